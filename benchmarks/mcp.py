@@ -20,9 +20,9 @@ from benchmarks.corpus import copy_library, fill, prose
 from benchmarks.rows import Row, faster, seconds, under, within
 from benchmarks.timing import agree, alternate, timed
 from carrel.accounts.users import ADMIN, ensure_user
+from carrel.cases.sessions import create_session
 from carrel.settings import Settings
 from carrel.store import Store
-from carrel.workspaces.sessions import create_session
 
 PEER, PEER_VERSION = "server-filesystem", "2026.8.31"
 

@@ -20,10 +20,10 @@ from benchmarks.rows import Row, within
 from benchmarks.servers import carrel
 from benchmarks.timing import agree, alternate, interleave
 from carrel.accounts.users import ADMIN, ensure_user
+from carrel.cases.cases import create_case
 from carrel.db.schema import cases, workspaces
 from carrel.settings import Settings
 from carrel.store import Store
-from carrel.workspaces.cases import create_case
 from tests.web.chromium import chromium, sign_in
 
 SMALL, TARGET = 100, 2

@@ -6,7 +6,7 @@ Access, the lock, the jail and the durable write all stay. The quota goes, since
 from unittest.mock import patch
 
 from carrel.cli.main import main
-from carrel.files.changes import Change, State
+from carrel.files.changing.journal import Change, State
 from carrel.jail import OpenFile
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from carrel.accounts.users import ensure_user
+from carrel.cases.sessions import create_session
 from carrel.settings import Settings
 from carrel.store import Store
 from carrel.tools.registry import Result, find_tool
 from carrel.workspaces.access import Workspace, owners_workspace
-from carrel.workspaces.sessions import create_session
 
 
 @dataclass(frozen=True)

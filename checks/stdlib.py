@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from carrel.files.text import UTF8, detect, shown
+from carrel.files.text.encodings import UTF8, detect, shown
 from checks.session import Session, new_session
 
 PATTERNS = [

@@ -21,6 +21,8 @@ from tests.support.needs import missing
 from tests.support.postgres import Postgres, find_programs
 from tests.support.server import CARREL, Server
 
+pytest_plugins = ["tests.support.jails"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Use PostgreSQL as Carrel's own database.")

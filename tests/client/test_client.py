@@ -12,6 +12,7 @@ import pytest
 
 from carrel import client as package
 from carrel.accounts import tokens
+from carrel.cases import cases, members, messages, uploads
 from carrel.client import (
     CarrelError,
     Client,
@@ -24,10 +25,11 @@ from carrel.client import (
     wire,
 )
 from carrel.client.session import READING_TOOLS
-from carrel.files import deleting, editing, listing, moving, reading, writing
-from carrel.files.search.events import Match
+from carrel.files import listing, reading
+from carrel.files.changing import deleting, editing, moving, writing
+from carrel.history import checkpoints, log, undo
+from carrel.search.events import Match
 from carrel.tools.registry import TOOLS
-from carrel.workspaces import cases, checkpoints, history, members, messages, restoring, uploads
 
 
 def test_a_case_is_made_changed_shared_and_deleted(client, connect, new_user):
@@ -230,8 +232,8 @@ def test_both_clients_have_the_same_methods(name):
         (types.EditResult, editing.EditResult),
         (types.MoveResult, moving.MoveResult),
         (types.DeleteResult, deleting.DeleteResult),
-        (types.RestoreResult, restoring.RestoreResult),
-        (types.Change, history.ChangeInfo),
+        (types.RestoreResult, undo.RestoreResult),
+        (types.Change, log.ChangeInfo),
         (types.Checkpoint, checkpoints.Checkpoint),
         (types.Difference, checkpoints.Difference),
         (types.RestoredCheckpoint, checkpoints.RestoredCheckpoint),

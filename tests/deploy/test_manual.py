@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import get_args
 
-from carrel.care.doctor.findings import Kind
+from carrel.maintenance.doctor.findings import Kind
 
 PAGE = (Path(__file__).parents[2] / "docs" / "operator.md").read_text()
 

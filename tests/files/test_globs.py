@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from carrel.errors import CarrelError
-from tests.files.support import listed, refused
+from tests.support.files import listed, refused
 
 pytestmark = pytest.mark.usefixtures("each_engine")
 

@@ -4,7 +4,7 @@ import pytest
 
 from carrel.disk import temporary_name
 from carrel.files.listing import list_files
-from tests.files.support import listed, pages, refused, settle
+from tests.support.files import listed, pages, refused, settle
 
 
 def descriptions(jail):

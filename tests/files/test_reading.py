@@ -5,10 +5,10 @@ import tracemalloc
 import pytest
 
 from carrel.errors import CarrelError
-from carrel.files.cursors import pack_cursor
+from carrel.files.page_tokens import pack_page_token
 from carrel.files.reading import MAX_IMAGE_BYTES, read_file, read_image
 from carrel.files.versions import HASHED_UP_TO, version_of_bytes
-from tests.files.support import pages, refused, settle, whole_text
+from tests.support.files import pages, refused, settle, whole_text
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
@@ -118,7 +118,7 @@ def test_a_made_up_cursor_gives_a_page_or_a_clear_error(jail, put):
             cursor = chance.choice(
                 [
                     real[:at] + chance.choice("Aé=_\0") + real[at + 1 :],
-                    pack_cursor("read", first["version"], number, at),
+                    pack_page_token("read", first["version"], number, at),
                 ]
             )
             try:

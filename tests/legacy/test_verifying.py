@@ -3,8 +3,8 @@ from sqlalchemy import delete
 
 from carrel.db.schema import changes
 from carrel.files.versions import HASHED_UP_TO
+from carrel.history.inventory import reconcile
 from carrel.workspaces.access import owners_workspace
-from carrel.workspaces.inventory import reconcile
 from tests.support.legacy import notes_in, tree
 
 THROUGH_CARREL = {

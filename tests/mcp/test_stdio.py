@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from carrel.cases.local_sessions import local_session
 from carrel.errors import CarrelError
-from carrel.workspaces.local import local_session
 from tests.mcp.wires import HELLO, Pipes, request
 
 NOISY = """

@@ -7,8 +7,8 @@ import os
 import pytest
 from starlette.testclient import TestClient
 
-from carrel.api.logs import Log
 from carrel.server.application import assemble
+from carrel.server.logs import Log
 from tests.support.api import Api
 
 SECRET = "privileged and confidential"

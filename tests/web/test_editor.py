@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from carrel.workspaces.access import reach_case
-from carrel.workspaces.typed_text import open_text, save_text
+from carrel.workspaces.editor import open_text, save_text
 from tests.web.visitor import field, text_box, words
 
 FRENCH = "Le défendeur a été informé de la décision.\r\nIl conteste la créance, déjà réglée à l'été.\r\n"

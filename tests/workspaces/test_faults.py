@@ -11,8 +11,8 @@ import pytest
 
 from carrel import disk
 from carrel.db.database import Database
+from carrel.history.inventory import reconcile
 from carrel.workspaces.access import owners_workspace
-from carrel.workspaces.inventory import reconcile
 from tests.support.api import snapshot
 
 BIG = "b" * 300_000  # kept in a file, not in the database

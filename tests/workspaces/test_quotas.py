@@ -1,6 +1,6 @@
 import pytest
 
-from carrel.workspaces import journal
+from carrel.workspaces import recorder
 from tests.support.api import snapshot
 
 
@@ -27,7 +27,7 @@ def test_over_quota_a_change_is_refused_whole_and_deleting_still_works(agent):
 @pytest.mark.settings(max_workspace_files=2)
 def test_files_are_counted_without_a_walk_and_again_before_a_refusal(agent, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.delattr(journal, "count_usage")
+        patch.delattr(recorder, "count_usage")
         for path in ("a", "b", "b"):
             agent.write(path, "x")
     assert "2 files" in agent.refused("write_file", path="c", content="x")["detail"]

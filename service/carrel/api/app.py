@@ -7,9 +7,10 @@ from typing import Any
 from fastapi import FastAPI
 
 from carrel import __version__
-from carrel.api import archive, cases, cursor, events, files, health, history, migrations, sessions, tools
-from carrel.api.problems import declare_problems, handle_failures
-from carrel.api.routing import mount
+from carrel.api import cases, cursor, files, health, history, migrations, sessions, tools
+from carrel.http import events
+from carrel.http.problems import declare_problems, handle_failures
+from carrel.http.routing import mount
 from carrel.store import Store
 from carrel.tools.lanes import Lanes
 
@@ -33,7 +34,7 @@ def create_api(store: Store) -> FastAPI:
     app.state.events = events.Hub(store, app.state.stopping)
     handle_failures(app)
     app.add_middleware(tools.Shortcut)
-    for module in (files, sessions, cases, history, events, archive, tools, migrations, cursor, health):
+    for module in (files, sessions, cases, history, tools, migrations, cursor, health):
         mount(app, module.router)
     generate = app.openapi
     app.openapi = cache(lambda: _completed(generate()))  # type: ignore[method-assign]

@@ -1,11 +1,11 @@
 """Cases and their members."""
 
-from carrel.api import routing
-from carrel.api.routing import AUser, Body, InCase, Paged, TheStore
+from carrel.cases import cases, members
+from carrel.cases.cases import Case
+from carrel.cases.members import Member
 from carrel.db.paging import Page
-from carrel.workspaces import cases, members
-from carrel.workspaces.cases import Case
-from carrel.workspaces.members import Member
+from carrel.http import routing
+from carrel.http.routing import AUser, Body, InCase, Paged, TheStore
 
 router = routing.router("Cases", "/cases")
 

@@ -6,8 +6,6 @@ from fastapi import Depends
 from pydantic import Field, StrictInt
 
 from carrel import cursor
-from carrel.api import routing
-from carrel.api.routing import AnAdmin, Body, Paged, TheStore
 from carrel.cursor import CursorStore
 from carrel.cursor.results import (
     CursorChat,
@@ -22,23 +20,13 @@ from carrel.cursor.results import (
     Problem,
 )
 from carrel.db.paging import Page, Paging
-from carrel.errors import CarrelError
-from carrel.store import Store
+from carrel.http import routing
+from carrel.http.routing import AnAdmin, Body, Paged, TheStore
+from carrel.http.state import cursor_store_of
 
 router = routing.router("Cursor", "/cursor")
 
 _MOST_SESSIONS = 10_000
-
-
-def cursor_store_of(store: Store) -> CursorStore:
-    """The folders that the settings name. The caller must have checked that an admin asks."""
-    if store.settings.cursor_dir is None:
-        raise CarrelError(
-            "source_unavailable",
-            "This server has no Cursor folder.",
-            "Set CARREL_CURSOR_DIR and restart it, or run `carrel cursor` on the machine that has Cursor.",
-        )
-    return CursorStore(cursor.locate(store.settings.cursor_dir).root, store.settings.cursor_home)
 
 
 def _for_admin(store: TheStore, admin: AnAdmin) -> CursorStore:

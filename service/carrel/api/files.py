@@ -1,7 +1,6 @@
-"""The raw file routes: exact bytes, streamed."""
+"""The raw file routes: exact bytes and zips, streamed."""
 
 import os
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 from urllib.parse import unquote_to_bytes
@@ -9,17 +8,15 @@ from urllib.parse import unquote_to_bytes
 from fastapi import Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from carrel import disk
-from carrel.api import routing
-from carrel.api.bodies import declared_length, stream_into
-from carrel.api.downloads import INERT, file_response, precondition_of
-from carrel.api.json import Json
-from carrel.api.routing import BINARY_CONTENT
-from carrel.api.state import bearer_token, lanes_of, store_of
-from carrel.files import deleting
+from carrel.files.changing import deleting
+from carrel.files.changing.writing import WriteResult
 from carrel.files.listing import ListResult, list_files
-from carrel.files.writing import WriteResult
-from carrel.workspaces import transfers
+from carrel.http import routing
+from carrel.http.downloads import INERT, ZIP, archive_response, file_response, precondition_of
+from carrel.http.json import Json
+from carrel.http.routing import BINARY_CONTENT, InWorkspace
+from carrel.http.state import bearer_token, lanes_of, store_of
+from carrel.http.uploads import receive_file
 from carrel.workspaces.access import Workspace, reach_workspace
 
 
@@ -93,19 +90,14 @@ async def delete_file(request: Request, workspace_id: str, path: str, recursive:
     await lanes_of(request).run("write", delete)
 
 
-async def receive_file(request: Request, reach: Callable[[], Workspace], path: str) -> WriteResult:
-    """Store a request's body. `reach` is asked again at the end, since access may end during an upload."""
-    run, size, precondition = (
-        lanes_of(request).run,
-        declared_length(request),
-        precondition_of(request.headers),
-    )
-    if size is not None and size <= disk.CHUNK:
-        body = await request.body()
-        return await run("write", lambda: transfers.put_bytes(reach(), path, body, precondition))
-    with await run("write", lambda: transfers.begin_put(reach(), path, size, precondition)) as draft:
-        await stream_into(draft, request)
-        return await run("write", lambda: transfers.finish_put(reach(), path, draft, precondition))
+@router.get(
+    "/archive",
+    response_class=Response,
+    responses={200: {"content": {ZIP: {"schema": {"type": "string", "format": "binary"}}}}},
+)
+def get_archive(workspace: InWorkspace, path: str = ".") -> Response:
+    """A zip of the workspace, or of the folder `path`."""
+    return archive_response(workspace, path)
 
 
 def _reach(request: Request, workspace_id: str) -> Workspace:

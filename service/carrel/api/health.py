@@ -5,11 +5,11 @@ import anyio.to_thread
 from fastapi import Request
 from sqlalchemy import select
 
-from carrel.api.routing import open_router
-from carrel.api.state import store_of
-from carrel.care.volume import check_writable
 from carrel.db.schema import users
 from carrel.errors import CarrelError
+from carrel.http.routing import open_router
+from carrel.http.state import store_of
+from carrel.maintenance.volume import check_writable
 from carrel.store import Store
 
 router = open_router("Health")

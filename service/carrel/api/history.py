@@ -1,14 +1,19 @@
 """What happened in a workspace, and its checkpoints."""
 
-from fastapi import Response
+from functools import partial
 
-from carrel.api import routing
-from carrel.api.json import Json
-from carrel.api.routing import MAX_PAGE_SIZE, Body, InWorkspace, Paged, PageNumber, PageSize
+from fastapi import Request, Response
+
 from carrel.db.paging import Page, Paging
-from carrel.workspaces import checkpoints, history
-from carrel.workspaces.checkpoints import Checkpoint, Difference, RestoredCheckpoint
-from carrel.workspaces.history import ChangeInfo
+from carrel.history import checkpoints, log
+from carrel.history.checkpoints import Checkpoint, Difference, RestoredCheckpoint
+from carrel.history.log import ChangeInfo
+from carrel.http import routing
+from carrel.http.events import event_response
+from carrel.http.json import Json
+from carrel.http.routing import MAX_PAGE_SIZE, Body, InWorkspace, Paged, PageNumber, PageSize
+from carrel.http.state import bearer_token, store_of
+from carrel.workspaces.access import reach_workspace
 
 router = routing.router("History", "/workspaces/{workspace_id}")
 
@@ -20,7 +25,7 @@ class NewCheckpoint(Body):
 @router.get("/history", response_model=Page[ChangeInfo])
 def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None) -> Response:
     """Who changed what, newest first. `path` keeps the changes to one file or folder."""
-    return Json(history.history_page(workspace, paging, path))
+    return Json(log.history_page(workspace, paging, path))
 
 
 @router.post("/checkpoints", status_code=201)
@@ -46,3 +51,14 @@ def diff_checkpoint(
 def restore_checkpoint(workspace: InWorkspace, checkpoint_id: str) -> RestoredCheckpoint:
     """Roll the workspace back. Restoring `undo_checkpoint_id` takes that back."""
     return checkpoints.restore_checkpoint(workspace, checkpoint_id)
+
+
+@router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
+async def stream_events(request: Request, workspace_id: str) -> Response:
+    """Each `change` event is an item of the history. `Last-Event-ID` resumes.
+
+    `reload` says that changes were missed, and `end`, with a problem, why the stream stops.
+    """
+    return await event_response(
+        request, partial(reach_workspace, store_of(request), bearer_token(request), workspace_id)
+    )

@@ -3,9 +3,9 @@
 from fastapi import Response
 
 from carrel.accounts.users import ADMIN
-from carrel.api import routing
-from carrel.api.routing import AnAdmin, Body, Paged, TheStore
 from carrel.db.paging import Page
+from carrel.http import routing
+from carrel.http.routing import AnAdmin, Body, Paged, TheStore
 from carrel.legacy import runs
 from carrel.legacy.runs import MigrationRun
 

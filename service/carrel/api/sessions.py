@@ -8,15 +8,16 @@ from pydantic import AwareDatetime, Field
 
 from carrel.accounts import tokens
 from carrel.accounts.tokens import NewToken, TokenInfo
-from carrel.api import routing
-from carrel.api.bodies import declared_length, stream_into
-from carrel.api.routing import BINARY_CONTENT, AUser, Body, InSession, Paged, TheStore
-from carrel.api.state import lanes_of
+from carrel.cases import messages, sessions, uploads
+from carrel.cases.messages import Message
+from carrel.cases.sessions import Session
+from carrel.cases.uploads import StartedSession, Upload
 from carrel.db.paging import Page
-from carrel.workspaces import messages, sessions, uploads
-from carrel.workspaces.messages import Message
-from carrel.workspaces.sessions import Session
-from carrel.workspaces.uploads import StartedSession, Upload
+from carrel.http import routing
+from carrel.http.bodies import declared_length
+from carrel.http.routing import BINARY_CONTENT, AUser, Body, InSession, Paged, TheStore
+from carrel.http.state import lanes_of
+from carrel.http.uploads import stream_into
 
 router = routing.router("Sessions")
 

@@ -9,13 +9,13 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from typing_extensions import TypedDict
 
-from carrel.api import routing
-from carrel.api.bodies import read_json_body
-from carrel.api.json import Json, parse_json
-from carrel.api.problems import as_error, problem_response
-from carrel.api.routing import AnyCaller
-from carrel.api.state import bearer_token, lanes_of, store_of
 from carrel.errors import CarrelError
+from carrel.http import routing
+from carrel.http.bodies import read_json_body
+from carrel.http.json import Json, parse_json
+from carrel.http.problems import as_error, problem_response
+from carrel.http.routing import AnyCaller
+from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.tools.formats import Format, catalogue
 from carrel.tools.registry import TOOLS, find_tool
 from carrel.workspaces.access import reach_session

@@ -9,7 +9,7 @@ from carrel.cli.options import AsJson, DataDirOption, command, examples, open_st
 from carrel.cli.output import print_json, printable, progress, say
 
 if TYPE_CHECKING:
-    from carrel.care.backups.layout import Manifest
+    from carrel.maintenance.backups.layout import Manifest
 
 app = command()
 
@@ -21,7 +21,7 @@ def backup(
     data_dir: DataDirOption = None,
 ) -> None:
     """Copy the data directory and the database, while serving. Exit 1 if any file could not be read."""
-    from carrel.care.backups.taking import take_backup
+    from carrel.maintenance.backups.taking import take_backup
 
     target = destination.expanduser().absolute()
     with open_store(data_dir) as store, progress("Backing up") as advance:

@@ -8,7 +8,7 @@ from carrel.cli.options import AsJson, DataDirOption, command, examples, open_st
 from carrel.cli.output import print_json, printable, progress, say
 
 if TYPE_CHECKING:
-    from carrel.care.doctor import Report
+    from carrel.maintenance.doctor import Report
 
 app = command()
 
@@ -22,8 +22,8 @@ def doctor(
     data_dir: DataDirOption = None,
 ) -> None:
     """Find faults in the data directory, while serving. Exit 1 if any is left. No user's file is deleted."""
-    from carrel.care.cleanup import clean_up
-    from carrel.care.doctor import run_doctor
+    from carrel.maintenance.cleanup import clean_up
+    from carrel.maintenance.doctor import run_doctor
 
     with open_store(data_dir) as store, progress("Checking") as advance:
         report = run_doctor(store, fix=fix, progress=advance)

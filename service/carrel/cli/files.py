@@ -174,8 +174,8 @@ def _open(
         return
 
     from carrel.accounts.tokens import Caller
+    from carrel.cases.local_sessions import local_session
     from carrel.workspaces.access import reach_session
-    from carrel.workspaces.local import local_session
 
     with open_store(data_dir) as store:
         acting, session_id = local_session(store, name, user, create=create)

@@ -26,9 +26,9 @@ def mcp(
 ) -> None:
     """Serve one session's tools over MCP on stdio. It needs no server, and can run beside one."""
     from carrel.accounts.tokens import Caller
+    from carrel.cases.local_sessions import local_session
     from carrel.mcp import stdio
     from carrel.workspaces.access import reach_session
-    from carrel.workspaces.local import local_session
 
     with open_store(data_dir) as store:
         acting, session_id = local_session(store, session, user)

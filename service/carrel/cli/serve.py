@@ -39,7 +39,7 @@ def serve(
     data_dir: DataDirOption = None,
 ) -> None:
     """Run the service. The first run creates the user `admin` and saves its token."""
-    from carrel.care.volume import check_volume
+    from carrel.maintenance.volume import check_volume
     from carrel.server.running import listen, run
 
     with listen(host, port) as listener:  # first, so that a busy port does not use up the first run

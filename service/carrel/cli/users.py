@@ -90,8 +90,8 @@ def remove(
     data_dir: DataDirOption = None,
 ) -> None:
     """Remove a user. Their cases and sessions pass to another, so nothing is lost."""
+    from carrel.accounts.removal import remove_user
     from carrel.accounts.users import get_user
-    from carrel.workspaces.handover import remove_user
 
     with open_store(data_dir) as store:
         user = get_user(store, name)

@@ -20,7 +20,7 @@ class Local:
         self._store, self._user = store, user
 
     def open_session(self, fields: Object) -> str:
-        from carrel.workspaces.sessions import create_session, update_session
+        from carrel.cases.sessions import create_session, update_session
 
         session, created = create_session(self._store, self._user, **fields)
         if not created:
@@ -28,7 +28,7 @@ class Local:
         return session["id"]
 
     def add_messages(self, session_id: str, messages: list[Object]) -> None:
-        from carrel.workspaces.messages import NewMessage, add_messages
+        from carrel.cases.messages import NewMessage, add_messages
 
         timed: list[Object] = [
             {**message, "created_at": as_ms(message["created_at"])} for message in messages

@@ -70,13 +70,6 @@ class Database:
             for statement, rows in steps:
                 driver.cursor().executemany(_compiled(statement, self.engine.dialect)[0], rows)
 
-    def run(
-        self, connection: Connection, statement: ClauseElement, rows: Sequence[Mapping[str, Any]]
-    ) -> None:
-        """One `Step` within a `write`."""
-        if rows:
-            connection.connection.cursor().executemany(_compiled(statement, self.engine.dialect)[0], rows)
-
     def commit(self, driver: Any) -> None:
         driver.commit()
 

@@ -1,1 +1,1 @@
-"""Reading, listing, searching and changing the files of one jail. Nothing here knows the database."""
+"""Reading, listing and changing the files of one jail. Nothing here knows the database."""

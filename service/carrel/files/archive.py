@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from carrel import disk
 from carrel.errors import CarrelError
-from carrel.files.text import shown
+from carrel.files.text.encodings import shown
 from carrel.jail import Entry, walk
 
 _FIRST_DAY, _LAST_DAY = 315_619_200, 4_102_444_800  # a zip's dates run from 1980

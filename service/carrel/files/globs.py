@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from carrel.errors import CarrelError, quoted
-from carrel.files import engine
-from carrel.files.text import shown
+from carrel.files import regex
+from carrel.files.text.encodings import shown
 
 _TOKEN = re.compile(
     r"(?P<folders>(?<![^/{,])\*\*+/)|(?P<deep>\*\*+)|\[(?P<set>[!^]?+\]?+(?:\[:[a-z]+:\]|[^\]])*+)\]|\\(?P<escaped>.)|.",
@@ -69,10 +69,10 @@ def _compile(glob: str, base: str) -> Glob:
     names_suffice = not on_paths or (last != body and "/" not in last and "**" not in last)
     try:
         # A name such as `#1 [draft].md`, pasted as it is, finds itself too.
-        expression = f"(?:{_translate(last if names_suffice else body)}|{engine.escape(body)})"
-        lead = f"(?:{engine.escape(base)})?" if on_paths and base else ""
-        test = engine.tester(rf"(?s:\A{lead}{expression}\z)")
-    except engine.BadRegexError as error:
+        expression = f"(?:{_translate(last if names_suffice else body)}|{regex.escape(body)})"
+        lead = f"(?:{regex.escape(base)})?" if on_paths and base else ""
+        test = regex.tester(rf"(?s:\A{lead}{expression}\z)")
+    except regex.BadRegexError as error:
         raise CarrelError(
             "invalid_pattern",
             f"The glob {quoted(glob)} does not parse: {error}.",
@@ -94,22 +94,22 @@ def _translate(glob: str) -> str:
         elif token["set"]:
             parts.append(_character_set(token["set"]))
         elif text == "[":
-            raise engine.BadRegexError("a `[` is not closed")
+            raise regex.BadRegexError("a `[` is not closed")
         elif braces and text in ",}":
             parts.append("|" if text == "," else ")")
             braces -= text == "}"
         else:
-            parts.append(_SIMPLE.get(text) or engine.escape(token["escaped"] or text))
+            parts.append(_SIMPLE.get(text) or regex.escape(token["escaped"] or text))
             braces += text == "{"
     if braces:
-        raise engine.BadRegexError("a `{` is not closed")
+        raise regex.BadRegexError("a `{` is not closed")
     return "".join(parts)
 
 
 def _character_set(members: str) -> str:
     negated = members[0] in "!^"
     ranges = (
-        "-".join(engine.escape(end) for end in found.groups() if end) or found[0]
+        "-".join(regex.escape(end) for end in found.groups() if end) or found[0]
         for found in _RANGE.finditer(members[negated:])
     )
     return f"[[{'^' * negated}{''.join(ranges)}]&&[^/]]"

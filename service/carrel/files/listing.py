@@ -10,14 +10,15 @@ from typing_extensions import TypedDict
 
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, from_os_error
-from carrel.files import notes, text
-from carrel.files.arguments import check_at_least, check_cursor_path, check_pattern_size
-from carrel.files.cursors import pack_cursor, unpack_cursor
-from carrel.files.folders import cached_folder
+from carrel.files import notes
+from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
+from carrel.files.folder_cache import cached_folder
 from carrel.files.globs import Glob, compile_glob
-from carrel.files.memo import Memo
+from carrel.files.page_tokens import pack_page_token, unpack_page_token
+from carrel.files.text import encodings
 from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, kind_of
 from carrel.jail.walk import walk_runs
+from carrel.memo import Memo
 
 _NOTE_START = 64 << 10
 _DESCRIPTION_CHARS = 1000
@@ -60,9 +61,9 @@ def list_files(
     check_pattern_size(pattern or "", jail.settings.max_pattern_bytes)
     with jail.locate(path) as top:
         top.require()
-        after = unpack_cursor("list", cursor, str)[0] if cursor else ""
+        after = unpack_page_token("list", cursor, str)[0] if cursor else ""
         if after:
-            check_cursor_path(after, top.path)
+            check_page_token_path(after, top.path)
         glob = compile_glob(pattern, top.path) if pattern else None
         result = ListResult(path=top.path, entries=[], truncated=False, next_cursor=None)
         entries, room = result["entries"], jail.settings.max_result_chars
@@ -71,7 +72,7 @@ def list_files(
                 room -= len(entry["path"]) + len(entry.get("description", ""))
                 if len(entries) == limit or (room < 0 and entries):
                     result["truncated"] = True
-                    result["next_cursor"] = pack_cursor("list", entries[-1]["path"])
+                    result["next_cursor"] = pack_page_token("list", entries[-1]["path"])
                     break
                 entries.append(entry)
         return result
@@ -142,6 +143,6 @@ def _read_description(entry: Entry) -> str:
 def _start_of(file: OpenFile) -> str:
     start = sample = os.pread(file.fd, min(file.stat.st_size, _NOTE_START), 0)
     if file.stat.st_size > _NOTE_START and not start.isascii():
-        sample = os.pread(file.fd, text.SAMPLE, 0)
-    encoding = text.detect(sample, complete=False)
+        sample = os.pread(file.fd, encodings.SAMPLE, 0)
+    encoding = encodings.detect(sample, complete=False)
     return encoding.show(start[len(encoding.bom) :]) if encoding else ""

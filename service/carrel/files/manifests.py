@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from carrel.errors import CarrelError
-from carrel.files.changes import FOLDER, State, examine
-from carrel.files.folders import cached_folder
-from carrel.files.versions import fingerprint, settled
+from carrel.files.changing.journal import FOLDER, State, examine
+from carrel.files.folder_cache import cached_folder
 from carrel.jail import Jail, OpenFile
 from carrel.jail.walk import walk_runs
+from carrel.memo import fingerprint, settled
 
 _FORMAT = 1
 _OUT_OF_REACH = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM)

@@ -8,14 +8,15 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from carrel import documents
 from carrel.errors import CarrelError, quoted
-from carrel.files import documents, text
 from carrel.files.arguments import check_at_least
-from carrel.files.content import Content
-from carrel.files.cursors import pack_cursor, unpack_cursor
-from carrel.files.memo import Memo
+from carrel.files.page_tokens import pack_page_token, unpack_page_token
+from carrel.files.text import encodings
+from carrel.files.text.content import Content
 from carrel.files.versions import HASHED_UP_TO, version_of
 from carrel.jail import Jail, OpenFile
+from carrel.memo import Memo
 
 MAX_IMAGE_BYTES = 5_000_000
 
@@ -24,7 +25,7 @@ _CHUNK = 256 << 10
 _IMAGE = re.compile(
     rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.DOTALL
 )
-_known = Memo[tuple[text.Encoding, str]](1 << 20)
+_known = Memo[tuple[encodings.Encoding, str]](1 << 20)
 
 
 class PageStart(TypedDict):
@@ -69,12 +70,12 @@ def read_file(
         path = location.path
         if plain := _plain_text(file):
             return _read(path, *plain, offset, limit, cursor, room)
-        kind = documents.kind_of(os.pread(file.fd, text.HEAD, 0), path)
+        kind = documents.kind_of(os.pread(file.fd, encodings.HEAD, 0), path)
         if kind is None:
-            raise text.binary_file(path)
+            raise encodings.binary_file(path)
         try:
-            with documents.open_text(file, kind, documents.Limits.of(jail.settings)) as content:
-                return _read(path, content, version_of(file), offset, limit, cursor, room)
+            with documents.open_text(file, kind, documents.Limits.of(jail.settings)) as text:
+                return _read(path, Content.of_document(text), version_of(file), offset, limit, cursor, room)
         except documents.UnreadableError as error:
             raise error.about(path) from None
 
@@ -101,11 +102,11 @@ def _plain_text(file: OpenFile) -> tuple[Content, str] | None:
     size, head = file.stat.st_size, b""
     known = _known.get(file.stat) if size > _SMALL else None
     if known is None:
-        if size > _SMALL and text.detect(os.pread(file.fd, text.HEAD, 0), complete=False) is None:
+        if size > _SMALL and encodings.detect(os.pread(file.fd, encodings.HEAD, 0), complete=False) is None:
             return None
         now = time.time_ns()
-        head = file.read() if size <= HASHED_UP_TO else os.pread(file.fd, text.SAMPLE, 0)
-        encoding = text.detect(head, complete=False)
+        head = file.read() if size <= HASHED_UP_TO else os.pread(file.fd, encodings.SAMPLE, 0)
+        encoding = encodings.detect(head, complete=False)
         if encoding is None:
             return None
         known = encoding, version_of(file, head)
@@ -123,7 +124,7 @@ def _read(
     last = line + line_feeds - (not page or page[-1] == "\n")
     result = ReadResult(
         path=path,
-        content=text.shown(page),
+        content=encodings.shown(page),
         start_line=line if page or cursor else offset,
         end_line=last,
         encoding=content.encoding.name,
@@ -132,7 +133,7 @@ def _read(
         next_cursor=None,
     )
     if more:
-        result["next_cursor"] = pack_cursor("read", version, at + _size(content, page), line + line_feeds)
+        result["next_cursor"] = pack_page_token("read", version, at + _size(content, page), line + line_feeds)
     else:
         result["total_lines"] = last
     if content.pages:
@@ -143,7 +144,7 @@ def _read(
 
 
 def _resume(path: str, content: Content, version: str, cursor: str) -> tuple[int, int]:
-    earlier, at, line = unpack_cursor("read", cursor, str, int, int)
+    earlier, at, line = unpack_page_token("read", cursor, str, int, int)
     if earlier != version:
         raise CarrelError(
             "version_conflict",

@@ -10,6 +10,8 @@ from sqlalchemy import select
 
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import ADMIN, User, ensure_user, find_user
+from carrel.cases.cases import create_case
+from carrel.cases.sessions import create_session, find_session
 from carrel.db.schema import cases, users, workspaces
 from carrel.db.values import MAX_LABEL_CHARS
 from carrel.errors import CarrelError, from_os_error
@@ -24,9 +26,7 @@ from carrel.legacy.source import Source
 from carrel.legacy.values import bytes_of, id_of, label_of, milliseconds_of, text_of
 from carrel.store import Store
 from carrel.workspaces.access import reach_session
-from carrel.workspaces.cases import create_case
-from carrel.workspaces.folders import case_folders
-from carrel.workspaces.sessions import create_session, find_session
+from carrel.workspaces.making import case_folders
 
 _KNOWN = select(
     cases.c.created_at, workspaces.c.folder, workspaces.c.deleted_at, *users.c["id", "name", "is_admin"]

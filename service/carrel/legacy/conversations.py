@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import select, update
 
+from carrel.cases.messages import NewMessage, add_messages
 from carrel.db.schema import messages, sessions
 from carrel.errors import CarrelError
 from carrel.legacy.documents import MISSING, at_path, parse
@@ -15,7 +16,6 @@ from carrel.legacy.source import Source, Table
 from carrel.legacy.values import id_of, label_of, milliseconds_of, text_of
 from carrel.store import Store
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.messages import NewMessage, add_messages
 
 Record = Mapping[str, Any]
 

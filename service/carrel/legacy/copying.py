@@ -14,8 +14,8 @@ from typing import NamedTuple
 from carrel import disk
 from carrel.errors import CarrelError, from_os_error
 from carrel.files import versions
-from carrel.files.changes import Change, State, state_of
-from carrel.files.placing import make_parents
+from carrel.files.changing.journal import Change, State, state_of
+from carrel.files.changing.placing import make_parents
 from carrel.jail import NOTES, OpenFile
 from carrel.legacy import ledger
 from carrel.legacy.homes import ORPHANS, Homes

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, select
 from carrel import disk
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User, ensure_user
+from carrel.cases.sessions import Session, create_session, find_session
 from carrel.db.schema import sessions, workspaces
 from carrel.jail import NOTES
 from carrel.legacy.owners import Owners
@@ -18,8 +19,7 @@ from carrel.legacy.relations import LegacySession
 from carrel.legacy.values import short_digest
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace, reach_session
-from carrel.workspaces.folders import slug
-from carrel.workspaces.sessions import Session, create_session, find_session
+from carrel.workspaces.making import slug
 
 ORPHANS = LegacySession("orphaned-notes", "Orphaned notes", "", None)
 

@@ -55,14 +55,12 @@ def plan(store: Store, source_name: str, planned: Sequence[tuple[Spooled, Entry]
         for (key, _, note), entry in planned
     ]
     if rows:
-        with store.db.write() as connection:
-            store.db.run(connection, _PLAN, rows)
+        store.db.apply((_PLAN, rows))
 
 
 def mark(store: Store, stages: Sequence[tuple[str, Stage]]) -> None:
     if stages:
-        with store.db.write() as connection:
-            store.db.run(connection, _MARK, [{"which": key, "stage": stage} for key, stage in stages])
+        store.db.apply((_MARK, [{"which": key, "stage": stage} for key, stage in stages]))
 
 
 def names_in(store: Store, workspace_id: str) -> Iterator[str]:

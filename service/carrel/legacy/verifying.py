@@ -12,6 +12,7 @@ from carrel import disk
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
 from carrel.files.versions import HASHED_UP_TO
+from carrel.history.log import at_path, last_row
 from carrel.jail import NOTES, Jail, kind_of
 from carrel.jail import Entry as FolderEntry
 from carrel.legacy import ledger
@@ -20,7 +21,6 @@ from carrel.legacy.rows import Note
 from carrel.legacy.spool import Spooled
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
-from carrel.workspaces.history import at_path, last_row
 
 Fate = Literal["new", "intact", "moved", "released", "missing", "damaged", "unreachable"]
 

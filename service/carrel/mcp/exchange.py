@@ -20,8 +20,8 @@ from mcp.shared.transport_context import TransportContext
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from carrel.api.json import parse_json
 from carrel.errors import CarrelError
+from carrel.http.json import parse_json
 from carrel.mcp.server import Visit, protocol_error, server_for
 from carrel.settings import Settings
 from carrel.tools.registry import explain

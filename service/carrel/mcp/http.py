@@ -5,11 +5,11 @@ import importlib
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 
-from carrel.api import routing
-from carrel.api.bodies import read_json_body
-from carrel.api.problems import problem_response
-from carrel.api.state import bearer_token, lanes_of, store_of
 from carrel.errors import CarrelError
+from carrel.http import routing
+from carrel.http.bodies import read_json_body
+from carrel.http.problems import problem_response
+from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.mcp.origins import check_origin
 from carrel.workspaces.access import Workspace, reach_session
 

@@ -7,7 +7,7 @@ from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, MCP_PROTOCOL_VERSION_HEAD
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.responses import Response
 
-from carrel.api.json import Json
+from carrel.http.json import Json
 from carrel.mcp.exchange import RejectedError, answer, decode
 from carrel.mcp.server import Visit
 from carrel.tools.lanes import Lanes

@@ -12,8 +12,8 @@ import uvloop
 from mcp import types
 
 from carrel.accounts.tokens import Caller
-from carrel.api.json import dump_json
 from carrel.errors import CarrelError
+from carrel.http.json import dump_json
 from carrel.mcp.exchange import EDGE, RejectedError, Reply, answer, decode, past_a_limit
 from carrel.mcp.server import Visit
 from carrel.settings import Settings

@@ -7,11 +7,11 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from carrel.api import gate
 from carrel.api.app import create_api
-from carrel.api.logs import Log
-from carrel.care.cleanup import clean_up_hourly
+from carrel.maintenance.cleanup import clean_up_hourly
 from carrel.mcp import http as mcp
+from carrel.server import gate
+from carrel.server.logs import Log
 from carrel.store import Store
 from carrel.web import app as web
 

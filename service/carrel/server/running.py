@@ -13,8 +13,8 @@ from contextlib import suppress
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from carrel.api.logs import Log
 from carrel.errors import CarrelError
+from carrel.server.logs import Log
 
 STOP_SECONDS = 20
 """How long requests that are under way may take to finish, once the service is told to stop."""

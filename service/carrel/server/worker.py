@@ -15,8 +15,8 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from carrel.api.logs import Log
 from carrel.server.application import assemble
+from carrel.server.logs import Log
 from carrel.settings import load_settings
 from carrel.store import Store
 

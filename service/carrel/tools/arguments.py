@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from carrel.files.writing import WriteMode
+from carrel.files.changing.writing import WriteMode
 from carrel.tools.escapes import unescape
 
 
@@ -17,7 +17,7 @@ Path = Annotated[str, AfterValidator(unescape)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
 CountFromZero = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
 ExpectedVersion = Annotated[str | None, Field(description="Refuse unless the file still has this version.")]
-Cursor = Annotated[str | None, Field(description="next_cursor of a truncated result.")]
+PageToken = Annotated[str | None, Field(description="next_cursor of a truncated result.")]
 
 
 class Arguments(BaseModel):
@@ -37,14 +37,14 @@ class ListFiles(Arguments):
     pattern: str | None = Field(None, description="Glob, such as *.md.")
     recursive: bool = Field(False, description="Include all subfolders.")
     limit: Count = 1000
-    cursor: Cursor = None
+    cursor: PageToken = None
 
 
 class ReadFile(Arguments):
     path: Path
     offset: Count = Field(1, description="First line.")
     limit: Count = Field(2000, description="Number of lines.")
-    cursor: Cursor = None
+    cursor: PageToken = None
 
 
 class WriteFile(Arguments):
@@ -86,13 +86,13 @@ class SearchFiles(Arguments):
     ignore_case: bool = False
     context: CountFromZero = Field(0, description="Lines around each match.")
     limit: Count = 100
-    cursor: Cursor = None
+    cursor: PageToken = None
 
 
 class FileHistory(Arguments):
     path: Path | None = None
     limit: Count = 50
-    cursor: Cursor = None
+    cursor: PageToken = None
 
 
 class RestoreFile(Arguments):

@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from carrel import search
 from carrel.errors import CarrelError, quoted
-from carrel.files import deleting, editing, listing, moving, reading, search, writing
+from carrel.files import listing, reading
+from carrel.files.changing import deleting, editing, moving, writing
+from carrel.history import log, undo
 from carrel.tools import arguments, rendering
-from carrel.workspaces import history, restoring
 from carrel.workspaces.access import Workspace
 
 Result = Mapping[str, Any]
@@ -177,8 +179,8 @@ _ALL = (
         "file_history",
         "List the changes to a path, or to the whole workspace, newest first.",
         arguments.FileHistory,
-        history.HistoryResult,
-        history.file_history,
+        log.HistoryResult,
+        log.file_history,
         rendering.history,
         lane="read",
     ),
@@ -186,8 +188,8 @@ _ALL = (
         "restore_file",
         "Bring back an earlier version of a file, or a deleted file or folder.",
         arguments.RestoreFile,
-        restoring.RestoreResult,
-        restoring.restore_file,
+        undo.RestoreResult,
+        undo.restore_file,
         rendering.restored,
         destructive=True,
         idempotent=False,

@@ -5,16 +5,16 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from carrel.files.deleting import DeleteResult
-from carrel.files.editing import EditResult
+from carrel.files.changing.deleting import DeleteResult
+from carrel.files.changing.editing import EditResult
+from carrel.files.changing.moving import MoveResult
+from carrel.files.changing.writing import FolderResult, WriteResult
 from carrel.files.listing import ListEntry, ListResult
-from carrel.files.moving import MoveResult
 from carrel.files.reading import ReadResult
-from carrel.files.search import Match, SearchResult
-from carrel.files.writing import FolderResult, WriteResult
+from carrel.history.log import ChangeInfo, HistoryResult
+from carrel.history.undo import RestoreResult
+from carrel.search import Match, SearchResult
 from carrel.tools.escapes import escape
-from carrel.workspaces.history import ChangeInfo, HistoryResult
-from carrel.workspaces.restoring import RestoreResult
 
 
 def listing(result: ListResult) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise, takewhile
 from typing import Literal, NamedTuple
 
-from carrel.files.diffs import unified_diff
+from carrel.files.text.diffs import unified_diff
 
 _MOST_CHARS = 300_000
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")

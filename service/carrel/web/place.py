@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from carrel.cases.cases import Case, get_case
+from carrel.cases.sessions import Session, get_session
 from carrel.web.visit import Visit, url
 from carrel.workspaces.access import Workspace, reach_case, reach_session
-from carrel.workspaces.cases import Case, get_case
-from carrel.workspaces.sessions import Session, get_session
 
 UNTITLED = "Untitled session"
 

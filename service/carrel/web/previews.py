@@ -7,9 +7,11 @@ from typing import Literal
 
 from markupsafe import Markup
 
+from carrel import documents
 from carrel.errors import CarrelError
-from carrel.files import documents, notes, text
+from carrel.files import notes
 from carrel.files.reading import ReadResult, read_file
+from carrel.files.text import encodings
 from carrel.jail import Entry, Jail
 from carrel.web import markdown
 from carrel.web.place import Place
@@ -46,7 +48,7 @@ def media_type_of(entry: Entry) -> str | None:
 def preview(place: Place, jail: Jail, entry: Entry, query: Fields) -> Preview:
     head, name = _head(entry), entry.name.lower()
     media_type, as_source = _media_type(head, name), "source" in query or "line" in query
-    is_text = text.detect(head, complete=False) is not None
+    is_text = encodings.detect(head, complete=False) is not None
     is_markdown = is_text and name.endswith((".md", ".markdown"))
     shown = Preview("text", has_source=is_markdown or media_type in (PDF, SVG), is_text=is_text)
     if media_type and not (as_source and shown.has_source):
@@ -86,7 +88,7 @@ def _read(jail: Jail, path: str, query: Fields, limit: int) -> ReadResult:
 
 def _head(entry: Entry) -> bytes:
     with entry.open_file() as file:
-        return os.pread(file.fd, text.HEAD, 0)
+        return os.pread(file.fd, encodings.HEAD, 0)
 
 
 def _media_type(head: bytes, name: str) -> str | None:

@@ -16,10 +16,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from carrel.accounts import sign_in
-from carrel.api.bodies import read_json_body
-from carrel.api.problems import as_error
-from carrel.api.state import lanes_of
 from carrel.errors import CarrelError
+from carrel.http.bodies import read_json_body
+from carrel.http.problems import as_error
+from carrel.http.state import lanes_of
 from carrel.tools.registry import Lane
 from carrel.web import guards
 from carrel.web.visit import Visit, parse_form, url

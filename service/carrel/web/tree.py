@@ -7,8 +7,8 @@ from carrel.db.paging import Paging
 from carrel.errors import CarrelError
 from carrel.files.listing import ListEntry
 from carrel.jail import NOTES, Jail
+from carrel.web.folder_pages import describe_entry, folder_page
 from carrel.web.wording import folder_of
-from carrel.workspaces.browsing import describe_entry, folder_page
 
 _FIRST = Paging(1, 40)
 _MOST_OPEN = 100

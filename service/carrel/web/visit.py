@@ -11,10 +11,10 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from carrel.accounts.sign_in import signed_in
 from carrel.accounts.tokens import Caller, unauthorized
 from carrel.accounts.users import User
-from carrel.api.state import store_of
 from carrel.db.paging import Paging
 from carrel.errors import CarrelError
-from carrel.files.text import shown
+from carrel.files.text.encodings import shown
+from carrel.http.state import store_of
 from carrel.web import guards
 from carrel.web.templating import templates
 

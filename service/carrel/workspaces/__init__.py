@@ -1,1 +1,1 @@
-"""Cases, sessions and their workspaces: who may reach them, and what happened in them."""
+"""One workspace: who may reach it, how it is made and deleted, its quota, and how a change is recorded."""

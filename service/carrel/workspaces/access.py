@@ -19,7 +19,7 @@ from carrel.db.schema import cases, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error
 from carrel.jail import Jail
 from carrel.store import Store
-from carrel.workspaces.journal import Recorder
+from carrel.workspaces.recorder import Recorder
 
 
 @dataclass(frozen=True, slots=True)

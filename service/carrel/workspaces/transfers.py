@@ -2,10 +2,10 @@
 
 from carrel import disk
 from carrel.errors import CarrelError
-from carrel.files.writing import Precondition, WriteResult, check_put, put_file
+from carrel.files.changing.writing import Precondition, WriteResult, check_put, put_file
 from carrel.settings import Settings
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.journal import Recorder, quota_exceeded
+from carrel.workspaces.recorder import Recorder, quota_exceeded
 
 
 def anything(current: object) -> None:

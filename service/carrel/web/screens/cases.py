@@ -4,12 +4,12 @@ from starlette.responses import Response
 
 from carrel.accounts.sign_in import has_password
 from carrel.accounts.users import name_of_user
+from carrel.cases import cases, members
+from carrel.cases.sessions import list_sessions
 from carrel.db.paging import Paging
 from carrel.web.place import case_url, place_of, reach, session_url
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
-from carrel.workspaces import cases, members
-from carrel.workspaces.sessions import list_sessions
 
 _RECENT_SESSIONS = Paging(1, 5)
 

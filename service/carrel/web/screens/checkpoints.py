@@ -2,11 +2,11 @@
 
 from starlette.responses import Response
 
+from carrel.history import checkpoints
 from carrel.web.place import in_places, place_of, reach
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
 from carrel.web.wording import counted
-from carrel.workspaces import checkpoints
 
 
 @screen(*in_places("/checkpoints"))

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 from starlette.responses import Response
 
 from carrel import cursor
-from carrel.api.cursor import cursor_store_of
 from carrel.cursor.results import MigrationReport, Mode
 from carrel.db.paging import Page
 from carrel.errors import CarrelError
+from carrel.http.state import cursor_store_of
 from carrel.web.conversation import turn_of
 from carrel.web.screen import screen
 from carrel.web.visit import Visit

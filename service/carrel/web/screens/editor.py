@@ -8,7 +8,7 @@ from carrel.web.diffs import compare
 from carrel.web.place import Place, in_places, place_of
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
-from carrel.workspaces.typed_text import Editable, as_typed, open_text, save_text
+from carrel.workspaces.editor import Editable, as_typed, open_text, save_text
 
 _CONFLICTS = ("version_conflict", "already_exists")
 

@@ -8,17 +8,17 @@ from starlette.responses import Response
 
 from carrel.db.paging import Paging
 from carrel.errors import CarrelError, from_os_error
-from carrel.files.text import shown
+from carrel.files.text.encodings import shown
 from carrel.jail import NOTES, Jail, Location, check_new_name
 from carrel.tools.registry import TOOLS
+from carrel.web.folder_pages import describe_entry, folder_page
 from carrel.web.place import Place, in_places, place_of
 from carrel.web.previews import preview
 from carrel.web.screen import screen
 from carrel.web.tree import tree_of
 from carrel.web.visit import Visit
 from carrel.web.wording import folder_of, name_of
-from carrel.workspaces.browsing import describe_entry, folder_page
-from carrel.workspaces.typed_text import editing_limit
+from carrel.workspaces.editor import editing_limit
 
 _FIRST_NOTES = Paging(1, 8)
 

@@ -5,9 +5,12 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
+from carrel.cases.sessions import get_session
 from carrel.errors import CarrelError
-from carrel.files import text
-from carrel.files.changes import state_of
+from carrel.files.changing.journal import state_of
+from carrel.files.text import encodings
+from carrel.history.log import ChangeInfo, get_change, history_page, open_version
+from carrel.history.undo import restore_file, undo_change
 from carrel.jail import Jail
 from carrel.settings import MIB
 from carrel.web.diffs import Diff, compare
@@ -16,9 +19,6 @@ from carrel.web.screen import screen
 from carrel.web.visit import Visit
 from carrel.web.wording import name_of
 from carrel.workspaces.access import Workspace, reach_session
-from carrel.workspaces.history import ChangeInfo, get_change, history_page, open_version
-from carrel.workspaces.restoring import restore_file, undo_change
-from carrel.workspaces.sessions import get_session
 
 _MOST_COMPARED = 4 * MIB
 
@@ -126,7 +126,7 @@ def _text_of(workspace: Workspace, jail: Jail, version: str | None) -> str:
         for chunk in chunks:
             if len(data := data + chunk) > _MOST_COMPARED:
                 raise CarrelError("too_large", "The file is too large to compare.", "Restore it to see it.")
-    encoding = text.detect(data, complete=False)
+    encoding = encodings.detect(data, complete=False)
     if encoding is None:
-        raise text.binary_file(version)
+        raise encodings.binary_file(version)
     return encoding.show(data[len(encoding.bom) :])

@@ -8,7 +8,7 @@ from typing import Any
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
-from carrel.files.search.events import BINARY
+from carrel.search.events import BINARY
 from carrel.tools.registry import TOOLS
 from carrel.web.place import Place, in_places, place_of
 from carrel.web.screen import screen

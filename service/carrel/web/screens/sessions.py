@@ -7,13 +7,13 @@ from typing import Any
 from starlette.responses import Response
 
 from carrel.accounts import tokens
+from carrel.cases import sessions
+from carrel.cases.messages import list_messages
 from carrel.errors import CarrelError
 from carrel.web.conversation import turn_of
 from carrel.web.place import place_of, reach, session_url
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
-from carrel.workspaces import sessions
-from carrel.workspaces.messages import list_messages
 
 _DAY = 86_400
 _LIFETIMES = {"1 day": _DAY, "30 days": 30 * _DAY, "1 year": 365 * _DAY, "Never": None}

@@ -5,13 +5,12 @@ from functools import partial
 from starlette.requests import Request
 from starlette.responses import Response
 
-from carrel.api.archive import archive_response
-from carrel.api.downloads import disposition, file_response
-from carrel.api.events import event_response
-from carrel.api.files import receive_file
-from carrel.api.json import Json
-from carrel.api.problems import as_error
 from carrel.errors import CarrelError
+from carrel.http.downloads import archive_response, disposition, file_response
+from carrel.http.events import event_response
+from carrel.http.json import Json
+from carrel.http.problems import as_error
+from carrel.http.uploads import receive_file
 from carrel.web import guards, wording
 from carrel.web.place import in_places, reach
 from carrel.web.previews import PDF, SVG, media_type_of

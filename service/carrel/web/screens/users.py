@@ -3,11 +3,11 @@
 from starlette.responses import Response
 
 from carrel.accounts import tokens, users
+from carrel.accounts.removal import remove_user
 from carrel.accounts.users import MIN_PASSWORD_CHARS, User
 from carrel.errors import CarrelError
 from carrel.web.screen import screen
 from carrel.web.visit import Visit, url
-from carrel.workspaces.handover import remove_user
 
 
 @screen("/users", audience="admins")

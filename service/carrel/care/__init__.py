@@ -1,1 +1,0 @@
-"""Care of the data directory: backup, restore, repair and clean-up."""

@@ -1,0 +1,194 @@
+"""Sessions: one conversation each, in a case's workspace or in one of its own."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select, update
+from typing_extensions import TypedDict
+
+from carrel.accounts.tokens import Caller
+from carrel.accounts.users import User
+from carrel.clock import now_ms, rfc3339
+from carrel.db.paging import Page, Paging
+from carrel.db.schema import sessions, workspaces
+from carrel.db.values import check_label, new_id, to_json
+from carrel.errors import CarrelError
+from carrel.store import Store
+from carrel.workspaces import making
+from carrel.workspaces.access import Workspace, no_such, open_to, reach_case
+from carrel.workspaces.trash import move_to_trash
+
+
+class Session(TypedDict):
+    id: str
+    name: str | None
+    case_id: str | None
+    external_id: str | None
+    type: str | None
+    model: str | None
+    extra: dict[str, Any]
+    owner_id: str
+    workspace_id: str
+    workspace_path: str
+    created_at: str
+    updated_at: str
+
+
+_SESSIONS = select(sessions, workspaces.c.folder).select_from(sessions.join(workspaces))
+
+
+def create_session(
+    store: Store,
+    owner: User,
+    *,
+    case_id: str | None = None,
+    external_id: str | None = None,
+    created_at: int | None = None,
+    adopt: Path | None = None,
+    **fields: Any,
+) -> tuple[Session, bool]:
+    """The session, and whether it is new: an `external_id` that its owner has used gives that one.
+
+    `fields` are `name`, `type`, `model` and `extra`. `adopt` is an existing folder for a lone session.
+    """
+    check_label("external_id", external_id, required=external_id is not None)
+    created_at = now_ms() if created_at is None else created_at
+    row: dict[str, Any] = {
+        "id": new_id("session", created_at),
+        "owner_id": owner.id,
+        "case_id": case_id,
+        "external_id": external_id,
+    }
+    row |= _columns({"extra": None, **fields}) | {"created_at": created_at, "updated_at": created_at}
+    case = None if case_id is None else reach_case(store, Caller(owner), case_id)
+    if known := _by_external_id(store, owner, external_id):
+        return known, False
+
+    def add(connection: Connection, workspace_id: str) -> None:
+        connection.execute(insert(sessions), {**row, "workspace_id": workspace_id})
+
+    try:
+        if case is None and adopt:
+            making.adopt_workspace(store, owner, adopt, add)
+        elif case is None:
+            making.create_workspace(store, owner, [row["id"].replace("_", "-")], None, add)
+        else:
+            with store.db.write() as connection:
+                add(connection, case.id)
+    except CarrelError as error:
+        if error.code == "not_found" and (known := _by_external_id(store, owner, external_id)):
+            return known, False  # another call made it first
+        raise
+    return _one(store, row["id"]), True
+
+
+def find_session(store: Store, user: User, name: str) -> Session | None:
+    """The session that has this id and is open to the user, or else theirs with this `external_id`."""
+    check_label("session", name)
+    with store.db.read() as connection:
+        row = connection.execute(_SESSIONS.where(sessions.c.id == name, open_to(user.id))).first()
+    return _session(store, row) if row else _by_external_id(store, user, name)
+
+
+def get_session(workspace: Workspace) -> Session:
+    return _one(workspace.store, workspace.session_id)
+
+
+def list_sessions(
+    store: Store,
+    user: User,
+    paging: Paging,
+    *,
+    case_id: str | None = None,
+    external_id: str | None = None,
+    lone: bool = False,
+) -> Page[Session]:
+    """Every session in a workspace that is open to the user. An `external_id` is one of the user's own."""
+    check_label("case_id", case_id)
+    check_label("external_id", external_id)
+    query = _SESSIONS.where(open_to(user.id)).order_by(sessions.c.created_at.desc(), sessions.c.id.desc())
+    if case_id is not None or lone:
+        query = query.where(sessions.c.case_id == case_id)
+    if external_id is not None:
+        query = query.where(*_with_external_id(user, external_id))
+    with store.db.read() as connection:
+        return paging.fetch(connection, query, partial(_session, store))
+
+
+def update_session(workspace: Workspace, fields: Mapping[str, Any]) -> Session:
+    """Change `name`, `type`, `model` or `extra`."""
+    workspace.caller.require_user()
+    change = update(sessions).where(sessions.c.id == workspace.session_id)
+    with workspace.store.db.write() as connection:
+        connection.execute(change.values(**_columns(fields), updated_at=now_ms()))
+    return get_session(workspace)
+
+
+def delete_session(workspace: Workspace) -> None:
+    """A lone session goes to the trash with its folder. One in a case leaves the case's files."""
+    workspace.caller.require_user()
+    if get_session(workspace)["case_id"] is None:
+        move_to_trash(workspace)
+    else:
+        with workspace.store.db.write() as connection:
+            connection.execute(delete(sessions).where(sessions.c.id == workspace.session_id))
+
+
+def _columns(fields: Mapping[str, Any]) -> dict[str, Any]:
+    columns = {name: fields[name] for name in ("name", "type", "model") if name in fields}
+    for name, value in columns.items():
+        check_label(name, value)
+    return columns | ({"extra": to_json("extra", fields["extra"] or {})} if "extra" in fields else {})
+
+
+def _with_external_id(owner: User, external_id: str) -> tuple[Any, ...]:
+    return (
+        sessions.c.external_id == external_id,
+        sessions.c.owner_id == owner.id,
+        sessions.c.deleted_at.is_(None),
+    )
+
+
+def _by_external_id(store: Store, owner: User, external_id: str | None) -> Session | None:
+    if external_id is None:
+        return None
+    query = _SESSIONS.add_columns(open_to(owner.id).label("is_open")).where(
+        *_with_external_id(owner, external_id)
+    )
+    with store.db.read() as connection:
+        row = connection.execute(query).first()
+    if row and not row.is_open:
+        raise CarrelError(
+            "already_exists",
+            "That `external_id` belongs to your session in a case that you are no longer a member of.",
+            "Use another `external_id`, or ask the case's owner for access.",
+        )
+    return _session(store, row) if row else None
+
+
+def _one(store: Store, session_id: str | None) -> Session:
+    with store.db.read() as connection:
+        row = connection.execute(_SESSIONS.where(sessions.c.id == session_id)).first()
+    if row is None:
+        raise no_such("session")
+    return _session(store, row)
+
+
+def _session(store: Store, row: Any) -> Session:
+    return Session(
+        id=row.id,
+        name=row.name,
+        case_id=row.case_id,
+        external_id=row.external_id,
+        type=row.type,
+        model=row.model,
+        extra=json.loads(row.extra),
+        owner_id=row.owner_id,
+        workspace_id=row.workspace_id,
+        workspace_path=store.root_of(row.folder),
+        created_at=rfc3339(row.created_at),
+        updated_at=rfc3339(row.updated_at),
+    )

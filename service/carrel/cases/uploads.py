@@ -1,0 +1,111 @@
+"""Files that are staged before their session exists, and land in its workspace as `default_files`."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import insert, select
+from typing_extensions import TypedDict
+
+from carrel import disk
+from carrel.accounts.tokens import Caller
+from carrel.accounts.users import User
+from carrel.cases.sessions import Session, create_session, delete_session
+from carrel.clock import now_ms, rfc3339
+from carrel.db.schema import uploads
+from carrel.db.values import new_id
+from carrel.files.changing.placing import place_content
+from carrel.jail import Jail, Location, check_new_name
+from carrel.jail.names import MAX_NAME_BYTES
+from carrel.store import Store
+from carrel.workspaces.access import Workspace, reach_session
+from carrel.workspaces.transfers import check_size
+from carrel.workspaces.trash import purge
+
+
+class Upload(TypedDict):
+    id: str
+    name: str
+    size: int
+    expires_at: str
+
+
+class StartedSession(Session):
+    files: list[str]
+    skipped_files: list[str]
+
+
+def begin_upload(store: Store, name: str, size: int | None) -> disk.Draft:
+    """A draft to stream into, and then to give to `stage_upload`."""
+    check_new_name(name)
+    check_size(store.settings, size or 0)
+    return disk.Draft.within(store.data.uploads, 0o600)
+
+
+def stage_upload(store: Store, owner: User, name: str, draft: disk.Draft) -> Upload:
+    upload_id, expires_at = new_id("upload"), now_ms() + int(store.settings.upload_hours * 3_600_000)
+    draft.publish(upload_id)
+    with store.db.write() as connection:
+        row = {
+            "id": upload_id,
+            "owner_id": owner.id,
+            "name": name,
+            "size": draft.size,
+            "expires_at": expires_at,
+        }
+        connection.execute(insert(uploads), row)
+    return Upload(id=upload_id, name=name, size=draft.size, expires_at=rfc3339(expires_at))
+
+
+def start_session(
+    store: Store, owner: User, default_files: Sequence[str], **fields: Any
+) -> tuple[StartedSession, bool]:
+    """`create_session`, and then the uploads into a new session's workspace. If they fail, no session stays."""
+    session, created = create_session(store, owner, **fields)
+    landed: dict[str, str] = {}
+    wanted = list(dict.fromkeys(default_files)) if created else []
+    if wanted:
+        workspace = reach_session(store, Caller(owner), session["id"])
+        try:
+            landed = _land(workspace, wanted)
+        except BaseException:
+            delete_session(workspace)
+            if session["case_id"] is None:
+                purge(store, workspace.id)
+            raise
+    skipped = [upload_id for upload_id in wanted if upload_id not in landed]
+    return StartedSession(**session, files=list(landed.values()), skipped_files=skipped), created
+
+
+def _land(workspace: Workspace, ids: list[str]) -> dict[str, str]:
+    """Copy the uploads, which stay staged for other sessions. Returns the path that each one got."""
+    store, landed = workspace.store, {}
+    mine = uploads.c.owner_id == workspace.caller.user.id, uploads.c.expires_at > now_ms()
+    with store.db.read() as connection:
+        query = select(uploads).where(*mine, uploads.c.id.in_(list(filter(str.isprintable, ids))))
+        rows = [row for row in connection.execute(query) if (store.data.uploads / row.id).is_file()]
+    with workspace.change("upload") as (jail, journal):
+        journal.admit(sum(row.size for row in rows), len(rows))
+        for row in sorted(rows, key=lambda row: ids.index(row.id)):
+            with open(store.data.uploads / row.id, "rb") as file, _free_location(jail, row.name) as location:
+                place_content(journal, location, None, disk.read_chunks(file.fileno()))
+                landed[row.id] = location.path
+    return landed
+
+
+def _free_location(jail: Jail, name: str) -> Location:
+    for candidate in _numbered(name):
+        location = jail.locate_exactly(candidate)
+        if location.kind is None:
+            break
+        location.close()
+    return location
+
+
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    stem, extension = os.path.splitext(name)
+    for number in itertools.count(2):
+        ending = f" ({number}){extension[:32]}"
+        yield stem.encode()[: MAX_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending

@@ -1,0 +1,211 @@
+"""Writing files and making folders. The caller holds the workspace's lock."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from carrel import disk
+from carrel.errors import CarrelError, quoted
+from carrel.files import notes
+from carrel.files.changing.journal import Found, Journal, State, check_version, examine
+from carrel.files.changing.placing import place_content, place_draft, place_folder
+from carrel.files.text.encodings import UTF8, Encoding, binary_file, detect
+from carrel.jail import Jail, Location
+
+WriteMode = Literal["overwrite", "create", "append"]
+Precondition = Callable[[State | None], None]
+"""Is shown what a raw write or delete would replace, and raises to refuse."""
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class WriteResult(TypedDict):
+    path: str
+    size: int
+    version: str
+    created: bool
+    description: NotRequired[str]
+
+
+class FolderResult(TypedDict):
+    path: str
+    created: bool
+
+
+def write_file(
+    jail: Jail,
+    journal: Journal,
+    path: str,
+    content: str,
+    *,
+    description: str | None = None,
+    mode: WriteMode = "overwrite",
+    expected_version: str | None = None,
+) -> WriteResult:
+    check_characters(content=content, description=description)
+    with _target(jail, path) as (location, old):
+        if old and mode == "create":
+            raise already_exists(location.path, 'Choose another name, or pass mode="overwrite" or "append".')
+        check_version(location.path, old.state if old else None, expected_version)
+        if notes.is_note(location.path):
+            text, encoding = _as_note(jail, location.path, old, content, description, append=mode == "append")
+            result = replace(journal, location, old, encode(text, encoding, location.path))
+            return {**result, "description": notes.describe(text, location.path)}
+        if old and mode == "append":
+            return _append(journal, location, old, content)
+        return replace(journal, location, old, content.encode())
+
+
+def check_put(jail: Jail, path: str, precondition: Precondition) -> State | None:
+    """Refuse a raw write before its body is read. Returns what it would replace."""
+    with _target(jail, path) as (_, old):
+        precondition(old.state if old else None)
+        return old.state if old else None
+
+
+def put_file(
+    jail: Jail, journal: Journal, path: str, content: bytes | disk.Draft, precondition: Precondition
+) -> WriteResult:
+    """A raw write: exact bytes, note or not."""
+    with _target(jail, path) as (location, old):
+        precondition(old.state if old else None)
+        if isinstance(content, bytes):
+            return replace(journal, location, old, content)
+        before = _make_way(journal, old, content.size)
+        return _result(location, before, place_draft(journal, location, before, content))
+
+
+def create_directory(jail: Jail, journal: Journal, path: str) -> FolderResult:
+    with jail.locate(path) as location:
+        if location.kind is None:
+            location.check_new_names()
+            place_folder(journal, location)
+        elif location.kind != "directory":
+            raise already_exists(location.path, "It is not a folder. Choose another name, or move it first.")
+        return FolderResult(path=location.path, created=location.kind is None)
+
+
+def replace(journal: Journal, location: Location, old: Found | None, data: bytes) -> WriteResult:
+    return _write(journal, location, old, [data], len(data))
+
+
+def decode(old: Found, path: str, limit: int) -> tuple[str, Encoding]:
+    """A file's text for a change to it. Encoding that text again gives back the same bytes."""
+    data = old.whole(path, limit)
+    if (encoding := detect(data)) is None:
+        raise binary_file(path)
+    return encoding.decode(data), encoding
+
+
+def encode(text: str, encoding: Encoding, path: str) -> bytes:
+    try:
+        return encoding.encode(text)
+    except UnicodeEncodeError as error:
+        raise CarrelError(
+            "invalid_argument",
+            f"{quoted(path)} is in {encoding.name}, which has no {error.object[error.start]!r}.",
+            "Leave that character out, or read the file and write it whole with write_file, which uses UTF-8.",
+        ) from None
+
+
+def with_line_ends_of(model: str, text: str) -> str:
+    """`text` with CRLF, if that is how most of the model's lines end."""
+    return (
+        text.replace("\r\n", "\n").replace("\n", "\r\n")
+        if 2 * model.count("\r\n") > model.count("\n")
+        else text
+    )
+
+
+def check_characters(**texts: str | None) -> None:
+    for field, text in texts.items():
+        if text and not text.isascii() and (found := _SURROGATE.search(text)):
+            raise CarrelError(
+                "invalid_argument",
+                f"`{field}` holds the lone surrogate U+{ord(found[0]):04X}, which is half a character.",
+                "Send the whole character, or leave it out.",
+            )
+
+
+def already_exists(path: str, hint: str) -> CarrelError:
+    return CarrelError("already_exists", f"{quoted(path)} exists already. Nothing was changed.", hint)
+
+
+@contextmanager
+def _target(jail: Jail, path: str) -> Iterator[tuple[Location, Found | None]]:
+    """Where a file is to be written, and the file that is there."""
+    with jail.locate(path) as location:
+        if location.kind == "file":
+            with examine(location) as old:
+                yield location, old
+        elif location.kind is not None:
+            raise location.not_a_file(location.kind)
+        elif path.endswith(("/", "\\")):
+            raise CarrelError(
+                "invalid_path",
+                f"{quoted(location.path + '/')} names a folder.",
+                "Add the file's name, or use create_directory.",
+            )
+        else:
+            location.check_new_names()
+            yield location, None
+
+
+def _as_note(
+    jail: Jail, path: str, old: Found | None, content: str, description: str | None, *, append: bool
+) -> tuple[str, Encoding]:
+    content = content.removeprefix("\ufeff")
+    if old and append:
+        text, encoding = decode(old, path, jail.settings.max_edit_bytes)
+        own, addition = notes.leading_headers(content)
+        description = next(filter(None, (notes.one_line(description or ""), *own)), None)
+        longer = text + with_line_ends_of(text, addition)
+        return notes.with_header(
+            longer, path, description=description, keep=notes.leading_headers(text)[0]
+        ), encoding
+    earlier = notes.split_header(_start_of(old)[0])[0] if old else None
+    return notes.with_header(content, path, description=description, earlier=earlier), UTF8
+
+
+def _append(journal: Journal, location: Location, old: Found, content: str) -> WriteResult:
+    """The file is written anew, so that a reader or a crash never sees half of an append."""
+    start, encoding = _start_of(old)
+    if encoding is None:
+        raise binary_file(location.path)
+    addition = encode(with_line_ends_of(start, content), encoding, location.path)[len(encoding.bom) :]
+    return _write(
+        journal, location, old, itertools.chain(old.chunks(), [addition]), old.state.size + len(addition)
+    )
+
+
+def _start_of(old: Found) -> tuple[str, Encoding | None]:
+    """The first of a file's text and its encoding, or ("", None) for a binary file."""
+    data = next(iter(old.chunks()), b"")
+    encoding = detect(data, complete=len(data) == old.state.size)
+    return (encoding.show(data[len(encoding.bom) :]) if encoding else ""), encoding
+
+
+def _write(
+    journal: Journal, location: Location, old: Found | None, chunks: Iterable[bytes], size: int
+) -> WriteResult:
+    before = _make_way(journal, old, size)
+    return _result(location, before, place_content(journal, location, before, chunks))
+
+
+def _make_way(journal: Journal, old: Found | None, size: int) -> State | None:
+    if old is None:
+        journal.admit(size, 1)
+        return None
+    journal.admit(size - old.state.size, 0)
+    journal.keep(*old)
+    return old.state
+
+
+def _result(location: Location, before: State | None, after: State) -> WriteResult:
+    return WriteResult(
+        path=location.path, size=after.size, version=after.version or "", created=before is None
+    )

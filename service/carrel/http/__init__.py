@@ -1,0 +1,1 @@
+"""What the three HTTP doors share: routing, bodies, JSON, problems, downloads and the event stream."""

@@ -1,0 +1,113 @@
+"""How a `/v1` route is declared. Its dependencies hand it objects that are already allowed."""
+
+from collections.abc import Callable, Coroutine
+from functools import partial
+from operator import attrgetter
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict
+
+from carrel.accounts.tokens import Caller, authenticate
+from carrel.accounts.users import User
+from carrel.db.paging import Paging
+from carrel.http.bodies import read_json_body
+from carrel.http.json import parse_json
+from carrel.http.state import bearer_token, lanes_of, store_of
+from carrel.store import Store
+from carrel.workspaces.access import Workspace, reach_case, reach_session, reach_workspace
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+BINARY_CONTENT = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+MAX_PAGE_SIZE = 1000
+PageNumber = Annotated[int, Query(ge=1, le=10**9)]
+PageSize = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
+
+
+class Body(BaseModel):
+    """A JSON body. An unknown field is an error."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Parsed(Request):
+    """A request whose body has been read as JSON, whatever type it declared: `curl -d` says it is a form."""
+
+    def __init__(self, request: Request, value: Any) -> None:
+        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+        super().__init__({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]})
+        self._body, self._json = b"{}", value
+
+
+class _Route(APIRoute):
+    def get_route_handler(self) -> Handler:
+        handle = super().get_route_handler()
+
+        async def within_limits(request: Request) -> Response:
+            bearer_token(request)
+            if self.body_field is not None:
+                parse = partial(parse_json, await read_json_body(request), store_of(request).settings)
+                request = _Parsed(request, await lanes_of(request).run("read", parse))
+            return await handle(request)
+
+        return within_limits
+
+
+def router(tag: str, prefix: str = "", route_class: type[APIRoute] = _Route) -> APIRouter:
+    return open_router(tag, f"/v1{prefix}", route_class)
+
+
+def open_router(tag: str, prefix: str = "", route_class: type[APIRoute] = APIRoute) -> APIRouter:
+    """For routes that ask for no token up front."""
+    return APIRouter(
+        prefix=prefix, tags=[tag], route_class=route_class, generate_unique_id_function=attrgetter("name")
+    )
+
+
+def mount(app: FastAPI, *routers: APIRouter) -> None:
+    """`include_router` would build every route a second time, which doubles the start-up's work."""
+    for each in routers:
+        app.router.routes += each.routes
+
+
+async def _store(request: Request) -> Store:
+    return store_of(request)
+
+
+def _caller(request: Request) -> Caller:
+    return authenticate(store_of(request), bearer_token(request))
+
+
+def _user(request: Request) -> User:
+    return _caller(request).require_user()
+
+
+def _admin(request: Request) -> User:
+    return _caller(request).require_admin()
+
+
+def _case(request: Request, case_id: str) -> Workspace:
+    return reach_case(store_of(request), bearer_token(request), case_id)
+
+
+def _session(request: Request, session_id: str) -> Workspace:
+    return reach_session(store_of(request), bearer_token(request), session_id)
+
+
+def _workspace(request: Request, workspace_id: str) -> Workspace:
+    return reach_workspace(store_of(request), bearer_token(request), workspace_id)
+
+
+async def _paging(page: PageNumber = 1, page_size: PageSize = Paging.page_size) -> Paging:
+    return Paging(page, page_size)
+
+
+TheStore = Annotated[Store, Depends(_store)]
+AnyCaller = Annotated[Caller, Depends(_caller)]
+AUser = Annotated[User, Depends(_user)]
+AnAdmin = Annotated[User, Depends(_admin)]
+InCase = Annotated[Workspace, Depends(_case)]
+InSession = Annotated[Workspace, Depends(_session)]
+InWorkspace = Annotated[Workspace, Depends(_workspace)]
+Paged = Annotated[Paging, Depends(_paging)]

@@ -1,0 +1,37 @@
+"""What a request can reach: the store, the threads, Cursor's folder, and its own token."""
+
+from starlette.requests import HTTPConnection
+
+from carrel.accounts.tokens import unauthorized
+from carrel.cursor import CursorStore, locate
+from carrel.errors import CarrelError
+from carrel.store import Store
+from carrel.tools.lanes import Lanes
+
+
+def store_of(request: HTTPConnection) -> Store:
+    store: Store = request.app.state.store
+    return store
+
+
+def lanes_of(request: HTTPConnection) -> Lanes:
+    lanes: Lanes = request.app.state.lanes
+    return lanes
+
+
+def bearer_token(request: HTTPConnection) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise unauthorized("The request has no bearer token.")
+    return token.strip()
+
+
+def cursor_store_of(store: Store) -> CursorStore:
+    """The folders that the settings name. The caller must have checked that an admin asks."""
+    if store.settings.cursor_dir is None:
+        raise CarrelError(
+            "source_unavailable",
+            "This server has no Cursor folder.",
+            "Set CARREL_CURSOR_DIR and restart it, or run `carrel cursor` on the machine that has Cursor.",
+        )
+    return CursorStore(locate(store.settings.cursor_dir).root, store.settings.cursor_home)

@@ -1,0 +1,1 @@
+"""Looking after the data directory: backup, restore, repair and clean-up."""

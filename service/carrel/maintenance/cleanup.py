@@ -1,0 +1,104 @@
+"""Removing what has expired: uploads, tokens, counters, old history and cached text."""
+
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import Table, delete, select
+from typing_extensions import TypedDict
+
+from carrel.clock import now_ms
+from carrel.db.counters import count
+from carrel.db.schema import changes, counters, tokens, uploads, workspaces
+from carrel.documents import prune_cache
+from carrel.errors import CarrelError
+from carrel.history.inventory import reconcile
+from carrel.history.pruning import due_for_pruning, prune
+from carrel.store import Store
+from carrel.workspaces.access import owners_workspace
+
+log = logging.getLogger("carrel.cleanup")
+
+_ROUND_SECONDS = 3600
+_FIRST_TRY_SECONDS, _NEXT_TRY_SECONDS = 5, 300
+_STAGING_SECONDS = 600  # far longer than an upload's file waits for its row
+
+
+class Cleaned(TypedDict):
+    uploads: int
+    tokens: int
+    changes: int
+    checkpoints: int
+    bytes: int
+
+
+def clean_up_hourly(store: Store, stopping: threading.Event) -> None:
+    """Every worker runs this until it stops. The first to ask in each hour does the round."""
+    pause = _FIRST_TRY_SECONDS
+    while not stopping.wait(pause):
+        pause = _NEXT_TRY_SECONDS
+        try:
+            if count(store.db, "clean-up", seconds=_ROUND_SECONDS) == 1:
+                log.info("cleaned up", extra={"fields": clean_up(store, stopping)})
+        except Exception:
+            log.exception("The clean-up failed. The next round tries again.")
+
+
+def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
+    """One round. It is safe beside any other, and to break off."""
+    _delete_expired(store, counters)
+    freed = _delete_upload_files(store)
+    cleaned = Cleaned(
+        uploads=_delete_expired(store, uploads),
+        tokens=_delete_expired(store, tokens),
+        changes=0,
+        checkpoints=0,
+        bytes=freed + prune_cache(store.settings),
+    )
+    for workspace_id in dict.fromkeys([*due_for_pruning(store), *_lately_changed(store)]):
+        if stopping and stopping.is_set():
+            break
+        try:
+            workspace = owners_workspace(store, workspace_id)
+            reconcile(workspace)  # so that the quota counts what other programs added
+            pruned = prune(workspace)
+        except (CarrelError, OSError) as error:  # one broken workspace must not stop the others' turn
+            cause = error.detail if isinstance(error, CarrelError) else error.strerror
+            log.warning("History was not pruned: %s", cause, extra={"fields": {"workspace": workspace_id}})
+            continue
+        cleaned["changes"] += pruned.changes
+        cleaned["checkpoints"] += pruned.checkpoints
+        cleaned["bytes"] += pruned.bytes
+    return cleaned
+
+
+def _lately_changed(store: Store) -> Sequence[str]:
+    """The workspaces that were written to since the last round, and have come to rest."""
+    until = now_ms() - 1000 * _NEXT_TRY_SECONDS
+    since = until - 1000 * (_ROUND_SECONDS + _NEXT_TRY_SECONDS)
+    last = (changes.c.workspace_id == workspaces.c.id) & (changes.c.id == workspaces.c.last_change)
+    query = select(workspaces.c.id).join(changes, last).where(workspaces.c.deleted_at.is_(None))
+    with store.db.read() as connection:
+        return connection.scalars(query.where(changes.c.at.between(since, until))).all()
+
+
+def _delete_expired(store: Store, table: Table) -> int:
+    with store.db.write() as connection:
+        return connection.execute(delete(table).where(table.c.expires_at <= now_ms())).rowcount
+
+
+def _delete_upload_files(store: Store) -> int:
+    """Those that have expired, and those whose row is gone or was never written. Returns the bytes freed."""
+    with store.db.read() as connection:
+        expiries = dict(connection.execute(select(uploads.c.id, uploads.c.expires_at)).all())
+    freed = 0
+    for entry in list(os.scandir(store.data.uploads)):
+        with suppress(FileNotFoundError):
+            if entry.name.startswith("upload_") and entry.is_file(follow_symlinks=False):
+                status = entry.stat()
+                if expiries.get(entry.name, (status.st_mtime + _STAGING_SECONDS) * 1000) <= now_ms():
+                    os.unlink(entry)
+                    freed += status.st_size
+    return freed

@@ -1,0 +1,64 @@
+"""Drafts that a crash left behind. They are the only thing that the doctor ever deletes from a workspace."""
+
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from carrel import disk
+from carrel.jail import Entry, walk
+from carrel.maintenance.doctor.findings import Fault
+from carrel.maintenance.volume import is_locked
+
+# The whole form, since another program may have given a user's file a name that only starts like it.
+DRAFT_NAME = re.compile(re.escape(disk.TEMPORARY_PREFIX) + "[0-9a-f]{16}")
+_LOCKING_SECONDS = 0.25  # from making a draft to locking it
+
+
+def leftovers_below(root: Path) -> Iterator[Fault]:
+    """In a folder and all that it holds. Each fault can be mended until the next is taken."""
+    with disk.open_folder(root) as fd:
+        yield from leftovers_in(fd, root)
+        for entry in walk(Entry(fd, ".", ".", "directory"), on_error=lambda path, error: None):
+            if entry.kind != "directory":
+                continue
+            try:
+                folder = entry.open_folder()
+            except OSError:
+                continue
+            try:
+                yield from leftovers_in(folder, root / entry.path)
+            finally:
+                os.close(folder)
+
+
+def leftovers_in(folder: int, path: Path, names: list[str] | None = None) -> Iterator[Fault]:
+    for name in sorted(filter(DRAFT_NAME.fullmatch, os.listdir(folder) if names is None else names)):
+        with suppress(FileNotFoundError):
+            if not _is_being_written(folder, name):
+                detail = "A write or a delete that was cut off left this."
+                yield Fault("leftover", path / name, detail, "Delete it.", partial(_delete, folder, name))
+
+
+def _is_being_written(folder: int, name: str) -> bool:
+    """An upload holds no workspace's lock while it streams, but it does hold its draft's."""
+    status = os.lstat(name, dir_fd=folder)
+    if not stat.S_ISREG(status.st_mode):
+        return False
+    if status.st_size == 0 and time.time() - status.st_ctime < _LOCKING_SECONDS:
+        time.sleep(_LOCKING_SECONDS)
+    return is_locked(name, folder)
+
+
+def _delete(folder: int, name: str) -> None:
+    if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+        os.unlink(name, dir_fd=folder)
+        return
+    # Should someone still be filling it, they now fail, and cannot publish the half that is left.
+    os.rename(name, taken := disk.temporary_name(), src_dir_fd=folder, dst_dir_fd=folder)
+    shutil.rmtree(taken, dir_fd=folder)

@@ -1,0 +1,70 @@
+"""Values derived from files, kept in memory for as long as the files stay the same."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+ENTRY_BYTES = 450
+"""What Python spends on one entry, apart from its value."""
+
+_Key = tuple[int, ...]
+# `fingerprint` and the device, in a form that runs no Python code: a search asks for every file.
+_key_of = attrgetter("st_ino", "st_dev", "st_size", "st_mtime_ns", "st_ctime_ns")
+
+
+def fingerprint(status: os.stat_result) -> tuple[int, int, int, int]:
+    """Differs after any change to a file that was `settled`. No program can set the ctime back."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def settled(status: os.stat_result, now_ns: int | None = None) -> bool:
+    """Whether the clock tick of the file's last change is over, so that the next change will show.
+
+    Only then may something derived from the file be cached under its fingerprint. Take `now_ns`
+    before reading the content.
+    """
+    whole_seconds = status.st_ctime_ns % 1_000_000_000 == 0
+    tick_ns = 2_000_000_000 if whole_seconds else 50_000_000
+    return (now_ns or time.time_ns()) - status.st_ctime_ns > tick_ns
+
+
+class Memo(Generic[T]):
+    """A bounded cache that is asked with a file's present status, and so is never stale."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._used = 0
+        self._values: dict[_Key, T] = {}
+        self._by_inode: OrderedDict[int, tuple[_Key, int]] = OrderedDict()  # with sizes, the oldest first
+        self._lock = threading.Lock()
+
+    def get(self, status: os.stat_result) -> T | None:
+        return self._values.get(_key_of(status))
+
+    def get_all(self, statuses: Iterable[os.stat_result]) -> list[T | None]:
+        return list(map(self._values.get, map(_key_of, statuses)))
+
+    def put(self, status: os.stat_result, read_at_ns: int, value: T, size: int) -> None:
+        """Keep `value`, of `size` bytes. `read_at_ns` is a time from before the content was read."""
+        size += ENTRY_BYTES
+        if size > self.capacity or not settled(status, read_at_ns):
+            return
+        with self._lock:
+            if status.st_ino in self._by_inode:
+                self._drop(status.st_ino)
+            self._values[key := _key_of(status)] = value
+            self._by_inode[status.st_ino] = key, size
+            self._used += size
+            while self._used > self.capacity:
+                self._drop(next(iter(self._by_inode)))
+
+    def _drop(self, inode: int) -> None:
+        key, size = self._by_inode.pop(inode)
+        del self._values[key]
+        self._used -= size

@@ -1,0 +1,195 @@
+"""A caller's pattern, rewritten so that it can run over a whole buffer and still match within lines."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from carrel.errors import CarrelError, quoted
+from carrel.files import regex
+
+_ESCAPE = r"\\(?:[pPxuU]\{[^}]*\}|b\{[a-z-]+\}|[pP]\w|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.|\Z)"
+_TOKEN = re.compile(
+    rf"(?P<escape>{_ESCAPE})"
+    r"|(?P<repeat>[*+?]|\{(?:\d+(?:, ?\d*)?|,\d+)\})"
+    r"|\(\?(?P<flags>[a-zA-Z-]*)(?P<scope>[:)])"
+    r"|(?P<group>\((?:\?P?<\w+>|\?)?)"
+    r"|.",
+    re.DOTALL,
+)
+_SET_TOKEN = re.compile(rf"{_ESCAPE}|\[:\^?[a-z]+:\]|(?:&&|--|~~)\[|.", re.DOTALL)
+_ANCHORS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
+_WIDE_CLASSES = (r"\s", r"\D", r"\W", r"\p", r"\P")
+_LINE_FEED = re.compile(r"\n|\\n|\\[xuU](?:0+[aA]|\{0*[aA]\})")
+_LITERAL_HINT = "To find these very characters, set `literal` to true, or put a `\\` before each of ()[]*+?|."
+
+
+@dataclass(frozen=True)
+class Pattern:
+    find: regex.Finder
+    needles: tuple[tuple[str, ...], ...]
+    """A matching line holds all the strings of one of these, but for their case."""
+    ignores_case: bool
+    """In at least one part."""
+    is_ascii_text: bool
+    """It is plain ASCII text, so bytes that are not UTF-16 or UTF-32 can be searched as they are."""
+
+
+@lru_cache(maxsize=16)
+def compile_pattern(pattern: str, literal: bool, ignore_case: bool) -> Pattern:
+    rewriter = _Rewriter(ignore_case)
+    try:
+        pattern.encode()
+        if literal:
+            for char in pattern:
+                rewriter.character(char)
+        else:
+            rewriter.parse(pattern)
+        find = regex.finder(rewriter.expression())
+    except UnicodeEncodeError:
+        raise CarrelError("invalid_pattern", "The pattern holds a lone surrogate.", "Remove it.") from None
+    except regex.BadRegexError as error:
+        hint = "Use smaller counts in `{}`." if "size limit" in str(error) else _LITERAL_HINT
+        detail = f"The pattern {quoted(pattern)} does not parse: {error}."
+        raise CarrelError("invalid_pattern", detail, hint) from None
+    needles = tuple(tuple(filter(None, strings)) for strings in rewriter.needles)
+    return Pattern(find, needles, rewriter.ignores_case, rewriter.is_ascii_text)
+
+
+class _Rewriter:
+    """Takes the line feed out of every class, and notes the plain text that a match must hold."""
+
+    def __init__(self, ignore_case: bool) -> None:
+        self._parts: list[str] = []
+        self._caseless = [ignore_case]  # for each open group
+        self._repeatable = False
+        self.needles = [[""]]
+        self.ignores_case = False
+        self.is_ascii_text = True
+
+    def expression(self) -> str:
+        if len(self._caseless) > 1:
+            raise regex.BadRegexError("a `(` is not closed")
+        return "".join(self._parts)
+
+    def parse(self, pattern: str) -> None:
+        at = 0
+        while token := _TOKEN.match(pattern, at):
+            text, at = token[0], token.end()
+            if token["escape"]:
+                self._escape(text)
+            elif token["repeat"]:
+                self._repeat(text)
+            elif token["scope"] or token["group"]:
+                self._open(token)
+            elif text == "[":
+                members, at = _character_set(pattern, at)
+                self._atom(f"[{members}&&[^\\n]]")
+            elif text in ")|":
+                self._close_or_branch(text)
+            elif text in ".^$":
+                self._atom(text)
+            else:
+                self.character(text)
+
+    def character(self, char: str) -> None:
+        if char == "\n":
+            raise _spans_lines()
+        self._emit(regex.escape(char))
+        self.is_ascii_text &= char.isascii()
+        if len(self._caseless) == 1:
+            self.needles[-1][-1] += char
+
+    def _emit(self, atom: str) -> None:
+        # Each atom carries its own flag, since rurex takes `(?i)` at the very start only.
+        self._parts.append(f"(?i:{atom})" if self._caseless[-1] else atom)
+        self.ignores_case |= self._caseless[-1]
+        self._repeatable = True
+
+    def _atom(self, atom: str) -> None:
+        self._emit(atom)
+        self.is_ascii_text = False
+        self.needles[-1].append("")
+
+    def _escape(self, text: str) -> None:
+        if _LINE_FEED.fullmatch(text):
+            raise _spans_lines()
+        if len(text) == 1:
+            raise regex.BadRegexError("it ends with a `\\`")
+        if text[1].isdigit():
+            raise _not_linear("Backreferences")
+        if not text[1].isalnum() and text[1] not in "<>":
+            self.character(text[1])
+        elif text.startswith(_WIDE_CLASSES):
+            self._atom(f"[{text}&&[^\\n]]")
+        else:
+            self._atom(f"(?:{_ANCHORS.get(text, text)})")
+
+    def _repeat(self, text: str) -> None:
+        if not self._repeatable:
+            raise CarrelError(
+                "invalid_pattern",
+                f"The pattern has a `{text}` with nothing before it to repeat.",
+                "It is a regular expression: `.*` is any text, and `glob` picks files by name. "
+                + _LITERAL_HINT,
+            )
+        self._parts.append(text.replace("{,", "{0,").replace(" ", ""))
+        # In `ab+?` the `b` is certain and in `ab+*` it is not. Dropping it is right for both.
+        if len(self._caseless) == 1:
+            self.needles[-1][-1] = self.needles[-1][-1][:-1]
+        self.needles[-1].append("")
+
+    def _open(self, token: re.Match[str]) -> None:
+        if token["group"] == "(?":
+            raise _not_linear("Lookahead, lookbehind and other `(?…)` groups")
+        on, _, off = (token["flags"] or "").partition("-")
+        if unknown := set(on) - set("imsuUR") | set(off) - set("imsUR"):
+            raise regex.BadRegexError(f"the flag `{min(unknown)}` is not supported")
+        caseless = "i" not in off and ("i" in on or self._caseless[-1])
+        self._repeatable = False
+        if token["scope"] == ")":
+            self._caseless[-1] = caseless
+        else:
+            self._caseless.append(caseless)
+            self._parts.append("(?:")
+            self.needles[-1].append("")
+
+    def _close_or_branch(self, text: str) -> None:
+        if text == ")":
+            if len(self._caseless) == 1:
+                raise regex.BadRegexError("a `)` has no `(`")
+            self._caseless.pop()
+        elif len(self._caseless) == 1:
+            self.needles.append([""])
+        self._parts.append(text)
+        self._repeatable = text == ")"
+
+
+def _character_set(pattern: str, at: int) -> tuple[str, int]:
+    """The set whose `[` lies just before `at`, and its end. A `[` inside it is plain, as in grep."""
+    parts, depth = ["["], 1
+    while token := _SET_TOKEN.match(pattern, at):
+        text, at = token[0], token.end()
+        if text == "[" or (text == "]" and parts[1:] in ([], ["^"])):
+            text = "\\" + text
+        depth += text in ("&&[", "--[", "~~[")
+        depth -= text == "]"
+        parts.append(text)
+        if depth == 0:
+            return "".join(parts), at
+    raise regex.BadRegexError("a `[` is not closed")
+
+
+def _spans_lines() -> CarrelError:
+    return CarrelError(
+        "invalid_pattern",
+        "The pattern holds a line break, and a match never spans lines.",
+        "Search for one of the lines, and set `context` to see those around it. `$` is the end of a line.",
+    )
+
+
+def _not_linear(what: str) -> CarrelError:
+    return CarrelError(
+        "invalid_pattern",
+        f"{what} are not supported, since a search must take linear time.",
+        f"Write the pattern without them. {_LITERAL_HINT}",
+    )

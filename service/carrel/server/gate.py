@@ -1,0 +1,103 @@
+"""What every request passes through: its id, the rate limit, the metrics and the log.
+
+This is on the way of the fastest calls, so it is one plain ASGI layer.
+"""
+
+import logging
+import random
+import re
+import time
+
+from fastapi import FastAPI
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from carrel.http.problems import problem_response
+from carrel.http.routing import mount
+from carrel.server import metrics
+from carrel.server.logs import Log, request_id
+from carrel.server.rate_limits import RateLimits
+from carrel.store import Store
+from carrel.tools.registry import TOOLS
+
+_USABLE_ID = re.compile(rb"[\w.:-]{1,128}")
+_CODE = re.compile(rb'(?:"code":"|\AError )(\w{1,40})[":]')
+_METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
+_PROBES = ("/healthz", "/readyz", "/metrics")
+_LOGGED_PATH_CHARS = 300
+
+
+def install(app: FastAPI, log: Log | None) -> None:
+    """Add `/metrics`, and put the gate outside every other layer, where it also sees a crash's answer."""
+    store: Store = app.state.store
+    app.state.metrics = metrics.Metrics(store)
+    mount(app, metrics.router)
+    limits = RateLimits() if store.settings.rate_limit else None
+    build = app.build_middleware_stack
+    app.build_middleware_stack = lambda: _Gate(build(), app.state.metrics, limits, log)  # type: ignore[method-assign]
+
+
+class _Gate:
+    def __init__(
+        self, app: ASGIApp, counts: metrics.Metrics, limits: RateLimits | None, log: Log | None
+    ) -> None:
+        self._app, self._metrics, self._limits, self._log = app, counts, limits, log
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, own_id = time.perf_counter(), _id_of(scope)
+        status, code = 499, None  # as nginx counts a caller that left before the answer
+
+        async def watch(message: Message) -> None:
+            nonlocal status, code
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", own_id)]
+            elif status >= 400 and (found := _CODE.search(message.get("body", b""), 0, 200)):
+                code = found[1].decode()
+            await send(message)
+
+        request_id.set(own_id.decode())  # not reset: the server logs a crash after this returns
+        try:
+            limits = None if scope["path"] in _PROBES else self._limits
+            refusal = await limits.refusal(HTTPConnection(scope)) if limits else None
+            await (problem_response(refusal) if refusal else self._app)(scope, receive, watch)
+        finally:
+            self._record(scope, status, code, time.perf_counter() - started)
+
+    def _record(self, scope: Scope, status: int, code: str | None, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        self._metrics.record(method, _route_of(scope), status, seconds)
+        if self._log is None:
+            return
+        path, client = scope["path"], scope.get("client")
+        fields = {
+            "request_id": request_id.get(),
+            "method": method,
+            "path": path[:_LOGGED_PATH_CHARS],
+            "status": status,
+            "code": code,
+            "ms": round(seconds * 1000, 2),
+            "client": client and client[0],
+        }
+        routine = status < 400 and path in _PROBES
+        level = logging.ERROR if status >= 500 else logging.DEBUG if routine else logging.INFO
+        self._log.put(level, "request", fields)
+
+
+def _id_of(scope: Scope) -> bytes:
+    """The id that a proxy or the caller gave the request, or a new one."""
+    for name, value in scope["headers"]:
+        if name == b"x-request-id" and _USABLE_ID.fullmatch(value):
+            return bytes(value)
+    return b"%032x" % random.getrandbits(128)
+
+
+def _route_of(scope: Scope) -> str:
+    """The route's pattern, with a known tool's name filled in. No caller can make up a new one."""
+    route: str = getattr(scope.get("route"), "path_format", "none")
+    if route.endswith("/tools/{name}") and (name := scope["path_params"]["name"]) in TOOLS:
+        return route.removesuffix("{name}") + str(name)
+    return route

@@ -1,0 +1,109 @@
+"""The log: one JSON object a line, on stderr. It holds no token, query string, body or file content."""
+
+import logging
+import os
+import re
+import select
+import threading
+import traceback
+from collections import deque
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
+
+from carrel.clock import now_ms, rfc3339
+from carrel.errors import CarrelError
+from carrel.http.json import dump_json
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_TOKEN = re.compile(rb"carrel_[A-Za-z0-9_-]{43,}")
+_OWN_WORDS = ("carrel", "uvicorn")
+_MOST_WAITING = 20_000
+_FLUSH_SECONDS = 0.1
+
+
+class Log(logging.Handler):
+    """Lines wait for a thread to write them, so that a reader who stalls never stalls a request."""
+
+    def __init__(self, level: str, fd: int = 2) -> None:
+        super().__init__(level.upper())
+        self._fd = fd
+        self._waiting: deque[dict[str, Any]] = deque()
+        self._dropped = 0
+        self._closing = threading.Event()
+        self._writer = threading.Thread(target=self._write_until_closed, name="log", daemon=True)
+        self._writer.start()
+
+    def install(self) -> None:
+        """Take all of this process's logging. Libraries are heard from `warning` up."""
+        logging.basicConfig(handlers=[self], level=max(self.level, logging.WARNING), force=True)
+        logging.getLogger("carrel").setLevel(self.level)
+
+    def put(self, level: int, message: str, fields: dict[str, Any]) -> None:
+        if level < self.level:
+            return
+        if len(self._waiting) >= _MOST_WAITING:
+            self._dropped += 1
+            return
+        name = logging.getLevelName(level).lower()
+        self._waiting.append({"time": rfc3339(now_ms()), "level": name, "message": message, **fields})
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fields = {"logger": record.name, **getattr(record, "fields", {})}
+        if current := request_id.get():
+            fields["request_id"] = current
+        if record.exc_info and record.exc_info[1]:
+            fields["traceback"] = _describe(record.exc_info[1])
+        if record.name.partition(".")[0] in _OWN_WORDS:
+            message = record.getMessage().strip()
+        else:  # a library may quote what it could not parse
+            message = f"A library reported this at {record.filename}:{record.lineno}."
+        self.put(record.levelno, message, fields)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._writer.join(2)
+        super().close()
+
+    def _write_until_closed(self) -> None:
+        while not self._closing.wait(_FLUSH_SECONDS):
+            self._write_waiting()
+        self._write_waiting()
+
+    def _write_waiting(self) -> None:
+        batch = b""
+        for _ in range(len(self._waiting)):
+            line = dump_json(self._waiting.popleft()) + b"\n"
+            if len(batch) + len(line) > select.PIPE_BUF:  # up to this, workers' lines never mix in a pipe
+                self._write(batch)
+                batch = b""
+            batch += line
+        self._write(batch)
+        if dropped := self._dropped:
+            self._dropped -= dropped
+            self.put(logging.WARNING, "Lines were dropped: nothing read the log.", {"lines": dropped})
+
+    def _write(self, lines: bytes) -> None:
+        lines = _TOKEN.sub(b"carrel_[hidden]", lines)
+        with suppress(OSError):  # a full disk or a closed pipe
+            while lines:
+                lines = lines[os.write(self._fd, lines) :]
+
+
+def _describe(error: BaseException) -> list[str]:
+    """Where it happened and of what kind, causes first. An exception's own text may quote a file."""
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in chain:
+        chain.append(link)
+        link = (
+            link.exceptions[0] if isinstance(link, BaseExceptionGroup) else link.__cause__ or link.__context__
+        )
+    lines = []
+    for each in reversed(chain):
+        for frame, number in traceback.walk_tb(each.__traceback__):
+            lines.append(f"{frame.f_globals.get('__name__')}:{number} in {frame.f_code.co_name}")
+        harmless = each.code if isinstance(each, CarrelError) else getattr(each, "strerror", None)
+        lines.append(type(each).__name__ + (f": {harmless}" if harmless else ""))
+    return lines

@@ -1,0 +1,82 @@
+"""Prometheus metrics. Workers count into files that they share, so any one of them answers for all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from fastapi import Request, Response
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+from starlette.responses import PlainTextResponse
+
+from carrel import __version__
+from carrel.db.schema import workspaces
+from carrel.http.routing import AnAdmin, open_router
+from carrel.store import Store
+
+_SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the library reads it when it is imported
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+router = open_router("Health")
+
+
+class Metrics:
+    def __init__(self, store: Store) -> None:
+        self._store, self._own = store, CollectorRegistry()
+        self._requests = Counter(
+            "carrel_requests", "Requests answered.", ("method", "route", "status"), registry=self._own
+        )
+        self._seconds = Histogram(
+            "carrel_request_seconds",
+            "From a request's first byte to its answer's last.",
+            ("method", "route"),
+            buckets=_BUCKETS,
+            registry=self._own,
+        )
+        self._labelled: dict[tuple[str, str, int], tuple[Counter, Histogram]] = {}
+
+    def record(self, method: str, route: str, status: int, seconds: float) -> None:
+        key = method, route, status
+        if key not in self._labelled:  # `labels` costs more than counting does
+            self._labelled[key] = self._requests.labels(*key), self._seconds.labels(method, route)
+        requests, durations = self._labelled[key]
+        requests.inc()
+        durations.observe(seconds)
+
+    def render(self) -> bytes:
+        counts = self._own
+        if os.environ.get(_SHARED_FOLDER):
+            multiprocess.MultiProcessCollector(counts := CollectorRegistry())  # type: ignore[no-untyped-call]
+        return generate_latest(counts) + generate_latest(_Installation(self._store))
+
+
+class _Installation(Collector):
+    """What is the same on every replica, read afresh for each scrape."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> Iterator[Metric]:
+        query = select(func.count(), func.sum(workspaces.c.bytes_used), func.sum(workspaces.c.files_used))
+        with self._store.db.read() as connection:
+            live, size, files = connection.execute(query.where(workspaces.c.deleted_at.is_(None))).one()
+        volume = shutil.disk_usage(self._store.data.workspaces)
+        for name, meaning, value in (
+            ("workspaces", "Workspaces outside the trash.", live),
+            ("workspace_bytes", "Bytes that count towards their quotas.", size),
+            ("workspace_files", "Files that count towards their quotas.", files),
+            ("volume_bytes", "The size of their filesystem.", volume.total),
+            ("volume_free_bytes", "The space left on it.", volume.free),
+        ):
+            yield GaugeMetricFamily(f"carrel_{name}", meaning, float(value or 0))
+        release = GaugeMetricFamily("carrel_info", "The release that answers.", labels=["version"])
+        release.add_metric([__version__], 1)
+        yield release
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request, admin: AnAdmin) -> Response:
+    """This replica's metrics, summed over its workers, in Prometheus's text format."""
+    return PlainTextResponse(request.app.state.metrics.render(), media_type="text/plain; version=0.0.4")

@@ -1,0 +1,66 @@
+"""A folder as people expect it: subfolders first, `exhibit 2` before `Exhibit 10`, in numbered pages."""
+
+import os
+import re
+import time
+from contextlib import suppress
+
+from carrel.clock import rfc3339
+from carrel.db.paging import Page, Paging
+from carrel.errors import CarrelError
+from carrel.files.listing import ListEntry, list_files
+from carrel.files.notes import is_note
+from carrel.jail import Entry, Jail, kind_of
+from carrel.jail.walk import read_folder
+from carrel.memo import Memo
+
+_NUMBER = re.compile("[0-9]+")
+_NAME_BYTES = 64
+_orders = Memo[list[str]](24 << 20)
+
+
+def folder_page(jail: Jail, path: str, paging: Paging) -> Page[ListEntry]:
+    """Only the page's own entries are looked at, so a huge folder opens as fast as a small one."""
+    with jail.locate(path) as location:
+        prefix, folder = "" if location.path == "." else location.path + "/", location.open_folder()
+    try:
+        names, entries = _in_order(folder), []
+        for name in names[paging.offset : paging.offset + paging.page_size]:
+            with suppress(FileNotFoundError):
+                entries.append(describe_entry(jail, Entry(folder, name, prefix + name, None)))
+        return paging.of(entries, len(names))
+    finally:
+        os.close(folder)
+
+
+def describe_entry(jail: Jail, entry: Entry) -> ListEntry:
+    """The entry itself, even if it is a link."""
+    status = entry.lstat()
+    kind = kind_of(status)
+    if kind == "file" and is_note(entry.path):
+        with suppress(CarrelError, IndexError):  # it may have just gone
+            return list_files(jail, entry.path, limit=1)["entries"][0]
+    return ListEntry(
+        path=entry.path,
+        type=kind,
+        size=status.st_size if kind == "file" else 0,
+        modified_at=rfc3339(status.st_mtime_ns // 1_000_000),
+    )
+
+
+def _in_order(folder: int) -> list[str]:
+    status = os.fstat(folder)
+    ordered = _orders.get(status)
+    if ordered is None:
+        now = time.time_ns()
+        names, kinds, _ = read_folder(folder)
+        keys = dict(zip(names, _sort_keys(names), strict=False))
+        ordered = sorted(names, key=keys.__getitem__)
+        ordered.sort(key=lambda name: kinds.get(name) != "directory")
+        _orders.put(status, now, ordered, sum(map(len, names)) + _NAME_BYTES * len(names))
+    return ordered
+
+
+def _sort_keys(names: list[str]) -> list[str]:
+    """Numbers are padded to one width. One pass over all the names costs half of a pass over each."""
+    return _NUMBER.sub(lambda number: number[0].zfill(20), "/".join(names).casefold()).split("/")

@@ -1,0 +1,336 @@
+"""What a backup holds, and what a restore refuses."""
+
+import errno
+import json
+import os
+import shutil
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from sqlalchemy import select
+from starlette.testclient import TestClient
+
+from carrel import disk
+from carrel.accounts.users import ensure_user
+from carrel.cases.cases import create_case
+from carrel.db.schema import metadata
+from carrel.errors import CarrelError
+from carrel.jail import Entry
+from carrel.maintenance.backups import layout, packing
+from carrel.maintenance.backups.restoring import restore_backup
+from carrel.maintenance.backups.taking import take_backup
+from carrel.maintenance.doctor import run_doctor
+from carrel.maintenance.volume import check_volume, restore_marker
+from carrel.server import create_app
+from carrel.settings import Settings
+from carrel.store import Store
+from carrel.workspaces import trash
+from checks.load import make_clients, version_of
+from tests.support.api import Agent, Api, snapshot
+from tests.support.server import wait_until
+
+
+@pytest.fixture
+def backup(tmp_path):
+    return tmp_path / "backups" / "100% of #1?"
+
+
+@pytest.fixture
+def target(tmp_path, request):
+    """The settings of an empty installation, on SQLite unless the test asks for PostgreSQL."""
+    on_postgres = getattr(request, "param", None) == "postgres"
+    url = request.getfixturevalue("postgres").new_database() if on_postgres else None
+    return Settings(data_dir=tmp_path / "restored", database_url=url)
+
+
+@pytest.fixture
+def restored(backup, target):
+    """Restores the backup, and gives a client of the new installation."""
+    with ExitStack() as stack:
+
+        def restore():
+            restore_backup(target, backup)
+            return stack.enter_context(TestClient(create_app(stack.enter_context(Store(target)))))
+
+        yield restore
+
+
+into_both = pytest.mark.parametrize("target", ["sqlite", "postgres"], indirect=True)
+
+
+def again(agent, http):
+    api = Api(http, agent.api.token)
+    return Agent(api, api.ok("GET", agent.url))
+
+
+def tree(root):
+    def described(path, content):
+        status = (root / path).lstat()
+        return content, status.st_mode, status.st_mtime_ns
+
+    return {path: described(path, content) for path, content in snapshot(root).items()}
+
+
+def rows_of(store):
+    with store.db.read() as connection:
+        return {name: set(connection.execute(select(table))) for name, table in metadata.tables.items()}
+
+
+@into_both
+def test_every_row_file_mode_link_and_time_comes_back(store, owner, user, backup, restored, tmp_path):
+    case = owner.case()
+    user("member")
+    owner.ok("PUT", f"/v1/cases/{case['id']}/members/member")
+    agent, deleted = owner.session(case_id=case["id"], extra={"nul": "\0"}), owner.session()
+    owner.ok("POST", f"{agent.url}/messages", {"role": "user", "content": "Grüße \0"})
+    owner.request("POST", "/v1/uploads", params={"name": "staged.txt"}, content=b"staged")
+    large = os.urandom(300_000)
+    for each in (agent, deleted):
+        each.raw("PUT", "scan.bin", content=large)
+        each.write("scan.bin", "replaced")
+    owner.ok("DELETE", deleted.url)
+    (tmp_path / "secret").write_text("outside the workspace")
+    (agent.root / "out").symlink_to(tmp_path / "secret")
+    (agent.root / "dangling").symlink_to("nowhere")
+    (agent.root / os.fsdecode(b"caf\xe9\n.sh")).write_text("#!/bin/sh")
+    (agent.root / os.fsdecode(b"caf\xe9\n.sh")).chmod(0o750)
+    (agent.root / "final/empty").touch(0o400)
+    (agent.root / "final").chmod(0o2555)
+    os.utime(agent.root / "README.md", ns=(0, 1_234_567_890_123_456_789))
+    owner.ok("POST", f"{agent.workspace}/checkpoints", {})
+    for path in ("archives/notes.jsonl", "cursor/journals/1.json", "workspaces/unowned/a.txt", "admin.token"):
+        (store.data.root / path).parent.mkdir(parents=True, exist_ok=True)
+        disk.write_file(store.data.root / path, b"kept", 0o600)
+    reader = agent.with_token(read_only=True)
+    rows = rows_of(store)
+
+    assert take_backup(store, backup)["failed"] == []
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (backup, *backup.iterdir())} == {0o700, 0o600}
+    assert b"outside the workspace" not in (backup / layout.CONTENTS).read_bytes()
+    http = restored()
+
+    new = http.app.state.store
+    assert rows_of(new) | {"counters": None} == rows | {"counters": None}
+    for part in ("workspaces", "trash", "history", "uploads", "archives", "cursor"):
+        assert tree(new.data.root / part) == tree(store.data.root / part)
+    assert new.data.admin_token.stat().st_mode & 0o777 == 0o600
+    assert Agent(Api(http, reader.api.token), agent.session).read("scan.bin") == "replaced"
+    trash.restore(new, deleted.id)
+    for each in (again(agent, http), again(deleted, http)):
+        each.call("restore_file", path="scan.bin")
+        assert (each.root / "scan.bin").read_bytes() == large
+
+
+def test_a_backup_under_load_has_all_that_came_before_it_and_agrees_with_itself(
+    carrel, http, owner, backup, restored
+):
+    clients, stop = make_clients(http, owner.token, 8, seed=4), threading.Event()
+    with ThreadPoolExecutor(len(clients)) as pool:
+        running = [pool.submit(client.run, stop) for client in clients]
+        try:
+            wait_until(lambda: sum(client.acknowledged for client in clients) > 80)
+            before = [
+                (client, *map(list, (client.versions, client.messages, client.lines))) for client in clients
+            ]
+            counted = sum(client.acknowledged for client in clients)
+            assert carrel("backup", backup).returncode == 0
+            assert sum(client.acknowledged for client in clients) > counted
+        finally:
+            stop.set()
+    assert [each.result() for each in running] + [client.faults for client in clients] == [None] * 8 + [
+        []
+    ] * 8
+
+    api = Api(restored(), owner.token)
+    found = run_doctor(api.http.app.state.store)["findings"]
+    assert [each for each in found if each["kind"] != "unowned_folder"] == []  # one made as the backup began
+    for client, versions, messages, lines in before:
+        agent = Agent(api, api.ok("GET", client.session_url))
+        assert set(lines) <= set(agent.read("log.txt").splitlines())
+        said = api.ok("GET", f"{agent.url}/messages", params={"page_size": 1000})["items"]
+        assert set(messages) <= {message["content"] for message in said}
+        for _, version in versions:
+            agent.call("restore_file", path="as it was", version=version)
+            assert version_of((agent.root / "as it was").read_bytes()) == version
+
+
+def test_changes_between_the_two_passes_are_in_both_files_and_history(
+    store, owner, backup, restored, monkeypatch
+):
+    written, trashed, purged = (owner.session() for _ in range(3))
+    for agent in (written, trashed, purged):
+        agent.write("a.txt", "first")
+    read_ahead, calls = packing.Packer.read_ahead, []
+
+    def and_then_change(packer, *roots):
+        read_ahead(packer, *roots)
+        if not calls:
+            owner.ok("DELETE", trashed.url)
+            owner.ok("DELETE", purged.url)
+            trash.purge(store, purged.id)
+        if written.root in roots:
+            written.write("a.txt", "later")
+        calls.append(roots)
+
+    monkeypatch.setattr(packing.Packer, "read_ahead", and_then_change)
+    assert take_backup(store, backup)["failed"] == []
+    http = restored()
+    assert run_doctor(http.app.state.store)["findings"] == []
+    assert [again(agent, http).read("a.txt") for agent in (written, trashed)] == ["later", "first"]
+    assert Api(http, owner.token).request("GET", purged.url).status_code == 404
+
+
+def test_a_large_file_can_still_be_had_by_the_version_that_it_had(store, agent, backup, restored):
+    content = os.urandom(1 << 20) * 9
+    version = agent.raw("PUT", "video.bin", content=content).json()["version"]
+    history = agent.call("file_history")["changes"]
+    take_backup(store, backup)
+    agent = again(agent, http := restored())
+    assert run_doctor(http.app.state.store)["findings"] == []
+    assert agent.call("file_history")["changes"] == history
+    agent.write("video.bin", "overwritten")
+    agent.call("restore_file", path="video.bin", version=version)
+    assert (agent.root / "video.bin").read_bytes() == content
+
+
+def test_adopted_folders_come_back_inside_the_data_directory(
+    store, owner, backup, restored, target, tmp_path
+):
+    agents = []
+    for place in ("one", "two"):
+        (folder := tmp_path / place / "smith").mkdir(parents=True)
+        (folder / "a.txt").write_text(place)
+        case = create_case(store, ensure_user(store, "owner"), place, adopt=folder)
+        agents.append(owner.session(case_id=case["id"]))
+    with pytest.raises(CarrelError, match="being backed up"):
+        take_backup(store, folder / "backup")
+    assert len(set(take_backup(store, backup)["adopted"].values())) == 2
+    http = restored()
+    assert [again(agent, http).read("a.txt") for agent in agents] == ["one", "two"]
+    assert {again(agent, http).root.parent for agent in agents} == {target.data_dir / "workspaces"}
+
+
+def test_pipes_and_drafts_are_left_out_and_what_cannot_be_read_is_named(store, owner, backup, monkeypatch):
+    agent, lost = owner.session(), owner.session()
+    shutil.rmtree(lost.root)
+    os.mkfifo(agent.root / "pipe")
+    for name in (disk.temporary_name(), "denied.txt", "fine.txt"):
+        (agent.root / name).write_text("text")
+    open_file = Entry.open_file
+
+    def deny(entry):
+        if entry.name == "denied.txt":
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return open_file(entry)
+
+    monkeypatch.setattr(Entry, "open_file", deny)
+    manifest = take_backup(store, backup)
+    assert manifest["files"] == 1
+    assert [each["path"] for each in manifest["skipped"]] == [f"workspaces/{agent.root.name}/pipe"]
+    failed = {each["path"] for each in manifest["failed"]}
+    assert failed == {f"workspaces/{agent.root.name}/denied.txt", f"workspaces/{lost.root.name}"}
+
+
+def test_a_backup_replaces_nothing_and_one_that_fails_leaves_nothing(store, agent, backup, monkeypatch):
+    with pytest.raises(CarrelError, match="being backed up"):
+        take_backup(store, store.data.root / "backup")
+    take_backup(store, backup)
+    before = snapshot(backup.parent)
+    with pytest.raises(CarrelError, match="already_exists"):
+        take_backup(store, backup)
+
+    def full(fd):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(disk, "sync", full)
+    with pytest.raises(OSError, match="No space"):
+        take_backup(store, backup.with_name("second"))
+    assert snapshot(backup.parent) == before
+
+
+@into_both
+def test_restoring_over_files_or_rows_is_refused(store, agent, backup, target):
+    take_backup(store, backup)
+    target.data_dir.mkdir()
+    (target.data_dir / "thesis.txt").write_text("the only copy")
+    with pytest.raises(CarrelError, match=r"already_exists.*thesis"):
+        restore_backup(target, backup)
+    assert snapshot(target.data_dir) == {"thesis.txt": b"the only copy"}
+    (target.data_dir / "thesis.txt").unlink()
+    with Store(target) as used:
+        ensure_user(used, "member")
+        rows = rows_of(used)
+        with pytest.raises(CarrelError, match=r"already_exists.*users"):
+            restore_backup(target, backup)
+        assert (rows_of(used), snapshot(used.data.workspaces)) == (rows, {})
+
+
+@pytest.mark.parametrize("name", [layout.CONTENTS, layout.INDEX, layout.DATABASE, layout.MANIFEST])
+def test_a_damaged_backup_restores_nothing_and_a_sound_one_can_follow(store, agent, backup, target, name):
+    agent.write("a.txt", "a" * 100)
+    agent.write("b.txt", "b" * 100)
+    take_backup(store, backup)
+    sound = (backup / name).read_bytes()
+    (backup / name).write_bytes(sound[:-10])
+    with pytest.raises(CarrelError, match="damaged"):
+        restore_backup(target, backup)
+    assert not list(target.data_dir.glob("workspaces/*"))
+    (backup / name).write_bytes(sound)
+    assert restore_backup(target, backup)["files"] == 2
+
+
+@pytest.mark.parametrize("later", [{"format": 2}, {"revision": "9999"}])
+def test_a_later_release_s_backup_is_refused(store, backup, target, later):
+    (backup / layout.MANIFEST).write_text(json.dumps({**take_backup(store, backup), **later}))
+    with pytest.raises(CarrelError, match="later release"):
+        restore_backup(target, backup)
+    assert not target.data_dir.exists()
+
+
+@pytest.mark.parametrize("path", ["../outside/a", "workspaces/link/a", "link/a"])
+def test_no_index_makes_a_restore_write_outside(store, backup, target, tmp_path, path):
+    (tmp_path / "outside").mkdir()
+    manifest, common = take_backup(store, backup), {"mode": 0o700, "mtime_ns": 0}
+    links = [
+        {"path": at, "type": "symlink", "target": str(tmp_path / "outside")}
+        for at in ("link", "workspaces/link")
+    ]
+    items = [*links, {"path": path, "type": "directory"}]
+    (backup / layout.INDEX).write_text("".join(json.dumps(common | item) + "\n" for item in items))
+    manifest["sha256"][layout.INDEX] = layout.digest_of(backup / layout.INDEX)
+    (backup / layout.MANIFEST).write_text(json.dumps(manifest))
+    with pytest.raises((CarrelError, OSError)):
+        restore_backup(target, backup)
+    assert snapshot(tmp_path / "outside") == {}
+
+
+def test_a_half_restored_directory_is_not_served(store, agent, backup, target):
+    agent.write("a.txt", "text")
+    take_backup(store, backup)
+    refusals = []
+
+    def look(done, total):
+        with Store(target) as other, pytest.raises(CarrelError, match="cut off") as refusal:
+            check_volume(other)
+        refusals.append(refusal)
+
+    restore_backup(target, backup, look)
+    with Store(target) as finished:
+        assert refusals
+        assert not restore_marker(finished).exists()
+
+
+def test_the_commands_report_and_exit_as_documented(carrel, agent, backup, tmp_path):
+    agent.write("a.txt", "12345")
+    taken = carrel("backup", backup, "--json")
+    assert (taken.returncode, json.loads(taken.stdout)["bytes"]) == (0, 5)
+    refused = carrel("restore", backup, "--json")
+    assert (refused.returncode, json.loads(refused.stdout)["code"]) == (1, "already_exists")
+    assert "not a finished backup" in carrel("restore", tmp_path).stderr
+    shutil.rmtree(agent.root)
+    partial = carrel("backup", backup.with_name("partial"))
+    assert partial.returncode == 1
+    assert "folder is missing" in partial.stderr
