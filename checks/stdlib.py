@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from carrel.files.text.encodings import UTF8, detect, shown
+from carrel.settings import Settings
 from checks.session import Session, new_session
 
 PATTERNS = [
@@ -53,7 +54,7 @@ def _reading(session: Session) -> int:
     outcomes: Counter[str] = Counter()
     for file in sorted(path for path in (session.root / "lib").rglob("*") if path.is_file()):
         data, path = file.read_bytes(), str(file.relative_to(session.root))
-        encoding = detect(data)
+        encoding = detect(data, Settings().encodings)
         if encoding is None:
             outcomes["DIFFERENT" if file.suffix == ".py" else "binary"] += 1
             continue
@@ -88,7 +89,7 @@ def _grep(session: Session, pattern: str, options: dict[str, Any]) -> Iterator[t
 
 
 def _reason(data: bytes, line: int, ours: str | None, theirs: str | None) -> str:
-    encoding = detect(data)
+    encoding = detect(data, Settings().encodings)
     if encoding is None:
         return "a file that only grep takes for text"
     if encoding != UTF8:

@@ -10,6 +10,7 @@ from carrel.datadir import default_data_dir
 from carrel.errors import CarrelError
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+_ERAS = {"modern_web", "legacy_iso", "legacy_mac", "legacy_regional", "dos"}
 
 
 def _size(default: int, description: str) -> Any:
@@ -47,6 +48,11 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`debug`, `info`, `warning` or `error`."
     )
+    encodings: str = Field(
+        "modern_web,legacy_iso",
+        description="What text that is not UTF-8 may be guessed to be, comma-separated: either encodings, as "
+        "`windows-1252,cp850`, or some of `modern_web`, `legacy_iso`, `legacy_mac`, `legacy_regional` and `dos`.",
+    )
 
     max_json_bytes: ByteSize = _size(16 * MIB, "The largest JSON body.")
     max_json_depth: int = _limit(64, "How deeply a JSON body may nest.")
@@ -78,6 +84,16 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
+
+    @field_validator("encodings")
+    @classmethod
+    def _known_encodings(cls, text: str) -> str:
+        names = [name.strip().lower() for name in text.split(",")]
+        if not _ERAS.issuperset(names):
+            import chardet
+
+            chardet.detect(b"a", include_encodings=names)  # raises ValueError for one that it does not know
+        return ",".join(names)
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -66,7 +66,7 @@ def test_the_end_of_a_5_mb_line_is_reached(jail, put):
 
 def test_pages_put_any_text_back_together(jail_with, put):
     chance = random.Random(2)
-    jails = [jail_with(max_result_chars=room) for room in (1, 2, 7, 50, 100_000)]
+    jails = [jail_with(max_result_chars=room, encodings="gbk") for room in (1, 2, 7, 50, 100_000)]
     pieces = ["\n", "\r\n", "\r", "word ", "的合同是。", "a" * 60]
     for _ in range(80):
         codec = chance.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32", "gbk"])

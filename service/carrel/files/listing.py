@@ -67,7 +67,7 @@ def list_files(
         glob = compile_glob(pattern, top.path) if pattern else None
         result = ListResult(path=top.path, entries=[], truncated=False, next_cursor=None)
         entries, room = result["entries"], jail.settings.max_result_chars
-        with closing(_entries(top, glob, recursive, after, result)) as found:
+        with closing(_entries(jail, top, glob, recursive, after, result)) as found:
             for entry in found:
                 room -= len(entry["path"]) + len(entry.get("description", ""))
                 if len(entries) == limit or (room < 0 and entries):
@@ -79,7 +79,7 @@ def list_files(
 
 
 def _entries(
-    top: Location, glob: Glob | None, recursive: bool, after: str, result: ListResult
+    jail: Jail, top: Location, glob: Glob | None, recursive: bool, after: str, result: ListResult
 ) -> Generator[ListEntry, None, None]:
     def skip(path: str, error: OSError) -> None:
         if not isinstance(error, FileNotFoundError) and len(result.get("skipped", ())) < _MOST_SKIPPED:
@@ -91,19 +91,19 @@ def _entries(
     if top.kind != "directory":
         prefix = top.path.removesuffix(top.name)
         if top.path > after and (glob is None or glob.select(prefix, [top.name])):
-            yield from _described(top.folder, prefix, [top.name], {top.name: kind_of(top.lstat())})
+            yield from _described(jail, top.folder, prefix, [top.name], {top.name: kind_of(top.lstat())})
         return
     with closing(walk_runs(top, enter=enter, after=after, on_error=skip, read=cached_folder)) as runs:
         for fd, prefix, names, kinds in runs:
             if wanted := glob.select(prefix, names) if glob else names:
                 try:
-                    yield from _described(fd, prefix, wanted, kinds)
+                    yield from _described(jail, fd, prefix, wanted, kinds)
                 except PermissionError as error:  # a folder that may be read but not entered
                     skip(prefix[:-1] or ".", error)
 
 
 def _described(
-    folder: int, prefix: str, names: list[str], kinds: dict[str, Kind]
+    jail: Jail, folder: int, prefix: str, names: list[str], kinds: dict[str, Kind]
 ) -> Generator[ListEntry, None, None]:
     in_notes = prefix.startswith(NOTES + "/")
     for name in names:
@@ -122,16 +122,16 @@ def _described(
             # An empty description stands for the file's name, which a rename changes.
             description = _descriptions.get(status)
             if description is None:
-                description = _read_description(Entry(folder, name, entry["path"], kind))
+                description = _read_description(jail, Entry(folder, name, entry["path"], kind))
             entry["description"] = description or notes.describe("", entry["path"])
         yield entry
 
 
-def _read_description(entry: Entry) -> str:
+def _read_description(jail: Jail, entry: Entry) -> str:
     now = time.time_ns()
     try:
         with entry.open_file() as file:
-            description = notes.describe(_start_of(file), "")
+            description = notes.describe(_start_of(file, jail.settings.encodings), "")
     except (OSError, CarrelError):  # one unreadable note does not fail the listing
         return ""
     if len(description) > _DESCRIPTION_CHARS:
@@ -140,9 +140,9 @@ def _read_description(entry: Entry) -> str:
     return description
 
 
-def _start_of(file: OpenFile) -> str:
+def _start_of(file: OpenFile, candidates: str) -> str:
     start = sample = os.pread(file.fd, min(file.stat.st_size, _NOTE_START), 0)
     if file.stat.st_size > _NOTE_START and not start.isascii():
         sample = os.pread(file.fd, encodings.SAMPLE, 0)
-    encoding = encodings.detect(sample, complete=False)
+    encoding = encodings.detect(sample, candidates, complete=False)
     return encoding.show(start[len(encoding.bom) :]) if encoding else ""

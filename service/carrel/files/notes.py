@@ -1,7 +1,6 @@
 """Notes: `.md` files under `Notes/` that start with `_Description: …_`, a blank line and the body."""
 
 import re
-from collections.abc import Collection
 
 from carrel.jail import NOTES
 
@@ -57,25 +56,19 @@ def leading_headers(text: str) -> tuple[list[str], str]:
     return descriptions, text[at:]
 
 
-def with_header(
-    text: str,
-    path: str,
-    *,
-    description: str | None = None,
-    earlier: str | None = None,
-    keep: Collection[str] = (),
-) -> str:
-    """`text` as a note with exactly one header.
+def with_header(text: str, path: str, was: str = "", description: str | None = None) -> str:
+    """`text` as a note with exactly one header. `was` is the note's text until now.
 
-    Its description is the first of: `description`, the text's own header, the `earlier` one, the
-    first heading or line, the file's name. `keep` names further headers that belong to the body,
-    as in a migrated note whose content had one of its own.
+    The description is the first of: `description`, the text's own header, the earlier one, the
+    first heading or line, the file's name. Further headers that the note already had belong to its
+    body, as in a migrated note whose content had one of its own.
     """
     own, body = leading_headers(text)
+    earlier = leading_headers(was)[0]
     newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-    candidates = (one_line(description or ""), *own, earlier)
+    candidates = (one_line(description or ""), *own, *earlier[:1])
     chosen = next(filter(None, candidates), None) or first_line(body) or _stem(path)
-    kept = "".join(header(extra, newline) for extra in own[1:] if extra in keep)
+    kept = "".join(header(extra, newline) for extra in own[1:] if extra in earlier[1:])
     return header(chosen, newline) + kept + body
 
 

@@ -1,7 +1,6 @@
 """read_file, and images for the doors that can show them."""
 
 import os
-import re
 import time
 from dataclasses import dataclass
 from typing import NotRequired
@@ -10,6 +9,7 @@ from typing_extensions import TypedDict
 
 from carrel import documents
 from carrel.errors import CarrelError, quoted
+from carrel.files import images
 from carrel.files.arguments import check_at_least
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.files.text import encodings
@@ -22,9 +22,6 @@ MAX_IMAGE_BYTES = 5_000_000
 
 _SMALL = 64 << 10
 _CHUNK = 256 << 10
-_IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)", re.DOTALL
-)
 _known = Memo[tuple[encodings.Encoding, str]](1 << 20)
 
 
@@ -68,7 +65,7 @@ def read_file(
     room = jail.settings.max_result_chars
     with jail.locate(path) as location, location.open_file() as file:
         path = location.path
-        if plain := _plain_text(file):
+        if plain := _plain_text(file, jail.settings.encodings):
             return _read(path, *plain, offset, limit, cursor, room)
         kind = documents.kind_of(os.pread(file.fd, encodings.HEAD, 0), path)
         if kind is None:
@@ -83,8 +80,8 @@ def read_file(
 def read_image(jail: Jail, path: str) -> Image | None:
     """The file, if its content is PNG, JPEG, GIF or WebP."""
     with jail.locate(path) as location, location.open_file() as file:
-        found = _IMAGE.match(os.pread(file.fd, 12, 0))
-        if found is None:
+        media_type = images.image_type(os.pread(file.fd, images.SIGNATURE_BYTES, 0))
+        if media_type not in images.MODELS_TAKE:
             return None
         if file.stat.st_size > MAX_IMAGE_BYTES:
             raise CarrelError(
@@ -94,19 +91,19 @@ def read_image(jail: Jail, path: str) -> Image | None:
                 "Ask for a smaller copy, or download it from the workspace's `files` route.",
             )
         data = file.read()
-        return Image(location.path, f"image/{found.lastgroup}", data, version_of(file, data))
+        return Image(location.path, media_type, data, version_of(file, data))
 
 
-def _plain_text(file: OpenFile) -> tuple[Content, str] | None:
+def _plain_text(file: OpenFile, candidates: str) -> tuple[Content, str] | None:
     """The content and version of a text file."""
     size, head = file.stat.st_size, b""
     known = _known.get(file.stat) if size > _SMALL else None
     if known is None:
-        if size > _SMALL and encodings.detect(os.pread(file.fd, encodings.HEAD, 0), complete=False) is None:
+        if size > _SMALL and encodings.is_binary(os.pread(file.fd, encodings.HEAD, 0)):
             return None
         now = time.time_ns()
         head = file.read() if size <= HASHED_UP_TO else os.pread(file.fd, encodings.SAMPLE, 0)
-        encoding = encodings.detect(head, complete=False)
+        encoding = encodings.detect(head, candidates, complete=False)
         if encoding is None:
             return None
         known = encoding, version_of(file, head)

@@ -62,7 +62,7 @@ def search_files(
     check_pattern_size(glob or "", settings.max_pattern_bytes)
     compile_pattern(pattern, literal, ignore_case)
     width = max(min(_LINE_CHARS, settings.max_result_chars // (2 * context + 2)), 20)
-    query = Query(pattern, literal, ignore_case, glob or None, context, width)
+    query = Query(pattern, literal, ignore_case, glob or None, context, width, settings.encodings)
     with jail.locate(path) as top:
         if (kind := top.require()) == "other":
             raise top.not_a_file(kind)

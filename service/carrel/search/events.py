@@ -17,6 +17,7 @@ class Query(NamedTuple):
     context: int
     width: int
     """The most characters shown of one line."""
+    encodings: str
 
 
 class Position(NamedTuple):

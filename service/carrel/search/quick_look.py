@@ -20,8 +20,9 @@ _GLANCE = 256
 
 
 class QuickLook:
-    def __init__(self, pattern: Pattern, filters: Memo[bytes] | None) -> None:
+    def __init__(self, pattern: Pattern, encodings: str, filters: Memo[bytes] | None) -> None:
         self._pattern = pattern
+        self._encodings = encodings
         self._filters = filters
         self._sieve = Sieve.of(pattern) if filters else None
         self._cold = False
@@ -46,7 +47,7 @@ class QuickLook:
                 wanted = find(data, 0) >= 0  # whatever its encoding, ASCII is spelled the same in it
             elif is_clean_utf8(data):
                 wanted = find(searchable(data, UTF8) if 13 in data else data, 0) >= 0
-            elif encoding := detect(data, complete=False):
+            elif encoding := detect(data, self._encodings, complete=False):
                 wanted = find(searchable(data[len(encoding.bom) :], encoding), 0) >= 0
             else:
                 wanted = self.wants_binaries or kind_of(data[:HEAD], name) is not None

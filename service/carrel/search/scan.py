@@ -74,7 +74,7 @@ class Scan:
         self._pattern = compile_pattern(query.pattern, query.literal, query.ignore_case)
         self._binaries = 0
         self.awaits_parser = False
-        self.quick_look = QuickLook(self._pattern, filters)
+        self.quick_look = QuickLook(self._pattern, query.encodings, filters)
 
     def events(self, start: Position) -> Generator[Event, None, None]:
         after = start.path if start.line == ALL_LINES else _just_before(start.path)
@@ -105,7 +105,7 @@ class Scan:
             if size > STRIDE:
                 yield start, None
             head = read_head(file)
-            encoding = encodings.detect(head, complete=False)
+            encoding = encodings.detect(head, self._query.encodings, complete=False)
             if encoding is not None:
                 content = Content(file.fd, encoding, len(encoding.bom), size, head)
                 yield from lines.search_content(content, self._pattern, self._query, start)
@@ -139,7 +139,7 @@ def read_head(file: OpenFile) -> bytes:
     size = file.stat.st_size
     if size > _READ_WHOLE:
         head = os.pread(file.fd, encodings.HEAD, 0)
-        if encodings.detect(head, complete=False) is None:
+        if encodings.is_binary(head):
             return head
     return file.read() if size <= encodings.SAMPLE else os.pread(file.fd, encodings.SAMPLE, 0)
 

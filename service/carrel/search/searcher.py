@@ -26,7 +26,7 @@ _QUIET_SECONDS = 0.05
 _NICENESS = 5
 
 _filters = Memo[bytes](0)
-_to_filter = queue.Queue[Scope](maxsize=2)
+_to_filter = queue.Queue[tuple[Scope, str]](maxsize=2)
 _gate, _running = threading.Lock(), threading.Lock()
 _searches: set[socket.socket] = set()
 
@@ -56,7 +56,7 @@ def _search(job: dict[str, Any], folder: int, channel_fd: int) -> None:
             _searches.discard(channel)
     if scan.quick_look.unfiltered:
         with suppress(queue.Full):
-            return _to_filter.put_nowait(scope)
+            return _to_filter.put_nowait((scope, query.encodings))
     return os.close(folder)
 
 
@@ -99,14 +99,14 @@ def _turn() -> Iterator[None]:
 
 def _make_filters_for_ever() -> None:
     while True:
-        scope = _to_filter.get()
+        scope, candidates = _to_filter.get()
         time.sleep(_QUIET_SECONDS)
         with suppress(OSError):
-            _make_filters(scope)
+            _make_filters(scope, candidates)
         os.close(scope.top.folder)
 
 
-def _make_filters(scope: Scope) -> None:
+def _make_filters(scope: Scope, candidates: str) -> None:
     # Going on past the capacity would only push out this tree's own first filters.
     room = _filters.capacity * 0.9
     with closing(scope.batches()) as batches:
@@ -115,18 +115,20 @@ def _make_filters(scope: Scope) -> None:
                 while _searches:
                     time.sleep(_QUIET_SECONDS)
                 with suppress(OSError, CarrelError):
-                    room -= len(_filter_of(Entry(folder, name, prefix + name, "file"))) + ENTRY_BYTES
+                    room -= (
+                        len(_filter_of(Entry(folder, name, prefix + name, "file"), candidates)) + ENTRY_BYTES
+                    )
                 if room <= 0:
                     return
 
 
-def _filter_of(entry: Entry) -> bytes:
+def _filter_of(entry: Entry, candidates: str) -> bytes:
     if (bits := _filters.get(entry.lstat())) is not None:
         return bits
     now = time.time_ns()
     with entry.open_file() as file:
         head = read_head(file)
-        encoding = encodings.detect(head, complete=False)
+        encoding = encodings.detect(head, candidates, complete=False)
         if encoding is None:
             bits = ANYTHING if documents.kind_of(head[: encodings.HEAD], entry.path) else NOT_TEXT
         elif len(head) < file.stat.st_size:

@@ -1,7 +1,6 @@
 """How a file is shown. Its first bytes decide, so a page named `photo.png` is never served as one."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +9,7 @@ from markupsafe import Markup
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.files import notes
+from carrel.files.images import image_type
 from carrel.files.reading import ReadResult, read_file
 from carrel.files.text import encodings
 from carrel.jail import Entry, Jail
@@ -19,11 +19,6 @@ from carrel.web.visit import Fields
 from carrel.web.wording import folder_of
 
 PDF, SVG = "application/pdf", "image/svg+xml"
-_IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF.{4}WEBP)"
-    rb"|(?P<avif>.{4}ftypavi[fs])|(?P<bmp>BM.{4}\0{4})",
-    re.DOTALL,
-)
 _LINES, _LINES_BEFORE, _ALL_LINES = 1000, 100, 1_000_000
 
 
@@ -48,7 +43,7 @@ def media_type_of(entry: Entry) -> str | None:
 def preview(place: Place, jail: Jail, entry: Entry, query: Fields) -> Preview:
     head, name = _head(entry), entry.name.lower()
     media_type, as_source = _media_type(head, name), "source" in query or "line" in query
-    is_text = encodings.detect(head, complete=False) is not None
+    is_text = encodings.detect(head, jail.settings.encodings, complete=False) is not None
     is_markdown = is_text and name.endswith((".md", ".markdown"))
     shown = Preview("text", has_source=is_markdown or media_type in (PDF, SVG), is_text=is_text)
     if media_type and not (as_source and shown.has_source):
@@ -92,8 +87,8 @@ def _head(entry: Entry) -> bytes:
 
 
 def _media_type(head: bytes, name: str) -> str | None:
-    if image := _IMAGE.match(head):
-        return f"image/{image.lastgroup}"
+    if media_type := image_type(head):
+        return media_type
     if head.startswith(b"%PDF-"):
         return PDF
     return SVG if name.lower().endswith(".svg") and b"<svg" in head else None

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from carrel.errors import CarrelError, quoted
-from carrel.files import notes
+from carrel.files.changing import writing
 from carrel.files.changing.journal import Found, check_version, examine
-from carrel.files.changing.writing import WriteResult, check_characters, decode, encode, replace, write_file
+from carrel.files.changing.writing import WriteResult, check_characters, decode, write_file
 from carrel.files.text.encodings import UTF8, Encoding, shown
 from carrel.jail import Jail
 from carrel.settings import MIB, Settings
@@ -63,12 +63,11 @@ def save_text(
                 check_version(path, old.state, version)
                 before, encoding = _whole_text(jail, old, path)
                 text = _with_spelling_of(shown(before) if as_utf8 else before, typed)
-                if notes.is_note(path) and text != before:
-                    earlier = notes.leading_headers(before)[0]
-                    text = notes.with_header(text, path, earlier=next(iter(earlier), None), keep=earlier[1:])
                 if text == before and not as_utf8:
                     return WriteResult(path=path, size=old.state.size, version=version, created=False)
-                return replace(journal, location, old, encode(text, UTF8 if as_utf8 else encoding, path))
+                return writing.save_text(
+                    journal, location, old, text, UTF8 if as_utf8 else encoding, was=before
+                )[0]
 
 
 def _whole_text(jail: Jail, found: Found, path: str) -> tuple[str, Encoding]:
@@ -78,7 +77,7 @@ def _whole_text(jail: Jail, found: Found, path: str) -> tuple[str, Encoding]:
             f"{quoted(path)} is larger than {limit:d} bytes, the most that the page edits.",
             "Download it, change it, and upload it again.",
         )
-    return decode(found, path, limit)
+    return decode(jail, found, path)
 
 
 def _with_spelling_of(before: str, typed: str) -> str:

@@ -49,7 +49,7 @@ def test_a_version_changes_when_another_program_keeps_size_and_time(agent):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-8-sig", "cp1252"])
 def test_edit_and_append_keep_encoding_bom_and_line_ends(agent, encoding):
-    text = "Le garçon a été très déçu à Noël.\r\nfirst\r\nsecond\r\n"
+    text = "Le garçon a reçu le dossier très tôt.\r\nfirst\r\nsecond\r\n"
     (agent.root / "hosts.txt").write_bytes(text.encode(encoding))
     agent.call("edit_file", path="hosts.txt", old_text="first\nsecond", new_text="un\ndeux")
     agent.write("hosts.txt", "dernière\n", mode="append")
@@ -66,7 +66,7 @@ def test_edit_leaves_mixed_line_ends_and_stray_bytes_alone(agent):
 
 
 def test_edit_refuses_a_letter_that_the_encoding_lacks(agent):
-    (agent.root / "a.txt").write_bytes("Le garçon a été très déçu à Noël.".encode("cp1252"))
+    (agent.root / "a.txt").write_bytes("Le garçon a reçu le dossier très tôt.".encode("cp1252"))
     assert "windows-1252" in agent.refused("edit_file", path="a.txt", old_text="Le", new_text="計")["detail"]
 
 

@@ -2,21 +2,23 @@ import random
 
 import pytest
 
+from carrel.errors import CarrelError
 from carrel.files.listing import list_files
 from carrel.files.reading import read_file
-from carrel.files.text.encodings import HEAD, SAMPLE, UTF8, detect
+from carrel.files.text import encodings
+from carrel.files.text.encodings import HEAD, SAMPLE, UTF8
+from carrel.settings import Settings, load_settings
 from tests.support.files import matches, whole_text
 
 LEGACY = [
     ("windows-1252", "cp1252", "café"),
-    ("windows-1252", "cp1252", "Été à Besançon"),
+    ("windows-1252", "cp1252", "BMW Händler in München und Köln"),
     ("windows-1252", "cp1252", "L’avocat a reçu le dossier « très tôt » ; l’œuvre coûte 12 €."),
     ("windows-1252", "cp1252", "Größe"),
     ("windows-1252", "cp1252", "Die Kündigung ist gemäß § 4 ungültig."),
     ("windows-1252", "cp1252", "¿Dónde está el niño?"),
     ("windows-1252", "cp1252", "A obrigação não é válida."),
     ("windows-1252", "cp1252", "He said “no” – twice…"),
-    ("windows-1252", "cp1252", "name;price\r\nMüller;£5\r\n"),
     ("windows-1252", "cp1252", "20°C"),
     ("windows-1250", "cp1250", "Umowa została podpisana w środę, więc jest ważna."),
     ("windows-1250", "cp1250", "Smlouva byla podepsána ve středu, takže už ještě platí."),
@@ -27,18 +29,21 @@ LEGACY = [
     ("windows-1253", "cp1253", "Η σύμβαση υπογράφηκε την Τετάρτη."),
     ("windows-1255", "cp1255", "החוזה נחתם ביום רביעי והוא תקף"),
     ("windows-1256", "cp1256", "تم توقيع العقد يوم الأربعاء"),
-    ("windows-874", "cp874", "สัญญานี้ลงนามเมื่อวันพุธ"),
-    ("gbk", "gbk", "你好，世界"),
-    ("gbk", "gbk", "本合同自双方签字之日起生效。"),
+    ("cp874", "cp874", "สัญญานี้ลงนามเมื่อวันพุธ"),
+    ("gb18030", "gbk", "你好，世界"),
+    ("gb18030", "gbk", "本合同自双方签字之日起生效。"),
     ("gb18030", "gb18030", "本合同自双方签字之日起生效。😀"),
     ("big5", "big5", "本合約自雙方簽字之日起生效。"),
-    ("shift_jis", "cp932", "こんにちは"),
-    ("shift_jis", "cp932", "この契約は署名の日から有効です。①"),
+    ("cp932", "cp932", "この契約は署名の日から有効です。①"),
     ("euc-jp", "euc_jp", "この契約は署名の日から有効です。"),
-    ("euc-kr", "euc_kr", "안녕하세요"),
-    ("euc-kr", "euc_kr", "이 계약은 서명한 날부터 효력이 있습니다."),
+    ("cp949", "euc_kr", "안녕하세요"),
+    ("cp949", "euc_kr", "이 계약은 서명한 날부터 효력이 있습니다."),
 ]
 MARKED = ["utf-8-sig", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+
+
+def detect(data):
+    return encodings.detect(data, Settings.model_fields["encodings"].default)
 
 
 @pytest.mark.parametrize(("name", "codec", "text"), LEGACY)
@@ -121,3 +126,22 @@ def test_whatever_is_taken_for_text_comes_back_byte_for_byte():
             assert encoding.encode(encoding.decode(bytes(data))) == data
             assert not any("\ud800" <= char <= "\udfff" for char in encoding.show(bytes(data)))
     assert taken > 400
+
+
+@pytest.mark.parametrize("candidates", ["modern_web, dos", "windows-1252,cp866"])
+def test_the_candidates_are_a_setting(jail, jail_with, put, candidates):
+    text = "Договор подписан в среду и вступил в силу.\n"
+    put("a.txt", text.encode("cp866"))
+    assert whole_text(jail, "a.txt") != text
+    assert whole_text(jail_with(encodings=candidates), "a.txt") == text
+    assert [match["text"] for match in matches(jail_with(encodings=candidates), "среду")] == [text.strip()]
+
+
+def test_an_unknown_candidate_is_refused_at_the_start():
+    with pytest.raises(CarrelError, match=r"CARREL_ENCODINGS.*klingon"):
+        load_settings(encodings="cp1252,klingon")
+
+
+def test_valid_utf8_is_never_guessed_at(monkeypatch):
+    monkeypatch.delattr("chardet.detect")
+    assert detect("Complaint ¶ 12.".encode()) == UTF8

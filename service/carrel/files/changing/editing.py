@@ -8,9 +8,13 @@ from collections.abc import Iterator
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, quoted
-from carrel.files import notes
 from carrel.files.changing.journal import Journal, check_version, examine, too_large_to_edit
-from carrel.files.changing.writing import check_characters, decode, encode, replace, with_line_ends_of
+from carrel.files.changing.writing import (
+    check_characters,
+    decode,
+    save_text,
+    with_line_ends_of,
+)
 from carrel.files.text.diffs import nearest_passage, unified_diff
 from carrel.jail import Jail
 
@@ -50,12 +54,9 @@ def edit_file(
         with examine(location) as old:
             path = location.path
             check_version(path, old.state, expected_version)
-            text, encoding = decode(old, path, limit)
+            text, encoding = decode(jail, old, path)
             edited, count = _substitute(text, old_text, new_text, path, replace_all, limit)
-            if notes.is_note(path):
-                earlier = notes.leading_headers(text)[0]
-                edited = notes.with_header(edited, path, earlier=next(iter(earlier), None), keep=earlier[1:])
-            written = replace(journal, location, old, encode(edited, encoding, path))
+            written, edited = save_text(journal, location, old, edited, encoding, was=text)
     diff, cut = unified_diff(text, edited, path, min(_MOST_DIFF_CHARS, jail.settings.max_result_chars))
     return EditResult(path=path, replacements=count, version=written["version"], diff=diff, truncated=cut)
 

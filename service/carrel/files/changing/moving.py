@@ -12,7 +12,7 @@ from carrel.files import notes
 from carrel.files.changing.deleting import discard, is_empty, keep_notes_folder, refuse_root
 from carrel.files.changing.journal import Change, Journal, State, examine, keep_entry, state_of, usage
 from carrel.files.changing.placing import make_parents, place_content, place_folder, place_link, rename
-from carrel.files.changing.writing import already_exists, decode, encode, replace
+from carrel.files.changing.writing import already_exists, give_header
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Entry, Jail, Location, walk
 from carrel.jail.names import lookalike
@@ -200,21 +200,6 @@ def _copy_entry(journal: Journal, entry: Entry, target: Location, *, implied: bo
 
 def _give_headers(jail: Jail, journal: Journal, paths: list[str]) -> None:
     for path in filter(notes.is_note, paths):
-        start = len(journal.changes)
         # The move itself is done. A `.md` that is no text, or that the quota has no room for, stays as it is.
         with suppress(CarrelError):
             give_header(jail, journal, path)
-        journal.changes[start:] = (change._replace(implied=True) for change in journal.changes[start:])
-
-
-def give_header(jail: Jail, journal: Journal, path: str) -> bool:
-    """Add a header to a note that has none. Returns whether it did."""
-    with jail.locate_exactly(path) as location:
-        if location.kind != "file":
-            return False
-        with examine(location) as old:
-            text, encoding = decode(old, path, jail.settings.max_edit_bytes)
-            note = notes.with_header(text, path, keep=notes.leading_headers(text)[0])
-            if note != text:
-                replace(journal, location, old, encode(note, encoding, path))
-            return note != text

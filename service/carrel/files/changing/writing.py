@@ -52,11 +52,9 @@ def write_file(
             raise already_exists(location.path, 'Choose another name, or pass mode="overwrite" or "append".')
         check_version(location.path, old.state if old else None, expected_version)
         if notes.is_note(location.path):
-            text, encoding = _as_note(jail, location.path, old, content, description, append=mode == "append")
-            result = replace(journal, location, old, encode(text, encoding, location.path))
-            return {**result, "description": notes.describe(text, location.path)}
+            return _write_note(jail, journal, location, old, content, description, append=mode == "append")
         if old and mode == "append":
-            return _append(journal, location, old, content)
+            return _append(jail, journal, location, old, content)
         return replace(journal, location, old, content.encode())
 
 
@@ -93,10 +91,36 @@ def replace(journal: Journal, location: Location, old: Found | None, data: bytes
     return _write(journal, location, old, [data], len(data))
 
 
-def decode(old: Found, path: str, limit: int) -> tuple[str, Encoding]:
+def save_text(
+    journal: Journal,
+    location: Location,
+    old: Found | None,
+    text: str,
+    encoding: Encoding,
+    *,
+    was: str,
+    description: str | None = None,
+) -> tuple[WriteResult, str]:
+    """Every text that Carrel writes goes this way, and a note gets its header here. Also returns the text."""
+    if notes.is_note(location.path):
+        text = notes.with_header(text, location.path, was, description)
+    return replace(journal, location, old, encode(text, encoding, location.path)), text
+
+
+def give_header(jail: Jail, journal: Journal, path: str) -> None:
+    """Save a note again if it has no header."""
+    with jail.locate_exactly(path) as location:
+        if location.kind == "file":
+            with examine(location) as old:
+                text, encoding = decode(jail, old, path)
+                if notes.split_header(text)[0] in (None, ""):
+                    save_text(journal, location, old, text, encoding, was=text)
+
+
+def decode(jail: Jail, old: Found, path: str) -> tuple[str, Encoding]:
     """A file's text for a change to it. Encoding that text again gives back the same bytes."""
-    data = old.whole(path, limit)
-    if (encoding := detect(data)) is None:
+    data = old.whole(path, jail.settings.max_edit_bytes)
+    if (encoding := detect(data, jail.settings.encodings)) is None:
         raise binary_file(path)
     return encoding.decode(data), encoding
 
@@ -155,25 +179,32 @@ def _target(jail: Jail, path: str) -> Iterator[tuple[Location, Found | None]]:
             yield location, None
 
 
-def _as_note(
-    jail: Jail, path: str, old: Found | None, content: str, description: str | None, *, append: bool
-) -> tuple[str, Encoding]:
-    content = content.removeprefix("\ufeff")
+def _write_note(
+    jail: Jail,
+    journal: Journal,
+    location: Location,
+    old: Found | None,
+    content: str,
+    description: str | None,
+    *,
+    append: bool,
+) -> WriteResult:
+    text = content.removeprefix("\ufeff")
     if old and append:
-        text, encoding = decode(old, path, jail.settings.max_edit_bytes)
-        own, addition = notes.leading_headers(content)
+        was, encoding = decode(jail, old, location.path)
+        own, addition = notes.leading_headers(text)
         description = next(filter(None, (notes.one_line(description or ""), *own)), None)
-        longer = text + with_line_ends_of(text, addition)
-        return notes.with_header(
-            longer, path, description=description, keep=notes.leading_headers(text)[0]
-        ), encoding
-    earlier = notes.split_header(_start_of(old)[0])[0] if old else None
-    return notes.with_header(content, path, description=description, earlier=earlier), UTF8
+        text = was + with_line_ends_of(was, addition)
+    else:
+        was = _start_of(jail, old)[0].partition("\n")[0].rstrip() if old else ""  # its header, at most
+        encoding = UTF8
+    result, text = save_text(journal, location, old, text, encoding, was=was, description=description)
+    return {**result, "description": notes.describe(text, location.path)}
 
 
-def _append(journal: Journal, location: Location, old: Found, content: str) -> WriteResult:
+def _append(jail: Jail, journal: Journal, location: Location, old: Found, content: str) -> WriteResult:
     """The file is written anew, so that a reader or a crash never sees half of an append."""
-    start, encoding = _start_of(old)
+    start, encoding = _start_of(jail, old)
     if encoding is None:
         raise binary_file(location.path)
     addition = encode(with_line_ends_of(start, content), encoding, location.path)[len(encoding.bom) :]
@@ -182,10 +213,10 @@ def _append(journal: Journal, location: Location, old: Found, content: str) -> W
     )
 
 
-def _start_of(old: Found) -> tuple[str, Encoding | None]:
+def _start_of(jail: Jail, old: Found) -> tuple[str, Encoding | None]:
     """The first of a file's text and its encoding, or ("", None) for a binary file."""
     data = next(iter(old.chunks()), b"")
-    encoding = detect(data, complete=len(data) == old.state.size)
+    encoding = detect(data, jail.settings.encodings, complete=len(data) == old.state.size)
     return (encoding.show(data[len(encoding.bom) :]) if encoding else ""), encoding
 
 

@@ -3,8 +3,11 @@
 import codecs
 import re
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from carrel.errors import CarrelError, quoted
+from carrel.files.images import image_type
 
 HEAD = 8192
 """A NUL among this many first bytes makes a file binary. A later one is damage in a text file."""
@@ -12,10 +15,8 @@ SAMPLE = 8 << 20
 """The encoding is told from this many first bytes, so that every tool agrees on a huge file too."""
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
-_CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1a\x1b"))
 _ASCII = bytes(range(128))
 _PDF = b"%PDF-"
-_MAGIC = (_PDF, b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff")
 
 
 @dataclass(frozen=True)
@@ -68,21 +69,23 @@ BOMS = tuple(encoding.bom for encoding in _MARKED)
 _NOT_CLEAN = (_PDF, codecs.BOM_UTF8)
 
 
-def detect(data: bytes, *, complete: bool = True) -> Encoding | None:
+def detect(data: bytes, candidates: str, *, complete: bool = True) -> Encoding | None:
     """The encoding of a file, or None if it is binary. Turn `complete` off for the start of one.
 
-    For a complete file, `encode(decode(data)) == data`.
+    `candidates` is the setting `encodings`. For a complete file, `encode(decode(data)) == data`.
     """
-    if data.startswith(BOMS):
-        encoding = _by_bom(data)
-    elif data.find(0, 0, HEAD) >= 0 or data.startswith(_MAGIC):
+    if is_binary(data):
         return None
-    else:
-        sample = data[:SAMPLE]
-        if sample.isascii() or _is_utf8(sample):
-            return UTF8
-        encoding = _legacy(sample)
+    sample = data[:SAMPLE]
+    encoding = _by_bom(data) or (UTF8 if _is_utf8(sample) else _guess(sample, candidates))
     return encoding if encoding and (not complete or _lossless(encoding, data)) else None
+
+
+def is_binary(head: bytes) -> bool:
+    """Whether a file's first bytes rule out every encoding."""
+    if encoding := _by_bom(head):
+        return "\0" in encoding.show(head[:HEAD])[:-1]
+    return head.find(0, 0, HEAD) >= 0 or head.startswith(_PDF)
 
 
 def is_clean_utf8(data: bytes) -> bool:
@@ -112,12 +115,15 @@ def binary_file(path: str) -> CarrelError:
 
 
 def _by_bom(data: bytes) -> Encoding | None:
-    encoding = next(encoding for encoding in _MARKED if data.startswith(encoding.bom))
-    return None if "\0" in encoding.show(data[: HEAD - HEAD % encoding.unit])[:-1] else encoding
+    if not data.startswith(BOMS):
+        return None
+    return next(encoding for encoding in _MARKED if data.startswith(encoding.bom))
 
 
 def _is_utf8(sample: bytes) -> bool:
     """Whether it is UTF-8, but for a few stray bytes. Other encodings seldom pass for it by chance."""
+    if sample.isascii():
+        return True
     try:
         text, used = codecs.utf_8_decode(sample, "strict", False)
     except UnicodeDecodeError:
@@ -128,13 +134,26 @@ def _is_utf8(sample: bytes) -> bool:
     return len(sample) - used != 1 or not text.isascii() or len(sample) == SAMPLE
 
 
-def _legacy(sample: bytes) -> Encoding | None:
-    from carrel.files.charsets import likeliest
+def _guess(sample: bytes, candidates: str) -> Encoding | None:
+    import chardet  # here, since loading it takes 0.2 s and most workspaces never need it
 
-    head = sample[:HEAD]
-    if (len(head) - len(head.translate(None, _CONTROLS))) * 50 > len(head):
+    if image_type(sample):
         return None
-    return Encoding(*likeliest(sample))
+    # Plain lines say nothing of the encoding, and a page of them would drown out the others.
+    telling = b"".join(b"\n" + line for line in sample.split(b"\n") if not line.isascii())
+    name = chardet.detect(telling, prefer_superset=True, **_choice(candidates))["encoding"]
+    return Encoding(name.lower(), codecs.lookup(name).name) if name else None
+
+
+@cache
+def _choice(candidates: str) -> dict[str, Any]:
+    """The setting as chardet takes it: some of its eras, or else some encodings."""
+    from chardet import EncodingEra
+
+    names = candidates.upper().split(",")
+    if all(name in EncodingEra.__members__ for name in names):
+        return {"encoding_era": EncodingEra(sum({EncodingEra[name] for name in names}))}
+    return {"include_encodings": names}
 
 
 def _lossless(encoding: Encoding, data: bytes) -> bool:

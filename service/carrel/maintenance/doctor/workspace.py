@@ -13,9 +13,8 @@ from carrel.db.schema import contents, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
 from carrel.files.changing.journal import examine
-from carrel.files.changing.moving import give_header
 from carrel.files.changing.placing import place_folder
-from carrel.files.changing.writing import decode
+from carrel.files.changing.writing import decode, give_header
 from carrel.history.inventory import Inventory, reconcile
 from carrel.jail import NOTES, Entry, Jail, walk
 from carrel.maintenance.data_folders import folder_of
@@ -127,7 +126,7 @@ def _lacks_header(jail: Jail, entry: Entry) -> bool:
     """A `.md` that is no text, or is too large to edit, is no note."""
     if entry.kind == "file" and notes.is_note(entry.path):
         with suppress(CarrelError, OSError), examine(entry) as found:
-            return notes.split_header(decode(found, entry.path, jail.settings.max_edit_bytes)[0])[0] is None
+            return notes.split_header(decode(jail, found, entry.path)[0])[0] is None
     return False
 
 

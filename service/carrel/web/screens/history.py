@@ -126,7 +126,7 @@ def _text_of(workspace: Workspace, jail: Jail, version: str | None) -> str:
         for chunk in chunks:
             if len(data := data + chunk) > _MOST_COMPARED:
                 raise CarrelError("too_large", "The file is too large to compare.", "Restore it to see it.")
-    encoding = encodings.detect(data, complete=False)
+    encoding = encodings.detect(data, jail.settings.encodings, complete=False)
     if encoding is None:
         raise encodings.binary_file(version)
     return encoding.show(data[len(encoding.bom) :])
