@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tests.cursor.conftest import Bench
-from tests.cursor.killing import OPERATIONS, kill_at_every_step
+from tests.cursor.migration.killing import OPERATIONS, kill_at_every_step
 
 
 def main() -> int:

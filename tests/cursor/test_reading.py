@@ -267,7 +267,7 @@ def test_each_system_has_its_default_folder(monkeypatch, tmp_path, platform, fol
 def test_wsl_finds_the_store_on_the_windows_side(monkeypatch, tmp_path):
     root = tmp_path / "Users/owner/AppData/Roaming/Cursor/User"
     (root / "globalStorage").mkdir(parents=True)
-    monkeypatch.setattr("carrel.cursor.store._WINDOWS_USERS", tmp_path / "Users")
+    monkeypatch.setattr("carrel.cursor.storage.store._WINDOWS_USERS", tmp_path / "Users")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     monkeypatch.setenv("WSL_DISTRO_NAME", "Ubuntu")
     assert (

@@ -4,7 +4,7 @@ import pytest
 
 from carrel.accounts.users import ADMIN
 from carrel.legacy import migrate_notes
-from carrel.legacy.source import POSTGRES_SETTINGS
+from carrel.legacy.source.database import POSTGRES_SETTINGS
 from tests.support.legacy import PLAIN, Legacy
 
 
@@ -39,5 +39,5 @@ def first_session(user):
 @pytest.fixture
 def impatient(monkeypatch):
     """Spares a test the wait for a locked database."""
-    monkeypatch.setattr("carrel.legacy.connecting.LOCK_SECONDS", 0.05)
+    monkeypatch.setattr("carrel.legacy.source.connecting.LOCK_SECONDS", 0.05)
     monkeypatch.setitem(POSTGRES_SETTINGS, "lock_timeout", "50ms")

@@ -181,7 +181,7 @@ def _local(data_dir: Path | None, user: str | None, case_id: str | None) -> Iter
     if sys.platform == "win32":
         raise typer.BadParameter("Carrel's server does not run on Windows. Name one with --url.")
     from carrel.accounts.users import get_user
-    from carrel.cursor.receivers import default_owner
+    from carrel.cursor.import_targets import default_owner
 
     with open_store(data_dir) as store:
         yield cursor.Local(store, get_user(store, user) if user else default_owner(store, case_id))

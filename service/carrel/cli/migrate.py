@@ -61,7 +61,7 @@ def notes(
     data_dir: DataDirOption = None,
 ) -> None:
     """Turn each row of a notes table into a file in its session's Notes/, and verify it."""
-    from carrel.legacy.notes import check_options, migrate_notes
+    from carrel.legacy.notes.migration import check_options, migrate_notes
 
     overrides = dict(map(_pair, pairs or ()))
     try:
@@ -100,7 +100,7 @@ def cases(
     data_dir: DataDirOption = None,
 ) -> None:
     """Upgrade a case database from version 9 to 10, and bring in its users, cases and conversations."""
-    from carrel.legacy.cases import migrate_cases
+    from carrel.legacy.cases.migration import migrate_cases
 
     with open_store(data_dir) as store, _naming(source), progress("Cases") as advance:
         report = migrate_cases(source, dry_run=dry_run, downgrade=downgrade, store=store, progress=advance)
@@ -121,7 +121,7 @@ def _pair(text: str) -> tuple[str, str]:
 @contextmanager
 def _naming(source: str) -> Iterator[None]:
     """Say which source failed. The error itself does not, because over HTTP it may hold no path."""
-    from carrel.legacy.connecting import shown
+    from carrel.legacy.source.connecting import shown
 
     try:
         yield

@@ -9,13 +9,13 @@ nothing of the server.
 """
 
 from carrel.cursor.browse import list_sessions, list_workspaces, read_session, search
+from carrel.cursor.diagnostics import check
 from carrel.cursor.exporting import export
+from carrel.cursor.import_targets import Local, Remote
 from carrel.cursor.importing import import_sessions
 from carrel.cursor.markdown import to_markdown
 from carrel.cursor.migration.commands import list_migrations, migrate, undo
-from carrel.cursor.receivers import Local, Remote
-from carrel.cursor.store import CursorStore, locate
-from carrel.cursor.survey import check
+from carrel.cursor.storage.store import CursorStore, locate
 
 __all__ = [
     "CursorStore",

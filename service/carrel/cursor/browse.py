@@ -8,7 +8,6 @@ from typing import Any
 
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
-from carrel.cursor.history import History, Snapshot
 from carrel.cursor.lookup import Session, chats_in, find_chat, find_workspaces, seen_from
 from carrel.cursor.results import (
     CursorChat,
@@ -22,8 +21,9 @@ from carrel.cursor.results import (
     Subagent,
     problem,
 )
-from carrel.cursor.store import CursorStore
-from carrel.cursor.values import as_ms, stamp
+from carrel.cursor.storage.local_history import History, Snapshot
+from carrel.cursor.storage.store import CursorStore
+from carrel.cursor.storage.values import as_ms, stamp
 from carrel.errors import CarrelError
 
 _AROUND = 80

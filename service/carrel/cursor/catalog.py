@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 
-from carrel.cursor import records, transcripts
 from carrel.cursor.chats import Chat, FoundList
-from carrel.cursor.database import CONTENT, ITEMS, REPORT_IT, Database
 from carrel.cursor.layouts import LAYOUTS
-from carrel.cursor.layouts.contract import Entry, Standing
-from carrel.cursor.places import Place, from_stored
+from carrel.cursor.layouts.interface import Entry, Standing
 from carrel.cursor.results import CursorMessage, Problem, problem
-from carrel.cursor.store import CursorStore, Workspace, identified, require, stored_workspaces
-from carrel.cursor.transcripts import Transcript
-from carrel.cursor.values import Object, as_text, headline
+from carrel.cursor.storage import records, transcripts
+from carrel.cursor.storage.database import CONTENT, ITEMS, REPORT_IT, Database
+from carrel.cursor.storage.places import Place, from_stored
+from carrel.cursor.storage.store import CursorStore, Workspace, identified, require, stored_workspaces
+from carrel.cursor.storage.transcripts import Transcript
+from carrel.cursor.storage.values import Object, as_text, headline
 from carrel.errors import CarrelError
 
 KNOWN_TABLES = frozenset((ITEMS, CONTENT, *(table for layout in LAYOUTS for table in layout.tables)))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from carrel.cursor.layouts.contract import ChatList, Layout
-from carrel.cursor.store import Workspace
-from carrel.cursor.values import Object, as_ms
+from carrel.cursor.layouts.interface import ChatList, Layout
+from carrel.cursor.storage.store import Workspace
+from carrel.cursor.storage.values import Object, as_ms
 
 
 class FoundList(NamedTuple):

@@ -12,11 +12,11 @@ from typing_extensions import TypedDict
 
 from carrel.cursor.browse import read_chat
 from carrel.cursor.catalog import Catalog, reading
-from carrel.cursor.history import History
 from carrel.cursor.lookup import Session, find_chat
 from carrel.cursor.markdown import to_markdown
 from carrel.cursor.results import CursorChat, Listing, Problem
-from carrel.cursor.store import CursorStore
+from carrel.cursor.storage.local_history import History
+from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError
 
 Format = Literal["md", "json"]

@@ -9,11 +9,11 @@ from carrel.cursor.browse import read_chat, snapshots
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
 from carrel.cursor.exporting import file_stem
-from carrel.cursor.history import History, Snapshot
 from carrel.cursor.lookup import Session, all_chats_in, find_chat, require_one
 from carrel.cursor.results import CursorChat, Imported, ImportReport, problem
-from carrel.cursor.store import CursorStore
-from carrel.cursor.values import Object, headline
+from carrel.cursor.storage.local_history import History, Snapshot
+from carrel.cursor.storage.store import CursorStore
+from carrel.cursor.storage.values import Object, headline
 from carrel.errors import CarrelError
 
 _NAME_CHARS = 200

@@ -23,8 +23,8 @@ from carrel.db.ledger import legacy_runs as runs
 from carrel.db.paging import Page, Paging
 from carrel.db.values import check_label, new_id, to_json
 from carrel.errors import CarrelError
-from carrel.legacy.exclusive import already_running
-from carrel.legacy.notes import check_options, migrate_notes
+from carrel.legacy.locking import already_running
+from carrel.legacy.notes.migration import check_options, migrate_notes
 from carrel.legacy.reports import NotesReport
 from carrel.store import Store
 from carrel.workspaces.access import no_such

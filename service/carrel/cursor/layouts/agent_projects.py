@@ -4,10 +4,10 @@ from collections.abc import Collection
 from uuid import uuid4
 
 from carrel.clock import now_ms
-from carrel.cursor.database import Database
-from carrel.cursor.layouts.contract import ChatList, Entry, Layout, Standing, Transfer
-from carrel.cursor.store import Workspace, identified
-from carrel.cursor.values import Object, as_id, as_object, objects
+from carrel.cursor.layouts.interface import ChatList, Entry, Layout, Standing, Transfer
+from carrel.cursor.storage.database import Database
+from carrel.cursor.storage.store import Workspace, identified
+from carrel.cursor.storage.values import Object, as_id, as_object, objects
 
 PROJECTS, MEMBERSHIP = "glass.localAgentProjects.v1", "glass.localAgentProjectMembership.v1"
 

@@ -2,14 +2,23 @@
 
 from dataclasses import dataclass, field
 
-from carrel.cursor.bubbles import message_from
-from carrel.cursor.database import Database
-from carrel.cursor.draft import Draft
 from carrel.cursor.layouts import prompt_log, workspace_list
-from carrel.cursor.layouts.contract import ChatList, Entry, Layout, Standing, Transfer, Traveller
+from carrel.cursor.layouts.interface import ChatList, Entry, Layout, Standing, Transfer, Traveller
 from carrel.cursor.layouts.prompt_log import GENERATIONS, PROMPTS, Exchange
 from carrel.cursor.results import CursorMessage
-from carrel.cursor.values import Object, as_id, as_list, as_ms, as_object, first_text, headline, objects
+from carrel.cursor.storage.bubbles import message_from
+from carrel.cursor.storage.database import Database
+from carrel.cursor.storage.edits import Draft
+from carrel.cursor.storage.values import (
+    Object,
+    as_id,
+    as_list,
+    as_ms,
+    as_object,
+    first_text,
+    headline,
+    objects,
+)
 
 KEY = "workbench.panel.aichat.view.aichat.chatdata"
 _SHELVES = {"tabs": "bubbles", "threads": "messages"}

@@ -1,7 +1,6 @@
 """Layout C, from Cursor 3.0: one list in the global database, whose headers name their workspace."""
 
-from carrel.cursor.database import Database
-from carrel.cursor.layouts.contract import (
+from carrel.cursor.layouts.interface import (
     ChatList,
     Entry,
     Layout,
@@ -11,8 +10,9 @@ from carrel.cursor.layouts.contract import (
     header_id,
     headers_by_id,
 )
-from carrel.cursor.store import Workspace, identified
-from carrel.cursor.values import Object, as_list, as_object, parse
+from carrel.cursor.storage.database import Database
+from carrel.cursor.storage.store import Workspace, identified
+from carrel.cursor.storage.values import Object, as_list, as_object, parse
 
 KEY = "composer.composerHeaders"
 GATE = "composer.composerHeaders.tableGateEnabled"

@@ -1,11 +1,11 @@
 """Layout D, from about Cursor 3.12: a table in the global database, with a row for each header."""
 
-from carrel.cursor import records
-from carrel.cursor.database import Database, Row
 from carrel.cursor.layouts import global_list
-from carrel.cursor.layouts.contract import ChatList, Entry, Layout, Standing, Transfer, Traveller
-from carrel.cursor.store import Workspace, identified
-from carrel.cursor.values import Object, as_id, as_ms, as_object, dump, parse
+from carrel.cursor.layouts.interface import ChatList, Entry, Layout, Standing, Transfer, Traveller
+from carrel.cursor.storage import records
+from carrel.cursor.storage.database import Database, Row
+from carrel.cursor.storage.store import Workspace, identified
+from carrel.cursor.storage.values import Object, as_id, as_ms, as_object, dump, parse
 
 TABLE, ID = "composerHeaders", "composerId"
 

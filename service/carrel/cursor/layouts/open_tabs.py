@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from carrel.cursor.database import ITEMS, Database
-from carrel.cursor.draft import Draft
-from carrel.cursor.layouts.contract import ChatList, Entry, Layout, Standing, Transfer
+from carrel.cursor.layouts.interface import ChatList, Entry, Layout, Standing, Transfer
 from carrel.cursor.layouts.workspace_list import KEY
-from carrel.cursor.values import as_id, as_list, as_object, parse
+from carrel.cursor.storage.database import ITEMS, Database
+from carrel.cursor.storage.edits import Draft
+from carrel.cursor.storage.values import as_id, as_list, as_object, parse
 
 PANES = "workbench.panel.composerChatViewPane."
 _VIEW = "workbench.panel.aichat.view."

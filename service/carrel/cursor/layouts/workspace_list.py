@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from carrel.cursor.database import Database
-from carrel.cursor.layouts.contract import (
+from carrel.cursor.layouts.interface import (
     ChatList,
     Entry,
     Layout,
@@ -12,6 +11,7 @@ from carrel.cursor.layouts.contract import (
     header_id,
     headers_by_id,
 )
+from carrel.cursor.storage.database import Database
 
 KEY = "composer.composerData"
 # What is left under the key once a workspace has been converted to a global list.

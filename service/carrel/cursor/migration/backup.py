@@ -3,8 +3,8 @@
 import sqlite3
 from contextlib import closing
 
-from carrel.cursor.database import Database, name
 from carrel.cursor.migration.journal import publish
+from carrel.cursor.storage.database import Database, name
 from carrel.errors import CarrelError
 
 _SECRET_KEYS = ("cursorAuth/*", "secret://*")

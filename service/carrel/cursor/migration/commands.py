@@ -9,13 +9,13 @@ from carrel.clock import rfc3339
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.lookup import Session, find_chat, require_one
 from carrel.cursor.migration import replay
-from carrel.cursor.migration.access import Databases, access
 from carrel.cursor.migration.backup import back_up
 from carrel.cursor.migration.journal import Journals, Summary, scratch_journal
+from carrel.cursor.migration.locking import Databases, access
 from carrel.cursor.migration.plan import Planner
 from carrel.cursor.migration.selection import select
 from carrel.cursor.results import Listing, MigrationReport, Mode, Outcome, PastMigration, Problem
-from carrel.cursor.store import CursorStore
+from carrel.cursor.storage.store import CursorStore
 from carrel.datadir import DataDir, default_data_dir
 from carrel.errors import CarrelError
 

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from carrel.clock import now_ms
-from carrel.cursor.database import Row
-from carrel.cursor.draft import Change
 from carrel.cursor.results import Mode, Outcome
-from carrel.cursor.store import CursorStore
+from carrel.cursor.storage.database import Row
+from carrel.cursor.storage.edits import Change
+from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError, quoted
 
 VERSION = 1

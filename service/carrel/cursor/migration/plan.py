@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from uuid import uuid4
 
-from carrel.cursor import records
 from carrel.cursor.catalog import Catalog, read_lists
 from carrel.cursor.chats import Chat
-from carrel.cursor.database import CONTENT, ITEMS, Database
-from carrel.cursor.draft import Change, Draft
 from carrel.cursor.layouts import LAYOUTS
-from carrel.cursor.layouts.contract import Layout, Standing, Transfer, Traveller
+from carrel.cursor.layouts.interface import Layout, Standing, Transfer, Traveller
 from carrel.cursor.lookup import chats_in
-from carrel.cursor.migration.access import Databases
 from carrel.cursor.migration.journal import Journal
+from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.rewrite import Rewriter
 from carrel.cursor.results import Outcome, problem
-from carrel.cursor.store import Workspace
+from carrel.cursor.storage import records
+from carrel.cursor.storage.database import CONTENT, ITEMS, Database
+from carrel.cursor.storage.edits import Change, Draft
+from carrel.cursor.storage.store import Workspace
 from carrel.errors import CarrelError
 
 

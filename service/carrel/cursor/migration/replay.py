@@ -6,17 +6,17 @@ chat is entered where it is going before it is taken from where it was.
 
 from collections.abc import Collection, Iterator
 
-from carrel.cursor import records
 from carrel.cursor.catalog import read_lists
-from carrel.cursor.database import CONTENT, Database, Row
-from carrel.cursor.draft import Change
 from carrel.cursor.layouts import LAYOUTS
-from carrel.cursor.layouts.contract import Standing
-from carrel.cursor.migration.access import Databases
+from carrel.cursor.layouts.interface import Standing
 from carrel.cursor.migration.journal import Journal
+from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.merge import Merge, document_of, entries
 from carrel.cursor.migration.plan import live_lists, outcome
-from carrel.cursor.values import Object, dump
+from carrel.cursor.storage import records
+from carrel.cursor.storage.database import CONTENT, Database, Row
+from carrel.cursor.storage.edits import Change
+from carrel.cursor.storage.values import Object, dump
 from carrel.errors import CarrelError
 
 

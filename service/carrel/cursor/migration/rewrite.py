@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from carrel.cursor.places import Place, from_stored, is_uri, place
-from carrel.cursor.store import Workspace
-from carrel.cursor.values import Object, dump, parse
+from carrel.cursor.storage.places import Place, from_stored, is_uri, place
+from carrel.cursor.storage.store import Workspace
+from carrel.cursor.storage.values import Object, dump, parse
 
 # A string is taken for a path only under a name that says so, and only if all of it is one.
 _PATH_FIELD = re.compile(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chats import Chat
 from carrel.cursor.lookup import Session, all_chats_in, chats_in, find_chat, find_workspaces, seen_from
-from carrel.cursor.store import Workspace, last_used
-from carrel.cursor.values import as_text
+from carrel.cursor.storage.store import Workspace, last_used
+from carrel.cursor.storage.values import as_text
 from carrel.errors import CarrelError, quoted
 
 

@@ -1,0 +1,90 @@
+"""The two places that chats are imported into: this machine's data directory, and a server."""
+
+from typing import TYPE_CHECKING
+
+from carrel.cursor.storage.values import Object, as_id, as_ms
+
+if TYPE_CHECKING:
+    from carrel.accounts.users import User
+    from carrel.client import Client, Session
+    from carrel.store import Store
+    from carrel.workspaces.access import Workspace
+
+_UPDATED = ("name", "type", "model", "extra")
+
+
+class Local:
+    """A Carrel store in this process, as one user. It imports the server's code late: Windows lacks it."""
+
+    def __init__(self, store: "Store", user: "User") -> None:
+        self._store, self._user = store, user
+
+    def open_session(self, fields: Object) -> str:
+        from carrel.cases.sessions import create_session, update_session
+
+        session, created = create_session(self._store, self._user, **fields)
+        if not created:
+            update_session(self._reach(session["id"]), _updated(dict(session), fields))
+        return session["id"]
+
+    def add_messages(self, session_id: str, messages: list[Object]) -> None:
+        from carrel.cases.messages import NewMessage, add_messages
+
+        timed: list[Object] = [
+            {**message, "created_at": as_ms(message["created_at"])} for message in messages
+        ]
+        add_messages(self._reach(session_id), [NewMessage(**message) for message in timed])
+
+    def put_file(self, session_id: str, path: str, content: bytes) -> None:
+        from carrel.workspaces.transfers import put_bytes
+
+        put_bytes(self._reach(session_id), path, content)
+
+    def _reach(self, session_id: str) -> "Workspace":
+        from carrel.accounts.tokens import Caller
+        from carrel.workspaces.access import reach_session
+
+        return reach_session(self._store, Caller(self._user), session_id)
+
+
+class Remote:
+    """A Carrel server, as the user whose token the client has."""
+
+    def __init__(self, client: "Client") -> None:
+        self._client = client
+        self._sessions: dict[str, Session] = {}
+
+    def open_session(self, fields: Object) -> str:
+        session = self._client.create_session(**fields)
+        session.update(**_updated(dict(session.info), fields))
+        self._sessions[session.id] = session
+        return session.id
+
+    def add_messages(self, session_id: str, messages: list[Object]) -> None:
+        for message in messages:
+            self._sessions[session_id].add_message(**message)
+
+    def put_file(self, session_id: str, path: str, content: bytes) -> None:
+        self._sessions[session_id].upload(path, content)
+
+
+def _updated(session: Object, fields: Object) -> Object:
+    """What others have added to `extra` stays."""
+    return {name: fields[name] for name in _UPDATED} | {"extra": session["extra"] | fields["extra"]}
+
+
+def default_owner(store: "Store", case_id: str | None) -> "User":
+    """Who a command on the data directory imports as: the case's owner, or else `admin`."""
+    from sqlalchemy import select
+
+    from carrel.accounts.users import ADMIN, ensure_user
+    from carrel.db.schema import cases
+    from carrel.workspaces.access import no_such, owners_workspace
+
+    if case_id is None:
+        return ensure_user(store, ADMIN)
+    with store.db.read() as connection:
+        workspace_id = connection.scalar(select(cases.c.workspace_id).where(cases.c.id == as_id(case_id)))
+    if workspace_id is None:
+        raise no_such("case")
+    return owners_workspace(store, workspace_id).caller.user

@@ -1,0 +1,142 @@
+"""One stored message, which Cursor calls a bubble, of any generation, as a message of ours."""
+
+from typing import Any
+
+from carrel.cursor.results import CursorMessage
+from carrel.cursor.storage.places import from_stored
+from carrel.cursor.storage.values import (
+    Object,
+    as_ms,
+    as_object,
+    as_text,
+    dump,
+    first_text,
+    objects,
+    parse,
+    stamp,
+)
+
+_USER = (1, "1", "user", "human")
+_YEAR_2001_MS = 10**12
+_LINE_NODES = ("paragraph", "heading", "listitem", "code", "quote", "linebreak", "hardBreak")
+
+
+def message(
+    message_id: str, role: str, content: str, at: int | None = None, **metadata: Any
+) -> CursorMessage:
+    return {
+        "id": as_text(message_id),
+        "role": role,
+        "timestamp": stamp(at),
+        "content": content,
+        "metadata": {name: value for name, value in metadata.items() if value},
+    }
+
+
+def message_from(bubble_id: str, bubble: Object) -> CursorMessage | None:
+    """None for the empty placeholders that Cursor leaves while a reply streams."""
+    text = text_of(bubble)
+    shown = {
+        "thinking": _thinking(bubble),
+        "tool_calls": _tool_calls(bubble),
+        "code_blocks": _code_blocks(bubble),
+        "images": len(objects(bubble.get("images"))),
+        "error": first_text(as_object(bubble.get("errorDetails")), "message"),
+    }
+    if not text and not any(shown.values()):
+        return None
+    return message(
+        bubble_id,
+        role_of(bubble),
+        text,
+        _time(bubble),
+        **shown,
+        model=first_text(as_object(bubble.get("modelInfo")), "modelName") or as_text(bubble.get("modelType")),
+        request_id=as_text(bubble.get("requestId")),
+        checkpoint_id=as_text(bubble.get("checkpointId")),
+    )
+
+
+def role_of(bubble: Object) -> str:
+    role = bubble.get("role", bubble.get("type"))
+    return "user" if role in _USER else role if role in ("system", "tool") else "assistant"
+
+
+def text_of(bubble: Object) -> str:
+    if text := first_text(bubble, "text", "rawText", "content"):
+        return text
+    if parts := objects(bubble.get("content")):
+        return "\n\n".join(filter(None, (as_text(part.get("text")) for part in parts)))
+    rich = bubble.get("richText") or bubble.get("initText")
+    tree = rich if isinstance(rich, dict) else parse(rich)
+    return _flatten(tree.get("root", tree)).strip() if isinstance(tree, dict) else as_text(rich)
+
+
+def _flatten(node: object) -> str:
+    """The text in the input box's own format, which is Lexical's or ProseMirror's."""
+    fields = as_object(node)
+    inner = "".join(map(_flatten, objects(fields.get("children") or fields.get("content"))))
+    return as_text(fields.get("text")) + inner + ("\n" if fields.get("type") in _LINE_NODES else "")
+
+
+def _time(bubble: Object) -> int | None:
+    if recorded := as_ms(bubble.get("createdAt")) or as_ms(bubble.get("timestamp")):
+        return recorded
+    sent = as_ms(as_object(bubble.get("timingInfo")).get("clientRpcSendTime"))
+    return sent if sent and sent > _YEAR_2001_MS else None  # some builds count from the window's start
+
+
+def _thinking(bubble: Object) -> str:
+    thinking = bubble.get("thinking")
+    blocks = [thinking] if isinstance(thinking, dict) else objects(bubble.get("allThinkingBlocks"))
+    return as_text(thinking) or "\n\n".join(filter(None, (first_text(b, "text", "thinking") for b in blocks)))
+
+
+def tool_call(name: object, arguments: object, result: object = None, status: object = None) -> Object:
+    return {
+        "name": as_text(name) or "unknown",
+        "arguments": _decoded(arguments),
+        "result": _decoded(result),
+        "status": as_text(status) or None,
+    }
+
+
+def _tool_calls(bubble: Object) -> list[Object]:
+    call = as_object(bubble.get("toolFormerData"))
+    arguments = _decoded(call.get("rawArgs")) or call.get("params")
+    if not (call.get("name") or arguments or call.get("result")):
+        return []
+    return [
+        tool_call(call.get("name"), arguments, call.get("result") or call.get("error"), call.get("status"))
+    ]
+
+
+def _decoded(value: object) -> Any:
+    """Arguments and results are mostly JSON inside a string."""
+    inner = parse(value) if isinstance(value, str) and value.startswith(("{", "[")) else None
+    return _encodable(value if inner is None else inner)
+
+
+def _encodable(value: object, depth: int = 0) -> Any:
+    """The value without what strict JSON readers refuse: half characters, NaN and great depth."""
+    if isinstance(value, dict | list) and depth >= 32:
+        return as_text(dump(value))
+    if isinstance(value, dict):
+        return {as_text(key): _encodable(inner, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_encodable(inner, depth + 1) for inner in value]
+    if isinstance(value, int | float) and not -(2**63) <= value < 2**63:
+        return str(value)
+    return as_text(value) if isinstance(value, str) else value
+
+
+def _code_blocks(bubble: Object) -> list[Object]:
+    return [
+        {
+            "language": first_text(block, "languageId", "language") or None,
+            "path": as_text(where.native) if (where := from_stored(block.get("uri"))) else None,
+            "content": code,
+        }
+        for block in objects(bubble.get("codeBlocks"))
+        if (code := first_text(block, "content", "code"))
+    ]

@@ -1,0 +1,83 @@
+"""Artifacts: the snapshots in Cursor's local history that were taken in a chat's workspace and time."""
+
+import base64
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from carrel.clock import rfc3339
+from carrel.cursor.results import Artifact
+from carrel.cursor.storage.places import Place, from_stored
+from carrel.cursor.storage.records import Report, broken
+from carrel.cursor.storage.store import CursorStore, folders
+from carrel.cursor.storage.values import as_id, as_ms, as_object, as_text, objects, parse
+
+_SAVE_LAG_MS = 60_000  # an edit is saved a little after the message that made it
+
+
+class Snapshot(NamedTuple):
+    path: str  # in the workspace
+    at: int
+    content: bytes
+
+    def artifact(self) -> Artifact:
+        found: Artifact = {"path": self.path, "timestamp": rfc3339(self.at), "content": ""}
+        try:
+            found["content"] = self.content.decode()
+        except UnicodeDecodeError:
+            found["content"], found["encoding"] = base64.b64encode(self.content).decode(), "base64"
+        return found
+
+
+class _File(NamedTuple):
+    resource: Place
+    folder: Path
+    entries: list[tuple[int, str]]
+
+
+class History:
+    def __init__(self, store: CursorStore, report: Report) -> None:
+        self._root = store.root / "History"
+        self._report = report
+
+    def snapshots(self, root: Place, start: int, end: int) -> Iterator[Snapshot]:
+        """Oldest first."""
+        found = [
+            (at, as_text(path), file.folder / name)
+            for file in self._files
+            if (path := file.resource.below(root))
+            for at, name in file.entries
+            if start <= at <= end + _SAVE_LAG_MS
+        ]
+        for at, path, stored in sorted(found):
+            try:
+                if stored.is_symlink():
+                    raise FileNotFoundError
+                yield Snapshot(path, at, stored.read_bytes())
+            except OSError:
+                self._report(broken(f"A snapshot in History/{stored.parent.name} is missing or unreadable."))
+
+    @cached_property
+    def _files(self) -> list[_File]:
+        files = []
+        for folder in folders(self._root):
+            try:
+                index = as_object(parse((folder / "entries.json").read_bytes()))
+            except FileNotFoundError:
+                continue
+            except OSError:
+                index = {}
+            if (resource := from_stored(index.get("resource"))) is None:
+                if not index:
+                    self._report(broken(f"History/{folder.name}/entries.json is not a JSON object."))
+                continue
+            entries = [(as_ms(e.get("timestamp")), as_id(e.get("id"))) for e in objects(index.get("entries"))]
+            files.append(
+                _File(resource, folder, [(at, name) for at, name in entries if at and _is_name(name)])
+            )
+        return files
+
+
+def _is_name(name: str) -> bool:
+    return name not in ("", ".", "..") and not any(mark in name for mark in "/\\:")

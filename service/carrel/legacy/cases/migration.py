@@ -1,0 +1,42 @@
+"""The case migration: version 9 to 10, and back."""
+
+import os
+
+from carrel.legacy.cases import schema
+from carrel.legacy.cases.importing import Importer
+from carrel.legacy.locking import migrating
+from carrel.legacy.reports import CasesReport, Progress, no_progress
+from carrel.legacy.source.database import open_source
+from carrel.store import Store
+
+
+def migrate_cases(
+    source: str | os.PathLike[str],
+    *,
+    dry_run: bool = False,
+    downgrade: bool = False,
+    store: Store | None = None,
+    progress: Progress = no_progress,
+) -> CasesReport:
+    """Do what `carrel migrate cases` does with the flags of the same names.
+
+    A case or conversation that fails is counted in the report's `failed`, and the version then stays.
+    Whatever stops the run raises `CarrelError`.
+    """
+    with migrating(store) as store, open_source(os.fspath(source), writable=not dry_run) as opened:
+        if not dry_run and opened.dialect == "sqlite":
+            opened.begin_writing()
+        version = schema.version_of(opened)
+        report = CasesReport(version, 9 if downgrade else 10, dry_run)
+        importer = None if downgrade else Importer(store, opened, report)
+        changes_source = version != report.to_version and not dry_run
+        if changes_source:
+            report.backup = str(schema.back_up(store, opened, version))
+        folders = importer.run(progress) if importer else {}
+        if report.failed:
+            report.to_version = version
+        elif changes_source and downgrade:
+            schema.downgrade(opened)
+        elif changes_source:
+            schema.upgrade(opened, folders)
+        return report

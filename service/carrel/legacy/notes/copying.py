@@ -1,0 +1,165 @@
+"""Writing notes into their workspaces, so that a run can be killed at any point and run again.
+
+For each batch: commit the names to the ledger, make the files, record them in history, and mark
+them as written. A rerun compares the files that were planned with their rows, and goes on from there.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from carrel import disk
+from carrel.errors import CarrelError, from_os_error
+from carrel.files import versions
+from carrel.files.changing.journal import Change, State, state_of
+from carrel.files.changing.placing import make_parents
+from carrel.jail import NOTES, OpenFile
+from carrel.legacy.notes import ledger
+from carrel.legacy.notes.destinations import ORPHANS, Homes
+from carrel.legacy.notes.file_names import Names
+from carrel.legacy.notes.ledger import Entry
+from carrel.legacy.notes.rows import Note
+from carrel.legacy.notes.verifying import Checked, version_of, was_recorded
+from carrel.legacy.notes.working_copy import Spool, Spooled
+from carrel.store import Store
+from carrel.workspaces.access import Workspace, owners_workspace
+
+_DRAFT = f"{disk.TEMPORARY_PREFIX}migration"  # one name, so that a rerun finds what a killed run left
+_QUOTA = "Raise CARREL_MAX_WORKSPACE_BYTES or CARREL_MAX_WORKSPACE_FILES, and run again."
+
+
+class _Job(NamedTuple):
+    spooled: Spooled
+    entry: Entry
+
+
+def needs_file(checked: Checked) -> bool:
+    """A damaged file may be someone's edit, so it stays. A name that was only planned may be another's."""
+    if checked.spooled.note.refusal:
+        return False
+    return checked.fate in ("new", "missing") or (checked.fate == "damaged" and _is_planned(checked))
+
+
+@dataclass
+class Copier:
+    store: Store
+    spool: Spool
+    names: Names
+    homes: Homes
+    written: int = 0
+    failures: dict[str, str] = field(default_factory=dict)
+    """Why a note could not be written, by its key."""
+
+    def copy(self, batch: Sequence[Checked]) -> None:
+        for checked in batch:
+            if checked.entry and checked.fate == "intact" and _is_planned(checked):
+                self._take_up(checked.spooled, checked.entry)
+        finished = [one.spooled.key for one in batch if _is_planned(one) and one.fate in ("intact", "moved")]
+        ledger.mark(self.store, [(key, "written") for key in finished])
+        waiting = list(filter(needs_file, batch))
+        while waiting:
+            waiting = self._attempt(waiting)
+
+    def _attempt(self, waiting: Sequence[Checked]) -> list[Checked]:
+        """Returns those whose name someone else took in the meantime."""
+        jobs, workspaces = defaultdict[str, list[_Job]](list), dict[str, Workspace]()
+        for checked in waiting:
+            with self._failing([checked.spooled]):
+                entry = self._place(checked, workspaces)
+                jobs[entry.workspace_id].append(_Job(checked.spooled, entry))
+        ledger.plan(self.store, self.spool.source_name, [job for part in jobs.values() for job in part])
+        done, beaten = list[Spooled](), list[Checked]()
+        for workspace_id, part in jobs.items():
+            with self._failing([job.spooled for job in part]):
+                made = self._write(workspaces[workspace_id], part)
+                done += [job.spooled for job in part if job.entry.name in made]
+                beaten += [Checked(job.spooled, None, "new") for job in part if job.entry.name not in made]
+        ledger.mark(self.store, [(spooled.key, "written") for spooled in done])
+        self.written += len(done)
+        return beaten
+
+    def _place(self, checked: Checked, workspaces: dict[str, Workspace]) -> Entry:
+        if checked.entry and checked.fate == "missing":
+            if (workspace_id := checked.entry.workspace_id) not in workspaces:
+                workspaces[workspace_id] = owners_workspace(self.store, workspace_id)
+            return checked.entry
+        note = checked.spooled.note
+        workspace = self.homes(note.user, self.spool.session_of(note) or ORPHANS)
+        workspaces[workspace.id] = workspace
+        if workspace.id not in self.names.known:
+            self.names.learn(workspace.id, _taken_in(workspace))
+        return Entry(workspace.id, self.names.take(workspace.id, note.title), "planned")
+
+    def _write(self, workspace: Workspace, jobs: Sequence[_Job]) -> set[str]:
+        made = set()
+        with workspace.change("migrate") as (jail, journal), jail.locate_exactly(jobs[0].entry.path) as first:
+            journal.admit(sum(job.spooled.note.size for job in jobs), len(jobs))
+            make_parents(journal, first)
+            _remove_draft(first.folder)
+            for spooled, entry in jobs:
+                with suppress(FileExistsError):
+                    state = _create(first.folder, entry.name, spooled.note, self.spool.content(spooled))
+                    journal.changes.append(Change(entry.path, None, state))
+                    made.add(entry.name)
+            disk.sync(first.folder)
+        return made
+
+    def _take_up(self, spooled: Spooled, entry: Entry) -> None:
+        """A run made this file and was stopped, perhaps before it could tell history."""
+        workspace = owners_workspace(self.store, entry.workspace_id)
+        with workspace.change("migrate") as (jail, journal), jail.locate_exactly(entry.path) as location:
+            _remove_draft(location.folder)
+            disk.sync(location.folder)
+            if location.kind and not was_recorded(workspace, entry.path, spooled.note):
+                journal.changes.append(Change(entry.path, None, state_of(location)))
+
+    @contextmanager
+    def _failing(self, notes: Sequence[Spooled]) -> Iterator[None]:
+        """Trouble in one workspace is its notes' alone. A full disk is everyone's."""
+        try:
+            yield
+        except (CarrelError, OSError) as raised:
+            error = from_os_error(raised) if isinstance(raised, OSError) else raised
+            if error.code == "disk_full":
+                raise error from None
+            cause = f"{error.detail} {_QUOTA if error.code == 'quota_exceeded' else error.hint}"
+            self.failures |= {spooled.key: cause for spooled in notes}
+
+
+def _is_planned(checked: Checked) -> bool:
+    return checked.entry is not None and checked.entry.stage == "planned"
+
+
+def _taken_in(workspace: Workspace) -> Iterator[str]:
+    yield from ledger.names_in(workspace.store, workspace.id)
+    with workspace.open() as jail, jail.locate_exactly(f"{NOTES}/_") as inside:
+        if not inside.missing:
+            with os.scandir(inside.folder) as found:
+                yield from (entry.name for entry in found)
+
+
+def _create(folder: int, name: str, note: Note, data: bytes) -> State:
+    """Make a whole, durable file, or raise FileExistsError. The caller syncs the folder."""
+    fd = os.open(_DRAFT, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+    try:
+        disk.write_all(fd, data)
+        if note.updated_ns is not None:
+            os.utime(fd, ns=(note.updated_ns, note.updated_ns))
+        disk.sync(fd)
+        disk.rename_new(folder, _DRAFT, folder, name)
+        file = OpenFile(fd)
+        version = versions.version_of(file) if note.size > versions.HASHED_UP_TO else version_of(note)
+        return State("file", version, note.size, file.stat.st_mode & 0o777)
+    except BaseException:
+        _remove_draft(folder)
+        raise
+    finally:
+        os.close(fd)
+
+
+def _remove_draft(folder: int) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(_DRAFT, dir_fd=folder)

@@ -1,0 +1,105 @@
+"""From a row of the source to the note that it becomes."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from carrel.files.notes import first_line, header, one_line
+from carrel.legacy.source.json_columns import MISSING, at_path, has_text, parse
+from carrel.legacy.source.mapping import Field, Fields
+from carrel.legacy.source.values import bytes_of, id_of, nanoseconds_of, text_of
+
+_ENCRYPTED = "encryption_applied"  # Joplin leaves such a note's title and body empty
+_UNTITLED_CHARS = 60
+_TITLE_CHARS = 255
+_FIRST_LINE_BYTES = 32 << 10
+
+
+class Note(NamedTuple):
+    id: str
+    session: str
+    user: str
+    title: str
+    created_ns: int | None
+    updated_ns: int | None
+    size: int
+    digest: str
+    """SHA-256 of the whole file."""
+    warning: str | None
+    refusal: str | None
+
+
+def columns_needed(fields: Fields, columns: Iterable[str]) -> list[str]:
+    wanted = {_ENCRYPTED, *(field.column for field in fields.values())}
+    return [name for name in columns if name in wanted]
+
+
+def notes_of(
+    fields: Fields, columns: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> Iterator[tuple[Note, bytes]]:
+    """Each row's note, and its file's content."""
+    plain_fields = {name: field for name, field in fields.items() if name != "content"}
+    for row in rows:
+        cells = dict(zip(columns, row, strict=True))
+        values = {name: _value(cells, field) for name, field in plain_fields.items()}
+        refusal = "It is encrypted. Let its application decrypt it first." if _is_encrypted(cells) else None
+        yield _note(values, *_body(cells, fields["content"]), refusal)
+
+
+def _note(
+    values: Mapping[str, Any], body: bytes, warning: str | None, refusal: str | None
+) -> tuple[Note, bytes]:
+    row_id, title = id_of(values.get("id")), one_line(text_of(values.get("title")))
+    description = (
+        one_line(text_of(values.get("description")))
+        or title
+        or first_line(body[:_FIRST_LINE_BYTES].decode("utf-8-sig", "replace"))
+        or f"Note {row_id}"
+    )
+    data = header(description).encode() + body
+    created, updated = nanoseconds_of(values.get("created")), nanoseconds_of(values.get("updated"))
+    if updated is None and values.get("updated"):
+        warning = warning or "Its time of update cannot be read, so the file has another."
+    note = Note(
+        id=row_id,
+        session=id_of(values.get("session")),
+        user=id_of(values.get("user")),
+        title=title[:_TITLE_CHARS] or description[:_UNTITLED_CHARS],
+        created_ns=created,
+        updated_ns=updated or created,
+        size=len(data),
+        digest=hashlib.sha256(data).hexdigest(),
+        warning=warning,
+        refusal=refusal,
+    )
+    return note, data
+
+
+def _value(cells: Mapping[str, Any], field: Field) -> Any:
+    if not field.path:
+        return cells[field.column]
+    value = at_path(parse(cells[field.column]), field.path)
+    return None if value is MISSING else value
+
+
+def _body(cells: Mapping[str, Any], field: Field) -> tuple[bytes, str | None]:
+    """The content, and a warning if it is not plain text. Whatever it is, nothing of it is dropped."""
+    value = cells[field.column]
+    if field.path:
+        if (document := parse(value)) is MISSING:
+            return bytes_of(
+                value
+            ), f"The JSON in {field.column} is broken. The note holds it as it is stored."
+        if (found := at_path(document, field.path)) in (MISSING, None) and has_text(document):
+            return bytes_of(value), f"There is nothing at {field}. The note holds the whole JSON."
+        value = None if found is MISSING else found
+    body = bytes_of(value)
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        return body, "Its content is not UTF-8. The note holds the bytes as they are stored."
+    return body, None
+
+
+def _is_encrypted(cells: Mapping[str, Any]) -> bool:
+    return text_of(cells.get(_ENCRYPTED)) in ("1", "true")

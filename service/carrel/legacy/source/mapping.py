@@ -1,0 +1,181 @@
+"""Finding the notes table, and which of its columns is which field."""
+
+import itertools
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from typing import NamedTuple
+
+from carrel.errors import CarrelError, quoted
+from carrel.legacy.source.database import Kind, Source, Table
+from carrel.legacy.source.json_columns import MISSING, at_path, parse
+
+FIELDS = ("id", "session", "user", "title", "description", "content", "created", "updated")
+
+# Names are compared in lower case, without separators. The first that a table has wins.
+_TABLES = ("note", "notes", "memo", "memos")
+SESSION_WORDS = ("session", "conversation", "chat", "thread", "notebook", "folder")
+NAMES = {
+    "id": "id noteid memoid uuid uid",
+    "session": " ".join(f"{word}id {word}uuid {word}" for word in SESSION_WORDS),
+    "user": "userid ownerid creatorid authorid createdby createdbyid user owner username",
+    "title": "title name subject heading notetitle",
+    "description": "description summary desc",
+    "created": "createdat createdts createdtime created createdon createtime datecreated insertedat timestamp",
+    "updated": "updatedat updatedts updatedtime updated updatedon updatetime modifiedat modified "
+    "lastmodified datemodified lastupdated",
+}
+_CONTENT = re.compile(
+    r"(note|memo|raw|plain|full|html|md|markdown|rich|old|new|draft)?(contents?|body|text|markdown)"
+    r"(md|markdown|html|text|raw|plain|json|old|new|v?\d+)?|notes?|memo|md|html"
+)
+_JSON_COLUMNS = ("data", "payload", "document", "doc", "json")
+_JSON_PATHS = ("content.md", "content", "body", "text", "markdown", "md")
+_ROWS_SAMPLED = 200
+_NAMES_SHOWN = 30
+
+
+class Field(NamedTuple):
+    """Where a field's value lies: in a column, or at a path in the JSON that the column holds."""
+
+    column: str
+    path: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join((self.column, *self.path))
+
+
+Fields = dict[str, Field]
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def first_named(names: Iterable[str], wanted: str) -> str | None:
+    """The first of the space-separated `wanted` that is among `names`, in any spelling."""
+    spelled = {plain(name): name for name in names}
+    return next((spelled[name] for name in wanted.split() if name in spelled), None)
+
+
+def find_table(source: Source, asked: str | None) -> Table | None:
+    if asked is None:
+        found = [name for name in source.tables() if plain(name) in _TABLES]
+        if len(found) > 1:
+            raise _unclear(f"The notes could be in {_listed(found, ' or ')}.", "Choose one with --table.")
+        return Table(found[0]) if found else None
+    if name := _spelled(source.tables(views=True), asked):
+        return Table(name)
+    schema, _, rest = asked.partition(".")
+    if rest and source.dialect != "sqlite" and (name := _spelled(source.tables(schema, views=True), rest)):
+        return Table(name, None if schema == source.connection.dialect.default_schema_name else schema)
+    return None
+
+
+def no_table(source: Source, asked: str | None) -> CarrelError:
+    tables = source.tables()
+    return _unclear(
+        f"There is no {'notes table' if asked is None else 'table ' + quoted(asked)}. "
+        + (f"The tables are {_listed(tables)}." if tables else "The database is empty."),
+        "Name the table with --table, or check --from.",
+    )
+
+
+def find_fields(source: Source, table: Table, overrides: Mapping[str, str]) -> Fields:
+    """Each field that the table has. An override that is empty leaves its field out."""
+    columns = source.columns(table)
+    fields = {name: _asked(source, table, columns, name, to) for name, to in overrides.items() if to}
+    if "content" not in fields:
+        fields["content"] = _content(source, table, _unused(columns, fields))
+    for name, wanted in NAMES.items():
+        if name not in overrides and (column := first_named(_unused(columns, fields), wanted)):
+            fields[name] = Field(column)
+    if "id" not in {*fields, *overrides} and len(key := source.primary_key(table)) == 1:
+        fields["id"] = Field(key[0])
+    parent = first_named(columns, "parentid")
+    if "session" not in {*fields, *overrides} and parent and first_named(source.tables(), "folders"):
+        fields["session"] = Field(parent)  # Joplin's notebooks. Elsewhere a parent is another note.
+    return fields
+
+
+def check_field_names(overrides: Mapping[str, str]) -> None:
+    for name in overrides:
+        if name not in FIELDS:
+            raise CarrelError(
+                "invalid_argument",
+                f"There is no field {quoted(name)}.",
+                f"Use --map FIELD=COLUMN, where FIELD is one of {', '.join(FIELDS)}.",
+            )
+
+
+def described(fields: Fields) -> dict[str, str | None]:
+    return {name: str(fields[name]) if name in fields else None for name in FIELDS}
+
+
+def _unused(columns: Mapping[str, Kind], fields: Fields) -> dict[str, Kind]:
+    return {name: kind for name, kind in columns.items() if Field(name) not in fields.values()}
+
+
+def _asked(source: Source, table: Table, columns: Mapping[str, Kind], name: str, to: str) -> Field:
+    if column := _spelled(columns, to):
+        return Field(column)
+    start, *path = to.split(".")
+    if not (column := _spelled(columns, start)):
+        raise _unclear(
+            f"The table {quoted(str(table))} has no column {quoted(start)}. It has {_listed(columns)}.",
+            f"Correct --map {name}=COLUMN.",
+        )
+    empty = True
+    with closing(source.rows(table, [column])) as rows:
+        for (value,) in rows:
+            if at_path(parse(value), path) is not MISSING:
+                return Field(column, tuple(path))
+            empty = False
+    if not empty:
+        raise _unclear(f"No row has JSON with a value at {quoted(to)}.", f"Correct --map {name}=COLUMN.KEY.")
+    return Field(column, tuple(path))
+
+
+def _content(source: Source, table: Table, columns: Mapping[str, Kind]) -> Field:
+    found = [Field(name) for name in columns if columns[name] != "number" and _CONTENT.fullmatch(plain(name))]
+    documents = [name for name in columns if plain(name) in _JSON_COLUMNS]
+    for column in documents:
+        found += _texts_within(source, table, column, alone=not found and len(documents) == 1)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise _unclear(
+            f"The content could be in {_listed(map(str, found), ' or ')}.",
+            f"Choose one, as in --map content={found[0]}.",
+        )
+    raise _unclear(
+        f"No column of {quoted(str(table))} looks like the content. It has {_listed(columns)}.",
+        "Name it with --map content=COLUMN, or --map content=COLUMN.KEY for a value inside JSON.",
+    )
+
+
+def _texts_within(source: Source, table: Table, column: str, *, alone: bool) -> list[Field]:
+    """The usual places in a JSON column at which its first rows have text."""
+    paths, found, filled = [tuple(path.split(".")) for path in _JSON_PATHS], set(), 0
+    with closing(source.rows(table, [column])) as rows:
+        for document in itertools.islice(filter(None, (parse(row[0]) for row in rows)), _ROWS_SAMPLED):
+            found |= {path for path in paths if isinstance(at_path(document, path), str)}
+            filled += 1
+    if alone and not filled:  # there is no text to miss
+        found = {paths[0]}
+    return [Field(column, path) for path in paths if path in found]
+
+
+def _spelled(names: Iterable[str], asked: str) -> str | None:
+    """The name as it is given, or the only one that differs from it in case."""
+    alike = [name for name in names if name.lower() == asked.lower()]
+    return asked if asked in alike else alike[0] if len(alike) == 1 else None
+
+
+def _listed(names: Iterable[str], between: str = ", ") -> str:
+    every = [quoted(name) for name in names]
+    return between.join(every[:_NAMES_SHOWN] + (["more"] if len(every) > _NAMES_SHOWN else []))
+
+
+def _unclear(detail: str, hint: str) -> CarrelError:
+    return CarrelError("source_not_understood", detail, hint)
