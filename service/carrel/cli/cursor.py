@@ -14,7 +14,7 @@ from carrel import cursor
 from carrel.cli.options import AsJson, DataDirOption, examples, group, open_store
 from carrel.cli.output import print_json, print_table, printable, progress, say
 from carrel.cursor.exporting import export_text
-from carrel.cursor.importing import Receiver
+from carrel.cursor.importing import ImportTarget
 from carrel.cursor.results import MigrationReport, Mode, Problem
 
 app = group(
@@ -169,7 +169,7 @@ def import_(
 
 
 @contextmanager
-def _remote(url: str, token: str | None) -> Iterator[Receiver]:
+def _remote(url: str, token: str | None) -> Iterator[ImportTarget]:
     from carrel.client import Client
 
     with Client(url, token) as client:
@@ -177,7 +177,7 @@ def _remote(url: str, token: str | None) -> Iterator[Receiver]:
 
 
 @contextmanager
-def _local(data_dir: Path | None, user: str | None, case_id: str | None) -> Iterator[Receiver]:
+def _local(data_dir: Path | None, user: str | None, case_id: str | None) -> Iterator[ImportTarget]:
     if sys.platform == "win32":
         raise typer.BadParameter("Carrel's server does not run on Windows. Name one with --url.")
     from carrel.accounts.users import get_user

@@ -21,9 +21,9 @@ from carrel.cursor.results import (
     Subagent,
     problem,
 )
-from carrel.cursor.storage.local_history import History, Snapshot
+from carrel.cursor.storage.local_history import LocalHistory, Snapshot
 from carrel.cursor.storage.store import CursorStore
-from carrel.cursor.storage.values import as_ms, stamp
+from carrel.cursor.values import as_ms, stamp
 from carrel.errors import CarrelError
 
 _AROUND = 80
@@ -72,13 +72,13 @@ def _numbered(catalog: Catalog, workspace: str | None) -> list[tuple[int, Chat]]
 def read_session(store: CursorStore, session: Session, *, artifacts: bool = True) -> CursorChat:
     """One chat, by id or index, with its messages, its subagents and its artifacts."""
     with reading(store) as catalog:
-        history = History(store, catalog.report) if artifacts else None
+        history = LocalHistory(store, catalog.report) if artifacts else None
         chat = read_chat(catalog, find_chat(catalog, session), history)
         chat["problems"] += [found for found in catalog.problems() if found not in chat["problems"]]
         return chat
 
 
-def read_chat(catalog: Catalog, chat: Chat, history: History | None = None) -> CursorChat:
+def read_chat(catalog: Catalog, chat: Chat, history: LocalHistory | None = None) -> CursorChat:
     problems: list[Problem] = []
 
     def messages(member: Chat) -> list[CursorMessage]:
@@ -104,7 +104,7 @@ def read_chat(catalog: Catalog, chat: Chat, history: History | None = None) -> C
     return read
 
 
-def snapshots(history: History, chat: Chat, read: CursorChat) -> Iterator[Snapshot]:
+def snapshots(history: LocalHistory, chat: Chat, read: CursorChat) -> Iterator[Snapshot]:
     times = [chat.created, chat.updated, *(as_ms(message["timestamp"]) for message in read["messages"])]
     known = [at for at in times if at]
     if known and chat.workspace and (root := chat.workspace.place):

@@ -7,21 +7,21 @@ from functools import cached_property
 
 from carrel.cursor.chats import Chat, FoundList
 from carrel.cursor.layouts import LAYOUTS
-from carrel.cursor.layouts.interface import Entry, Standing
+from carrel.cursor.layouts.interface import ListedChat, Standing
 from carrel.cursor.results import CursorMessage, Problem, problem
 from carrel.cursor.storage import records, transcripts
-from carrel.cursor.storage.database import CONTENT, ITEMS, REPORT_IT, Database
-from carrel.cursor.storage.places import Place, from_stored
-from carrel.cursor.storage.store import CursorStore, Workspace, identified, require, stored_workspaces
+from carrel.cursor.storage.database import CONTENT, ITEMS, REPORT_IT, StateDb
+from carrel.cursor.storage.places import ProjectPlace, from_stored
+from carrel.cursor.storage.store import CursorStore, StoredWorkspace, identified, require, stored_workspaces
 from carrel.cursor.storage.transcripts import Transcript
-from carrel.cursor.storage.values import Object, as_text, headline
+from carrel.cursor.values import Object, as_text, headline
 from carrel.errors import CarrelError
 
 KNOWN_TABLES = frozenset((ITEMS, CONTENT, *(table for layout in LAYOUTS for table in layout.tables)))
 _UUID_LENGTH = 36
 
 
-def read_lists(database: Database) -> tuple[list[FoundList], list[CarrelError]]:
+def read_lists(database: StateDb) -> tuple[list[FoundList], list[CarrelError]]:
     """The lists in one database, and what is not understood in it."""
     found, faults = [], []
     if database.tables and ITEMS not in database.tables:
@@ -41,10 +41,10 @@ def read_lists(database: Database) -> tuple[list[FoundList], list[CarrelError]]:
 class Catalog:
     """Built from the lists and the index of keys. A chat's record is read only if no list describes it."""
 
-    def __init__(self, store: CursorStore, shared: Database) -> None:
+    def __init__(self, store: CursorStore, shared: StateDb) -> None:
         self.store = store
         self.shared = shared
-        self.workspaces: dict[str, Workspace] = {}
+        self.workspaces: dict[str, StoredWorkspace] = {}
         self.lists: list[FoundList] = []
         self.chats: dict[str, Chat] = {}
         self.faults: dict[str | None, CarrelError] = {}  # databases that must not be written
@@ -118,7 +118,7 @@ class Catalog:
     def _held_by(self, holder: FoundList) -> dict[str, list[CursorMessage]]:
         if self._held is None or self._held[0] is not holder:
             assert holder.layout.content
-            with closing(Database(self.store, holder.workspace_id).open_to_read()) as database:
+            with closing(StateDb(self.store, holder.workspace_id).open_to_read()) as database:
                 self._held = holder, holder.layout.content(database)
         return self._held[1]
 
@@ -129,14 +129,14 @@ class Catalog:
                 detail = f"The workspace.json of workspace {workspace.id} names no folder."
                 self.report(CarrelError("unsupported_layout", detail, f"Name it by its id. {REPORT_IT}"))
             try:
-                with closing(Database(self.store, workspace.id).open_to_read()) as database:
+                with closing(StateDb(self.store, workspace.id).open_to_read()) as database:
                     self._survey(database)
                     if doubt := database.doubt():
                         self.report(doubt)
             except CarrelError as error:
                 self._fault(workspace.id, error)
 
-    def _survey(self, database: Database) -> None:
+    def _survey(self, database: StateDb) -> None:
         found, faults = read_lists(database)
         self.lists += found
         for error in faults:
@@ -159,7 +159,7 @@ class Catalog:
             self._complete(chat)
         self._find_parents()
 
-    def _enter(self, found: FoundList, entry: Entry) -> None:
+    def _enter(self, found: FoundList, entry: ListedChat) -> None:
         chat_id, live = entry.chat_id, found.chats.standing is Standing.LIVE
         if found.layout.content and (chat_id in self.chats or chat_id in self.recorded):
             chat_id += f"@{found.workspace_id}"
@@ -179,18 +179,22 @@ class Catalog:
         elif entry.header and not chat.header:
             chat.header = entry.header
 
-    def _known(self, named: Workspace | None) -> Workspace | None:
+    def _known(self, named: StoredWorkspace | None) -> StoredWorkspace | None:
         """The store's own description of a workspace that a chat names, by id or else by place."""
         if named is None:
             return None
         if not named.id:
             assert named.place
             same = (workspace for workspace in self.workspaces.values() if workspace.place == named.place)
-            return next(same, None) or self._known(Workspace(named.place.uri, named.place, on_disk=False))
+            return next(same, None) or self._known(
+                StoredWorkspace(named.place.uri, named.place, on_disk=False)
+            )
         known = self.workspaces.get(named.id)
         if known is None or (known.place is None and named.place):
             on_disk = known is not None and known.on_disk
-            known = self.workspaces[named.id] = Workspace(named.id, named.place, named.multi_root, on_disk)
+            known = self.workspaces[named.id] = StoredWorkspace(
+                named.id, named.place, named.multi_root, on_disk
+            )
         return known
 
     def _complete(self, chat: Chat) -> None:
@@ -226,14 +230,14 @@ class Catalog:
             first = next(iter(self.messages(chat, self.report)), None)
             chat.name = headline(first["content"]) if first else ""
 
-    def _owner_of(self, transcript: Transcript) -> Workspace | None:
+    def _owner_of(self, transcript: Transcript) -> StoredWorkspace | None:
         """`/a/my-app` and `/a/my/app` have one slug. If both are workspaces, the owner is not known."""
         candidates = self._by_slug.get(transcripts.slug(transcript.project.name), {})
         return next(iter(candidates.values())) if len(candidates) == 1 else None
 
     @cached_property
-    def _by_slug(self) -> dict[str, dict[Place, Workspace]]:
-        by_slug: dict[str, dict[Place, Workspace]] = defaultdict(dict)
+    def _by_slug(self) -> dict[str, dict[ProjectPlace, StoredWorkspace]]:
+        by_slug: dict[str, dict[ProjectPlace, StoredWorkspace]] = defaultdict(dict)
         for workspace in self.workspaces.values():
             if workspace.place:
                 by_slug[transcripts.slug(workspace.place.path)].setdefault(workspace.place, workspace)
@@ -256,13 +260,13 @@ def _may_be_subagent(chat: Chat) -> bool:
     return odd and not chat.parent and not chat.is_draft
 
 
-def _named_in(record: Object) -> Workspace | None:
+def _named_in(record: Object) -> StoredWorkspace | None:
     where = from_stored(record.get("workspaceUri"))
-    return identified(record.get("workspaceIdentifier")) or (Workspace("", where) if where else None)
+    return identified(record.get("workspaceIdentifier")) or (StoredWorkspace("", where) if where else None)
 
 
 @contextmanager
 def reading(store: CursorStore) -> Iterator[Catalog]:
     require(store)
-    with closing(Database(store, None).open_to_read()) as shared:
+    with closing(StateDb(store, None).open_to_read()) as shared:
         yield Catalog(store, shared)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carrel.cursor.layouts.interface import ChatList, Layout
-from carrel.cursor.storage.store import Workspace
-from carrel.cursor.storage.values import Object, as_ms
+from carrel.cursor.storage.store import StoredWorkspace
+from carrel.cursor.values import Object, as_ms
 
 
 class FoundList(NamedTuple):
@@ -20,7 +20,7 @@ class Chat:
     stored_id: str  # differs from `id` only where two workspaces hold older chats with one id
     header: Object = field(default_factory=dict)
     name: str = ""
-    homes: list[Workspace] = field(default_factory=list)  # several, where someone copied a workspace's list
+    homes: list[StoredWorkspace] = field(default_factory=list)  # several, if someone copied a list
     parent: str = ""
     listed: bool = False
     is_draft: bool = False
@@ -28,12 +28,12 @@ class Chat:
     holder: FoundList | None = None  # set if the messages lie in a workspace's database
     mentioned_in: set[str] = field(default_factory=set)
 
-    def settle(self, home: Workspace | None) -> None:
+    def settle(self, home: StoredWorkspace | None) -> None:
         if home and not any(home.id == known.id for known in self.homes):
             self.homes.append(home)
 
     @property
-    def workspace(self) -> Workspace | None:
+    def workspace(self) -> StoredWorkspace | None:
         return self.homes[0] if self.homes else None
 
     @property

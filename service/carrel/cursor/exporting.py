@@ -15,7 +15,7 @@ from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.lookup import Session, find_chat
 from carrel.cursor.markdown import to_markdown
 from carrel.cursor.results import CursorChat, Listing, Problem
-from carrel.cursor.storage.local_history import History
+from carrel.cursor.storage.local_history import LocalHistory
 from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError
 
@@ -82,7 +82,7 @@ def _chats(
             "invalid_argument", "An export takes a list of chats and a format.", "Use md or json."
         )
     chosen = catalog.sessions if sessions is None else [find_chat(catalog, session) for session in sessions]
-    history = History(catalog.store, catalog.report) if format == "json" else None
+    history = LocalHistory(catalog.store, catalog.report) if format == "json" else None
 
     def read() -> Iterator[CursorChat]:
         for chat in dict.fromkeys(chosen):

@@ -11,9 +11,9 @@ from carrel.cursor.chats import Chat
 from carrel.cursor.exporting import file_stem
 from carrel.cursor.lookup import Session, all_chats_in, find_chat, require_one
 from carrel.cursor.results import CursorChat, Imported, ImportReport, problem
-from carrel.cursor.storage.local_history import History, Snapshot
+from carrel.cursor.storage.local_history import LocalHistory, Snapshot
 from carrel.cursor.storage.store import CursorStore
-from carrel.cursor.storage.values import Object, headline
+from carrel.cursor.values import Object, headline
 from carrel.errors import CarrelError
 
 _NAME_CHARS = 200
@@ -21,8 +21,8 @@ _NAME_CHARS = 200
 _FATAL = ("unauthorized", "forbidden", "not_found", "read_only", "unavailable")
 
 
-class Receiver(Protocol):
-    """A Carrel to import into: `receivers.Local` or `receivers.Remote`. Fields are those of the HTTP API."""
+class ImportTarget(Protocol):
+    """A Carrel to import into: `Local` or `Remote`. Fields are those of the HTTP API."""
 
     def open_session(self, fields: Object) -> str:
         """Make or update the session with this `external_id`, and return its id."""
@@ -34,7 +34,7 @@ class Receiver(Protocol):
 
 def import_sessions(
     store: CursorStore,
-    into: Receiver,
+    into: ImportTarget,
     *,
     sessions: Sequence[Session] = (),
     workspace: str | None = None,
@@ -46,14 +46,16 @@ def import_sessions(
     with reading(store) as catalog:
         named = [find_chat(catalog, session) for session in sessions]
         chats = list(dict.fromkeys(named)) if workspace is None else all_chats_in(catalog, workspace)
-        history, results = History(store, catalog.report), list[Imported]()
+        history, results = LocalHistory(store, catalog.report), list[Imported]()
         for chat in chats:
             results.append(_import(catalog, history, chat, into, case_id))
             progress(len(results), len(chats))
         return {"results": results, "problems": catalog.problems()}
 
 
-def _import(catalog: Catalog, history: History, chat: Chat, into: Receiver, case_id: str | None) -> Imported:
+def _import(
+    catalog: Catalog, history: LocalHistory, chat: Chat, into: ImportTarget, case_id: str | None
+) -> Imported:
     result: Imported = {
         "session_id": chat.id,
         "carrel_session_id": None,

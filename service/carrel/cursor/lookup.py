@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chats import Chat
 from carrel.cursor.storage.places import is_uri, spellings
-from carrel.cursor.storage.store import Workspace
-from carrel.cursor.storage.values import as_text
+from carrel.cursor.storage.store import StoredWorkspace
+from carrel.cursor.values import as_text
 from carrel.errors import CarrelError, quoted
 
 Session = str | int
@@ -26,7 +26,7 @@ def find_chat(catalog: Catalog, session: Session) -> Chat:
     )
 
 
-def find_workspaces(catalog: Catalog, typed: str) -> list[Workspace]:
+def find_workspaces(catalog: Catalog, typed: str) -> list[StoredWorkspace]:
     """The workspace with that id, or all those of that folder: one folder can have several."""
     if typed in catalog.workspaces:
         return [catalog.workspaces[typed]]
@@ -52,17 +52,17 @@ def find_workspaces(catalog: Catalog, typed: str) -> list[Workspace]:
     raise CarrelError("workspace_not_found", f"Cursor has no workspace for {quoted(typed)}.", hint)
 
 
-def _near(known: Sequence[Workspace], parts: tuple[str, ...]) -> str | None:
+def _near(known: Sequence[StoredWorkspace], parts: tuple[str, ...]) -> str | None:
     name = "".join(parts[-1:]).casefold()
     return next((w.path for w in known if w.place and "".join(w.place.parts[-1:]).casefold() == name), None)
 
 
-def chats_in(catalog: Catalog, workspaces: Sequence[Workspace]) -> list[Chat]:
+def chats_in(catalog: Catalog, workspaces: Sequence[StoredWorkspace]) -> list[Chat]:
     ids = {workspace.id for workspace in workspaces}
     return [chat for chat in catalog.sessions if any(home.id in ids for home in chat.homes)]
 
 
-def seen_from(chat: Chat, workspaces: Sequence[Workspace]) -> Chat:
+def seen_from(chat: Chat, workspaces: Sequence[StoredWorkspace]) -> Chat:
     """Where several workspaces list the chat, make one of these its `workspace`."""
     chat.homes.sort(key=lambda home: all(home.id != workspace.id for workspace in workspaces))
     return chat

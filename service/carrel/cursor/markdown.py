@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from carrel.cursor.results import CursorChat, CursorMessage
-from carrel.cursor.storage.values import Object
+from carrel.cursor.values import Object
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>&#|~]|(?<![^\W_])_|_(?![^\W_])")
 _FENCE = re.compile(r"^( {0,3})(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)

@@ -1,6 +1,6 @@
 """Each way in which Cursor has tied chats to workspaces, one to a file.
 
-To support another, write a module with a `LAYOUT` (see `contract.py`) and name it here. Listing,
+To support another, write a module with a `LAYOUT` (see `interface.py`) and name it here. Listing,
 moving, copying, the journal and `undo` need no change.
 """
 

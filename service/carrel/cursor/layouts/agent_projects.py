@@ -4,22 +4,24 @@ from collections.abc import Collection
 from uuid import uuid4
 
 from carrel.clock import now_ms
-from carrel.cursor.layouts.interface import ChatList, Entry, Layout, Standing, Transfer
-from carrel.cursor.storage.database import Database
-from carrel.cursor.storage.store import Workspace, identified
-from carrel.cursor.storage.values import Object, as_id, as_object, objects
+from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer
+from carrel.cursor.storage.database import StateDb
+from carrel.cursor.storage.store import StoredWorkspace, identified
+from carrel.cursor.values import Object, as_id, as_object, objects
 
 PROJECTS, MEMBERSHIP = "glass.localAgentProjects.v1", "glass.localAgentProjectMembership.v1"
 
 
-def _read(database: Database) -> ChatList | None:
+def _read(database: StateDb) -> ChatList | None:
     projects, membership = database.document(PROJECTS), database.document(MEMBERSHIP)
     if projects is None or membership is None:
         return None
     if not isinstance(projects, list) or not isinstance(membership, dict):
         raise database.not_understood(f"The value of {PROJECTS} or {MEMBERSHIP}")
     homes = {as_id(project.get("id")): identified(project.get("workspace")) for project in objects(projects)}
-    entries = [Entry(chat, homes.get(as_id(project))) for chat, project in membership.items() if as_id(chat)]
+    entries = [
+        ListedChat(chat, homes.get(as_id(project))) for chat, project in membership.items() if as_id(chat)
+    ]
     return ChatList("agent_projects", Standing.HINT, entries)
 
 
@@ -37,12 +39,12 @@ def _write(transfer: Transfer) -> None:
     membership.update(dict.fromkeys(joining, project["id"]))
 
 
-def _is_open_for(project: Object, workspace: Workspace) -> bool:
+def _is_open_for(project: Object, workspace: StoredWorkspace) -> bool:
     named = as_object(project.get("workspace")).get("id")
     return named == workspace.id and bool(as_id(project.get("id"))) and not project.get("isArchived")
 
 
-def _new_project(workspace: Workspace) -> Object:
+def _new_project(workspace: StoredWorkspace) -> Object:
     now = now_ms()
     return {
         "id": str(uuid4()),
@@ -54,7 +56,7 @@ def _new_project(workspace: Workspace) -> Object:
     }
 
 
-def _needed(database: Database, going: Collection[str]) -> set[str]:
+def _needed(database: StateDb, going: Collection[str]) -> set[str]:
     membership = as_object(database.document(MEMBERSHIP))
     return {as_id(project) for chat_id, project in membership.items() if chat_id not in going}
 

@@ -3,22 +3,13 @@
 from dataclasses import dataclass, field
 
 from carrel.cursor.layouts import prompt_log, workspace_list
-from carrel.cursor.layouts.interface import ChatList, Entry, Layout, Standing, Transfer, Traveller
+from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
 from carrel.cursor.layouts.prompt_log import GENERATIONS, PROMPTS, Exchange
 from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.bubbles import message_from
-from carrel.cursor.storage.database import Database
-from carrel.cursor.storage.edits import Draft
-from carrel.cursor.storage.values import (
-    Object,
-    as_id,
-    as_list,
-    as_ms,
-    as_object,
-    first_text,
-    headline,
-    objects,
-)
+from carrel.cursor.storage.database import StateDb
+from carrel.cursor.storage.edits import Edits
+from carrel.cursor.values import Object, as_id, as_list, as_ms, as_object, first_text, headline, objects
 
 KEY = "workbench.panel.aichat.view.aichat.chatdata"
 _SHELVES = {"tabs": "bubbles", "threads": "messages"}
@@ -39,7 +30,7 @@ def _stored_id(tab: object) -> str:
     return as_id(first_text(as_object(tab), *_ID_FIELDS))
 
 
-def _stored_tabs(database: Database) -> list[_Tab]:
+def _stored_tabs(database: StateDb) -> list[_Tab]:
     document = database.document(KEY)
     if document and not any(isinstance(as_object(document).get(shelf), list) for shelf in _SHELVES):
         raise database.not_understood(f"The value of {KEY}")
@@ -55,7 +46,7 @@ def _stored_tabs(database: Database) -> list[_Tab]:
     return list(tabs.values())
 
 
-def _tabs(database: Database) -> list[_Tab]:
+def _tabs(database: StateDb) -> list[_Tab]:
     tabs = _stored_tabs(database)
     log = prompt_log.exchanges(database)
     asked = [(tab, message) for tab in tabs for message in tab.messages if message["role"] == "user"]
@@ -79,7 +70,7 @@ def _stitch(tab: _Tab, question: CursorMessage, exchange: Exchange) -> None:
         tab.messages.insert(after, exchange.reply_message(f"{question['id']}-reply"))
 
 
-def _loose(database: Database, log: list[Exchange], tabs: list[_Tab]) -> list[Exchange]:
+def _loose(database: StateDb, log: list[Exchange], tabs: list[_Tab]) -> list[Exchange]:
     """The exchanges that hold something which no chat does."""
     used = {exchange for tab in tabs for exchange in tab.exchanges}
     said = {message["content"].strip() for tab in tabs for message in tab.messages} | {""}
@@ -93,8 +84,8 @@ def _loose(database: Database, log: list[Exchange], tabs: list[_Tab]) -> list[Ex
     ]
 
 
-def _read(database: Database) -> ChatList | None:
-    entries = [Entry(tab.id, None, _header(tab), tab.fixed) for tab in _tabs(database)]
+def _read(database: StateDb) -> ChatList | None:
+    entries = [ListedChat(tab.id, None, _header(tab), tab.fixed) for tab in _tabs(database)]
     return ChatList("chat_tabs", Standing.LIVE, entries) if entries else None
 
 
@@ -110,7 +101,7 @@ def _header(tab: _Tab) -> Object:
     }
 
 
-def _content(database: Database) -> dict[str, list[CursorMessage]]:
+def _content(database: StateDb) -> dict[str, list[CursorMessage]]:
     return {tab.id: tab.messages for tab in _tabs(database)}
 
 
@@ -130,7 +121,7 @@ def _logged(tab: _Tab) -> list[tuple[str, Object]]:
     return [(key, part) for key, part in parts if part]
 
 
-def _add(target: Draft, tab: _Tab, traveller: Traveller) -> None:
+def _add(target: Edits, tab: _Tab, traveller: Traveller) -> None:
     shelf = target.document(KEY, {}).setdefault(tab.shelf, [])
     additions = [(KEY, shelf, traveller.rewrite(tab.stored))]
     additions += [(key, target.document(key, []), part) for key, part in _logged(tab)]
@@ -140,7 +131,7 @@ def _add(target: Draft, tab: _Tab, traveller: Traveller) -> None:
         items.append(item)
 
 
-def _remove(source: Draft, tab: _Tab) -> None:
+def _remove(source: Edits, tab: _Tab) -> None:
     document = source.document(KEY)
     document[tab.shelf].remove(tab.stored)
     if document.get("selectedTabId") == tab.id:

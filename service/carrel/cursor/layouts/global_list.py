@@ -2,28 +2,28 @@
 
 from carrel.cursor.layouts.interface import (
     ChatList,
-    Entry,
     Layout,
+    ListedChat,
     Standing,
     Transfer,
     Traveller,
     header_id,
     headers_by_id,
 )
-from carrel.cursor.storage.database import Database
-from carrel.cursor.storage.store import Workspace, identified
-from carrel.cursor.storage.values import Object, as_list, as_object, parse
+from carrel.cursor.storage.database import StateDb
+from carrel.cursor.storage.store import StoredWorkspace, identified
+from carrel.cursor.values import Object, as_list, as_object, parse
 
 KEY = "composer.composerHeaders"
 GATE = "composer.composerHeaders.tableGateEnabled"
 
 
-def superseded(database: Database) -> bool:
+def superseded(database: StateDb) -> bool:
     """Whether Cursor has switched to the table. The key then still parses, but is no longer written."""
     return parse(database.raw(GATE)) in (True, "true")
 
 
-def placed(traveller: Traveller, own: Object | None, destination: Workspace) -> Object:
+def placed(traveller: Traveller, own: Object | None, destination: StoredWorkspace) -> Object:
     """The header for a global list: the list's `own` if it has one, else the best that is known."""
     header = as_object(traveller.rewrite(own) if own else traveller.header)
     if as_object(header.get("workspaceIdentifier")).get("id") == destination.id:
@@ -31,7 +31,7 @@ def placed(traveller: Traveller, own: Object | None, destination: Workspace) -> 
     return header | {"workspaceIdentifier": destination.identifier()}
 
 
-def _read(database: Database) -> ChatList | None:
+def _read(database: StateDb) -> ChatList | None:
     stale = superseded(database)
     document = parse(database.raw(KEY)) if stale else database.document(KEY)
     if document is None:
@@ -41,7 +41,8 @@ def _read(database: Database) -> ChatList | None:
     if not stale and not (isinstance(listed, list) and (headers or not any(listed))):
         raise database.not_understood(f"The value of {KEY}")
     entries = [
-        Entry(key, identified(header.get("workspaceIdentifier")), header) for key, header in headers.items()
+        ListedChat(key, identified(header.get("workspaceIdentifier")), header)
+        for key, header in headers.items()
     ]
     return ChatList("C", Standing.STALE if stale else Standing.LIVE, entries)
 

@@ -1,16 +1,16 @@
 """Layout D, from about Cursor 3.12: a table in the global database, with a row for each header."""
 
 from carrel.cursor.layouts import global_list
-from carrel.cursor.layouts.interface import ChatList, Entry, Layout, Standing, Transfer, Traveller
+from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
 from carrel.cursor.storage import records
-from carrel.cursor.storage.database import Database, Row
-from carrel.cursor.storage.store import Workspace, identified
-from carrel.cursor.storage.values import Object, as_id, as_ms, as_object, dump, parse
+from carrel.cursor.storage.database import Row, StateDb
+from carrel.cursor.storage.store import StoredWorkspace, identified
+from carrel.cursor.values import Object, as_id, as_ms, as_object, dump, parse
 
 TABLE, ID = "composerHeaders", "composerId"
 
 
-def _read(database: Database) -> ChatList | None:
+def _read(database: StateDb) -> ChatList | None:
     gated = global_list.superseded(database)
     if TABLE not in database.tables and not gated:
         return None
@@ -23,7 +23,7 @@ def _read(database: Database) -> ChatList | None:
     return ChatList("D", Standing.LIVE if gated or alone else Standing.STALE, entries)
 
 
-def _entry(row: Row) -> Entry:
+def _entry(row: Row) -> ListedChat:
     header = as_object(parse(row["value"]))
     for column in (ID, "createdAt", "lastUpdatedAt"):
         if column not in header and isinstance(row.get(column), str | int):
@@ -31,8 +31,8 @@ def _entry(row: Row) -> Entry:
     workspace = identified(header.get("workspaceIdentifier"))
     # The sidebar filters on the column, so where the two disagree the column is right.
     if (column_id := as_id(row["workspaceId"])) and (workspace is None or workspace.id != column_id):
-        workspace = Workspace(column_id, None, on_disk=False)
-    return Entry(row[ID], workspace, header)
+        workspace = StoredWorkspace(column_id, None, on_disk=False)
+    return ListedChat(row[ID], workspace, header)
 
 
 def _write(transfer: Transfer) -> None:
@@ -50,7 +50,7 @@ def _write(transfer: Transfer) -> None:
         )
 
 
-def _new_row(database: Database, traveller: Traveller, header: Object) -> Row:
+def _new_row(database: StateDb, traveller: Traveller, header: Object) -> Row:
     """The columns that Cursor derives from a header. Those that Carrel does not know get their default."""
     created, updated = as_ms(header.get("createdAt")), as_ms(header.get("lastUpdatedAt"))
     derived = {

@@ -6,10 +6,10 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage.database import Database
-from carrel.cursor.storage.edits import Draft
-from carrel.cursor.storage.store import Workspace
-from carrel.cursor.storage.values import Object, as_id, objects
+from carrel.cursor.storage.database import StateDb
+from carrel.cursor.storage.edits import Edits
+from carrel.cursor.storage.store import StoredWorkspace
+from carrel.cursor.values import Object, as_id, objects
 
 
 class Standing(IntEnum):
@@ -20,9 +20,9 @@ class Standing(IntEnum):
     STALE = 2  # Cursor has stopped writing it
 
 
-class Entry(NamedTuple):
+class ListedChat(NamedTuple):
     chat_id: str
-    workspace: Workspace | None = None  # None in a workspace's own database means that workspace
+    workspace: StoredWorkspace | None = None  # None in a workspace's own database means that workspace
     header: Object | None = None
     fixed: str = ""  # why this chat cannot be moved or copied
 
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 class ChatList(NamedTuple):
     name: str
     standing: Standing
-    entries: list[Entry]
+    entries: list[ListedChat]
 
 
 @dataclass
@@ -47,14 +47,14 @@ class Traveller:
 
 @dataclass
 class Transfer:
-    """A migration as a layout sees it. The layout edits the drafts, and the journal does the rest."""
+    """A migration as a layout sees it. The layout makes its edits, and the journal does the rest."""
 
     moving: bool
     travellers: list[Traveller]
-    destination: Workspace
-    shared: Draft  # the global database
-    target: Draft  # the destination's database
-    sources: dict[str, Draft]  # each other workspace that mentions a traveller
+    destination: StoredWorkspace
+    shared: Edits  # the global database
+    target: Edits  # the destination's database
+    sources: dict[str, Edits]  # each other workspace that mentions a traveller
     live_globally: Collection[str]  # the names of the live lists in the global database
     leaving: set[str] = field(init=False)
 
@@ -67,13 +67,13 @@ class Layout(NamedTuple):
 
     is_global: bool
     # None if the database does not have this layout. Raises if it has it in an unknown form.
-    read: Callable[[Database], ChatList | None]
+    read: Callable[[StateDb], ChatList | None]
     write: Callable[[Transfer], None]
     tables: tuple[str, ...] = ()
     # For a layout that holds the messages too: those of each chat in the database.
-    content: Callable[[Database], dict[str, list[CursorMessage]]] | None = None
+    content: Callable[[StateDb], dict[str, list[CursorMessage]]] | None = None
     # The ids of things, other than chats, that must stay when the given chats are taken away.
-    needed: Callable[[Database, Collection[str]], set[str]] | None = None
+    needed: Callable[[StateDb, Collection[str]], set[str]] | None = None
 
 
 def header_id(header: object) -> str:

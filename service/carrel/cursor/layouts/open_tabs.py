@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from carrel.cursor.layouts.interface import ChatList, Entry, Layout, Standing, Transfer
+from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer
 from carrel.cursor.layouts.workspace_list import KEY
-from carrel.cursor.storage.database import ITEMS, Database
-from carrel.cursor.storage.edits import Draft
-from carrel.cursor.storage.values import as_id, as_list, as_object, parse
+from carrel.cursor.storage.database import ITEMS, StateDb
+from carrel.cursor.storage.edits import Edits
+from carrel.cursor.values import as_id, as_list, as_object, parse
 
 PANES = "workbench.panel.composerChatViewPane."
 _VIEW = "workbench.panel.aichat.view."
@@ -28,13 +28,13 @@ def _in_key(key: str) -> str:
     return key.removeprefix(PANES).partition(".")[0]
 
 
-def _read(database: Database) -> ChatList | None:
+def _read(database: StateDb) -> ChatList | None:
     state = as_object(parse(database.raw(KEY)))
     found = [chat_id for field in _SELECTIONS for chat_id in as_list(state.get(field))]
     found.append(state.get(_OLD_SELECTION))
     for key in database.keys(PANES, ITEMS):
         found += [_in_key(key), *_named(parse(database.raw(key)))]
-    entries = [Entry(chat_id) for chat_id in dict.fromkeys(filter(None, map(as_id, found)))]
+    entries = [ListedChat(chat_id) for chat_id in dict.fromkeys(filter(None, map(as_id, found)))]
     return ChatList("open_tabs", Standing.HINT, entries) if entries else None
 
 
@@ -55,7 +55,7 @@ def _write(transfer: Transfer) -> None:
         selected += [t.new_id for t in transfer.travellers if t.id in was_open and t.new_id not in selected]
 
 
-def _close_panes(source: Draft, leaving: set[str]) -> None:
+def _close_panes(source: Edits, leaving: set[str]) -> None:
     for key in source.database.keys(PANES, ITEMS):
         named = set(_named(parse(source.database.raw(key)))) - {""}
         if named <= leaving and (named or _in_key(key) in leaving):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.bubbles import message
-from carrel.cursor.storage.database import Database
-from carrel.cursor.storage.values import Object, as_id, as_ms, as_object, as_text, first_text, objects, parse
+from carrel.cursor.storage.database import StateDb
+from carrel.cursor.values import Object, as_id, as_ms, as_object, as_text, first_text, objects, parse
 
 PROMPTS, GENERATIONS = "aiService.prompts", "aiService.generations"
 _CHAT = 4
@@ -43,7 +43,7 @@ class Exchange:
         return message(message_id, "assistant", self.reply, self.at, inferred=GENERATIONS)
 
 
-def exchanges(database: Database) -> list[Exchange]:
+def exchanges(database: StateDb) -> list[Exchange]:
     """Those of the chat panel, oldest first. Inline edits and terminal prompts are left out."""
     found = [Exchange(prompt, {}) for prompt in objects(parse(database.raw(PROMPTS)))]
     by_id = {key: exchange for exchange in found for key in exchange.ids}

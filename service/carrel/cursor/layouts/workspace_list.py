@@ -4,14 +4,14 @@ from typing import Any
 
 from carrel.cursor.layouts.interface import (
     ChatList,
-    Entry,
     Layout,
+    ListedChat,
     Standing,
     Transfer,
     header_id,
     headers_by_id,
 )
-from carrel.cursor.storage.database import Database
+from carrel.cursor.storage.database import StateDb
 
 KEY = "composer.composerData"
 # What is left under the key once a workspace has been converted to a global list.
@@ -28,7 +28,7 @@ def _headers(document: Any) -> list[Any] | None:
     return headers if isinstance(headers, list) else None
 
 
-def _read(database: Database) -> ChatList | None:
+def _read(database: StateDb) -> ChatList | None:
     document = database.document(KEY)
     headers = _headers(document)
     if headers is None:
@@ -38,7 +38,7 @@ def _read(database: Database) -> ChatList | None:
         if document and not converted:
             raise database.not_understood(f"The value of {KEY}")
         return None
-    entries = [Entry(chat_id, None, header) for chat_id, header in headers_by_id(headers).items()]
+    entries = [ListedChat(chat_id, None, header) for chat_id, header in headers_by_id(headers).items()]
     if not entries and any(isinstance(header, dict) and header for header in headers):
         raise database.not_understood(f"The list in {KEY}")
     return ChatList("A" if headers is document else "B", Standing.LIVE, entries)

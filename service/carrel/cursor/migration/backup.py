@@ -4,13 +4,13 @@ import sqlite3
 from contextlib import closing
 
 from carrel.cursor.migration.journal import publish
-from carrel.cursor.storage.database import Database, name
+from carrel.cursor.storage.database import StateDb, name
 from carrel.errors import CarrelError
 
 _SECRET_KEYS = ("cursorAuth/*", "secret://*")
 
 
-def back_up(database: Database, migration_id: str) -> None:
+def back_up(database: StateDb, migration_id: str) -> None:
     """Copied row by row: a copy of the file would carry sign-in tokens, even deleted ones in free pages."""
     final = database.path.with_name(f"{database.path.name}.bak")
     if final.exists():  # an older backup may be the one that matters
@@ -35,7 +35,7 @@ def back_up(database: Database, migration_id: str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _copy_rows(database: Database, table: str, copy: sqlite3.Connection) -> None:
+def _copy_rows(database: StateDb, table: str, copy: sqlite3.Connection) -> None:
     columns = list(map(name, database.columns(table)))
     # Text crosses as bytes with a flag, because Python cannot bind text that is not valid UTF-8.
     read = ", ".join(

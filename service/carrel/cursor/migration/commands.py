@@ -10,7 +10,7 @@ from carrel.cursor.catalog import Catalog
 from carrel.cursor.lookup import Session, find_chat, require_one
 from carrel.cursor.migration import replay
 from carrel.cursor.migration.backup import back_up
-from carrel.cursor.migration.journal import Journals, Summary, scratch_journal
+from carrel.cursor.migration.journal import RowJournals, Summary, scratch_journal
 from carrel.cursor.migration.locking import Databases, access
 from carrel.cursor.migration.plan import Planner
 from carrel.cursor.migration.selection import select
@@ -97,16 +97,16 @@ def list_migrations(store: CursorStore, *, data_dir: Path | None = None) -> List
     return {"items": items, "problems": []}
 
 
-def _journals(store: CursorStore, data_dir: Path | None) -> Journals:
+def _journals(store: CursorStore, data_dir: Path | None) -> RowJournals:
     root = data_dir or os.environ.get("CARREL_DATA_DIR") or default_data_dir()
-    return Journals(DataDir(Path(root).expanduser()).cursor, store)
+    return RowJournals(DataDir(Path(root).expanduser()).cursor, store)
 
 
-def _unfinished(journals: Journals) -> list[Summary]:
+def _unfinished(journals: RowJournals) -> list[Summary]:
     return [summary for summary in journals.summaries() if summary.state in ("running", "undoing")]
 
 
-def _finish(journals: Journals, databases: Databases, summary: Summary) -> Summary:
+def _finish(journals: RowJournals, databases: Databases, summary: Summary) -> Summary:
     with journals.open(summary.id) as journal:
         (replay.forwards if summary.state == "running" else replay.backwards)(journal, databases)
     databases.release_workspaces()
@@ -120,7 +120,7 @@ def _pinned(catalog: Catalog, session: Session) -> Session:
     return session
 
 
-def _require_latest(journals: Journals, summary: Summary) -> None:
+def _require_latest(journals: RowJournals, summary: Summary) -> None:
     for later in reversed(journals.summaries()):
         if later.id == summary.id:
             return

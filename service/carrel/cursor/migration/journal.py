@@ -16,7 +16,7 @@ from typing import Any, Literal
 from carrel.clock import now_ms
 from carrel.cursor.results import Mode, Outcome
 from carrel.cursor.storage.database import Row
-from carrel.cursor.storage.edits import Change
+from carrel.cursor.storage.edits import RowChange
 from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError, quoted
 
@@ -57,12 +57,12 @@ class Summary:
         return {chat_id for family in self.families.values() for chat_id in family}
 
 
-class Journal:
+class RowJournal:
     def __init__(self, connection: sqlite3.Connection, summary: Summary) -> None:
         self._connection = connection
         self.summary = summary
 
-    def add(self, workspace_id: str | None, changes: Iterable[Change], owner: str | None = None) -> None:
+    def add(self, workspace_id: str | None, changes: Iterable[RowChange], owner: str | None = None) -> None:
         """All of the changes or none. `owner` is the chat whose own rows they are; a list's row has none."""
         rows = (
             (workspace_id, owner, json.dumps(c[:3]), _encode(c.before), _encode(c.after)) for c in changes
@@ -70,17 +70,17 @@ class Journal:
         with self._connection:
             self._connection.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", rows)
 
-    def list_changes(self, workspace_id: str | None) -> Iterator[Change]:
+    def list_changes(self, workspace_id: str | None) -> Iterator[RowChange]:
         return self._changes("owner IS NULL AND workspace IS ?", workspace_id)
 
-    def own_changes(self, chat_id: str) -> Iterator[Change]:
+    def own_changes(self, chat_id: str) -> Iterator[RowChange]:
         return self._changes("owner = ?", chat_id)
 
-    def _changes(self, condition: str, value: str | None) -> Iterator[Change]:
+    def _changes(self, condition: str, value: str | None) -> Iterator[RowChange]:
         sql = f"SELECT address, before, after FROM changes WHERE {condition} ORDER BY rowid"
         for address, before, after in self._connection.execute(sql, [value]):
             table, key_column, key = json.loads(address)
-            yield Change(table, key_column, key, _decode(before), _decode(after))
+            yield RowChange(table, key_column, key, _decode(before), _decode(after))
 
     def save(self, state: State) -> None:
         self.summary.state = state
@@ -89,7 +89,7 @@ class Journal:
             self._connection.execute("INSERT INTO summary VALUES (?)", [json.dumps(asdict(self.summary))])
 
 
-class Journals:
+class RowJournals:
     """The journals of one store, in the data directory's `cursor/` folder."""
 
     def __init__(self, folder: Path, store: CursorStore) -> None:
@@ -97,7 +97,7 @@ class Journals:
         self.store_name = os.path.realpath(store.root)
 
     @contextmanager
-    def create(self, summary: Summary) -> Iterator[Journal]:
+    def create(self, summary: Summary) -> Iterator[RowJournal]:
         """A journal appears under its name only when it is whole and on disk, and if it holds a chat."""
         self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -107,7 +107,7 @@ class Journals:
         try:
             with _connected(partial) as connection:
                 connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;" + _SCHEMA)
-                journal = Journal(connection, summary)
+                journal = RowJournal(connection, summary)
                 yield journal
                 journal.save("running")
             if summary.families:
@@ -116,12 +116,12 @@ class Journals:
             partial.unlink(missing_ok=True)
 
     @contextmanager
-    def open(self, migration_id: str) -> Iterator[Journal]:
+    def open(self, migration_id: str) -> Iterator[RowJournal]:
         if _ID.fullmatch(migration_id) and self._file(migration_id).is_file():
             with _connected(self._file(migration_id)) as connection:
                 summary = _read_summary(connection, migration_id)
                 if summary.store == self.store_name:
-                    yield Journal(connection, summary)
+                    yield RowJournal(connection, summary)
                     return
         raise CarrelError(
             "not_found",
@@ -142,11 +142,11 @@ class Journals:
 
 
 @contextmanager
-def scratch_journal(summary: Summary) -> Iterator[Journal]:
+def scratch_journal(summary: Summary) -> Iterator[RowJournal]:
     """For a dry run: SQLite keeps it in an unnamed file, which goes when it is closed."""
     with _connected("") as connection:
         connection.executescript(_SCHEMA)
-        yield Journal(connection, summary)
+        yield RowJournal(connection, summary)
 
 
 def publish(partial: Path, final: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from carrel.cursor.storage.database import QUIT_CURSOR, Database
+from carrel.cursor.storage.database import QUIT_CURSOR, StateDb
 from carrel.cursor.storage.store import CursorStore, default_root, require
 from carrel.errors import CarrelError
 
@@ -20,11 +20,11 @@ class Databases:
         self.store = store
         self._stack = stack
         self._writing = writing
-        self._open: dict[str | None, Database] = {}
+        self._open: dict[str | None, StateDb] = {}
 
-    def __getitem__(self, workspace_id: str | None) -> Database:
+    def __getitem__(self, workspace_id: str | None) -> StateDb:
         if workspace_id not in self._open:
-            database = Database(self.store, workspace_id)
+            database = StateDb(self.store, workspace_id)
             opened = database.open_to_write() if self._writing else database.open_to_read()
             self._open[workspace_id] = self._stack.enter_context(closing(opened))
         return self._open[workspace_id]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from carrel.cursor.storage.database import Row
-from carrel.cursor.storage.values import Object, as_id, dump, parse
+from carrel.cursor.values import Object, as_id, dump, parse
 
 _ID_FIELDS = ("composerId", "tabId", "threadId", "bubbleId", "generationUUID", "id")
 _ABSENT: Any = object()

@@ -9,18 +9,18 @@ from carrel.cursor.chats import Chat
 from carrel.cursor.layouts import LAYOUTS
 from carrel.cursor.layouts.interface import Layout, Standing, Transfer, Traveller
 from carrel.cursor.lookup import chats_in
-from carrel.cursor.migration.journal import Journal
+from carrel.cursor.migration.journal import RowJournal
 from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.rewrite import Rewriter
 from carrel.cursor.results import Outcome, problem
 from carrel.cursor.storage import records
-from carrel.cursor.storage.database import CONTENT, ITEMS, Database
-from carrel.cursor.storage.edits import Change, Draft
-from carrel.cursor.storage.store import Workspace
+from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
+from carrel.cursor.storage.edits import Edits, RowChange
+from carrel.cursor.storage.store import StoredWorkspace
 from carrel.errors import CarrelError
 
 
-def live_lists(database: Database) -> list[str]:
+def live_lists(database: StateDb) -> list[str]:
     """The names of the lists of headers that Cursor reads in this database."""
     found, faults = read_lists(database)
     if faults:
@@ -32,7 +32,7 @@ def live_lists(database: Database) -> list[str]:
 
 class Planner:
     def __init__(
-        self, catalog: Catalog, databases: Databases, journal: Journal, destination: Workspace
+        self, catalog: Catalog, databases: Databases, journal: RowJournal, destination: StoredWorkspace
     ) -> None:
         self._catalog = catalog
         self._databases = databases
@@ -112,7 +112,7 @@ class Planner:
             detail = f"{cannot}: its messages exist only in a transcript."
             raise CarrelError("unsupported_layout", detail, "Move, export or import it instead.")
 
-    def _has_database(self, workspace: Workspace) -> bool:
+    def _has_database(self, workspace: StoredWorkspace) -> bool:
         return workspace.on_disk and self._catalog.store.database(workspace.id).exists()
 
     def _is_taken(self, chat: Chat) -> bool:
@@ -129,7 +129,7 @@ class Planner:
                 return False
             raise records.broken(error.detail, "Move or export the chat instead.") from error
 
-    def _own_rows(self, old_id: str, new_id: str, rewriter: Rewriter) -> Iterator[Change]:
+    def _own_rows(self, old_id: str, new_id: str, rewriter: Rewriter) -> Iterator[RowChange]:
         database = self._catalog.shared
         for kind, tail in records.own_keys(database, self._kinds, old_id):
             key, new_tail = kind + old_id + tail, rewriter.key_tail(tail)
@@ -145,32 +145,32 @@ class Planner:
                 value = rewriter.stamped(value)
             after = row | {"key": new_key, "value": value}
             if new_key != key:
-                yield Change(CONTENT, "key", new_key, None, after)
+                yield RowChange(CONTENT, "key", new_key, None, after)
             if self._moving and after != row:
-                yield Change(CONTENT, "key", key, row, after if new_key == key else None)
+                yield RowChange(CONTENT, "key", key, row, after if new_key == key else None)
 
     def _plan_lists(self) -> None:
         if not self._travellers:
             return
-        drafts = {
-            key: Draft(self._databases[key])
+        edits = {
+            key: Edits(self._databases[key])
             for key in (None, self._destination.id, *sorted(self._source_ids))
         }
-        target = drafts[self._destination.id]
+        target = edits[self._destination.id]
         if ITEMS not in target.database.tables:
             raise target.database.not_understood(f"The table {ITEMS}", "is missing")
         self._summary.source_ids = sorted(self._source_ids) if self._moving else []
-        self._summary.layouts = {key: live_lists(drafts[key].database) for key in self._summary.source_ids}
+        self._summary.layouts = {key: live_lists(edits[key].database) for key in self._summary.source_ids}
         self._summary.layouts[""] = self._live_globally
-        sources = {key: drafts[key] for key in sorted(self._source_ids)}
+        sources = {key: edits[key] for key in sorted(self._source_ids)}
         transfer = Transfer(
-            self._moving, [], self._destination, drafts[None], target, sources, self._live_globally
+            self._moving, [], self._destination, edits[None], target, sources, self._live_globally
         )
         for layout in LAYOUTS:
             if travellers := self._travellers.get(layout if layout.content else None):
                 layout.write(replace(transfer, travellers=travellers))
         for key in (None, self._destination.id, *self._summary.source_ids):
-            self._journal.add(key, drafts[key].changes())
+            self._journal.add(key, edits[key].changes())
 
 
 def outcome(session_id: str, new_id: str | None, error: CarrelError | None) -> Outcome:

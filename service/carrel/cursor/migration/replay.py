@@ -9,18 +9,18 @@ from collections.abc import Collection, Iterator
 from carrel.cursor.catalog import read_lists
 from carrel.cursor.layouts import LAYOUTS
 from carrel.cursor.layouts.interface import Standing
-from carrel.cursor.migration.journal import Journal
+from carrel.cursor.migration.journal import RowJournal
 from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.merge import Merge, document_of, entries
 from carrel.cursor.migration.plan import live_lists, outcome
 from carrel.cursor.storage import records
-from carrel.cursor.storage.database import CONTENT, Database, Row
-from carrel.cursor.storage.edits import Change
-from carrel.cursor.storage.values import Object, dump
+from carrel.cursor.storage.database import CONTENT, Row, StateDb
+from carrel.cursor.storage.edits import RowChange
+from carrel.cursor.values import Object, dump
 from carrel.errors import CarrelError
 
 
-def forwards(journal: Journal, databases: Databases) -> None:
+def forwards(journal: RowJournal, databases: Databases) -> None:
     """Raises `migration_failed`, with all put back, if the chats cannot be entered in the destination."""
     summary = journal.summary
     replay = _Replay(journal, databases, backwards=False)
@@ -42,7 +42,7 @@ def forwards(journal: Journal, databases: Databases) -> None:
     journal.save("done")
 
 
-def backwards(journal: Journal, databases: Databases) -> None:
+def backwards(journal: RowJournal, databases: Databases) -> None:
     summary = journal.summary
     if fault := _converted(journal, databases):
         if summary.state != "done":
@@ -64,7 +64,7 @@ def backwards(journal: Journal, databases: Databases) -> None:
     journal.save("undone")
 
 
-def _converted(journal: Journal, databases: Databases) -> CarrelError | None:
+def _converted(journal: RowJournal, databases: Databases) -> CarrelError | None:
     """Rows that are put back into a list which Cursor no longer reads would hide their chats."""
     for workspace_id, names in journal.summary.layouts.items():
         database = databases[workspace_id or None]
@@ -78,12 +78,12 @@ def _converted(journal: Journal, databases: Databases) -> CarrelError | None:
     return None
 
 
-def _stopped(journal: Journal, error: CarrelError) -> CarrelError:
+def _stopped(journal: RowJournal, error: CarrelError) -> CarrelError:
     hint = f"No chat is lost. {error.hint} The next move, copy or undo finishes it."
     return CarrelError("migration_failed", f"{journal.summary.id} stopped. {error.detail}", hint)
 
 
-def _verify(journal: Journal, databases: Databases) -> None:
+def _verify(journal: RowJournal, databases: Databases) -> None:
     """Read the lists afresh: each chat must be where the destination's sidebar looks."""
     summary, shown = journal.summary, set()
     for workspace_id in (None, summary.destination_id):
@@ -99,11 +99,11 @@ def _verify(journal: Journal, databases: Databases) -> None:
         )
 
 
-def _has_record(shared: Database, chat_id: str) -> bool:
+def _has_record(shared: StateDb, chat_id: str) -> bool:
     return shared.raw(records.RECORD + chat_id, CONTENT) is not None
 
 
-def _deleted(journal: Journal, databases: Databases, chat_id: str) -> CarrelError | None:
+def _deleted(journal: RowJournal, databases: Databases, chat_id: str) -> CarrelError | None:
     head = journal.summary.families[chat_id][0]
     if head in journal.summary.recorded and not _has_record(databases[None], head):
         return CarrelError(
@@ -112,7 +112,7 @@ def _deleted(journal: Journal, databases: Databases, chat_id: str) -> CarrelErro
     return None
 
 
-def _continued(journal: Journal, databases: Databases, chat_id: str) -> CarrelError | None:
+def _continued(journal: RowJournal, databases: Databases, chat_id: str) -> CarrelError | None:
     """A copy that Cursor has written to is the only home of what it wrote."""
     family, shared = journal.summary.families[chat_id], databases[None]
     journalled, touched = set(), False
@@ -139,7 +139,7 @@ def _continued(journal: Journal, databases: Databases, chat_id: str) -> CarrelEr
 
 class _Replay:
     def __init__(
-        self, journal: Journal, databases: Databases, backwards: bool, left: Collection[str] = ()
+        self, journal: RowJournal, databases: Databases, backwards: bool, left: Collection[str] = ()
     ) -> None:
         """`left` names the chats to leave as they are now."""
         summary = journal.summary
@@ -154,7 +154,7 @@ class _Replay:
             for chat_id, versions in self._drifted(workspace_id)
         }
 
-    def _ends(self, change: Change) -> tuple[Row | None, Row | None]:
+    def _ends(self, change: RowChange) -> tuple[Row | None, Row | None]:
         return (change.after, change.before) if self._backwards else (change.before, change.after)
 
     def _drifted(self, workspace_id: str | None) -> Iterator[tuple[str, tuple[Object, Object]]]:
@@ -184,17 +184,17 @@ class _Replay:
                     current = database.row(*change[:3])
                     _put(database, change, current, self._list_row(change, current, merge))
 
-    def _needed(self, database: Database) -> set[str]:
+    def _needed(self, database: StateDb) -> set[str]:
         hooks = [layout.needed for layout in LAYOUTS if layout.is_global == (database.workspace_id is None)]
         return {key for hook in hooks if hook and self._backwards for key in hook(database, self._chat_ids)}
 
-    def _own_row(self, change: Change, current: Row | None) -> Row | None:
+    def _own_row(self, change: RowChange, current: Row | None) -> Row | None:
         base, goal = self._ends(change)
         if _holds(current, base):
             return goal
         return Merge().row(base, goal, current) if base and goal and not _holds(current, goal) else current
 
-    def _list_row(self, change: Change, current: Row | None, merge: Merge) -> Row | None:
+    def _list_row(self, change: RowChange, current: Row | None, merge: Merge) -> Row | None:
         base, goal = self._ends(change)
         if goal is None and change.key in self._chat_ids:
             return None
@@ -230,7 +230,7 @@ def _holds(current: Row | None, journalled: Row | None) -> bool:
     return journalled.items() <= current.items()
 
 
-def _put(database: Database, change: Change, current: Row | None, row: Row | None) -> None:
+def _put(database: StateDb, change: RowChange, current: Row | None, row: Row | None) -> None:
     if _holds(current, row):
         return
     database.put(*change[:3], row)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from carrel.cursor.storage.places import Place, from_stored, is_uri, place
-from carrel.cursor.storage.store import Workspace
-from carrel.cursor.storage.values import Object, dump, parse
+from carrel.cursor.storage.places import ProjectPlace, from_stored, is_uri, place
+from carrel.cursor.storage.store import StoredWorkspace
+from carrel.cursor.values import Object, dump, parse
 
 # A string is taken for a path only under a name that says so, and only if all of it is one.
 _PATH_FIELD = re.compile(
@@ -24,7 +24,9 @@ _PLACE_FIELDS = ("uri", "configPath")
 
 
 class Rewriter:
-    def __init__(self, source: Workspace | None, destination: Workspace, new_ids: Mapping[str, str]) -> None:
+    def __init__(
+        self, source: StoredWorkspace | None, destination: StoredWorkspace, new_ids: Mapping[str, str]
+    ) -> None:
         self._destination = destination
         self._source_id = source.id if source else None
         self._new_ids = {old: new for old, new in new_ids.items() if old != new}
@@ -119,14 +121,14 @@ class Rewriter:
             spelled = moved.native
         return spelled + (("\\" if "\\" in spelled else "/") if text.endswith(("/", "\\")) else "")
 
-    def _moved(self, found: Place | None) -> Place | None:
+    def _moved(self, found: ProjectPlace | None) -> ProjectPlace | None:
         if found is None or self._old is None or self._new is None or self._old == self._new:
             return None
         relative = found.below(self._old)
         return None if relative is None else self._new.join(relative)
 
 
-def _uri_object(old: Object, moved: Place) -> Object:
+def _uri_object(old: Object, moved: ProjectPlace) -> Object:
     """The fields that the old object had, for the new place. Cursor caches spellings in several."""
     spellings = moved.uri_object() | {"_formatted": moved.uri, "_fsPath": moved.native}
     new = {name: spellings.get(name, value) if value else value for name, value in old.items()}

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chats import Chat
 from carrel.cursor.lookup import Session, all_chats_in, chats_in, find_chat, find_workspaces, seen_from
-from carrel.cursor.storage.store import Workspace, last_used
-from carrel.cursor.storage.values import as_text
+from carrel.cursor.storage.store import StoredWorkspace, last_used
+from carrel.cursor.values import as_text
 from carrel.errors import CarrelError, quoted
 
 
 @dataclass
 class Selection:
     chats: dict[str, Chat | CarrelError]  # by the id that the results will show
-    destination: Workspace
+    destination: StoredWorkspace
 
 
 def select(
@@ -42,7 +42,7 @@ def select(
     return Selection({chat.id: chat for chat in chats}, target)
 
 
-def _writable(catalog: Catalog, targets: list[Workspace], typed: str) -> Workspace:
+def _writable(catalog: Catalog, targets: list[StoredWorkspace], typed: str) -> StoredWorkspace:
     """Of a folder's several workspaces, Cursor opens the one that it used last."""
     used = {w: at for w in targets if w.on_disk and (at := last_used(catalog.store, w))}
     if not used:
@@ -57,7 +57,7 @@ def _writable(catalog: Catalog, targets: list[Workspace], typed: str) -> Workspa
 
 
 def _named(
-    catalog: Catalog, sessions: Sequence[Session], targets: list[Workspace]
+    catalog: Catalog, sessions: Sequence[Session], targets: list[StoredWorkspace]
 ) -> dict[str, Chat | CarrelError]:
     chats: dict[str, Chat | CarrelError] = {}
     for session in sessions:

@@ -1,1 +1,1 @@
-"""Cursor's files, and the rows and values in them. Which workspace lists which chat is in `layouts/`."""
+"""Cursor's files, and the rows in them. Which workspace lists which chat is in `layouts/`."""

@@ -4,17 +4,7 @@ from typing import Any
 
 from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.places import from_stored
-from carrel.cursor.storage.values import (
-    Object,
-    as_ms,
-    as_object,
-    as_text,
-    dump,
-    first_text,
-    objects,
-    parse,
-    stamp,
-)
+from carrel.cursor.values import Object, as_ms, as_object, as_text, dump, first_text, objects, parse, stamp
 
 _USER = (1, "1", "user", "human")
 _YEAR_2001_MS = 10**12

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from carrel.cursor.storage.store import CursorStore, sidecar
-from carrel.cursor.storage.values import parse
+from carrel.cursor.values import parse
 from carrel.errors import CarrelError
 
 ITEMS, CONTENT = "ItemTable", "cursorDiskKV"
@@ -21,7 +21,7 @@ _WAIT_SECONDS = 1.0
 _TEXT = "CAST(? AS TEXT)"  # text is bound as bytes, so a value that is not valid UTF-8 survives
 
 
-class Database:
+class StateDb:
     """`workspace_id` is None for the global database. A file that does not exist reads as empty."""
 
     def __init__(self, store: CursorStore, workspace_id: str | None) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from carrel.cursor.storage.database import ITEMS, Database, Row
-from carrel.cursor.storage.values import dump, parse
+from carrel.cursor.storage.database import ITEMS, Row, StateDb
+from carrel.cursor.values import dump, parse
 
 
-class Change(NamedTuple):
+class RowChange(NamedTuple):
     """One row before and after. None is a row that does not exist."""
 
     table: str
@@ -17,8 +17,8 @@ class Change(NamedTuple):
     after: Row | None
 
 
-class Draft:
-    def __init__(self, database: Database) -> None:
+class Edits:
+    def __init__(self, database: StateDb) -> None:
         self.database = database
         self._documents: dict[str, Any] = {}
         self._rows: dict[tuple[str, str, str], Row | None] = {}
@@ -33,12 +33,12 @@ class Draft:
     def put(self, table: str, key_column: str, key: str, row: Row | None) -> None:
         self._rows[table, key_column, key] = row
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[RowChange]:
         for key, document in self._documents.items():
             before = self.database.row(ITEMS, "key", key)
             row = before or {"key": key, "value": None}
             if document is not None and document != parse(row["value"]):
-                yield Change(ITEMS, "key", key, before, row | {"value": dump(document, like=row["value"])})
+                yield RowChange(ITEMS, "key", key, before, row | {"value": dump(document, like=row["value"])})
         for address, after in self._rows.items():
             if (before := self.database.row(*address)) != after:
-                yield Change(*address, before, after)
+                yield RowChange(*address, before, after)

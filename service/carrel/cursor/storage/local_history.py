@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from carrel.clock import rfc3339
 from carrel.cursor.results import Artifact
-from carrel.cursor.storage.places import Place, from_stored
+from carrel.cursor.storage.places import ProjectPlace, from_stored
 from carrel.cursor.storage.records import Report, broken
 from carrel.cursor.storage.store import CursorStore, folders
-from carrel.cursor.storage.values import as_id, as_ms, as_object, as_text, objects, parse
+from carrel.cursor.values import as_id, as_ms, as_object, as_text, objects, parse
 
 _SAVE_LAG_MS = 60_000  # an edit is saved a little after the message that made it
 
@@ -31,17 +31,17 @@ class Snapshot(NamedTuple):
 
 
 class _File(NamedTuple):
-    resource: Place
+    resource: ProjectPlace
     folder: Path
     entries: list[tuple[int, str]]
 
 
-class History:
+class LocalHistory:
     def __init__(self, store: CursorStore, report: Report) -> None:
         self._root = store.root / "History"
         self._report = report
 
-    def snapshots(self, root: Place, start: int, end: int) -> Iterator[Snapshot]:
+    def snapshots(self, root: ProjectPlace, start: int, end: int) -> Iterator[Snapshot]:
         """Oldest first."""
         found = [
             (at, as_text(path), file.folder / name)

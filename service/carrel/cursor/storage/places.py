@@ -8,7 +8,7 @@ from functools import lru_cache
 from unicodedata import normalize
 from urllib.parse import quote, unquote
 
-from carrel.cursor.storage.values import Object
+from carrel.cursor.values import Object
 
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://([^/]*)(.*)", re.DOTALL)
 _DRIVE = re.compile(r"/?([A-Za-z]):(?=[/\\]|$)")
@@ -18,7 +18,7 @@ _WSL_HOSTS = ("wsl$", "wsl.localhost")
 
 
 @dataclass(frozen=True)
-class Place:
+class ProjectPlace:
     """Two places are equal when they are the same folder. `path` is decoded, as in `/c:/My App`."""
 
     scheme: str
@@ -53,29 +53,29 @@ class Place:
             stored["_sep"] = 1
         return stored
 
-    def below(self, root: "Place") -> str | None:
+    def below(self, root: "ProjectPlace") -> str | None:
         """The path from `root` to here, on whole components, or None if this is not in it."""
         depth = len(root.parts)
         if (self.scheme, self.host, self.parts[:depth]) != (root.scheme, root.host, root.parts):
             return None
         return "/".join(self.path.split("/")[depth + 1 :])
 
-    def join(self, relative: str) -> "Place":
+    def join(self, relative: str) -> "ProjectPlace":
         return place(self.scheme, self.authority, f"{self.path}/{relative}")
 
 
 @lru_cache(maxsize=4096)  # thousands of headers name the same few folders
-def place(scheme: str, authority: str, path: str) -> Place:
+def place(scheme: str, authority: str, path: str) -> ProjectPlace:
     if drive := _DRIVE.match(path):
         path = f"/{drive[1].lower()}:" + path[drive.end() :].replace("\\", "/")
     path = posixpath.normpath("/" + path.lstrip("/"))
     if scheme == "file" and authority == "localhost":
         authority = ""
     parts = tuple(filter(None, normalize("NFC", path).split("/")))
-    return Place(scheme.lower(), authority.lower(), parts, authority, path)
+    return ProjectPlace(scheme.lower(), authority.lower(), parts, authority, path)
 
 
-def from_stored(value: object) -> Place | None:
+def from_stored(value: object) -> ProjectPlace | None:
     """The place in a URI string, a URI object or an absolute path."""
     if isinstance(value, dict):
         scheme, authority, path = value.get("scheme"), value.get("authority"), value.get("path")
@@ -95,7 +95,7 @@ def is_uri(text: str) -> bool:
     return _URI.match(text) is not None
 
 
-def spellings(typed: str) -> list[Place]:
+def spellings(typed: str) -> list[ProjectPlace]:
     """The places that a typed path may mean, the literal one first. The folder need not exist."""
     path = os.path.expanduser(typed)
     literal = from_stored(path) or from_stored(os.path.abspath(path))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.bubbles import message_from
-from carrel.cursor.storage.database import CONTENT, Database, past
-from carrel.cursor.storage.values import Object, as_id, as_list, as_ms, as_object, objects, parse
+from carrel.cursor.storage.database import CONTENT, StateDb, past
+from carrel.cursor.values import Object, as_id, as_list, as_ms, as_object, objects, parse
 from carrel.errors import CarrelError
 
 RECORD, BUBBLE = "composerData:", "bubbleId:"
@@ -25,12 +25,12 @@ _HEADER_FIELDS = (
 Report = Callable[[CarrelError], None]
 
 
-def ids(database: Database) -> list[str]:
+def ids(database: StateDb) -> list[str]:
     """Read from the index alone."""
     return [key.removeprefix(RECORD) for key in database.keys(RECORD) if as_id(key.removeprefix(RECORD))]
 
 
-def read(database: Database, chat_id: str) -> Object | None:
+def read(database: StateDb, chat_id: str) -> Object | None:
     """None if there is no record. Cursor leaves NULL in place of one that it discards."""
     raw = database.raw(RECORD + chat_id, CONTENT)
     if raw is None:
@@ -67,7 +67,7 @@ def has_messages(record: Object) -> bool:
 
 
 def messages(
-    database: Database, chat_id: str, record: Object, report: Report, having: bytes = b""
+    database: StateDb, chat_id: str, record: Object, report: Report, having: bytes = b""
 ) -> Iterator[CursorMessage]:
     """The messages in the record's order. A row without `having` in it, in any case, is not parsed."""
     inline = {key: value for key, value in as_object(record.get("conversationMap")).items() if as_id(key)}
@@ -91,7 +91,7 @@ def messages(
             yield message
 
 
-def salvage(database: Database, chat_id: str) -> list[CursorMessage]:
+def salvage(database: StateDb, chat_id: str) -> list[CursorMessage]:
     """The messages of a chat whose record is lost. Their order is a guess, and is marked as one."""
     prefix, found = f"{BUBBLE}{chat_id}:", []
     for key in database.keys(prefix):
@@ -101,7 +101,7 @@ def salvage(database: Database, chat_id: str) -> list[CursorMessage]:
     return sorted(found, key=lambda message: as_ms(message["timestamp"]) or 0)
 
 
-def kinds(database: Database) -> list[str]:
+def kinds(database: StateDb) -> list[str]:
     """The prefix of each kind of key, such as `bubbleId:`, found with one index seek for each kind."""
     found, start = [], ""
     while (key := database.first_key(start)) is not None:
@@ -117,7 +117,7 @@ def _kind(key: str) -> str:
     return key[: key.find(":", len(outer)) + 1]
 
 
-def own_keys(database: Database, all_kinds: list[str], chat_id: str) -> Iterator[tuple[str, str]]:
+def own_keys(database: StateDb, all_kinds: list[str], chat_id: str) -> Iterator[tuple[str, str]]:
     """Each key that the chat owns, as its kind and what follows the id. Unknown kinds count too."""
     for kind in all_kinds:
         if kind in SHARED:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from carrel.cursor.storage.places import Place, from_stored
-from carrel.cursor.storage.values import Object, as_object, as_text, parse
+from carrel.cursor.storage.places import ProjectPlace, from_stored
+from carrel.cursor.values import Object, as_object, as_text, parse
 from carrel.errors import CarrelError
 
 DATABASE = "state.vscdb"
@@ -30,9 +30,9 @@ class CursorStore:
 
 
 @dataclass(frozen=True)
-class Workspace:
+class StoredWorkspace:
     id: str
-    place: Place | None
+    place: ProjectPlace | None
     multi_root: bool = False
     on_disk: bool = True
 
@@ -47,14 +47,14 @@ class Workspace:
         return {"id": self.id, "configPath" if self.multi_root else "uri": self.place.uri_object()}
 
 
-def identified(identifier: object) -> Workspace | None:
+def identified(identifier: object) -> StoredWorkspace | None:
     """The workspace that a chat's `workspaceIdentifier` names. Its folder in the store may be gone."""
     fields = as_object(identifier)
     where = from_stored(fields.get("uri") or fields.get("configPath"))
     workspace_id = as_text(fields.get("id"))
     if not workspace_id and where is None:
         return None
-    return Workspace(workspace_id, where, multi_root="configPath" in fields, on_disk=False)
+    return StoredWorkspace(workspace_id, where, multi_root="configPath" in fields, on_disk=False)
 
 
 def locate(cursor_dir: str | Path | None = None, cursor_home: str | Path | None = None) -> CursorStore:
@@ -93,19 +93,19 @@ def require(store: CursorStore) -> None:
         )
 
 
-def stored_workspaces(store: CursorStore) -> Iterator[tuple[Workspace, bool]]:
+def stored_workspaces(store: CursorStore) -> Iterator[tuple[StoredWorkspace, bool]]:
     """Each workspace, and whether its `workspace.json` is sound. An empty window has no such file."""
     for folder in folders(store.root / "workspaceStorage"):
         try:
             described = as_object(parse((folder / "workspace.json").read_bytes()))
         except OSError as error:
-            yield Workspace(folder.name, None), isinstance(error, FileNotFoundError)
+            yield StoredWorkspace(folder.name, None), isinstance(error, FileNotFoundError)
             continue
         where = from_stored(described.get("folder") or described.get("workspace"))
-        yield Workspace(folder.name, where, multi_root="folder" not in described), where is not None
+        yield StoredWorkspace(folder.name, where, multi_root="folder" not in described), where is not None
 
 
-def last_used(store: CursorStore, workspace: Workspace) -> float:
+def last_used(store: CursorStore, workspace: StoredWorkspace) -> float:
     """Cursor writes a `.backup` whenever it closes a workspace. Unlike the database, no migration touches it."""
     database = store.database(workspace.id)
     closed = database.with_name(f"{DATABASE}.backup")

@@ -10,7 +10,7 @@ from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.bubbles import message, role_of, text_of, tool_call
 from carrel.cursor.storage.records import Report, broken
 from carrel.cursor.storage.store import CursorStore, folders
-from carrel.cursor.storage.values import Object, as_id, as_ms, as_object, first_text, headline, objects, parse
+from carrel.cursor.values import Object, as_id, as_ms, as_object, first_text, headline, objects, parse
 from carrel.errors import CarrelError
 
 _TURN = re.compile(r"(user|assistant|A):\s*")

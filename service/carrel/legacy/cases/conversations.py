@@ -10,7 +10,7 @@ from sqlalchemy import select, update
 from carrel.cases.messages import NewMessage, add_messages
 from carrel.db.schema import messages, sessions
 from carrel.errors import CarrelError
-from carrel.legacy.source.database import Source, Table
+from carrel.legacy.source.database import SourceDb, Table
 from carrel.legacy.source.json_columns import MISSING, at_path, parse
 from carrel.legacy.source.mapping import first_named
 from carrel.legacy.source.values import id_of, label_of, milliseconds_of, text_of
@@ -25,7 +25,7 @@ _ROLES = {"right": "user", "left": "assistant"}
 _MESSAGES_AT_ONCE = 500
 
 
-def records(source: Source, table: Table, *order: str) -> Iterator[Record]:
+def records(source: SourceDb, table: Table, *order: str) -> Iterator[Record]:
     """The rows by column name, oldest first. A table that is not there has none."""
     if table.name in source.tables():
         columns = list(source.columns(table))
@@ -35,7 +35,7 @@ def records(source: Source, table: Table, *order: str) -> Iterator[Record]:
             yield dict(zip(columns, row, strict=True))
 
 
-def case_column(source: Source) -> str:
+def case_column(source: SourceDb) -> str:
     """The column that links a conversation to its case."""
     if CONVERSATIONS.name not in source.tables():
         return ""

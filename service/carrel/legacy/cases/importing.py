@@ -23,7 +23,7 @@ from carrel.legacy.notes.destinations import create_lone_session, is_registered
 from carrel.legacy.owners import Owners
 from carrel.legacy.reports import CasesReport, Progress
 from carrel.legacy.source import relations
-from carrel.legacy.source.database import Source
+from carrel.legacy.source.database import SourceDb
 from carrel.legacy.source.values import bytes_of, id_of, label_of, milliseconds_of, text_of
 from carrel.store import Store
 from carrel.workspaces.access import reach_session
@@ -50,7 +50,7 @@ class _Session(NamedTuple):
 class Importer:
     """Each step skips what Carrel has already, so a run that was stopped is finished by the next."""
 
-    def __init__(self, store: Store, source: Source, report: CasesReport) -> None:
+    def __init__(self, store: Store, source: SourceDb, report: CasesReport) -> None:
         self.store, self.source, self.report = store, source, report
         self.link = conversations.case_column(source)
         self.names = relations.read_users(source, relations.users_table(source, CASES, None))

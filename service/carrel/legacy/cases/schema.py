@@ -8,7 +8,7 @@ from pathlib import Path
 
 from carrel.errors import CarrelError
 from carrel.legacy.source import archives, sqlite_tables
-from carrel.legacy.source.database import Source, Table
+from carrel.legacy.source.database import SourceDb, Table
 from carrel.legacy.source.values import id_of
 from carrel.store import Store
 
@@ -19,7 +19,7 @@ _NEEDED = {"id", "title", "user_id", "created_at"}
 _PATH_COLUMN = re.compile(rf"""\b{PATH}["`\]]?\s+TEXT\b""", re.IGNORECASE)
 
 
-def version_of(source: Source) -> int:
+def version_of(source: SourceDb) -> int:
     if source.dialect != "sqlite":
         raise _not_a_case_database("It is not a SQLite database.")
     if CASES.name not in source.tables():
@@ -37,7 +37,7 @@ def version_of(source: Source) -> int:
     return stated
 
 
-def back_up(store: Store, source: Source, version: int) -> Path:
+def back_up(store: Store, source: SourceDb, version: int) -> Path:
     """A checked copy in the archives. Writers are blocked, and nothing has been changed yet."""
     path = archives.new_path(store, f"cases-v{version}", source.identity, ".db")
     draft = archives.draft_of(path)
@@ -62,7 +62,7 @@ def back_up(store: Store, source: Source, version: int) -> Path:
     return path
 
 
-def upgrade(source: Source, folders: Mapping[str, str]) -> None:
+def upgrade(source: SourceDb, folders: Mapping[str, str]) -> None:
     """Rebuild the table from its own definition, so that whatever else a fork added to it stays.
 
     Foreign keys are off, or the DROP would cascade. Columns are copied by name, and before the
@@ -86,7 +86,7 @@ def upgrade(source: Source, folders: Mapping[str, str]) -> None:
     _set_version(source, 10)
 
 
-def downgrade(source: Source) -> None:
+def downgrade(source: SourceDb) -> None:
     on_path = (
         "SELECT l.name FROM pragma_index_list('case_files') l, pragma_index_info(l.name) i WHERE i.name = ?"
     )
@@ -96,7 +96,7 @@ def downgrade(source: Source) -> None:
     _set_version(source, 9)
 
 
-def _set_version(source: Source, version: int) -> None:
+def _set_version(source: SourceDb, version: int) -> None:
     """Only where the database keeps it."""
     if _configs_version(source) in (9, 10):
         source.run(
@@ -108,11 +108,11 @@ def _set_version(source: Source, version: int) -> None:
         source.run(f"PRAGMA user_version = {version}")
 
 
-def _pragma_version(source: Source) -> int:
+def _pragma_version(source: SourceDb) -> int:
     return int(source.run("PRAGMA user_version").scalar_one())
 
 
-def _configs_version(source: Source) -> int:
+def _configs_version(source: SourceDb) -> int:
     if "configs" not in source.tables() or not {"key", "value"} <= set(source.columns(Table("configs"))):
         return 0
     value = id_of(source.run("SELECT value FROM configs WHERE key = 'db_version'").scalar()).strip('" \n')

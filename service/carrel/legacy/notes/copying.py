@@ -18,12 +18,12 @@ from carrel.files.changing.journal import Change, State, state_of
 from carrel.files.changing.placing import make_parents
 from carrel.jail import NOTES, OpenFile
 from carrel.legacy.notes import ledger
-from carrel.legacy.notes.destinations import ORPHANS, Homes
-from carrel.legacy.notes.file_names import Names
-from carrel.legacy.notes.ledger import Entry
+from carrel.legacy.notes.destinations import ORPHANS, Destinations
+from carrel.legacy.notes.file_names import FileNames
+from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.rows import Note
 from carrel.legacy.notes.verifying import Checked, version_of, was_recorded
-from carrel.legacy.notes.working_copy import Spool, Spooled
+from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
 
@@ -32,13 +32,13 @@ _QUOTA = "Raise CARREL_MAX_WORKSPACE_BYTES or CARREL_MAX_WORKSPACE_FILES, and ru
 
 
 class _Job(NamedTuple):
-    spooled: Spooled
-    entry: Entry
+    keyed: KeyedNote
+    entry: LedgerEntry
 
 
 def needs_file(checked: Checked) -> bool:
     """A damaged file may be someone's edit, so it stays. A name that was only planned may be another's."""
-    if checked.spooled.note.refusal:
+    if checked.keyed.note.refusal:
         return False
     return checked.fate in ("new", "missing") or (checked.fate == "damaged" and _is_planned(checked))
 
@@ -46,9 +46,9 @@ def needs_file(checked: Checked) -> bool:
 @dataclass
 class Copier:
     store: Store
-    spool: Spool
-    names: Names
-    homes: Homes
+    working: WorkingCopy
+    names: FileNames
+    destinations: Destinations
     written: int = 0
     failures: dict[str, str] = field(default_factory=dict)
     """Why a note could not be written, by its key."""
@@ -56,8 +56,8 @@ class Copier:
     def copy(self, batch: Sequence[Checked]) -> None:
         for checked in batch:
             if checked.entry and checked.fate == "intact" and _is_planned(checked):
-                self._take_up(checked.spooled, checked.entry)
-        finished = [one.spooled.key for one in batch if _is_planned(one) and one.fate in ("intact", "moved")]
+                self._take_up(checked.keyed, checked.entry)
+        finished = [one.keyed.key for one in batch if _is_planned(one) and one.fate in ("intact", "moved")]
         ledger.mark(self.store, [(key, "written") for key in finished])
         waiting = list(filter(needs_file, batch))
         while waiting:
@@ -67,57 +67,57 @@ class Copier:
         """Returns those whose name someone else took in the meantime."""
         jobs, workspaces = defaultdict[str, list[_Job]](list), dict[str, Workspace]()
         for checked in waiting:
-            with self._failing([checked.spooled]):
+            with self._failing([checked.keyed]):
                 entry = self._place(checked, workspaces)
-                jobs[entry.workspace_id].append(_Job(checked.spooled, entry))
-        ledger.plan(self.store, self.spool.source_name, [job for part in jobs.values() for job in part])
-        done, beaten = list[Spooled](), list[Checked]()
+                jobs[entry.workspace_id].append(_Job(checked.keyed, entry))
+        ledger.plan(self.store, self.working.source_name, [job for part in jobs.values() for job in part])
+        done, beaten = list[KeyedNote](), list[Checked]()
         for workspace_id, part in jobs.items():
-            with self._failing([job.spooled for job in part]):
+            with self._failing([job.keyed for job in part]):
                 made = self._write(workspaces[workspace_id], part)
-                done += [job.spooled for job in part if job.entry.name in made]
-                beaten += [Checked(job.spooled, None, "new") for job in part if job.entry.name not in made]
-        ledger.mark(self.store, [(spooled.key, "written") for spooled in done])
+                done += [job.keyed for job in part if job.entry.name in made]
+                beaten += [Checked(job.keyed, None, "new") for job in part if job.entry.name not in made]
+        ledger.mark(self.store, [(keyed.key, "written") for keyed in done])
         self.written += len(done)
         return beaten
 
-    def _place(self, checked: Checked, workspaces: dict[str, Workspace]) -> Entry:
+    def _place(self, checked: Checked, workspaces: dict[str, Workspace]) -> LedgerEntry:
         if checked.entry and checked.fate == "missing":
             if (workspace_id := checked.entry.workspace_id) not in workspaces:
                 workspaces[workspace_id] = owners_workspace(self.store, workspace_id)
             return checked.entry
-        note = checked.spooled.note
-        workspace = self.homes(note.user, self.spool.session_of(note) or ORPHANS)
+        note = checked.keyed.note
+        workspace = self.destinations(note.user, self.working.session_of(note) or ORPHANS)
         workspaces[workspace.id] = workspace
         if workspace.id not in self.names.known:
             self.names.learn(workspace.id, _taken_in(workspace))
-        return Entry(workspace.id, self.names.take(workspace.id, note.title), "planned")
+        return LedgerEntry(workspace.id, self.names.take(workspace.id, note.title), "planned")
 
     def _write(self, workspace: Workspace, jobs: Sequence[_Job]) -> set[str]:
         made = set()
         with workspace.change("migrate") as (jail, journal), jail.locate_exactly(jobs[0].entry.path) as first:
-            journal.admit(sum(job.spooled.note.size for job in jobs), len(jobs))
+            journal.admit(sum(job.keyed.note.size for job in jobs), len(jobs))
             make_parents(journal, first)
             _remove_draft(first.folder)
-            for spooled, entry in jobs:
+            for keyed, entry in jobs:
                 with suppress(FileExistsError):
-                    state = _create(first.folder, entry.name, spooled.note, self.spool.content(spooled))
+                    state = _create(first.folder, entry.name, keyed.note, self.working.content(keyed))
                     journal.changes.append(Change(entry.path, None, state))
                     made.add(entry.name)
             disk.sync(first.folder)
         return made
 
-    def _take_up(self, spooled: Spooled, entry: Entry) -> None:
+    def _take_up(self, keyed: KeyedNote, entry: LedgerEntry) -> None:
         """A run made this file and was stopped, perhaps before it could tell history."""
         workspace = owners_workspace(self.store, entry.workspace_id)
         with workspace.change("migrate") as (jail, journal), jail.locate_exactly(entry.path) as location:
             _remove_draft(location.folder)
             disk.sync(location.folder)
-            if location.kind and not was_recorded(workspace, entry.path, spooled.note):
+            if location.kind and not was_recorded(workspace, entry.path, keyed.note):
                 journal.changes.append(Change(entry.path, None, state_of(location)))
 
     @contextmanager
-    def _failing(self, notes: Sequence[Spooled]) -> Iterator[None]:
+    def _failing(self, notes: Sequence[KeyedNote]) -> Iterator[None]:
         """Trouble in one workspace is its notes' alone. A full disk is everyone's."""
         try:
             yield
@@ -126,7 +126,7 @@ class Copier:
             if error.code == "disk_full":
                 raise error from None
             cause = f"{error.detail} {_QUOTA if error.code == 'quota_exceeded' else error.hint}"
-            self.failures |= {spooled.key: cause for spooled in notes}
+            self.failures |= {keyed.key: cause for keyed in notes}
 
 
 def _is_planned(checked: Checked) -> bool:

@@ -7,7 +7,7 @@ from carrel.errors import CarrelError, quoted
 from carrel.legacy.reports import Finding, NotesReport
 from carrel.legacy.source import archives, postgres_tables, sqlite_tables
 from carrel.legacy.source.archives import Archive, Definition
-from carrel.legacy.source.database import Source, Table
+from carrel.legacy.source.database import SourceDb, Table
 from carrel.legacy.source.mapping import Fields
 from carrel.store import Store
 
@@ -15,16 +15,16 @@ _BYTES_AT_ONCE = 2 << 20
 
 
 class Dialect(Protocol):
-    def block_writers(self, source: Source, table: Table) -> None: ...
-    def dependents(self, source: Source, table: Table) -> list[str]: ...
-    def define(self, source: Source, table: Table) -> Definition: ...
+    def block_writers(self, source: SourceDb, table: Table) -> None: ...
+    def dependents(self, source: SourceDb, table: Table) -> list[str]: ...
+    def define(self, source: SourceDb, table: Table) -> Definition: ...
     def insert(
-        self, source: Source, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]
+        self, source: SourceDb, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]
     ) -> None: ...
-    def finish(self, source: Source, statement: str) -> str | None: ...
+    def finish(self, source: SourceDb, statement: str) -> str | None: ...
 
 
-def dialect_of(source: Source) -> Dialect:
+def dialect_of(source: SourceDb) -> Dialect:
     if source.dialect == "sqlite":
         return sqlite_tables
     if source.dialect == "postgresql":
@@ -36,7 +36,9 @@ def dialect_of(source: Source) -> Dialect:
     )
 
 
-def archive_and_drop(store: Store, source: Source, table: Table, fields: Fields, report: NotesReport) -> None:
+def archive_and_drop(
+    store: Store, source: SourceDb, table: Table, fields: Fields, report: NotesReport
+) -> None:
     """Writers are blocked, and `report` is of a verification since then that found no fault."""
     dialect = dialect_of(source)
     left_behind, definition = dialect.dependents(source, table), dialect.define(source, table)
@@ -67,7 +69,7 @@ def archive_and_drop(store: Store, source: Source, table: Table, fields: Fields,
     )
 
 
-def put_back(source: Source, archive: Archive, report: NotesReport) -> None:
+def put_back(source: SourceDb, archive: Archive, report: NotesReport) -> None:
     dialect, table, definition = dialect_of(source), archive.table, archive.definition
     if archive.dialect != source.dialect:
         raise CarrelError(
@@ -103,7 +105,7 @@ def put_back(source: Source, archive: Archive, report: NotesReport) -> None:
     report.restored = tally.rows
 
 
-def _holds(source: Source, archive: Archive, tally: archives.Tally) -> bool:
+def _holds(source: SourceDb, archive: Archive, tally: archives.Tally) -> bool:
     return archives.tally_of(source.rows(archive.table, archive.definition.columns)) == tally
 
 

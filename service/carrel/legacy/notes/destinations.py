@@ -28,20 +28,20 @@ _LIVE = select(sessions.c.workspace_id).where(
 )
 _REGISTERED = select(workspaces.c.id).where(workspaces.c.folder == bindparam("folder"))
 
-Homes = Callable[[str, LegacySession], Workspace]
+Destinations = Callable[[str, LegacySession], Workspace]
 """Gives the workspace for a note's legacy user (or none) and its session, and makes what is missing."""
 
 
-def homes_in(store: Store, owners: Owners, default_owner: str) -> Homes:
+def destinations_in(store: Store, owners: Owners, default_owner: str) -> Destinations:
     @lru_cache(maxsize=256)
-    def home(user_id: str, session: LegacySession) -> Workspace:
+    def destination(user_id: str, session: LegacySession) -> Workspace:
         if user_id := user_id or session.user:
             return _own_workspace(store, owners.user(user_id), session)
         return _by_carrel_id(store, session.id) or _own_workspace(
             store, ensure_user(store, default_owner), session
         )
 
-    return home
+    return destination
 
 
 def create_lone_session(store: Store, owner: User, external_id: str, **fields: Any) -> Session:

@@ -23,7 +23,7 @@ def stem_of(title: str) -> str:
     return usable_name(f"{stem or 'untitled'}.md").removesuffix(".md")
 
 
-class Names:
+class FileNames:
     """The names that are taken in each workspace's `Notes/`, kept on disk since they can be millions."""
 
     def __init__(self, database: sqlite3.Connection) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select, text, update
 
 from carrel.db.ledger import legacy_notes
 from carrel.jail import NOTES
-from carrel.legacy.notes.working_copy import Spooled
+from carrel.legacy.notes.working_copy import KeyedNote
 from carrel.store import Store
 
 Stage = Literal["planned", "written", "verified", "released"]
@@ -26,7 +26,7 @@ _PLAN = text(
 _MARK = update(legacy_notes).where(legacy_notes.c.key == bindparam("which")).values(state=bindparam("stage"))
 
 
-class Entry(NamedTuple):
+class LedgerEntry(NamedTuple):
     workspace_id: str
     name: str
     stage: Stage
@@ -36,13 +36,13 @@ class Entry(NamedTuple):
         return f"{NOTES}/{self.name}"
 
 
-def entries(store: Store, batch: Iterable[Spooled]) -> dict[str, Entry]:
+def entries(store: Store, batch: Iterable[KeyedNote]) -> dict[str, LedgerEntry]:
     with store.db.read() as connection:
-        rows = connection.execute(_ENTRIES, {"keys": [spooled.key for spooled in batch]}).all()
-    return {key: Entry(*rest) for key, *rest in rows}
+        rows = connection.execute(_ENTRIES, {"keys": [keyed.key for keyed in batch]}).all()
+    return {key: LedgerEntry(*rest) for key, *rest in rows}
 
 
-def plan(store: Store, source_name: str, planned: Sequence[tuple[Spooled, Entry]]) -> None:
+def plan(store: Store, source_name: str, planned: Sequence[tuple[KeyedNote, LedgerEntry]]) -> None:
     rows = [
         {
             "key": key,

@@ -12,17 +12,17 @@ from carrel.legacy.locking import migrating
 from carrel.legacy.notes import ledger
 from carrel.legacy.notes.copying import Copier, needs_file
 from carrel.legacy.notes.decommissioning import archive_and_drop, dialect_of, put_back
-from carrel.legacy.notes.destinations import homes_in
-from carrel.legacy.notes.file_names import Names
+from carrel.legacy.notes.destinations import destinations_in
+from carrel.legacy.notes.file_names import FileNames
 from carrel.legacy.notes.rows import columns_needed, notes_of
 from carrel.legacy.notes.verifying import Checked, check
-from carrel.legacy.notes.working_copy import Spool, Spooled, scratch_database
+from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy, scratch_database
 from carrel.legacy.owners import Owners
 from carrel.legacy.reports import Finding, NotesReport, Progress, no_progress
 from carrel.legacy.source import archives, mapping, relations
 from carrel.legacy.source.archives import Archive
 from carrel.legacy.source.connecting import Origin
-from carrel.legacy.source.database import Source, Table, open_source
+from carrel.legacy.source.database import SourceDb, Table, open_source
 from carrel.legacy.source.values import id_of
 from carrel.store import Store
 
@@ -79,7 +79,7 @@ def check_options(overrides: Mapping[str, str], *modes: bool) -> None:
 @dataclass
 class _Run:
     store: Store
-    source: Source
+    source: SourceDb
     table: Table
     fields: mapping.Fields
     archive: Archive | None
@@ -94,39 +94,41 @@ class _Run:
 
     def rehearse(self) -> None:
         self.report.dry_run = True
-        with self._spool() as spool:
-            for batch in self._batches(spool):
+        with self._working_copy() as working:
+            for batch in self._batches(working):
                 for checked in check(self.store, batch):
-                    self._count(spool, checked.spooled)
+                    self._count(working, checked.keyed)
                     if needs_file(checked):
                         self.report.written += 1
                     elif _is_sound(checked):
                         self.report.unchanged += 1
                     else:
-                        self.report.fail(checked.spooled.note.id, checked.cause)
+                        self.report.fail(checked.keyed.note.id, checked.cause)
 
     def migrate(self, default_owner: str) -> None:
         owners = Owners(self.store, self.source.identity, self._user_names())
-        with self._spool(with_content=True) as spool, scratch_database() as scratch:
-            copier = Copier(self.store, spool, Names(scratch), homes_in(self.store, owners, default_owner))
-            for batch in self._batches(spool, of=2):
+        with self._working_copy(with_content=True) as working, scratch_database() as scratch:
+            copier = Copier(
+                self.store, working, FileNames(scratch), destinations_in(self.store, owners, default_owner)
+            )
+            for batch in self._batches(working, of=2):
                 copier.copy(check(self.store, batch))
         self.report.written = copier.written
         self.verify(copier.failures)
 
     def verify(self, failures: Mapping[str, str] | None = None) -> None:
         """`failures` are those of the copying that went before, if any did."""
-        with self._spool() as spool:
-            for batch in self._batches(spool, of=1 if failures is None else 2, last=True):
+        with self._working_copy() as working:
+            for batch in self._batches(working, of=1 if failures is None else 2, last=True):
                 checks = check(self.store, batch)
                 for checked in checks:
-                    self._count(spool, checked.spooled)
+                    self._count(working, checked.keyed)
                     if _is_sound(checked):
                         self.report.verified += 1
                         self.report.changed_in_carrel += checked.fate != "intact"
                     else:
-                        cause = (failures or {}).get(checked.spooled.key) or checked.cause
-                        self.report.fail(checked.spooled.note.id, cause)
+                        cause = (failures or {}).get(checked.keyed.key) or checked.cause
+                        self.report.fail(checked.keyed.note.id, cause)
                 ledger.mark(self.store, list(_advances(checks)))
         self.report.unchanged = max(self.report.verified - self.report.written, 0)
 
@@ -137,7 +139,7 @@ class _Run:
             archive_and_drop(self.store, self.source, self.table, self.fields, self.report)
 
     @contextmanager
-    def _spool(self, *, with_content: bool = False) -> Iterator[Spool]:
+    def _working_copy(self, *, with_content: bool = False) -> Iterator[WorkingCopy]:
         if self.archive:
             columns = self.archive.definition.columns
             notes = notes_of(self.fields, columns, self.archive.rows())
@@ -145,26 +147,26 @@ class _Run:
             columns = columns_needed(self.fields, self.source.columns(self.table))
             notes = notes_of(self.fields, columns, self.source.rows(self.table, columns))
         with scratch_database() as database:
-            spool = Spool(database, f"{self.source.identity}#{id_of(str(self.table))}")
-            spool.add_notes(notes, with_content=with_content)
+            working = WorkingCopy(database, f"{self.source.identity}#{id_of(str(self.table))}")
+            working.add_notes(notes, with_content=with_content)
             if sessions := self._sessions_table():
-                spool.add_sessions(relations.read_sessions(self.source, sessions))
-            yield spool
+                working.add_sessions(relations.read_sessions(self.source, sessions))
+            yield working
 
-    def _batches(self, spool: Spool, *, of: int = 1, last: bool = False) -> Iterator[list[Spooled]]:
+    def _batches(self, working: WorkingCopy, *, of: int = 1, last: bool = False) -> Iterator[list[KeyedNote]]:
         """The notes, for the first or the last `of` so many passes."""
-        done = spool.count * (of - 1) if last else 0
-        self.progress(done, spool.count * of)
-        for batch in spool.batches():
+        done = working.count * (of - 1) if last else 0
+        self.progress(done, working.count * of)
+        for batch in working.batches():
             yield batch
             done += len(batch)
-            self.progress(done, spool.count * of)
+            self.progress(done, working.count * of)
 
-    def _count(self, spool: Spool, spooled: Spooled) -> None:
+    def _count(self, working: WorkingCopy, keyed: KeyedNote) -> None:
         self.report.found += 1
-        self.report.orphaned += spool.session_of(spooled.note) is None
-        if spooled.note.warning:
-            self.report.warnings.append(Finding(id=spooled.note.id, cause=spooled.note.warning))
+        self.report.orphaned += working.session_of(keyed.note) is None
+        if keyed.note.warning:
+            self.report.warnings.append(Finding(id=keyed.note.id, cause=keyed.note.warning))
 
     def _sessions_table(self) -> relations.Target | None:
         return relations.sessions_table(self.source, self.table, self.fields.get("session"))
@@ -179,7 +181,7 @@ class _Run:
 
 
 def _prepare(
-    store: Store, source: Source, asked: str | None, overrides: Mapping[str, str], progress: Progress
+    store: Store, source: SourceDb, asked: str | None, overrides: Mapping[str, str], progress: Progress
 ) -> _Run:
     if table := mapping.find_table(source, asked):
         return _Run(store, source, table, mapping.find_fields(source, table, overrides), None, progress)
@@ -189,7 +191,7 @@ def _prepare(
 
 
 def _restore(
-    store: Store, source: Source, table: str | None, path: str | os.PathLike[str] | None
+    store: Store, source: SourceDb, table: str | None, path: str | os.PathLike[str] | None
 ) -> NotesReport:
     if path is not None and not Path(path).is_file():
         raise CarrelError("not_found", "The archive does not exist.", "Check the path after --archive.")
@@ -213,6 +215,6 @@ def _advances(checks: list[Checked]) -> Iterator[tuple[str, ledger.Stage]]:
     """What the ledger should remember, since history does not last."""
     for checked in filter(_is_sound, checks):
         if checked.entry and checked.fate == "intact" and checked.entry.stage == "written":
-            yield checked.spooled.key, "verified"
+            yield checked.keyed.key, "verified"
         elif checked.entry and checked.fate != "intact" and checked.entry.stage != "released":
-            yield checked.spooled.key, "released"
+            yield checked.keyed.key, "released"

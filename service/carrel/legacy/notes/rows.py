@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from carrel.files.notes import first_line, header, one_line
 from carrel.legacy.source.json_columns import MISSING, at_path, has_text, parse
-from carrel.legacy.source.mapping import Field, Fields
+from carrel.legacy.source.mapping import ColumnPath, Fields
 from carrel.legacy.source.values import bytes_of, id_of, nanoseconds_of, text_of
 
 _ENCRYPTED = "encryption_applied"  # Joplin leaves such a note's title and body empty
@@ -75,14 +75,14 @@ def _note(
     return note, data
 
 
-def _value(cells: Mapping[str, Any], field: Field) -> Any:
+def _value(cells: Mapping[str, Any], field: ColumnPath) -> Any:
     if not field.path:
         return cells[field.column]
     value = at_path(parse(cells[field.column]), field.path)
     return None if value is MISSING else value
 
 
-def _body(cells: Mapping[str, Any], field: Field) -> tuple[bytes, str | None]:
+def _body(cells: Mapping[str, Any], field: ColumnPath) -> tuple[bytes, str | None]:
     """The content, and a warning if it is not plain text. Whatever it is, nothing of it is dropped."""
     value = cells[field.column]
     if field.path:

@@ -13,12 +13,11 @@ from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
 from carrel.files.versions import HASHED_UP_TO
 from carrel.history.log import at_path, last_row
-from carrel.jail import NOTES, Jail, kind_of
-from carrel.jail import Entry as FolderEntry
+from carrel.jail import NOTES, Entry, Jail, kind_of
 from carrel.legacy.notes import ledger
-from carrel.legacy.notes.ledger import Entry
+from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.rows import Note
-from carrel.legacy.notes.working_copy import Spooled
+from carrel.legacy.notes.working_copy import KeyedNote
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
 
@@ -36,8 +35,8 @@ _CAUSES: dict[Fate, str] = {
 
 
 class Checked(NamedTuple):
-    spooled: Spooled
-    entry: Entry | None
+    keyed: KeyedNote
+    entry: LedgerEntry | None
     fate: Fate
     trouble: str = ""
 
@@ -45,22 +44,22 @@ class Checked(NamedTuple):
     def cause(self) -> str:
         """Why it does not verify."""
         where = self.entry and f"{self.entry.path} in workspace {self.entry.workspace_id}"
-        return self.spooled.note.refusal or self.trouble or _CAUSES[self.fate].format(where)
+        return self.keyed.note.refusal or self.trouble or _CAUSES[self.fate].format(where)
 
 
-def check(store: Store, batch: list[Spooled]) -> list[Checked]:
+def check(store: Store, batch: list[KeyedNote]) -> list[Checked]:
     """Read each note's file, and compare it with the row. Nothing is changed."""
     entries, by_workspace = ledger.entries(store, batch), defaultdict(list)
     checked: dict[str, Checked] = {}
-    for spooled in batch:
-        entry = entries.get(spooled.key)
+    for keyed in batch:
+        entry = entries.get(keyed.key)
         if entry is None or entry.stage == "released":
-            checked[spooled.key] = Checked(spooled, entry, "released" if entry else "new")
+            checked[keyed.key] = Checked(keyed, entry, "released" if entry else "new")
         else:
-            by_workspace[entry.workspace_id].append(spooled)
+            by_workspace[entry.workspace_id].append(keyed)
     for workspace_id, notes in by_workspace.items():
-        checked |= {one.spooled.key: one for one in _check_in(store, workspace_id, notes, entries)}
-    return [checked[spooled.key] for spooled in batch]
+        checked |= {one.keyed.key: one for one in _check_in(store, workspace_id, notes, entries)}
+    return [checked[keyed.key] for keyed in batch]
 
 
 def was_recorded(workspace: Workspace, path: str, note: Note) -> bool:
@@ -70,7 +69,7 @@ def was_recorded(workspace: Workspace, path: str, note: Note) -> bool:
 
 
 def _check_in(
-    store: Store, workspace_id: str, notes: list[Spooled], entries: Mapping[str, Entry]
+    store: Store, workspace_id: str, notes: list[KeyedNote], entries: Mapping[str, LedgerEntry]
 ) -> Iterable[Checked]:
     if store.db.fetch(_IS_LIVE, {"id": workspace_id}) is None:  # only Carrel trashes or purges a workspace
         return [
@@ -87,22 +86,20 @@ def _check_in(
 
 
 def _check_files(
-    workspace: Workspace, notes: list[Spooled], entries: Mapping[str, Entry]
+    workspace: Workspace, notes: list[KeyedNote], entries: Mapping[str, LedgerEntry]
 ) -> Iterator[Checked]:
     with workspace.open() as jail, jail.locate_exactly(f"{NOTES}/_") as inside:
-        for spooled in notes:
-            entry = entries[spooled.key]
+        for keyed in notes:
+            entry = entries[keyed.key]
             try:
-                if not inside.missing and _compare(inside.folder, entry.name, spooled.note) == "intact":
-                    yield Checked(spooled, entry, "intact")
+                if not inside.missing and _compare(inside.folder, entry.name, keyed.note) == "intact":
+                    yield Checked(keyed, entry, "intact")
                     continue
                 with workspace.store.lock(workspace.id):  # a change under way is not in history yet
-                    fate = _trace(workspace, jail, entry.path, spooled.note)
-                yield Checked(spooled, entry, fate)
+                    fate = _trace(workspace, jail, entry.path, keyed.note)
+                yield Checked(keyed, entry, fate)
             except OSError as error:
-                yield Checked(
-                    spooled, entry, "unreachable", f"{entry.path} cannot be read: {error.strerror}."
-                )
+                yield Checked(keyed, entry, "unreachable", f"{entry.path} cannot be read: {error.strerror}.")
 
 
 def _trace(workspace: Workspace, jail: Jail, path: str, note: Note) -> Fate:
@@ -153,7 +150,7 @@ def _compare(folder: int, name: str, note: Note) -> Fate:
     if kind_of(status) != "file" or status.st_size != note.size:
         return "damaged"
     digest = hashlib.sha256()
-    with FolderEntry(folder, name, name, "file").open_file() as file:
+    with Entry(folder, name, name, "file").open_file() as file:
         for chunk in disk.read_chunks(file.fd, 0, file.stat.st_size):
             digest.update(chunk)
     return "intact" if digest.hexdigest() == note.digest else "damaged"

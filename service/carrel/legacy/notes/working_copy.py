@@ -28,14 +28,14 @@ ORDER BY session, user, created_ns, length(id), id, digest, title
 """
 
 
-class Spooled(NamedTuple):
+class KeyedNote(NamedTuple):
     key: str
     """Differs between sources and between rows, and changes with anything that would change the file."""
     number: int
     note: Note
 
 
-class Spool:
+class WorkingCopy:
     def __init__(self, database: sqlite3.Connection, source_name: str) -> None:
         self._database = database
         self.source_name = source_name
@@ -59,17 +59,17 @@ class Spool:
         row = self._database.execute("SELECT * FROM sessions WHERE id = ?", (note.session,)).fetchone()
         return LegacySession(*row) if row else None
 
-    def content(self, spooled: Spooled) -> bytes:
-        found = self._database.execute("SELECT data FROM notes WHERE rowid = ?", (spooled.number,))
+    def content(self, keyed: KeyedNote) -> bytes:
+        found = self._database.execute("SELECT data FROM notes WHERE rowid = ?", (keyed.number,))
         data: bytes = found.fetchone()[0]
         return data
 
-    def batches(self) -> Iterator[list[Spooled]]:
+    def batches(self) -> Iterator[list[KeyedNote]]:
         notes = self._in_order()
         while batch := list(itertools.islice(notes, BATCH)):
             yield batch
 
-    def _in_order(self) -> Iterator[Spooled]:
+    def _in_order(self) -> Iterator[KeyedNote]:
         # The ledger stores these keys, so they must come out the same in every release.
         last, copy = "", 0
         for number, *values in self._database.execute(_IN_ORDER):
@@ -78,7 +78,7 @@ class Spool:
             state = "\0".join((place, note.id, note.title, note.digest))
             copy, last = (copy + 1 if state == last else 0), state  # a table with no key can repeat a row
             # The first part keeps a session's entries together in the ledger's index.
-            yield Spooled(short_digest(place, 8) + short_digest(f"{state}\0{copy}", 32), number, note)
+            yield KeyedNote(short_digest(place, 8) + short_digest(f"{state}\0{copy}", 32), number, note)
 
 
 @contextmanager

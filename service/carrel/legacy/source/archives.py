@@ -14,7 +14,7 @@ from carrel import disk
 from carrel.clock import now_ms
 from carrel.errors import CarrelError
 from carrel.legacy.source.database import Table
-from carrel.legacy.source.mapping import Field, Fields
+from carrel.legacy.source.mapping import ColumnPath, Fields
 from carrel.legacy.source.values import short_digest
 from carrel.store import Store
 
@@ -127,7 +127,7 @@ def read(path: Path) -> Archive:
             raise CarrelError(
                 "migration_failed", f"The archive {path.name} is from a newer release.", "Upgrade Carrel."
             )
-        fields = {name: Field(column, tuple(keys)) for name, (column, keys) in head["fields"].items()}
+        fields = {name: ColumnPath(column, tuple(keys)) for name, (column, keys) in head["fields"].items()}
         definition = Definition(head["columns"], head["computed"], head["before_rows"], head["after_rows"])
         return Archive(path, head["dialect"], Table(*head["table"]), fields, definition)
     except (ValueError, KeyError, TypeError):

@@ -37,7 +37,7 @@ class Table(NamedTuple):
         return f"{self.schema}.{self.name}" if self.schema else self.name
 
 
-class Source:
+class SourceDb:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self.dialect = connection.dialect.name
@@ -184,9 +184,9 @@ class Source:
 
 
 @contextmanager
-def open_source(origin: Origin, *, writable: bool = False) -> Iterator[Source]:
+def open_source(origin: Origin, *, writable: bool = False) -> Iterator[SourceDb]:
     with connect(origin, writable=writable) as connection:
-        source = Source(connection)
+        source = SourceDb(connection)
         with source.transaction():
             yield source
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from carrel.errors import CarrelError, quoted
-from carrel.legacy.source.database import Kind, Source, Table
+from carrel.legacy.source.database import Kind, SourceDb, Table
 from carrel.legacy.source.json_columns import MISSING, at_path, parse
 
 FIELDS = ("id", "session", "user", "title", "description", "content", "created", "updated")
@@ -35,7 +35,7 @@ _ROWS_SAMPLED = 200
 _NAMES_SHOWN = 30
 
 
-class Field(NamedTuple):
+class ColumnPath(NamedTuple):
     """Where a field's value lies: in a column, or at a path in the JSON that the column holds."""
 
     column: str
@@ -45,7 +45,7 @@ class Field(NamedTuple):
         return ".".join((self.column, *self.path))
 
 
-Fields = dict[str, Field]
+Fields = dict[str, ColumnPath]
 
 
 def plain(name: str) -> str:
@@ -58,7 +58,7 @@ def first_named(names: Iterable[str], wanted: str) -> str | None:
     return next((spelled[name] for name in wanted.split() if name in spelled), None)
 
 
-def find_table(source: Source, asked: str | None) -> Table | None:
+def find_table(source: SourceDb, asked: str | None) -> Table | None:
     if asked is None:
         found = [name for name in source.tables() if plain(name) in _TABLES]
         if len(found) > 1:
@@ -72,7 +72,7 @@ def find_table(source: Source, asked: str | None) -> Table | None:
     return None
 
 
-def no_table(source: Source, asked: str | None) -> CarrelError:
+def no_table(source: SourceDb, asked: str | None) -> CarrelError:
     tables = source.tables()
     return _unclear(
         f"There is no {'notes table' if asked is None else 'table ' + quoted(asked)}. "
@@ -81,7 +81,7 @@ def no_table(source: Source, asked: str | None) -> CarrelError:
     )
 
 
-def find_fields(source: Source, table: Table, overrides: Mapping[str, str]) -> Fields:
+def find_fields(source: SourceDb, table: Table, overrides: Mapping[str, str]) -> Fields:
     """Each field that the table has. An override that is empty leaves its field out."""
     columns = source.columns(table)
     fields = {name: _asked(source, table, columns, name, to) for name, to in overrides.items() if to}
@@ -89,12 +89,12 @@ def find_fields(source: Source, table: Table, overrides: Mapping[str, str]) -> F
         fields["content"] = _content(source, table, _unused(columns, fields))
     for name, wanted in NAMES.items():
         if name not in overrides and (column := first_named(_unused(columns, fields), wanted)):
-            fields[name] = Field(column)
+            fields[name] = ColumnPath(column)
     if "id" not in {*fields, *overrides} and len(key := source.primary_key(table)) == 1:
-        fields["id"] = Field(key[0])
+        fields["id"] = ColumnPath(key[0])
     parent = first_named(columns, "parentid")
     if "session" not in {*fields, *overrides} and parent and first_named(source.tables(), "folders"):
-        fields["session"] = Field(parent)  # Joplin's notebooks. Elsewhere a parent is another note.
+        fields["session"] = ColumnPath(parent)  # Joplin's notebooks. Elsewhere a parent is another note.
     return fields
 
 
@@ -113,12 +113,12 @@ def described(fields: Fields) -> dict[str, str | None]:
 
 
 def _unused(columns: Mapping[str, Kind], fields: Fields) -> dict[str, Kind]:
-    return {name: kind for name, kind in columns.items() if Field(name) not in fields.values()}
+    return {name: kind for name, kind in columns.items() if ColumnPath(name) not in fields.values()}
 
 
-def _asked(source: Source, table: Table, columns: Mapping[str, Kind], name: str, to: str) -> Field:
+def _asked(source: SourceDb, table: Table, columns: Mapping[str, Kind], name: str, to: str) -> ColumnPath:
     if column := _spelled(columns, to):
-        return Field(column)
+        return ColumnPath(column)
     start, *path = to.split(".")
     if not (column := _spelled(columns, start)):
         raise _unclear(
@@ -129,15 +129,17 @@ def _asked(source: Source, table: Table, columns: Mapping[str, Kind], name: str,
     with closing(source.rows(table, [column])) as rows:
         for (value,) in rows:
             if at_path(parse(value), path) is not MISSING:
-                return Field(column, tuple(path))
+                return ColumnPath(column, tuple(path))
             empty = False
     if not empty:
         raise _unclear(f"No row has JSON with a value at {quoted(to)}.", f"Correct --map {name}=COLUMN.KEY.")
-    return Field(column, tuple(path))
+    return ColumnPath(column, tuple(path))
 
 
-def _content(source: Source, table: Table, columns: Mapping[str, Kind]) -> Field:
-    found = [Field(name) for name in columns if columns[name] != "number" and _CONTENT.fullmatch(plain(name))]
+def _content(source: SourceDb, table: Table, columns: Mapping[str, Kind]) -> ColumnPath:
+    found = [
+        ColumnPath(name) for name in columns if columns[name] != "number" and _CONTENT.fullmatch(plain(name))
+    ]
     documents = [name for name in columns if plain(name) in _JSON_COLUMNS]
     for column in documents:
         found += _texts_within(source, table, column, alone=not found and len(documents) == 1)
@@ -154,7 +156,7 @@ def _content(source: Source, table: Table, columns: Mapping[str, Kind]) -> Field
     )
 
 
-def _texts_within(source: Source, table: Table, column: str, *, alone: bool) -> list[Field]:
+def _texts_within(source: SourceDb, table: Table, column: str, *, alone: bool) -> list[ColumnPath]:
     """The usual places in a JSON column at which its first rows have text."""
     paths, found, filled = [tuple(path.split(".")) for path in _JSON_PATHS], set(), 0
     with closing(source.rows(table, [column])) as rows:
@@ -163,7 +165,7 @@ def _texts_within(source: Source, table: Table, column: str, *, alone: bool) -> 
             filled += 1
     if alone and not filled:  # there is no text to miss
         found = {paths[0]}
-    return [Field(column, path) for path in paths if path in found]
+    return [ColumnPath(column, path) for path in paths if path in found]
 
 
 def _spelled(names: Iterable[str], asked: str) -> str | None:

@@ -7,7 +7,7 @@ from sqlalchemy import exc, text
 
 from carrel.errors import CarrelError, quoted
 from carrel.legacy.source.archives import Definition
-from carrel.legacy.source.database import Source, Table
+from carrel.legacy.source.database import SourceDb, Table
 
 # Every query can use `t`, the table's row in pg_class with its qualified `name`, and `a`, its columns.
 _WITH = """
@@ -101,7 +101,7 @@ JOIN pg_rewrite r ON r.oid = objid AND ev_class <> t.oid ORDER BY 1
 """
 
 
-def block_writers(source: Source, table: Table) -> None:
+def block_writers(source: SourceDb, table: Table) -> None:
     if source.run("SHOW transaction_isolation").scalar() != "read committed":
         raise CarrelError(
             "migration_failed",
@@ -117,7 +117,7 @@ def block_writers(source: Source, table: Table) -> None:
     source.run(f"LOCK TABLE {source.quote(table.schema, table.name)} IN EXCLUSIVE MODE")
 
 
-def dependents(source: Source, table: Table) -> list[str]:
+def dependents(source: SourceDb, table: Table) -> list[str]:
     """None ever stay behind: PostgreSQL would drop them with the table, so this refuses."""
     if found := _ask(source, table, [_DEPENDENTS]):
         raise CarrelError(
@@ -128,7 +128,7 @@ def dependents(source: Source, table: Table) -> list[str]:
     return []
 
 
-def define(source: Source, table: Table) -> Definition:
+def define(source: SourceDb, table: Table) -> Definition:
     return Definition(
         columns=list(source.columns(table)),
         computed=_ask(source, table, ["SELECT attname FROM a WHERE attgenerated <> ''"]),
@@ -137,7 +137,7 @@ def define(source: Source, table: Table) -> Definition:
     )
 
 
-def insert(source: Source, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def insert(source: SourceDb, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Values are in their text form, which the server parses as the column's type."""
     marks = ["%s"] * len(columns)
     if source.unchecked_text:
@@ -153,7 +153,7 @@ def insert(source: Source, table: Table, columns: Sequence[str], rows: Iterable[
     )
 
 
-def finish(source: Source, statement: str) -> str | None:
+def finish(source: SourceDb, statement: str) -> str | None:
     """Run one of the statements that follow the rows. Returns a warning if it had to be weakened."""
     try:
         with source.connection.begin_nested():
@@ -166,7 +166,7 @@ def finish(source: Source, statement: str) -> str | None:
     return None
 
 
-def _ask(source: Source, table: Table, queries: Sequence[str]) -> list[Any]:
+def _ask(source: SourceDb, table: Table, queries: Sequence[str]) -> list[Any]:
     name = {"name": source.quote(table.schema, table.name)}
     oid = source.connection.scalar(text("SELECT CAST(CAST(:name AS regclass) AS oid)"), name)
     with source.settings({"search_path": "pg_catalog"}):  # so that every name is printed with its schema

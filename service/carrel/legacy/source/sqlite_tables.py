@@ -7,7 +7,7 @@ from typing import Any
 
 from carrel.errors import CarrelError, quoted
 from carrel.legacy.source.archives import Definition
-from carrel.legacy.source.database import Source, Table
+from carrel.legacy.source.database import SourceDb, Table
 from carrel.legacy.source.values import bytes_of
 
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
@@ -20,7 +20,7 @@ WHERE child.type = 'table' AND key."table" = ?1 COLLATE NOCASE AND child.name !=
 """
 
 
-def block_writers(source: Source, table: Table) -> None:
+def block_writers(source: SourceDb, table: Table) -> None:
     source.begin_writing()
     if not source.run(_OWN, (table.name,)).all()[0].sql.upper().startswith("CREATE TABLE"):
         raise CarrelError(
@@ -31,7 +31,7 @@ def block_writers(source: Source, table: Table) -> None:
     source.run(f"DELETE FROM {source.quote(table.name)} WHERE 0")  # a caller's transaction has no lock yet
 
 
-def dependents(source: Source, table: Table) -> list[str]:
+def dependents(source: SourceDb, table: Table) -> list[str]:
     """What will stay behind and point at nothing. Refuses if dropping the table would change it."""
     children = source.run(_CHILDREN, (table.name,)).scalars().all()
     if children and source.run("PRAGMA foreign_keys").scalar():
@@ -50,7 +50,7 @@ def dependents(source: Source, table: Table) -> list[str]:
     return [f"table {name}" for name in children] + named
 
 
-def define(source: Source, table: Table) -> Definition:
+def define(source: SourceDb, table: Table) -> Definition:
     own = source.run(_OWN, (table.name,)).all()
     columns = source.run("SELECT name, hidden FROM pragma_table_xinfo(?)", (table.name,)).all()
     names = [column.name for column in columns]
@@ -63,14 +63,14 @@ def define(source: Source, table: Table) -> Definition:
     )
 
 
-def insert(source: Source, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def insert(source: SourceDb, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     start = f"INSERT INTO {source.quote(table.name)} ({', '.join(map(source.quote, columns))}) VALUES"
     for marks, alike in itertools.groupby(rows, lambda row: ", ".join(map(_mark, row))):
         bound = [tuple(value if _mark(value) == "?" else bytes_of(value) for value in row) for row in alike]
         source.run(f"{start} ({marks})", bound)
 
 
-def finish(source: Source, statement: str) -> str | None:
+def finish(source: SourceDb, statement: str) -> str | None:
     source.run(statement)
     return None
 
@@ -80,7 +80,7 @@ def _mark(value: Any) -> str:
     return "CAST(? AS TEXT)" if isinstance(value, str) and _UNDECODABLE.search(value) else "?"
 
 
-def _rowid(source: Source, table: Table, columns: Sequence[str]) -> list[str]:
+def _rowid(source: SourceDb, table: Table, columns: Sequence[str]) -> list[str]:
     """The rowid, if no column holds it. Search tables refer to rows by it."""
     key = source.run("SELECT type FROM pragma_table_info(?) WHERE pk", (table.name,)).scalars().all()
     index = source.run("SELECT name FROM pragma_index_list(?) WHERE origin = 'pk'", (table.name,)).scalar()
@@ -92,7 +92,7 @@ def _rowid(source: Source, table: Table, columns: Sequence[str]) -> list[str]:
     return [name for name in ("rowid", "_rowid_", "oid") if name not in taken][:1]
 
 
-def _counter(source: Source, table: Table) -> list[str]:
+def _counter(source: SourceDb, table: Table) -> list[str]:
     """AUTOINCREMENT's, which may be past the last row."""
     if not source.run("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_sequence'").all():
         return []
