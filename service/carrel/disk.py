@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from carrel.durable import sync as sync
+from carrel.durable import sync_folder as sync_folder
 from carrel.errors import CarrelError
 
 CHUNK = 1 << 20
@@ -32,15 +34,6 @@ def temporary_name() -> str:
     return TEMPORARY_PREFIX + secrets.token_hex(8)
 
 
-def sync(fd: int) -> None:
-    """Return once the file or folder is on the medium."""
-    if sys.platform == "darwin":  # there, fsync stops at the drive's cache
-        with suppress(OSError):
-            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
-            return
-    os.fsync(fd)
-
-
 @contextmanager
 def open_folder(path: Path) -> Iterator[int]:
     """One of Carrel's own folders. A caller's path goes through the jail instead."""
@@ -49,11 +42,6 @@ def open_folder(path: Path) -> Iterator[int]:
         yield fd
     finally:
         os.close(fd)
-
-
-def sync_folder(path: Path) -> None:
-    with open_folder(path) as fd:
-        sync(fd)
 
 
 def write_all(fd: int, data: bytes) -> None:
@@ -106,8 +94,8 @@ def _rename_new_portably(source_folder: int, source: str, target_folder: int, ta
 class Draft:
     """A file being written under a hidden name. `publish` shows it whole; closing without that removes it."""
 
-    def __init__(self, folder: int, mode: int = 0o666) -> None:
-        self._name: str | None = temporary_name()
+    def __init__(self, folder: int, mode: int = 0o666, name: str | None = None) -> None:
+        self._name: str | None = name or temporary_name()
         self.fd = os.open(self._name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
         with suppress(OSError):  # tells `carrel doctor` that this is no leftover of a crash
             fcntl.flock(self.fd, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -10,6 +10,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from carrel import durable
 from carrel.cursor.browse import read_chat
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.lookup import Session, find_chat
@@ -48,12 +49,9 @@ def export(
         Path(out).mkdir(parents=True, exist_ok=True)
         for chat in chats:
             file = Path(out, f"{file_stem(chat['id'])}.{format}")
-            partial = file.with_name(f".{file.name}.{os.getpid()}")
-            try:
-                partial.write_bytes(_render(chat, format).encode())
-                partial.replace(file)
-            finally:
-                partial.unlink(missing_ok=True)
+            with durable.drafting(file.with_name(f".{file.name}.{os.getpid()}"), 0o666) as draft:
+                draft.write_bytes(_render(chat, format).encode())
+                draft.replace(file)  # with no sync: an export can be made again
             items.append({"id": chat["id"], "path": str(file)})
     return {"items": items, "problems": problems}
 

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from carrel.cursor.migration.journal import publish
+from carrel import durable
 from carrel.cursor.storage.database import StateDb, name
 from carrel.errors import CarrelError
 
@@ -15,24 +15,20 @@ def back_up(database: StateDb, migration_id: str) -> None:
     final = database.path.with_name(f"{database.path.name}.bak")
     if final.exists():  # an older backup may be the one that matters
         final = database.path.with_name(f"{database.path.name}.{migration_id}.bak")
-    partial = database.path.with_name(f"{database.path.name}.partial")
-    partial.unlink(missing_ok=True)
-    partial.touch(mode=0o600)
     try:
-        with closing(sqlite3.connect(partial, isolation_level=None)) as copy:
-            copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
-            for table, definition in database.schema("table"):
-                copy.execute(definition)
-                _copy_rows(database, table, copy)
-            for _, definition in database.schema("index"):
-                copy.execute(definition)
-            copy.execute("COMMIT")
-        publish(partial, final)
+        with durable.drafting(database.path.with_name(f"{database.path.name}.partial")) as draft:
+            with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
+                copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
+                for table, definition in database.schema("table"):
+                    copy.execute(definition)
+                    _copy_rows(database, table, copy)
+                for _, definition in database.schema("index"):
+                    copy.execute(definition)
+                copy.execute("COMMIT")
+            durable.publish(draft, final)
     except sqlite3.Error as error:
         detail = f"No backup could be made of {database.label}: {error}."
         raise CarrelError("migration_failed", detail, "Nothing was changed. Check the free space.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _copy_rows(database: StateDb, table: str, copy: sqlite3.Connection) -> None:

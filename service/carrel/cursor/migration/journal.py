@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from carrel import durable
 from carrel.clock import now_ms
 from carrel.cursor.results import Mode, Outcome
 from carrel.cursor.storage.database import Row
@@ -101,19 +102,15 @@ class RowJournals:
         """A journal appears under its name only when it is whole and on disk, and if it holds a chat."""
         self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        partial = self._folder / f"{hashlib.sha256(os.fsencode(self.store_name)).hexdigest()[:16]}.partial"
-        partial.unlink(missing_ok=True)
-        partial.touch(mode=0o600)
-        try:
-            with _connected(partial) as connection:
+        mark = hashlib.sha256(os.fsencode(self.store_name)).hexdigest()[:16]
+        with durable.drafting(self._folder / f"{mark}.partial") as draft:
+            with _connected(draft) as connection:
                 connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;" + _SCHEMA)
                 journal = RowJournal(connection, summary)
                 yield journal
                 journal.save("running")
             if summary.families:
-                publish(partial, self._file(summary.id))
-        finally:
-            partial.unlink(missing_ok=True)
+                durable.publish(draft, self._file(summary.id))
 
     @contextmanager
     def open(self, migration_id: str) -> Iterator[RowJournal]:
@@ -147,19 +144,6 @@ def scratch_journal(summary: Summary) -> Iterator[RowJournal]:
     with _connected("") as connection:
         connection.executescript(_SCHEMA)
         yield RowJournal(connection, summary)
-
-
-def publish(partial: Path, final: Path) -> None:
-    """Give a finished file its name, in a way that survives a power cut."""
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(final)
-    if os.name == "posix":
-        folder = os.open(final.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
+from carrel import durable
 from carrel.errors import CarrelError
 from carrel.legacy.source import archives, sqlite_tables
 from carrel.legacy.source.database import SourceDb, Table
@@ -40,16 +41,16 @@ def version_of(source: SourceDb) -> int:
 def back_up(store: Store, source: SourceDb, version: int) -> Path:
     """A checked copy in the archives. Writers are blocked, and nothing has been changed yet."""
     path = archives.new_path(store, f"cases-v{version}", source.identity, ".db")
-    draft = archives.draft_of(path)
     try:
-        # SQLite does not copy from a connection that is in a write transaction.
-        with closing(sqlite3.connect(source.file)) as original, closing(sqlite3.connect(draft)) as copy:
-            copy.execute("PRAGMA journal_mode=OFF")
-            original.backup(copy)
-            (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise sqlite3.DatabaseError(verdict)
-        archives.publish(draft, path)
+        with durable.drafting(path.with_name(archives.DRAFT)) as draft:
+            # SQLite does not copy from a connection that is in a write transaction.
+            with closing(sqlite3.connect(source.file)) as original, closing(sqlite3.connect(draft)) as copy:
+                copy.execute("PRAGMA journal_mode=OFF")
+                original.backup(copy)
+                (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise sqlite3.DatabaseError(verdict)
+            durable.publish(draft, path)
     except sqlite3.Error as error:
         full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
         raise CarrelError(
@@ -57,8 +58,6 @@ def back_up(store: Store, source: SourceDb, version: int) -> Path:
             f"No sound backup could be made: {error}. Nothing was changed.",
             "Check the free space, and the database with PRAGMA integrity_check, and run again.",
         ) from None
-    finally:
-        draft.unlink(missing_ok=True)
     return path
 
 

@@ -143,21 +143,15 @@ def _taken_in(workspace: Workspace) -> Iterator[str]:
 
 def _create(folder: int, name: str, note: Note, data: bytes) -> State:
     """Make a whole, durable file, or raise FileExistsError. The caller syncs the folder."""
-    fd = os.open(_DRAFT, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
-    try:
-        disk.write_all(fd, data)
+    with disk.Draft(folder, name=_DRAFT) as draft:
+        draft.write(data)
         if note.updated_ns is not None:
-            os.utime(fd, ns=(note.updated_ns, note.updated_ns))
-        disk.sync(fd)
-        disk.rename_new(folder, _DRAFT, folder, name)
-        file = OpenFile(fd)
+            os.utime(draft.fd, ns=(note.updated_ns, note.updated_ns))
+        draft.sync()
+        draft.rename(name, replace=False)
+        file = OpenFile(draft.fd)
         version = versions.version_of(file) if note.size > versions.HASHED_UP_TO else version_of(note)
         return State("file", version, note.size, file.stat.st_mode & 0o777)
-    except BaseException:
-        _remove_draft(folder)
-        raise
-    finally:
-        os.close(fd)
 
 
 def _remove_draft(folder: int) -> None:

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from carrel import disk
+from carrel import disk, durable
 from carrel.clock import now_ms
 from carrel.errors import CarrelError
 from carrel.legacy.source.database import Table
@@ -19,6 +19,7 @@ from carrel.legacy.source.values import short_digest
 from carrel.store import Store
 
 _FORMAT = {"format": "carrel-table-archive", "version": 1}
+DRAFT = f"{disk.TEMPORARY_PREFIX}archive"  # one name, so that the next run replaces what a killed run left
 
 
 @dataclass(frozen=True)
@@ -86,37 +87,20 @@ def new_path(store: Store, kind: str, source: str, suffix: str) -> Path:
     return store.data.archives / f"{kind}-{short_digest(source)}-{max([now_ms(), *earlier])}{suffix}"
 
 
-def draft_of(path: Path) -> Path:
-    """An empty file to write an archive in. It has one name, so a killed run's is used again."""
-    draft = path.with_name(f"{disk.TEMPORARY_PREFIX}archive")
-    draft.unlink(missing_ok=True)
-    draft.touch(0o600)
-    return draft
-
-
-def publish(draft: Path, path: Path) -> None:
-    with open(draft, "rb") as file:
-        disk.sync(file.fileno())
-        if hasattr(os, "posix_fadvise"):  # so that reading it back asks the disk
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    draft.rename(path)
-    disk.sync_folder(path.parent)
-
-
 def write(archive: Archive, rows: Iterable[Sequence[Any]]) -> None:
     about = {"dialect": archive.dialect, "table": archive.table, "fields": archive.fields}
     head, tally = json.dumps(_FORMAT | about | asdict(archive.definition)).encode() + b"\n", Tally()
-    draft = draft_of(archive.path)
-    try:
+    with durable.drafting(archive.path.with_name(DRAFT)) as draft:
         with open(draft, "wb") as file:
             file.write(head)
             for line in map(_line, rows):
                 file.write(line)
                 tally = tally.plus(line)
             file.write(_last_line(head, tally))
-        publish(draft, archive.path)
-    finally:
-        draft.unlink(missing_ok=True)
+        durable.publish(draft, archive.path)
+    if hasattr(os, "posix_fadvise"):  # so that reading it back asks the disk
+        with open(archive.path, "rb") as published:
+            os.posix_fadvise(published.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def read(path: Path) -> Archive:
