@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from carrel.errors import CarrelError, from_os_error
+from carrel.legacy.reports import MigrationError
 from carrel.store import Store
 
 
@@ -19,7 +20,7 @@ def migrating(store: Store | None) -> Iterator[Store]:
             yield store
         except (CarrelError, OSError) as raised:
             error = from_os_error(raised) if isinstance(raised, OSError) else raised
-            if error.code == "disk_full" and "run again" not in error.hint:
+            if error.code == "disk_full" and not isinstance(error, MigrationError):
                 hint = "Free some space and run again. Nothing is lost, and the next run goes on from here."
                 error = CarrelError(error.code, error.detail, hint)
             raise error from None

@@ -5,12 +5,18 @@ from dataclasses import dataclass, field
 
 from typing_extensions import TypedDict
 
+from carrel.errors import CarrelError
+
 Progress = Callable[[int, int | None], None]
 """Called with the steps done and the steps in all."""
 
 
 def no_progress(done: int, total: int | None) -> None:
     """For a caller that does not watch."""
+
+
+class MigrationError(CarrelError):
+    """Its hint already says how to go on with the migration, so `migrating` leaves it as it is."""
 
 
 class Finding(TypedDict):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from carrel import durable
 from carrel.errors import CarrelError
+from carrel.legacy.reports import MigrationError
 from carrel.legacy.source import archives, sqlite_tables
 from carrel.legacy.source.database import SourceDb, Table
 from carrel.legacy.source.values import id_of
@@ -53,7 +54,7 @@ def back_up(store: Store, source: SourceDb, version: int) -> Path:
             durable.publish(draft, path)
     except sqlite3.Error as error:
         full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-        raise CarrelError(
+        raise MigrationError(
             "disk_full" if full else "migration_failed",
             f"No sound backup could be made: {error}. Nothing was changed.",
             "Check the free space, and the database with PRAGMA integrity_check, and run again.",

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from carrel.errors import CarrelError
 from carrel.legacy.notes.rows import Note
+from carrel.legacy.reports import MigrationError
 from carrel.legacy.source.relations import LegacySession
 from carrel.legacy.source.values import short_digest
 
@@ -87,7 +87,7 @@ def scratch_database() -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect("")) as database:
             yield database
     except sqlite3.OperationalError as error:
-        raise CarrelError(
+        raise MigrationError(
             "disk_full",
             f"The temporary folder cannot take a working copy of the notes: {error}.",
             "Free some space there, or set TMPDIR to another folder, and run again.",

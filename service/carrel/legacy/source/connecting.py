@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, exc, make_url
 
 from carrel.errors import CarrelError
+from carrel.legacy.reports import MigrationError
 
 Origin = str | os.PathLike[str] | URL | Connection
 """A SQLAlchemy URL, the path of a SQLite file, or a connection that stays the caller's."""
@@ -125,7 +126,7 @@ def _translate(error: BaseException, url: URL) -> CarrelError:
     if name == "SQLITE_NOTADB":
         return CarrelError("source_unavailable", "The file is not a SQLite database.", _CHECK_FROM)
     if name == "SQLITE_FULL" or state == "53100":
-        return CarrelError("disk_full", "The source's disk is full.", "Free some space and run again.")
+        return MigrationError("disk_full", "The source's disk is full.", "Free some space and run again.")
     said = str(error).partition("\n")[0]
     for secret in filter(None, (url.password, url.query.get("password"))):
         said = said.replace(str(secret), "***")
