@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+NOTES = "Notes"  # in each workspace
+
 
 def default_data_dir() -> Path:
     from platformdirs import user_data_path

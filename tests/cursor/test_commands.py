@@ -11,7 +11,7 @@ import pytest
 MANUAL = Path(__file__).parents[2] / "docs" / "cursor.md"
 _AS_ON_WINDOWS = """
 import json, sys
-for name in ("fcntl", "carrel.disk", "carrel.jail", "carrel.files", "carrel.settings", "carrel.store", "sqlalchemy"):
+for name in ("fcntl", "carrel.disk", "carrel.jail", "carrel.settings", "carrel.store", "sqlalchemy"):
     sys.modules[name] = None
 from carrel.cli.main import app
 for arguments in json.loads(sys.argv[1]):

@@ -15,6 +15,7 @@ from carrel.cursor.storage.local_history import LocalHistory, Snapshot
 from carrel.cursor.storage.store import CursorStore
 from carrel.cursor.values import Object, headline
 from carrel.errors import CarrelError
+from carrel.files.notes import header
 
 _NAME_CHARS = 200
 # After one of these, no other chat would fare better.
@@ -119,7 +120,7 @@ def _note(chat: CursorChat) -> str:
         "" if question.startswith(name.rstrip("…")) or not question else f" ({question})"
     )
     # A NUL, as in a tool's dump of a binary file, would make the whole note count as binary.
-    return f"_Description: {description}_\n\n" + markdown.to_markdown(chat).replace("\0", "\ufffd")
+    return header(description) + markdown.to_markdown(chat).replace("\0", "\ufffd")
 
 
 def _label(text: str, limit: int = _NAME_CHARS) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from carrel.jail import NOTES
+from carrel.datadir import NOTES  # not from the jail: `carrel.cursor` imports this module on Windows
 
 _DERIVED_CHARS = 200
 _HEADER = re.compile(r"_Description:([^\r\n]*)_[ \t]*(?:\r?\n|\Z)(?:[ \t]*\r?\n)?")

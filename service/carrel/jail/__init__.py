@@ -1,7 +1,8 @@
 """The only code that turns a caller's path into a file. It hands out descriptors, never server paths."""
 
+from carrel.datadir import NOTES
 from carrel.jail.entries import Entry, Kind, OpenFile, kind_of
-from carrel.jail.names import NOTES, check_new_name
+from carrel.jail.names import check_new_name
 from carrel.jail.resolve import Jail, Location
 from carrel.jail.walk import walk
 

@@ -10,7 +10,6 @@ from pathvalidate import FileNameValidator, ValidationError, sanitize_filename
 from carrel.disk import TEMPORARY_PREFIX
 from carrel.errors import CarrelError, quoted
 
-NOTES = "Notes"
 MAX_NAME_BYTES = 255
 
 _SPACES = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")

@@ -10,10 +10,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from carrel import disk
+from carrel.datadir import NOTES
 from carrel.errors import CarrelError, quoted
 from carrel.jail import spelling
 from carrel.jail.entries import FOLDER_FLAGS, Entry, Kind, OpenFile, kind_of
-from carrel.jail.names import MAX_NAME_BYTES, NOTES, check_new_name, lookalike, near_names
+from carrel.jail.names import MAX_NAME_BYTES, check_new_name, lookalike, near_names
 
 if TYPE_CHECKING:  # the parser and searcher processes start without pydantic
     from carrel.settings import Settings
