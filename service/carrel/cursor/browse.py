@@ -109,9 +109,8 @@ def snapshots(history: LocalHistory, chat: Chat, read: CursorChat) -> Iterator[S
     known = [at for at in times if at]
     if known and chat.workspace and (root := chat.workspace.place):
         # A multi-root workspace is a file, and its projects usually lie beside it.
-        yield from history.snapshots(
-            root.join("..") if chat.workspace.multi_root else root, min(known), max(known)
-        )
+        folder = root.join("..") if chat.workspace.multi_root else root
+        yield from history.snapshots(folder, min(known), max(known))
 
 
 def search(store: CursorStore, text: str, *, workspace: str | None = None, limit: int = 100) -> CursorMatches:

@@ -186,22 +186,19 @@ class Catalog:
         if not named.id:
             assert named.place
             same = (workspace for workspace in self.workspaces.values() if workspace.place == named.place)
-            return next(same, None) or self._known(
-                StoredWorkspace(named.place.uri, named.place, on_disk=False)
-            )
+            unlisted = StoredWorkspace(named.place.uri, named.place, on_disk=False)
+            return next(same, None) or self._known(unlisted)
         known = self.workspaces.get(named.id)
         if known is None or (known.place is None and named.place):
             on_disk = known is not None and known.on_disk
-            known = self.workspaces[named.id] = StoredWorkspace(
-                named.id, named.place, named.multi_root, on_disk
-            )
+            known = StoredWorkspace(named.id, named.place, named.multi_root, on_disk)
+            self.workspaces[named.id] = known
         return known
 
     def _complete(self, chat: Chat) -> None:
         chat.name = as_text(chat.header.get("name"))
-        if not chat.holder and not (
-            chat.listed and chat.name and chat.workspace and not chat.header.get("isDraft")
-        ):
+        described = chat.listed and chat.name and chat.workspace and not chat.header.get("isDraft")
+        if not chat.holder and not described:
             self._describe(chat)
         transcript = self.transcripts.get(chat.id)
         chat.parent = records.parent(chat.header) or (transcript.parent if transcript else "")

@@ -116,9 +116,8 @@ def _messages(chat: CursorChat) -> Iterator[dict[str, Any]]:
 def _note(chat: CursorChat) -> str:
     asked = next((m["content"] for m in chat["messages"] if m["role"] == "user" and m["content"].strip()), "")
     name, question = _label(chat["name"]), _label(asked, 120)
-    description = f"Cursor chat: {name}" + (
-        "" if question.startswith(name.rstrip("…")) or not question else f" ({question})"
-    )
+    says_more = question and not question.startswith(name.rstrip("…"))
+    description = f"Cursor chat: {name} ({question})" if says_more else f"Cursor chat: {name}"
     # A NUL, as in a tool's dump of a binary file, would make the whole note count as binary.
     return header(description) + markdown.to_markdown(chat).replace("\0", "\ufffd")
 

@@ -69,9 +69,8 @@ def start_run(store: Store, admin: User, options: Mapping[str, Any]) -> Migratio
             raise already_running() from None
         _update(store, runs.c.status == "running", status="interrupted")
         with store.db.write() as connection:
-            connection.execute(
-                insert(runs), row | {"user_name": admin.name, "created_at": now, "updated_at": now}
-            )
+            stamps = {"user_name": admin.name, "created_at": now, "updated_at": now}
+            connection.execute(insert(runs), row | stamps)
         started = _one(store, run_id)
         # A daemon, since a run may be cut off anywhere and must not hold up the server's exit.
         arguments = (store, run_id, source, options, held.pop_all())
@@ -87,9 +86,8 @@ def get_run(store: Store, run_id: str) -> MigrationRun:
 def list_runs(store: Store, paging: Paging) -> Page[MigrationRun]:
     _notice_interruption(store)
     with store.db.read() as connection:
-        return paging.fetch(
-            connection, select(runs).order_by(runs.c.created_at.desc(), runs.c.id.desc()), _run
-        )
+        newest_first = select(runs).order_by(runs.c.created_at.desc(), runs.c.id.desc())
+        return paging.fetch(connection, newest_first, _run)
 
 
 def _work(store: Store, run_id: str, source: str, options: Mapping[str, Any], held: ExitStack) -> None:

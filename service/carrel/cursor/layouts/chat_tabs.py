@@ -56,9 +56,8 @@ def _tabs(database: StateDb) -> list[_Tab]:
     if loose := _loose(database, log, tabs):
         stored = {"chatTitle": "Prompts outside any chat"}
         fixed = "it is pieced together from the workspace's prompt log"
-        tabs.append(
-            _Tab(f"prompts-{database.workspace_id}", stored, prompt_log.conversation(loose), fixed=fixed)
-        )
+        conversation = prompt_log.conversation(loose)
+        tabs.append(_Tab(f"prompts-{database.workspace_id}", stored, conversation, fixed=fixed))
     return [tab for tab in tabs if tab.messages]
 
 
@@ -91,9 +90,8 @@ def _read(database: StateDb) -> ChatList | None:
 
 def _header(tab: _Tab) -> Object:
     times = [at for message in tab.messages if (at := as_ms(message["timestamp"]))]
-    ends = [
-        at for name in ("lastSendTime", "lastUpdatedAt", "timestamp") if (at := as_ms(tab.stored.get(name)))
-    ]
+    end_fields = ("lastSendTime", "lastUpdatedAt", "timestamp")
+    ends = [at for name in end_fields if (at := as_ms(tab.stored.get(name)))]
     return {
         "name": first_text(tab.stored, "chatTitle", "title", "name") or headline(tab.messages[0]["content"]),
         "createdAt": as_ms(tab.stored.get("createdAt")) or min(times, default=None),

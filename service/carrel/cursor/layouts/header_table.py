@@ -45,9 +45,8 @@ def _write(transfer: Transfer) -> None:
         header = global_list.placed(traveller, own, transfer.destination)
         row = row or _new_row(database, traveller, header)
         changed = {ID: traveller.new_id, "workspaceId": transfer.destination.id}
-        transfer.shared.put(
-            TABLE, ID, traveller.new_id, row | changed | {"value": dump(header, like=row["value"])}
-        )
+        value = dump(header, like=row["value"])
+        transfer.shared.put(TABLE, ID, traveller.new_id, row | changed | {"value": value})
 
 
 def _new_row(database: StateDb, traveller: Traveller, header: Object) -> Row:

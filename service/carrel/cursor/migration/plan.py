@@ -75,9 +75,8 @@ class Planner:
         self._refuse(head, source_ids)
         recorded = [chat for chat in family if not chat.holder and self._has_record(chat)]
         new_ids = {chat: chat.stored_id if self._moving else _new_id(chat.stored_id) for chat in family}
-        rewriter = Rewriter(
-            head.workspace, self._destination, {c.stored_id: new for c, new in new_ids.items()}
-        )
+        by_stored_id = {member.stored_id: new_id for member, new_id in new_ids.items()}
+        rewriter = Rewriter(head.workspace, self._destination, by_stored_id)
         if not head.holder:
             rows = (change for chat in family for change in self._own_rows(chat.id, new_ids[chat], rewriter))
             self._journal.add(None, rows, owner=head.id)

@@ -128,9 +128,8 @@ def _continued(journal: RowJournal, databases: Databases, chat_id: str) -> Carre
         for change in journal.list_changes(workspace_id):
             if (now := databases[workspace_id].row(*change[:3])) != change.after:
                 written = dict(entries(document_of(change.after), family))
-                touched |= any(
-                    entry != written.get(key, entry) for key, entry in entries(document_of(now), family)
-                )
+                present = entries(document_of(now), family)
+                touched |= any(entry != written.get(key, entry) for key, entry in present)
     if not touched and keys <= journalled:
         return None
     detail = f"The copy {family[0]} has changed since it was made, so it was kept."

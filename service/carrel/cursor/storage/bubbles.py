@@ -96,9 +96,8 @@ def _tool_calls(bubble: Object) -> list[Object]:
     arguments = _decoded(call.get("rawArgs")) or call.get("params")
     if not (call.get("name") or arguments or call.get("result")):
         return []
-    return [
-        tool_call(call.get("name"), arguments, call.get("result") or call.get("error"), call.get("status"))
-    ]
+    result = call.get("result") or call.get("error")
+    return [tool_call(call.get("name"), arguments, result, call.get("status"))]
 
 
 def _decoded(value: object) -> Any:

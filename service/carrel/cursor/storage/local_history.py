@@ -73,9 +73,8 @@ class LocalHistory:
                     self._report(broken(f"History/{folder.name}/entries.json is not a JSON object."))
                 continue
             entries = [(as_ms(e.get("timestamp")), as_id(e.get("id"))) for e in objects(index.get("entries"))]
-            files.append(
-                _File(resource, folder, [(at, name) for at, name in entries if at and _is_name(name)])
-            )
+            usable = [(at, name) for at, name in entries if at and _is_name(name)]
+            files.append(_File(resource, folder, usable))
         return files
 
 

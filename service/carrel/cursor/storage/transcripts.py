@@ -85,9 +85,8 @@ def _from_json(transcript: Transcript, lines: Iterable[str], report: Report) -> 
                 detail = f"Line {number} of the transcript of {transcript.chat_id} is not a JSON object."
                 report(broken(detail))
         elif entry.get("type") == "error":
-            said = first_text(entry, "error", "message") or first_text(
-                as_object(entry.get("error")), "message"
-            )
+            nested = as_object(entry.get("error"))
+            said = first_text(entry, "error", "message") or first_text(nested, "message")
             yield message(f"line-{number}", "system", "", error=said or "The request failed.")
         elif found := _said(f"line-{number}", entry):
             yield found
@@ -97,9 +96,8 @@ def _said(message_id: str, entry: Object) -> CursorMessage | None:
     body = as_object(entry.get("message"))
     parts = objects(body.get("content"))
     calls = [tool_call(p.get("name"), p.get("input")) for p in parts if p.get("type") == "tool_use"]
-    calls += [
-        tool_call(p.get("name"), None, p.get("content")) for p in parts if p.get("type") == "tool_result"
-    ]
+    results = [part for part in parts if part.get("type") == "tool_result"]
+    calls += [tool_call(part.get("name"), None, part.get("content")) for part in results]
     thinking = "\n\n".join(filter(None, (first_text(part, "thinking") for part in parts)))
     text = text_of(body)
     if not (text or calls or thinking):

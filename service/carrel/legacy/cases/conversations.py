@@ -29,9 +29,8 @@ def records(source: SourceDb, table: Table, *order: str) -> Iterator[Record]:
     """The rows by column name, oldest first. A table that is not there has none."""
     if table.name in source.tables():
         columns = list(source.columns(table))
-        for row in source.rows(
-            table, columns, [name for name in (*order, "created_at") if name in columns] + ["rowid"]
-        ):
+        sorted_by = [name for name in (*order, "created_at") if name in columns]
+        for row in source.rows(table, columns, [*sorted_by, "rowid"]):
             yield dict(zip(columns, row, strict=True))
 
 
@@ -75,9 +74,8 @@ def old_folder(conversation: Record) -> str | None:
 def new_messages(store: Store, session_id: str | None, rows: Iterator[Record]) -> Iterator[list[NewMessage]]:
     """Those that the session does not have yet, in parts."""
     with store.db.read() as connection:
-        known = set(
-            connection.scalars(select(messages.c.external_id).where(messages.c.session_id == session_id))
-        )
+        query = select(messages.c.external_id).where(messages.c.session_id == session_id)
+        known = set(connection.scalars(query))
     numbered = ((id_of(row.get("id")) or f"#{number}", row) for number, row in enumerate(rows))
     new = (_message(external_id, row) for external_id, row in numbered if external_id not in known)
     while part := list(itertools.islice(new, _MESSAGES_AT_ONCE)):
@@ -88,16 +86,14 @@ def add_old_messages(workspace: Workspace, part: list[NewMessage], updated_at: i
     add_messages(workspace, part)
     if updated_at:  # the conversation is no more recent for having been migrated
         with workspace.store.db.write() as connection:
-            connection.execute(
-                update(sessions).where(sessions.c.id == workspace.session_id).values(updated_at=updated_at)
-            )
+            this_session = update(sessions).where(sessions.c.id == workspace.session_id)
+            connection.execute(this_session.values(updated_at=updated_at))
 
 
 def _message(external_id: str, row: Record) -> NewMessage:
     document = parse(row.get("content"))
-    metadata = {
-        name: text_of(row[name]) for name in ("type", "position", "status") if row.get(name) is not None
-    }
+    kept = ("type", "position", "status")
+    metadata = {name: text_of(row[name]) for name in kept if row.get(name) is not None}
     if isinstance(text := at_path(document, ["content"]), str):
         content, rest = text, {name: value for name, value in document.items() if name != "content"}
         metadata = rest | metadata

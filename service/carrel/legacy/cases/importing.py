@@ -133,9 +133,8 @@ class Importer:
                 "updated_at": milliseconds_of(row.get("updated_at")),
             }
             number = label_of(row.get("case_number"))
-            folder = create_case(self.store, owner, title, number, case_id=case_id, adopt=adopt, **times)[
-                "workspace_path"
-            ]
+            case = create_case(self.store, owner, title, number, case_id=case_id, adopt=adopt, **times)
+            folder = case["workspace_path"]
         self.report.cases += 1
         return folder
 
@@ -170,9 +169,8 @@ class Importer:
                 f"Its id is the `external_id` of {session['id']}, which is not in its case.",
                 "Delete that session (it goes to the trash), and run again.",
             )
-        self.sessions[conversation_id] = _Session(
-            session["id"] if session else None, owner, milliseconds_of(row.get("updated_at"))
-        )
+        updated_at = milliseconds_of(row.get("updated_at"))
+        self.sessions[conversation_id] = _Session(session["id"] if session else None, owner, updated_at)
 
     def _messages(self, conversation_id: str, rows: Iterator[Record]) -> None:
         if conversation_id not in self.sessions:

@@ -74,9 +74,8 @@ def upgrade(source: SourceDb, folders: Mapping[str, str]) -> None:
     columns = [name for name in definition.columns if name not in (PATH, *definition.computed)]
     rows = [[*row, folders[id_of(row[columns.index("id")])]] for row in source.rows(CASES, columns)]
     (create,) = definition.before_rows
-    if not source.run(
-        "SELECT \"notnull\" FROM pragma_table_info('case_files') WHERE name = ?", (PATH,)
-    ).scalar():
+    is_required = "SELECT \"notnull\" FROM pragma_table_info('case_files') WHERE name = ?"
+    if not source.run(is_required, (PATH,)).scalar():
         create = _PATH_COLUMN.sub(r"\g<0> NOT NULL", create)
     source.run("DROP TABLE case_files")
     source.run(create)

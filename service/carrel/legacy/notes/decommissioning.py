@@ -43,15 +43,12 @@ def archive_and_drop(
     dialect = dialect_of(source)
     left_behind, definition = dialect.dependents(source, table), dialect.define(source, table)
     path = archives.new_path(store, "notes", source.identity, ".jsonl")
-    archives.write(
-        Archive(path, source.dialect, table, fields, definition), source.rows(table, definition.columns)
-    )
+    archive = Archive(path, source.dialect, table, fields, definition)
+    archives.write(archive, source.rows(table, definition.columns))
     try:
         saved = archives.read(path)
         tally = archives.tally_of(saved.rows())
-        same = saved.definition == definition and tally == archives.tally_of(
-            source.rows(table, definition.columns)
-        )
+        same = saved.definition == definition and _holds(source, archive, tally)
         if not same or tally.rows != report.verified:
             raise CarrelError(
                 "migration_failed",

@@ -37,9 +37,8 @@ def destinations_in(store: Store, owners: Owners, default_owner: str) -> Destina
     def destination(user_id: str, session: LegacySession) -> Workspace:
         if user_id := user_id or session.user:
             return _own_workspace(store, owners.user(user_id), session)
-        return _by_carrel_id(store, session.id) or _own_workspace(
-            store, ensure_user(store, default_owner), session
-        )
+        known = _by_carrel_id(store, session.id)
+        return known or _own_workspace(store, ensure_user(store, default_owner), session)
 
     return destination
 

@@ -108,9 +108,8 @@ class _Run:
     def migrate(self, default_owner: str) -> None:
         owners = Owners(self.store, self.source.identity, self._user_names())
         with self._working_copy(with_content=True) as working, scratch_database() as scratch:
-            copier = Copier(
-                self.store, working, FileNames(scratch), destinations_in(self.store, owners, default_owner)
-            )
+            destinations = destinations_in(self.store, owners, default_owner)
+            copier = Copier(self.store, working, FileNames(scratch), destinations)
             for batch in self._batches(working, of=2):
                 copier.copy(check(self.store, batch))
         self.report.written = copier.written

@@ -87,9 +87,8 @@ def _body(cells: Mapping[str, Any], field: ColumnPath) -> tuple[bytes, str | Non
     value = cells[field.column]
     if field.path:
         if (document := parse(value)) is MISSING:
-            return bytes_of(
-                value
-            ), f"The JSON in {field.column} is broken. The note holds it as it is stored."
+            warning = f"The JSON in {field.column} is broken. The note holds it as it is stored."
+            return bytes_of(value), warning
         if (found := at_path(document, field.path)) in (MISSING, None) and has_text(document):
             return bytes_of(value), f"There is nothing at {field}. The note holds the whole JSON."
         value = None if found is MISSING else found

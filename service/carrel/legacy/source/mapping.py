@@ -137,9 +137,8 @@ def _asked(source: SourceDb, table: Table, columns: Mapping[str, Kind], name: st
 
 
 def _content(source: SourceDb, table: Table, columns: Mapping[str, Kind]) -> ColumnPath:
-    found = [
-        ColumnPath(name) for name in columns if columns[name] != "number" and _CONTENT.fullmatch(plain(name))
-    ]
+    textual = [name for name in columns if columns[name] != "number"]
+    found = [ColumnPath(name) for name in textual if _CONTENT.fullmatch(plain(name))]
     documents = [name for name in columns if plain(name) in _JSON_COLUMNS]
     for column in documents:
         found += _texts_within(source, table, column, alone=not found and len(documents) == 1)
