@@ -10,13 +10,14 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from carrel import durable
 from carrel.cursor.browse import read_chat
 from carrel.cursor.catalog import Catalog, reading
-from carrel.cursor.history import History
 from carrel.cursor.lookup import Session, find_chat
 from carrel.cursor.markdown import to_markdown
 from carrel.cursor.results import CursorChat, Listing, Problem
-from carrel.cursor.store import CursorStore
+from carrel.cursor.storage.local_history import LocalHistory
+from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError
 
 Format = Literal["md", "json"]
@@ -48,12 +49,9 @@ def export(
         Path(out).mkdir(parents=True, exist_ok=True)
         for chat in chats:
             file = Path(out, f"{file_stem(chat['id'])}.{format}")
-            partial = file.with_name(f".{file.name}.{os.getpid()}")
-            try:
-                partial.write_bytes(_render(chat, format).encode())
-                partial.replace(file)
-            finally:
-                partial.unlink(missing_ok=True)
+            with durable.drafting(file.with_name(f".{file.name}.{os.getpid()}"), 0o666) as draft:
+                draft.write_bytes(_render(chat, format).encode())
+                draft.replace(file)  # with no sync: an export can be made again
             items.append({"id": chat["id"], "path": str(file)})
     return {"items": items, "problems": problems}
 
@@ -82,7 +80,7 @@ def _chats(
             "invalid_argument", "An export takes a list of chats and a format.", "Use md or json."
         )
     chosen = catalog.sessions if sessions is None else [find_chat(catalog, session) for session in sessions]
-    history = History(catalog.store, catalog.report) if format == "json" else None
+    history = LocalHistory(catalog.store, catalog.report) if format == "json" else None
 
     def read() -> Iterator[CursorChat]:
         for chat in dict.fromkeys(chosen):

@@ -9,20 +9,21 @@ from carrel.cursor.browse import read_chat, snapshots
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
 from carrel.cursor.exporting import file_stem
-from carrel.cursor.history import History, Snapshot
 from carrel.cursor.lookup import Session, all_chats_in, find_chat, require_one
 from carrel.cursor.results import CursorChat, Imported, ImportReport, problem
-from carrel.cursor.store import CursorStore
+from carrel.cursor.storage.local_history import LocalHistory, Snapshot
+from carrel.cursor.storage.store import CursorStore
 from carrel.cursor.values import Object, headline
 from carrel.errors import CarrelError
+from carrel.files.notes import header
 
 _NAME_CHARS = 200
 # After one of these, no other chat would fare better.
 _FATAL = ("unauthorized", "forbidden", "not_found", "read_only", "unavailable")
 
 
-class Receiver(Protocol):
-    """A Carrel to import into: `receivers.Local` or `receivers.Remote`. Fields are those of the HTTP API."""
+class ImportTarget(Protocol):
+    """A Carrel to import into: `Local` or `Remote`. Fields are those of the HTTP API."""
 
     def open_session(self, fields: Object) -> str:
         """Make or update the session with this `external_id`, and return its id."""
@@ -34,7 +35,7 @@ class Receiver(Protocol):
 
 def import_sessions(
     store: CursorStore,
-    into: Receiver,
+    into: ImportTarget,
     *,
     sessions: Sequence[Session] = (),
     workspace: str | None = None,
@@ -46,14 +47,16 @@ def import_sessions(
     with reading(store) as catalog:
         named = [find_chat(catalog, session) for session in sessions]
         chats = list(dict.fromkeys(named)) if workspace is None else all_chats_in(catalog, workspace)
-        history, results = History(store, catalog.report), list[Imported]()
+        history, results = LocalHistory(store, catalog.report), list[Imported]()
         for chat in chats:
             results.append(_import(catalog, history, chat, into, case_id))
             progress(len(results), len(chats))
         return {"results": results, "problems": catalog.problems()}
 
 
-def _import(catalog: Catalog, history: History, chat: Chat, into: Receiver, case_id: str | None) -> Imported:
+def _import(
+    catalog: Catalog, history: LocalHistory, chat: Chat, into: ImportTarget, case_id: str | None
+) -> Imported:
     result: Imported = {
         "session_id": chat.id,
         "carrel_session_id": None,
@@ -113,11 +116,10 @@ def _messages(chat: CursorChat) -> Iterator[dict[str, Any]]:
 def _note(chat: CursorChat) -> str:
     asked = next((m["content"] for m in chat["messages"] if m["role"] == "user" and m["content"].strip()), "")
     name, question = _label(chat["name"]), _label(asked, 120)
-    description = f"Cursor chat: {name}" + (
-        "" if question.startswith(name.rstrip("…")) or not question else f" ({question})"
-    )
+    says_more = question and not question.startswith(name.rstrip("…"))
+    description = f"Cursor chat: {name} ({question})" if says_more else f"Cursor chat: {name}"
     # A NUL, as in a tool's dump of a binary file, would make the whole note count as binary.
-    return f"_Description: {description}_\n\n" + markdown.to_markdown(chat).replace("\0", "\ufffd")
+    return header(description) + markdown.to_markdown(chat).replace("\0", "\ufffd")
 
 
 def _label(text: str, limit: int = _NAME_CHARS) -> str:

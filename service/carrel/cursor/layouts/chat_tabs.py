@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from carrel.cursor.bubbles import message_from
-from carrel.cursor.database import Database
-from carrel.cursor.draft import Draft
 from carrel.cursor.layouts import prompt_log, workspace_list
-from carrel.cursor.layouts.contract import ChatList, Entry, Layout, Standing, Transfer, Traveller
+from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
 from carrel.cursor.layouts.prompt_log import GENERATIONS, PROMPTS, Exchange
 from carrel.cursor.results import CursorMessage
+from carrel.cursor.storage.bubbles import message_from
+from carrel.cursor.storage.database import StateDb
+from carrel.cursor.storage.edits import Edits
 from carrel.cursor.values import Object, as_id, as_list, as_ms, as_object, first_text, headline, objects
 
 KEY = "workbench.panel.aichat.view.aichat.chatdata"
@@ -30,7 +30,7 @@ def _stored_id(tab: object) -> str:
     return as_id(first_text(as_object(tab), *_ID_FIELDS))
 
 
-def _stored_tabs(database: Database) -> list[_Tab]:
+def _stored_tabs(database: StateDb) -> list[_Tab]:
     document = database.document(KEY)
     if document and not any(isinstance(as_object(document).get(shelf), list) for shelf in _SHELVES):
         raise database.not_understood(f"The value of {KEY}")
@@ -46,7 +46,7 @@ def _stored_tabs(database: Database) -> list[_Tab]:
     return list(tabs.values())
 
 
-def _tabs(database: Database) -> list[_Tab]:
+def _tabs(database: StateDb) -> list[_Tab]:
     tabs = _stored_tabs(database)
     log = prompt_log.exchanges(database)
     asked = [(tab, message) for tab in tabs for message in tab.messages if message["role"] == "user"]
@@ -56,9 +56,8 @@ def _tabs(database: Database) -> list[_Tab]:
     if loose := _loose(database, log, tabs):
         stored = {"chatTitle": "Prompts outside any chat"}
         fixed = "it is pieced together from the workspace's prompt log"
-        tabs.append(
-            _Tab(f"prompts-{database.workspace_id}", stored, prompt_log.conversation(loose), fixed=fixed)
-        )
+        conversation = prompt_log.conversation(loose)
+        tabs.append(_Tab(f"prompts-{database.workspace_id}", stored, conversation, fixed=fixed))
     return [tab for tab in tabs if tab.messages]
 
 
@@ -70,7 +69,7 @@ def _stitch(tab: _Tab, question: CursorMessage, exchange: Exchange) -> None:
         tab.messages.insert(after, exchange.reply_message(f"{question['id']}-reply"))
 
 
-def _loose(database: Database, log: list[Exchange], tabs: list[_Tab]) -> list[Exchange]:
+def _loose(database: StateDb, log: list[Exchange], tabs: list[_Tab]) -> list[Exchange]:
     """The exchanges that hold something which no chat does."""
     used = {exchange for tab in tabs for exchange in tab.exchanges}
     said = {message["content"].strip() for tab in tabs for message in tab.messages} | {""}
@@ -84,16 +83,15 @@ def _loose(database: Database, log: list[Exchange], tabs: list[_Tab]) -> list[Ex
     ]
 
 
-def _read(database: Database) -> ChatList | None:
-    entries = [Entry(tab.id, None, _header(tab), tab.fixed) for tab in _tabs(database)]
+def _read(database: StateDb) -> ChatList | None:
+    entries = [ListedChat(tab.id, None, _header(tab), tab.fixed) for tab in _tabs(database)]
     return ChatList("chat_tabs", Standing.LIVE, entries) if entries else None
 
 
 def _header(tab: _Tab) -> Object:
     times = [at for message in tab.messages if (at := as_ms(message["timestamp"]))]
-    ends = [
-        at for name in ("lastSendTime", "lastUpdatedAt", "timestamp") if (at := as_ms(tab.stored.get(name)))
-    ]
+    end_fields = ("lastSendTime", "lastUpdatedAt", "timestamp")
+    ends = [at for name in end_fields if (at := as_ms(tab.stored.get(name)))]
     return {
         "name": first_text(tab.stored, "chatTitle", "title", "name") or headline(tab.messages[0]["content"]),
         "createdAt": as_ms(tab.stored.get("createdAt")) or min(times, default=None),
@@ -101,7 +99,7 @@ def _header(tab: _Tab) -> Object:
     }
 
 
-def _content(database: Database) -> dict[str, list[CursorMessage]]:
+def _content(database: StateDb) -> dict[str, list[CursorMessage]]:
     return {tab.id: tab.messages for tab in _tabs(database)}
 
 
@@ -121,7 +119,7 @@ def _logged(tab: _Tab) -> list[tuple[str, Object]]:
     return [(key, part) for key, part in parts if part]
 
 
-def _add(target: Draft, tab: _Tab, traveller: Traveller) -> None:
+def _add(target: Edits, tab: _Tab, traveller: Traveller) -> None:
     shelf = target.document(KEY, {}).setdefault(tab.shelf, [])
     additions = [(KEY, shelf, traveller.rewrite(tab.stored))]
     additions += [(key, target.document(key, []), part) for key, part in _logged(tab)]
@@ -131,7 +129,7 @@ def _add(target: Draft, tab: _Tab, traveller: Traveller) -> None:
         items.append(item)
 
 
-def _remove(source: Draft, tab: _Tab) -> None:
+def _remove(source: Edits, tab: _Tab) -> None:
     document = source.document(KEY)
     document[tab.shelf].remove(tab.stored)
     if document.get("selectedTabId") == tab.id:
