@@ -53,19 +53,40 @@ CODES: dict[str, Code] = {
 class CarrelError(Exception):
     """A refusal: a stable `code`, a `detail` that names the cause, a `hint` that says what to try.
 
-    Models read these. One that can cross HTTP or MCP never holds a server path.
+    Models read these. One that can cross HTTP or MCP never holds a server path. No program reads them:
+    what a program needs goes in `extra`, whose fields join the problem. Set `for_programs` if the hint
+    names a tool, an argument or a command, which the web page's user does not have.
     """
 
-    def __init__(self, code: str, detail: str, hint: str, *, status: int | None = None, **extra: Any) -> None:
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        hint: str,
+        *,
+        status: int | None = None,
+        for_programs: bool = False,
+        **extra: Any,
+    ) -> None:
         super().__init__(code, detail, hint)
         self.code = code
         self.detail = detail
         self.hint = hint
         self.status = status or CODES[code].status
+        self.for_programs = for_programs
         self.extra = extra
 
     def __str__(self) -> str:
         return f"{self.code}: {self.detail}\nHint: {self.hint}"
+
+    @property
+    def argument(self) -> str | None:
+        """The argument at fault, if the error is about one."""
+        return self.extra.get("argument")
+
+    def detail_with(self, name: str) -> str:
+        """The detail, for a reader who knows `argument` by another name."""
+        return self.detail.replace(f"`{self.argument}`", name)
 
     def problem(self) -> dict[str, Any]:
         """The RFC 9457 form."""

@@ -21,6 +21,7 @@ def remove_user(store: Store, user: User, heir: User | None = None) -> str | Non
                 "invalid_argument",
                 f"{quoted(user.name)} owns {owned} workspaces, and nobody is named to take them over.",
                 "Name another user with --to.",
+                for_programs=True,
             )
         if heir:
             theirs = select(workspaces.c.id).where(workspaces.c.owner_id == user.id)

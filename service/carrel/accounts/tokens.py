@@ -41,7 +41,9 @@ class Caller:
 
     def require_admin(self) -> User:
         if not self.require_user().is_admin:
-            raise CarrelError("forbidden", "Only an admin may do this.", "Use an admin's token.")
+            raise CarrelError(
+                "forbidden", "Only an admin may do this.", "Use an admin's token.", for_programs=True
+            )
         return self.user
 
     def require_writable(self) -> None:
@@ -104,6 +106,7 @@ def unauthorized(detail: str) -> CarrelError:
         "unauthorized",
         detail,
         "Send `Authorization: Bearer TOKEN`. A session's user, or `carrel users token NAME`, makes a new one.",
+        for_programs=True,
     )
 
 
@@ -144,7 +147,10 @@ def revoke_token(store: Store, token_id: str, *, session_id: str | None = None) 
     with store.db.write() as connection:
         if not connection.execute(gone).rowcount:
             raise CarrelError(
-                "not_found", "There is no such token.", "List the session's tokens for their ids."
+                "not_found",
+                "There is no such token.",
+                "List the session's tokens for their ids.",
+                for_programs=True,
             )
 
 

@@ -13,7 +13,7 @@ from carrel.errors import CarrelError
 from carrel.http import routing
 from carrel.http.bodies import read_json_body
 from carrel.http.json import Json, parse_json
-from carrel.http.problems import as_error, problem_response
+from carrel.http.problems import CODE_HEADER, as_error, problem_response
 from carrel.http.routing import AnyCaller
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.tools.formats import Format, catalogue
@@ -75,7 +75,11 @@ class Shortcut:
 
 
 def _refusal(error: CarrelError, as_text: bool) -> Response:
-    return _text(f"Error {error}", error.status) if as_text else problem_response(error)
+    if not as_text:
+        return problem_response(error)
+    response = _text(f"Error {error}", error.status)
+    response.headers[CODE_HEADER] = error.code
+    return response
 
 
 def _prefers_text(accept: str) -> bool:

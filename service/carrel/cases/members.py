@@ -51,7 +51,9 @@ def remove_member(workspace: Workspace, name: str) -> None:
     with workspace.store.db.write() as connection:
         gone = delete(members).where(members.c.workspace_id == workspace.id, members.c.user_id == user_id)
         if not connection.execute(gone).rowcount:
-            raise CarrelError("not_found", f"{quoted(name)} is not a member.", "List the case's members.")
+            raise CarrelError(
+                "not_found", f"{quoted(name)} is not a member.", "List the case's members.", for_programs=True
+            )
         connection.execute(delete(tokens).where(tokens.c.session_id.in_(in_case), theirs))
 
 

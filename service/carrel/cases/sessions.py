@@ -165,6 +165,7 @@ def _by_external_id(store: Store, owner: User, external_id: str | None) -> Sessi
             "already_exists",
             "That `external_id` belongs to your session in a case that you are no longer a member of.",
             "Use another `external_id`, or ask the case's owner for access.",
+            argument="external_id",
         )
     return _session(store, row) if row else None
 

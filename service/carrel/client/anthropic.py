@@ -138,7 +138,7 @@ async def _told(command: Awaitable[str]) -> str:
     except UnreachableError:
         raise
     except CarrelError as error:
-        detail = error.detail.replace("`old_text`", "`old_str`")
+        detail = error.detail_with("`old_str`") if error.argument == "old_text" else error.detail
         raise ToolError(
             f"Error {error.code}: {detail}\nHint: {_THEIR_HINTS.get(error.code, error.hint)}"
         ) from error

@@ -21,7 +21,6 @@ _MEDIA = re.compile(
     r"\.(png|jpe?g|webp|gif|hei[cf]|mp4|mpe?g|mov|avi|flv|webm|wmv|3gpp|mkv|wav|mp3|aiff|aac|ogg|flac|pdf|pptx?)\Z",
     re.IGNORECASE,
 )
-_BINARY = "It is not text"  # the one reason to skip a file that is not worth the model's attention
 _MOST_READ = 32 << 20
 _PLAIN_GLOB = re.compile(r"(?!.*\*\*)[\w.*?-]+", re.ASCII)
 _TRANSFER_ERRORS = {
@@ -32,12 +31,6 @@ _TRANSFER_ERRORS = {
     "invalid_path": protocol.INVALID_PATH,
     "not_a_directory": protocol.INVALID_PATH,
     "outside_workspace": protocol.INVALID_PATH,
-}
-_THEIR_WORDS = {
-    "list_files shows": "ls shows",
-    "`old_text` is not in": "`old_string` was not found in",
-    "`old_text`": "`old_string`",
-    ' with mode="append"': " with the whole text",
 }
 
 
@@ -73,6 +66,8 @@ class CarrelBackend(protocol.BackendProtocol):
                 path="/" + self._session.write_file(_relative(file_path), content)["path"]
             )
         except CarrelError as error:
+            if error.code == "too_large":  # the server's advice is to append, which this model cannot
+                error.hint = "Split the text over several files."
             return protocol.WriteResult(error=f"Error: {_explain(error)}")
 
     def edit(
@@ -131,7 +126,7 @@ class CarrelBackend(protocol.BackendProtocol):
         unread = [
             f"/{file['path']} was not searched: {file['reason']}"
             for file in skipped
-            if not file["reason"].startswith(_BINARY) and wanted(file["path"])
+            if not file.get("binary") and wanted(file["path"])
         ]
         return protocol.GrepResult(error="\n".join(unread[:10]) or None, matches=found, truncated=more)
 
@@ -227,8 +222,18 @@ def _too_large(path: str, hint: str) -> CarrelError:
 
 
 def _explain(error: CarrelError) -> str:
-    """The error, naming the tools and arguments that this model has. Lines after the first quote the file."""
-    advice, line_break, passage = f"{error.code}: {error.detail} {error.hint}".partition("\n")
-    for ours, theirs in _THEIR_WORDS.items():
-        advice = advice.replace(ours, theirs)
-    return advice + line_break + passage
+    """The error, naming the tools and arguments that this model has."""
+    detail, hint = error.detail, error.hint
+    if error.argument == "old_text":
+        detail = error.detail_with("`old_string`")
+    if error.code == "no_match":
+        detail = "`old_string` was not found in the file. Nothing was changed."
+    elif error.code == "invalid_argument" and error.argument == "old_text":
+        hint = "Give the text to replace, or use write_file with the whole text."
+    elif error.code == "is_directory":
+        hint = "Name a file in it. ls shows what it holds."
+    elif "similar_paths" in error.extra:
+        hint = "ls shows what a folder holds."
+        if similar := error.extra["similar_paths"]:
+            hint = f"Did you mean {' or '.join(map(quoted, similar))}? {hint}"
+    return f"{error.code}: {detail} {hint}"

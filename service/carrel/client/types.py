@@ -98,6 +98,7 @@ class Match(TypedDict):
 class Skipped(TypedDict):
     path: str
     reason: str
+    binary: NotRequired[bool]
 
 
 class PageStart(TypedDict):

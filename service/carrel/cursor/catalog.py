@@ -127,7 +127,11 @@ class Catalog:
             self.workspaces[workspace.id] = workspace
             if not sound:
                 detail = f"The workspace.json of workspace {workspace.id} names no folder."
-                self.report(CarrelError("unsupported_layout", detail, f"Name it by its id. {REPORT_IT}"))
+                self.report(
+                    CarrelError(
+                        "unsupported_layout", detail, f"Name it by its id. {REPORT_IT}", for_programs=True
+                    )
+                )
             try:
                 with closing(Database(self.store, workspace.id).open_to_read()) as database:
                     self._survey(database)

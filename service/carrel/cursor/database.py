@@ -165,7 +165,9 @@ class Database:
             yield
 
     def not_understood(self, what: str, why: str = "has a form that Carrel does not know") -> CarrelError:
-        return CarrelError("unsupported_layout", f"{what} in {self.label} {why}.", REPORT_IT)
+        return CarrelError(
+            "unsupported_layout", f"{what} in {self.label} {why}.", REPORT_IT, for_programs=True
+        )
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -23,6 +23,7 @@ def find_chat(catalog: Catalog, session: Session) -> Chat:
         "session_not_found",
         f"No Cursor chat has the id or index {quoted(typed)}.",
         f"`carrel cursor sessions` lists the {count} that there are.",
+        for_programs=True,
     )
 
 
@@ -49,7 +50,9 @@ def find_workspaces(catalog: Catalog, typed: str) -> list[Workspace]:
         hint = f"Name it by its URI: {', '.join(uris)}"
     elif meant and (near := _near(known, meant[0].parts)):
         hint += f" Did you mean {quoted(near)}?"
-    raise CarrelError("workspace_not_found", f"Cursor has no workspace for {quoted(typed)}.", hint)
+    raise CarrelError(
+        "workspace_not_found", f"Cursor has no workspace for {quoted(typed)}.", hint, for_programs=True
+    )
 
 
 def _near(known: Sequence[Workspace], parts: tuple[str, ...]) -> str | None:
@@ -77,7 +80,9 @@ def all_chats_in(catalog: Catalog, typed: str) -> list[Chat]:
         if fault := catalog.faults.get(workspace.id):
             raise fault
     hint = "`carrel cursor workspaces` shows how many each has."
-    raise CarrelError("no_sessions", f"The Cursor workspace {quoted(typed)} has no chats.", hint)
+    raise CarrelError(
+        "no_sessions", f"The Cursor workspace {quoted(typed)} has no chats.", hint, for_programs=True
+    )
 
 
 def require_one(sessions: Sequence[Session], workspace: str | None) -> None:

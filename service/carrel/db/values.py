@@ -19,15 +19,24 @@ def new_id(prefix: str, ms: int | None = None) -> str:
 def check_label(field: str, value: str | None, *, required: bool = False) -> None:
     """Refuse a title or name that is too long, or that PostgreSQL could not store."""
     if required and not (value or "").strip():
-        raise CarrelError("invalid_argument", f"`{field}` is blank.", f"Give `{field}` some text.")
+        raise CarrelError(
+            "invalid_argument",
+            f"`{field}` is blank.",
+            f"Give `{field}` some text.",
+            for_programs=True,
+            argument=field,
+        )
     if value and len(value) > MAX_LABEL_CHARS:
         raise CarrelError(
             "invalid_argument",
             f"`{field}` has {len(value)} characters; the limit is {MAX_LABEL_CHARS}.",
             "Shorten it.",
+            argument=field,
         )
     if value and _UNSTORABLE.search(value):
-        raise CarrelError("invalid_argument", f"`{field}` holds a NUL or a lone surrogate.", "Remove it.")
+        raise CarrelError(
+            "invalid_argument", f"`{field}` holds a NUL or a lone surrogate.", "Remove it.", argument=field
+        )
 
 
 def to_json(field: str, value: Any) -> str:
@@ -38,4 +47,5 @@ def to_json(field: str, value: Any) -> str:
             "invalid_argument",
             f"`{field}` holds a lone surrogate, or a value that JSON does not have.",
             "Send whole characters and finite numbers.",
+            argument=field,
         ) from None

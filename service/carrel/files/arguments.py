@@ -6,7 +6,10 @@ from carrel.errors import CarrelError
 def check_at_least(name: str, value: int, least: int) -> None:
     if value < least:
         raise CarrelError(
-            "invalid_argument", f"`{name}` is {value}.", f"Give {least} or more, or leave `{name}` out."
+            "invalid_argument",
+            f"`{name}` is {value}.",
+            f"Give {least} or more, or leave `{name}` out.",
+            argument=name,
         )
 
 
@@ -24,4 +27,6 @@ def check_page_token_path(path: str, top: str) -> None:
             "invalid_argument",
             "The cursor belongs to a call with another `path`.",
             "Pass `next_cursor` with the same other arguments, or leave `cursor` out.",
+            for_programs=True,
+            argument="path",
         )

@@ -37,6 +37,7 @@ class ListEntry(TypedDict):
 class Skipped(TypedDict):
     path: str
     reason: str
+    binary: NotRequired[bool]
 
 
 class ListResult(TypedDict):

@@ -27,5 +27,6 @@ def unpack_page_token(tool: str, cursor: str, *types: type) -> list[Any]:
             "invalid_argument",
             "The cursor is not one that this tool gave.",
             "Pass `next_cursor` exactly as it came, with the same other arguments, or leave `cursor` out.",
+            for_programs=True,
         )
     return list(values)

@@ -150,6 +150,7 @@ def _resume(path: str, content: Content, version: str, cursor: str) -> tuple[int
             "version_conflict",
             f"{quoted(path)} has changed since the cursor was given, or the cursor is another file's.",
             f"Read it again without `cursor`. `offset={max(line, 1)}` is the line that was next.",
+            for_programs=True,
         )
     return min(max(at, content.start), content.end), max(line, 1)
 

@@ -74,7 +74,12 @@ def history_page(workspace: Workspace, paging: Paging, path: str | None = None) 
 def get_change(workspace: Workspace, change_id: int) -> ChangeInfo:
     if row := last_row(workspace, changes.c.id == change_id):
         return describe(row)
-    raise CarrelError("not_found", "There is no such change.", "It may have been pruned. List the history.")
+    raise CarrelError(
+        "not_found",
+        "There is no such change.",
+        "It may have been pruned. List the history.",
+        for_programs=True,
+    )
 
 
 @contextmanager
@@ -108,6 +113,7 @@ def not_kept(version: str) -> CarrelError:
         "not_found",
         f"Version {quoted(version)} is not kept: it never existed here, was pruned, or another program replaced it.",
         "file_history lists a file's versions.",
+        for_programs=True,
     )
 
 

@@ -106,7 +106,10 @@ def _before_last_change(workspace: Workspace, jail: Jail, path: str) -> Wanted:
     row = last_row(workspace, within)
     if row is None:
         raise CarrelError(
-            "not_found", f"{quoted(path)} has no recorded change.", "file_history shows what can be restored."
+            "not_found",
+            f"{quoted(path)} has no recorded change.",
+            "file_history shows what can be restored.",
+            for_programs=True,
         )
     left, found = states_of(row)[1], _state_at(jail, path)
     if os.fsdecode(row.path) == path and left and left.version and left.version != (found and found.version):

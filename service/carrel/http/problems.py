@@ -1,6 +1,6 @@
 """Every failure as an RFC 9457 problem."""
 
-from typing import Any
+from typing import Any, NotRequired
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -15,6 +15,8 @@ from carrel.http.json import Json
 from carrel.tools.registry import explain
 
 MEDIA_TYPE = "application/problem+json"
+CODE_HEADER = "carrel-error-code"
+"""A refusal's code, for those who do not parse its body."""
 
 
 class Problem(TypedDict):
@@ -24,10 +26,14 @@ class Problem(TypedDict):
     code: str
     detail: str
     hint: str
+    argument: NotRequired[str]
+    similar_paths: NotRequired[list[str]]
 
 
 def problem_response(error: CarrelError) -> Response:
-    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    headers = {CODE_HEADER: error.code}
+    if error.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
     if error.status in (429, 503):
         headers["Retry-After"] = str(error.extra.get("retry_after", 1))
     return Json(error.problem(), error.status, headers, MEDIA_TYPE)

@@ -89,6 +89,7 @@ class Entry:
                 "is_directory",
                 f"{quoted(self.path)} is a folder, not a file.",
                 "Name a file in it. list_files shows what it holds.",
+                for_programs=True,
             )
         return CarrelError(
             "binary_file",

@@ -43,7 +43,9 @@ class Location(Entry):
         hint = f"list_files shows what {quoted('/'.join(names[:at]) or '.')} holds."
         if near:
             hint = f"Did you mean {' or '.join(map(quoted, near))}? {hint}"
-        raise CarrelError("not_found", f"{quoted(self.path)} does not exist.", hint)
+        raise CarrelError(
+            "not_found", f"{quoted(self.path)} does not exist.", hint, for_programs=True, similar_paths=near
+        )
 
     def open_file(self) -> OpenFile:
         self.require()
@@ -233,4 +235,5 @@ def _not_a_folder(path: str) -> CarrelError:
         "not_a_directory",
         f"{quoted(path)} is not a folder.",
         "Use read_file to read a file, or choose another folder.",
+        for_programs=True,
     )

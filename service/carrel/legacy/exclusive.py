@@ -19,8 +19,8 @@ def migrating(store: Store | None) -> Iterator[Store]:
             yield store
         except (CarrelError, OSError) as raised:
             error = from_os_error(raised) if isinstance(raised, OSError) else raised
-            if error.code == "disk_full" and "run again" not in error.hint:
-                hint = "Free some space and run again. Nothing is lost, and the next run goes on from here."
+            if error.code == "disk_full":
+                hint = f"{error.hint} Nothing is lost: when you run again, it goes on from here."
                 error = CarrelError(error.code, error.detail, hint)
             raise error from None
 

@@ -57,7 +57,7 @@ def search_files(
     check_at_least("limit", limit, 1)
     if not 0 <= context <= MAX_CONTEXT:
         hint = f"Give 0 to {MAX_CONTEXT}. read_file shows more of a file."
-        raise CarrelError("invalid_argument", f"`context` is {context}.", hint)
+        raise CarrelError("invalid_argument", f"`context` is {context}.", hint, argument="context")
     check_pattern_size(pattern, settings.max_pattern_bytes)
     check_pattern_size(glob or "", settings.max_pattern_bytes)
     compile_pattern(pattern, literal, ignore_case)
@@ -123,6 +123,8 @@ def _page(
                 break
             if isinstance(found, str):
                 skipped.append({"path": position.path.removesuffix("/"), "reason": found})
+                if found == BINARY:
+                    skipped[-1]["binary"] = True
             else:
                 matches.append(found)
         reached = position

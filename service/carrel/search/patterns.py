@@ -184,6 +184,7 @@ def _spans_lines() -> CarrelError:
         "invalid_pattern",
         "The pattern holds a line break, and a match never spans lines.",
         "Search for one of the lines, and set `context` to see those around it. `$` is the end of a line.",
+        for_programs=True,
     )
 
 

@@ -12,7 +12,7 @@ from fastapi import FastAPI
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from carrel.http.problems import problem_response
+from carrel.http.problems import CODE_HEADER, problem_response
 from carrel.http.routing import mount
 from carrel.server import metrics
 from carrel.server.logs import Log, request_id
@@ -21,7 +21,7 @@ from carrel.store import Store
 from carrel.tools.registry import TOOLS
 
 _USABLE_ID = re.compile(rb"[\w.:-]{1,128}")
-_CODE = re.compile(rb'(?:"code":"|\AError )(\w{1,40})[":]')
+_CODE_HEADER = CODE_HEADER.encode()
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 _PROBES = ("/healthz", "/readyz", "/metrics")
 _LOGGED_PATH_CHARS = 300
@@ -55,8 +55,8 @@ class _Gate:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", own_id)]
-            elif status >= 400 and (found := _CODE.search(message.get("body", b""), 0, 200)):
-                code = found[1].decode()
+                if status >= 400:
+                    code = dict(message["headers"]).get(_CODE_HEADER, b"").decode() or None
             await send(message)
 
         request_id.set(own_id.decode())  # not reset: the server logs a crash after this returns

@@ -1,15 +1,9 @@
 """Sizes, counts and refusals in words for people. The core words its hints for models and scripts."""
 
-import re
-
 from carrel.errors import CarrelError
 
 _UNITS = ("KB", "MB", "GB", "TB")
 _FIELDS = {"case_number": "case number", "q": "search", "pattern": "search", "external_id": "id"}
-_ARGUMENT = re.compile(r"`(\w+)`")
-_FOR_PROGRAMS = re.compile(
-    r"`|[a-z]_[a-z]|=|--|\bids?\b|\bcursor\b|\b(?:GET|PUT)\b|admin's token|\bList the\b"
-)
 _HINTS = {
     "binary_file": "Download it to open it in another program.",
     "is_directory": "Choose another name.",
@@ -21,18 +15,18 @@ _HINTS = {
 
 
 def detail(error: CarrelError) -> str:
-    worded = _ARGUMENT.sub(lambda found: f"the {_FIELDS.get(found[1], found[1])}", error.detail)
+    worded = (
+        error.detail_with(f"the {_FIELDS.get(error.argument, error.argument)}")
+        if error.argument
+        else error.detail
+    )
     return worded[:1].upper() + worded[1:]
 
 
 def hint(error: CarrelError) -> str:
-    """A hint stays if it offers a usable name, or a command or setting that an admin can act on."""
     if error.code == "already_exists":  # the core's other ways out are arguments that the page lacks
         return "Choose another name."
-    useful = error.status >= 500 or error.code == "invalid_path" or "CARREL_" in error.hint
-    if useful or not _FOR_PROGRAMS.search(error.hint):
-        return error.hint
-    return _HINTS.get(error.code, "")
+    return _HINTS.get(error.code, "") if error.for_programs else error.hint
 
 
 def size(count: float) -> str:

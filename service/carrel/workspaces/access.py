@@ -140,7 +140,10 @@ def owners_workspace(store: Store, workspace_id: str) -> Workspace:
 
 def no_such(subject: str) -> CarrelError:
     return CarrelError(
-        "not_found", f"There is no such {subject}.", "Check the id, and that this token has access to it."
+        "not_found",
+        f"There is no such {subject}.",
+        "Check the id, and that this token has access to it.",
+        for_programs=True,
     )
 
 

@@ -127,6 +127,7 @@ class Journals:
             "not_found",
             f"There is no migration {quoted(migration_id)} of this Cursor folder.",
             "`carrel cursor migrations` lists them. Use the --data-dir and --cursor-dir that it ran with.",
+            for_programs=True,
         )
 
     def summaries(self) -> list[Summary]:

@@ -74,6 +74,7 @@ def _converted(journal: Journal, databases: Databases) -> CarrelError | None:
                 "unsupported_layout",
                 f"{journal.summary.id} cannot be undone: Cursor has converted or removed {database.label}.",
                 "No chat is lost. Move chats back with `carrel cursor move`, and delete copies in Cursor.",
+                for_programs=True,
             )
     return None
 

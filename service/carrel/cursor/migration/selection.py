@@ -38,6 +38,7 @@ def select(
             "destination_not_empty",
             f"The workspace {quoted(destination)} has chats already ({len(present)}).",
             "Use --force (`force` over HTTP) to add to them. None is replaced.",
+            for_programs=True,
         )
     return Selection({chat.id: chat for chat in chats}, target)
 
@@ -79,4 +80,4 @@ def _named(
 
 def _same_workspace(detail: str) -> CarrelError:
     hint = "Name another destination. Where one folder has several workspaces, name each by its id."
-    return CarrelError("same_workspace", detail, hint)
+    return CarrelError("same_workspace", detail, hint, for_programs=True)

@@ -42,6 +42,7 @@ def edit_file(
             "invalid_argument",
             "`old_text` is empty.",
             'To add to the end, use write_file with mode="append".',
+            argument="old_text",
         )
     limit = jail.settings.max_edit_bytes
     with jail.locate(path) as location:
@@ -94,7 +95,9 @@ def _no_match(text: str, wanted: str, path: str) -> CarrelError:
     hint = "Read the file and copy the text exactly, with its spaces and without line numbers."
     if nearest := nearest_passage(text, wanted):
         hint += f" The nearest passage starts at line {nearest[0]}:\n{nearest[1]}"
-    return CarrelError("no_match", f"`old_text` is not in {quoted(path)}. Nothing was changed.", hint)
+    return CarrelError(
+        "no_match", f"`old_text` is not in {quoted(path)}. Nothing was changed.", hint, argument="old_text"
+    )
 
 
 def _ambiguous(text: str, wanted: str, path: str) -> CarrelError:
@@ -106,4 +109,5 @@ def _ambiguous(text: str, wanted: str, path: str) -> CarrelError:
         "ambiguous_match",
         f"`old_text` is in {quoted(path)} {count} times, at line{'s' * (len(lines) > 1)} {where}.",
         "Add neighbouring text until it is unique, or pass replace_all=true.",
+        argument="old_text",
     )

@@ -115,4 +115,5 @@ def too_large_to_edit(path: str, limit: int) -> CarrelError:
         "too_large",
         f"{quoted(path)} is or would be larger than {limit:d} bytes, the limit for editing.",
         "Split it into smaller files, or replace it whole with a raw PUT.",
+        for_programs=True,
     )

@@ -128,6 +128,7 @@ def check_characters(**texts: str | None) -> None:
                 "invalid_argument",
                 f"`{field}` holds the lone surrogate U+{ord(found[0]):04X}, which is half a character.",
                 "Send the whole character, or leave it out.",
+                argument=field,
             )
 
 

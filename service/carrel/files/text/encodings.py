@@ -108,6 +108,7 @@ def binary_file(path: str) -> CarrelError:
         f"{quoted(path)} is not a text file.",
         "It can be copied, moved and deleted, and its bytes can be downloaded from the workspace's "
         "`files` route. read_file and search_files take text, PDF and DOCX; edit_file takes text only.",
+        for_programs=True,
     )
 
 

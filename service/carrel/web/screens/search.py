@@ -8,7 +8,6 @@ from typing import Any
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
-from carrel.search.events import BINARY
 from carrel.tools.registry import TOOLS
 from carrel.web.place import Place, in_places, place_of
 from carrel.web.screen import screen
@@ -43,7 +42,7 @@ def _find(place: Place, phrase: str, ignore_case: bool, cursor: str | None) -> d
         "named": named,
         "files": [(path, list(lines)) for path, lines in groupby(result["matches"], itemgetter("path"))],
         "count": len(result["matches"]),
-        "skipped": [each for each in result["skipped"] if each["reason"] != BINARY],
+        "skipped": [each for each in result["skipped"] if not each.get("binary")],
         "next_cursor": result["next_cursor"],
         "split": lambda text: _shortened(pattern.split(text)),
     }

@@ -9,7 +9,7 @@ from carrel.errors import CarrelError
 from carrel.http.downloads import archive_response, disposition, file_response
 from carrel.http.events import event_response
 from carrel.http.json import Json
-from carrel.http.problems import as_error
+from carrel.http.problems import CODE_HEADER, as_error
 from carrel.http.uploads import receive_file
 from carrel.web import guards, wording
 from carrel.web.place import in_places, reach
@@ -70,9 +70,8 @@ def _reach_afresh(visit: Visit) -> Workspace:
 
 
 def _refusal(error: CarrelError) -> Response:
-    return Json(
-        {"code": error.code, "detail": wording.detail(error), "hint": wording.hint(error)}, error.status
-    )
+    worded = {"code": error.code, "detail": wording.detail(error), "hint": wording.hint(error)}
+    return Json(worded, error.status, {CODE_HEADER: error.code})
 
 
 add_routes(in_places("/upload"), upload, "PUT")
