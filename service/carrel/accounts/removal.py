@@ -8,11 +8,19 @@ from carrel.errors import CarrelError, quoted
 from carrel.store import Store
 
 
-def remove_user(store: Store, user: User, heir: User | None = None) -> str | None:
+def require_someone_else(user: User, by: User | None) -> None:
+    """An admin may not lock themselves out."""
+    if by is not None and by.id == user.id:
+        raise CarrelError("forbidden", "That is your own account.", "Another admin can do this.")
+
+
+def remove_user(store: Store, user: User, heir: User | None = None, *, by: User | None) -> str | None:
     """Their cases and lone sessions pass to `heir`, by default the oldest other admin.
 
+    `by` is the admin who asks, or None for the operator at the command line, who acts as no user.
     Returns the heir's name, or None if there was nothing to pass on.
     """
+    require_someone_else(user, by)
     with store.db.write() as connection:
         owned = connection.scalar(select(func.count()).where(workspaces.c.owner_id == user.id))
         heir = (heir or _oldest_other_admin(connection, user)) if owned else None

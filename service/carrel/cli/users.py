@@ -95,7 +95,7 @@ def remove(
 
     with open_store(data_dir) as store:
         user = get_user(store, name)
-        heir = remove_user(store, user, None if to is None else get_user(store, to))
+        heir = remove_user(store, user, None if to is None else get_user(store, to), by=None)
     passed = f" Their work passed to {printable(heir)}." if heir else ""
     _report(user, {"passed_to": heir}, f"was removed.{passed}", as_json)
 

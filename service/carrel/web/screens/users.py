@@ -3,9 +3,8 @@
 from starlette.responses import Response
 
 from carrel.accounts import tokens, users
-from carrel.accounts.removal import remove_user
+from carrel.accounts.removal import remove_user, require_someone_else
 from carrel.accounts.users import MIN_PASSWORD_CHARS, User
-from carrel.errors import CarrelError
 from carrel.web.screen import screen
 from carrel.web.visit import Visit, url
 
@@ -53,8 +52,9 @@ def revoke(visit: Visit) -> Response:
 
 @one_user.action("remove")
 def remove(visit: Visit) -> Response:
-    user, heir = _someone_else(visit), users.get_user(visit.store, visit.form.line("heir") or visit.user.name)
-    passed = remove_user(visit.store, user, heir)
+    user = _named(visit)
+    heir = users.get_user(visit.store, visit.form.line("heir") or visit.user.name)
+    passed = remove_user(visit.store, user, heir, by=visit.user)
     return visit.redirect(
         "/users", f"Removed {user.name}." + (f" {passed} has their work." if passed else "")
     )
@@ -65,10 +65,8 @@ def _named(visit: Visit) -> User:
 
 
 def _someone_else(visit: Visit) -> User:
-    """An admin cannot lock themselves out from here."""
     user = _named(visit)
-    if user.id == visit.user.id:
-        raise CarrelError("forbidden", "That is your own account.", "Another admin can do this.")
+    require_someone_else(user, visit.user)
     return user
 
 
