@@ -119,7 +119,6 @@ def tour(page, case, session, lone):
         "users": "/users",
         "user": "/user?name=member",
         "not-found": "/cases/unknown",
-        "docs": "/docs",
         "versions": f"{base}/history?path=Notes/timeline.md",
         "history": f"{base}/history",
     }

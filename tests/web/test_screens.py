@@ -146,16 +146,3 @@ class TestCursor:
 
 def test_without_a_cursor_folder_the_screen_says_what_to_set(visitor):
     assert "CARREL_CURSOR_DIR" in visitor("admin").reads("/cursor")
-
-
-def test_the_docs_list_every_route_without_a_token_and_load_nothing_from_elsewhere(http):
-    page = http.get("/docs")
-    for path, operations in http.get("/openapi.json").json()["paths"].items():
-        assert all(f"{method.upper()} {path} " in words(page) for method in operations), path
-    targets = set(re.findall(r'(?:href|src)="([^"]*)"', page.text))
-    assert {target[1:] for target in targets if target[0] == "#"} <= set(
-        re.findall(r' id="([^"]*)"', page.text)
-    )
-    for target in (target for target in targets if target[0] != "#"):
-        assert re.match("/(?!/)", target)
-        assert http.get(target).status_code == 200

@@ -5,20 +5,32 @@ from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 
 from carrel import __version__
 from carrel.api import cases, cursor, files, health, history, migrations, sessions, tools
 from carrel.http import events
 from carrel.http.problems import declare_problems, handle_failures
-from carrel.http.routing import mount
+from carrel.http.routing import mount, needs_admin
 from carrel.store import Store
 from carrel.tools.lanes import Lanes
+
+_DESCRIPTION = """\
+Press **Authorize** and paste a token, which is sent as `Authorization: Bearer TOKEN`.
+
+- The first admin's token is in the file `admin.token` in the data directory.
+- `carrel users token NAME` makes a user's token, and so does an admin under [Users](/users).
+- `POST /v1/sessions/{session_id}/tokens` makes an agent's token, which reaches only that session.
+
+Routes marked **(admin)** need an admin's token. `GET /v1/tools` gives each tool's arguments.
+"""
 
 
 def create_api(store: Store) -> FastAPI:
     app = FastAPI(
         title="Carrel",
         summary="A persistent, jailed directory for every agent session or case.",
+        description=_DESCRIPTION,
         version=__version__,
         docs_url=None,  # FastAPI's own pages load scripts from other hosts
         redoc_url=None,
@@ -37,14 +49,18 @@ def create_api(store: Store) -> FastAPI:
     for module in (files, sessions, cases, history, tools, migrations, cursor, health):
         mount(app, module.router)
     generate = app.openapi
-    app.openapi = cache(lambda: _completed(generate()))  # type: ignore[method-assign]
+    app.openapi = cache(lambda: _completed(generate(), app))  # type: ignore[method-assign]
     return app
 
 
-def _completed(openapi: dict[str, Any]) -> dict[str, Any]:
+def _completed(openapi: dict[str, Any], app: FastAPI) -> dict[str, Any]:
     declare_problems(openapi)
     openapi["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    routes = (route for route in app.routes if isinstance(route, APIRoute))
+    for_admins = {route.unique_id for route in routes if needs_admin(route.dependant)}
     for path, operations in openapi["paths"].items():
         for operation in operations.values():
             operation["security"] = [] if path in ("/healthz", "/readyz") else [{"token": []}]
+            if operation["operationId"] in for_admins:
+                operation["summary"] += " (admin)"
     return openapi

@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
 
@@ -37,7 +38,13 @@ class _Parsed(Request):
     def __init__(self, request: Request, value: Any) -> None:
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
         super().__init__({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]})
-        self._body, self._json = b"{}", value
+        self._value = value
+
+    async def body(self) -> bytes:
+        return b"{}"  # FastAPI asks for `json` only if there is a body
+
+    async def json(self) -> Any:
+        return self._value
 
 
 class _Route(APIRoute):
@@ -69,6 +76,11 @@ def mount(app: FastAPI, *routers: APIRouter) -> None:
     """`include_router` would build every route a second time, which doubles the start-up's work."""
     for each in routers:
         app.router.routes += each.routes
+
+
+def needs_admin(dependant: Dependant) -> bool:
+    """Whether a route takes `AnAdmin`, itself or through another dependency."""
+    return dependant.call is _admin or any(map(needs_admin, dependant.dependencies))
 
 
 async def _store(request: Request) -> Store:

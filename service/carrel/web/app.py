@@ -6,13 +6,13 @@ from carrel.web import assets
 from carrel.web.screen import ROUTES
 from carrel.web.screens import (  # noqa: F401 (each adds its routes)
     account,
+    api_docs,
     cases,
     checkpoints,
     cursor,
     editor,
     files,
     history,
-    reference,
     search,
     sessions,
     transfers,

@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cache
+from importlib import resources
 from pathlib import Path
 
 from starlette.exceptions import HTTPException
@@ -10,12 +11,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_SWAGGER_UI = ("swagger-ui-bundle.js", "swagger-ui.css")
 
 
 @cache
 def _files() -> dict[str, bytes]:
     found = sorted(Path(__file__).with_name("static").iterdir())
-    return {path.name: path.read_bytes() for path in found if path.suffix in _TYPES}
+    own = {path.name: path.read_bytes() for path in found if path.suffix in _TYPES}
+    packaged = resources.files("fastapi_offline") / "static"
+    return own | {name: (packaged / name).read_bytes() for name in _SWAGGER_UI}
 
 
 @cache

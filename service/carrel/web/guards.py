@@ -14,10 +14,6 @@ SIGN_IN_COOKIE = "carrel_sign_in"
 NOTICE_COOKIE = "carrel_notice"
 
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    ),
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",  # under `no-referrer`, our own forms would send `Origin: null`
@@ -27,7 +23,15 @@ _HEADERS = {
 _LOCAL_URL = re.compile(r"/(?![/\\])[!-~]*")
 
 
+def policy(images: str = "'self'") -> str:
+    return (
+        f"default-src 'none'; script-src 'self'; style-src 'self'; img-src {images}; connect-src 'self'; "
+        "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
+
+
 def protect(response: Response) -> None:
+    response.headers.setdefault("Content-Security-Policy", policy())
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
 

@@ -1,0 +1,14 @@
+"""`/docs`: Swagger UI. FastAPI's own page for it has an inline script, which the policy forbids."""
+
+from starlette.responses import Response
+
+from carrel.web import guards
+from carrel.web.screen import screen
+from carrel.web.visit import Visit
+
+
+@screen("/docs", audience="anyone")
+def api_docs(visit: Visit) -> Response:
+    response = visit.render("api_docs.html")
+    response.headers["Content-Security-Policy"] = guards.policy(images="'self' data:")  # its styles' icons
+    return response
