@@ -42,8 +42,10 @@ _TRANSPORT = TransportContext(kind="carrel", can_send_request=False)
 class RejectedError(Exception):
     """The message never reached a handler."""
 
-    def __init__(self, request_id: types.RequestId | None, error: MCPError) -> None:
+    def __init__(self, request_id: types.RequestId | None, error: MCPError, code: str | None = None) -> None:
         self.reply = _failure(request_id, error)
+        self.code = code
+        """Carrel's own code, unless the refusal is the protocol's."""
 
 
 def decode(data: bytes, settings: Settings) -> types.JSONRPCRequest | types.JSONRPCNotification | None:
@@ -53,7 +55,7 @@ def decode(data: bytes, settings: Settings) -> types.JSONRPCRequest | types.JSON
     except CarrelError as error:
         if error.code == "too_large":
             raise past_a_limit(data[:EDGE], data[-EDGE:], error) from None
-        raise RejectedError(None, protocol_error(types.PARSE_ERROR, error)) from None
+        raise RejectedError(None, protocol_error(types.PARSE_ERROR, error), error.code) from None
     if not isinstance(message, dict):
         raise RejectedError(None, MCPError(types.INVALID_REQUEST, "Send one JSON-RPC object, not a batch."))
     if "method" not in message and ("result" in message or "error" in message):
@@ -71,7 +73,7 @@ def past_a_limit(head: bytes, tail: bytes, error: CarrelError) -> RejectedError:
     """Without its id in the answer, the client would wait for ever. Clients put it first or last."""
     found = _ID_FIRST.match(head) or _ID_LAST.search(tail)
     request_id = found and (int(found["number"]) if found["number"] else found["text"].decode())
-    return RejectedError(request_id, protocol_error(types.INVALID_REQUEST, error))
+    return RejectedError(request_id, protocol_error(types.INVALID_REQUEST, error), error.code)
 
 
 async def answer(

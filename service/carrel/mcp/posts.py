@@ -8,6 +8,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.responses import Response
 
 from carrel.http.json import Json
+from carrel.http.problems import CODE_HEADER
 from carrel.mcp.exchange import RejectedError, answer, decode
 from carrel.mcp.server import Visit
 from carrel.tools.lanes import Lanes
@@ -31,7 +32,7 @@ async def respond(body: bytes, headers: Mapping[str, str], workspace: Workspace,
             message, Visit(lanes, lambda: workspace, workspace.caller.read_only), version, headers
         )
     except RejectedError as rejected:
-        return Json(rejected.reply, 400)
+        return Json(rejected.reply, 400, {CODE_HEADER: rejected.code} if rejected.code else None)
     # Earlier revisions would take a 404 to mean that their session has ended.
     if version in MODERN_PROTOCOL_VERSIONS and reply.get("error", {}).get("code") == types.METHOD_NOT_FOUND:
         return Json(reply, ERROR_CODE_HTTP_STATUS[types.METHOD_NOT_FOUND])
