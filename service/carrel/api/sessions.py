@@ -88,7 +88,7 @@ def delete_session(workspace: InSession) -> None:
 @router.post("/sessions/{session_id}/messages", status_code=201)
 def add_message(workspace: InSession, body: NewMessage) -> Message:
     created_at = round(body.created_at.timestamp() * 1000) if body.created_at else None
-    new = messages.NewMessage(body.role, body.content, body.metadata, body.external_id, created_at)
+    new = messages.MessageToAdd(body.role, body.content, body.metadata, body.external_id, created_at)
     return messages.add_messages(workspace, [new])[0]
 
 

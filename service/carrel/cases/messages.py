@@ -25,7 +25,7 @@ class Message(TypedDict):
 
 
 @dataclass(frozen=True)
-class NewMessage:
+class MessageToAdd:
     role: str
     content: Any
     metadata: dict[str, Any] | None = None
@@ -34,7 +34,10 @@ class NewMessage:
     created_at: int | None = None
 
 
-def add_messages(workspace: Workspace, new: Sequence[NewMessage]) -> list[Message]:
+NewMessage = MessageToAdd
+
+
+def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Message]:
     """Add them all, in one transaction."""
     workspace.caller.require_writable()
     db, session_id, now = workspace.store.db, workspace.session_id, now_ms()
@@ -62,7 +65,7 @@ def list_messages(workspace: Workspace, paging: Paging) -> Page[Message]:
         return paging.fetch(connection, query, _message)
 
 
-def _columns(message: NewMessage, now: int) -> dict[str, Any]:
+def _columns(message: MessageToAdd, now: int) -> dict[str, Any]:
     check_label("role", message.role, required=True)
     check_label("external_id", message.external_id)
     return {

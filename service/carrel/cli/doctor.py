@@ -8,7 +8,7 @@ from carrel.cli.options import AsJson, DataDirOption, command, examples, open_st
 from carrel.cli.output import print_json, printable, progress, say
 
 if TYPE_CHECKING:
-    from carrel.maintenance.doctor import Report
+    from carrel.maintenance.doctor import DoctorReport
 
 app = command()
 
@@ -38,7 +38,7 @@ def doctor(
     raise typer.Exit(0 if report["ok"] else 1)
 
 
-def _print(report: "Report") -> None:
+def _print(report: "DoctorReport") -> None:
     for finding in report["findings"]:
         state = "Fixed" if finding["fixed"] else "With --fix" if finding["fixable"] else "To do"
         print(f"{finding['kind']}: {printable(finding['path'])}")

@@ -14,7 +14,7 @@ from carrel.cli.options import AsJson, examples, group, open_store
 from carrel.cli.output import print_json, print_table, printable, progress, say
 
 if TYPE_CHECKING:
-    from carrel.client.copying import Files, Report
+    from carrel.client.copying import Files, TransferReport
     from carrel.client.local import Progress
     from carrel.workspaces.access import Workspace
 
@@ -227,7 +227,7 @@ def _say_skipped(result: Mapping[str, Any]) -> None:
         say(printable(f"Skipped {file['path']}: {file['reason']}"))
 
 
-def _finish(report: "Report", as_json: bool) -> None:
+def _finish(report: "TransferReport", as_json: bool) -> None:
     if as_json:
         print_json(asdict(report))
     for failure in report.failed:

@@ -37,7 +37,7 @@ class _Item(NamedTuple):
 
 
 @dataclass
-class Report:
+class TransferReport:
     files: int = 0
     bytes: int = 0
     failed: list[dict[str, str]] = field(default_factory=list)
@@ -63,9 +63,9 @@ def pages(files: Files, tool: str, **arguments: Any) -> Iterator[Mapping[str, An
         yield (page := files.call_tool(tool, {**arguments, "cursor": page["next_cursor"]}))
 
 
-def put(files: Files, sources: Sequence[str], destination: str, on_progress: OnProgress) -> Report:
+def put(files: Files, sources: Sequence[str], destination: str, on_progress: OnProgress) -> TransferReport:
     """Files that are there are replaced, and the workspace's history keeps them."""
-    report, items = Report(), list[_Item]()
+    report, items = TransferReport(), list[_Item]()
     into = len(sources) > 1 or destination.endswith("/") or _is_folder(files, destination)
     for source in sources:
         remote = posixpath.join(destination, _name(source)) if into else destination
@@ -85,9 +85,9 @@ def put(files: Files, sources: Sequence[str], destination: str, on_progress: OnP
 
 def get(
     files: Files, sources: Sequence[str], destination: str, on_progress: OnProgress, *, overwrite: bool
-) -> Report:
+) -> TransferReport:
     """Nothing keeps what a local file held, so one that differs is replaced only with `overwrite`."""
-    report, items = Report(), list[_Item]()
+    report, items = TransferReport(), list[_Item]()
     into = len(sources) > 1 or destination.endswith(("/", os.sep)) or os.path.isdir(destination)
     for source in sources:
         with report.attempt(source):
@@ -122,7 +122,7 @@ def _is_folder(files: Files, path: str) -> bool:
     return [entry["path"] for entry in found["entries"]] != [found["path"]]
 
 
-def _local_tree(path: Path, remote: str, status: os.stat_result, report: Report) -> Iterator[_Item]:
+def _local_tree(path: Path, remote: str, status: os.stat_result, report: TransferReport) -> Iterator[_Item]:
     if not stat.S_ISDIR(status.st_mode):
         yield _Item(path, remote, "file" if stat.S_ISREG(status.st_mode) else "other", status.st_size)
         return
@@ -135,7 +135,7 @@ def _local_tree(path: Path, remote: str, status: os.stat_result, report: Report)
                 yield from _local_tree(child, posixpath.join(remote, child.name), child.lstat(), report)
 
 
-def _remote_tree(files: Files, source: str, top: Path, report: Report) -> Iterator[_Item]:
+def _remote_tree(files: Files, source: str, top: Path, report: TransferReport) -> Iterator[_Item]:
     for number, page in enumerate(pages(files, "list_files", path=source, recursive=True)):
         if [entry["path"] for entry in page["entries"]] == [page["path"]]:
             yield _Item(top, page["path"], page["entries"][0]["type"], page["entries"][0]["size"])

@@ -138,8 +138,8 @@ class AsyncSession(AsyncWorkspace):
     async def read_text(self, path: str) -> str:
         """The whole text of a text, PDF or DOCX file."""
         pages = [await self.read_file(path, limit=_ALL)]
-        while cursor := pages[-1]["next_cursor"]:
-            pages.append(await self.read_file(path, limit=_ALL, cursor=cursor))
+        while page_token := pages[-1]["next_cursor"]:
+            pages.append(await self.read_file(path, limit=_ALL, cursor=page_token))
         return "".join(page["content"] for page in pages)
 
     async def write_file(
@@ -191,15 +191,15 @@ class AsyncSession(AsyncWorkspace):
     async def _follow(
         self, tool: str, key: str, on_skipped: OnSkipped | None, **arguments: Any
     ) -> AsyncGenerator[Any, None]:
-        cursor = None
+        page_token = None
         while True:
-            page = await self._call(tool, **arguments, limit=1000, cursor=cursor)
+            page = await self._call(tool, **arguments, limit=1000, cursor=page_token)
             if on_skipped:
                 for skipped in page.get("skipped", ()):
                     on_skipped(skipped)
             for item in page[key]:
                 yield item
-            if not (cursor := page["next_cursor"]):
+            if not (page_token := page["next_cursor"]):
                 return
 
     def _tool(self, name: str, arguments: Any) -> Request:

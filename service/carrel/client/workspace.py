@@ -50,13 +50,13 @@ class AsyncWorkspace:
 
     async def list_folder(self, path: str = ".") -> AsyncGenerator[Entry, None]:
         """What is directly in a folder. This needs no session, unlike `list_files`."""
-        cursor = None
+        page_token = None
         while True:
-            request = Request("GET", self._file(path), query={"cursor": cursor})
+            request = Request("GET", self._file(path), query={"cursor": page_token})
             page = json.loads(b"".join([chunk async for chunk in self._stream(request, path, _FOLDER)]))
             for entry in page["entries"]:
                 yield entry
-            if not (cursor := page["next_cursor"]):
+            if not (page_token := page["next_cursor"]):
                 return
 
     async def remove(

@@ -21,7 +21,7 @@ def check_pattern_size(pattern: str, max_bytes: int) -> None:
 
 
 def check_page_token_path(path: str, top: str) -> None:
-    """A cursor's path lies in the folder, or is the file, that the call names."""
+    """A page token's path lies in the folder, or is the file, that the call names."""
     if not (top in (".", path) or path.startswith(top + "/")):
         raise CarrelError(
             "invalid_argument",

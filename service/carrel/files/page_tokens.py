@@ -1,4 +1,4 @@
-"""The `cursor` of a result that was cut: a few values, packed so that a model passes them on whole."""
+"""Page tokens, which callers know as `cursor`: a few values, packed so that a model passes them on whole."""
 
 import base64
 import json
@@ -15,10 +15,10 @@ def pack_page_token(tool: str, *values: str | int) -> str:
     )
 
 
-def unpack_page_token(tool: str, cursor: str, *types: type) -> list[Any]:
+def unpack_page_token(tool: str, page_token: str, *types: type) -> list[Any]:
     """The values that `pack_page_token` was given. Numbers are never negative and fit 63 bits."""
     try:
-        found, *values = json.loads(base64.urlsafe_b64decode(cursor + "=="))
+        found, *values = json.loads(base64.urlsafe_b64decode(page_token + "=="))
     except (ValueError, TypeError, RecursionError):
         found, values = None, []
     in_range = all(0 <= value < 1 << 62 for value in values if isinstance(value, int))

@@ -22,7 +22,7 @@ from pydantic import ValidationError
 
 from carrel.errors import CarrelError
 from carrel.http.json import parse_json
-from carrel.mcp.server import Visit, protocol_error, server_for
+from carrel.mcp.server import WorkspaceAccess, protocol_error, server_for
 from carrel.settings import Settings
 from carrel.tools.registry import explain
 
@@ -77,10 +77,13 @@ def past_a_limit(head: bytes, tail: bytes, error: CarrelError) -> RejectedError:
 
 
 async def answer(
-    request: types.JSONRPCRequest, visit: Visit, version: str, headers: Mapping[str, str] | None = None
+    request: types.JSONRPCRequest,
+    access: WorkspaceAccess,
+    version: str,
+    headers: Mapping[str, str] | None = None,
 ) -> Reply:
     """`version` is the one agreed in a handshake. From 2026-07-28 on, each request names its own."""
-    runner = ServerRunner(server_for(visit.read_only), _connection(request, version, headers), visit)
+    runner = ServerRunner(server_for(access.read_only), _connection(request, version, headers), access)
     try:
         result = await runner.on_request(_OneWay(request.id), request.method, request.params)
     except MCPError as error:

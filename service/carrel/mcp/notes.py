@@ -24,9 +24,9 @@ TEMPLATE = {
 }
 
 
-def list_notes(workspace: Workspace, cursor: str | None) -> dict[str, Any]:
-    notes, cursor = _page(workspace, cursor)
-    return {"resources": [_resource(note) for note in notes], "nextCursor": cursor}
+def list_notes(workspace: Workspace, page_token: str | None) -> dict[str, Any]:
+    notes, page_token = _page(workspace, page_token)
+    return {"resources": [_resource(note) for note in notes], "nextCursor": page_token}
 
 
 def read_note(workspace: Workspace, uri: str) -> dict[str, Any]:
@@ -35,13 +35,13 @@ def read_note(workspace: Workspace, uri: str) -> dict[str, Any]:
     if not uri.startswith(_ROOT) or not is_note(posixpath.normpath(path.replace("\\", "/"))):
         hint = "resources/list gives the address of each note. read_file reads any other file."
         raise CarrelError("not_found", f"{quoted(uri)} is not the address of a note.", hint)
-    pieces, cursor, room = [], None, int(workspace.store.settings.max_json_bytes)
+    pieces, page_token, room = [], None, int(workspace.store.settings.max_json_bytes)
     with workspace.open() as jail:
         while room >= 0:
-            page = read_file(jail, path, limit=room + 1, cursor=cursor)
+            page = read_file(jail, path, limit=room + 1, cursor=page_token)
             pieces.append(page["content"])
-            room, cursor = room - len(page["content"]), page["next_cursor"]
-            if cursor is None and room >= 0:
+            room, page_token = room - len(page["content"]), page["next_cursor"]
+            if page_token is None and room >= 0:
                 return {"contents": [{"uri": uri, "mimeType": _MARKDOWN, "text": "".join(pieces)}]}
     raise CarrelError(
         "too_large", f"{quoted(path)} is too long for one message.", "read_file gives it in pages."
@@ -50,19 +50,19 @@ def read_note(workspace: Workspace, uri: str) -> dict[str, Any]:
 
 def complete_name(workspace: Workspace, start: str) -> dict[str, Any]:
     names: list[str] = []
-    cursor = None
+    page_token = None
     while len(names) <= _MOST_COMPLETIONS:
-        notes, cursor = _page(workspace, cursor)
+        notes, page_token = _page(workspace, page_token)
         names += [name for name in map(_name, notes) if name.casefold().startswith(start.casefold())]
-        if cursor is None:
+        if page_token is None:
             break
     return {"completion": {"values": names[:_MOST_COMPLETIONS], "hasMore": len(names) > _MOST_COMPLETIONS}}
 
 
-def _page(workspace: Workspace, cursor: str | None) -> tuple[list[ListEntry], str | None]:
+def _page(workspace: Workspace, page_token: str | None) -> tuple[list[ListEntry], str | None]:
     try:
         with workspace.open() as jail:
-            page = list_files(jail, NOTES, recursive=True, cursor=cursor)
+            page = list_files(jail, NOTES, recursive=True, cursor=page_token)
     except CarrelError as error:
         if error.code == "not_found":  # another program removed the folder
             return [], None

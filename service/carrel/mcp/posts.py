@@ -10,7 +10,7 @@ from starlette.responses import Response
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER
 from carrel.mcp.exchange import RejectedError, answer, decode
-from carrel.mcp.server import Visit
+from carrel.mcp.server import WorkspaceAccess
 from carrel.tools.lanes import Lanes
 from carrel.workspaces.access import Workspace
 
@@ -29,7 +29,7 @@ async def respond(body: bytes, headers: Mapping[str, str], workspace: Workspace,
         if not isinstance(message, types.JSONRPCRequest):
             return Response(status_code=202)
         reply = await answer(
-            message, Visit(lanes, lambda: workspace, workspace.caller.read_only), version, headers
+            message, WorkspaceAccess(lanes, lambda: workspace, workspace.caller.read_only), version, headers
         )
     except RejectedError as rejected:
         return Json(rejected.reply, 400, {CODE_HEADER: rejected.code} if rejected.code else None)

@@ -36,7 +36,7 @@ _READING = "\nYour access is read-only."
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
+class WorkspaceAccess:
     """What a transport hands the server with each request."""
 
     lanes: Lanes
@@ -49,7 +49,7 @@ class Visit:
         return result
 
 
-Context = ServerRequestContext[Visit, Any]
+Context = ServerRequestContext[WorkspaceAccess, Any]
 
 
 @cache

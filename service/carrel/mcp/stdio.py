@@ -15,7 +15,7 @@ from carrel.accounts.tokens import Caller
 from carrel.errors import CarrelError
 from carrel.http.json import dump_json
 from carrel.mcp.exchange import EDGE, RejectedError, Reply, answer, decode, past_a_limit
-from carrel.mcp.server import Visit
+from carrel.mcp.server import WorkspaceAccess
 from carrel.settings import Settings
 from carrel.store import Store
 from carrel.tools.lanes import Lanes
@@ -29,8 +29,8 @@ _BUFFER = 1 << 16
 def serve(store: Store, caller: Caller, session_id: str) -> None:
     """Serve until stdin ends, and answer what was asked by then."""
     source, sink = _claim_stdio()
-    visit = Visit(Lanes(), partial(reach_session, store, caller, session_id), caller.read_only)
-    uvloop.run(_serve(_messages(source, store.settings), sink, visit))
+    access = WorkspaceAccess(Lanes(), partial(reach_session, store, caller, session_id), caller.read_only)
+    uvloop.run(_serve(_messages(source, store.settings), sink, access))
 
 
 def _claim_stdio() -> tuple[BinaryIO, int]:
@@ -64,7 +64,7 @@ def _skip_line(source: BinaryIO, start: bytes, limit: int) -> RejectedError:
     return past_a_limit(start[:EDGE], tail, error)
 
 
-async def _serve(messages: Iterator[Incoming], sink: int, visit: Visit) -> None:
+async def _serve(messages: Iterator[Incoming], sink: int, access: WorkspaceAccess) -> None:
     loop, ended = asyncio.get_running_loop(), asyncio.Event()
 
     def listen() -> None:
@@ -76,7 +76,7 @@ async def _serve(messages: Iterator[Incoming], sink: int, visit: Visit) -> None:
             loop.call_soon_threadsafe(ended.set)
 
     async with asyncio.TaskGroup() as tasks:
-        client = _Client(sink, visit, tasks)
+        client = _Client(sink, access, tasks)
         threading.Thread(target=listen, daemon=True).start()
         await ended.wait()
 
@@ -84,8 +84,8 @@ async def _serve(messages: Iterator[Incoming], sink: int, visit: Visit) -> None:
 class _Client:
     """The one client: the revision that it agreed to, and the answers that it waits for."""
 
-    def __init__(self, sink: int, visit: Visit, tasks: asyncio.TaskGroup) -> None:
-        self._sink, self._visit, self._tasks = sink, visit, tasks
+    def __init__(self, sink: int, access: WorkspaceAccess, tasks: asyncio.TaskGroup) -> None:
+        self._sink, self._access, self._tasks = sink, access, tasks
         self._version = types.DEFAULT_NEGOTIATED_VERSION
         self._awaited: set[types.RequestId] = set()
 
@@ -103,7 +103,7 @@ class _Client:
     async def _answer(self, request: types.JSONRPCRequest) -> None:
         """A cancelled call runs to its end, so that no change is left half made, but is not answered."""
         try:
-            reply = await answer(request, self._visit, self._version)
+            reply = await answer(request, self._access, self._version)
         except RejectedError as rejected:
             reply = rejected.reply
         if request.method == "initialize" and "result" in reply:

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from carrel.cursor.markdown import body
 from carrel.cursor.results import CursorMessage
 from carrel.web import markdown
-from carrel.web.place import Place
+from carrel.web.place import ShownWorkspace
 from carrel.web.previews import render_in
 
 _MOST_RENDERED_CHARS = 100_000
@@ -38,7 +38,7 @@ class Turn(NamedTuple):
     parts: list[Markup | Aside]
 
 
-def turn_of(message: Mapping[str, Any], place: Place | None = None) -> Turn:
+def turn_of(message: Mapping[str, Any], place: ShownWorkspace | None = None) -> Turn:
     """A session's message, or one that Cursor holds."""
     metadata, content = message["metadata"], message["content"]
     blocks = [] if _only_repeats_metadata(message) else _each(content)
@@ -64,7 +64,7 @@ def _each(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
 
-def _parts(block: Any, place: Place | None) -> Iterator[Markup | Aside]:
+def _parts(block: Any, place: ShownWorkspace | None) -> Iterator[Markup | Aside]:
     text = block.get("text") if isinstance(block, dict) else block
     if not isinstance(text, str):
         kind = block.get("type") if isinstance(block, dict) else None

@@ -12,7 +12,7 @@ UNTITLED = "Untitled session"
 
 
 @dataclass(frozen=True)
-class Place:
+class ShownWorkspace:
     workspace: Workspace
     base: str
     title: str
@@ -28,6 +28,9 @@ class Place:
         return url(self.base + screen, path=None if path == "." else path, **query)
 
 
+Place = ShownWorkspace
+
+
 def in_places(screen: str = "") -> tuple[str, str]:
     """The routes of a screen that both kinds of workspace have."""
     return "/cases/{case_id}" + screen, "/sessions/{session_id}" + screen
@@ -41,16 +44,18 @@ def reach(visit: Visit) -> Workspace:
     return reach_session(visit.store, caller, ids["session_id"])
 
 
-def place_of(visit: Visit) -> Place:
+def place_of(visit: Visit) -> ShownWorkspace:
     """A session in a case has the case as its place."""
     workspace = reach(visit)
     if workspace.session_id is not None:
         session = get_session(workspace)
         if session["case_id"] is None:
-            return Place(workspace, session_url(session["id"]), session["name"] or UNTITLED, session=session)
+            return ShownWorkspace(
+                workspace, session_url(session["id"]), session["name"] or UNTITLED, session=session
+            )
         workspace = reach_case(visit.store, workspace.caller, session["case_id"])
     case = get_case(workspace)
-    return Place(workspace, case_url(case["id"]), case["title"], case=case)
+    return ShownWorkspace(workspace, case_url(case["id"]), case["title"], case=case)
 
 
 def case_url(case_id: str) -> str:

@@ -26,7 +26,7 @@ from carrel.workspaces.access import reach_case
 _MAKING_SECONDS = 2  # a new workspace's folder is a draft, and then has no row, for far less than this
 
 
-class Report(TypedDict):
+class DoctorReport(TypedDict):
     ok: bool
     """Nothing is left to mend."""
     workspaces: int
@@ -36,7 +36,7 @@ class Report(TypedDict):
 
 def run_doctor(
     store: Store, *, fix: bool = False, progress: Callable[[int, int | None], None] = lambda done, total: None
-) -> Report:
+) -> DoctorReport:
     warnings, findings = check_volume(store), [settle(fault, fix) for fault in _of_database(store)]
     fix = fix and not findings  # what a damaged database says is no ground for changing files
     # Listed now and judged last. A move to or from the trash holds its workspace's lock, so it is over by then.
@@ -56,7 +56,7 @@ def run_doctor(
     for path in _unowned(store, strays):
         findings += _check_unowned(store, path, fix)
     ok = all(finding["fixed"] for finding in findings)
-    return Report(ok=ok, workspaces=len(listed), findings=findings, warnings=warnings)
+    return DoctorReport(ok=ok, workspaces=len(listed), findings=findings, warnings=warnings)
 
 
 def _check_workspace(store: Store, workspace_id: str, folder: str, fix: bool) -> Iterator[Finding]:

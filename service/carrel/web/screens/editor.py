@@ -5,7 +5,7 @@ from starlette.responses import Response
 from carrel.errors import CarrelError
 from carrel.files.notes import is_note
 from carrel.web.diffs import compare
-from carrel.web.place import Place, in_places, place_of
+from carrel.web.place import ShownWorkspace, in_places, place_of
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
 from carrel.workspaces.editor import Editable, as_typed, open_text, save_text
@@ -46,7 +46,7 @@ def save(visit: Visit) -> Response:
     return visit.redirect(place.url("", saved["path"]), "Saved.")
 
 
-def _saved(place: Place, path: str, *, required: bool) -> Editable | None:
+def _saved(place: ShownWorkspace, path: str, *, required: bool) -> Editable | None:
     try:
         return open_text(place.workspace, path)
     except CarrelError as error:

@@ -12,7 +12,7 @@ from carrel.files.text.encodings import shown
 from carrel.jail import NOTES, Jail, Location, check_new_name
 from carrel.tools.registry import TOOLS
 from carrel.web.folder_pages import describe_entry, folder_page
-from carrel.web.place import Place, in_places, place_of
+from carrel.web.place import ShownWorkspace, in_places, place_of
 from carrel.web.previews import preview
 from carrel.web.screen import screen
 from carrel.web.tree import tree_of
@@ -49,7 +49,7 @@ def _locate(jail: Jail, path: str) -> Location:
     return jail.locate(path, follow=False)
 
 
-def _shown(visit: Visit, place: Place, jail: Jail, location: Location) -> tuple[str, dict[str, Any]]:
+def _shown(visit: Visit, place: ShownWorkspace, jail: Jail, location: Location) -> tuple[str, dict[str, Any]]:
     if location.require() == "directory":
         listing, notes = folder_page(jail, location.path, visit.paging(100)), None
         if location.path == "." and listing["page"] == 1:

@@ -14,7 +14,7 @@ from carrel.history.undo import restore_file, undo_change
 from carrel.jail import Jail
 from carrel.settings import MIB
 from carrel.web.diffs import Diff, compare
-from carrel.web.place import UNTITLED, Place, in_places, place_of, session_url
+from carrel.web.place import UNTITLED, ShownWorkspace, in_places, place_of, session_url
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
 from carrel.web.wording import name_of
@@ -94,7 +94,7 @@ def _deed(change: ChangeInfo) -> str:
     return "changed" if change["previous_version"] else "added"
 
 
-def _sessions_of(place: Place, changes: Iterable[ChangeInfo]) -> dict[str, tuple[str, str]]:
+def _sessions_of(place: ShownWorkspace, changes: Iterable[ChangeInfo]) -> dict[str, tuple[str, str]]:
     """The name and URL of each session that made one of the changes, and still exists."""
     named, workspace = {}, place.workspace
     for session_id in filter(None, {change["session_id"] for change in changes} if place.case else ()):

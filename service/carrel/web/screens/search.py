@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from carrel.errors import CarrelError
 from carrel.tools.registry import TOOLS
-from carrel.web.place import Place, in_places, place_of
+from carrel.web.place import ShownWorkspace, in_places, place_of
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
 
@@ -29,11 +29,11 @@ def search(visit: Visit) -> Response:
     return visit.render("search.html", place=place, phrase=phrase, found=found)
 
 
-def _find(place: Place, phrase: str, ignore_case: bool, cursor: str | None) -> dict[str, Any]:
-    asked = {"pattern": phrase, "literal": True, "ignore_case": ignore_case, "cursor": cursor}
+def _find(place: ShownWorkspace, phrase: str, ignore_case: bool, page_token: str | None) -> dict[str, Any]:
+    asked = {"pattern": phrase, "literal": True, "ignore_case": ignore_case, "cursor": page_token}
     result = TOOLS["search_files"].call(place.workspace, asked)
     named = []
-    if not cursor and "/" not in phrase and len(phrase) <= _LONGEST_NAME:
+    if not page_token and "/" not in phrase and len(phrase) <= _LONGEST_NAME:
         glob = "*" + "".join(_glob_of(letter, ignore_case) for letter in phrase) + "*"
         wanted = {"pattern": glob, "recursive": True, "limit": _MOST_NAMES}
         named = TOOLS["list_files"].call(place.workspace, wanted)["entries"]
