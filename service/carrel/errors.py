@@ -101,6 +101,13 @@ class CarrelError(Exception):
         }
 
 
+def bad_argument(name: str, fault: str, hint: str, *, for_programs: bool = False) -> CarrelError:
+    """`fault` is the rest of a sentence that starts with the argument's name."""
+    return CarrelError(
+        "invalid_argument", f"`{name}` {fault}", hint, for_programs=for_programs, argument=name
+    )
+
+
 def quoted(text: str, limit: int = 200) -> str:
     """A caller's text as it goes into a message: quoted, on one line and of bounded length."""
     return repr(text if len(text) <= limit else text[:limit] + "…")

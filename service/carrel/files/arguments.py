@@ -1,16 +1,11 @@
 """Checks that the reading tools share."""
 
-from carrel.errors import CarrelError
+from carrel.errors import CarrelError, bad_argument
 
 
 def check_at_least(name: str, value: int, least: int) -> None:
     if value < least:
-        raise CarrelError(
-            "invalid_argument",
-            f"`{name}` is {value}.",
-            f"Give {least} or more, or leave `{name}` out.",
-            argument=name,
-        )
+        raise bad_argument(name, f"is {value}.", f"Give {least} or more, or leave `{name}` out.")
 
 
 def check_pattern_size(pattern: str, max_bytes: int) -> None:

@@ -8,7 +8,7 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from carrel import documents
-from carrel.errors import CarrelError
+from carrel.errors import bad_argument
 from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
 from carrel.files.globs import compile_glob
 from carrel.files.listing import Skipped
@@ -57,7 +57,7 @@ def search_files(
     check_at_least("limit", limit, 1)
     if not 0 <= context <= MAX_CONTEXT:
         hint = f"Give 0 to {MAX_CONTEXT}. read_file shows more of a file."
-        raise CarrelError("invalid_argument", f"`context` is {context}.", hint, argument="context")
+        raise bad_argument("context", f"is {context}.", hint)
     check_pattern_size(pattern, settings.max_pattern_bytes)
     check_pattern_size(glob or "", settings.max_pattern_bytes)
     compile_pattern(pattern, literal, ignore_case)
