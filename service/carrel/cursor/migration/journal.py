@@ -124,6 +124,7 @@ class RowJournals:
             "not_found",
             f"There is no migration {quoted(migration_id)} of this Cursor folder.",
             "`carrel cursor migrations` lists them. Use the --data-dir and --cursor-dir that it ran with.",
+            for_programs=True,
         )
 
     def summaries(self) -> list[Summary]:
