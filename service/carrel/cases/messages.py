@@ -34,9 +34,6 @@ class MessageToAdd:
     created_at: int | None = None
 
 
-NewMessage = MessageToAdd
-
-
 def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Message]:
     """Add them all, in one transaction."""
     workspace.caller.require_writable()

@@ -28,12 +28,12 @@ class Local:
         return session["id"]
 
     def add_messages(self, session_id: str, messages: list[Object]) -> None:
-        from carrel.cases.messages import NewMessage, add_messages
+        from carrel.cases.messages import MessageToAdd, add_messages
 
         timed: list[Object] = [
             {**message, "created_at": as_ms(message["created_at"])} for message in messages
         ]
-        add_messages(self._reach(session_id), [NewMessage(**message) for message in timed])
+        add_messages(self._reach(session_id), [MessageToAdd(**message) for message in timed])
 
     def put_file(self, session_id: str, path: str, content: bytes) -> None:
         from carrel.workspaces.transfers import put_bytes

@@ -113,16 +113,16 @@ def _plain_text(file: OpenFile, candidates: str) -> tuple[Content, str] | None:
 
 
 def _read(
-    path: str, content: Content, version: str, offset: int, limit: int, cursor: str | None, room: int
+    path: str, content: Content, version: str, offset: int, limit: int, page_token: str | None, room: int
 ) -> ReadResult:
-    at, line = _resume(path, content, version, cursor) if cursor else _seek(content, offset)
+    at, line = _resume(path, content, version, page_token) if page_token else _seek(content, offset)
     page, more = _page(content, at, limit, room)
     line_feeds = page.count("\n")
     last = line + line_feeds - (not page or page[-1] == "\n")
     result = ReadResult(
         path=path,
         content=encodings.shown(page),
-        start_line=line if page or cursor else offset,
+        start_line=line if page or page_token else offset,
         end_line=last,
         encoding=content.encoding.name,
         version=version,
@@ -140,8 +140,8 @@ def _read(
     return result
 
 
-def _resume(path: str, content: Content, version: str, cursor: str) -> tuple[int, int]:
-    earlier, at, line = unpack_page_token("read", cursor, str, int, int)
+def _resume(path: str, content: Content, version: str, page_token: str) -> tuple[int, int]:
+    earlier, at, line = unpack_page_token("read", page_token, str, int, int)
     if earlier != version:
         raise CarrelError(
             "version_conflict",

@@ -28,9 +28,6 @@ class ShownWorkspace:
         return url(self.base + screen, path=None if path == "." else path, **query)
 
 
-Place = ShownWorkspace
-
-
 def in_places(screen: str = "") -> tuple[str, str]:
     """The routes of a screen that both kinds of workspace have."""
     return "/cases/{case_id}" + screen, "/sessions/{session_id}" + screen

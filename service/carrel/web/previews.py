@@ -14,7 +14,7 @@ from carrel.files.reading import ReadResult, read_file
 from carrel.files.text import encodings
 from carrel.jail import Entry, Jail
 from carrel.web import markdown
-from carrel.web.place import Place
+from carrel.web.place import ShownWorkspace
 from carrel.web.visit import Fields
 from carrel.web.wording import folder_of
 
@@ -40,7 +40,7 @@ def media_type_of(entry: Entry) -> str | None:
     return _media_type(_head(entry), entry.name)
 
 
-def preview(place: Place, jail: Jail, entry: Entry, query: Fields) -> Preview:
+def preview(place: ShownWorkspace, jail: Jail, entry: Entry, query: Fields) -> Preview:
     head, name = _head(entry), entry.name.lower()
     media_type, as_source = _media_type(head, name), "source" in query or "line" in query
     is_text = encodings.detect(head, jail.settings.encodings, complete=False) is not None
@@ -51,7 +51,7 @@ def preview(place: Place, jail: Jail, entry: Entry, query: Fields) -> Preview:
         return shown
     if not is_text and not documents.kind_of(head, name):
         return Preview("none")
-    rendered, cursor = is_markdown and not as_source, query.get("cursor")
+    rendered, page_token = is_markdown and not as_source, query.get("cursor")
     try:
         read = shown.read = _read(jail, entry.path, query, _ALL_LINES if rendered else _LINES)
     except CarrelError as error:
@@ -59,7 +59,7 @@ def preview(place: Place, jail: Jail, entry: Entry, query: Fields) -> Preview:
         return shown
     if rendered:
         shown.kind, body = "markdown", read["content"]
-        if notes.is_note(entry.path) and not cursor:
+        if notes.is_note(entry.path) and not page_token:
             shown.description, body = notes.split_header(body)
         shown.html = render_in(place, body, folder_of(entry.path))
     elif read["content"]:
@@ -67,16 +67,16 @@ def preview(place: Place, jail: Jail, entry: Entry, query: Fields) -> Preview:
     return shown
 
 
-def render_in(place: Place, source: str, folder: str = ".") -> Markup:
+def render_in(place: ShownWorkspace, source: str, folder: str = ".") -> Markup:
     """Markdown whose relative links and images lead into the workspace."""
     return markdown.render(source, lambda path, raw: place.url("/view" if raw else "", path), folder, below=2)
 
 
 def _read(jail: Jail, path: str, query: Fields, limit: int) -> ReadResult:
     """The part that the query asks for. One that asks for a line holds that line, however long those before."""
-    line, cursor = query.number("line"), query.get("cursor")
-    read = read_file(jail, path, offset=max(line - _LINES_BEFORE, 1), limit=limit, cursor=cursor)
-    if read["truncated"] and read["end_line"] < line and not cursor:
+    line, page_token = query.number("line"), query.get("cursor")
+    read = read_file(jail, path, offset=max(line - _LINES_BEFORE, 1), limit=limit, cursor=page_token)
+    if read["truncated"] and read["end_line"] < line and not page_token:
         return read_file(jail, path, offset=line, limit=limit)
     return read
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from carrel.cases.messages import NewMessage, add_messages
+from carrel.cases.messages import MessageToAdd, add_messages
 from carrel.db.schema import messages, sessions
 from carrel.errors import CarrelError
 from carrel.legacy.source.database import SourceDb, Table
@@ -71,7 +71,9 @@ def old_folder(conversation: Record) -> str | None:
     return text_of(folder) if folder and isinstance(folder, str) else None
 
 
-def new_messages(store: Store, session_id: str | None, rows: Iterator[Record]) -> Iterator[list[NewMessage]]:
+def new_messages(
+    store: Store, session_id: str | None, rows: Iterator[Record]
+) -> Iterator[list[MessageToAdd]]:
     """Those that the session does not have yet, in parts."""
     with store.db.read() as connection:
         query = select(messages.c.external_id).where(messages.c.session_id == session_id)
@@ -82,7 +84,7 @@ def new_messages(store: Store, session_id: str | None, rows: Iterator[Record]) -
         yield part
 
 
-def add_old_messages(workspace: Workspace, part: list[NewMessage], updated_at: int | None) -> None:
+def add_old_messages(workspace: Workspace, part: list[MessageToAdd], updated_at: int | None) -> None:
     add_messages(workspace, part)
     if updated_at:  # the conversation is no more recent for having been migrated
         with workspace.store.db.write() as connection:
@@ -90,7 +92,7 @@ def add_old_messages(workspace: Workspace, part: list[NewMessage], updated_at: i
             connection.execute(this_session.values(updated_at=updated_at))
 
 
-def _message(external_id: str, row: Record) -> NewMessage:
+def _message(external_id: str, row: Record) -> MessageToAdd:
     document = parse(row.get("content"))
     kept = ("type", "position", "status")
     metadata = {name: text_of(row[name]) for name in kept if row.get(name) is not None}
@@ -99,7 +101,7 @@ def _message(external_id: str, row: Record) -> NewMessage:
         metadata = rest | metadata
     else:  # a tool call, or JSON that is broken
         content = text_of(row["content"]) if document is MISSING else document
-    return NewMessage(
+    return MessageToAdd(
         role=_ROLES.get(text_of(row.get("position")), "system"),
         content=_storable("" if content is None else content),
         metadata=_storable(metadata),
