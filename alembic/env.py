@@ -17,4 +17,5 @@ if given := context.config.attributes.get("connection"):
     migrate(given)
 else:
     with Store() as store, store.db.write() as own:
+        context.config.attributes.update(data_dir=store.data.root, digests={})
         migrate(own)

@@ -6,25 +6,28 @@ Access, the lock, the jail and the durable write all stay. The quota goes, since
 from unittest.mock import patch
 
 from carrel.cli.main import main
-from carrel.files.changing.journal import Change, State
-from carrel.jail import OpenFile
+from carrel.files.changing.states import Found, State
+from carrel.files.changing.transaction import Transaction
+from carrel.jail import Jail
+from carrel.store import Store
+from carrel.workspaces.recorder import intent_of
 
 
 class NoJournal:
-    """A `files.changes.Journal`."""
+    """Stands in for the recorder, for plain writes."""
 
-    def __init__(self, *_: object) -> None:
-        self.changes: list[Change] = []
+    def __init__(self, store: Store, workspace_id: str, jail: Jail, action: str) -> None:
+        self.transaction = Transaction(jail, intent_of(store, workspace_id), 0, brief=True)
 
-    def admit(self, size: int, files: int) -> None: ...
+    def keep(self, found: Found) -> State:
+        return State("file", mode=found.status.st_mode & 0o777)
 
-    def keep(self, state: State, content: bytes | OpenFile) -> None: ...
+    def commit(self, *_: object) -> None:
+        self.transaction.finish()
 
-    def secure(self) -> None: ...
+    def _nothing(self, *_: object, **__: object) -> None: ...
 
-    def offer(self, state: State, content: bytes) -> None: ...
-
-    def commit(self, *_: object) -> None: ...
+    admit = keep_new = record = abandon = close = _nothing
 
 
 if __name__ == "__main__":

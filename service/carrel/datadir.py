@@ -33,6 +33,7 @@ class DataDir:
         self.cursor = root / "cursor"
         self.cache = root / "cache"
         self.locks = root / "locks"
+        self.reserve = self.locks / "reserve"
 
     def create(self) -> None:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)

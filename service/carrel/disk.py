@@ -35,7 +35,7 @@ def temporary_name() -> str:
 
 
 @contextmanager
-def open_folder(path: Path) -> Iterator[int]:
+def open_folder(path: str | Path) -> Iterator[int]:
     """One of Carrel's own folders. A caller's path goes through the jail instead."""
     fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
@@ -91,6 +91,62 @@ def _rename_new_portably(source_folder: int, source: str, target_folder: int, ta
         raise
 
 
+def exists(folder: int, name: str) -> bool:
+    try:
+        os.lstat(name, dir_fd=folder)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def gone() -> FileNotFoundError:
+    return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+
+
+def remove_tree(folder: int, name: str) -> None:
+    """Delete a name and all below it, following no link.
+
+    Each folder is first brought up into the top one, so neither the stack nor the open descriptors grow
+    with the tree's depth.
+    """
+    if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+        os.unlink(name, dir_fd=folder)
+        return
+    top = _open_to_empty(folder, name)
+    try:
+        while names := os.listdir(top):
+            for each in names:
+                _remove_or_lift(top, each)
+    finally:
+        os.close(top)
+    os.rmdir(name, dir_fd=folder)
+
+
+def _remove_or_lift(top: int, name: str) -> None:
+    if not stat.S_ISDIR(os.lstat(name, dir_fd=top).st_mode):
+        os.unlink(name, dir_fd=top)
+        return
+    fd = _open_to_empty(top, name)
+    try:
+        for entry in list(os.scandir(fd)):
+            if entry.is_dir(follow_symlinks=False):
+                os.close(_open_to_empty(fd, entry.name))  # moving a folder needs the right to write it
+                os.rename(entry.name, temporary_name(), src_dir_fd=fd, dst_dir_fd=top)
+            else:
+                os.unlink(entry.name, dir_fd=fd)
+    finally:
+        os.close(fd)
+    os.rmdir(name, dir_fd=top)
+
+
+def _open_to_empty(folder: int, name: str) -> int:
+    fd = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+    if not os.fstat(fd).st_mode & stat.S_IWUSR:
+        with suppress(OSError):
+            os.fchmod(fd, 0o700)
+    return fd
+
+
 class Draft:
     """A file being written under a hidden name. `publish` shows it whole; closing without that removes it."""
 
@@ -103,13 +159,19 @@ class Draft:
         self.size = 0
 
     @classmethod
-    def within(cls, folder: Path, mode: int = 0o666) -> "Draft":
+    def within(cls, folder: str | Path, mode: int = 0o666) -> "Draft":
         with open_folder(folder) as fd:
             return cls(fd, mode)
 
     def write(self, data: bytes) -> None:
         write_all(self.fd, data)
         self.size += len(data)
+
+    def give_up(self) -> str:
+        """Its hidden name, which from now on is the caller's to rename or delete."""
+        assert self._name is not None, "a draft is published once"
+        name, self._name = self._name, None
+        return name
 
     def sync(self) -> None:
         sync(self.fd)

@@ -22,7 +22,7 @@ def sync(fd: int) -> None:
     os.fsync(fd)
 
 
-def sync_folder(path: Path) -> None:
+def sync_folder(path: str | Path) -> None:
     if sys.platform != "win32":  # Windows cannot open a folder
         fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:

@@ -26,6 +26,9 @@ CODES: dict[str, Code] = {
     "no_match": Code(409, "`old_text` is not in the file."),
     "ambiguous_match": Code(409, "`old_text` is in the file more than once."),
     "version_conflict": Code(409, "The file changed since that version. 412 for a conditional header."),
+    "later_changes": Code(
+        409, "Later work is in the way of an undo. `conflicts` names each path, and who changed it."
+    ),
     "too_large": Code(413, "The input is past a limit."),
     "binary_file": Code(415, "The file cannot be read as text."),
     "range_not_satisfiable": Code(416, "The `Range` starts past the end of the file."),

@@ -69,9 +69,7 @@ class Settings(BaseSettings):
     max_workspace_bytes: ByteSize = _size(10 * GIB, "A workspace's quota of bytes.")
     max_workspace_files: int = _limit(200_000, "A workspace's quota of files.")
     history_days: float = _limit(30, "How long changes, kept versions and checkpoints are kept.")
-    history_bytes: ByteSize = _size(
-        10 * GIB, "The most kept content for each workspace. The oldest goes first."
-    )
+    history_bytes: ByteSize = _size(10 * GIB, "The most kept content for each workspace, as it is stored.")
     cache_bytes: ByteSize = _size(1 * GIB, "The most document text cached on disk.")
     search_cache_bytes: ByteSize = _size(64 * MIB, "The most memory that a worker gives to search filters.")
     upload_hours: float = _limit(24, "How long a staged upload is kept.")

@@ -19,14 +19,15 @@ class Store:
         self.data.create()
         self.db = Database(self.settings.database_url or f"sqlite:///{_escaped(str(self.data.database))}")
         try:
-            upgrade(self.db, self.data.locks / "schema")
+            upgrade(self.db, self.data.locks / "schema", self.data.root)
         except BaseException:
             self.db.close()
             raise
 
-    def lock(self, name: str) -> AbstractContextManager[None]:
+    def lock(self, name: str, seconds: float | None = None) -> AbstractContextManager[None]:
         """Exclude every other thread, worker and replica that asks for the same name. Not re-entrant."""
-        return disk.lock(os.path.join(self.data.locks, name), self.settings.lock_seconds)
+        patience = self.settings.lock_seconds if seconds is None else seconds
+        return disk.lock(os.path.join(self.data.locks, name), patience)
 
     def root_of(self, folder: str) -> str:
         """A workspace's path on this machine, from its `folder` column."""

@@ -8,11 +8,21 @@ from urllib.parse import unquote_to_bytes
 from fastapi import Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from carrel.errors import bad_argument
 from carrel.files.changing import deleting
 from carrel.files.changing.writing import WriteResult
 from carrel.files.listing import ListResult, list_files
+from carrel.history.at_checkpoint import AtCheckpoint
 from carrel.http import routing
-from carrel.http.downloads import INERT, ZIP, archive_response, file_response, precondition_of
+from carrel.http.downloads import (
+    INERT,
+    ZIP,
+    archive_response,
+    checkpoint_response,
+    file_response,
+    precondition_of,
+    version_response,
+)
 from carrel.http.json import Json
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
 from carrel.http.state import bearer_token, lanes_of, store_of
@@ -48,18 +58,34 @@ def get_file(
     path: str,
     limit: Annotated[int, Query(ge=1, le=10**9)] = 1000,
     cursor: str | None = None,
+    version: str | None = None,
+    checkpoint: str | None = None,
 ) -> Response:
-    """Takes `Range`, `If-Range`, `If-Match` and `If-None-Match`. `limit` and `cursor` page a folder."""
-    path = _path_of(request)
-    with _reach(request, workspace_id).open() as jail, jail.locate(path) as location:
+    """Takes `Range`, `If-Range`, `If-Match` and `If-None-Match`. `limit` and `cursor` page a folder.
+
+    `version` gives an earlier version of the file, and `checkpoint` the file or folder as it was then.
+    """
+    workspace, path = _reach(request, workspace_id), _path_of(request)
+    if version and checkpoint:
+        raise bad_argument("version", "and `checkpoint` were both given.", "Give one of them.")
+    if version:
+        return version_response(request, workspace, path, version)
+    if checkpoint:
+        then = AtCheckpoint(workspace, checkpoint, path)
+        if then.state.kind == "directory":
+            return Json(then.listing(limit, cursor), headers=INERT)
+        return checkpoint_response(request, then)
+    with workspace.open() as jail, jail.locate(path) as location:
         if location.kind == "directory":
             return Json(list_files(jail, path, limit=limit, cursor=cursor), headers=INERT)
         return file_response(request, location)
 
 
 @router.get("/files", include_in_schema=False)
-def get_root(request: Request, workspace_id: str, cursor: str | None = None) -> Response:
-    return get_file(request, workspace_id, ".", cursor=cursor)
+def get_root(
+    request: Request, workspace_id: str, cursor: str | None = None, checkpoint: str | None = None
+) -> Response:
+    return get_file(request, workspace_id, ".", cursor=cursor, checkpoint=checkpoint)
 
 
 @router.put(
@@ -95,9 +121,9 @@ async def delete_file(request: Request, workspace_id: str, path: str, recursive:
     response_class=Response,
     responses={200: {"content": {ZIP: {"schema": {"type": "string", "format": "binary"}}}}},
 )
-def get_archive(workspace: InWorkspace, path: str = ".") -> Response:
-    """A zip of the workspace, or of the folder `path`."""
-    return archive_response(workspace, path)
+def get_archive(workspace: InWorkspace, path: str = ".", checkpoint: str | None = None) -> Response:
+    """A zip of the workspace or of the folder `path`, as it is now or as it was at a checkpoint."""
+    return archive_response(workspace, path, checkpoint)
 
 
 def _reach(request: Request, workspace_id: str) -> Workspace:

@@ -3,11 +3,14 @@
 from functools import partial
 
 from fastapi import Request, Response
+from pydantic import Field
 
 from carrel.db.paging import Page, Paging
-from carrel.history import checkpoints, log
-from carrel.history.checkpoints import Checkpoint, Difference, RestoredCheckpoint
+from carrel.history import checkpoints, log, undo
+from carrel.history.checkpoints import Checkpoint, RestoredCheckpoint
 from carrel.history.log import ChangeInfo
+from carrel.history.plan import Difference
+from carrel.history.undo import Undone
 from carrel.http import routing
 from carrel.http.events import event_response
 from carrel.http.json import Json
@@ -22,10 +25,28 @@ class NewCheckpoint(Body):
     name: str | None = None
 
 
+class Undo(Body):
+    force: bool | None = Field(False, description="Replace later work that is in the way. History keeps it.")
+    dry_run: bool | None = Field(False, description="Say what would change, and change nothing.")
+
+
+class Restore(Undo):
+    session_id: str | None = Field(None, description="Take back only this session's changes since.")
+
+
+_PLAINLY, _WHOLE = Undo.model_validate({}), Restore.model_validate({})
+
+
 @router.get("/history", response_model=Page[ChangeInfo])
 def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None) -> Response:
     """Who changed what, newest first. `path` keeps the changes to one file or folder."""
     return Json(log.history_page(workspace, paging, path))
+
+
+@router.post("/history/{change_id}/undo", response_model=Undone)
+def undo_change(workspace: InWorkspace, change_id: int, body: Undo = _PLAINLY) -> Response:
+    """Take back all that one call changed, and nothing else. 409 `later_changes` if later work is in the way."""
+    return Json(undo.undo_change(workspace, change_id, force=bool(body.force), dry_run=bool(body.dry_run)))
 
 
 @router.post("/checkpoints", status_code=201)
@@ -47,10 +68,18 @@ def diff_checkpoint(
     return Json(checkpoints.diff_checkpoint(workspace, checkpoint_id, Paging(page, page_size)))
 
 
-@router.post("/checkpoints/{checkpoint_id}/restore")
-def restore_checkpoint(workspace: InWorkspace, checkpoint_id: str) -> RestoredCheckpoint:
-    """Roll the workspace back. Restoring `undo_checkpoint_id` takes that back."""
-    return checkpoints.restore_checkpoint(workspace, checkpoint_id)
+@router.post("/checkpoints/{checkpoint_id}/restore", response_model=RestoredCheckpoint)
+def restore_checkpoint(workspace: InWorkspace, checkpoint_id: str, body: Restore = _WHOLE) -> Response:
+    """Roll the workspace back, or one session's work. Restoring `undo_checkpoint_id` takes that back."""
+    return Json(
+        checkpoints.restore_checkpoint(
+            workspace,
+            checkpoint_id,
+            session_id=body.session_id or None,
+            force=bool(body.force),
+            dry_run=bool(body.dry_run),
+        )
+    )
 
 
 @router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})

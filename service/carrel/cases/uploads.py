@@ -15,7 +15,8 @@ from carrel.cases.sessions import Session, create_session, delete_session
 from carrel.clock import now_ms, rfc3339
 from carrel.db.schema import uploads
 from carrel.db.values import new_id
-from carrel.files.changing.placing import place_content
+from carrel.files.changing.placing import Piece, place
+from carrel.files.changing.states import State
 from carrel.jail import Jail, Location, check_new_name
 from carrel.jail.names import MAX_NAME_BYTES
 from carrel.store import Store
@@ -89,7 +90,9 @@ def _land(workspace: Workspace, ids: list[str]) -> dict[str, str]:
         journal.admit(sum(row.size for row in rows), len(rows))
         for row in sorted(rows, key=lambda row: ids.index(row.id)):
             with open(store.data.uploads / row.id, "rb") as file, _free_location(jail, row.name) as location:
-                place_content(journal, location, None, disk.read_chunks(file.fileno()))
+                piece = Piece(location.path, State("file"), disk.read_chunks(file.fileno()))
+                digest = place(jail, journal, piece, None).digest or ""
+                journal.keep_new(None, digest, row.size, disk.read_chunks(file.fileno()))
                 landed[row.id] = location.path
     return landed
 

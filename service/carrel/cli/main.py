@@ -23,6 +23,7 @@ COMMANDS = {
     "migrate": "Bring in notes or cases from an older database.",
     "cursor": "List, export, import, move and copy Cursor chats.",
     "trash": "List, restore and purge deleted cases and sessions.",
+    "prune": "Cut history down to a size, to get disk space back.",
     "backup": "Copy the data directory and the database, while serving.",
     "restore": "Fill an empty data directory from a backup.",
     "doctor": "Find and mend faults in the data directory.",

@@ -65,6 +65,7 @@ class Workspace:
     remove = _waits(AsyncWorkspace.remove)
     history = _iterates(AsyncWorkspace.history)
     download_archive = _waits(AsyncWorkspace.download_archive)
+    undo = _waits(AsyncWorkspace.undo)
     create_checkpoint = _waits(AsyncWorkspace.create_checkpoint)
     list_checkpoints = _iterates(AsyncWorkspace.list_checkpoints)
     diff_checkpoint = _iterates(AsyncWorkspace.diff_checkpoint)

@@ -8,7 +8,7 @@ from typing import Any, Literal, Unpack, cast
 
 from carrel.client import errors, types
 from carrel.client.providers import parse_tool_call
-from carrel.client.wire import Request, Wire, route
+from carrel.client.wire import Request, Wire, only_given, route
 from carrel.client.workspace import AsyncWorkspace
 from carrel.errors import CarrelError, quoted
 
@@ -129,10 +129,19 @@ class AsyncSession(AsyncWorkspace):
         return self._follow("search_files", "matches", on_skipped, pattern=pattern, path=path, **options)
 
     async def read_file(
-        self, path: str, *, offset: int = 1, limit: int | None = None, cursor: str | None = None
+        self,
+        path: str,
+        *,
+        offset: int = 1,
+        limit: int | None = None,
+        cursor: str | None = None,
+        version: str | None = None,
     ) -> types.ReadResult:
-        """One page of lines, with the file's `version`."""
-        result = await self._call("read_file", path=path, offset=offset, limit=limit, cursor=cursor)
+        """One page of lines, with the file's `version`. Give one from `history` to read that one."""
+        earlier = only_given({"version": version})
+        result = await self._call(
+            "read_file", path=path, offset=offset, limit=limit, cursor=cursor, **earlier
+        )
         return cast(types.ReadResult, result)
 
     async def read_text(self, path: str) -> str:
@@ -181,9 +190,19 @@ class AsyncSession(AsyncWorkspace):
     async def create_directory(self, path: str) -> types.FolderResult:
         return cast(types.FolderResult, await self._call("create_directory", path=path))
 
-    async def restore_file(self, path: str, *, version: str | None = None) -> types.RestoreResult:
-        """Bring back a version from `history`, or by default the state before the last change."""
-        return cast(types.RestoreResult, await self._call("restore_file", path=path, version=version))
+    async def restore_file(
+        self,
+        path: str,
+        *,
+        version: str | None = None,
+        change_id: int | None = None,
+        expected_version: str | None = None,
+        force: bool = False,
+    ) -> types.RestoreResult:
+        """Take back the path's last change or the one with `change_id`, or bring back a `version`."""
+        given = {"change_id": change_id, "expected_version": expected_version, "force": force}
+        result = await self._call("restore_file", path=path, version=version, **only_given(given))
+        return cast(types.RestoreResult, result)
 
     async def _call(self, tool: str, **arguments: Any) -> Any:
         return await self._wire.json(self._tool(tool, arguments))

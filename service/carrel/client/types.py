@@ -150,12 +150,6 @@ class FolderResult(TypedDict):
     created: bool
 
 
-class RestoreResult(TypedDict):
-    path: str
-    version: str | None
-    exists: bool
-
-
 class Change(TypedDict):
     id: int
     path: str
@@ -185,7 +179,24 @@ class Difference(TypedDict):
     change: Literal["added", "changed", "deleted"]
 
 
+class Undone(TypedDict):
+    changes: list[Difference]
+    skipped: list[Skipped]
+    detail: NotRequired[str]
+
+
+class RestoreResult(Undone):
+    path: str
+    version: str | None
+    exists: bool
+    moved_to: NotRequired[str]
+    truncated: bool
+
+
 class RestoredCheckpoint(TypedDict):
     id: str
     changes: int
-    undo_checkpoint_id: str
+    differences: list[Difference]
+    skipped: list[Skipped]
+    undo_checkpoint_id: str | None
+    detail: NotRequired[str]

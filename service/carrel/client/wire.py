@@ -224,3 +224,8 @@ def _checked_token(given: str | None) -> str:
         "The token holds characters that no token has." if token else "The token is not set.",
         "Set CARREL_TOKEN. `carrel users token NAME` makes one.",
     )
+
+
+def only_given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are not None or False. An older server refuses an argument that it does not know."""
+    return {name: value for name, value in arguments.items() if value is not None and value is not False}

@@ -7,8 +7,8 @@ from typing import cast
 
 from carrel.client import errors
 from carrel.client.local import Content, Download, LocalPath, Progress, source_of
-from carrel.client.types import Change, Checkpoint, Difference, Entry, RestoredCheckpoint, WriteResult
-from carrel.client.wire import Request, Wire, escaped, route
+from carrel.client.types import Change, Checkpoint, Difference, Entry, RestoredCheckpoint, Undone, WriteResult
+from carrel.client.wire import Request, Wire, escaped, only_given, route
 from carrel.errors import quoted
 
 _FILE, _FOLDER, _ZIP = "application/octet-stream", "application/json", "application/zip"
@@ -37,22 +37,41 @@ class AsyncWorkspace:
             request = Request("PUT", self._file(path), body, headers=headers)
             return cast(WriteResult, await self._wire.json(request))
 
-    async def download(self, path: str, destination: LocalPath, *, progress: Progress | None = None) -> int:
+    async def download(
+        self,
+        path: str,
+        destination: LocalPath,
+        *,
+        progress: Progress | None = None,
+        version: str | None = None,
+        checkpoint: str | None = None,
+    ) -> int:
         """Save a file as `destination`, which changes only once all of it has come. Returns its size."""
-        return await self._save(self.iter_bytes(path), destination, progress)
+        return await self._save(
+            self.iter_bytes(path, version=version, checkpoint=checkpoint), destination, progress
+        )
 
-    async def read_bytes(self, path: str) -> bytes:
-        return b"".join([chunk async for chunk in self.iter_bytes(path)])
+    async def read_bytes(
+        self, path: str, *, version: str | None = None, checkpoint: str | None = None
+    ) -> bytes:
+        return b"".join(
+            [chunk async for chunk in self.iter_bytes(path, version=version, checkpoint=checkpoint)]
+        )
 
-    def iter_bytes(self, path: str) -> AsyncGenerator[bytes, None]:
-        """A file's bytes as they arrive."""
-        return self._stream(Request("GET", self._file(path), headers=_AS_STORED), path, _FILE)
+    def iter_bytes(
+        self, path: str, *, version: str | None = None, checkpoint: str | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """A file's bytes as they arrive: its present ones, an earlier version's, or those at a checkpoint."""
+        query = {"version": version, "checkpoint": checkpoint}
+        return self._stream(Request("GET", self._file(path), query=query, headers=_AS_STORED), path, _FILE)
 
-    async def list_folder(self, path: str = ".") -> AsyncGenerator[Entry, None]:
+    async def list_folder(
+        self, path: str = ".", *, checkpoint: str | None = None
+    ) -> AsyncGenerator[Entry, None]:
         """What is directly in a folder. This needs no session, unlike `list_files`."""
         page_token = None
         while True:
-            request = Request("GET", self._file(path), query={"cursor": page_token})
+            request = Request("GET", self._file(path), query={"cursor": page_token, "checkpoint": checkpoint})
             page = json.loads(b"".join([chunk async for chunk in self._stream(request, path, _FOLDER)]))
             for entry in page["entries"]:
                 yield entry
@@ -70,11 +89,23 @@ class AsyncWorkspace:
         """Who changed what, newest first."""
         return self._wire.items(self._in_workspace("history"), path=path)
 
+    async def undo(self, change_id: int, *, force: bool = False, dry_run: bool = False) -> Undone:
+        """Take back the call that made a change, and nothing else. Later work in the way is a `ConflictError`."""
+        url = self._in_workspace("history", str(change_id), "undo")
+        return cast(Undone, await self._wire.json(Request("POST", url, {"force": force, "dry_run": dry_run})))
+
     async def download_archive(
-        self, destination: LocalPath, path: str = ".", *, progress: Progress | None = None
+        self,
+        destination: LocalPath,
+        path: str = ".",
+        *,
+        progress: Progress | None = None,
+        checkpoint: str | None = None,
     ) -> int:
         """Save the workspace, or a folder, as a zip file, which appears only once it is whole. Returns its size."""
-        request = Request("GET", self._in_workspace("archive"), query={"path": path})
+        request = Request(
+            "GET", self._in_workspace("archive"), query={"path": path, "checkpoint": checkpoint}
+        )
         return await self._save(self._stream(request, path, _ZIP), destination, progress)
 
     async def create_checkpoint(self, name: str | None = None) -> Checkpoint:
@@ -90,9 +121,12 @@ class AsyncWorkspace:
         """What was added, changed or deleted since the checkpoint, by path."""
         return self._wire.items(self._in_workspace("checkpoints", checkpoint_id, "diff"), key="path")
 
-    async def restore_checkpoint(self, checkpoint_id: str) -> RestoredCheckpoint:
-        """Roll the workspace back. Restoring the result's `undo_checkpoint_id` takes that back."""
-        request = Request("POST", self._in_workspace("checkpoints", checkpoint_id, "restore"))
+    async def restore_checkpoint(
+        self, checkpoint_id: str, *, session_id: str | None = None, force: bool = False, dry_run: bool = False
+    ) -> RestoredCheckpoint:
+        """Roll the workspace back, or one session's work. Restoring `undo_checkpoint_id` takes that back."""
+        body = only_given({"session_id": session_id, "force": force, "dry_run": dry_run})
+        request = Request("POST", self._in_workspace("checkpoints", checkpoint_id, "restore"), body)
         return cast(RestoredCheckpoint, await self._wire.json(request))
 
     async def _stream(self, request: Request, path: str, wanted: str) -> AsyncGenerator[bytes, None]:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -180,16 +181,37 @@ changes = Table(
     Column("user_name", Text),
     Column("session_id", Text),
     _required("at", BigInteger),
+    Column("digest", Text),
+    Column("old_digest", Text),
+    # A move is two rows: one that names its `destination`, and the next, which names its `source`. Both are
+    # `moved`. Revision 0002 added such a pair for each path in a moved folder, and those are `carried`.
+    Column("move", Text),
     Index(None, "workspace_id", "path_key", "id"),
+    Index(
+        "ix_changes_moves",
+        "workspace_id",
+        "path_key",
+        "move",
+        "id",
+        sqlite_where=text("move IS NOT NULL"),
+        postgresql_where=text("move IS NOT NULL"),
+    ),
 )
 
 contents = Table(
     "contents",
     metadata,
     _part_of("workspace_id", "workspaces", primary_key=True),
-    Column("version", Text, primary_key=True),
-    _required("size", BigInteger),
-    Column("data", LargeBinary),  # NULL: it is the file history/<workspace id>/<version>
+    Column("digest", Text, primary_key=True),
+    _required("size", BigInteger),  # as it is stored
+    Column("data", LargeBinary),
+    Column("parts", LargeBinary),  # 16 bytes of digest each. The content is theirs, and then this row's own
+    Column(
+        "pack", Text
+    ),  # in place of `data`: `size` bytes of history/<workspace id>/<pack>, from `start` on
+    Column("start", BigInteger),
+    _required("compressed", Boolean, server_default=false()),
+    _required("appends", Integer, server_default="0"),  # how many rows lead back to one that is no append
 )
 
 inventories = Table(
@@ -206,13 +228,15 @@ checkpoints = Table(
     _id(),
     _part_of("workspace_id", "workspaces"),
     Column("name", Text),
-    _required("manifest", Text),  # a version in `contents`
+    _required("manifest", Text),  # a digest in `contents`
     Column("signature", Text),  # of the files' status, if the same status proves the same content
     _required("files", BigInteger),
     _required("size", BigInteger),
     Column("user_name", Text),
     Column("session_id", Text),
     _required("created_at", BigInteger),
+    _required("change_id", BigInteger, server_default="0"),  # the last change before it
+    _required("automatic", Boolean, server_default=false()),  # taken before a restore
     Index(None, "workspace_id", "created_at"),
 )
 

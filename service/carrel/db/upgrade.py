@@ -1,5 +1,6 @@
 """Bringing the schema up to date, once, however many processes start together."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
@@ -25,7 +26,8 @@ def current_revision(connection: Connection) -> str | None:
     return revision
 
 
-def upgrade(db: Database, lock_file: Path) -> None:
+def upgrade(db: Database, lock_file: Path, data_dir: Path, digests: Mapping[str, str] | None = None) -> None:
+    """A revision may read the files in `data_dir`. `digests` are those of large files, by version, from a backup."""
     with db.read() as connection:
         if _is_current(connection):
             return
@@ -37,7 +39,7 @@ def upgrade(db: Database, lock_file: Path) -> None:
             if not db.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
             if not _is_current(connection):
-                _run_alembic(connection)
+                _run_alembic(connection, data_dir=data_dir, digests=digests or {})
 
 
 def _is_current(connection: Connection) -> bool:
@@ -51,11 +53,11 @@ def _is_current(connection: Connection) -> bool:
     return revision == known[-1]
 
 
-def _run_alembic(connection: Connection) -> None:
+def _run_alembic(connection: Connection, **given: object) -> None:
     from alembic import command, context, op
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection})
+    config = Config(attributes={"connection": connection, **given})
     config.set_main_option("script_location", str(bundled("alembic")).replace("%", "%%"))
     # Alembic keeps `op` and `context` in globals. A host application that calls Carrel from one of
     # its own revisions needs its own back afterwards.

@@ -1,13 +1,15 @@
 """A folder as a zip, made while it is sent."""
 
 import errno
+import itertools
 import os
 import posixpath
 import stat
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from carrel import disk
 from carrel.errors import CarrelError
@@ -40,50 +42,74 @@ class _Spool:
         pass
 
 
-def zip_folder(top: Entry) -> Iterator[bytes]:
-    """A link is stored as a link if it points inside the zip, and else left out, as pipes and devices are."""
-    spool, skip = _Spool(), 0 if top.path == "." else len(top.path) + 1
+class Member(NamedTuple):
+    path: str
+    mode: int
+    """With the bits for its type."""
+    modified: float
+    size: int = 0
+    content: Iterable[bytes] = ()
+
+
+def zip_of(members: Iterable[Member], top: str) -> Iterator[bytes]:
+    """What lies in the folder `top`. A link is stored as a link if it points inside the zip, and else left out."""
+    spool, skip = _Spool(), 0 if top == "." else len(top) + 1
     with zipfile.ZipFile(spool, "w") as archive:
-        for entry in walk(top, on_error=lambda path, error: _unless_gone(error)):
-            try:
-                for _ in _add(archive, entry, shown(entry.path[skip:])):
-                    if len(spool.buffer) >= disk.CHUNK:
-                        yield spool.take()
-            except CarrelError:  # no longer a file
-                continue
-            except OSError as error:
-                _unless_gone(error)
+        for member in members:
+            for _ in _add(archive, member, shown(member.path[skip:])):
+                if len(spool.buffer) >= disk.CHUNK:
+                    yield spool.take()
     yield spool.take()
 
 
-def _add(archive: zipfile.ZipFile, entry: Entry, name: str) -> Iterator[None]:
-    """Write one entry, pausing after each piece."""
-    if entry.kind == "directory":
-        archive.writestr(_info(name + "/", entry.lstat()), b"")
-    elif entry.kind == "symlink":
-        target = entry.read_link()
-        if posixpath.normpath(posixpath.join(posixpath.dirname(name), target)).split("/")[0] not in (
-            "",
-            "..",
-        ):
-            archive.writestr(_info(name, entry.lstat()), os.fsencode(target))
-    elif entry.kind == "file":
-        with entry.open_file() as file:
-            info = _info(name, file.stat)
-            info.file_size, info.compress_type = file.stat.st_size, zipfile.ZIP_DEFLATED
-            # Level 0 for what is compressed already. The attribute is public only from Python 3.13.
-            info._compresslevel = int(_compresses(os.pread(file.fd, _SAMPLE, 0)))  # type: ignore[attr-defined]
-            with archive.open(info, "w") as member:
-                for chunk in disk.read_chunks(file.fd, 0, file.stat.st_size):
-                    member.write(chunk)
-                    yield
+def members_of(top: Entry) -> Iterator[Member]:
+    """A folder as it is now, without its pipes and devices."""
+    for entry in walk(top, on_error=lambda path, error: _unless_gone(error)):
+        try:
+            if entry.kind == "file":
+                with entry.open_file() as file:
+                    size = file.stat.st_size
+                    yield Member(
+                        entry.path,
+                        file.stat.st_mode,
+                        file.stat.st_mtime,
+                        size,
+                        disk.read_chunks(file.fd, 0, size),
+                    )
+            elif entry.kind != "other":
+                status = entry.lstat()
+                target = [os.fsencode(entry.read_link())] if entry.kind == "symlink" else []
+                yield Member(entry.path, status.st_mode, status.st_mtime, content=target)
+        except CarrelError:  # no longer a file
+            continue
+        except OSError as error:
+            _unless_gone(error)
+
+
+def _add(archive: zipfile.ZipFile, member: Member, name: str) -> Iterator[None]:
+    """Write one member, pausing after each piece."""
+    is_folder = stat.S_ISDIR(member.mode)
+    info = zipfile.ZipInfo(
+        name + "/" * is_folder, time.localtime(min(max(member.modified, _FIRST_DAY), _LAST_DAY))[:6]
+    )
+    info.external_attr = (stat.S_IFMT(member.mode) | member.mode & 0o777) << 16
+    pieces = iter(member.content)
+    first = next(pieces, b"")
+    if stat.S_ISREG(member.mode):
+        info.file_size, info.compress_type = member.size, zipfile.ZIP_DEFLATED
+        # Level 0 for what is compressed already. The attribute is public only from Python 3.13.
+        info._compresslevel = int(_compresses(first[:_SAMPLE]))  # type: ignore[attr-defined]
+        with archive.open(info, "w") as file:
+            for piece in itertools.chain([first], pieces):
+                file.write(piece)
+                yield
+    elif is_folder or _stays_inside(name, os.fsdecode(first)):
+        archive.writestr(info, first)
     yield
 
 
-def _info(name: str, status: os.stat_result) -> zipfile.ZipInfo:
-    info = zipfile.ZipInfo(name, time.localtime(min(max(status.st_mtime, _FIRST_DAY), _LAST_DAY))[:6])
-    info.external_attr = (stat.S_IFMT(status.st_mode) | status.st_mode & 0o777) << 16
-    return info
+def _stays_inside(link: str, target: str) -> bool:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(link), target)).split("/")[0] not in ("", "..")
 
 
 def _compresses(sample: bytes) -> bool:

@@ -8,26 +8,29 @@ import os
 import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from carrel.errors import CarrelError
-from carrel.files.changing.journal import FOLDER, State, examine
+from carrel.files.changing.states import FOLDER, Found, State, examine_at, same
 from carrel.files.folder_cache import cached_folder
-from carrel.jail import Jail, OpenFile
+from carrel.jail import Jail
 from carrel.jail.walk import walk_runs
 from carrel.memo import fingerprint, settled
 
-_FORMAT = 1
+_FORMAT = 2
 _OUT_OF_REACH = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM)
 
-Mark = tuple[int, ...] | None
-"""A file's fingerprint, or None while that proves nothing. A folder's is empty."""
-Keep = Callable[[State, bytes | OpenFile], None]
+Mark = tuple[int, ...]
+"""A file's fingerprint (inode, size, mtime, ctime), or a folder's mode."""
+Keep = Callable[[Found], State]
 
 
 class Item(NamedTuple):
     state: State
     mark: Mark
+    settled: bool = True
+    """The same mark proves the same content. Not so for a file that was read within the tick of its last change."""
 
 
 Manifest = dict[str, Item]
@@ -36,24 +39,25 @@ Manifest = dict[str, Item]
 def survey(jail: Jail) -> dict[str, Mark]:
     """The mark of every file, link and folder. What Carrel's user may not read is left out."""
     marks: dict[str, Mark] = {}
-    now = time.time_ns()
     with jail.locate_exactly(".") as root:
         runs = walk_runs(root, on_error=lambda path, error: _unless_out_of_reach(error), read=cached_folder)
         for folder, prefix, names, kinds in runs:
             for name in names:
                 try:
                     if (kind := kinds.get(name)) != "other":
-                        marks[prefix + name] = (
-                            () if kind == "directory" else _mark(os.lstat(name, dir_fd=folder), now)
-                        )
+                        marks[prefix + name] = _mark(os.lstat(name, dir_fd=folder), kind)
                 except OSError as error:
                     _unless_out_of_reach(error)
     return marks
 
 
-def signature(marks: dict[str, Mark]) -> str | None:
-    """Two surveys with one signature saw the same content. None: a file changed too lately to tell."""
-    return None if None in marks.values() else hashlib.sha256(marshal.dumps(marks, 2)).hexdigest()
+def signature(marks: dict[str, Mark]) -> str:
+    """Two surveys with one signature saw the same content, if the first one's manifest `is_settled`."""
+    return hashlib.sha256(marshal.dumps(marks, 2)).hexdigest()
+
+
+def is_settled(manifest: Manifest) -> bool:
+    return all(item.settled for item in manifest.values())
 
 
 def take_stock(
@@ -63,7 +67,7 @@ def take_stock(
     manifest: Manifest = {}
     for path, mark in marks.items():
         item = earlier.get(path)
-        if item is None or mark is None or item.mark != mark:
+        if item is None or not item.settled or item.mark != mark:
             item = look(jail, path, keep=keep)
         if item is not None:
             manifest[path] = item
@@ -72,23 +76,22 @@ def take_stock(
 
 def look(jail: Jail, path: str, earlier: Item | None = None, keep: Keep | None = None) -> Item | None:
     """What is at one path now."""
-    try:
-        with jail.locate_exactly(path) as location:
-            if location.kind in (None, "other"):
-                return None
-            mark = () if location.kind == "directory" else _mark(location.lstat(), time.time_ns())
-            if earlier and mark is not None and earlier.mark == mark:
-                return earlier
-            with examine(location) as found:
-                if keep:
-                    keep(*found)
-                return Item(found.state, mark)
-    except CarrelError as error:
-        if error.code not in ("not_a_directory", "is_directory", "binary_file"):  # it changed its kind
-            raise
-    except OSError as error:
-        _unless_out_of_reach(error)
-    return None
+    now = time.time_ns()
+    with ExitStack() as stack:
+        try:
+            found = stack.enter_context(examine_at(jail, path))
+        except CarrelError:  # it has just changed its kind
+            return None
+        except OSError as error:
+            _unless_out_of_reach(error)
+            return None
+        if found is None or found.entry.kind == "other":
+            return None
+        mark = _mark(found.status, found.entry.kind)
+        if earlier and earlier.settled and earlier.mark == mark:
+            return earlier
+        at_rest = found.entry.kind == "directory" or settled(found.status, now)
+        return Item(keep(found) if keep else found.state, mark, at_rest)
 
 
 def states(manifest: Manifest) -> dict[str, State]:
@@ -96,26 +99,50 @@ def states(manifest: Manifest) -> dict[str, State]:
 
 
 def differing(left: Mapping[str, State], right: Mapping[str, State]) -> list[str]:
-    return sorted({path for path, _ in left.items() ^ right.items()})
+    suspects = {path for path, _ in left.items() ^ right.items()}
+    return sorted(path for path in suspects if not same(left.get(path), right.get(path)))
 
 
 def of_folders(paths: Iterable[str]) -> Manifest:
     return dict.fromkeys(paths, Item(FOLDER, ()))
 
 
+def modified_ns(item: Item) -> int | None:
+    return item.mark[2] if len(item.mark) > 2 else None
+
+
 def pack(manifest: Manifest) -> bytes:
-    """zlib of the JSON `[1, [[path, kind, version, size, mode, mark], …]]`, where 1 is the format."""
+    """The JSON `[2, [[path, kind, digest, size, mode, version, mark], …], [paths that are not settled]]`.
+
+    2 is the format. The row of a file that has not changed stays the same, byte for byte, so two checkpoints
+    share most of their chunks.
+    """
     rows = [(path, *item.state, item.mark) for path, item in manifest.items()]
-    return zlib.compress(json.dumps([_FORMAT, rows], separators=(",", ":")).encode(), 1)
+    unsettled = [path for path, item in manifest.items() if not item.settled]
+    return json.dumps([_FORMAT, rows, unsettled], separators=(",", ":")).encode()
 
 
 def unpack(data: bytes) -> Manifest:
-    _, rows = json.loads(zlib.decompress(data))
-    return {path: Item(State(*state), mark if mark is None else tuple(mark)) for path, *state, mark in rows}
+    _, rows, unsettled = json.loads(data)
+    unsettled = set(unsettled)
+    return {path: Item(State(*state), tuple(mark), path not in unsettled) for path, *state, mark in rows}
 
 
-def _mark(status: os.stat_result, now: int) -> Mark:
-    return fingerprint(status) if settled(status, now) else None
+def digests_in(data: bytes) -> list[str]:
+    """Quicker than `unpack`."""
+    return [row[2] for row in json.loads(data)[1] if row[2]]
+
+
+def pack_inventory(manifest: Manifest) -> bytes:
+    return zlib.compress(pack(manifest), 1)
+
+
+def unpack_inventory(data: bytes) -> Manifest:
+    return unpack(zlib.decompress(data))
+
+
+def _mark(status: os.stat_result, kind: str | None) -> Mark:
+    return (status.st_mode,) if kind == "directory" else fingerprint(status)
 
 
 def _unless_out_of_reach(error: OSError) -> None:

@@ -17,6 +17,7 @@ from carrel.files.text.content import Content
 from carrel.files.versions import HASHED_UP_TO, version_of
 from carrel.jail import Jail, OpenFile
 from carrel.memo import Memo
+from carrel.settings import Settings
 
 MAX_IMAGE_BYTES = 5_000_000
 
@@ -60,38 +61,51 @@ def read_file(
     A page ends with a whole line, unless one line alone is too long for a result. `total_lines`
     comes with the last page; past the end, that page is empty.
     """
+    with jail.locate(path) as location, location.open_file() as file:
+        return read_open_file(jail.settings, location.path, file, offset=offset, limit=limit, cursor=cursor)
+
+
+def read_open_file(
+    settings: Settings,
+    path: str,
+    file: OpenFile,
+    version: str | None = None,
+    *,
+    offset: int,
+    limit: int,
+    cursor: str | None,
+) -> ReadResult:
+    """`version` is for a file that is only a copy of what had it."""
     check_at_least("offset", offset, 1)
     check_at_least("limit", limit, 1)
-    room = jail.settings.max_result_chars
-    with jail.locate(path) as location, location.open_file() as file:
-        path = location.path
-        if plain := _plain_text(file, jail.settings.encodings):
-            return _read(path, *plain, offset, limit, cursor, room)
-        kind = documents.kind_of(os.pread(file.fd, encodings.HEAD, 0), path)
-        if kind is None:
-            raise encodings.binary_file(path)
-        try:
-            with documents.open_text(file, kind, documents.Limits.of(jail.settings)) as text:
-                return _read(path, Content.of_document(text), version_of(file), offset, limit, cursor, room)
-        except documents.UnreadableError as error:
-            raise error.about(path) from None
-
-
-def read_image(jail: Jail, path: str) -> Image | None:
-    """The file, if its content is PNG, JPEG, GIF or WebP."""
-    with jail.locate(path) as location, location.open_file() as file:
-        media_type = images.image_type(os.pread(file.fd, images.SIGNATURE_BYTES, 0))
-        if media_type not in images.MODELS_TAKE:
-            return None
-        if file.stat.st_size > MAX_IMAGE_BYTES:
-            raise CarrelError(
-                "too_large",
-                f"The image {quoted(location.path)} has {file.stat.st_size} bytes; "
-                f"the limit is {MAX_IMAGE_BYTES}.",
-                "Ask for a smaller copy, or download it from the workspace's `files` route.",
+    room = settings.max_result_chars
+    if plain := _plain_text(file, settings.encodings):
+        return _read(path, plain[0], version or plain[1], offset, limit, cursor, room)
+    kind = documents.kind_of(os.pread(file.fd, encodings.HEAD, 0), path)
+    if kind is None:
+        raise encodings.binary_file(path)
+    try:
+        with documents.open_text(file, kind, documents.Limits.of(settings)) as text:
+            return _read(
+                path, Content.of_document(text), version or version_of(file), offset, limit, cursor, room
             )
-        data = file.read()
-        return Image(location.path, media_type, data, version_of(file, data))
+    except documents.UnreadableError as error:
+        raise error.about(path) from None
+
+
+def read_image(path: str, file: OpenFile) -> Image | None:
+    """The file, if its content is PNG, JPEG, GIF or WebP."""
+    media_type = images.image_type(os.pread(file.fd, images.SIGNATURE_BYTES, 0))
+    if media_type not in images.MODELS_TAKE:
+        return None
+    if file.stat.st_size > MAX_IMAGE_BYTES:
+        raise CarrelError(
+            "too_large",
+            f"The image {quoted(path)} has {file.stat.st_size} bytes; the limit is {MAX_IMAGE_BYTES}.",
+            "Ask for a smaller copy, or download it from the workspace's `files` route.",
+        )
+    data = file.read()
+    return Image(path, media_type, data, version_of(file, data))
 
 
 def _plain_text(file: OpenFile, candidates: str) -> tuple[Content, str] | None:

@@ -1,21 +1,47 @@
-"""A file's version: an opaque value that changes whenever its content does."""
+"""The two names of a file's content: its digest, by which it is kept, and its version, which callers see."""
 
 import hashlib
+import os
+import time
+from collections.abc import Iterable
 
+from carrel import disk
 from carrel.jail import OpenFile
-from carrel.memo import fingerprint
+from carrel.memo import Memo, fingerprint
 
 HASHED_UP_TO = 8 << 20
-"""A file up to this size is known by its content. A larger one is known by its inode, size and
-times, so that the first page of a huge file does not cost a read of all of it."""
+"""Up to this size a file's version is its digest. A larger one's comes from its inode, size and times,
+so that the first page of a huge file does not cost a read of all of it. That is an ETag, and never a key."""
+
+_digests = Memo[str](1 << 20)
 
 
-def version_of_bytes(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+def digest_of(pieces: Iterable[bytes]) -> str:
+    running = hashlib.sha256()
+    for piece in pieces:
+        running.update(piece)
+    return as_digest(running)
+
+
+def as_digest(running: "hashlib._Hash") -> str:
+    return running.hexdigest()[:32]
+
+
+def digest_of_file(file: OpenFile) -> str:
+    digest = _digests.get(file.stat)
+    if digest is None:
+        now = time.time_ns()
+        digest = digest_of(disk.read_chunks(file.fd, 0, file.stat.st_size))
+        _digests.put(file.stat, now, digest, 80)
+    return digest
 
 
 def version_of(file: OpenFile, data: bytes | None = None) -> str:
     """The version of an open file. Pass its whole content if that has been read already."""
-    if file.stat.st_size > HASHED_UP_TO:
-        return "s" + version_of_bytes(repr(fingerprint(file.stat)).encode())[1:]
-    return version_of_bytes(file.read() if data is None else data)
+    return large_version(file.stat) or digest_of([file.read() if data is None else data])
+
+
+def large_version(status: os.stat_result) -> str | None:
+    if status.st_size <= HASHED_UP_TO:
+        return None
+    return "s" + digest_of([repr(fingerprint(status)).encode()])[1:]

@@ -1,25 +1,31 @@
 """Checkpoints: the whole of a workspace at one moment. A file that has not changed is stored once."""
 
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, NotRequired
 
 from sqlalchemy import insert, select
 from typing_extensions import TypedDict
 
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
-from carrel.db.schema import checkpoints
+from carrel.db.schema import changes, checkpoints, sessions
 from carrel.db.values import check_label, new_id
-from carrel.errors import CarrelError
 from carrel.files import manifests
-from carrel.files.changing.journal import State, usage
+from carrel.files.changing.states import usage
+from carrel.files.listing import Skipped
 from carrel.files.manifests import Manifest
-from carrel.files.versions import version_of_bytes
-from carrel.history.undo import apply
+from carrel.history import applying
+from carrel.history.inventory import reconcile
+from carrel.history.plan import Difference, Plan, named
+from carrel.history.reverting import past_changes
+from carrel.history.timeline import RESTORE
+from carrel.history.undo import carry_out, plan_undo
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace, no_such
-from carrel.workspaces.contents import Contents
+from carrel.workspaces.contents import Contents, DamagedContentError
 from carrel.workspaces.recorder import Recorder
+
+_INSERT = insert(checkpoints)
 
 
 class Checkpoint(TypedDict):
@@ -32,21 +38,21 @@ class Checkpoint(TypedDict):
     created_at: str
 
 
-class Difference(TypedDict):
-    path: str
-    change: Literal["added", "changed", "deleted"]
-
-
 class RestoredCheckpoint(TypedDict):
     id: str
     changes: int
-    undo_checkpoint_id: str
+    differences: list[Difference]
+    skipped: list[Skipped]
+    undo_checkpoint_id: str | None
+    """None after a dry run."""
+    detail: NotRequired[str]
 
 
 def create_checkpoint(workspace: Workspace, name: str | None = None) -> Checkpoint:
     check_label("name", name)
     with workspace.change("checkpoint") as (jail, journal):
-        return _checkpoint(_take(workspace, jail, journal, name))
+        checkpoint_id = _take(workspace, jail, journal, name)
+    return get_checkpoint(workspace, checkpoint_id)
 
 
 def get_checkpoint(workspace: Workspace, checkpoint_id: str) -> Checkpoint:
@@ -58,66 +64,133 @@ def list_checkpoints(workspace: Workspace, paging: Paging) -> Page[Checkpoint]:
         return paging.fetch(connection, _newest_first(workspace), _checkpoint)
 
 
+def manifest_of(workspace: Workspace, checkpoint_id: str) -> tuple[Manifest, int]:
+    """What a checkpoint holds, and when it was taken."""
+    row = _find(workspace, checkpoint_id)
+    return _read_manifest(workspace, row), row.created_at
+
+
 def diff_checkpoint(workspace: Workspace, checkpoint_id: str, paging: Paging) -> Page[Difference]:
-    """What has changed since, by path. A folder is named only when nothing in it is."""
-    then = read_manifest(workspace, _find(workspace, checkpoint_id).manifest)
+    """What has changed since, by path."""
+    then = _read_manifest(workspace, _find(workspace, checkpoint_id))
     with workspace.open() as jail:
-        now = manifests.take_stock(jail, manifests.survey(jail), then)
-    paths = manifests.differing(manifests.states(then), manifests.states(now))
-    parents = {path.rpartition("/")[0] for path in paths}
-    named = [path for path in paths if path not in parents or (path in then and path in now)]
-    items = [
-        Difference(path=path, change="added" if path not in then else "changed" if path in now else "deleted")
-        for path in named[paging.offset : paging.offset + paging.page_size]
-    ]
-    return paging.of(items, len(named))
+        paths = _differing(jail, then)
+    found = named(
+        deleted=[path for path, exists in paths.items() if not exists],
+        changed=[path for path, exists in paths.items() if exists and path in then],
+        added=[path for path in paths if path not in then],
+    )
+    return paging.of(found[paging.offset : paging.offset + paging.page_size], len(found))
 
 
-def restore_checkpoint(workspace: Workspace, checkpoint_id: str) -> RestoredCheckpoint:
-    """Roll the workspace back. A checkpoint is taken first, and restoring that one takes this back."""
-    with workspace.change("restore") as (jail, journal):
+def restore_checkpoint(
+    workspace: Workspace,
+    checkpoint_id: str,
+    *,
+    session_id: str | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+) -> RestoredCheckpoint:
+    """Roll the workspace back, or take back only what one session did since.
+
+    A checkpoint is taken first, and restoring that one takes this back.
+    """
+    workspace.caller.require_writable()
+    if not dry_run and session_id is None:
+        reconcile(workspace, save=False)  # other programs' changes are about to be replaced
+    with workspace.change(RESTORE) as (jail, journal):
         target = _find(workspace, checkpoint_id)
-        then = manifests.states(read_manifest(workspace, target.manifest))
-        undo = _take(workspace, jail, journal, f"Before restoring {target.name or target.id}"[:200])
-        paths = manifests.differing(then, manifests.states(read_manifest(workspace, undo.manifest)))
-        apply(workspace, jail, journal, {path: then.get(path) for path in paths})
-        return RestoredCheckpoint(id=target.id, changes=len(paths), undo_checkpoint_id=undo.id)
+        if session_id is None:
+            plan = _plan_roll_back(jail, _read_manifest(workspace, target))
+        else:
+            rows = journal.log.after(target.change_id, changes.c.session_id == _known(workspace, session_id))
+            plan = plan_undo(jail, journal, past_changes(rows), force=force)
+        undone = carry_out(plan, journal, dry_run=True)
+        result = RestoredCheckpoint(
+            id=target.id,
+            changes=plan.count_changed(),
+            differences=undone["changes"],
+            skipped=undone["skipped"],
+            undo_checkpoint_id=None,
+        )
+        if "detail" in undone:
+            result["detail"] = undone["detail"]
+        if not dry_run:
+            name = f"Before restoring {target.name or target.id}"[:200]
+            result["undo_checkpoint_id"] = _take(workspace, jail, journal, name, automatic=True)
+            if undone["changes"]:
+                applying.apply(plan, journal)
+        return result
 
 
-def read_manifest(workspace: Workspace, version: str) -> Manifest:
-    with Contents(workspace.store, workspace.id).open(version) as chunks:
-        if chunks is None:
-            raise CarrelError("not_found", "The checkpoint's content is gone.", "Use another checkpoint.")
-        return manifests.unpack(b"".join(chunks))
+def _plan_roll_back(jail: Jail, then: Manifest) -> Plan:
+    plan, paths = Plan(jail), _differing(jail, then)
+    for path in reversed(paths):
+        # A folder stays if it holds what no checkpoint does: a pipe, or a file that Carrel may not read.
+        if path not in then and plan.node(path) and not plan.holds_anything(path):
+            plan.remove(path)
+    for path in paths:
+        if path in then:
+            plan.put(path, then[path].state)
+    return plan
 
 
-def _take(workspace: Workspace, jail: Jail, journal: Recorder, name: str | None) -> Any:
+def _differing(jail: Jail, then: Manifest) -> dict[str, bool]:
+    """The paths that differ, in order, and whether each exists now."""
+    now = manifests.take_stock(jail, manifests.survey(jail), then)
+    return {path: path in now for path in manifests.differing(manifests.states(then), manifests.states(now))}
+
+
+def _known(workspace: Workspace, session_id: str) -> str:
+    """A session of this workspace. One that has been deleted is known by its changes."""
+    if session_id.isprintable():
+        query = select(sessions.c.id).where(
+            sessions.c.id == session_id, sessions.c.workspace_id == workspace.id
+        )
+        with workspace.store.db.read() as connection:
+            exists = connection.scalar(query)
+        if exists or workspace.log().last(changes.c.session_id == session_id):
+            return session_id
+    raise no_such("session")
+
+
+def _take(
+    workspace: Workspace, jail: Jail, journal: Recorder, name: str | None, *, automatic: bool = False
+) -> str:
+    """Returns its id. It is committed with the rest of the call."""
     with workspace.store.db.read() as connection:
         last = connection.execute(_newest_first(workspace).limit(1)).first()
     marks = manifests.survey(jail)
-    signature = manifests.signature(marks)
-    if last and signature is not None and signature == last.signature:
-        version, size, files = last.manifest, last.size, last.files
+    signature: str | None = manifests.signature(marks)
+    if last and signature == last.signature:
+        digest, size, files = last.manifest, last.size, last.files
     else:
-        # All that the last checkpoint lists is kept already, so only what changed since is read.
-        manifest = manifests.take_stock(jail, marks, _manifest_if_kept(workspace, last), journal.keep)
+        manifest = manifests.take_stock(jail, marks, _still_kept(workspace, last), journal.keep)
         packed = manifests.pack(manifest)
-        version, (size, files) = version_of_bytes(packed), usage(item.state for item in manifest.values())
-        journal.keep(State("file", version), packed)
-        journal.secure()
+        digest = journal.keeper.add([packed], len(packed))
+        size, files = usage(item.state for item in manifest.values())
+        signature = signature if manifests.is_settled(manifest) else None
     now = max(now_ms(), last.created_at + 1 if last else 0)  # their order is never in doubt
     row = {"id": new_id("checkpoint", now), "workspace_id": workspace.id, "name": name, "created_at": now}
-    row |= {"manifest": version, "signature": signature, "files": files, "size": size}
+    row |= {"manifest": digest, "signature": signature, "files": files, "size": size}
     row |= {"user_name": workspace.caller.user.name, "session_id": workspace.session_id}
-    with workspace.store.db.write() as connection:
-        return connection.execute(insert(checkpoints).returning(checkpoints), row).one()
+    journal.also_commit((_INSERT, [{**row, "change_id": journal.last_change, "automatic": automatic}]))
+    return str(row["id"])
 
 
-def _manifest_if_kept(workspace: Workspace, checkpoint: Any) -> Manifest:
-    with suppress(CarrelError):
+def _still_kept(workspace: Workspace, checkpoint: Any) -> Manifest:
+    """The files of a checkpoint that need not be read again, if they have not changed."""
+    with suppress(DamagedContentError):
         if checkpoint:
-            return read_manifest(workspace, checkpoint.manifest)
+            manifest = _read_manifest(workspace, checkpoint)
+            digests = {item.state.digest for item in manifest.values() if item.state.digest}
+            missing = Contents(workspace.store, workspace.id).missing(digests)
+            return {path: item for path, item in manifest.items() if item.state.digest not in missing}
     return {}
+
+
+def _read_manifest(workspace: Workspace, checkpoint: Any) -> Manifest:
+    return manifests.unpack(b"".join(Contents(workspace.store, workspace.id).read(checkpoint.manifest)))
 
 
 def _newest_first(workspace: Workspace) -> Any:

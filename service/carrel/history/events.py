@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
-from carrel.history.log import ChangeInfo, describe, rows_of
+from carrel.history.log import ChangeInfo, describe
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, lapsed
 
@@ -65,7 +65,7 @@ def collect(
 
 def _news(workspace: Workspace, position: int, last: int) -> News:
     end = min(last, position + _ROWS_AT_ONCE)
-    query = rows_of(workspace).where(changes.c.id > position, changes.c.id <= end).order_by(changes.c.id)
+    query = workspace.log().where(changes.c.id > position, changes.c.id <= end).order_by(changes.c.id)
     with workspace.store.db.read() as connection:
         rows = connection.execute(query).all()
     if len(rows) != end - position:

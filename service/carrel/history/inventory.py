@@ -2,25 +2,26 @@
 
 The inventory is a stored manifest. With the changes since, it says what Carrel believes to be in a
 workspace. Whatever the disk shows differently is recorded as a change with the action `outside`.
-Nothing is added to the way of a write, and it works on NFS, where no change notifications arrive.
+It works on NFS, where no change notifications arrive.
 """
 
 import os
-from collections.abc import Iterator
-from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, text
 
-from carrel.db.schema import changes, inventories
+from carrel.db.schema import inventories
 from carrel.files import manifests
-from carrel.files.changing.journal import Change, State, usage
+from carrel.files.changing.states import Change, State, same, usage
 from carrel.files.manifests import Manifest
-from carrel.history.log import rows_of
-from carrel.jail import NOTES, Jail
+from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.recorder import Recorder, states_of
+from carrel.workspaces.change_log import is_within, renamed, states_of, stored_inventory
+from carrel.workspaces.recorder import OUTSIDE, Recorder
 
-_ROWS_AT_ONCE = 5000
+_SAVE = text(
+    "INSERT INTO inventories (workspace_id, change_id, manifest) VALUES (:workspace_id, :change_id, :manifest) "
+    "ON CONFLICT (workspace_id) DO UPDATE SET change_id = excluded.change_id, manifest = excluded.manifest"
+)
 
 
 class Inventory:
@@ -42,87 +43,80 @@ class Inventory:
 
     def reconcile(self, *, save: bool = False) -> list[Change]:
         """Record what differs and correct the quota's counts. `save` stores the inventory in any case."""
-        workspace = self._workspace
-        with workspace.open() as jail:
+        with self._workspace.open() as jail:
             changed = self._look(jail)
-            if not (save or (changed and self._suspects())):
-                return []
-            self._signature, signature = None, self._signature  # so that a failure is tried again
-            with workspace.store.lock(workspace.id):
-                found = self._record(jail, save)
-            self._signature = signature
-            return found
+        if not (save or (changed and self._suspects())):
+            return []
+        self._signature, signature = None, self._signature  # so that a failure is tried again
+        with self._workspace.recording(OUTSIDE) as (jail, journal):
+            found = self._record(jail, journal, save)
+        self._signature = signature
+        return found
 
     def _look(self, jail: Jail) -> bool:
         """Read what changed on disk since the last look. Returns whether anything may have."""
         marks = manifests.survey(jail)
         signature = manifests.signature(marks)
-        if signature is not None and signature == self._signature:
+        if signature == self._signature:
             return False
         self._catch_up()
-        self._seen, self._signature = manifests.take_stock(jail, marks, self._seen), signature
+        self._seen = manifests.take_stock(jail, marks, self._seen)
+        self._signature = signature if manifests.is_settled(self._seen) else None
         return True
 
     def _suspects(self) -> list[str]:
         return manifests.differing(self._believed, manifests.states(self._seen))
 
-    def _record(self, jail: Jail, save: bool) -> list[Change]:
+    def _record(self, jail: Jail, journal: Recorder, save: bool) -> list[Change]:
         """Under the lock: look at each suspect again, since it may have been a write of Carrel's own."""
-        workspace = self._workspace
-        journal = Recorder(workspace.store, workspace.id, workspace.root)
         self._catch_up()
+        found = []
         for path in self._suspects():
             item = manifests.look(jail, path, self._seen.pop(path, None))
             if item:
                 self._seen[path] = item
-            if (now := item.state if item else None) != self._believed.get(path):
-                journal.changes.append(Change(path, self._believed.get(path), now))
-        found = list(journal.changes)
+            if not same(now := item.state if item else None, self._believed.get(path)):
+                found.append(Change(path, self._believed.get(path), now))
+        # A folder goes after what it held, and comes before what it holds.
+        found = [each for each in reversed(found) if not each.after] + [each for each in found if each.after]
+        for change in found:
+            journal.record(change)
+            if change.before and change.after:
+                journal.keep_edited_outside(change.path, change.after)
         if found or save:
             journal.set_usage(*usage(item.state for item in self._seen.values()))
-            journal.commit("outside", None, None)
-            self._save(journal.last_change)
+            row = {
+                "change_id": journal.last_change + len(found),
+                "manifest": manifests.pack_inventory(self._seen),
+            }
+            journal.also_commit((_SAVE, [{"workspace_id": self._workspace.id, **row}]))
         return found
 
     def _catch_up(self) -> None:
         """Bring the belief up to the last recorded change."""
-        stored = select(inventories).where(inventories.c.workspace_id == self._workspace.id)
-        with self._workspace.store.db.read() as connection:
-            # Changes up to a newer inventory may have been pruned.
-            row = connection.execute(stored.where(inventories.c.change_id > self._position)).first()
-        if row or self._position < 0:
-            manifest = manifests.unpack(row.manifest) if row else manifests.of_folders([NOTES])
-            self._believed, self._position = manifests.states(manifest), row.change_id if row else 0
-            self._seen = self._seen or manifest
-        for change in self._changes_since(self._position):
-            path, after = os.fsdecode(change.path), states_of(change)[1]
-            if after and after.kind != "other":
+        db, workspace_id = self._workspace.store.db, self._workspace.id
+        with db.read() as connection:
+            stored = connection.scalar(
+                select(inventories.c.change_id).where(inventories.c.workspace_id == workspace_id)
+            )
+        if (stored or 0) > self._position:  # the changes up to it may have been pruned
+            self._position, manifest = stored_inventory(db, workspace_id)
+            self._believed, self._seen = manifests.states(manifest), self._seen or manifest
+        for row in self._workspace.log().after(self._position):
+            path, after = os.fsdecode(row.path), states_of(row)[1]
+            if row.destination and row.old_kind == "directory":
+                for inner in [each for each in self._believed if is_within(each, path)]:
+                    self._believed[renamed(inner, path, row.destination)] = self._believed.pop(inner)
+            elif after and after.kind != "other":
                 self._believed[path] = after
             else:
                 self._believed.pop(path, None)
-            self._position = change.id
-
-    def _changes_since(self, position: int) -> Iterator[Any]:
-        while True:
-            query = rows_of(self._workspace).where(changes.c.id > position).order_by(changes.c.id)
-            with self._workspace.store.db.read() as connection:
-                rows = connection.execute(query.limit(_ROWS_AT_ONCE)).all()
-            yield from rows
-            if len(rows) < _ROWS_AT_ONCE:
-                return
-            position = rows[-1].id
-
-    def _save(self, position: int) -> None:
-        db, values = self._workspace.store.db, {"change_id": position, "manifest": manifests.pack(self._seen)}
-        upsert = db.insert(inventories).values(workspace_id=self._workspace.id, **values)
-        with db.write() as connection:
-            connection.execute(upsert.on_conflict_do_update(index_elements=["workspace_id"], set_=values))
-        self._believed, self._position = manifests.states(self._seen), position
+            self._position = row.id
 
 
-def reconcile(workspace: Workspace) -> list[Change]:
+def reconcile(workspace: Workspace, *, save: bool = True) -> list[Change]:
     """Make history and the quota's counts agree with the files. Returns what had gone unrecorded."""
-    return Inventory(workspace).reconcile(save=True)
+    return Inventory(workspace).reconcile(save=save)
 
 
 def unrecorded(workspace: Workspace) -> list[Change]:

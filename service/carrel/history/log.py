@@ -1,24 +1,24 @@
 """Reading a workspace's history."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NotRequired
 
-from sqlalchemy import ColumnElement, LargeBinary, Select, and_, func, select
+from sqlalchemy import Select
 from typing_extensions import TypedDict
 
 from carrel.clock import rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes
-from carrel.errors import CarrelError, quoted
-from carrel.files.changing.journal import examine
+from carrel.errors import CarrelError
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
+from carrel.history.lineage import Lineage
+from carrel.history.timeline import Timeline
 from carrel.jail import Jail, Kind
 from carrel.jail.names import plain_spelling
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.contents import Contents
-from carrel.workspaces.recorder import PATH_KEY_BYTES
+from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, renamed
 
 _CHARS_FOR_EACH_CHANGE = 150  # beside its paths
 _DELETED_COMPARED = 10_000
@@ -47,7 +47,7 @@ class HistoryResult(TypedDict):
 def file_history(
     workspace: Workspace, path: str | None = None, *, limit: int = 50, cursor: str | None = None
 ) -> HistoryResult:
-    query = _newest_first(workspace, path)
+    query, shape = _newest_first(workspace, path)
     if cursor:
         query = query.where(changes.c.id < unpack_page_token("history", cursor, int)[0])
     room = workspace.store.settings.max_result_chars
@@ -58,22 +58,30 @@ def file_history(
         room -= _CHARS_FOR_EACH_CHANGE + len(row.path) + len(row.source or row.destination or b"")
         if shown and room < 0:
             break
-        shown.append(describe(row))
+        shown.append(shape(row))
     cut = len(shown) < len(rows)
-    return HistoryResult(
-        changes=shown, truncated=cut, next_cursor=pack_page_token("history", shown[-1]["id"]) if cut else None
-    )
+    page_token = pack_page_token("history", shown[-1]["id"]) if cut else None
+    return HistoryResult(changes=shown, truncated=cut, next_cursor=page_token)
 
 
 def history_page(workspace: Workspace, paging: Paging, path: str | None = None) -> Page[ChangeInfo]:
-    query = _newest_first(workspace, path)
+    query, shape = _newest_first(workspace, path)
     with workspace.store.db.read() as connection:
-        return paging.fetch(connection, query, describe)
+        return paging.fetch(connection, query, shape)
 
 
 def get_change(workspace: Workspace, change_id: int) -> ChangeInfo:
-    if row := last_row(workspace, changes.c.id == change_id):
-        return describe(row)
+    return describe(change_row(workspace.log(), change_id))
+
+
+def path_now(workspace: Workspace, change: ChangeInfo) -> str:
+    """Where the file that a change left has been moved since."""
+    return Timeline(workspace.log(), change["id"]).follow(change["path"], change["id"])
+
+
+def change_row(log: ChangeLog, change_id: int) -> Any:
+    if 0 < change_id < NEWEST and (row := log.last(changes.c.id == change_id)):
+        return row
     raise CarrelError(
         "not_found",
         "There is no such change.",
@@ -82,84 +90,26 @@ def get_change(workspace: Workspace, change_id: int) -> ChangeInfo:
     )
 
 
-@contextmanager
-def open_version(workspace: Workspace, jail: Jail, version: str) -> Iterator[Iterable[bytes]]:
-    """The content that had this version, in pieces: as it was kept, or from the file that still has it."""
-    contents, wanted = Contents(workspace.store, workspace.id), version if version.isalnum() else ""
-    while wanted:
-        with contents.open(wanted) as kept:
-            if kept is not None:
-                yield kept
-                return
-        # A large file that was only moved goes on under a new version at its new place.
-        if moved := last_row(workspace, changes.c.old_version == wanted, changes.c.destination.is_not(None)):
-            arrival = last_row(workspace, changes.c.id == moved.id + 1)
-            if arrival and arrival.version != wanted:
-                wanted = arrival.version
-                continue
-        if row := last_row(workspace, changes.c.version == wanted):
-            with jail.locate_exactly(os.fsdecode(row.path)) as location:
-                if location.kind == "file":
-                    with examine(location) as found:
-                        if found.state.version == wanted:
-                            yield found.chunks()
-                            return
-        break
-    raise not_kept(version)
-
-
-def not_kept(version: str) -> CarrelError:
-    return CarrelError(
-        "not_found",
-        f"Version {quoted(version)} is not kept: it never existed here, was pruned, or another program replaced it.",
-        "file_history lists a file's versions.",
-        for_programs=True,
-    )
-
-
-def canonical(workspace: Workspace, jail: Jail, path: str) -> str:
+def canonical(workspace: Workspace, jail: Jail, path: str, *, follow: bool = False) -> str:
     """A caller's path as history spells it. A deleted file is found by the spellings that it answered to."""
-    with jail.locate(path, follow=False) as location:
+    with jail.locate(path, follow=follow) as location:
         if location.kind or (path.isascii() and " " not in path and "\\" not in path):
             return location.path
-    query = select(changes.c.path).where(changes.c.workspace_id == workspace.id, changes.c.kind.is_(None))
+    log = workspace.log()
+    query = (
+        log.where(changes.c.kind.is_(None)).with_only_columns(changes.c.path).order_by(changes.c.id.desc())
+    )
     with workspace.store.db.read() as connection:
-        gone = set(
-            map(os.fsdecode, connection.scalars(query.order_by(changes.c.id.desc()).limit(_DELETED_COMPARED)))
-        )
+        gone = set(map(os.fsdecode, connection.scalars(query.limit(_DELETED_COMPARED))))
     alike = [
         other for other in gone if other == path or plain_spelling(other) == plain_spelling(location.path)
     ]
-    return alike[0] if len(alike) == 1 and not last_row(workspace, at_path(location.path)) else location.path
+    return alike[0] if len(alike) == 1 and not log.last(at_path(location.path)) else location.path
 
 
-def at_path(path: str) -> ColumnElement[bool]:
-    raw = os.fsencode(path)
-    return and_(changes.c.path_key == raw[:PATH_KEY_BYTES], changes.c.path == raw)
-
-
-def at_or_below(workspace: Workspace, path: str) -> ColumnElement[bool]:
-    """The changes to a path and to anything in it. For a file, that is a plain look-up in the index."""
-    prefix = os.fsencode(path) + b"/"
-    key = prefix[:PATH_KEY_BYTES]
-    below = and_(
-        changes.c.path_key.between(key, key + b"\xff" * PATH_KEY_BYTES),
-        func.substr(changes.c.path, 1, len(prefix), type_=LargeBinary) == prefix,
-    )
-    with workspace.store.db.read() as connection:
-        any_below = select(changes.c.id).where(changes.c.workspace_id == workspace.id, below).limit(1)
-        return at_path(path) | below if connection.scalar(any_below) else at_path(path)
-
-
-def last_row(workspace: Workspace, *conditions: ColumnElement[bool]) -> Any:
-    with workspace.store.db.read() as connection:
-        return connection.execute(
-            rows_of(workspace).where(*conditions).order_by(changes.c.id.desc()).limit(1)
-        ).first()
-
-
-def rows_of(workspace: Workspace) -> Select[*tuple[Any, ...]]:
-    return select(changes).where(changes.c.workspace_id == workspace.id)
+def lineage_of(log: ChangeLog, jail: Jail, path: str) -> Lineage:
+    with jail.locate_if_possible(path) as location:
+        return Lineage(log, path, location.kind if location else None)
 
 
 def describe(row: Any) -> ChangeInfo:
@@ -181,9 +131,30 @@ def describe(row: Any) -> ChangeInfo:
     return change
 
 
-def _newest_first(workspace: Workspace, path: str | None) -> Select[*tuple[Any, ...]]:
+def _newest_first(
+    workspace: Workspace, path: str | None
+) -> tuple[Select[*tuple[Any, ...]], Callable[[Any], ChangeInfo]]:
     """The whole workspace's history has one line for a folder's move. A path's has all that touched it."""
+    log = workspace.log()
     with workspace.open() as jail:
         path = canonical(workspace, jail, path or ".")
-    wanted = ~changes.c.implied if path == "." else at_or_below(workspace, path)
-    return rows_of(workspace).where(wanted).order_by(changes.c.id.desc())
+        if path == ".":
+            return log.where(~changes.c.implied).order_by(changes.c.id.desc()), describe
+        lineage = lineage_of(log, jail, path)
+    return log.where(lineage.rows()).order_by(changes.c.id.desc()), partial(_describe_for, lineage)
+
+
+def _describe_for(lineage: Lineage, row: Any) -> ChangeInfo:
+    """A folder's move reads as the move of the file that it took along."""
+    change = describe(row)
+    if row.id in lineage.carried:
+        path, state = lineage.carried[row.id]
+        change["path"], change["type"] = path, state.kind
+        if row.source:
+            change["source"], change["version"] = renamed(path, row.path, row.source), state.version
+        else:
+            change["destination"], change["previous_version"] = (
+                renamed(path, row.path, row.destination),
+                state.version,
+            )
+    return change

@@ -1,26 +1,32 @@
-"""Keeping history within its age and size. The oldest changes and checkpoints go first."""
+"""Keeping history within its age and size. `retention` chooses what stays.
 
-import heapq
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import takewhile
-from typing import NamedTuple
+The choosing and the copying hold no lock. The workspace is locked only for each short batch of deletions,
+before which whatever was recorded meanwhile is added to what stays.
+"""
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, func, or_, select
+import errno
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from graphlib import TopologicalSorter
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
+from sqlalchemy import ColumnElement, bindparam, delete, exists, func, or_, select, update
+
+from carrel import disk, reserve
 from carrel.clock import now_ms
 from carrel.db.schema import changes, checkpoints, contents, workspaces
-from carrel.errors import CarrelError
-from carrel.history.checkpoints import read_manifest
 from carrel.history.inventory import reconcile
+from carrel.history.retention import Retention
 from carrel.store import Store
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.contents import Contents
+from carrel.workspaces.keeping import pack_name
 
-_ROWS_AT_ONCE = 5000
-_DELETE_CONTENT = delete(contents).where(
-    contents.c.workspace_id == bindparam("workspace_id"), contents.c.version == bindparam("version")
-)
+T = TypeVar("T")
+
+_ROWS_AT_ONCE = 2000
 
 
 class Pruned(NamedTuple):
@@ -29,35 +35,38 @@ class Pruned(NamedTuple):
     bytes: int = 0
 
 
-def prune(workspace: Workspace) -> Pruned:
-    """Cheap when there is nothing to do. The newest change or checkpoint never goes for its size."""
+def prune(workspace: Workspace, keep: int | None = None) -> Pruned:
+    """Cheap when there is nothing to do. `keep` is a size in place of the setting's, which spares nothing."""
     store = workspace.store
-    if not due_for_pruning(store, workspaces.c.id == workspace.id):
+    if keep is None and not due_for_pruning(store, workspaces.c.id == workspace.id):
         return Pruned()
-    started = now_ms()
-    reconcile(workspace)  # the inventory must take in the changes that are about to go
-    with store.lock(workspace.id):
-        with store.db.read() as connection:
-            query = select(contents.c.version, contents.c.size).where(contents.c.workspace_id == workspace.id)
-            sizes = dict(connection.execute(query).all())
-        horizon = min(_horizon(workspace, sizes, _oldest_kept(store)), started)
-        for at, versions in _uses(workspace):  # all of them: replicas' clocks may put one out of order
-            for version in versions if at >= horizon else ():
-                sizes.pop(version, None)
-        return _drop(workspace, horizon, unused=sizes)
+    reserve.release_if_full(store.data)
+    with store.lock("pruning"):
+        dropped = _drop_old_changes(workspace, oldest := _oldest_kept(store))
+        retention = Retention(workspace)
+        doomed = retention.choose(
+            oldest, store.settings.history_bytes if keep is None else keep, keep is None
+        )
+        for batch in _batches(doomed):
+            with _briefly(workspace, retention) as connection:
+                connection.execute(delete(checkpoints).where(checkpoints.c.id.in_(batch)))
+        freed = _drop_contents(workspace, retention)
+        _free_packs(workspace)
+    return Pruned(dropped, len(doomed), freed)
 
 
-def due_for_pruning(store: Store, *only: ColumnElement[bool]) -> Sequence[str]:
+def due_for_pruning(store: Store, *only: ColumnElement[bool], size: int | None = None) -> Sequence[str]:
     """One query for all, since most of a large installation's workspaces have nothing to prune."""
     oldest_kept = _oldest_kept(store)
     first_change = (
         select(changes.c.at).where(changes.c.workspace_id == workspaces.c.id).order_by(changes.c.id)
     )
-    kept_bytes = select(func.sum(contents.c.size)).where(contents.c.workspace_id == workspaces.c.id)
+    stored = contents.c.size + func.coalesce(func.length(contents.c.parts), 0)
+    kept_bytes = select(func.sum(stored)).where(contents.c.workspace_id == workspaces.c.id)
     due = or_(
         first_change.limit(1).scalar_subquery() < oldest_kept,
         exists().where(checkpoints.c.workspace_id == workspaces.c.id, checkpoints.c.created_at < oldest_kept),
-        kept_bytes.scalar_subquery() > int(store.settings.history_bytes),
+        kept_bytes.scalar_subquery() > (int(store.settings.history_bytes) if size is None else size),
     )
     with store.db.read() as connection:
         return connection.scalars(
@@ -69,77 +78,85 @@ def _oldest_kept(store: Store) -> int:
     return now_ms() - int(store.settings.history_days * 86_400_000)
 
 
-def _horizon(workspace: Workspace, sizes: dict[str, int], oldest_kept: int) -> int:
-    """The time from which everything is young enough and fits."""
-    room: int = workspace.store.settings.history_bytes
-    uncounted, newest = dict(sizes), None
-    for at, versions in takewhile(lambda use: use[0] >= oldest_kept, _uses(workspace)):
-        newest = newest or at
-        room -= sum(uncounted.pop(version, 0) for version in versions)
-        if room < 0:
-            return min(at + 1, newest)
-    return oldest_kept
+def _drop_old_changes(workspace: Workspace, oldest_kept: int) -> int:
+    """Up to the first that is young enough, even if replicas' clocks have put an older one behind it."""
+    log = workspace.log()
+    young = log.first(changes.c.at >= oldest_kept)
+    first, last = log.first(), log.last(*([changes.c.id < young.id] if young else []))
+    if last is None:
+        return 0
+    reconcile(workspace)  # the inventory must take in the changes that are about to go
+    for start in range(first.id, last.id + 1, _ROWS_AT_ONCE):
+        old = changes.c.id.between(start, min(start + _ROWS_AT_ONCE - 1, last.id))
+        with workspace.locked(), workspace.store.db.write() as connection:
+            connection.execute(delete(changes).where(changes.c.workspace_id == workspace.id, old))
+    return int(last.id - first.id + 1)
 
 
-def _uses(workspace: Workspace) -> Iterator[tuple[int, list[str]]]:
-    """When each change and checkpoint was made, and the versions that it needs. Newest first."""
-    return heapq.merge(_by_changes(workspace), _by_checkpoints(workspace), key=lambda use: -use[0])
+def _drop_contents(workspace: Workspace, retention: Retention) -> int:
+    """Content goes before its parts, so that a writer who finds it kept finds all of it."""
+    unused = retention.unused()
+    order = TopologicalSorter(
+        {digest: unused.intersection(retention.parts.get(digest, ())) for digest in unused}
+    )
+    freed = 0
+    for batch in _batches(reversed(list(order.static_order()))):
+        with _briefly(workspace, retention) as connection:
+            batch = [digest for digest in batch if digest not in retention.used]
+            own = contents.c.workspace_id == workspace.id
+            connection.execute(delete(contents).where(own, contents.c.digest.in_(batch)))
+        freed += sum(retention.sizes[digest] for digest in batch)
+    return freed
 
 
-def _by_changes(workspace: Workspace) -> Iterator[tuple[int, list[str]]]:
-    query = select(changes.c.id, changes.c.at, changes.c.version, changes.c.old_version)
-    page = query = query.where(changes.c.workspace_id == workspace.id).order_by(changes.c.id.desc())
-    while True:
-        with workspace.store.db.read() as connection:
-            rows = connection.execute(page.limit(_ROWS_AT_ONCE)).all()
-        if not rows:
-            return
-        yield from ((row.at, [row.version, row.old_version]) for row in rows)
-        page = query.where(changes.c.id < rows[-1].id)
+@contextmanager
+def _briefly(workspace: Workspace, retention: Retention) -> Iterator[Any]:
+    retention.catch_up()  # most of it, before the lock
+    with workspace.locked():
+        retention.catch_up()
+        with workspace.store.db.write() as connection:
+            yield connection
 
 
-def _by_checkpoints(workspace: Workspace) -> Iterator[tuple[int, list[str]]]:
-    query = select(checkpoints).where(checkpoints.c.workspace_id == workspace.id)
+def _free_packs(workspace: Workspace) -> None:
+    """Delete the packs that nothing uses, and rewrite those of which a tenth is unused."""
+    kept = Contents(workspace.store, workspace.id)
+    with workspace.locked():
+        kept.delete_unused_packs()
+    used = select(contents.c.pack, func.sum(contents.c.size)).where(kept.own, contents.c.pack.is_not(None))
     with workspace.store.db.read() as connection:
-        rows = connection.execute(query.order_by(checkpoints.c.created_at.desc())).all()
-    read = set()
-    for row in rows:
-        versions = [row.manifest]
-        if row.manifest not in read:
-            read.add(row.manifest)
-            versions += _listed_in(workspace, row.manifest)
-        yield row.created_at, versions
+        packs = connection.execute(used.group_by(contents.c.pack)).all()
+    for pack, size in sorted(packs, key=lambda each: each[1]):
+        try:
+            if size < 0.9 * os.stat(os.path.join(kept.folder, pack)).st_size:
+                _repack(workspace, kept, pack)
+        except OSError as error:  # `carrel doctor` reports a missing one, and a full disk gets another try
+            if error.errno not in (errno.ENOENT, errno.ENOSPC, errno.EDQUOT):
+                raise
 
 
-def _listed_in(workspace: Workspace, manifest: str) -> list[str]:
-    try:
-        return [
-            item.state.version for item in read_manifest(workspace, manifest).values() if item.state.version
-        ]
-    except CarrelError as error:
-        if error.code != "not_found":
-            raise
-        return []
+def _repack(workspace: Workspace, kept: Contents, pack: str) -> None:
+    db, name, old = workspace.store.db, pack_name(), os.path.join(kept.folder, pack)
+    with db.read() as connection:
+        rows = connection.execute(
+            select(*contents.c["digest", "start", "size"]).where(kept.own, contents.c.pack == pack)
+        ).all()
+    moved = []
+    with open(old, "rb") as source, disk.Draft.within(kept.folder, 0o600) as draft:
+        for row in rows:
+            moved.append({"which": row.digest, "new_start": draft.size})
+            for piece in disk.read_chunks(source.fileno(), row.start, row.start + row.size):
+                draft.write(piece)
+        draft.sync()
+        with workspace.locked():
+            draft.publish(name)
+            point = update(contents).where(kept.own, contents.c.digest == bindparam("which"))
+            with db.write() as connection:
+                connection.execute(point.values(pack=name, start=bindparam("new_start")), moved)
+            os.unlink(old)
 
 
-def _drop(workspace: Workspace, horizon: int, unused: dict[str, int]) -> Pruned:
-    db, folder = workspace.store.db, Contents(workspace.store, workspace.id).folder
-    with db.write() as connection:
-        old_changes = delete(changes).where(changes.c.workspace_id == workspace.id, changes.c.at < horizon)
-        old_checkpoints = delete(checkpoints).where(
-            checkpoints.c.workspace_id == workspace.id, checkpoints.c.created_at < horizon
-        )
-        counts = connection.execute(old_changes).rowcount, connection.execute(old_checkpoints).rowcount
-        if unused:
-            connection.execute(
-                _DELETE_CONTENT, [{"workspace_id": workspace.id, "version": v} for v in unused]
-            )
-        on_disk = select(contents.c.version).where(
-            contents.c.workspace_id == workspace.id, contents.c.data.is_(None)
-        )
-        needed = set(connection.scalars(on_disk))
-    with suppress(FileNotFoundError):
-        for file in folder.iterdir():
-            if file.name not in needed:
-                file.unlink()
-    return Pruned(*counts, sum(unused.values()))
+def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, _ROWS_AT_ONCE)):
+        yield batch

@@ -1,109 +1,147 @@
-"""Putting paths back as they were, byte for byte. A restore is a change like any other."""
+"""Taking changes back: one call, one path's part of a call, or all that a session did. `reverting` has the rules."""
 
-import os
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NotRequired
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import and_, or_
 from typing_extensions import TypedDict
 
 from carrel.db.schema import changes
-from carrel.errors import CarrelError, quoted
-from carrel.files.changing.deleting import is_empty, remove
-from carrel.files.changing.journal import Journal, State, keep_entry, state_of, usage
-from carrel.files.changing.placing import place_content, place_folder, place_link
-from carrel.history.log import (
-    at_or_below,
-    at_path,
-    canonical,
-    get_change,
-    last_row,
-    not_kept,
-    open_version,
-    rows_of,
-)
-from carrel.jail import NOTES, Jail
+from carrel.errors import CarrelError, bad_argument, quoted
+from carrel.files.changing.placing import Piece, place
+from carrel.files.changing.states import check_version, examine_at, same, state_at
+from carrel.files.listing import Skipped
+from carrel.history import applying
+from carrel.history.conflicts import later_changes
+from carrel.history.inventory import reconcile
+from carrel.history.lineage import Lineage
+from carrel.history.log import canonical, change_row, lineage_of
+from carrel.history.past import find_version, read_content
+from carrel.history.plan import Difference, Plan
+from carrel.history.reverting import Past, Reverter, past_changes
+from carrel.history.timeline import RESTORE, Timeline
+from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.recorder import states_of
+from carrel.workspaces.change_log import ChangeLog, at_path, is_within, renamed
+from carrel.workspaces.recorder import OUTSIDE, Recorder
 
-Wanted = Mapping[str, State | None]
-"""What is to be at each path. None is nothing."""
+NOTHING_TO_DO = "There was nothing to take back: the files are already as they would be without it."
+_MOST_LISTED = 100
 
 
-class RestoreResult(TypedDict):
+class Undone(TypedDict):
+    changes: list[Difference]
+    skipped: list[Skipped]
+    """Paths that stay as they are, since their earlier content is not kept."""
+    detail: NotRequired[str]
+
+
+class RestoreResult(Undone):
     path: str
     version: str | None
     exists: bool
+    moved_to: NotRequired[str]
+    truncated: bool
+    """`changes` and `skipped` are cut at 100."""
 
 
-def restore_file(workspace: Workspace, path: str, version: str | None = None) -> RestoreResult:
-    with workspace.change("restore") as (jail, journal):
+def undo_change(
+    workspace: Workspace, change_id: int, *, force: bool = False, dry_run: bool = False
+) -> Undone:
+    """Take back everything that one call changed: both ends of a move, all of a deleted folder."""
+    with workspace.change(RESTORE) as (jail, journal):
+        row = change_row(journal.log, change_id)
+        plan = plan_undo(jail, journal, past_changes(_rows_of_call(journal.log, row)), force=force)
+        return carry_out(plan, journal, dry_run=dry_run)
+
+
+def restore_file(
+    workspace: Workspace,
+    path: str,
+    version: str | None = None,
+    *,
+    change_id: int | None = None,
+    expected_version: str | None = None,
+    force: bool = False,
+) -> RestoreResult:
+    if version and change_id is not None:
+        raise bad_argument(
+            "change_id", "and `version` were both given.", "Give one of them.", for_programs=True
+        )
+    if not version and change_id is None:
+        _record_outside_change(workspace, path)
+    with workspace.change(RESTORE) as (jail, journal):
         path = canonical(workspace, jail, path)
         if path == ".":
             raise CarrelError("invalid_path", "The root cannot be restored.", "Name a file or folder in it.")
-        if version is None:
-            wanted = _before_last_change(workspace, jail, path)
+        with examine_at(jail, path) as found:
+            check_version(path, found.version if found else None, expected_version or None)
+        if version:
+            undone, now_at = _restore_version(workspace, jail, journal, path, version.strip('"')), path
         else:
-            wanted = {path: _state_with_version(workspace, jail, path, version.strip('"'))}
-        apply(workspace, jail, journal, wanted)
-        state = _state_at(jail, path)
-        return RestoreResult(path=path, version=state.version if state else None, exists=state is not None)
+            undone, now_at = _take_back(jail, journal, path, change_id, force)
+        with examine_at(jail, path) as found:
+            result = RestoreResult(
+                path=path,
+                version=(found.version or None) if found else None,
+                exists=found is not None,
+                changes=undone["changes"][:_MOST_LISTED],
+                skipped=undone["skipped"][:_MOST_LISTED],
+                truncated=max(len(undone["changes"]), len(undone["skipped"])) > _MOST_LISTED,
+            )
+        if "detail" in undone:
+            result["detail"] = undone["detail"]
+        if now_at != path:
+            result["moved_to"] = now_at
+        return result
 
 
-def undo_change(workspace: Workspace, change_id: int) -> None:
-    """Put back everything that one call changed: both ends of a move, all of a deleted folder."""
-    with workspace.change("restore") as (jail, journal):
-        get_change(workspace, change_id)
-        row = last_row(workspace, changes.c.id == change_id)
-        apply(workspace, jail, journal, _before_batch(workspace, row))
+def plan_undo(jail: Jail, journal: Recorder, past: list[Past], *, force: bool) -> Plan:
+    """Or refuse, with `later_changes`."""
+    plan = Plan(jail)
+    if past:
+        timeline = Timeline(journal.log, min(change.since for change in past))
+        reverter = Reverter(plan, timeline, journal.contents, force=force)
+        reverter.revert(past)
+        if reverter.conflicts:
+            raise later_changes(plan, journal.log, reverter.conflicts, {change.id for change in past})
+    return plan
 
 
-def apply(workspace: Workspace, jail: Jail, journal: Journal, wanted: Wanted) -> None:
-    """Make the workspace match. Nothing changes unless all the content is there and fits the quota."""
-    now = {path: _state_at(jail, path) for path in wanted}
-    todo = {
-        path: state for path, state in sorted(wanted.items()) if state != now[path] and not _is_special(state)
-    }
-    for version in {state.version for state in todo.values() if state and state.version}:
-        with open_version(workspace, jail, version):
-            pass
-    (new_size, new_files), (old_size, old_files) = usage(todo.values()), usage(now[path] for path in todo)
-    journal.admit(new_size - old_size, new_files - old_files)
-    for path, state in reversed(todo.items()):
-        if (found := now[path]) and (
-            state is None or (state.kind == "directory") != (found.kind == "directory")
-        ):
-            _clear(jail, journal, path, must=state is not None)
-    for path, state in todo.items():
-        if state:
-            _place(workspace, jail, journal, path, state)
+def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone:
+    differences, skipped = applying.complete(plan, journal.contents)
+    if not differences:
+        return Undone(changes=[], skipped=[], detail=NOTHING_TO_DO)
+    if not dry_run:
+        applying.apply(plan, journal)
+    return Undone(changes=differences, skipped=skipped)
 
 
-def _clear(jail: Jail, journal: Journal, path: str, *, must: bool) -> None:
-    """A folder that has since gained other files stays, unless a file needs its place."""
-    with jail.locate_exactly(path) as location:
-        if location.kind != "directory" or must or (path != NOTES and is_empty(location)):
-            remove(journal, location)
+def _take_back(
+    jail: Jail, journal: Recorder, path: str, change_id: int | None, force: bool
+) -> tuple[Undone, str]:
+    """Also returns where what was at the path is afterwards."""
+    log, lineage = journal.log, lineage_of(journal.log, jail, path)
+    row = _last_change(log, lineage, path) if change_id is None else _change_to(log, lineage, path, change_id)
+    name, rows = lineage.name_in(row), _rows_of_call(log, row)
+    if (
+        row.action == OUTSIDE and row.kind is None
+    ):  # each file of a folder that it deleted is a change of its own
+        rows = list(log.after(0, log.at_or_below(name), changes.c.at == row.at, changes.c.kind.is_(None)))
+    parts = [_part_for(change, name) for change in past_changes(rows)]
+    plan = plan_undo(jail, journal, list(filter(None, parts)), force=force)
+    now_at = next((at for at, node in plan.walk() if node.origin == path), path)
+    return carry_out(plan, journal), now_at
 
 
-def _place(workspace: Workspace, jail: Jail, journal: Journal, path: str, state: State) -> None:
-    with jail.locate_exactly(path) as location:
-        if state.version is None:
-            if location.kind is None:
-                place_folder(journal, location)
-            return
-        before = keep_entry(journal, location) if location.kind else None
-        journal.secure()
-        with open_version(workspace, jail, state.version) as chunks:
-            if state.kind == "symlink":
-                place_link(journal, location, before, state, b"".join(chunks))
-            else:
-                place_content(journal, location, before, chunks, state.mode)
-
-
-def _before_last_change(workspace: Workspace, jail: Jail, path: str) -> Wanted:
-    within = at_or_below(workspace, path)
-    row = last_row(workspace, within)
+def _last_change(log: ChangeLog, lineage: Lineage, path: str) -> Any:
+    """For a deleted folder that is its delete, whatever was written below that name since."""
+    deleted = and_(changes.c.old_kind == "directory", changes.c.kind.is_(None), changes.c.move.is_(None))
+    row = log.last(at_path(path), or_(deleted, changes.c.action == RESTORE, changes.c.move.is_not(None)))
+    if not (row and row.kind is None and row.old_kind == "directory" and row.move is None):
+        row = log.last(lineage.rows())
+    elif (later := log.last(at_path(path))).kind not in (None, "directory"):  # a file has the name now
+        row = later
     if row is None:
         raise CarrelError(
             "not_found",
@@ -111,46 +149,67 @@ def _before_last_change(workspace: Workspace, jail: Jail, path: str) -> Wanted:
             "file_history shows what can be restored.",
             for_programs=True,
         )
-    left, found = states_of(row)[1], _state_at(jail, path)
-    if os.fsdecode(row.path) == path and left and left.version and left.version != (found and found.version):
-        return {path: left}  # the last change was another program's
-    return _before_batch(workspace, row, within)
+    return row
 
 
-def _before_batch(workspace: Workspace, row: Any, *conditions: ColumnElement[bool]) -> Wanted:
-    same_call = changes.c.id >= row.batch, changes.c.batch == row.batch
-    query = rows_of(workspace).where(*same_call, *conditions).order_by(changes.c.id.desc())
-    with workspace.store.db.read() as connection:  # of two changes to one path, the earlier one wins
-        return {os.fsdecode(each.path): states_of(each)[0] for each in connection.execute(query)}
+def _change_to(log: ChangeLog, lineage: Lineage, path: str, change_id: int) -> Any:
+    batch = change_row(log, change_id).batch
+    if row := log.last(lineage.rows(), changes.c.id >= batch, changes.c.batch == batch):
+        return row
+    raise CarrelError(
+        "not_found",
+        f"Change {change_id} is not one of the changes to {quoted(path)}.",
+        "file_history with that path lists them.",
+        for_programs=True,
+    )
 
 
-def _state_with_version(workspace: Workspace, jail: Jail, path: str, version: str) -> State:
-    """A version of this path or, since a file may have been moved, of any other."""
+def _part_for(change: Past, name: str) -> Past | None:
+    """As much of a change as concerns one file or folder."""
+    ends = [change.path] if change.source is None else [change.path, change.source]
+    if any(is_within(end, name) for end in ends):
+        return change
+    for end in ends:
+        if change.source is not None and is_within(name, end):  # it went along with its folder
+            path, source = renamed(name, end, change.path), renamed(name, end, change.source)
+            return replace(change, path=path, source=source, before=None, after=None)
+    return None
+
+
+def _rows_of_call(log: ChangeLog, row: Any) -> list[Any]:
+    rows = list(log.after(row.batch - 1, changes.c.batch == row.batch))
+    change_row(log, row.batch)  # pruning may have begun on it
+    return rows
+
+
+def _restore_version(workspace: Workspace, jail: Jail, journal: Recorder, path: str, version: str) -> Undone:
+    """A version of this path or of any other."""
     with jail.locate_exactly(path) as location:
-        found = state_of(location)
-        if found and found.version == version:
-            return found
         if location.kind == "directory":
             raise location.not_a_file(location.kind)
-        has_it = (changes.c.version == version) | (changes.c.old_version == version)
-        row = version.isalnum() and last_row(workspace, at_path(path), has_it)
-        if not row:
+        if not journal.log.last(at_path(path)):
             location.check_new_names()
-            row = version.isalnum() and last_row(workspace, has_it)
-    if not row:
-        raise not_kept(version)
-    return next(state for state in reversed(states_of(row)) if state and state.version == version)
+    with examine_at(jail, path) as found:
+        state = (
+            found.state
+            if found and found.version == version
+            else find_version(workspace, jail, path, version, anywhere=True)
+        )
+        if found and same(found.state, state):
+            return Undone(changes=[], skipped=[], detail="It has that content already.")
+        with read_content(workspace, jail, state) as content:
+            journal.admit(state.size - (found.size if found else 0), 0 if found else 1, staged=state.size)
+            before = journal.keep(found) if found else None
+            place(jail, journal, Piece(path, state, content), before)
+    return Undone(changes=[Difference(path=path, change="changed" if before else "added")], skipped=[])
 
 
-def _state_at(jail: Jail, path: str) -> State | None:
-    try:
-        with jail.locate_exactly(path) as location:
-            return state_of(location)
-    except CarrelError as error:
-        if error.code != "not_a_directory":
-            raise
-        return None
-
-
-def _is_special(state: State | None) -> bool:
-    return state is not None and state.kind == "other"
+def _record_outside_change(workspace: Workspace, path: str) -> None:
+    """The path's last change may be another program's that no scan has seen yet."""
+    workspace.caller.require_writable()
+    with workspace.open() as jail:
+        path = canonical(workspace, jail, path)
+        found = state_at(jail, path)
+    believed = workspace.log().believed(path, found) if path != "." else None
+    if believed and not same(believed, found):
+        reconcile(workspace, save=False)

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from email.utils import formatdate
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 from urllib.parse import quote
 
 from starlette.requests import Request
@@ -15,10 +15,12 @@ from starlette.types import Receive, Scope, Send
 
 from carrel import disk
 from carrel.errors import CarrelError
-from carrel.files.archive import zip_folder
-from carrel.files.changing.journal import State
+from carrel.files.archive import members_of, zip_of
+from carrel.files.changing.states import State
 from carrel.files.changing.writing import Precondition
 from carrel.files.versions import version_of
+from carrel.history.at_checkpoint import AtCheckpoint
+from carrel.history.past import open_version
 from carrel.http.problems import problem_response
 from carrel.jail import Entry
 from carrel.workspaces.access import Workspace
@@ -47,37 +49,79 @@ class ClosingStream(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
+class _Served(NamedTuple):
+    name: str
+    version: str
+    size: int
+    modified: float | None
+    read: Callable[[int, int], bytes | Generator[bytes, None, None]]
+    """From one byte up to another."""
+
+
 def file_response(request: Request, entry: Entry, *, inline_as: str | None = None) -> Response:
     """Call this in a thread. `inline_as` is a media type that the caller knows a browser cannot run."""
     with entry.open_file() as file:
         data = file.read() if file.stat.st_size <= disk.CHUNK else None
+
+        def read(start: int, end: int) -> bytes | Generator[bytes, None, None]:
+            return _stream(os.fdopen(os.dup(file.fd), "rb"), start, end) if data is None else data[start:end]
+
         size = file.stat.st_size if data is None else len(data)
-        state = State("file", version_of(file, data), size)
-        headers = {
-            **INERT,
-            "ETag": f'"{state.version}"',
-            "Last-Modified": formatdate(min(max(file.stat.st_mtime, 0), 2**33), usegmt=True),
-            "Accept-Ranges": "bytes",
-            "Content-Disposition": disposition(entry.name, inline=inline_as is not None),
-        }
-        _check_if_match(request.headers, state)
-        if _lists(request.headers.get("if-none-match"), state, weak=True):
-            return Response(status_code=304, headers=headers)
-        part = _wanted_range(request.headers, state)
-        start, end = part or (0, size)
-        if part and start >= end:
-            return _unsatisfiable(size)
-        if part:
-            headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
-        headers["Content-Length"] = str(end - start)
-        status, media_type = 206 if part else 200, inline_as or "application/octet-stream"
-        if data is not None or request.method == "HEAD":
-            return Response(
-                b"" if request.method == "HEAD" or not data else data[start:end], status, headers, media_type
-            )
-        return ClosingStream(
-            _stream(os.fdopen(os.dup(file.fd), "rb"), start, end), status, headers, media_type
+        return _respond(
+            request, _Served(entry.name, version_of(file, data), size, file.stat.st_mtime, read), inline_as
         )
+
+
+def version_response(request: Request, workspace: Workspace, path: str, version: str) -> Response:
+    """Call this in a thread."""
+
+    def content() -> Iterator[bytes]:
+        with open_version(workspace, path, version) as (_, _, pieces):
+            yield from pieces
+
+    with open_version(workspace, path, version) as (path, state, _):
+        return _past_response(request, path, state, None, content())
+
+
+def checkpoint_response(request: Request, then: AtCheckpoint) -> Response:
+    """Call this in a thread."""
+    content = then.content()
+    return _past_response(request, then.path, then.state, then.modified_ms(then.path) / 1000, content)
+
+
+def _past_response(
+    request: Request, path: str, state: State, modified: float | None, content: Iterable[bytes]
+) -> Response:
+    def read(start: int, end: int) -> bytes | Generator[bytes, None, None]:
+        return b"".join(content)[start:end] if state.size <= disk.CHUNK else _between(content, start, end)
+
+    return _respond(request, _Served(os.path.basename(path), state.version or "", state.size, modified, read))
+
+
+def _respond(request: Request, file: _Served, inline_as: str | None = None) -> Response:
+    headers = {
+        **INERT,
+        "ETag": f'"{file.version}"',
+        "Accept-Ranges": "bytes",
+        "Content-Disposition": disposition(file.name, inline=inline_as is not None),
+    }
+    if file.modified is not None:
+        headers["Last-Modified"] = formatdate(min(max(file.modified, 0), 2**33), usegmt=True)
+    _check_if_match(request.headers, file.version)
+    if _lists(request.headers.get("if-none-match"), file.version, weak=True):
+        return Response(status_code=304, headers=headers)
+    part = _wanted_range(request.headers, file)
+    start, end = part or (0, file.size)
+    if part and start >= end:
+        return _unsatisfiable(file.size)
+    if part:
+        headers["Content-Range"] = f"bytes {start}-{end - 1}/{file.size}"
+    headers["Content-Length"] = str(end - start)
+    status, media_type = 206 if part else 200, inline_as or "application/octet-stream"
+    body = b"" if request.method == "HEAD" else file.read(start, end)
+    if isinstance(body, bytes):
+        return Response(body, status, headers, media_type)
+    return ClosingStream(body, status, headers, media_type)
 
 
 def disposition(name: str, *, inline: bool = False) -> str:
@@ -91,7 +135,7 @@ def precondition_of(headers: Mapping[str, str]) -> Precondition:
     return partial(_check_for_change, headers)
 
 
-def _check_for_change(headers: Mapping[str, str], current: State | None) -> None:
+def _check_for_change(headers: Mapping[str, str], current: str | None) -> None:
     _check_if_match(headers, current)
     if _lists(headers.get("if-none-match"), current, weak=True):
         raise CarrelError(
@@ -102,7 +146,7 @@ def _check_for_change(headers: Mapping[str, str], current: State | None) -> None
         )
 
 
-def _check_if_match(headers: Mapping[str, str], current: State | None) -> None:
+def _check_if_match(headers: Mapping[str, str], current: str | None) -> None:
     if "if-match" in headers and not _lists(headers["if-match"], current, weak=False):
         raise CarrelError(
             "version_conflict",
@@ -112,27 +156,25 @@ def _check_if_match(headers: Mapping[str, str], current: State | None) -> None:
         )
 
 
-def _lists(header: str | None, current: State | None, *, weak: bool) -> bool:
+def _lists(header: str | None, current: str | None, *, weak: bool) -> bool:
     if header is None or current is None:
         return False
-    return any(
-        tag in ("*", current.version) and (weak or not marker) for marker, tag in _ENTITY_TAG.findall(header)
-    )
+    return any(tag in ("*", current) and (weak or not marker) for marker, tag in _ENTITY_TAG.findall(header))
 
 
-def _wanted_range(headers: Mapping[str, str], state: State) -> tuple[int, int] | None:
+def _wanted_range(headers: Mapping[str, str], file: _Served) -> tuple[int, int] | None:
     """Start and end of a single range. Any other `Range` may be ignored (RFC 9110, 14.2), and is."""
     found = _RANGE.fullmatch(headers.get("range", "").strip())
     if not found or not any(found.groups()):
         return None
-    if "if-range" in headers and not _lists(headers["if-range"], state, weak=False):
+    if "if-range" in headers and not _lists(headers["if-range"], file.version, weak=False):
         return None
     first, last = found.groups()
     if not first:
-        return max(state.size - int(last), 0), state.size
+        return max(file.size - int(last), 0), file.size
     if last and int(last) < int(first):
         return None
-    return int(first), min(int(last) + 1, state.size) if last else state.size
+    return int(first), min(int(last) + 1, file.size) if last else file.size
 
 
 def _unsatisfiable(size: int) -> Response:
@@ -147,19 +189,36 @@ def _stream(file: BinaryIO, start: int, end: int) -> Generator[bytes, None, None
         yield from disk.read_chunks(file.fileno(), start, end)
 
 
-def archive_response(workspace: Workspace, path: str = ".") -> Response:
+def _between(pieces: Iterable[bytes], start: int, end: int) -> Generator[bytes, None, None]:
+    at = 0
+    for piece in pieces:
+        if at + len(piece) > start:
+            yield piece[max(start - at, 0) : end - at]
+        if (at := at + len(piece)) >= end:
+            return
+
+
+def archive_response(workspace: Workspace, path: str = ".", checkpoint_id: str | None = None) -> Response:
     """Call this in a thread."""
-    chunks = _zipped(workspace, path)
-    name = os.fsdecode(next(chunks))  # this opens the folder now, while an error can still be sent
+    chunks = _zipped_then(workspace, path, checkpoint_id) if checkpoint_id else _zipped(workspace, path)
+    top = os.fsdecode(next(chunks))  # this opens the folder now, while an error can still be sent
+    name = os.path.basename(workspace.root if top == "." else top)
     return ClosingStream(chunks, 200, {**INERT, "Content-Disposition": disposition(f"{name}.zip")}, ZIP)
 
 
 def _zipped(workspace: Workspace, path: str) -> Generator[bytes, None, None]:
-    """The folder's name, and then the zip."""
+    """The folder's path, and then the zip."""
     with workspace.open() as jail, jail.locate(path) as location:
         folder = location.open_folder()
         try:
-            yield os.fsencode(os.path.basename(workspace.root if location.path == "." else location.path))
-            yield from zip_folder(Entry(folder, ".", location.path, "directory"))
+            yield os.fsencode(location.path)
+            yield from zip_of(members_of(Entry(folder, ".", location.path, "directory")), location.path)
         finally:
             os.close(folder)
+
+
+def _zipped_then(workspace: Workspace, path: str, checkpoint_id: str) -> Generator[bytes, None, None]:
+    then = AtCheckpoint(workspace, checkpoint_id, path)
+    members = then.members()
+    yield os.fsencode(then.path)
+    yield from zip_of(members, then.path)

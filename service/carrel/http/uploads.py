@@ -34,5 +34,5 @@ async def stream_into(draft: disk.Draft, request: Request) -> None:
         buffer += piece
         transfers.check_size(settings, draft.size + len(buffer))
         if len(buffer) >= disk.CHUNK or not piece:  # the last piece is always empty
-            await lanes.run("write", partial(draft.write, bytes(buffer)))
+            await lanes.run("write", partial(transfers.add_to, draft, bytes(buffer)))
             buffer.clear()

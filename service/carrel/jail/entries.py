@@ -5,13 +5,14 @@ import os
 import stat
 from typing import Literal
 
+from carrel import disk
 from carrel.errors import CarrelError, quoted
 
 Kind = Literal["file", "directory", "symlink", "other"]
 
 FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # O_NONBLOCK: should a FIFO take a file's place after it was looked at, opening it must not hang.
-_FILE_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+FILE_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
 
 
@@ -68,7 +69,7 @@ class Entry:
             return os.readlink(self.name, dir_fd=self.folder)
         except OSError as error:
             if error.errno == errno.EINVAL:  # something else has taken its place
-                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT)) from None
+                raise disk.gone() from None
             raise
 
     def open_folder(self) -> int:
@@ -77,10 +78,18 @@ class Entry:
     def open_file(self) -> OpenFile:
         if self.kind != "file":
             raise self.not_a_file(self.kind)
-        file = OpenFile(os.open(self.name, _FILE_FLAGS, dir_fd=self.folder))
+        file = OpenFile(os.open(self.name, FILE_FLAGS, dir_fd=self.folder))
         if not stat.S_ISREG(file.stat.st_mode):
             file.close()
             raise self.not_a_file(kind_of(file.stat))
+        return file
+
+    def open_to_append(self) -> OpenFile:
+        """Only a regular file with no second name, since that could lie outside the jail."""
+        file = OpenFile(os.open(self.name, FILE_FLAGS | os.O_RDWR | os.O_APPEND, dir_fd=self.folder))
+        if not stat.S_ISREG(file.stat.st_mode) or file.stat.st_nlink > 1:
+            file.close()
+            raise disk.gone()
         return file
 
     def not_a_file(self, kind: Kind | None) -> CarrelError:

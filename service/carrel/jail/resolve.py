@@ -4,9 +4,11 @@ The kernel never sees more than one name at a time, so no link, whenever it is p
 it anywhere. Checking a whole path first and opening it afterwards would race.
 """
 
+import copy
 import errno
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from carrel import disk
@@ -63,19 +65,6 @@ class Location(Entry):
             for name in (*self.missing, self.name):
                 check_new_name(name)
 
-    def make_parents(self) -> list[str]:
-        """Make the missing folders, durably, and return their paths."""
-        names, made = self.path.split("/"), []
-        while self.missing:
-            with suppress(FileExistsError):
-                os.mkdir(self.missing[0], dir_fd=self.folder)
-                made.append("/".join(names[: -len(self.missing)]))
-            disk.sync(self.folder)
-            parent, self.folder = self.folder, os.open(self.missing[0], FOLDER_FLAGS, dir_fd=self.folder)
-            os.close(parent)
-            del self.missing[0]
-        return made
-
     def close(self) -> None:
         os.close(self.folder)
 
@@ -114,7 +103,35 @@ class Jail:
 
     def locate_exactly(self, path: str) -> Location:
         """Resolve a path that Carrel itself reported earlier: no other spellings, and no links at all."""
-        return self._descend([name for name in path.split("/") if name != "."], follow=False, exact=True)
+        names = [name for name in path.split("/") if name not in ("", ".")]
+        return self._descend(names, follow=False, exact=True)
+
+    @contextmanager
+    def locate_if_possible(self, path: str) -> Iterator[Location | None]:
+        """`locate_exactly`, or None where something else has taken the place of a folder on the path."""
+        try:
+            location = self.locate_exactly(path)
+        except CarrelError:
+            yield None
+        else:
+            with location:
+                yield location
+
+    @contextmanager
+    def folder_at(self, path: str) -> Iterator[int]:
+        """The descriptor of a folder that Carrel itself reported, or FileNotFoundError."""
+        with self.locate_if_possible(
+            f"{path}/{disk.TEMPORARY_PREFIX}"
+        ) as inside:  # a name that is never there
+            if inside is None or inside.missing:
+                raise disk.gone()
+            yield inside.folder
+
+    def below(self, folder: int, name: str) -> "Jail":
+        """A folder that is being staged, as a jail of its own. Use only its exact methods."""
+        inner = copy.copy(self)
+        inner.fd = os.open(name, FOLDER_FLAGS, dir_fd=folder)
+        return inner
 
     def close(self) -> None:
         os.close(self.fd)

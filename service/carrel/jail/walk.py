@@ -6,11 +6,10 @@ from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
 from carrel.disk import TEMPORARY_PREFIX
-from carrel.jail.entries import FOLDER_FLAGS, Entry, Kind
+from carrel.jail.entries import FILE_FLAGS, FOLDER_FLAGS, Entry, Kind
 
 _RUN = 512
 _FIRST_READ = 120 << 10  # above this, malloc maps fresh memory for every read
-_FILE_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 class Folder(NamedTuple):
@@ -51,7 +50,7 @@ def read_small(folder: int, name: str, limit: int) -> bytes | None:
     This spares most files the `fstat` of `Entry.open_file`, which costs as much as reading them.
     Should a link, a folder or a FIFO have taken the file's place, `open` or `pread` fails at once.
     """
-    fd = os.open(name, _FILE_FLAGS, dir_fd=folder)
+    fd = os.open(name, FILE_FLAGS, dir_fd=folder)
     try:
         data = os.pread(fd, _FIRST_READ, 0)
         if len(data) < _FIRST_READ:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from sqlalchemy import Table, delete, select
 from typing_extensions import TypedDict
 
+from carrel import reserve
 from carrel.clock import now_ms
 from carrel.db.counters import count
 from carrel.db.schema import changes, counters, tokens, uploads, workspaces
@@ -48,6 +49,7 @@ def clean_up_hourly(store: Store, stopping: threading.Event) -> None:
 
 def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
     """One round. It is safe beside any other, and to break off."""
+    reserve.release_if_full(store.data)
     _delete_expired(store, counters)
     freed = _delete_upload_files(store)
     cleaned = Cleaned(
@@ -71,6 +73,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
         cleaned["changes"] += pruned.changes
         cleaned["checkpoints"] += pruned.checkpoints
         cleaned["bytes"] += pruned.bytes
+    reserve.hold(store.data)
     return cleaned
 
 

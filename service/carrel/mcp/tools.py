@@ -8,6 +8,7 @@ import orjson
 
 from carrel.errors import CarrelError
 from carrel.files.reading import Image, read_image
+from carrel.history.past import open_file
 from carrel.tools.escapes import escape, unescape
 from carrel.tools.registry import find_tool
 from carrel.workspaces.access import Workspace
@@ -19,8 +20,8 @@ def call_tool(workspace: Workspace, name: str, arguments: dict[str, Any]) -> dic
         result = tool.call(workspace, arguments)
     except CarrelError as error:
         if name == "read_file" and error.code == "binary_file":
-            with workspace.open() as jail:
-                if image := read_image(jail, unescape(arguments["path"])):
+            with open_file(workspace, unescape(arguments["path"]), arguments.get("version")) as (path, file):
+                if image := read_image(path, file):
                     return _shown(image)
         raise
     return _result(tool.render(result), result)

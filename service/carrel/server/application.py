@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from carrel import reserve
 from carrel.api.app import create_api
 from carrel.maintenance.cleanup import clean_up_hourly
 from carrel.mcp import http as mcp
@@ -25,6 +26,7 @@ def assemble(store: Store, log: Log | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[Any]:
+        reserve.hold(store.data)
         ended = threading.Event()
         threading.Thread(target=clean_up_hourly, args=(store, ended), name="clean-up", daemon=True).start()
         try:

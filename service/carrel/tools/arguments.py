@@ -25,11 +25,13 @@ class Arguments(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_is_the_default(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or None not in given.values():
+    def _null_and_empty_are_the_default(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not (None in given.values() or "" in given.values()):
             return given
         optional = {name for name, field in cls.model_fields.items() if not field.is_required()}
-        return {name: value for name, value in given.items() if value is not None or name not in optional}
+        return {
+            name: value for name, value in given.items() if value not in (None, "") or name not in optional
+        }
 
 
 class ListFiles(Arguments):
@@ -44,6 +46,7 @@ class ReadFile(Arguments):
     path: Path
     offset: Count = Field(1, description="First line.")
     limit: Count = Field(2000, description="Number of lines.")
+    version: str | None = Field(None, description="An earlier one, from file_history.")
     cursor: PageToken = None
 
 
@@ -97,4 +100,7 @@ class FileHistory(Arguments):
 
 class RestoreFile(Arguments):
     path: Path
-    version: str | None = Field(None, description="From file_history. Default: before the last change.")
+    version: str | None = Field(None, description="From file_history. Replaces the content.")
+    change_id: Count | None = Field(None, description="From file_history.")
+    expected_version: ExpectedVersion = None
+    force: bool = Field(False, description="Replace later changes that are in the way.")

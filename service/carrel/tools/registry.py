@@ -11,7 +11,7 @@ from carrel import search
 from carrel.errors import CarrelError, quoted
 from carrel.files import listing, reading
 from carrel.files.changing import deleting, editing, moving, writing
-from carrel.history import log, undo
+from carrel.history import log, past, undo
 from carrel.tools import arguments, rendering
 from carrel.workspaces.access import Workspace
 
@@ -91,6 +91,13 @@ def _changes(action: str, function: Callable[..., Result]) -> Callable[..., Resu
     return run
 
 
+def _read_file(workspace: Workspace, path: str, version: str | None, **page: Any) -> Result:
+    with past.open_file(workspace, path, version) as (path, file):
+        return reading.read_open_file(
+            workspace.store.settings, path, file, version and version.strip('"'), **page
+        )
+
+
 _ALL = (
     Tool(
         "list_files",
@@ -106,7 +113,7 @@ _ALL = (
         "Read a text, PDF or DOCX file. Paths are relative to the workspace.",
         arguments.ReadFile,
         reading.ReadResult,
-        _reads(reading.read_file),
+        _read_file,
         rendering.numbered,
         lane="read",
     ),
@@ -177,7 +184,7 @@ _ALL = (
     ),
     Tool(
         "file_history",
-        "List the changes to a path, or to the whole workspace, newest first.",
+        "List the changes to a path, through its renames, or to the whole workspace, newest first.",
         arguments.FileHistory,
         log.HistoryResult,
         log.file_history,
@@ -186,7 +193,7 @@ _ALL = (
     ),
     Tool(
         "restore_file",
-        "Bring back an earlier version of a file, or a deleted file or folder.",
+        "Take back a change to a file or folder, by default its last, keeping later edits. Or bring back a version.",
         arguments.RestoreFile,
         undo.RestoreResult,
         undo.restore_file,

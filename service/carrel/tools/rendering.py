@@ -82,10 +82,24 @@ def history(result: HistoryResult) -> str:
 
 
 def restored(result: RestoreResult) -> str:
-    path = escape(result["path"])
-    if not result["exists"]:
-        return f"Removed {path}, which did not exist before. restore_file brings it back."
-    return f"Restored {path}" + (f" (version {result['version']})." if result["version"] else ".")
+    path, changes = escape(result["path"]), result["changes"]
+    if "detail" in result:
+        said = result["detail"]
+    elif "moved_to" in result:
+        said = f"Moved {path} back to {escape(result['moved_to'])}."
+    elif not result["exists"]:
+        said = f"Removed {path}, which did not exist before. restore_file brings it back."
+    else:
+        said = f"Restored {path}" + (f" (version {result['version']})." if result["version"] else ".")
+    others = [
+        f"{each['change']} {escape(each['path'])}" for each in changes if each["path"] != result["path"]
+    ]
+    more = (
+        ["[More paths changed, or were skipped. file_history lists the changes.]"]
+        if result["truncated"]
+        else []
+    )
+    return "\n".join([said, *([] if "moved_to" in result else others), *_skipped(result), *more])
 
 
 def _entry(entry: ListEntry) -> str:
@@ -120,17 +134,22 @@ def _lines_of(path: str, found: list[Match]) -> dict[int, str]:
 
 
 def _change(change: ChangeInfo) -> str:
-    words = [change["at"], change["action"], escape(change["path"]) + "/" * (change["type"] == "directory")]
+    words = [
+        f"#{change['id']}",
+        change["at"],
+        change["action"],
+        escape(change["path"]) + "/" * (change["type"] == "directory"),
+    ]
     if "source" in change:
         words.append(f"from {escape(change['source'])}")
     if "destination" in change:
         words.append(f"to {escape(change['destination'])}")
     words.append(f"by {change['user'] or 'another program'}")
-    versions = {"version": change["version"], "was": change["previous_version"]}
+    versions = {"version": change["version"], "was": change["previous_version"], "change_id": change["id"]}
     return ", ".join([" ".join(words), *(f"{label} {value}" for label, value in versions.items() if value)])
 
 
-def _skipped(result: ListResult | SearchResult) -> list[str]:
+def _skipped(result: ListResult | SearchResult | RestoreResult) -> list[str]:
     return [f"[Skipped {escape(file['path'])}: {file['reason']}]" for file in result.get("skipped", ())]
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from carrel.files.text.diffs import unified_diff
+from carrel.files.text.merging import common_length
 
 _MOST_CHARS = 300_000
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
@@ -56,8 +57,8 @@ def _rows(lines: list[str]) -> Iterator[Row]:
 
 def _marked(removed: Row, added: Row) -> tuple[Row, Row]:
     lines = [_WORDS.findall(row.parts[0]) for row in (removed, added)]
-    start = _shared(*lines)
-    end = _shared(*(words[start:][::-1] for words in lines))
+    start = common_length(*lines)
+    end = common_length(*(words[start:][::-1] for words in lines))
     if not start and not end:
         return removed, added
     before, after = (
@@ -65,7 +66,3 @@ def _marked(removed: Row, added: Row) -> tuple[Row, Row]:
         for words in lines
     )
     return removed._replace(parts=before), added._replace(parts=after)
-
-
-def _shared(left: list[str], right: list[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, left, right)))

@@ -1,12 +1,16 @@
 """Sizes, counts and refusals in words for people. The core words its hints for models and scripts."""
 
+from collections.abc import Sequence
+
 from carrel.errors import CarrelError
+from carrel.files.listing import Skipped
 
 _UNITS = ("KB", "MB", "GB", "TB")
 _FIELDS = {"case_number": "case number", "q": "search", "pattern": "search", "external_id": "id"}
 _HINTS = {
     "binary_file": "Download it to open it in another program.",
     "is_directory": "Choose another name.",
+    "later_changes": "Take those back first. Or take this back anyway: what that replaces stays in the history.",
     "not_a_directory": "Choose another folder.",
     "not_found": "It may have been moved or deleted, or not be shared with you.",
     "unauthorized": "Sign in again.",
@@ -53,3 +57,12 @@ def name_of(path: str) -> str:
 
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0] or "."
+
+
+def not_restored(skipped: Sequence[Skipped]) -> str:
+    """A sentence to add to a notice, or nothing."""
+    if not skipped:
+        return ""
+    names = ", ".join(name_of(each["path"]) for each in skipped[:3])
+    more = f" and {len(skipped) - 3:,} more" if len(skipped) > 3 else ""
+    return f" Not restored, as the content is no longer kept: {names}{more}."

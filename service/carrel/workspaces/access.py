@@ -4,9 +4,10 @@ A workspace is open to its owner and its members, and so is every session in it.
 someone else gets the same answer as what does not exist.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,8 @@ from carrel.db.schema import cases, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error
 from carrel.jail import Jail
 from carrel.store import Store
-from carrel.workspaces.recorder import Recorder
+from carrel.workspaces.change_log import ChangeLog
+from carrel.workspaces.recorder import Recorder, intent_of, recover
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,26 +37,48 @@ class Workspace:
 
     @contextmanager
     def open(self) -> Iterator[Jail]:
+        """For reading, which never waits."""
         try:
+            if os.path.exists(intent_of(self.store, self.id)):
+                # If the lock is taken, the change is under way, or whoever took it is seeing to it.
+                with suppress(CarrelError, OSError), self.store.lock(self.id, 0):
+                    recover(self.store, self.id, self.root)
             with Jail(self.root, self.store.settings) as jail:
                 yield jail
         except OSError as error:
             raise from_os_error(error) from error
 
-    @contextmanager
-    def change(self, action: str) -> Iterator[tuple[Jail, Recorder]]:
-        """Lock the workspace for a change, and record what the block did, even if it fails halfway."""
+    def change(self, action: str) -> AbstractContextManager[tuple[Jail, Recorder]]:
+        """Lock the workspace for the caller's change. All that the block does is made and recorded, or none of it."""
         self.caller.require_writable()
+        return self.recording(action)
+
+    @contextmanager
+    def recording(self, action: str) -> Iterator[tuple[Jail, Recorder]]:
+        """`change`, for upkeep that needs no right to write."""
+        with (
+            self.locked(),
+            Jail(self.root, self.store.settings) as jail,
+            closing(Recorder(self.store, self.id, jail, action)) as journal,
+        ):
+            try:
+                yield jail, journal
+                journal.commit(self.caller.user.name, self.session_id)
+            except BaseException:
+                journal.abandon()
+                raise
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
         try:
             with self.store.lock(self.id):
-                journal = Recorder(self.store, self.id, self.root)
-                with self.open() as jail:
-                    try:
-                        yield jail, journal
-                    finally:
-                        journal.commit(action, self.caller.user.name, self.session_id)
+                recover(self.store, self.id, self.root)
+                yield
         except OSError as error:
             raise from_os_error(error) from error
+
+    def log(self) -> ChangeLog:
+        return ChangeLog(self.store.db, self.id)
 
 
 def open_to(user_id: Any) -> ColumnElement[bool]:

@@ -1,85 +1,141 @@
-"""Kept content, stored once for each workspace and version.
+"""Reading kept content. It is named by its digest, and each workspace has its own.
 
-Small content goes into the database, where it shares a commit with the change. Large content is
-copied to `history/`. It is never hard-linked: a program that holds the file open could alter it.
+A row of `contents` is the content of its `parts`, followed by bytes of its own. That one rule gives a small
+file or a chunk (no parts), a large file (its chunks), and an append (the earlier content, and the addition).
+A row's own bytes are in the database, or in a *pack* under `history/`. `keeping` writes them.
 """
 
+import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
-from sqlalchemy import bindparam, select, text
+import zstandard
+from sqlalchemy import bindparam, select
 
 from carrel import disk
-from carrel.db.database import Step
 from carrel.db.schema import contents
+from carrel.errors import CarrelError
+from carrel.files.versions import as_digest
 from carrel.store import Store
 
-INLINE_UP_TO = 256 << 10
+_DIGEST_BYTES = 16
+_ASKED_AT_ONCE = 500
 
-_ROW = (contents.c.workspace_id == bindparam("workspace_id"), contents.c.version == bindparam("version"))
-_SIZE = select(contents.c.size).where(*_ROW)
-_DATA = select(contents.c.data).where(*_ROW)
-_INSERT = text(
-    "INSERT INTO contents (workspace_id, version, size, data) "
-    "VALUES (:workspace_id, :version, :size, :data) ON CONFLICT DO NOTHING"
-)
+_ROW = (contents.c.workspace_id == bindparam("workspace_id"), contents.c.digest == bindparam("digest"))
+_APPENDS = select(contents.c.appends).where(*_ROW)
+_STORED = select(*contents.c["parts", "data", "pack", "start", "size", "compressed"]).where(*_ROW)
+
+
+class DamagedContentError(CarrelError):
+    def __init__(self) -> None:
+        super().__init__(
+            "not_found",
+            "Content that history should hold is missing or damaged. Nothing was changed.",
+            "Ask the operator to run `carrel doctor --fix`, or use another version.",
+        )
 
 
 class Contents:
-    """One workspace's kept content. Add to it and remove from it only under the workspace's lock."""
+    """Add to it and remove from it only under the workspace's lock."""
 
     def __init__(self, store: Store, workspace_id: str) -> None:
-        self._store = store
-        self._workspace_id = workspace_id
+        self.store = store
+        self.workspace_id = workspace_id
+        self.folder = os.path.join(store.data.history, workspace_id)
+        self.own = contents.c.workspace_id == workspace_id
 
-    @property
-    def folder(self) -> Path:
-        return self._store.data.history / self._workspace_id
+    def appends_in(self, digest: str) -> int | None:
+        """How many appends it is stored as, or None if it is not kept."""
+        row = self.store.db.fetch(_APPENDS, {"workspace_id": self.workspace_id, "digest": digest})
+        return row[0] if row else None
 
-    def has(self, version: str) -> bool:
-        return (
-            self._store.db.fetch(_SIZE, {"workspace_id": self._workspace_id, "version": version}) is not None
-        )
+    def has(self, digest: str) -> bool:
+        return self.appends_in(digest) is not None
 
-    def write_file(self, version: str, chunks: Iterable[bytes]) -> int:
-        """Store large content and return its size. It counts as kept once `insert` has its row."""
-        if not self.folder.is_dir():
-            self.folder.mkdir(exist_ok=True)
-            disk.sync_folder(self.folder.parent)
-        with disk.Draft.within(self.folder, 0o600) as draft:
-            for chunk in chunks:
-                draft.write(chunk)
-            draft.publish(version)
-            return draft.size
+    def missing(self, digests: Collection[str]) -> set[str]:
+        asked, missing = sorted(digests), set(digests)
+        with self.store.db.read() as connection:
+            for start in range(0, len(asked), _ASKED_AT_ONCE):
+                among = contents.c.digest.in_(asked[start : start + _ASKED_AT_ONCE])
+                missing.difference_update(
+                    connection.scalars(select(contents.c.digest).where(self.own, among))
+                )
+        return missing
 
-    def insert(self, kept: Mapping[str, bytes | int]) -> Step:
-        """The step that adds rows: for each version its bytes, or the size of its file."""
-        rows = [
-            {
-                "workspace_id": self._workspace_id,
-                "version": version,
-                "size": data if isinstance(data, int) else len(data),
-                "data": None if isinstance(data, int) else data,
-            }
-            for version, data in kept.items()
-        ]
-        return _INSERT, rows
+    def read(self, digest: str) -> Iterator[bytes]:
+        """The content in pieces. The last comes only once all of it has proved to have that digest."""
+        running, held = hashlib.sha256(), b""
+        for piece in self._pieces(digest):
+            running.update(piece)
+            if len(held) >= disk.CHUNK:
+                yield held
+                held = b""
+            held += piece
+        if as_digest(running) != digest:
+            raise DamagedContentError
+        yield held
 
-    @contextmanager
-    def open(self, version: str) -> Iterator[Iterable[bytes] | None]:
-        """The content in pieces, or None if it is not kept."""
-        row = self._store.db.fetch(_DATA, {"workspace_id": self._workspace_id, "version": version})
-        if row is None or row[0] is not None:
-            yield [row[0]] if row else None
+    def packs(self) -> set[str]:
+        """Those that rows refer to."""
+        with self.store.db.read() as connection:
+            query = select(contents.c.pack).where(self.own, contents.c.pack.is_not(None)).distinct()
+            return set(connection.scalars(query))
+
+    def files(self) -> set[str]:
+        """The packs on disk."""
+        with suppress(FileNotFoundError):
+            return {name for name in os.listdir(self.folder) if not name.startswith(disk.TEMPORARY_PREFIX)}
+        return set()
+
+    def delete_unused_packs(self) -> None:
+        for name in self.files() - self.packs():
+            os.unlink(os.path.join(self.folder, name))
+
+    def _pieces(self, digest: str) -> Iterator[bytes]:
+        ahead: list[tuple[str, Sequence[Any] | None]] = [(digest, None)]
+        while ahead:
+            digest, row = ahead.pop()
+            if row is not None:
+                yield from self._own_bytes(digest, row)
+                continue
+            row = self._row(digest)
+            ahead.append((digest, row))
+            ahead.extend((part, None) for part in reversed(split_parts(row[0])))
+
+    def _row(self, digest: str) -> Sequence[Any]:
+        row = self.store.db.fetch(_STORED, {"workspace_id": self.workspace_id, "digest": digest})
+        if row is None:
+            raise DamagedContentError
+        return row
+
+    def _own_bytes(self, digest: str, row: Sequence[Any]) -> Iterator[bytes]:
+        _, data, pack, start, size, compressed = row
+        if pack is None:
+            if data:
+                yield _decompressed(data) if compressed else data
             return
         try:
-            fd = os.open(self.folder / version, os.O_RDONLY)
+            fd = os.open(os.path.join(self.folder, pack), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         except FileNotFoundError:
-            yield None
+            if (newer := self._row(digest)) == row:
+                raise DamagedContentError from None
+            yield from self._own_bytes(digest, newer)  # pruning has just moved it to another pack
             return
         try:
-            yield disk.read_chunks(fd)
+            pieces = disk.read_chunks(fd, start, start + size)
+            yield from [_decompressed(b"".join(pieces))] if compressed else pieces
         finally:
             os.close(fd)
+
+
+def split_parts(parts: bytes | None) -> list[str]:
+    return parts.hex(" ", _DIGEST_BYTES).split() if parts else []
+
+
+def _decompressed(data: bytes) -> bytes:
+    try:
+        return zstandard.decompress(data)
+    except zstandard.ZstdError:
+        raise DamagedContentError from None

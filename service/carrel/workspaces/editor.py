@@ -3,14 +3,14 @@
 import itertools
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from carrel.errors import CarrelError, quoted
 from carrel.files.changing import writing
-from carrel.files.changing.journal import Found, check_version, examine
+from carrel.files.changing.states import Found, check_version, examine
 from carrel.files.changing.writing import WriteResult, check_characters, decode, write_file
 from carrel.files.text.encodings import UTF8, Encoding, shown
+from carrel.files.text.merging import common_length
 from carrel.jail import Jail
 from carrel.settings import MIB, Settings
 from carrel.workspaces.access import Workspace
@@ -43,7 +43,7 @@ def open_text(workspace: Workspace, path: str) -> Editable:
             raise location.not_a_file(location.kind)
         with examine(location) as found:
             text, encoding = _whole_text(jail, found, location.path)
-            return Editable(location.path, as_typed(text), found.state.version or "", encoding.name)
+            return Editable(location.path, as_typed(text), found.version, encoding.name)
 
 
 def save_text(
@@ -60,32 +60,32 @@ def save_text(
             if location.kind != "file":
                 check_version(path, None, version)
             with examine(location) as old:
-                check_version(path, old.state, version)
+                check_version(path, old.version, version)
                 before, encoding = _whole_text(jail, old, path)
                 text = _with_spelling_of(shown(before) if as_utf8 else before, typed)
                 if text == before and not as_utf8:
-                    return WriteResult(path=path, size=old.state.size, version=version, created=False)
+                    return WriteResult(path=path, size=old.size, version=version, created=False)
                 return writing.save_text(
-                    journal, location, old, text, UTF8 if as_utf8 else encoding, was=before
+                    jail, journal, path, old, text, UTF8 if as_utf8 else encoding, was=before
                 )[0]
 
 
 def _whole_text(jail: Jail, found: Found, path: str) -> tuple[str, Encoding]:
-    if found.state.size > (limit := editing_limit(jail.settings)):
+    if found.size > (limit := editing_limit(jail.settings)):
         raise CarrelError(
             "too_large",
             f"{quoted(path)} is larger than {limit:d} bytes, the most that the page edits.",
             "Download it, change it, and upload it again.",
         )
-    return decode(jail, found, path)
+    return decode(jail, found)
 
 
 def _with_spelling_of(before: str, typed: str) -> str:
     """`typed`, in which each untouched line is as it was, and each new one ends as most lines do."""
     old, new = _LINE.findall(before), _LINE.findall(typed)
     seen = list(map(as_typed, old))
-    start = _shared(seen, new)
-    end = _shared(reversed(seen[start:]), reversed(new[start:]))
+    start = common_length(seen, new)
+    end = common_length(seen[start:][::-1], new[start:][::-1])
     spellings: defaultdict[str, deque[str]] = defaultdict(deque)
     for at in range(start, len(old) - end):
         spellings[seen[at]].append(old[at])
@@ -102,7 +102,3 @@ def _with_spelling_of(before: str, typed: str) -> str:
         "\r\n" if line == "\n" and previous.endswith("\r") else line
         for previous, line in itertools.pairwise(["", *lines])
     )
-
-
-def _shared(left: Iterable[str], right: Iterable[str]) -> int:
-    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, left, right)))

@@ -19,7 +19,7 @@ from carrel.db.schema import inventories, workspaces
 from carrel.db.values import new_id
 from carrel.errors import CarrelError, from_os_error
 from carrel.files import manifests
-from carrel.files.changing.journal import usage
+from carrel.files.changing.states import usage
 from carrel.jail import NOTES, Jail
 from carrel.store import Store
 
@@ -94,7 +94,11 @@ def _insert(store: Store, owner: User, folder: str, add: AddRows) -> None:
             insert(workspaces), {**row, "bytes_used": size, "files_used": files, "last_change": 0}
         )
         if list(manifest) != [NOTES]:  # which is what having no inventory means
-            inventory = {"workspace_id": workspace_id, "change_id": 0, "manifest": manifests.pack(manifest)}
+            inventory = {
+                "workspace_id": workspace_id,
+                "change_id": 0,
+                "manifest": manifests.pack_inventory(manifest),
+            }
             connection.execute(insert(inventories), inventory)
         add(connection, workspace_id)
 

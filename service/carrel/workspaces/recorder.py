@@ -1,173 +1,234 @@
 """The journal behind every change: it holds the quota, keeps replaced content and writes the history.
 
-Replaced content is durable before its file changes, and the change is recorded after. So a crash
-loses no content and history never claims what did not happen. At worst a change that was not
-acknowledged goes unrecorded, until `inventory` notices it as it would another program's.
+All of that is one commit, which is also the moment at which the change counts as made. Before it, a failure
+or a kill reverses the change's steps (`files.changing.transaction`).
 """
 
+import itertools
 import os
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, insert, select, text, update
 
-from carrel import disk
+from carrel import reserve
 from carrel.clock import now_ms
-from carrel.db.schema import changes, workspaces
+from carrel.db.database import Step
+from carrel.db.schema import changes, contents, workspaces
 from carrel.errors import CarrelError
-from carrel.files.changing.journal import Change, State, usage
-from carrel.jail import Jail, OpenFile, walk
+from carrel.files.changing.states import Change, Found, State, examine_at, same, usage
+from carrel.files.changing.transaction import Transaction
+from carrel.files.versions import HASHED_UP_TO
+from carrel.jail import Jail
+from carrel.settings import KIB
 from carrel.store import Store
-from carrel.workspaces.contents import INLINE_UP_TO, Contents
+from carrel.workspaces.change_log import ChangeLog, rows_for
+from carrel.workspaces.contents import Contents
+from carrel.workspaces.keeping import Keeper
+from carrel.workspaces.quota import Usage, count_usage
 
-PATH_KEY_BYTES = 512
-_MOST_BUFFERED_BYTES = 8 << 20
+OUTSIDE = "outside"
+_BRIEF_ACTIONS = ("write", "edit", "mkdir")
+_NEW_CONTENT_KEPT_UP_TO = 256 * KIB
 
 _THIS = workspaces.c.id == bindparam("workspace_id")
-_TOTALS = select(workspaces.c.bytes_used, workspaces.c.files_used, workspaces.c.last_change).where(
-    _THIS, workspaces.c.deleted_at.is_(None)
-)
+_TOTALS = select(*workspaces.c["bytes_used", "files_used", "last_change", "deleted_at"]).where(_THIS)
 _SET_TOTALS = (
     update(workspaces)
     .where(_THIS)
     .values(bytes_used=bindparam("size"), files_used=bindparam("files"), last_change=bindparam("last"))
 )
 _INSERT_CHANGE = insert(changes)
+_INSERT_CONTENT = text(
+    f"INSERT INTO contents ({', '.join(contents.c.keys())}) VALUES (:{', :'.join(contents.c.keys())}) "
+    "ON CONFLICT DO NOTHING"
+)
 
 
 class Recorder:
-    """A `files.changes.Journal` for one call. Make it, and `commit` it, under the workspace's lock."""
+    """A `files.changing.Journal` for one call. `Workspace.change` makes it and ends it, under the lock."""
 
-    def __init__(self, store: Store, workspace_id: str, root: str) -> None:
+    def __init__(self, store: Store, workspace_id: str, jail: Jail, action: str) -> None:
         totals = store.db.fetch(_TOTALS, {"workspace_id": workspace_id})
-        if totals is None:
+        if totals is None or totals[3] is not None:
             raise CarrelError(
                 "not_found", "The workspace was deleted.", "An admin can restore it from the trash."
             )
-        self._store, self._workspace_id, self._root = store, workspace_id, root
-        self._size: int = totals[0]
-        self._files: int = totals[1]
-        self._recounted = False
         self.last_change: int = totals[2]
+        self.log = ChangeLog(store.db, workspace_id)
         self.contents = Contents(store, workspace_id)
-        self.changes: list[Change] = []
-        self._unsaved: dict[str, bytes | int] = {}
-        self._unsaved_bytes = 0
-        self._owed = False
+        self.keeper = Keeper(self.contents, self._before_pack)
+        self.transaction = Transaction(
+            jail, intent_of(store, workspace_id), self.last_change + 1, brief=action in _BRIEF_ACTIONS
+        )
+        self._store, self._workspace_id, self._jail, self._action = store, workspace_id, jail, action
+        self._usage = Usage(totals[0], totals[1])
+        self._recounted = False
+        self._disk_is_full = False
+        self._own: list[Change] = []
+        self._outside: list[Change] = []
+        self._checked: set[str] | None = set()
+        self._also: list[Step] = []
 
-    def admit(self, size: int, files: int) -> None:
-        if (size > 0 or files > 0) and self._over_quota(size, files):
+    def admit(self, size: int, files: int, *, staged: int | None = None) -> None:
+        if self._usage.refusal(self._store.settings, size, files):
             # Another program may have deleted files. Only a write that is about to be refused pays for a walk.
-            with Jail(self._root, self._store.settings) as jail:
-                self.set_usage(*count_usage(jail))
-            if refusal := self._over_quota(size, files):
+            self.set_usage(*count_usage(self._jail))
+            if refusal := self._usage.refusal(self._store.settings, size, files):
                 raise refusal
+        if (needed := size if staged is None else staged) > 0:
+            reserve.require_room(self._jail.fd, needed)
 
-    def keep(self, state: State, content: bytes | OpenFile) -> None:
-        if state.version is None or (state.version not in self._unsaved and self.contents.has(state.version)):
+    def make_room_to_delete(self, size: int) -> None:
+        reserve.release_if_full(self._store.data)
+        self._disk_is_full = self._disk_is_full or not reserve.has_room(self._store.data.history, size)
+
+    def identify(self, found: Found) -> State:
+        known = self.log.last_recorded(found.entry.path) if found.size > HASHED_UP_TO else None
+        return known if known and known.version == found.version else found.state
+
+    def keep(self, found: Found) -> State:
+        return self._keep(found, found.state, by_link=self._disk_is_full)
+
+    def keep_new(self, before: State | None, digest: str, size: int, content: Iterable[bytes]) -> None:
+        # Of content that replaces other content, most chunks may be there already.
+        if (size <= _NEW_CONTENT_KEPT_UP_TO or before is not None) and not self.keeper.has(digest):
+            self.keeper.add(content, size)
+
+    def keep_appended(self, before: State, old: Found, digest: str, addition: bytes) -> None:
+        earlier = self._keep(old, before).digest
+        if earlier != before.digest or not self.keeper.add_appended(digest, earlier or "", addition):
+            self.keeper.add(itertools.chain(old.pieces(), [addition]), before.size + len(addition))
+
+    def keep_edited_outside(self, path: str, state: State) -> None:
+        """So that this edit can be taken back even after the program has made another."""
+        if state.size <= _NEW_CONTENT_KEPT_UP_TO and reserve.has_room(self._store.data.history, state.size):
+            with suppress(PermissionError, FileNotFoundError), examine_at(self._jail, path) as found:
+                if found and found.size == state.size:
+                    self.keep(found)
+
+    def record(self, change: Change) -> None:
+        if self._action == OUTSIDE:
+            self._outside.append(change)
             return
-        self._owed = True
-        if isinstance(content, bytes) and len(content) <= INLINE_UP_TO:
-            self.offer(state, content)
-        elif state.version not in self._unsaved:
-            chunks = [content] if isinstance(content, bytes) else disk.read_chunks(content.fd)
-            self._unsaved[state.version] = self.contents.write_file(state.version, chunks)
+        if change.left and change.source:
+            self._notice(change.source, change.left)
+        if not change.implied:
+            self._notice(change.path, change.before)
+        if change.left:
+            self._checked = None  # from here on, a path may no longer mean what it does in the history
+        elif self._checked is not None:
+            self._checked.add(change.path)
+        self._own.append(change)
+        self._count([change.before, change.left], [change.after])
 
-    def secure(self) -> None:
-        if self._owed:
-            self._save_contents()
-
-    def offer(self, state: State, content: bytes) -> None:
-        # Keeping small content now spares the next overwrite a commit, and survives an outside edit.
-        if state.version is not None and len(content) <= INLINE_UP_TO:
-            self._unsaved[state.version] = content
-            self._unsaved_bytes += len(content)
-            if self._unsaved_bytes > _MOST_BUFFERED_BYTES:
-                self._save_contents()
+    def also_commit(self, step: Step) -> None:
+        self._also.append(step)
 
     def set_usage(self, size: int, files: int) -> None:
         """Take a fresh count, which includes the changes so far."""
-        grown_size, grown_files = self._growth()
-        self._size, self._files, self._recounted = size - grown_size, files - grown_files, True
+        self._usage, self._recounted = Usage(size, files), True
 
-    def commit(self, action: str, user_name: str | None, session_id: str | None) -> None:
-        """Record the changes so far as one batch."""
-        if not self.changes and not self._recounted:
+    def commit(self, user_name: str | None, session_id: str | None) -> None:
+        self.transaction.publish()
+        rows = self._rows(user_name, session_id)
+        if rows or self._also or self._recounted:
+            self.keeper.sync()
+            totals = {
+                "size": self._usage.size,
+                "files": self._usage.files,
+                "last": self.last_change + len(rows),
+            }
+            self._store.db.apply(
+                (_INSERT_CONTENT, self.keeper.rows.values()),
+                (_INSERT_CHANGE, rows),
+                (_SET_TOTALS, [{"workspace_id": self._workspace_id, **totals}]),
+                *self._also,
+            )
+        with suppress(OSError):  # the change is made, and the next call tidies up
+            self.transaction.finish()
+
+    def abandon(self) -> None:
+        """Leave nothing of a call that failed. What cannot be done now is left, in the intent, to the next call."""
+        self.keeper.close()
+        with suppress(CarrelError, OSError):
+            settle(self.contents, self.transaction, packs=self.keeper.made_packs)
+
+    def close(self) -> None:
+        self.keeper.close()
+        self.transaction.close()
+
+    def _keep(self, found: Found, state: State, *, by_link: bool = False) -> State:
+        if state.digest is None or self.keeper.has(state.digest):
+            return state
+        self.transaction.need_intent()  # until the commit, what is set aside is the only copy
+        if by_link and found.file:
+            self.keeper.add_by_link(found.entry, state.digest, state.size)
+            return state
+        return state._replace(digest=self.keeper.add(found.pieces(), state.size))
+
+    def _before_pack(self, size: int) -> None:
+        self.transaction.need_intent()  # whoever finds it deletes the packs that no row refers to
+        if size:
+            reserve.require_room(os.fspath(self._store.data.history), size)
+
+    def _notice(self, path: str, found: State | None) -> None:
+        """If another program has changed the path since history last saw it, that becomes a change of its own."""
+        if self._checked is None or path in self._checked or (found and found.kind == "other"):
             return
-        first, last = self.last_change + 1, self.last_change + len(self.changes)
-        size, files = self._usage()
-        shared = {"workspace_id": self._workspace_id, "batch": first, "action": action, "at": now_ms()}
-        shared |= {"user_name": user_name, "session_id": session_id}
-        self._store.db.apply(
-            self.contents.insert(self._unsaved),
-            (
-                _INSERT_CHANGE,
-                (_row(shared, number, change) for number, change in enumerate(self.changes, first)),
-            ),
-            (_SET_TOTALS, [{"workspace_id": self._workspace_id, "size": size, "files": files, "last": last}]),
+        believed = self.log.believed(path, found)
+        # What else a folder held or holds is not known here, so one that is gone waits for the next scan.
+        if not same(believed, found) and not (believed and believed.kind == "directory"):
+            self._outside.append(Change(path, believed, found))
+            if not self._recounted:
+                self._count([believed], [found])
+
+    def _count(self, before: list[State | None], after: list[State | None]) -> None:
+        (old_size, old_files), (size, files) = usage(before), usage(after)
+        self._usage.size = max(self._usage.size + size - old_size, 0)
+        self._usage.files = max(self._usage.files + files - old_files, 0)
+
+    def _rows(self, user_name: str | None, session_id: str | None) -> list[dict[str, Any]]:
+        """Each change of another program's is a batch of its own, and the call's are one."""
+        nobody = {"action": OUTSIDE, "user_name": None, "session_id": None}
+        batches = [([change], nobody) for change in self._outside]
+        batches.append(
+            (self._own, {"action": self._action, "user_name": user_name, "session_id": session_id})
         )
-        self._size, self._files, self.last_change, self._recounted = size, files, last, False
-        self.changes, self._unsaved = [], {}
-
-    def _save_contents(self) -> None:
-        self._store.db.apply(self.contents.insert(self._unsaved))
-        self._unsaved, self._unsaved_bytes, self._owed = {}, 0, False
-
-    def _growth(self) -> tuple[int, int]:
-        before, after = usage(c.before for c in self.changes), usage(c.after for c in self.changes)
-        return after[0] - before[0], after[1] - before[1]
-
-    def _usage(self) -> tuple[int, int]:
-        size, files = self._growth()
-        return max(self._size + size, 0), max(self._files + files, 0)
-
-    def _over_quota(self, size: int, files: int) -> CarrelError | None:
-        settings, (used_size, used_files) = self._store.settings, self._usage()
-        if size > 0 and used_size + size > settings.max_workspace_bytes:
-            return quota_exceeded(settings.max_workspace_bytes, "bytes")
-        if files > 0 and used_files + files > settings.max_workspace_files:
-            return quota_exceeded(settings.max_workspace_files, "files")
-        return None
+        rows: list[dict[str, Any]] = []
+        shared = {"workspace_id": self._workspace_id, "at": now_ms()}
+        for batch, author in batches:
+            first = self.last_change + len(rows) + 1
+            for row in itertools.chain.from_iterable(map(rows_for, batch)):
+                rows.append(
+                    {**row, **shared, **author, "batch": first, "id": self.last_change + len(rows) + 1}
+                )
+        return rows
 
 
-def quota_exceeded(limit: int, unit: str) -> CarrelError:
-    return CarrelError(
-        "quota_exceeded",
-        f"This would take the workspace past its quota of {limit:d} {unit}. Nothing was written.",
-        "Delete files that are no longer needed, or ask the operator for a larger quota.",
-    )
+def intent_of(store: Store, workspace_id: str) -> str:
+    return f"{store.data.history}/{workspace_id}.intent"
 
 
-def count_usage(jail: Jail) -> tuple[int, int]:
-    """The bytes and files that are on disk now."""
-    size = files = 0
-    with jail.locate_exactly(".") as root:
-        for entry in walk(root, on_error=lambda path, error: None):
-            with suppress(FileNotFoundError):
-                size += entry.lstat().st_size if entry.kind == "file" else 0
-                files += entry.kind != "directory"
-    return size, files
+def recover(store: Store, workspace_id: str, root: str) -> None:
+    """Finish or reverse the change that a kill cut off, if one did. The caller holds the workspace's lock."""
+    intent = intent_of(store, workspace_id)
+    if os.path.exists(intent) and os.path.isdir(root):
+        with Jail(root, store.settings) as jail, closing(Transaction.left_in(jail, intent)) as transaction:
+            settle(Contents(store, workspace_id), transaction, packs=True)
 
 
-def states_of(row: Any) -> tuple[State | None, State | None]:
-    """What a row of `changes` found, and what it left."""
-    return (
-        State(row.old_kind, row.old_version, row.old_size, row.old_mode) if row.old_kind else None,
-        State(row.kind, row.version, row.size, row.mode) if row.kind else None,
-    )
+def settle(kept: Contents, transaction: Transaction, *, packs: bool) -> None:
+    """The database says whether the change was made: even a commit that failed may have, on its way back."""
+    if packs:
+        kept.delete_unused_packs()
+    if transaction.has_begun and _last_change(kept) >= transaction.first_change:
+        transaction.finish()
+    else:
+        transaction.roll_back()
 
 
-def _row(shared: dict[str, Any], number: int, change: Change) -> dict[str, Any]:
-    path = os.fsencode(change.path)
-    row = {
-        **shared,
-        "id": number,
-        "path": path,
-        "path_key": path[:PATH_KEY_BYTES],
-        "source": change.source and os.fsencode(change.source),
-        "destination": change.destination and os.fsencode(change.destination),
-        "implied": change.implied,
-    }
-    row["kind"], row["version"], row["size"], row["mode"] = change.after or (None,) * 4
-    row["old_kind"], row["old_version"], row["old_size"], row["old_mode"] = change.before or (None,) * 4
-    return row
+def _last_change(kept: Contents) -> int:
+    totals = kept.store.db.fetch(_TOTALS, {"workspace_id": kept.workspace_id})
+    return totals[2] if totals else 0

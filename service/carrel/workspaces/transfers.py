@@ -1,11 +1,13 @@
 """Exact bytes into a workspace, for uploads that arrive in pieces."""
 
-from carrel import disk
+from carrel import disk, reserve
 from carrel.errors import CarrelError
-from carrel.files.changing.writing import Precondition, WriteResult, check_put, put_file
+from carrel.files.changing.writing import Precondition, WriteResult, check_put, put_draft, put_file
+from carrel.files.versions import digest_of
 from carrel.settings import Settings
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.recorder import Recorder, quota_exceeded
+from carrel.workspaces.quota import quota_exceeded
+from carrel.workspaces.recorder import Recorder
 
 
 def anything(current: object) -> None:
@@ -20,17 +22,23 @@ def begin_put(
     with workspace.open() as jail:
         replaced = check_put(jail, path, precondition)
         check_size(workspace.store.settings, size or 0)
-        totals = Recorder(workspace.store, workspace.id, workspace.root)
-        totals.admit((size or 0) - (replaced.size if replaced else 0), 0 if replaced else 1)
+        totals = Recorder(workspace.store, workspace.id, jail, "write")
+        totals.admit((size or 0) - (replaced or 0), int(replaced is None), staged=size)
         return disk.Draft(jail.fd)
+
+
+def add_to(draft: disk.Draft, data: bytes) -> None:
+    reserve.require_room(draft.fd, len(data))
+    draft.write(data)
 
 
 def finish_put(
     workspace: Workspace, path: str, draft: disk.Draft, precondition: Precondition = anything
 ) -> WriteResult:
-    draft.sync()  # the slow part, before the lock
+    draft.sync()  # the slow parts, before the lock
+    digest = digest_of(disk.read_chunks(draft.fd))
     with workspace.change("write") as (jail, journal):
-        return put_file(jail, journal, path, draft, precondition)
+        return put_draft(jail, journal, path, draft, digest, precondition)
 
 
 def put_bytes(

@@ -13,12 +13,13 @@ from typing import Any, Literal
 from sqlalchemy import Connection, and_, delete, select, update
 from typing_extensions import TypedDict
 
-from carrel import disk
+from carrel import disk, reserve
 from carrel.clock import now_ms, rfc3339
 from carrel.db.schema import cases, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.store import Store
 from carrel.workspaces.access import Workspace
+from carrel.workspaces.recorder import intent_of
 
 
 class Trashed(TypedDict):
@@ -50,7 +51,8 @@ _TRASHED = (
 
 def move_to_trash(workspace: Workspace) -> None:
     store = workspace.store
-    with store.lock(workspace.id):
+    reserve.release_if_full(store.data)
+    with workspace.locked():
         with store.db.write() as connection:
             _mark(connection, workspace.id, now_ms())
         try:
@@ -93,6 +95,7 @@ def purge(store: Store, name: str) -> Trashed:
     """Delete an item of the trash for good: files, history, sessions and messages."""
     row = _find(store, name)
     item = _trashed(store, row)
+    reserve.release_if_full(store.data)
     with store.lock(row.id):
         _find(store, row.id)
         for folder in (Path(item["path"]), store.data.history / row.id):
@@ -102,6 +105,7 @@ def purge(store: Store, name: str) -> Trashed:
                 shutil.rmtree(folder)
         with store.db.write() as connection:
             connection.execute(delete(workspaces).where(workspaces.c.id == row.id))
+        Path(intent_of(store, row.id)).unlink(missing_ok=True)
         (store.data.locks / row.id).unlink(missing_ok=True)
     return item
 

@@ -1,15 +1,13 @@
 """Deleting files and folders. A link is removed itself, and never followed."""
 
-import os
-import shutil
-from contextlib import suppress
+from collections.abc import Iterator
 
 from typing_extensions import TypedDict
 
-from carrel import disk
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing.journal import Change, Journal, keep_entry, state_of
-from carrel.files.changing.placing import place_folder
+from carrel.files.changing.journal import Journal
+from carrel.files.changing.placing import make_folder
+from carrel.files.changing.states import Change, examine, examine_at
 from carrel.files.changing.writing import Precondition
 from carrel.jail import NOTES, Entry, Jail, Location, walk
 
@@ -29,7 +27,8 @@ def delete_file(
     with jail.locate(path, follow=False) as location:
         refuse_root(location, "deleted")
         if precondition:
-            precondition(state_of(location))
+            with examine_at(jail, location.path) as found:
+                precondition(found.version if found else None)
         if location.require() == "directory" and not recursive and not is_empty(location):
             raise CarrelError(
                 "directory_not_empty",
@@ -37,40 +36,30 @@ def delete_file(
                 "Pass recursive=true to delete it with all that it holds.",
             )
         remove(journal, location)
-    keep_notes_folder(jail, journal, location.path)
+    keep_notes_folder(journal, location.path)
+    journal.transaction.publish()
     return DeleteResult(path=location.path)
 
 
 def remove(journal: Journal, location: Location) -> None:
-    """Keep all that is at the location, and then take it away in one step."""
-    changes = [Change(location.path, keep_entry(journal, location), None)]
-    if location.kind == "directory":
-        changes += (
-            Change(entry.path, keep_entry(journal, entry), None, implied=True) for entry in walk(location)
-        )
-    journal.secure()
-    discard(location)
-    journal.changes += changes
-    disk.sync(location.folder)
+    """Keep all that is at the location. The next `publish` takes it away in one step."""
+    journal.make_room_to_delete(sum(entry.lstat().st_size for entry in tree(location)))
+    for entry in tree(location):
+        with examine(entry) as found:
+            journal.record(Change(entry.path, journal.keep(found), None, implied=entry is not location))
+    journal.transaction.set_aside(location.path)
 
 
-def discard(location: Location) -> None:
-    if location.kind != "directory":
-        os.unlink(location.name, dir_fd=location.folder)
-        return
-    hidden = disk.temporary_name()
-    os.rename(location.name, hidden, src_dir_fd=location.folder, dst_dir_fd=location.folder)
-    # With `dir_fd`, rmtree works on descriptors and follows no link. `carrel doctor` finds what stays.
-    with suppress(RecursionError):
-        shutil.rmtree(hidden, ignore_errors=True, dir_fd=location.folder)
+def tree(top: Location) -> Iterator[Entry]:
+    yield top
+    if top.kind == "directory":
+        yield from walk(top)
 
 
-def keep_notes_folder(jail: Jail, journal: Journal, gone: str) -> None:
+def keep_notes_folder(journal: Journal, gone: str) -> None:
     """Every workspace has `Notes/`: deleting or moving it leaves an empty one."""
     if gone == NOTES:
-        with jail.locate_exactly(NOTES) as location:
-            place_folder(journal, location)
-        journal.changes[-1] = journal.changes[-1]._replace(implied=True)
+        make_folder(journal, NOTES, implied=True)
 
 
 def is_empty(folder: Entry) -> bool:

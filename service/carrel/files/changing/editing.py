@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing.journal import Journal, check_version, examine, too_large_to_edit
+from carrel.files.changing.journal import Journal
+from carrel.files.changing.states import check_version, examine
 from carrel.files.changing.writing import (
     check_characters,
     decode,
     save_text,
+    too_large_to_edit,
     with_line_ends_of,
 )
 from carrel.files.text.diffs import nearest_passage, unified_diff
@@ -54,10 +56,10 @@ def edit_file(
             raise location.not_a_file(location.kind)
         with examine(location) as old:
             path = location.path
-            check_version(path, old.state, expected_version)
-            text, encoding = decode(jail, old, path)
+            check_version(path, old.version, expected_version)
+            text, encoding = decode(jail, old)
             edited, count = _substitute(text, old_text, new_text, path, replace_all, limit)
-            written, edited = save_text(journal, location, old, edited, encoding, was=text)
+            written, edited = save_text(jail, journal, path, old, edited, encoding, was=text)
     diff, cut = unified_diff(text, edited, path, min(_MOST_DIFF_CHARS, jail.settings.max_result_chars))
     return EditResult(path=path, replacements=count, version=written["version"], diff=diff, truncated=cut)
 

@@ -6,15 +6,15 @@ from contextlib import contextmanager, suppress
 
 from typing_extensions import TypedDict
 
-from carrel import disk
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
-from carrel.files.changing.deleting import discard, is_empty, keep_notes_folder, refuse_root
-from carrel.files.changing.journal import Change, Journal, State, examine, keep_entry, state_of, usage
-from carrel.files.changing.placing import make_parents, place_content, place_folder, place_link, rename
+from carrel.files.changing.deleting import is_empty, keep_notes_folder, refuse_root, tree
+from carrel.files.changing.journal import Journal
+from carrel.files.changing.placing import Piece, as_published, make_parents, publish_over, stage
+from carrel.files.changing.states import Change, State, examine, usage
 from carrel.files.changing.writing import already_exists, give_header
 from carrel.files.versions import HASHED_UP_TO
-from carrel.jail import Entry, Jail, Location, walk
+from carrel.jail import Entry, Jail, Location
 from carrel.jail.names import lookalike
 from carrel.jail.spelling import check_depth
 
@@ -28,35 +28,28 @@ def move_file(
     jail: Jail, journal: Journal, source: str, destination: str, *, overwrite: bool = False
 ) -> MoveResult:
     with _ends(jail, source, destination, overwrite, "moved") as (origin, target):
-        moved = {
-            _beneath(jail, entry, origin, target): (entry.path, _note_moved(journal, entry))
-            for entry in _tree(origin)
-        }
-        replaced = keep_entry(journal, target) if target.kind else None
-        journal.secure()
-        make_parents(journal, target)
-        rename(origin.folder, origin.name, target, replace=replaced is not None)
-        if replaced and origin.kind == "file":
-            _finish_move_between_links(origin, target)
-        target.kind = origin.kind
-        for path, (old_path, state) in moved.items():
-            top = path == target.path
-            journal.changes += [
-                Change(old_path, state, None, implied=True, destination=path),
-                Change(
-                    path,
-                    replaced if top else None,
-                    _arrived(target, state) if top else state,
-                    not top,
-                    old_path,
-                ),
-            ]
-        disk.sync(target.folder)
-        if os.path.dirname(origin.path) != os.path.dirname(target.path):
-            disk.sync(origin.folder)
-    keep_notes_folder(jail, journal, origin.path)
-    _give_headers(jail, journal, [path for path, (_, state) in moved.items() if state.kind == "file"])
+        paths = [_beneath(jail, entry, origin, target) for entry in tree(origin)]
+        move(jail, journal, origin, target)
+    keep_notes_folder(journal, origin.path)
+    journal.transaction.publish()
+    _give_headers(jail, journal, paths)
     return MoveResult(source=origin.path, destination=target.path)
+
+
+def move(jail: Jail, journal: Journal, origin: Location, target: Location) -> None:
+    """A move replaces nothing but its target, so it keeps nothing else, and a folder's is one change."""
+    with examine(origin) as found:
+        state = journal.identify(found)
+    replaced = _keep_target(journal, target)
+    # A folder has no hard links, and a rename does nothing between two hard links to one file.
+    atomic = origin.kind != "directory" and not (
+        replaced and os.path.samestat(origin.lstat(), target.lstat())
+    )
+    make_parents(journal, target)
+    publish_over(journal, origin.path, target.path, replaces=replaced is not None, atomic=atomic)
+    journal.transaction.publish()
+    arrived = as_published(jail, target.path, state)
+    journal.record(Change(target.path, replaced, arrived, source=origin.path, left=state))
 
 
 def copy_file(
@@ -67,15 +60,20 @@ def copy_file(
             raise origin.not_a_file(origin.kind)
         sizes = {
             _beneath(jail, entry, origin, target): entry.lstat().st_size
-            for entry in _tree(origin)
+            for entry in tree(origin)
             if entry.kind in ("file", "symlink")
         }
-        freed, files_freed = usage([state_of(target)])
-        journal.admit(sum(sizes.values()) - freed, len(sizes) - files_freed)
-        if origin.kind == "directory":
-            _copy_folder(jail, journal, origin, target)
+        before = _keep_target(journal, target)
+        freed, files_freed = usage([before])
+        journal.admit(sum(sizes.values()) - freed, len(sizes) - files_freed, staged=sum(sizes.values()))
+        made = stage(jail, journal, _copies(jail, journal, origin, target), before)
+    journal.transaction.publish()
+    for path, state in made.items():
+        copied_from = origin.path + path[len(target.path) :]
+        if path == target.path:
+            journal.record(Change(path, before, as_published(jail, path, state), source=copied_from))
         else:
-            _copy_entry(journal, origin, target, implied=False)
+            journal.record(Change(path, None, state, implied=True, source=copied_from))
     _give_headers(jail, journal, list(sizes))
     return MoveResult(source=origin.path, destination=target.path)
 
@@ -132,12 +130,6 @@ def _check_target(origin: Location, target: Location, overwrite: bool, verb: str
     target.check_new_names()
 
 
-def _tree(top: Location) -> Iterator[Entry]:
-    yield top
-    if top.kind == "directory":
-        yield from walk(top)
-
-
 def _beneath(jail: Jail, entry: Entry, origin: Location, target: Location) -> str:
     """The path that an entry will have. One past the depth limit could never be reached again."""
     path = target.path + entry.path[len(origin.path) :]
@@ -146,60 +138,30 @@ def _beneath(jail: Jail, entry: Entry, origin: Location, target: Location) -> st
     return path
 
 
-def _note_moved(journal: Journal, entry: Entry) -> State:
-    """A large file is not copied just for being moved: history finds it at its new place."""
-    with examine(entry) as found:
-        if found.state.size <= HASHED_UP_TO:
-            journal.keep(*found)
-        return found.state
+def _keep_target(journal: Journal, target: Location) -> State | None:
+    if target.kind is None:
+        return None
+    with examine(target) as found:
+        return journal.keep(found)
 
 
-def _arrived(target: Location, state: State) -> State | None:
-    """Renaming a large file changes its ctime, and so its version."""
-    return state_of(target) if state.size > HASHED_UP_TO else state
-
-
-def _finish_move_between_links(origin: Location, target: Location) -> None:
-    """POSIX leaves both names in place when they are hard links to one file."""
-    with suppress(FileNotFoundError):
-        if origin.lstat().st_nlink > 1 and os.path.samestat(origin.lstat(), target.lstat()):
-            os.unlink(origin.name, dir_fd=origin.folder)
-
-
-def _copy_folder(jail: Jail, journal: Journal, origin: Location, target: Location) -> None:
-    make_parents(journal, target)
-    start, is_new = len(journal.changes), target.kind is None
-    try:
-        if is_new:
-            place_folder(journal, target)
-            journal.changes[-1] = journal.changes[-1]._replace(source=origin.path)
-        for entry in walk(origin):
-            with jail.locate_exactly(_beneath(jail, entry, origin, target)) as location:
-                _copy_entry(journal, entry, location, implied=is_new)
-    except BaseException:
-        if is_new and journal.changes[start:]:  # leave no half copy
-            target.kind = "directory"
-            discard(target)
-            del journal.changes[start:]
-        raise
-
-
-def _copy_entry(journal: Journal, entry: Entry, target: Location, *, implied: bool) -> None:
-    before = keep_entry(journal, target) if target.kind else None
-    with examine(entry) as found:
-        if entry.kind == "directory":
-            place_folder(journal, target)
-        elif entry.kind == "symlink":
-            place_link(journal, target, before, found.state, b"".join(found.chunks()))
-        elif entry.kind == "file":
-            place_content(journal, target, before, found.chunks(), found.state.mode)
-        else:
-            return
-    journal.changes[-1] = journal.changes[-1]._replace(source=entry.path, implied=implied)
+def _copies(jail: Jail, journal: Journal, origin: Location, target: Location) -> Iterator[Piece]:
+    for entry in tree(origin):
+        if entry.kind == "other":
+            continue
+        with examine(entry) as found:
+            path = _beneath(jail, entry, origin, target)
+            if entry.kind == "directory":
+                yield Piece(path, found.state)
+            elif found.size > HASHED_UP_TO:  # it gets its digest as it is read, once
+                yield Piece(path, State("file", mode=found.status.st_mode & 0o777), found.pieces())
+            else:
+                journal.keep_new(None, found.state.digest or "", found.size, found.pieces())
+                yield Piece(path, found.state, found.pieces())
 
 
 def _give_headers(jail: Jail, journal: Journal, paths: list[str]) -> None:
     for path in filter(notes.is_note, paths):
-        # The move itself is done. A `.md` that is no text, or that the quota has no room for, stays as it is.
+        # A `.md` that is no text, or that there is no room for, stays as it is. That is found out before any step.
         with suppress(CarrelError):
-            give_header(jail, journal, path)
+            give_header(jail, journal, path, implied=True)

@@ -1,4 +1,4 @@
-"""Comparing texts for a reader. difflib is quadratic, so it only ever sees a bounded part."""
+"""Comparing texts for a reader."""
 
 import difflib
 import heapq
@@ -7,37 +7,62 @@ import re
 from collections.abc import Iterator
 
 from carrel.files.text.encodings import shown
+from carrel.files.text.merging import Hunk, common_length, hunks
 
 _CONTEXT = 3
-_MOST_LINES = 1500
+_MOST_COUNTERPARTS = 50
+_LEAD_CHARS = 200
 _MOST_LINE_CHARS = 2000
 _MOST_SEARCHED_CHARS = 2_000_000
 _WORD = re.compile(r"\w+")
-_HUNK_START = re.compile(r"(?<=[-+])\d+")
 
 
 def unified_diff(old: str, new: str, path: str, limit: int) -> tuple[str, bool]:
-    """The diff, of at most `limit` characters, and whether it was cut."""
+    """The diff, of at most `limit` characters, and whether it or one of its lines was cut."""
     before, after = _lines(old), _lines(new)
-    start = max(_common(iter(before), iter(after)) - _CONTEXT, 0)
-    before, after = before[start:], after[start:]
-    same_end = min(_common(reversed(before), reversed(after)), min(len(before), len(after)) - _CONTEXT)
-    if (spare := same_end - _CONTEXT) > 0:
-        before, after = before[:-spare], after[:-spare]
-    lines = list(
-        difflib.unified_diff(before[:_MOST_LINES], after[:_MOST_LINES], f"a/{path}", f"b/{path}", lineterm="")
-    )
-    cut = max(len(before), len(after)) > _MOST_LINES or any(len(line) > _MOST_LINE_CHARS for line in lines)
-    diff = "".join(
-        (
-            _HUNK_START.sub(lambda number: str(int(number[0]) + start), line)
-            if line[:2] == "@@"
-            else _short(line)
-        )
-        + "\n"
-        for line in lines
-    )
-    return shown(diff[:limit]), cut or len(diff) > limit
+    groups: list[list[Hunk]] = []
+    for hunk in hunks(before, after):
+        if not groups or hunk.start - groups[-1][-1].end > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(hunk)
+    lines, cut = [f"--- a/{path}\n+++ b/{path}\n"] if groups else [], False
+    room = limit - sum(map(len, lines))
+    for mark, line, counterparts in (each for group in groups for each in _rows(group, before, after)):
+        cut = cut or len(line) > _MOST_LINE_CHARS
+        lines.append(f"{mark}{_shortened(line, counterparts)}\n")
+        if (room := room - len(lines[-1])) < 0:
+            break
+    return shown("".join(lines)[:limit]), cut or room < 0
+
+
+def _rows(group: list[Hunk], before: list[str], after: list[str]) -> Iterator[tuple[str, str, list[str]]]:
+    """Each line with its mark, and the lines that it may have replaced or become."""
+    first, last = group[0], group[-1]
+    above, below = min(_CONTEXT, first.start), min(_CONTEXT, len(before) - last.end)
+    spans = _span(first.start - above, last.end + below), _span(first.new_start - above, last.new_end + below)
+    yield "@@", f" -{spans[0]} +{spans[1]} @@", []
+    at = first.start - above
+    for hunk in group:
+        removed, added = before[hunk.start : hunk.end], after[hunk.new_start : hunk.new_end]
+        yield from ((" ", line, []) for line in before[at : hunk.start])
+        yield from (("-", line, added) for line in removed)
+        yield from (("+", line, removed) for line in added)
+        at = hunk.end
+    yield from ((" ", line, []) for line in before[at : at + below])
+
+
+def _span(start: int, end: int) -> str:
+    return str(start + 1) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _shortened(line: str, counterparts: list[str]) -> str:
+    """A long line is shown from just before where it differs."""
+    if len(line) <= _MOST_LINE_CHARS:
+        return line
+    alike = max((common_length(line, other) for other in counterparts[:_MOST_COUNTERPARTS]), default=0)
+    start = 0 if alike < _MOST_LINE_CHARS - _LEAD_CHARS else alike - _LEAD_CHARS
+    end = start + _MOST_LINE_CHARS
+    return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
 
 
 def nearest_passage(text: str, wanted: str) -> tuple[int, str] | None:
@@ -71,11 +96,3 @@ def _likeness(passage: str, wanted: str) -> float:
 
 def _lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
-
-
-def _common(left: Iterator[str], right: Iterator[str]) -> int:
-    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, left, right)))
-
-
-def _short(line: str) -> str:
-    return line if len(line) <= _MOST_LINE_CHARS else line[:_MOST_LINE_CHARS] + "…"

@@ -77,13 +77,13 @@ def detect(data: bytes, candidates: str, *, complete: bool = True) -> Encoding |
     if is_binary(data):
         return None
     sample = data[:SAMPLE]
-    encoding = _by_bom(data) or (UTF8 if _is_utf8(sample) else _guess(sample, candidates))
+    encoding = by_bom(data) or (UTF8 if _is_utf8(sample) else _guess(sample, candidates))
     return encoding if encoding and (not complete or _lossless(encoding, data)) else None
 
 
 def is_binary(head: bytes) -> bool:
     """Whether a file's first bytes rule out every encoding."""
-    if encoding := _by_bom(head):
+    if encoding := by_bom(head):
         return "\0" in encoding.show(head[:HEAD])[:-1]
     return head.find(0, 0, HEAD) >= 0 or head.startswith(_PDF)
 
@@ -98,6 +98,10 @@ def is_valid_utf8(data: bytes) -> bool:
         return data.isascii() or bool(data.decode())
     except UnicodeDecodeError:
         return False
+
+
+def usual_line_end(text: str) -> str:
+    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
 
 
 def shown(text: str) -> str:
@@ -115,7 +119,7 @@ def binary_file(path: str) -> CarrelError:
     )
 
 
-def _by_bom(data: bytes) -> Encoding | None:
+def by_bom(data: bytes) -> Encoding | None:
     if not data.startswith(BOMS):
         return None
     return next(encoding for encoding in _MARKED if data.startswith(encoding.bom))
@@ -154,7 +158,7 @@ def _choice(candidates: str) -> dict[str, Any]:
     names = candidates.upper().split(",")
     if all(name in EncodingEra.__members__ for name in names):
         return {"encoding_era": EncodingEra(sum({EncodingEra[name] for name in names}))}
-    return {"include_encodings": names}
+    return {"include_encodings": names, "no_match_encoding": names[0]}
 
 
 def _lossless(encoding: Encoding, data: bytes) -> bool:

@@ -13,16 +13,15 @@ from typing import NamedTuple
 
 from carrel import disk
 from carrel.errors import CarrelError, from_os_error
-from carrel.files import versions
-from carrel.files.changing.journal import Change, State, state_of
 from carrel.files.changing.placing import make_parents
-from carrel.jail import NOTES, OpenFile
+from carrel.files.changing.states import Change, State, file_state, state_at
+from carrel.jail import NOTES
 from carrel.legacy.notes import ledger
 from carrel.legacy.notes.destinations import ORPHANS, Destinations
 from carrel.legacy.notes.file_names import FileNames
 from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.rows import Note
-from carrel.legacy.notes.verifying import Checked, version_of, was_recorded
+from carrel.legacy.notes.verifying import Checked, digest_of, was_recorded
 from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
@@ -95,16 +94,20 @@ class Copier:
 
     def _write(self, workspace: Workspace, jobs: Sequence[_Job]) -> set[str]:
         made = set()
-        with workspace.change("migrate") as (jail, journal), jail.locate_exactly(jobs[0].entry.path) as first:
+        with workspace.change("migrate") as (jail, journal):
             journal.admit(sum(job.keyed.note.size for job in jobs), len(jobs))
-            make_parents(journal, first)
-            _remove_draft(first.folder)
-            for keyed, entry in jobs:
-                with suppress(FileExistsError):
-                    state = _create(first.folder, entry.name, keyed.note, self.working.content(keyed))
-                    journal.changes.append(Change(entry.path, None, state))
-                    made.add(entry.name)
-            disk.sync(first.folder)
+            with jail.locate_exactly(jobs[0].entry.path) as first:
+                make_parents(journal, first)
+            journal.transaction.publish()
+            # The notes are no steps of the transaction: each that was made stays, for the next run to take up.
+            with jail.folder_at(NOTES) as folder:
+                _remove_draft(folder)
+                for keyed, entry in jobs:
+                    with suppress(FileExistsError):
+                        state = _create(folder, entry.name, keyed.note, self.working.content(keyed))
+                        journal.record(Change(entry.path, None, state))
+                        made.add(entry.name)
+                disk.sync(folder)
         return made
 
     def _take_up(self, keyed: KeyedNote, entry: LedgerEntry) -> None:
@@ -114,7 +117,7 @@ class Copier:
             _remove_draft(location.folder)
             disk.sync(location.folder)
             if location.kind and not was_recorded(workspace, entry.path, keyed.note):
-                journal.changes.append(Change(entry.path, None, state_of(location)))
+                journal.record(Change(entry.path, None, state_at(jail, entry.path)))
 
     @contextmanager
     def _failing(self, notes: Sequence[KeyedNote]) -> Iterator[None]:
@@ -149,9 +152,7 @@ def _create(folder: int, name: str, note: Note, data: bytes) -> State:
             os.utime(draft.fd, ns=(note.updated_ns, note.updated_ns))
         draft.sync()
         draft.rename(name, replace=False)
-        file = OpenFile(draft.fd)
-        version = versions.version_of(file) if note.size > versions.HASHED_UP_TO else version_of(note)
-        return State("file", version, note.size, file.stat.st_mode & 0o777)
+        return file_state(os.fstat(draft.fd), digest_of(note))
 
 
 def _remove_draft(folder: int) -> None:

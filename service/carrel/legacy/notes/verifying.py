@@ -6,13 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, select
+from sqlalchemy import bindparam, select
 
 from carrel import disk
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
-from carrel.files.versions import HASHED_UP_TO
-from carrel.history.log import at_path, last_row
 from carrel.jail import NOTES, Entry, Jail, kind_of
 from carrel.legacy.notes import ledger
 from carrel.legacy.notes.ledger import LedgerEntry
@@ -20,6 +18,7 @@ from carrel.legacy.notes.rows import Note
 from carrel.legacy.notes.working_copy import KeyedNote
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
+from carrel.workspaces.change_log import IS_MOVE, at_path, renamed, with_ancestors
 
 Fate = Literal["new", "intact", "moved", "released", "missing", "damaged", "unreachable"]
 
@@ -64,8 +63,8 @@ def check(store: Store, batch: list[KeyedNote]) -> list[Checked]:
 
 def was_recorded(workspace: Workspace, path: str, note: Note) -> bool:
     """Whether history has the note's arrival at this path."""
-    last = last_row(workspace, at_path(path))
-    return last is not None and _is_version(note, last.version, last.size)
+    last = workspace.log().last(at_path(path))
+    return last is not None and last.digest == digest_of(note)
 
 
 def _check_in(
@@ -95,7 +94,7 @@ def _check_files(
                 if not inside.missing and _compare(inside.folder, entry.name, keyed.note) == "intact":
                     yield Checked(keyed, entry, "intact")
                     continue
-                with workspace.store.lock(workspace.id):  # a change under way is not in history yet
+                with workspace.locked():  # a change under way is not in history yet
                     fate = _trace(workspace, jail, entry.path, keyed.note)
                 yield Checked(keyed, entry, fate)
             except OSError as error:
@@ -105,33 +104,33 @@ def _check_files(
 def _trace(workspace: Workspace, jail: Jail, path: str, note: Note) -> Fate:
     """Follow a note through history. That has the version which each change found, and so is proof
     that the copy was right when someone edited, moved or deleted it."""
+    log, digest = workspace.log(), digest_of(note)
+    concerns = (changes.c.digest == digest) | (changes.c.old_digest == digest)
     at_first, since = None, 0
     while True:
         fate = _compare_at(jail, path, note)
         if fate == "intact":
             return "moved" if at_first else fate
         at_first = at_first or fate
-        last = last_row(workspace, at_path(path), changes.c.id > since, _concerns(note))
-        if last is None or last.user_name is None or _is_version(note, last.version, last.size):
+        last = log.last(at_path(path), changes.c.id > since, concerns)
+        since = last.id if last else since
+        if last is None or last.digest == digest:  # it has not changed there, but its folder may have moved
+            last = log.first(
+                at_path(*with_ancestors(path)[:-1]),
+                changes.c.id > since,
+                IS_MOVE,
+                changes.c.destination.is_not(None),
+            )
+        if last is None or last.user_name is None:
             return at_first
         if last.destination is None:
             return "released"
-        path, since = os.fsdecode(last.destination), last.id
+        path, since = renamed(path, last.path, last.destination), last.id
 
 
-def _concerns(note: Note) -> ColumnElement[bool]:
-    if note.size > HASHED_UP_TO:
-        return (changes.c.size == note.size) | (changes.c.old_size == note.size)
-    return (changes.c.version == version_of(note)) | (changes.c.old_version == version_of(note))
-
-
-def version_of(note: Note) -> str:
-    """As history knows a file of up to `HASHED_UP_TO`. A larger one can only be told by its size there."""
+def digest_of(note: Note) -> str:
+    """As history knows it."""
     return note.digest[:32]
-
-
-def _is_version(note: Note, version: str | None, size: int | None) -> bool:
-    return size == note.size and (note.size > HASHED_UP_TO or version == version_of(note))
 
 
 def _compare_at(jail: Jail, path: str, note: Note) -> Fate:

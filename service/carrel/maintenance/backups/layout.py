@@ -33,7 +33,7 @@ class Item(TypedDict):
     size: NotRequired[int]
     sha256: NotRequired[str]
     version: NotRequired[str]
-    """Of a file so large that its version comes from its inode, which no copy has."""
+    """Only with revision 0002, whose history knew a large file by nothing but a version made from its inode."""
 
 
 class Skipped(TypedDict):

@@ -12,7 +12,6 @@ from typing import BinaryIO
 
 from carrel import disk
 from carrel.errors import CarrelError
-from carrel.files.versions import HASHED_UP_TO, version_of
 from carrel.jail import Entry, OpenFile, walk
 from carrel.maintenance.backups.layout import Item, Skipped
 from carrel.memo import fingerprint, settled
@@ -94,8 +93,6 @@ class Packer:
             path=path, type="file", mode=stat.S_IMODE(file.stat.st_mode), mtime_ns=file.stat.st_mtime_ns
         )
         item["offset"], item["size"], item["sha256"] = offset, size, digest
-        if file.stat.st_size > HASHED_UP_TO:
-            item["version"] = version_of(file)
         self.files, self.size = self.files + 1, self.size + size
         return item
 

@@ -1,26 +1,23 @@
 """Filling an empty data directory and an empty database, of either kind, from a backup."""
 
 import shutil
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from carrel import disk
 from carrel.datadir import DataDir
-from carrel.db.schema import counters, workspaces
+from carrel.db.schema import counters
 from carrel.errors import CarrelError
-from carrel.files.changing.journal import Change, state_of
 from carrel.maintenance.backups import rows
-from carrel.maintenance.backups.layout import DATABASE, Item, Manifest, read_manifest
+from carrel.maintenance.backups.layout import DATABASE, Manifest, read_manifest
 from carrel.maintenance.backups.unpacking import items_of, unpack
 from carrel.maintenance.data_folders import is_database
 from carrel.maintenance.volume import restore_marker
 from carrel.settings import Settings
 from carrel.store import Store
-from carrel.workspaces.access import owners_workspace
 
 Progress = Callable[[int, int | None], None]
 
@@ -48,7 +45,6 @@ def restore_backup(
                 _refuse_rows(store)
                 _take_back(store)
             raise
-        _link_large_versions(store, backup)
         restore_marker(store).unlink()
         disk.sync_folder(store.data.root)
     return manifest
@@ -91,7 +87,12 @@ def _copy_rows(store: Store, backup: Path) -> None:
     try:
         scratch.touch(0o600)
         shutil.copyfile(backup / DATABASE, scratch)
-        with rows.sqlite_file(scratch) as old, old.read() as source, store.db.write() as target:
+        digests = {item["version"]: item["sha256"][:32] for item in items_of(backup) if "version" in item}
+        with (
+            rows.sqlite_file(scratch, store.data.root, digests) as old,
+            old.read() as source,
+            store.db.write() as target,
+        ):
             target.execute(delete(counters))
             rows.copy_tables(source, target)
     finally:
@@ -107,24 +108,3 @@ def _take_back(store: Store) -> None:
             path.unlink()
     if _files_in(store.settings) == [restore_marker(store)]:
         restore_marker(store).unlink()
-
-
-def _link_large_versions(store: Store, backup: Path) -> None:
-    """A large file's copy has a new version. Recorded as a move onto itself, the old one still leads to it."""
-    large: defaultdict[str, list[Item]] = defaultdict(list)
-    for item in items_of(backup):
-        if "version" in item and item["path"].startswith("workspaces/") and item["path"].count("/") > 1:
-            large[item["path"].split("/")[1]].append(item)
-    with store.db.read() as connection:
-        ids = dict(connection.execute(select(workspaces.c.folder, workspaces.c.id)).all())
-    for folder in large.keys() & ids.keys():
-        with owners_workspace(store, ids[folder]).change("restore") as (jail, journal):
-            for item in large[folder]:
-                path = item["path"].split("/", 2)[2]
-                with jail.locate_exactly(path) as location:
-                    if now := state_of(location):
-                        then = now._replace(version=item["version"])
-                        journal.changes += [
-                            Change(path, then, None, implied=True, destination=path),
-                            Change(path, None, now, implied=True, source=path),
-                        ]

@@ -1,7 +1,7 @@
 """Copying rows between two databases of one revision, of either kind."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,16 +15,17 @@ from carrel.db.upgrade import upgrade
 
 _MOST_ROWS, _MOST_BYTES = 500, 8 << 20
 _FETCHED = 20  # at a time from PostgreSQL: a message or a manifest may have megabytes
-_NEVER_ALTERED = ((changes, "id"), (contents, "version"), (checkpoints, "id"))
+# Each table's key, and then the only column of a row that can change.
+_COMPARED = (changes.c["id", "id"], contents.c["digest", "pack"], checkpoints.c["id", "signature"])
 
 
 @contextmanager
-def sqlite_file(path: Path) -> Iterator[Database]:
+def sqlite_file(path: Path, data_dir: Path, digests: Mapping[str, str] | None = None) -> Iterator[Database]:
     """A database in this file, brought up to this release's revision. Afterwards the file holds all of it."""
     db = Database(URL.create("sqlite", database=str(path)).render_as_string())
     try:
         with tempfile.TemporaryDirectory() as scratch:  # a backup's disk need not have locks
-            upgrade(db, Path(scratch, "lock"))
+            upgrade(db, Path(scratch, "lock"), data_dir, digests)
         with db.read() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode=DELETE")
         yield db
@@ -63,13 +64,15 @@ def catch_up(source: Connection, target: Connection, workspace_id: str) -> bool:
         target.execute(delete(workspaces).where(this))
         return False
     target.execute(update(workspaces).where(this).values(row._asdict()))
-    for table, name in _NEVER_ALTERED:
-        key, own = table.c[name], table.c.workspace_id == workspace_id
-        wanted, held = (set(each.scalars(select(key).where(own))) for each in (source, target))
-        for keys in _batches(sorted(held - wanted)):
-            target.execute(delete(table).where(own, key.in_(keys)))
-        for keys in _batches(sorted(wanted - held)):
-            _copy(source, target, table, own, key.in_(keys))
+    for key, changing in _COMPARED:
+        own = key.table.c.workspace_id == workspace_id
+        wanted, held = (
+            set(map(tuple, each.execute(select(key, changing).where(own)))) for each in (source, target)
+        )
+        for keys in _batches(sorted(row[0] for row in held - wanted)):
+            target.execute(delete(key.table).where(own, key.in_(keys)))
+        for keys in _batches(sorted(row[0] for row in wanted - held)):
+            _copy(source, target, key.table, own, key.in_(keys))
     target.execute(delete(inventories).where(inventories.c.workspace_id == workspace_id))
     _copy(source, target, inventories, inventories.c.workspace_id == workspace_id)
     return True

@@ -34,6 +34,7 @@ from carrel.maintenance.backups.layout import (
 from carrel.maintenance.backups.packing import Packer
 from carrel.maintenance.data_folders import folder_of, is_database, unowned_among, visible_in
 from carrel.store import Store
+from carrel.workspaces.recorder import recover
 
 Progress = Callable[[int, int | None], None]
 
@@ -43,7 +44,7 @@ def take_backup(store: Store, target: Path, progress: Progress = lambda done, to
     started, present = now_ms(), visible_in(store.data.workspaces, store.data.trash)
     with _new_folder(store, target):
         with (
-            rows.sqlite_file(target / DATABASE) as copy,
+            rows.sqlite_file(target / DATABASE, store.data.root) as copy,
             copy.write() as kept,
             _new_file(target / INDEX) as index,
             _new_file(target / CONTENTS) as contents,
@@ -81,6 +82,7 @@ def _add_workspace(store: Store, packer: Packer, kept: Connection, row: Any, nam
     path, history = f"{'trash' if row.deleted_at else 'workspaces'}/{name}", store.data.history / row.id
     packer.read_ahead(folder_of(store, row), history)
     with store.lock(row.id):
+        recover(store, row.id, str(folder_of(store, row)))
         with rows.snapshot(store.db) as source:
             if not rows.catch_up(source, kept, row.id):
                 return

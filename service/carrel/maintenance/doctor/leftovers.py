@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import stat
 import time
 from collections.abc import Iterator
@@ -56,9 +55,6 @@ def _is_being_written(folder: int, name: str) -> bool:
 
 
 def _delete(folder: int, name: str) -> None:
-    if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
-        os.unlink(name, dir_fd=folder)
-        return
     # Should someone still be filling it, they now fail, and cannot publish the half that is left.
     os.rename(name, taken := disk.temporary_name(), src_dir_fd=folder, dst_dir_fd=folder)
-    shutil.rmtree(taken, dir_fd=folder)
+    disk.remove_tree(folder, taken)

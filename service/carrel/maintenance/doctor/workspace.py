@@ -1,19 +1,19 @@
 """The faults of one workspace. Mend each before taking the next: some are yielded under its lock."""
 
-import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
-from carrel.db.schema import contents, workspaces
+from carrel.db.schema import checkpoints, contents, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
-from carrel.files.changing.journal import examine
-from carrel.files.changing.placing import place_folder
+from carrel.files.changing.placing import make_folder
+from carrel.files.changing.states import examine
 from carrel.files.changing.writing import decode, give_header
 from carrel.history.inventory import Inventory, reconcile
 from carrel.jail import NOTES, Entry, Jail, walk
@@ -22,7 +22,9 @@ from carrel.maintenance.doctor.findings import Fault
 from carrel.maintenance.doctor.leftovers import leftovers_below
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
-from carrel.workspaces.recorder import count_usage
+from carrel.workspaces.contents import Contents, split_parts
+from carrel.workspaces.quota import count_usage
+from carrel.workspaces.recorder import recover
 from carrel.workspaces.trash import move_folder, place_in_trash
 
 
@@ -33,7 +35,8 @@ def faults_of(store: Store, workspace_id: str) -> Iterator[Fault]:
         if row is None:
             return
         folder = folder_of(store, row)
-        yield from _of_kept_versions(store, row.id)
+        recover(store, row.id, str(folder))
+        yield from _of_kept_content(Contents(store, row.id))
         if not folder.is_dir():
             yield _missing(store, row)
             return
@@ -64,27 +67,40 @@ def _of_deleted(store: Store, row: Any, folder: Path) -> Iterator[Fault]:
         )
 
 
-def _of_kept_versions(store: Store, workspace_id: str) -> Iterator[Fault]:
-    folder, own = store.data.history / workspace_id, contents.c.workspace_id == workspace_id
-    with store.db.read() as connection:
-        listed = set(connection.scalars(select(contents.c.version).where(own, contents.c.data.is_(None))))
+def _of_kept_content(kept: Contents) -> Iterator[Fault]:
+    folder, used, files = Path(kept.folder), kept.packs(), kept.files()
     if folder.is_dir():
         yield from leftovers_below(folder)
+    for name in sorted(files - used):
+        detail = "No version uses this kept content."
+        yield Fault("leftover", folder / name, detail, "Delete it.", (folder / name).unlink)
+    for name in sorted(used - files):
+        detail, remedy = "This file of kept content is missing.", "Stop counting the versions in it as kept."
+        yield Fault("missing_version", folder / name, detail, remedy, partial(_forget, kept, name))
 
-    def forget(version: str) -> None:
-        with store.db.write() as connection:
-            connection.execute(delete(contents).where(own, contents.c.version == version))
 
-    for version in sorted(listed - set(os.listdir(folder) if folder.is_dir() else ())):
-        detail, remedy = "This kept version's file is missing.", "Stop counting it as kept."
-        yield Fault("missing_version", folder / version, detail, remedy, partial(forget, version))
+def _forget(kept: Contents, pack: str) -> None:
+    """All that was in a pack, and all that is made of it."""
+    with kept.store.db.write() as connection:
+        wholes = defaultdict[str, list[str]](list)
+        for digest, parts in connection.execute(select(*contents.c["digest", "parts"]).where(kept.own)):
+            for part in split_parts(parts):
+                wholes[part].append(digest)
+        lost = list(connection.scalars(select(contents.c.digest).where(kept.own, contents.c.pack == pack)))
+        for digest in lost:  # which grows meanwhile
+            connection.execute(delete(contents).where(kept.own, contents.c.digest == digest))
+            lost += wholes.pop(digest, ())
+        # So that the next checkpoint keeps it again.
+        connection.execute(
+            update(checkpoints).where(checkpoints.c.workspace_id == kept.workspace_id).values(signature=None)
+        )
 
 
 def _of_records(workspace: Workspace) -> Iterator[Fault]:
     store, root, inventory = workspace.store, Path(workspace.root), Inventory(workspace)
     counts = select(workspaces.c.bytes_used, workspaces.c.files_used).where(workspaces.c.id == workspace.id)
     inventory.unrecorded()  # the slow look, with no lock held. The second reads only what changed
-    with store.lock(workspace.id), workspace.open() as jail:
+    with workspace.locked(), workspace.open() as jail:
         unrecorded, (size, files) = inventory.unrecorded(), count_usage(jail)
         with store.db.read() as connection:
             counted = connection.execute(counts).one()
@@ -126,7 +142,7 @@ def _lacks_header(jail: Jail, entry: Entry) -> bool:
     """A `.md` that is no text, or is too large to edit, is no note."""
     if entry.kind == "file" and notes.is_note(entry.path):
         with suppress(CarrelError, OSError), examine(entry) as found:
-            return notes.split_header(decode(jail, found, entry.path)[0])[0] is None
+            return notes.split_header(decode(jail, found)[0])[0] is None
     return False
 
 
@@ -138,4 +154,4 @@ def _add_header(workspace: Workspace, path: str) -> None:
 def _make_notes_folder(workspace: Workspace) -> None:
     with workspace.change("mkdir") as (jail, journal), jail.locate_exactly(NOTES) as location:
         if location.kind is None:
-            place_folder(journal, location)
+            make_folder(journal, NOTES)

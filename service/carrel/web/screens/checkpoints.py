@@ -6,7 +6,7 @@ from carrel.history import checkpoints
 from carrel.web.place import in_places, place_of, reach
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
-from carrel.web.wording import counted
+from carrel.web.wording import counted, not_restored
 
 
 @screen(*in_places("/checkpoints"))
@@ -38,4 +38,4 @@ def restore(visit: Visit) -> Response:
     place = place_of(visit)
     done = checkpoints.restore_checkpoint(place.workspace, visit.query.text("id"))
     notice = f"Restored {counted(done['changes'], 'path')}. The newest checkpoint takes this back."
-    return visit.redirect(place.url("/checkpoints"), notice)
+    return visit.redirect(place.url("/checkpoints"), notice + not_restored(done["skipped"]))

@@ -7,12 +7,14 @@ from starlette.responses import Response
 
 from carrel.cases.sessions import get_session
 from carrel.errors import CarrelError
-from carrel.files.changing.journal import state_of
+from carrel.files.changing.states import examine_at
 from carrel.files.text import encodings
-from carrel.history.log import ChangeInfo, get_change, history_page, open_version
+from carrel.history.log import ChangeInfo, get_change, history_page, path_now
+from carrel.history.past import find_version, read_content
 from carrel.history.undo import restore_file, undo_change
 from carrel.jail import Jail
 from carrel.settings import MIB
+from carrel.web import wording
 from carrel.web.diffs import Diff, compare
 from carrel.web.place import UNTITLED, ShownWorkspace, in_places, place_of, session_url
 from carrel.web.screen import screen
@@ -46,7 +48,7 @@ def one_change(visit: Visit) -> Response:
     change = get_change(place.workspace, visit.query.number("id"))
     diff, no_diff = None, None
     with place.workspace.open() as jail:
-        current = _version_now(jail, change["path"])
+        current = _version_now(jail, path_now(place.workspace, change))
         try:
             diff = _diff_of(place.workspace, jail, change)
         except CarrelError as error:
@@ -68,9 +70,9 @@ def one_change(visit: Visit) -> Response:
 def undo(visit: Visit) -> Response:
     place = place_of(visit)
     change = get_change(place.workspace, visit.form.number("change"))
-    undo_change(place.workspace, change["id"])
-    notice = f"{name_of(change['path'])} is as it was before that change."
-    return visit.redirect(place.url("/history", visit.path), notice)
+    undone = undo_change(place.workspace, change["id"], force="force" in visit.form)
+    notice = undone.get("detail") or f"That change to {name_of(change['path'])} is taken back."
+    return visit.redirect(place.url("/history", visit.path), notice + wording.not_restored(undone["skipped"]))
 
 
 @history.action("restore")
@@ -80,7 +82,7 @@ def restore(visit: Visit) -> Response:
     change = get_change(place.workspace, visit.form.number("change"))
     if change["version"] is None:
         raise CarrelError("invalid_argument", "That change left no file.", "Take it back instead.")
-    path = restore_file(place.workspace, change["path"], change["version"])["path"]
+    path = restore_file(place.workspace, path_now(place.workspace, change), change["version"])["path"]
     return visit.redirect(place.url("", path), "Restored. The version that it replaced is in the history.")
 
 
@@ -105,27 +107,29 @@ def _sessions_of(place: ShownWorkspace, changes: Iterable[ChangeInfo]) -> dict[s
 
 
 def _version_now(jail: Jail, path: str) -> str | None:
-    with suppress(CarrelError), jail.locate(path, follow=False) as location:
-        state = state_of(location)
-        return state.version if state else None
+    with suppress(CarrelError), examine_at(jail, path) as found:
+        return (found.version or None) if found else None
     return None
 
 
 def _diff_of(workspace: Workspace, jail: Jail, change: ChangeInfo) -> Diff | None:
     if change["type"] != "file" or _deed(change) == "moved":
         return None
-    old, new = (_text_of(workspace, jail, each) for each in (change["previous_version"], change["version"]))
+    old, new = (
+        _text_of(workspace, jail, change["path"], each)
+        for each in (change["previous_version"], change["version"])
+    )
     return compare(old, new)
 
 
-def _text_of(workspace: Workspace, jail: Jail, version: str | None) -> str:
+def _text_of(workspace: Workspace, jail: Jail, path: str, version: str | None) -> str:
     if version is None:
         return ""
-    data = b""
-    with open_version(workspace, jail, version) as chunks:
-        for chunk in chunks:
-            if len(data := data + chunk) > _MOST_COMPARED:
-                raise CarrelError("too_large", "The file is too large to compare.", "Restore it to see it.")
+    state = find_version(workspace, jail, path, version, anywhere=True)
+    if state.size > _MOST_COMPARED:
+        raise CarrelError("too_large", "The file is too large to compare.", "Restore it to see it.")
+    with read_content(workspace, jail, state) as pieces:
+        data = b"".join(pieces)
     encoding = encodings.detect(data, jail.settings.encodings, complete=False)
     if encoding is None:
         raise encodings.binary_file(version)

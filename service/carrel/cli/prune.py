@@ -1,0 +1,42 @@
+"""`carrel prune`."""
+
+from typing import Annotated
+
+import typer
+
+from carrel.cli.options import AsJson, DataDirOption, command, examples, open_store
+from carrel.cli.output import print_json, print_table, say
+
+app = command()
+
+
+@app.command(
+    epilog=examples("carrel prune --keep 500MB", "carrel prune ws_1766650000000_3f9c2a71b0de --keep 0")
+)
+def prune(
+    keep: Annotated[str, typer.Option(help="The most kept content for each workspace, such as 500MB.")],
+    workspace: Annotated[str | None, typer.Argument(help="A workspace's id. Default: all of them.")] = None,
+    as_json: AsJson = False,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Drop earlier versions, deleted files and checkpoints until history fits a size. This cannot be undone."""
+    from pydantic import ByteSize, TypeAdapter, ValidationError
+
+    from carrel.history import pruning
+    from carrel.workspaces.access import owners_workspace
+
+    try:
+        size = int(TypeAdapter(ByteSize).validate_python(keep))
+    except ValidationError:
+        raise typer.BadParameter("Give a size, such as 500MB, 2GiB or 0.", param_hint="--keep") from None
+    with open_store(data_dir) as store:
+        items = [
+            {"workspace_id": each, **pruning.prune(owners_workspace(store, each), size)._asdict()}
+            for each in ([workspace] if workspace else pruning.due_for_pruning(store, size=size))
+        ]
+    if as_json:
+        print_json({"items": items})
+    elif items:
+        print_table(("workspace_id", "bytes", "checkpoints", "changes"), items)
+    else:
+        say("No workspace keeps more than that.")

@@ -1,0 +1,137 @@
+"""What is at a path, and what a change to it is."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from carrel import disk
+from carrel.errors import CarrelError, quoted
+from carrel.files.versions import HASHED_UP_TO, digest_of, digest_of_file, large_version
+from carrel.jail import Entry, Jail, Kind, OpenFile, kind_of
+
+
+class State(NamedTuple):
+    """A link's content is its target, and a folder has none. Compare two with `same`."""
+
+    kind: Kind
+    digest: str | None = None
+    size: int = 0
+    mode: int | None = None
+    version: str | None = None
+
+
+FOLDER = State("directory")
+"""One whose mode is not known, or does not matter."""
+
+
+def same(left: State | None, right: State | None) -> bool:
+    if left is None or right is None:
+        return left is right
+    return left[:2] == right[:2] and (left.mode == right.mode or None in (left.mode, right.mode))
+
+
+def file_state(status: os.stat_result, digest: str) -> State:
+    return State("file", digest, status.st_size, status.st_mode & 0o777, large_version(status) or digest)
+
+
+def folder_state(status: os.stat_result) -> State:
+    return State("directory", mode=stat.S_IMODE(status.st_mode))
+
+
+class Change(NamedTuple):
+    path: str
+    before: State | None
+    after: State | None
+    implied: bool = False
+    """Follows from another change of the same call, as a file's does from its folder's."""
+    source: str | None = None
+    """Where it was copied or moved from."""
+    left: State | None = None
+    """Only for a move: as it left `source`, with all that it holds. `before` is what it replaced."""
+
+
+class Found:
+    """An entry as it is now. Nothing is read until it is asked for."""
+
+    def __init__(self, entry: Entry, file: OpenFile | None) -> None:
+        self.entry = entry
+        self.file = file
+        self.status = file.stat if file else entry.lstat()
+        self._data: bytes | None = None
+        self._state: State | None = None
+
+    @property
+    def size(self) -> int:
+        return self.status.st_size if self.file else 0
+
+    @property
+    def state(self) -> State:
+        self._state = self._state or self._read_state()
+        return self._state
+
+    @property
+    def version(self) -> str:
+        """Empty for a folder."""
+        return (self.file and large_version(self.status)) or self.state.version or ""
+
+    def pieces(self) -> Iterable[bytes]:
+        if self.file and self.size > HASHED_UP_TO:
+            return disk.read_chunks(self.file.fd, 0, self.size)
+        return [self.read()]
+
+    def read(self) -> bytes:
+        if self._data is None:
+            self._data = self.file.read() if self.file else os.fsencode(self.entry.read_link())
+        return self._data
+
+    def _read_state(self) -> State:
+        if self.file:
+            large = self.size > HASHED_UP_TO
+            return file_state(self.status, digest_of_file(self.file) if large else digest_of([self.read()]))
+        if self.entry.kind == "symlink":
+            return State("symlink", digest_of([self.read()]), version=digest_of([b"link\0", self.read()]))
+        return folder_state(self.status) if kind_of(self.status) == "directory" else State("other")
+
+
+@contextmanager
+def examine(entry: Entry) -> Iterator[Found]:
+    """An entry that exists, not followed."""
+    if entry.kind == "file":
+        with entry.open_file() as file:
+            yield Found(entry, file)
+    else:
+        yield Found(entry, None)
+
+
+@contextmanager
+def examine_at(jail: Jail, path: str) -> Iterator[Found | None]:
+    """What is at a path that Carrel itself reported, if anything is."""
+    with jail.locate_if_possible(path) as location:
+        if location is None or location.kind is None:
+            yield None
+        else:
+            with examine(location) as found:
+                yield found
+
+
+def state_at(jail: Jail, path: str) -> State | None:
+    with examine_at(jail, path) as found:
+        return found.state if found else None
+
+
+def usage(states: Iterable[State | None]) -> tuple[int, int]:
+    """The bytes and the files that count towards a quota."""
+    sizes = [state.size for state in states if state and state.kind != "directory"]
+    return sum(sizes), len(sizes)
+
+
+def check_version(path: str, current: str | None, expected: str | None) -> None:
+    if expected is not None and current != expected.strip('"'):
+        fault = "does not exist, so it is not at" if current is None else "has changed since"
+        raise CarrelError(
+            "version_conflict",
+            f"{quoted(path)} {fault} that version.",
+            "Read it again, make your change on what is there now, and pass the new version.",
+        )

@@ -1,0 +1,65 @@
+"""Saying whose later work keeps a change from being taken back."""
+
+from collections.abc import Collection, Mapping
+
+from typing_extensions import TypedDict
+
+from carrel.errors import CarrelError, quoted
+from carrel.files.changing.states import same
+from carrel.history.lineage import Lineage
+from carrel.history.plan import Plan
+from carrel.workspaces.change_log import ChangeLog
+
+_MOST_PATHS = 1000
+_MOST_IN_DETAIL = 10
+
+
+class Conflict(TypedDict):
+    path: str
+    change_id: int | None
+    """Their last change to it. None for another program's that is not in the history yet."""
+    user: str | None
+    session_id: str | None
+
+
+def later_changes(plan: Plan, log: ChangeLog, paths: Mapping[str, int], own: Collection[int]) -> CarrelError:
+    """`paths` has the change after which each was changed, and `own` are the changes to be taken back."""
+    by_path = {path: _authors(plan, log, path, paths[path], own) for path in sorted(paths)[:_MOST_PATHS]}
+    named = [
+        f"{quoted(path)} by {' and '.join(map(_who, found[:3]))}"
+        for path, found in list(by_path.items())[:_MOST_IN_DETAIL]
+    ]
+    more = f"; and {len(paths) - len(named)} more" if len(paths) > len(named) else ""
+    return CarrelError(
+        "later_changes",
+        f"Later changes are in the way: {'; '.join(named)}{more}. Nothing was changed.",
+        "Take those back first, or pass force=true to replace them. History keeps what is replaced.",
+        for_programs=True,
+        conflicts=[conflict for found in by_path.values() for conflict in found],
+        total_paths=len(paths),
+    )
+
+
+def _authors(plan: Plan, log: ChangeLog, path: str, since: int, own: Collection[int]) -> list[Conflict]:
+    """The latest first."""
+    node = plan.node(path)
+    on_disk = node.origin if node and node.origin else path
+    found = plan.found(node) if node else None
+    authors: dict[tuple[str | None, str | None], int | None] = {}
+    for row in log.after(since, Lineage(log, on_disk, node.kind if node else None).rows()):
+        if row.id not in own:
+            authors.pop((row.user_name, row.session_id), None)
+            authors[row.user_name, row.session_id] = row.id
+    if not authors or not same(log.believed(on_disk, found), found):
+        authors.pop((None, None), None)
+        authors[None, None] = None
+    return [
+        Conflict(path=path, change_id=change_id, user=user, session_id=session_id)
+        for (user, session_id), change_id in reversed(authors.items())
+    ]
+
+
+def _who(conflict: Conflict) -> str:
+    if conflict["user"] is None:
+        return "another program"
+    return f"{conflict['user']} in {conflict['session_id']}" if conflict["session_id"] else conflict["user"]

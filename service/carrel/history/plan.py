@@ -1,0 +1,165 @@
+"""A workspace as it is going to be. Nothing on disk changes until all of the plan is known to work."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from carrel.files.changing.states import FOLDER, State, same, state_at
+from carrel.files.folder_cache import cached_folder
+from carrel.jail import Jail, Kind
+from carrel.workspaces.change_log import with_ancestors
+
+
+class Difference(TypedDict):
+    path: str
+    change: Literal["added", "changed", "deleted"]
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    kind: Kind
+    origin: str | None = None
+    """Its path on disk now. None if the plan makes it."""
+    exists_by_then: bool = True
+    """It is on disk when the removals and moves so far have been made. What is new comes after those."""
+    found: State | None = None
+    wanted: State | None = None
+    data: bytes | None = None
+    """The wanted content, if it is not in history."""
+    children: dict[str, "Node"] | None = None
+
+
+Removals = set[str]
+Move = tuple[str, str]
+
+
+class Plan:
+    """A tree that is read from the disk as it is asked about. `history.applying` carries it out."""
+
+    def __init__(self, jail: Jail) -> None:
+        self.jail = jail
+        self.rearrangements: list[Removals | Move] = []
+        """In order. Each path is as it will be when its turn comes."""
+        self.root = Node("directory", ".")
+        self._before: dict[str, Node] = {}
+
+    def node(self, path: str) -> Node | None:
+        node: Node | None = self.root
+        for name in path.split("/") if path else ():
+            node = self.children(node).get(name) if node else None
+        return node
+
+    def children(self, node: Node) -> dict[str, Node]:
+        if node.children is None:
+            node.children = {}
+            if node.kind == "directory" and node.origin:
+                with self.jail.folder_at(node.origin) as fd:
+                    names, kinds, _ = cached_folder(fd)
+                prefix = "" if node is self.root else node.origin + "/"
+                for name in names:
+                    child = Node(kinds.get(name, "file"), prefix + name)
+                    node.children[name] = self._before[prefix + name] = child
+        return node.children
+
+    def state(self, path: str) -> State | None:
+        node = self.node(path)
+        return (node.wanted or self.found(node) or FOLDER) if node else None
+
+    def found(self, node: Node) -> State | None:
+        """What is on disk for it now."""
+        if node.found is None and node.origin:
+            node.found = state_at(self.jail, node.origin)
+        return node.found
+
+    def holds_anything(self, path: str) -> bool:
+        node = self.node(path)
+        return bool(node and self.children(node))
+
+    def blocking(self, path: str) -> str | None:
+        """What is no folder, where this path needs one."""
+        folders = with_ancestors(path)[:-1]
+        return next(
+            (each for each in folders if (node := self.node(each)) and node.kind != "directory"), None
+        )
+
+    def put(self, path: str, state: State, data: bytes | None = None) -> None:
+        node = self.node(path)
+        if node and (node.kind == "directory") != (state.kind == "directory"):
+            self.remove(path)
+            node = None
+        if node is None:
+            node = self._folder_for(path)[os.path.basename(path)] = Node(state.kind, exists_by_then=False)
+        node.kind, node.wanted, node.data = state.kind, state, data
+
+    def remove(self, path: str) -> None:
+        if self._detach(path).exists_by_then:
+            if self.rearrangements and isinstance(last := self.rearrangements[-1], set):
+                last.add(path)
+            else:
+                self.rearrangements.append({path})
+
+    def move(self, source: str, path: str) -> None:
+        node = self._folder_for(path)[os.path.basename(path)] = self._detach(source)
+        if node.exists_by_then:
+            self.rearrangements.append((source, path))
+            for folder in filter(None, map(self.node, with_ancestors(path))):
+                folder.exists_by_then = True  # a move makes the folders that it needs
+
+    def walk(self, top: Node | None = None, prefix: str = "") -> Iterator[tuple[str, Node]]:
+        """All that has been read or made, each folder before what it holds."""
+        ahead = [(prefix, top or self.root)]
+        while ahead:
+            path, node = ahead.pop()
+            if node is not self.root:
+                yield path, node
+            below = sorted((node.children or {}).items(), reverse=True)
+            ahead += ((f"{path}/{name}" if path else name, child) for name, child in below)
+
+    def differences(self) -> list[Difference]:
+        return named(*self._differing())
+
+    def count_changed(self) -> int:
+        """Paths, with every folder."""
+        return sum(map(len, self._differing()))
+
+    def _differing(self) -> tuple[set[str], set[str], set[str]]:
+        before, after = self._before, dict(self.walk())
+        changed = {
+            path for path in before.keys() & after.keys() if not self._is_as(after[path], before[path])
+        }
+        return before.keys() - after.keys(), changed, after.keys() - before.keys()
+
+    def _is_as(self, node: Node, was: Node) -> bool:
+        if node is was and node.wanted is None:
+            return True
+        return same(node.wanted or self.found(node) or FOLDER, self.found(was))
+
+    def _folder_for(self, path: str) -> dict[str, Node]:
+        node = self.root
+        for name in path.split("/")[:-1]:
+            node = self.children(node).setdefault(name, Node("directory", exists_by_then=False))
+        return self.children(node)
+
+    def _detach(self, path: str) -> Node:
+        node = self._folder_for(path).pop(os.path.basename(path))
+        for _, inner in self.walk(node):  # so that `differences` can name all that it holds
+            self.children(inner)
+        return node
+
+
+def named(deleted: Iterable[str], changed: Iterable[str], added: Iterable[str]) -> list[Difference]:
+    """By path. A folder that comes or goes is named only when nothing in it is."""
+    kinds: dict[str, Literal["added", "changed", "deleted"]] = {
+        **dict.fromkeys(deleted, "deleted"),
+        **dict.fromkeys(changed, "changed"),
+        **dict.fromkeys(added, "added"),
+    }
+    parents = {os.path.dirname(path) for path in kinds}
+    return [
+        Difference(path=path, change=change)
+        for path, change in sorted(kinds.items())
+        if change == "changed" or path not in parents
+    ]
