@@ -4,14 +4,15 @@ import ctypes
 import errno
 import fcntl
 import os
-import secrets
 import stat
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from weakref import WeakValueDictionary
 
 from carrel.durable import sync as sync
@@ -22,6 +23,8 @@ CHUNK = 1 << 20
 TEMPORARY_PREFIX = ".carrel-tmp-"
 """Marks a file that is still being written. The jail neither shows nor opens such a name."""
 
+_MOST_TO_CLOSE = 16
+_to_close = SimpleQueue[int]()
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 _libc = ctypes.CDLL(None, use_errno=True)
 if sys.platform == "darwin":
@@ -31,7 +34,7 @@ else:
 
 
 def temporary_name() -> str:
-    return TEMPORARY_PREFIX + secrets.token_hex(8)
+    return TEMPORARY_PREFIX + os.urandom(8).hex()
 
 
 @contextmanager
@@ -91,14 +94,6 @@ def _rename_new_portably(source_folder: int, source: str, target_folder: int, ta
         raise
 
 
-def exists(folder: int, name: str) -> bool:
-    try:
-        os.lstat(name, dir_fd=folder)
-    except FileNotFoundError:
-        return False
-    return True
-
-
 def gone() -> FileNotFoundError:
     return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
@@ -110,7 +105,7 @@ def remove_tree(folder: int, name: str) -> None:
     with the tree's depth.
     """
     if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
-        os.unlink(name, dir_fd=folder)
+        _unlink_quickly(folder, name)
         return
     top = _open_to_empty(folder, name)
     try:
@@ -120,6 +115,28 @@ def remove_tree(folder: int, name: str) -> None:
     finally:
         os.close(top)
     os.rmdir(name, dir_fd=folder)
+
+
+def _unlink_quickly(folder: int, name: str) -> None:
+    """Freeing a file's blocks takes as long as a sync does, and falls to whoever lets go of it last."""
+    if sys.platform != "linux" or _to_close.qsize() >= _MOST_TO_CLOSE:
+        os.unlink(name, dir_fd=folder)
+        return
+    _start_closing()
+    held = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+    try:
+        os.unlink(name, dir_fd=folder)
+    finally:
+        _to_close.put(held)
+
+
+@cache
+def _start_closing() -> None:
+    def close_for_ever() -> None:
+        while True:
+            os.close(_to_close.get())
+
+    threading.Thread(target=close_for_ever, name="freeing", daemon=True).start()
 
 
 def _remove_or_lift(top: int, name: str) -> None:

@@ -27,7 +27,7 @@ class Store:
     def lock(self, name: str, seconds: float | None = None) -> AbstractContextManager[None]:
         """Exclude every other thread, worker and replica that asks for the same name. Not re-entrant."""
         patience = self.settings.lock_seconds if seconds is None else seconds
-        return disk.lock(os.path.join(self.data.locks, name), patience)
+        return disk.lock(f"{self.data.locks}/{name}", patience)
 
     def root_of(self, folder: str) -> str:
         """A workspace's path on this machine, from its `folder` column."""

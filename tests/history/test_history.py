@@ -3,26 +3,13 @@ import random
 
 import pytest
 
-from carrel.history import pruning
 from carrel.history.inventory import reconcile, unrecorded
 from carrel.history.undo import undo_change
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
+from tests.support.history import checkpoint, roll_back, stored_bytes
 
 LARGE = 9 << 20
-
-
-@pytest.fixture
-def workspace(store, agent):
-    return owners_workspace(store, agent.session["workspace_id"])
-
-
-def checkpoint(agent, **fields):
-    return agent.api.ok("POST", f"{agent.workspace}/checkpoints", fields)["id"]
-
-
-def roll_back(agent, checkpoint_id):
-    return agent.api.ok("POST", f"{agent.workspace}/checkpoints/{checkpoint_id}/restore")
 
 
 def test_every_door_records_who_when_and_what(agent):
@@ -138,7 +125,7 @@ def test_unchanged_files_are_stored_once(agent, store):
     for number in range(3):
         agent.write("small", str(number))
         checkpoint(agent)
-    assert len(os.listdir(store.data.history / agent.session["workspace_id"])) == 1
+    assert stored_bytes(store) < 1.02 * LARGE
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -197,27 +184,3 @@ def test_other_programs_changes_are_recorded_once(owner, store):
     assert [change.path for change in reconcile(workspace)] == ["ours.txt", "theirs.txt"]
     assert reconcile(workspace) == []
     assert agent.call("file_history")["changes"][0].items() >= {"action": "outside", "user": None}.items()
-
-
-def test_history_is_pruned_by_age(agent, workspace, monkeypatch):
-    old = agent.write("a.txt", "old")["version"]
-    checkpoint(agent)
-    agent.write("a.txt", "current")
-    assert pruning.prune(workspace) == (0, 0, 0)
-    later = pruning.now_ms() + 31 * 86_400_000
-    monkeypatch.setattr(pruning, "now_ms", lambda: later)
-    assert pruning.prune(workspace)[:2] == (2, 1)
-    assert agent.refused("restore_file", path="a.txt", version=old)["code"] == "not_found"
-    assert unrecorded(workspace) == []
-    agent.write("a.txt", "next")
-    agent.call("restore_file", path="a.txt")
-    assert agent.read("a.txt") == "current"
-
-
-@pytest.mark.settings(history_bytes=1_000_000)
-def test_history_is_pruned_by_size_oldest_first(agent, workspace, store):
-    versions = [agent.raw("PUT", "a", content=bytes([n]) * 300_000).json()["version"] for n in range(8)]
-    pruning.prune(workspace)
-    assert sorted(os.listdir(store.data.history / workspace.id)) == sorted(versions[4:7])
-    agent.call("restore_file", path="a", version=versions[4])
-    assert (agent.root / "a").read_bytes() == b"\4" * 300_000

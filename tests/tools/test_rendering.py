@@ -147,7 +147,7 @@ def test_each_change_says_what_it_did(text):
         "Moved a to d/a.",
     ]
     assert text("file_history", path="a").splitlines() == [
-        "T move a to d/a by owner, was V",
-        "T write a by owner, version V, was V",
-        "T write a by owner, version V",
+        "T move a to d/a by owner, was V, change_id 8",
+        "T write a by owner, version V, was V, change_id 3",
+        "T write a by owner, version V, change_id 2",
     ]

@@ -53,7 +53,7 @@ def sign_in_with_password(store: Store, name: str, password: str, address: str) 
 def sign_in_with_token(store: Store, token: str, address: str) -> str:
     """A token cannot be guessed, so a right one gets in even while passwords are held off."""
     try:
-        caller = caller_from(store.db.fetch(_BY_KIND["user"], {"digest": digest_of(token)}))
+        caller = caller_from(store.db.direct((_BY_KIND["user"], {"digest": digest_of(token)})))
     except CarrelError as error:
         if error.code != "unauthorized":
             raise
@@ -68,7 +68,7 @@ def sign_in_with_token(store: Store, token: str, address: str) -> str:
 
 def signed_in(store: Store, token: str) -> Caller:
     """Whose sign-in this is. No other kind of token counts as one."""
-    return caller_from(store.db.fetch(_BY_KIND["browser"], {"digest": digest_of(token)}))
+    return caller_from(store.db.direct((_BY_KIND["browser"], {"digest": digest_of(token)})))
 
 
 def sign_out(store: Store, token: str) -> None:

@@ -88,7 +88,7 @@ def digest_of(token: str) -> str:
 
 
 def authenticate(store: Store, token: str) -> Caller:
-    return caller_from(store.db.fetch(CALLER_QUERY, {"digest": digest_of(token)}))
+    return caller_from(store.db.direct((CALLER_QUERY, {"digest": digest_of(token)})))
 
 
 def caller_from(row: Sequence[Any] | None) -> Caller:

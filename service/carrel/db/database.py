@@ -20,15 +20,14 @@ _BUSY_SECONDS = 30
 _GIVE_UP_SOON = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
 
 
-Step = tuple[ClauseElement, Iterable[Mapping[str, Any]]]
-"""A module-level statement, and the rows to execute it for. Each row gives every parameter."""
+Step = tuple[ClauseElement, dict[str, Any] | Iterable[Mapping[str, Any]]]
+"""A module-level query and its values, or a module-level write and its rows, each with every parameter."""
 
 
 class Database:
-    """Connections are in autocommit, so a read is one round trip. `write` opens a transaction.
+    """Two ways to the database: `read` and `write`. Connections are in autocommit, so a read is one round trip.
 
-    `fetch` and `apply` are for the few statements on every call's way. They go straight to the
-    driver, since SQLAlchemy's execution and pool cost several times what those statements do.
+    `direct` is a shortcut past SQLAlchemy's execution and pool, for the few statements on every call's way.
     """
 
     def __init__(self, url: str) -> None:
@@ -57,18 +56,22 @@ class Database:
         ):
             yield connection
 
-    def fetch(self, statement: ClauseElement, values: Mapping[str, Any]) -> Sequence[Any] | None:
-        """The first row of a module-level query."""
-        sql, defaults = _compiled(statement, self.engine.dialect)
-        with self._borrowed() as driver:
-            rows = driver.execute(sql, {**defaults, **values}).fetchall()
-        return rows[0] if rows else None
-
-    def apply(self, *steps: Step) -> None:
-        """Execute the steps as one transaction."""
-        with self._writer, self._borrowed() as driver, self._transaction(driver):
-            for statement, rows in steps:
-                driver.cursor().executemany(_compiled(statement, self.engine.dialect)[0], rows)
+    def direct(self, *steps: Step) -> Sequence[Any] | None:
+        """One query, of which it returns the first row, or else any number of writes as one transaction."""
+        try:
+            try:
+                pooled = self._spare.pop()
+            except IndexError:
+                pooled = self.engine.raw_connection()
+            try:
+                return self._run(pooled.dbapi_connection, steps)
+            finally:
+                if self.is_sqlite:  # its connections cannot go stale, so they are kept aside from the pool
+                    self._spare.append(pooled)
+                else:
+                    pooled.close()
+        except self._failures as error:
+            raise self._translate(error) from error
 
     def commit(self, driver: Any) -> None:
         driver.commit()
@@ -97,23 +100,16 @@ class Database:
                 driver.rollback()
             raise
 
-    @contextmanager
-    def _borrowed(self) -> Iterator[Any]:
-        """A driver's connection. SQLite's cannot go stale, so they are kept aside from the pool."""
-        try:
-            try:
-                pooled = self._spare.pop()
-            except IndexError:
-                pooled = self.engine.raw_connection()
-            try:
-                yield pooled.dbapi_connection
-            finally:
-                if self.is_sqlite:
-                    self._spare.append(pooled)
-                else:
-                    pooled.close()
-        except self._failures as error:
-            raise self._translate(error) from error
+    def _run(self, driver: Any, steps: Sequence[Step]) -> Sequence[Any] | None:
+        statement, values = steps[0]
+        if isinstance(values, dict):
+            sql, defaults = _compiled(statement, self.engine.dialect)
+            rows: list[Sequence[Any]] = driver.execute(sql, defaults | values).fetchall()
+            return rows[0] if rows else None
+        with self._writer, self._transaction(driver):
+            for statement, values in steps:
+                driver.cursor().executemany(_compiled(statement, self.engine.dialect)[0], values)
+        return None
 
     def _translate(self, error: Exception) -> CarrelError:
         cause = getattr(error, "orig", None) or error

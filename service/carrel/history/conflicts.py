@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing.states import same
+from carrel.files.changing.states import same, state_at
 from carrel.history.lineage import Lineage
 from carrel.history.plan import Plan
 from carrel.workspaces.change_log import ChangeLog
@@ -44,9 +44,9 @@ def _authors(plan: Plan, log: ChangeLog, path: str, since: int, own: Collection[
     """The latest first."""
     node = plan.node(path)
     on_disk = node.origin if node and node.origin else path
-    found = plan.found(node) if node else None
+    found = state_at(plan.jail, on_disk)
     authors: dict[tuple[str | None, str | None], int | None] = {}
-    for row in log.after(since, Lineage(log, on_disk, node.kind if node else None).rows()):
+    for row in log.after(since, Lineage(log, on_disk, found.kind if found else None).rows()):
         if row.id not in own:
             authors.pop((row.user_name, row.session_id), None)
             authors[row.user_name, row.session_id] = row.id

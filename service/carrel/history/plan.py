@@ -56,8 +56,8 @@ class Plan:
         if node.children is None:
             node.children = {}
             if node.kind == "directory" and node.origin:
-                with self.jail.folder_at(node.origin) as fd:
-                    names, kinds, _ = cached_folder(fd)
+                with self.jail.folder_at(node.origin) as at:
+                    names, kinds, _ = cached_folder(at.folder)
                 prefix = "" if node is self.root else node.origin + "/"
                 for name in names:
                     child = Node(kinds.get(name, "file"), prefix + name)

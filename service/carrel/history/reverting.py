@@ -54,13 +54,13 @@ class Reverter:
 
     def revert(self, changes: list[Past]) -> None:
         for change in reversed(self._joined(changes)):
-            here = self._timeline.follow(change.path, change.since)
+            here, deleted = self._timeline.trace(change.path, change.since)
             if change.source is not None:
-                self._unmove(change, change.source, here)
+                self._unmove(change, change.source, here, deleted)
             elif change.before and change.after and _is_folder(change.before) == _is_folder(change.after):
                 self._unedit(change, here, change.before, change.after)
             else:
-                if change.after:
+                if change.after and not deleted:
                     self._unmake(change, here, change.after)
                 if change.before:
                     self._bring_back(change, here, change.before)
@@ -96,10 +96,10 @@ class Reverter:
         follow = self._timeline.follow
         return follow(earlier.path, earlier.since) == follow(later.path, later.since)
 
-    def _unmove(self, change: Past, source: str, here: str) -> None:
+    def _unmove(self, change: Past, source: str, here: str, deleted: bool) -> None:
         back = self._timeline.follow_place(source, change.id)
         vacated = self._timeline.follow_place(change.path, change.id)
-        if self._plan.node(here) is None:  # it was deleted since
+        if deleted or self._plan.node(here) is None:
             if self._overrides(change, here) and change.after and not _is_folder(change.after):
                 self._bring_back(change, back, change.after)
         elif here != back:

@@ -46,7 +46,10 @@ class Timeline:
         self._returned[path].append((self._planned, None))
 
     def follow(self, path: str, since: int) -> str:
-        """Where the thing is that was at `path` just after the change `since`.
+        return self.trace(path, since)[0]
+
+    def trace(self, path: str, since: int) -> tuple[str, bool]:
+        """Where the thing is that was at `path` just after the change `since`, and whether it has been deleted.
 
         Once deleted, it stays where it was in its folder, and another thing of its name does not take it along.
         """
@@ -61,7 +64,7 @@ class Timeline:
                 and (at := bisect_right(events, since, key=itemgetter(0))) < len(events)
             ]
             if not found:
-                return path
+                return path, gone > 0
             since, destination, place, depth = min(found, key=itemgetter(0))
             if depth >= present:
                 gone = len(places) - depth - 1

@@ -75,6 +75,33 @@ class Location(Entry):
         os.close(self.folder)
 
 
+class Parent:
+    """An open folder and a name in it, for a `with`. Raises FileNotFoundError if a folder on the way is none."""
+
+    __slots__ = ("_root", "folder", "name")
+
+    def __init__(self, root: int, folders: list[str], name: str) -> None:
+        self._root = self.folder = root
+        self.name = name
+        try:
+            for each in folders:
+                if each == "..":
+                    raise disk.gone()
+                inner = os.open(each, FOLDER_FLAGS, dir_fd=self.folder)
+                self.__exit__()
+                self.folder = inner
+        except OSError as error:
+            self.__exit__()
+            raise disk.gone() if error.errno in (errno.ENOTDIR, errno.ELOOP) else error from None
+
+    def __enter__(self) -> "Parent":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self.folder != self._root:
+            os.close(self.folder)
+
+
 class Jail:
     """A workspace's root, held open. Close it, or use it in a `with`."""
 
@@ -117,15 +144,13 @@ class Jail:
             with location:
                 yield location
 
-    @contextmanager
-    def folder_at(self, path: str) -> Iterator[int]:
-        """The descriptor of a folder that Carrel itself reported, or FileNotFoundError."""
-        with self.locate_if_possible(
-            f"{path}/{disk.TEMPORARY_PREFIX}"
-        ) as inside:  # a name that is never there
-            if inside is None or inside.missing:
-                raise disk.gone()
-            yield inside.folder
+    def parent_of(self, path: str) -> Parent:
+        """The folder that holds a path which Carrel itself reported. This is how a hidden name is reached."""
+        *folders, name = path.split("/")
+        return Parent(self.fd, folders, name)
+
+    def folder_at(self, path: str) -> Parent:
+        return Parent(self.fd, path.split("/") if path else [], ".")
 
     def below(self, folder: int, name: str) -> "Jail":
         """A folder that is being staged, as a jail of its own. Use only its exact methods."""

@@ -134,12 +134,7 @@ def _lines_of(path: str, found: list[Match]) -> dict[int, str]:
 
 
 def _change(change: ChangeInfo) -> str:
-    words = [
-        f"#{change['id']}",
-        change["at"],
-        change["action"],
-        escape(change["path"]) + "/" * (change["type"] == "directory"),
-    ]
+    words = [change["at"], change["action"], escape(change["path"]) + "/" * (change["type"] == "directory")]
     if "source" in change:
         words.append(f"from {escape(change['source'])}")
     if "destination" in change:

@@ -39,7 +39,7 @@ class Workspace:
     def open(self) -> Iterator[Jail]:
         """For reading, which never waits."""
         try:
-            if os.path.exists(intent_of(self.store, self.id)):
+            if os.access(intent_of(self.store, self.id), os.F_OK):
                 # If the lock is taken, the change is under way, or whoever took it is seeing to it.
                 with suppress(CarrelError, OSError), self.store.lock(self.id, 0):
                     recover(self.store, self.id, self.root)
@@ -175,9 +175,9 @@ def _reach(store: Store, credential: Credential, subject: str, subject_id: str) 
     subject_id = subject_id if subject_id.isprintable() else ""
     if isinstance(credential, Caller):
         caller = credential
-        found = store.db.fetch(_BY_USER[subject], {"id": subject_id, "user_id": caller.user.id})
+        found = store.db.direct((_BY_USER[subject], {"id": subject_id, "user_id": caller.user.id}))
     else:
-        row = store.db.fetch(_BY_TOKEN[subject], {"id": subject_id, "digest": digest_of(credential)})
+        row = store.db.direct((_BY_TOKEN[subject], {"id": subject_id, "digest": digest_of(credential)}))
         caller, found = caller_from(row), row and row[len(CALLER_COLUMNS) :]
     if not found or found[0] is None:
         raise no_such(subject)

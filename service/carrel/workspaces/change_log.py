@@ -80,7 +80,7 @@ class ChangeLog:
         """What the path's last row left there. A folder's move since then is not seen."""
         raw = os.fsencode(path)
         values = {"workspace_id": self._workspace_id, "path_key": raw[:PATH_KEY_BYTES], "path": raw}
-        row = self._db.fetch(_LAST_STATE, values)
+        row = self._db.direct((_LAST_STATE, values))
         return State(*row) if row and row[0] else None
 
     def believed(self, path: str, found: State | None) -> State | None:

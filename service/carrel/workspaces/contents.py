@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 import zstandard
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from carrel import disk
 from carrel.db.schema import contents
@@ -43,12 +43,15 @@ class Contents:
     def __init__(self, store: Store, workspace_id: str) -> None:
         self.store = store
         self.workspace_id = workspace_id
-        self.folder = os.path.join(store.data.history, workspace_id)
-        self.own = contents.c.workspace_id == workspace_id
+        self.folder = f"{store.data.history}/{workspace_id}"
+
+    @property
+    def own(self) -> ColumnElement[bool]:
+        return contents.c.workspace_id == self.workspace_id
 
     def appends_in(self, digest: str) -> int | None:
         """How many appends it is stored as, or None if it is not kept."""
-        row = self.store.db.fetch(_APPENDS, {"workspace_id": self.workspace_id, "digest": digest})
+        row = self.store.db.direct((_APPENDS, {"workspace_id": self.workspace_id, "digest": digest}))
         return row[0] if row else None
 
     def has(self, digest: str) -> bool:
@@ -105,7 +108,7 @@ class Contents:
             ahead.extend((part, None) for part in reversed(split_parts(row[0])))
 
     def _row(self, digest: str) -> Sequence[Any]:
-        row = self.store.db.fetch(_STORED, {"workspace_id": self.workspace_id, "digest": digest})
+        row = self.store.db.direct((_STORED, {"workspace_id": self.workspace_id, "digest": digest}))
         if row is None:
             raise DamagedContentError
         return row

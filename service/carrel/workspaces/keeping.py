@@ -31,7 +31,7 @@ _IN_DATABASE_BYTES = 256 * KIB
 _ONE_CHUNK_BYTES = 64 * KIB
 _HUGE_BYTES = 64 * MIB  # from here on chunks are larger, so that a file's list of them stays short
 _MOST_APPENDS = 500  # reading a version costs a query for each
-_COMPRESSED_FROM = 128
+_COMPRESSED_FROM = 8 * KIB  # below this, compressing slows a write more than it saves
 
 _of_thread = threading.local()
 
@@ -70,6 +70,13 @@ class Keeper:
         if [digest := as_digest(running)] != parts:
             self._store(digest, b"", parts)
         return digest
+
+    def offer(self, digest: str, content: Iterable[bytes], size: int) -> None:
+        """`add`, for content that is sure to have this digest and may be kept already."""
+        if size < _COMPRESSED_FROM and self._in_database + size <= _IN_DATABASE_BYTES:
+            self._store(digest, b"".join(content))  # quicker than asking: the database drops a second copy
+        elif not self.has(digest):
+            self.add(content, size)
 
     def add_appended(self, digest: str, earlier: str, addition: bytes) -> bool:
         """As the earlier content and the addition, unless that would be slow to read or wasteful."""

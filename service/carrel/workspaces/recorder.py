@@ -50,7 +50,7 @@ class Recorder:
     """A `files.changing.Journal` for one call. `Workspace.change` makes it and ends it, under the lock."""
 
     def __init__(self, store: Store, workspace_id: str, jail: Jail, action: str) -> None:
-        totals = store.db.fetch(_TOTALS, {"workspace_id": workspace_id})
+        totals = store.db.direct((_TOTALS, {"workspace_id": workspace_id}))
         if totals is None or totals[3] is not None:
             raise CarrelError(
                 "not_found", "The workspace was deleted.", "An admin can restore it from the trash."
@@ -93,8 +93,8 @@ class Recorder:
 
     def keep_new(self, before: State | None, digest: str, size: int, content: Iterable[bytes]) -> None:
         # Of content that replaces other content, most chunks may be there already.
-        if (size <= _NEW_CONTENT_KEPT_UP_TO or before is not None) and not self.keeper.has(digest):
-            self.keeper.add(content, size)
+        if size <= _NEW_CONTENT_KEPT_UP_TO or before is not None:
+            self.keeper.offer(digest, content, size)
 
     def keep_appended(self, before: State, old: Found, digest: str, addition: bytes) -> None:
         earlier = self._keep(old, before).digest
@@ -140,7 +140,7 @@ class Recorder:
                 "files": self._usage.files,
                 "last": self.last_change + len(rows),
             }
-            self._store.db.apply(
+            self._store.db.direct(
                 (_INSERT_CONTENT, self.keeper.rows.values()),
                 (_INSERT_CHANGE, rows),
                 (_SET_TOTALS, [{"workspace_id": self._workspace_id, **totals}]),
@@ -214,7 +214,7 @@ def intent_of(store: Store, workspace_id: str) -> str:
 def recover(store: Store, workspace_id: str, root: str) -> None:
     """Finish or reverse the change that a kill cut off, if one did. The caller holds the workspace's lock."""
     intent = intent_of(store, workspace_id)
-    if os.path.exists(intent) and os.path.isdir(root):
+    if os.access(intent, os.F_OK) and os.path.isdir(root):
         with Jail(root, store.settings) as jail, closing(Transaction.left_in(jail, intent)) as transaction:
             settle(Contents(store, workspace_id), transaction, packs=True)
 
@@ -230,5 +230,5 @@ def settle(kept: Contents, transaction: Transaction, *, packs: bool) -> None:
 
 
 def _last_change(kept: Contents) -> int:
-    totals = kept.store.db.fetch(_TOTALS, {"workspace_id": kept.workspace_id})
+    totals = kept.store.db.direct((_TOTALS, {"workspace_id": kept.workspace_id}))
     return totals[2] if totals else 0

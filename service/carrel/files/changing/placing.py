@@ -80,16 +80,16 @@ def as_published(jail: Jail, path: str, state: State) -> State:
 def _fill(inside: Jail, top: Piece, pieces: Iterable[Piece]) -> dict[str, State]:
     made, folders = {}, [top]
     for piece in pieces:
-        with inside.locate_exactly(piece.path[len(top.path) + 1 :]) as location:
-            made[piece.path] = _make(location.folder, location.name, piece)
+        with inside.parent_of(piece.path[len(top.path) + 1 :]) as at:
+            made[piece.path] = _make(at.folder, at.name, piece)
         if piece.state.kind == "directory":
             folders.append(piece)
     for folder in reversed(folders):  # last, since a folder's mode may forbid filling it
-        with inside.folder_at(folder.path[len(top.path) + 1 :]) as fd:
+        with inside.folder_at(folder.path[len(top.path) + 1 :]) as at:
             if folder.state.mode is not None:
-                os.fchmod(fd, folder.state.mode)
-            disk.sync(fd)
-            made[folder.path] = folder_state(os.fstat(fd))
+                os.fchmod(at.folder, folder.state.mode)
+            disk.sync(at.folder)
+            made[folder.path] = folder_state(os.fstat(at.folder))
     return made
 
 

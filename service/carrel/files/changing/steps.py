@@ -8,11 +8,11 @@ import base64
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from carrel import disk
-from carrel.jail import Entry, Jail, Location, walk
+from carrel.jail import Entry, Jail, kind_of, walk
 
 
 class Step:
@@ -40,9 +40,8 @@ class Hidden(Step):
         pass
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with _existing(jail, self.path) as location, suppress(OSError):  # `carrel doctor` finds what stays
-            if location:
-                disk.remove_tree(location.folder, location.name)
+        with suppress(OSError), jail.parent_of(self.path) as at:  # `carrel doctor` finds what stays
+            disk.remove_tree(at.folder, at.name)
 
     def folders(self) -> list[str]:
         return []
@@ -53,13 +52,12 @@ class MakeFolder(Step):
     path: str
 
     def take(self, jail: Jail) -> None:
-        with _place(jail, self.path) as location:
+        with jail.parent_of(self.path) as location:
             os.mkdir(location.name, dir_fd=location.folder)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with _existing(jail, self.path) as location, suppress(OSError):  # it stays if it has gained files
-            if location:
-                os.rmdir(location.name, dir_fd=location.folder)
+        with suppress(OSError), jail.parent_of(self.path) as at:  # it stays if it has gained files
+            os.rmdir(at.name, dir_fd=at.folder)
 
 
 @dataclass
@@ -71,7 +69,7 @@ class SetAside(Step):
     stays: bool = False
 
     def take(self, jail: Jail) -> None:
-        with _place(jail, self.path) as location:
+        with jail.parent_of(self.path) as location:
             names, folder = (location.name, os.path.basename(self.hidden)), location.folder
             if self.stays:
                 os.link(*names, src_dir_fd=folder, dst_dir_fd=folder, follow_symlinks=False)
@@ -100,7 +98,7 @@ class Rename(Step):
         return os.path.basename(self.source).startswith(disk.TEMPORARY_PREFIX)
 
     def take(self, jail: Jail) -> None:
-        with _place(jail, self.source) as source, _place(jail, self.path) as target:
+        with jail.parent_of(self.source) as source, jail.parent_of(self.path) as target:
             if self.replaces:
                 os.rename(source.name, target.name, src_dir_fd=source.folder, dst_dir_fd=target.folder)
             else:
@@ -112,7 +110,7 @@ class Rename(Step):
                 return
             if self.was_staged and since_ns is not None and _written_since(arrived, since_ns):
                 return
-            with suppress(FileNotFoundError), _place(jail, self.source) as source:
+            with suppress(FileNotFoundError), jail.parent_of(self.source) as source:
                 disk.rename_new(arrived.folder, arrived.name, source.folder, source.name)
 
     def folders(self) -> list[str]:
@@ -137,8 +135,8 @@ class SetFolderMode(Step):
         return [self.path]
 
     def _set(self, jail: Jail, mode: int) -> None:
-        with jail.folder_at(self.path) as fd:
-            os.fchmod(fd, mode)
+        with jail.folder_at(self.path) as at:
+            os.fchmod(at.folder, mode)
 
 
 @dataclass
@@ -152,7 +150,7 @@ class Append(Step):
     """In base64, as the intent is JSON."""
 
     def take(self, jail: Jail) -> None:
-        with _place(jail, self.path) as location, location.open_to_append() as file:
+        with jail.locate_exactly(self.path) as location, location.open_to_append() as file:
             disk.write_all(file.fd, base64.b64decode(self.addition))
             disk.sync(file.fd)
 
@@ -174,22 +172,18 @@ STEPS = {step.__name__: step for step in (Hidden, MakeFolder, SetAside, Rename, 
 """By their names in an intent, which a later release must still read."""
 
 
-def _place(jail: Jail, path: str) -> Location:
-    location = jail.locate_exactly(path)
-    if location.missing:
-        location.close()
-        raise disk.gone()
-    return location
-
-
 @contextmanager
-def _existing(jail: Jail, path: str) -> Iterator[Location | None]:
+def _existing(jail: Jail, path: str) -> Iterator[Entry | None]:
     """This sees hidden names too."""
-    with jail.locate_if_possible(path) as location:
-        exists = location and not location.missing and disk.exists(location.folder, location.name)
-        yield location if exists else None
+    with ExitStack() as stack:
+        try:
+            at = stack.enter_context(jail.parent_of(path))
+            entry = Entry(at.folder, at.name, path, kind_of(os.lstat(at.name, dir_fd=at.folder)))
+        except FileNotFoundError:
+            entry = None
+        yield entry
 
 
-def _written_since(top: Location, since_ns: int) -> bool:
+def _written_since(top: Entry, since_ns: int) -> bool:
     entries: Iterator[Entry] = walk(top) if top.kind == "directory" else iter([top])
     return any(entry.kind != "directory" and entry.lstat().st_mtime_ns > since_ns for entry in entries)

@@ -157,5 +157,5 @@ class Transaction:
     def _sync_folders(self, steps: list[Step]) -> None:
         for path in dict.fromkeys(folder for step in steps for folder in step.folders()):
             # One that is gone was set aside or moved by a later step, and that step's folder is synced.
-            with suppress(FileNotFoundError), self._jail.folder_at(path) as fd:
-                disk.sync(fd)
+            with suppress(FileNotFoundError), self._jail.folder_at(path) as at:
+                disk.sync(at.folder)

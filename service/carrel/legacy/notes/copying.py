@@ -100,14 +100,14 @@ class Copier:
                 make_parents(journal, first)
             journal.transaction.publish()
             # The notes are no steps of the transaction: each that was made stays, for the next run to take up.
-            with jail.folder_at(NOTES) as folder:
-                _remove_draft(folder)
+            with jail.folder_at(NOTES) as notes:
+                _remove_draft(notes.folder)
                 for keyed, entry in jobs:
                     with suppress(FileExistsError):
-                        state = _create(folder, entry.name, keyed.note, self.working.content(keyed))
+                        state = _create(notes.folder, entry.name, keyed.note, self.working.content(keyed))
                         journal.record(Change(entry.path, None, state))
                         made.add(entry.name)
-                disk.sync(folder)
+                disk.sync(notes.folder)
         return made
 
     def _take_up(self, keyed: KeyedNote, entry: LedgerEntry) -> None:

@@ -58,7 +58,7 @@ def create_lone_session(store: Store, owner: User, external_id: str, **fields: A
 
 def is_registered(store: Store, folder: Path) -> bool:
     """Whether a folder in `workspaces/` is some workspace's, even one in the trash."""
-    return store.db.fetch(_REGISTERED, {"folder": folder.name}) is not None
+    return store.db.direct((_REGISTERED, {"folder": folder.name})) is not None
 
 
 def _is_unused(store: Store, folder: Path) -> bool:
@@ -80,5 +80,5 @@ def _own_workspace(store: Store, owner: User, legacy: LegacySession) -> Workspac
 
 def _by_carrel_id(store: Store, session_id: str) -> Workspace | None:
     """Carrel's own id names one session, whoever owns it. An `external_id` does not: anyone can claim one."""
-    found = store.db.fetch(_LIVE, {"id": session_id})
+    found = store.db.direct((_LIVE, {"id": session_id}))
     return owners_workspace(store, found[0]) if found else None

@@ -55,12 +55,12 @@ def plan(store: Store, source_name: str, planned: Sequence[tuple[KeyedNote, Ledg
         for (key, _, note), entry in planned
     ]
     if rows:
-        store.db.apply((_PLAN, rows))
+        store.db.direct((_PLAN, rows))
 
 
 def mark(store: Store, stages: Sequence[tuple[str, Stage]]) -> None:
     if stages:
-        store.db.apply((_MARK, [{"which": key, "stage": stage} for key, stage in stages]))
+        store.db.direct((_MARK, [{"which": key, "stage": stage} for key, stage in stages]))
 
 
 def names_in(store: Store, workspace_id: str) -> Iterator[str]:

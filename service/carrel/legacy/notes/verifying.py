@@ -70,7 +70,7 @@ def was_recorded(workspace: Workspace, path: str, note: Note) -> bool:
 def _check_in(
     store: Store, workspace_id: str, notes: list[KeyedNote], entries: Mapping[str, LedgerEntry]
 ) -> Iterable[Checked]:
-    if store.db.fetch(_IS_LIVE, {"id": workspace_id}) is None:  # only Carrel trashes or purges a workspace
+    if store.db.direct((_IS_LIVE, {"id": workspace_id})) is None:  # only Carrel trashes or purges a workspace
         return [
             Checked(one, entries[one.key], "released")
             if entries[one.key].stage == "verified"
