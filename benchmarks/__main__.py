@@ -17,6 +17,7 @@ GROUPS = {
     "documents": "Searching PDFs",
     "mcp": "MCP over stdio",
     "history": "History and checkpoints",
+    "storage": "What history stores",
     "events": "Live events",
     "transfers": "Large transfers",
     "legacy": "Migrating notes",

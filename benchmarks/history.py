@@ -45,8 +45,8 @@ def _checkpoints(bench: Bench, server: Server, data: DataDir) -> Iterator[Row]:
     walk, added = partial(_stat_all, str(session.root)), []
 
     def again() -> float:
-        before, taken = _stored_bytes(data), timed(take)
-        added.append(_stored_bytes(data) - before)
+        before, taken = stored_bytes(data), timed(take)
+        added.append(stored_bytes(data) - before)
         return taken
 
     yield under(f"First checkpoint of {files:,} files of 2 KB", timed(take), seconds)
@@ -65,7 +65,7 @@ def _stat_all(folder: str) -> int:
     return files
 
 
-def _stored_bytes(data: DataDir) -> int:
+def stored_bytes(data: DataDir) -> int:
     """The database's pages in use, since its files grow in steps, and the kept content beside it."""
     with closing(sqlite3.connect(data.database)) as database:
         pages, free, size = (

@@ -87,6 +87,24 @@ def test_a_change_shows_its_words_and_is_taken_back(me, case):
     assert case.agent.read("a.txt") == "same\nnine days late\n"
 
 
+def test_later_work_in_the_way_is_named_before_it_is_replaced(me, case):
+    for text in ("one", "two", "three"):
+        case.agent.write("a.txt", text)
+    refused = me.post(f"{case.url}/history", "undo", change=2)
+    assert (refused.status_code, case.agent.read("a.txt")) == (409, "three")
+    assert "Take back anyway" in words(refused)
+    me.does(f"{case.url}/history", "undo", change=field(refused, "change"), force=field(refused, "force"))
+    assert case.agent.read("a.txt") == "one"
+
+
+def test_a_version_is_restored_under_the_files_present_name(me, case):
+    case.agent.write("draft.txt", "one")
+    case.agent.write("draft.txt", "two")
+    case.agent.call("move_file", source="draft.txt", destination="final.txt")
+    me.does(f"{case.url}/history?path=final.txt", "restore", change=1)
+    assert (case.agent.read("final.txt"), (case.root / "draft.txt").exists()) == ("one", False)
+
+
 def test_a_checkpoint_lists_what_changed_and_restores(me, agent):
     base = f"/sessions/{agent.id}"
     agent.write("a.txt", "before")

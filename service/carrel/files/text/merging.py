@@ -33,7 +33,7 @@ def hunks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
         if at > start or new_at > new_start:
             found.append(Hunk(start, at, new_start, new_at))
         start, new_start = at + 1, new_at + 1
-    return found
+    return _slid_down(found, old, new)
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
@@ -68,6 +68,22 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
 def common_length(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
     """How many items two sequences share at their start."""
     return sum(takewhile(bool, map(eq, left, right)))
+
+
+def _slid_down(found: list[Hunk], old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
+    """Lines added or removed among equal ones could stand in several places. Like git, take the last."""
+    slid: list[Hunk] = []
+    for start, end, new_start, new_end in reversed(found):
+        limit = slid[-1].start if slid else len(old)
+        while end < limit and (
+            (new_start == new_end and old[start] == old[end])
+            or (start == end and new[new_start] == new[new_end])
+        ):
+            start, end, new_start, new_end = start + 1, end + 1, new_start + 1, new_end + 1
+        if slid and end == limit:
+            _, end, _, new_end = slid.pop()
+        slid.append(Hunk(start, end, new_start, new_end))
+    return slid[::-1]
 
 
 def _matching(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int]]:

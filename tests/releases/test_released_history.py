@@ -1,0 +1,82 @@
+"""The history of release 0.1.0 (revision 0002) keeps its ids, and restores byte for byte.
+
+That release made `0.1.0-history.tar.xz`: a data directory and its backup, with versions of 100 bytes, 400 KB
+and 9 MB, a link, moves and two checkpoints. `facts.json` has the SHA-256 of each version and checkpointed file.
+"""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import Api, snapshot
+from tests.support.history import roll_back, undo
+
+pytestmark = pytest.mark.settings(history_days=365_000)
+
+KILLED_AT_THE_COMMIT = """
+import os
+from carrel.db.database import Database
+from carrel.store import Store
+Database.commit = lambda *arguments: os.kill(os.getpid(), 9)
+Store()
+"""
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else content
+
+
+@pytest.fixture(params=["data directory", "backup"])
+def released(request, tmp_path, env, carrel):
+    """The session, and what is known of its past."""
+    with tarfile.open(Path(__file__).with_name("0.1.0-history.tar.xz")) as archive:
+        archive.extraction_filter = lambda member, path: member  # our own archive
+        archive.extractall(tmp_path / "released")
+    facts = json.loads((tmp_path / "released/facts.json").read_text())
+    if request.param == "backup":
+        restored = carrel("restore", tmp_path / "released/backup")
+        assert restored.returncode == 0, restored.stderr
+        facts["versions"] |= facts["only_in_its_file"]  # which any other copy of the file has lost
+    else:
+        (tmp_path / "released/data").rename(env["CARREL_DATA_DIR"])
+        env.pop("CARREL_DATABASE_URL", None)
+        killed = subprocess.run([sys.executable, "-c", KILLED_AT_THE_COMMIT], env={**os.environ, **env})
+        assert killed.returncode == -9
+    return Api(request.getfixturevalue("http"), facts["token"]).session(external_id="history"), facts
+
+
+def test_every_version_and_checkpoint_is_restored(released):
+    agent, facts = released
+    assert agent.api.ok("GET", f"{agent.workspace}/history?page_size=1000")["items"] == facts["history"]
+    for version, digest in facts["versions"].items():
+        agent.call("restore_file", path="restored", version=version)
+        assert sha256((agent.root / "restored").read_bytes()) == digest
+    for mark, files in facts["checkpoints"].items():
+        roll_back(agent, mark)
+        assert {path: sha256(content) for path, content in snapshot(agent.root).items()} == files
+        assert agent.api.ok("GET", f"{agent.workspace}/checkpoints/{mark}/diff")["items"] == []
+
+
+def test_its_changes_are_followed_and_taken_back_by_todays_rules(released):
+    agent, facts = released
+    lines = [
+        (each["action"], each["path"]) for each in agent.call("file_history", path="e/medium")["changes"]
+    ]
+    assert lines == [
+        ("write", "e/medium"),
+        ("move", "e/medium"),
+        ("write", "d/medium"),
+        ("write", "d/medium"),
+    ]
+    ids = {(each["action"], each["path"]): each["id"] for each in facts["history"]}
+    assert undo(agent, ids["outside", "outside-2"])["changes"] == [{"path": "outside-2", "change": "deleted"}]
+    moved = snapshot(agent.root / "e")
+    undo(agent, ids["move", "e"])
+    undo(agent, ids["delete", "e/link"])
+    assert snapshot(agent.root / "d") == moved | {"link": "small"}
