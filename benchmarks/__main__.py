@@ -13,6 +13,8 @@ from benchmarks.running import Outcome, run
 
 GROUPS = {
     "rest": "Calls over REST",
+    "neighbours": "Beside a busy neighbour",
+    "shortcuts": "What the shortcuts buy",
     "search": "Search",
     "documents": "Searching PDFs",
     "mcp": "MCP over stdio",

@@ -24,10 +24,10 @@ Pages = set[tuple[str, int]]
 
 def rows(bench: Bench) -> Iterator[Row]:
     bench.program("pdfgrep")
-    chapters = list(islice(_chapters(), bench.size(100, quick=10)))
+    pdfs = list(islice(chapters(PAGES), bench.size(100, quick=10)))
     with carrel(bench.scratch / "data") as server:
-        session, files = Session(server), f"{len(chapters)} PDFs of {PAGES} pages"
-        for number, data in enumerate(chapters):
+        session, files = Session(server), f"{len(pdfs)} PDFs of {PAGES} pages"
+        for number, data in enumerate(pdfs):
             (session.root / f"{number:03}.pdf").write_bytes(data)
         server.settle()
         search, pdfgrep = (partial(timed, partial(each, session)) for each in (_search, _pdfgrep))
@@ -38,13 +38,13 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield faster(f"Repeated search of {files}", ours, "pdfgrep", theirs, 20)
 
 
-def _chapters() -> Iterator[bytes]:
+def chapters(pages: int) -> Iterator[bytes]:
     """Different pages in each file, since copies would share one cached text."""
     for data in manuals().values():
         manual = pypdfium2.PdfDocument(data)
-        for start in range(0, len(manual) - PAGES, PAGES):
+        for start in range(0, len(manual) - pages, pages):
             chapter, saved = pypdfium2.PdfDocument.new(), io.BytesIO()
-            chapter.import_pages(manual, list(range(start, start + PAGES)))
+            chapter.import_pages(manual, list(range(start, start + pages)))
             chapter.save(saved)
             yield saved.getvalue()
 

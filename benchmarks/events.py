@@ -27,6 +27,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         corpus.fill(session.root / "files", FILES, 4096)
         yield from _delays(bench, server, session, Session(other, session.info))
         yield _reads_meanwhile(bench, server, session)
+        yield _idle_listeners(bench, server)
 
 
 def _delays(bench: Bench, server: Server, session: Session, elsewhere: Session) -> Iterator[Row]:
@@ -75,6 +76,26 @@ def _reads_meanwhile(bench: Bench, server: Server, session: Session) -> Row:
 
     busy, idle = alternate(bench.size(5, quick=2), with_listeners, mean_read)
     return within(f"Read 4 KB with {LISTENERS} listeners, mean", busy, "idle", idle, 1.5)
+
+
+def _idle_listeners(bench: Bench, server: Server) -> Row:
+    count, span = bench.size(500, quick=50), bench.size(15, quick=2)
+    with ExitStack() as stack:
+        listen_to_many(stack, server, count)
+        time.sleep(2)
+        before = sum(server.process.cpu_times()[:2])
+        time.sleep(span)
+        share = (sum(server.process.cpu_times()[:2]) - before) / span
+    return under(
+        f"Share of a core for {count} idle listeners on as many workspaces", share, "{:.1%}".format, 0.1
+    )
+
+
+def listen_to_many(stack: ExitStack, server: Server, count: int) -> None:
+    """Each to a new workspace."""
+    for _ in range(count):
+        session = Session(server)
+        _listen(stack.enter_context(closing(session.http)), session)
 
 
 def _listen(connection: Connection, session: Session) -> Iterator[bytes]:

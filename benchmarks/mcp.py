@@ -51,7 +51,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             _call("read_file", path="page.md"), _call("read_text_file", path=root / "page.md")
         )
         agree("read", disk=text, carrel=ours["content"], peer=theirs)
-        yield within("Read 4 KB", times[0], PEER, times[1], 1.5)
+        yield within("Read 4 KB", times[0], PEER, times[1], 1.3)
 
         ours, theirs, times = race(
             _call("list_files", path="many"), _call("list_directory_with_sizes", path=root / "many")

@@ -13,9 +13,10 @@ from benchmarks import corpus
 from benchmarks.bench import Bench
 from benchmarks.load import CONNECTIONS, rate
 from benchmarks.rows import Row, faster, more, within
-from benchmarks.servers import Server, Session, bare, carrel, jupyter
+from benchmarks.servers import Server, Session, bare, carrel, jupyter, raw_asgi
 from benchmarks.timing import agree, alternate, interleave
 from benchmarks.wire import Connection
+from carrel.datadir import DataDir
 
 TEXT = corpus.prose(4096)
 LISTED = 1000
@@ -35,6 +36,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             for calls in (_reads, _writes, _lists):
                 yield from calls(bench, session, peer.connect(), floor.connect())
             yield from _throughput(bench, session, server, peer, floor)
+        yield _many_writers(bench, server)
 
 
 def overwrite(http: Connection, method: str, route: str, **fields: str) -> Callable[[], str]:
@@ -95,13 +97,31 @@ def _sizes(call: Callable[[], bytes], key: str = "entries") -> list[Any]:
 
 
 def _throughput(bench: Bench, session: Session, server: Server, peer: Server, floor: Server) -> Iterator[Row]:
-    requests = [
-        (server, session.encode("read_file", path="read.txt")),
-        (peer, peer.connect().encode("GET", _JUPYTER_READ)),
-        (floor, floor.connect().encode("POST", "/read", {"path": "read.txt"})),
-    ]
-    measures = (partial(rate, bench, *each, bench.size(2, quick=1)) for each in requests)
-    ours, theirs, most = alternate(bench.size(5, quick=2), *measures)
+    read, span = session.encode("read_file", path="read.txt"), bench.size(2, quick=1)
+    plain = floor.connect().encode("POST", "/read", {"path": "read.txt"})
+    with raw_asgi(session.root, DataDir(bench.scratch / "data").database) as raw:
+        agree("read", file=TEXT, raw=orjson.loads(raw.connect().send(plain))["content"])
+        requests = [
+            (server, read),
+            (peer, peer.connect().encode("GET", _JUPYTER_READ)),
+            (floor, plain),
+            (raw, plain),
+        ]
+        measures = [
+            *(partial(rate, bench, *each, span) for each in requests),
+            partial(rate, bench, server, read, span, 1),
+        ]
+        ours, theirs, with_fastapi, most, alone = alternate(bench.size(5, quick=2), *measures)
     work = f"Reads a second, {CONNECTIONS} connections"
-    yield more(work, ours, "Jupyter", theirs, 4)
-    yield more(work, ours, "bare route", most, 0.5)
+    yield more(work, ours, "Jupyter", theirs, 5)
+    yield more(work, ours, "one connection", alone, 1)
+    yield more(work, ours, "bare route", with_fastapi, 0.5)
+    yield more(work, ours, "raw ASGI route", most)
+
+
+def _many_writers(bench: Bench, server: Server) -> Row:
+    content, span = "#" * 16 + TEXT[16:], bench.size(2, quick=1)
+    writes = [Session(server).encode("write_file", path="a.txt", content=content) for _ in range(CONNECTIONS)]
+    measures = partial(rate, bench, server, writes, span), partial(rate, bench, server, writes[0], span, 1)
+    many, one = alternate(bench.size(5, quick=2), *measures)
+    return more(f"Writes a second to {CONNECTIONS} workspaces", many, "one writer", one, 2)

@@ -153,6 +153,14 @@ def bare(root: Path) -> Iterator[Server]:
         yield server
 
 
+@contextmanager
+def raw_asgi(root: Path, database: Path) -> Iterator[Server]:
+    options = ["--host", HOST, "--no-access-log", "--no-server-header", "--lifespan", "off"]
+    environment = {"BARE_ROOT": str(root), "BARE_DATABASE": str(database)}
+    with serve(["-m", "uvicorn", "benchmarks.floor:app", *options], environment) as server:
+        yield server
+
+
 def _answers(process: subprocess.Popen[bytes], port: int) -> bool:
     """Any answer will do. The port may be open well before there is one."""
     deadline = time.monotonic() + _START_SECONDS

@@ -28,6 +28,8 @@ _HASHED_UP_TO = 8 << 20
 def upgrade() -> None:
     for name in ("digest", "old_digest", "move"):
         op.add_column("changes", sa.Column(name, sa.Text()))
+    for name in ("revives", "back_to"):
+        op.add_column("changes", sa.Column(name, sa.BigInteger()))
     op.execute("ALTER TABLE contents RENAME COLUMN version TO digest")
     op.add_column("contents", sa.Column("parts", sa.LargeBinary()))
     op.add_column("contents", sa.Column("pack", sa.Text()))

@@ -1,4 +1,4 @@
-"""Durable writes, renames that never replace, and locks between processes (Linux and macOS)."""
+"""Durable writes, renames that never replace, and deleting trees (Linux and macOS)."""
 
 import ctypes
 import errno
@@ -7,17 +7,14 @@ import os
 import stat
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
-from weakref import WeakValueDictionary
 
 from carrel.durable import sync as sync
 from carrel.durable import sync_folder as sync_folder
-from carrel.errors import CarrelError
 
 CHUNK = 1 << 20
 TEMPORARY_PREFIX = ".carrel-tmp-"
@@ -172,7 +169,7 @@ class Draft:
         self.fd = os.open(self._name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
         with suppress(OSError):  # tells `carrel doctor` that this is no leftover of a crash
             fcntl.flock(self.fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        self._folder = os.dup(folder)
+        self.folder = os.dup(folder)
         self.size = 0
 
     @classmethod
@@ -196,18 +193,18 @@ class Draft:
     def rename(self, name: str, folder: int | None = None, *, replace: bool = True) -> None:
         """The middle step of `publish`, for a caller that syncs the file and the folder itself."""
         assert self._name is not None, "a draft is published once"
-        folder = self._folder if folder is None else folder
+        folder = self.folder if folder is None else folder
         if replace:
-            os.rename(self._name, name, src_dir_fd=self._folder, dst_dir_fd=folder)
+            os.rename(self._name, name, src_dir_fd=self.folder, dst_dir_fd=folder)
         else:
-            rename_new(self._folder, self._name, folder, name)
+            rename_new(self.folder, self._name, folder, name)
         self._name = None
 
     def publish(self, name: str, *, replace: bool = True) -> None:
         """Give the file its name, durably, in the folder that it was drafted in."""
         self.sync()
         self.rename(name, replace=replace)
-        sync(self._folder)
+        sync(self.folder)
 
     def close(self) -> None:
         try:
@@ -215,8 +212,8 @@ class Draft:
         finally:
             if self._name is not None:
                 with suppress(OSError):  # `carrel doctor` finds what stays
-                    os.unlink(self._name, dir_fd=self._folder)
-            os.close(self._folder)
+                    os.unlink(self._name, dir_fd=self.folder)
+            os.close(self.folder)
 
     def __enter__(self) -> "Draft":
         return self
@@ -230,48 +227,3 @@ def write_file(path: Path, data: bytes, mode: int = 0o666) -> None:
     with Draft.within(path.parent, mode) as draft:
         draft.write(data)
         draft.publish(path.name)
-
-
-_thread_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-_thread_locks_guard = threading.Lock()
-
-
-@contextmanager
-def lock(path: str | Path, seconds: float) -> Iterator[None]:
-    """Hold a lock against other threads, processes and machines. It dies with its holder.
-
-    Threads queue on a lock of their own, so only one in each process polls the file.
-    """
-    deadline = time.monotonic() + seconds
-    with _thread_locks_guard:
-        turn = _thread_locks.setdefault(os.fspath(path), threading.Lock())
-    if not turn.acquire(timeout=seconds):
-        raise _busy(seconds)
-    try:
-        fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)  # NFS locks only what is open for writing
-        try:
-            while not _try_lock(fd):
-                if time.monotonic() > deadline:
-                    raise _busy(seconds)
-                time.sleep(0.001)
-            yield
-        finally:
-            os.close(fd)
-    finally:
-        turn.release()
-
-
-def _try_lock(fd: int) -> bool:
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _busy(seconds: float) -> CarrelError:
-    return CarrelError(
-        "unavailable",
-        f"Another change held the lock for more than {seconds:g} seconds. Nothing was changed.",
-        "Try again when it has finished.",
-    )

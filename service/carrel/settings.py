@@ -68,12 +68,27 @@ class Settings(BaseSettings):
     document_seconds: float = _limit(60, "How long the parser may take over one document.")
     max_workspace_bytes: ByteSize = _size(10 * GIB, "A workspace's quota of bytes.")
     max_workspace_files: int = _limit(200_000, "A workspace's quota of files.")
+    max_workspace_folders: int | None = Field(
+        None, gt=0, description="Its quota of folders. Default: as for files."
+    )
+    max_message_bytes: ByteSize | None = Field(
+        None, gt=0, description="The most that its sessions' messages hold. Default: as for its files."
+    )
+    max_staged_bytes: ByteSize | None = Field(
+        None, gt=0, description="The most in one user's staged uploads. Default: as for a workspace."
+    )
     history_days: float = _limit(30, "How long changes, kept versions and checkpoints are kept.")
     history_bytes: ByteSize = _size(10 * GIB, "The most kept content for each workspace, as it is stored.")
     cache_bytes: ByteSize = _size(1 * GIB, "The most document text cached on disk.")
     search_cache_bytes: ByteSize = _size(64 * MIB, "The most memory that a worker gives to search filters.")
     upload_hours: float = _limit(24, "How long a staged upload is kept.")
     lock_seconds: float = _limit(60, "How long a change waits for its workspace before it answers 503.")
+    wait_seconds: float = _limit(90, "How long a call waits for a thread, a parser or room for its body.")
+    max_waiting: int = _limit(1000, "The most calls in one queue, such as a workspace's. The next gets 429.")
+    database_seconds: float = _limit(15, "How long a call waits for a database that is locked or silent.")
+    body_seconds: float = _limit(60, "The longest pause in sending a request, or in reading its answer.")
+    body_memory_bytes: ByteSize = _size(64 * MIB, "The bodies that a worker holds at once. A user gets half.")
+    scan_share: float = _limit(0.04, "The share of a core that a worker spends scanning for its listeners.")
     rate_limit: int = Field(0, ge=0, description="Requests a minute for each token. 0 is no limit.")
     sign_in_attempts: int = _limit(10, "Failed sign-ins for one name or address in 15 minutes.")
     sign_in_hours: float = _limit(12, "How long a sign-in to the web page lasts.")
@@ -90,7 +105,8 @@ class Settings(BaseSettings):
         if not _ERAS.issuperset(names):
             import chardet
 
-            chardet.detect(b"a", include_encodings=names)  # raises ValueError for one that it does not know
+            # This raises ValueError for a name that it does not know.
+            chardet.detect(b"a", include_encodings=names, no_match_encoding=names[0])
         return ",".join(names)
 
 

@@ -3,7 +3,7 @@
 import os
 from contextlib import AbstractContextManager
 
-from carrel import disk
+from carrel import locking
 from carrel.datadir import DataDir
 from carrel.db.database import Database
 from carrel.db.upgrade import upgrade
@@ -17,7 +17,8 @@ class Store:
         self.settings = settings or load_settings()
         self.data = DataDir(self.settings.data_dir)
         self.data.create()
-        self.db = Database(self.settings.database_url or f"sqlite:///{_escaped(str(self.data.database))}")
+        url = self.settings.database_url or f"sqlite:///{_escaped(str(self.data.database))}"
+        self.db = Database(url, self.settings.database_seconds)
         try:
             upgrade(self.db, self.data.locks / "schema", self.data.root)
         except BaseException:
@@ -27,7 +28,7 @@ class Store:
     def lock(self, name: str, seconds: float | None = None) -> AbstractContextManager[None]:
         """Exclude every other thread, worker and replica that asks for the same name. Not re-entrant."""
         patience = self.settings.lock_seconds if seconds is None else seconds
-        return disk.lock(f"{self.data.locks}/{name}", patience)
+        return locking.lock(f"{self.data.locks}/{name}", patience)
 
     def root_of(self, folder: str) -> str:
         """A workspace's path on this machine, from its `folder` column."""

@@ -26,6 +26,7 @@ def scene(owner, user, store):
         "checkpoint_id": owner.ok("POST", f"{agent.workspace}/checkpoints", {"name": SECRET})["id"],
         "token_id": owner.ok("POST", f"{agent.url}/tokens")["id"],
         "path": "a.txt",
+        "change_id": "1",
     }
     agent.write("b.txt", SECRET)
     return agent, ids

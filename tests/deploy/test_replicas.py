@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -87,6 +89,19 @@ def test_while_the_database_is_down_the_answer_is_503_and_service_resumes_by_its
         database.start()
     assert [agent.read("a.txt") for _ in range(10)] == ["before"] * 10
     assert [process.poll() for process in processes] == [None, None]
+
+
+def test_a_replica_that_hangs_is_given_up_and_then_left_alone(service, agent):
+    agent.write("a.txt", "text")
+    hung = service.replicas[0].process
+    hung.send_signal(signal.SIGSTOP)
+    try:
+        with ThreadPoolExecutor(4) as threads:  # so that some are sure to be sent to it
+            assert list(threads.map(agent.read, ["a.txt"] * 8)) == ["text"] * 8
+        for number in range(6):
+            agent.write("a.txt", str(number))
+    finally:
+        hung.send_signal(signal.SIGCONT)
 
 
 def test_one_replica_is_enough_and_with_none_nginx_answers_with_a_problem(service, agent):

@@ -5,9 +5,10 @@ import tracemalloc
 import pytest
 
 from carrel.errors import CarrelError
+from carrel.files import reading
 from carrel.files.page_tokens import pack_page_token
-from carrel.files.reading import MAX_IMAGE_BYTES, read_file, read_image
-from carrel.files.versions import HASHED_UP_TO, version_of_bytes
+from carrel.files.reading import MAX_IMAGE_BYTES, read_file
+from carrel.files.versions import HASHED_UP_TO, digest_of
 from tests.support.files import pages, refused, settle, whole_text
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
@@ -22,7 +23,7 @@ def test_a_small_file_comes_whole_and_as_it_is(jail, put):
         "end_line": 3,
         "total_lines": 3,
         "encoding": "utf-8",
-        "version": version_of_bytes(b"one\r\ntwo\nthree"),
+        "version": digest_of([b"one\r\ntwo\nthree"]),
         "truncated": False,
         "next_cursor": None,
     }
@@ -62,6 +63,11 @@ def test_the_end_of_a_5_mb_line_is_reached(jail, put):
     assert "".join(page["content"] for page in found) == text
     assert max(len(page["content"]) for page in found) == 100_000
     assert {(page["start_line"], page["end_line"]) for page in found} == {(1, 1), (2, 2), (2, 3)}
+
+
+def read_image(jail, path):
+    with jail.locate(path) as location, location.open_file() as file:
+        return reading.read_image(location.path, file)
 
 
 def test_pages_put_any_text_back_together(jail_with, put):
@@ -142,7 +148,7 @@ def test_what_is_not_text_is_refused_by_its_own_code(jail, put, root):
 def test_a_plain_space_finds_a_screenshot(jail, put):
     put("Screenshot 2026-03-01 at 9.15.00\u202fAM.png", PNG)
     image = read_image(jail, "Screenshot 2026-03-01 at 9.15.00 AM.png")
-    assert (image.mime_type, image.data, image.version) == ("image/png", PNG, version_of_bytes(PNG))
+    assert (image.mime_type, image.data, image.version) == ("image/png", PNG, digest_of([PNG]))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Taking a change back reverses that change and nothing else. A and B are two sessions of one case."""
 
 import os
+import random
 import shutil
 
 import pytest
@@ -346,3 +347,98 @@ def test_a_sessions_work_is_taken_back_whole_or_not_at_all(pair, owner):
     assert owner.request("POST", url, json={"session_id": owner.session().id}).status_code == 404
     assert (snapshot(a.root), owner.ok("GET", f"{a.workspace}/checkpoints")["total"]) == (before, 1)
     assert roll_back(a, mark, session_id=a.id, force=True)["changes"] == 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lone_sessions_work_is_taken_back_to_the_checkpoint_and_that_can_be_undone(agent, seed):
+    chance = random.Random(seed)
+
+    def path():
+        return "/".join(chance.choices("abc", k=chance.randint(1, 2)))
+
+    steps = [
+        *[lambda: agent.post("write_file", path=path(), content=str(chance.random()))] * 2,
+        *[lambda: agent.post("move_file", source=path(), destination=path(), overwrite=True)] * 3,
+        lambda: agent.post("copy_file", source=path(), destination=path(), overwrite=True),
+        lambda: agent.post("delete_file", path=path(), recursive=True),
+        lambda: agent.post("create_directory", path=path()),
+    ]
+    for _ in range(4):
+        mark, before = checkpoint(agent), snapshot(agent.root)
+        for _ in range(25):
+            chance.choice(steps)()
+        after = snapshot(agent.root)
+        if after != before:
+            roll_back(agent, mark, session_id=agent.id)
+            for expected in (before, after, before):
+                assert snapshot(agent.root) == expected
+                undo(agent, last_change(agent))
+
+
+def test_a_roll_back_of_a_move_does_not_lose_track_of_the_file(pair):
+    a, b = pair
+    start = checkpoint(a)
+    a.write("d/f", "1")
+    a.write("d/f", "2")
+    second, mark = last_change(a), checkpoint(a)
+    move(b, "d", "e")
+    roll_back(a, mark)
+    undo(a, second)
+    assert (a.read("d/f"), (a.root / "e").exists()) == ("1", False)
+    a.write("g", "A")
+    mark = checkpoint(a)
+    move(b, "g", "h")
+    roll_back(a, mark)
+    roll_back(a, start, session_id=a.id, force=True)
+    assert not (a.root / "g").exists()
+
+
+def test_a_sessions_file_that_another_restored_or_saved_by_rename_is_not_overlooked(pair):
+    a, b = pair
+    mark = checkpoint(a)
+    a.write("f", "A")
+    a.call("delete_file", path="f")
+    b.call("restore_file", path="f")
+    assert roll_back(a, mark, session_id=a.id)["differences"] == [{"path": "f", "change": "deleted"}]
+    a.write("g", "A")
+    made = last_change(a)
+    b.write("g.tmp", "B")
+    move(b, "g.tmp", "g", overwrite=True)
+    assert refused_undo(a, made)["code"] == "later_changes"
+
+
+def test_an_edit_is_not_taken_back_in_a_namesake_nor_a_move_in_a_folder_of_that_name(pair):
+    a, b = pair
+    a.write("f", "1")
+    a.write("f", "2")
+    edited = last_change(a)
+    b.call("delete_file", path="f")
+    b.write("f", "2")
+    assert refused_undo(a, edited)["code"] == "later_changes"
+    moved = move(a, "f", "g")
+    (a.root / "g").unlink()
+    (a.root / "g").mkdir()
+    assert refused_undo(a, moved)["code"] == "later_changes"
+
+
+def test_force_replaces_nothing_for_content_that_is_not_kept(agent, store):
+    agent.write("d/kept", "kept")
+    (agent.root / "d/unseen").write_text("never read by Carrel")
+    scan(store, agent)
+    shutil.rmtree(agent.root / "d")
+    scan(store, agent)
+    agent.write("d/unseen/mine", "later work")
+    assert [each["path"] for each in agent.call("restore_file", path="d", force=True)["skipped"]] == [
+        "d/unseen"
+    ]
+    assert (agent.read("d/kept"), agent.read("d/unseen/mine")) == ("kept", "later work")
+
+
+def test_an_outside_edit_is_recorded_also_when_the_same_call_moves_something(agent):
+    agent.write("d/f", "1")
+    mark = checkpoint(agent)
+    agent.write("d/f", "2")
+    move(agent, "d", "e")
+    (agent.root / "e/f").write_text("outside")
+    roll_back(agent, mark, session_id=agent.id, force=True)
+    assert "outside" in [each["action"] for each in agent.call("file_history", path="d/f")["changes"]]

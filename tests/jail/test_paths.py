@@ -275,3 +275,13 @@ def test_the_usable_name_for_any_text_is_accepted():
     ]
     for _ in range(2000):
         check_new_name(usable_name("".join(chance.choices(pieces, k=chance.randint(0, 5)))))
+
+
+def test_links_that_take_too_many_steps_are_refused_and_long_honest_ones_are_followed(agent):
+    deep = "/".join("d" * 60)
+    agent.write("top.txt", "top")
+    agent.call("create_directory", path=deep)
+    (agent.root / deep / "up").symlink_to("../" * 60 + "top.txt")
+    (agent.root / deep / "maze").symlink_to("../d/" * 700 + "up")
+    assert agent.read(f"{deep}/up") == "top"
+    assert agent.refused("read_file", path=f"{deep}/maze")["code"] == "invalid_path"

@@ -334,3 +334,15 @@ def test_the_commands_report_and_exit_as_documented(carrel, agent, backup, tmp_p
     partial = carrel("backup", backup.with_name("partial"))
     assert partial.returncode == 1
     assert "folder is missing" in partial.stderr
+
+
+@pytest.mark.settings(lock_seconds=0.2)
+def test_a_workspace_that_stays_locked_is_named_and_the_backup_goes_on(store, owner, carrel, tmp_path):
+    locked, free = owner.session(), owner.session()
+    locked.write("a.txt", "locked")
+    free.write("b.txt", "free")
+    with store.lock(locked.session["workspace_id"]):
+        done = carrel("backup", tmp_path / "backup")
+    assert (done.returncode, locked.session["workspace_id"] in done.stdout + done.stderr) == (1, True)
+    held = (tmp_path / "backup/contents.bin").read_bytes()
+    assert (b"locked" in held, b"free" in held) == (True, True)

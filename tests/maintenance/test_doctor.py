@@ -73,7 +73,7 @@ def test_an_upload_under_way_is_no_leftover(store, agent):
     workspace = owners_workspace(store, agent.session["workspace_id"])
     with transfers.begin_put(workspace, "slow.txt", None) as draft:
         draft.write(b"first half, ")
-        os.utime(draft.fd, (1, 1))
+        os.utime(draft.draft.fd, (1, 1))
         assert run_doctor(store, fix=True)["findings"] == []
         draft.write(b"second half")
         transfers.finish_put(workspace, "slow.txt", draft)
@@ -180,3 +180,16 @@ def test_the_command_exits_1_until_the_fault_is_fixed(carrel, agent):
     fixed = carrel("doctor", "--fix", "--json")
     assert fixed.returncode == 0
     assert [finding["fixed"] for finding in json.loads(fixed.stdout)["findings"]] == [True]
+
+
+def test_the_leftover_of_a_very_deep_tree_is_deleted(store, agent):
+    folder = os.open(agent.root, os.O_RDONLY)
+    for name in [".carrel-tmp-0123456789abcdef", *["d"] * 1200]:
+        os.mkdir(name, dir_fd=folder)
+        outer, folder = folder, os.open(name, os.O_RDONLY, dir_fd=folder)
+        os.close(outer)
+    os.close(folder)
+    assert [(each["kind"], each["fixed"]) for each in run_doctor(store, fix=True)["findings"]] == [
+        ("leftover", True)
+    ]
+    assert os.listdir(agent.root) == ["Notes"]

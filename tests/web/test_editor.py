@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from carrel.workspaces.access import reach_case
-from carrel.workspaces.editor import open_text, save_text
+from carrel.workspaces.editor import open_text, save_typed
 from tests.web.visitor import field, text_box, words
 
 FRENCH = "Le défendeur a été informé de la décision.\r\nIl conteste la créance, déjà réglée à l'été.\r\n"
@@ -49,8 +49,8 @@ def test_the_saved_file_opens_as_it_was_typed(store, owner, case):
     def check(before, typed):
         (case.root / "a.txt").write_bytes(before.encode())
         opened = open_text(workspace, "a.txt")
-        assert save_text(workspace, "a.txt", opened.text, opened.version)["version"] == opened.version
-        save_text(workspace, "a.txt", typed, opened.version)
+        assert save_typed(workspace, "a.txt", opened.text, opened.version)["version"] == opened.version
+        save_typed(workspace, "a.txt", typed, opened.version)
         assert open_text(workspace, "a.txt").text == typed
 
     check()

@@ -41,7 +41,7 @@ def create_api(store: Store) -> FastAPI:
             "logs": False,
         },  # Carrel has its own, which hold no content
     )
-    app.state.store, app.state.lanes = store, Lanes()
+    app.state.store, app.state.lanes = store, Lanes(store)
     app.state.stopping = threading.Event()  # set it to end the open event streams
     app.state.events = events.Hub(store, app.state.stopping)
     handle_failures(app)

@@ -14,6 +14,7 @@ from carrel.files.changing.writing import WriteResult
 from carrel.files.listing import ListResult, list_files
 from carrel.history.at_checkpoint import AtCheckpoint
 from carrel.http import routing
+from carrel.http.bodies import hang_up_of
 from carrel.http.downloads import (
     INERT,
     ZIP,
@@ -74,11 +75,11 @@ def get_file(
         then = AtCheckpoint(workspace, checkpoint, path)
         if then.state.kind == "directory":
             return Json(then.listing(limit, cursor), headers=INERT)
-        return checkpoint_response(request, then)
+        return checkpoint_response(request, workspace, then)
     with workspace.open() as jail, jail.locate(path) as location:
         if location.kind == "directory":
             return Json(list_files(jail, path, limit=limit, cursor=cursor), headers=INERT)
-        return file_response(request, location)
+        return file_response(request, workspace, location)
 
 
 @router.get("/files", include_in_schema=False)
@@ -113,7 +114,7 @@ async def delete_file(request: Request, workspace_id: str, path: str, recursive:
                 jail, journal, _path_of(request), recursive=recursive, precondition=precondition
             )
 
-    await lanes_of(request).run("write", delete)
+    await lanes_of(request).run("write", delete, hang_up_of(request))
 
 
 @router.get(

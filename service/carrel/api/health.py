@@ -11,6 +11,7 @@ from carrel.http.routing import open_router
 from carrel.http.state import store_of
 from carrel.maintenance.volume import check_writable
 from carrel.store import Store
+from carrel.waiting import Call, calling
 
 router = open_router("Health")
 
@@ -25,11 +26,13 @@ async def healthz() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readyz(request: Request) -> dict[str, str]:
-    """The database answers, the volume can be written, and the service is not stopping. Otherwise 503."""
+    """The database takes writes, the volume can be written, and the service is not stopping. Otherwise 503."""
     if request.app.state.stopping.is_set():
         raise CarrelError("unavailable", "The service is stopping.", "Use another replica, or wait.")
     with anyio.move_on_after(_PATIENCE_SECONDS):  # a lost NFS server gives no error, only silence
-        await anyio.to_thread.run_sync(_check, store_of(request), abandon_on_cancel=True)
+        await anyio.to_thread.run_sync(
+            _check, store_of(request), abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        )
         return {"status": "ok"}
     raise CarrelError(
         "unavailable",
@@ -39,6 +42,7 @@ async def readyz(request: Request) -> dict[str, str]:
 
 
 def _check(store: Store) -> None:
-    with store.db.read() as connection:
+    # As a write, since SQLite goes on reading while another process holds its lock. It stores nothing.
+    with calling(Call(0, database_seconds=_PATIENCE_SECONDS)), store.db.write() as connection:
         connection.execute(select(users.c.id).limit(1))
     check_writable(store)

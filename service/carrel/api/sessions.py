@@ -15,7 +15,7 @@ from carrel.cases.uploads import StartedSession, Upload
 from carrel.db.paging import Page
 from carrel.http import routing
 from carrel.http.bodies import declared_length
-from carrel.http.routing import BINARY_CONTENT, AUser, Body, InSession, Paged, TheStore
+from carrel.http.routing import BINARY_CONTENT, AUser, Body, InSession, Paged, TheStore, caller_of
 from carrel.http.state import lanes_of
 from carrel.http.uploads import stream_into
 
@@ -127,9 +127,15 @@ def revoke_token(workspace: InSession, token_id: str) -> None:
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": {"content": BINARY_CONTENT}})
 async def stage_upload(request: Request, store: TheStore, user: AUser, name: str) -> Upload:
     """Stage the raw body, for `default_files`."""
-    lanes = lanes_of(request)
-    with await lanes.run(
-        "write", partial(uploads.begin_upload, store, name, declared_length(request))
-    ) as draft:
-        await stream_into(draft, request)
-        return await lanes.run("write", partial(uploads.stage_upload, store, user, name, draft))
+    run = lanes_of(request).run
+
+    def finish() -> Upload:
+        caller_of(request)  # access may have ended meanwhile
+        incoming.sync()
+        return uploads.stage_upload(store, user, name, incoming.draft)
+
+    with await run(
+        "write", partial(uploads.begin_upload, store, user, name, declared_length(request))
+    ) as incoming:
+        await stream_into(incoming, request)
+        return await run("write", finish)

@@ -11,9 +11,9 @@ from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError
 from carrel.http import routing
-from carrel.http.bodies import read_json_body
+from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.json import Json, parse_json
-from carrel.http.problems import CODE_HEADER, as_error, problem_response
+from carrel.http.problems import as_error, headers_for, problem_response
 from carrel.http.routing import AnyCaller
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.tools.formats import Format, catalogue
@@ -45,6 +45,10 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
     """The body is the arguments. With `Accept: text/plain`, the answer is the text meant for the model."""
     store, as_text = store_of(request), _prefers_text(request.headers.get("accept", ""))
 
+    def admit() -> str:
+        workspace = reach_session(store, token, session_id)
+        return workspace.caller.user.id if find_tool(name).read_only else workspace.writer_id()
+
     def call() -> Response:  # one hop to a thread, and one query, for the whole call
         workspace = reach_session(store, token, session_id)
         tool = find_tool(name)
@@ -52,9 +56,12 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
         return _text(tool.render(result)) if as_text else Json(result)
 
     try:
-        token, body = bearer_token(request), await read_json_body(request)
-        return await lanes_of(request).run(TOOLS[name].lane if name in TOOLS else "read", call)
-    except (CarrelError, OSError, ClientDisconnect) as failure:
+        token = bearer_token(request)
+        async with HeldBody(request, admit) as body:
+            return await lanes_of(request).run(
+                TOOLS[name].lane if name in TOOLS else "read", call, hang_up_of(request)
+            )
+    except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
         return _refusal(as_error(failure), as_text)
 
 
@@ -78,7 +85,7 @@ def _refusal(error: CarrelError, as_text: bool) -> Response:
     if not as_text:
         return problem_response(error)
     response = _text(f"Error {error}", error.status)
-    response.headers[CODE_HEADER] = error.code
+    response.headers.update(headers_for(error))
     return response
 
 

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import func, select, update
+from sqlalchemy import Connection, func, select, update
 from typing_extensions import TypedDict
 
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
-from carrel.db.schema import messages, sessions
+from carrel.db.schema import messages, sessions, workspaces
 from carrel.db.values import check_label, new_id, to_json
+from carrel.errors import CarrelError
 from carrel.workspaces.access import Workspace
+
+_ROW_BYTES = 200  # so that empty messages count too
 
 
 class Message(TypedDict):
@@ -47,6 +50,7 @@ def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Mess
     with db.write() as connection:
         # The session's row is locked from here on, so two calls cannot take one position.
         connection.execute(update(sessions).where(sessions.c.id == session_id).values(updated_at=now))
+        _count(connection, workspace, rows)
         last = connection.scalar(
             select(func.max(messages.c.position)).where(messages.c.session_id == session_id)
         )
@@ -60,6 +64,38 @@ def list_messages(workspace: Workspace, paging: Paging) -> Page[Message]:
     )
     with workspace.store.db.read() as connection:
         return paging.fetch(connection, query, _message)
+
+
+def _count(connection: Connection, workspace: Workspace, rows: list[dict[str, Any]]) -> None:
+    """Add the messages to their session's count, or refuse if the workspace's sessions would hold too much."""
+    own = messages.c.session_id == workspace.session_id
+    named = {row["external_id"]: row for row in rows if row["external_id"] is not None}
+    growth = sum(map(_size, [*named.values(), *(row for row in rows if row["external_id"] is None)]))
+    names = list(named)
+    for start in range(0, len(names), 500):
+        replaced = select(messages).where(own, messages.c.external_id.in_(names[start : start + 500]))
+        growth -= sum(map(_size, connection.execute(replaced).mappings()))
+    settings = workspace.store.settings
+    limit = settings.max_message_bytes or settings.max_workspace_bytes
+    # Locked, so that two of its sessions cannot both take the last of the room.
+    connection.execute(
+        select(workspaces.c.id).where(workspaces.c.id == workspace.id).with_for_update(key_share=True)
+    )
+    used = connection.scalar(
+        select(func.sum(sessions.c.message_bytes)).where(sessions.c.workspace_id == workspace.id)
+    )
+    if growth > 0 and (used or 0) + growth > limit:
+        raise CarrelError(
+            "quota_exceeded",
+            f"This would take the workspace's messages past {limit:d} bytes. Nothing was added.",
+            "Delete sessions that are no longer needed, or ask the operator to raise CARREL_MAX_MESSAGE_BYTES.",
+        )
+    counted = update(sessions).where(sessions.c.id == workspace.session_id)
+    connection.execute(counted.values(message_bytes=sessions.c.message_bytes + growth))
+
+
+def _size(row: Any) -> int:
+    return _ROW_BYTES + sum(len(row[name].encode()) for name in ("role", "content", "metadata"))
 
 
 def _columns(message: MessageToAdd, now: int) -> dict[str, Any]:

@@ -3,9 +3,10 @@
 import itertools
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import func, insert, select
 from typing_extensions import TypedDict
 
 from carrel import disk
@@ -15,13 +16,14 @@ from carrel.cases.sessions import Session, create_session, delete_session
 from carrel.clock import now_ms, rfc3339
 from carrel.db.schema import uploads
 from carrel.db.values import new_id
+from carrel.errors import CarrelError
 from carrel.files.changing.placing import Piece, place
 from carrel.files.changing.states import State
 from carrel.jail import Jail, Location, check_new_name
 from carrel.jail.names import MAX_NAME_BYTES
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, reach_session
-from carrel.workspaces.transfers import check_size
+from carrel.workspaces.incoming import Incoming
 from carrel.workspaces.trash import purge
 
 
@@ -37,16 +39,30 @@ class StartedSession(Session):
     skipped_files: list[str]
 
 
-def begin_upload(store: Store, name: str, size: int | None) -> disk.Draft:
+def begin_upload(store: Store, owner: User, name: str, size: int | None) -> Incoming:
     """A draft to stream into, and then to give to `stage_upload`."""
     check_new_name(name)
-    check_size(store.settings, size or 0)
-    return disk.Draft.within(store.data.uploads, 0o600)
+    with disk.open_folder(store.data.uploads) as folder:
+        return Incoming(store, folder, owner.id, size, partial(_admit, store, owner), 0o600)
+
+
+def _admit(store: Store, owner: User, under_way: int) -> None:
+    staged = select(func.count(), func.sum(uploads.c.size)).where(
+        uploads.c.owner_id == owner.id, uploads.c.expires_at > now_ms()
+    )
+    with store.db.read() as connection:
+        files, size = connection.execute(staged).one()
+    most_bytes = store.settings.max_staged_bytes or store.settings.max_workspace_bytes
+    if (size or 0) + under_way > most_bytes or files >= store.settings.max_workspace_files:
+        raise CarrelError(
+            "quota_exceeded",
+            f"Your staged uploads may hold {most_bytes:d} bytes, in {store.settings.max_workspace_files} files.",
+            "Wait for earlier ones to expire, or PUT the file to the workspace's `files` route.",
+        )
 
 
 def stage_upload(store: Store, owner: User, name: str, draft: disk.Draft) -> Upload:
     upload_id, expires_at = new_id("upload"), now_ms() + int(store.settings.upload_hours * 3_600_000)
-    draft.publish(upload_id)
     with store.db.write() as connection:
         row = {
             "id": upload_id,
@@ -56,6 +72,7 @@ def stage_upload(store: Store, owner: User, name: str, draft: disk.Draft) -> Upl
             "expires_at": expires_at,
         }
         connection.execute(insert(uploads), row)
+    draft.publish(upload_id)  # second, so that it counts all the while. A row with no file is skipped
     return Upload(id=upload_id, name=name, size=draft.size, expires_at=rfc3339(expires_at))
 
 

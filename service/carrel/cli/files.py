@@ -204,10 +204,10 @@ class _InDataDirectory:
         from carrel.workspaces import transfers
 
         body = Source(source, progress)
-        with transfers.begin_put(self._workspace, path, body.size) as draft:
+        with transfers.begin_put(self._workspace, path, body.size) as incoming:
             for chunk in body.chunks():
-                draft.write(chunk)
-            return transfers.finish_put(self._workspace, path, draft)
+                incoming.write(chunk)
+            return transfers.finish_put(self._workspace, path, incoming)
 
 
 def _split(paths: list[str]) -> tuple[list[str], str]:

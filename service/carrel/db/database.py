@@ -3,19 +3,21 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
 from sqlalchemy import ClauseElement, Connection, Dialect, Engine, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import sqlite
 
+from carrel import waiting
 from carrel.errors import CarrelError
 
 log = logging.getLogger("carrel.db")
 
-_BUSY_SECONDS = 30
+_UPKEEP_SECONDS = 600
 # A PostgreSQL host that vanishes without a word must give 503 within seconds, and not hang a call.
 _GIVE_UP_SOON = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
 
@@ -30,13 +32,15 @@ class Database:
     `direct` is a shortcut past SQLAlchemy's execution and pool, for the few statements on every call's way.
     """
 
-    def __init__(self, url: str) -> None:
-        self.engine = _create_engine(url)
+    def __init__(self, url: str, seconds: float = _UPKEEP_SECONDS) -> None:
+        """A caller waits `seconds` for a lock, a connection or an answer. Commands and upkeep wait longer."""
+        self._seconds = seconds
+        self.engine = _create_engine(url, seconds, self._patience)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._failures = (exc.DBAPIError, exc.TimeoutError, self.engine.dialect.loaded_dbapi.Error)
         self._spare: list[Any] = []
         # SQLite's writers wait by sleeping. Queueing this process's own keeps them awake.
-        self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._writer = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -49,11 +53,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, committed durably when the block ends. These do not nest."""
-        with (
-            self._writer,
-            self.read() as connection,
-            self._transaction(connection.connection.driver_connection),
-        ):
+        with self.read() as connection, self._transaction(connection.connection.driver_connection):
             yield connection
 
     def direct(self, *steps: Step) -> Sequence[Any] | None:
@@ -91,7 +91,11 @@ class Database:
 
     @contextmanager
     def _transaction(self, driver: Any) -> Iterator[None]:
-        driver.execute("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+        waiting.note_change()
+        if self.is_sqlite:
+            self._begin_on_sqlite(driver)
+        else:
+            driver.execute("BEGIN")
         try:
             yield
             self.commit(driver)
@@ -99,6 +103,32 @@ class Database:
             with suppress(*self._failures):  # a connection that is lost has rolled back by itself
                 driver.rollback()
             raise
+        finally:
+            if self.is_sqlite:
+                self._writer.release()
+
+    def _begin_on_sqlite(self, driver: Any) -> None:
+        """The wait for this process's other writers and that for other processes share one deadline."""
+        seconds, started = self._patience(), time.monotonic()
+        if not self._writer.acquire(timeout=seconds):
+            raise waiting.BusyError("the database", seconds)
+        try:
+            left = seconds - (time.monotonic() - started)
+            if abs(left - self._seconds) < 0.05:
+                driver.execute("BEGIN IMMEDIATE")
+                return
+            driver.execute(f"PRAGMA busy_timeout = {max(left, 0) * 1000:.0f}")
+            try:
+                driver.execute("BEGIN IMMEDIATE")
+            finally:
+                driver.execute(f"PRAGMA busy_timeout = {self._seconds * 1000:.0f}")
+        except BaseException:
+            self._writer.release()
+            raise
+
+    def _patience(self) -> float:
+        call = waiting.current.get()
+        return _UPKEEP_SECONDS if call is None else call.database_seconds or self._seconds
 
     def _run(self, driver: Any, steps: Sequence[Step]) -> Sequence[Any] | None:
         statement, values = steps[0]
@@ -106,7 +136,7 @@ class Database:
             sql, defaults = _compiled(statement, self.engine.dialect)
             rows: list[Sequence[Any]] = driver.execute(sql, defaults | values).fetchall()
             return rows[0] if rows else None
-        with self._writer, self._transaction(driver):
+        with self._transaction(driver):
             for statement, values in steps:
                 driver.cursor().executemany(_compiled(statement, self.engine.dialect)[0], values)
         return None
@@ -137,7 +167,7 @@ def _compiled(statement: ClauseElement, dialect: Dialect) -> tuple[str, dict[str
     return compiled.string, dict(compiled.params or {})
 
 
-def _create_engine(text: str) -> Engine:
+def _create_engine(text: str, seconds: float, patience: Callable[[], float]) -> Engine:
     hint = "Set CARREL_DATABASE_URL to postgresql://USER:PASSWORD@HOST/NAME or sqlite:////PATH, or unset it."
     try:
         url = make_url(text)
@@ -154,7 +184,7 @@ def _create_engine(text: str) -> Engine:
             paramstyle="named",
             pool_size=16,
             max_overflow=-1,
-            connect_args={"timeout": _BUSY_SECONDS},
+            connect_args={"timeout": seconds},
             **options,
         )
         event.listen(engine, "connect", _configure_sqlite)
@@ -163,11 +193,22 @@ def _create_engine(text: str) -> Engine:
         raise CarrelError("invalid_argument", "Carrel's database is a SQLite file or PostgreSQL.", hint)
     url = url.set(drivername="postgresql+psycopg", query={**_GIVE_UP_SOON, **url.query})
     try:
-        return create_engine(url, pool_size=10, max_overflow=5, pool_pre_ping=True, **options)
+        from carrel.db.postgres import PatientConnection
     except ImportError:
         raise CarrelError(
             "unavailable", "PostgreSQL needs the driver psycopg.", "Install Carrel with its `postgres` extra."
         ) from None
+    engine = create_engine(
+        url, pool_size=10, max_overflow=5, pool_pre_ping=True, pool_timeout=seconds, **options
+    )
+
+    @event.listens_for(engine, "do_connect")
+    def connect(dialect: Dialect, record: object, arguments: Any, keywords: Any) -> PatientConnection:
+        connection = PatientConnection.connect(*arguments, **keywords)
+        connection.patience = patience
+        return connection
+
+    return engine
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

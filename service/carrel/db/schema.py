@@ -69,6 +69,7 @@ workspaces = Table(
     _required("last_change", BigInteger),
     _required("created_at", BigInteger),
     Column("deleted_at", BigInteger),  # set while it is in the trash
+    _required("folders_used", BigInteger, server_default="0"),
     Index(None, "owner_id"),
 )
 
@@ -108,6 +109,7 @@ sessions = Table(
     _required("created_at", BigInteger),
     _required("updated_at", BigInteger),
     Column("deleted_at", BigInteger),  # its workspace's; a session in the trash frees its external_id
+    _required("message_bytes", BigInteger, server_default="0"),
     Index(
         None,
         "external_id",
@@ -186,6 +188,8 @@ changes = Table(
     # A move is two rows: one that names its `destination`, and the next, which names its `source`. Both are
     # `moved`. Revision 0002 added such a pair for each path in a moved folder, and those are `carried`.
     Column("move", Text),
+    Column("revives", BigInteger),  # for a path that an undo brought back: the change that had removed it
+    Column("back_to", BigInteger),  # for a checkpoint's roll-back: the last change before that checkpoint
     Index(None, "workspace_id", "path_key", "id"),
     Index(
         "ix_changes_moves",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from carrel import disk
+from carrel import locking
 from carrel.datadir import bundled
 from carrel.db.database import Database
 from carrel.errors import CarrelError
@@ -31,7 +31,7 @@ def upgrade(db: Database, lock_file: Path, data_dir: Path, digests: Mapping[str,
     with db.read() as connection:
         if _is_current(connection):
             return
-    with disk.lock(lock_file, _WAIT_SECONDS):
+    with locking.lock(lock_file, _WAIT_SECONDS):
         if db.is_sqlite:
             with db.read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")

@@ -9,13 +9,13 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from carrel import disk
+from carrel import disk, waiting
 from carrel.documents.kinds import DocumentKind, Limits, UnreadableError
 from carrel.documents.pool import parse
 from carrel.jail import OpenFile
@@ -128,7 +128,7 @@ def _open_parsed(
     def run(source: int, future: Future[IO[bytes]]) -> None:
         try:
             try:
-                text = _parse_into_cache(source, kind, limits, digest, path)
+                text = _parse_into_cache(source, kind, limits, digest, path, call.owners if call else ())
             finally:
                 os.close(source)
                 with _lock:
@@ -138,21 +138,28 @@ def _open_parsed(
         else:
             future.set_result(text)
 
+    call = waiting.current.get()
     with _lock:
-        future = _parsing.get((path, limits))
+        future = (call and call.results.get(path)) or _parsing.get((path, limits))
         if future is None:
             future = Future()
             threading.Thread(target=run, args=(os.dup(file.fd), future), daemon=True).start()
             _parsing[path, limits] = future
-    text = future.result(wait)
+    if call and wait is None:
+        call.results[path] = future
+    text = (
+        waiting.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
+    )
     record = _record(text.fileno(), os.fstat(text.fileno()).st_size)
     return os.dup(text.fileno()), record
 
 
-def _parse_into_cache(source: int, kind: DocumentKind, limits: Limits, digest: str, path: str) -> IO[bytes]:
+def _parse_into_cache(
+    source: int, kind: DocumentKind, limits: Limits, digest: str, path: str, owners: Sequence[str]
+) -> IO[bytes]:
     """The file comes back open, and closes with its last reference, so deleting the cache harms no reader."""
     text = _new_file(limits.folder)
-    record = parse(source, text.fileno(), kind, limits, digest)
+    record = parse(source, text.fileno(), kind, limits, digest, owners)
     if record.get("refusal") == "changed":
         raise UnreadableError("changed")
     if "refusal" in record:

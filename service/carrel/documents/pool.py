@@ -2,22 +2,28 @@
 
 import os
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from carrel import waiting
 from carrel.documents.kinds import DocumentKind, Limits
 from carrel.processes import Child, receive, send
 
 _IDLE_SECONDS = 20
 _START_SECONDS = 60
+_QUEUED_SECONDS = 600
+_PARSERS, _FOR_ONE_OWNER = 3, 2
 
-_turns = threading.Semaphore(2)
 _idle: dict[Child, threading.Timer] = {}
 
 
-def parse(source: int, target: int, kind: DocumentKind, limits: Limits, digest: str) -> dict[str, Any]:
+def parse(
+    source: int, target: int, kind: DocumentKind, limits: Limits, digest: str, owners: Sequence[str]
+) -> dict[str, Any]:
     """Write the text of `source` to `target`. Returns its `pages`, or a `refusal`."""
     job = {"kind": kind, "digest": digest, "max_bytes": limits.max_bytes, "seconds": limits.seconds}
-    with _turns:
+    with _turn(owners):
         parser = _take()
         try:
             parser.socket.settimeout(limits.seconds)
@@ -30,6 +36,18 @@ def parse(source: int, target: int, kind: DocumentKind, limits: Limits, digest: 
     if "errno" in record:
         raise OSError(record["errno"], os.strerror(record["errno"]))
     return record
+
+
+@contextmanager
+def _turn(owners: Sequence[str]) -> Iterator[None]:
+    """No workspace or user gets every parser, so another's document never waits behind all of theirs."""
+    with ExitStack() as stack:
+        for owner, capacity in [*((owner, _FOR_ONE_OWNER) for owner in owners), (None, _PARSERS)]:
+            turn = waiting.Turn(("parser", owner), capacity)
+            stack.callback(turn.release)
+            if turn.granted:
+                waiting.wait_for(turn.granted, "a parser", _QUEUED_SECONDS)
+        yield
 
 
 def _take() -> Child:

@@ -61,7 +61,7 @@ class AtCheckpoint:
 
     def members(self) -> Iterator[Member]:
         """For a zip. What can be refused is refused before the first is taken."""
-        paths = self._below()
+        paths = [path for path in self._below() if self._manifest[path].state.kind != "other"]
         if self._kept.missing({digest for path in paths if (digest := self._manifest[path].state.digest)}):
             raise DamagedContentError
         return map(self._member, paths)

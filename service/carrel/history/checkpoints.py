@@ -1,5 +1,6 @@
 """Checkpoints: the whole of a workspace at one moment. A file that has not changed is stored once."""
 
+import os
 from contextlib import suppress
 from typing import Any, NotRequired
 
@@ -11,7 +12,7 @@ from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes, checkpoints, sessions
 from carrel.db.values import check_label, new_id
 from carrel.files import manifests
-from carrel.files.changing.states import usage
+from carrel.files.changing.states import State, usage
 from carrel.files.listing import Skipped
 from carrel.files.manifests import Manifest
 from carrel.history import applying
@@ -22,10 +23,12 @@ from carrel.history.timeline import RESTORE
 from carrel.history.undo import carry_out, plan_undo
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace, no_such
+from carrel.workspaces.change_log import with_ancestors
 from carrel.workspaces.contents import Contents, DamagedContentError
 from carrel.workspaces.recorder import Recorder
 
 _INSERT = insert(checkpoints)
+_UNREAD = State("other")
 
 
 class Checkpoint(TypedDict):
@@ -102,6 +105,7 @@ def restore_checkpoint(
         target = _find(workspace, checkpoint_id)
         if session_id is None:
             plan = _plan_roll_back(jail, _read_manifest(workspace, target))
+            journal.back_to = target.change_id
         else:
             rows = journal.log.after(target.change_id, changes.c.session_id == _known(workspace, session_id))
             plan = plan_undo(jail, journal, past_changes(rows), force=force)
@@ -125,6 +129,13 @@ def restore_checkpoint(
 
 def _plan_roll_back(jail: Jail, then: Manifest) -> Plan:
     plan, paths = Plan(jail), _differing(jail, then)
+    for path, exists in list(paths.items()):
+        if any(each in then and then[each].state == _UNREAD for each in with_ancestors(path)):
+            plan.skipped[path] = "Carrel could not read it when the checkpoint was taken."
+        elif not exists and (node := plan.node(path)) and node.kind != "other":
+            plan.skipped[path] = "Carrel may not read it now, and so could not keep it."
+        if path in plan.skipped:
+            del paths[path]
     for path in reversed(paths):
         # A folder stays if it holds what no checkpoint does: a pipe, or a file that Carrel may not read.
         if path not in then and plan.node(path) and not plan.holds_anything(path):
@@ -139,6 +150,17 @@ def _differing(jail: Jail, then: Manifest) -> dict[str, bool]:
     """The paths that differ, in order, and whether each exists now."""
     now = manifests.take_stock(jail, manifests.survey(jail), then)
     return {path: path in now for path in manifests.differing(manifests.states(then), manifests.states(now))}
+
+
+def _unreadable(jail: Jail, marks: dict[str, manifests.Mark], manifest: Manifest) -> Manifest:
+    """What is there but may not be read is listed too, so that a roll-back does not take it for new."""
+    paths = marks.keys() - manifest.keys()
+    for path, item in manifest.items():
+        if item.state.kind == "directory":
+            with suppress(FileNotFoundError), jail.parent_of(path) as at:
+                if not os.access(at.name, os.R_OK | os.X_OK, dir_fd=at.folder):
+                    paths.add(path)
+    return {path: manifests.Item(_UNREAD, marks[path]) for path in paths}
 
 
 def _known(workspace: Workspace, session_id: str) -> str:
@@ -166,9 +188,10 @@ def _take(
         digest, size, files = last.manifest, last.size, last.files
     else:
         manifest = manifests.take_stock(jail, marks, _still_kept(workspace, last), journal.keep)
+        size, files = usage(item.state for item in manifest.values())
+        manifest |= _unreadable(jail, marks, manifest)
         packed = manifests.pack(manifest)
         digest = journal.keeper.add([packed], len(packed))
-        size, files = usage(item.state for item in manifest.values())
         signature = signature if manifests.is_settled(manifest) else None
     now = max(now_ms(), last.created_at + 1 if last else 0)  # their order is never in doubt
     row = {"id": new_id("checkpoint", now), "workspace_id": workspace.id, "name": name, "created_at": now}
@@ -185,7 +208,11 @@ def _still_kept(workspace: Workspace, checkpoint: Any) -> Manifest:
             manifest = _read_manifest(workspace, checkpoint)
             digests = {item.state.digest for item in manifest.values() if item.state.digest}
             missing = Contents(workspace.store, workspace.id).missing(digests)
-            return {path: item for path, item in manifest.items() if item.state.digest not in missing}
+            return {
+                path: item
+                for path, item in manifest.items()
+                if item.state.digest not in missing and item.state != _UNREAD
+            }
     return {}
 
 

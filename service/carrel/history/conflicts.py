@@ -10,7 +10,7 @@ from carrel.history.lineage import Lineage
 from carrel.history.plan import Plan
 from carrel.workspaces.change_log import ChangeLog
 
-_MOST_PATHS = 1000
+_MOST_PATHS = 200
 _MOST_IN_DETAIL = 10
 
 
@@ -26,7 +26,7 @@ def later_changes(plan: Plan, log: ChangeLog, paths: Mapping[str, int], own: Col
     """`paths` has the change after which each was changed, and `own` are the changes to be taken back."""
     by_path = {path: _authors(plan, log, path, paths[path], own) for path in sorted(paths)[:_MOST_PATHS]}
     named = [
-        f"{quoted(path)} by {' and '.join(map(_who, found[:3]))}"
+        f"{quoted(path)} by {', and by '.join(map(_who, found[:3]))}"
         for path, found in list(by_path.items())[:_MOST_IN_DETAIL]
     ]
     more = f"; and {len(paths) - len(named)} more" if len(paths) > len(named) else ""

@@ -9,13 +9,15 @@ import os
 
 from sqlalchemy import select, text
 
+from carrel import waiting
 from carrel.db.schema import inventories
 from carrel.files import manifests
-from carrel.files.changing.states import Change, State, same, usage
+from carrel.files.changing.states import Change, State, same
 from carrel.files.manifests import Manifest
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.change_log import is_within, renamed, states_of, stored_inventory
+from carrel.workspaces.quota import Usage
 from carrel.workspaces.recorder import OUTSIDE, Recorder
 
 _SAVE = text(
@@ -48,7 +50,7 @@ class Inventory:
         if not (save or (changed and self._suspects())):
             return []
         self._signature, signature = None, self._signature  # so that a failure is tried again
-        with self._workspace.recording(OUTSIDE) as (jail, journal):
+        with waiting.repeatable(), self._workspace.recording(OUTSIDE) as (jail, journal):
             found = self._record(jail, journal, save)
         self._signature = signature
         return found
@@ -84,7 +86,7 @@ class Inventory:
             if change.before and change.after:
                 journal.keep_edited_outside(change.path, change.after)
         if found or save:
-            journal.set_usage(*usage(item.state for item in self._seen.values()))
+            journal.set_usage(Usage.of([item.state for item in self._seen.values()]))
             row = {
                 "change_id": journal.last_change + len(found),
                 "manifest": manifests.pack_inventory(self._seen),

@@ -95,6 +95,6 @@ def require_file(path: str, state: State) -> None:
     if state.kind != "file":
         raise CarrelError(
             "binary_file",
-            f"{quoted(path)} was a link then.",
-            "Name the file that it pointed to, or restore it.",
+            f"{quoted(path)} was a link, or could not be read, then.",
+            "Name the file that a link pointed to.",
         )

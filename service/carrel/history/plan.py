@@ -12,6 +12,8 @@ from carrel.files.folder_cache import cached_folder
 from carrel.jail import Jail, Kind
 from carrel.workspaces.change_log import with_ancestors
 
+NOT_KEPT = "Its earlier content is not kept: it was pruned, or another program replaced it."
+
 
 class Difference(TypedDict):
     path: str
@@ -29,6 +31,7 @@ class Node:
     wanted: State | None = None
     data: bytes | None = None
     """The wanted content, if it is not in history."""
+    revives: int | None = None
     children: dict[str, "Node"] | None = None
 
 
@@ -44,6 +47,9 @@ class Plan:
         self.rearrangements: list[Removals | Move] = []
         """In order. Each path is as it will be when its turn comes."""
         self.root = Node("directory", ".")
+        self.skipped: dict[str, str] = {}
+        """Paths that stay as they are, each with the reason."""
+        self.changed_folders: set[Node] = set()
         self._before: dict[str, Node] = {}
 
     def node(self, path: str) -> Node | None:
@@ -85,14 +91,17 @@ class Plan:
             (each for each in folders if (node := self.node(each)) and node.kind != "directory"), None
         )
 
-    def put(self, path: str, state: State, data: bytes | None = None) -> None:
+    def put(self, path: str, state: State, data: bytes | None = None, revives: int | None = None) -> None:
         node = self.node(path)
         if node and (node.kind == "directory") != (state.kind == "directory"):
             self.remove(path)
             node = None
         if node is None:
             node = self._folder_for(path)[os.path.basename(path)] = Node(state.kind, exists_by_then=False)
+        elif state.kind != "directory":
+            self._folder_for(path)
         node.kind, node.wanted, node.data = state.kind, state, data
+        node.revives = revives or node.revives
 
     def remove(self, path: str) -> None:
         if self._detach(path).exists_by_then:
@@ -138,9 +147,13 @@ class Plan:
         return same(node.wanted or self.found(node) or FOLDER, self.found(was))
 
     def _folder_for(self, path: str) -> dict[str, Node]:
+        """The entries of the folder that a path is about to change in, which is made if need be."""
         node = self.root
         for name in path.split("/")[:-1]:
+            if name not in self.children(node):
+                self.changed_folders.add(node)
             node = self.children(node).setdefault(name, Node("directory", exists_by_then=False))
+        self.changed_folders.add(node)
         return self.children(node)
 
     def _detach(self, path: str) -> Node:

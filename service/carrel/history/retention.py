@@ -65,11 +65,12 @@ class Retention:
             if (cost := self._take(claim, self.used, room)) <= room:
                 room -= cost
                 granted.add(claim.checkpoint_id)
-        full: set[bytes] = set()
+        full: set[bytes] = (
+            set()
+        )  # once a path has lost a version, its older ones stay only if they cost nothing
         for path, claim in self._in_fair_order(versions, room):
-            if (cost := self._take(claim, self.used, 0 if path in full else room)) <= (
-                0 if path in full else room
-            ):
+            allowed = 0 if path in full else room
+            if (cost := self._take(claim, self.used, allowed)) <= allowed:
                 room -= cost
                 granted.add(claim.checkpoint_id)
             else:

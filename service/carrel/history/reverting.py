@@ -8,8 +8,8 @@ from typing import Any
 from carrel.files.changing.states import State, examine_at, same
 from carrel.files.text.merging import merge
 from carrel.files.versions import digest_of
-from carrel.history.plan import Plan
-from carrel.history.timeline import Timeline
+from carrel.history.plan import NOT_KEPT, Plan
+from carrel.history.timeline import Timeline, Whereabouts
 from carrel.workspaces.change_log import is_within, states_of
 from carrel.workspaces.contents import Contents
 
@@ -27,6 +27,11 @@ class Past:
     """Only for a move."""
     since: int
     """From when to follow its path. What a folder's delete removed is followed from before that delete."""
+
+    @property
+    def removal(self) -> int | None:
+        """The change that took away what it found, as the timeline knows it."""
+        return self.since + 1 if self.after is None else self.id if self.source else None
 
 
 def past_changes(rows: Iterable[Any]) -> list[Past]:
@@ -54,20 +59,20 @@ class Reverter:
 
     def revert(self, changes: list[Past]) -> None:
         for change in reversed(self._joined(changes)):
-            here, deleted = self._timeline.trace(change.path, change.since)
+            now = self._timeline.trace(change.path, change.since)
             if change.source is not None:
-                self._unmove(change, change.source, here, deleted)
+                self._unmove(change, change.source, now)
             elif change.before and change.after and _is_folder(change.before) == _is_folder(change.after):
-                self._unedit(change, here, change.before, change.after)
+                self._unedit(change, now, change.before, change.after)
             else:
-                if change.after and not deleted:
-                    self._unmake(change, here, change.after)
+                if change.after and not now.deleted:
+                    self._unmake(change, now.path, change.after)
                 if change.before:
-                    self._bring_back(change, here, change.before)
+                    self._bring_back(change, now.path, change.before)
         # A new folder stays for the sake of others' files. That is a conflict only if it leaves nothing to do.
         if self._folders_in_use and not self.conflicts and not self._plan.differences():
             for change in self._folders_in_use:
-                self._clear(change, self._timeline.follow(change.path, change.since))
+                self._make_way(change, self._timeline.follow(change.path, change.since))
 
     def _joined(self, changes: list[Past]) -> list[Past]:
         """A run of changes to one file, with nobody else's between them, as one."""
@@ -78,12 +83,7 @@ class Reverter:
             if change.source is not None:
                 last.clear()
             elif not _is_folder(change.before) and not _is_folder(change.after):
-                if (
-                    earlier
-                    and change.before
-                    and same(earlier.after, change.before)
-                    and self._meet(earlier, change)
-                ):
+                if earlier and self._follows_on(earlier, change):
                     del joined[earlier.id]
                     change = replace(
                         change, before=earlier.before, implied=change.implied and earlier.implied
@@ -92,23 +92,30 @@ class Reverter:
             joined[change.id] = change
         return list(joined.values())
 
-    def _meet(self, earlier: Past, later: Past) -> bool:
-        follow = self._timeline.follow
-        return follow(earlier.path, earlier.since) == follow(later.path, later.since)
+    def _follows_on(self, earlier: Past, later: Past) -> bool:
+        if later.before is None or not same(earlier.after, later.before):
+            return False
+        now = self._timeline.trace(later.path, later.since)
+        returned = later.after is None and not now.removed_by
+        return not returned and now == self._timeline.trace(earlier.path, earlier.since)
 
-    def _unmove(self, change: Past, source: str, here: str, deleted: bool) -> None:
+    def _unmove(self, change: Past, source: str, now: Whereabouts) -> None:
+        here, moved, there = now.path, change.after, self._plan.node(now.path)
         back = self._timeline.follow_place(source, change.id)
         vacated = self._timeline.follow_place(change.path, change.id)
-        if deleted or self._plan.node(here) is None:
-            if self._overrides(change, here) and change.after and not _is_folder(change.after):
-                self._bring_back(change, back, change.after)
+        if now.deleted or there is None or (moved and _is_folder(moved) != (there.kind == "directory")):
+            if self._conflict(change, here) or moved is None or _is_folder(moved):
+                return
+            if self._make_way(change, back, moved):
+                self._put(back, moved, None)
         elif here != back:
             if is_within(back, here) or is_within(here, back):
                 self.conflicts.setdefault(here, change.id)  # not even `force` can put one into itself
-            elif (here == vacated or self._overrides(change, here)) and self._clear(change, back):
-                self._move(here, back)
-            else:
                 return
+            if (here != vacated and self._conflict(change, here)) or not self._make_way(change, back):
+                return
+            self._plan.move(here, back)
+            self._timeline.plan_move(here, back)
         if change.before:
             self._bring_back(change, vacated, change.before)
 
@@ -121,40 +128,43 @@ class Reverter:
                 self._remove(here)
             elif not change.implied:
                 self._folders_in_use.append(change)
-        elif same(now, made) or self._overrides(change, here):
+        elif same(now, made) or not self._conflict(change, here):
             self._remove(here)
 
     def _bring_back(self, change: Past, here: str, wanted: State) -> None:
         now = self._plan.state(here)
         if wanted.kind == "other":  # a pipe or a device holds nothing
             return
-        if now and _is_folder(now) and _is_folder(wanted):
-            self._put(here, wanted)  # its files return beside any new ones
+        if _is_folder(now) and _is_folder(wanted):
+            self._put(here, wanted, change.removal)  # its files return beside any new ones
         elif same(now, wanted):
-            self._timeline.plan_returning(here)
-        elif self._clear(change, here, replacing=wanted):
-            self._put(here, wanted)
+            self._timeline.plan_return(here, change.removal)
+        elif self._make_way(change, here, wanted):
+            self._put(here, wanted, change.removal)
 
-    def _unedit(self, change: Past, here: str, before: State, after: State) -> None:
-        now = self._plan.state(here)
+    def _unedit(self, change: Past, where: Whereabouts, before: State, after: State) -> None:
+        here, now = where.path, self._plan.state(where.path)
         if same(now, before) or same(before, after):
-            return None
-        if now and now.kind == after.kind:
-            mode = before.mode if now.mode == after.mode else now.mode
-            if now.digest == after.digest:
-                return self._plan.put(here, before._replace(mode=mode))
-            if before.digest in (after.digest, now.digest):  # only the mode is left to take back
-                return self._plan.put(here, now._replace(mode=mode), self._data_at(here))
-            if (data := self._merged(here, now, before, after)) is not None:
-                return self._plan.put(here, State("file", digest_of([data]), len(data), mode), data)
-        # The header that a move gave a note may stay: it must not keep the move from being taken back.
-        if (
-            not change.implied
-            and self._overrides(change, here)
-            and self._clear(change, here, replacing=before)
-        ):
-            self._put(here, before)
-        return None
+            return
+        if now and now.kind == after.kind and not where.deleted and self._edit_back(here, now, before, after):
+            return
+        if change.implied:  # the header that a move gave a note must not keep the move from being taken back
+            return
+        if (now or not self._conflict(change, here)) and self._make_way(change, here, before):
+            self._put(here, before, None)
+
+    def _edit_back(self, here: str, now: State, before: State, after: State) -> bool:
+        """Whether that can be done with the later edits kept."""
+        mode = before.mode if now.mode == after.mode else now.mode
+        if now.digest == after.digest:
+            self._plan.put(here, before._replace(mode=mode))
+        elif before.digest in (after.digest, now.digest):  # only the mode is left to take back
+            self._plan.put(here, now._replace(mode=mode), self._data_at(here))
+        elif (data := self._merged(here, now, before, after)) is not None:
+            self._plan.put(here, State("file", digest_of([data]), len(data), mode), data)
+        else:
+            return False
+        return True
 
     def _merged(self, here: str, now: State, before: State, after: State) -> bytes | None:
         limit = self._plan.jail.settings.max_edit_bytes
@@ -182,33 +192,35 @@ class Reverter:
         digest = state.digest or ""
         return b"".join(self._kept.read(digest)) if self._kept.has(digest) else None
 
-    def _clear(self, change: Past, path: str, replacing: State | None = None) -> bool:
-        """Whether the path is free. A file is left for `put` to replace, which it does atomically."""
+    def _make_way(self, change: Past, path: str, wanted: State | None = None) -> bool:
+        """Whether the path is free now. A file is left for `wanted` to replace, which is atomic."""
         taken = self._plan.blocking(path) or (path if self._plan.node(path) else None)
         if taken is None:
             return True
-        if not self._overrides(change, taken):
+        if (
+            wanted and wanted.digest and not self._kept.has(wanted.digest)
+        ):  # nothing goes for what cannot come
+            self._plan.skipped[path] = NOT_KEPT
             return False
-        if taken != path or replacing is None:
+        if self._conflict(change, taken):
+            return False
+        if taken != path or wanted is None:
             self._remove(taken)
         return True
 
-    def _overrides(self, change: Past, path: str) -> bool:
+    def _conflict(self, change: Past, path: str) -> bool:
+        """Note that later work is in the way. False if that is to be replaced."""
         if not self._force:
             self.conflicts.setdefault(path, change.id)
-        return self._force
+        return not self._force
 
-    def _put(self, path: str, state: State) -> None:
-        self._plan.put(path, state)
-        self._timeline.plan_returning(path)
+    def _put(self, path: str, state: State, revives: int | None) -> None:
+        self._plan.put(path, state, revives=revives)
+        self._timeline.plan_return(path, revives)
 
     def _remove(self, path: str) -> None:
         self._plan.remove(path)
-        self._timeline.plan_leaving(path)
-
-    def _move(self, source: str, path: str) -> None:
-        self._plan.move(source, path)
-        self._timeline.plan_leaving(source, path)
+        self._timeline.plan_delete(path)
 
 
 def _is_folder(state: State | None) -> bool:

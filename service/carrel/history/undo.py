@@ -111,7 +111,7 @@ def plan_undo(jail: Jail, journal: Recorder, past: list[Past], *, force: bool) -
 def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone:
     differences, skipped = applying.complete(plan, journal.contents)
     if not differences:
-        return Undone(changes=[], skipped=[], detail=NOTHING_TO_DO)
+        return Undone(changes=[], skipped=skipped, detail=NOTHING_TO_DO)
     if not dry_run:
         applying.apply(plan, journal)
     return Undone(changes=differences, skipped=skipped)

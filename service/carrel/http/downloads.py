@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from email.utils import formatdate
@@ -13,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from carrel import disk
+from carrel import disk, waiting
 from carrel.errors import CarrelError
 from carrel.files.archive import members_of, zip_of
 from carrel.files.changing.states import State
@@ -28,6 +29,7 @@ from carrel.workspaces.access import Workspace
 _RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})")
 _ENTITY_TAG = re.compile(r'(W/)?"?([^",\s]+)"?')
 ZIP = "application/zip"
+_RECHECK_SECONDS = 0.02
 INERT = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "sandbox; default-src 'none'",
@@ -36,17 +38,33 @@ INERT = {
 
 
 class ClosingStream(StreamingResponse):
-    """Streams a generator from threads, and closes it even if the client goes away."""
+    """Streams a generator from threads while its caller has access, and closes it even if the client goes away."""
 
     def __init__(
-        self, chunks: Generator[bytes, None, None], status: int, headers: Mapping[str, str], media_type: str
+        self,
+        workspace: Workspace,
+        chunks: Generator[bytes, None, None],
+        status: int,
+        headers: Mapping[str, str],
+        media_type: str,
     ) -> None:
-        super().__init__(chunks, status, headers, media_type)
+        super().__init__(_while_allowed(workspace, chunks), status, headers, media_type)
         self._chunks = chunks
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with closing(self._chunks):
             await super().__call__(scope, receive, send)
+
+
+def _while_allowed(workspace: Workspace, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A refusal breaks the connection off, so the caller cannot take a part for the whole."""
+    checked_at = time.monotonic()
+    for chunk in chunks:
+        if time.monotonic() - checked_at > _RECHECK_SECONDS:
+            with waiting.calling(waiting.Call(0)):
+                workspace.require_access()
+            checked_at = time.monotonic()
+        yield chunk
 
 
 class _Served(NamedTuple):
@@ -58,7 +76,9 @@ class _Served(NamedTuple):
     """From one byte up to another."""
 
 
-def file_response(request: Request, entry: Entry, *, inline_as: str | None = None) -> Response:
+def file_response(
+    request: Request, workspace: Workspace, entry: Entry, *, inline_as: str | None = None
+) -> Response:
     """Call this in a thread. `inline_as` is a media type that the caller knows a browser cannot run."""
     with entry.open_file() as file:
         data = file.read() if file.stat.st_size <= disk.CHUNK else None
@@ -68,7 +88,10 @@ def file_response(request: Request, entry: Entry, *, inline_as: str | None = Non
 
         size = file.stat.st_size if data is None else len(data)
         return _respond(
-            request, _Served(entry.name, version_of(file, data), size, file.stat.st_mtime, read), inline_as
+            request,
+            workspace,
+            _Served(entry.name, version_of(file, data), size, file.stat.st_mtime, read),
+            inline_as,
         )
 
 
@@ -80,25 +103,34 @@ def version_response(request: Request, workspace: Workspace, path: str, version:
             yield from pieces
 
     with open_version(workspace, path, version) as (path, state, _):
-        return _past_response(request, path, state, None, content())
+        return _past_response(request, workspace, path, state, None, content())
 
 
-def checkpoint_response(request: Request, then: AtCheckpoint) -> Response:
+def checkpoint_response(request: Request, workspace: Workspace, then: AtCheckpoint) -> Response:
     """Call this in a thread."""
     content = then.content()
-    return _past_response(request, then.path, then.state, then.modified_ms(then.path) / 1000, content)
+    return _past_response(
+        request, workspace, then.path, then.state, then.modified_ms(then.path) / 1000, content
+    )
 
 
 def _past_response(
-    request: Request, path: str, state: State, modified: float | None, content: Iterable[bytes]
+    request: Request,
+    workspace: Workspace,
+    path: str,
+    state: State,
+    modified: float | None,
+    content: Iterable[bytes],
 ) -> Response:
     def read(start: int, end: int) -> bytes | Generator[bytes, None, None]:
         return b"".join(content)[start:end] if state.size <= disk.CHUNK else _between(content, start, end)
 
-    return _respond(request, _Served(os.path.basename(path), state.version or "", state.size, modified, read))
+    return _respond(
+        request, workspace, _Served(os.path.basename(path), state.version or "", state.size, modified, read)
+    )
 
 
-def _respond(request: Request, file: _Served, inline_as: str | None = None) -> Response:
+def _respond(request: Request, workspace: Workspace, file: _Served, inline_as: str | None = None) -> Response:
     headers = {
         **INERT,
         "ETag": f'"{file.version}"',
@@ -121,7 +153,7 @@ def _respond(request: Request, file: _Served, inline_as: str | None = None) -> R
     body = b"" if request.method == "HEAD" else file.read(start, end)
     if isinstance(body, bytes):
         return Response(body, status, headers, media_type)
-    return ClosingStream(body, status, headers, media_type)
+    return ClosingStream(workspace, body, status, headers, media_type)
 
 
 def disposition(name: str, *, inline: bool = False) -> str:
@@ -203,7 +235,9 @@ def archive_response(workspace: Workspace, path: str = ".", checkpoint_id: str |
     chunks = _zipped_then(workspace, path, checkpoint_id) if checkpoint_id else _zipped(workspace, path)
     top = os.fsdecode(next(chunks))  # this opens the folder now, while an error can still be sent
     name = os.path.basename(workspace.root if top == "." else top)
-    return ClosingStream(chunks, 200, {**INERT, "Content-Disposition": disposition(f"{name}.zip")}, ZIP)
+    return ClosingStream(
+        workspace, chunks, 200, {**INERT, "Content-Disposition": disposition(f"{name}.zip")}, ZIP
+    )
 
 
 def _zipped(workspace: Workspace, path: str) -> Generator[bytes, None, None]:

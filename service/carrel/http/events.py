@@ -6,11 +6,9 @@ a slow one only falls behind in the history, so it costs no memory and holds up 
 
 import asyncio
 import itertools
-import logging
 import threading
 import time
-from collections import Counter
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import aclosing
 from functools import lru_cache
 
@@ -22,20 +20,22 @@ from starlette.types import Receive, Scope, Send
 from carrel.errors import CarrelError
 from carrel.history.events import Listener, News, collect, last_changes
 from carrel.history.inventory import Inventory
+from carrel.http.bodies import hang_up_of
 from carrel.http.json import dump_json
 from carrel.http.problems import as_error
+from carrel.http.scanning import Scanner
 from carrel.http.state import lanes_of
 from carrel.store import Store
+from carrel.waiting import Call, calling
 from carrel.workspaces.access import Workspace
 
-log = logging.getLogger("carrel.events")
-
-_POLL_SECONDS = 0.08
+_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.08, 0.5
 _POLLS_FOR_EACH_RECHECK = 6
 _HEARTBEAT_SECONDS = 15
-_SCAN_SECONDS = 0.5
-_REST_FOR_EACH_SCAN_SECOND = 15  # so that watching a large workspace takes a small share of one core
+_REST_FOR_EACH_POLL_SECOND = 50  # with hundreds of listeners, polls come less often
 _UNKNOWN_POSITION = 1 << 62
+
+Told = dict[Listener, News | CarrelError]
 
 
 class Hub:
@@ -45,15 +45,12 @@ class Hub:
         self._store, self._stopping = store, stopping
         self._waiting: dict[Listener, asyncio.Future[News | CarrelError]] = {}
         self._poller: asyncio.Task[None] | None = None
-        self._audience = Counter[str]()
-        self._scanners: dict[str, asyncio.Task[None]] = {}
-        self._poll_thread, self._scan_threads = anyio.CapacityLimiter(1), anyio.CapacityLimiter(2)
+        self._poll_thread = anyio.CapacityLimiter(1)
+        self.scanner = Scanner(store.settings.scan_share)
 
     async def stream(self, listener: Listener, inventory: Inventory) -> AsyncGenerator[bytes, None]:
         key = listener.workspace.id
-        self._audience[key] += 1
-        if key not in self._scanners:
-            self._scanners[key] = asyncio.create_task(self._scan(inventory))
+        self.scanner.join(key, inventory)
         try:
             # With an id and no data, this lets a listener resume even if it has seen no event yet.
             yield b"retry: 1000\n" + (
@@ -64,13 +61,7 @@ class Hub:
                 listener.position = news.position if news else listener.position
             yield b"event: end\ndata: %b\n\n" % dump_json(news.problem())
         finally:
-            self._audience[key] -= 1
-            if not self._audience[key]:
-                del self._audience[key]
-                self._scanners.pop(key).cancel()
-
-    def is_watching(self, workspace_id: str) -> bool:
-        return workspace_id in self._scanners
+            self.scanner.leave(key)
 
     async def _next(self, listener: Listener) -> News | CarrelError | None:
         future = self._waiting[listener] = asyncio.get_running_loop().create_future()
@@ -91,21 +82,22 @@ class Hub:
                     raise CarrelError(
                         "unavailable", "This worker is stopping.", "Reconnect with Last-Event-ID."
                     )
-                told = await anyio.to_thread.run_sync(
-                    collect, self._store, waiting, next(rechecks), limiter=self._poll_thread
+                told, took = await anyio.to_thread.run_sync(
+                    self._collect, waiting, next(rechecks), limiter=self._poll_thread
                 )
             except Exception as failure:  # the streams end, and their clients reconnect
-                told = dict.fromkeys(waiting, as_error(failure))
+                told, took = dict.fromkeys(waiting, as_error(failure)), 0
             for listener, news in told.items():
                 waiting[listener].set_result(news)
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(
+                max(_POLL_SECONDS, min(took * _REST_FOR_EACH_POLL_SECOND, _LONGEST_POLL_SECONDS))
+            )
 
-    async def _scan(self, inventory: Inventory) -> None:
-        """Record other programs' changes, which then reach the listeners of every worker."""
-        took = 0.0
-        while True:
-            await asyncio.sleep(max(_SCAN_SECONDS, took * _REST_FOR_EACH_SCAN_SECOND))
-            took = await anyio.to_thread.run_sync(_reconcile, inventory, limiter=self._scan_threads)
+    def _collect(self, listeners: Collection[Listener], recheck: bool) -> tuple[Told, float]:
+        """Also the processor time that it took."""
+        start = time.thread_time()
+        with calling(Call(0)):
+            return collect(self._store, listeners, recheck), time.thread_time() - start
 
 
 class _EventStream(StreamingResponse):
@@ -127,14 +119,14 @@ class _EventStream(StreamingResponse):
 
 
 async def event_response(request: Request, reach: Callable[[], Workspace]) -> Response:
-    """The stream for whoever `reach` lets in. Access is checked before every event, and twice a second."""
+    """The stream for whoever `reach` lets in. Access is checked before every event, and every sixth poll."""
     hub: Hub = request.app.state.events
     given = request.headers.get("last-event-id", "").strip()
 
     def begin() -> tuple[Listener, Inventory]:
         workspace = reach()
         inventory = Inventory(workspace)
-        if not hub.is_watching(workspace.id):
+        if not hub.scanner.is_watching(workspace.id):
             inventory.reconcile()  # what other programs did while nobody listened
         if not given:
             position = last_changes(workspace.store, [workspace.id]).get(workspace.id, 0)
@@ -142,17 +134,7 @@ async def event_response(request: Request, reach: Callable[[], Workspace]) -> Re
             position = int(given) if given.isdecimal() and len(given) < 18 else _UNKNOWN_POSITION
         return Listener(reach, workspace, position), inventory
 
-    return _EventStream(hub.stream(*await lanes_of(request).run("write", begin)))
-
-
-def _reconcile(inventory: Inventory) -> float:
-    """Returns the processor time that it took."""
-    start = time.thread_time()
-    try:
-        inventory.reconcile()
-    except CarrelError as error:
-        log.debug("A workspace could not be scanned: %s", error.detail)
-    return time.thread_time() - start
+    return _EventStream(hub.stream(*await lanes_of(request).run("write", begin, hang_up_of(request))))
 
 
 @lru_cache(maxsize=16)  # listeners at one position share their news

@@ -31,12 +31,16 @@ class Problem(TypedDict):
 
 
 def problem_response(error: CarrelError) -> Response:
+    return Json(error.problem(), error.status, headers_for(error), MEDIA_TYPE)
+
+
+def headers_for(error: CarrelError) -> dict[str, str]:
     headers = {CODE_HEADER: error.code}
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if error.status in (429, 503):
         headers["Retry-After"] = str(error.extra.get("retry_after", 1))
-    return Json(error.problem(), error.status, headers, MEDIA_TYPE)
+    return headers
 
 
 def as_error(failure: Exception) -> CarrelError:
@@ -45,6 +49,10 @@ def as_error(failure: Exception) -> CarrelError:
             return failure
         case OSError():
             return from_os_error(failure)
+        case MemoryError():
+            return CarrelError(
+                "unavailable", "The server is short of memory.", "Wait a moment, and try again."
+            )
         case RequestValidationError():
             faults = [{**fault, "loc": fault["loc"][1:]} for fault in failure.errors()]
             return CarrelError("invalid_argument", explain(faults), "/docs lists what each route takes.")
@@ -70,7 +78,15 @@ def handle_failures(app: FastAPI) -> None:
         return response
 
     # Starlette raises `Exception` again after answering, so that the server logs its traceback.
-    for kind in (CarrelError, OSError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+    for kind in (
+        CarrelError,
+        OSError,
+        MemoryError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        Exception,
+    ):
         app.add_exception_handler(kind, respond)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from functools import partial
+from inspect import iscoroutinefunction
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -13,10 +14,12 @@ from pydantic import BaseModel, ConfigDict
 from carrel.accounts.tokens import Caller, authenticate
 from carrel.accounts.users import User
 from carrel.db.paging import Paging
-from carrel.http.bodies import read_json_body
+from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.json import parse_json
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.store import Store
+from carrel.tools.registry import Lane
+from carrel.waiting import claim_thread
 from carrel.workspaces.access import Workspace, reach_case, reach_session, reach_workspace
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -37,7 +40,9 @@ class _Parsed(Request):
 
     def __init__(self, request: Request, value: Any) -> None:
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
-        super().__init__({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]})
+        super().__init__(
+            {**request.scope, "headers": [*headers, (b"content-type", b"application/json")]}, request.receive
+        )
         self._value = value
 
     async def body(self) -> bytes:
@@ -51,12 +56,21 @@ class _Route(APIRoute):
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
+        async def in_turn(request: Request) -> Response:
+            if iscoroutinefunction(self.endpoint):  # it asks for its own turns
+                return await handle(request)
+            lane: Lane = "read" if request.method in ("GET", "HEAD") else "write"
+            return await lanes_of(request).attempt(lane, partial(handle, request), hang_up_of(request))
+
         async def within_limits(request: Request) -> Response:
             bearer_token(request)
-            if self.body_field is not None:
-                parse = partial(parse_json, await read_json_body(request), store_of(request).settings)
-                request = _Parsed(request, await lanes_of(request).run("read", parse))
-            return await handle(request)
+            if self.body_field is None:
+                return await in_turn(request)
+            async with HeldBody(request, lambda: caller_of(request).user.id) as body:
+                value = await lanes_of(request).run(
+                    "read", partial(parse_json, body, store_of(request).settings)
+                )
+                return await in_turn(_Parsed(request, value))
 
         return within_limits
 
@@ -87,16 +101,18 @@ async def _store(request: Request) -> Store:
     return store_of(request)
 
 
-def _caller(request: Request) -> Caller:
-    return authenticate(store_of(request), bearer_token(request))
+def caller_of(request: Request) -> Caller:
+    caller = authenticate(store_of(request), bearer_token(request))
+    claim_thread(caller.user.id)
+    return caller
 
 
 def _user(request: Request) -> User:
-    return _caller(request).require_user()
+    return caller_of(request).require_user()
 
 
 def _admin(request: Request) -> User:
-    return _caller(request).require_admin()
+    return caller_of(request).require_admin()
 
 
 def _case(request: Request, case_id: str) -> Workspace:
@@ -116,7 +132,7 @@ async def _paging(page: PageNumber = 1, page_size: PageSize = Paging.page_size) 
 
 
 TheStore = Annotated[Store, Depends(_store)]
-AnyCaller = Annotated[Caller, Depends(_caller)]
+AnyCaller = Annotated[Caller, Depends(caller_of)]
 AUser = Annotated[User, Depends(_user)]
 AnAdmin = Annotated[User, Depends(_admin)]
 InCase = Annotated[Workspace, Depends(_case)]

@@ -1,17 +1,19 @@
 """A request's raw body, streamed into a file."""
 
 from collections.abc import Callable
+from contextlib import aclosing
 from functools import partial
 
 from starlette.requests import Request
 
 from carrel import disk
 from carrel.files.changing.writing import WriteResult
-from carrel.http.bodies import declared_length
+from carrel.http.bodies import HeldBody, declared_length, hang_up_of, pieces_of
 from carrel.http.downloads import precondition_of
-from carrel.http.state import lanes_of, store_of
+from carrel.http.state import lanes_of
 from carrel.workspaces import transfers
 from carrel.workspaces.access import Workspace
+from carrel.workspaces.incoming import Incoming
 
 
 async def receive_file(request: Request, reach: Callable[[], Workspace], path: str) -> WriteResult:
@@ -20,19 +22,23 @@ async def receive_file(request: Request, reach: Callable[[], Workspace], path: s
     size = declared_length(request)
     precondition = precondition_of(request.headers)
     if size is not None and size <= disk.CHUNK:
-        body = await request.body()
-        return await run("write", lambda: transfers.put_bytes(reach(), path, body, precondition))
-    with await run("write", lambda: transfers.begin_put(reach(), path, size, precondition)) as draft:
-        await stream_into(draft, request)
-        return await run("write", lambda: transfers.finish_put(reach(), path, draft, precondition))
+        async with HeldBody(request, lambda: reach().writer_id(), disk.CHUNK) as body:
+            return await run(
+                "write", lambda: transfers.put_bytes(reach(), path, body, precondition), hang_up_of(request)
+            )
+    with await run("write", lambda: transfers.begin_put(reach(), path, size, precondition)) as incoming:
+        await stream_into(incoming, request)
+        return await run(
+            "write", lambda: transfers.finish_put(reach(), path, incoming, precondition), hang_up_of(request)
+        )
 
 
-async def stream_into(draft: disk.Draft, request: Request) -> None:
-    """Write the body to a draft, a chunk at a time."""
-    settings, lanes, buffer = store_of(request).settings, lanes_of(request), bytearray()
-    async for piece in request.stream():
-        buffer += piece
-        transfers.check_size(settings, draft.size + len(buffer))
-        if len(buffer) >= disk.CHUNK or not piece:  # the last piece is always empty
-            await lanes.run("write", partial(transfers.add_to, draft, bytes(buffer)))
-            buffer.clear()
+async def stream_into(incoming: Incoming, request: Request) -> None:
+    """Write the body, a chunk at a time."""
+    run, buffer = lanes_of(request).run, bytearray()
+    async with aclosing(pieces_of(request)) as pieces:
+        async for piece in pieces:
+            buffer += piece
+            if len(buffer) >= disk.CHUNK or not piece:
+                await run("write", partial(incoming.write, bytes(buffer)))
+                buffer.clear()

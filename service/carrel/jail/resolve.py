@@ -22,6 +22,8 @@ if TYPE_CHECKING:  # the parser and searcher processes start without pydantic
     from carrel.settings import Settings
 
 _MAX_LINKS = 40
+_MAX_STEPS = 512
+"""Names looked up for one path, those in its links too. The limit on a path's own depth comes on top."""
 
 
 class Location(Entry):
@@ -171,14 +173,20 @@ class Jail:
         ahead, behind, links = names[::-1], list[str](), 0
         folder = os.dup(self.fd)
         try:
-            while ahead:
+            for _ in range(len(names) + _MAX_STEPS):
+                if not ahead:
+                    # The path ended on the root, or on a folder that `..` came back to.
+                    location = Location(folder, behind, "directory", [])
+                    location.name = "."
+                    return location
                 name = ahead.pop()
                 if name == "..":
                     # Only a link puts this here. Start again from the root, since the kernel's
                     # `..` would follow a folder that someone moved out in the meantime.
-                    if not behind:
+                    up = 1 + _pop_all(ahead, "..")
+                    if up > len(behind):
                         raise _leads_out(names)
-                    ahead.extend(reversed(behind[:-1]))
+                    ahead.extend(reversed(behind[:-up]))
                     behind.clear()
                     os.dup2(self.fd, folder, inheritable=False)
                     continue
@@ -196,10 +204,11 @@ class Jail:
                     parent, folder = folder, _enter(folder, name)
                     os.close(parent)
                     behind.append(name)
-            # The path ended on the root, or on a folder that `..` came back to.
-            location = Location(folder, behind, "directory", [])
-            location.name = "."
-            return location
+            raise CarrelError(
+                "invalid_path",
+                f"The links on {quoted('/'.join(names))} take more than {_MAX_STEPS} steps to follow.",
+                "Use the real path.",
+            )
         except BaseException:
             os.close(folder)
             raise
@@ -254,6 +263,14 @@ def _look_up(folder: int, name: str, *, at_root: bool, exact: bool) -> tuple[str
         return name, None
     meant = NOTES if at_root and name == NOTES.lower() else lookalike(folder, name)
     return _look_up(folder, meant, at_root=at_root, exact=True) if meant else (name, None)
+
+
+def _pop_all(stack: list[str], name: str) -> int:
+    count = 0
+    while stack and stack[-1] == name:
+        stack.pop()
+        count += 1
+    return count
 
 
 def _enter(folder: int, name: str) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from carrel import disk
 from carrel.errors import CarrelError
+from carrel.locking import is_locked
 from carrel.store import Store
 
 _NFS = ("nfs", "nfs4")
@@ -108,18 +109,6 @@ def _try_out(folder: Path) -> None:
                 raise OSError(errno.ENOLCK, "a lock did not exclude a second holder")
         finally:
             os.unlink(folder / name)
-
-
-def is_locked(path: str | Path, folder: int | None = None) -> bool:
-    """Whether any process, on any machine, holds this regular file's lock."""
-    fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-    try:
-        fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    finally:
-        os.close(fd)
-    return False
 
 
 def _unfit(cause: str, hint: str) -> CarrelError:

@@ -1,13 +1,14 @@
 """MCP over streamable HTTP. Each POST stands alone and gets one JSON answer, so any replica can serve it."""
 
 import importlib
+from functools import partial
 
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 
 from carrel.errors import CarrelError
 from carrel.http import routing
-from carrel.http.bodies import read_json_body
+from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.problems import problem_response
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.mcp.origins import check_origin
@@ -65,16 +66,19 @@ def _cors_headers(request: Request) -> dict[str, str]:
 
 
 async def _respond(request: Request, session_id: str) -> Response:
-    token, lanes = bearer_token(request), lanes_of(request)
-    body = await read_json_body(request)
+    reach = partial(reach_session, store_of(request), bearer_token(request), session_id)
+    lanes = lanes_of(request)
 
     def admit() -> Workspace:
-        workspace = reach_session(store_of(request), token, session_id)
+        workspace = reach()
         # The SDK costs 30 MB and a second. A worker pays at its first MCP request, and off the event loop.
         importlib.import_module("carrel.mcp.posts")
         return workspace
 
-    workspace = await lanes.run("read", admit)
+    caller = (await lanes.run("read", admit)).caller
     from carrel.mcp.posts import respond
+    from carrel.mcp.server import WorkspaceAccess
 
-    return await respond(body, request.headers, workspace, lanes)
+    async with HeldBody(request, lambda: caller.user.id) as body:
+        access = WorkspaceAccess(lanes, reach, caller.read_only, hang_up_of(request))
+        return await respond(body, request.headers, store_of(request).settings, access)

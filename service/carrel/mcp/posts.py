@@ -11,26 +11,24 @@ from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER
 from carrel.mcp.exchange import RejectedError, answer, decode
 from carrel.mcp.server import WorkspaceAccess
-from carrel.tools.lanes import Lanes
-from carrel.workspaces.access import Workspace
+from carrel.settings import Settings
 
 _SMALL = 64 << 10
 """A body up to this size is parsed sooner than a thread is woken."""
 
 
-async def respond(body: bytes, headers: Mapping[str, str], workspace: Workspace, lanes: Lanes) -> Response:
-    settings = workspace.store.settings
+async def respond(
+    body: bytes, headers: Mapping[str, str], settings: Settings, access: WorkspaceAccess
+) -> Response:
     version = headers.get(MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
     try:
         if len(body) <= _SMALL:
             message = decode(body, settings)
         else:
-            message = await lanes.run("read", lambda: decode(body, settings))
+            message = await access.lanes.run("read", lambda: decode(body, settings))
         if not isinstance(message, types.JSONRPCRequest):
             return Response(status_code=202)
-        reply = await answer(
-            message, WorkspaceAccess(lanes, lambda: workspace, workspace.caller.read_only), version, headers
-        )
+        reply = await answer(message, access, version, headers)
     except RejectedError as rejected:
         return Json(rejected.reply, 400, {CODE_HEADER: rejected.code} if rejected.code else None)
     # Earlier revisions would take a 404 to mean that their session has ended.

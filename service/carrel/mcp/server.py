@@ -13,7 +13,7 @@ from carrel import __version__
 from carrel.errors import CarrelError
 from carrel.mcp import notes, tools
 from carrel.tools.formats import catalogue
-from carrel.tools.lanes import Lanes
+from carrel.tools.lanes import HangUp, Lanes
 from carrel.tools.registry import TOOLS, Lane
 from carrel.workspaces.access import Workspace
 
@@ -43,9 +43,12 @@ class WorkspaceAccess:
     reach: Callable[[], Workspace]
     """Called in a worker thread."""
     read_only: bool
+    hang_up: HangUp | None = None
 
     async def run(self, lane: Lane, work: Callable[..., Result], *values: Any) -> Result:
-        result: Result = await self.lanes.run(lane, lambda: tools.well_formed(work(self.reach(), *values)))
+        result: Result = await self.lanes.run(
+            lane, lambda: tools.well_formed(work(self.reach(), *values)), self.hang_up
+        )
         return result
 
 

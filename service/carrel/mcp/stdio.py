@@ -29,7 +29,9 @@ _BUFFER = 1 << 16
 def serve(store: Store, caller: Caller, session_id: str) -> None:
     """Serve until stdin ends, and answer what was asked by then."""
     source, sink = _claim_stdio()
-    access = WorkspaceAccess(Lanes(), partial(reach_session, store, caller, session_id), caller.read_only)
+    access = WorkspaceAccess(
+        Lanes(store), partial(reach_session, store, caller, session_id), caller.read_only
+    )
     uvloop.run(_serve(_messages(source, store.settings), sink, access))
 
 

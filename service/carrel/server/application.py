@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+import anyio.to_thread
 from fastapi import FastAPI
 
 from carrel import reserve
@@ -15,6 +16,8 @@ from carrel.server import gate
 from carrel.server.logs import Log
 from carrel.store import Store
 from carrel.web import app as web
+
+_ROUTE_THREADS = 96  # for FastAPI's own routes: well above one user's share of them
 
 
 def assemble(store: Store, log: Log | None = None) -> FastAPI:
@@ -27,6 +30,7 @@ def assemble(store: Store, log: Log | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[Any]:
         reserve.hold(store.data)
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _ROUTE_THREADS
         ended = threading.Event()
         threading.Thread(target=clean_up_hourly, args=(store, ended), name="clean-up", daemon=True).start()
         try:

@@ -1,73 +1,92 @@
-"""The hop from an event loop to a worker thread, where the synchronous core runs.
-
-anyio's and asyncio's own hops take as long as a whole read does, so this one is bare: a queue there,
-and a future back.
-"""
+"""Running a request's work: in its lane's threads, and on the event loop while it waits (`carrel.waiting`)."""
 
 import asyncio
-import contextvars
-import threading
-import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from queue import SimpleQueue
+from functools import partial
 from typing import Any, TypeVar
 
+from carrel import waiting
+from carrel.errors import CarrelError
+from carrel.store import Store
 from carrel.tools.registry import Lane
+from carrel.tools.threads import Threads
+from carrel.waiting import BusyError, Call, MustWait, Shares
 
 T = TypeVar("T")
 
-_THREADS: dict[Lane, int] = {"read": 16, "write": 32, "search": 4}
+HangUp = Callable[[], Awaitable[None]]
+"""Returns when the caller has gone."""
 
-
-class _Outcome(asyncio.Future[Any]):
-    def cancel(self, msg: Any = None) -> bool:
-        """A thread cannot be stopped. Its caller is cancelled afterwards, so it closes no file under it."""
-        return False
-
-
-_Jobs = SimpleQueue[tuple[_Outcome, contextvars.Context, Callable[[], Any]] | None]
+_THREADS: dict[Lane, int] = {"read": 32, "write": 48, "search": 8}
+_SHARES: dict[Lane, Shares] = {
+    "read": Shares("read", workspace=12, user=16),
+    "write": Shares("write", workspace=4, user=24),
+    "search": Shares("search", workspace=2, user=4),
+}
 
 
 class Lanes:
-    """Each lane has its own threads, which start when they are needed. One of these serves one event loop."""
+    """Each lane has its own threads, so none starves another. One of these serves one event loop."""
 
-    def __init__(self) -> None:
-        self._jobs = {lane: _Jobs() for lane in _THREADS}
-        self._unfinished = dict.fromkeys(_THREADS, 0)
-        self._started = dict.fromkeys(_THREADS, 0)
+    def __init__(self, store: Store) -> None:
+        self._settings = store.settings
+        # A read that waits for a database across a network is not brief.
+        self._threads = {
+            lane: Threads(lane, most, brief=lane == "read" and store.db.is_sqlite)
+            for lane, most in _THREADS.items()
+        }
 
-    async def run(self, lane: Lane, work: Callable[[], T]) -> T:
-        if self._started[lane] <= self._unfinished[lane] < _THREADS[lane]:
-            threading.Thread(target=_work, args=(self._jobs[lane],), name=lane, daemon=True).start()
-            weakref.finalize(self, self._jobs[lane].put, None)
-            self._started[lane] += 1
-        outcome = _Outcome()
-        self._unfinished[lane] += 1
-        self._jobs[lane].put((outcome, contextvars.copy_context(), work))
-        try:
-            result: T = await outcome
-            return result
-        finally:
-            self._unfinished[lane] -= 1
-            del (
-                outcome
-            )  # an error refers to this frame; a cycle would hold the request's body until a collection
+    def run(self, lane: Lane, work: Callable[[], T], hang_up: HangUp | None = None) -> Awaitable[T]:
+        """`work` may be started again after a wait. It is not, once its caller has gone."""
+        return self.attempt(lane, partial(self._threads[lane].run, partial(_in_time, work)), hang_up)
+
+    async def attempt(
+        self, lane: Lane, start: Callable[[], Awaitable[T]], hang_up: HangUp | None = None
+    ) -> T:
+        """`run`, for work that finds its own threads."""
+        settings = self._settings
+        seconds = settings.lock_seconds if lane == "write" else settings.wait_seconds
+        call = Call(seconds, _SHARES[lane], settings.max_waiting)
+        with waiting.calling(call):
+            while True:
+                try:
+                    return await start()
+                except MustWait as wait:
+                    until, what = wait.until, wait.what
+                await wait_on_loop(until, what, call, hang_up)
 
 
-def _work(jobs: _Jobs) -> None:
-    while job := jobs.get():
-        _do(*job)
-        del job  # or an idle thread would hold its last request's body
+async def wait_on_loop(until: Future[Any], what: str, call: Call, hang_up: HangUp | None = None) -> None:
+    loop = asyncio.get_running_loop()
+    ready = asyncio.Event()
 
+    def wake(_: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(ready.set)
 
-def _do(outcome: _Outcome, context: contextvars.Context, work: Callable[[], Any]) -> None:
+    until.add_done_callback(wake)
+    watching = asyncio.ensure_future(hang_up()) if hang_up else loop.create_future()
+    watching.add_done_callback(wake)
     try:
-        report, value = outcome.set_result, context.run(work)
-    except StopIteration as error:  # which a future refuses to carry
-        report, value = outcome.set_exception, RuntimeError(repr(error))
-    except BaseException as error:
-        report, value = outcome.set_exception, error
-    with suppress(RuntimeError):  # the loop has closed
-        outcome.get_loop().call_soon_threadsafe(report, value)
-    del outcome, report, value  # as in `Lanes.run`
+        async with asyncio.timeout(call.seconds_left):
+            await ready.wait()
+        if watching.done():
+            raise CarrelError(
+                "unavailable", "The caller left while it waited. Nothing was changed.", "Send it again."
+            )
+    except TimeoutError:
+        raise BusyError(what, call.seconds) from None
+    finally:
+        watching.cancel()
+
+
+def _in_time(work: Callable[[], T]) -> T:
+    call = waiting.current.get()
+    assert call is not None
+    if call.seconds_left < -1:  # past the time that a wait which ended just in time may take to get here
+        raise BusyError("a thread", call.seconds)
+    result = work()
+    call.leave_threads()
+    return result

@@ -5,7 +5,8 @@ refused can be shown again where it was, with what was typed.
 """
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -17,7 +18,7 @@ from starlette.routing import Route
 
 from carrel.accounts import sign_in
 from carrel.errors import CarrelError
-from carrel.http.bodies import read_json_body
+from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.problems import as_error
 from carrel.http.state import lanes_of
 from carrel.tools.registry import Lane
@@ -50,9 +51,10 @@ class Screen:
         try:
             if request.method == "POST":
                 guards.require_same_origin(request)
-                response = await run("write", partial(self._post, visit, await _read_form(visit)))
+                async with _form_of(visit) as body:
+                    response = await run("write", partial(self._post, visit, body), hang_up_of(request))
             else:
-                response = await run(self.lane, partial(self._get, visit))
+                response = await run(self.lane, partial(self._get, visit), hang_up_of(request))
         except Exception as failure:  # even a fault of ours gives a page, with the text that was typed
             error = as_error(failure)
             if not isinstance(failure, FAILURES):
@@ -154,14 +156,27 @@ def _hold(visit: Visit) -> Response | None:
     return visit.render("held.html", visit.failure.status if visit.failure else 403, held=held)
 
 
-async def _read_form(visit: Visit) -> bytes:
-    """A form has the same limit as JSON."""
-    try:
-        return await read_json_body(visit.request)
-    except CarrelError:
-        limit = size(visit.store.settings.max_json_bytes)
-        raise CarrelError(
-            "too_large",
-            f"The form is larger than the limit of {limit}. Nothing was changed.",
-            "Go back to get your text, and upload it as a file.",
-        ) from None
+@asynccontextmanager
+async def _form_of(visit: Visit) -> AsyncIterator[bytes]:
+    """A form has the same limit as JSON. It is read without a sign-in too, so that what was typed is not lost."""
+
+    def whose() -> str:
+        visit.identify()
+        return visit.caller.user.id if visit.caller else "nobody"
+
+    async with AsyncExitStack() as stack:
+        try:
+            body = await stack.enter_async_context(HeldBody(visit.request, whose))
+        except CarrelError as error:
+            raise _in_words_for_a_form(visit, error) from None
+        yield body
+
+
+def _in_words_for_a_form(visit: Visit, error: CarrelError) -> CarrelError:
+    if error.code != "too_large":
+        return error
+    return CarrelError(
+        "too_large",
+        f"The form is larger than the limit of {size(visit.store.settings.max_json_bytes)}. Nothing was changed.",
+        "Go back to get your text, and upload it as a file.",
+    )

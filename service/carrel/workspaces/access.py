@@ -5,7 +5,6 @@ someone else gets the same answer as what does not exist.
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Text, and_, bindparam, exists, or_, select
 
+from carrel import waiting
 from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, digest_of
 from carrel.accounts.users import User
 from carrel.clock import now_ms
@@ -77,6 +77,16 @@ class Workspace:
         except OSError as error:
             raise from_os_error(error) from error
 
+    def writer_id(self) -> str:
+        """Refuse a caller who may not write, and else name the user."""
+        self.caller.require_writable()
+        return self.caller.user.id
+
+    def require_access(self) -> None:
+        """Still, as during a long download."""
+        if lapsed(self.store, [self]):
+            raise no_such("workspace")
+
     def log(self) -> ChangeLog:
         return ChangeLog(self.store.db, self.id)
 
@@ -134,21 +144,17 @@ def lapsed(store: Store, held: Collection[Workspace]) -> list[Workspace]:
     """Those that their callers could not reach again. A few queries answer for any number of them."""
     unexpired = or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > now_ms())
     live = select(tokens.c.id).where(tokens.c.id.in_({each.caller.token_id for each in held}), unexpired)
-    wanted = defaultdict[str, set[str]](set)
-    for each in held:
-        wanted[each.caller.user.id].add(each.id)
+    ids = {each.id for each in held}
+    owners = select(workspaces.c.id, workspaces.c.owner_id).where(workspaces.c.id.in_(ids))
+    guests = select(workspaces.c.id, members.c.user_id).join(members).where(workspaces.c.id.in_(ids))
+    in_use = workspaces.c.deleted_at.is_(None)
     with store.db.read() as connection:
         token_ids = {None, *connection.scalars(live)}
-        reachable = {
-            user_id: set(
-                connection.scalars(select(workspaces.c.id).where(workspaces.c.id.in_(ids), open_to(user_id)))
-            )
-            for user_id, ids in wanted.items()
-        }
+        allowed = set(map(tuple, connection.execute(owners.where(in_use).union_all(guests.where(in_use)))))
     return [
         each
         for each in held
-        if each.caller.token_id not in token_ids or each.id not in reachable[each.caller.user.id]
+        if each.caller.token_id not in token_ids or (each.id, each.caller.user.id) not in allowed
     ]
 
 
@@ -185,5 +191,6 @@ def _reach(store: Store, credential: Credential, subject: str, subject_id: str) 
         caller.require_user()
     if subject == "session" and caller.session_id not in (None, subject_id):
         raise no_such(subject)
+    waiting.claim_thread(caller.user.id, found[0])
     session_id = subject_id if subject == "session" else caller.session_id
     return Workspace(store, found[0], store.root_of(found[1]), found[2], caller, session_id)

@@ -166,7 +166,7 @@ def states_of(row: Any) -> tuple[State | None, State | None]:
 def rows_for(change: Change) -> list[dict[str, Any]]:
     """The columns that say what changed."""
     row = _row(change.path, change.before, change.after, change.implied)
-    row["source"] = change.source and os.fsencode(change.source)
+    row["source"], row["revives"] = change.source and os.fsencode(change.source), change.revives
     if change.left is None or change.source is None:
         return [row]
     departure = _row(change.source, change.left, None, implied=True)
@@ -176,7 +176,7 @@ def rows_for(change: Change) -> list[dict[str, Any]]:
 def _row(path: str, before: State | None, after: State | None, implied: bool) -> dict[str, Any]:
     raw = os.fsencode(path)
     row: dict[str, Any] = {"path": raw, "path_key": raw[:PATH_KEY_BYTES], "implied": implied}
-    row["source"] = row["destination"] = row["move"] = None
+    row["source"] = row["destination"] = row["move"] = row["revives"] = None
     row["kind"], row["digest"], row["size"], row["mode"], row["version"] = after or (None,) * 5
     row["old_kind"], row["old_digest"], row["old_size"], row["old_mode"], row["old_version"] = (
         before or (None,) * 5

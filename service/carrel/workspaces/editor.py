@@ -46,7 +46,7 @@ def open_text(workspace: Workspace, path: str) -> Editable:
             return Editable(location.path, as_typed(text), found.version, encoding.name)
 
 
-def save_text(
+def save_typed(
     workspace: Workspace, path: str, typed: str, version: str | None, *, as_utf8: bool = False
 ) -> WriteResult:
     """Save over `version` and no other. With None, the file must not exist."""

@@ -19,9 +19,9 @@ from carrel.db.schema import inventories, workspaces
 from carrel.db.values import new_id
 from carrel.errors import CarrelError, from_os_error
 from carrel.files import manifests
-from carrel.files.changing.states import usage
 from carrel.jail import NOTES, Jail
 from carrel.store import Store
+from carrel.workspaces.quota import Usage
 
 _SLUG_CHARS = 80
 _PLACEHOLDER = ".gitkeep"  # git and wheels hold no empty folder
@@ -86,12 +86,13 @@ def adopt_workspace(store: Store, owner: User, path: Path, add: AddRows) -> None
 def _insert(store: Store, owner: User, folder: str, add: AddRows) -> None:
     with Jail(store.root_of(folder), store.settings) as jail:
         manifest = manifests.take_stock(jail, manifests.survey(jail), {})
-    size, files = usage(item.state for item in manifest.values())
+    size, files, folders = Usage.of([item.state for item in manifest.values()])
     workspace_id = new_id("ws")
     row = {"id": workspace_id, "owner_id": owner.id, "folder": folder, "created_at": now_ms()}
     with store.db.write() as connection:
         connection.execute(
-            insert(workspaces), {**row, "bytes_used": size, "files_used": files, "last_change": 0}
+            insert(workspaces),
+            {**row, "bytes_used": size, "files_used": files, "folders_used": folders, "last_change": 0},
         )
         if list(manifest) != [NOTES]:  # which is what having no inventory means
             inventory = {

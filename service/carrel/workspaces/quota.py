@@ -1,24 +1,36 @@
-"""A workspace's quota of bytes and files."""
+"""A workspace's quota of bytes, files and folders."""
 
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from carrel.errors import CarrelError
+from carrel.files.changing.states import State, usage
 from carrel.jail import Jail, walk
 from carrel.settings import Settings
 
 
-@dataclass
-class Usage:
-    size: int
-    files: int
+class Usage(NamedTuple):
+    size: int = 0
+    files: int = 0
+    folders: int = 0
 
-    def refusal(self, settings: Settings, size: int, files: int) -> CarrelError | None:
+    @classmethod
+    def of(cls, states: Collection[State | None]) -> "Usage":
+        return cls(*usage(states), sum(state is not None and state.kind == "directory" for state in states))
+
+    def changed(self, before: "Usage", after: "Usage") -> "Usage":
+        return Usage(*(max(own - old + new, 0) for own, old, new in zip(self, before, after, strict=True)))
+
+    def refusal(self, settings: Settings, growth: "Usage") -> CarrelError | None:
         """Why it may not grow by this much, if it may not."""
-        if size > 0 and self.size + size > settings.max_workspace_bytes:
+        if growth.size > 0 and self.size + growth.size > settings.max_workspace_bytes:
             return quota_exceeded(settings.max_workspace_bytes, "bytes")
-        if files > 0 and self.files + files > settings.max_workspace_files:
+        if growth.files > 0 and self.files + growth.files > settings.max_workspace_files:
             return quota_exceeded(settings.max_workspace_files, "files")
+        most_folders = settings.max_workspace_folders or settings.max_workspace_files
+        if growth.folders > 0 and self.folders + growth.folders > most_folders + 1:  # `Notes/` is free
+            return quota_exceeded(most_folders, "folders")
         return None
 
 
@@ -30,12 +42,13 @@ def quota_exceeded(limit: int, unit: str) -> CarrelError:
     )
 
 
-def count_usage(jail: Jail) -> tuple[int, int]:
-    """The bytes and files that are on disk now."""
-    size = files = 0
+def count_usage(jail: Jail) -> Usage:
+    """What is on disk now."""
+    size = files = folders = 0
     with jail.locate_exactly(".") as root:
         for entry in walk(root, on_error=lambda path, error: None):
             with suppress(FileNotFoundError):
                 size += entry.lstat().st_size if entry.kind == "file" else 0
                 files += entry.kind != "directory"
-    return size, files
+                folders += entry.kind == "directory"
+    return Usage(size, files, folders)

@@ -17,13 +17,13 @@ from carrel.clock import now_ms
 from carrel.db.database import Step
 from carrel.db.schema import changes, contents, workspaces
 from carrel.errors import CarrelError
-from carrel.files.changing.states import Change, Found, State, examine_at, same, usage
+from carrel.files.changing.states import Change, Found, State, examine_at, same
 from carrel.files.changing.transaction import Transaction
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Jail
 from carrel.settings import KIB
 from carrel.store import Store
-from carrel.workspaces.change_log import ChangeLog, rows_for
+from carrel.workspaces.change_log import ChangeLog, is_within, renamed, rows_for
 from carrel.workspaces.contents import Contents
 from carrel.workspaces.keeping import Keeper
 from carrel.workspaces.quota import Usage, count_usage
@@ -33,11 +33,18 @@ _BRIEF_ACTIONS = ("write", "edit", "mkdir")
 _NEW_CONTENT_KEPT_UP_TO = 256 * KIB
 
 _THIS = workspaces.c.id == bindparam("workspace_id")
-_TOTALS = select(*workspaces.c["bytes_used", "files_used", "last_change", "deleted_at"]).where(_THIS)
+_TOTALS = select(
+    *workspaces.c["bytes_used", "files_used", "last_change", "deleted_at", "folders_used"]
+).where(_THIS)
 _SET_TOTALS = (
     update(workspaces)
     .where(_THIS)
-    .values(bytes_used=bindparam("size"), files_used=bindparam("files"), last_change=bindparam("last"))
+    .values(
+        bytes_used=bindparam("size"),
+        files_used=bindparam("files"),
+        folders_used=bindparam("folders"),
+        last_change=bindparam("last"),
+    )
 )
 _INSERT_CHANGE = insert(changes)
 _INSERT_CONTENT = text(
@@ -56,6 +63,8 @@ class Recorder:
                 "not_found", "The workspace was deleted.", "An admin can restore it from the trash."
             )
         self.last_change: int = totals[2]
+        self.back_to: int | None = None
+        """Set by a checkpoint's roll-back: the last change before that checkpoint."""
         self.log = ChangeLog(store.db, workspace_id)
         self.contents = Contents(store, workspace_id)
         self.keeper = Keeper(self.contents, self._before_pack)
@@ -63,19 +72,21 @@ class Recorder:
             jail, intent_of(store, workspace_id), self.last_change + 1, brief=action in _BRIEF_ACTIONS
         )
         self._store, self._workspace_id, self._jail, self._action = store, workspace_id, jail, action
-        self._usage = Usage(totals[0], totals[1])
+        self._usage = Usage(totals[0], totals[1], totals[4])
         self._recounted = False
         self._disk_is_full = False
         self._own: list[Change] = []
         self._outside: list[Change] = []
-        self._checked: set[str] | None = set()
+        self._checked: set[str] = set()
+        self._moves: list[tuple[str, str]] = []
         self._also: list[Step] = []
 
-    def admit(self, size: int, files: int, *, staged: int | None = None) -> None:
-        if self._usage.refusal(self._store.settings, size, files):
+    def admit(self, size: int, files: int, folders: int = 0, *, staged: int | None = None) -> None:
+        growth = Usage(size, files, folders)
+        if self._usage.refusal(self._store.settings, growth):
             # Another program may have deleted files. Only a write that is about to be refused pays for a walk.
-            self.set_usage(*count_usage(self._jail))
-            if refusal := self._usage.refusal(self._store.settings, size, files):
+            self.set_usage(count_usage(self._jail))
+            if refusal := self._usage.refusal(self._store.settings, growth):
                 raise refusal
         if (needed := size if staged is None else staged) > 0:
             reserve.require_room(self._jail.fd, needed)
@@ -114,32 +125,25 @@ class Recorder:
             return
         if change.left and change.source:
             self._notice(change.source, change.left)
-        if not change.implied:
-            self._notice(change.path, change.before)
-        if change.left:
-            self._checked = None  # from here on, a path may no longer mean what it does in the history
-        elif self._checked is not None:
-            self._checked.add(change.path)
+        self._notice(change.path, change.before, look=not change.implied)
+        if change.left and change.source:
+            self._moves.append((change.source, change.path))
         self._own.append(change)
         self._count([change.before, change.left], [change.after])
 
     def also_commit(self, step: Step) -> None:
         self._also.append(step)
 
-    def set_usage(self, size: int, files: int) -> None:
+    def set_usage(self, counted: Usage) -> None:
         """Take a fresh count, which includes the changes so far."""
-        self._usage, self._recounted = Usage(size, files), True
+        self._usage, self._recounted = counted, True
 
     def commit(self, user_name: str | None, session_id: str | None) -> None:
         self.transaction.publish()
         rows = self._rows(user_name, session_id)
         if rows or self._also or self._recounted:
             self.keeper.sync()
-            totals = {
-                "size": self._usage.size,
-                "files": self._usage.files,
-                "last": self.last_change + len(rows),
-            }
+            totals = {**self._usage._asdict(), "last": self.last_change + len(rows)}
             self._store.db.direct(
                 (_INSERT_CONTENT, self.keeper.rows.values()),
                 (_INSERT_CHANGE, rows),
@@ -173,9 +177,16 @@ class Recorder:
         if size:
             reserve.require_room(os.fspath(self._store.data.history), size)
 
-    def _notice(self, path: str, found: State | None) -> None:
+    def _notice(self, path: str, found: State | None, *, look: bool = True) -> None:
         """If another program has changed the path since history last saw it, that becomes a change of its own."""
-        if self._checked is None or path in self._checked or (found and found.kind == "other"):
+        for source, destination in reversed(self._moves):  # back to the name that history knows
+            if is_within(path, destination):
+                path = renamed(path, destination, source)
+            elif is_within(path, source):
+                return
+        first_time = path not in self._checked
+        self._checked.add(path)
+        if not (look and first_time) or (found and found.kind == "other"):
             return
         believed = self.log.believed(path, found)
         # What else a folder held or holds is not known here, so one that is gone waits for the next scan.
@@ -185,17 +196,19 @@ class Recorder:
                 self._count([believed], [found])
 
     def _count(self, before: list[State | None], after: list[State | None]) -> None:
-        (old_size, old_files), (size, files) = usage(before), usage(after)
-        self._usage.size = max(self._usage.size + size - old_size, 0)
-        self._usage.files = max(self._usage.files + files - old_files, 0)
+        self._usage = self._usage.changed(Usage.of(before), Usage.of(after))
 
     def _rows(self, user_name: str | None, session_id: str | None) -> list[dict[str, Any]]:
         """Each change of another program's is a batch of its own, and the call's are one."""
-        nobody = {"action": OUTSIDE, "user_name": None, "session_id": None}
+        nobody: dict[str, Any] = {"action": OUTSIDE, "user_name": None, "session_id": None, "back_to": None}
+        caller = {
+            "action": self._action,
+            "user_name": user_name,
+            "session_id": session_id,
+            "back_to": self.back_to,
+        }
         batches = [([change], nobody) for change in self._outside]
-        batches.append(
-            (self._own, {"action": self._action, "user_name": user_name, "session_id": session_id})
-        )
+        batches.append((self._own, caller))
         rows: list[dict[str, Any]] = []
         shared = {"workspace_id": self._workspace_id, "at": now_ms()}
         for batch, author in batches:

@@ -99,10 +99,9 @@ def purge(store: Store, name: str) -> Trashed:
     with store.lock(row.id):
         _find(store, row.id)
         for folder in (Path(item["path"]), store.data.history / row.id):
-            if folder.is_symlink():
-                folder.unlink()
-            elif folder.exists():
-                shutil.rmtree(folder)
+            if os.path.lexists(folder):
+                with disk.open_folder(folder.parent) as parent:
+                    disk.remove_tree(parent, folder.name)
         with store.db.write() as connection:
             connection.execute(delete(workspaces).where(workspaces.c.id == row.id))
         Path(intent_of(store, row.id)).unlink(missing_ok=True)

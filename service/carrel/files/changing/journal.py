@@ -12,7 +12,7 @@ class Journal(Protocol):
 
     transaction: Transaction
 
-    def admit(self, size: int, files: int, *, staged: int | None = None) -> None:
+    def admit(self, size: int, files: int, folders: int = 0, *, staged: int | None = None) -> None:
         """Refuse if the workspace may not grow by this much, or the disk not take `staged` bytes (or `size`)."""
 
     def make_room_to_delete(self, size: int) -> None:

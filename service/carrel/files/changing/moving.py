@@ -65,7 +65,10 @@ def copy_file(
         }
         before = _keep_target(journal, target)
         freed, files_freed = usage([before])
-        journal.admit(sum(sizes.values()) - freed, len(sizes) - files_freed, staged=sum(sizes.values()))
+        folders = sum(entry.kind == "directory" for entry in tree(origin)) + len(target.missing)
+        journal.admit(
+            sum(sizes.values()) - freed, len(sizes) - files_freed, folders, staged=sum(sizes.values())
+        )
         made = stage(jail, journal, _copies(jail, journal, origin, target), before)
     journal.transaction.publish()
     for path, state in made.items():

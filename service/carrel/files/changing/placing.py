@@ -23,6 +23,8 @@ class Piece(NamedTuple):
 def make_parents(journal: Journal, location: Location) -> None:
     """The folders that a location lacks. They are there after the next `publish`."""
     names = location.path.split("/")
+    if location.missing:
+        journal.admit(0, 0, len(location.missing))
     for end in range(len(names) - len(location.missing), len(names)):
         make_folder(journal, "/".join(names[:end]), implied=True)
 

@@ -50,6 +50,8 @@ class Change(NamedTuple):
     """Where it was copied or moved from."""
     left: State | None = None
     """Only for a move: as it left `source`, with all that it holds. `before` is what it replaced."""
+    revives: int | None = None
+    """Only for an undo: the change that had removed it."""
 
 
 class Found:

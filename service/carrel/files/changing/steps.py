@@ -7,6 +7,7 @@ was never taken. It destroys nothing that another program has written since.
 import base64
 import os
 import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -41,7 +42,15 @@ class Hidden(Step):
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         with suppress(OSError), jail.parent_of(self.path) as at:  # `carrel doctor` finds what stays
-            disk.remove_tree(at.folder, at.name)
+            try:
+                disk.remove_tree(at.folder, at.name)
+            except PermissionError:  # a later step has made its folder read-only
+                mode = stat.S_IMODE(os.fstat(at.folder).st_mode)
+                os.fchmod(at.folder, mode | stat.S_IWUSR)
+                try:
+                    disk.remove_tree(at.folder, at.name)
+                finally:
+                    os.fchmod(at.folder, mode)
 
     def folders(self) -> list[str]:
         return []

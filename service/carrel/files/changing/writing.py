@@ -100,6 +100,7 @@ def create_directory(jail: Jail, journal: Journal, path: str) -> FolderResult:
     with jail.locate(path) as location:
         if location.kind is None:
             location.check_new_names()
+            journal.admit(0, 0, len(location.missing) + 1)
             make_parents(journal, location)
             make_folder(journal, location.path)
             journal.transaction.publish()

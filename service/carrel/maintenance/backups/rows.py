@@ -59,7 +59,7 @@ def copy_tables(source: Connection, target: Connection) -> None:
 def catch_up(source: Connection, target: Connection, workspace_id: str) -> bool:
     """Bring up to date what the workspace's lock guards. False if the workspace is no more."""
     this = workspaces.c.id == workspace_id
-    counts = select(workspaces.c.bytes_used, workspaces.c.files_used, workspaces.c.last_change)
+    counts = select(*workspaces.c["bytes_used", "files_used", "folders_used", "last_change"])
     if (row := source.execute(counts.where(this)).first()) is None:
         target.execute(delete(workspaces).where(this))
         return False

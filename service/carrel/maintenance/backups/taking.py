@@ -8,7 +8,7 @@ and history agree, and its writers wait for a walk of it instead of a copy.
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -34,6 +34,7 @@ from carrel.maintenance.backups.layout import (
 from carrel.maintenance.backups.packing import Packer
 from carrel.maintenance.data_folders import folder_of, is_database, unowned_among, visible_in
 from carrel.store import Store
+from carrel.waiting import BusyError
 from carrel.workspaces.recorder import recover
 
 Progress = Callable[[int, int | None], None]
@@ -81,8 +82,14 @@ def _add_workspace(store: Store, packer: Packer, kept: Connection, row: Any, nam
     """It goes where its row had it when the backup began, even if it was deleted or restored since."""
     path, history = f"{'trash' if row.deleted_at else 'workspaces'}/{name}", store.data.history / row.id
     packer.read_ahead(folder_of(store, row), history)
-    with store.lock(row.id):
-        recover(store, row.id, str(folder_of(store, row)))
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(store.lock(row.id))
+        except BusyError:
+            reason = f"Workspace {row.id} stayed locked. It was copied as it was, perhaps in the middle of a change."
+            packer.failed.append(Skipped(path=path, reason=reason))
+        else:
+            recover(store, row.id, str(folder_of(store, row)))
         with rows.snapshot(store.db) as source:
             if not rows.catch_up(source, kept, row.id):
                 return

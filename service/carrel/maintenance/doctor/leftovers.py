@@ -11,8 +11,8 @@ from pathlib import Path
 
 from carrel import disk
 from carrel.jail import Entry, walk
+from carrel.locking import is_locked
 from carrel.maintenance.doctor.findings import Fault
-from carrel.maintenance.volume import is_locked
 
 # The whole form, since another program may have given a user's file a name that only starts like it.
 DRAFT_NAME = re.compile(re.escape(disk.TEMPORARY_PREFIX) + "[0-9a-f]{16}")

@@ -101,7 +101,7 @@ def _of_records(workspace: Workspace) -> Iterator[Fault]:
     counts = select(workspaces.c.bytes_used, workspaces.c.files_used).where(workspaces.c.id == workspace.id)
     inventory.unrecorded()  # the slow look, with no lock held. The second reads only what changed
     with workspace.locked(), workspace.open() as jail:
-        unrecorded, (size, files) = inventory.unrecorded(), count_usage(jail)
+        unrecorded, (size, files, _) = inventory.unrecorded(), count_usage(jail)
         with store.db.read() as connection:
             counted = connection.execute(counts).one()
     if unrecorded:
@@ -119,7 +119,7 @@ def _of_records(workspace: Workspace) -> Iterator[Fault]:
 
 def _recount(workspace: Workspace) -> None:
     with workspace.change("outside") as (jail, journal):
-        journal.set_usage(*count_usage(jail))
+        journal.set_usage(count_usage(jail))
 
 
 def _of_notes(workspace: Workspace) -> Iterator[Fault]:

@@ -8,7 +8,7 @@ from carrel.web.diffs import compare
 from carrel.web.place import ShownWorkspace, in_places, place_of
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
-from carrel.workspaces.editor import Editable, as_typed, open_text, save_text
+from carrel.workspaces.editor import Editable, as_typed, open_text, save_typed
 
 _CONFLICTS = ("version_conflict", "already_exists")
 
@@ -42,7 +42,7 @@ def save(visit: Visit) -> Response:
     if "text" not in form:
         raise CarrelError("invalid_argument", "The form has no text. Nothing was changed.", "Save it again.")
     version = form.text("version") or None
-    saved = save_text(place.workspace, visit.path, form["text"], version, as_utf8="as_utf8" in form)
+    saved = save_typed(place.workspace, visit.path, form["text"], version, as_utf8="as_utf8" in form)
     return visit.redirect(place.url("", saved["path"]), "Saved.")
 
 

@@ -25,16 +25,17 @@ def download(visit: Visit) -> Response:
     workspace = reach(visit)
     with workspace.open() as jail, jail.locate(visit.path) as location:
         if location.kind != "directory":
-            return file_response(visit.request, location)
+            return file_response(visit.request, workspace, location)
     return archive_response(workspace, visit.path)
 
 
 @screen(*in_places("/view"))
 def view(visit: Visit) -> Response:
     """An image or a PDF, for the page to show. Anything else is a download."""
-    with reach(visit).open() as jail, jail.locate(visit.path) as location:
+    workspace = reach(visit)
+    with workspace.open() as jail, jail.locate(visit.path) as location:
         media_type = media_type_of(location)
-        response = file_response(visit.request, location, inline_as=media_type)
+        response = file_response(visit.request, workspace, location, inline_as=media_type)
     if media_type == SVG:  # in an `img` it can neither run nor load anything; opened by itself, it downloads
         response.headers["Content-Disposition"] = disposition(location.name)
     if media_type == PDF:  # browsers refuse to start their PDF viewer in a sandbox

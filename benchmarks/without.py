@@ -1,0 +1,38 @@
+"""The `carrel` command without one of its shortcuts, which the variable WITHOUT names. Carrel has no such switch."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import anyio.to_thread
+
+from carrel.api import tools
+from carrel.cli.main import main
+from carrel.db.database import Database, Step
+from carrel.tools.threads import Threads
+
+
+def _anyios_hop(self: Threads, work: Callable[[], Any]) -> Any:
+    return anyio.to_thread.run_sync(work)
+
+
+def _through_sqlalchemy(self: Database, *steps: Step) -> Sequence[Any] | None:
+    if isinstance(values := steps[0][1], dict):
+        with self.read() as connection:
+            return connection.execute(steps[0][0], values).first()
+    with self.write() as connection:
+        for statement, rows in steps:
+            if rows := list(rows):
+                connection.execute(statement, rows)
+    return None
+
+
+if __name__ == "__main__":
+    match os.environ["WITHOUT"]:
+        case "threads":
+            Threads.run = _anyios_hop
+        case "router":
+            tools.Shortcut = lambda app: app
+        case "direct":
+            Database.direct = _through_sqlalchemy
+    main()
