@@ -1,5 +1,6 @@
 """Another user's read and write, beside one user who loads the worker."""
 
+import json
 import os
 import select
 import socket
@@ -31,7 +32,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     data = bench.scratch / "data"
     with carrel(data) as server:
         add = [sys.executable, "-m", "carrel", "users", "add", "other", "--data-dir", str(data)]
-        other = Session(replace(server, token=subprocess.check_output(add, text=True).strip()))
+        other = Session(replace(server, token=json.loads(subprocess.check_output(add))["token"]))
         (other.root / "read.txt").write_text(TEXT)
         calls = {
             "read": other.prepare("read_file", path="read.txt"),

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -115,7 +115,7 @@ class Shares(NamedTuple):
 
 @dataclass(slots=True)
 class Call:
-    """One piece of a request's work, across its attempts."""
+    """One piece of a request's work, across its attempts. It is the `current` one within its `with`."""
 
     seconds: float
     shares: Shares | None = None
@@ -132,6 +132,8 @@ class Call:
     results: dict[Hashable, Future[Any]] = field(default_factory=dict)
     """Work that it has waited for, which the next attempt must not start again."""
 
+    _outer: Token["Call | None"] = field(init=False)
+
     @property
     def seconds_left(self) -> float:
         return self.started + self.seconds - time.monotonic()
@@ -140,23 +142,17 @@ class Call:
         while self.threads:
             self.threads.popitem()[1].release()
 
-    def end(self) -> None:
+    def __enter__(self) -> None:
+        self._outer = current.set(self)
+
+    def __exit__(self, *exception: object) -> None:
+        current.reset(self._outer)
         self.leave_threads()
         while self.locks:
             self.locks.popitem()[1].release()
 
 
 current: ContextVar[Call | None] = ContextVar("call", default=None)
-
-
-@contextmanager
-def calling(call: Call) -> Iterator[None]:
-    outer = current.set(call)
-    try:
-        yield
-    finally:
-        current.reset(outer)
-        call.end()
 
 
 def claim_thread(user_id: str, workspace_id: str | None = None) -> None:

@@ -45,7 +45,8 @@ def create_api(store: Store) -> FastAPI:
     app.state.stopping = threading.Event()  # set it to end the open event streams
     app.state.events = events.Hub(store, app.state.stopping)
     handle_failures(app)
-    app.add_middleware(tools.Shortcut)
+    build = app.build_middleware_stack
+    app.build_middleware_stack = lambda: tools.Shortcut(build())  # type: ignore[method-assign]
     for module in (files, sessions, cases, history, tools, migrations, cursor, health):
         mount(app, module.router)
     generate = app.openapi

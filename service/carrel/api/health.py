@@ -11,7 +11,7 @@ from carrel.http.routing import open_router
 from carrel.http.state import store_of
 from carrel.maintenance.volume import check_writable
 from carrel.store import Store
-from carrel.waiting import Call, calling
+from carrel.waiting import Call
 
 router = open_router("Health")
 
@@ -43,6 +43,6 @@ async def readyz(request: Request) -> dict[str, str]:
 
 def _check(store: Store) -> None:
     # As a write, since SQLite goes on reading while another process holds its lock. It stores nothing.
-    with calling(Call(0, database_seconds=_PATIENCE_SECONDS)), store.db.write() as connection:
+    with Call(0, database_seconds=_PATIENCE_SECONDS), store.db.write() as connection:
         connection.execute(select(users.c.id).limit(1))
     check_writable(store)

@@ -15,7 +15,7 @@ from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.json import Json, parse_json
 from carrel.http.problems import as_error, headers_for, problem_response
 from carrel.http.routing import AnyCaller
-from carrel.http.state import bearer_token, lanes_of, store_of
+from carrel.http.state import bearer_token, header, lanes_of, store_of
 from carrel.tools.formats import Format, catalogue
 from carrel.tools.registry import TOOLS, find_tool
 from carrel.workspaces.access import reach_session
@@ -43,7 +43,7 @@ def list_tools(caller: AnyCaller, format: Format = "mcp") -> Catalogue:
 )
 async def call_tool(request: Request, session_id: str, name: str) -> Response:
     """The body is the arguments. With `Accept: text/plain`, the answer is the text meant for the model."""
-    store, as_text = store_of(request), _prefers_text(request.headers.get("accept", ""))
+    store, as_text = store_of(request), _prefers_text(header(request, b"accept"))
 
     def admit() -> str:
         workspace = reach_session(store, token, session_id)
@@ -66,7 +66,7 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
 
 
 class Shortcut:
-    """Takes tool calls straight to `call_tool`. FastAPI's way there costs more than a read does."""
+    """Takes tool calls straight to `call_tool`, past FastAPI's layers and router. See the benchmark's `shortcuts`."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -75,7 +75,11 @@ class Shortcut:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") == "POST" and (found := _CALL.fullmatch(scope["path"])):
             scope["route"], scope["path_params"] = self._route, found.groupdict()
-            response = await call_tool(Request(scope, receive), *found.groups())
+            try:
+                response = await call_tool(Request(scope, receive), *found.groups())
+            except Exception as failure:
+                await problem_response(as_error(failure))(scope, receive, send)
+                raise  # for the server to log
             await response(scope, receive, send)
         else:
             await self._app(scope, receive, send)

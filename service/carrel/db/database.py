@@ -57,7 +57,10 @@ class Database:
             yield connection
 
     def direct(self, *steps: Step) -> Sequence[Any] | None:
-        """One query, of which it returns the first row, or else any number of writes as one transaction."""
+        """One query, of which it returns the first row, or else any number of writes as one transaction.
+
+        It goes past SQLAlchemy's execution. The benchmark's group `shortcuts` shows what that gains.
+        """
         try:
             try:
                 pooled = self._spare.pop()

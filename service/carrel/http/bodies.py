@@ -9,10 +9,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive
 
 from carrel.errors import CarrelError
-from carrel.http.state import lanes_of, store_of
+from carrel.http.state import header, lanes_of, store_of
 from carrel.settings import KIB
 from carrel.tools.lanes import HangUp, wait_on_loop
-from carrel.waiting import Call, Turn, calling
+from carrel.waiting import Call, Turn
+
+BODY_IS_HERE = "carrel.body_is_here"
+"""The server sets this in the scope once all of the body has come, so that reading it needs no timer."""
 
 _SMALL_BYTES = 64 * KIB
 _GRACE_SECONDS = 0.25
@@ -23,7 +26,7 @@ Admit = Callable[[], str]
 
 
 def declared_length(request: Request) -> int | None:
-    length = request.headers.get("content-length", "")
+    length = header(request, b"content-length")
     return int(length) if length.isdecimal() and len(length) < 20 else None
 
 
@@ -47,7 +50,9 @@ class HeldBody:
     async def __aenter__(self) -> bytes:
         declared = declared_length(self._request)
         # A small body that comes with its head costs less to take than to ask about. The call checks access anyway.
-        if (declared or 0) <= min(_SMALL_BYTES, self._limit):
+        if self._request.scope.get(BODY_IS_HERE) and (declared or 0) <= _SMALL_BYTES:
+            await self._receive()
+        if not self._complete and (declared or 0) <= min(_SMALL_BYTES, self._limit):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GRACE_SECONDS):
                     while not self._complete and self._size <= _SMALL_BYTES:
@@ -84,7 +89,7 @@ class HeldBody:
         """One user gets half of it at most."""
         budget = self._settings.body_memory_bytes
         call = Call(self._settings.wait_seconds, most_waiting=self._settings.max_waiting)
-        with calling(call):
+        with call:
             for key, capacity in ((("bodies", user_id), budget // 2), ("bodies", budget)):
                 self._turns.append(turn := Turn(key, capacity, min(size, budget // 2)))
                 if turn.granted:

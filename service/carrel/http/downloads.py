@@ -61,7 +61,7 @@ def _while_allowed(workspace: Workspace, chunks: Iterable[bytes]) -> Iterator[by
     checked_at = time.monotonic()
     for chunk in chunks:
         if time.monotonic() - checked_at > _RECHECK_SECONDS:
-            with waiting.calling(waiting.Call(0)):
+            with waiting.Call(0):
                 workspace.require_access()
             checked_at = time.monotonic()
         yield chunk

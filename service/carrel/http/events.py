@@ -26,7 +26,7 @@ from carrel.http.problems import as_error
 from carrel.http.scanning import Scanner
 from carrel.http.state import lanes_of
 from carrel.store import Store
-from carrel.waiting import Call, calling
+from carrel.waiting import Call
 from carrel.workspaces.access import Workspace
 
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.08, 0.5
@@ -96,7 +96,7 @@ class Hub:
     def _collect(self, listeners: Collection[Listener], recheck: bool) -> tuple[Told, float]:
         """Also the processor time that it took."""
         start = time.thread_time()
-        with calling(Call(0)):
+        with Call(0):
             return collect(self._store, listeners, recheck), time.thread_time() - start
 
 

@@ -93,7 +93,7 @@ def _scan(batch: list[_Watched]) -> None:
     for watched in batch:
         start = time.thread_time()
         try:
-            with waiting.calling(waiting.Call(0)):
+            with waiting.Call(0):
                 watched.inventory.reconcile()
         except waiting.MustWait:  # a change is under way, and the next scan sees what it leaves
             pass

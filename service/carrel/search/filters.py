@@ -1,7 +1,7 @@
 """A small filter for each file that tells which runs of four bytes its text cannot hold.
 
 A filter is a bit set with one bit for each hash of such a run. It may let a file through in
-vain, but it never holds back one that matches.
+vain, but it never holds back one that matches. The benchmark's group `shortcuts` shows what they gain.
 """
 
 from carrel.search.patterns import Pattern

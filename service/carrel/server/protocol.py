@@ -8,6 +8,7 @@ import orjson
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from carrel.errors import CarrelError
+from carrel.http.bodies import BODY_IS_HERE
 from carrel.settings import load_settings
 
 MAX_HEAD_BYTES = 64 << 10
@@ -42,6 +43,7 @@ class BoundedHttp(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         self._in_body = False
+        self.scope[BODY_IS_HERE] = True  # type: ignore[literal-required]
         super().on_message_complete()
 
     def data_received(self, data: bytes) -> None:

@@ -19,7 +19,6 @@ T = TypeVar("T")
 HangUp = Callable[[], Awaitable[None]]
 """Returns when the caller has gone."""
 
-_THREADS: dict[Lane, int] = {"read": 32, "write": 48, "search": 8}
 _SHARES: dict[Lane, Shares] = {
     "read": Shares("read", workspace=12, user=16),
     "write": Shares("write", workspace=4, user=24),
@@ -32,10 +31,12 @@ class Lanes:
 
     def __init__(self, store: Store) -> None:
         self._settings = store.settings
-        # A read that waits for a database across a network is not brief.
-        self._threads = {
-            lane: Threads(lane, most, brief=lane == "read" and store.db.is_sqlite)
-            for lane, most in _THREADS.items()
+        # Across a network a read mostly waits for the database, so several gain by running side by side.
+        reads_at_once, long_read = (1, 0.002) if store.db.is_sqlite else (4, 0.005)
+        self._threads: dict[Lane, Threads] = {
+            "read": Threads("read", most=32, at_once=reads_at_once, long_after=long_read),
+            "write": Threads("write", most=48, at_once=4, long_after=0.025),
+            "search": Threads("search", most=8, at_once=4, long_after=0.01),
         }
 
     def run(self, lane: Lane, work: Callable[[], T], hang_up: HangUp | None = None) -> Awaitable[T]:
@@ -49,7 +50,7 @@ class Lanes:
         settings = self._settings
         seconds = settings.lock_seconds if lane == "write" else settings.wait_seconds
         call = Call(seconds, _SHARES[lane], settings.max_waiting)
-        with waiting.calling(call):
+        with call:
             while True:
                 try:
                     return await start()

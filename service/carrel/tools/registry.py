@@ -92,10 +92,11 @@ def _changes(action: str, function: Callable[..., Result]) -> Callable[..., Resu
 
 
 def _read_file(workspace: Workspace, path: str, version: str | None, **page: Any) -> Result:
+    if not version:
+        with workspace.open() as jail:
+            return reading.read_file(jail, path, **page)
     with past.open_file(workspace, path, version) as (path, file):
-        return reading.read_open_file(
-            workspace.store.settings, path, file, version and version.strip('"'), **page
-        )
+        return reading.read_open_file(workspace.store.settings, path, file, version.strip('"'), **page)
 
 
 _ALL = (

@@ -1,7 +1,8 @@
 """The hop from an event loop to a thread, where the synchronous core runs.
 
-anyio's and asyncio's own hops take as long as a whole read does, so this one is bare: a queue there, and a future
-back. The benchmark's group `shortcuts` shows what it gains.
+Threads that run side by side pass the interpreter back and forth at every system call, which costs more than a
+short job does. So only a few take jobs at once, and another joins when one of those has been at its job for long.
+The benchmark's group `shortcuts` shows what this gains over anyio's threads.
 """
 
 import asyncio
@@ -12,10 +13,10 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-_STALLED_SECONDS = 0.002
 _LENT_SECONDS = 0.008
 
 
@@ -29,104 +30,107 @@ _Job = tuple[_Outcome, contextvars.Context, Callable[[], Any]]
 _Report = tuple[Callable[[Any], None], Any]
 
 
-class Threads:
-    """Up to `most`, which start when they are needed. One of these serves one event loop.
+class _Shift:
+    """One thread's run of jobs, until none is left."""
 
-    Threads that run side by side pass the interpreter back and forth at every system call, which costs more than
-    a short job does. So for `brief` jobs the loop gives all that have arrived to one thread, and stands still while
-    that makes progress. If it stalls, the loop goes on, and gives the rest to another.
+    def __init__(self, *, watched: bool) -> None:
+        self.job_since = time.monotonic()
+        self.reports: list[_Report] | None = [] if watched else None
+        """While the loop waits for it. After that, each is sent to the loop."""
+        self.running = threading.Lock()
+        self.running.acquire()
+
+
+class Threads:
+    """Up to `most`, of which `at_once` may be at a job that is not yet `long_after` seconds old.
+
+    With `at_once` of 1 the loop does not compete either: it stands still while that thread makes progress.
+    One of these serves one event loop.
     """
 
-    def __init__(self, name: str, most: int, *, brief: bool = False) -> None:
-        self._name, self._most, self._brief = name, most, brief
-        self._batches = SimpleQueue[_Batch | None]()
-        self._arrived: deque[_Job] = deque()
-        self._started = 0
-        self._unfinished: set[_Batch] = set()
+    def __init__(self, name: str, *, most: int, at_once: int, long_after: float) -> None:
+        self._name, self._most, self._at_once, self._long_after = name, most, at_once, long_after
+        self._jobs: deque[_Job] = deque()
+        self._shifts: set[_Shift] = set()
+        self._guard = threading.Lock()
+        self._to_start = SimpleQueue[Callable[[], None] | None]()
+        self._threads = 0
+        self._next_look: asyncio.Handle | None = None
 
     def run(self, work: Callable[[], Any]) -> asyncio.Future[Any]:
         loop = asyncio.get_running_loop()
         outcome = _Outcome(loop=loop)
-        self._arrived.append((outcome, contextvars.copy_context(), work))
-        if not self._brief:
-            self._hand_over(loop)
-        elif len(self._arrived) == 1:
-            loop.call_soon(self._lend, loop)
+        self._jobs.append((outcome, contextvars.copy_context(), work))
+        if self._at_once > 1:
+            self._start_shift(loop)
+        elif len(self._jobs) == 1:  # those that arrive in this turn of the loop go together
+            loop.call_soon(self._start_shift, loop)
         return outcome
 
-    def _hand_over(self, loop: asyncio.AbstractEventLoop, *, watched: bool = False) -> "_Batch":
-        if self._started <= len(self._unfinished) < self._most:
-            with suppress(RuntimeError):  # at the system's limit, the others do the work
-                threading.Thread(target=_work, args=(self._batches,), name=self._name, daemon=True).start()
-                weakref.finalize(self, self._batches.put, None)
-                self._started += 1
-        batch = _Batch(loop, self._arrived, self._unfinished, watched)
-        self._arrived = deque()
-        self._unfinished.add(batch)
-        self._batches.put(batch)
-        return batch
-
-    def _lend(self, loop: asyncio.AbstractEventLoop) -> None:
-        if len(self._unfinished) >= self._most:  # it will have to wait for a thread
-            self._hand_over(loop)
-            return
-        self._arrived = self._hand_over(loop, watched=True).watch()
-        if self._arrived:
-            loop.call_soon(self._lend, loop)
-
-
-class _Batch:
-    def __init__(
-        self, loop: asyncio.AbstractEventLoop, jobs: deque[_Job], unfinished: set["_Batch"], watched: bool
-    ) -> None:
-        self._loop, self._jobs, self._unfinished = loop, jobs, unfinished
-        self._reports: list[_Report] | None = [] if watched else None
-        """While the loop watches. After that, each is sent to it."""
-        self._begun = 0
-        self._guard, self._running = threading.Lock(), threading.Lock()
-        self._running.acquire()
-
-    def work(self) -> None:
-        """In the thread."""
-        while True:
-            with self._guard:
-                if not self._jobs:
-                    break
-                outcome, context, work = self._jobs.popleft()
-                self._begun += 1
-            self._report(_do(outcome, context, work))
-            del outcome, context, work
-        self._unfinished.discard(self)
-        self._running.release()
-
-    def watch(self) -> deque[_Job]:
-        """In the loop. Returns the jobs that are left for another thread."""
-        until, seen = time.monotonic() + _LENT_SECONDS, 1
-        while not self._running.acquire(timeout=_STALLED_SECONDS):
-            if self._begun <= seen or time.monotonic() > until:
-                break
-            seen = self._begun
+    def _start_shift(self, loop: asyncio.AbstractEventLoop) -> None:
         with self._guard:
-            reports, self._reports = self._reports, None
-            left = self._jobs if self._begun else deque()
-            self._jobs = deque() if self._begun else self._jobs
+            wanted = self._jobs and len(self._shifts) < self._most and self._at_short_jobs() < self._at_once
+            if wanted:
+                self._shifts.add(shift := _Shift(watched=self._at_once == 1))
+        if wanted:
+            self._hand_over(shift, loop)
+            if shift.reports is not None:
+                self._watch(shift)
+        if self._jobs and self._next_look is None:
+            self._next_look = loop.call_later(self._long_after / 2, self._look_again, loop)
+
+    def _look_again(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._next_look = None
+        self._start_shift(loop)
+
+    def _at_short_jobs(self) -> int:
+        since = time.monotonic() - self._long_after
+        return sum(shift.job_since > since for shift in self._shifts)
+
+    def _hand_over(self, shift: _Shift, loop: asyncio.AbstractEventLoop) -> None:
+        if self._threads < len(self._shifts):
+            with suppress(RuntimeError):  # at the system's limit, the others do the work
+                threading.Thread(target=_serve, args=(self._to_start,), name=self._name, daemon=True).start()
+                weakref.finalize(self, self._to_start.put, None)
+                self._threads += 1
+        self._to_start.put(partial(self._work, shift, loop))
+
+    def _watch(self, shift: _Shift) -> None:
+        until = time.monotonic() + _LENT_SECONDS
+        while not shift.running.acquire(timeout=self._long_after):
+            if (now := time.monotonic()) > until or now > shift.job_since + self._long_after:
+                break
+        with self._guard:
+            reports, shift.reports = shift.reports, None
         for report, value in reports or ():
             report(value)
-        return left
 
-    def _report(self, report: _Report) -> None:
+    def _work(self, shift: _Shift, loop: asyncio.AbstractEventLoop) -> None:
+        """In a thread."""
+        while job := self._next_job(shift):
+            report = _do(*job)
+            with self._guard:
+                if shift.reports is not None:
+                    shift.reports.append(report)
+                    continue
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(report[0], report[1])
+        shift.running.release()
+
+    def _next_job(self, shift: _Shift) -> _Job | None:
         with self._guard:
-            if self._reports is not None:
-                self._reports.append(report)
-                return
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(report[0], report[1])
+            self._shifts.remove(shift)
+            if not self._jobs or (self._shifts and self._at_short_jobs() >= self._at_once):
+                return None
+            shift.job_since = time.monotonic()
+            self._shifts.add(shift)
+            return self._jobs.popleft()
 
 
-def _work(batches: SimpleQueue[_Batch | None]) -> None:
-    while batch := batches.get():
-        batch.work()
-        del batch
+def _serve(to_start: SimpleQueue[Callable[[], None] | None]) -> None:
+    while work := to_start.get():
+        work()
+        del work  # or an idle thread would keep its `Threads` alive
 
 
 def _do(outcome: _Outcome, context: contextvars.Context, work: Callable[[], Any]) -> _Report:
