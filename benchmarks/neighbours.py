@@ -32,7 +32,8 @@ def rows(bench: Bench) -> Iterator[Row]:
     data = bench.scratch / "data"
     with carrel(data) as server:
         add = [sys.executable, "-m", "carrel", "users", "add", "other", "--data-dir", str(data)]
-        other = Session(replace(server, token=json.loads(subprocess.check_output(add))["token"]))
+        added = json.loads(subprocess.run(add, capture_output=True, check=True).stdout)
+        other = Session(replace(server, token=added["token"]))
         (other.root / "read.txt").write_text(TEXT)
         calls = {
             "read": other.prepare("read_file", path="read.txt"),

@@ -45,7 +45,15 @@ def fill(store: Store, api: Api) -> dict[str, str]:
     deleted = api.session()
     deleted.write("a.txt", "in the trash")
     api.ok("DELETE", deleted.url)
+    packed = api.session(external_id="packed")
+    appended = [packed.write("log.txt", "line\n" * 9000, mode="append")["version"] for _ in range(2)]
+    packed.write("log.txt", "")
+    (packed.root / "many").mkdir()
+    for number in range(50):  # too much for the database, once they are deleted together
+        (packed.root / f"many/{number}.txt").write_text(f"{number:7}" * 1000)
+    packed.call("delete_file", path="many", recursive=True)
     return {
+        "appended": appended[-1],
         "token": api.token,
         "session_token": agent.with_token().api.token,
         "session": agent.id,

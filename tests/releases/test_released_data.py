@@ -58,6 +58,13 @@ def test_released_data_opens_whole(release, source, tmp_path, env, carrel, reque
     assert agent.call("read_file", path="Notes/plan.md")["version"] == facts["small"]
     assert (agent.root / "drafts/long.txt").exists()
 
+    if "appended" in facts:  # from 0.2.0 on
+        packed = owner.session(external_id="packed")
+        packed.call("restore_file", path="many")
+        assert all(packed.read(f"many/{number}.txt") == f"{number:7}" * 1000 for number in range(50))
+        packed.call("restore_file", path="log.txt", version=facts["appended"])
+        assert (packed.root / "log.txt").read_text() == "line\n" * 18_000
+
     assert Path(trash.restore(store, facts["deleted"])["path"], "a.txt").read_text() == "in the trash"
     assert owner.session(external_id="old-chat").read("Notes/Plan.md") == "_Description: Plan_\n\nStep one"
     (table,) = store.data.archives.glob("*.jsonl")
