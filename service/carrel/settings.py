@@ -75,7 +75,7 @@ class Settings(BaseSettings):
         None, gt=0, description="The most that its sessions' messages hold. Default: as for its files."
     )
     max_staged_bytes: ByteSize | None = Field(
-        None, gt=0, description="The most in one user's staged uploads. Default: as for a workspace."
+        None, gt=0, description="The most in one user's staged uploads. Default: two workspaces' worth."
     )
     history_days: float = _limit(30, "How long changes, kept versions and checkpoints are kept.")
     history_bytes: ByteSize = _size(10 * GIB, "The most kept content for each workspace, as it is stored.")

@@ -41,7 +41,7 @@ def test_nginx_alone_is_published_and_names_the_two_replicas_which_share_a_volum
     assert (published, port["host_ip"]) == ({}, "127.0.0.1")
     assert f"listen {port['target']};" in NGINX_CONF.read_text()
     assert services["nginx"]["volumes"][0]["source"] == str(NGINX_CONF)
-    first, second = (services[name] for name in re.findall(r"server (\S+):8000", NGINX_CONF.read_text()))
+    first, second = (services[name] for name in set(re.findall(r"server (\S+):8000", NGINX_CONF.read_text())))
     assert first["volumes"] == second["volumes"]
     assert first["environment"]["PGPASSWORD"] == services["postgres"]["environment"]["POSTGRES_PASSWORD"]
 

@@ -250,7 +250,7 @@ def test_random_paths_resolve_inside_or_are_refused_and_leak_no_descriptor(tmp_p
                     resolved += 1
             except CarrelError:
                 continue
-        assert len(os.listdir("/dev/fd")) == open_before
+        assert len(os.listdir("/dev/fd")) <= open_before  # what earlier tests left may close meanwhile
     assert resolved > 500
 
 

@@ -54,7 +54,7 @@ def test_uploads_under_way_count_together(agent, store):
     assert snapshot(agent.root) == {"Notes": None, "chunked": b"x" * 40, "after": b"x" * 60}
 
 
-@pytest.mark.settings(max_workspace_bytes=100)
+@pytest.mark.settings(max_workspace_bytes=50)
 def test_a_users_staged_uploads_have_a_limit(owner, user, store):
     def stage(api, content):
         return api.request("POST", "/v1/uploads?name=a", content=content).status_code

@@ -52,7 +52,7 @@ def _admit(store: Store, owner: User, under_way: int) -> None:
     )
     with store.db.read() as connection:
         files, size = connection.execute(staged).one()
-    most_bytes = store.settings.max_staged_bytes or store.settings.max_workspace_bytes
+    most_bytes = store.settings.max_staged_bytes or 2 * store.settings.max_workspace_bytes
     if (size or 0) + under_way > most_bytes or files >= store.settings.max_workspace_files:
         raise CarrelError(
             "quota_exceeded",

@@ -1,6 +1,7 @@
 """Running a request's work: in its lane's threads, and on the event loop while it waits (`carrel.waiting`)."""
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -26,8 +27,11 @@ _SHARES: dict[Lane, Shares] = {
 }
 
 
-class Lanes:
-    """Each lane has its own threads, so none starves another. One of these serves one event loop."""
+class Lanes(threading.local):
+    """Each lane has its own threads, so none starves another.
+
+    It is local to a thread, so an app that is run by several event loops has lanes for each.
+    """
 
     def __init__(self, store: Store) -> None:
         self._settings = store.settings
