@@ -47,7 +47,8 @@ def main(arguments: list[str]) -> None:
         command += ["--python", sys.executable]
     if arguments[0] == "test":
         os.chdir(ROOT)
-        command += ["pytest", *(arguments[1:] or ["-n", "auto"])]
+        workers = (os.cpu_count() or 1) + 1  # tests often wait for a process
+        command += ["pytest", *(arguments[1:] or ["-n", str(workers), "--dist", "worksteal"])]
     else:
         command += ["--no-dev", "carrel", *arguments]
     if os.name == "nt":  # Windows has no real exec
