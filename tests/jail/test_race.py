@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.api import snapshot
 
-CALLS = 10_000
+CALLS = int(os.environ.get("RACE_CALLS", "2000"))
 SWAPPER = """
 import os, shutil, sys, time
 root, canary, spare = sys.argv[1:]

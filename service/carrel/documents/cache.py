@@ -158,6 +158,8 @@ def _parse_into_cache(
     source: int, kind: DocumentKind, limits: Limits, digest: str, path: str, owners: Sequence[str]
 ) -> IO[bytes]:
     """The file comes back open, and closes with its last reference, so deleting the cache harms no reader."""
+    if cached := _open_cached(path, limits):  # another parse ended after the caller had looked
+        return open(cached[0], "rb")
     text = _new_file(limits.folder)
     record = parse(source, text.fileno(), kind, limits, digest, owners)
     if record.get("refusal") == "changed":
