@@ -10,7 +10,8 @@ from pydantic import ByteSize
 from carrel.cli.main import COMMANDS, load_command
 from carrel.errors import CODES
 from carrel.settings import Settings
-from carrel.tools.registry import TOOLS, Tool
+from carrel.tools.registry import TOOLS
+from carrel.tools.tool import Tool
 
 PAGE = Path(__file__).parent.parent / "docs/reference.md"
 

@@ -10,7 +10,8 @@ from carrel.accounts.users import ensure_user
 from carrel.cases.sessions import create_session
 from carrel.settings import Settings
 from carrel.store import Store
-from carrel.tools.registry import Result, find_tool
+from carrel.tools.registry import find_tool
+from carrel.tools.tool import Result
 from carrel.workspaces.access import Workspace, owners_workspace
 
 

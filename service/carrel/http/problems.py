@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, from_os_error
 from carrel.http.json import Json
-from carrel.tools.registry import explain
+from carrel.tools.tool import explain
 
 MEDIA_TYPE = "application/problem+json"
 CODE_HEADER = "carrel-error-code"

@@ -18,7 +18,7 @@ from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.json import parse_json
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.store import Store
-from carrel.tools.registry import Lane
+from carrel.tools.tool import Lane
 from carrel.waiting import claim_thread
 from carrel.workspaces.access import Workspace, reach_case, reach_session, reach_workspace
 

@@ -24,7 +24,7 @@ from carrel.errors import CarrelError
 from carrel.http.json import parse_json
 from carrel.mcp.server import WorkspaceAccess, protocol_error, server_for
 from carrel.settings import Settings
-from carrel.tools.registry import explain
+from carrel.tools.tool import explain
 
 Reply = dict[str, Any]
 

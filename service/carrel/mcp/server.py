@@ -14,7 +14,8 @@ from carrel.errors import CarrelError
 from carrel.mcp import notes, tools
 from carrel.tools.formats import catalogue
 from carrel.tools.lanes import HangUp, Lanes
-from carrel.tools.registry import TOOLS, Lane
+from carrel.tools.registry import TOOLS
+from carrel.tools.tool import Lane
 from carrel.workspaces.access import Workspace
 
 Result = dict[str, Any]

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, Literal
 
-from carrel.tools.registry import TOOLS, Tool
+from carrel.tools.registry import TOOLS
 from carrel.tools.schemas import Schema, input_schema, output_schema
+from carrel.tools.tool import Tool
 
 Format = Literal["mcp", "openai", "openai-responses", "anthropic", "gemini"]
 Declaration = dict[str, Any]

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from carrel import waiting
 from carrel.errors import CarrelError
 from carrel.store import Store
-from carrel.tools.registry import Lane
 from carrel.tools.threads import Threads
+from carrel.tools.tool import Lane
 from carrel.waiting import BusyError, Call, MustWait, Shares
 
 T = TypeVar("T")

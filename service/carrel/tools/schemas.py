@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from carrel.tools.registry import Tool
+from carrel.tools.tool import Tool
 
 Schema = dict[str, Any]
 

@@ -21,7 +21,7 @@ from carrel.errors import CarrelError
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.problems import as_error
 from carrel.http.state import lanes_of
-from carrel.tools.registry import Lane
+from carrel.tools.tool import Lane
 from carrel.web import guards
 from carrel.web.visit import Visit, parse_form, url
 from carrel.web.wording import size

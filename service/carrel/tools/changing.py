@@ -1,0 +1,144 @@
+"""The tools that make one change."""
+
+from pydantic import Field
+
+from carrel.files.changing import deleting, editing, moving, writing
+from carrel.files.changing.deleting import DeleteResult
+from carrel.files.changing.editing import EditResult
+from carrel.files.changing.moving import MoveResult
+from carrel.files.changing.writing import FolderResult, WriteMode, WriteResult
+from carrel.tools.arguments import Arguments, ExpectedVersion, Path
+from carrel.tools.escapes import escape
+from carrel.tools.rendering import counted
+from carrel.tools.tool import Tool, changes
+
+
+class WriteFile(Arguments):
+    path: Path
+    content: str
+    description: str | None = Field(None, description="For a note: one line that listings show.")
+    mode: WriteMode = "overwrite"
+    expected_version: ExpectedVersion = None
+
+
+class EditFile(Arguments):
+    path: Path
+    old_text: str = Field(description="Exactly as in the file, without line numbers.")
+    new_text: str
+    replace_all: bool = False
+    expected_version: ExpectedVersion = None
+
+
+class DeleteFile(Arguments):
+    path: Path
+    recursive: bool = Field(False, description="Needed for a folder with content.")
+
+
+class MoveFile(Arguments):
+    source: Path
+    destination: Path = Field(description="The whole new path.")
+    overwrite: bool = False
+
+
+class CreateDirectory(Arguments):
+    path: Path
+
+
+def _written(result: WriteResult) -> str:
+    verb = "Created" if result["created"] else "Updated"
+    said = (
+        f"{verb} {escape(result['path'])} ({counted(result['size'], 'byte')}, version {result['version']})."
+    )
+    return f"{said} Listings describe it as: {result['description']}" if "description" in result else said
+
+
+def _edited(result: EditResult) -> str:
+    count = counted(result["replacements"], "replacement")
+    said = f"Edited {escape(result['path'])} ({count}, version {result['version']})."
+    cut = "[The diff was cut. read_file shows the whole result.]" if result["truncated"] else ""
+    return "\n".join(filter(None, [said, result["diff"].removesuffix("\n"), cut]))
+
+
+def _deleted(result: DeleteResult) -> str:
+    return f"Deleted {escape(result['path'])}. restore_file brings it back."
+
+
+def _moved(result: MoveResult) -> str:
+    return f"Moved {escape(result['source'])} to {escape(result['destination'])}."
+
+
+def _copied(result: MoveResult) -> str:
+    return f"Copied {escape(result['source'])} to {escape(result['destination'])}."
+
+
+def _folder_made(result: FolderResult) -> str:
+    path = escape(result["path"])
+    return f"Created {path}/." if result["created"] else f"{path}/ exists already."
+
+
+WRITE_FILE = Tool(
+    "write_file",
+    "Write a text file, making its folders. Keep notes for later as Notes/<topic>.md, with a description.",
+    WriteFile,
+    writing.WriteResult,
+    changes("write", writing.write_file),
+    _written,
+    destructive=True,
+    idempotent=False,
+)
+
+
+EDIT_FILE = Tool(
+    "edit_file",
+    "Replace exact text in a file. old_text must be unique unless replace_all is set.",
+    EditFile,
+    editing.EditResult,
+    changes("edit", editing.edit_file),
+    _edited,
+    destructive=True,
+    idempotent=False,
+)
+
+
+DELETE_FILE = Tool(
+    "delete_file",
+    "Delete a file or folder. restore_file can bring it back.",
+    DeleteFile,
+    deleting.DeleteResult,
+    changes("delete", deleting.delete_file),
+    _deleted,
+    destructive=True,
+)
+
+
+MOVE_FILE = Tool(
+    "move_file",
+    "Move or rename a file or folder.",
+    MoveFile,
+    moving.MoveResult,
+    changes("move", moving.move_file),
+    _moved,
+    destructive=True,
+    idempotent=False,
+)
+
+
+COPY_FILE = Tool(
+    "copy_file",
+    "Copy a file or folder.",
+    MoveFile,
+    moving.MoveResult,
+    changes("copy", moving.copy_file),
+    _copied,
+    destructive=True,
+)
+
+
+CREATE_DIRECTORY = Tool(
+    "create_directory",
+    "Make a folder and its parents.",
+    CreateDirectory,
+    writing.FolderResult,
+    changes("mkdir", writing.create_directory),
+    _folder_made,
+)

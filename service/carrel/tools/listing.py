@@ -1,0 +1,42 @@
+"""`list_files`."""
+
+from pydantic import Field
+
+from carrel.files import listing
+from carrel.files.listing import ListEntry, ListResult
+from carrel.tools.arguments import Arguments, Count, PageToken, Path
+from carrel.tools.escapes import escape
+from carrel.tools.rendering import counted, skipped_lines, way_on
+from carrel.tools.tool import Tool, reads
+
+
+class ListFiles(Arguments):
+    path: Path = "."
+    pattern: str | None = Field(None, description="Glob, such as *.md.")
+    recursive: bool = Field(False, description="Include all subfolders.")
+    limit: Count = 1000
+    cursor: PageToken = None
+
+
+def _entries(result: ListResult) -> str:
+    lines = [_entry(entry) for entry in result["entries"]] or ["No entries."]
+    return "\n".join([*lines, *skipped_lines(result), *way_on(result)])
+
+
+def _entry(entry: ListEntry) -> str:
+    path, kind = escape(entry["path"]), entry["type"]
+    if kind != "file":
+        return f"{path}/" if kind == "directory" else f"{path} ({kind})"
+    line = f"{path} ({counted(entry['size'], 'byte')})"
+    return f"{line}: {entry['description']}" if "description" in entry else line
+
+
+LIST_FILES = Tool(
+    "list_files",
+    "List a folder, or find files by name. Shows the description of each note in Notes/.",
+    ListFiles,
+    listing.ListResult,
+    reads(listing.list_files),
+    _entries,
+    lane="read",
+)
