@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from carrel.files.text.encodings import UTF8, detect, shown
 from carrel.settings import Settings
+from carrel.text.encodings import UTF8, detect, shown
 from checks.session import Session, new_session
 
 PATTERNS = [

@@ -53,6 +53,10 @@ class Settings(BaseSettings):
         description="What text that is not UTF-8 may be guessed to be, comma-separated: either encodings, as "
         "`windows-1252,cp850`, or some of `modern_web`, `legacy_iso`, `legacy_mac`, `legacy_regional` and `dos`.",
     )
+    semantic_model: str | None = Field(
+        None,
+        description="With `carrel[semantic]`, the model that finds by meaning: a folder, or a name on the hub.",
+    )
 
     max_json_bytes: ByteSize = _size(16 * MIB, "The largest JSON body.")
     max_json_depth: int = _limit(64, "How deeply a JSON body may nest.")
@@ -62,9 +66,13 @@ class Settings(BaseSettings):
     max_path_depth: int = _limit(64, "The most names in a path.")
     max_pattern_bytes: ByteSize = _size(4 * KIB, "The longest regular expression or glob.")
     max_result_chars: int = _limit(100_000, "The most characters in one tool result.")
+    max_model_chars: int = Field(
+        30_000, ge=2000, description="The most that a model is sent by one call, over MCP or as `text/plain`."
+    )
+    max_batch_changes: int = _limit(200, "The most changes in one call of `change_files`.")
     max_edit_bytes: ByteSize = _size(32 * MIB, "The largest file that is edited, or given a note header.")
     search_seconds: float = _limit(10, "How long one search runs before it returns what it has.")
-    max_document_bytes: ByteSize = _size(200 * MIB, "The largest PDF or DOCX, unpacked, read as text.")
+    max_document_bytes: ByteSize = _size(200 * MIB, "The largest document, unpacked, read as text.")
     document_seconds: float = _limit(60, "How long the parser may take over one document.")
     max_workspace_bytes: ByteSize = _size(10 * GIB, "A workspace's quota of bytes.")
     max_workspace_files: int = _limit(200_000, "A workspace's quota of files.")
@@ -80,6 +88,7 @@ class Settings(BaseSettings):
     history_days: float = _limit(30, "How long changes, kept versions and checkpoints are kept.")
     history_bytes: ByteSize = _size(10 * GIB, "The most kept content for each workspace, as it is stored.")
     cache_bytes: ByteSize = _size(1 * GIB, "The most document text cached on disk.")
+    index_bytes: ByteSize = _size(2 * GIB, "The most disk for the indexes of `find_passages`, all together.")
     search_cache_bytes: ByteSize = _size(64 * MIB, "The most memory that a worker gives to search filters.")
     upload_hours: float = _limit(24, "How long a staged upload is kept.")
     lock_seconds: float = _limit(60, "How long a change waits for its workspace before it answers 503.")

@@ -8,7 +8,7 @@ import pytest
 from reportlab.pdfgen.canvas import Canvas
 
 from carrel.documents import cache, prune_cache
-from carrel.documents.kinds import OLE_MAGIC
+from carrel.documents.formats.docx import OLE_MAGIC
 from carrel.files.reading import read_file
 from carrel.files.versions import digest_of
 from carrel.search import search_files
@@ -23,7 +23,7 @@ UNREADABLE = {
     "cut.pdf": (pdf("needle")[:300], "damaged"),
     "noise.pdf": (bytes(range(256)), "damaged"),
     "locked.docx": (OLE_MAGIC + bytes(8) + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
-    "renamed.docx": (OLE_MAGIC + bytes(8), "old .doc"),
+    "renamed.docx": (OLE_MAGIC + bytes(8), "does not read"),
     "scan.docx": (docx("<w:p/>", image=""), "scanned"),
     "cut.docx": (docx(f"<w:p>{run('needle')}</w:p>")[:200], "damaged"),
     "broken.docx": (docx(f"<w:p>{run('needle')}</w:p><w:p>"), "damaged"),

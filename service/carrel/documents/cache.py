@@ -15,49 +15,61 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from carrel import disk, waiting
-from carrel.documents.kinds import DocumentKind, Limits, UnreadableError
-from carrel.documents.pool import parse
+from carrel import disk, locking, waiting
+from carrel.documents.limits import Limits
+from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role, parse
+from carrel.documents.recognition import INSTALMENT
+from carrel.documents.refusals import UnreadableError
+from carrel.documents.text import Text
 from carrel.jail import OpenFile
 from carrel.memo import Memo
 
 if TYPE_CHECKING:
     from carrel.settings import Settings
 
-_FORMAT = 1  # in each name; raise it when the text that a parser gives changes
+_FORMAT = 2  # in each name; raise it when the text that a parser gives changes
 _RETRY_SECONDS = 600
 _TOUCH_SECONDS = 3600
+_LOCK_SECONDS = 3600
 
 _digests = Memo[str](4 << 20)
-_parsing: dict[tuple[str, Limits], Future[IO[bytes]]] = {}
+_parsing: dict["_Job", Future[IO[bytes]]] = {}
 _lock = threading.Lock()
 
 
-class Text(NamedTuple):
-    """A document's text: the first `size` bytes of an open file, in UTF-8."""
+class _Job(NamedTuple):
+    digest: str
+    kind: str
+    limits: Limits
+    role: Role
 
-    fd: int
-    size: int
-    pages: list[int]
-    """The line on which each page starts, if it has pages."""
+    @property
+    def path(self) -> str:
+        return f"{self.limits.folder}/{self.digest}.{self.kind}.{_FORMAT}"
 
 
 @contextmanager
 def open_text(
-    file: OpenFile, kind: DocumentKind, limits: Limits, *, wait: float | None = None
+    file: OpenFile, kind: str, limits: Limits, *, wait: float | None = None, role: Role = FOR_CALLER
 ) -> Iterator[Text]:
-    """A document's text, or UnreadableError. After `wait` seconds TimeoutError, while the parser goes on."""
+    """A document's text, or UnreadableError. After `wait` seconds TimeoutError, while the parser goes on.
+
+    In the role `RECOGNISING`, the next instalment of its pictures is recognised first.
+    """
     if file.stat.st_size > limits.max_bytes:
         raise UnreadableError("large")
-    digest = _digest(file)
-    path = f"{limits.folder}/{digest}.{kind}.{_FORMAT}"
-    fd, record = _open_cached(path, limits) or _open_parsed(file, kind, limits, digest, path, wait)
+    job = _Job(_digest(file), kind, limits, role)
+    text = _open_cached(job)
+    if text and role is RECOGNISING and text.awaits_recognition:
+        os.close(text.fd)
+        text = None
+    text = text or _open_parsed(file, job, wait)
     try:
-        if "refusal" in record:
-            raise UnreadableError(record["refusal"])
-        yield Text(fd, record["size"], record["pages"])
+        if refusal := text.refusal:
+            raise UnreadableError(refusal)
+        yield text
     finally:
-        os.close(fd)
+        os.close(text.fd)
 
 
 def prune_cache(settings: "Settings") -> int:
@@ -87,27 +99,29 @@ def _digest(file: OpenFile) -> str:
     return digest
 
 
-def _open_cached(path: str, limits: Limits) -> tuple[int, dict[str, Any]] | None:
+def _open_cached(job: _Job) -> Text | None:
     try:
-        fd = os.open(path, os.O_RDONLY)
+        fd = os.open(job.path, os.O_RDONLY)
     except OSError:
         return None
     with suppress(OSError, ValueError, KeyError, TypeError):
         status = os.fstat(fd)
         record = _record(fd, status.st_size)
-        if record["max_bytes"] == limits.max_bytes and _still_holds(record, limits):
+        if _still_holds(record, job.limits):
             if time.time() - status.st_mtime > _TOUCH_SECONDS:
                 os.utime(fd)  # tells `prune_cache` that it is in use
-            return fd, record
+            return Text(fd, record)
     os.close(fd)
     return None
 
 
 def _still_holds(record: dict[str, Any], limits: Limits) -> bool:
     """A busy machine can make a sound document slow, so that verdict is not for ever."""
+    if (record["max_bytes"], record["encodings"]) != (limits.max_bytes, limits.encodings):
+        return False
     if record.get("refusal") not in ("slow", "crashed"):
         return True
-    return bool(record["seconds"] == limits.seconds and time.time() - record["at"] < _RETRY_SECONDS)
+    return bool(record["seconds"] == limits.seconds and time.time() < record["retry_at"])
 
 
 def _record(fd: int, size: int) -> dict[str, Any]:
@@ -120,19 +134,18 @@ def _record(fd: int, size: int) -> dict[str, Any]:
     return record
 
 
-def _open_parsed(
-    file: OpenFile, kind: DocumentKind, limits: Limits, digest: str, path: str, wait: float | None
-) -> tuple[int, dict[str, Any]]:
+def _open_parsed(file: OpenFile, job: _Job, wait: float | None) -> Text:
     """Callers who want one document at once share one parse, which outlives those who stop waiting."""
 
     def run(source: int, future: Future[IO[bytes]]) -> None:
         try:
             try:
-                text = _parse_into_cache(source, kind, limits, digest, path, call.owners if call else ())
+                work = _recognise if job.role is RECOGNISING else _parse
+                text = work(source, job, call.owners if call else ())
             finally:
                 os.close(source)
                 with _lock:
-                    del _parsing[path, limits]
+                    del _parsing[job]
         except Exception as error:
             future.set_exception(error)
         else:
@@ -140,40 +153,72 @@ def _open_parsed(
 
     call = waiting.current.get()
     with _lock:
-        future = (call and call.results.get(path)) or _parsing.get((path, limits))
+        future = (call and call.results.get(job)) or _parsing.get(job)
         if future is None:
             future = Future()
             threading.Thread(target=run, args=(os.dup(file.fd), future), daemon=True).start()
-            _parsing[path, limits] = future
+            _parsing[job] = future
     if call and wait is None:
-        call.results[path] = future
+        call.results[job] = future
     text = (
         waiting.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
     )
-    record = _record(text.fileno(), os.fstat(text.fileno()).st_size)
-    return os.dup(text.fileno()), record
+    return Text(os.dup(text.fileno()), _record(text.fileno(), os.fstat(text.fileno()).st_size))
 
 
-def _parse_into_cache(
-    source: int, kind: DocumentKind, limits: Limits, digest: str, path: str, owners: Sequence[str]
-) -> IO[bytes]:
+def _parse(source: int, job: _Job, owners: Sequence[str]) -> IO[bytes]:
     """The file comes back open, and closes with its last reference, so deleting the cache harms no reader."""
-    if cached := _open_cached(path, limits):  # another parse ended after the caller had looked
-        return open(cached[0], "rb")
-    text = _new_file(limits.folder)
-    record = parse(source, text.fileno(), kind, limits, digest, owners)
+    if cached := _open_cached(job):  # another parse ended after the caller had looked
+        return open(cached.fd, "rb")
+    text, record = _run_parser(source, job, owners, [], 0)
+    if record.get("refusal") in ("slow", "crashed"):
+        if job.role is not FOR_CALLER:  # it gave way to others, so a caller may fare better
+            raise UnreadableError(record["refusal"])
+        record["retry_at"] = time.time() + _RETRY_SECONDS
+    if cached := _open_cached(job):  # which may hold recognised text by now
+        return open(cached.fd, "rb")
+    return _keep(job, text, record)
+
+
+def _recognise(source: int, job: _Job, owners: Sequence[str]) -> IO[bytes]:
+    """One instalment. The model takes a core and much memory, so all workers and replicas take turns."""
+    os.makedirs(job.limits.folder, mode=0o700, exist_ok=True)
+    with locking.lock(f"{job.limits.folder}.lock", _LOCK_SECONDS):
+        known = []
+        if cached := _open_cached(job):
+            if not cached.awaits_recognition:
+                return open(cached.fd, "rb")
+            os.close(cached.fd)
+            known = cached.record["recognised"]
+        text, record = _run_parser(source, job, owners, known, INSTALMENT)
+        if "refusal" in record:  # the rest of the document can still be read
+            text, record = _run_parser(source, job._replace(role=FOR_CALLER), owners, known, 0)
+            record["retry_at"] = time.time() + _RETRY_SECONDS
+        return _keep(job, text, record)
+
+
+def _run_parser(
+    source: int, job: _Job, owners: Sequence[str], recognised: list[str], recognise: int
+) -> tuple[IO[bytes], dict[str, Any]]:
+    text = _new_file(job.limits.folder)
+    task = {"kind": job.kind, "digest": job.digest, "recognised": recognised, "recognise": recognise}
+    record = parse(source, text.fileno(), task, job.limits, job.role, owners)
     if record.get("refusal") == "changed":
         raise UnreadableError("changed")
+    return text, record
+
+
+def _keep(job: _Job, text: IO[bytes], record: dict[str, Any]) -> IO[bytes]:
     if "refusal" in record:
         text.truncate(0)
-    record |= {"size": text.seek(0, os.SEEK_END), "at": time.time()}
-    encoded = json.dumps(record | {"max_bytes": limits.max_bytes, "seconds": limits.seconds}).encode()
+    record |= job.limits._asdict() | {"size": text.seek(0, os.SEEK_END), "folder": None}
+    encoded = json.dumps(record).encode()
     text.write(encoded + len(encoded).to_bytes(8))
     text.flush()
     with suppress(OSError):  # without a cache the document is still read
         os.fsync(text.fileno())
-        Path(path).unlink(missing_ok=True)
-        os.link(text.name, path)
+        os.link(text.name, whole := f"{text.name}.whole")
+        os.replace(whole, job.path)
     return text
 
 

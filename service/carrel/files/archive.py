@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from carrel import disk
 from carrel.errors import CarrelError
-from carrel.files.text.encodings import shown
 from carrel.jail import Entry, walk
+from carrel.text.encodings import shown
 
 _FIRST_DAY, _LAST_DAY = 315_619_200, 4_102_444_800  # a zip's dates run from 1980
 _SAMPLE = 16 << 10

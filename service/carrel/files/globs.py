@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from carrel.errors import CarrelError, quoted
 from carrel.files import regex
-from carrel.files.text.encodings import shown
+from carrel.text.encodings import shown
 
 _TOKEN = re.compile(
     r"(?P<folders>(?<![^/{,])\*\*+/)|(?P<deep>\*\*+)|\[(?P<set>[!^]?+\]?+(?:\[:[a-z]+:\]|[^\]])*+)\]|\\(?P<escaped>.)|.",

@@ -15,10 +15,10 @@ from carrel.files.arguments import check_at_least, check_page_token_path, check_
 from carrel.files.folder_cache import cached_folder
 from carrel.files.globs import Glob, compile_glob
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
-from carrel.files.text import encodings
 from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, kind_of
 from carrel.jail.walk import walk_runs
 from carrel.memo import Memo
+from carrel.text import encodings
 
 _NOTE_START = 64 << 10
 _DESCRIPTION_CHARS = 1000

@@ -7,17 +7,16 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from carrel import documents
+from carrel import documents, images
 from carrel.errors import CarrelError, quoted
-from carrel.files import images
 from carrel.files.arguments import check_at_least
+from carrel.files.content import Content
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
-from carrel.files.text import encodings
-from carrel.files.text.content import Content
 from carrel.files.versions import HASHED_UP_TO, version_of
 from carrel.jail import Jail, OpenFile
 from carrel.memo import Memo
 from carrel.settings import Settings
+from carrel.text import encodings
 
 MAX_IMAGE_BYTES = 5_000_000
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from carrel.files.changing.states import State, examine_at, same
-from carrel.files.text.merging import merge
 from carrel.files.versions import digest_of
 from carrel.history.plan import NOT_KEPT, Plan
 from carrel.history.timeline import Timeline, Whereabouts
+from carrel.text.merging import merge
 from carrel.workspaces.change_log import is_within, states_of
 from carrel.workspaces.contents import Contents
 

@@ -116,7 +116,7 @@ class Jail:
                 "The workspace's folder is missing on the server.",
                 "Ask the operator to run `carrel doctor` and to put the folder back.",
             ) from None
-        self._root = root
+        self.root = root
         self.settings = settings
 
     def locate(self, path: str, *, follow: bool = True) -> Location:
@@ -126,7 +126,7 @@ class Jail:
             if odd := self._with_backslash_in_a_name(path, follow):
                 return odd
             path = path.replace("\\", "/")
-        names = spelling.split(path, self._root, self._in_root)
+        names = spelling.split(path, self.root, self._in_root)
         spelling.check_depth(len(names), self.settings)
         return self._descend(names, follow=follow, exact=False)
 
@@ -229,9 +229,9 @@ class Jail:
             return name  # no longer a link: look again
         if not target.startswith("/"):
             return target
-        inside = spelling.below(self._root, target)
+        inside = spelling.below(self.root, target)
         if inside is None:
-            inside = spelling.below(os.path.realpath(self._root), target)
+            inside = spelling.below(os.path.realpath(self.root), target)
         if inside is None:
             raise _leads_out(names)
         return inside or "/"

@@ -3,10 +3,10 @@
 import zlib
 from collections.abc import Iterator
 
-from carrel.files.text.content import Content
-from carrel.files.text.encodings import Encoding, is_valid_utf8
+from carrel.files.content import Content
 from carrel.search.events import Event, Match, Position, Query
 from carrel.search.patterns import Pattern
+from carrel.text.encodings import Encoding, is_valid_utf8
 
 BLOCK = 256 << 10
 LONGEST_LINE = 8 << 20

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from carrel.documents import kind_of
-from carrel.files.text.encodings import HEAD, UTF8, detect, is_clean_utf8
 from carrel.jail.walk import read_small
 from carrel.memo import Memo
 from carrel.search.filters import NOT_TEXT, Sieve
 from carrel.search.lines import searchable
 from carrel.search.patterns import Pattern
+from carrel.text.encodings import HEAD, UTF8, detect, is_clean_utf8
 
 STRIDE = 1 << 20
 """A scan says where it is after about this many bytes, or files that cost as much."""

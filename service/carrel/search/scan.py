@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from carrel import documents
 from carrel.errors import CarrelError, from_os_error
+from carrel.files.content import Content
 from carrel.files.folder_cache import cached_folder
 from carrel.files.globs import compile_glob
-from carrel.files.text import encodings
-from carrel.files.text.content import Content
 from carrel.jail import Entry, OpenFile
 from carrel.jail.walk import walk_runs
 from carrel.memo import Memo
@@ -18,6 +17,7 @@ from carrel.search import lines
 from carrel.search.events import ALL_LINES, BINARY, MOST_BINARIES_NAMED, Event, Position, Query
 from carrel.search.patterns import compile_pattern
 from carrel.search.quick_look import STRIDE, QuickLook
+from carrel.text import encodings
 
 _READ_WHOLE = 64 << 10
 _DOCUMENT_WAIT = 0.02
@@ -116,7 +116,7 @@ class Scan:
                 self.quick_look.wants_binaries = self._binaries <= MOST_BINARIES_NAMED
                 yield Position(entry.path, ALL_LINES), BINARY
 
-    def _document(self, file: OpenFile, kind: documents.DocumentKind, start: Position) -> Iterator[Event]:
+    def _document(self, file: OpenFile, kind: str, start: Position) -> Iterator[Event]:
         while True:
             try:
                 with documents.open_text(file, kind, self._limits, wait=_DOCUMENT_WAIT) as text:

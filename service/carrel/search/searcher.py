@@ -12,7 +12,6 @@ from typing import Any
 
 from carrel import documents
 from carrel.errors import CarrelError
-from carrel.files.text import encodings
 from carrel.jail import Entry
 from carrel.memo import ENTRY_BYTES, Memo
 from carrel.processes import become_child, receive, send
@@ -20,6 +19,7 @@ from carrel.search.events import Event, Position, Query
 from carrel.search.filters import ANYTHING, NOT_TEXT, make_filter
 from carrel.search.lines import searchable
 from carrel.search.scan import Scan, Scope, read_head
+from carrel.text import encodings
 
 _FIRST_REPORT, _LONGEST_REPORT, _LONGEST_TURN = 0.002, 0.04, 0.5
 _QUIET_SECONDS = 0.05

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
-from carrel.files.text.diffs import unified_diff
-from carrel.files.text.merging import common_length
+from carrel.text.diffs import unified_diff
+from carrel.text.merging import common_length
 
 _MOST_CHARS = 300_000
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")

@@ -9,10 +9,10 @@ from markupsafe import Markup
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.files import notes
-from carrel.files.images import image_type
 from carrel.files.reading import ReadResult, read_file
-from carrel.files.text import encodings
+from carrel.images import image_type
 from carrel.jail import Entry, Jail
+from carrel.text import encodings
 from carrel.web import markdown
 from carrel.web.place import ShownWorkspace
 from carrel.web.visit import Fields

@@ -13,8 +13,8 @@ from carrel.accounts.tokens import Caller, unauthorized
 from carrel.accounts.users import User
 from carrel.db.paging import Paging
 from carrel.errors import CarrelError
-from carrel.files.text.encodings import shown
 from carrel.http.state import store_of
+from carrel.text.encodings import shown
 from carrel.web import guards
 from carrel.web.templating import templates
 

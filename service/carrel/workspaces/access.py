@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Text, and_, bindparam, exists, or_, select
 
-from carrel import waiting
+from carrel import documents, waiting
 from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, digest_of
 from carrel.accounts.users import User
 from carrel.clock import now_ms
@@ -67,6 +67,7 @@ class Workspace:
             except BaseException:
                 journal.abandon()
                 raise
+            documents.prepare(jail, (path for path in journal.arrived() if documents.has_suffix(path)))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -9,10 +9,10 @@ from carrel.errors import CarrelError, quoted
 from carrel.files.changing import writing
 from carrel.files.changing.states import Found, check_version, examine
 from carrel.files.changing.writing import WriteResult, check_characters, decode, write_file
-from carrel.files.text.encodings import UTF8, Encoding, shown
-from carrel.files.text.merging import common_length
 from carrel.jail import Jail
 from carrel.settings import MIB, Settings
+from carrel.text.encodings import UTF8, Encoding, shown
+from carrel.text.merging import common_length
 from carrel.workspaces.access import Workspace
 
 _MOST_BYTES = 2 * MIB  # a browser's text box crawls beyond this

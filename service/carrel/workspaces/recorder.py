@@ -131,6 +131,11 @@ class Recorder:
         self._own.append(change)
         self._count([change.before, change.left], [change.after])
 
+    def arrived(self) -> list[str]:
+        """The files that have new content."""
+        changes = (each for each in self._outside + self._own if not each.left)
+        return [each.path for each in changes if each.after and each.after.kind == "file"]
+
     def also_commit(self, step: Step) -> None:
         self._also.append(step)
 

@@ -12,10 +12,10 @@ from carrel.files.changing.journal import Journal
 from carrel.files.changing.placing import Piece, place
 from carrel.files.changing.states import Change, Found, State, file_state
 from carrel.files.changing.steps import Append
-from carrel.files.text.encodings import SAMPLE, Encoding, detect, usual_line_end
 from carrel.files.versions import as_digest
 from carrel.jail import Jail
 from carrel.memo import fingerprint
+from carrel.text.encodings import SAMPLE, Encoding, detect, usual_line_end
 
 _REMEMBERED_FROM = 256 << 10
 _ATOMIC_BYTES = 4096  # a kill does not cut a write of one page short

@@ -17,8 +17,8 @@ from carrel.files.changing.writing import (
     too_large_to_edit,
     with_line_ends_of,
 )
-from carrel.files.text.diffs import nearest_passage, unified_diff
 from carrel.jail import Jail
+from carrel.text.diffs import nearest_passage, unified_diff
 
 _MOST_LINES_NAMED = 20
 _MOST_DIFF_CHARS = 20_000

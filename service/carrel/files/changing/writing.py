@@ -16,9 +16,9 @@ from carrel.files.changing.journal import Journal
 from carrel.files.changing.placing import Piece, make_folder, make_parents, place, publish_over
 from carrel.files.changing.states import Change, Found, State, check_version, examine, examine_at, file_state
 from carrel.files.changing.steps import Hidden
-from carrel.files.text.encodings import UTF8, Encoding, binary_file, detect, usual_line_end
 from carrel.files.versions import digest_of
 from carrel.jail import Jail, Location
+from carrel.text.encodings import UTF8, Encoding, binary_file, detect, usual_line_end
 
 WriteMode = Literal["overwrite", "create", "append"]
 Precondition = Callable[[str | None], None]

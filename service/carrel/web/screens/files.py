@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from carrel.db.paging import Paging
 from carrel.errors import CarrelError, from_os_error
-from carrel.files.text.encodings import shown
 from carrel.jail import NOTES, Jail, Location, check_new_name
+from carrel.text.encodings import shown
 from carrel.tools.registry import TOOLS
 from carrel.web.folder_pages import describe_entry, folder_page
 from carrel.web.place import ShownWorkspace, in_places, place_of

@@ -8,12 +8,12 @@ from starlette.responses import Response
 from carrel.cases.sessions import get_session
 from carrel.errors import CarrelError
 from carrel.files.changing.states import examine_at
-from carrel.files.text import encodings
 from carrel.history.log import ChangeInfo, get_change, history_page, path_now
 from carrel.history.past import find_version, read_content
 from carrel.history.undo import restore_file, undo_change
 from carrel.jail import Jail
 from carrel.settings import MIB
+from carrel.text import encodings
 from carrel.web import wording
 from carrel.web.diffs import Diff, compare
 from carrel.web.place import UNTITLED, ShownWorkspace, in_places, place_of, session_url

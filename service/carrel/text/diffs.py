@@ -6,8 +6,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from carrel.files.text.encodings import shown
-from carrel.files.text.merging import Hunk, common_length, hunks
+from carrel.text.encodings import shown
+from carrel.text.merging import Hunk, common_length, hunks
 
 _CONTEXT = 3
 _MOST_COUNTERPARTS = 50

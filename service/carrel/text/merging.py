@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import eq
 from typing import NamedTuple
 
-from carrel.files.text.encodings import UTF8, by_bom, is_binary
+from carrel.text.encodings import UTF8, by_bom, is_binary
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _MOST_PAIRS = 1_000_000_000  # about a sixth of a second for the exact comparison

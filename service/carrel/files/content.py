@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from carrel import documents
-from carrel.files.text.encodings import UTF8, Encoding
+from carrel.text.encodings import UTF8, Encoding
 
 
 @dataclass(slots=True)

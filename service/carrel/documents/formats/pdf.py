@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from typing import Any
 
-from carrel.documents.kinds import UnreadableError
+import pypdfium2  # type: ignore[import-untyped,unused-ignore]
+
+from carrel.documents.refusals import UnreadableError
+from carrel.documents.transcript import Transcript
 
 # PDFium joins a word that a hyphen splits over two lines, and leaves one of these in its place.
 _JOINED_WORD = re.compile("[\x02\ufffe](\\S*) ?\n?")
@@ -14,10 +16,7 @@ _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0
 _CLEAN = _LIGATURES | dict.fromkeys([*range(9), *range(11, 32), 0xFFFF], " ") | {0xAD: "", 0xA0: " "}
 
 
-def pdf_pages(data: bytes) -> Iterator[str]:
-    """Each page as one or more whole lines."""
-    import pypdfium2  # type: ignore[import-untyped,unused-ignore]
-
+def read(data: bytes, out: Transcript) -> None:
     try:
         document = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
@@ -25,20 +24,18 @@ def pdf_pages(data: bytes) -> Iterator[str]:
         raise UnreadableError("encrypted" if locked else "damaged") from None
     with document:
         respace = "Ghostscript" in document.get_metadata_value("Producer")
-        has_text = has_damage = False
         for index in range(len(document)):
+            out.page()
             try:
                 page = document[index]
                 letters = page.get_textpage()
-                text = _tidy(_spaced_by_place(letters) if respace else letters.get_text_range())
+                if text := _tidy(_spaced_by_place(letters) if respace else letters.get_text_range()):
+                    out.line(text)
+                else:
+                    out.picture(lambda: page.render(scale=2.5).to_pil())  # noqa: B023
                 page.close()
             except pypdfium2.PdfiumError:
-                text, has_damage = "[This page is damaged.]", True
-            else:
-                has_text = has_text or bool(text)
-            yield text + "\n"
-    if not has_text:
-        raise UnreadableError("damaged" if has_damage else "scanned")
+                out.unread("damaged")
 
 
 def _spaced_by_place(letters: Any) -> str:

@@ -2,12 +2,12 @@
 
 import codecs
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from carrel.errors import CarrelError, quoted
-from carrel.files.images import image_type
+from carrel.errors import CarrelError, bad_argument, quoted
+from carrel.images import image_type
 
 HEAD = 8192
 """A NUL among this many first bytes makes a file binary. A later one is damage in a text file."""
@@ -17,6 +17,7 @@ SAMPLE = 8 << 20
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _ASCII = bytes(range(128))
 _PDF = b"%PDF-"
+_NO_CHARACTER_SETS = ("idna", "raw-unicode", "utf-7", "charmap", "iso2022", "hz")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Encoding:
     bom: bytes = b""
     unit: int = 1
     """The bytes in one code unit."""
+    guessed: bool = False
+    cr: bool = False
+    """Most lines end in a bare CR, as on old Macs. Only then does a bare CR end a line."""
 
     @property
     def errors(self) -> str:
@@ -69,16 +73,30 @@ BOMS = tuple(encoding.bom for encoding in _MARKED)
 _NOT_CLEAN = (_PDF, codecs.BOM_UTF8)
 
 
-def detect(data: bytes, candidates: str, *, complete: bool = True) -> Encoding | None:
+def detect(
+    data: bytes, candidates: str, *, complete: bool = True, named: str | None = None
+) -> Encoding | None:
     """The encoding of a file, or None if it is binary. Turn `complete` off for the start of one.
 
     `candidates` is the setting `encodings`. For a complete file, `encode(decode(data)) == data`.
+    `named` is a caller's `encoding`, which is taken in place of looking.
     """
-    if is_binary(data):
-        return None
     sample = data[:SAMPLE]
-    encoding = by_bom(data) or (UTF8 if _is_utf8(sample) else _guess(sample, candidates))
-    return encoding if encoding and (not complete or _lossless(encoding, data)) else None
+    if named:
+        encoding: Encoding | None = _named(named, data)
+    elif is_binary(data):
+        return None
+    else:
+        encoding = by_bom(data) or (UTF8 if _is_utf8(sample) else _guess(sample, candidates))
+    if encoding is None or (complete and not _lossless(encoding, data)):
+        return None
+    if 13 in sample and ends_lines_with_cr(sample if encoding.unit == 1 else encoding.show(sample).encode()):
+        return replace(encoding, cr=True)
+    return encoding
+
+
+def ends_lines_with_cr(data: bytes) -> bool:
+    return data.count(b"\r") - data.count(b"\r\n") > data.count(b"\n")
 
 
 def is_binary(head: bytes) -> bool:
@@ -101,7 +119,14 @@ def is_valid_utf8(data: bytes) -> bool:
 
 
 def usual_line_end(text: str) -> str:
-    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+    pairs, feeds = text.count("\r\n"), text.count("\n")
+    return "\r" if text.count("\r") - pairs > feeds else "\r\n" if 2 * pairs > feeds else "\n"
+
+
+def with_line_feeds(text: str, cr: bool) -> str:
+    """Each line end as a line feed. `cr` is that of the file's `Encoding`."""
+    text = text.replace("\r\n", "\n")
+    return text.replace("\r", "\n") if cr else text
 
 
 def shown(text: str) -> str:
@@ -123,6 +148,23 @@ def by_bom(data: bytes) -> Encoding | None:
     if not data.startswith(BOMS):
         return None
     return next(encoding for encoding in _MARKED if data.startswith(encoding.bom))
+
+
+def _named(name: str, data: bytes) -> Encoding:
+    try:
+        codec = codecs.lookup(name).name.removesuffix("-sig")
+        for marked in _MARKED:
+            if marked.codec.startswith(codec) and data.startswith(marked.bom):
+                return marked
+        codec += "-le" * (codec in ("utf-16", "utf-32"))
+        line_end = "\r\n".encode(codec)
+    except (LookupError, ValueError):
+        line_end = b""
+    # Lines are found in the bytes, which leaves out EBCDIC and Python's codecs that are no character sets.
+    if line_end.replace(b"\0", b"") != b"\r\n" or codec.startswith(_NO_CHARACTER_SETS):
+        hint = "Name one such as utf-8, utf-16-le, windows-1252, cp850 or shift_jis."
+        raise bad_argument("encoding", f"is {quoted(name, 40)}, which Carrel does not read.", hint)
+    return Encoding(name.lower(), codec, unit=len(line_end) // 2)
 
 
 def _is_utf8(sample: bytes) -> bool:
@@ -147,7 +189,7 @@ def _guess(sample: bytes, candidates: str) -> Encoding | None:
     # Plain lines say nothing of the encoding, and a page of them would drown out the others.
     telling = b"".join(b"\n" + line for line in sample.split(b"\n") if not line.isascii())
     name = chardet.detect(telling, prefer_superset=True, **_choice(candidates))["encoding"]
-    return Encoding(name.lower(), codecs.lookup(name).name) if name else None
+    return Encoding(name.lower(), codecs.lookup(name).name, guessed=True) if name else None
 
 
 @cache

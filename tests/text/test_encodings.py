@@ -5,9 +5,9 @@ import pytest
 from carrel.errors import CarrelError
 from carrel.files.listing import list_files
 from carrel.files.reading import read_file
-from carrel.files.text import encodings
-from carrel.files.text.encodings import HEAD, SAMPLE, UTF8
 from carrel.settings import Settings, load_settings
+from carrel.text import encodings
+from carrel.text.encodings import HEAD, SAMPLE, UTF8
 from tests.support.files import matches, whole_text
 
 LEGACY = [

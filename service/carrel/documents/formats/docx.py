@@ -10,19 +10,20 @@ from collections.abc import Iterator
 from typing import IO
 from xml.etree.ElementTree import Element, iterparse, parse
 
-from carrel.documents.kinds import OLE_MAGIC, UnreadableError
-from carrel.documents.wordml import Numbering, attribute, block_lines, name_of
+from carrel.documents.formats.wordml import Numbering, attribute, block_lines, name_of
+from carrel.documents.refusals import UnreadableError
+from carrel.documents.transcript import Transcript
 
+OLE_MAGIC = b"\xd0\xcf\x11\xe0"
 _NOTES = {"footnotes": "Footnote", "endnotes": "Endnote", "comments": "Comment"}
 
 
-def docx_lines(data: bytes, max_bytes: int) -> Iterator[str]:
+def read(data: bytes, out: Transcript) -> None:
     if data.startswith(OLE_MAGIC):
-        raise UnreadableError("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "old")
+        raise UnreadableError("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "unknown")
     with zipfile.ZipFile(io.BytesIO(data)) as package:
         # zipfile never gives more than a member claims to hold, so the claims can be trusted.
-        if sum(member.file_size for member in package.infolist()) > max_bytes:
-            raise UnreadableError("large")
+        out.unpack(sum(member.file_size for member in package.infolist()))
         if any(member.flag_bits & 1 for member in package.infolist()):
             raise UnreadableError("encrypted")
         main = _related(package, "").get("officeDocument", ["word/document.xml"])[0]
@@ -33,7 +34,7 @@ def docx_lines(data: bytes, max_bytes: int) -> Iterator[str]:
         for lines in (_body(package, main, numbering), _margins(package, parts, numbering)):
             for line in lines:
                 has_text = has_text or bool(line.strip())
-                yield line + "\n"
+                out.line(line)
         if not has_text and "image" in parts:
             raise UnreadableError("scanned")
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from carrel.files.text.diffs import unified_diff
-from carrel.files.text.merging import merge
+from carrel.text.diffs import unified_diff
+from carrel.text.merging import merge
 from tests.support.git import git, merge_file
 from tests.support.history import numbered
 

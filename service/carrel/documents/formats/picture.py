@@ -1,0 +1,32 @@
+"""A picture, for the text that it shows. A TIFF, as scanners and faxes make it, may have several pages."""
+
+import io
+from functools import partial
+
+from PIL import Image, ImageOps
+
+from carrel.documents.refusals import UnreadableError
+from carrel.documents.transcript import Transcript
+
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")  # for some others Pillow runs outside programs
+
+
+def open_picture(data: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(data), formats=_FORMATS)
+
+
+def read(data: bytes, out: Transcript) -> None:
+    try:
+        picture = open_picture(data)
+    except Image.DecompressionBombError:
+        raise UnreadableError("large") from None
+    pages = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
+    for index in range(pages):
+        if pages > 1:
+            out.page()
+        out.picture(partial(_upright, picture, index))
+
+
+def _upright(picture: Image.Image, index: int) -> Image.Image:
+    picture.seek(index)
+    return ImageOps.exif_transpose(picture)

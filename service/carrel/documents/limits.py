@@ -1,0 +1,29 @@
+"""What bounds the reading of one document."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from carrel.datadir import DataDir
+
+if TYPE_CHECKING:
+    from carrel.settings import Settings
+
+MOST_LEVELS = 4
+"""Of files within files: a PDF in a ZIP in a forwarded mail is at level 3."""
+MOST_PARTS = 2000
+"""Attachments and members of archives, at all levels together."""
+
+
+class Limits(NamedTuple):
+    """The settings that matter here, as plain values that can go to another process."""
+
+    folder: str
+    max_bytes: int
+    seconds: float
+    encodings: str
+
+    @classmethod
+    def of(cls, settings: "Settings") -> "Limits":
+        folder = DataDir(settings.data_dir).cache / "documents"
+        return cls(
+            str(folder), int(settings.max_document_bytes), settings.document_seconds, settings.encodings
+        )

@@ -1,0 +1,51 @@
+"""Why a document, or a file within one, gives no text."""
+
+from typing import NamedTuple
+
+from carrel.documents.limits import MOST_LEVELS, MOST_PARTS
+from carrel.errors import CarrelError, quoted
+
+GET_OCR = "The operator can install `carrel[ocr]`, which recognises the text in scans and pictures."
+
+
+class _Refusal(NamedTuple):
+    cause: str
+    hint: str
+    code: str = "binary_file"
+
+
+_REFUSALS = {
+    "encrypted": _Refusal("encrypted: it needs a password", "Ask for a copy without the password."),
+    "damaged": _Refusal("damaged: it does not parse", "Ask for another copy, or restore an earlier one."),
+    "unknown": _Refusal("in a format that Carrel does not read", "Ask for a copy as PDF, DOCX or text."),
+    "scanned": _Refusal("scanned or a picture, and `carrel[ocr]` is not installed to read it", GET_OCR),
+    "recognising": _Refusal("scanned or a picture, and its text is being recognised", "Try again shortly."),
+    "unrecognised": _Refusal(
+        "scanned or a picture, and recognising its text failed", "It is tried again in ten minutes."
+    ),
+    "blank": _Refusal(
+        "blank, or shows only pictures in which no text was recognised", "Ask for another copy."
+    ),
+    "large": _Refusal(
+        "too large: unpacked, it is past the limit for a document", "Split it into parts.", "too_large"
+    ),
+    "nested": _Refusal(f"packed more than {MOST_LEVELS} levels deep", "Unpack it first.", "too_large"),
+    "many": _Refusal(f"past the limit of {MOST_PARTS} files within one", "Unpack it first.", "too_large"),
+    "slow": _Refusal("too complex: parsing it went past the time limit", "Split it into parts.", "too_large"),
+    "crashed": _Refusal("damaged or too complex: the parser gave up", "Ask for another copy."),
+    "changed": _Refusal("being changed by another program", "Try again.", "version_conflict"),
+}
+
+
+class UnreadableError(Exception):
+    """A document that gives no text. Reading and searching give the same `reason`."""
+
+    def __init__(self, refusal: str) -> None:
+        super().__init__(refusal)
+        self.refusal = refusal
+        self.cause, self._hint, self._code = _REFUSALS[refusal]
+        self.reason = f"The document is {self.cause}."
+
+    def about(self, path: str) -> CarrelError:
+        detail = f"{quoted(path)} cannot be read as text. {self.reason}"
+        return CarrelError(self._code, detail, self._hint, cause=self.refusal)

@@ -1,0 +1,166 @@
+"""What a format's reader writes to: the text, its pages and headings, and an account of what was not read."""
+
+import importlib
+import unicodedata
+from collections.abc import Callable
+from typing import IO, TYPE_CHECKING, Any
+
+from carrel.documents import table
+from carrel.documents.limits import MOST_LEVELS, MOST_PARTS, Limits
+from carrel.documents.recognition import Recogniser
+from carrel.documents.refusals import UnreadableError
+from carrel.documents.text import Gap
+from carrel.text import encodings
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_MOST_HEADINGS, _TITLE_CHARS = 10_000, 200
+
+
+class OutputError(BaseException):
+    """The text cannot be stored. It is no `Exception`, so that no reader takes it for damage in its file."""
+
+
+class Transcript:
+    def __init__(self, target: IO[bytes], limits: Limits, recogniser: Recogniser) -> None:
+        self.limits = limits
+        self._target, self._recogniser = target, recogniser
+        self._size = self._unpacked = self._embedded = 0
+        self._line, self._has_text = 1, False
+        self._kind = ""
+        self._names: list[str] = []  # of the files within files that lead to the one being read
+        self._page = 0
+        self._pages: list[int] = []
+        self._labels: dict[int, str] = {}
+        self._headings: list[tuple[str, int, int]] = []
+        self._parts: list[tuple[int, str]] = []
+        self._gaps: list[Gap] = []
+
+    def line(self, text: str = "") -> None:
+        """Add one line, or several with line feeds between them."""
+        data = unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n") + "\n")
+        self._has_text = self._has_text or not data.isspace()
+        try:
+            self._size += self._target.write(data.encode(errors="replace"))
+        except OSError as error:
+            raise OutputError(error.errno) from None
+        self._line += data.count("\n")
+        if self._size > self.limits.max_bytes:
+            raise UnreadableError("large")
+
+    def page(self, label: str = "") -> None:
+        """Begin a page, slide or sheet. `label` is its printed number or its name."""
+        self._end_page()
+        self._page += 1
+        label = "" if label == str(self._page) else " ".join(label.split())[:_TITLE_CHARS]
+        if self._names:
+            self._parts.append((self._line, self._place()))
+            self.line(f"[{table.FORMATS[self._kind].unit.title()} {self._page}{label and ': '}{label}]")
+            return
+        self._pages.append(self._line)
+        if label:
+            self._labels[self._page] = label
+
+    def heading(self, title: str, level: int = 1) -> None:
+        """Put the next line into the outline. This writes no text."""
+        if (title := " ".join(title.split())[:_TITLE_CHARS]) and len(self._headings) < _MOST_HEADINGS:
+            self._headings.append((title, level + len(self._names), self._line))
+
+    def picture(self, image: Callable[[], "Image"]) -> None:
+        """A picture that may hold text, such as a scanned page. `image` is called only to recognise it."""
+        text = self._recogniser.text_of(image)
+        if text:
+            self.line(f"[Recognised from a picture; it may hold mistakes]\n{text}\n[End of recognised text]")
+        else:
+            self.unread("scanned" if text is None else "blank")
+
+    def gap(self, what: str) -> None:
+        """Say that something on this page, or in this file, was not read, as in `a chart was not read`."""
+        self._note_gap("", what)
+
+    def unread(self, refusal: str) -> None:
+        """Say that this page gave no text, and why: one of `refusals`, such as `damaged`."""
+        self._note_gap(refusal, "")
+
+    def unpack(self, size: int) -> None:
+        """Call this before unpacking that many bytes. All of one document shares one limit."""
+        if self._unpacked + size > self.limits.max_bytes:
+            raise UnreadableError("large")
+        self._unpacked += size
+
+    def embed(self, name: str, content: Callable[[], bytes], *, label: str = "Attachment") -> None:
+        """Read a file within this one. If it cannot be read, that is said, and the caller goes on."""
+        name = " ".join(name.split())[:_TITLE_CHARS] or "unnamed"
+        self.heading(name)
+        outer = self._kind, self._page
+        self._names.append(name)
+        self._page = 0
+        self._parts.append((self._line, self._place()))
+        self.line(f"[{label}: {name}]")
+        try:
+            self._embedded += 1
+            if len(self._names) > MOST_LEVELS or self._embedded > MOST_PARTS:
+                raise UnreadableError("many" if self._embedded > MOST_PARTS else "nested")
+            _guarded(lambda: self._read_file(name, content()))
+        except UnreadableError as error:
+            self._page = 0
+            self.unread(error.refusal)
+            self.line(f"[Not read: it is {error.cause}]")
+        finally:
+            self._names.pop()
+            self._kind, self._page = outer
+            self._parts.append((self._line, self._place()))
+
+    def read(self, kind: str, data: bytes) -> None:
+        """Read `data` as that format. A reader calls it to hand over a file that is not what its name says."""
+        self._kind = kind
+        _guarded(lambda: importlib.import_module(f"carrel.documents.formats.{kind}").read(data, self))
+
+    def finish(self) -> dict[str, Any]:
+        """The record that `text.Text` is made from."""
+        self._end_page()
+        return {
+            "kind": self._kind,
+            "has_text": self._has_text,
+            "pages": self._pages,
+            "labels": self._labels,
+            "headings": self._headings,
+            "parts": self._parts,
+            "gaps": self._gaps,
+        }
+
+    def _read_file(self, name: str, data: bytes) -> None:
+        head = data[: encodings.HEAD]
+        encoding = encodings.detect(data, self.limits.encodings, complete=False)
+        if kind := table.kind_of_text(head, name, markup=True) if encoding else table.kind_of(head, name):
+            self.read(kind, data)
+        elif encoding:
+            self.line(encoding.show(data[len(encoding.bom) :]).rstrip("\r\n"))
+        else:
+            raise UnreadableError("unknown")
+
+    def _end_page(self) -> None:
+        """Every page has a line, so that no two start on one."""
+        if not self._names and self._pages and self._pages[-1] == self._line:
+            self.line()
+
+    def _place(self) -> str:
+        page = f", {table.FORMATS[self._kind].unit} {self._page}" if self._names and self._page else ""
+        return " > ".join(self._names) + page
+
+    def _note_gap(self, refusal: str, what: str) -> None:
+        gap = Gap(" > ".join(self._names), self._page, refusal, what)
+        if gap not in self._gaps[-10:]:
+            self._gaps.append(gap)
+
+
+def _guarded(read: Callable[[], None]) -> None:
+    try:
+        read()
+    except UnreadableError:
+        raise
+    except MemoryError:
+        raise UnreadableError("large") from None
+    except Exception as error:  # each library has its own ways to say it
+        raise UnreadableError("damaged") from error

@@ -1,0 +1,1 @@
+"""Bytes as text: encodings, line ends, and differences between texts."""
