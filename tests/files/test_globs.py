@@ -1,10 +1,13 @@
 import fnmatch
 import random
+import re
 import sys
 
 import pytest
 
 from carrel.errors import CarrelError
+from carrel.files.globs import why_none
+from carrel.files.listing import list_files
 from tests.support.files import listed, refused
 
 pytestmark = pytest.mark.usefixtures("each_engine")
@@ -83,3 +86,73 @@ def test_any_glob_gives_a_listing_or_a_clear_error(jail, put):
         except CarrelError as error:
             outcomes.add(error.code)
     assert outcomes == {list, "invalid_pattern"}
+
+
+CASE = ["SCAN01.TXT", "a.md", "b.csv", "docs/Lease 2024.pdf", "docs/old/d.rtf", "docs/old/e.Docx"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause", "meant"),
+    [
+        ("*.txt", "case", ["SCAN01.TXT"]),
+        ("scan*", "case", ["SCAN01.TXT"]),
+        ("Docs/*.PDF", "case", ["docs/Lease 2024.pdf"]),
+        ("*.md,*.csv", "{a,b}", ["a.md", "b.csv"]),
+        ("*.md, *.csv", "{a,b}", ["a.md", "b.csv"]),
+        ("*.md *.csv", "{a,b}", ["a.md", "b.csv"]),
+        ("*.md|*.csv", "{a,b}", ["a.md", "b.csv"]),
+        ("*.md;*.csv", "{a,b}", ["a.md", "b.csv"]),
+        ("*.md OR *.csv", "{a,b}", ["a.md", "b.csv"]),
+        ("*.(md|csv)", "{a,b}", ["a.md", "b.csv"]),
+        ("*.{odt, csv}", "{a,b}", ["b.csv"]),
+        ('["*.md", "*.csv"]', "{a,b}", ["a.md", "b.csv"]),
+        ("*.md,*.txt", "case", ["SCAN01.TXT", "a.md"]),
+        ("md,csv", "suffix", ["a.md", "b.csv"]),
+        (".md", "suffix", ["a.md"]),
+        ("md", "suffix", ["a.md"]),
+        ("'*.md'", "quotes", ["a.md"]),
+        (r".*\.md$", "regular expression", ["a.md"]),
+        (r"\.(md|csv)$", "regular expression", ["a.md", "b.csv"]),
+        (r"^SCAN\d+", "regular expression", ["SCAN01.TXT"]),
+        ("old", "folder", ["docs/old/d.rtf", "docs/old/e.Docx"]),
+        ("*.pdf", "recursive", ["docs/Lease 2024.pdf"]),
+        ("*.docx", "recursive", ["docs/old/e.Docx"]),
+        ("docs/*.rtf", "**/", ["docs/old/d.rtf"]),
+        ("old/*.rtf", "**/", ["docs/old/d.rtf"]),
+        ("/home/me/case/*.md", "that folder", ["a.md"]),
+        ("lease", "whole name", ["docs/Lease 2024.pdf"]),
+    ],
+)
+def test_a_glob_that_chose_no_file_is_told_one_that_would(jail, put, pattern, cause, meant):
+    for path in CASE:
+        put(path)
+    result = list_files(jail, pattern=pattern)
+    said, better = re.fullmatch(r"(.*)`(.*)` would choose .*", result["hint"]).groups()
+    assert (result["entries"], cause in said) == ([], True), result
+    assert listed(jail, pattern=better) == meant
+
+
+def test_failing_all_else_the_hint_names_the_suffixes(jail, put, root):
+    (root / "empty").mkdir()
+    for path in ("a.md", "docs/b.md", "docs/c.pdf", "LICENSE"):
+        put(path)
+    assert "2 '*.md', 1 with no suffix, 1 '*.pdf'." in list_files(jail, pattern="*.xlsx")["hint"]
+    assert "no files" in list_files(jail, "empty", pattern="*")["hint"]
+    assert "1 '*.pdf'." in list_files(jail, "docs/c.pdf", pattern="*.md")["hint"]
+    assert "hint" not in list_files(jail, pattern="*.md")
+
+
+def test_a_search_is_told_of_a_folders_name_and_of_nothing_if_a_file_is_chosen(jail, put):
+    put("docs/old/a.md")
+    with jail.locate(".") as top:
+        assert ("`docs/**`" in why_none(top, "docs"), why_none(top, "*.md")) == (True, "")
+
+
+def test_a_huge_folder_does_not_hide_its_neighbour_from_the_hint(jail, put, monkeypatch):
+    monkeypatch.setattr("carrel.files.globs._MOST_NAMES", 40)
+    monkeypatch.setattr("carrel.files.globs._MOST_NAMES_OF_ONE_FOLDER", 10)
+    for number in range(50):
+        put(f"node_modules/{number}/index.js")
+    put("src/A.PY")
+    assert "`**/*.PY`" in list_files(jail, pattern="*.py")["hint"]
+    assert list_files(jail, pattern="*.rs")["hint"].endswith("and others.")

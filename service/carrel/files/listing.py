@@ -13,7 +13,7 @@ from carrel.errors import CarrelError, from_os_error
 from carrel.files import notes
 from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
 from carrel.files.folder_cache import cached_folder
-from carrel.files.globs import Glob, compile_glob
+from carrel.files.globs import Glob, compile_glob, why_none
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, kind_of
 from carrel.jail.walk import walk_runs
@@ -44,6 +44,7 @@ class ListResult(TypedDict):
     path: str
     entries: list[ListEntry]
     skipped: NotRequired[list[Skipped]]
+    hint: NotRequired[str]
     truncated: bool
     next_cursor: str | None
 
@@ -76,6 +77,8 @@ def list_files(
                     result["next_cursor"] = pack_page_token("list", entries[-1]["path"])
                     break
                 entries.append(entry)
+        if pattern and not entries and (hint := why_none(top, pattern, recursive=recursive)):
+            result["hint"] = hint
         return result
 
 

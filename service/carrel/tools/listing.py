@@ -20,6 +20,8 @@ class ListFiles(Arguments):
 
 def _entries(result: ListResult) -> str:
     lines = [_entry(entry) for entry in result["entries"]] or ["No entries."]
+    if "hint" in result:
+        lines.append(f"[{result['hint']}]")
     return "\n".join([*lines, *skipped_lines(result), *way_on(result)])
 
 
