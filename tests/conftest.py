@@ -33,6 +33,7 @@ def pytest_configure(config):
     gc.set_threshold(20_000)  # as the `carrel` command does
     for name in [name for name in os.environ if name.startswith("CARREL_")]:
         del os.environ[name]
+    os.environ["CARREL_OCR"] = "false"  # it takes seconds for each picture, so its own tests turn it on
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of processes
 
 

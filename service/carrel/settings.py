@@ -53,6 +53,9 @@ class Settings(BaseSettings):
         description="What text that is not UTF-8 may be guessed to be, comma-separated: either encodings, as "
         "`windows-1252,cp850`, or some of `modern_web`, `legacy_iso`, `legacy_mac`, `legacy_regional` and `dos`.",
     )
+    ocr: bool = Field(
+        True, description="Recognise the text in scans and pictures, if `carrel[ocr]` is installed."
+    )
     semantic_model: str | None = Field(
         None,
         description="With `carrel[semantic]`, the model that finds by meaning: a folder, or a name on the hub.",

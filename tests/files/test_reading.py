@@ -1,12 +1,13 @@
 import os
 import random
+import re
 import tracemalloc
 
 import pytest
 
 from carrel.errors import CarrelError
 from carrel.files import reading
-from carrel.files.page_tokens import pack_page_token
+from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.files.reading import MAX_IMAGE_BYTES, read_file
 from carrel.files.versions import HASHED_UP_TO, digest_of
 from tests.support.files import pages, refused, settle, whole_text
@@ -79,11 +80,12 @@ def test_pages_put_any_text_back_together(jail_with, put):
         more = [] if codec == "gbk" else ["😀", "ਊ", "x\ufeff"]
         text = "".join(chance.choices(pieces + more, k=chance.randrange(30)))
         put("a.txt", text.encode(codec))
-        seen = ""
+        seen, with_feeds = "", re.sub("\r(?!\n)", "\n", text)
+        lines = with_feeds if with_feeds.count("\n") > 2 * text.count("\n") else text
         for page in pages(read_file, chance.choice(jails), "a.txt", limit=chance.choice([1, 3, 2000])):
-            assert page["start_line"] == seen.count("\n") + 1
+            assert page["start_line"] == lines[: len(seen)].count("\n") + 1
             seen += page["content"]
-            assert page["end_line"] == seen[:-1].count("\n") + bool(seen)
+            assert page["end_line"] == lines[: len(seen)][:-1].count("\n") + bool(seen)
         assert seen == text
 
 
@@ -124,7 +126,7 @@ def test_a_made_up_cursor_gives_a_page_or_a_clear_error(jail, put):
             cursor = chance.choice(
                 [
                     real[:at] + chance.choice("Aé=_\0") + real[at + 1 :],
-                    pack_page_token("read", first["version"], number, at),
+                    pack_page_token("read", unpack_page_token("read", real, str, int, int)[0], number, at),
                 ]
             )
             try:
@@ -140,9 +142,8 @@ def test_what_is_not_text_is_refused_by_its_own_code(jail, put, root):
     for path, code in [("folder/a.png", "binary_file"), ("pipe", "binary_file"), ("folder", "is_directory")]:
         with refused(code):
             read_file(jail, path)
-    for options in ({"offset": 0}, {"limit": 0}):
-        with refused("invalid_argument"):
-            read_file(jail, "folder/a.png", **options)
+    with refused("invalid_argument"):
+        read_file(jail, "folder/a.png", limit=0)
 
 
 def test_a_plain_space_finds_a_screenshot(jail, put):

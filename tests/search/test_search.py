@@ -138,7 +138,7 @@ def test_a_made_up_cursor_gives_nothing_but_lines_of_the_file(jail, put):
     put("a", "needle é\n".encode("utf-16") + "needle é\n".encode("utf-16-le") * 50)
     for _ in range(300):
         numbers = chance.choices([0, 1, 3, 20, 1 << 61, (1 << 62) - 1], k=4)
-        cursor = pack_page_token("search", chance.choice(["", "a", "a/", "\0", "\ud800", "../a"]), *numbers)
+        cursor = pack_page_token("search", chance.choice(["", "a", "a/", "\1", "\ud800", "../a"]), *numbers)
         seen.update(match["text"] for match in search_files(jail, "needle", cursor=cursor)["matches"])
     assert seen == {"needle é"}
 

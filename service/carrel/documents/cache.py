@@ -110,7 +110,7 @@ def _open_cached(job: _Job) -> Text | None:
         if _still_holds(record, job.limits):
             if time.time() - status.st_mtime > _TOUCH_SECONDS:
                 os.utime(fd)  # tells `prune_cache` that it is in use
-            return Text(fd, record)
+            return Text(fd, record, job.limits.ocr)
     os.close(fd)
     return None
 
@@ -163,7 +163,8 @@ def _open_parsed(file: OpenFile, job: _Job, wait: float | None) -> Text:
     text = (
         waiting.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
     )
-    return Text(os.dup(text.fileno()), _record(text.fileno(), os.fstat(text.fileno()).st_size))
+    record = _record(text.fileno(), os.fstat(text.fileno()).st_size)
+    return Text(os.dup(text.fileno()), record, job.limits.ocr)
 
 
 def _parse(source: int, job: _Job, owners: Sequence[str]) -> IO[bytes]:

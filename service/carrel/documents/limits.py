@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from carrel.datadir import DataDir
+from carrel.documents import recognition
 
 if TYPE_CHECKING:
     from carrel.settings import Settings
@@ -20,10 +21,12 @@ class Limits(NamedTuple):
     max_bytes: int
     seconds: float
     encodings: str
+    ocr: bool = False
 
     @classmethod
     def of(cls, settings: "Settings") -> "Limits":
         folder = DataDir(settings.data_dir).cache / "documents"
+        ocr = settings.ocr and recognition.is_installed()
         return cls(
-            str(folder), int(settings.max_document_bytes), settings.document_seconds, settings.encodings
+            str(folder), int(settings.max_document_bytes), settings.document_seconds, settings.encodings, ocr
         )

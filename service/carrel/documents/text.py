@@ -9,7 +9,6 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from carrel.documents import recognition
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.table import FORMATS
 from carrel.errors import quoted
@@ -38,6 +37,7 @@ class Text:
 
     fd: int
     record: dict[str, Any]
+    ocr: bool
 
     @property
     def size(self) -> int:
@@ -76,7 +76,7 @@ class Text:
 
     @cached_property
     def _gaps(self) -> list[Gap]:
-        waiting = "recognising" if recognition.is_installed() else "scanned"
+        waiting = "recognising" if self.ocr else "scanned"
         if time.time() < self.record.get("retry_at", 0):
             waiting = "unrecognised"
         gaps = (Gap(*each) for each in self.record.get("gaps", ()))

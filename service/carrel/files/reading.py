@@ -1,33 +1,34 @@
-"""read_file, and images for the doors that can show them."""
+"""read_file."""
 
 import os
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NotRequired
+from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
 from carrel import documents, images
-from carrel.errors import CarrelError, quoted
+from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role
+from carrel.errors import CarrelError, bad_argument, quoted
+from carrel.files import paging
 from carrel.files.arguments import check_at_least
-from carrel.files.content import Content
+from carrel.files.content import Content, View, open_content
+from carrel.files.outlines import OutlineEntry, outline_of
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
-from carrel.files.versions import HASHED_UP_TO, version_of
+from carrel.files.versions import digest_of, digest_of_file, large_version, version_of
 from carrel.jail import Jail, OpenFile
-from carrel.memo import Memo
 from carrel.settings import Settings
 from carrel.text import encodings
 
 MAX_IMAGE_BYTES = 5_000_000
 
-_SMALL = 64 << 10
-_CHUNK = 256 << 10
-_known = Memo[tuple[encodings.Encoding, str]](1 << 20)
+_OUTLINE_ENTRY_CHARS = 70
 
 
 class PageStart(TypedDict):
     page: int
     line: int
+    label: NotRequired[str]
 
 
 class ReadResult(TypedDict):
@@ -36,12 +37,29 @@ class ReadResult(TypedDict):
     start_line: int
     end_line: int
     encoding: str
+    encoding_guessed: NotRequired[bool]
+    line_end: NotRequired[str]
     version: str
     total_lines: NotRequired[int]
     pages: NotRequired[list[PageStart]]
     total_pages: NotRequired[int]
+    page_unit: NotRequired[str]
+    unread_pages: NotRequired[list[int]]
+    unread: NotRequired[str]
+    outline: NotRequired[list[OutlineEntry]]
     truncated: bool
     next_cursor: str | None
+
+
+class Request(NamedTuple):
+    """Which part of a file is wanted, and as what."""
+
+    offset: int = 1
+    limit: int = 2000
+    pages: str | None = None
+    view: View = "auto"
+    encoding: str | None = None
+    cursor: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,42 +70,58 @@ class Image:
     version: str
 
 
-def read_file(
-    jail: Jail, path: str, *, offset: int = 1, limit: int = 2000, cursor: str | None = None
-) -> ReadResult:
-    """Up to `limit` lines from line `offset`, or from where `cursor` left off.
+def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
+    """Up to `limit` lines from line `offset`, or from where `cursor` left off. See `Request`.
 
-    A page ends with a whole line, unless one line alone is too long for a result. `total_lines`
-    comes with the last page; past the end, that page is empty.
+    A result ends with a whole line, unless one line alone is too long for it. `total_lines` comes
+    with the last one; past the end, that is empty.
     """
     with jail.locate(path) as location, location.open_file() as file:
-        return read_open_file(jail.settings, location.path, file, offset=offset, limit=limit, cursor=cursor)
+        return read_open_file(
+            jail.settings,
+            location.path,
+            file,
+            Request(**wanted),
+            recognise_later=lambda: documents.prepare(jail, [location.path]),
+        )
 
 
 def read_open_file(
     settings: Settings,
     path: str,
     file: OpenFile,
-    version: str | None = None,
+    request: Request,
     *,
-    offset: int,
-    limit: int,
-    cursor: str | None,
+    version: str | None = None,
+    recognise_later: Callable[[], None] | None = None,
 ) -> ReadResult:
-    """`version` is for a file that is only a copy of what had it."""
-    check_at_least("offset", offset, 1)
-    check_at_least("limit", limit, 1)
-    room = settings.max_result_chars
-    if plain := _plain_text(file, settings.encodings):
-        return _read(path, plain[0], version or plain[1], offset, limit, cursor, room)
-    kind = documents.kind_of(os.pread(file.fd, encodings.HEAD, 0), path)
-    if kind is None:
-        raise encodings.binary_file(path)
+    """`version` is for a file that is only a copy of what had it.
+
+    The caller waits for a scan's first pages if nothing else in it can be read, and for its next ones
+    if there is no `recognise_later`.
+    """
+    check_at_least("limit", request.limit, 1)
+    limits, room = documents.Limits.of(settings), settings.max_result_chars
+
+    def attempt(role: Role) -> ReadResult:
+        with open_content(
+            file, path, limits, view=request.view, encoding=request.encoding, role=role
+        ) as content:
+            if content is None:
+                raise _not_text(path, request.view)
+            if content.document and content.document.awaits_recognition and recognise_later:
+                recognise_later()
+            read = _outline if request.view == "outline" else _lines
+            return _described(read(path, content, version or _version(file, content), request, room), content)
+
     try:
-        with documents.open_text(file, kind, documents.Limits.of(settings)) as text:
-            return _read(
-                path, Content.of_document(text), version or version_of(file), offset, limit, cursor, room
-            )
+        try:
+            return attempt(FOR_CALLER if recognise_later else RECOGNISING)
+        except documents.UnreadableError as error:
+            if error.refusal != "recognising" or not recognise_later:
+                raise
+            recognise_later()
+            return attempt(RECOGNISING)
     except documents.UnreadableError as error:
         raise error.about(path) from None
 
@@ -107,92 +141,124 @@ def read_image(path: str, file: OpenFile) -> Image | None:
     return Image(path, media_type, data, version_of(file, data))
 
 
-def _plain_text(file: OpenFile, candidates: str) -> tuple[Content, str] | None:
-    """The content and version of a text file."""
-    size, head = file.stat.st_size, b""
-    known = _known.get(file.stat) if size > _SMALL else None
-    if known is None:
-        if size > _SMALL and encodings.is_binary(os.pread(file.fd, encodings.HEAD, 0)):
-            return None
-        now = time.time_ns()
-        head = file.read() if size <= HASHED_UP_TO else os.pread(file.fd, encodings.SAMPLE, 0)
-        encoding = encodings.detect(head, candidates, complete=False)
-        if encoding is None:
-            return None
-        known = encoding, version_of(file, head)
-        if size > _SMALL:
-            _known.put(file.stat, now, known, 200)
-    return Content(file.fd, known[0], len(known[0].bom), size, head), known[1]
+def _version(file: OpenFile, content: Content) -> str:
+    is_at_hand = content.document is None and len(content.head) == file.stat.st_size
+    return large_version(file.stat) or (digest_of([content.head]) if is_at_hand else digest_of_file(file))
 
 
-def _read(
-    path: str, content: Content, version: str, offset: int, limit: int, page_token: str | None, room: int
-) -> ReadResult:
-    at, line = _resume(path, content, version, page_token) if page_token else _seek(content, offset)
-    page, more = _page(content, at, limit, room)
-    line_feeds = page.count("\n")
-    last = line + line_feeds - (not page or page[-1] == "\n")
-    result = ReadResult(
-        path=path,
-        content=encodings.shown(page),
-        start_line=line if page or page_token else offset,
-        end_line=last,
-        encoding=content.encoding.name,
-        version=version,
-        truncated=more,
-        next_cursor=None,
-    )
-    if more:
-        result["next_cursor"] = pack_page_token("read", version, at + _size(content, page), line + line_feeds)
+def _not_text(path: str, view: View) -> CarrelError:
+    if view == "source" and documents.has_suffix(path):
+        return bad_argument(
+            "view", f"is `source`, and {quoted(path)} is not stored as text.", "Leave it out."
+        )
+    return encodings.binary_file(path)
+
+
+def _lines(path: str, content: Content, version: str, request: Request, room: int) -> ReadResult:
+    edition, whole_end, first = _edition(content, version), content.end, 1
+    if request.pages:
+        pages = paging.page_range(content, path, request.pages)
+        first = content.pages[pages[0] - 1]
+        if pages[-1] < len(content.pages):
+            content.end = paging.seek(content, content.pages[pages[-1]])[0]
+    wanted = request.offset if request.offset >= 0 else paging.count_lines(content) + request.offset + 1
+    wanted = max(wanted, first)
+    if request.cursor:
+        at, wanted = _resume(path, edition, request.cursor)
+        at, line = min(max(at, content.start), content.end), wanted
     else:
+        at, line = paging.seek(content, wanted)
+    text, more = paging.cut(content, at, request.limit, room)
+    line_feeds = text.count("\n")
+    last = line + line_feeds - (not text or text[-1] == "\n")
+    result = _result(path, content, version, encodings.shown(text), line if text else wanted, last)
+    if content.encoding.cr:
+        result["content"] = content.encoding.show(content.read_exactly(at, paging.size_of(content, text)))
+        result["line_end"] = "\r"
+    if more:
+        token = pack_page_token("read", edition, at + paging.size_of(content, text), line + line_feeds)
+        result["truncated"], result["next_cursor"] = True, token
+    elif content.end == whole_end:
         result["total_lines"] = last
-    if content.pages:
-        numbers = range(content.page_of(line), content.page_of(last) + 1) if page else ()
-        result["pages"] = [{"page": number, "line": content.pages[number - 1]} for number in numbers]
-        result["total_pages"] = len(content.pages)
+    if content.document and content.pages:
+        numbers = range(content.page_of(line), content.page_of(last) + 1) if text else ()
+        result["pages"] = [_page_start(content.document, number) for number in numbers]
     return result
 
 
-def _resume(path: str, content: Content, version: str, page_token: str) -> tuple[int, int]:
+def _outline(path: str, content: Content, version: str, request: Request, room: int) -> ReadResult:
+    edition, entries = _edition(content, version), outline_of(content, path)
+    if request.pages:
+        pages = paging.page_range(content, path, request.pages)
+        entries = [entry for entry in entries if entry["page"] in pages]
+    passed = _resume(path, edition, request.cursor)[0] if request.cursor else 0
+    shown: list[OutlineEntry] = []
+    for entry in entries[passed : passed + request.limit]:
+        room -= _OUTLINE_ENTRY_CHARS + 2 * len(entry["title"])
+        if room < 0 and shown:
+            break
+        shown.append(entry)
+    lines = (
+        f"{'#' * min(entry['level'], 9)} {entry['title']} (line {entry['line']}"
+        + (f", page {entry['page']})\n" if "page" in entry else ")\n")
+        for entry in shown
+    )
+    result = _result(path, content, version, "".join(lines), passed + 1, passed + len(shown))
+    result["outline"], result["total_lines"] = shown, paging.count_lines(content)
+    if passed + len(shown) < len(entries):
+        result["truncated"] = True
+        result["next_cursor"] = pack_page_token("read", edition, passed + len(shown), 1)
+    return result
+
+
+def _result(path: str, content: Content, version: str, text: str, first: int, last: int) -> ReadResult:
+    return ReadResult(
+        path=path,
+        content=text,
+        start_line=first,
+        end_line=last,
+        encoding=content.encoding.name,
+        version=version,
+        truncated=False,
+        next_cursor=None,
+    )
+
+
+def _described(result: ReadResult, content: Content) -> ReadResult:
+    """With what holds for the whole file, whichever part was asked for."""
+    if content.encoding.guessed:
+        result["encoding_guessed"] = True
+    if document := content.document:
+        if document.pages:
+            result["total_pages"] = len(document.pages)
+            if document.unit != "page":
+                result["page_unit"] = document.unit
+        if unread := document.unread_pages:
+            result["unread_pages"] = unread
+        if shortfall := document.shortfall():
+            result["unread"] = shortfall
+    return result
+
+
+def _page_start(document: documents.Text, number: int) -> PageStart:
+    start = PageStart(page=number, line=document.pages[number - 1])
+    if label := document.label_of(number):
+        start["label"] = label
+    return start
+
+
+def _edition(content: Content, version: str) -> str:
+    """Tells apart the texts that a cursor could lead into: a file's versions, views and stages of recognition."""
+    return digest_of([f"{version} {content.encoding.codec} {content.end}".encode()])[:10]
+
+
+def _resume(path: str, edition: str, page_token: str) -> tuple[int, int]:
     earlier, at, line = unpack_page_token("read", page_token, str, int, int)
-    if earlier != version:
+    if earlier != edition:
         raise CarrelError(
             "version_conflict",
-            f"{quoted(path)} has changed since the cursor was given, or the cursor is another file's.",
+            f"The text of {quoted(path)} has changed since the cursor was given, or the cursor is another's.",
             f"Read it again without `cursor`. `offset={max(line, 1)}` is the line that was next.",
             for_programs=True,
         )
-    return min(max(at, content.start), content.end), max(line, 1)
-
-
-def _seek(content: Content, wanted: int) -> tuple[int, int]:
-    """Where line `wanted` starts, and its number. Past the end: the end, and the number after the last."""
-    at, line, whole = content.start, 1, True
-    wide = content.encoding.unit > 1
-    while line < wanted and (chunk := content.read(at, _CHUNK)):
-        # In UTF-16 and UTF-32 the byte 10 is also a part of other characters.
-        piece = content.encoding.show(chunk).encode() if wide else chunk
-        if (count := piece.count(b"\n")) >= wanted - line:
-            passed = piece[: len(piece) - len(piece.split(b"\n", wanted - line)[-1])]
-            return at + (_size(content, passed.decode()) if wide else len(passed)), wanted
-        at, line, whole = at + len(chunk), line + count, piece.endswith(b"\n")
-    return at, line + (not whole)
-
-
-def _page(content: Content, at: int, limit: int, room: int) -> tuple[str, bool]:
-    """The text of one page with its stray bytes escaped, and whether more follows."""
-    decoder, page, step = content.encoding.decoder(), "", min(room + 1, _SMALL)
-    while len(page) <= room and at < content.end and (not page or page.count("\n") < limit):
-        chunk = content.read(at, step)
-        at = at + len(chunk) if chunk else content.end  # it was cut short meanwhile
-        page += decoder.decode(chunk, final=at >= content.end)
-    length = len(page)
-    if length > room:
-        page = page[: page.rfind("\n", 0, room) + 1 or room]
-    if len(page) > limit - 1 and page.count("\n") >= limit:
-        page = page[: len(page) - len(page.split("\n", limit)[-1])]
-    return page, len(page) < length or at < content.end
-
-
-def _size(content: Content, piece: str) -> int:
-    return len(piece.encode(content.encoding.codec, content.encoding.errors))
+    return at, max(line, 1)

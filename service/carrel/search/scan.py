@@ -120,9 +120,8 @@ class Scan:
         while True:
             try:
                 with documents.open_text(file, kind, self._limits, wait=_DOCUMENT_WAIT) as text:
-                    yield from lines.search_content(
-                        Content.of_document(text), self._pattern, self._query, start
-                    )
+                    content = Content(text.fd, encodings.UTF8, 0, text.size, document=text)
+                    yield from lines.search_content(content, self._pattern, self._query, start)
             except TimeoutError:
                 self.awaits_parser = True
                 yield start, None

@@ -137,9 +137,9 @@ def shown(text: str) -> str:
 def binary_file(path: str) -> CarrelError:
     return CarrelError(
         "binary_file",
-        f"{quoted(path)} is not a text file.",
-        "It can be copied, moved and deleted, and its bytes can be downloaded from the workspace's "
-        "`files` route. read_file and search_files take text, PDF and DOCX; edit_file takes text only.",
+        f"{quoted(path)} is not a text file: it holds NUL bytes or many control characters.",
+        "If it is text all the same, pass `encoding`: utf-16-le for UTF-16 without a BOM, or utf-8 for a log "
+        "with a stray NUL. Any file can be copied, moved and deleted.",
         for_programs=True,
     )
 

@@ -1,55 +1,97 @@
 """`read_file`."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from carrel.files import reading
-from carrel.files.reading import ReadResult
+from carrel.files.content import View
+from carrel.files.reading import PageStart, ReadResult
 from carrel.history import past
+from carrel.text.encodings import with_line_feeds
 from carrel.tools.arguments import Arguments, Count, PageToken, Path
-from carrel.tools.rendering import way_on
+from carrel.tools.rendering import counted, way_on
 from carrel.tools.tool import Result, Tool
 from carrel.workspaces.access import Workspace
 
 
+def _spelled(value: Any) -> Any:
+    """A page may come as a number. A flag is no number, though pydantic would take it for one."""
+    return str(value) if isinstance(value, int) else value
+
+
 class ReadFile(Arguments):
     path: Path
-    offset: Count = Field(1, description="First line.")
+    offset: Annotated[int, BeforeValidator(_spelled)] = Field(1, description="First line. -20: the last 20.")
     limit: Count = Field(2000, description="Number of lines.")
+    pages: Annotated[str | None, BeforeValidator(_spelled)] = Field(None, description="Such as 7 or 3-5.")
+    view: View = "auto"
+    encoding: str | None = None
     version: str | None = Field(None, description="An earlier one, from file_history.")
     cursor: PageToken = None
 
 
-def _read_file(workspace: Workspace, path: str, version: str | None, **page: Any) -> Result:
+def _read_file(workspace: Workspace, path: str, version: str | None, **wanted: Any) -> Result:
     if not version:
         with workspace.open() as jail:
-            return reading.read_file(jail, path, **page)
+            return reading.read_file(jail, path, **wanted)
     with past.open_file(workspace, path, version) as (path, file):
-        return reading.read_open_file(workspace.store.settings, path, file, version.strip('"'), **page)
+        request = reading.Request(**wanted)
+        return reading.read_open_file(
+            workspace.store.settings, path, file, request, version=version.strip('"')
+        )
 
 
-def _numbered(result: ReadResult) -> str:
+def _read(result: ReadResult) -> str:
+    lines = _outline(result) if "outline" in result else _numbered(result)
+    if "unread" in result:
+        lines.append(f"[{result['unread']}]")
+    if "encoding_guessed" in result:
+        lines.append(
+            f"[The encoding, {result['encoding']}, is a guess. If characters look wrong, "
+            "pass `encoding`, such as windows-1252.]"
+        )
+    return "\n".join([*lines, f"[version {result['version']}]"])
+
+
+def _numbered(result: ReadResult) -> list[str]:
     """As `cat -n` prints it."""
-    content, first = result["content"], result["start_line"]
-    texts = content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []
+    content, first = with_line_feeds(result["content"], "line_end" in result), result["start_line"]
+    texts = content.removesuffix("\n").split("\n") if content else []
     lines = [f"{number:6}\t{text}" for number, text in enumerate(texts, first)]
     for start in reversed(result.get("pages", ())):
-        lines.insert(max(start["line"] - first, 0), f"[Page {start['page']} of {result['total_pages']}]")
-    if not content:
-        total = result.get("total_lines")
+        lines.insert(max(start["line"] - first, 0), _page_mark(result, start))
+    if not content and "total_lines" not in result:
+        lines.append(f"[These pages end at line {result['end_line']}.]")
+    elif not content:
+        total = result["total_lines"]
         lines.append(f"[The file ends at line {total}.]" if total else "[The file has no text.]")
     where = "after" if content.endswith("\n") else "within"
-    lines += way_on(result, f" {where} line {result['end_line']}")
-    return "\n".join([*lines, f"[version {result['version']}]"])
+    return lines + way_on(result, f" {where} line {result['end_line']}")
+
+
+def _page_mark(result: ReadResult, start: PageStart) -> str:
+    unit = result.get("page_unit", "page")
+    mark = f"{unit.title()} {start['page']} of {result['total_pages']}"
+    if "label" in start:
+        mark += f", printed as {start['label']}" if unit == "page" else f": {start['label']}"
+    return f"[{mark}, not read]" if start["page"] in result.get("unread_pages", ()) else f"[{mark}]"
+
+
+def _outline(result: ReadResult) -> list[str]:
+    size = counted(result["total_lines"], "line")
+    if "total_pages" in result:
+        size += ", " + counted(result["total_pages"], result.get("page_unit", "page"))
+    headings = result["content"].removesuffix("\n") or "[It has no headings or bookmarks that Carrel knows.]"
+    return [headings, f"[{size}]", *way_on(result)]
 
 
 READ_FILE = Tool(
     "read_file",
-    "Read a text, PDF or DOCX file. Paths are relative to the workspace.",
+    "Read text, PDF, Office, mail or ZIP. Paths are relative to the workspace.",
     ReadFile,
     reading.ReadResult,
     _read_file,
-    _numbered,
+    _read,
     lane="read",
 )

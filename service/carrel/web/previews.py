@@ -63,7 +63,9 @@ def preview(place: ShownWorkspace, jail: Jail, entry: Entry, query: Fields) -> P
             shown.description, body = notes.split_header(body)
         shown.html = render_in(place, body, folder_of(entry.path))
     elif read["content"]:
-        shown.lines = read["content"].replace("\r\n", "\n").removesuffix("\n").split("\n")
+        shown.lines = (
+            encodings.with_line_feeds(read["content"], "line_end" in read).removesuffix("\n").split("\n")
+        )
     return shown
 
 

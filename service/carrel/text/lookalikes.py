@@ -1,0 +1,23 @@
+"""Characters that a person or a model types in place of each other. Names, globs and phrases all go by this."""
+
+import re
+import unicodedata
+
+LOOKALIKES = {
+    "'": "\u2018\u2019\u201a\u201b\u2032\u02bc\u00b4\u2039\u203a",
+    '"': "\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb",
+    "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
+    " ": "\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
+    "": "\u00ad\u200b\u200e\u200f\u2060\ufeff",
+}
+"""For each plain character, those that stand for it. The last ones are invisible."""
+
+_PLAIN = {char: plain for plain, others in LOOKALIKES.items() for char in others}
+_ANY = re.compile(f"[{''.join(_PLAIN)}]")
+
+
+def plain_spelling(text: str) -> str:
+    """What texts that only look the same have in common: plain quotes, dashes and spaces, in NFC."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ANY.sub(lambda found: _PLAIN[found[0]], text))
