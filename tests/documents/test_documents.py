@@ -106,10 +106,12 @@ def test_an_unreadable_document_is_named_and_the_search_goes_on(jail, put, name)
     assert skipped["reason"] in caught.value.detail
 
 
-def test_every_unreadable_document_is_named_on_some_page(jail, put, searchers):
+def test_many_unreadable_documents_are_counted(jail, put, searchers):
     for number in range(120):
         put(f"{number:03}.pdf", UNREADABLE["scan.pdf"][0])
-    assert [len(page["skipped"]) for page in pages(search_files, jail, "needle")] == [100, 20]
+    (page,) = pages(search_files, jail, "needle")
+    assert len(page["skipped"]) == 100
+    assert [(each["cause"], each["count"]) for each in page["skipped_counts"]] == [("scanned", 120)]
 
 
 def test_a_document_past_the_limit_is_refused_until_the_limit_is_raised(jail, jail_with, put):

@@ -48,7 +48,7 @@ CODECS = ["utf-8", "utf-8", "utf-8-sig", "utf-16"]
 
 
 def random_text(chance, most_lines):
-    line_end = chance.choice(["\n", "\r\n"])
+    line_end = chance.choice(["\n", "\r\n", "\r"])
     words = chance.sample(WORDS, 3)
     rows = (
         " ".join(chance.choices(words, k=chance.randrange(4))) for _ in range(chance.randrange(most_lines))
@@ -64,7 +64,8 @@ def random_query(chance):
 def reference(texts, pattern, ignore_case, context):
     regex, found = re.compile(pattern, re.IGNORECASE if ignore_case else 0), []
     for path, text in sorted(texts.items()):
-        rows = re.split(r"\r?\n", text)
+        mostly_cr = len(re.findall(r"\r(?!\n)", text)) > text.count("\n")
+        rows = re.split(r"\r\n?|\n" if mostly_cr else r"\r?\n", text)
         rows = rows[:-1] if rows[-1] == "" else rows
         for at, row in enumerate(rows):
             if regex.search(row):

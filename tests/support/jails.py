@@ -6,7 +6,7 @@ import pytest
 
 from carrel.files import globs, regex
 from carrel.jail import Jail
-from carrel.search import patterns
+from carrel.search import patterns, phrases
 from carrel.search.pool import pool
 from carrel.settings import Settings
 
@@ -61,6 +61,8 @@ def each_engine(request, monkeypatch, in_process):
 
 def forget_compiled():
     patterns.compile_pattern.cache_clear()
+    phrases.compile_phrase.cache_clear()
+    phrases.compile_printed.cache_clear()
     globs._compile.cache_clear()
 
 

@@ -54,6 +54,11 @@ class Text:
         return FORMATS[self.record["kind"]].unit
 
     @property
+    def is_printed(self) -> bool:
+        """Whether lines may end where the page was full, in it or in a file within it."""
+        return self.record["kind"] in ("pdf", "picture") or bool(self.record["parts"])
+
+    @property
     def headings(self) -> list[Heading]:
         return [Heading(*each) for each in self.record["headings"]]
 

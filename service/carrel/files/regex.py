@@ -17,6 +17,9 @@ except ImportError:
 Finder = Callable[[bytes, int], int]
 """Given UTF-8 lines and where one starts: a place in the first match from there on, or -1."""
 
+SpanFinder = Callable[[bytes, int], tuple[int, int] | None]
+"""The start and the end of the first match from there on."""
+
 _NARROW = 512
 
 
@@ -60,6 +63,24 @@ def finder(expression: str) -> Finder:
         return -1 if found is None else found.start()
 
     return find
+
+
+def span_finder(expression: str) -> SpanFinder:
+    """For one that may match line feeds. Without rurex Python's `re` runs it, so it must keep to plain text."""
+    if rurex is None:
+        return partial(_find_span, re.compile(expression))
+    try:
+        search = rurex.compile(f"(?u:{expression})".encode()).search
+    except rurex.error as error:
+        raise BadRegexError(_reason(error)) from None
+    return lambda text, start: None if (found := search(text, start)) is None else found.span()
+
+
+def _find_span(pattern: re.Pattern[str], text: bytes, start: int) -> tuple[int, int] | None:
+    if not (found := pattern.search(text[start:].decode(errors="surrogateescape"))):
+        return None
+    low, high = (start + len(found.string[:at].encode(errors="surrogateescape")) for at in found.span())
+    return low, high
 
 
 def _find_by_halving(test: Callable[[str], bool], text: bytes, start: int) -> int:

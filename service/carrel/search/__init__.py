@@ -3,37 +3,27 @@
 import time
 from collections.abc import Generator
 from contextlib import closing
-from typing import NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal
 
 from carrel import documents
 from carrel.errors import bad_argument
 from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
 from carrel.files.globs import compile_glob
-from carrel.files.listing import Skipped
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.jail import Jail, Location
-from carrel.search.events import BINARY, MOST_BINARIES_NAMED, Event, Match, Position, Query
-from carrel.search.patterns import compile_pattern
+from carrel.search import hints
+from carrel.search.events import Event, Match, Position, Query
 from carrel.search.pool import SearcherLostError, pool
-from carrel.search.scan import Scan, Scope
+from carrel.search.results import Collector, SearchResult
+from carrel.search.scan import Scan, Scope, sought_by
 
-__all__ = ["MAX_CONTEXT", "Match", "SearchResult", "search_files"]
+__all__ = ["MAX_CONTEXT", "Match", "Output", "SearchResult", "search_files"]
 
 MAX_CONTEXT = 100
+Output = Literal["matches", "files"]
 
 _LINE_CHARS = 1000
-_MOST_SKIPPED = 100
 _STRIDES_BEFORE_STARTING = 6
-
-
-class SearchResult(TypedDict):
-    matches: list[Match]
-    skipped: list[Skipped]
-    more_binary_files: NotRequired[bool]
-    truncated: bool
-    next_cursor: str | None
 
 
 def search_files(
@@ -43,14 +33,16 @@ def search_files(
     *,
     glob: str | None = None,
     literal: bool = False,
+    phrase: bool = False,
     ignore_case: bool = False,
+    output: Output = "matches",
     context: int = 0,
     limit: int = 100,
     cursor: str | None = None,
 ) -> SearchResult:
     """The matching lines by path and line. A page that the deadline cut may hold none.
 
-    `skipped` names every document and folder that could not be searched, and the first binary files.
+    `skipped` names every document and folder that could not be searched whole, and the first binary files.
     """
     settings = jail.settings
     deadline = time.monotonic() + settings.search_seconds
@@ -60,9 +52,9 @@ def search_files(
         raise bad_argument("context", f"is {context}.", hint)
     check_pattern_size(pattern, settings.max_pattern_bytes)
     check_pattern_size(glob or "", settings.max_pattern_bytes)
-    compile_pattern(pattern, literal, ignore_case)
     width = max(min(_LINE_CHARS, settings.max_result_chars // (2 * context + 2)), 20)
-    query = Query(pattern, literal, ignore_case, glob or None, context, width, settings.encodings)
+    query = Query(pattern, literal, ignore_case, glob or None, context, width, phrase, output == "files")
+    sought_by(query)
     with jail.locate(path) as top:
         if (kind := top.require()) == "other":
             raise top.not_a_file(kind)
@@ -72,8 +64,25 @@ def search_files(
         if cursor:
             start = Position(*unpack_page_token("search", cursor, str, int, int, int, int))
             check_page_token_path(start.path, top.path)
+        collector = Collector(limit, settings.max_result_chars)
         with closing(_events(jail, top, query, start, limit)) as events:
-            return _page(events, start, limit, settings.max_result_chars, deadline)
+            reached, is_late = _collect(events, collector, start, deadline)
+        documents.prepare(jail, collector.recognising)
+        result = collector.result(query.counts_only)
+        if reached:
+            result["truncated"], result["next_cursor"] = True, pack_page_token("search", *reached)
+        if reached and is_late:
+            result["files_left"] = Scope(top, query.glob).count_from(reached)
+        elif not cursor and (hint := _hint(top, query, collector, reached)):
+            result["hint"] = hint
+        return result
+
+
+def _hint(top: Location, query: Query, collector: Collector, reached: Position | None) -> str:
+    paths = [match["path"] for match in collector.matches] or list(collector.counts)
+    if reached:
+        return hints.when_cut(top, query, paths, reached.path)
+    return "" if paths else hints.when_empty(top, query, collector.guessed)
 
 
 def _events(
@@ -107,36 +116,15 @@ def _events(
         yield from scan.events(position)
 
 
-def _page(
-    events: Generator[Event, None, None], start: Position, limit: int, room: int, deadline: float
-) -> SearchResult:
-    result = SearchResult(matches=[], skipped=[], truncated=False, next_cursor=None)
-    matches, skipped = result["matches"], result["skipped"]
-    reached, binaries = start, 0
+def _collect(
+    events: Generator[Event, None, None], collector: Collector, start: Position, deadline: float
+) -> tuple[Position | None, bool]:
+    """Where the next page starts, if there is one, and whether the time ran out."""
+    reached = start
     for position, found in events:
-        if found == BINARY and (binaries := binaries + 1) > MOST_BINARIES_NAMED:
-            result["more_binary_files"] = True
-        elif found is not None:
-            room -= len(position.path) + _characters(found)
-            full = len(skipped) == _MOST_SKIPPED if isinstance(found, str) else len(matches) == limit
-            if full or (room < 0 and (matches or skipped)):
-                break
-            if isinstance(found, str):
-                skipped.append({"path": position.path.removesuffix("/"), "reason": found})
-                if found == BINARY:
-                    skipped[-1]["binary"] = True
-            else:
-                matches.append(found)
+        if found is not None and not collector.add(position.path, found):
+            return reached, False
         reached = position
         if time.monotonic() > deadline and reached[:3] > start[:3]:
-            break
-    else:
-        return result
-    result["truncated"], result["next_cursor"] = True, pack_page_token("search", *reached)
-    return result
-
-
-def _characters(found: Match | str) -> int:
-    if isinstance(found, str):
-        return len(found)
-    return len(found["text"]) + sum(len(line) + 1 for line in found["before"] + found["after"])
+            return reached, True
+    return None, False

@@ -4,9 +4,11 @@ from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
+from carrel.search.skips import Skip
+
 ALL_LINES = 1 << 61
-BINARY = "It is not text, PDF or DOCX."
-MOST_BINARIES_NAMED = 10
+GUESSED = Skip("guessed", "")
+"""The file was searched, but its encoding is a guess, and the query `minds_guesses`."""
 
 
 class Query(NamedTuple):
@@ -17,7 +19,13 @@ class Query(NamedTuple):
     context: int
     width: int
     """The most characters shown of one line."""
-    encodings: str
+    phrase: bool
+    counts_only: bool
+
+    @property
+    def minds_guesses(self) -> bool:
+        """ASCII is spelled the same in every encoding that is guessed at."""
+        return not self.pattern.isascii()
 
 
 class Position(NamedTuple):
@@ -39,7 +47,11 @@ class Match(TypedDict):
     before: list[str]
     after: list[str]
     page: NotRequired[int]
+    part: NotRequired[str]
+    view: NotRequired[str]
 
 
-Event = tuple[Position, Match | str | None]
-"""How far the search has come, and a match, or the reason why that file was skipped, or nothing."""
+Found = Match | int | Skip
+"""A match; a number of them, where only that is asked for; or what was not read of the file."""
+Event = tuple[Position, Found | None]
+"""How far the search has come, and what it found there."""

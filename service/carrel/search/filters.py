@@ -19,6 +19,10 @@ _MOST_PROBES = 32
 Probes = list[list[tuple[int, int]]]
 
 
+class OfGuess(bytes):
+    """The filter of a text whose encoding is a guess."""
+
+
 def make_filter(text: bytes) -> bytes:
     """For a file's text as `lines.searchable` gives it."""
     import numpy

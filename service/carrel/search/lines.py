@@ -2,49 +2,88 @@
 
 import zlib
 from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
 
 from carrel.files.content import Content
+from carrel.files.regex import Finder
 from carrel.search.events import Event, Match, Position, Query
 from carrel.search.patterns import Pattern
+from carrel.search.phrases import Phrase
 from carrel.text.encodings import Encoding, is_valid_utf8
 
 BLOCK = 256 << 10
 LONGEST_LINE = 8 << 20
 """A longer line is searched in pieces that overlap by a 64th of this."""
 
-_CONTEXT_REACH = 1 << 20
+_CONTEXT_REACH, _OVERHANG, _PIECE = 1 << 20, 16 << 10, 256
+_MOST_FURTHER_SHOWN = 5
 _CUT = b"\xff"  # stands where a line was cut into pieces, so that `^` and `$` do not match there
+
+
+class _Hit(NamedTuple):
+    line: int
+    low: int
+    at: int
+    high: int
+    """The line's start in the block, the match's place, and the line's end."""
+    further: int = 0
+    """The number of further lines that the match reaches."""
 
 
 def searchable(data: bytes, encoding: Encoding) -> bytes:
     """As valid UTF-8 whose lines end in a bare line feed."""
     if encoding.codec != "utf-8" or not is_valid_utf8(data):
         data = encoding.show(data).encode()
-    return data.replace(b"\r\n", b"\n") if 13 in data else data
+    if 13 in data:
+        data = data.replace(b"\r\n", b"\n")
+    return data.replace(b"\r", b"\n") if encoding.cr else data
 
 
-def search_content(content: Content, pattern: Pattern, query: Query, start: Position) -> Iterator[Event]:
+def search_content(
+    content: Content, sought: Pattern | Phrase, query: Query, start: Position
+) -> Iterator[Event]:
     """The matches behind `start`, and the position at the start of each further block."""
     path, done, at, line, checksum = start
     if not content.start < at < content.end or at % content.encoding.unit or _sum(content, at) != checksum:
         at, line, checksum = content.start, 1, 0
     while True:
         text, end = _block(content, at)
-        for number, low, hit, high in _hits(text, pattern, line, done):
-            match = Match(
-                path=path, line=number, text=_window(text, low, hit, high, query.width), before=[], after=[]
-            )
-            if query.context:
-                match["before"] = _before(content, at, text, low, query)
-                match["after"] = _after(content, end, text, high, query)
-            if content.pages:
-                match["page"] = content.page_of(number)
-            done = number
-            yield Position(path, done, at, line, checksum), match
+        if isinstance(sought, Phrase):
+            overhang = searchable(content.read(end, _OVERHANG), content.encoding)
+            hits = _phrase_hits(text, b"" if text.endswith(_CUT) else overhang, sought, line, done)
+        else:
+            hits = _hits(text, sought.find, line, done)
+        if not query.counts_only:
+            for hit in hits:
+                done = hit.line
+                yield (
+                    Position(path, done, at, line, checksum),
+                    _match(content, path, (at, end), text, hit, query),
+                )
+        elif numbers := [hit.line for hit in hits]:
+            done = numbers[-1]
+            yield Position(path, done, at, line, checksum), len(numbers)
         if end >= content.end:
             return
         at, line, checksum = end, line + text.count(b"\n"), _sum(content, end)
         yield Position(path, max(done, line - 1), at, line, checksum), None
+
+
+def _match(
+    content: Content, path: str, block: tuple[int, int], text: bytes, hit: _Hit, query: Query
+) -> Match:
+    shown = _window(text, hit.low, hit.at, hit.high, query.width)
+    match = Match(path=path, line=hit.line, text=shown, before=[], after=[])
+    if query.context:
+        match["before"] = _before(content, block[0], text, hit.low, query)
+    if following := query.context + min(hit.further, _MOST_FURTHER_SHOWN):
+        match["after"] = _after(content, block[1], text, hit.high, query._replace(context=following))
+    if content.pages:
+        match["page"] = content.page_of(hit.line)
+    if content.document and (part := content.document.part_at(hit.line)):
+        match["part"] = part
+    return match
 
 
 def _sum(content: Content, at: int) -> int:
@@ -79,22 +118,51 @@ def _whole_lines(data: bytes, line_feed: bytes) -> int:
     return found + len(line_feed) if found >= 0 else 0
 
 
-def _hits(text: bytes, pattern: Pattern, line: int, done: int) -> Iterator[tuple[int, int, int, int]]:
-    """For each matching line after line `done`: its number, its start, the match's place, its end."""
+def _hits(text: bytes, find: Finder, line: int, done: int) -> Iterator[_Hit]:
+    """One for each matching line after line `done`. The text starts with line `line`."""
     at = 0
     if done >= line:
         *passed, rest = text.split(b"\n", min(done - line + 1, len(text)))
         if len(passed) <= done - line:
             return
         at, line = len(text) - len(rest), done + 1
-    while at < len(text) and (hit := pattern.find(text, at)) >= 0:
+    while at < len(text) and (hit := find(text, at)) >= 0:
         low = max(text.rfind(b"\n", at, hit) + 1, at)
         if low == len(text):  # an empty match behind the last line feed, where there is no line
             return
         line += text.count(b"\n", at, low)
         high = _line_end(text, hit)
-        yield line, low, hit, high
+        yield _Hit(line, low, hit, high)
         at, line = high + 1, line + 1
+
+
+def _phrase_hits(text: bytes, overhang: bytes, phrase: Phrase, line: int, done: int) -> Iterator[_Hit]:
+    """Of the matches that start in `text`. They may end in `overhang`, which follows it."""
+    folded, span = phrase.fold(text), (0, 0)
+    reach = folded + phrase.fold(overhang)
+
+    def find(_: bytes, at: int) -> int:
+        nonlocal span
+        span = phrase.find(reach, at) or (len(folded), 0)
+        return span[0] if span[0] < len(folded) else -1
+
+    starts: list[int] = []
+    for hit in _hits(folded, find, line, done):
+        starts = starts or list(accumulate((len(each) + 1 for each in text.split(b"\n")), initial=0))
+        low, high = starts[hit.line - line], starts[hit.line - line + 1] - 1
+        at = low + _unfolded(text[low:high], hit.at - hit.low, phrase)
+        yield _Hit(hit.line, low, at, high, reach.count(b"\n", *span))
+
+
+def _unfolded(line: bytes, place: int, phrase: Phrase) -> int:
+    """About where a place in the folded line lies in the line itself. It decides which part is shown."""
+    at = 0
+    while at < len(line):
+        piece = line[at : at + _PIECE].decode(errors="ignore").encode() or line[at : at + _PIECE]
+        if place < (size := len(phrase.fold(piece))):
+            return at + place * len(piece) // size
+        at, place = at + len(piece), place - size
+    return len(line)
 
 
 def _line_end(text: bytes, at: int) -> int:

@@ -32,6 +32,8 @@ class Pattern:
     """In at least one part."""
     is_ascii_text: bool
     """It is plain ASCII text, so bytes that are not UTF-16 or UTF-32 can be searched as they are."""
+    plain: tuple[str, ...]
+    """Its alternatives, if each is nothing but plain text."""
 
 
 @lru_cache(maxsize=16)
@@ -52,7 +54,11 @@ def compile_pattern(pattern: str, literal: bool, ignore_case: bool) -> Pattern:
         detail = f"The pattern {quoted(pattern)} does not parse: {error}."
         raise CarrelError("invalid_pattern", detail, hint) from None
     needles = tuple(tuple(filter(None, strings)) for strings in rewriter.needles)
-    return Pattern(find, needles, rewriter.ignores_case, rewriter.is_ascii_text)
+    is_plain = (
+        all(len(strings) == 1 and strings[0] for strings in rewriter.needles) and not rewriter.has_flags
+    )
+    plain = tuple(strings[0] for strings in rewriter.needles) if is_plain else ()
+    return Pattern(find, needles, rewriter.ignores_case, rewriter.is_ascii_text, plain)
 
 
 class _Rewriter:
@@ -65,6 +71,8 @@ class _Rewriter:
         self.needles = [[""]]
         self.ignores_case = False
         self.is_ascii_text = True
+        self.has_flags = False
+        """Some that start behind its first character."""
 
     def expression(self) -> str:
         if len(self._caseless) > 1:
@@ -148,6 +156,7 @@ class _Rewriter:
         self._repeatable = False
         if token["scope"] == ")":
             self._caseless[-1] = caseless
+            self.has_flags |= bool(self._parts)
         else:
             self._caseless.append(caseless)
             self._parts.append("(?:")
@@ -183,7 +192,7 @@ def _spans_lines() -> CarrelError:
     return CarrelError(
         "invalid_pattern",
         "The pattern holds a line break, and a match never spans lines.",
-        "Search for one of the lines, and set `context` to see those around it. `$` is the end of a line.",
+        "Set `phrase` to find words across a line end, or search for one line and set `context`.",
         for_programs=True,
     )
 

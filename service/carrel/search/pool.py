@@ -18,6 +18,7 @@ from typing import Any
 
 from carrel.processes import Child, receive, send
 from carrel.search.events import Event, Position
+from carrel.search.skips import Skip
 
 _MOST_SEARCHERS = 4
 _IDLE_SECONDS = 900
@@ -121,7 +122,7 @@ def _stream(channel: socket.socket, position: Position) -> Iterator[Event]:
             yield position, None
         (events, finished), _ = receive(channel)
         for place, found in events:
-            yield (position := Position(*place)), found
+            yield (position := Position(*place)), Skip(*found) if isinstance(found, list) else found
         if finished:
             return
         heard_at = time.monotonic()

@@ -1,25 +1,24 @@
 """One pass over the files of a search, in path order."""
 
-import os
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from carrel import documents
-from carrel.errors import CarrelError, from_os_error
-from carrel.files.content import Content
+from carrel.errors import CarrelError
+from carrel.files.content import Content, View, open_content
 from carrel.files.folder_cache import cached_folder
 from carrel.files.globs import compile_glob
 from carrel.jail import Entry, OpenFile
 from carrel.jail.walk import walk_runs
 from carrel.memo import Memo
 from carrel.search import lines
-from carrel.search.events import ALL_LINES, BINARY, MOST_BINARIES_NAMED, Event, Position, Query
-from carrel.search.patterns import compile_pattern
+from carrel.search.events import ALL_LINES, GUESSED, Event, Position, Query
+from carrel.search.patterns import Pattern, compile_pattern
+from carrel.search.phrases import Phrase, compile_phrase, compile_printed
 from carrel.search.quick_look import STRIDE, QuickLook
-from carrel.text import encodings
+from carrel.search.skips import BINARY, Skip
 
-_READ_WHOLE = 64 << 10
 _DOCUMENT_WAIT = 0.02
 
 Batch = tuple[int, str, list[str]]
@@ -65,84 +64,107 @@ class Scope:
                     yield fd, prefix, names
         yield from failed
 
+    def count_from(self, position: Position) -> int:
+        """The files that have not been searched to their end."""
+        return sum(len(batch[2]) for batch in self.batches(_passed(position)) if len(batch) == 3)
+
 
 class Scan:
     def __init__(
         self, scope: Scope, query: Query, limits: documents.Limits, filters: Memo[bytes] | None = None
     ) -> None:
         self._scope, self._query, self._limits = scope, query, limits
-        self._pattern = compile_pattern(query.pattern, query.literal, query.ignore_case)
-        self._binaries = 0
+        self._sought = sought_by(query)
         self.awaits_parser = False
-        self.quick_look = QuickLook(self._pattern, query.encodings, filters)
+        self.quick_look = QuickLook(self._sought, query.minds_guesses, limits.encodings, filters)
 
     def events(self, start: Position) -> Generator[Event, None, None]:
-        after = start.path if start.line == ALL_LINES else _just_before(start.path)
-        with closing(self._scope.batches(after)) as batches:
+        with closing(self._scope.batches(_passed(start))) as batches:
             for batch in batches:
                 if len(batch) == 2:
-                    yield Position(batch[0], ALL_LINES), from_os_error(batch[1]).detail
+                    yield Position(batch[0], ALL_LINES), Skip.of(batch[1])
                     continue
                 folder, prefix, names = batch
-                for name, wanted in self.quick_look.select(folder, names):
+                for name, verdict in self.quick_look.select(folder, names):
                     path = prefix + name
-                    try:
-                        yield from self._file(Entry(folder, name, path, "file"), start) if wanted else ()
-                    except (FileNotFoundError, CarrelError):  # gone, or no longer a regular file
-                        pass
-                    except OSError as error:
-                        yield Position(path, ALL_LINES), from_os_error(error).detail
+                    if verdict is True:
+                        yield from self._file(Entry(folder, name, path, "file"), start)
+                    elif verdict:
+                        yield Position(path, ALL_LINES), verdict
                     if self.quick_look.work >= STRIDE:
                         self.quick_look.work = 0
                         yield Position(path, ALL_LINES), None
 
     def _file(self, entry: Entry, start: Position) -> Iterator[Event]:
-        with entry.open_file() as file:
-            size = file.stat.st_size
-            self.quick_look.work += size
-            if entry.path != start.path:
-                start = Position(entry.path, 0)
-            if size > STRIDE:
-                yield start, None
-            head = read_head(file)
-            encoding = encodings.detect(head, self._query.encodings, complete=False)
-            if encoding is not None:
-                content = Content(file.fd, encoding, len(encoding.bom), size, head)
-                yield from lines.search_content(content, self._pattern, self._query, start)
-            elif kind := documents.kind_of(head[: encodings.HEAD], entry.path):
-                yield from self._document(file, kind, start)
-            elif self.quick_look.wants_binaries:
-                self._binaries += 1
-                self.quick_look.wants_binaries = self._binaries <= MOST_BINARIES_NAMED
-                yield Position(entry.path, ALL_LINES), BINARY
+        if entry.path != start.path:
+            start = Position(entry.path, 0)
+        try:
+            with entry.open_file() as file:
+                self.quick_look.work += file.stat.st_size
+                if file.stat.st_size > STRIDE:
+                    yield start, None
+                if not (yield from self._as_shown(file, start)):
+                    yield from self._in_view(file, "auto", start)
+        except (FileNotFoundError, CarrelError):  # gone, or no longer a regular file
+            pass
+        except (OSError, documents.UnreadableError) as error:
+            yield Position(entry.path, ALL_LINES), Skip.of(error)
 
-    def _document(self, file: OpenFile, kind: str, start: Position) -> Iterator[Event]:
+    def _as_shown(self, file: OpenFile, start: Position) -> Generator[Event, None, bool]:
+        """A phrase in HTML is looked for in the text that a browser shows. Returns whether it is there."""
+        kind = self._query.phrase and documents.kind_of(b"", start.path)
+        if not kind or documents.FORMATS[kind].bytes_are != "markup":
+            return False
+        is_there = False
+        with suppress(documents.UnreadableError):  # its source can still be searched
+            for position, found in self._in_view(file, "text", Position(start.path, 0)):
+                if found is None:
+                    yield start, None
+                elif not isinstance(found, Skip):
+                    is_there = True
+                    if position.line > start.line:
+                        start = Position(start.path, position.line)
+                        yield start, found if isinstance(found, int) else {**found, "view": "text"}
+        return is_there
+
+    def _in_view(self, file: OpenFile, view: View, start: Position) -> Iterator[Event]:
         while True:
             try:
-                with documents.open_text(file, kind, self._limits, wait=_DOCUMENT_WAIT) as text:
-                    content = Content(text.fd, encodings.UTF8, 0, text.size, document=text)
-                    yield from lines.search_content(content, self._pattern, self._query, start)
+                with open_content(file, start.path, self._limits, view=view, wait=_DOCUMENT_WAIT) as content:
+                    yield from self._in_content(content, start)
+                return
             except TimeoutError:
                 self.awaits_parser = True
                 yield start, None
                 self.awaits_parser = False
                 self.quick_look.work = STRIDE
-                continue
-            except documents.UnreadableError as error:
-                yield Position(start.path, ALL_LINES), error.reason
+
+    def _in_content(self, content: Content | None, start: Position) -> Iterator[Event]:
+        if content is None:
+            yield Position(start.path, ALL_LINES), BINARY
             return
+        sought = self._sought
+        if document := content.document:
+            if not start.line and (skip := Skip.within(document)):
+                yield start, skip
+            if document.is_printed:
+                sought = sought_by(self._query, printed=True)
+        yield from lines.search_content(content, sought, self._query, start)
+        if content.encoding.guessed and self._query.minds_guesses:
+            yield Position(start.path, ALL_LINES), GUESSED
 
 
-def read_head(file: OpenFile) -> bytes:
-    """As much as the decoder needs, which for a large binary file is little."""
-    size = file.stat.st_size
-    if size > _READ_WHOLE:
-        head = os.pread(file.fd, encodings.HEAD, 0)
-        if encodings.is_binary(head):
-            return head
-    return file.read() if size <= encodings.SAMPLE else os.pread(file.fd, encodings.SAMPLE, 0)
+def sought_by(query: Query, *, printed: bool = False) -> Pattern | Phrase:
+    """`printed` is for text whose lines end where the page was full."""
+    if query.phrase:
+        return compile_phrase(query.pattern, printed)
+    pattern = compile_pattern(query.pattern, query.literal, query.ignore_case)
+    return compile_printed(pattern.plain, pattern.ignores_case) if printed and pattern.plain else pattern
 
 
-def _just_before(path: str) -> str:
-    """A string that sorts before `path`, and behind every other path that does."""
-    return path and path[:-1] + chr(max(ord(path[-1]) - 1, 0)) + "\U0010ffff" * 64
+def _passed(position: Position) -> str:
+    """A string that sorts behind every path that has been searched, and before every other."""
+    path = position.path
+    if position.line == ALL_LINES or not path:
+        return path
+    return path[:-1] + chr(max(ord(path[-1]) - 1, 0)) + "\U0010ffff" * 64

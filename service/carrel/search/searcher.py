@@ -12,13 +12,14 @@ from typing import Any
 
 from carrel import documents
 from carrel.errors import CarrelError
+from carrel.files.content import read_head
 from carrel.jail import Entry
 from carrel.memo import ENTRY_BYTES, Memo
 from carrel.processes import become_child, receive, send
 from carrel.search.events import Event, Position, Query
-from carrel.search.filters import ANYTHING, NOT_TEXT, make_filter
+from carrel.search.filters import ANYTHING, NOT_TEXT, OfGuess, make_filter
 from carrel.search.lines import searchable
-from carrel.search.scan import Scan, Scope, read_head
+from carrel.search.scan import Scan, Scope
 from carrel.text import encodings
 
 _FIRST_REPORT, _LONGEST_REPORT, _LONGEST_TURN = 0.002, 0.04, 0.5
@@ -46,7 +47,8 @@ def _search(job: dict[str, Any], folder: int, channel_fd: int) -> None:
     query = Query(*job["query"])
     scope = Scope(Entry(folder, *job["top"]), query.glob, job["share"], job["shares"])
     _filters.capacity = job["cache_bytes"] // job["shares"]
-    scan = Scan(scope, query, documents.Limits(*job["limits"]), _filters)
+    limits = documents.Limits(*job["limits"])
+    scan = Scan(scope, query, limits, _filters)
     # On an OSError the server has all it needs, or it goes on by itself and meets the error there.
     with socket.socket(fileno=channel_fd) as channel, suppress(OSError):
         _searches.add(channel)
@@ -56,7 +58,7 @@ def _search(job: dict[str, Any], folder: int, channel_fd: int) -> None:
             _searches.discard(channel)
     if scan.quick_look.unfiltered:
         with suppress(queue.Full):
-            return _to_filter.put_nowait((scope, query.encodings))
+            return _to_filter.put_nowait((scope, limits.encodings))
     return os.close(folder)
 
 
@@ -128,13 +130,15 @@ def _filter_of(entry: Entry, candidates: str) -> bytes:
     now = time.time_ns()
     with entry.open_file() as file:
         head = read_head(file)
+        start = head[: encodings.HEAD]
         encoding = encodings.detect(head, candidates, complete=False)
         if encoding is None:
-            bits = ANYTHING if documents.kind_of(head[: encodings.HEAD], entry.path) else NOT_TEXT
-        elif len(head) < file.stat.st_size:
+            bits = ANYTHING if documents.kind_of(start, entry.path) else NOT_TEXT
+        elif len(head) < file.stat.st_size or documents.kind_of_text(start, entry.path):
             bits = ANYTHING
         else:
             bits = make_filter(searchable(head[len(encoding.bom) :], encoding))
+            bits = OfGuess(bits) if encoding.guessed else bits
     _filters.put(file.stat, now, bits, len(bits))
     return bits
 

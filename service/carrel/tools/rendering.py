@@ -7,7 +7,17 @@ from carrel.tools.escapes import escape
 
 
 def skipped_lines(result: Mapping[str, Any]) -> list[str]:
-    return [f"[Skipped {escape(file['path'])}: {file['reason']}]" for file in result.get("skipped", ())]
+    """A line for each file or, where they are counted, one line for all."""
+    named = result.get("skipped", ())
+    if "skipped_counts" not in result:
+        return [f"[Skipped {escape(file['path'])}: {file['reason']}]" for file in named]
+    groups = []
+    for group in result["skipped_counts"]:
+        most = 2 if group["cause"] == "binary" else 5
+        paths = [escape(file["path"]) for file in named if file["cause"] == group["cause"]][:most]
+        names = ", ".join(paths + ["…"] * (group["count"] > len(paths)))
+        groups.append(f"{group['count']} {group['reason']} ({names})")
+    return [f"[Skipped: {'; '.join(groups)}]"]
 
 
 def way_on(result: Mapping[str, Any], where: str = "") -> list[str]:

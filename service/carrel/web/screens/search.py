@@ -38,11 +38,13 @@ def _find(place: ShownWorkspace, phrase: str, ignore_case: bool, page_token: str
         wanted = {"pattern": glob, "recursive": True, "limit": _MOST_NAMES}
         named = TOOLS["list_files"].call(place.workspace, wanted)["entries"]
     pattern = re.compile(f"({re.escape(phrase)})", re.IGNORECASE if ignore_case else 0)
+    counts = result.get("skipped_counts", ())
     return {
         "named": named,
         "files": [(path, list(lines)) for path, lines in groupby(result["matches"], itemgetter("path"))],
         "count": len(result["matches"]),
         "skipped": [each for each in result["skipped"] if not each.get("binary")],
+        "skipped_count": sum(each["count"] for each in counts if each["cause"] != "binary"),
         "next_cursor": result["next_cursor"],
         "split": lambda text: _shortened(pattern.split(text)),
     }

@@ -1,0 +1,104 @@
+"""What a search says of all that it did not read, reach or choose."""
+
+import pytest
+
+from carrel.search import lines, search_files
+from carrel.tools.searching import SEARCH_FILES
+from tests.documents.samples import pdf
+from tests.support.files import pages, places, settle
+
+said = SEARCH_FILES.render
+
+
+def test_many_skips_are_counted_by_cause_in_one_line(jail, put):
+    for number in range(25):
+        put(f"bin/{number:02}.bin", b"\0")
+    put("locked.pdf", pdf("needle", password="secret"))
+    put("scan.pdf", pdf(None))
+    result = search_files(jail, "needle")
+    counts = {each["cause"]: each["count"] for each in result["skipped_counts"]}
+    assert counts == {"binary": 25, "encrypted": 1, "scanned": 1}
+    _, line = said(result).splitlines()
+    assert all(word in line for word in ("25 not text", "locked.pdf", "scan.pdf", "carrel[ocr]"))
+    assert len(line) < 300
+
+
+def test_the_searchers_give_the_same_account(jail, put, searchers):
+    for number in range(25):
+        put(f"bin/{number:02}.bin", b"\0")
+    put("part.pdf", pdf("needle", None))
+    settle()
+    for _ in range(3):  # the later ones have filters
+        result = search_files(jail, "needle", output="files")
+        assert result["files"] == [{"path": "part.pdf", "count": 1}]
+        assert [(each["cause"], each["count"]) for each in result["skipped_counts"]] == [
+            ("binary", 25),
+            ("partly", 1),
+        ]
+        settle()
+
+
+def test_a_file_that_was_read_in_part_is_searched_and_named(jail, put):
+    put("a.pdf", pdf("needle", None, None, "needle", None))
+    first = search_files(jail, "needle", limit=1)
+    (skipped,) = first["skipped"]
+    assert (skipped["path"], len(first["matches"])) == ("a.pdf", 1)
+    assert "pages 2-3, 5" in skipped["reason"]
+    assert said(search_files(jail, "absent")).startswith("No matches in what was read.\n[Skipped a.pdf: ")
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_search_that_ran_out_of_time_counts_the_files_that_are_left(jail_with, put):
+    for number in range(400):
+        put(f"{number:03}.txt", "needle" * (number == 399))
+        put(f"{number:03}.md")
+    first, *_, last = pages(search_files, jail_with(search_seconds=1e-9), "needle", glob="*.txt")
+    assert first["files_left"] == 400 - 128  # a stride's worth were read
+    assert "ran out of time, with 272 files left" in said(first)
+    assert len(last["matches"]) == 1 or last["files_left"] == 0
+
+
+@pytest.mark.usefixtures("in_process")
+def test_files_come_with_their_counts_in_place_of_matches(jail, put, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK", 64)
+    for name, count in {"a.txt": 300, "b.txt": 0, "c.txt": 1, "d.txt": 40}.items():
+        put(name, "hay\n" + "needle needle\nhay\n" * count)
+    found = list(pages(search_files, jail, "needle", output="files", limit=2))
+    assert [[(file["path"], file["count"]) for file in page["files"]] for page in found] == [
+        [("a.txt", 300), ("c.txt", 1)],
+        [("d.txt", 40)],
+    ]
+    assert "matches" not in found[0]
+    assert said(found[1]) == "d.txt:40"
+
+
+@pytest.mark.parametrize(("glob", "working"), [("*.txt", "TXT"), ("*.md,*.TXT", "{")])
+def test_a_glob_that_chose_no_file_says_so(jail, put, glob, working):
+    put("SCAN01.TXT", "needle")
+    hint = search_files(jail, "needle", glob=glob)["hint"]
+    assert "chose no file" in hint
+    assert working in hint
+    assert "hint" not in search_files(jail, "absent", glob="*.TXT")
+
+
+@pytest.mark.parametrize("top", ["", "app [v2]/"])
+def test_a_cut_reply_names_the_folders_and_a_glob_that_leaves_one_out(jail, put, top):
+    for number in range(30):
+        put(f"{top}node_modules/package{number}/index.js", "// TODO\n" * 5)
+    put("src/main.js", "// TODO")
+    hint = search_files(jail, "TODO")["hint"]
+    assert f"'{top}node_modules/' (100). Not searched yet: 'src/'." in hint
+    assert places(jail, "TODO", glob=hint.split('"')[1]) == [("src/main.js", 1)]
+
+
+def test_a_guessed_encoding_is_named_where_it_may_have_hidden_a_match(jail_with, put):
+    jail = jail_with(encodings="cp1250")
+    put("a.txt", "Fee £500".encode("cp1252"))
+    assert "'a.txt' is a guess" in search_files(jail, "£500")["hint"]
+    assert "hint" not in search_files(jail, "600")
+
+
+def test_a_path_is_said_once_for_a_run_of_matches(jail, put):
+    for name, text in {"a.txt": "hit", "b.txt": "hit", "c.txt": "hit\nhay\nhit", "d.txt": "hit"}.items():
+        put(name, text)
+    assert said(search_files(jail, "hit")) == "a.txt:1:hit\nb.txt:1:hit\n\nc.txt\n1:hit\n3:hit\n\nd.txt:1:hit"
