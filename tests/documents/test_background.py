@@ -64,7 +64,7 @@ def scan(*pages):
 
 
 def test_an_uploaded_document_is_parsed_before_anyone_asks(agent, roles):
-    assert agent.put("a.pdf", pdf("needle")).is_success
+    assert agent.raw("PUT", "a.pdf", content=pdf("needle")).is_success
     finish()
     assert agent.post("search_files", pattern="needle").json()["matches"][0]["page"] == 1
     assert roles == [pool.AHEAD]

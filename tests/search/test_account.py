@@ -52,10 +52,10 @@ def test_a_search_that_ran_out_of_time_counts_the_files_that_are_left(jail_with,
     for number in range(400):
         put(f"{number:03}.txt", "needle" * (number == 399))
         put(f"{number:03}.md")
-    first, *_, last = pages(search_files, jail_with(search_seconds=1e-9), "needle", glob="*.txt")
+    first, *rest = pages(search_files, jail_with(search_seconds=1e-9), "needle", glob="*.txt")
     assert first["files_left"] == 400 - 128  # a stride's worth were read
     assert "ran out of time, with 272 files left" in said(first)
-    assert len(last["matches"]) == 1 or last["files_left"] == 0
+    assert [match["path"] for page in rest for match in page["matches"]] == ["399.txt"]
 
 
 @pytest.mark.usefixtures("in_process")
