@@ -1,4 +1,4 @@
-"""Removing what has expired: uploads, tokens, counters, old history and cached text."""
+"""Removing what has expired: uploads, tokens, counters, old history, cached text and indexes."""
 
 import logging
 import os
@@ -17,6 +17,7 @@ from carrel.documents import prune_cache
 from carrel.errors import CarrelError
 from carrel.history.inventory import reconcile
 from carrel.history.pruning import due_for_pruning, prune
+from carrel.search.passages import prune_indexes
 from carrel.store import Store
 from carrel.workspaces.access import owners_workspace
 
@@ -57,7 +58,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
         tokens=_delete_expired(store, tokens),
         changes=0,
         checkpoints=0,
-        bytes=freed + prune_cache(store.settings),
+        bytes=freed + prune_cache(store.settings) + prune_indexes(store.settings),
     )
     for workspace_id in dict.fromkeys([*due_for_pruning(store), *_lately_changed(store)]):
         if stopping and stopping.is_set():

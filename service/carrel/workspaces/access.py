@@ -19,6 +19,7 @@ from carrel.clock import now_ms
 from carrel.db.schema import cases, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error
 from carrel.jail import Jail
+from carrel.search import passages
 from carrel.store import Store
 from carrel.workspaces.change_log import ChangeLog
 from carrel.workspaces.recorder import Recorder, intent_of, recover
@@ -67,7 +68,9 @@ class Workspace:
             except BaseException:
                 journal.abandon()
                 raise
-            documents.prepare(jail, (path for path in journal.arrived() if documents.has_suffix(path)))
+            arrived = journal.arrived()
+            documents.prepare(jail, filter(documents.has_suffix, arrived))
+            passages.keep_up(jail, self.id, arrived)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -17,6 +17,7 @@ from carrel import disk, reserve
 from carrel.clock import now_ms, rfc3339
 from carrel.db.schema import cases, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error, quoted
+from carrel.search.passages import remove_index
 from carrel.store import Store
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.recorder import intent_of
@@ -65,6 +66,7 @@ def move_to_trash(workspace: Workspace) -> None:
             raise from_os_error(error) from error
         with store.db.write() as connection:
             _end_tokens(connection, workspace.id)
+        remove_index(store.settings, workspace.id)
 
 
 def list_trash(store: Store) -> list[Trashed]:
@@ -104,6 +106,7 @@ def purge(store: Store, name: str) -> Trashed:
                     disk.remove_tree(parent, folder.name)
         with store.db.write() as connection:
             connection.execute(delete(workspaces).where(workspaces.c.id == row.id))
+        remove_index(store.settings, row.id)
         Path(intent_of(store, row.id)).unlink(missing_ok=True)
         (store.data.locks / row.id).unlink(missing_ok=True)
     return item

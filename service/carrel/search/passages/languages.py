@@ -1,0 +1,62 @@
+"""The languages whose words are stemmed, and their stop words, by which a text's language is also told."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+_LISTS = {  # by Snowball's names, and spelled as `words.fold` leaves them
+    "english": """a about above after again against all also am an and any are as at be because been before being
+        between both but by can could did do does doing done during each for from had has have having he her here
+        hers him his how i if in into is it its itself me more most must my no nor not of on once only or other our
+        ours out over own please s same shall she should so some such t than that the their theirs them then there
+        these they this those through to too until up us very was we were what when where whether which while who
+        whom whose why will with would you your yours""",
+    "german": """aber als am an auch auf aus bei bis das dass dem den der des die diese dieser durch ein eine einem
+        einen einer eines er es fur gibt haben hat hatte ich ihr im in ist kann mit nach nicht noch oder sein sich
+        sie sind uber um und viele vom von vor wann war waren warum was welche welchem welchen welcher welches wem
+        wen wer werden wie wir wird wo wurde wurden zu zum zur""",
+    "french": """a au aux avec ce ces cette combien comment d dans de des du elle en est et etait ete il ils je l la
+        le les leur mais ne nous on ont ou par pas pour pourquoi qu quand que quel quelle quelles quels qui quoi sa
+        se ses son sont sur un une vous y""",
+    "spanish": """a al como con cual cuales cuando cuantos de del donde el en es esta este fue ha la las le lo los
+        mas no o para pero por que quien se sin sobre son su sus un una y""",
+    "italian": """a al alla che chi come con cosa da dal dei del della delle di dove e gli ha i il in l la le nel
+        nella non per perche piu quale quali quando quanto si sono su un una""",
+    "portuguese": """a ao as com como da das de do dos e em foi mais na nao nas no nos o onde os ou para pela pelo
+        por qual quais quando que quem sao se seu sua um uma""",
+    "dutch": """aan als bij dat de deze die dit door een en er heeft het hoe ik in is met naar niet of om ook op te
+        uit van voor waar waarom wanneer was wat welke werd wie wordt zijn""",
+    "swedish": "ar att av de den det en ett for fran har hur i inte jag med nar och om pa som till vad var vem",
+    "danish": "af at de den der det en er et for fra har hvad hvem hvor i ikke jeg med og om pa som til var",
+    "finnish": "ei etta han ja joka jos kanssa kuin kuka kun mika missa mita mutta myos oli on ovat se tai tama",
+    "polish": "ale co czy dla do gdzie i jak jest kiedy kto ktory na nie o od oraz po przez sie to w z za ze",
+    "turkish": "ama bir bu cok da daha de gibi hangi icin ile kac kim mi nasil ne nedir olan olarak ve veya",
+    "russian": "а бы был была было в где да для до же за и из или к как какой когда кто ли на не но о от по с что это",
+}
+STOP_WORDS = {language: frozenset(words.split()) for language, words in _LISTS.items()}
+
+_OF_SCRIPT = {
+    "russian": ("\u0400", "\u04ff"),
+    "greek": ("\u0370", "\u03ff"),
+    "armenian": ("\u0530", "\u058f"),
+    "arabic": ("\u0600", "\u06ff"),
+    "hindi": ("\u0900", "\u097f"),
+    "tamil": ("\u0b80", "\u0bff"),
+}
+
+
+def language_of(words: Iterable[str]) -> str:
+    """English, unless another language has clearly more of its stop words there."""
+    counts = Counter(word for word in words if len(word) > 1)
+
+    def evidence(language: str) -> float:
+        found = [counts[word] for word in STOP_WORDS[language] & counts.keys()]
+        return sum(count**0.5 for count in found) + (language == "english")
+
+    return max(STOP_WORDS, key=evidence)
+
+
+def stemmer_for(word: str, language: str) -> str:
+    """A script that has one main language is stemmed as that, whatever the text around it."""
+    if word[0] < "\u0370":
+        return "english" if language in _OF_SCRIPT else language
+    return next((name for name, (first, last) in _OF_SCRIPT.items() if first <= word[0] <= last), language)

@@ -1,0 +1,55 @@
+"""What is looked for. A query is only ever words: it has no syntax."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from carrel.errors import bad_argument
+from carrel.search.passages.languages import STOP_WORDS, language_of
+from carrel.search.passages.words import Terms, runs_of, words_of
+
+MOST_CHARS = 4000
+
+_HINT = "Give a question, or words that the passage would hold. search_files finds exact text and signs."
+
+
+class Query(NamedTuple):
+    text: str
+    words: list[str]
+    """Without its stop words, and each once."""
+    joined: list[str]
+    """Neighbours as one word, which is how a file's name often has them."""
+
+    def terms(self, languages: Collection[str], *, in_name: bool = False) -> list[tuple[int, ...]]:
+        """For each word, its term in each language. Words with one stem count once."""
+        stemmers = [Terms(language, in_name=in_name) for language in languages]
+        words = self.words + self.joined if in_name else self.words
+        return list(dict.fromkeys(tuple(each.of_word(word) for each in stemmers) for word in words))
+
+
+def parse_query(text: str) -> Query:
+    if len(text) > MOST_CHARS:
+        raise bad_argument(
+            "query", f"has {len(text)} characters; the limit is {MOST_CHARS}.", "Ask one question."
+        )
+    runs = [(run, words) for run in map(bytes.decode, runs_of(text)) if (words := words_of(run))]
+    if not runs:
+        raise bad_argument("query", "has no words.", _HINT)
+    every = [word for _, words in runs for word in words]
+    stop_words = STOP_WORDS[language_of(every)]
+    shouted = text.isupper() and len(runs) > 1
+    telling = [
+        word
+        for run, words in runs
+        for word in words
+        if word not in stop_words or (_is_acronym(run) and not shouted)
+    ]
+    if not telling:
+        raise bad_argument("query", "has only stop words, which nearly every passage holds.", _HINT)
+    firsts = [words[0] for _, words in runs]
+    joined = ["".join(firsts[at : at + count]) for count in (2, 3) for at in range(len(firsts) - count + 1)]
+    return Query(text, list(dict.fromkeys(telling)), joined)
+
+
+def _is_acronym(run: str) -> bool:
+    """Such as IT, US and WHO."""
+    return len(run) > 1 and run.isupper() and run not in ("AND", "OR", "NOT", "THE")

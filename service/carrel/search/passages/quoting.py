@@ -1,0 +1,73 @@
+"""Reading passages from the files themselves. The index only says where they are."""
+
+import time
+from contextlib import ExitStack
+
+import numpy as np
+
+from carrel import documents
+from carrel.errors import CarrelError
+from carrel.files.content import Content, open_content
+from carrel.memo import fingerprint
+from carrel.search.passages.cutting import digest_of
+from carrel.search.passages.index import Index, Placed
+from carrel.search.passages.indexing import open_indexed
+from carrel.search.passages.results import Passage
+from carrel.search.passages.segments import DamagedError
+
+_LEAST_WAIT = 0.05
+
+
+class Quoter(ExitStack):
+    """Use it in a `with`. It keeps the files open that it has quoted."""
+
+    def __init__(self, index: Index, deadline: float) -> None:
+        super().__init__()
+        self._index, self._deadline = index, deadline
+        self._contents: dict[str, Content | None] = {}
+        self.changed: set[str] = set()
+        """The files that are no longer as they were indexed."""
+
+    def quote(self, placed: Placed, row: np.void) -> Passage | None:
+        path = placed.file.path
+        if path not in self._contents:
+            self._contents[path] = self._open(placed)
+        if (content := self._contents[path]) is None:
+            self.changed.add(path)
+            return None
+        digest, start, size, _, line, column = row.item()
+        text = content.encoding.show(content.read_exactly(content.start + start, size))
+        if digest_of(text) != digest:
+            if placed.file.settled and self._open(placed):  # the same file now reads otherwise
+                raise DamagedError(placed.segment.name)
+            self.changed.add(path)
+            return None
+        lines = (
+            content.encoding.show(content.read(content.start + start, size)) if content.encoding.cr else text
+        )
+        passage = Passage(path=path, start_line=line, end_line=line + lines.count("\n", 0, -1), text=text)
+        if column:
+            passage["start_column"] = column
+        if page := content.page_of(line):
+            passage["page"] = page
+        if content.document and (part := content.document.part_at(line)):
+            passage["part"] = part
+        return passage
+
+    def _open(self, placed: Placed) -> Content | None:
+        entry = placed.file
+        try:
+            file = self.enter_context(open_indexed(self._index, entry.path))
+            if fingerprint(file.stat) != entry.fingerprint:
+                return None
+            wait = max(self._deadline - time.monotonic(), _LEAST_WAIT)  # its text may have left the cache
+            content = self.enter_context(
+                open_content(file, entry.path, self._index.limits, view="text", wait=wait)
+            )
+        except (OSError, CarrelError, documents.UnreadableError):
+            return None
+        if content and content.end - content.start == entry.size:
+            return content
+        if entry.settled and not entry.provisional:
+            raise DamagedError(placed.segment.name)
+        return None

@@ -1,0 +1,28 @@
+"""What `find_passages` gives."""
+
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from carrel.search.skips import SkipCount, SkippedFile
+
+
+class Passage(TypedDict):
+    path: str
+    start_line: int
+    end_line: int
+    start_column: NotRequired[int]
+    """Only where `text` is a piece of one long line. In characters, from 1."""
+    page: NotRequired[int]
+    part: NotRequired[str]
+    """The attachment, or the file in an archive."""
+    text: str
+
+
+class PassagesResult(TypedDict):
+    passages: list[Passage]
+    skipped: list[SkippedFile]
+    skipped_counts: NotRequired[list[SkipCount]]
+    pending: int
+    notices: NotRequired[list[str]]
+    """What else the caller should know, such as that the ranking was by keywords alone."""

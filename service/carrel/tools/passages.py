@@ -1,0 +1,58 @@
+"""`find_passages`."""
+
+from typing import Any
+
+from pydantic import Field
+
+from carrel.search.passages import Passage, PassagesResult, find_passages
+from carrel.tools.arguments import Arguments, Count, Path
+from carrel.tools.escapes import escape
+from carrel.tools.rendering import counted, skipped_lines
+from carrel.tools.tool import Tool
+from carrel.workspaces.access import Workspace
+
+
+class FindPassages(Arguments):
+    query: str = Field(description="A question, or some words.")
+    path: Path = "."
+    glob: str | None = None
+    limit: Count = 8
+
+
+def _find(workspace: Workspace, **values: Any) -> PassagesResult:
+    with workspace.open() as jail:
+        return find_passages(jail, workspace.id, **values)
+
+
+def _passages(result: PassagesResult) -> str:
+    blocks = [f"[{_citation(each)}]\n{each['text'].rstrip()}" for each in result["passages"]]
+    remarks = [*skipped_lines(result), *(f"[{notice}]" for notice in result.get("notices", ()))]
+    if pending := result["pending"]:
+        remarks.append(
+            f"[{counted(pending, 'file')} not indexed yet, and so not searched in full. Ask again shortly.]"
+        )
+    nothing = "No passages so far." if pending else "No passages."
+    return "\n".join(["\n\n".join(blocks) or nothing, *remarks])
+
+
+def _citation(passage: Passage) -> str:
+    first, last = passage["start_line"], passage["end_line"]
+    parts = [f"{escape(passage['path'])}:{first}" + f"-{last}" * (last > first)]
+    if "start_column" in passage:
+        parts.append("part of the line")
+    if "page" in passage:
+        parts.append(f"page {passage['page']}")
+    if "part" in passage:
+        parts.append(f"in {escape(passage['part'])}")
+    return ", ".join(parts)
+
+
+FIND_PASSAGES = Tool(
+    "find_passages",
+    "Find the passages that best answer a question, in all text and documents.",
+    FindPassages,
+    PassagesResult,
+    _find,
+    _passages,
+    lane="search",
+)
