@@ -5,6 +5,7 @@ import itertools
 import os
 import sqlite3
 import stat
+import threading
 
 import psycopg
 import pytest
@@ -28,6 +29,7 @@ CHANGES = {
     "restore": lambda agent: agent.post("restore_file", path="gone.txt"),
     "checkpoint": lambda agent: agent.api.request("POST", f"{agent.workspace}/checkpoints"),
 }
+BACKGROUND = ("carrel-indexing", "carrel-embedding")
 ERRORS = {errno.ENOSPC: (507, "disk_full"), errno.EIO: (503, "unavailable")}
 
 
@@ -49,6 +51,8 @@ class Faults:
 
     def _wrap(self, name, real):
         def step(*arguments, **options):
+            if threading.current_thread().name in BACKGROUND:  # which an earlier test may have set to work
+                return real(*arguments, **options)
             if name == "write" and not stat.S_ISREG(os.fstat(arguments[0]).st_mode):
                 return real(*arguments)
             is_folder = name == "fsync" and stat.S_ISDIR(os.fstat(arguments[0]).st_mode)
