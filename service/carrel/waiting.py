@@ -184,6 +184,21 @@ def wait_for(future: Future[T], what: str, seconds: float | None, *, keep_thread
     return future.result()
 
 
+@contextmanager
+def turn(key: Hashable, capacity: int, what: str) -> Iterator[None]:
+    """Be one of at most `capacity` in the block. The place is kept while the call waits."""
+    call = current.get()
+    places: dict[Hashable, Any] = call.locks if call else {}
+    if key not in places:
+        places[key] = Turn(key, capacity)
+    if granted := places[key].granted:
+        wait_for(granted, what, None)
+    try:
+        yield
+    finally:
+        places.pop(key).release()
+
+
 def note_change() -> None:
     """The running call has changed something, and so must not be run again."""
     if call := current.get():

@@ -90,6 +90,16 @@ CHANGES = {
     "move over": tool("move_file", source="top.txt", destination="d/a.md", overwrite=True),
     "delete": tool("delete_file", path="d", recursive=True),
     "long append": tool("write_file", path="top.txt", content="x" * 9000, mode="append"),
+    "batch": tool(
+        "change_files",
+        changes=[
+            {"action": "edit", "path": "d/a.md", "old_text": "a", "new_text": "b"},
+            {"action": "move", "source": "d", "destination": "e"},
+            {"action": "delete", "path": "e/sub/b.txt"},
+            {"action": "write", "path": "top.txt", "content": "more", "mode": "append"},
+            {"action": "write", "path": "e/a.md", "content": "more", "mode": "append"},
+        ],
+    ),
     "undo a delete": undo_of("delete_file", path="d", recursive=True),
     "undo a move": undo_of("move_file", source="d", destination="Notes/x/d"),
     "restore a checkpoint": restore_of(lambda agent: None),
@@ -255,6 +265,14 @@ def test_on_a_full_disk_a_delete_works_and_pruning_gives_the_space_back(
     assert carrel("prune", "--keep", "1MB").returncode == 0
     assert free(small_disk) > 58 * MB
     agent.write("a.txt", "x")
+
+
+def test_a_batch_that_fills_the_disk_changes_nothing(small_disk, agent):
+    (agent.root / "big").write_bytes(os.urandom(20 * MB))
+    changes = [{"action": "copy", "source": "big", "destination": f"copies/{number}"} for number in range(5)]
+    problem = agent.refused("change_files", changes=changes)
+    assert problem["code"] == "disk_full"
+    assert problem["index"] > 0
 
 
 def test_a_checkpoint_restore_on_a_full_disk_leaves_the_present_files(small_disk, agent):

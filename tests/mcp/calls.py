@@ -14,7 +14,18 @@ CALLS = [
     ("search_files", {"pattern": "TWO", "ignore_case": "True", "context": 1}, None),
     ("delete_file", {"path": "c", "recursive": True}, None),
     ("restore_file", {"path": "c"}, None),
+    (
+        "change_files",
+        {
+            "changes": [
+                {"action": "move", "source": "c", "destination": "d"},
+                {"action": "mkdir", "path": "c"},
+            ]
+        },
+        None,
+    ),
     ("file_history", {"path": "a/b.txt"}, None),
+    ("change_files", {"changes": [{"action": "delete", "path": "none"}]}, "not_found"),
     ("read_file", {"path": "a/b.tx"}, "not_found"),
     ("read_file", {"path": "../other"}, "outside_workspace"),
     ("read_file", {"path": "a"}, "is_directory"),

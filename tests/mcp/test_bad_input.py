@@ -19,7 +19,6 @@ MALFORMED = [
     (b"42", None, INVALID),
     (b"{}", None, INVALID),
     (b"[]", None, INVALID),
-    (b"[" + request("ping") + b"]", None, INVALID),
     (b'{"id": 7, "method": "ping"}', 7, INVALID),
     (b'{"jsonrpc": "1.0", "id": "x", "method": "ping"}', "x", INVALID),
     (b'{"jsonrpc": "2.0", "id": 7}', 7, INVALID),

@@ -1,16 +1,12 @@
-"""Notes as resources, images, and names that JSON cannot hold."""
+"""Notes as resources, and names that JSON cannot hold."""
 
-import base64
 import json
 import os
 import sys
 
 import pytest
-from jsonschema import validate
 
 from tests.mcp.wires import Posts
-
-PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(40)
 
 
 @pytest.fixture
@@ -85,28 +81,6 @@ def test_a_note_that_links_out_is_not_read(agent, posts, tmp_path):
 def test_without_its_notes_folder_a_workspace_has_no_resources(agent, posts):
     (agent.root / "Notes").rmdir()
     assert posts.result("resources/list")["resources"] == []
-
-
-def test_an_image_comes_back_as_image_content(agent, posts):
-    (agent.root / "Screenshot 9.15.00\u202fAM.png").write_bytes(PNG)
-    result = posts.call("read_file", path="Screenshot 9.15.00 AM.png")
-    assert result["content"][1] == {
-        "type": "image",
-        "mimeType": "image/png",
-        "data": base64.b64encode(PNG).decode(),
-    }
-    (declared,) = [tool for tool in posts.result("tools/list")["tools"] if tool["name"] == "read_file"]
-    validate(result["structuredContent"], declared["outputSchema"])
-
-
-@pytest.mark.parametrize(
-    ("data", "code"),
-    [(bytes(64), "binary_file"), (PNG + bytes(5_000_000), "too_large")],
-    ids=["other", "huge"],
-)
-def test_other_binary_files_and_huge_images_are_refused(agent, posts, data, code):
-    (agent.root / "a.png").write_bytes(data)
-    assert posts.call("read_file", path="a.png")["structuredContent"]["code"] == code
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="APFS takes only UTF-8 names")

@@ -33,12 +33,12 @@ class Wire:
 
 
 class Posts(Wire):
-    def __init__(self, agent):
-        self.agent = agent
+    def __init__(self, agent, query=""):
+        self.agent, self._url = agent, f"{agent.url}/mcp{query}"
 
     def post(self, body, **headers):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
-        return self.agent.api.request("POST", f"{self.agent.url}/mcp", content=body, headers=headers)
+        return self.agent.api.request("POST", self._url, content=body, headers=headers)
 
     def exchange(self, body):
         return self.post(body).json()

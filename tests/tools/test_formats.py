@@ -25,6 +25,14 @@ def declarations(form, tools):
     return [(function["name"], function["description"], function[key]) for function in functions]
 
 
+def arguments_of(schema):
+    """Also those of a list's items."""
+    for argument in schema["properties"].values():
+        yield argument
+        if "items" in argument:
+            yield from arguments_of(argument["items"])
+
+
 def assert_is(kind, value):
     """Pydantic drops the keys that a type does not have, so an equal result shows that there were none."""
     assert TypeAdapter(kind).validate_python(value) == value
@@ -70,12 +78,16 @@ def test_mcp_tools_are_the_sdks_and_say_what_they_may_do():
     assert hints["edit_file"] == hints["write_file"] == {"destructiveHint"}
 
 
-def test_results_and_refusals_fit_the_output_schemas(agent):
-    schemas = {tool["name"]: tool["outputSchema"] for tool in catalogue("mcp")}
+def test_openapi_has_each_tools_arguments_and_result(agent, http):
+    components = http.get("/openapi.json").json()["components"]
     for name, arguments, code in CALLS:
-        if name in schemas:
-            closed = {"additionalProperties": code is not None}
-            validate(agent.post(name, **arguments).json(), schemas[name] | closed)
+        result = agent.post(name, **arguments).json()
+        if code is None:
+            given, returned = (
+                components["schemas"][each.__name__] for each in (TOOLS[name].arguments, TOOLS[name].result)
+            )
+            assert set(arguments) <= set(given["properties"])
+            validate(result, returned | {"additionalProperties": False, "components": components})
 
 
 def test_openai_tools_keep_the_rules_of_strict_mode():
@@ -91,8 +103,8 @@ def test_openai_tools_keep_the_rules_of_strict_mode():
         schema, twin = flat["parameters"], copy.deepcopy(flat["parameters"])
         assert _ensure_strict_json_schema(twin, path=(), root=twin) == schema
         assert schema["additionalProperties"] is False
-        for argument in schema["properties"].values():
-            assert set(argument) <= {"type", "enum", "description"}
+        for argument in arguments_of(schema):
+            assert set(argument) <= {"type", "enum", "items", "description"}
 
 
 def test_a_strict_call_with_null_for_all_that_is_optional_works(agent):
@@ -107,6 +119,14 @@ def test_a_strict_call_with_null_for_all_that_is_optional_works(agent):
         arguments = dict.fromkeys(schemas[name]["required"]) | given
         validate(arguments, schemas[name])
         agent.call(name, **arguments)
+    unused = dict.fromkeys(schemas["change_files"]["properties"]["changes"]["items"]["required"])
+    changes = [
+        unused | {"action": "write", "path": "b.txt", "content": ""},
+        unused | {"action": "edit", "path": "a.txt", "old_text": "ne", "new_text": ""},
+    ]
+    validate({"changes": changes}, schemas["change_files"])
+    agent.call("change_files", changes=changes)
+    assert (agent.read("a.txt"), agent.read("b.txt")) == ("o", "")
     assert not Draft202012Validator(schemas["create_directory"]).is_valid({"path": None})
 
 
@@ -126,6 +146,7 @@ def test_gemini_tools_keep_to_its_subset_of_openapi():
     assert config.model_dump(mode="json", by_alias=True, exclude_none=True)["tools"] == catalogue("gemini")
     for _, _, schema in declarations("gemini", catalogue("gemini")):
         assert set(schema) <= {"type", "properties", "required"}
-        for argument in schema["properties"].values():
-            assert set(argument) <= {"type", "enum", "description", "default"}
-            assert argument["type"] in ("STRING", "INTEGER", "BOOLEAN")
+        for argument in arguments_of(schema):
+            assert set(argument) <= {"type", "enum", "items", "description", "default"}
+            assert argument["type"] in ("STRING", "INTEGER", "BOOLEAN", "ARRAY")
+        assert "additionalProperties" not in json.dumps(schema)

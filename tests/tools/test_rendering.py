@@ -73,7 +73,7 @@ def test_a_listing_shows_kinds_sizes_and_descriptions(agent, text):
         "a.txt (1 byte)",
         "link (symlink)",
     ]
-    assert text("list_files", pattern="*.pdf") == "No entries."
+    assert text("list_files", pattern="*.pdf").startswith("No entries.\n[The glob")
 
 
 def test_a_name_with_a_line_break_takes_one_line_and_works_as_shown(agent, text):

@@ -56,6 +56,7 @@ def create_api(store: Store) -> FastAPI:
 
 def _completed(openapi: dict[str, Any], app: FastAPI) -> dict[str, Any]:
     declare_problems(openapi)
+    tools.declare_tools(openapi)
     openapi["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     routes = (route for route in app.routes if isinstance(route, APIRoute))
     for_admins = {route.unique_id for route in routes if needs_admin(route.dependant)}

@@ -40,7 +40,7 @@ _PLAINLY, _WHOLE = Undo.model_validate({}), Restore.model_validate({})
 @router.get("/history", response_model=Page[ChangeInfo])
 def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None) -> Response:
     """Who changed what, newest first. `path` keeps the changes to one file or folder."""
-    return Json(log.history_page(workspace, paging, path))
+    return Json(log.history_page(workspace, paging, path, by_call=True))
 
 
 @router.post("/history/{change_id}/undo", response_model=Undone)

@@ -16,14 +16,15 @@ from carrel.http.json import Json, parse_json
 from carrel.http.problems import as_error, headers_for, problem_response
 from carrel.http.routing import AnyCaller
 from carrel.http.state import bearer_token, header, lanes_of, store_of
+from carrel.tools.answers import answer_call, answer_refusal
 from carrel.tools.formats import Format, catalogue
 from carrel.tools.registry import TOOLS, find_tool
+from carrel.tools.schemas import full_schemas
 from carrel.workspaces.access import reach_session
 
 router = routing.router("Tools")
 
 _CALL = re.compile("/v1/sessions/(?P<session_id>[^/]+)/tools/(?P<name>[^/]+)")
-_OBJECT = {"application/json": {"schema": {"type": "object"}}}
 
 
 class Catalogue(TypedDict):
@@ -38,8 +39,8 @@ def list_tools(caller: AnyCaller, format: Format = "mcp") -> Catalogue:
 
 @router.post(
     "/sessions/{session_id}/tools/{name}",
-    openapi_extra={"requestBody": {"content": _OBJECT}},
-    responses={200: {"content": {**_OBJECT, "text/plain": {"schema": {"type": "string"}}}}},
+    openapi_extra={"requestBody": {"content": {}}},  # see `declare_tools`
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
 )
 async def call_tool(request: Request, session_id: str, name: str) -> Response:
     """The body is the arguments. With `Accept: text/plain`, the answer is the text meant for the model."""
@@ -51,9 +52,10 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
 
     def call() -> Response:  # one hop to a thread, and one query, for the whole call
         workspace = reach_session(store, token, session_id)
-        tool = find_tool(name)
-        result = tool.call(workspace, parse_json(body, store.settings))
-        return _text(tool.render(result)) if as_text else Json(result)
+        tool, arguments = find_tool(name), parse_json(body, store.settings)
+        if as_text:
+            return _text(answer_call(tool, workspace, arguments, structured=False).text)
+        return Json(tool.call(workspace, arguments))
 
     try:
         token = bearer_token(request)
@@ -62,7 +64,24 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
                 TOOLS[name].lane if name in TOOLS else "read", call, hang_up_of(request)
             )
     except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
-        return _refusal(as_error(failure), as_text)
+        error = as_error(failure)
+        return _refusal_as_text(error, store.settings.max_model_chars) if as_text else problem_response(error)
+
+
+def declare_tools(openapi: dict[str, Any]) -> None:
+    """One route serves every tool, so its body is any tool's arguments, and its answer any tool's result."""
+    operation = openapi["paths"]["/v1/sessions/{session_id}/tools/{name}"]["post"]
+    for message, types in (
+        (operation["requestBody"], [tool.arguments for tool in TOOLS.values()]),
+        (operation["responses"]["200"], [tool.result for tool in TOOLS.values()]),
+    ):
+        schema, definitions = full_schemas(types, "#/components/schemas/")
+        message["content"]["application/json"] = {"schema": schema}
+        openapi["components"]["schemas"] = definitions | openapi["components"]["schemas"]
+    rows = (
+        f"| `{name}` | {tool.arguments.__name__} | {tool.result.__name__} |" for name, tool in TOOLS.items()
+    )
+    operation["description"] += "\n".join(["\n\n| tool | arguments | result |\n|---|---|---|", *rows])
 
 
 class Shortcut:
@@ -85,10 +104,8 @@ class Shortcut:
             await self._app(scope, receive, send)
 
 
-def _refusal(error: CarrelError, as_text: bool) -> Response:
-    if not as_text:
-        return problem_response(error)
-    response = _text(f"Error {error}", error.status)
+def _refusal_as_text(error: CarrelError, limit: int) -> Response:
+    response = _text(answer_refusal(error, limit, structured=False).text, error.status)
     response.headers.update(headers_for(error))
     return response
 
@@ -99,6 +116,4 @@ def _prefers_text(accept: str) -> bool:
 
 
 def _text(text: str, status: int = 200) -> Response:
-    return PlainTextResponse(
-        text.encode(errors="backslashreplace"), status, {"X-Content-Type-Options": "nosniff"}
-    )
+    return PlainTextResponse(text, status, {"X-Content-Type-Options": "nosniff"})

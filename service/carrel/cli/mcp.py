@@ -16,6 +16,9 @@ def mcp(
         str, typer.Option(metavar="NAME", help="A session's id or external_id. An unknown one is created.")
     ],
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer only the tools that read.")] = False,
+    text_only: Annotated[
+        bool, typer.Option("--text-only", help="Send no structuredContent. Use this with Claude Code.")
+    ] = False,
     user: Annotated[
         str | None,
         typer.Option(
@@ -34,4 +37,4 @@ def mcp(
         acting, session_id = local_session(store, session, user)
         caller = Caller(acting, read_only=read_only)
         say(f"Serving {printable(reach_session(store, caller, session_id).root)} over MCP on stdio.")
-        stdio.serve(store, caller, session_id)
+        stdio.serve(store, caller, session_id, text_only=text_only)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NotRequired
 
-from sqlalchemy import Select
+from sqlalchemy import ColumnElement, Select, exists, or_
 from typing_extensions import TypedDict
 
 from carrel.clock import rfc3339
@@ -19,9 +19,11 @@ from carrel.jail import Jail, Kind
 from carrel.jail.names import plain_spelling
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, renamed
+from carrel.workspaces.recorder import BATCH
 
 _CHARS_FOR_EACH_CHANGE = 150  # beside its paths
 _DELETED_COMPARED = 10_000
+_MOST_PATHS_OF_A_BATCH = 20
 
 
 class ChangeInfo(TypedDict):
@@ -36,6 +38,9 @@ class ChangeInfo(TypedDict):
     at: str
     source: NotRequired[str]
     destination: NotRequired[str]
+    paths: NotRequired[list[str]]
+    """For a batch as one entry, whose `path` is the root: the first of the `total_paths` that it changed."""
+    total_paths: NotRequired[int]
 
 
 class HistoryResult(TypedDict):
@@ -47,7 +52,7 @@ class HistoryResult(TypedDict):
 def file_history(
     workspace: Workspace, path: str | None = None, *, limit: int = 50, cursor: str | None = None
 ) -> HistoryResult:
-    query, shape = _newest_first(workspace, path)
+    query, shape = _newest_first(workspace, path, by_call=True)
     if cursor:
         query = query.where(changes.c.id < unpack_page_token("history", cursor, int)[0])
     room = workspace.store.settings.max_result_chars
@@ -55,19 +60,24 @@ def file_history(
         rows = connection.execute(query.limit(min(limit, room // _CHARS_FOR_EACH_CHANGE + 1) + 1)).all()
     shown: list[ChangeInfo] = []
     for row in rows[:limit]:
+        change = shape(row)
         room -= _CHARS_FOR_EACH_CHANGE + len(row.path) + len(row.source or row.destination or b"")
+        room -= sum(map(len, change.get("paths", ())))
         if shown and room < 0:
             break
-        shown.append(shape(row))
+        shown.append(change)
     cut = len(shown) < len(rows)
     page_token = pack_page_token("history", shown[-1]["id"]) if cut else None
     return HistoryResult(changes=shown, truncated=cut, next_cursor=page_token)
 
 
-def history_page(workspace: Workspace, paging: Paging, path: str | None = None) -> Page[ChangeInfo]:
-    query, shape = _newest_first(workspace, path)
+def history_page(
+    workspace: Workspace, paging: Paging, path: str | None = None, *, by_call: bool = False
+) -> Page[ChangeInfo]:
+    query, shape = _newest_first(workspace, path, by_call=by_call)
     with workspace.store.db.read() as connection:
-        return paging.fetch(connection, query, shape)
+        page = paging.fetch(connection, query, lambda row: row)
+    return paging.of([shape(row) for row in page["items"]], page["total"])
 
 
 def get_change(workspace: Workspace, change_id: int) -> ChangeInfo:
@@ -116,7 +126,7 @@ def describe(row: Any) -> ChangeInfo:
     change = ChangeInfo(
         id=row.id,
         path=os.fsdecode(row.path),
-        action=row.action,
+        action=_action_in_batch(row) if row.action == BATCH else row.action,
         type=row.kind or row.old_kind,
         version=row.version,
         previous_version=row.old_version,
@@ -131,17 +141,71 @@ def describe(row: Any) -> ChangeInfo:
     return change
 
 
+def _action_in_batch(row: Any) -> str:
+    if row.move or row.source:
+        return "move" if row.move else "copy"
+    if row.kind in (None, "directory"):
+        return "mkdir" if row.kind else "delete"
+    return "edit" if row.old_kind else "write"
+
+
 def _newest_first(
-    workspace: Workspace, path: str | None
+    workspace: Workspace, path: str | None, *, by_call: bool
 ) -> tuple[Select[*tuple[Any, ...]], Callable[[Any], ChangeInfo]]:
-    """The whole workspace's history has one line for a folder's move. A path's has all that touched it."""
+    """The whole workspace's history has one line for a folder's move and, `by_call`, for a batch.
+
+    A path's has all that touched it.
+    """
     log = workspace.log()
     with workspace.open() as jail:
         path = canonical(workspace, jail, path or ".")
         if path == ".":
-            return log.where(~changes.c.implied).order_by(changes.c.id.desc()), describe
+            query = log.where(~changes.c.implied).order_by(changes.c.id.desc())
+            return (
+                (query.where(_stands_for_its_call()), partial(_entry, log)) if by_call else (query, describe)
+            )
         lineage = lineage_of(log, jail, path)
     return log.where(lineage.rows()).order_by(changes.c.id.desc()), partial(_describe_for, lineage)
+
+
+def _stands_for_its_call() -> ColumnElement[bool]:
+    """Of a batch's rows, only the first does."""
+    other = changes.alias()
+    earlier = exists().where(
+        other.c.workspace_id == changes.c.workspace_id,
+        other.c.id.between(changes.c.batch, changes.c.id - 1),
+        ~other.c.implied,
+    )
+    return or_(changes.c.action != BATCH, ~earlier)
+
+
+def _entry(log: ChangeLog, row: Any) -> ChangeInfo:
+    change = describe(row)
+    if row.action != BATCH:
+        return change
+    following = log.first(changes.c.id > row.id, changes.c.batch != row.batch)
+    rows = list(
+        log.after(
+            row.id - 1,
+            changes.c.id < (following.id if following else NEWEST),
+            ~changes.c.implied,
+            changes.c.batch == row.batch,
+        )
+    )
+    if len(rows) == 1:
+        return change
+    paths = list(dict.fromkeys(os.fsdecode(each.path) for each in rows))
+    change.pop("source", None)
+    return {
+        **change,
+        "action": BATCH,
+        "path": ".",
+        "type": "directory",
+        "version": None,
+        "previous_version": None,
+        "paths": paths[:_MOST_PATHS_OF_A_BATCH],
+        "total_paths": len(paths),
+    }
 
 
 def _describe_for(lineage: Lineage, row: Any) -> ChangeInfo:

@@ -50,9 +50,7 @@ def undo_change(
 ) -> Undone:
     """Take back everything that one call changed: both ends of a move, all of a deleted folder."""
     with workspace.change(RESTORE) as (jail, journal):
-        row = change_row(journal.log, change_id)
-        plan = plan_undo(jail, journal, past_changes(_rows_of_call(journal.log, row)), force=force)
-        return carry_out(plan, journal, dry_run=dry_run)
+        return carry_out(_plan_for_call(jail, journal, change_id, force), journal, dry_run=dry_run)
 
 
 def restore_file(
@@ -72,12 +70,15 @@ def restore_file(
         _record_outside_change(workspace, path)
     with workspace.change(RESTORE) as (jail, journal):
         path = canonical(workspace, jail, path)
-        if path == ".":
-            raise CarrelError("invalid_path", "The root cannot be restored.", "Name a file or folder in it.")
+        if path == "." and change_id is None:
+            hint = "Name a file or folder in it, or give a `change_id` to take back all of that change."
+            raise CarrelError("invalid_path", "The root cannot be restored.", hint, for_programs=True)
         with examine_at(jail, path) as found:
             check_version(path, found.version if found else None, expected_version or None)
         if version:
             undone, now_at = _restore_version(workspace, jail, journal, path, version.strip('"')), path
+        elif path == "." and change_id is not None:
+            undone, now_at = carry_out(_plan_for_call(jail, journal, change_id, force), journal), path
         else:
             undone, now_at = _take_back(jail, journal, path, change_id, force)
         with examine_at(jail, path) as found:
@@ -117,6 +118,11 @@ def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone
     return Undone(changes=differences, skipped=skipped)
 
 
+def _plan_for_call(jail: Jail, journal: Recorder, change_id: int, force: bool) -> Plan:
+    rows = _rows_of_call(journal.log, change_row(journal.log, change_id))
+    return plan_undo(jail, journal, past_changes(rows), force=force)
+
+
 def _take_back(
     jail: Jail, journal: Recorder, path: str, change_id: int | None, force: bool
 ) -> tuple[Undone, str]:
@@ -128,8 +134,7 @@ def _take_back(
         row.action == OUTSIDE and row.kind is None
     ):  # each file of a folder that it deleted is a change of its own
         rows = list(log.after(0, log.at_or_below(name), changes.c.at == row.at, changes.c.kind.is_(None)))
-    parts = [_part_for(change, name) for change in past_changes(rows)]
-    plan = plan_undo(jail, journal, list(filter(None, parts)), force=force)
+    plan = plan_undo(jail, journal, _parts_for(past_changes(rows), name, row.id), force=force)
     now_at = next((at for at, node in plan.walk() if node.origin == path), path)
     return carry_out(plan, journal), now_at
 
@@ -162,6 +167,17 @@ def _change_to(log: ChangeLog, lineage: Lineage, path: str, change_id: int) -> A
         "file_history with that path lists them.",
         for_programs=True,
     )
+
+
+def _parts_for(call: list[Past], name: str, last: int) -> list[Past]:
+    """What a call did to a file or folder, also under the names that it had earlier in that call."""
+    names, parts = [name], []
+    for change in reversed(call):
+        if part := next(filter(None, (_part_for(change, each) for each in names)), None):
+            parts.append(part)
+        if change.source is not None and change.id <= last and is_within(names[-1], change.path):
+            names.append(renamed(names[-1], change.path, change.source))
+    return parts[::-1]
 
 
 def _part_for(change: Past, name: str) -> Past | None:

@@ -1,4 +1,4 @@
-"""One JSON-RPC message in, and at most one out. Both transports go this way, and it keeps no state.
+"""One JSON-RPC message or batch in, and at most one out. Both transports go this way, and it keeps no state.
 
 The SDK validates, negotiates and dispatches. Its own transports are not used: they take twice as
 long over a small call, leave a line that is not JSON unanswered, and know nothing of Carrel's limits.
@@ -36,6 +36,8 @@ _ID_LAST = re.compile(rb",\s*" + _ID + rb'(?:,\s*"(?:jsonrpc|method)"\s*:\s*"[^"
 EDGE = 512
 """How much of either end of a message is searched for its id, when it is past a limit."""
 
+_REVISION_WITH_BATCHES = "2025-03-26"
+_MOST_IN_A_BATCH = 50
 _TRANSPORT = TransportContext(kind="carrel", can_send_request=False)
 
 
@@ -48,7 +50,11 @@ class RejectedError(Exception):
         """Carrel's own code, unless the refusal is the protocol's."""
 
 
-def decode(data: bytes, settings: Settings) -> types.JSONRPCRequest | types.JSONRPCNotification | None:
+Message = types.JSONRPCRequest | types.JSONRPCNotification
+Batch = list[Message | RejectedError | None]
+
+
+def decode(data: bytes, settings: Settings) -> Message | Batch | None:
     """None stands for a response, which needs no answer: Carrel asks its clients nothing."""
     try:
         message = parse_json(data, settings)
@@ -56,8 +62,22 @@ def decode(data: bytes, settings: Settings) -> types.JSONRPCRequest | types.JSON
         if error.code == "too_large":
             raise past_a_limit(data[:EDGE], data[-EDGE:], error) from None
         raise RejectedError(None, protocol_error(types.PARSE_ERROR, error), error.code) from None
+    if not isinstance(message, list):
+        return _message(message)
+    if not 0 < len(message) <= _MOST_IN_A_BATCH:
+        raise _invalid(None, f"A batch holds from 1 to {_MOST_IN_A_BATCH} messages.")
+    batch: Batch = []
+    for each in message:
+        try:
+            batch.append(_message(each))
+        except RejectedError as rejected:
+            batch.append(rejected)
+    return batch
+
+
+def _message(message: Any) -> Message | None:
     if not isinstance(message, dict):
-        raise RejectedError(None, MCPError(types.INVALID_REQUEST, "Send one JSON-RPC object, not a batch."))
+        raise _invalid(None, "A JSON-RPC message is an object.")
     if "method" not in message and ("result" in message or "error" in message):
         return None
     try:
@@ -66,7 +86,11 @@ def decode(data: bytes, settings: Settings) -> types.JSONRPCRequest | types.JSON
         )
     except ValidationError as error:
         request_id = message["id"] if type(message.get("id")) in (int, str) else None
-        raise RejectedError(request_id, MCPError(types.INVALID_REQUEST, explain(error.errors()))) from None
+        raise _invalid(request_id, explain(error.errors())) from None
+
+
+def _invalid(request_id: types.RequestId | None, fault: str) -> RejectedError:
+    return RejectedError(request_id, MCPError(types.INVALID_REQUEST, fault))
 
 
 def past_a_limit(head: bytes, tail: bytes, error: CarrelError) -> RejectedError:
@@ -94,6 +118,28 @@ async def answer(
         log.exception("An MCP request failed")
         return _failure(request.id, MCPError(types.INTERNAL_ERROR, "Carrel failed. The log has the details."))
     return {"jsonrpc": "2.0", "id": request.id, "result": result}
+
+
+async def answer_batch(
+    batch: Batch, access: WorkspaceAccess, version: str | None, headers: Mapping[str, str] | None = None
+) -> list[Reply]:
+    """One request after another, so that a batch takes no more threads than a single call."""
+    if version != _REVISION_WITH_BATCHES:
+        raise _invalid(
+            None, f"Only revision {_REVISION_WITH_BATCHES} has batches. Send one message at a time."
+        )
+    replies = []
+    for message in batch:
+        try:
+            if isinstance(message, RejectedError):
+                raise message
+            if isinstance(message, types.JSONRPCRequest):
+                if message.method == "initialize":
+                    raise _invalid(message.id, "`initialize` cannot be part of a batch.")
+                replies.append(await answer(message, access, version, headers))
+        except RejectedError as rejected:
+            replies.append(rejected.reply)
+    return replies
 
 
 def _connection(request: types.JSONRPCRequest, version: str, headers: Mapping[str, str] | None) -> Connection:

@@ -33,11 +33,11 @@ def install(app: FastAPI) -> None:
         400: {"description": "A JSON-RPC error", **_MESSAGE},
     },
 )
-async def mcp(request: Request, session_id: str) -> Response:
-    """MCP over streamable HTTP. The body is one JSON-RPC message."""
+async def mcp(request: Request, session_id: str, text_only: bool = False) -> Response:
+    """MCP over streamable HTTP. The body is a JSON-RPC message. `text_only` leaves out `structuredContent`."""
     cors = _cors_headers(request)
     try:
-        response = await _respond(request, session_id)
+        response = await _respond(request, session_id, text_only)
     except CarrelError as error:
         response = problem_response(error)
     response.headers.update(cors)
@@ -65,7 +65,7 @@ def _cors_headers(request: Request) -> dict[str, str]:
     return {"Access-Control-Allow-Origin": origin, "Vary": "Origin"}
 
 
-async def _respond(request: Request, session_id: str) -> Response:
+async def _respond(request: Request, session_id: str, text_only: bool) -> Response:
     reach = partial(reach_session, store_of(request), bearer_token(request), session_id)
     lanes = lanes_of(request)
 
@@ -80,5 +80,6 @@ async def _respond(request: Request, session_id: str) -> Response:
     from carrel.mcp.server import WorkspaceAccess
 
     async with HeldBody(request, lambda: caller.user.id) as body:
-        access = WorkspaceAccess(lanes, reach, caller.read_only, hang_up_of(request))
-        return await respond(body, request.headers, store_of(request).settings, access)
+        settings = store_of(request).settings
+        access = WorkspaceAccess(lanes, reach, settings, caller.read_only, text_only, hang_up_of(request))
+        return await respond(body, request.headers, access)

@@ -9,23 +9,24 @@ from starlette.responses import Response
 
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER
-from carrel.mcp.exchange import RejectedError, answer, decode
+from carrel.mcp.exchange import RejectedError, answer, answer_batch, decode
 from carrel.mcp.server import WorkspaceAccess
-from carrel.settings import Settings
 
 _SMALL = 64 << 10
 """A body up to this size is parsed sooner than a thread is woken."""
 
 
-async def respond(
-    body: bytes, headers: Mapping[str, str], settings: Settings, access: WorkspaceAccess
-) -> Response:
+async def respond(body: bytes, headers: Mapping[str, str], access: WorkspaceAccess) -> Response:
+    settings = access.settings
     version = headers.get(MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
     try:
         if len(body) <= _SMALL:
             message = decode(body, settings)
         else:
             message = await access.lanes.run("read", lambda: decode(body, settings))
+        if isinstance(message, list):
+            replies = await answer_batch(message, access, version, headers)
+            return Json(replies) if replies else Response(status_code=202)
         if not isinstance(message, types.JSONRPCRequest):
             return Response(status_code=202)
         reply = await answer(message, access, version, headers)

@@ -12,6 +12,8 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from carrel import __version__
 from carrel.errors import CarrelError
 from carrel.mcp import notes, tools
+from carrel.settings import Settings
+from carrel.tools.answers import well_formed
 from carrel.tools.formats import catalogue
 from carrel.tools.lanes import HangUp, Lanes
 from carrel.tools.registry import TOOLS
@@ -31,7 +33,8 @@ _WORKSPACE = (
 _WRITING = (
     " Save findings and decisions there with write_file, as Notes/<topic>.md with a one-line description. "
     "Update a note instead of adding a second one on its topic.\n"
-    "Change part of a file with edit_file. file_history lists changes, and restore_file takes one back."
+    "Change part of a file with edit_file, and make several changes in one call with change_files. "
+    "file_history lists changes, and restore_file takes one back."
 )
 _READING = "\nYour access is read-only."
 
@@ -43,14 +46,14 @@ class WorkspaceAccess:
     lanes: Lanes
     reach: Callable[[], Workspace]
     """Called in a worker thread."""
+    settings: Settings
     read_only: bool
+    text_only: bool
+    """For a client that would show its model `structuredContent` in place of the text."""
     hang_up: HangUp | None = None
 
     async def run(self, lane: Lane, work: Callable[..., Result], *values: Any) -> Result:
-        result: Result = await self.lanes.run(
-            lane, lambda: tools.well_formed(work(self.reach(), *values)), self.hang_up
-        )
-        return result
+        return await self.lanes.run(lane, lambda: work(self.reach(), *values), self.hang_up)
 
 
 Context = ServerRequestContext[WorkspaceAccess, Any]
@@ -67,18 +70,21 @@ def server_for(read_only: bool) -> Server[Any]:
 
 
 async def _list_tools(context: Context, params: object) -> types.Result:
-    offered = catalogue(read_only=context.lifespan_context.read_only)
+    access = context.lifespan_context
+    offered = catalogue(read_only=access.read_only)
+    if access.text_only:  # a client may refuse a result that has a schema and no structure
+        offered = [{**tool, "outputSchema": None} for tool in offered]
     return types.ListToolsResult.model_validate({"tools": offered})
 
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
     """A plain dictionary, which saves the SDK one pass over a long result."""
     lane = TOOLS[params.name].lane if params.name in TOOLS else "read"
+    access = context.lifespan_context
     try:
-        return await context.lifespan_context.run(lane, tools.call_tool, params.name, params.arguments or {})
+        return await access.run(lane, tools.call_tool, params.name, params.arguments or {}, access.text_only)
     except CarrelError as error:
-        refusal: Result = tools.well_formed(tools.refusal(error))
-        return refusal
+        return tools.refusal(error, access.settings.max_model_chars, access.text_only)
 
 
 async def _list_resources(context: Context, params: types.PaginatedRequestParams) -> types.Result:
@@ -98,7 +104,9 @@ async def _complete(context: Context, params: types.CompleteRequestParams) -> ty
 
 async def _of_notes(context: Context, work: Callable[..., Result], value: str | None) -> Result:
     try:
-        return await context.lifespan_context.run("read", work, value)
+        return await context.lifespan_context.run(
+            "read", lambda workspace: well_formed(work(workspace, value))
+        )
     except CarrelError as error:
         code = types.INTERNAL_ERROR if error.status >= 500 else types.INVALID_PARAMS
         if error.code == "not_found" and context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
@@ -107,7 +115,7 @@ async def _of_notes(context: Context, work: Callable[..., Result], value: str | 
 
 
 def protocol_error(code: int, error: CarrelError) -> MCPError:
-    return MCPError(code, *tools.well_formed([f"{error.detail} {error.hint}", error.problem()]))
+    return MCPError(code, *well_formed([f"{error.detail} {error.hint}", error.problem()]))
 
 
 def _always(result: types.Result) -> Callable[..., Any]:

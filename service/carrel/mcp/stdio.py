@@ -14,24 +14,33 @@ from mcp import types
 from carrel.accounts.tokens import Caller
 from carrel.errors import CarrelError
 from carrel.http.json import dump_json
-from carrel.mcp.exchange import EDGE, RejectedError, Reply, answer, decode, past_a_limit
+from carrel.mcp.exchange import (
+    EDGE,
+    Batch,
+    Message,
+    RejectedError,
+    Reply,
+    answer,
+    answer_batch,
+    decode,
+    past_a_limit,
+)
 from carrel.mcp.server import WorkspaceAccess
 from carrel.settings import Settings
 from carrel.store import Store
 from carrel.tools.lanes import Lanes
 from carrel.workspaces.access import reach_session
 
-Incoming = types.JSONRPCRequest | types.JSONRPCNotification | RejectedError
+Incoming = Message | Batch | RejectedError
 
 _BUFFER = 1 << 16
 
 
-def serve(store: Store, caller: Caller, session_id: str) -> None:
+def serve(store: Store, caller: Caller, session_id: str, *, text_only: bool = False) -> None:
     """Serve until stdin ends, and answer what was asked by then."""
     source, sink = _claim_stdio()
-    access = WorkspaceAccess(
-        Lanes(store), partial(reach_session, store, caller, session_id), caller.read_only
-    )
+    reach = partial(reach_session, store, caller, session_id)
+    access = WorkspaceAccess(Lanes(store), reach, store.settings, caller.read_only, text_only)
     uvloop.run(_serve(_messages(source, store.settings), sink, access))
 
 
@@ -88,16 +97,23 @@ class _Client:
 
     def __init__(self, sink: int, access: WorkspaceAccess, tasks: asyncio.TaskGroup) -> None:
         self._sink, self._access, self._tasks = sink, access, tasks
-        self._version = types.DEFAULT_NEGOTIATED_VERSION
+        self._agreed: str | None = None
         self._awaited: set[types.RequestId] = set()
 
     def receive(self, message: Incoming) -> None:
+        for each in message if isinstance(message, list) else [message]:
+            self._note(each)
         if isinstance(message, types.JSONRPCRequest):
-            self._awaited.add(message.id)
             self._tasks.create_task(self._answer(message))
+        elif isinstance(message, list):
+            self._tasks.create_task(self._answer_batch(message))
         elif isinstance(message, RejectedError):
             self._send(message.reply)
-        elif message.method == "notifications/cancelled":
+
+    def _note(self, message: Message | RejectedError | None) -> None:
+        if isinstance(message, types.JSONRPCRequest):
+            self._awaited.add(message.id)
+        elif isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
             request_id = (message.params or {}).get("requestId")
             if isinstance(request_id, int | str):
                 self._awaited.discard(request_id)
@@ -105,16 +121,27 @@ class _Client:
     async def _answer(self, request: types.JSONRPCRequest) -> None:
         """A cancelled call runs to its end, so that no change is left half made, but is not answered."""
         try:
-            reply = await answer(request, self._access, self._version)
+            reply = await answer(request, self._access, self._agreed or types.DEFAULT_NEGOTIATED_VERSION)
         except RejectedError as rejected:
             reply = rejected.reply
         if request.method == "initialize" and "result" in reply:
-            self._version = reply["result"]["protocolVersion"]
+            self._agreed = reply["result"]["protocolVersion"]
         if request.id in self._awaited:
             self._awaited.remove(request.id)
             self._send(reply)
 
-    def _send(self, reply: Reply) -> None:
+    async def _answer_batch(self, batch: Batch) -> None:
+        ids = {each.id for each in batch if isinstance(each, types.JSONRPCRequest)}
+        try:
+            replies = await answer_batch(batch, self._access, self._agreed)
+            cancelled = ids - self._awaited
+            if wanted := [reply for reply in replies if reply["id"] not in cancelled]:
+                self._send(wanted)
+        except RejectedError as rejected:
+            self._send(rejected.reply)
+        self._awaited -= ids
+
+    def _send(self, reply: Reply | list[Reply]) -> None:
         rest = memoryview(dump_json(reply) + b"\n")
         with suppress(ConnectionError):  # the client has gone, and stdin ends next
             while rest:

@@ -10,7 +10,7 @@ from carrel.files.changing.writing import FolderResult, WriteMode, WriteResult
 from carrel.tools.arguments import Arguments, ExpectedVersion, Path
 from carrel.tools.escapes import escape
 from carrel.tools.rendering import counted
-from carrel.tools.tool import Tool, changes
+from carrel.tools.tool import Changes, Tool
 
 
 class WriteFile(Arguments):
@@ -81,7 +81,7 @@ WRITE_FILE = Tool(
     "Write a text file, making its folders. Keep notes for later as Notes/<topic>.md, with a description.",
     WriteFile,
     writing.WriteResult,
-    changes("write", writing.write_file),
+    Changes("write", writing.write_file),
     _written,
     destructive=True,
     idempotent=False,
@@ -93,7 +93,7 @@ EDIT_FILE = Tool(
     "Replace exact text in a file. old_text must be unique unless replace_all is set.",
     EditFile,
     editing.EditResult,
-    changes("edit", editing.edit_file),
+    Changes("edit", editing.edit_file),
     _edited,
     destructive=True,
     idempotent=False,
@@ -105,7 +105,7 @@ DELETE_FILE = Tool(
     "Delete a file or folder. restore_file can bring it back.",
     DeleteFile,
     deleting.DeleteResult,
-    changes("delete", deleting.delete_file),
+    Changes("delete", deleting.delete_file),
     _deleted,
     destructive=True,
 )
@@ -116,7 +116,7 @@ MOVE_FILE = Tool(
     "Move or rename a file or folder.",
     MoveFile,
     moving.MoveResult,
-    changes("move", moving.move_file),
+    Changes("move", moving.move_file),
     _moved,
     destructive=True,
     idempotent=False,
@@ -128,7 +128,7 @@ COPY_FILE = Tool(
     "Copy a file or folder.",
     MoveFile,
     moving.MoveResult,
-    changes("copy", moving.copy_file),
+    Changes("copy", moving.copy_file),
     _copied,
     destructive=True,
 )
@@ -139,6 +139,6 @@ CREATE_DIRECTORY = Tool(
     "Make a folder and its parents.",
     CreateDirectory,
     writing.FolderResult,
-    changes("mkdir", writing.create_directory),
+    Changes("mkdir", writing.create_directory),
     _folder_made,
 )

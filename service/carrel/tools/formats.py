@@ -1,12 +1,12 @@
 """The catalogue in the form that each API takes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, Literal
 
 from carrel.tools.registry import TOOLS
-from carrel.tools.schemas import Schema, input_schema, output_schema
+from carrel.tools.schemas import Schema, input_schema
 from carrel.tools.tool import Tool
 
 Format = Literal["mcp", "openai", "openai-responses", "anthropic", "gemini"]
@@ -28,7 +28,8 @@ def _mcp(tool: Tool) -> Declaration:
     return {
         **_named(tool),
         "inputSchema": input_schema(tool),
-        "outputSchema": output_schema(tool),
+        # A client holds refusals and pictures to it too. OpenAPI has the fields, at no cost in tokens.
+        "outputSchema": {"type": "object"},
         "annotations": {
             "readOnlyHint": tool.read_only,
             "destructiveHint": tool.destructive,
@@ -45,8 +46,8 @@ def _anthropic(tool: Tool) -> Declaration:
 def _gemini(tool: Tool) -> Declaration:
     """Gemini takes a subset of OpenAPI's schema, with types in capitals and no `additionalProperties`."""
     schema = input_schema(tool)
-    del schema["additionalProperties"]
-    for part in (schema, *schema["properties"].values()):
+    for part in _parts(schema):
+        part.pop("additionalProperties", None)
         part["type"] = part["type"].upper()
     return {**_named(tool), "parameters": schema}
 
@@ -54,10 +55,20 @@ def _gemini(tool: Tool) -> Declaration:
 def _openai_function(tool: Tool) -> Declaration:
     """In strict mode every argument is required, so an optional one takes `null`."""
     schema = input_schema(tool)
-    for name, argument in schema["properties"].items():
-        if name not in schema.get("required", ()):
-            _allow_null(argument)
-    return {**_named(tool), "parameters": {**schema, "required": list(schema["properties"])}, "strict": True}
+    for part in _parts(schema):
+        if "properties" in part:
+            for name, argument in part["properties"].items():
+                if name not in part.get("required", ()):
+                    _allow_null(argument)
+            part["required"] = list(part["properties"])
+    return {**_named(tool), "parameters": schema, "strict": True}
+
+
+def _parts(schema: Schema) -> Iterator[Schema]:
+    """The schema, and all that are within it."""
+    yield schema
+    for inner in [schema["items"]] if "items" in schema else schema.get("properties", {}).values():
+        yield from _parts(inner)
 
 
 def _allow_null(argument: Schema) -> None:

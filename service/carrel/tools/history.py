@@ -32,6 +32,9 @@ def _changes_listed(result: HistoryResult) -> str:
 
 def _change(change: ChangeInfo) -> str:
     words = [change["at"], change["action"], escape(change["path"]) + "/" * (change["type"] == "directory")]
+    if "paths" in change:
+        rest = change["total_paths"] - len(change["paths"])
+        words[2] = ", ".join(map(escape, change["paths"])) + (f" and {rest} more" if rest else "")
     if "source" in change:
         words.append(f"from {escape(change['source'])}")
     if "destination" in change:
@@ -45,6 +48,8 @@ def _restored(result: RestoreResult) -> str:
     path, changes = escape(result["path"]), result["changes"]
     if "detail" in result:
         said = result["detail"]
+    elif path == ".":
+        said = "Took that change back."
     elif "moved_to" in result:
         said = f"Moved {path} back to {escape(result['moved_to'])}."
     elif not result["exists"]:

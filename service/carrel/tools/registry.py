@@ -3,7 +3,7 @@
 import difflib
 
 from carrel.errors import CarrelError, quoted
-from carrel.tools import changing, history, listing, reading, searching
+from carrel.tools import batch, changing, history, listing, reading, searching
 from carrel.tools.tool import Tool
 
 _ALL = (
@@ -15,6 +15,7 @@ _ALL = (
     changing.MOVE_FILE,
     changing.COPY_FILE,
     changing.CREATE_DIRECTORY,
+    batch.CHANGE_FILES,
     searching.SEARCH_FILES,
     history.FILE_HISTORY,
     history.RESTORE_FILE,

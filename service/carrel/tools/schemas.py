@@ -1,21 +1,24 @@
-"""A tool's arguments and result as JSON Schema, in as few words and keywords as will do.
+"""The tools' arguments and results as JSON Schema."""
 
-Every provider takes a different subset of JSON Schema. Arguments keep to what they have in common:
-no references, no unions and no titles.
-"""
-
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic.json_schema import JsonSchemaMode
 
 from carrel.tools.tool import Tool
 
 Schema = dict[str, Any]
 
-_KEPT: tuple[str, ...] = ("type", "enum", "description")
+_KEPT: tuple[str, ...] = ("type", "enum", "items", "description")
 
 
 def input_schema(tool: Tool) -> Schema:
+    """For a model, in as few words and keywords as will do.
+
+    Every provider takes a different subset of JSON Schema. This keeps to what they have in common:
+    no references, no unions and no titles.
+    """
     full = tool.arguments.model_json_schema()
     schema = {
         "type": "object",
@@ -26,11 +29,12 @@ def input_schema(tool: Tool) -> Schema:
     return {keyword: value for keyword, value in schema.items() if value is not None}
 
 
-def output_schema(tool: Tool) -> Schema:
-    """No field is required, because clients also hold refusals and images to this schema."""
-    full = TypeAdapter[Any](tool.result).json_schema()
-    fields = {name: _field(field, full.get("$defs", {})) for name, field in full["properties"].items()}
-    return {"type": "object", "properties": fields}
+def full_schemas(types: Collection[type], references: str) -> tuple[Schema, dict[str, Schema]]:
+    """For a program: the schema of a value of any of these types, and the definitions that it refers to."""
+    mode: JsonSchemaMode = "validation"
+    inputs = [(each, mode, TypeAdapter[Any](each)) for each in types]
+    schemas, shared = TypeAdapter.json_schemas(inputs, ref_template=references + "{model}")
+    return {"anyOf": list(schemas.values())}, shared["$defs"]
 
 
 def _argument(field: Schema) -> Schema:
@@ -40,15 +44,3 @@ def _argument(field: Schema) -> Schema:
     if field.get("default"):  # that a flag is off, or a count 0, goes without saying
         schema["default"] = field["default"]
     return schema
-
-
-def _field(field: Schema, definitions: dict[str, Schema]) -> Schema:
-    if "anyOf" in field:
-        return {"anyOf": field["anyOf"]}
-    if "$ref" not in field.get("items", ()):
-        return {"type": field["type"]}
-    # Items are told in words. The official Python client would check each of them against a schema,
-    # which takes many times longer than the listing itself.
-    item = definitions[field["items"]["$ref"].rpartition("/")[2]]
-    names = (name + "?" * (name not in item["required"]) for name in item["properties"])
-    return {"type": "array", "description": f"{{{', '.join(names)}}}"}

@@ -36,17 +36,24 @@ class Tool:
         return self.lane != "write"
 
     def call(self, workspace: Workspace, given: Any) -> Result:
+        return self.run(workspace, **self.parse_for(workspace, given))
+
+    def parse_for(self, workspace: Workspace, given: Any) -> dict[str, Any]:
+        """A caller who may not use the tool is told that first."""
         if not self.read_only:
             workspace.caller.require_writable()
+        return self.parse(given)
+
+    def parse(self, given: Any) -> dict[str, Any]:
+        """Every argument by name, with the defaults filled in."""
         try:
             parsed = self.arguments.model_validate(given)
         except ValidationError as error:
             raise self._invalid(error) from None
-        values = {
+        return {
             name: min(value, _LARGEST_COUNT) if type(value) is int else value
             for name, value in vars(parsed).items()
         }
-        return self.run(workspace, **values)
 
     def _invalid(self, error: ValidationError) -> CarrelError:
         fields = self.arguments.model_fields
@@ -78,9 +85,13 @@ def reads(function: Callable[..., Result]) -> Callable[..., Result]:
     return run
 
 
-def changes(action: str, function: Callable[..., Result]) -> Callable[..., Result]:
-    def run(workspace: Workspace, **values: Any) -> Result:
-        with workspace.change(action) as (jail, journal):
-            return function(jail, journal, **values)
+@dataclass(frozen=True)
+class Changes:
+    """Runs a function of `files.changing` as a change of its own. A batch runs the `function` within its one."""
 
-    return run
+    action: str
+    function: Callable[..., Result]
+
+    def __call__(self, workspace: Workspace, **values: Any) -> Result:
+        with workspace.change(self.action) as (jail, journal):
+            return self.function(jail, journal, **values)

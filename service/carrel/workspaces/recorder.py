@@ -29,6 +29,7 @@ from carrel.workspaces.keeping import Keeper
 from carrel.workspaces.quota import Usage, count_usage
 
 OUTSIDE = "outside"
+BATCH = "batch"
 _BRIEF_ACTIONS = ("write", "edit", "mkdir")
 _NEW_CONTENT_KEPT_UP_TO = 256 * KIB
 
@@ -65,6 +66,8 @@ class Recorder:
         self.last_change: int = totals[2]
         self.back_to: int | None = None
         """Set by a checkpoint's roll-back: the last change before that checkpoint."""
+        self.change_id: int | None = None
+        """After the commit: the call's first entry in the history, if it changed anything."""
         self.log = ChangeLog(store.db, workspace_id)
         self.contents = Contents(store, workspace_id)
         self.keeper = Keeper(self.contents, self._before_pack)
@@ -155,6 +158,8 @@ class Recorder:
                 (_SET_TOTALS, [{"workspace_id": self._workspace_id, **totals}]),
                 *self._also,
             )
+        entries = (row["id"] for row in rows if row["action"] != OUTSIDE and not row["implied"])
+        self.change_id = next(entries, None)
         with suppress(OSError):  # the change is made, and the next call tidies up
             self.transaction.finish()
 

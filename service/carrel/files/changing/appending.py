@@ -54,7 +54,10 @@ def append(jail: Jail, journal: Journal, old: Found, ending: Ending, addition: b
     journal.admit(len(addition), 0)
     journal.keep_appended(before, old, digest, addition)
     # A second name may lie outside the jail, or be a file that was not asked to change.
-    if old.status.st_nlink > 1 or not os.access(old.entry.name, os.W_OK, dir_fd=old.entry.folder):
+    shared = old.status.st_nlink > 1
+    # After a kill, a new file that is newer than the intent would be taken for another program's work.
+    new = journal.transaction.made(path)
+    if shared or new or not os.access(old.entry.name, os.W_OK, dir_fd=old.entry.folder):
         longer = itertools.chain(old.pieces(), [addition])
         return place(jail, journal, Piece(path, State("file", digest, size, before.mode), longer), before)
     if len(addition) > _ATOMIC_BYTES:

@@ -53,6 +53,15 @@ class Transaction:
     def has_begun(self) -> bool:
         return self._taken > 0
 
+    def made(self, path: str) -> bool:
+        """Whether the steps so far brought what is at the path, alone or in a new folder."""
+        for step in reversed(self._steps):
+            if isinstance(step, Rename) and f"{path}/".startswith(f"{step.path}/"):
+                if step.was_staged:
+                    return True
+                path = step.source + path[len(step.path) :]
+        return False
+
     def need_intent(self) -> None:
         self._brief = False
         self._write_intent()

@@ -111,7 +111,7 @@ def _settings_to_copy(visit: Visit, token: str) -> dict[str, str]:
     origin = (visit.store.settings.public_url or str(visit.request.base_url)).rstrip("/")
     url = f"{origin}/v1{session_url(visit.request.path_params['session_id'])}/mcp"
     server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
-    command = ["claude", "mcp", "add", "--transport", "http", "carrel", url]
+    command = ["claude", "mcp", "add", "--transport", "http", "carrel", f"{url}?text_only=true"]
     return {
         "token": token,
         "json": json.dumps({"mcpServers": {"carrel": server}}, indent=2),

@@ -1,0 +1,170 @@
+"""`change_files`: several of the single tools' changes, as one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator, WithJsonSchema
+from pydantic_core import from_json
+from typing_extensions import TypedDict
+
+from carrel.errors import CarrelError, bad_argument, from_os_error
+from carrel.tools import changing
+from carrel.tools.arguments import Arguments
+from carrel.tools.schemas import Schema, input_schema
+from carrel.tools.tool import Changes, Tool
+from carrel.workspaces.access import Workspace
+from carrel.workspaces.recorder import BATCH
+
+Action = Literal["write", "edit", "move", "copy", "delete", "mkdir"]
+
+_TOOLS: dict[Action, Tool] = {
+    "write": changing.WRITE_FILE,
+    "edit": changing.EDIT_FILE,
+    "move": changing.MOVE_FILE,
+    "copy": changing.COPY_FILE,
+    "delete": changing.DELETE_FILE,
+    "mkdir": changing.CREATE_DIRECTORY,
+}
+_DEFAULTS = {
+    name: field.default
+    for tool in _TOOLS.values()
+    for name, field in tool.arguments.model_fields.items()
+    if not field.is_required()
+}
+
+
+def _change_schema() -> Schema:
+    """One flat object, since not every provider takes a union. The single tools explain the arguments."""
+    properties: Schema = {"action": {"type": "string", "enum": list(_TOOLS)}}
+    for tool in _TOOLS.values():
+        for name, argument in input_schema(tool)["properties"].items():
+            properties[name] = {key: argument[key] for key in ("type", "enum") if key in argument}
+    return {"type": "object", "properties": properties, "required": ["action"], "additionalProperties": False}
+
+
+def _parsed_if_text(value: Any) -> Any:
+    """Some models send a nested value as JSON text."""
+    return from_json(value) if isinstance(value, str) else value
+
+
+class ChangeFiles(Arguments):
+    changes: Annotated[
+        list[Any],
+        BeforeValidator(_parsed_if_text),
+        WithJsonSchema({"type": "array", "items": _change_schema()}),
+    ]
+
+
+class BatchResult(TypedDict):
+    results: list[dict[str, Any]]
+    """Each is its tool's result, with `action`."""
+    change_id: int | None
+    """The batch's entry in the history. None if all was as asked already."""
+
+
+class _Change(NamedTuple):
+    action: Action
+    function: Callable[..., Any]
+    values: dict[str, Any]
+
+
+def change_files(workspace: Workspace, changes: list[Any]) -> BatchResult:
+    settings = workspace.store.settings
+    _check_count(len(changes), settings.max_batch_changes)
+    parsed = []
+    for index, given in enumerate(changes):
+        with _naming(index, len(changes)):
+            parsed.append(_parse(given))
+    _check_each_version_once(parsed)
+    results = []
+    with workspace.change(BATCH) as (jail, journal):
+        for index, change in enumerate(parsed):
+            with _naming(index, len(changes)):
+                results.append({"action": change.action, **change.function(jail, journal, **change.values)})
+    _share_room_for_diffs(results, settings.max_result_chars)
+    return BatchResult(results=results, change_id=journal.change_id)
+
+
+def _check_count(count: int, most: int) -> None:
+    if count == 0:
+        raise bad_argument("changes", "is empty.", "Give at least one change.")
+    if count > most:
+        raise CarrelError(
+            "too_large",
+            f"There are {count} changes, and the limit is {most}. Nothing was changed.",
+            "Send them in several calls. Moving, copying or deleting a whole folder is one change.",
+            argument="changes",
+        )
+
+
+def _parse(given: Any) -> _Change:
+    action = given.get("action") if isinstance(given, dict) else None
+    if not isinstance(action, str) or action not in _TOOLS:
+        hint = f'Each change is an object, whose "action" is one of {", ".join(_TOOLS)}.'
+        raise bad_argument("action", "is missing or unknown.", hint)
+    tool = _TOOLS[action]
+    # In the flat schema a model may fill in the other actions' arguments too, and in strict mode it must.
+    arguments = {
+        name: value
+        for name, value in given.items()
+        if name != "action"
+        and value is not None
+        and (name in tool.arguments.model_fields or value not in ("", _DEFAULTS.get(name)))
+    }
+    assert isinstance(tool.run, Changes)
+    return _Change(action, tool.run.function, tool.parse(arguments))
+
+
+def _check_each_version_once(changes: list[_Change]) -> None:
+    """A caller who gives several edits of a file the version that it read cannot know the versions between."""
+    checked = set()
+    for change in changes:
+        if version := change.values.get("expected_version"):
+            if (change.values["path"], version) in checked:
+                change.values["expected_version"] = None
+            checked.add((change.values["path"], version))
+
+
+@contextmanager
+def _naming(index: int, count: int) -> Iterator[None]:
+    try:
+        yield
+    except (CarrelError, OSError) as failure:
+        error = from_os_error(failure) if isinstance(failure, OSError) else failure
+        raise CarrelError(
+            error.code,
+            f"Change {index + 1} of {count} (changes[{index}]) failed, so none was made. {error.detail}",
+            error.hint,
+            status=error.status,
+            for_programs=error.for_programs,
+            **error.extra,
+            index=index,
+        ) from failure
+
+
+def _share_room_for_diffs(results: list[dict[str, Any]], room: int) -> None:
+    for result in results:
+        room -= len(result.get("diff", ""))
+        if room < 0 and result.get("diff"):
+            result.update(diff="", truncated=True)
+
+
+def _made(result: BatchResult) -> str:
+    """A line for each change. The diffs are left out: the model has just written them."""
+    lines = [_TOOLS[each["action"]].render(each).partition("\n")[0] for each in result["results"]]
+    if result["change_id"] is not None:
+        lines.append(f'[restore_file(path=".", change_id={result["change_id"]}) takes all of this back.]')
+    return "\n".join(lines)
+
+
+CHANGE_FILES = Tool(
+    "change_files",
+    "Make several changes in order, all or none. Each takes the arguments of its action's tool.",
+    ChangeFiles,
+    BatchResult,
+    change_files,
+    _made,
+    destructive=True,
+    idempotent=False,
+)
