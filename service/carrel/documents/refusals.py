@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from carrel.documents.limits import MOST_LEVELS, MOST_PARTS
+from carrel.documents.limits import MOST_LEVELS
 from carrel.errors import CarrelError, quoted
 
 GET_OCR = "The operator can install `carrel[ocr]`, which recognises the text in scans and pictures."
@@ -16,6 +16,9 @@ class _Refusal(NamedTuple):
 
 _REFUSALS = {
     "encrypted": _Refusal("encrypted: it needs a password", "Ask for a copy without the password."),
+    "sealed": _Refusal(
+        "encrypted: it opens only with its recipient's key", "Ask the recipient for a decrypted copy."
+    ),
     "damaged": _Refusal("damaged: it does not parse", "Ask for another copy, or restore an earlier one."),
     "unknown": _Refusal("in a format that Carrel does not read", "Ask for a copy as PDF, DOCX or text."),
     "scanned": _Refusal("scanned or a picture, and `carrel[ocr]` is not installed to read it", GET_OCR),
@@ -30,7 +33,6 @@ _REFUSALS = {
         "too large: unpacked, it is past the limit for a document", "Split it into parts.", "too_large"
     ),
     "nested": _Refusal(f"packed more than {MOST_LEVELS} levels deep", "Unpack it first.", "too_large"),
-    "many": _Refusal(f"past the limit of {MOST_PARTS} files within one", "Unpack it first.", "too_large"),
     "slow": _Refusal("too complex: parsing it went past the time limit", "Split it into parts.", "too_large"),
     "crashed": _Refusal("damaged or too complex: the parser gave up", "Ask for another copy."),
     "changed": _Refusal("being changed by another program", "Try again.", "version_conflict"),

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any
 
-from carrel.documents import table
+from carrel.documents import charsets, containers, table
 from carrel.documents.limits import MOST_LEVELS, MOST_PARTS, Limits
 from carrel.documents.recognition import Recogniser
 from carrel.documents.refusals import UnreadableError
@@ -49,18 +49,24 @@ class Transcript:
         if self._size > self.limits.max_bytes:
             raise UnreadableError("large")
 
-    def page(self, label: str = "") -> None:
-        """Begin a page, slide or sheet. `label` is its printed number or its name."""
+    def page(self, label: str = "", *, announce: bool = False) -> None:
+        """Begin a page, slide or sheet. `label` is its printed number or its name.
+
+        With `announce`, the label is a heading and a line of the text, so that a search finds it.
+        """
         self._end_page()
         self._page += 1
         label = "" if label == str(self._page) else " ".join(label.split())[:_TITLE_CHARS]
         if self._names:
             self._parts.append((self._line, self._place()))
-            self.line(f"[{table.FORMATS[self._kind].unit.title()} {self._page}{label and ': '}{label}]")
-            return
-        self._pages.append(self._line)
-        if label:
-            self._labels[self._page] = label
+        else:
+            self._pages.append(self._line)
+            if label:
+                self._labels[self._page] = label
+        if announce:
+            self.heading(label or str(self._page))
+        if announce or self._names:
+            self._remark(f"{table.FORMATS[self._kind].unit.title()} {self._page}{label and ': '}{label}")
 
     def heading(self, title: str, level: int = 1) -> None:
         """Put the next line into the outline. This writes no text."""
@@ -91,7 +97,17 @@ class Transcript:
 
     def embed(self, name: str, content: Callable[[], bytes], *, label: str = "Attachment") -> None:
         """Read a file within this one. If it cannot be read, that is said, and the caller goes on."""
-        name = " ".join(name.split())[:_TITLE_CHARS] or "unnamed"
+        self.within(name, lambda: self._read_file(name, content()), label=label)
+
+    def within(self, name: str, read: Callable[[], None], *, label: str = "Attachment") -> None:
+        """As `embed`, for a part that the caller reads itself, such as a forwarded message."""
+        self._embedded += 1
+        if self._embedded > MOST_PARTS:
+            if self._embedded == MOST_PARTS + 1:
+                self._gaps.append(Gap("", 0, "", f"the files past the first {MOST_PARTS} were not read"))
+                self._remark(f"Not read: this and all further files, past the limit of {MOST_PARTS}")
+            return
+        name = " ".join(name.split())[-_TITLE_CHARS:] or "unnamed"
         self.heading(name)
         outer = self._kind, self._page
         self._names.append(name)
@@ -99,10 +115,9 @@ class Transcript:
         self._parts.append((self._line, self._place()))
         self.line(f"[{label}: {name}]")
         try:
-            self._embedded += 1
-            if len(self._names) > MOST_LEVELS or self._embedded > MOST_PARTS:
-                raise UnreadableError("many" if self._embedded > MOST_PARTS else "nested")
-            _guarded(lambda: self._read_file(name, content()))
+            if len(self._names) > MOST_LEVELS:
+                raise UnreadableError("nested")
+            _guarded(read)
         except UnreadableError as error:
             self._page = 0
             self.unread(error.refusal)
@@ -114,8 +129,16 @@ class Transcript:
 
     def read(self, kind: str, data: bytes) -> None:
         """Read `data` as that format. A reader calls it to hand over a file that is not what its name says."""
-        self._kind = kind
-        _guarded(lambda: importlib.import_module(f"carrel.documents.formats.{kind}").read(data, self))
+        self._kind = containers.kind_of(data) or kind
+        place = ("carrel.documents.formats", table.FORMATS[self._kind].folder, self._kind)
+        _guarded(lambda: importlib.import_module(".".join(filter(None, place))).read(data, self))
+
+    def decode(self, data: bytes, declared: str | None = None) -> str:
+        """Bytes as text, by the charset that they are `declared` to have. A guess is named, on a line."""
+        text, guess = charsets.decode(data, declared, self.limits.encodings)
+        if guess:
+            self._remark(f"The encoding is a guess: {guess}")
+        return text
 
     def finish(self) -> dict[str, Any]:
         """The record that `text.Text` is made from."""
@@ -132,13 +155,20 @@ class Transcript:
 
     def _read_file(self, name: str, data: bytes) -> None:
         head = data[: encodings.HEAD]
-        encoding = encodings.detect(data, self.limits.encodings, complete=False)
-        if kind := table.kind_of_text(head, name, markup=True) if encoding else table.kind_of(head, name):
-            self.read(kind, data)
-        elif encoding:
-            self.line(encoding.show(data[len(encoding.bom) :]).rstrip("\r\n"))
-        else:
+        if encodings.detect(data, self.limits.encodings, complete=False):
+            kind = table.kind_of_text(head, name, markup=True) or table.kind_by_text(head)
+        elif not (kind := table.kind_of(head, name) or containers.kind_of(data)):
             raise UnreadableError("unknown")
+        if kind:
+            self.read(kind, data)
+        else:
+            self.line(self.decode(data).rstrip("\r\n"))
+
+    def _remark(self, words: str) -> None:
+        """A line of Carrel's own, which does not make an unreadable document one that has text."""
+        had_text = self._has_text
+        self.line(f"[{words}]")
+        self._has_text = had_text
 
     def _end_page(self) -> None:
         """Every page has a line, so that no two start on one."""

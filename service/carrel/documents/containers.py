@@ -1,0 +1,57 @@
+"""Which format a ZIP or an OLE compound file holds. Many formats share these two, and names often mislead."""
+
+import io
+import zipfile
+
+import olefile
+
+from carrel.documents.refusals import UnreadableError
+
+_BY_MEDIA_TYPE = {b".text": "odt", b".spreadsheet": "ods", b".presentation": "odp", b"/epub": "epub"}
+_BY_PART = {
+    "word/document.xml": "docx",
+    "xl/workbook.xml": "xlsx",
+    "xl/workbook.bin": "xlsb",
+    "ppt/presentation.xml": "pptx",
+    "meta-inf/container.xml": "epub",
+}
+_BY_STREAM = {
+    "WordDocument": "doc",
+    "Workbook": "xls",
+    "Book": "xls",
+    "PowerPoint Document": "ppt",
+    "__properties_version1.0": "msg",
+}
+
+
+def kind_of(data: bytes) -> str | None:
+    """None for other bytes, and for a damaged container, which the reader of its name's format will refuse."""
+    try:
+        if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return _of_zip(zipfile.ZipFile(io.BytesIO(data)))
+        if data.startswith(olefile.MAGIC):
+            return _of_compound_file(olefile.OleFileIO(io.BytesIO(data)))
+    except UnreadableError:
+        raise
+    except Exception:  # each library has its own ways to say it
+        return None
+    return None
+
+
+def _of_zip(archive: zipfile.ZipFile) -> str | None:
+    names = {name.lower().replace("\\", "/") for name in archive.namelist()}
+    media_type = archive.open("mimetype").read(100) if "mimetype" in names else b""
+    kinds = [kind for word, kind in _BY_MEDIA_TYPE.items() if word in media_type]
+    kinds += [kind for part, kind in _BY_PART.items() if part in names]
+    if kinds:
+        return kinds[0]
+    return None if "_rels/.rels" in names else "zip"  # Office allows other names for the main part
+
+
+def _of_compound_file(file: olefile.OleFileIO) -> str:
+    if file.exists("EncryptedPackage") or file.exists("EncryptedSummary"):
+        raise UnreadableError("encrypted")
+    for stream, kind in _BY_STREAM.items():
+        if file.exists(stream):
+            return kind
+    raise UnreadableError("unknown")

@@ -1,0 +1,53 @@
+"""HTML as a browser shows it: a line for each paragraph or table row, with no scripts or styles."""
+
+import base64
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from carrel.documents.formats.shared import pictures
+from carrel.documents.formats.shared.layout import Layout
+from carrel.documents.transcript import Transcript
+
+_CHARSET = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([-\w:]+)""", re.IGNORECASE)
+_INVISIBLE = re.compile("[\0\xad\u200b\ufeff]")
+
+
+def read(data: bytes, out: Transcript) -> None:
+    text = source(data, out)
+    if re.search("<frame[ s]", text, re.IGNORECASE):  # as Excel saves several sheets
+        out.gap("its frames are other files, which were not read with it")
+    write(text, out)
+
+
+def source(data: bytes, out: Transcript, declared: str | None = None) -> str:
+    found = _CHARSET.search(data, 0, 1 << 16)
+    # A declaration that can be found in the bytes is not in UTF-16, whatever it says.
+    own = found[1].decode().lower().replace("utf-16", "utf-8") if found else None
+    return out.decode(data, declared or own)
+
+
+def write(text: str, out: Transcript, fetch: Callable[[str], bytes | None] = lambda _: None) -> str:
+    """Returns the text that was written. `fetch` gives a picture that is packed with the page."""
+    layout = Layout()
+    layout.feed(_INVISIBLE.sub("", text))
+    layout.finish()
+    is_bare = all(line.picture for line in layout.lines)
+    for line in layout.lines:
+        if line.level:
+            out.heading(line.text, line.level)
+        if line.text:
+            out.line(line.text)
+        data = line.picture and (_inline_picture(line.picture) or fetch(line.picture))
+        if data and (pictures.pixels(data) or 0) >= pictures.LOGO_PIXELS:
+            pictures.show(data, out, prominent=is_bare)
+    for link in filter(None, layout.links):
+        out.line(link)
+    return "\n".join(line.text for line in layout.lines)
+
+
+def _inline_picture(address: str) -> bytes | None:
+    if address.startswith("data:"):
+        with suppress(ValueError):
+            return base64.b64decode(address.partition("base64,")[2])
+    return None

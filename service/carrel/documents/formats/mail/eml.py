@@ -1,0 +1,16 @@
+"""One message as mail programs save it. A web page saved as one file (MHT) is the same format."""
+
+from carrel.documents.formats.mail import mime
+from carrel.documents.transcript import Transcript
+from carrel.text import encodings
+
+
+def read(data: bytes, out: Transcript) -> None:
+    mime.write(mime.parse(as_sent(data)), out)
+
+
+def as_sent(data: bytes) -> bytes:
+    """Without what an editor adds: a BOM, UTF-16, or blank lines that would end the headers at once."""
+    if encoding := encodings.by_bom(data):
+        data = encoding.show(data[len(encoding.bom) :]).encode()
+    return data.lstrip()

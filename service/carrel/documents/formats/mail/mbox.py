@@ -1,0 +1,17 @@
+"""A mailbox in one file, as Thunderbird and Google export it. Each message is a page."""
+
+import re
+
+from carrel.documents.formats.mail import eml, mime
+from carrel.documents.transcript import Transcript
+
+# Not every program escapes a sentence that starts with "From", so a header must follow.
+_SEPARATOR = re.compile(rb"^From \S+ .*\d:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
+_ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
+
+
+def read(data: bytes, out: Transcript) -> None:
+    for each in filter(None, _SEPARATOR.split(eml.as_sent(data))):
+        message = mime.parse(_ESCAPED.sub(rb"\1", each))
+        out.page(mime.header(message.get("Subject", "")), announce=True)
+        mime.write(message, out)

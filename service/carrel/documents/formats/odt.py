@@ -1,0 +1,10 @@
+"""An OpenDocument text: a line for each paragraph or table row, then headers, footers, notes and comments."""
+
+from carrel.documents.formats.shared.opendocument import OpenDocument
+from carrel.documents.transcript import Transcript
+
+
+def read(data: bytes, out: Transcript) -> None:
+    document = OpenDocument(data, out)
+    document.write(document.body, is_alone=not any(text.strip() for text in document.body.itertext()))
+    document.write_margins()

@@ -1,0 +1,1 @@
+"""Spreadsheets. Each sheet is a page, and each row a line."""

@@ -1,0 +1,17 @@
+"""Excel's binary workbook, of which the library gives the cells that are in sight."""
+
+from carrel.documents.formats.shared import blocks
+from carrel.documents.transcript import Transcript
+
+
+def read(data: bytes, out: Transcript) -> None:
+    out.gap("in an XLSB, hidden sheets, rows and columns, comments and text boxes are not read")
+    document = blocks.parse(data, "xlsx")
+    writer = blocks.Writer(document, out)
+    for rank, block in enumerate(document.blocks):
+        if block.kind == "heading":
+            out.page(writer.text(block.content), announce=True)
+            continue
+        if not rank:  # the library names no sheet that is the only one
+            out.page()
+        writer.write([block])

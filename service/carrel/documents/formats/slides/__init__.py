@@ -1,0 +1,1 @@
+"""Presentations. Each slide is a page."""
