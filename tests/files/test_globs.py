@@ -139,6 +139,8 @@ def test_failing_all_else_the_hint_names_the_suffixes(jail, put, root):
     assert "2 '*.md', 1 with no suffix, 1 '*.pdf'." in list_files(jail, pattern="*.xlsx")["hint"]
     assert "no files" in list_files(jail, "empty", pattern="*")["hint"]
     assert "1 '*.pdf'." in list_files(jail, "docs/c.pdf", pattern="*.md")["hint"]
+    for pattern in ("  ", ",", "!*"):
+        assert "would choose" not in list_files(jail, pattern=pattern)["hint"]
     assert "hint" not in list_files(jail, pattern="*.md")
 
 

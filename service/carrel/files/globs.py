@@ -14,6 +14,7 @@ from carrel.files.folder_cache import cached_folder
 from carrel.jail import Entry
 from carrel.jail.walk import walk_runs
 from carrel.text.encodings import shown
+from carrel.text.lookalikes import plain_spelling
 
 _TOKEN = re.compile(
     r"(?P<folders>(?<![^/{,])\*\*+/)|(?P<deep>\*\*+)|\[(?P<set>[!^]?+\]?+(?:\[:[a-z]+:\]|[^\]])*+)\]|\\(?P<escaped>.)|.",
@@ -57,7 +58,7 @@ class Glob:
         """Those of the names in the folder `prefix` (with its `/`) that match."""
         subjects = names if self._names_suffice else [prefix + name for name in names]
         if not "".join(subjects).isascii():
-            subjects = list(map(shown, subjects))
+            subjects = list(map(_plain, subjects))
         if subjects is names and not self._negated:
             return list(filter(self._test, names))
         hits = map(self._test, subjects)
@@ -67,7 +68,7 @@ class Glob:
         """Whether anything in this folder could match."""
         if self._negated or not self.on_paths:
             return True
-        folder = shown(folder) + "/"
+        folder = _plain(folder) + "/"
         return folder.count("/") <= self._slashes and any(
             folder.startswith(start) or start.startswith(folder) for start in self._starts
         )
@@ -75,7 +76,11 @@ class Glob:
 
 def compile_glob(glob: str, base: str) -> Glob:
     """A glob with a `/` may start at the folder `base` or at the workspace's root, since both get written."""
-    return _compile(shown(glob), "" if base == "." else shown(base) + "/")
+    return _compile(_plain(glob), "" if base == "." else _plain(base) + "/")
+
+
+def _plain(text: str) -> str:
+    return plain_spelling(shown(text))
 
 
 @lru_cache(maxsize=32)
@@ -147,7 +152,7 @@ def why_none(top: Entry, glob: str, *, recursive: bool = True) -> str:
             return ""
     files, complete = _sample(top)
     said = f"The glob {quoted(glob)} chose no file"
-    for other, causes in _repairs(shown(glob), recursive) if len(glob) <= _MOST_REPAIRED_CHARS else ():
+    for other, causes in _repairs(_plain(glob), recursive) if len(glob) <= _MOST_REPAIRED_CHARS else ():
         with suppress(CarrelError):  # a repair may not parse
             alike = _chosen(top, other, files, recursive, str.lower)
             if alike and alike != _chosen(top, other, files, recursive):
@@ -208,10 +213,10 @@ def _chosen(
 
 def _repairs(glob: str, recursive: bool) -> Iterator[tuple[str, list[str]]]:
     """What the writer may have meant, the likeliest first, each with what was wrong."""
+    if glob.startswith("!"):
+        return
     for other, causes in _respellings(glob):
         yield other, causes
-        if other.startswith("!"):
-            continue
         if "/" in other:
             below = "`*` stays in one folder, and `**/` goes into all below it"
             deep = re.sub(r"/([^/]+)$", r"/**/\1", other)
@@ -219,7 +224,7 @@ def _repairs(glob: str, recursive: bool) -> Iterator[tuple[str, list[str]]]:
             yield deep, [*causes, below]
         elif not recursive:
             yield f"**/{other}", [*causes, "subfolders need `**/` or recursive=true"]
-    if name := glob.strip().replace("\\", "/").rpartition("/")[2].strip("*!"):
+    if name := glob.strip().replace("\\", "/").rpartition("/")[2].strip("*"):
         if "/" in glob:
             yield f"**/{glob.rpartition('/')[2]}", ["no such file is in that folder"]
         yield f"{'' if recursive else '**/'}*{name}*", ["a glob must match the whole name"]
@@ -229,7 +234,10 @@ def _respellings(glob: str) -> Iterator[tuple[str, list[str]]]:
     yield glob, []
     bare = glob.strip().strip("\"'`")
     causes = ["quotes and spaces round it count as part of it"] * (bare != glob)
-    yield from [(bare, causes)] * (bare != glob)
+    if not bare:
+        return
+    if causes:
+        yield bare, causes
     folder = bare.strip("/")
     yield f"{folder}/**", [*causes, "it names a folder"]
     yield f"**/{folder}/**", [*causes, "it names a folder"]
@@ -244,7 +252,7 @@ def _respellings(glob: str) -> Iterator[tuple[str, list[str]]]:
     starred = [f"*.{found[1]}" if (found := _BARE_SUFFIX.fullmatch(piece)) else piece for piece in pieces]
     if starred != pieces:
         yield _either(starred), [*causes, "a suffix needs `*.` before it"]
-    if causes:
+    if causes and pieces:
         yield _either(pieces), causes
 
 
@@ -254,7 +262,7 @@ def _either(globs: list[str]) -> str:
 
 def _in_case_of(glob: str, paths: list[str]) -> str:
     """The glob with each word spelt as these paths spell it."""
-    text = shown("\n".join(paths))
+    text = _plain("\n".join(paths))
 
     def respelt(word: re.Match[str]) -> str:
         spellings = sorted(set(re.findall(re.escape(word[0]), text, re.IGNORECASE))) if word[1] else []

@@ -3,16 +3,17 @@
 import difflib
 import os
 import re
-import unicodedata
 
 from pathvalidate import FileNameValidator, ValidationError, sanitize_filename
 
 from carrel.disk import TEMPORARY_PREFIX
 from carrel.errors import CarrelError, quoted
+from carrel.text.lookalikes import plain_spelling as plain_spelling
 
 MAX_NAME_BYTES = 255
 
-_SPACES = re.compile("[\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]")
+_SMALL_FOLDER_BYTES = 32 << 10  # about a thousand names, on most filesystems
+_SPACE_OR_QUOTE = re.compile("[ '\"]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _portable = FileNameValidator(max_len=MAX_NAME_BYTES, fs_encoding="utf-8", platform="universal")
 _MOST_NAMES_COMPARED = 2000  # difflib is slow, and a hint is not worth a long wait
@@ -50,12 +51,22 @@ def usable_name(name: str) -> str:
     return sanitize_filename(name, "_", platform="universal", fs_encoding="utf-8") or "untitled"
 
 
-def lookalike(folder: int, name: str) -> str | None:
-    """The one name in the folder that differs from `name` only in normal form or kind of space."""
-    if name.isascii() and " " not in name:
-        return None
+def lookalikes(folder: int, name: str) -> list[str]:
+    """The names in the folder that differ from `name` only in Unicode form or kind of space, quote or dash."""
+    # Programs fill folders with names such as `part-17.json`, and each new one must not cost a look at all.
+    if name.isascii() and not _SPACE_OR_QUOTE.search(name) and os.fstat(folder).st_size > _SMALL_FOLDER_BYTES:
+        return []
     wanted = plain_spelling(name)
-    found = [other for other in os.listdir(folder) if plain_spelling(other) == wanted]
+    others = (other for other in os.listdir(folder) if other == wanted or not other.isascii())
+    return sorted(
+        other
+        for other in others
+        if plain_spelling(other) == wanted and not other.startswith(TEMPORARY_PREFIX)
+    )
+
+
+def lookalike(folder: int, name: str) -> str | None:
+    found = lookalikes(folder, name)
     return found[0] if len(found) == 1 else None
 
 
@@ -67,8 +78,3 @@ def near_names(folder: int, name: str) -> list[str]:
     same = [other for other, key in zip(names, folded, strict=True) if key == wanted]
     close = difflib.get_close_matches(wanted, folded[:_MOST_NAMES_COMPARED], n=3)
     return same[:3] or [names[folded.index(key)] for key in dict.fromkeys(close)]
-
-
-def plain_spelling(name: str) -> str:
-    """What names that only look the same have in common."""
-    return name if name.isascii() else _SPACES.sub(" ", unicodedata.normalize("NFC", name))

@@ -16,7 +16,7 @@ from carrel.datadir import NOTES
 from carrel.errors import CarrelError, quoted
 from carrel.jail import spelling
 from carrel.jail.entries import FOLDER_FLAGS, Entry, Kind, OpenFile, kind_of
-from carrel.jail.names import MAX_NAME_BYTES, check_new_name, lookalike, near_names
+from carrel.jail.names import MAX_NAME_BYTES, check_new_name, lookalikes, near_names
 
 if TYPE_CHECKING:  # the parser and searcher processes start without pydantic
     from carrel.settings import Settings
@@ -29,17 +29,20 @@ _MAX_STEPS = 512
 class Location(Entry):
     """Where a path leads, whether or not anything is there. Close it, or use it in a `with`."""
 
-    __slots__ = ("missing",)
+    __slots__ = ("missing", "twins")
 
     def __init__(self, folder: int, names: list[str], kind: Kind | None, missing: list[str]) -> None:
         super().__init__(folder, names[-1] if names else ".", "/".join(names) or ".", kind)
         self.missing = missing
         """The folders that do not exist yet between `folder`, which does, and `name`."""
+        self.twins: list[str] = []
+        """The paths that look like this one, if there are several and none is exactly it."""
 
     def require(self) -> Kind:
         """What is here, or `not_found` with near names."""
         if self.kind is not None:
             return self.kind
+        self._refuse_twins("not_found")
         names = self.path.split("/")
         at = len(names) - len(self.missing) - 1
         near = [
@@ -62,10 +65,20 @@ class Location(Entry):
         return super().open_folder()
 
     def check_new_names(self) -> None:
-        """Refuse, before anything is made, if a name that would be new is not portable."""
+        """Refuse, before anything is made, if a name that would be new is not portable or is ambiguous."""
         if self.kind is None:
+            self._refuse_twins("invalid_path")
             for name in (*self.missing, self.name):
                 check_new_name(name)
+
+    def _refuse_twins(self, code: str) -> None:
+        if self.twins:
+            raise CarrelError(
+                code,
+                f"No name is exactly as in {quoted(self.path)}, and {len(self.twins)} look like it.",
+                f"Give one exactly: {' or '.join(map(ascii, self.twins[:5]))}.",
+                similar_paths=self.twins,
+            )
 
     def close(self) -> None:
         os.close(self.folder)
@@ -190,14 +203,16 @@ class Jail:
                     behind.clear()
                     os.dup2(self.fd, folder, inheritable=False)
                     continue
-                name, kind = _look_up(folder, name, at_root=not behind, exact=exact)
+                name, kind, twins = _look_up(folder, name, at_root=not behind, exact=exact)
                 if kind == "symlink" and (ahead or follow) and not exact:
                     links += 1
                     target = self._link_target(folder, name, names, links)
                     ahead.extend(step for step in reversed(target.split("/")) if step not in ("", "."))
                     ahead.extend([".."] * len(behind) if target.startswith("/") else [])
                 elif not ahead or kind is None:
-                    return _arrive(folder, behind, [name, *reversed(ahead)], kind, names)
+                    location = _arrive(folder, behind, [name, *reversed(ahead)], kind, names)
+                    location.twins = ["/".join([*behind, twin, *reversed(ahead)]) for twin in twins]
+                    return location
                 elif kind != "directory":
                     raise _not_a_folder("/".join([*behind, name]))
                 else:
@@ -250,19 +265,19 @@ class Jail:
         return None
 
 
-def _look_up(folder: int, name: str, *, at_root: bool, exact: bool) -> tuple[str, Kind | None]:
-    """The name that the caller meant, and what it is."""
+def _look_up(folder: int, name: str, *, at_root: bool, exact: bool) -> tuple[str, Kind | None, list[str]]:
+    """The name that the caller meant and what it is, or else the several that may have been meant."""
     if name.startswith(disk.TEMPORARY_PREFIX):
-        return name, None
+        return name, None, []
     try:
-        return name, kind_of(os.lstat(name, dir_fd=folder))
+        return name, kind_of(os.lstat(name, dir_fd=folder)), []
     except OSError as error:
         if error.errno != errno.ENOENT and len(os.fsencode(name)) <= MAX_NAME_BYTES:
             raise
     if exact:
-        return name, None
-    meant = NOTES if at_root and name == NOTES.lower() else lookalike(folder, name)
-    return _look_up(folder, meant, at_root=at_root, exact=True) if meant else (name, None)
+        return name, None, []
+    meant = [NOTES] if at_root and name == NOTES.lower() else lookalikes(folder, name)
+    return _look_up(folder, meant[0], at_root=at_root, exact=True) if len(meant) == 1 else (name, None, meant)
 
 
 def _pop_all(stack: list[str], name: str) -> int:
