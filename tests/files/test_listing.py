@@ -1,9 +1,11 @@
 import os
+import random
 
 import pytest
 
 from carrel.disk import temporary_name
 from carrel.files.listing import list_files
+from carrel.files.reading import read_file
 from tests.support.files import listed, pages, refused, settle
 
 
@@ -110,3 +112,35 @@ def test_bad_arguments_are_refused(jail, put):
     ]:
         with refused(code):
             list_files(jail, **options)
+
+
+def line_counts(result):
+    return {entry["path"]: entry["lines"] for entry in result["entries"] if "lines" in entry}
+
+
+def test_line_counts_are_those_of_read_file(jail, put, monkeypatch):
+    chance = random.Random(6)
+    for number in range(150):
+        text = "".join(chance.choices(["a", "\u010a", "\u2028", "\n", "\r", "\r\n"], k=chance.randrange(12)))
+        put(str(number), text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"])))
+    expected = {path: read_file(jail, path)["total_lines"] for path in listed(jail)}
+    monkeypatch.setattr("carrel.disk.CHUNK", 3)
+    assert line_counts(list_files(jail, line_counts=True)) == expected
+
+
+def test_only_text_has_lines_and_only_when_asked(jail, put):
+    for path, content in {"a.csv": "1\r2\r3", "b.bin": "\0\n", "c.pdf": "%PDF-1.4\n", "d/e": "\n"}.items():
+        put(path, content)
+    result = list_files(jail, recursive=True, line_counts=True)
+    assert (line_counts(result), "uncounted" in result) == ({"a.csv": 3, "d/e": 1}, False)
+    assert line_counts(list_files(jail)) == {}
+
+
+def test_a_listing_says_how_many_files_were_past_its_budget_for_counting(agent, monkeypatch):
+    monkeypatch.setattr("carrel.files.line_counts.BUDGET", 10)
+    for name, lines in {"a": 11, "b": 6, "c": 6, "d": 1}.items():
+        agent.write(name, "\n" * lines)
+    result = agent.call("list_files", line_counts=True)
+    assert (line_counts(result), result["uncounted"]) == ({"b": 6, "d": 1}, 2)
+    said = agent.post("list_files", headers={"Accept": "text/plain"}, line_counts=True).text
+    assert ("b (6 bytes, 6 lines)" in said, "[Lines were not counted in" in said) == (True, True)

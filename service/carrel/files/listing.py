@@ -14,6 +14,7 @@ from carrel.files import notes
 from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
 from carrel.files.folder_cache import cached_folder
 from carrel.files.globs import Glob, compile_glob, why_none
+from carrel.files.line_counts import LineCounter
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, kind_of
 from carrel.jail.walk import walk_runs
@@ -32,6 +33,7 @@ class ListEntry(TypedDict):
     size: int
     modified_at: str
     description: NotRequired[str]
+    lines: NotRequired[int]
 
 
 class Skipped(TypedDict):
@@ -45,6 +47,8 @@ class ListResult(TypedDict):
     entries: list[ListEntry]
     skipped: NotRequired[list[Skipped]]
     hint: NotRequired[str]
+    uncounted: NotRequired[int]
+    """How many of these files may be text and yet have no `lines`."""
     truncated: bool
     next_cursor: str | None
 
@@ -55,6 +59,7 @@ def list_files(
     *,
     pattern: str | None = None,
     recursive: bool = False,
+    line_counts: bool = False,
     limit: int = 1000,
     cursor: str | None = None,
 ) -> ListResult:
@@ -69,7 +74,8 @@ def list_files(
         glob = compile_glob(pattern, top.path) if pattern else None
         result = ListResult(path=top.path, entries=[], truncated=False, next_cursor=None)
         entries, room = result["entries"], jail.settings.max_result_chars
-        with closing(_entries(jail, top, glob, recursive, after, result)) as found:
+        counter = LineCounter(jail.settings.encodings) if line_counts else None
+        with closing(_entries(jail, top, glob, recursive, after, counter, result)) as found:
             for entry in found:
                 room -= len(entry["path"]) + len(entry.get("description", ""))
                 if len(entries) == limit or (room < 0 and entries):
@@ -77,13 +83,21 @@ def list_files(
                     result["next_cursor"] = pack_page_token("list", entries[-1]["path"])
                     break
                 entries.append(entry)
+        if counter and (uncounted := sum(entry["path"] in counter.left_out for entry in entries)):
+            result["uncounted"] = uncounted
         if pattern and not entries and (hint := why_none(top, pattern, recursive=recursive)):
             result["hint"] = hint
         return result
 
 
 def _entries(
-    jail: Jail, top: Location, glob: Glob | None, recursive: bool, after: str, result: ListResult
+    jail: Jail,
+    top: Location,
+    glob: Glob | None,
+    recursive: bool,
+    after: str,
+    counter: LineCounter | None,
+    result: ListResult,
 ) -> Generator[ListEntry, None, None]:
     def skip(path: str, error: OSError) -> None:
         if not isinstance(error, FileNotFoundError) and len(result.get("skipped", ())) < _MOST_SKIPPED:
@@ -95,19 +109,26 @@ def _entries(
     if top.kind != "directory":
         prefix = top.path.removesuffix(top.name)
         if top.path > after and (glob is None or glob.select(prefix, [top.name])):
-            yield from _described(jail, top.folder, prefix, [top.name], {top.name: kind_of(top.lstat())})
+            yield from _described(
+                jail, top.folder, prefix, [top.name], {top.name: kind_of(top.lstat())}, counter
+            )
         return
     with closing(walk_runs(top, enter=enter, after=after, on_error=skip, read=cached_folder)) as runs:
         for fd, prefix, names, kinds in runs:
             if wanted := glob.select(prefix, names) if glob else names:
                 try:
-                    yield from _described(jail, fd, prefix, wanted, kinds)
+                    yield from _described(jail, fd, prefix, wanted, kinds, counter)
                 except PermissionError as error:  # a folder that may be read but not entered
                     skip(prefix[:-1] or ".", error)
 
 
 def _described(
-    jail: Jail, folder: int, prefix: str, names: list[str], kinds: dict[str, Kind]
+    jail: Jail,
+    folder: int,
+    prefix: str,
+    names: list[str],
+    kinds: dict[str, Kind],
+    counter: LineCounter | None,
 ) -> Generator[ListEntry, None, None]:
     in_notes = prefix.startswith(NOTES + "/")
     for name in names:
@@ -128,6 +149,10 @@ def _described(
             if description is None:
                 description = _read_description(jail, Entry(folder, name, entry["path"], kind))
             entry["description"] = description or notes.describe("", entry["path"])
+        if counter and kind == "file":
+            lines = counter.count(Entry(folder, name, entry["path"], kind), status)
+            if lines is not None:
+                entry["lines"] = lines
         yield entry
 
 
@@ -135,7 +160,7 @@ def _read_description(jail: Jail, entry: Entry) -> str:
     now = time.time_ns()
     try:
         with entry.open_file() as file:
-            description = notes.describe(_start_of(file, jail.settings.encodings), "")
+            description = encodings.shown(notes.describe(_start_of(file, jail.settings.encodings), ""))
     except (OSError, CarrelError):  # one unreadable note does not fail the listing
         return ""
     if len(description) > _DESCRIPTION_CHARS:

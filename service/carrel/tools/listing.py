@@ -14,6 +14,7 @@ class ListFiles(Arguments):
     path: Path = "."
     pattern: str | None = Field(None, description="Glob, such as *.md.")
     recursive: bool = Field(False, description="Include all subfolders.")
+    line_counts: bool = False
     limit: Count = 1000
     cursor: PageToken = None
 
@@ -22,6 +23,11 @@ def _entries(result: ListResult) -> str:
     lines = [_entry(entry) for entry in result["entries"]] or ["No entries."]
     if "hint" in result:
         lines.append(f"[{result['hint']}]")
+    if "uncounted" in result:
+        lines.append(
+            f"[Lines were not counted in {counted(result['uncounted'], 'file')}: too much to read in one call, "
+            "or unreadable. List fewer files, or use read_file with offset=-1.]"
+        )
     return "\n".join([*lines, *skipped_lines(result), *way_on(result)])
 
 
@@ -29,7 +35,8 @@ def _entry(entry: ListEntry) -> str:
     path, kind = escape(entry["path"]), entry["type"]
     if kind != "file":
         return f"{path}/" if kind == "directory" else f"{path} ({kind})"
-    line = f"{path} ({counted(entry['size'], 'byte')})"
+    lines = f", {counted(entry['lines'], 'line')}" if "lines" in entry else ""
+    line = f"{path} ({counted(entry['size'], 'byte')}{lines})"
     return f"{line}: {entry['description']}" if "description" in entry else line
 
 

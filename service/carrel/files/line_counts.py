@@ -1,0 +1,63 @@
+"""How many lines text files have, for a listing, within a budget."""
+
+import os
+import time
+
+from carrel import disk, documents
+from carrel.errors import CarrelError
+from carrel.jail import Entry, OpenFile
+from carrel.memo import Memo
+from carrel.text import encodings
+
+BUDGET = 128 << 20
+"""The bytes that one listing reads to count lines."""
+
+_GUESS_BYTES = 1 << 20  # guessing an encoding takes about as long as counting this much
+_NO_TEXT = -1
+_counts = Memo[int](4 << 20)
+
+
+class LineCounter:
+    def __init__(self, candidates: str) -> None:
+        self._candidates = candidates
+        self._room = BUDGET
+        self.left_out: set[str] = set()
+        """The files that were past the budget, or would not open."""
+
+    def count(self, entry: Entry, status: os.stat_result) -> int | None:
+        """The `total_lines` of `read_file`. None for a document, a binary file, or one that is left out."""
+        lines = _counts.get(status)
+        if lines is None:
+            now = time.time_ns()
+            try:
+                with entry.open_file() as file:
+                    if (lines := self._read(file, entry.path)) is not None:
+                        _counts.put(file.stat, now, lines, 32)
+            except (OSError, CarrelError):  # one unreadable file does not fail the listing
+                lines = None
+        if lines is None:
+            self.left_out.add(entry.path)
+        return None if lines == _NO_TEXT else lines
+
+    def _read(self, file: OpenFile, path: str) -> int | None:
+        size, head = file.stat.st_size, os.pread(file.fd, encodings.HEAD, 0)
+        if encodings.is_binary(head) or documents.kind_of_text(head, path):
+            return _NO_TEXT
+        if size > self._room:
+            return None
+        sample = os.pread(file.fd, min(size, encodings.SAMPLE), 0)
+        encoding = encodings.detect(sample, self._candidates, complete=False)
+        self._room -= size + _GUESS_BYTES * (encoding is None or encoding.guessed)
+        return _lines(file, encoding) if encoding else _NO_TEXT
+
+
+def _lines(file: OpenFile, encoding: encodings.Encoding) -> int:
+    ends = "\r\n" if encoding.cr else "\n"
+    decoder, lines, last = encoding.decoder(), 0, "\n"
+    for chunk in disk.read_chunks(file.fd, len(encoding.bom), file.stat.st_size):
+        text = decoder.decode(chunk)
+        lines += text.count("\n")
+        if encoding.cr:
+            lines += text.count("\r") - (last + text).count("\r\n")
+        last = text[-1:] or last
+    return lines + ((decoder.decode(b"", final=True) or last)[-1] not in ends)
