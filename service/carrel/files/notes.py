@@ -1,16 +1,28 @@
 """Notes: `.md` files under `Notes/` that start with `_Description: …_`, a blank line and the body."""
 
+import json
 import re
+from contextlib import suppress
 
 from carrel.datadir import NOTES  # not from the jail: `carrel.cursor` imports this module on Windows
+from carrel.text.encodings import shown, usual_line_end, with_line_feeds
 
 _DERIVED_CHARS = 200
-_HEADER = re.compile(r"_Description:([^\r\n]*)_[ \t]*(?:\r?\n|\Z)(?:[ \t]*\r?\n)?")
-_BLANK_LINES = re.compile(r"(?:[ \t]*\r?\n)*")
-_FRONT_MATTER = re.compile(r"---[ \t]*\r?\n.*?\n---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+_LINE_END = r"[ \t]*(?>\r\n?|\n)"
+_HEADER = re.compile(rf"_Description:([^\r\n]*)_(?:{_LINE_END}|[ \t]*\Z)(?:{_LINE_END})?")
+_BLANK_LINES = re.compile(f"(?:{_LINE_END})*")
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_FIELD = re.compile(r"^(description|summary|title):(?=\s)(.*(?:\n+[ \t].*)*)", re.MULTILINE | re.IGNORECASE)
+_SCALAR = re.compile(
+    r"[>|][-+\d]* ?(?P<block>.*)"
+    r'|"(?P<double>(?:\\.|[^"\\])*)"'
+    r"|'(?P<single>(?:''|[^'])*)'"
+    r"|(?P<plain>.*?)(?:(?<!\S)#|$)"
+)
 _HEADING_MARKS = re.compile(r"^#{1,6}(?: |$)| #+$")
 _WORDED_LINE = re.compile(r"^[^\w\n]*\w.*", re.MULTILINE)
 _LOOKED_AT = 8192
+_LONGEST_FRONT_MATTER = 32_768
 
 
 def is_note(path: str) -> bool:
@@ -34,17 +46,16 @@ def split_header(text: str) -> tuple[str | None, str]:
 
 def first_line(body: str) -> str:
     """The first heading or line that has words in it, cut to a description's length."""
-    start = body[:_LOOKED_AT]
+    start = _plain(body[:_LOOKED_AT])
     front_matter = _FRONT_MATTER.match(start)
     line = _WORDED_LINE.search(start[front_matter.end() :] if front_matter else start)
-    words = _HEADING_MARKS.sub("", one_line(line[0] if line else start.strip().partition("\n")[0]))
-    return words if len(words) <= _DERIVED_CHARS else words[: _DERIVED_CHARS - 1].rstrip() + "…"
+    return _cut(_HEADING_MARKS.sub("", one_line(line[0] if line else start.strip().partition("\n")[0])))
 
 
 def describe(text: str, path: str) -> str:
     """What a listing shows for a note that starts with `text`, header or no header."""
     description, body = split_header(text)
-    return description or first_line(body) or _stem(path)
+    return description or _derived(body, path)
 
 
 def leading_headers(text: str) -> tuple[list[str], str]:
@@ -59,17 +70,59 @@ def leading_headers(text: str) -> tuple[list[str], str]:
 def with_header(text: str, path: str, was: str = "", description: str | None = None) -> str:
     """`text` as a note with exactly one header. `was` is the note's text until now.
 
-    The description is the first of: `description`, the text's own header, the earlier one, the
-    first heading or line, the file's name. Further headers that the note already had belong to its
-    body, as in a migrated note whose content had one of its own.
+    The description is the first of: `description`, the text's own header, the earlier one, the front
+    matter, the first heading or line, the file's name. Further headers that the note already had belong
+    to its body, as in a migrated note whose content had one of its own.
     """
     own, body = leading_headers(text)
     earlier = leading_headers(was)[0]
-    newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+    if len(own) == 1 and not description and _is_untouched(text, was):
+        return text
+    newline = usual_line_end(text[: len(text) - len(body)] or text)
+    if newline == "\r" and body.startswith("\n"):  # the two would read as one line end
+        newline = "\r\n"
     candidates = (one_line(description or ""), *own, *earlier[:1])
-    chosen = next(filter(None, candidates), None) or first_line(body) or _stem(path)
+    chosen = next(filter(None, candidates), None) or _derived(body, path)
     kept = "".join(header(extra, newline) for extra in own[1:] if extra in earlier[1:])
     return header(chosen, newline) + kept + body
+
+
+def _is_untouched(text: str, was: str) -> bool:
+    """Whether both start with the very same header, which then keeps its own spaces and line ends."""
+    now, before = _HEADER.match(text), _HEADER.match(was)
+    return bool(now and before and now[0] == before[0] and now[0][-1] in "\r\n" and one_line(now[1]))
+
+
+def _derived(body: str, path: str) -> str:
+    return _from_front_matter(body) or first_line(body) or _stem(path)
+
+
+def _from_front_matter(body: str) -> str:
+    front_matter = _FRONT_MATTER.match(_plain(body[:_LONGEST_FRONT_MATTER]))
+    fields = {key.lower(): value for key, value in _FIELD.findall(front_matter[1] if front_matter else "")}
+    values = (_scalar(one_line(fields.get(key, ""))) for key in ("description", "summary", "title"))
+    return _cut(next(filter(None, values), ""))
+
+
+def _scalar(value: str) -> str:
+    """The words of a YAML value. Much front matter is not valid YAML (`title: Re: rent`), so no parser is used."""
+    found = _SCALAR.match(value)
+    assert found is not None
+    if found["double"] is not None:
+        with suppress(ValueError):
+            return one_line(shown(json.loads(found[0])))
+    if found["single"] is not None:
+        return one_line(found["single"].replace("''", "'"))
+    words = one_line(found["block"] or found["double"] or found["plain"] or "")
+    return "" if words in ("null", "~") else words
+
+
+def _plain(text: str) -> str:
+    return with_line_feeds(text, usual_line_end(text) == "\r")
+
+
+def _cut(words: str) -> str:
+    return words if len(words) <= _DERIVED_CHARS else words[: _DERIVED_CHARS - 1].rstrip() + "…"
 
 
 def _stem(path: str) -> str:

@@ -6,9 +6,10 @@ from itertools import takewhile
 from operator import eq
 from typing import NamedTuple
 
-from carrel.text.encodings import UTF8, by_bom, is_binary
+from carrel.text.encodings import UTF8, by_bom, is_binary, usual_line_end
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE_OF_CR_TEXT = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _MOST_PAIRS = 1_000_000_000  # about a sixth of a second for the exact comparison
 _MOST_EDITS = 5000
 
@@ -45,7 +46,7 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         return None
     (encoding,) = encodings
     try:
-        old, *sides = (_LINE.findall(encoding.decode(text)) for text in texts)
+        old, *sides = (_lines(encoding.decode(text)) for text in texts)
     except UnicodeError:
         return None
     edits = sorted(
@@ -68,6 +69,10 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
 def common_length(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
     """How many items two sequences share at their start."""
     return sum(takewhile(bool, map(eq, left, right)))
+
+
+def _lines(text: str) -> list[str]:
+    return (_LINE_OF_CR_TEXT if usual_line_end(text) == "\r" else _LINE).findall(text)
 
 
 def _slid_down(found: list[Hunk], old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:

@@ -1,16 +1,20 @@
 """The tools that make one change."""
 
+from itertools import groupby
+
 from pydantic import Field
 
 from carrel.files.changing import deleting, editing, moving, writing
 from carrel.files.changing.deleting import DeleteResult
 from carrel.files.changing.editing import EditResult
 from carrel.files.changing.moving import MoveResult
-from carrel.files.changing.writing import FolderResult, WriteMode, WriteResult
+from carrel.files.changing.writing import FolderResult, Remarks, WriteMode, WriteResult
 from carrel.tools.arguments import Arguments, ExpectedVersion, Path
 from carrel.tools.escapes import escape
 from carrel.tools.rendering import counted
 from carrel.tools.tool import Changes, Tool
+
+_MOST_LINES_NAMED = 100
 
 
 class WriteFile(Arguments):
@@ -19,6 +23,7 @@ class WriteFile(Arguments):
     description: str | None = Field(None, description="For a note: one line that listings show.")
     mode: WriteMode = "overwrite"
     expected_version: ExpectedVersion = None
+    encoding: str | None = None
 
 
 class EditFile(Arguments):
@@ -27,6 +32,7 @@ class EditFile(Arguments):
     new_text: str
     replace_all: bool = False
     expected_version: ExpectedVersion = None
+    encoding: str | None = None
 
 
 class DeleteFile(Arguments):
@@ -49,14 +55,39 @@ def _written(result: WriteResult) -> str:
     said = (
         f"{verb} {escape(result['path'])} ({counted(result['size'], 'byte')}, version {result['version']})."
     )
-    return f"{said} Listings describe it as: {result['description']}" if "description" in result else said
+    if "description" in result and "header_added" not in result:
+        said += f" Listings describe it as: {result['description']}"
+    return "\n".join([said, *_remarks(result)])
 
 
 def _edited(result: EditResult) -> str:
     count = counted(result["replacements"], "replacement")
-    said = f"Edited {escape(result['path'])} ({count}, version {result['version']})."
-    cut = "[The diff was cut. read_file shows the whole result.]" if result["truncated"] else ""
-    return "\n".join(filter(None, [said, result["diff"].removesuffix("\n"), cut]))
+    said = [f"Edited {escape(result['path'])} ({count}, version {result['version']}).", result["short_diff"]]
+    if others := result["lines"][1:]:
+        more = " and more" if len(others) > _MOST_LINES_NAMED else ""
+        said.append(
+            f"[The same at line{'s' * (len(others) > 1)} {_ranges(others[:_MOST_LINES_NAMED])}{more}.]"
+        )
+    return "\n".join(filter(None, [*said, *_remarks(result)]))
+
+
+def _ranges(numbers: list[int]) -> str:
+    """Such as `3, 7-9`."""
+    neighbours = groupby(enumerate(numbers), key=lambda each: each[1] - each[0])
+    runs = ([number for _, number in run] for _, run in neighbours)
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
+
+def _remarks(result: Remarks) -> list[str]:
+    said = []
+    if "header_added" in result:
+        said.append(f"[A header was added as lines 1-2. Listings describe it as: {result['description']}]")
+    if "encoding_guessed" in result:
+        said.append(
+            f"[Written as {result['encoding']}, which is a guess. If it is wrong, take this back with "
+            "restore_file and repeat it with the right `encoding`.]"
+        )
+    return said
 
 
 def _deleted(result: DeleteResult) -> str:

@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from carrel.files import notes
 
 
@@ -100,3 +102,48 @@ def test_any_text_gets_one_header_and_then_stays_as_it_is():
         assert notes.leading_headers(note)[0] == [notes.describe(note, "Notes/a.md")], repr(text)
         assert note.splitlines()[1] == ""
         assert notes.with_header(note, "Notes/a.md") == note, repr(text)
+
+
+@pytest.mark.parametrize(
+    ("fields", "description"),
+    [
+        ("title: Title\nsummary: Summary\ndescription: Description", "Description"),
+        ("title: Title\ndescription:\nSummary: Summary # a comment", "Summary"),
+        ("title: Re: rent, in C#", "Re: rent, in C#"),
+        ('title: "The \\"plan\\" #2"', 'The "plan" #2'),
+        ("title: 'Tenant''s reply'", "Tenant's reply"),
+        ("description: >-\n  Two\n\n  lines\ntags: [a]", "Two lines"),
+        ("description: null\nauthor:\n  title: Dr", "Heading"),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_front_matter_describes_a_note(fields, description, line_end):
+    text = f"---\n{fields}\n---\n# Heading\nBody\n".replace("\n", line_end)
+    assert notes.describe(text, "Notes/a.md") == description
+    assert notes.with_header(text, "Notes/a.md") == f"_Description: {description}_{line_end * 2}{text}"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("edit_file", {"old_text": "one", "new_text": "one!"}),
+        ("write_file", {"content": "!", "mode": "append"}),
+    ],
+)
+def test_a_reply_says_when_a_header_was_added(agent, tool, arguments):
+    (agent.root / "Notes/a.md").write_text("---\ntitle: The lease\n---\none")
+    said = agent.post(tool, headers={"Accept": "text/plain"}, path="Notes/a.md", **arguments).text
+    assert "[A header was added as lines 1-2. Listings describe it as: The lease]" in said
+    assert agent.read("Notes/a.md") == "_Description: The lease_\n\n---\ntitle: The lease\n---\none!"
+    assert "header_added" not in agent.call(tool, path="Notes/a.md", **arguments)
+
+
+def test_a_header_that_ends_in_a_bare_cr_is_a_header(agent):
+    note = agent.root / "Notes/a.md"
+    note.write_bytes(b"_Description: Old Mac_\r\rone\r")
+    assert descriptions(agent) == {"Notes/a.md": "Old Mac"}
+    agent.call("edit_file", path="Notes/a.md", old_text="one", new_text="1\n2")
+    agent.write("Notes/a.md", "3\n", mode="append", description="New")
+    assert note.read_bytes() == b"_Description: New_\r\r1\r2\r3\r"
+    agent.write("Notes/a.md", "whole\n")
+    assert note.read_bytes() == b"_Description: New_\n\nwhole\n"

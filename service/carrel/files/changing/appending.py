@@ -4,10 +4,11 @@ import base64
 import hashlib
 import itertools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from carrel import disk
+from carrel.files.changing.decoding import encoding_of, start_of
 from carrel.files.changing.journal import Journal
 from carrel.files.changing.placing import Piece, place
 from carrel.files.changing.states import Change, Found, State, file_state
@@ -15,7 +16,7 @@ from carrel.files.changing.steps import Append
 from carrel.files.versions import as_digest
 from carrel.jail import Jail
 from carrel.memo import fingerprint
-from carrel.text.encodings import SAMPLE, Encoding, detect, usual_line_end
+from carrel.text.encodings import Encoding, usual_line_end
 
 _REMEMBERED_FROM = 256 << 10
 _ATOMIC_BYTES = 4096  # a kill does not cut a write of one page short
@@ -26,21 +27,23 @@ class Ending:
     """What must be known of a file to add to it."""
 
     running: "hashlib._Hash"
-    encoding: Encoding | None
+    encoding: Encoding
     line_end: str
+    named: str | None
+    """The `encoding` that the caller gave, which holds for no other call."""
 
 
-def ending_of(jail: Jail, old: Found) -> Ending:
+def ending_of(jail: Jail, old: Found, named: str | None = None) -> Ending:
     """A large file is read only if it has changed since this process last added to it."""
-    assert old.file is not None
-    if old.size >= _REMEMBERED_FROM and (known := _remembered(old.status).get(fingerprint(old.status))):
+    known = _remembered(old.status).get(fingerprint(old.status)) if old.size >= _REMEMBERED_FROM else None
+    if known and known.named == named:
         return known
+    encoding = encoding_of(jail, old, named)
     running = hashlib.sha256()
     for piece in old.pieces():
         running.update(piece)
-    start = old.read() if old.size <= SAMPLE else os.pread(old.file.fd, SAMPLE, 0)
-    encoding = detect(start, jail.settings.encodings, complete=len(start) == old.size)
-    return Ending(running, encoding, usual_line_end(encoding.show(start[: disk.CHUNK]) if encoding else ""))
+    line_end = "\r" if encoding.cr else usual_line_end(encoding.show(start_of(old)[: disk.CHUNK]))
+    return Ending(running, encoding, line_end, named)
 
 
 def append(jail: Jail, journal: Journal, old: Found, ending: Ending, addition: bytes) -> State:
@@ -71,7 +74,7 @@ def append(jail: Jail, journal: Journal, old: Found, ending: Ending, addition: b
     elif size >= _REMEMBERED_FROM:
         slot = _remembered(status)
         slot.clear()
-        slot[fingerprint(status)] = Ending(running, ending.encoding, ending.line_end)
+        slot[fingerprint(status)] = replace(ending, running=running)
     journal.record(Change(path, before, after))
     return after
 

@@ -3,31 +3,33 @@
 import bisect
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from typing_extensions import TypedDict
-
+from carrel import documents
 from carrel.errors import CarrelError, quoted
+from carrel.files.changing.decoding import encodable, read_text, too_large_to_edit
 from carrel.files.changing.journal import Journal
 from carrel.files.changing.states import check_version, examine
-from carrel.files.changing.writing import (
-    check_characters,
-    decode,
-    save_text,
-    too_large_to_edit,
-    with_line_ends_of,
-)
+from carrel.files.changing.writing import Remarks, check_characters, remarks, save_text
 from carrel.jail import Jail
-from carrel.text.diffs import nearest_passage, unified_diff
+from carrel.text.diffs import Comparison
+from carrel.text.encodings import HEAD, Encoding, usual_line_end, with_line_feeds
+from carrel.text.near_misses import near_miss
+from carrel.text.splicing import Replacement, splice
 
 _MOST_LINES_NAMED = 20
+_MOST_LINES_LISTED = 200
 _MOST_DIFF_CHARS = 20_000
 
 
-class EditResult(TypedDict):
+class EditResult(Remarks):
     path: str
     replacements: int
+    lines: list[int]
+    """The first 200 lines on which a replacement now starts."""
     version: str
+    short_diff: str
+    """The first replacement alone."""
     diff: str
     truncated: bool
 
@@ -41,7 +43,9 @@ def edit_file(
     *,
     replace_all: bool = False,
     expected_version: str | None = None,
+    encoding: str | None = None,
 ) -> EditResult:
+    """Matching is done with every line end read as a line feed, so that either spelling finds either."""
     check_characters(old_text=old_text, new_text=new_text)
     if not old_text:
         raise CarrelError(
@@ -50,41 +54,61 @@ def edit_file(
             'To add to the end, use write_file with mode="append".',
             argument="old_text",
         )
-    limit = jail.settings.max_edit_bytes
     with jail.locate(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
         with examine(location) as old:
             path = location.path
             check_version(path, old.version, expected_version)
-            text, encoding = decode(jail, old)
-            edited, count = _substitute(text, old_text, new_text, path, replace_all, limit)
-            written, edited = save_text(jail, journal, path, old, edited, encoding, was=text)
-    diff, cut = unified_diff(text, edited, path, min(_MOST_DIFF_CHARS, jail.settings.max_result_chars))
-    return EditResult(path=path, replacements=count, version=written["version"], diff=diff, truncated=cut)
+            text, found = read_text(jail, old, encoding)
+            plain, wanted, new = (with_line_feeds(each, found.cr) for each in (text, old_text, new_text))
+            first, count = plain.find(wanted), plain.count(wanted)
+            if first < 0:
+                raise _no_match(plain, wanted, path, found, old.read())
+            if not replace_all and plain.find(wanted, first + 1) >= 0:
+                raise _ambiguous(plain, wanted, path)
+            if len(text) + count * (len(new) - len(wanted)) > jail.settings.max_edit_bytes:
+                raise too_large_to_edit(path, jail.settings.max_edit_bytes)
+            with encodable(found, path):
+                # In a file of line feeds, a CRLF that only the new text has is meant.
+                data = _substitute(old.read(), text, found, wanted, new_text if wanted == old_text else new)
+            edited = found.decode(data)
+            written, saved = save_text(jail, journal, path, old, edited, found, was=text, data=data)
+    header_lines = 0 if saved == edited else _line_ends(saved, found) - _line_ends(edited, found)
+    lines = _new_lines(plain, wanted, new, header_lines)
+    whole = first_alone = Comparison.of(text, saved)
+    if count > 1:
+        first_alone = whole.up_to(plain.count("\n", 0, first + len(wanted)) + 1, lines[0] + new.count("\n"))
+    diff, cut = whole.unified(path, min(_MOST_DIFF_CHARS, jail.settings.max_result_chars))
+    return EditResult(
+        path=path,
+        replacements=count,
+        lines=lines,
+        version=written["version"],
+        short_diff=first_alone.short(),
+        diff=diff,
+        truncated=cut,
+        **remarks(path, edited, saved, found),
+    )
 
 
-def _substitute(text: str, old: str, new: str, path: str, every: bool, limit: int) -> tuple[str, int]:
-    """Matching is done with every CRLF read as LF, so that either spelling finds either line end."""
-    plain, wanted = text.replace("\r\n", "\n"), old.replace("\r\n", "\n")
-    first = plain.find(wanted)
-    if first < 0:
-        raise _no_match(plain, wanted, path)
-    if not every and plain.find(wanted, first + 1) >= 0:
-        raise _ambiguous(plain, wanted, path)
-    count = plain.count(wanted)
-    if len(text) + count * (len(new) - len(wanted)) > limit:
-        raise too_large_to_edit(path, limit)
-    if len(plain) == len(text):
-        return text.replace(wanted, new if wanted == old else new.replace("\r\n", "\n")), count
+def _substitute(data: bytes, text: str, encoding: Encoding, wanted: str, new: str) -> bytes:
+    if encoding.codec == "utf-8" and "\r" not in text:
+        return encoding.encode(text.replace(wanted, new))
+    return splice(data, text, encoding, _replacements(text, wanted, new, encoding.cr))
+
+
+def _replacements(text: str, wanted: str, new: str, cr: bool) -> Iterator[Replacement]:
+    """The new text's lines end as those that it replaces do, or else as most of the file's."""
+    plain, usual = with_line_feeds(text, cr), usual_line_end(text)
+    if "\r" in text:
+        new = with_line_feeds(new, cr)
     # Where each CRLF lies in `plain`. A position in `text` is further on by the number before it.
     joints = [found.start() - index for index, found in enumerate(re.finditer("\r\n", text))]
-    pieces, done, usual = [], 0, with_line_ends_of(text, new)
     for at in _occurrences(plain, wanted, len(wanted)):
         start, end = (place + bisect.bisect_left(joints, place) for place in (at, at + len(wanted)))
-        pieces += [text[done:start], with_line_ends_of(text[start:end], new) if "\n" in wanted else usual]
-        done = end
-    return "".join([*pieces, text[done:]]), count
+        line_end = usual_line_end(text[start:end]) if "\n" in wanted else usual
+        yield Replacement(start, end, new.replace("\n", usual if line_end == "\r" and not cr else line_end))
 
 
 def _occurrences(text: str, wanted: str, step: int) -> Iterator[int]:
@@ -94,10 +118,39 @@ def _occurrences(text: str, wanted: str, step: int) -> Iterator[int]:
         at = text.find(wanted, at + step)
 
 
-def _no_match(text: str, wanted: str, path: str) -> CarrelError:
+def _line_ends(text: str, encoding: Encoding) -> int:
+    return with_line_feeds(text, encoding.cr).count("\n")
+
+
+def _lines_of(text: str, places: Iterable[int]) -> Iterator[int]:
+    line, done = 1, 0
+    for at in places:
+        line += text.count("\n", done, at)
+        done = at
+        yield line
+
+
+def _new_lines(text: str, wanted: str, new: str, header_lines: int) -> list[int]:
+    growth = new.count("\n") - wanted.count("\n")
+    before = _lines_of(text, _occurrences(text, wanted, len(wanted)))
+    after = (max(line + index * growth + header_lines, 1) for index, line in enumerate(before))
+    return [line for line, _ in itertools.islice(itertools.groupby(after), _MOST_LINES_LISTED)]
+
+
+def _no_match(text: str, wanted: str, path: str, encoding: Encoding, data: bytes) -> CarrelError:
     hint = "Read the file and copy the text exactly, with its spaces and without line numbers."
-    if nearest := nearest_passage(text, wanted):
-        hint += f" The nearest passage starts at line {nearest[0]}:\n{nearest[1]}"
+    nearest = near_miss(text, wanted)
+    if nearest and nearest.differences:
+        named = (
+            f"line {line} has {has} where `old_text` has {had}" for line, has, had in nearest.differences
+        )
+        hint = f"The file has text that only looks the same: {'; '.join(named)}."
+    if documents.kind_of_text(data[:HEAD], path):
+        hint += ' An edit works on the source, which read_file shows with view="source".'
+    if encoding.guessed:
+        hint += f" Its encoding, {encoding.name}, is a guess, which `encoding` corrects."
+    if nearest:
+        hint += f" The nearest passage starts at line {nearest.line}:\n{nearest.passage}"
     return CarrelError(
         "no_match", f"`old_text` is not in {quoted(path)}. Nothing was changed.", hint, argument="old_text"
     )
@@ -105,7 +158,7 @@ def _no_match(text: str, wanted: str, path: str) -> CarrelError:
 
 def _ambiguous(text: str, wanted: str, path: str) -> CarrelError:
     places = itertools.islice(_occurrences(text, wanted, 1), _MOST_LINES_NAMED)
-    lines = list(dict.fromkeys(text.count("\n", 0, at) + 1 for at in places))
+    lines = list(dict.fromkeys(_lines_of(text, places)))
     count = max(text.count(wanted), 2)
     where = ", ".join(map(str, lines)) + (" and more" if count > _MOST_LINES_NAMED else "")
     return CarrelError(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -12,13 +12,16 @@ from carrel import disk
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
 from carrel.files.changing import appending
+from carrel.files.changing.decoding import check_text_fits, check_utf8, encodable, read_text, start_of
 from carrel.files.changing.journal import Journal
 from carrel.files.changing.placing import Piece, make_folder, make_parents, place, publish_over
 from carrel.files.changing.states import Change, Found, State, check_version, examine, examine_at, file_state
 from carrel.files.changing.steps import Hidden
 from carrel.files.versions import digest_of
 from carrel.jail import Jail, Location
-from carrel.text.encodings import UTF8, Encoding, binary_file, detect, usual_line_end
+from carrel.text.encodings import UTF8, Encoding, binary_file, detect, shown, with_line_feeds
+from carrel.text.merging import common_length
+from carrel.text.splicing import Replacement, splice
 
 WriteMode = Literal["overwrite", "create", "append"]
 Precondition = Callable[[str | None], None]
@@ -27,12 +30,20 @@ Precondition = Callable[[str | None], None]
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class WriteResult(TypedDict):
+class Remarks(TypedDict):
+    """What a caller could not have known of a text that was saved."""
+
+    description: NotRequired[str]
+    header_added: NotRequired[bool]
+    encoding: NotRequired[str]
+    encoding_guessed: NotRequired[bool]
+
+
+class WriteResult(Remarks):
     path: str
     size: int
     version: str
     created: bool
-    description: NotRequired[str]
 
 
 class FolderResult(TypedDict):
@@ -49,6 +60,7 @@ def write_file(
     description: str | None = None,
     mode: WriteMode = "overwrite",
     expected_version: str | None = None,
+    encoding: str | None = None,
 ) -> WriteResult:
     check_characters(content=content, description=description)
     with _target(jail, path) as (location, old):
@@ -56,10 +68,16 @@ def write_file(
             raise already_exists(location.path, 'Choose another name, or pass mode="overwrite" or "append".')
         if expected_version is not None:
             check_version(location.path, old.version if old else None, expected_version)
+        if old and old.size and mode == "append":
+            if notes.is_note(location.path):
+                return _append_to_note(jail, journal, old, content, description, encoding)
+            return _append(jail, journal, old, content, encoding)
+        check_text_fits(jail, location.path, old)
+        check_utf8(encoding)
         if notes.is_note(location.path):
-            return _write_note(jail, journal, location, old, content, description, append=mode == "append")
+            return _write_note(jail, journal, location.path, old, content, description)
         if old and mode == "append":
-            return _append(jail, journal, old, content)
+            return _append(jail, journal, old, content, None)
         return replace(jail, journal, location.path, old, content.encode())
 
 
@@ -128,52 +146,60 @@ def save_text(
     encoding: Encoding,
     *,
     was: str,
+    data: bytes | None = None,
     description: str | None = None,
-    append: bool = False,
+    ending: appending.Ending | None = None,
     implied: bool = False,
 ) -> tuple[WriteResult, str]:
-    """A note gets its header here, whichever door or tool saves it. Also returns the text as it was saved."""
+    """A note gets its header here, whichever door or tool saves it. Also returns the text as it was saved.
+
+    `data` is the text's bytes, where they keep the file's own. With an `ending`, what only grows is appended to.
+    """
+    saved = notes.with_header(text, path, was, description) if notes.is_note(path) else text
+    with encodable(encoding, path):
+        data = encoding.encode(text) if data is None else data
+        if saved != text:
+            body = common_length(text[::-1], saved[::-1])
+            data = splice(
+                data, text, encoding, [Replacement(0, len(text) - body, saved[: len(saved) - body])]
+            )
+    if old and ending and data.startswith(old.read()):
+        after = appending.append(jail, journal, old, ending, data[old.size :])
+        return _result(path, after, after), saved
+    return replace(jail, journal, path, old, data, implied=implied), saved
+
+
+def remarks(path: str, text: str, saved: str, encoding: Encoding) -> Remarks:
+    """`text` is what the caller's change alone would have made."""
+    said = Remarks()
     if notes.is_note(path):
-        text = notes.with_header(text, path, was, description)
-    data = encode(text, encoding, path)
-    if old and append and data.startswith(old.read()):
-        after = appending.append(jail, journal, old, appending.ending_of(jail, old), data[old.size :])
-        return _result(path, after, after), text
-    return replace(jail, journal, path, old, data, implied=implied), text
+        said["description"] = shown(notes.describe(saved, path))
+        if not notes.leading_headers(text)[0]:
+            said["header_added"] = True
+    if encoding.guessed:
+        said["encoding"] = encoding.name
+        said["encoding_guessed"] = True
+    return said
 
 
 def give_header(jail: Jail, journal: Journal, path: str, *, implied: bool = False) -> None:
     """Save a note again if it has no header."""
     with examine_at(jail, path) as old:
         if old and old.file:
-            text, encoding = decode(jail, old)
+            text, encoding = read_text(jail, old)
             if not notes.split_header(text)[0]:
-                save_text(jail, journal, path, old, text, encoding, was=text, implied=implied)
+                save_text(
+                    jail, journal, path, old, text, encoding, was=text, data=old.read(), implied=implied
+                )
 
 
 def decode(jail: Jail, old: Found) -> tuple[str, Encoding]:
-    """A file's text for a change to it. Encoding that text again gives back the same bytes."""
-    if old.size > jail.settings.max_edit_bytes:
-        raise too_large_to_edit(old.entry.path, jail.settings.max_edit_bytes)
-    if (encoding := detect(old.read(), jail.settings.encodings)) is None:
-        raise binary_file(old.entry.path)
-    return encoding.decode(old.read()), encoding
-
-
-def encode(text: str, encoding: Encoding, path: str) -> bytes:
-    try:
-        return encoding.encode(text)
-    except UnicodeEncodeError as error:
-        raise CarrelError(
-            "invalid_argument",
-            f"{quoted(path)} is in {encoding.name}, which has no {error.object[error.start]!r}.",
-            "Leave that character out, or read the file and write it whole with write_file, which uses UTF-8.",
-        ) from None
-
-
-def with_line_ends_of(model: str, text: str) -> str:
-    """`text` with CRLF, if that is how most of the model's lines end."""
-    return text if usual_line_end(model) == "\n" else text.replace("\r\n", "\n").replace("\n", "\r\n")
+    """A file's text, for a caller that will encode all of it again. That gives back the same bytes."""
+    text, encoding = read_text(jail, old)
+    with suppress(UnicodeEncodeError):
+        if encoding.encode(text) == old.read():
+            return text, encoding
+    raise binary_file(old.entry.path)
 
 
 def check_characters(**texts: str | None) -> None:
@@ -189,15 +215,6 @@ def check_characters(**texts: str | None) -> None:
 
 def already_exists(path: str, hint: str) -> CarrelError:
     return CarrelError("already_exists", f"{quoted(path)} exists already. Nothing was changed.", hint)
-
-
-def too_large_to_edit(path: str, limit: int) -> CarrelError:
-    return CarrelError(
-        "too_large",
-        f"{quoted(path)} is or would be larger than {limit:d} bytes, the limit for editing.",
-        "Split it into smaller files, or replace it whole with a raw PUT.",
-        for_programs=True,
-    )
 
 
 @contextmanager
@@ -221,44 +238,51 @@ def _target(jail: Jail, path: str) -> Iterator[tuple[Location, Found | None]]:
 
 
 def _write_note(
-    jail: Jail,
-    journal: Journal,
-    location: Location,
-    old: Found | None,
-    content: str,
-    description: str | None,
-    *,
-    append: bool,
+    jail: Jail, journal: Journal, path: str, old: Found | None, content: str, description: str | None
 ) -> WriteResult:
-    text = content.removeprefix("\ufeff")
-    if old and append:
-        was, encoding = decode(jail, old)
-        own, addition = notes.leading_headers(text)
-        description = next(filter(None, (notes.one_line(description or ""), *own)), None)
-        text = was + with_line_ends_of(was, addition)
-    else:
-        was = _first_line(jail, old) if old else ""
-        encoding = UTF8
-    result, text = save_text(
-        jail, journal, location.path, old, text, encoding, was=was, description=description, append=append
+    text, was = content.removeprefix("\ufeff"), _first_line(jail, old) if old else ""
+    result, saved = save_text(jail, journal, path, old, text, UTF8, was=was, description=description)
+    return {**result, **remarks(path, text, saved, UTF8)}
+
+
+def _append_to_note(
+    jail: Jail, journal: Journal, old: Found, content: str, description: str | None, named: str | None
+) -> WriteResult:
+    path, ending = old.entry.path, appending.ending_of(jail, old, named)
+    was, encoding = read_text(jail, old, named)
+    own, addition = notes.leading_headers(content.removeprefix("\ufeff"))
+    description = next(filter(None, (notes.one_line(description or ""), *own)), None)
+    data = old.read() + _encoded(addition, ending, path)
+    text = encoding.decode(data)
+    result, saved = save_text(
+        jail, journal, path, old, text, encoding, was=was, data=data, description=description, ending=ending
     )
-    return {**result, "description": notes.describe(text, location.path)}
+    return {**result, **remarks(path, text, saved, encoding)}
 
 
-def _append(jail: Jail, journal: Journal, old: Found, content: str) -> WriteResult:
-    path, ending = old.entry.path, appending.ending_of(jail, old)
-    if ending.encoding is None:
-        raise binary_file(path)
-    addition = encode(with_line_ends_of(ending.line_end, content), ending.encoding, path)
-    after = appending.append(jail, journal, old, ending, addition[len(ending.encoding.bom) :])
-    return _result(path, after, after)
+def _append(jail: Jail, journal: Journal, old: Found, content: str, named: str | None) -> WriteResult:
+    path, ending = old.entry.path, appending.ending_of(jail, old, named)
+    after = appending.append(jail, journal, old, ending, _encoded(content, ending, path))
+    return {**_result(path, after, after), **remarks(path, content, content, ending.encoding)}
+
+
+def _encoded(addition: str, ending: appending.Ending, path: str) -> bytes:
+    """In the file's encoding, and with its line ends."""
+    encoding = ending.encoding
+    if ending.line_end != "\n":
+        addition = with_line_feeds(addition, encoding.cr).replace("\n", ending.line_end)
+    with encodable(encoding, path):
+        return addition.encode(encoding.codec, encoding.errors)
 
 
 def _first_line(jail: Jail, old: Found) -> str:
     """Empty for a binary file."""
-    data = next(iter(old.pieces()), b"")
-    encoding = detect(data, jail.settings.encodings, complete=False)
-    return encoding.show(data[len(encoding.bom) : disk.CHUNK]).partition("\n")[0].rstrip() if encoding else ""
+    start = start_of(old)
+    encoding = detect(start, jail.settings.encodings, complete=False)
+    if encoding is None:
+        return ""
+    text = encoding.show(start[len(encoding.bom) : disk.CHUNK])
+    return with_line_feeds(text, encoding.cr).partition("\n")[0].rstrip()
 
 
 def _make_way(journal: Journal, old: Found | None, size: int, *, on_disk: bool = False) -> State | None:
