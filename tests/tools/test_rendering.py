@@ -136,7 +136,7 @@ def test_each_change_says_what_it_did(text):
         text("restore_file", path="b"),
         text("move_file", source="a", destination="d/a"),
     ] == [
-        "Created Notes/a.md (28 bytes, version V).\n[A header was added as lines 1-2. Listings describe it as: Plan]",
+        "Created Notes/a.md (28 bytes, version V). A header was added as lines 1-2. Listings describe it as: Plan",
         "Created a (1 byte, version V).",
         "Updated a (2 bytes, version V).",
         "Created d/.",

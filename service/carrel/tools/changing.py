@@ -52,23 +52,20 @@ class CreateDirectory(Arguments):
 
 def _written(result: WriteResult) -> str:
     verb = "Created" if result["created"] else "Updated"
-    said = (
-        f"{verb} {escape(result['path'])} ({counted(result['size'], 'byte')}, version {result['version']})."
-    )
-    if "description" in result and "header_added" not in result:
-        said += f" Listings describe it as: {result['description']}"
-    return "\n".join([said, *_remarks(result)])
+    size = counted(result["size"], "byte")
+    said = f"{verb} {escape(result['path'])} ({size}, version {result['version']}).{_remarks(result)}"
+    return said + _description(result)
 
 
 def _edited(result: EditResult) -> str:
     count = counted(result["replacements"], "replacement")
-    said = [f"Edited {escape(result['path'])} ({count}, version {result['version']}).", result["short_diff"]]
+    said = f"Edited {escape(result['path'])} ({count}, version {result['version']}).{_remarks(result)}"
+    lines = [said + _description(result) if "header_added" in result else said, result["short_diff"]]
     if others := result["lines"][1:]:
+        noun = "lines" if others[1:] else "line"
         more = " and more" if len(others) > _MOST_LINES_NAMED else ""
-        said.append(
-            f"[The same at line{'s' * (len(others) > 1)} {_ranges(others[:_MOST_LINES_NAMED])}{more}.]"
-        )
-    return "\n".join(filter(None, [*said, *_remarks(result)]))
+        lines.append(f"[The same at {noun} {_ranges(others[:_MOST_LINES_NAMED])}{more}.]")
+    return "\n".join(filter(None, lines))
 
 
 def _ranges(numbers: list[int]) -> str:
@@ -78,16 +75,21 @@ def _ranges(numbers: list[int]) -> str:
     return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
-def _remarks(result: Remarks) -> list[str]:
-    said = []
-    if "header_added" in result:
-        said.append(f"[A header was added as lines 1-2. Listings describe it as: {result['description']}]")
+def _remarks(result: Remarks) -> str:
+    """They go on a reply's first line, which is all that `change_files` shows of it."""
+    said = ""
     if "encoding_guessed" in result:
-        said.append(
-            f"[Written as {result['encoding']}, which is a guess. If it is wrong, take this back with "
-            "restore_file and repeat it with the right `encoding`.]"
+        said += (
+            f" Written as {result['encoding']}, which is a guess. If it is wrong, take this back with "
+            "restore_file and repeat it with the right `encoding`."
         )
+    if "header_added" in result:
+        said += " A header was added as lines 1-2."
     return said
+
+
+def _description(result: Remarks) -> str:
+    return f" Listings describe it as: {result['description']}" if "description" in result else ""
 
 
 def _deleted(result: DeleteResult) -> str:

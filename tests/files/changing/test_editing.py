@@ -158,6 +158,20 @@ def test_a_change_under_a_guess_says_so_and_can_be_corrected(agent, path, tool, 
     assert (agent.root / path).read_bytes() == before + b"\xe8\n"
 
 
+def test_a_batch_tells_of_a_guess_and_a_header_too_and_takes_the_correction(agent):
+    (agent.root / "Notes/a.md").write_bytes(FRENCH.encode("cp1252"))
+    change = {
+        "action": "edit",
+        "path": "Notes/a.md",
+        "old_text": "tôt",
+        "new_text": "tôt",
+        "replace_all": True,
+    }
+    said = told(agent, "change_files", changes=[change])
+    assert ("is a guess" in said, "header was added" in said) == (True, True), said
+    assert told(agent, "change_files", changes=[{**change, "encoding": "cp1252"}]).count("Edited") == 1
+
+
 def test_an_encoding_that_was_named_for_one_append_does_not_hold_for_the_next(agent):
     (agent.root / "a.log").write_bytes(b"line\n" * 60_000)
     agent.write("a.log", "one\n", mode="append", encoding="cp1252")

@@ -133,7 +133,7 @@ def test_front_matter_describes_a_note(fields, description, line_end):
 def test_a_reply_says_when_a_header_was_added(agent, tool, arguments):
     (agent.root / "Notes/a.md").write_text("---\ntitle: The lease\n---\none")
     said = agent.post(tool, headers={"Accept": "text/plain"}, path="Notes/a.md", **arguments).text
-    assert "[A header was added as lines 1-2. Listings describe it as: The lease]" in said
+    assert "A header was added as lines 1-2. Listings describe it as: The lease" in said
     assert agent.read("Notes/a.md") == "_Description: The lease_\n\n---\ntitle: The lease\n---\none!"
     assert "header_added" not in agent.call(tool, path="Notes/a.md", **arguments)
 
