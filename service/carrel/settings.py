@@ -100,7 +100,7 @@ class Settings(BaseSettings):
     database_seconds: float = _limit(15, "How long a call waits for a database that is locked or silent.")
     body_seconds: float = _limit(60, "The longest pause in sending a request, or in reading its answer.")
     body_memory_bytes: ByteSize = _size(64 * MIB, "The bodies that a worker holds at once. A user gets half.")
-    scan_share: float = _limit(0.04, "The share of a core that a worker spends scanning for its listeners.")
+    scan_share: float = _limit(0.03, "The share of a core that a worker spends scanning for its listeners.")
     rate_limit: int = Field(0, ge=0, description="Requests a minute for each token. 0 is no limit.")
     sign_in_attempts: int = _limit(10, "Failed sign-ins for one name or address in 15 minutes.")
     sign_in_hours: float = _limit(12, "How long a sign-in to the web page lasts.")
