@@ -11,6 +11,7 @@ from carrel.client import Client
 from carrel.client.anthropic import CarrelMemoryTool
 from carrel.client.deepagents import CarrelBackend
 from carrel.errors import CarrelError
+from carrel.search import scan
 from carrel.server.application import assemble
 from carrel.server.logs import Log
 from tests.web.visitor import Visitor, words
@@ -31,8 +32,7 @@ def hint(request, monkeypatch):
         initialise(self, code, detail, hint, **fields)
 
     monkeypatch.setattr(CarrelError, "__init__", reworded)
-    for module in ("carrel.search", "carrel.search.scan"):
-        monkeypatch.setattr(f"{module}.BINARY", "No words here.")
+    monkeypatch.setattr(scan, "BINARY", scan.BINARY._replace(reason="No words here."))
     return hint
 
 

@@ -24,11 +24,14 @@ from carrel.client import (
     types,
     wire,
 )
-from carrel.client.session import READING_TOOLS
-from carrel.files import listing, reading
+from carrel.client.results import skipped_in
+from carrel.client.tools import READING_TOOLS
+from carrel.files import listing, outlines, reading
 from carrel.files.changing import deleting, editing, moving, writing
 from carrel.history import checkpoints, log, undo
+from carrel.search import passages, results, skips
 from carrel.search.events import Match
+from carrel.tools import batch
 from carrel.tools.registry import TOOLS
 
 
@@ -224,7 +227,14 @@ def test_both_clients_have_the_same_methods(name):
         (types.NewToken, tokens.NewToken),
         (types.Upload, uploads.Upload),
         (types.Entry, listing.ListEntry),
-        (types.Skipped, listing.Skipped),
+        (types.Skipped, skips.SkippedFile),
+        (types.SkipCount, skips.SkipCount),
+        (types.FileCount, results.FileCount),
+        (types.Passage, passages.Passage),
+        (types.PassagesResult, passages.PassagesResult),
+        (types.PageStart, reading.PageStart),
+        (types.OutlineEntry, outlines.OutlineEntry),
+        (types.BatchResult, batch.BatchResult),
         (types.Match, Match),
         (types.ReadResult, reading.ReadResult),
         (types.WriteResult, writing.WriteResult),
@@ -241,6 +251,43 @@ def test_both_clients_have_the_same_methods(name):
 )
 def test_a_type_has_the_keys_of_the_servers(ours, servers):
     assert get_type_hints(ours).keys() == get_type_hints(servers).keys()
+
+
+@pytest.mark.parametrize("name", [name for name in TOOLS if name != "file_history"])
+def test_a_tools_method_takes_all_its_arguments(name):
+    paging = set() if name == "read_file" else {"limit", "cursor"}
+    taken = inspect.signature(getattr(package.Session, name)).parameters
+    assert TOOLS[name].arguments.model_fields.keys() - paging <= taken.keys()
+
+
+def test_a_batch_is_made_and_its_files_are_counted_read_and_found(session):
+    changes = [
+        {"action": "write", "path": "a.md", "content": "# Rent\nThe rent is due\nmonthly.\n"},
+        {"action": "copy", "source": "a.md", "destination": "b.md"},
+    ]
+    assert [each["action"] for each in session.change_files(changes)["results"]] == ["write", "copy"]
+    with pytest.raises(ConflictError) as refused:
+        session.change_files(changes)
+    assert refused.value.extra["index"] == 1
+    assert [entry["lines"] for entry in session.list_files(pattern="*.md", line_counts=True)] == [3, 3]
+    counts = session.search_files("due monthly", phrase=True, output="files")
+    assert list(counts) == [{"path": "a.md", "count": 1}, {"path": "b.md", "count": 1}]
+    assert session.read_file("a.md", offset=-1)["content"] == "monthly.\n"
+    assert session.read_file("a.md", view="outline")["outline"] == [{"title": "Rent", "level": 1, "line": 1}]
+    assert "monthly" in session.find_passages("When is rent due?")["passages"][0]["text"]
+    session.upload("fee.txt", "£5".encode("cp1252"))
+    session.edit_file("fee.txt", "£", "€", encoding="windows-1252")
+    assert session.read_text("fee.txt", encoding="windows-1252") == "€5"
+
+
+def test_the_files_that_a_search_only_counts_as_skipped_are_told_too():
+    named = {"path": "a.pdf", "reason": "It is locked.", "cause": "encrypted"}
+    counts = [
+        {"cause": "encrypted", "reason": "locked", "count": 3},
+        {"cause": "binary", "reason": "", "count": 9},
+    ]
+    rest = {"path": "docs", "reason": "2 more here: locked.", "cause": "encrypted"}
+    assert list(skipped_in({"skipped": [named], "skipped_counts": counts}, "docs")) == [named, rest]
 
 
 def test_the_tools_that_are_repeated_are_those_that_only_read():

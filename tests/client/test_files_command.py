@@ -154,6 +154,19 @@ def test_ls_cat_and_grep_show_what_is_there(files, folder):
     assert files("grep", "absent", "Notes") == Done(0, b"", "")
 
 
+def test_the_options_for_counting_finding_and_reading_a_part(files, folder):
+    make(folder, {"a.md": b"# Rent\nIt is due\nmonthly.\n", "fee.txt": b"\xa35\n"})
+    assert files("ls", "a.md", "--line-counts").out.split()[5:8] == [b"a.md", b"26", b"3"]
+    assert files("grep", "--phrase", "-c", "DUE monthly").out == b"a.md:1\n"
+    assert "'*.md'" in files("grep", "-g", "*.doc", "due").err
+    assert files("cat", "--offset", "-1", "a.md").out == b"monthly.\n"
+    assert files("cat", "--view", "outline", "a.md").out == b"# Rent (line 1)\n"
+    assert "--encoding" in files("cat", "--text", "fee.txt").err
+    assert files("cat", "--encoding", "cp1252", "fee.txt") == Done(0, "£5\n".encode(), "")
+    assert files("find", "When is rent due?").out == b"a.md:1-3\n# Rent\nIt is due\nmonthly.\n\n"
+    assert files("find", "rent", "--json").json["passages"][0]["path"] == "a.md"
+
+
 def test_get_replaces_a_different_file_only_when_told(files, folder):
     make(folder, {"in/same": b"same", "in/longer": b"new", "in/shorter": b"new", "in/absent": b"new"})
     make(".", {"in/same": b"same", "in/longer": b"new and mine", "in/shorter": b"ne"})

@@ -12,6 +12,10 @@ CALLS = [
     ("list_files", {"recursive": "true"}, None),
     ("list_files", {"limit": 1}, None),
     ("search_files", {"pattern": "TWO", "ignore_case": "True", "context": 1}, None),
+    ("search_files", {"pattern": "step  one", "phrase": True, "output": "files"}, None),
+    ("find_passages", {"query": "What is the first step?"}, None),
+    ("read_file", {"path": "Notes/plan.md", "offset": -1, "view": "text", "encoding": "utf-8"}, None),
+    ("list_files", {"path": "a", "line_counts": True}, None),
     ("delete_file", {"path": "c", "recursive": True}, None),
     ("restore_file", {"path": "c"}, None),
     (

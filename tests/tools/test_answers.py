@@ -76,6 +76,8 @@ def test_no_default_call_of_any_tool_is_past_the_limit(nasty, door):
             {"path": "chinese.txt", "old_text": TEXTS["chinese.txt"], "new_text": "\x1b" * 9000},
             None,
         ),
+        ("find_passages", {"query": "word"}, None),
+        ("find_passages", {"query": "租赁合同"}, None),
         ("write_file", {"path": "Notes/a.md", "content": "", "description": "租" * 20_000}, None),
         ("change_files", {"changes": many}, None),
         ("create_directory", {"path": f"{DEEP}/d"}, None),
@@ -131,7 +133,7 @@ def test_what_cannot_fit_at_all_is_refused_with_a_way_out(agent):
 @pytest.mark.parametrize("width", [40, 250, 2000])
 def test_a_search_with_a_full_page_runs_once(agent, monkeypatch, width):
     agent.write("documents/minutes.txt", ("word".ljust(width, "s") + "\n") * 200)
-    runs, compile_pattern = [], search.compile_pattern
-    monkeypatch.setattr(search, "compile_pattern", lambda *given: runs.append(1) or compile_pattern(*given))
+    runs, collector = [], search.Collector
+    monkeypatch.setattr(search, "Collector", lambda *given: runs.append(1) or collector(*given))
     assert Model(agent, "structured").call("search_files", pattern="word")[1]["truncated"]
     assert len(runs) == 1

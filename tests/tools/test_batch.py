@@ -61,6 +61,12 @@ def test_later_changes_see_earlier_ones_and_the_text_is_a_line_for_each(agent):
     assert f'restore_file(path=".", change_id={last_change(agent)})' in last
 
 
+def test_the_text_keeps_what_a_single_edit_would_warn_of(agent):
+    (agent.root / "fee.txt").write_bytes("Fee £5, café".encode("cp1252"))
+    text = agent.post("change_files", {"Accept": "text/plain"}, changes=[edit("fee.txt", "Fee", "Fée")]).text
+    assert "which is a guess" in text
+
+
 def test_a_batch_is_one_entry_which_a_model_takes_back_and_later_work_stays(agent):
     agent.write("a.txt", numbered(20))
     agent.write("b.txt", "b")
@@ -160,7 +166,7 @@ def test_the_diffs_share_the_room_of_one_result(agent):
     agent.write("a.txt", numbered(50))
     changes = [edit("a.txt", f"line {number}\n", "x\n") for number in range(1, 50)]
     results = agent.call("change_files", changes=changes)["results"]
-    assert 500 < sum(len(each["diff"]) for each in results) <= 1000
+    assert 500 < sum(len(each["diff"] + each["short_diff"]) for each in results) <= 1000
     assert all(each["truncated"] != bool(each["diff"]) for each in results)
 
 

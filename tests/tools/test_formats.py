@@ -51,7 +51,13 @@ def test_each_format_declares_every_tool_and_argument(agent, form):
 
     reader = agent.with_token(read_only=True).api
     shown = declarations(form, reader.ok("GET", f"/v1/tools?format={form}")["tools"])
-    assert [name for name, *_ in shown] == ["list_files", "read_file", "search_files", "file_history"]
+    assert [name for name, *_ in shown] == [
+        "list_files",
+        "read_file",
+        "search_files",
+        "find_passages",
+        "file_history",
+    ]
 
 
 def test_mcp_is_the_default_and_an_unknown_format_names_the_others(owner):

@@ -86,19 +86,24 @@ def test_a_name_with_a_line_break_takes_one_line_and_works_as_shown(agent, text)
 
 
 @pytest.mark.parametrize("context", [0, 1, 2, 9])
-def test_matches_read_as_greps(agent, text, context):
+def test_matches_read_as_greps_under_their_path(agent, text, context):
     if not shutil.which("grep"):
         missing("grep is not installed")
     agent.write("a.txt", "hit\nhit\n3\n4\nhit\n6\n7\n8\n9\n10\nhit\n")
     agent.write("b.txt", "1\n\nhit: twice hit\n")
-    command = ["grep", "-n", *([f"-C{context}"] if context else []), "hit", "a.txt", "b.txt"]
-    printed = subprocess.run(command, cwd=agent.root, capture_output=True, text=True).stdout
-    assert text("search_files", pattern="hit", context=context) + "\n" == printed
+    command = ["grep", "-n", *([f"-C{context}"] if context else []), "hit"]
+    a, b = (
+        subprocess.check_output([*command, name], cwd=agent.root, text=True) for name in ("a.txt", "b.txt")
+    )
+    joint = "\n" if context else ":"  # a lone line has its path before it
+    assert text("search_files", pattern="hit", context=context) + "\n" == f"a.txt\n{a}\nb.txt{joint}{b}"
 
 
 def test_a_search_names_what_it_skipped(agent, text):
     (agent.root / "a.bin").write_bytes(bytes(99))
-    assert re.fullmatch(r"No matches\.\n\[Skipped a\.bin: .+\]", text("search_files", pattern="x"))
+    assert re.fullmatch(
+        r"No matches in what was read\.\n\[Skipped a\.bin: .+\]", text("search_files", pattern="x")
+    )
 
 
 def test_a_pdf_shows_its_pages(agent, text):

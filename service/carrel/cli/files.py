@@ -2,42 +2,27 @@
 
 import os
 import sys
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from carrel.cli.options import AsJson, examples, group, open_store
+from carrel.cli.file_access import DataDir, SessionName, Url, UserName, open_session
+from carrel.cli.options import AsJson, examples, group
 from carrel.cli.output import print_json, print_table, printable, progress, say
 
 if TYPE_CHECKING:
-    from carrel.client.copying import Files, TransferReport
-    from carrel.client.local import Progress
-    from carrel.workspaces.access import Workspace
+    from carrel.client.copying import TransferReport
 
 app = group(
     "List, read, search and transfer a session's files: in the data directory, or on the server at --url.",
     "carrel files put --session brief exhibits/",
 )
 
-SessionName = Annotated[
-    str, typer.Option("--session", "-s", metavar="NAME", help="A session's id or external_id.")
-]
-Url = Annotated[
-    str | None, typer.Option("--url", help="A server, with its token in CARREL_TOKEN. Default: CARREL_URL.")
-]
-DataDir = Annotated[
-    Path | None, typer.Option("--data-dir", help="The data directory, even if CARREL_URL is set.")
-]
-UserName = Annotated[
-    str | None,
-    typer.Option(
-        "--user", metavar="NAME", help="Who to act as without a server. Default: an id's owner, else admin."
-    ),
-]
+FileGlob = Annotated[str | None, typer.Option("--glob", "-g", help="Only files like this.")]
 Paths = Annotated[list[str], typer.Argument(metavar="SOURCE... [DESTINATION]", show_default=False)]
 
 
@@ -47,6 +32,9 @@ def ls(
     path: Annotated[str, typer.Argument(metavar="[PATH]")] = ".",
     recursive: Annotated[bool, typer.Option("--recursive", "-r", "-R", help="List subfolders too.")] = False,
     glob: Annotated[str | None, typer.Option("--glob", "-g", help="Only names like this.")] = None,
+    line_counts: Annotated[
+        bool, typer.Option("--line-counts", help="Count the lines of text files.")
+    ] = False,
     as_json: AsJson = False,
     url: Url = None,
     data_dir: DataDir = None,
@@ -55,22 +43,35 @@ def ls(
     """List a folder, with the description of each note."""
     from carrel.client.copying import pages
 
-    with _open(session, url, data_dir, user) as files:
-        found = _joined(pages(files, "list_files", path=path, pattern=glob, recursive=recursive), "entries")
+    with open_session(session, url, data_dir, user) as files:
+        options = _given(pattern=glob, recursive=recursive, line_counts=line_counts)
+        found = _joined(pages(files, "list_files", path=path, **options), "entries", path)
     if as_json:
         print_json(found)
         return
     marks = {"directory": "/", "symlink": "@"}
     rows = ({**entry, "path": entry["path"] + marks.get(entry["type"], "")} for entry in found["entries"])
-    print_table(("path", "size", "modified_at", "description"), rows)
-    _say_skipped(found)
+    print_table(("path", "size", *["lines"] * line_counts, "modified_at", "description"), rows)
+    _say_remarks(found, path)
 
 
 @app.command(epilog=examples("carrel files cat --session brief --text documents/lease.pdf"))
 def cat(
     session: SessionName,
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", show_default=False)],
-    text: Annotated[bool, typer.Option("--text", help="Print as UTF-8 text. Reads PDF and DOCX.")] = False,
+    text: Annotated[bool, typer.Option("--text", help="Print as UTF-8 text. Reads documents.")] = False,
+    view: Annotated[
+        Literal["auto", "text", "source", "outline"] | None, typer.Option(help="As what. Implies --text.")
+    ] = None,
+    page_range: Annotated[
+        str | None, typer.Option("--pages", metavar="N[-M]", help="Only these pages. Implies --text.")
+    ] = None,
+    offset: Annotated[
+        int | None, typer.Option(metavar="LINE", help="From this line; -20 is the last 20. Implies --text.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In place of a guess. Implies --text.")
+    ] = None,
     url: Url = None,
     data_dir: DataDir = None,
     user: UserName = None,
@@ -78,11 +79,13 @@ def cat(
     """Print files, byte for byte."""
     from carrel.client.copying import pages
 
-    with _open(session, url, data_dir, user) as files:
+    options = _given(view=view, pages=page_range, offset=offset, encoding=encoding)
+    with open_session(session, url, data_dir, user) as files:
         for path in paths:
-            if text:
-                read = pages(files, "read_file", path=path, limit=sys.maxsize)
-                sys.stdout.buffer.writelines(page["content"].encode(errors="replace") for page in read)
+            if text or options:
+                for page in pages(files, "read_file", path=path, limit=sys.maxsize, **options):
+                    sys.stdout.buffer.write(page["content"].encode(errors="replace"))
+                _say_remarks(page, path)
             else:
                 with closing(files.iter_bytes(path)) as chunks:
                     sys.stdout.buffer.writelines(chunks)
@@ -96,26 +99,59 @@ def grep(
     path: Annotated[str, typer.Argument(metavar="[PATH]")] = ".",
     ignore_case: Annotated[bool, typer.Option("--ignore-case", "-i", help="Match either case.")] = False,
     literal: Annotated[bool, typer.Option("--literal", "-F", help="PATTERN is plain text.")] = False,
-    glob: Annotated[str | None, typer.Option("--glob", "-g", help="Only files like this.")] = None,
+    phrase: Annotated[
+        bool, typer.Option("--phrase", help="PATTERN is plain words, however spaced, quoted or wrapped.")
+    ] = False,
+    count: Annotated[bool, typer.Option("--count", "-c", help="Print path:count for each file.")] = False,
+    glob: FileGlob = None,
     as_json: AsJson = False,
     url: Url = None,
     data_dir: DataDir = None,
     user: UserName = None,
 ) -> None:
-    """Print matching lines as path:line:text. Searches PDF and DOCX too. No match is not a failure."""
+    """Print matching lines as path:line:text. Searches documents too. No match is not a failure."""
     from carrel.client.copying import pages
 
-    options = {"glob": glob, "literal": literal, "ignore_case": ignore_case, "limit": 1000}
-    with _open(session, url, data_dir, user) as files:
+    options = _given(glob=glob, literal=literal, phrase=phrase, ignore_case=ignore_case, limit=1000)
+    if count:
+        options["output"] = "files"
+    with open_session(session, url, data_dir, user) as files:
         found = pages(files, "search_files", pattern=pattern, path=path, **options)
+        if count:
+            found = iter([_summed(_joined(found, "files", path))])
         if as_json:
-            print_json(_joined(found, "matches"))
+            print_json(_joined(found, "files" if count else "matches", path))
             return
         for page in found:
-            for match in page["matches"]:
-                line = "\t".join(map(printable, match["text"].split("\t")))
-                print(f"{printable(match['path'])}:{match['line']}:{line}")
-            _say_skipped(page)
+            for file in page.get("files", ()):
+                print(f"{printable(file['path'])}:{file['count']}")
+            for match in page.get("matches", ()):
+                print(f"{printable(match['path'])}:{match['line']}:{_shown(match['text'])}")
+            _say_remarks(page, path)
+
+
+@app.command(epilog=examples("carrel files find --session brief 'How long is the notice period?'"))
+def find(
+    session: SessionName,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="A question, or some words.")],
+    path: Annotated[str, typer.Argument(metavar="[PATH]")] = ".",
+    glob: FileGlob = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", help="The most passages.")] = 8,
+    as_json: AsJson = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+    user: UserName = None,
+) -> None:
+    """Print the passages that best answer a question, best first, each under its path and lines."""
+    with open_session(session, url, data_dir, user) as files:
+        found = files.call_tool("find_passages", {"query": query, "path": path, "glob": glob, "limit": limit})
+    if as_json:
+        print_json(found)
+        return
+    for passage in found["passages"]:
+        place = "{path}:{start_line}-{end_line}" + " (page {page})" * ("page" in passage)
+        print(printable(place.format(**passage)), *map(_shown, passage["text"].splitlines()), "", sep="\n")
+    _say_remarks(found, path)
 
 
 @app.command(
@@ -135,7 +171,10 @@ def put(
     sources, destination = _split(paths)
     for source in sources:
         os.stat(source)  # a mistyped name must not leave a new session behind
-    with _open(session, url, data_dir, user, create=True) as files, progress("Uploading") as on_progress:
+    with (
+        open_session(session, url, data_dir, user, create=True) as files,
+        progress("Uploading") as on_progress,
+    ):
         report = copying.put(files, sources, destination, on_progress)
     _finish(report, as_json)
 
@@ -155,76 +194,62 @@ def get(
     """Copy files and folders out, as `cp -r` would."""
     from carrel.client import copying
 
-    with _open(session, url, data_dir, user) as files, progress("Downloading") as on_progress:
+    with open_session(session, url, data_dir, user) as files, progress("Downloading") as on_progress:
         report = copying.get(files, *_split(paths), on_progress, overwrite=overwrite)
     _finish(report, as_json)
-
-
-@contextmanager
-def _open(
-    name: str, url: str | None, data_dir: Path | None, user: str | None, *, create: bool = False
-) -> Iterator["Files"]:
-    if url is not None and (data_dir or user):
-        raise typer.BadParameter("--data-dir and --user are for use without a server.", param_hint="--url")
-    if url is not None or (os.environ.get("CARREL_URL") and not (data_dir or user)):
-        from carrel.client import Client
-
-        with Client(url) as client:
-            yield client.session(name, create=create)
-        return
-
-    from carrel.accounts.tokens import Caller
-    from carrel.cases.local_sessions import local_session
-    from carrel.workspaces.access import reach_session
-
-    with open_store(data_dir) as store:
-        acting, session_id = local_session(store, name, user, create=create)
-        yield _InDataDirectory(reach_session(store, Caller(acting), session_id))
-
-
-class _InDataDirectory:
-    """What a server's `Session` offers these commands, through the same core that its routes call."""
-
-    def __init__(self, workspace: "Workspace") -> None:
-        self._workspace = workspace
-
-    def call_tool(self, name: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
-        from carrel.tools.registry import find_tool
-
-        return find_tool(name).call(self._workspace, arguments)
-
-    def iter_bytes(self, path: str) -> Generator[bytes, None, None]:
-        from carrel import disk
-
-        with self._workspace.open() as jail, jail.locate(path) as location, location.open_file() as file:
-            yield from disk.read_chunks(file.fd, 0, file.stat.st_size)
-
-    def upload(self, path: str, source: BinaryIO, *, progress: "Progress | None" = None) -> object:
-        from carrel.client.local import Source
-        from carrel.workspaces import transfers
-
-        body = Source(source, progress)
-        with transfers.begin_put(self._workspace, path, body.size) as incoming:
-            for chunk in body.chunks():
-                incoming.write(chunk)
-            return transfers.finish_put(self._workspace, path, incoming)
 
 
 def _split(paths: list[str]) -> tuple[list[str], str]:
     return (paths[:-1], paths[-1] or ".") if len(paths) > 1 else (paths, ".")
 
 
-def _joined(pages: Iterator[Mapping[str, Any]], key: str) -> dict[str, Any]:
+def _given(**options: Any) -> dict[str, Any]:
+    from carrel.client.wire import only_given
+
+    return only_given(options)
+
+
+def _joined(pages: Iterator[Mapping[str, Any]], key: str, top: str) -> dict[str, Any]:
+    from carrel.client.results import skipped_in
+
     whole: dict[str, Any] = {key: [], "skipped": []}
     for page in pages:
         whole[key] += page[key]
-        whole["skipped"] += page.get("skipped", ())
+        whole["skipped"] += skipped_in(page, top)
+        if hint := _hint_in(page):
+            whole["hint"] = hint
     return whole
 
 
-def _say_skipped(result: Mapping[str, Any]) -> None:
-    for file in result["skipped"]:
-        say(printable(f"Skipped {file['path']}: {file['reason']}"))
+def _summed(found: dict[str, Any]) -> dict[str, Any]:
+    """A search that runs out of time within a file counts the rest of it on the next page."""
+    totals = Counter[str]()
+    for file in found["files"]:
+        totals[file["path"]] += file["count"]
+    return found | {"files": [{"path": path, "count": count} for path, count in totals.items()]}
+
+
+def _hint_in(page: Mapping[str, Any]) -> str | None:
+    """That of a cut page is left out, since these commands go on to the end."""
+    return None if page.get("truncated") else page.get("hint")
+
+
+def _shown(line: str) -> str:
+    return "\t".join(map(printable, line.split("\t")))
+
+
+def _say_remarks(result: Mapping[str, Any], top: str) -> None:
+    """On stderr: all that a result says beside what was asked for."""
+    from carrel.client.results import skipped_in
+
+    remarks = [f"Skipped {file['path']}: {file['reason']}" for file in skipped_in(result, top)]
+    remarks += filter(None, [_hint_in(result), *result.get("notices", ())])
+    if result.get("pending"):
+        remarks.append(f"Files not indexed yet: {result['pending']}. Run this again to search them too.")
+    if "encoding_guessed" in result:
+        remarks.append(f"{top} was read as {result['encoding']}, which is a guess. --encoding overrides it.")
+    for remark in remarks:
+        say(printable(remark))
 
 
 def _finish(report: "TransferReport", as_json: bool) -> None:

@@ -2,14 +2,15 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack, cast, overload
 
 import httpx
 
 from carrel.client.connection import RETRIES, TIMEOUT, AsyncClient
 from carrel.client.session import AsyncSession
+from carrel.client.tools import SearchOptions
 from carrel.client.transports import Blocking, finish
-from carrel.client.types import SessionInfo
+from carrel.client.types import FileCount, Match, SessionInfo
 from carrel.client.workspace import AsyncWorkspace
 
 P = ParamSpec("P")
@@ -49,6 +50,25 @@ def _opens(
         return Session(finish(method(self._core, *arguments, **options)))
 
     return call
+
+
+class _Searches(Protocol):
+    """`_iterates` would keep only the first overload."""
+
+    @overload
+    def __call__(
+        self,
+        pattern: str,
+        path: str = ".",
+        *,
+        output: Literal["matches"] = "matches",
+        **options: Unpack[SearchOptions],
+    ) -> Generator[Match, None, None]: ...
+
+    @overload
+    def __call__(
+        self, pattern: str, path: str = ".", *, output: Literal["files"], **options: Unpack[SearchOptions]
+    ) -> Generator[FileCount, None, None]: ...
 
 
 class Workspace:
@@ -96,7 +116,8 @@ class Session(Workspace):
     answer = _waits(AsyncSession.answer)
     call_tool = _waits(AsyncSession.call_tool)
     list_files = _iterates(AsyncSession.list_files)
-    search_files = _iterates(AsyncSession.search_files)
+    search_files = cast(_Searches, _iterates(AsyncSession.search_files))
+    find_passages = _waits(AsyncSession.find_passages)
     read_file = _waits(AsyncSession.read_file)
     read_text = _waits(AsyncSession.read_text)
     write_file = _waits(AsyncSession.write_file)
@@ -105,6 +126,7 @@ class Session(Workspace):
     move_file = _waits(AsyncSession.move_file)
     copy_file = _waits(AsyncSession.copy_file)
     create_directory = _waits(AsyncSession.create_directory)
+    change_files = _waits(AsyncSession.change_files)
     restore_file = _waits(AsyncSession.restore_file)
 
 

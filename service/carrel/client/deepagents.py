@@ -21,6 +21,8 @@ _MEDIA = re.compile(
     r"\.(png|jpe?g|webp|gif|hei[cf]|mp4|mpe?g|mov|avi|flv|webm|wmv|3gpp|mkv|wav|mp3|aiff|aac|ogg|flac|pdf|pptx?)\Z",
     re.IGNORECASE,
 )
+# deepagents takes what was not searched for an error, and a logo that holds no words must not be one.
+_PICTURE = re.compile(r"\.(png|jpe?g|webp|gif|avif|bmp)\Z", re.IGNORECASE)
 _MOST_READ = 32 << 20
 _PLAIN_GLOB = re.compile(r"(?!.*\*\*)[\w.*?-]+", re.ASCII)
 _TRANSFER_ERRORS = {
@@ -126,7 +128,7 @@ class CarrelBackend(protocol.BackendProtocol):
         unread = [
             f"/{file['path']} was not searched: {file['reason']}"
             for file in skipped
-            if not file.get("binary") and wanted(file["path"])
+            if not file.get("binary") and not _PICTURE.search(file["path"]) and wanted(file["path"])
         ]
         return protocol.GrepResult(error="\n".join(unread[:10]) or None, matches=found, truncated=more)
 

@@ -3,6 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 Kind = Literal["file", "directory", "symlink", "other"]
+View = Literal["auto", "text", "source", "outline"]
 
 
 class Case(TypedDict):
@@ -84,6 +85,7 @@ class Entry(TypedDict):
     size: int
     modified_at: str
     description: NotRequired[str]
+    lines: NotRequired[int]
 
 
 class Match(TypedDict):
@@ -93,17 +95,57 @@ class Match(TypedDict):
     before: list[str]
     after: list[str]
     page: NotRequired[int]
+    part: NotRequired[str]
+    view: NotRequired[str]
+
+
+class FileCount(TypedDict):
+    path: str
+    count: int
 
 
 class Skipped(TypedDict):
     path: str
     reason: str
     binary: NotRequired[bool]
+    cause: NotRequired[str]
+
+
+class SkipCount(TypedDict):
+    cause: str
+    reason: str
+    count: int
+
+
+class Passage(TypedDict):
+    path: str
+    start_line: int
+    end_line: int
+    start_column: NotRequired[int]
+    page: NotRequired[int]
+    part: NotRequired[str]
+    text: str
+
+
+class PassagesResult(TypedDict):
+    passages: list[Passage]
+    skipped: list[Skipped]
+    skipped_counts: NotRequired[list[SkipCount]]
+    pending: int
+    notices: NotRequired[list[str]]
 
 
 class PageStart(TypedDict):
     page: int
     line: int
+    label: NotRequired[str]
+
+
+class OutlineEntry(TypedDict):
+    title: str
+    level: int
+    line: int
+    page: NotRequired[int]
 
 
 class ReadResult(TypedDict):
@@ -112,26 +154,40 @@ class ReadResult(TypedDict):
     start_line: int
     end_line: int
     encoding: str
+    encoding_guessed: NotRequired[bool]
+    line_end: NotRequired[str]
     version: str
     total_lines: NotRequired[int]
     pages: NotRequired[list[PageStart]]
     total_pages: NotRequired[int]
+    page_unit: NotRequired[str]
+    unread_pages: NotRequired[list[int]]
+    unread: NotRequired[str]
+    outline: NotRequired[list[OutlineEntry]]
     truncated: bool
     next_cursor: str | None
 
 
-class WriteResult(TypedDict):
+class _Remarks(TypedDict):
+    description: NotRequired[str]
+    header_added: NotRequired[bool]
+    encoding: NotRequired[str]
+    encoding_guessed: NotRequired[bool]
+
+
+class WriteResult(_Remarks):
     path: str
     size: int
     version: str
     created: bool
-    description: NotRequired[str]
 
 
-class EditResult(TypedDict):
+class EditResult(_Remarks):
     path: str
     replacements: int
+    lines: list[int]
     version: str
+    short_diff: str
     diff: str
     truncated: bool
 
@@ -150,6 +206,11 @@ class FolderResult(TypedDict):
     created: bool
 
 
+class BatchResult(TypedDict):
+    results: list[dict[str, Any]]
+    change_id: int | None
+
+
 class Change(TypedDict):
     id: int
     path: str
@@ -162,6 +223,8 @@ class Change(TypedDict):
     at: str
     source: NotRequired[str]
     destination: NotRequired[str]
+    paths: NotRequired[list[str]]
+    total_paths: NotRequired[int]
 
 
 class Checkpoint(TypedDict):

@@ -27,6 +27,7 @@ _RESOURCE_NOT_FOUND = -32002  # until 2026-07-28, which made it INVALID_PARAMS
 _WORKSPACE = (
     "These tools work in your workspace: a folder that outlasts this conversation, and that people and "
     "other agents may also change. Paths are relative to it, and nothing outside it can be reached.\n"
+    "For a question about the files, start with find_passages. search_files finds exact text.\n"
     'Notes/ is your memory. Start with list_files(path="Notes"), which shows what each note is about, '
     "and read those that bear on the task."
 )

@@ -26,6 +26,7 @@ _TOOLS: dict[Action, Tool] = {
     "delete": changing.DELETE_FILE,
     "mkdir": changing.CREATE_DIRECTORY,
 }
+_NO_DIFF: dict[str, Any] = {"diff": "", "short_diff": "", "lines": []}
 _DEFAULTS = {
     name: field.default
     for tool in _TOOLS.values()
@@ -145,14 +146,15 @@ def _naming(index: int, count: int) -> Iterator[None]:
 
 def _share_room_for_diffs(results: list[dict[str, Any]], room: int) -> None:
     for result in results:
-        room -= len(result.get("diff", ""))
-        if room < 0 and result.get("diff"):
-            result.update(diff="", truncated=True)
+        if "diff" in result:
+            room -= len(result["diff"]) + len(result["short_diff"])
+            if room < 0:
+                result.update(_NO_DIFF, truncated=True)
 
 
 def _made(result: BatchResult) -> str:
-    """A line for each change. The diffs are left out: the model has just written them."""
-    lines = [_TOOLS[each["action"]].render(each).partition("\n")[0] for each in result["results"]]
+    """What each tool would say. The diffs are left out: the model has just written them."""
+    lines = [_TOOLS[each["action"]].render(each | _NO_DIFF) for each in result["results"]]
     if result["change_id"] is not None:
         lines.append(f'[restore_file(path=".", change_id={result["change_id"]}) takes all of this back.]')
     return "\n".join(lines)

@@ -3,7 +3,7 @@
 import difflib
 
 from carrel.errors import CarrelError, quoted
-from carrel.tools import batch, changing, history, listing, reading, searching
+from carrel.tools import batch, changing, history, listing, passages, reading, searching
 from carrel.tools.tool import Tool
 
 _ALL = (
@@ -17,6 +17,7 @@ _ALL = (
     changing.CREATE_DIRECTORY,
     batch.CHANGE_FILES,
     searching.SEARCH_FILES,
+    passages.FIND_PASSAGES,
     history.FILE_HISTORY,
     history.RESTORE_FILE,
 )

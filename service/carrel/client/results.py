@@ -1,0 +1,18 @@
+"""What a tool's result says beside its items."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from carrel.client.types import Skipped
+
+
+def skipped_in(result: Mapping[str, Any], top: str) -> Iterator[Skipped]:
+    """Each file that it names as not read. Those that it only counts come as one for each cause, at `top`."""
+    named: list[Skipped] = result.get("skipped", [])
+    yield from named
+    for group in result.get("skipped_counts", ()):
+        rest = group["count"] - sum(file.get("cause") == group["cause"] for file in named)
+        if rest and group["cause"] != "binary":  # those hold no text to miss
+            yield Skipped(path=top, reason=f"{rest} more here: {group['reason']}.", cause=group["cause"])
+    if "unread" in result:
+        yield Skipped(path=result["path"], reason=result["unread"], cause="partly")

@@ -1,0 +1,259 @@
+"""A session's tools, as methods and for a model."""
+
+import json
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, TypedDict, Unpack, cast, overload
+
+from carrel.client import errors, types
+from carrel.client.providers import parse_tool_call
+from carrel.client.results import skipped_in
+from carrel.client.wire import Request, only_given, route
+from carrel.client.workspace import AsyncWorkspace
+from carrel.errors import CarrelError, quoted
+
+READING_TOOLS = frozenset({"list_files", "read_file", "search_files", "find_passages", "file_history"})
+OnSkipped = Callable[[types.Skipped], object]
+_ALL = 1 << 31  # as a `limit`, it leaves the size of a result to the server
+
+
+class SearchOptions(TypedDict, total=False):
+    glob: str | None
+    literal: bool
+    phrase: bool
+    ignore_case: bool
+    context: int
+    on_skipped: OnSkipped | None
+
+
+class AsyncTools(AsyncWorkspace):
+    """The part of `AsyncSession` that calls tools."""
+
+    id: str
+
+    async def tools(
+        self, format: Literal["mcp", "openai", "openai-responses", "anthropic", "gemini"] = "mcp"
+    ) -> list[Any]:
+        """The tools that this token may call, ready to pass to that API."""
+        catalogue = await self._wire.json(Request("GET", route("tools"), query={"format": format}))
+        return cast(list[Any], catalogue["tools"])
+
+    async def answer(self, tool_call: Any) -> dict[str, Any]:
+        """Run a tool call of OpenAI, Anthropic or Gemini, and give the result as that provider takes it.
+
+        A refusal is a result too, for the model to act on. Only `UnreachableError` is raised.
+        """
+        call = parse_tool_call(tool_call)
+        try:
+            request = replace(self._tool(call.name, call.arguments), headers={"Accept": "text/plain"})
+            response = await self._wire.send(request)
+        except errors.UnreachableError:
+            raise
+        except CarrelError as error:
+            return call.reply(f"Error {error}", True)
+        if not response.headers.get("content-type", "").startswith("text/plain"):
+            raise errors.not_from_carrel(response)
+        return call.reply(response.text, False)
+
+    async def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Any tool's result, as the server gives it."""
+        return cast(dict[str, Any], await self._wire.json(self._tool(name, arguments)))
+
+    def list_files(
+        self,
+        path: str = ".",
+        *,
+        pattern: str | None = None,
+        recursive: bool = False,
+        line_counts: bool = False,
+        on_skipped: OnSkipped | None = None,
+    ) -> AsyncGenerator[types.Entry, None]:
+        """Every entry, by path. `on_skipped` is told of each folder that would not open."""
+        options = only_given({"pattern": pattern, "recursive": recursive, "line_counts": line_counts})
+        return self._follow("list_files", "entries", on_skipped, path=path, **options)
+
+    @overload
+    def search_files(
+        self,
+        pattern: str,
+        path: str = ".",
+        *,
+        output: Literal["matches"] = "matches",
+        **options: Unpack[SearchOptions],
+    ) -> AsyncGenerator[types.Match, None]: ...
+
+    @overload
+    def search_files(
+        self, pattern: str, path: str = ".", *, output: Literal["files"], **options: Unpack[SearchOptions]
+    ) -> AsyncGenerator[types.FileCount, None]: ...
+
+    def search_files(
+        self,
+        pattern: str,
+        path: str = ".",
+        *,
+        glob: str | None = None,
+        literal: bool = False,
+        phrase: bool = False,
+        ignore_case: bool = False,
+        output: Literal["matches", "files"] = "matches",
+        context: int = 0,
+        on_skipped: OnSkipped | None = None,
+    ) -> AsyncGenerator[Any, None]:
+        """Every `Match`, by path and line, or with `output="files"` a `FileCount` for each file that has one.
+
+        `on_skipped` is told of each file that was not searched.
+        """
+        options = only_given({"glob": glob, "literal": literal, "phrase": phrase, "ignore_case": ignore_case})
+        options |= {"pattern": pattern, "path": path, "context": context}
+        if output == "matches":
+            return self._follow("search_files", "matches", on_skipped, **options)
+        return _summed(self._follow("search_files", "files", on_skipped, output=output, **options))
+
+    async def find_passages(
+        self, query: str, path: str = ".", *, glob: str | None = None, limit: int = 8
+    ) -> types.PassagesResult:
+        """The passages that best answer a question, best first. `pending` counts files not yet indexed."""
+        result = await self._call("find_passages", query=query, path=path, glob=glob, limit=limit)
+        return cast(types.PassagesResult, result)
+
+    async def read_file(
+        self,
+        path: str,
+        *,
+        offset: int = 1,
+        limit: int | None = None,
+        cursor: str | None = None,
+        version: str | None = None,
+        pages: str | None = None,
+        view: types.View | None = None,
+        encoding: str | None = None,
+    ) -> types.ReadResult:
+        """One page of lines, with the file's `version`. Give one from `history` to read that one."""
+        options = only_given({"version": version, "pages": pages, "view": view, "encoding": encoding})
+        result = await self._call(
+            "read_file", path=path, offset=offset, limit=limit, cursor=cursor, **options
+        )
+        return cast(types.ReadResult, result)
+
+    async def read_text(
+        self,
+        path: str,
+        *,
+        pages: str | None = None,
+        view: types.View | None = None,
+        encoding: str | None = None,
+        on_skipped: OnSkipped | None = None,
+    ) -> str:
+        """The whole text of a file or document. `on_skipped` is told if a part of it could not be read."""
+        read = partial(self.read_file, path, limit=_ALL, pages=pages, view=view, encoding=encoding)
+        results = [await read()]
+        while page_token := results[-1]["next_cursor"]:
+            results.append(await read(cursor=page_token))
+        _tell(on_skipped, results[-1], path)
+        return "".join(result["content"] for result in results)
+
+    async def write_file(
+        self,
+        path: str,
+        content: str,
+        *,
+        description: str | None = None,
+        mode: Literal["overwrite", "create", "append"] = "overwrite",
+        expected_version: str | None = None,
+        encoding: str | None = None,
+    ) -> types.WriteResult:
+        options = {"description": description, "mode": mode, "expected_version": expected_version}
+        options |= only_given({"encoding": encoding})
+        return cast(types.WriteResult, await self._call("write_file", path=path, content=content, **options))
+
+    async def edit_file(
+        self,
+        path: str,
+        old_text: str,
+        new_text: str,
+        *,
+        replace_all: bool = False,
+        expected_version: str | None = None,
+        encoding: str | None = None,
+    ) -> types.EditResult:
+        options = only_given(
+            {"replace_all": replace_all, "expected_version": expected_version, "encoding": encoding}
+        )
+        result = await self._call("edit_file", path=path, old_text=old_text, new_text=new_text, **options)
+        return cast(types.EditResult, result)
+
+    async def delete_file(self, path: str, *, recursive: bool = False) -> types.DeleteResult:
+        return cast(types.DeleteResult, await self._call("delete_file", path=path, recursive=recursive))
+
+    async def move_file(self, source: str, destination: str, *, overwrite: bool = False) -> types.MoveResult:
+        result = await self._call("move_file", source=source, destination=destination, overwrite=overwrite)
+        return cast(types.MoveResult, result)
+
+    async def copy_file(self, source: str, destination: str, *, overwrite: bool = False) -> types.MoveResult:
+        result = await self._call("copy_file", source=source, destination=destination, overwrite=overwrite)
+        return cast(types.MoveResult, result)
+
+    async def create_directory(self, path: str) -> types.FolderResult:
+        return cast(types.FolderResult, await self._call("create_directory", path=path))
+
+    async def change_files(self, changes: Iterable[Mapping[str, Any]]) -> types.BatchResult:
+        """In order, all or none. Each has an `action`, and that tool's arguments. An error has an `index`."""
+        return cast(types.BatchResult, await self._call("change_files", changes=list(map(dict, changes))))
+
+    async def restore_file(
+        self,
+        path: str,
+        *,
+        version: str | None = None,
+        change_id: int | None = None,
+        expected_version: str | None = None,
+        force: bool = False,
+    ) -> types.RestoreResult:
+        """Take back the path's last change or the one with `change_id`, or bring back a `version`."""
+        given = {"change_id": change_id, "expected_version": expected_version, "force": force}
+        result = await self._call("restore_file", path=path, version=version, **only_given(given))
+        return cast(types.RestoreResult, result)
+
+    async def _call(self, tool: str, **arguments: Any) -> Any:
+        return await self._wire.json(self._tool(tool, arguments))
+
+    async def _follow(
+        self, tool: str, key: str, on_skipped: OnSkipped | None, **arguments: Any
+    ) -> AsyncGenerator[Any, None]:
+        page_token = None
+        while True:
+            page = await self._call(tool, **arguments, limit=1000, cursor=page_token)
+            _tell(on_skipped, page, arguments["path"])
+            for item in page[key]:
+                yield item
+            if not (page_token := page["next_cursor"]):
+                return
+
+    def _tool(self, name: str, arguments: Any) -> Request:
+        if not name or "/" in name:  # no URL can carry it
+            raise errors.NotFoundError(
+                "unknown_tool", f"There is no tool {quoted(name, 80)}.", "Use a name from the list of tools."
+            )
+        body = arguments if isinstance(arguments, Mapping | str | None) else json.dumps(arguments)
+        return Request("POST", self._in_session("tools", name), body, idempotent=name in READING_TOOLS)
+
+    def _in_session(self, *names: str) -> str:
+        return route("sessions", self.id, *names)
+
+
+def _tell(on_skipped: OnSkipped | None, result: Mapping[str, Any], top: str) -> None:
+    if on_skipped:
+        for skipped in skipped_in(result, top):
+            on_skipped(skipped)
+
+
+async def _summed(counts: AsyncGenerator[types.FileCount, None]) -> AsyncGenerator[types.FileCount, None]:
+    """A search that runs out of time within a file counts the rest of it on the next page."""
+    totals = Counter[str]()
+    async for file in counts:
+        totals[file["path"]] += file["count"]
+    for path, count in totals.items():
+        yield types.FileCount(path=path, count=count)
