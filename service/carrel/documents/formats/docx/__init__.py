@@ -1,0 +1,91 @@
+"""The text of a DOCX: a line for each paragraph or table row, then headers, footers, notes and comments.
+
+It reads as the document does with all tracked changes accepted. The changes are listed at the end.
+"""
+
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element
+
+from carrel.documents.formats.docx.blocks import Blocks, Item, Line
+from carrel.documents.formats.docx.document import Document
+from carrel.documents.formats.docx.elements import attribute
+from carrel.documents.formats.docx.parts import Part
+from carrel.documents.formats.shared.package import Package
+from carrel.documents.refusals import UnreadableError
+from carrel.documents.transcript import Transcript
+
+OLE_MAGIC = b"\xd0\xcf\x11\xe0"
+
+
+def read(data: bytes, out: Transcript) -> None:
+    if data.startswith(OLE_MAGIC):
+        raise UnreadableError("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "unknown")
+    package = Package(data, out)
+    main = Part(package, next(iter(package.related("", "officeDocument")), "word/document.xml"))
+    document = Document(main, out)
+    _write(document, Blocks(document, main).read(main.blocks()))
+    if not document.has_text:  # then its pictures are all that it has to say, however small they are
+        for picture in main.related("image"):
+            document.read_picture(picture)
+    for items in (_margins(document), _notes(document), _comments(document), _changes(document)):
+        _write(document, items)
+    for part in document.objects.values():
+        out.embed(part.file_name, part.data, label="Object")
+
+
+def _write(document: Document, items: Iterable[Item]) -> None:
+    for item in items:
+        if isinstance(item, Line):
+            if item.level:
+                document.out.heading(item.heading, item.level)
+            document.out.line(item.text)
+            document.has_text = document.has_text or bool(item.text.replace("[Picture]", "").strip())
+        else:
+            item()
+
+
+def _labelled(label: str, document: Document, part: Part, element: Element) -> Iterator[Item]:
+    for item in Blocks(document, part).read(element):
+        if isinstance(item, Line):
+            yield from (Line(f"{label} {line.strip()}") for line in item.text.split("\n") if line.strip())
+        else:
+            yield item
+
+
+def _margins(document: Document) -> Iterator[Item]:
+    for kind in ("header", "footer"):
+        parts = document.main.related(kind)
+        label = f"[{kind.title()}]"
+        yield from dict.fromkeys(
+            item for part in parts for item in _labelled(label, document, part, part.root())
+        )
+
+
+def _notes(document: Document) -> Iterator[Item]:
+    for kind, numbers in document.notes.items():
+        for part in document.main.related(kind + "s"):
+            notes = {attribute(note, "id"): note for note in part.root() if _is_content(note)}
+            labels = {note_id: f"[{kind.title()} {mark}]" for note_id, mark in numbers.shown.items()}
+            for note_id in labels | notes:
+                if note_id in notes:
+                    yield from _labelled(
+                        labels.get(note_id, f"[Unused {kind}]"), document, part, notes[note_id]
+                    )
+
+
+def _is_content(note: Element) -> bool:
+    """Not the rule above the notes, nor the notice that they go on overleaf."""
+    return attribute(note, "type") in ("", "normal")
+
+
+def _comments(document: Document) -> Iterator[Item]:
+    for part in document.main.related("comments"):
+        for comment in part.root():
+            author = attribute(comment, "author")
+            label = f"[Comment {attribute(comment, 'id')}]" + (author and f" {author}:")
+            yield from _labelled(label, document, part, comment)
+
+
+def _changes(document: Document) -> Iterator[Item]:
+    for count, change in enumerate(document.changes, 1):
+        yield Line(f"[Change {count}] {change}", "Tracked changes", level=int(count == 1))

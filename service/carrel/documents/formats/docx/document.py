@@ -1,0 +1,47 @@
+"""What is kept while one DOCX is read, and what is written after its text."""
+
+from xml.etree.ElementTree import Element
+
+from carrel.documents.formats.docx.drawings import Drawing
+from carrel.documents.formats.docx.numbering import NoteNumbers, Numbering
+from carrel.documents.formats.docx.parts import Part
+from carrel.documents.formats.docx.styles import Styles
+from carrel.documents.formats.picture import open_picture
+from carrel.documents.formats.shared import drawingml
+from carrel.documents.formats.shared.shares import SCAN
+from carrel.documents.transcript import Transcript
+
+_VECTORS = (".emf", ".wmf", ".emz", ".wmz", ".svg")
+
+
+class Document:
+    def __init__(self, main: Part, out: Transcript) -> None:
+        self.main = main
+        self.out = out
+        self.gap = out.gap
+        self.styles = Styles([part.root() for part in main.related("styles")])
+        self.numbering = Numbering(self.styles, [part.root() for part in main.related("numbering")], self.gap)
+        self.notes = {kind: NoteNumbers(kind, main, self.gap) for kind in ("footnote", "endnote")}
+        self.section = 0
+        self.changes: list[str] = []
+        self.objects: dict[str, Part] = {}
+        self.has_text = False
+        self._shown: set[Part] = set()
+
+    def names_picture(self, drawing: Drawing, part: Part) -> bool:
+        """A letterhead's logo is not worth a line, and a scan speaks for itself."""
+        return part is self.main and (bool(drawing.description) or drawing.share < SCAN)
+
+    def read_picture(self, picture: Part | None) -> None:
+        if picture is None:
+            self.gap("a picture that is only linked to was not read")
+        elif picture.name.lower().endswith(_VECTORS):
+            self.gap("a drawing was not read")
+        elif picture not in self._shown:
+            self._shown.add(picture)
+            self.out.picture(lambda: open_picture(picture.data()))
+
+    def read_graphic(self, graphic: Element, part: Part) -> None:
+        """A chart or a diagram, which are the same here as on a slide."""
+        self.has_text = True
+        drawingml.Drawing(part.package, part.name, self.out, page_area=1).write([graphic])

@@ -1,0 +1,104 @@
+"""What is filled into a form, set into the text beside its label."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from carrel.documents.formats.pdf.letters import SPLIT, Letters
+from carrel.documents.formats.pdf.pdfium import Box, c, string
+from carrel.documents.formats.shared.symbols import TICKED, UNTICKED
+
+_LINE_HEIGHT = 24  # of a taller field, only the top stands beside its label
+_TOUCHING, _FAR = 30, 150  # points between a field and the text beside it
+
+
+def value_of(form: Any, widget: Any, drawn: str) -> str:
+    """What the field shows. `drawn` is the text of its appearance, which it may lack."""
+    kind = c.FPDFAnnot_GetFormFieldType(form, widget)
+    if kind in (c.FPDF_FORMFIELD_CHECKBOX, c.FPDF_FORMFIELD_RADIOBUTTON):
+        # Some programs fill in a tick box's value and leave its state. A radio button's value is its group's.
+        keys = (b"AS", b"V") if kind == c.FPDF_FORMFIELD_CHECKBOX else (b"AS",)
+        states = {string(c.FPDFAnnot_GetStringValue, widget, key) for key in keys}
+        return TICKED if states - {"", "Off"} else UNTICKED
+    if kind == c.FPDF_FORMFIELD_SIGNATURE:
+        return f"[Signed{drawn and ': '}{drawn}]" if c.FPDFAnnot_HasKey(widget, b"V") else drawn
+    if kind == c.FPDF_FORMFIELD_PUSHBUTTON:
+        return drawn
+    if kind in (c.FPDF_FORMFIELD_COMBOBOX, c.FPDF_FORMFIELD_LISTBOX):
+        options = range(c.FPDFAnnot_GetOptionCount(form, widget))
+        chosen = [at for at in options if c.FPDFAnnot_IsOptionSelected(form, widget, at)]
+        labels = (string(c.FPDFAnnot_GetOptionLabel, form, widget, at) for at in chosen)
+        return ", ".join(labels).strip() or _stored(form, widget)
+    stored = _stored(form, widget)
+    if kind >= 0 and c.FPDFAnnot_GetFormFieldFlags(form, widget) & c.FPDF_FORMFLAG_TEXT_PASSWORD:
+        return stored and "***"
+    if drawn.replace(" ", "") in stored.replace(" ", ""):  # the field may be too small for its value
+        return stored
+    # The appearance is formatted, as `$4,250.00` for `4250`, or else out of date.
+    return f"{drawn} [stored as {stored}]" if stored else drawn
+
+
+def name_of(form: Any, widget: Any) -> str:
+    getters = (c.FPDFAnnot_GetFormFieldAlternateName, c.FPDFAnnot_GetFormFieldName)
+    return " ".join(next(filter(None, (string(get, form, widget) for get in getters)), "").split())
+
+
+def _stored(form: Any, widget: Any) -> str:
+    stored = string(c.FPDFAnnot_GetFormFieldValue, form, widget)
+    return " ".join((stored or string(c.FPDFAnnot_GetStringValue, widget, b"V")).split())
+
+
+class Value(NamedTuple):
+    box: Box
+    label: str
+    text: str
+    is_added: bool = False
+    """Text that someone wrote onto the page always has its label, lest it pass for the page's own."""
+
+
+def fill_in(letters: Letters, values: list[Value], rotation: int) -> list[str]:
+    """Put each value on the line that it stands on. One that stands on none gets its own, with its label.
+
+    On a page with no text, these lines are given back.
+    """
+    boxes = {at: box.turned(rotation) for at, box in letters.boxes.items() if letters.chars[at] != SPLIT}
+    values = [each._replace(box=each.box.turned(rotation)) for each in values]
+    values.sort(key=lambda each: (-round(each.box.top / _LINE_HEIGHT * 4), each.box.left))
+    if not boxes:
+        return [f"[{label}: {text}]" for _, label, text, _ in values]
+    before: defaultdict[int, str] = defaultdict(str)
+    after: defaultdict[int, str] = defaultdict(str)
+    below: defaultdict[int, str] = defaultdict(str)
+    for box, label, text, is_added in values:
+        at = _neighbour(boxes, box, is_tick=text in (TICKED, UNTICKED))
+        if at is None:
+            below[_end_of_line(letters.chars, _nearest_above(boxes, box))] += f"\n[{label}: {text}]"
+        elif boxes[at].centre[0] > box.centre[0]:
+            before[at] += f"[{label}: {text}] " if is_added else f"{text} "
+        else:
+            is_labelled = is_added or box.distance(boxes[at]) > _FAR
+            after[at] += f" [{label}: {text}]" if is_labelled else f" {text}"
+    for at in before | after | below:
+        runs_on = after[at] and "".join(letters.chars[at + 1 : at + 2]).isalnum()
+        letters.chars[at] = before[at] + letters.chars[at] + after[at] + (" " if runs_on else "") + below[at]
+    return []
+
+
+def _neighbour(boxes: dict[int, Box], box: Box, *, is_tick: bool) -> int | None:
+    """The character beside a field: the last on its left, unless the field begins a line or is a tick box."""
+    bottom = max(box.bottom, box.top - _LINE_HEIGHT)
+    level = {at: each for at, each in boxes.items() if bottom <= each.centre[1] <= box.top}
+    left = [at for at, each in level.items() if each.centre[0] < box.left]
+    touching = [at for at, each in level.items() if 0 < each.centre[0] - box.right < _TOUCHING]
+    candidates = left + touching if is_tick else left or touching
+    return min(candidates, key=lambda at: box.distance(level[at]), default=None)
+
+
+def _nearest_above(boxes: dict[int, Box], box: Box) -> int:
+    above = [at for at, each in boxes.items() if each.centre[1] > box.centre[1]]
+    return min(above or boxes, key=lambda at: box.distance(boxes[at]))
+
+
+def _end_of_line(chars: list[str], at: int) -> int:
+    while at + 1 < len(chars) and chars[at + 1] not in ("\r", "\n"):
+        at += 1
+    return at

@@ -1,0 +1,71 @@
+"""Words that a hyphen splits over two lines. Each is put together on the first, with its hyphen or without."""
+
+import re
+from collections import Counter
+from functools import cached_property
+from itertools import pairwise
+
+from carrel.documents.formats.pdf.letters import SPLIT
+
+# PDFium leaves the line end in after a digit. `3- and 5-year` is no split.
+_AFTER_DIGIT = re.compile(r"-(?<=\d-) ?\n(?!(?:and|or|to|und|oder|bis)\b)(?=\w\S* \S)")
+_REST = re.compile(rf"{SPLIT}(\S*) ?\n?")
+_LAST_WORD = re.compile(r"\w*$")
+_FIRST_WORD = re.compile(r"\w*")
+_PUNCTUATION = ".,;:!?()[]\"'“”‘’"
+_CONJUNCTIONS = ("and", "or", "und", "oder")
+_TAKES_A_HYPHEN = re.compile(
+    r"(?:first|second|third|fourth|one|two|three|four|five|half|twenty|thirty|forty|fifty|sixty|seventy"
+    r"|eighty|ninety|self|non|quasi|cross|well|long|short|full|high|low)-(?!ness|ling|est\b)\w{3,}"
+)
+
+
+class Hyphens:
+    """The best evidence of how a word is spelled is the rest of its document."""
+
+    def __init__(self, pages: list[str]) -> None:
+        self._pages = pages
+
+    def mend(self, text: str) -> str:
+        text = _AFTER_DIGIT.sub(SPLIT, text)
+
+        def joined(found: re.Match[str]) -> str:
+            before = text[max(found.start() - 40, 0) : found.start()]
+            word = ""
+            for piece in found[1].split(SPLIT):
+                left, right = _word(_LAST_WORD, before + word), _word(_FIRST_WORD, piece)
+                if right in _CONJUNCTIONS and not self._words[(left + right).lower()] and left in self._words:
+                    return f"-\n{found[0][1:].replace(SPLIT, '')}"  # as in `buy- and sell-side`
+                word += "-" * self._has_hyphen(left, right) + piece
+            return word + "\n"
+
+        return _REST.sub(joined, text).rstrip()
+
+    def _has_hyphen(self, left: str, right: str) -> bool:
+        if not (left[-1:].isalpha() and right[:1].isalpha()):
+            return True
+        closed, hyphenated = (left + right).lower(), f"{left}-{right}".lower()
+        if self._words[closed] != self._words[hyphenated]:
+            return self._words[hyphenated] > self._words[closed]
+        if left[-1].isupper() != right[0].isupper() or len(left) == 1:  # `Anglo-Saxon`, `EU-wide`, `e-mail`
+            return True
+        are_words = all(len(half) > 3 and self._words[half.lower()] for half in (left, right))
+        return are_words or bool(_TAKES_A_HYPHEN.fullmatch(hyphenated))
+
+    @cached_property
+    def _words(self) -> Counter[str]:
+        """How often each word occurs, and each pair that a hyphen links."""
+        text = " ".join(self._pages).lower()
+        for mark in _PUNCTUATION:
+            text = text.replace(mark, " ")
+        words = Counter(text.split())
+        for compound in [word for word in words if "-" in word]:
+            parts = compound.split("-")
+            for word in (*parts, *map("-".join, pairwise(parts))):
+                words[word] += words[compound] * (word != compound)
+        return words
+
+
+def _word(pattern: re.Pattern[str], text: str) -> str:
+    found = pattern.search(text)
+    return found[0] if found else ""

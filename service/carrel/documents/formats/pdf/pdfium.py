@@ -1,0 +1,70 @@
+"""PDFium's C interface, and rectangles on a page."""
+
+import ctypes
+from collections.abc import Callable
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import pypdfium2  # type: ignore[import-untyped,unused-ignore]
+
+c: Any = pypdfium2.raw
+Document: Any = pypdfium2.PdfDocument
+PdfiumError: Any = pypdfium2.PdfiumError
+
+_object_at = ctypes.cast(
+    c.FPDFPage_GetObject, ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
+)
+_kind_of = ctypes.cast(c.FPDFPageObj_GetType, ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p))
+
+
+class Box(NamedTuple):
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+    @classmethod
+    def around(cls, points: list[tuple[float, float]]) -> "Box":
+        xs, ys = zip(*points, strict=True)
+        return cls(min(xs), min(ys), max(xs), max(ys))
+
+    @property
+    def area(self) -> float:
+        return max(self.right - self.left, 0) * max(self.top - self.bottom, 0)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.left + self.right) / 2, (self.bottom + self.top) / 2
+
+    def holds(self, other: "Box") -> bool:
+        """Whether the other's centre is in this one."""
+        x, y = other.centre
+        return self.left <= x <= self.right and self.bottom <= y <= self.top
+
+    def within(self, other: "Box") -> "Box":
+        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def turned(self, degrees: int) -> "Box":
+        """Where it is once its page has been turned clockwise."""
+        box = self
+        for _ in range(degrees // 90):
+            box = Box(box.bottom, -box.right, box.top, -box.left)
+        return box
+
+    def distance(self, other: "Box") -> float:
+        across = max(self.left - other.right, other.left - self.right, 0)
+        return across + max(self.bottom - other.top, other.bottom - self.top, 0)
+
+
+def kinds_of_objects(page: Any) -> set[int]:
+    """A page may have an object for each letter. With plain addresses, ctypes lists them twice as fast."""
+    address = ctypes.cast(page, ctypes.c_void_p).value
+    objects = map(_object_at, repeat(address), range(c.FPDFPage_CountObjects(page)))
+    return set(map(_kind_of, objects))
+
+
+def string(function: Callable[..., int], *arguments: Any) -> str:
+    """Call one of the functions that fill a buffer with UTF-16, and that give its size if there is none."""
+    buffer = ctypes.create_string_buffer(max(function(*arguments, None, 0), 2))
+    function(*arguments, ctypes.cast(buffer, ctypes.POINTER(ctypes.c_ushort)), len(buffer))
+    return buffer.raw[:-2].decode("utf-16-le", "replace")
