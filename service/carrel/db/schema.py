@@ -48,6 +48,12 @@ def _owner() -> Column[str]:
     return Column("owner_id", Text, ForeignKey("users.id"), nullable=False)
 
 
+def _unique_for_owner(name: str) -> Index:
+    """Among the rows that are not in the trash."""
+    live = text("deleted_at IS NULL")
+    return Index(None, name, "owner_id", unique=True, sqlite_where=live, postgresql_where=live)
+
+
 users = Table(
     "users",
     metadata,
@@ -70,6 +76,8 @@ workspaces = Table(
     _required("created_at", BigInteger),
     Column("deleted_at", BigInteger),  # set while it is in the trash
     _required("folders_used", BigInteger, server_default="0"),
+    Column("external_id", Text),  # its case's. It stands here, beside the owner for whom it is unique
+    _unique_for_owner("external_id"),
     Index(None, "owner_id"),
 )
 
@@ -91,6 +99,7 @@ cases = Table(
     _required("search_text", Text),  # title and number, folded, so that both databases match alike
     _required("created_at", BigInteger),
     _required("updated_at", BigInteger),
+    _required("extra", Text, server_default="{}"),
     Index(None, "created_at", "id"),
 )
 
@@ -110,14 +119,8 @@ sessions = Table(
     _required("updated_at", BigInteger),
     Column("deleted_at", BigInteger),  # its workspace's; a session in the trash frees its external_id
     _required("message_bytes", BigInteger, server_default="0"),
-    Index(
-        None,
-        "external_id",
-        "owner_id",
-        unique=True,
-        sqlite_where=text("deleted_at IS NULL"),
-        postgresql_where=text("deleted_at IS NULL"),
-    ),
+    Column("forked_from", Text),
+    _unique_for_owner("external_id"),
     Index(None, "workspace_id"),
     Index(None, "owner_id"),
     Index(None, "created_at", "id"),
@@ -148,6 +151,19 @@ tokens = Table(
     _required("read_only", Boolean),
     _required("created_at", BigInteger),
     Column("expires_at", BigInteger),
+    Column("name", Text),
+    Column("scope", Text),  # JSON, for a narrow token
+)
+
+file_links = Table(
+    "file_links",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _part_of("token_id", "tokens", index=True),  # its maker's
+    _part_of("workspace_id", "workspaces", index=True),
+    _required("path", LargeBinary),
+    _required("method", Text),
+    _required("expires_at", BigInteger),
 )
 
 uploads = Table(
