@@ -41,7 +41,7 @@ def _answer(file: BinaryIO, most_bytes: int) -> dict[str, Any]:
         picture = _as_seen(original)
     except MemoryError:
         return {"refusal": "too_large"}
-    except (OSError, ValueError, SyntaxError):
+    except Exception:  # a decoder may raise any kind for a damaged file
         return {"refusal": "binary_file"}
     if (picture.width > picture.height) != (width > height):  # it was turned upright
         width, height = height, width
