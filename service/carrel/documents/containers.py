@@ -8,13 +8,8 @@ import olefile
 from carrel.documents.refusals import UnreadableError
 
 _BY_MEDIA_TYPE = {b".text": "odt", b".spreadsheet": "ods", b".presentation": "odp", b"/epub": "epub"}
-_BY_PART = {
-    "word/document.xml": "docx",
-    "xl/workbook.xml": "xlsx",
-    "xl/workbook.bin": "xlsb",
-    "ppt/presentation.xml": "pptx",
-    "meta-inf/container.xml": "epub",
-}
+_BY_PART = {"xl/workbook.bin": "xlsb", "meta-inf/container.xml": "epub"}
+_BY_OFFICE_FOLDER = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
 _BY_STREAM = {
     "WordDocument": "doc",
     "Workbook": "xls",
@@ -43,9 +38,11 @@ def _of_zip(archive: zipfile.ZipFile) -> str | None:
     media_type = archive.open("mimetype").read(100) if "mimetype" in names else b""
     kinds = [kind for word, kind in _BY_MEDIA_TYPE.items() if word in media_type]
     kinds += [kind for part, kind in _BY_PART.items() if part in names]
-    if kinds:
-        return kinds[0]
-    return None if "_rels/.rels" in names else "zip"  # Office allows other names for the main part
+    if not names & {"_rels/.rels", "[content_types].xml", "word/document.xml"}:
+        return kinds[0] if kinds else "zip"
+    folders = {name.partition("/")[0] for name in names}
+    kinds += [kind for folder, kind in _BY_OFFICE_FOLDER.items() if folder in folders]
+    return kinds[0] if kinds else None  # Office allows other names for its parts
 
 
 def _of_compound_file(file: olefile.OleFileIO) -> str:

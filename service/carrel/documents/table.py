@@ -20,7 +20,8 @@ class Format(NamedTuple):
 
 _PACKAGE = rb"PK\x03\x04.{26}mimetype.{0,64}application/"
 _OPEN_DOCUMENT = _PACKAGE + rb"vnd\.oasis\.opendocument\."
-_MAIL = rb"(?:[!-9;-~]+:[^\n]*\n(?:[ \t][^\n]*\n)*)*?(?i:received|return-path|message-id|mime-version):"
+_MAIL = rb"(?:[!-9;-~]+:[^\n]*\n(?:[ \t][^\n]*\n)*)*?"
+_MAIL += rb"(?i:received|return-path|message-id|mime-version|content-transfer-encoding):"
 _PROLOGUE = rb"(?:\s|<\?[^>]*>|<!--(?>.*?-->))*+"
 
 FORMATS = {  # by the name of the module in `formats/`

@@ -157,6 +157,8 @@ class Transcript:
         head = data[: encodings.HEAD]
         if encodings.detect(data, self.limits.encodings, complete=False):
             kind = table.kind_of_text(head, name, markup=True) or table.kind_by_text(head)
+            if kind == "html" and "." in name and not table.has_suffix(name):  # Markdown or a template
+                kind = None
         elif not (kind := table.kind_of(head, name) or containers.kind_of(data)):
             raise UnreadableError("unknown")
         if kind:

@@ -17,12 +17,14 @@ from carrel.documents.transcript import Transcript
 # Places in the header of the main stream.
 _VERSION, _FLAGS, _STORY_LENGTHS, _STYLES, _CHARACTER_PAGES, _PIECES = 0x02, 0x0A, 0x4C, 0xA2, 0xFA, 0x1A2
 _WORD_97, _ENCRYPTED, _SECOND_TABLE, _NARROW = 0xC0, 0x100, 0x200, 1 << 30
-_STORIES = (None, None, "Header or footer", None, "Comment", None, "Text box", "Text box")
+_MARGIN = "Header or footer"
+_STORIES = (None, None, _MARGIN, None, "Comment", None, "Text box", "Text box")
 _PAGE = 512
 # The library knows no hidden, raised or deleted text, so these become italic, bold and struck.
 _BOLD, _ITALIC, _STRUCK, _OUTLINED = b"\x35\x08", b"\x36\x08", b"\x37\x08", b"\x38\x08"
-_RELABELLED = {_BOLD: _OUTLINED, _ITALIC: _OUTLINED, b"\x3c\x08": _ITALIC, b"\x48\x2a": _BOLD}
-_RELABELLED |= {b"\x00\x08": _STRUCK, b"\x53\x2a": _STRUCK}
+_HIDDEN, _SCRIPT, _DELETED, _STRUCK_TWICE = b"\x3c\x08", b"\x48\x2a", b"\x00\x08", b"\x53\x2a"
+_RELABELLED = {_BOLD: _OUTLINED, _ITALIC: _OUTLINED, _HIDDEN: _ITALIC, _SCRIPT: _BOLD}
+_RELABELLED |= {_DELETED: _STRUCK, _STRUCK_TWICE: _STRUCK}
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 _FIELD_CODE = re.compile("\x13[^\x13\x14\x15]*[\x14\x15]")
 
@@ -47,7 +49,7 @@ def read(data: bytes, out: Transcript) -> None:
     _write_stories(main, text, out)
     if any(path[0] == "ObjectPool" for path in file.listdir()):
         out.gap("an embedded object was not read")
-    if re.search("FORMCHECKBOX|FORMDROPDOWN".encode("utf-16-le").replace(b"|\0", b"|"), text):
+    if re.search("FORMCHECKBOX|FORMDROPDOWN", text.decode("utf-16-le", "replace")):
         out.gap("what is chosen in its check boxes and drop-down lists was not read")
 
 
@@ -60,7 +62,7 @@ def _relabel(stream: bytearray, at: int, end: int) -> None:
     """Go through a list of properties, each a code whose top bits say how long its value is."""
     while at + 2 < end:
         code = bytes(stream[at : at + 2])
-        is_lowered = code == b"\x48\x2a" and stream[at + 2] != 1
+        is_lowered = code == _SCRIPT and stream[at + 2] != 1
         stream[at : at + 2] = _OUTLINED if is_lowered else _RELABELLED.get(code, code)
         at += 2 + (_OPERAND_BYTES[code[1] >> 5] or 1 + stream[at + 2])
 
@@ -118,5 +120,7 @@ def _write_stories(main: bytearray, text: bytes, out: Transcript) -> None:
         at += 2 * length
         story = _FIELD_CODE.sub("", _FIELD_CODE.sub("", story)).replace("\x1e", "-").replace("\x07", " | ")
         lines = [marks.one_line(line) for line in re.sub("[\0-\x08\x0e-\x1f]", "", story).split("\r")]
-        for line in filter(None, dict.fromkeys(lines) if label == _STORIES[2] else lines):
+        if label == _MARGIN:
+            lines = [line for line in dict.fromkeys(lines) if not marks.is_page_number(line)]
+        for line in filter(None, lines):
             out.line(f"[{label}] {line}")

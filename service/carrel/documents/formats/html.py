@@ -17,7 +17,9 @@ def read(data: bytes, out: Transcript) -> None:
     text = source(data, out)
     if re.search("<frame[ s]", text, re.IGNORECASE):  # as Excel saves several sheets
         out.gap("its frames are other files, which were not read with it")
-    write(text, out)
+    if not write(text, out).strip() and re.search(r"<(script|iframe|img(?![^>]*data:))", text, re.IGNORECASE):
+        out.line("[It has no text of its own]")
+        out.gap("what scripts and other files would show in it was not read")
 
 
 def source(data: bytes, out: Transcript, declared: str | None = None) -> str:

@@ -12,6 +12,7 @@ _WORD = re.compile(
     rb"|(?:\\\*\s*)?\\(?P<word>a?[bi]|v|super|nosupersub|deleted|(?:head|foot)er[lrf]?|annotation)"
     rb"(?![a-zA-Z])(?P<value>-?\d*) ?"
 )
+_ESCAPED = re.compile(rb"\\[\\{}]")
 _STYLES = {b"v": b"i", b"super": b"b", b"deleted": b"strike"}
 _NOTES = {b"head": b"Header", b"foot": b"Footer", b"anno": b"Comment"}
 
@@ -23,7 +24,9 @@ def read(data: bytes, out: Transcript) -> None:
     if not data.startswith(b"{\\rtf") and not encodings.is_binary(data):  # a text that was only named so
         out.line(out.decode(data).rstrip())
         return
-    if not data.rstrip(b"\0\r\n\t ").endswith(b"}"):
+    bare = _ESCAPED.sub(b"", data)
+    is_open = bare.count(b"{") > bare.count(b"}") and b"\\bin" not in bare  # raw bytes may be braces
+    if is_open or not data.rstrip(b"\0\x1a\r\n\t ").endswith(b"}"):
         out.gap("the file is cut short")
     if b"\\objdata" in data:
         out.gap("an embedded object was not read")

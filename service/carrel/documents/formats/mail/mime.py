@@ -20,6 +20,8 @@ from carrel.documents.transcript import Transcript
 _PEOPLE = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc")
 _HEADERS = (*_PEOPLE, "Date", "Subject", *(f"Resent-{name}" for name in (*_PEOPLE, "Date")))
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)*")
+_SUFFIXES = {"text/html": ".html", "text/calendar": ".ics"}
+_LOST_HEADER = re.compile(r"^Content-Transfer-Encoding: *(base64|quoted)", re.IGNORECASE | re.MULTILINE)
 _SIGNATURES = ("pkcs7-signature", "pgp-signature")
 _PAGE_FURNITURE = ("text/css", "font/", "application/font", "application/x-font", "image/svg", "javascript")
 _WORD, _ADDRESS = re.compile(r"[^\W_]+"), re.compile(r"(?:https?|mailto|cid):\S+")
@@ -51,6 +53,8 @@ def header(value: str) -> str:
 
 def write(message: Message, out: Transcript) -> None:
     lines = [f"{name}: {header(value)}" for name in _HEADERS for value in message.get_all(name, [])]
+    if not lines and "Content-Type" not in message:  # no mail at all, but a text that starts like a header
+        lines = [f"{name}: {value}" for name, value in message.items()]
     if lines:
         out.line("\n".join(lines) + "\n")
     write_content(message, out)
@@ -66,7 +70,9 @@ def write_content(message: Message, out: Transcript) -> None:
             out.within(name or header(inner.get("Subject", "")), partial(write, inner, out))
         else:
             is_inline = "Content-ID" in part or part.get_content_disposition() != "attachment"
-            attach(name, _bytes(part), out, is_inline and has_text, part.get_content_charset())
+            name = name or "unnamed" + _SUFFIXES.get(part.get_content_type(), "")
+            charset = part.get_content_charset() if part.get_content_maintype() == "text" else None
+            attach(name, _bytes(part), out, is_inline and has_text, charset)
 
 
 def attach(name: str, data: bytes, out: Transcript, is_inline: bool, charset: str | None = None) -> None:
@@ -147,6 +153,8 @@ class _Content:
         if part.get_content_subtype() == "html":
             return html.write(html.source(data, self._out, charset), self._out)
         text = self._out.decode(data, charset)
+        if part.defects and _LOST_HEADER.search(text):
+            self._out.gap("its headers are damaged, so encoded parts were not decoded")
         if str(part.get_param("format")).lower() == "flowed":
             text = _unflowed(text, str(part.get_param("delsp")).lower() == "yes")
         write_plain(text, self._out)

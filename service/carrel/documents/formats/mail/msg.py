@@ -1,6 +1,7 @@
 """An Outlook message: a compound file with a folder of numbered properties for it and for each attachment."""
 
 import io
+import re
 import struct
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -24,6 +25,7 @@ _BODY_CODE_PAGE, _CODE_PAGE = 0x3FDE, 0x3FFD
 _AUTHOR, _SENDER, _RECIPIENT = (0x0042, 0x5D02, 0x0065), (0x0C1A, 0x5D01, 0x0C1F), (0x3001, 0x39FE, 0x3003)
 _ROLE, _ROLES = 0x0C15, {"To": (1, 0x0E04), "Cc": (2, 0x0E03), "Bcc": (3, 0x0E02)}
 _CONTENT, _CONTENT_ID, _FILE_NAMES = 0x3701, 0x3712, (0x3707, 0x3704, 0x3001)
+_LOST_IN_PLAIN = re.compile(rb"\\(strike|trowd)\b")
 _FOLDER_OF_CONTENT = "__substg1.0_3701000D"
 _CODECS = {
     65001: "utf-8",
@@ -77,7 +79,7 @@ class _Item:
         """Exchange's own addresses, which start `/O=`, mean nothing to a reader."""
         name, *addresses = (self.text(key) for key in keys)
         address = next((each for each in addresses if "@" in each), "")
-        return f"{name} <{address}>" if name and address and name != address else name or address
+        return f"{name} <{address}>" if name and address not in name else name or address
 
     def children(self, prefix: str) -> list["_Item"]:
         names = sorted(name for name in self._names if name.startswith(prefix))
@@ -94,7 +96,7 @@ class _Item:
 
 
 def read(data: bytes, out: Transcript) -> None:
-    file = olefile.OleFileIO(io.BytesIO(data), raise_defects_level=olefile.DEFECT_FATAL)
+    file = olefile.OleFileIO(io.BytesIO(data))
     _write(_Item(file, [], 32), out)
     if any("incomplete" in issue or "out of range" in issue for _, issue in file.parsing_issues):
         out.gap("the message is cut short")
@@ -146,11 +148,14 @@ def _write_body(message: _Item, out: Transcript) -> bool:
     page = message.text(_HTML) or html.source(message.binary(_HTML), out, message.codec(_BODY_CODE_PAGE))
     if page and html.write(page, out).strip():
         return True
-    plain, packed = message.text(_PLAIN), message.binary(_RTF)
-    # Unpacking is slow, and Outlook keeps the plain version in step with this one.
-    if packed and not plain.strip():
-        rtf.read(compressed_rtf.decompress(packed), out)
-        return True
+    plain = message.text(_PLAIN)
+    try:
+        rich = compressed_rtf.decompress(packed) if (packed := message.binary(_RTF)) else b""
+        if rich and (not plain.strip() or _LOST_IN_PLAIN.search(rich)):
+            rtf.read(rich.rstrip(b"\0"), out)
+            return True
+    except Exception:  # the library raises nothing narrower, and the attachments are still to be read
+        out.gap("the formatted body is damaged")
     mime.write_plain(plain, out)
     return bool(plain.strip())
 

@@ -59,7 +59,10 @@ class Writer:
             for line in self._lines(block):
                 if block.kind == "heading":
                     self._out.heading(line, block.level or 1)
-                self._out.line(quote + line if block.kind == "block_quote" else line)
+                if block.kind != "block_quote":
+                    self._out.line(line)
+                elif line != "*":  # what stands for a slide's number
+                    self._out.line(quote + line)
                 self._has_text = True
             if self._has_text:
                 self._write_pictures(is_alone=False)

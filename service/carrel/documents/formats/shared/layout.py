@@ -39,6 +39,8 @@ class _Element:
     attributes: dict[str, str | None]
     first_line: int
     first_word: int
+    mark: Callable[[str], str] | None = None
+    """What its looks do to its text."""
     count: int = 0
     """The items of a list, or the rows of a table, so far."""
     cells: list[list[Line]] = field(default_factory=list)
@@ -61,6 +63,7 @@ class Layout(HTMLParser):
         self._pictures: list[Line] = []
         self._bullet = ""
         self._preformatted = 0
+        self._link_end = -1
 
     def finish(self) -> None:
         self.close()
@@ -83,10 +86,13 @@ class Layout(HTMLParser):
         if tag in _CELLS and self._nearest({"tr"}, {"table"}) is None:
             self.handle_starttag("tr", [])
         element = _Element(tag, dict(attrs), len(self.lines), len(self._words))
+        element.mark = _mark_of(tag, element.attributes)
         if tag in ("img", "image"):
             self._picture(element.attributes)
         elif tag == "input":
             self._words.append(_filled_in(element.attributes))
+        elif tag in ("a", "button") and self._link_end == len(self._words):
+            self._words.append(" ")  # a style sheet sets the items of a menu apart
         elif tag == "li":
             self._bullet = self._label(element)
         # Old pages never close their <font>s, and every look up the stack would pay for them.
@@ -111,45 +117,30 @@ class Layout(HTMLParser):
 
     def _close_from(self, depth: int) -> None:
         while len(self._open) > depth:
-            element = self._open.pop()
+            element = self._open[-1]
             if element.tag in _BLOCKS:
                 self._end_line()
+            else:
+                self._apply_mark(element)
+            self._open.pop()
             self._preformatted -= element.tag in ("pre", "textarea")
             self._close(element)
 
     def _close(self, element: _Element) -> None:
-        tag, attributes = element.tag, element.attributes
-        style = attributes.get("style") or ""
-        if tag in _UNSEEN:
-            self._mark(element, lambda _: "")
-        elif "hidden" in attributes or (style and _HIDING.search(style)):
-            self._mark(element, marks.hidden)
-        elif tag in ("s", "del", "strike") or "line-through" in style:
-            self._mark(element, marks.struck)
-        elif tag == "sup":
-            self._mark(element, marks.raised)
-        elif tag == "option":
-            self._mark(element, lambda text: f" {'☒' if 'selected' in attributes else '☐'} {text} ")
+        tag = element.tag
         if tag in _HEADINGS and len(self.lines) > element.first_line:
             self.lines[element.first_line].level = _HEADINGS[tag]
-        elif tag == "a":
-            self.links[
-                marks.link("".join(self._words[element.first_word :]), attributes.get("href") or "")
-            ] = None
+        elif tag == "a" and (address := element.attributes.get("href")):
+            self.links[marks.link("".join(self._words[element.first_word :]), address)] = None
+            self._link_end = len(self._words)
         elif tag in _CELLS:
             self._close_cell(element)
         elif tag == "tr":
             self._close_row(element)
 
-    def _mark(self, element: _Element, mark: Callable[[str], str]) -> None:
-        lines = self.lines[element.first_line :]
-        for line in lines:
-            line.text = mark(line.text)
-        for cell in element.cells:
-            for line in cell:
-                line.text = mark(line.text)
-        start = 0 if lines else element.first_word
-        self._words[start:] = [mark("".join(self._words[start:]))]
+    def _apply_mark(self, element: _Element) -> None:
+        if element.mark:
+            self._words[element.first_word :] = [element.mark("".join(self._words[element.first_word :]))]
 
     def _close_cell(self, cell: _Element) -> None:
         row, table = (self._open[self._nearest({tag}) or 0] for tag in ("tr", "table"))
@@ -192,13 +183,30 @@ class Layout(HTMLParser):
             self._pictures.append(Line("", picture=address))
 
     def _end_line(self) -> None:
+        for element in reversed(self._open[-_MOST_DEPTH:]) if self._words else ():
+            self._apply_mark(element)
+            element.first_word = 0
         text = "".join(self._words)
         self._words.clear()
+        self._link_end = -1
         if text := text.strip("\r\n").rstrip() if self._preformatted else marks.one_line(text):
             self.lines.append(Line(self._bullet + text))
             self._bullet = ""
         self.lines += self._pictures
         self._pictures.clear()
+
+
+def _mark_of(tag: str, attributes: dict[str, str | None]) -> Callable[[str], str] | None:
+    style = attributes.get("style") or ""
+    if tag in _UNSEEN:
+        return lambda _: ""
+    if "hidden" in attributes or _HIDING.search(style):
+        return marks.hidden
+    if tag in ("s", "del", "strike") or "line-through" in style:
+        return marks.struck
+    if tag == "option":
+        return lambda text: f" {'☒' if 'selected' in attributes else '☐'} {text} "
+    return marks.raised if tag == "sup" else None
 
 
 def _filled_in(attributes: dict[str, str | None]) -> str:

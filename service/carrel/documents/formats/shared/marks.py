@@ -32,6 +32,11 @@ def comment(text: str, author: str = "") -> str:
     return f"[Comment{by}: {one_line(text)}]"
 
 
+def is_page_number(margin: str) -> bool:
+    """Whether a header or footer says nothing once its page numbers are gone."""
+    return set(re.findall(r"\w+", margin.lower())) <= {"page", "of"}
+
+
 def picture(description: str) -> str:
     return f"[Picture: {one_line(description)}]" if description.strip() else "[Picture]"
 

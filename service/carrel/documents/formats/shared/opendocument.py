@@ -13,7 +13,7 @@ from carrel.documents.transcript import Transcript
 
 _DRAWN = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
 _CHARACTERS = {"tab": "\t", "line-break": "\n"}
-_UNSEEN = {"tracked-changes", "notes", "forms", "number", "ruby-text", "title", "desc", "page-number"}
+_UNSEEN = {"notes", "forms", "number", "ruby-text", "title", "desc", "page-number"}
 _UNSEEN |= {"page-count", "sheet-name", "binary-data"}
 _SPACES = re.compile(r"[ \t\r\n\xa0]+")
 _MOST_REPEATS = 100
@@ -23,7 +23,7 @@ _Line = tuple[str, int]
 
 
 class OpenDocument:
-    """It reads as the document does with all tracked changes accepted."""
+    """It reads as it does with all tracked changes accepted. What they deleted is among the notes at its end."""
 
     def __init__(self, data: bytes, out: Transcript) -> None:
         self._package, self._out = Package(data, out), out
@@ -90,7 +90,8 @@ class OpenDocument:
             for margin in page if master in (None, attribute(page, "name")) else ():
                 label = name_of(margin)[:6].title()
                 text = self.cell_text(margin) if label in ("Header", "Footer") else ""
-                if text and attribute(margin, "display") != "false" and (label, text) not in seen:
+                is_shown = attribute(margin, "display") != "false"
+                if is_shown and not marks.is_page_number(text) and (label, text) not in seen:
                     seen.add((label, text))
                     self._out.line(f"[{label}] {text}")
         self.write_floating()
@@ -99,7 +100,8 @@ class OpenDocument:
         self._notes.clear()
 
     def cell_text(self, cell: Element) -> str:
-        text = marks.one_line(" ".join(text for child in cell for text, _ in self._lines(child)))
+        children = sorted(cell, key=lambda child: name_of(child) == "annotation")
+        text = marks.one_line(" ".join(text for child in children for text, _ in self._lines(child)))
         return text and self._styled(text, cell)
 
     def _style(self, name: str) -> dict[str, str]:
@@ -129,6 +131,10 @@ class OpenDocument:
             return [(marks.row(cells), 0)] if any(cells) else []
         if name == "annotation":
             return [(self._comment(element), 0)]
+        if name == "tracked-changes":
+            deleted = (each for change in element.iterfind("*/{*}deletion") for each in change[1:])
+            self._notes += [f"[Deleted: {text}]" for each in deleted for text, _ in self._lines(each) if text]
+            return []
         if element.tag.startswith(_DRAWN):
             self.floating.append(element)
             return []
@@ -217,7 +223,7 @@ class OpenDocument:
             self._out.gap("a picture or object that is kept outside the file was not read")
 
     def _object_lines(self, element: Element) -> list[str]:
-        titles = [self.cell_text(title) for title in element.iterfind(".//{*}title")]
+        titles = [self.cell_text(title) for title in element.iter() if name_of(title) == "title"]
         return [text for text in (*titles, *(text for text, _ in self._lines(element))) if text]
 
     def _write_control(self, control: Element | None) -> None:

@@ -3,12 +3,16 @@
 import io
 import posixpath
 import zipfile
+import zlib
 from typing import NamedTuple
 from urllib.parse import unquote
-from xml.etree.ElementTree import Element, fromstring
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.transcript import Transcript
+
+DAMAGE = (ParseError, LookupError, ValueError, zipfile.BadZipFile, zlib.error)
+"""What reading one damaged part raises."""
 
 
 class Link(NamedTuple):

@@ -10,8 +10,10 @@ _SECONDS = {"h": 3600, "m": 60, "s": 1}
 _EPOCH, _EPOCH_1904 = datetime(1899, 12, 30), datetime(1904, 1, 1)
 
 
-def is_field(token: str) -> bool:
-    return bool(_FIELD.fullmatch(token))
+def is_format(tokens: list[str]) -> bool:
+    """Programs write `0.00 USD` without quotes, and its letters are not seconds and days."""
+    has_digits = "#" in tokens or ("0" in tokens and tokens[tokens.index("0") - 1] != ".")
+    return not has_digits and any(map(_FIELD.fullmatch, tokens))
 
 
 def serial(stamp: str, since_1904: bool = False) -> float:
@@ -23,7 +25,7 @@ def serial(stamp: str, since_1904: bool = False) -> float:
 
 def shown(days: float, tokens: list[str], since_1904: bool, literal: Callable[[str], str]) -> str | None:
     """None if no date has this number."""
-    fields = {at: token.lower() for at, token in enumerate(tokens) if is_field(token)}
+    fields = {at: token.lower() for at, token in enumerate(tokens) if _FIELD.fullmatch(token)}
     is_duration = any(field[0] == "[" for field in fields.values())
     if abs(days) > 2_957_000 or (days < 0 and not is_duration and not since_1904):
         return None

@@ -61,7 +61,7 @@ class Grid:
     def write_margin(self, label: str, code: str) -> None:
         """A printed header or footer, without its codes for fonts, places and page numbers."""
         text = _MARGIN_CODE.sub(lambda found: {"&&": "&"}.get(found[0], " " * (found[0][1] in "LCR")), code)
-        if text.strip():
+        if not marks.is_page_number(text):
             self._out.line(f"[{label}] {marks.one_line(text)}")
 
     def _places(self) -> tuple[dict[int, int], set[int]]:

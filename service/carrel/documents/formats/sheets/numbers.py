@@ -20,8 +20,6 @@ _CONDITION = re.compile(r"\[([<>=]{1,2})\s*(-?[\d.]+)\]")
 _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 _DIGITS = ("0", "#", "?")
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
-# The reader's system decides how these two look, so the file does not say.
-_SYSTEM = {"[$-f800]": "dddd, d mmmm yyyy", "[$-x-sysdate]": "dddd, d mmmm yyyy"}
 
 BUILT_IN = dict(enumerate(("General", "0", "0.00", "#,##0", "#,##0.00")))
 BUILT_IN |= dict.fromkeys((5, 6, 42), "$#,##0;($#,##0)") | dict.fromkeys((7, 8, 44), "$#,##0.00;($#,##0.00)")
@@ -60,7 +58,7 @@ def general(value: float) -> str:
 @cache
 def _sections(code: str) -> list[_Section]:
     groups: list[list[str]] = [[]]
-    for token in _TOKEN.findall(_SYSTEM.get(code[: code.find("]") + 1].lower(), code)):
+    for token in _TOKEN.findall(code):
         if token == ";":
             groups.append([])
         else:
@@ -69,9 +67,7 @@ def _sections(code: str) -> list[_Section]:
     for tokens in groups[:3]:
         condition = next(filter(None, map(_CONDITION.fullmatch, tokens)), None)
         if "@" not in tokens:
-            sections.append(
-                _Section(tokens, condition and _test(condition), any(map(dates.is_field, tokens)))
-            )
+            sections.append(_Section(tokens, condition and _test(condition), dates.is_format(tokens)))
     return sections if sections and code else [_Section(["General"], None, False)]
 
 

@@ -52,6 +52,8 @@ def _read_cells(book: xlrd.Book, sheet: xlrd.sheet.Sheet, grid: Grid) -> None:
     own = {key: each.format_str for key, each in book.format_map.items() if each.format_str}
     # Only the currencies among the built-in formats are the file's to say.
     codes = own | {key: code for key, code in numbers.BUILT_IN.items() if "$" not in code or key not in own}
+    if book.biff_version < 50:  # there were no built-in formats yet
+        codes = own
     for row in range(sheet.nrows):
         for column, (kind, value) in enumerate(zip(sheet.row_types(row), sheet.row_values(row), strict=True)):
             if value == "":

@@ -3,11 +3,11 @@
 import io
 import re
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.etree.ElementTree import Element, iterparse
 
 from carrel.documents.formats.shared import marks
 from carrel.documents.formats.shared.drawingml import Drawing
-from carrel.documents.formats.shared.package import Package, attribute, name_of
+from carrel.documents.formats.shared.package import DAMAGE, Package, attribute, name_of
 from carrel.documents.formats.sheets import dates, numbers
 from carrel.documents.formats.sheets.grid import Grid, column_of, position
 from carrel.documents.transcript import Transcript
@@ -49,7 +49,7 @@ class _Workbook:
             grid = Grid(sheet.get("name", ""), self._out, hidden=sheet.get("state", "visible") != "visible")
             try:
                 self._write_sheet(links[attribute(sheet, "id")].target, grid)
-            except (ParseError, LookupError, ValueError):
+            except DAMAGE:
                 self._out.unread("damaged")
 
     def _stream(self, part: str, item: str) -> Iterator[Element]:

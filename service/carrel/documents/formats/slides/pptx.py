@@ -1,10 +1,10 @@
 """A PowerPoint presentation: each slide's title, its shapes, its speaker's notes and its comments."""
 
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared import marks
 from carrel.documents.formats.shared.drawingml import Drawing, area_of, lines_of
-from carrel.documents.formats.shared.package import Package, attribute
+from carrel.documents.formats.shared.package import DAMAGE, Package, attribute
 from carrel.documents.transcript import Transcript
 
 _SHAPES = "{*}cSld/{*}spTree/*"
@@ -26,7 +26,7 @@ def read(data: bytes, out: Transcript) -> None:
             _write_template(package, part, seen, out)
             for comments in package.related(part, "comments"):
                 _write_comments(package.xml(comments), authors, out)
-        except (ParseError, LookupError, ValueError):
+        except DAMAGE:
             out.unread("damaged")
 
 
