@@ -26,11 +26,13 @@ def _find(workspace: Workspace, **values: Any) -> PassagesResult:
 
 def _passages(result: PassagesResult) -> str:
     blocks = [f"[{_citation(each)}]\n{each['text'].rstrip()}" for each in result["passages"]]
-    remarks = [*skipped_lines(result), *(f"[{notice}]" for notice in result.get("notices", ()))]
+    remarks = skipped_lines(result)
     if pending := result["pending"]:
         remarks.append(
             f"[{counted(pending, 'file')} not indexed yet, and so not searched in full. Ask again shortly.]"
         )
+    if "hint" in result:
+        remarks.append(f"[{result['hint']}]")
     nothing = "No passages so far." if pending else "No passages."
     return "\n".join(["\n\n".join(blocks) or nothing, *remarks])
 

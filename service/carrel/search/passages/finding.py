@@ -1,22 +1,32 @@
 """One call of `find_passages`: look at the files, index what is new, rank, and quote."""
 
 import time
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import NamedTuple, cast
 
 from carrel.files.globs import why_none
 from carrel.jail import Jail, Location
 from carrel.search.passages import folders, upkeep
-from carrel.search.passages.index import Index
+from carrel.search.passages.choosing import choose
+from carrel.search.passages.index import Index, Placed
 from carrel.search.passages.indexing import Indexing, survey
+from carrel.search.passages.meaning.fusion import Fused, fuse
 from carrel.search.passages.query import Query
 from carrel.search.passages.quoting import Quoter
-from carrel.search.passages.ranking import Corpus, best_first, keyword_scores
+from carrel.search.passages.ranking import Corpus, keyword_scores
 from carrel.search.passages.results import Passage, PassagesResult
 from carrel.search.passages.segments import DamagedError
 from carrel.search.skips import Skip, Skips
 
-_MOST_CHANGED = 20
+_SKIPPED_CHARS = 4000
+_MOST_SEGMENTS = 200
+
+
+class _Found(NamedTuple):
+    passages: list[Passage]
+    changed: set[str]
+    fused: Fused | None
 
 
 def find(
@@ -31,48 +41,61 @@ def find(
             indexing.run(deadline)
             placed = [indexing.placed[path] for path in present if path in indexing.placed]
             try:
-                with Quoter(index, deadline) as quoter:
-                    corpus = Corpus(placed)
-                    order = best_first(keyword_scores(corpus, query), 4 * limit) if corpus.size else ()
-                    passages = _distinct(corpus, order, quoter, limit)
+                found = _rank(index, placed, query, limit, deadline)
                 break
             except DamagedError as error:
                 index.drop(error.args[0])
-        pending = {
-            *indexing.pending,
-            *quoter.changed,
-            *(each.file.path for each in placed if each.file.cause == "recognising"),
-        }
+        pending = {*indexing.pending, *found.changed}
         is_untidy = index.is_untidy(present if top.path == "." and not glob else None)
+        if len(index.segments) > _MOST_SEGMENTS:  # commands that end at once leave no time for the background
+            index.tidy()
         if is_untidy or pending:
             upkeep.finish(jail, workspace_id, pending, tidy=is_untidy)
+
     failed |= indexing.failed | {
         file.path: Skip(file.cause, file.reason) for file, _, _ in placed if file.cause
     }
-    skips = Skips(2000)
-    for path in sorted(failed):
-        skips.add(path, failed[path])
-    result = cast(PassagesResult, {"passages": passages, **skips.fields(), "pending": len(pending)})
-    notices = []
-    if glob and not present and (notice := why_none(top, glob)):
-        notices.append(notice)
-    if index.unsaved and indexing.pending:
-        notices.append(
-            f"The index cannot grow: {index.unsaved.strerror}. Narrow `path`, or use search_files."
-        )
-    if notices:
-        result["notices"] = notices
+    pending |= {path for path, skip in failed.items() if skip.cause == "recognising"}
+    hints = [
+        why_none(top, glob) if glob and not present else "",
+        _why_stuck(index.unsaved) if index.unsaved and indexing.pending else "",
+        found.fused.hint if found.fused else "",
+    ]
+    result = _result(found.passages, failed, len(pending), hints, jail.settings.max_result_chars)
+    if found.fused:
+        result["semantic"] = found.fused.state
     return result
 
 
-def _distinct(corpus: Corpus, order: Iterable[int], quoter: Quoter, limit: int) -> list[Passage]:
-    seen: set[int] = set()
-    passages: dict[str, Passage] = {}
-    for number in order:
-        placed, row = corpus.place(number)
-        if row["digest"] not in seen and (passage := quoter.quote(placed, row)):
-            seen.add(row["digest"])
-            passages.setdefault(" ".join(passage["text"].split()), passage)
-        if len(passages) == limit or len(quoter.changed) == _MOST_CHANGED:
-            break
-    return list(passages.values())
+def _rank(index: Index, placed: list[Placed], query: Query, limit: int, deadline: float) -> _Found:
+    corpus = Corpus(placed)
+    if not corpus.size:
+        return _Found([], set(), None)
+    scores = keyword_scores(corpus, query)
+    with Quoter(index, deadline) as quoter:
+        fused = (
+            fuse(index, corpus, quoter, query.text, scores) if index.jail.settings.semantic_model else None
+        )
+        return _Found(
+            choose(corpus, fused.scores if fused else scores, quoter, query, limit), quoter.changed, fused
+        )
+
+
+def _why_stuck(error: OSError) -> str:
+    return f"The index cannot be stored ({error.strerror}). Name a smaller `path`, or use search_files."
+
+
+def _result(
+    passages: list[Passage], skipped: Mapping[str, Skip], pending: int, hints: list[str], room: int
+) -> PassagesResult:
+    skips = Skips(min(_SKIPPED_CHARS, room // 5))
+    for path in sorted(skipped):
+        skips.add(path, skipped[path])
+    sizes = accumulate(len(passage["path"]) + len(passage["text"]) for passage in passages)
+    fitting = max(sum(size <= room for size in sizes), 1)
+    if fitting < len(passages):
+        hints = [*hints, f"Only the best {fitting} fit into one answer."]
+    result = cast(PassagesResult, {"passages": passages[:fitting], **skips.fields(), "pending": pending})
+    if hint := " ".join(filter(None, hints)):
+        result["hint"] = hint
+    return result

@@ -48,7 +48,7 @@ class Index(ExitStack):
 
     def __init__(self, jail: Jail, workspace_id: str, helpers: Helpers = FOR_CALLER) -> None:
         super().__init__()
-        self.jail, self.helpers = jail, helpers
+        self.jail, self.workspace_id, self.helpers = jail, workspace_id, helpers
         self.folder = folders.folder_of(jail.settings, workspace_id)
         self.limits = documents.Limits.of(jail.settings)
         edition = _FORMAT, __version__, Stemmer.version(), sorted(documents.FORMATS), self.limits[1:]
@@ -98,8 +98,9 @@ class Index(ExitStack):
         latest = {file.path: file.passages + 1 for file in files if present is None or file.path in present}
         return 3 * sum(latest.values()) < 2 * sum(file.passages + 1 for file in files)
 
-    def tidy(self, present: Mapping[str, Fingerprint]) -> None:
+    def tidy(self, present: Mapping[str, Fingerprint] | None = None) -> None:
         """Merge small segments, and drop what is out of date. `present` must be newer than the segments."""
+        folders.discard_others(self.folder, (self.suffix, ".vectors"))
         for group in self._groups(present):
             try:
                 if kept := {segment: wanted for segment, wanted in group.items() if any(wanted)}:
@@ -111,13 +112,13 @@ class Index(ExitStack):
             for segment in group:
                 folders.discard(self.folder, segment.name)
 
-    def _groups(self, present: Mapping[str, Fingerprint]) -> Iterator[dict[Segment, list[bool]]]:
+    def _groups(self, present: Mapping[str, Fingerprint] | None) -> Iterator[dict[Segment, list[bool]]]:
         """Segments that are to become one, each with which of its files are wanted."""
         group, size = dict[Segment, list[bool]](), 0.0
         for segment in self.segments:
             files = segment.head.files
             wanted = [
-                present.get(file.path) == file.fingerprint
+                (present is None or present.get(file.path) == file.fingerprint)
                 and self.entries[file.path, file.fingerprint].file is file
                 for file in files
             ]

@@ -1,14 +1,16 @@
 """What is looked for. A query is only ever words: it has no syntax."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 from carrel.errors import bad_argument
 from carrel.search.passages.languages import STOP_WORDS, language_of
-from carrel.search.passages.words import Terms, runs_of, words_of
+from carrel.search.passages.words import Terms, fold, runs_of, words_of
 
 MOST_CHARS = 4000
 
+_STEM_CHARS = 5
 _HINT = "Give a question, or words that the passage would hold. search_files finds exact text and signs."
 
 
@@ -18,6 +20,8 @@ class Query(NamedTuple):
     """Without its stop words, and each once."""
     joined: list[str]
     """Neighbours as one word, which is how a file's name often has them."""
+    pairs: set[str]
+    """Neighbours as a folded text would have them, but for the second one's ending."""
 
     def terms(self, languages: Collection[str], *, in_name: bool = False) -> list[tuple[int, ...]]:
         """For each word, its term in each language. Words with one stem count once."""
@@ -47,7 +51,9 @@ def parse_query(text: str) -> Query:
         raise bad_argument("query", "has only stop words, which nearly every passage holds.", _HINT)
     firsts = [words[0] for _, words in runs]
     joined = ["".join(firsts[at : at + count]) for count in (2, 3) for at in range(len(firsts) - count + 1)]
-    return Query(text, list(dict.fromkeys(telling)), joined)
+    neighbours = (pair for pair in pairwise(fold(text).split()) if stop_words.isdisjoint(pair))
+    pairs = {f" {first} {f'{second} '[:_STEM_CHARS]}" for first, second in neighbours}
+    return Query(text, list(dict.fromkeys(telling)), joined, pairs)
 
 
 def _is_acronym(run: str) -> bool:

@@ -10,29 +10,28 @@ from carrel.errors import CarrelError
 from carrel.files.content import Content, open_content
 from carrel.memo import fingerprint
 from carrel.search.passages.cutting import digest_of
-from carrel.search.passages.index import Index, Placed
+from carrel.search.passages.index import Fingerprint, Index, Placed
 from carrel.search.passages.indexing import open_indexed
 from carrel.search.passages.results import Passage
 from carrel.search.passages.segments import DamagedError
 
 _LEAST_WAIT = 0.05
+_MOST_OPEN = 16
 
 
 class Quoter(ExitStack):
-    """Use it in a `with`. It keeps the files open that it has quoted."""
+    """Use it in a `with`. It keeps a few files open."""
 
     def __init__(self, index: Index, deadline: float) -> None:
         super().__init__()
         self._index, self._deadline = index, deadline
-        self._contents: dict[str, Content | None] = {}
+        self._contents: dict[tuple[str, Fingerprint], Content | None] = {}
         self.changed: set[str] = set()
         """The files that are no longer as they were indexed."""
 
     def quote(self, placed: Placed, row: np.void) -> Passage | None:
         path = placed.file.path
-        if path not in self._contents:
-            self._contents[path] = self._open(placed)
-        if (content := self._contents[path]) is None:
+        if (content := self._content_of(placed)) is None:
             self.changed.add(path)
             return None
         digest, start, size, _, line, column = row.item()
@@ -53,6 +52,15 @@ class Quoter(ExitStack):
         if content.document and (part := content.document.part_at(line)):
             passage["part"] = part
         return passage
+
+    def _content_of(self, placed: Placed) -> Content | None:
+        key = placed.file.path, placed.file.fingerprint
+        if key not in self._contents:
+            if len(self._contents) == _MOST_OPEN:
+                self._contents.clear()
+                self.close()
+            self._contents[key] = self._open(placed)
+        return self._contents[key]
 
     def _open(self, placed: Placed) -> Content | None:
         entry = placed.file

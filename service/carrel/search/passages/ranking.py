@@ -13,7 +13,7 @@ from carrel.search.passages.index import Placed
 from carrel.search.passages.query import Query
 from carrel.search.passages.segments import Array, Segment
 
-_K1, _B = 1.2, 0.75
+_K1, _B = 1.5, 0.6
 _FILE_WEIGHT, _NAME_WEIGHT = 0.5, 2.0
 
 

@@ -1,10 +1,12 @@
 """What `find_passages` gives."""
 
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from carrel.search.skips import SkipCount, SkippedFile
+
+Semantic = Literal["used", "working", "unavailable"]
 
 
 class Passage(TypedDict):
@@ -24,5 +26,6 @@ class PassagesResult(TypedDict):
     skipped: list[SkippedFile]
     skipped_counts: NotRequired[list[SkipCount]]
     pending: int
-    notices: NotRequired[list[str]]
-    """What else the caller should know, such as that the ranking was by keywords alone."""
+    semantic: NotRequired[Semantic]
+    """What became of the search by meaning, where a model is set."""
+    hint: NotRequired[str]

@@ -102,6 +102,7 @@ def _index(jail: Jail, workspace_id: str, files: dict[str, tuple[int, ...]], wor
     # Here, since they load numpy, which a worker that has no index can do without.
     from carrel.search.passages.index import AHEAD, Index
     from carrel.search.passages.indexing import Indexing, survey
+    from carrel.search.passages.meaning.embedding import embed_later
 
     with Index(jail, workspace_id, AHEAD) as index:
         indexing = Indexing(index, files)
@@ -111,3 +112,5 @@ def _index(jail: Jail, workspace_id: str, files: dict[str, tuple[int, ...]], wor
                 index.tidy(survey(top)[0])
         if (left := [*indexing.pending, *work.paths]) and not index.unsaved:
             finish(jail, workspace_id, left, tidy=False)
+        elif jail.settings.semantic_model:
+            embed_later(jail, workspace_id)
