@@ -9,6 +9,7 @@ import anyio.to_thread
 from carrel.api import tools
 from carrel.cli.main import main
 from carrel.db.database import Database, Step
+from carrel.search import passages
 from carrel.tools.threads import Threads
 
 
@@ -35,4 +36,6 @@ if __name__ == "__main__":
             tools.Shortcut = lambda app: app
         case "direct":
             Database.direct = _through_sqlalchemy
+        case "index":
+            passages.keep_up = lambda *_: None
     main()

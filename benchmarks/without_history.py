@@ -25,6 +25,9 @@ class NoJournal:
     def commit(self, *_: object) -> None:
         self.transaction.finish()
 
+    def arrived(self) -> list[str]:
+        return []
+
     def _nothing(self, *_: object, **__: object) -> None: ...
 
     admit = keep_new = record = abandon = close = _nothing

@@ -22,32 +22,29 @@ class Helpers:
         self._idle: dict[Child, threading.Timer] = {}
 
     def run(self, job: dict[str, Any], data: Sequence[bytes] = (), **environment: str) -> bytes:
-        """Raises ChildProcessError, with the cause as its `strerror`."""
-        child = self._take(environment)
+        """What the work raises comes back as a ChildProcessError."""
+        with suppress(KeyError, ConnectionError):  # none is idle, or it has died: then a new one gets the job
+            child, timer = self._idle.popitem()
+            timer.cancel()
+            return self._ask(child, job, data)
+        child = Child(self._module, NICENESS=str(self._niceness), OPENBLAS_NUM_THREADS="1", **environment)
+        try:
+            return self._ask(child, job, data)
+        except ConnectionError:
+            raise ChildProcessError(0, "a helper process ended before it was done") from None
+
+    def _ask(self, child: Child, job: dict[str, Any], data: Sequence[bytes]) -> bytes:
         try:
             child.socket.settimeout(self._job_seconds)
             _send(child.socket, job, data)
             reply, results = _receive(child.socket)
-        except (OSError, ValueError):
+        except OSError:
             child.end()
-            raise ChildProcessError(0, "its process ended or hung") from None
+            raise
         self._put_back(child)
         if "error" in reply:
             raise ChildProcessError(0, reply["error"])
         return results[0]
-
-    def _take(self, environment: dict[str, str]) -> Child:
-        while True:
-            try:
-                child, timer = self._idle.popitem()
-            except KeyError:
-                return Child(
-                    self._module, NICENESS=str(self._niceness), OPENBLAS_NUM_THREADS="1", **environment
-                )
-            timer.cancel()
-            if child.process.poll() is None:
-                return child
-            child.end()
 
     def _put_back(self, child: Child) -> None:
         def retire() -> None:

@@ -48,7 +48,7 @@ def texts_of(corpus: Corpus, numbers: Iterable[int], quoter: Quoter, most: int) 
 
 def _step(root: str, settings: "Settings", workspace_id: str) -> bool:
     """The model takes the cores, so all workers and replicas take turns. None then repeats another's work."""
-    turn = locking.lock(f"{DataDir(settings.data_dir).locks}/embedding", _LOCK_SECONDS)
+    turn = locking.lock(f"{DataDir(settings.data_dir).cache}/passages.lock", _LOCK_SECONDS)
     with turn, Jail(root, settings) as jail, Index(jail, workspace_id) as index:
         try:
             return _embed_some(index, settings.semantic_model or "")

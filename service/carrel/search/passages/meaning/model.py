@@ -85,6 +85,6 @@ def _ask(model: str, texts: list[bytes]) -> bytes:
                 {"model": model}, texts, **environment | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}
             )
         except OSError as error:
-            log.warning("The model in CARREL_SEMANTIC_MODEL cannot be used: %s", error.strerror)
+            log.warning("The model in CARREL_SEMANTIC_MODEL cannot be used: %s", error.strerror or error)
             _failed_at[model] = time.monotonic()
     raise UnavailableError("the model could not be loaded, and the server's log says why")
