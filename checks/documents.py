@@ -116,6 +116,7 @@ def _compare_docx(session: Session, scratch: Path) -> Counter[str]:
     for document in documents:
         theirs = (scratch / f"{document.stem}.txt").read_text("utf-8-sig")
         ours = "".join(page["content"] for page in session.pages("read_file", path=document.name))
+        ours = re.sub(r"\[Link: .*?>\]|\[Picture: .*?\]", "", ours)  # LibreOffice's text has neither
         for word in WORDS.split():
             searched = bool(_found(session, word, document.name))
             same = ours.count(word) == theirs.count(word) and searched == (word in theirs)

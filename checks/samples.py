@@ -32,7 +32,7 @@ _SUFFIXES = (*_WRITTEN, *_SLIDES, *_SHEETS, ".pdf", ".epub", ".html", ".msg", ".
 # Words, and the signs that carry meaning: currencies, comparisons, tick boxes. Chinese has no spaces.
 _TOKEN = re.compile(r"[\u3000-\u9fff]|[^\W_\u3000-\u9fff]+|[$%£€\u2200-\u22ff\u2610-\u2612]")
 _STRING = r'"((?:[^"\\]|\\.)*)"'
-_NATIVE = re.compile(rf"Str\s+{_STRING}|Code\w*\s*\(.*?\)\s*{_STRING}|{_STRING}|(\w+|\),\()", re.DOTALL)
+_NATIVE = re.compile(rf"Str\s+{_STRING}|Code\w*\s*\(.*?\)\s*{_STRING}|{_STRING}|(\w+|\)\s*,\s*\()", re.DOTALL)
 _WITHIN_A_WORD = ("Emph", "Strong", "Underline", "SmallCaps", "Subscript", "Span", "Link")
 _LIST_ITEM = re.compile(r"^ {4,}(\(?\w{1,4}(?:\.\d+)*[.)]?) (\w+)", re.MULTILINE)
 

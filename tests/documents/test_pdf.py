@@ -184,6 +184,7 @@ def test_symbols_and_raised_digits_keep_their_meaning(read):
         ("the Sarbanes-\nOxley Act", "the Sarbanes-Oxley\nAct"),
         ("a co-owner or co-\nowner may", "a co-owner or co-owner\nmay"),
         ("nonsense is non-\nsense too", "nonsense is nonsense\ntoo"),
+        ("Fee 12.50-\nRent 900.00", "Fee 12.50-\nRent 900.00"),
         ("the 3-\nand 5-year terms", "the 3-\nand 5-year terms"),
         ("to buy on the buy-\nand sell-side", "to buy on the buy-\nand sell-side"),
     ],

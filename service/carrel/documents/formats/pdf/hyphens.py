@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from carrel.documents.formats.pdf.letters import SPLIT
 
-# PDFium leaves the line end in after a digit. `3- and 5-year` is no split.
-_AFTER_DIGIT = re.compile(r"-(?<=\d-) ?\n(?!(?:and|or|to|und|oder|bis)\b)(?=\w\S* \S)")
+# PDFium leaves the line end in after a digit. `3- and 5-year` is no split, nor a debit of `12.50-`.
+_AFTER_DIGIT = re.compile(r"-(?<=\d-)(?<![.,]\d\d-) ?\n(?!(?:and|or|to|und|oder|bis)\b)(?=\w\S* \S)")
 _REST = re.compile(rf"{SPLIT}(\S*) ?\n?")
 _LAST_WORD = re.compile(r"\w*$")
 _FIRST_WORD = re.compile(r"\w*")
