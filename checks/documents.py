@@ -70,7 +70,7 @@ def _convert(sources: list[Path], kind: str, target: Path, scratch: Path, *optio
 
 def _found(session: Session, word: str, glob: str) -> list[tuple[str, int, str]]:
     pages = list(session.pages("search_files", pattern=word, glob=glob, limit=1000))
-    if skipped := [each for page in pages for each in page["skipped"]]:
+    if skipped := [each for page in pages for each in page["skipped"] if each["cause"] != "partly"]:
         sys.exit(f"Not searched: {skipped}")
     return [
         (match["path"], match.get("page", 0), match["text"]) for page in pages for match in page["matches"]
