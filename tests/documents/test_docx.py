@@ -392,3 +392,10 @@ def test_charts_diagrams_and_files_within_are_read_or_named(read):
     ]
     assert "plan.bin" in reply["unread"]
     assert "an object was not read" in reply["unread"]
+
+
+@pytest.mark.parametrize("kind", ["styles", "numbering", "header", "footnotes", "comments"])
+def test_a_damaged_part_is_named_and_the_body_is_read(read, kind):
+    reply = read(item(run("Rent")), **{kind: "<w:p>"})
+    assert reply["content"] == "Rent\n"
+    assert f"its {kind} part is damaged" in reply["unread"]

@@ -54,23 +54,23 @@ def _labelled(label: str, document: Document, part: Part, element: Element) -> I
 
 def _margins(document: Document) -> Iterator[Item]:
     for kind in ("header", "footer"):
-        parts = document.main.related(kind)
         label = f"[{kind.title()}]"
-        yield from dict.fromkeys(
-            item for part in parts for item in _labelled(label, document, part, part.root())
+        items = (
+            item for part, root in document.parts(kind) for item in _labelled(label, document, part, root)
         )
+        yield from dict.fromkeys(items)
 
 
 def _notes(document: Document) -> Iterator[Item]:
+    """In the order of their references."""
     for kind, numbers in document.notes.items():
-        for part in document.main.related(kind + "s"):
-            notes = {attribute(note, "id"): note for note in part.root() if _is_content(note)}
-            labels = {note_id: f"[{kind.title()} {mark}]" for note_id, mark in numbers.shown.items()}
-            for note_id in labels | notes:
+        for part, root in document.parts(kind + "s"):
+            notes = {attribute(note, "id"): note for note in root if _is_content(note)}
+            for note_id, mark in list(numbers.shown.items()):
                 if note_id in notes:
-                    yield from _labelled(
-                        labels.get(note_id, f"[Unused {kind}]"), document, part, notes[note_id]
-                    )
+                    yield from _labelled(f"[{kind.title()} {mark}]", document, part, notes.pop(note_id))
+            for note in notes.values():
+                yield from _labelled(f"[Unused {kind}]", document, part, note)
 
 
 def _is_content(note: Element) -> bool:
@@ -79,8 +79,8 @@ def _is_content(note: Element) -> bool:
 
 
 def _comments(document: Document) -> Iterator[Item]:
-    for part in document.main.related("comments"):
-        for comment in part.root():
+    for part, root in document.parts("comments"):
+        for comment in root:
             author = attribute(comment, "author")
             label = f"[Comment {attribute(comment, 'id')}]" + (author and f" {author}:")
             yield from _labelled(label, document, part, comment)

@@ -1,5 +1,6 @@
 """What is kept while one DOCX is read, and what is written after its text."""
 
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.docx.drawings import Drawing
@@ -8,6 +9,7 @@ from carrel.documents.formats.docx.parts import Part
 from carrel.documents.formats.docx.styles import Styles
 from carrel.documents.formats.picture import open_picture
 from carrel.documents.formats.shared import drawingml
+from carrel.documents.formats.shared.package import DAMAGE
 from carrel.documents.formats.shared.shares import SCAN
 from carrel.documents.transcript import Transcript
 
@@ -19,14 +21,22 @@ class Document:
         self.main = main
         self.out = out
         self.gap = out.gap
-        self.styles = Styles([part.root() for part in main.related("styles")])
-        self.numbering = Numbering(self.styles, [part.root() for part in main.related("numbering")], self.gap)
+        self.styles = Styles([root for _, root in self.parts("styles")])
+        self.numbering = Numbering(self.styles, [root for _, root in self.parts("numbering")], self.gap)
         self.notes = {kind: NoteNumbers(kind, main, self.gap) for kind in ("footnote", "endnote")}
         self.section = 0
         self.changes: list[str] = []
         self.objects: dict[str, Part] = {}
         self.has_text = False
         self._shown: set[Part] = set()
+
+    def parts(self, kind: str) -> Iterator[tuple[Part, Element]]:
+        """The parts of that kind, with their roots. A damaged one is named, and the rest is read."""
+        for part in self.main.related(kind):
+            try:
+                yield part, part.root()
+            except DAMAGE:
+                self.gap(f"its {kind} part is damaged")
 
     def names_picture(self, drawing: Drawing, part: Part) -> bool:
         """A letterhead's logo is not worth a line, and a scan speaks for itself."""
@@ -44,4 +54,7 @@ class Document:
     def read_graphic(self, graphic: Element, part: Part) -> None:
         """A chart or a diagram, which are the same here as on a slide."""
         self.has_text = True
-        drawingml.Drawing(part.package, part.name, self.out, page_area=1).write([graphic])
+        try:
+            drawingml.Drawing(part.package, part.name, self.out, page_area=1).write([graphic])
+        except DAMAGE:
+            self.gap("a chart or a diagram is damaged")
