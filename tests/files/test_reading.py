@@ -6,9 +6,8 @@ import tracemalloc
 import pytest
 
 from carrel.errors import CarrelError
-from carrel.files import reading
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
-from carrel.files.reading import MAX_IMAGE_BYTES, read_file
+from carrel.files.reading import read_file
 from carrel.files.versions import HASHED_UP_TO, digest_of
 from tests.support.files import pages, refused, settle, whole_text
 
@@ -64,11 +63,6 @@ def test_the_end_of_a_5_mb_line_is_reached(jail, put):
     assert "".join(page["content"] for page in found) == text
     assert max(len(page["content"]) for page in found) == 100_000
     assert {(page["start_line"], page["end_line"]) for page in found} == {(1, 1), (2, 2), (2, 3)}
-
-
-def read_image(jail, path):
-    with jail.locate(path) as location, location.open_file() as file:
-        return reading.read_image(location.path, file)
 
 
 def test_pages_put_any_text_back_together(jail_with, put):
@@ -146,27 +140,9 @@ def test_what_is_not_text_is_refused_by_its_own_code(jail, put, root):
         read_file(jail, "folder/a.png", limit=0)
 
 
-def test_a_plain_space_finds_a_screenshot(jail, put):
-    put("Screenshot 2026-03-01 at 9.15.00\u202fAM.png", PNG)
-    image = read_image(jail, "Screenshot 2026-03-01 at 9.15.00 AM.png")
-    assert (image.mime_type, image.data, image.version) == ("image/png", PNG, digest_of([PNG]))
-
-
-@pytest.mark.parametrize(
-    ("data", "mime_type"),
-    [(b"\xff\xd8\xff\xe0", "image/jpeg"), (b"GIF89a\0", "image/gif"), (b"RIFF\n\0\0\0WEBP", "image/webp")],
-)
-def test_an_image_is_known_by_its_content(jail, put, data, mime_type):
-    put("a.bin", data)
-    put("b.png", b"RIFF\0\0\0\0WAVE")
-    assert read_image(jail, "a.bin").mime_type == mime_type
-    assert read_image(jail, "b.png") is None
-
-
-def test_a_huge_image_is_refused(jail, put):
-    put("a.png", PNG + bytes(MAX_IMAGE_BYTES))
-    with refused("too_large"):
-        read_image(jail, "a.png")
+def test_a_plain_space_finds_the_narrow_one_that_macos_writes(jail, put):
+    put("Recording at 9.15.00\u202fAM.txt", "words")
+    assert whole_text(jail, "Recording at 9.15.00 AM.txt") == "words"
 
 
 def test_a_bom_is_not_in_the_text(jail, put):

@@ -8,7 +8,20 @@ from fastapi import FastAPI
 from fastapi.routing import APIRoute
 
 from carrel import __version__
-from carrel.api import cases, cursor, files, health, history, migrations, sessions, tools
+from carrel.api import (
+    cases,
+    cursor,
+    files,
+    health,
+    history,
+    links,
+    migrations,
+    sessions,
+    tokens,
+    tools,
+    trash,
+    users,
+)
 from carrel.http import events
 from carrel.http.problems import declare_problems, handle_failures
 from carrel.http.routing import mount, needs_admin
@@ -24,6 +37,7 @@ Press **Authorize** and paste a token, which is sent as `Authorization: Bearer T
 
 Routes marked **(admin)** need an admin's token. `GET /v1/tools` gives each tool's arguments.
 """
+_ROUTES = (files, links, sessions, tokens, cases, history, tools, users, trash, migrations, cursor, health)
 
 
 def create_api(store: Store) -> FastAPI:
@@ -47,7 +61,7 @@ def create_api(store: Store) -> FastAPI:
     handle_failures(app)
     build = app.build_middleware_stack
     app.build_middleware_stack = lambda: tools.Shortcut(build())  # type: ignore[method-assign]
-    for module in (files, sessions, cases, history, tools, migrations, cursor, health):
+    for module in _ROUTES:
         mount(app, module.router)
     generate = app.openapi
     app.openapi = cache(lambda: _completed(generate(), app))  # type: ignore[method-assign]

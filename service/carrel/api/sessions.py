@@ -1,4 +1,4 @@
-"""Sessions, their messages and tokens, and the uploads that they start with."""
+"""Sessions, their messages, and the uploads that they start with."""
 
 from functools import partial
 from typing import Any
@@ -6,8 +6,6 @@ from typing import Any
 from fastapi import Request, Response
 from pydantic import AwareDatetime, Field
 
-from carrel.accounts import tokens
-from carrel.accounts.tokens import NewToken, TokenInfo
 from carrel.cases import messages, sessions, uploads
 from carrel.cases.messages import Message
 from carrel.cases.sessions import Session
@@ -20,8 +18,6 @@ from carrel.http.state import lanes_of
 from carrel.http.uploads import stream_into
 
 router = routing.router("Sessions")
-
-_TEN_YEARS = 10 * 366 * 86_400
 
 
 class SessionChange(Body):
@@ -43,11 +39,6 @@ class NewMessage(Body):
     metadata: dict[str, Any] | None = None
     external_id: str | None = Field(None, description="Your own id. Posting it again updates that message.")
     created_at: AwareDatetime | None = None
-
-
-class TokenRequest(Body):
-    read_only: bool | None = False
-    expires_in: float | None = Field(None, gt=0, le=_TEN_YEARS, description="Seconds. Default: never.")
 
 
 @router.post(
@@ -96,32 +87,6 @@ def add_message(workspace: InSession, body: NewMessage) -> Message:
 def list_messages(workspace: InSession, paging: Paged) -> Page[Message]:
     """Oldest first."""
     return messages.list_messages(workspace, paging)
-
-
-@router.post("/sessions/{session_id}/tokens", status_code=201)
-def create_token(workspace: InSession, body: TokenRequest) -> NewToken:
-    """A token for an agent: it reaches this session's tools, messages and workspace, and nothing else."""
-    return tokens.issue_token(
-        workspace.store,
-        workspace.caller.require_user(),
-        "session",
-        session_id=workspace.session_id,
-        read_only=bool(body.read_only),
-        expires_in=body.expires_in,
-    )
-
-
-@router.get("/sessions/{session_id}/tokens")
-def list_tokens(workspace: InSession, session_id: str, paging: Paged) -> Page[TokenInfo]:
-    workspace.caller.require_user()
-    return tokens.list_session_tokens(workspace.store, session_id, paging)
-
-
-@router.delete("/sessions/{session_id}/tokens/{token_id}", status_code=204)
-def revoke_token(workspace: InSession, token_id: str) -> None:
-    """The token fails on its next call, on every worker."""
-    workspace.caller.require_user()
-    tokens.revoke_token(workspace.store, token_id, session_id=workspace.session_id)
 
 
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": {"content": BINARY_CONTENT}})

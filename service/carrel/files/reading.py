@@ -1,13 +1,11 @@
 """read_file."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
-from carrel import documents, images
+from carrel import documents
 from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.files import paging
@@ -15,12 +13,10 @@ from carrel.files.arguments import check_at_least
 from carrel.files.content import Content, View, open_content
 from carrel.files.outlines import OutlineEntry, outline_of
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
-from carrel.files.versions import digest_of, digest_of_file, large_version, version_of
+from carrel.files.versions import digest_of, digest_of_file, large_version
 from carrel.jail import Jail, OpenFile
 from carrel.settings import Settings
 from carrel.text import encodings
-
-MAX_IMAGE_BYTES = 5_000_000
 
 _OUTLINE_ENTRY_CHARS = 70
 
@@ -60,14 +56,6 @@ class Request(NamedTuple):
     view: View = "auto"
     encoding: str | None = None
     cursor: str | None = None
-
-
-@dataclass(frozen=True)
-class Image:
-    path: str
-    mime_type: str
-    data: bytes
-    version: str
 
 
 def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
@@ -124,21 +112,6 @@ def read_open_file(
             return attempt(RECOGNISING)
     except documents.UnreadableError as error:
         raise error.about(path) from None
-
-
-def read_image(path: str, file: OpenFile) -> Image | None:
-    """The file, if its content is PNG, JPEG, GIF or WebP."""
-    media_type = images.image_type(os.pread(file.fd, images.SIGNATURE_BYTES, 0))
-    if media_type not in images.MODELS_TAKE:
-        return None
-    if file.stat.st_size > MAX_IMAGE_BYTES:
-        raise CarrelError(
-            "too_large",
-            f"The image {quoted(path)} has {file.stat.st_size} bytes; the limit is {MAX_IMAGE_BYTES}.",
-            "Ask for a smaller copy, or download it from the workspace's `files` route.",
-        )
-    data = file.read()
-    return Image(path, media_type, data, version_of(file, data))
 
 
 def _version(file: OpenFile, content: Content) -> str:

@@ -1,0 +1,44 @@
+"""The tokens of agents."""
+
+from pydantic import Field
+
+from carrel.accounts import tokens
+from carrel.accounts.tokens import NewToken, TokenInfo
+from carrel.db.paging import Page
+from carrel.http import routing
+from carrel.http.routing import Body, InSession, Paged
+
+router = routing.router("Sessions")
+
+_TEN_YEARS = 10 * 366 * 86_400
+
+
+class TokenRequest(Body):
+    read_only: bool | None = False
+    expires_in: float | None = Field(None, gt=0, le=_TEN_YEARS, description="Seconds. Default: never.")
+
+
+@router.post("/sessions/{session_id}/tokens", status_code=201)
+def create_token(workspace: InSession, body: TokenRequest) -> NewToken:
+    """A token for an agent: it reaches this session's tools, messages and workspace, and nothing else."""
+    return tokens.issue_token(
+        workspace.store,
+        workspace.caller.require_user(),
+        "session",
+        session_id=workspace.session_id,
+        read_only=bool(body.read_only),
+        expires_in=body.expires_in,
+    )
+
+
+@router.get("/sessions/{session_id}/tokens")
+def list_tokens(workspace: InSession, session_id: str, paging: Paged) -> Page[TokenInfo]:
+    workspace.caller.require_user()
+    return tokens.list_session_tokens(workspace.store, session_id, paging)
+
+
+@router.delete("/sessions/{session_id}/tokens/{token_id}", status_code=204)
+def revoke_token(workspace: InSession, token_id: str) -> None:
+    """The token fails on its next call, on every worker."""
+    workspace.caller.require_user()
+    tokens.revoke_token(workspace.store, token_id, session_id=workspace.session_id)
