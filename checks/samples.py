@@ -150,6 +150,7 @@ def _truth(path: Path, converted: Path) -> str:
 
 def _from_html(source: str) -> str:
     shown = re.sub(r"(?is)<(head|script|style|svg)\b.*?</\1>|<!--.*?-->", " ", source)
+    shown = re.sub(r"</a>(?=<)", " ", shown)  # a menu's links are set apart by its styles
     joined = re.sub(r"(?i)</?(?:a|b|i|em|strong|span|code|kbd|font)\b[^>]*>", "", shown)
     return html.unescape(re.sub(r"<[^>]*>", " ", joined))
 
