@@ -148,7 +148,7 @@ def test_a_page_is_unread_if_it_shows_text_only_as_a_picture(jail, read, kind):
 
 def test_a_figure_is_named_but_its_page_is_not_unread(read):
     reply = read(PROSE + "q 400 0 0 200 72 100 cm /Im Do Q")
-    assert "a picture was not read" in reply["unread"]
+    assert "a picture in page 1" in reply["unread"]
     assert "unread_pages" not in reply
 
 
@@ -161,7 +161,7 @@ def test_glyph_numbers_are_not_passed_off_as_text(read):
     reply = read(PROSE + glyphs, glyphs, fonts=font)
     assert "WHQDQW" not in reply["content"]
     assert reply["unread_pages"] == [2]
-    assert "page 1 (characters" in reply["unread"]
+    assert "page 1: characters" in reply["unread"]
 
 
 def test_symbols_and_raised_digits_keep_their_meaning(read):

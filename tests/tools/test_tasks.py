@@ -111,5 +111,4 @@ def test_eight_tasks_take_at_most_12_calls_and_20000_characters(agent, root):
     assert sorted(path.name for path in root.glob("archive/*")) == [f"memo{n}.txt" for n in (1, 3, 5, 7)]
     assert "8,400" in (root / "Notes/answers.md").read_text()
     assert len(read) <= 12
-    print("SIZES", len(read), sum(map(len, read)), list(map(len, read)))
     assert sum(map(len, read)) <= 20_000

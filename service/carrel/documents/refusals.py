@@ -5,8 +5,6 @@ from typing import NamedTuple
 from carrel.documents.limits import MOST_LEVELS
 from carrel.errors import CarrelError, quoted
 
-GET_OCR = "The operator can install `carrel[ocr]`, which recognises the text in scans and pictures."
-
 
 class _Refusal(NamedTuple):
     cause: str
@@ -21,7 +19,10 @@ _REFUSALS = {
     ),
     "damaged": _Refusal("damaged: it does not parse", "Ask for another copy, or restore an earlier one."),
     "unknown": _Refusal("in a format that Carrel does not read", "Ask for a copy as PDF, DOCX or text."),
-    "scanned": _Refusal("scanned or a picture, and `carrel[ocr]` is not installed to read it", GET_OCR),
+    "scanned": _Refusal(
+        "scanned or a picture, which only `carrel[ocr]` reads",
+        "The operator can install that extra, and must leave CARREL_OCR on. Or ask for a copy with text.",
+    ),
     "recognising": _Refusal("scanned or a picture, and its text is being recognised", "Try again shortly."),
     "unrecognised": _Refusal(
         "scanned or a picture, and recognising its text failed", "It is tried again in ten minutes."

@@ -23,7 +23,7 @@ class Heading(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Something that was not read: all of a page, part or picture for a `refusal`, or else `what`."""
+    """Something that was not read: `what`, or else all of its page or part, and the `refusal` if there is one."""
 
     part: str
     page: int
@@ -64,7 +64,7 @@ class Text:
 
     @property
     def unread_pages(self) -> list[int]:
-        return sorted({gap.page for gap in self._gaps if gap.page and not gap.part and gap.refusal})
+        return sorted({gap.page for gap in self._gaps if gap.page and not gap.part and not gap.what})
 
     @property
     def awaits_recognition(self) -> bool:
@@ -98,20 +98,23 @@ class Text:
 
     def shortfall(self) -> str | None:
         """What was not read, in a sentence."""
-        pages: dict[tuple[str, str], list[int]] = {}
+        pages: dict[Gap, list[int]] = {}
         for gap in self._gaps:
-            cause = UnreadableError(gap.refusal).cause if gap.refusal else gap.what
-            pages.setdefault((gap.part, cause), []).append(gap.page)
-        gaps = [self._gap(*key, numbers) for key, numbers in list(pages.items())[:_MOST_GAPS_NAMED]]
+            pages.setdefault(gap._replace(page=0), []).append(gap.page)
+        gaps = [self._described(gap, numbers) for gap, numbers in list(pages.items())[:_MOST_GAPS_NAMED]]
         if len(pages) > len(gaps):
             gaps.append(f"and {len(pages) - len(gaps)} more")
         return f"Read only in part: {'; '.join(gaps)}." if gaps else None
 
-    def _gap(self, part: str, cause: str, pages: list[int]) -> str:
-        place = [quoted(part)] if part else []
+    def _described(self, gap: Gap, pages: list[int]) -> str:
+        places = [quoted(gap.part)] if gap.part else []
         if numbers := sorted(set(pages) - {0}):
-            place.append(f"{'page' if part else self.unit}{'s' * (len(numbers) > 1)} {_ranges(numbers)}")
-        return f"{', '.join(place) or 'a part'} ({cause})"
+            places.append(f"{'page' if gap.part else self.unit}{'s' * (len(numbers) > 1)} {_ranges(numbers)}")
+        place = ", ".join(places)
+        if not gap.refusal:
+            return f"{place}: {gap.what}" if place else gap.what
+        subject = " in ".join(filter(None, [gap.what, place])) or "a part"
+        return f"{subject} ({UnreadableError(gap.refusal).cause})"
 
 
 def _ranges(numbers: Iterable[int]) -> str:

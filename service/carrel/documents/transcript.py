@@ -73,13 +73,18 @@ class Transcript:
         if (title := " ".join(title.split())[:_TITLE_CHARS]) and len(self._headings) < _MOST_HEADINGS:
             self._headings.append((title, level + len(self._names), self._line))
 
-    def picture(self, image: Callable[[], "Image"]) -> None:
-        """A picture that may hold text, such as a scanned page. `image` is called only to recognise it."""
+    def picture(self, image: Callable[[], "Image"], *, figure: bool = False) -> None:
+        """A picture that may hold text: a scanned page, or a `figure` on a page that is otherwise read.
+
+        `image` is called only to recognise it.
+        """
         text = self._recogniser.text_of(image)
         if text:
             self.line(f"[Recognised from a picture; it may hold mistakes]\n{text}\n[End of recognised text]")
-        else:
+        elif not figure:
             self.unread("scanned" if text is None else "blank")
+        elif text is None:
+            self._note_gap("scanned", "a picture")
 
     def gap(self, what: str) -> None:
         """Say that something on this page, or in this file, was not read, as in `a chart was not read`."""

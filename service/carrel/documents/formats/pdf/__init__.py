@@ -12,7 +12,7 @@ from carrel.documents.formats.pdf.annotations import Additions, Annotations, att
 from carrel.documents.formats.pdf.hyphens import Hyphens
 from carrel.documents.formats.pdf.letters import Letters
 from carrel.documents.formats.pdf.pdfium import Document, PdfiumError, c, string
-from carrel.documents.formats.pdf.pictures import pictures_on, render
+from carrel.documents.formats.pdf.pictures import Pictures, pictures_on, render
 from carrel.documents.formats.shared.symbols import UNKNOWN
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.transcript import Transcript
@@ -26,7 +26,7 @@ _MOSTLY_UNMAPPED = 0.2
 class _Page:
     text: str = ""
     additions: Additions = field(default_factory=Additions)
-    is_scan: bool = False
+    pictures: Pictures = None
     is_unmapped: bool = False
     is_damaged: bool = False
 
@@ -76,13 +76,11 @@ class _Reader:
         except PdfiumError:
             return _Page(is_damaged=True)
         is_unmapped = letters.unmapped > _MOSTLY_UNMAPPED * len(letters.chars)
-        if pictures == "figure":
-            additions.gaps.append("a picture was not read")
         if letters.unmapped and not is_unmapped:
             additions.gaps.append(f"characters that the file does not name are given as {UNKNOWN}")
         if is_unmapped:
             text = _UNMAPPED.sub(UNKNOWN, text) if re.search(r"\w", text) else ""
-        return _Page(text, additions, pictures == "scan", is_unmapped)
+        return _Page(text, additions, pictures, is_unmapped)
 
     def _write_text(self, text: str, bookmarks: list[tuple[str, int]]) -> None:
         """A bookmark is put at the line that has its title, or else where the last one was."""
@@ -100,8 +98,9 @@ class _Reader:
     def _write_rest(self, index: int, page: _Page) -> None:
         if page.is_damaged:
             self._out.unread("damaged")
-        if page.is_scan or page.is_unmapped:
-            self._out.picture(partial(self._render, index, with_text=page.is_unmapped))
+        if page.pictures or page.is_unmapped:
+            image = partial(self._render, index, with_text=page.is_unmapped)
+            self._out.picture(image, figure=page.pictures == "figure" and not page.is_unmapped)
         for line in page.additions.lines:
             self._out.line(line)
         for gap in page.additions.gaps:

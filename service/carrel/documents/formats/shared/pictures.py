@@ -31,6 +31,6 @@ def show(data: bytes, out: Transcript, description: str = "", *, prominent: bool
         if prominent or len(data) > _SYMBOL_BYTES:
             out.gap("a drawing or picture was not read")
     elif prominent or size >= _PAGE_PIXELS:
-        out.picture(lambda: open_picture(data))
+        out.picture(lambda: open_picture(data), figure=not prominent)
     elif not description.strip():
         out.line(marks.picture(""))
