@@ -39,7 +39,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         work = f"{name}, {len(data) / 1000:,.0f} kB"
         if not given and LAST_WORD not in ours():
             raise WrongAnswerError(f"Carrel did not read {name} to its end.")
-        if theirs() is None:
+        their_text = theirs()
+        if their_text and their_text[:40] == data[:40].decode("latin-1"):
+            work += f" ({PEER} gives its source)"
+        if their_text is None:
             yield under(f"{work} ({PEER} does not read it)", median_time(ours, 0.3), seconds)
         else:
             our_times, their_times = interleave(bench.size(5, quick=1), ours, theirs)

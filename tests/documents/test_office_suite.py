@@ -132,7 +132,7 @@ def test_each_slide_is_a_page(jail):
 
 def test_an_old_presentation_has_its_words_and_reports_its_scan(jail):
     result = read_file(jail, "a.ppt")
-    for words in ("Exposure", "900,000", "[Notes] Pause here", "Kündigung"):
+    for words in ("Exposure", "900,000", "[Notes] Pause here", "Kündigung", "not marked: 1"):
         assert words in result["content"]
     assert "picture" in result["unread"]
 

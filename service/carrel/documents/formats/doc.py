@@ -6,6 +6,7 @@ The library gives the body, with its list numbers, tables and footnotes. The oth
 import io
 import re
 import struct
+from collections.abc import Iterator
 from itertools import pairwise
 
 import olefile
@@ -15,7 +16,8 @@ from carrel.documents.refusals import UnreadableError
 from carrel.documents.transcript import Transcript
 
 # Places in the header of the main stream.
-_VERSION, _FLAGS, _STORY_LENGTHS, _STYLES, _CHARACTER_PAGES, _PIECES = 0x02, 0x0A, 0x4C, 0xA2, 0xFA, 0x1A2
+_VERSION, _FLAGS, _STORY_LENGTHS = 0x02, 0x0A, 0x4C
+_STYLES, _CHARACTER_PAGES, _PARAGRAPH_PAGES, _PIECES = 0xA2, 0xFA, 0x102, 0x1A2
 _WORD_97, _ENCRYPTED, _SECOND_TABLE, _NARROW = 0xC0, 0x100, 0x200, 1 << 30
 _MARGIN = "Header or footer"
 _STORIES = (None, None, _MARGIN, None, "Comment", None, "Text box", "Text box")
@@ -25,6 +27,7 @@ _BOLD, _ITALIC, _STRUCK, _OUTLINED = b"\x35\x08", b"\x36\x08", b"\x37\x08", b"\x
 _HIDDEN, _SCRIPT, _DELETED, _STRUCK_TWICE = b"\x3c\x08", b"\x48\x2a", b"\x00\x08", b"\x53\x2a"
 _RELABELLED = {_BOLD: _OUTLINED, _ITALIC: _OUTLINED, _HIDDEN: _ITALIC, _SCRIPT: _BOLD}
 _RELABELLED |= {_DELETED: _STRUCK, _STRUCK_TWICE: _STRUCK}
+_IN_TABLE, _IN_LIST = b"\x16\x24", b"\x0b\x46"
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 _FIELD_CODE = re.compile("\x13[^\x13\x14\x15]*[\x14\x15]")
 
@@ -49,6 +52,8 @@ def read(data: bytes, out: Transcript) -> None:
     _write_stories(main, text, out)
     if any(path[0] == "ObjectPool" for path in file.listdir()):
         out.gap("an embedded object was not read")
+    if _has_list_in_table(main, table):
+        out.gap("the numbers or bullets of lists within tables were not read")
     if re.search("FORMCHECKBOX|FORMDROPDOWN", text.decode("utf-16-le", "replace")):
         out.gap("what is chosen in its check boxes and drop-down lists was not read")
 
@@ -58,24 +63,45 @@ def _span(main: bytearray, at: int) -> tuple[int, int]:
     return start, start + length
 
 
-def _relabel(stream: bytearray, at: int, end: int) -> None:
-    """Go through a list of properties, each a code whose top bits say how long its value is."""
+def _properties(stream: bytearray, at: int, end: int) -> Iterator[tuple[int, bytes]]:
+    """The place and the code of each in a list. A code's top bits say how long its value is."""
     while at + 2 < end:
         code = bytes(stream[at : at + 2])
-        is_lowered = code == _SCRIPT and stream[at + 2] != 1
-        stream[at : at + 2] = _OUTLINED if is_lowered else _RELABELLED.get(code, code)
+        yield at, code
         at += 2 + (_OPERAND_BYTES[code[1] >> 5] or 1 + stream[at + 2])
 
 
-def _relabel_text(main: bytearray, table: bytearray) -> None:
-    start, end = _span(main, _CHARACTER_PAGES)
+def _property_lists(main: bytearray, table: bytearray, index: int, step: int) -> Iterator[int]:
+    """Where each starts, in the pages that `index` leads to. A page's entries are `step` bytes long."""
+    start, end = _span(main, index)
     count = max(0, (end - start - 4) // 8)
     for number in struct.unpack_from(f"<{count}I", table, end - 4 * count):
         page = (number & 0x3FFFFF) * _PAGE
         runs = main[page + _PAGE - 1]
-        offsets = page + 4 * (runs + 1)
-        for at in {page + 2 * offset for offset in main[offsets : offsets + runs] if offset}:
-            _relabel(main, at + 1, at + 1 + main[at])
+        entries = page + 4 * (runs + 1)
+        yield from {page + 2 * offset for offset in main[entries : entries + runs * step : step] if offset}
+
+
+def _has_list_in_table(main: bytearray, table: bytearray) -> bool:
+    for start in _property_lists(main, table, _PARAGRAPH_PAGES, 13):
+        # The length counts pairs of bytes, and is in the second byte if the first is 0. The style comes next.
+        first, size = (start + 1, 2 * main[start] - 1) if main[start] else (start + 2, 2 * main[start + 1])
+        if {_IN_TABLE, _IN_LIST} <= {
+            code for at, code in _properties(main, first + 2, first + size) if main[at + 2]
+        }:
+            return True
+    return False
+
+
+def _relabel(stream: bytearray, start: int, end: int) -> None:
+    for at, code in _properties(stream, start, end):
+        is_lowered = code == _SCRIPT and stream[at + 2] != 1
+        stream[at : at + 2] = _OUTLINED if is_lowered else _RELABELLED.get(code, code)
+
+
+def _relabel_text(main: bytearray, table: bytearray) -> None:
+    for at in _property_lists(main, table, _CHARACTER_PAGES, 1):
+        _relabel(main, at + 1, at + 1 + main[at])
 
 
 def _relabel_styles(main: bytearray, table: bytearray) -> None:

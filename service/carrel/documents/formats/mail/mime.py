@@ -24,7 +24,7 @@ _SUFFIXES = {"text/html": ".html", "text/calendar": ".ics"}
 _LOST_HEADER = re.compile(r"^Content-Transfer-Encoding: *(base64|quoted)", re.IGNORECASE | re.MULTILINE)
 _SIGNATURES = ("pkcs7-signature", "pgp-signature")
 _PAGE_FURNITURE = ("text/css", "font/", "application/font", "application/x-font", "image/svg", "javascript")
-_WORD, _ADDRESS = re.compile(r"[^\W_]+"), re.compile(r"(?:https?|mailto|cid):\S+")
+_WORD, _ADDRESS = re.compile(r"[^\W_]+"), re.compile(r"(?:https?|mailto|cid|tel):\S+")
 _DAMAGE = (CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect)
 
 
@@ -69,7 +69,7 @@ def write_content(message: Message, out: Transcript) -> None:
             inner = _forwarded(part)
             out.within(name or header(inner.get("Subject", "")), partial(write, inner, out))
         else:
-            is_inline = "Content-ID" in part or part.get_content_disposition() != "attachment"
+            is_inline = part.get_content_disposition() != "attachment"
             name = name or "unnamed" + _SUFFIXES.get(part.get_content_type(), "")
             charset = part.get_content_charset() if part.get_content_maintype() == "text" else None
             attach(name, _bytes(part), out, is_inline and has_text, charset)

@@ -1,5 +1,6 @@
 """Documents that the library anydoc parses. Only its `to_document` is used, which never leaves this machine."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -11,6 +12,9 @@ from carrel.documents.transcript import Transcript
 
 LABEL_END = "\ue000"
 """A note whose text has this is a header, a comment or the like, and its label comes first."""
+NUMBER_MARK = "\ue001"
+"""Between two of these is a list item's number or bullet."""
+_NUMBER = re.compile(f"{NUMBER_MARK}(.*?){NUMBER_MARK}")
 _NUMERALS = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 _REFUSALS = {
     anydoc.EncryptedError: "encrypted",
@@ -24,6 +28,13 @@ def parse(data: bytes, kind: anydoc.Format) -> anydoc.Document:
         return anydoc.to_document(data, kind)
     except anydoc.ConvertError as error:
         raise UnreadableError(_REFUSALS.get(type(error), "damaged")) from error
+
+
+def _list_label(found: re.Match[str]) -> str:
+    """Bullets are letters of symbol fonts, such as Courier's `o`."""
+    label = found[1].strip()
+    is_number = len(label) > 1 or (label.isascii() and label.isalnum() and label != "o")
+    return label and (label + " " if is_number else "- ")
 
 
 class Writer:
@@ -43,7 +54,8 @@ class Writer:
                 counts[note.kind] += 1
                 label = f"{note.kind.title()} {counts[note.kind]}"
                 self._labels[note.id] = f"[{label}]"
-            if text.strip():
+            is_margin = label in ("Header", "Footer")
+            if text.strip() and not (is_margin and marks.is_page_number(text)):
                 self._notes[f"[{label}] {text.strip()}"] = None
 
     def write_all(self, quote: str = "") -> None:
@@ -74,6 +86,8 @@ class Writer:
             run = marks.raised(run) if is_raised else run
             run = marks.struck(run) if is_struck else run
             text += marks.hidden(run) if is_hidden else run
+        if NUMBER_MARK in text:
+            text = _NUMBER.sub(_list_label, text)
         return text.replace("\xa0", " ").replace("\xad", "")
 
     def _looks(self, inline: anydoc.Inline) -> tuple[bool, bool, bool]:

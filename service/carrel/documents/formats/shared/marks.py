@@ -33,8 +33,8 @@ def comment(text: str, author: str = "") -> str:
 
 
 def is_page_number(margin: str) -> bool:
-    """Whether a header or footer says nothing once its page numbers are gone."""
-    return set(re.findall(r"\w+", margin.lower())) <= {"page", "of"}
+    """Whether a header or footer says nothing but that."""
+    return set(re.findall(r"[^\W\d]+|\d{3,}", margin.lower())) <= {"page", "of"}
 
 
 def picture(description: str) -> str:

@@ -178,8 +178,8 @@ class OpenDocument:
                 text += self._note(child)
             elif name == "annotation":
                 self._notes.append(self._comment(child))
-            elif name == "fieldmark" and "CHECKBOX" in attribute(child, "type"):
-                text += "☒" if any(attribute(each, "value") == "true" for each in child) else "☐"
+            elif name == "fieldmark":
+                text += _chosen(child)
             elif child.tag.startswith(_DRAWN):
                 self.floating.append(child)
             elif name not in _UNSEEN or name == "title":  # here it is a field
@@ -237,3 +237,12 @@ class OpenDocument:
             self._out.line(value)
         else:
             self._out.gap("a form control was not read")
+
+
+def _chosen(field: Element) -> str:
+    """What a check box or a drop-down list of Word's kind shows."""
+    settings = {attribute(each, "name"): attribute(each, "value") for each in field}
+    if "CHECKBOX" in attribute(field, "type"):
+        return "☒" if settings.get("Checkbox_Checked") == "true" else "☐"
+    entries = [attribute(each, "value") for each in field if attribute(each, "name") == "Dropdown_ListEntry"]
+    return "".join(entries[int(settings.get("Dropdown_Selected", 0)) :][:1])

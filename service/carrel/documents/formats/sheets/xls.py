@@ -18,7 +18,8 @@ _BEGIN, _END, _PASSWORD, _SHEET, _CONTINUE = 0x809, 0x0A, 0x2F, 0x85, 0x3C
 _OBJECT, _OBJECT_TEXT, _CHART_TEXT, _MARGINS = 0x5D, 0x1B6, 0x100D, {0x14: "Header", 0x15: "Footer"}
 _PICTURE, _COMMENT, _CONTROLS = 8, 25, (11, 12)
 _LOGO_BYTES = 20_000
-_DRAWINGS = 0xEB
+_DRAWINGS, _FORMULA = 0xEB, 0x06
+_NO_RESULT = b"\3\0\0\0\0\0\xff\xff"  # an empty text, which a program that cannot calculate stores for all
 
 
 def read(data: bytes, out: Transcript) -> None:
@@ -42,7 +43,11 @@ def read(data: bytes, out: Transcript) -> None:
         _read_cells(book, sheet, grid)
         grid.write()
         if book.biff_version >= 80:
-            _write_objects(_records(stream, starts[index]), grid, out, has_scans or not grid.rows)
+            own = list(_records(stream, starts[index]))
+            results = {body[6:14] for kind, body in own if kind == _FORMULA}
+            if results == {_NO_RESULT}:
+                out.gap("formulas have no stored values, so their cells are empty")
+            _write_objects(own, grid, out, has_scans or not grid.rows)
         book.unload_sheet(index)
     if any(kind == _SHEET and body[5] == 2 for kind, body in records):
         out.gap("a sheet that is only a chart was not read")
@@ -91,9 +96,7 @@ def _styled(text: str, runs: list[tuple[int, int]], fonts: list[xlrd.formatting.
     return styled
 
 
-def _write_objects(
-    records: Iterator[tuple[int, bytes]], grid: Grid, out: Transcript, has_scans: bool
-) -> None:
+def _write_objects(records: list[tuple[int, bytes]], grid: Grid, out: Transcript, has_scans: bool) -> None:
     """What xlrd passes over: text boxes, the titles in charts, headers and footers."""
     shape = 0
     for kind, body in records:

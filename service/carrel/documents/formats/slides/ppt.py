@@ -1,8 +1,24 @@
 """A presentation of PowerPoint 97 to 2003. The library gives its text in order, but not where a slide ends."""
 
-from carrel.documents.formats.shared import blocks
+import io
+import re
+
+import olefile
+
+from carrel.documents.formats.shared import blocks, marks
 from carrel.documents.transcript import Transcript
+
+# Records of [MS-PPT] that the library passes over, each told by its header.
+_TRANSITION = re.compile(rb"\0\0\xf9\x03\x10\0\0\0.{10}(.)", re.DOTALL)
+_COMMENT = re.compile(rb"\x0f\0\xe0\x2e.{4,200}?\x10\0\xba\x0f(.{4})", re.DOTALL)
+_HIDDEN = 4
 
 
 def read(data: bytes, out: Transcript) -> None:
     blocks.Writer(blocks.parse(data, "ppt"), out).write_all(quote="[Notes] ")
+    records = olefile.OleFileIO(io.BytesIO(data)).openstream("PowerPoint Document").read()
+    for found in _COMMENT.finditer(records):
+        text = records[found.end() : found.end() + int.from_bytes(found[1], "little")]
+        out.line(marks.comment(text.decode("utf-16-le", "replace")))
+    if hidden := sum(bool(flags[0] & _HIDDEN) for flags in _TRANSITION.findall(records)):
+        out.line(f"[Hidden slides, which are read above but not marked: {hidden}]")
