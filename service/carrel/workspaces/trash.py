@@ -7,14 +7,19 @@ that a crash in between leaves an item that is in the trash and can still be res
 import errno
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import Connection, and_, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Table, and_, delete, select, update
 from typing_extensions import TypedDict
 
 from carrel import disk, reserve
+from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
+from carrel.db.paging import Page, Paging
 from carrel.db.schema import cases, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.search.passages import remove_index
@@ -46,7 +51,7 @@ _TRASHED = (
     .outerjoin(cases, cases.c.workspace_id == workspaces.c.id)
     .outerjoin(sessions, and_(sessions.c.workspace_id == workspaces.c.id, sessions.c.case_id.is_(None)))
     .where(workspaces.c.deleted_at.is_not(None))
-    .order_by(workspaces.c.deleted_at.desc())
+    .order_by(workspaces.c.deleted_at.desc(), workspaces.c.id.desc())
 )
 
 
@@ -74,32 +79,36 @@ def list_trash(store: Store) -> list[Trashed]:
         return [_trashed(store, row) for row in connection.execute(_TRASHED)]
 
 
-def restore(store: Store, name: str) -> Trashed:
-    """Bring back a case or a session, named by its id, its workspace's id or its folder."""
-    row = _find(store, name)
-    item, root = _trashed(store, row), Path(store.root_of(row.folder))
-    with store.lock(row.id):
-        _find(store, row.id)
+def page_of_trash(store: Store, owner: User, paging: Paging) -> Page[Trashed]:
+    theirs = _TRASHED.where(workspaces.c.owner_id == owner.id)
+    with store.db.read() as connection:
+        return paging.fetch(connection, theirs, partial(_trashed, store))
+
+
+def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
+    """Bring back a case or a session, named by its id, its workspace's id or its folder.
+
+    With `owner`, only what is theirs is found. Without, the operator asks, and may be told paths and commands.
+    """
+    with _held(store, name, owner) as row:
+        item, root = _trashed(store, row), Path(store.root_of(row.folder))
         if os.path.lexists(item["path"]):
             if os.path.lexists(root):
-                raise CarrelError(
-                    "already_exists", f"{root} is in the way.", "Move it elsewhere and try again."
-                )
+                raise _in_the_way(root, owner)
             move_folder(Path(item["path"]), root)
         with store.db.write() as connection:
-            _give_up_reused_external_ids(connection, row.id)
+            _give_up_reused_external_ids(connection, workspaces, workspaces.c.id == row.id)
+            _give_up_reused_external_ids(connection, sessions, sessions.c.workspace_id == row.id)
             _end_tokens(connection, row.id)
             _mark(connection, row.id, None)
     return {**item, "path": str(root)}
 
 
-def purge(store: Store, name: str) -> Trashed:
-    """Delete an item of the trash for good: files, history, sessions and messages."""
-    row = _find(store, name)
-    item = _trashed(store, row)
+def purge(store: Store, name: str, owner: User | None = None) -> Trashed:
+    """Delete an item of the trash for good: files, history, sessions and messages. `owner` is as for `restore`."""
     reserve.release_if_full(store.data)
-    with store.lock(row.id):
-        _find(store, row.id)
+    with _held(store, name, owner) as row:
+        item = _trashed(store, row)
         for folder in (Path(item["path"]), store.data.history / row.id):
             if os.path.lexists(folder):
                 with disk.open_folder(folder.parent) as parent:
@@ -110,6 +119,27 @@ def purge(store: Store, name: str) -> Trashed:
         Path(intent_of(store, row.id)).unlink(missing_ok=True)
         (store.data.locks / row.id).unlink(missing_ok=True)
     return item
+
+
+@contextmanager
+def _held(store: Store, name: str, owner: User | None) -> Iterator[Any]:
+    """An item's row, which nobody else restores or purges meanwhile."""
+    workspace_id = _find(store, name, owner).id
+    try:
+        with store.lock(workspace_id):
+            yield _find(store, name, owner)
+    except OSError as error:
+        raise from_os_error(error) from error
+
+
+def _in_the_way(root: Path, owner: User | None) -> CarrelError:
+    if owner is None:
+        return CarrelError("already_exists", f"{root} is in the way.", "Move it elsewhere and try again.")
+    return CarrelError(
+        "already_exists",
+        "Something else on the server has taken the place of its folder.",
+        "Ask the operator to restore it.",
+    )
 
 
 def _mark(connection: Connection, workspace_id: str, deleted_at: int | None) -> None:
@@ -126,18 +156,14 @@ def _end_tokens(connection: Connection, workspace_id: str) -> None:
     connection.execute(delete(tokens).where(tokens.c.session_id.in_(inside)))
 
 
-def _give_up_reused_external_ids(connection: Connection, workspace_id: str) -> None:
-    live = sessions.alias()
+def _give_up_reused_external_ids(connection: Connection, table: Table, restored: ColumnElement[bool]) -> None:
+    live = table.alias()
     reused = select(live.c.id).where(
-        live.c.external_id == sessions.c.external_id,
-        live.c.owner_id == sessions.c.owner_id,
+        live.c.external_id == table.c.external_id,
+        live.c.owner_id == table.c.owner_id,
         live.c.deleted_at.is_(None),
     )
-    connection.execute(
-        update(sessions)
-        .where(sessions.c.workspace_id == workspace_id, reused.exists())
-        .values(external_id=None)
-    )
+    connection.execute(update(table).where(restored, reused.exists()).values(external_id=None))
 
 
 def place_in_trash(store: Store, workspace_id: str, root: str) -> Path:
@@ -176,19 +202,21 @@ def _copy_durably(source: str, target: str) -> None:
             disk.sync(file.fileno())
 
 
-def _find(store: Store, name: str) -> Any:
+def _find(store: Store, name: str, owner: User | None) -> Any:
     named = (
         (cases.c.id == name)
         | (sessions.c.id == name)
         | (workspaces.c.id == name)
         | (workspaces.c.folder == name)
     )
-    with store.db.read() as connection:
-        if row := connection.execute(_TRASHED.where(named)).first():
-            return row
-    raise CarrelError(
-        "not_found", f"{quoted(name)} is not in the trash.", "`carrel trash list` shows the ids."
+    query = (
+        _TRASHED.where(named) if owner is None else _TRASHED.where(named, workspaces.c.owner_id == owner.id)
     )
+    with store.db.read() as connection:
+        if "\0" not in name and (row := connection.execute(query).first()):
+            return row
+    hint = "`carrel trash list` shows the ids." if owner is None else "List the trash to see the ids."
+    raise CarrelError("not_found", f"{quoted(name)} is not in the trash.", hint)
 
 
 def _trashed(store: Store, row: Any) -> Trashed:

@@ -1,0 +1,61 @@
+"""Erasing a user, with all that is theirs."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import delete, select, update
+
+from carrel.accounts.removal import require_someone_else
+from carrel.accounts.users import User, get_user
+from carrel.db.schema import sessions, tokens, uploads, users, workspaces
+from carrel.errors import CarrelError, from_os_error
+from carrel.store import Store
+from carrel.workspaces import trash
+from carrel.workspaces.access import owners_workspace
+
+
+def erase_user(store: Store, name: str, *, by: User | None) -> User:
+    """Purge their cases, their sessions in any case and their staged uploads, and remove them.
+
+    `by` is as for `remove_user`. The user goes last, so a call that was cut off can be made again.
+    """
+    user = get_user(store, name)
+    require_someone_else(user, by)
+    with store.db.write() as connection:  # so that they start nothing new meanwhile
+        connection.execute(update(users).where(users.c.id == user.id).values(password_hash=None))
+        connection.execute(delete(tokens).where(tokens.c.user_id == user.id))
+    while owned := _workspaces_of(store, user):
+        for workspace_id in owned:
+            _purge(store, workspace_id, user)
+    _delete_upload_files(store, user)
+    with store.db.write() as connection:
+        connection.execute(delete(sessions).where(sessions.c.owner_id == user.id))
+        connection.execute(delete(users).where(users.c.id == user.id))
+    return user
+
+
+def _workspaces_of(store: Store, user: User) -> Sequence[str]:
+    with store.db.read() as connection:
+        return connection.scalars(select(workspaces.c.id).where(workspaces.c.owner_id == user.id)).all()
+
+
+def _purge(store: Store, workspace_id: str, user: User) -> None:
+    live = select(workspaces.c.id).where(workspaces.c.id == workspace_id, workspaces.c.deleted_at.is_(None))
+    with store.db.read() as connection:
+        in_use = connection.scalar(live)
+    try:
+        if in_use:
+            trash.move_to_trash(owners_workspace(store, workspace_id))
+        trash.purge(store, workspace_id, user)
+    except CarrelError:
+        if workspace_id in _workspaces_of(store, user):  # or else another call got there first
+            raise
+
+
+def _delete_upload_files(store: Store, user: User) -> None:
+    with store.db.read() as connection:
+        staged = connection.scalars(select(uploads.c.id).where(uploads.c.owner_id == user.id)).all()
+    try:
+        for upload_id in staged:
+            (store.data.uploads / upload_id).unlink(missing_ok=True)
+    except OSError as error:
+        raise from_os_error(error) from error
