@@ -125,6 +125,12 @@ def test_a_logo_leaves_a_mail_whole_and_a_pasted_scan_does_not(read, size, is_wh
     assert (not read(message).get("unread")) == is_whole
 
 
+def test_a_small_picture_that_was_attached_on_purpose_is_no_logo(read):
+    message = mail()
+    message.add_attachment(png(300, 400), "image", "png", filename="receipt.png", cid="<1>")
+    assert "receipt.png" in read(message)["unread"]
+
+
 def envelope(kind, content):
     """S/MIME's, with lengths left open as mail programs write them."""
     strings = b"".join(b"\x04\x82" + len(piece).to_bytes(2) + piece for piece in (content[:20], content[20:]))

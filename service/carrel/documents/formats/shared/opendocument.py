@@ -69,19 +69,13 @@ class OpenDocument:
             sources = [each for each in drawing if name_of(each) in ("object", "object-ole", "image")]
             # A frame's further children stand in for its first, in programs that cannot show that.
             if sources and drawing.find("{*}table") is None:
-                self._write_source(
-                    resolve("", attribute(sources[0], "href")), sources[0], description, is_alone
-                )
+                self._write_source(sources[0], description, is_alone)
                 self.write(sources[0], label)
             elif name_of(drawing) == "control":
                 self._write_control(self._controls.get(attribute(drawing, "control")))
             else:
-                inner = [each for each in drawing if each not in sources]
-                self.write(
-                    (part for each in inner for part in (each if name_of(each) == "text-box" else [each])),
-                    label,
-                    is_alone=is_alone,
-                )
+                inner = drawing.findall("{*}text-box/*") or [each for each in drawing if each not in sources]
+                self.write(inner, label, is_alone=is_alone)
 
     def write_margins(self, master: str | None = None) -> None:
         """Headers and footers, of one master page or of all, then the notes that were met."""
@@ -209,7 +203,8 @@ class OpenDocument:
     def _comment(self, note: Element) -> str:
         return marks.comment(self.cell_text(note), note.findtext("{*}creator", ""))
 
-    def _write_source(self, part: str, source: Element, description: str, is_alone: bool) -> None:
+    def _write_source(self, source: Element, description: str, is_alone: bool) -> None:
+        part = resolve("", attribute(source, "href"))
         if name_of(source) == "image" and part in self._package:
             pictures.show(self._package.read(part), self._out, description, prominent=is_alone)
         elif f"{part}/content.xml" in self._package:  # a chart, a formula or another document
