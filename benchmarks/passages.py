@@ -30,7 +30,7 @@ WORD = "goodwill"
 def rows(bench: Bench) -> Iterator[Row]:
     bench.program("rg", "ripgrep")
     files = dict(islice(filings().items(), bench.size(None, quick=4)))
-    with carrel(bench.scratch / "data") as server:
+    with carrel(bench.scratch / "data", ocr=False) as server:
         session, large = Session(server), Session(server)
         _put(session.root, files)
         parsing = timed(lambda: [session.call("read_file", path=name, limit=1) for name in files])

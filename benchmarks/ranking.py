@@ -53,7 +53,7 @@ def _score(bench: Bench, questions: QuestionSet, ask: Ask) -> float:
 
 
 def _in_carrel(bench: Bench, questions: QuestionSet, **settings: object) -> float:
-    with carrel(bench.scratch / "data", **settings) as server:
+    with carrel(bench.scratch / "data", ocr=False, **settings) as server:
         session = Session(server)
         for name, data in questions.files.items():
             (session.root / name).write_bytes(data)

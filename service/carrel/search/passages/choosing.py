@@ -1,8 +1,9 @@
 """From scores to the passages that are given. The best few are read, and then judged by their text too."""
 
+from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.query import Query
 from carrel.search.passages.quoting import Quoter
-from carrel.search.passages.ranking import Corpus, best_first
+from carrel.search.passages.ranking import best_first
 from carrel.search.passages.results import Passage
 from carrel.search.passages.segments import Array
 from carrel.search.passages.words import fold
@@ -31,10 +32,10 @@ def _distinct(corpus: Corpus, scores: Array, quoter: Quoter, count: int) -> list
     """Of passages that differ at most in their spaces, the one that scores best."""
     seen: set[int] = set()
     found: dict[str, tuple[float, Passage]] = {}
-    digests = corpus.column("digest")
-    for number in best_first(scores, 16 * count):
-        if digests[number] not in seen and (passage := quoter.quote(*corpus.place(number))):
-            seen.add(digests[number])
+    for number in best_first(scores, 2 * count):
+        placed, row = corpus.place(number)
+        if row["digest"] not in seen and (passage := quoter.quote(placed, row)):
+            seen.add(row["digest"])
             found.setdefault(" ".join(passage["text"].split()), (float(scores[number]), passage))
         if len(found) == count or len(quoter.changed) >= _MOST_CHANGED:
             break

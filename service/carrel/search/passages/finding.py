@@ -9,12 +9,13 @@ from carrel.files.globs import why_none
 from carrel.jail import Jail, Location
 from carrel.search.passages import folders, upkeep
 from carrel.search.passages.choosing import choose
+from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.index import Index, Placed
 from carrel.search.passages.indexing import Indexing, survey
 from carrel.search.passages.meaning.fusion import Fused, fuse
 from carrel.search.passages.query import Query
 from carrel.search.passages.quoting import Quoter
-from carrel.search.passages.ranking import Corpus, keyword_scores
+from carrel.search.passages.ranking import keyword_scores
 from carrel.search.passages.results import Passage, PassagesResult
 from carrel.search.passages.segments import DamagedError
 from carrel.search.skips import Skip, Skips
@@ -55,7 +56,7 @@ def find(
     failed |= indexing.failed | {
         file.path: Skip(file.cause, file.reason) for file, _, _ in placed if file.cause
     }
-    pending |= {path for path, skip in failed.items() if skip.cause == "recognising"}
+    pending |= {file.path for file, _, _ in placed if file.cause == "recognising" and not file.size}
     hints = [
         why_none(top, glob) if glob and not present else "",
         _why_stuck(index.unsaved) if index.unsaved and indexing.pending else "",

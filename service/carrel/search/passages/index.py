@@ -20,12 +20,11 @@ from carrel.jail import Jail
 from carrel.memo import Memo
 from carrel.search.passages import building, folders
 from carrel.search.passages.helpers import Helpers
-from carrel.search.passages.segments import DamagedError, Head, IndexedFile, Segment
+from carrel.search.passages.segments import ENTRY_BYTES, DamagedError, Head, IndexedFile, Segment
 
 _FORMAT = 1  # raise it when passages, terms or a segment's layout change
 _DONE_IN_THREAD = 32 << 10
 _SMALL, _MOST_SMALL = 8 << 20, 6
-_ENTRY_BYTES = 500
 
 FOR_CALLER = Helpers(building.__name__, niceness=2, idle_seconds=20, job_seconds=300)
 AHEAD = Helpers(building.__name__, niceness=19, idle_seconds=5, job_seconds=1500)
@@ -136,7 +135,7 @@ class Index(ExitStack):
 
     def _run(self, job: dict[str, Any], contents: Sequence[bytes]) -> bytes:
         """A small job is done sooner than a process starts."""
-        if sum(map(len, contents)) + _ENTRY_BYTES * len(contents) < _DONE_IN_THREAD:
+        if sum(map(len, contents)) + ENTRY_BYTES * len(contents) < _DONE_IN_THREAD:
             return building.run(job, contents)
         return self.helpers.run(job, contents)
 
@@ -154,9 +153,7 @@ class Index(ExitStack):
                 folders.discard(self.folder, name)
             return False
         if known is None:
-            files, *arrays = segment.head
-            size = _ENTRY_BYTES * len(files) + sum(array.nbytes for array in arrays)
-            _heads.put(status, now, segment.head, size)
+            _heads.put(status, now, segment.head, segment.head.memory)
         self._include(segment)
         return True
 

@@ -4,102 +4,98 @@ Only the files of the call count, also for how rare a word is. So neither anothe
 the index changes an answer.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from carrel.search.passages.index import Placed
+from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.query import Query
-from carrel.search.passages.segments import Array, Segment
+from carrel.search.passages.segments import COUNT_BITS, Array
 
 _K1, _B = 1.5, 0.6
+_SAMPLE = 8192
 _FILE_WEIGHT, _NAME_WEIGHT = 0.5, 2.0
 
 
-class Corpus:
-    """The passages of some files, numbered from 0 in the files' order."""
+class _Postings:
+    """Those of some words, in every segment of a corpus. A word has a term for each language."""
 
-    def __init__(self, files: Sequence[Placed]) -> None:
-        self.files = [each for each in files if each.file.passages]
-        self.counts = np.array([each.file.passages for each in self.files], np.intp)
-        self.firsts = self.counts.cumsum() - self.counts
-        self.size = int(self.counts.sum())
-        self.file_of = np.repeat(np.arange(len(self.files)), self.counts)
+    def __init__(self, corpus: Corpus, words: list[tuple[int, ...]]) -> None:
+        self._files, self._terms_of_word = len(corpus.files), len(words[0])
+        terms = np.array(words, np.uint64).ravel()
+        self._words = len(words)
+        self._found = [(corpus.layout.parts[each.head], *each.postings(terms)) for each in corpus.segments]
 
-    def column(self, name: str) -> Array:
-        """A field of `segments.PASSAGE`, for every passage."""
-        columns = {segment: segment.head.passages[name] for segment in self._numbers}
-        return np.concatenate(
-            [columns[segment][first : first + file.passages] for file, segment, first in self.files]
-        )
+    def by_file(self) -> Iterator[tuple[int, Array]]:
+        """For each word, how many passages hold it, and how often each file does."""
+        for word in range(self._words):
+            passages, counts = np.zeros((2, self._files + 1))
+            for term in range(word * self._terms_of_word, (word + 1) * self._terms_of_word):
+                for part, postings, offsets in self._found:
+                    if len(own := postings[offsets[term] : offsets[term + 1]]):
+                        cuts = own.searchsorted(part.bounds)
+                        sizes = cuts[1:] - cuts[:-1]
+                        files = sizes.nonzero()[0]
+                        slots = part.slots[files]
+                        passages[slots] += sizes[files]
+                        counts[slots] += np.add.reduceat(own & 0xFF, cuts[files])
+            yield int(passages[:-1].sum()), counts[:-1]
 
-    def place(self, number: int) -> tuple[Placed, np.void]:
-        slot = self.file_of[number]
-        placed = self.files[slot]
-        return placed, placed.segment.head.passages[placed.first + number - self.firsts[slot]]
-
-    def postings(self, words: list[tuple[int, ...]]) -> Iterator[tuple[Array, Array]]:
-        """For each word that occurs, the passages that hold one of its terms, and how often."""
-        terms = np.array(words, np.uint64)
-        found = [(numbers, segment.postings(terms.ravel())) for segment, numbers in self._numbers.items()]
-        for at in range(0, terms.size, terms.shape[1]):
-            passages, counts = [], []
-            for numbers, postings in found:
-                if data := b"".join(postings[at : at + terms.shape[1]]):
-                    values = np.frombuffer(data, "<u4")
-                    passages.append(numbers.take(values >> 8))
-                    counts.append(values.astype(np.uint8))
-            if passages and (wanted := (numbers := np.concatenate(passages)) >= 0).any():
-                yield numbers[wanted], np.concatenate(counts)[wanted].astype(np.float32)
-
-    @cached_property
-    def _numbers(self) -> dict[Segment, Array]:
-        """For each passage of each segment, its number here or -1."""
-        numbers: dict[Segment, Array] = {}
-        ours = np.arange(self.size)
-        for (file, segment, first), start in zip(self.files, self.firsts.tolist(), strict=True):
-            if segment not in numbers:
-                numbers[segment] = np.full(len(segment.head.passages), -1)
-            numbers[segment][first : first + file.passages] = ours[start : start + file.passages]
-        return numbers
+    def by_passage(self, weights: list[float], mean_length: float) -> Iterator[Array]:
+        """For each segment, its passages' scores, given each word's weight."""
+        of_term = np.repeat(np.array(weights, np.float32), self._terms_of_word)
+        for part, postings, offsets in self._found:
+            passages = (postings >> COUNT_BITS).astype(np.intp)
+            shares = _saturated(
+                postings.astype(np.uint8).astype(np.float32), part.lengths[passages], mean_length
+            )
+            shares *= np.repeat(of_term, np.diff(offsets))
+            scores = np.zeros(len(part.lengths), np.float32)
+            np.add.at(scores, passages, shares)
+            yield scores
 
 
 def keyword_scores(corpus: Corpus, query: Query) -> Array:
     """0 for a passage that has nothing to do with the query."""
     languages = {each.file.language for each in corpus.files}
-    files = len(corpus.files)
-    lengths = corpus.column("terms").astype(np.float32)
-    damping, file_damping = _damping(lengths), _damping(np.add.reduceat(lengths, corpus.firsts))
-    own, of_file, of_name = np.zeros(corpus.size, np.float32), np.zeros(files), np.zeros(files)
-    for passages, counts in corpus.postings(query.terms(languages)):
-        own[passages] += _rarity(len(passages), corpus.size) * counts / (counts + damping[passages])
-        in_file = np.bincount(corpus.file_of[passages], counts, files)
-        of_file += _rarity(int(np.count_nonzero(in_file)), files) * in_file / (in_file + file_damping)
-    for passages, _ in corpus.postings(query.terms(languages, in_name=True)):
-        of_name[corpus.file_of[passages]] += _rarity(len(passages), files)
-    own[corpus.firsts[of_name > 0]] += 1e-3  # a file that only its name speaks for is shown by its start
-    return own + (own > 0) * np.repeat(
-        (_FILE_WEIGHT * of_file + _NAME_WEIGHT * of_name).astype(np.float32), corpus.counts
-    )
+    layout, files = corpus.layout, len(corpus.files)
+    in_text = _Postings(corpus, query.terms(languages))
+    weights, of_file, of_name = [], np.zeros(files), np.zeros(files)
+    usual_length = layout.mean_length * corpus.size / files
+    for passages, counts in in_text.by_file():
+        weights.append(_rarity(passages, corpus.size))
+        of_file += _rarity(int(np.count_nonzero(counts)), files) * _saturated(
+            counts, layout.lengths, usual_length
+        )
+    for names, counts in _Postings(corpus, query.terms(languages, in_name=True)).by_file():
+        if names:
+            of_name[counts > 0] += _rarity(names, files)
+    scores = np.concatenate(list(in_text.by_passage(weights, layout.mean_length)))[layout.order]
+    scores[layout.firsts[of_name > 0]] += 1e-3  # a file that only its name speaks for is shown by its start
+    lift = np.repeat((_FILE_WEIGHT * of_file + _NAME_WEIGHT * of_name).astype(np.float32), layout.counts)
+    lift *= scores > 0
+    lift += scores
+    return lift
 
 
 def best_first(scores: Array, batch: int) -> Iterator[int]:
     """The numbers of those above 0, of equal ones the lowest first. Few are needed, so few are sorted."""
     below = np.inf
-    while True:
-        left = scores if below == np.inf else scores[scores < below]
-        if not (left > 0).any():
-            return
-        least = np.partition(left, -batch)[-batch] if len(left) > batch else 0
-        numbers = np.flatnonzero((scores >= least if least > 0 else scores > 0) & (scores < below))
-        yield from numbers[np.argsort(-scores[numbers], kind="stable")].tolist()
-        below, batch = least, 4 * batch
+    while below > 0:
+        # In any sample, the best few set a bar that at least as many of all will pass.
+        sample = scores[:: max(len(scores) // _SAMPLE, 1)]
+        sample = np.sort(sample[sample < below])
+        bar = sample[-batch] if len(sample) > batch else 0
+        numbers = np.flatnonzero(scores >= bar if bar > 0 else scores > 0)
+        numbers = numbers[scores[numbers] < below]
+        yield from map(int, numbers[np.argsort(-scores[numbers], kind="stable")])
+        below, batch = bar, 4 * batch
 
 
-def _damping(lengths: Array) -> Array:
-    return lengths * (_K1 * _B / max(float(lengths.mean()), 1)) + _K1 * (1 - _B)
+def _saturated(counts: Array, lengths: Array, usual_length: float) -> Array:
+    return counts / (counts + lengths * (_K1 * _B / usual_length) + _K1 * (1 - _B))
 
 
 def _rarity(holding: int, among: int) -> float:
-    return float(np.log1p((among - holding + 0.5) / (holding + 0.5)))
+    return math.log1p((among - holding + 0.5) / (holding + 0.5))

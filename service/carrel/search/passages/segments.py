@@ -8,6 +8,8 @@ is in it. Only the postings of a query's terms are read, and each term has their
 import io
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +21,10 @@ Array = NDArray[Any]
 Read = Callable[[int, int], bytes]
 """Takes a size and an offset, as `os.pread` does."""
 
+ENTRY_BYTES = 500
+"""About what a file's entry takes in memory."""
 NUMBER_BITS = 64 - TERM_BITS
+COUNT_BITS = 32 - NUMBER_BITS
 PASSAGE = np.dtype(
     [
         ("digest", "<u8"),
@@ -53,13 +58,19 @@ class IndexedFile(NamedTuple):
     passages: int = 0
 
 
-class Head(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Head:
     files: list[IndexedFile]
     passages: Array
     terms: Array
     offsets: Array
     """Of each term's first posting, and of the end."""
     sums: Array
+
+    @property
+    def memory(self) -> int:
+        arrays = self.passages, self.terms, self.offsets, self.sums
+        return ENTRY_BYTES * len(self.files) + sum(array.nbytes for array in arrays)
 
 
 class Segment:
@@ -71,26 +82,22 @@ class Segment:
     def of(cls, data: bytes, name: str = "") -> "Segment":
         return cls(name, len(data), lambda size, at: data[at : at + size])
 
-    def postings(self, terms: Array) -> list[bytes]:
-        """Those of each term."""
+    def postings(self, terms: Array) -> tuple[Array, list[int]]:
+        """Those of each term in turn, and where each term's start, and the last one's end."""
         head = self.head
-        if not len(head.terms):
-            return [b""] * len(terms)
-        at = np.minimum(head.terms.searchsorted(terms), len(head.terms) - 1)
-        known = head.terms[at] == terms
-        starts = 4 * head.offsets[at]
-        sizes = (4 * head.offsets[at + 1] - starts) * known
+        at = head.terms.searchsorted(terms)
+        known = at < len(head.terms)
+        known[known] = head.terms[at[known]] == terms[known]
+        starts, counts = head.offsets[at], np.zeros(len(terms), np.intp)
+        counts[known] = head.offsets[at[known] + 1] - starts[known]
+        spans = zip((4 * counts[known]).tolist(), (4 * starts[known]).tolist(), strict=True)
         try:
-            found = [
-                self.read(*span) if span[0] else b""
-                for span in zip(sizes.tolist(), starts.tolist(), strict=True)
-            ]
-            total = np.frombuffer(b"".join(found), "<u4").sum(dtype=np.uint32)
+            found = np.frombuffer(b"".join(starmap(self.read, spans)), "<u4")
         except (OSError, ValueError) as error:  # on NFS, another replica's merge can take the file away
             raise DamagedError(self.name) from error
-        if total != head.sums[at[known]].sum(dtype=np.uint32):
+        if found.sum(dtype=np.uint32) != head.sums[at[known]].sum(dtype=np.uint32):
             raise DamagedError(self.name)
-        return found
+        return found, [0, *counts.cumsum().tolist()]
 
     def _read_head(self) -> Head:
         try:
@@ -105,7 +112,7 @@ class Segment:
 def pack(files: Sequence[IndexedFile], passages: Array, keys: Array, counts: Array) -> bytes:
     """`keys` are sorted, and each is a term with a passage's number in its low bits."""
     numbers = keys.astype(np.uint32) & ((1 << NUMBER_BITS) - 1)
-    postings = (numbers << 8 | np.minimum(counts, 255).astype(np.uint32)).astype("<u4")
+    postings = (numbers << COUNT_BITS | np.minimum(counts, 255).astype(np.uint32)).astype("<u4")
     terms = keys >> NUMBER_BITS
     starts = np.flatnonzero(np.diff(terms, prepend=~terms[:1]))
     head = io.BytesIO()
@@ -131,7 +138,7 @@ def merge(segments: Sequence[bytes], wanted: Sequence[Sequence[bool]]) -> bytes:
             continue
         stays = np.repeat(np.array(keep, bool), [file.passages for file in head.files])
         renumbered = (np.cumsum(stays) - 1 + sum(map(len, passages))).astype(np.uint64)
-        numbers = postings >> 8
+        numbers = postings >> COUNT_BITS
         terms = np.repeat(head.terms << NUMBER_BITS, np.diff(head.offsets))
         keys.append((terms | renumbered[numbers])[stays[numbers]])
         counts.append(postings.astype(np.uint8)[stays[numbers]])

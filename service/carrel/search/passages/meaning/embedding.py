@@ -12,11 +12,11 @@ from carrel import locking
 from carrel.background import Backlog
 from carrel.datadir import DataDir
 from carrel.jail import Jail
+from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.index import Index
 from carrel.search.passages.meaning.model import UnavailableError, embed
 from carrel.search.passages.meaning.vectors import Vectors
 from carrel.search.passages.quoting import Quoter
-from carrel.search.passages.ranking import Corpus
 from carrel.search.passages.segments import DamagedError
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _embed_some(index: Index, model: str) -> bool:
     corpus = Corpus(list(index.entries.values()))
     if not corpus.size:
         return False
-    digests = corpus.column("digest")
+    digests = corpus.digests()
     vectors = Vectors(index, embed(model, [""]).identity, only_digests=True)
     missing = np.flatnonzero(vectors.rows_of(digests) < 0).tolist()
     with Quoter(index, time.monotonic() + _READING_SECONDS) as quoter:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.index import Index
 from carrel.search.passages.meaning.embedding import embed_later, texts_of
 from carrel.search.passages.meaning.model import UnavailableError, embed
 from carrel.search.passages.meaning.vectors import Vectors
 from carrel.search.passages.quoting import Quoter
-from carrel.search.passages.ranking import Corpus, best_first
+from carrel.search.passages.ranking import best_first
 from carrel.search.passages.results import Semantic
 from carrel.search.passages.segments import Array
 
@@ -45,7 +46,7 @@ def _fuse(index: Index, corpus: Corpus, quoter: Quoter, query: str, keywords: Ar
     model = index.jail.settings.semantic_model or ""
     seconds = min(_MODEL_SECONDS, index.jail.settings.search_seconds)
     identity, (sought,) = embed(model, [query], seconds)
-    vectors, digests = Vectors(index, identity), corpus.column("digest")
+    vectors, digests = Vectors(index, identity), corpus.digests()
     rows = vectors.rows_of(digests)
     missing = np.flatnonzero(rows < 0).tolist()
     if 0 < len(missing) <= _EMBEDDED_IN_CALL and (texts := texts_of(corpus, missing, quoter, len(missing))):
