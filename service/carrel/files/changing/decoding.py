@@ -16,7 +16,8 @@ _MARKDOWN = "Write Markdown instead, to a name that ends in .md."
 
 def check_text_fits(jail: Jail, path: str, old: Found | None) -> None:
     """Refuse text under a document's name, unless that file is text already."""
-    if not _is_binary_format(documents.kind_of(b"", path)):
+    kind = documents.kind_of(b"", path)
+    if not _is_binary_format(kind) or (kind == "msg" and not old):  # `commit.msg` is as common as Outlook's
         return
     if old and old.size:
         with suppress(CarrelError):
