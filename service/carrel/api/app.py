@@ -25,6 +25,7 @@ from carrel.api import (
 from carrel.http import events
 from carrel.http.problems import declare_problems, handle_failures
 from carrel.http.routing import mount, needs_admin
+from carrel.http.state import LINK_PATH
 from carrel.store import Store
 from carrel.tools.lanes import Lanes
 
@@ -63,6 +64,7 @@ def create_api(store: Store) -> FastAPI:
     app.build_middleware_stack = lambda: tools.Shortcut(build())  # type: ignore[method-assign]
     for module in _ROUTES:
         mount(app, module.router)
+    mount(app, links.keyed_router)
     generate = app.openapi
     app.openapi = cache(lambda: _completed(generate(), app))  # type: ignore[method-assign]
     return app
@@ -76,7 +78,7 @@ def _completed(openapi: dict[str, Any], app: FastAPI) -> dict[str, Any]:
     for_admins = {route.unique_id for route in routes if needs_admin(route.dependant)}
     for path, operations in openapi["paths"].items():
         for operation in operations.values():
-            operation["security"] = [] if path in ("/healthz", "/readyz") else [{"token": []}]
+            operation["security"] = [] if path in ("/healthz", "/readyz", LINK_PATH) else [{"token": []}]
             if operation["operationId"] in for_admins:
                 operation["summary"] += " (admin)"
     return openapi

@@ -1,5 +1,117 @@
 """Links to one file, which need no header."""
 
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from carrel.clock import rfc3339
+from carrel.errors import CarrelError
+from carrel.files.changing.writing import WriteResult
 from carrel.http import routing
+from carrel.http.bodies import hang_up_of
+from carrel.http.downloads import file_response
+from carrel.http.json import Json
+from carrel.http.problems import as_error, problem_response
+from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
+from carrel.http.state import LINK_PATH, lanes_of, store_of
+from carrel.http.uploads import receive_file
+from carrel.workspaces.links import DEFAULT_SECONDS, MAX_SECONDS, Method, find_link, make_link, reach_through
+
+_UNSHARED = {"Cache-Control": "private, no-store", "Referrer-Policy": "no-referrer"}
+
+
+class _KeyedRoute(APIRoute):
+    """Its URL is a secret, so no answer may be kept or pass the URL on. That holds for a refusal too."""
+
+    def get_route_handler(self) -> Handler:
+        handle = super().get_route_handler()
+
+        async def unshared(request: Request) -> Response:
+            try:
+                response = await handle(request)
+            except (CarrelError, OSError) as failure:
+                response = problem_response(as_error(failure))
+            response.headers.update(_UNSHARED)
+            return response
+
+        return unshared
+
 
 router = routing.router("Links")
+keyed_router = routing.open_router("Links", route_class=_KeyedRoute)
+
+# In the query, which neither Carrel's log nor the bundled nginx's holds.
+Key = Annotated[str, Query(description="The link's secret, as it is in the link's `url`.")]
+
+
+class LinkRequest(Body):
+    path: str = Field(description="One file. For PUT it need not exist.")
+    method: Method = Field("GET", description="A link for GET takes HEAD too.")
+    expires_in: float | None = Field(
+        None, gt=0, le=MAX_SECONDS, description=f"Seconds. Default: {DEFAULT_SECONDS}."
+    )
+
+
+class NewLink(TypedDict):
+    url: str
+    path: str
+    method: Method
+    expires_at: str
+
+
+@router.post("/workspaces/{workspace_id}/links", status_code=201)
+def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> NewLink:
+    """A URL that downloads or uploads one file with no header, for as long as this token could."""
+    key, link = make_link(workspace, body.path, body.method, body.expires_in or DEFAULT_SECONDS)
+    origin = workspace.store.settings.public_url or str(request.base_url)
+    return NewLink(
+        url=f"{origin.rstrip('/')}{LINK_PATH}?key={key}",
+        path=link.path,
+        method=link.method,
+        expires_at=rfc3339(link.expires_at),
+    )
+
+
+@keyed_router.head(
+    LINK_PATH, response_class=Response, summary="Get Linked File Headers", operation_id="head_linked_file"
+)
+@keyed_router.get(
+    LINK_PATH,
+    response_class=Response,
+    responses={
+        200: {"content": BINARY_CONTENT, "description": "The file's bytes"},
+        206: {"content": BINARY_CONTENT, "description": "The range that was asked for"},
+        304: {"description": "It still has the version in If-None-Match"},
+    },
+)
+async def get_linked_file(request: Request, key: Key = "") -> Response:
+    """Takes `Range`, `If-Range`, `If-Match` and `If-None-Match`."""
+    store = store_of(request)
+
+    def respond() -> Response:
+        link = find_link(store, key)
+        workspace = reach_through(store, link, "GET")
+        with workspace.open() as jail, jail.locate_exactly(link.path) as location:
+            return file_response(request, workspace, location)
+
+    return await lanes_of(request).run("read", respond, hang_up_of(request))
+
+
+@keyed_router.put(
+    LINK_PATH,
+    openapi_extra={"requestBody": {"content": BINARY_CONTENT}},
+    responses={
+        200: {"model": WriteResult, "description": "Replaced"},
+        201: {"model": WriteResult, "description": "Created"},
+    },
+)
+async def put_linked_file(request: Request, key: Key = "") -> Response:
+    """Store the body, whole or not at all. Takes `If-Match`, and `If-None-Match: *` to create only."""
+    store = store_of(request)
+    link = await lanes_of(request).run("read", partial(find_link, store, key))
+    result = await receive_file(request, partial(reach_through, store, link, "PUT"), link.path)
+    return Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})

@@ -8,6 +8,9 @@ from carrel.errors import CarrelError
 from carrel.store import Store
 from carrel.tools.lanes import Lanes
 
+LINK_PATH = "/v1/link"
+"""The one route under `/v1` that takes no token, but a link's `key` in its query."""
+
 
 def store_of(request: HTTPConnection) -> Store:
     store: Store = request.app.state.store

@@ -1,0 +1,107 @@
+"""Links to one file. A link is a key that lends its maker's access, for one real path and one method.
+
+The row names the maker's token, and holds no rights of its own. So whatever ends that access ends the link.
+"""
+
+import os
+import secrets
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from sqlalchemy import bindparam, insert, select
+
+from carrel.accounts.tokens import CALLER_COLUMNS, caller_from, digest_of, unauthorized
+from carrel.clock import now_ms
+from carrel.db.schema import file_links, tokens, users
+from carrel.errors import CarrelError
+from carrel.files.changing.writing import check_put
+from carrel.store import Store
+from carrel.workspaces.access import Workspace, reach_workspace
+from carrel.workspaces.transfers import anything
+
+Method = Literal["GET", "PUT"]
+
+DEFAULT_SECONDS = 3600
+MAX_SECONDS = 7 * 86_400
+
+_BY_DIGEST = file_links.c.digest == bindparam("digest")
+_LINK = select(
+    file_links.c.token_id,
+    file_links.c.workspace_id,
+    file_links.c.path,
+    file_links.c.method,
+    file_links.c.expires_at,
+).where(_BY_DIGEST)
+_MAKER = select(*CALLER_COLUMNS).select_from(tokens.join(users)).where(tokens.c.id == bindparam("id"))
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    token_id: str
+    workspace_id: str
+    path: str
+    method: Method
+    expires_at: int
+
+
+def make_link(workspace: Workspace, path: str, method: Method, expires_in: float) -> tuple[str, Link]:
+    """The key and its link. What the link could not do is refused now, while its maker is there to hear."""
+    path = _real_path(workspace, path, method)
+    key = "carrel_link_" + secrets.token_urlsafe(32)  # the log hides whatever starts as a token does
+    maker = select(tokens).where(tokens.c.id == workspace.caller.token_id).with_for_update(read=True)
+    with workspace.store.db.write() as connection:
+        token = connection.execute(maker).first()
+        if token is None:
+            raise unauthorized("The token was revoked.")
+        wanted = now_ms() + int(expires_in * 1000)
+        link = Link(token.id, workspace.id, path, method, min(wanted, token.expires_at or wanted))
+        row = {**asdict(link), "path": os.fsencode(path), "digest": digest_of(key)}
+        connection.execute(insert(file_links), row)
+    return key, link
+
+
+def find_link(store: Store, key: str) -> Link:
+    """Asked once for each request, so a transfer that began in time outlasts the link, though not the access."""
+    row = store.db.direct((_LINK, {"digest": digest_of(key)}))
+    if row is None:
+        raise _dead("This link is not valid: it was altered or cut short, has expired, or was revoked.")
+    token_id, workspace_id, path, method, expires_at = row
+    if expires_at <= now_ms():
+        raise _dead("This link has expired.")
+    return Link(token_id, workspace_id, os.fsdecode(bytes(path)), method, expires_at)
+
+
+def reach_through(store: Store, link: Link, method: Method) -> Workspace:
+    """The workspace as the link's maker reaches it now."""
+    try:
+        maker = caller_from(store.db.direct((_MAKER, {"id": link.token_id})))
+        workspace = reach_workspace(store, maker, link.workspace_id)
+    except CarrelError as error:
+        if error.code in ("unauthorized", "not_found"):
+            raise _dead("Whoever made this link has no access to the file any more.") from None
+        raise
+    if method != link.method:
+        raise CarrelError(
+            "forbidden",
+            f"This link is for {link.method} alone. Nothing was changed.",
+            f"Send {link.method}, or ask for a link for {method}.",
+        )
+    with workspace.open() as jail, jail.locate(link.path) as location:
+        if location.path != link.path or (method == "GET" and location.kind is None):
+            raise CarrelError("not_found", "The link's file is gone.", "Ask for a new link.")
+    return workspace
+
+
+def _real_path(workspace: Workspace, path: str, method: Method) -> str:
+    if method == "PUT":
+        workspace.caller.require_writable()
+    with workspace.open() as jail, jail.locate(path) as location:
+        if method == "PUT":
+            check_put(jail, path, anything)
+        else:
+            location.open_file().close()
+        return location.path
+
+
+def _dead(detail: str) -> CarrelError:
+    return CarrelError("unauthorized", detail, "Ask whoever gave you the link for a new one.")
