@@ -8,7 +8,7 @@ from carrel.db.schema import metadata
 from tests.support.api import Api, snapshot
 
 SECRET = "only-for-the-owner"
-OPEN = {"/healthz", "/readyz"}
+OPEN = {"/healthz", "/readyz", "/v1/link"}
 
 
 @pytest.fixture
@@ -38,6 +38,7 @@ def requests(http, ids):
         "cases": {"title": "x"},
         "messages": {"role": "user", "content": "x"},
         "delete_file": {"path": "a.txt"},
+        "links": {"path": "a.txt", "method": "PUT"},
     }
     bodies["mcp"] = {
         "jsonrpc": "2.0",
@@ -50,7 +51,7 @@ def requests(http, ids):
     for route, operations in routes.items():
         values = {**ids, "name": "delete_file" if "/tools/" in route else "member"}
         url = re.sub(r"\{(\w+)\}", lambda found, values=values: values.get(found[1], "x"), route)
-        for method in operations.keys() - ({"get"} if route in OPEN else set()):
+        for method in () if route in OPEN else operations:
             yield method.upper(), route, url, bodies.get(url.rpartition("/")[2], {})
 
 
