@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import bindparam, delete, insert, select, update
-from typing_extensions import TypedDict
 
+from carrel.accounts.scopes import Rights, pack_rights, rights_of, unpack_rights
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import tokens, users
 from carrel.db.values import check_label, new_id
 from carrel.errors import CarrelError
+from carrel.jail import WHOLE, Scope
 from carrel.store import Store
 
 TokenKind = Literal["user", "session", "browser", "link"]
@@ -29,6 +30,21 @@ class Caller:
     token_id: str | None = None
     session_id: str | None = None
     read_only: bool = False
+    scope: Scope = WHOLE
+    """The jail holds the caller to it."""
+    messages: bool = True
+
+    def rights(self) -> Rights:
+        return rights_of(self.scope, self.messages)
+
+    def require_messages(self) -> None:
+        if not self.messages:
+            raise CarrelError(
+                "forbidden",
+                "This token may neither read nor add messages.",
+                "Ask for a token that is made with `messages: true`.",
+                for_programs=True,
+            )
 
     def require_user(self) -> User:
         if self.session_id is not None:
@@ -55,8 +71,9 @@ class Caller:
             )
 
 
-class TokenInfo(TypedDict):
+class TokenInfo(Rights):
     id: str
+    name: str | None
     read_only: bool
     created_at: str
     expires_at: str | None
@@ -74,6 +91,7 @@ CALLER_COLUMNS = (
     tokens.c.session_id,
     tokens.c.read_only,
     tokens.c.expires_at,
+    tokens.c.scope,
 )
 CALLER_QUERY = (
     select(*CALLER_COLUMNS)
@@ -95,10 +113,12 @@ def caller_from(row: Sequence[Any] | None) -> Caller:
     """The caller in a row that starts with `CALLER_COLUMNS`."""
     if row is None:
         raise unauthorized("The token is unknown or was revoked.")
-    user_id, name, is_admin, token_id, session_id, read_only, expires_at = row[: len(CALLER_COLUMNS)]
+    user_id, name, is_admin, token_id, session_id, read_only, expires_at, rights = row[: len(CALLER_COLUMNS)]
     if expires_at is not None and expires_at <= now_ms():
         raise unauthorized("The token has expired.")
-    return Caller(User(user_id, name, bool(is_admin)), token_id, session_id, bool(read_only))
+    return Caller(
+        User(user_id, name, bool(is_admin)), token_id, session_id, bool(read_only), *unpack_rights(rights)
+    )
 
 
 def unauthorized(detail: str) -> CarrelError:
@@ -118,7 +138,11 @@ def issue_token(
     session_id: str | None = None,
     read_only: bool = False,
     expires_in: float | None = None,
+    name: str | None = None,
+    scope: Scope = WHOLE,
+    messages: bool = True,
 ) -> NewToken:
+    check_label("name", name)
     token, now = "carrel_" + secrets.token_urlsafe(32), now_ms()
     new = insert(tokens).values(
         id=new_id("token"),
@@ -127,6 +151,8 @@ def issue_token(
         user_id=user.id,
         session_id=session_id,
         read_only=read_only,
+        name=name,
+        scope=pack_rights(scope, messages),
         created_at=now,
         expires_at=None if expires_in is None else now + int(expires_in * 1000),
     )
@@ -164,6 +190,8 @@ def revoke_user(store: Store, user: User) -> int:
 def _info(row: Any) -> TokenInfo:
     return TokenInfo(
         id=row.id,
+        name=row.name,
+        **rights_of(*unpack_rights(row.scope)),
         read_only=row.read_only,
         created_at=rfc3339(row.created_at),
         expires_at=row.expires_at and rfc3339(row.expires_at),

@@ -7,6 +7,7 @@ from carrel.accounts.tokens import NewToken, TokenInfo
 from carrel.db.paging import Page
 from carrel.http import routing
 from carrel.http.routing import Body, InSession, Paged
+from carrel.jail import WHOLE
 
 router = routing.router("Sessions")
 
@@ -16,18 +17,32 @@ _TEN_YEARS = 10 * 366 * 86_400
 class TokenRequest(Body):
     read_only: bool | None = False
     expires_in: float | None = Field(None, gt=0, le=_TEN_YEARS, description="Seconds. Default: never.")
+    name: str | None = Field(None, description="Your own label, which listings show.")
+    read: list[str] | None = Field(
+        None, description="Files, and folders with all below them. The rest is hidden. Default: everything."
+    )
+    write: list[str] | None = Field(None, description="These may be read too. Default: what may be read.")
+    messages: bool | None = Field(
+        None, description="Whether it may read and add messages. Default: only without `read` and `write`."
+    )
 
 
 @router.post("/sessions/{session_id}/tokens", status_code=201)
 def create_token(workspace: InSession, body: TokenRequest) -> NewToken:
     """A token for an agent: it reaches this session's tools, messages and workspace, and nothing else."""
+    user = workspace.caller.require_user()
+    scope = workspace.narrowed_to(body.read, body.write, read_only=bool(body.read_only))
     return tokens.issue_token(
         workspace.store,
-        workspace.caller.require_user(),
+        user,
         "session",
         session_id=workspace.session_id,
         read_only=bool(body.read_only),
         expires_in=body.expires_in,
+        name=body.name,
+        scope=scope,
+        # Messages quote files, and whoever adds one can speak as the user.
+        messages=scope is WHOLE if body.messages is None else body.messages,
     )
 
 

@@ -39,6 +39,7 @@ class MessageToAdd:
 
 def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Message]:
     """Add them all, in one transaction."""
+    workspace.caller.require_messages()
     workspace.caller.require_writable()
     db, session_id, now = workspace.store.db, workspace.session_id, now_ms()
     rows = [{**_columns(message, now), "session_id": session_id} for message in new]
@@ -59,6 +60,7 @@ def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Mess
 
 
 def list_messages(workspace: Workspace, paging: Paging) -> Page[Message]:
+    workspace.caller.require_messages()
     query = (
         select(messages).where(messages.c.session_id == workspace.session_id).order_by(messages.c.position)
     )

@@ -10,12 +10,26 @@ from carrel.cli.output import printable, say
 app = command()
 
 
-@app.command(epilog=examples("carrel mcp --session research", "carrel mcp --session research --read-only"))
+@app.command(
+    epilog=examples(
+        "carrel mcp --session research",
+        "carrel mcp --session research --read-only",
+        "carrel mcp --session research --read documents --write drafts --write Notes",
+    )
+)
 def mcp(
     session: Annotated[
         str, typer.Option(metavar="NAME", help="A session's id or external_id. An unknown one is created.")
     ],
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer only the tools that read.")] = False,
+    read: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Show only this file or folder. Repeat it for more."),
+    ] = None,
+    write: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Allow changes only to this file or folder. Repeat it for more."),
+    ] = None,
     text_only: Annotated[
         bool, typer.Option("--text-only", help="Send no structuredContent. Use this with Claude Code.")
     ] = False,
@@ -35,6 +49,8 @@ def mcp(
 
     with open_store(data_dir) as store:
         acting, session_id = local_session(store, session, user)
-        caller = Caller(acting, read_only=read_only)
-        say(f"Serving {printable(reach_session(store, caller, session_id).root)} over MCP on stdio.")
+        workspace = reach_session(store, Caller(acting), session_id)
+        scope = workspace.narrowed_to(read, write, read_only=read_only)
+        caller = Caller(acting, read_only=read_only, scope=scope)
+        say(f"Serving {printable(workspace.root)} over MCP on stdio.")
         stdio.serve(store, caller, session_id, text_only=text_only)

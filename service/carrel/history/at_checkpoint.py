@@ -14,7 +14,7 @@ from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.history.checkpoints import manifest_of
 from carrel.history.past import require_file
 from carrel.jail import spelling
-from carrel.jail.names import plain_spelling
+from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.change_log import is_within
 from carrel.workspaces.contents import Contents, DamagedContentError

@@ -180,6 +180,7 @@ def _take(
     workspace: Workspace, jail: Jail, journal: Recorder, name: str | None, *, automatic: bool = False
 ) -> str:
     """Returns its id. It is committed with the rest of the call."""
+    jail = jail.whole()  # whoever takes it, someone with a wider scope may restore it
     with workspace.store.db.read() as connection:
         last = connection.execute(_newest_first(workspace).limit(1)).first()
     marks = manifests.survey(jail)

@@ -30,7 +30,7 @@ class Inventory:
     """Keep one to look again and again: while nothing has changed, that costs only a `stat` walk."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self._workspace = workspace.whole()
         self._signature: str | None = None
         self._seen: Manifest = {}
         self._believed: dict[str, State] = {}

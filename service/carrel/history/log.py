@@ -16,7 +16,7 @@ from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.history.lineage import Lineage
 from carrel.history.timeline import Timeline
 from carrel.jail import Jail, Kind
-from carrel.jail.names import plain_spelling
+from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, renamed
 from carrel.workspaces.recorder import BATCH

@@ -4,6 +4,19 @@ from carrel.datadir import NOTES
 from carrel.jail.entries import Entry, Kind, OpenFile, kind_of
 from carrel.jail.names import check_new_name
 from carrel.jail.resolve import Jail, Location
+from carrel.jail.scope import WHOLE, Scope
 from carrel.jail.walk import walk
 
-__all__ = ["NOTES", "Entry", "Jail", "Kind", "Location", "OpenFile", "check_new_name", "kind_of", "walk"]
+__all__ = [
+    "NOTES",
+    "WHOLE",
+    "Entry",
+    "Jail",
+    "Kind",
+    "Location",
+    "OpenFile",
+    "Scope",
+    "check_new_name",
+    "kind_of",
+    "walk",
+]

@@ -7,6 +7,7 @@ from typing import Literal
 
 from carrel import disk
 from carrel.errors import CarrelError, quoted
+from carrel.jail.scope import WHOLE, Scope
 
 Kind = Literal["file", "directory", "symlink", "other"]
 
@@ -51,15 +52,17 @@ class OpenFile:
 class Entry:
     """A name in a folder. The folder's descriptor belongs to whoever made the entry."""
 
-    __slots__ = ("folder", "kind", "name", "path")
+    __slots__ = ("folder", "kind", "name", "path", "scope")
 
-    def __init__(self, folder: int, name: str, path: str, kind: Kind | None) -> None:
+    def __init__(self, folder: int, name: str, path: str, kind: Kind | None, scope: Scope = WHOLE) -> None:
         self.folder = folder
         self.name = name
         self.path = path
         """Relative to the workspace, with `/`, and free of links. The root is `.`."""
         self.kind = kind
         """None when nothing has this name."""
+        self.scope = scope
+        """A walk from here keeps to it."""
 
     def lstat(self) -> os.stat_result:
         return os.lstat(self.name, dir_fd=self.folder)

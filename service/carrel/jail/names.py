@@ -8,7 +8,7 @@ from pathvalidate import FileNameValidator, ValidationError, sanitize_filename
 
 from carrel.disk import TEMPORARY_PREFIX
 from carrel.errors import CarrelError, quoted
-from carrel.text.lookalikes import plain_spelling as plain_spelling
+from carrel.text.lookalikes import plain_spelling
 
 MAX_NAME_BYTES = 255
 
@@ -70,10 +70,9 @@ def lookalike(folder: int, name: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def near_names(folder: int, name: str) -> list[str]:
-    """Names in the folder that the caller may have meant, those that differ only in case first."""
+def near_names(names: list[str], name: str) -> list[str]:
+    """Those that the caller may have meant, the ones that differ only in case first."""
     wanted = plain_spelling(name).casefold()
-    names = sorted(other for other in os.listdir(folder) if not other.startswith(TEMPORARY_PREFIX))
     folded = [plain_spelling(other).casefold() for other in names]
     same = [other for other, key in zip(names, folded, strict=True) if key == wanted]
     close = difflib.get_close_matches(wanted, folded[:_MOST_NAMES_COMPARED], n=3)

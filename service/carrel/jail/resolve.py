@@ -2,6 +2,9 @@
 
 The kernel never sees more than one name at a time, so no link, whenever it is planted, can take
 it anywhere. Checking a whole path first and opening it afterwards would race.
+
+A jail has a scope. Each name is held against it as it is reached, so a hidden name is a missing one, also
+in the middle of a link's target.
 """
 
 import copy
@@ -17,6 +20,8 @@ from carrel.errors import CarrelError, quoted
 from carrel.jail import spelling
 from carrel.jail.entries import FOLDER_FLAGS, Entry, Kind, OpenFile, kind_of
 from carrel.jail.names import MAX_NAME_BYTES, check_new_name, lookalikes, near_names
+from carrel.jail.scope import WHOLE, Scope
+from carrel.jail.walk import read_folder, shown_of
 
 if TYPE_CHECKING:  # the parser and searcher processes start without pydantic
     from carrel.settings import Settings
@@ -29,12 +34,16 @@ _MAX_STEPS = 512
 class Location(Entry):
     """Where a path leads, whether or not anything is there. Close it, or use it in a `with`."""
 
-    __slots__ = ("missing", "twins")
+    __slots__ = ("linked", "missing", "twins")
 
-    def __init__(self, folder: int, names: list[str], kind: Kind | None, missing: list[str]) -> None:
-        super().__init__(folder, names[-1] if names else ".", "/".join(names) or ".", kind)
+    def __init__(
+        self, folder: int, names: list[str], kind: Kind | None, missing: list[str], scope: Scope
+    ) -> None:
+        super().__init__(folder, names[-1] if names else ".", "/".join(names) or ".", kind, scope)
         self.missing = missing
         """The folders that do not exist yet between `folder`, which does, and `name`."""
+        self.linked = False
+        """A link was followed on the way."""
         self.twins: list[str] = []
         """The paths that look like this one, if there are several and none is exactly it."""
 
@@ -45,9 +54,9 @@ class Location(Entry):
         self._refuse_twins("not_found")
         names = self.path.split("/")
         at = len(names) - len(self.missing) - 1
-        near = [
-            "/".join([*names[:at], name, *names[at + 1 :]]) for name in near_names(self.folder, names[at])
-        ]
+        prefix = "".join(name + "/" for name in names[:at])
+        beside = shown_of(read_folder(self.folder), prefix, self.scope).names
+        near = [prefix + "/".join([name, *names[at + 1 :]]) for name in near_names(beside, names[at])]
         hint = f"list_files shows what {quoted('/'.join(names[:at]) or '.')} holds."
         if near:
             hint = f"Did you mean {' or '.join(map(quoted, near))}? {hint}"
@@ -90,6 +99,19 @@ class Location(Entry):
         os.close(self.folder)
 
 
+class _HiddenTargetError(CarrelError):
+    """A link leads out of the scope. Where to is not said, nor whether anything is there."""
+
+    def __init__(self, asked: list[str]) -> None:
+        super().__init__(
+            "not_found",
+            f"{quoted('/'.join(asked))} does not exist: a link on it leads to nothing.",
+            "list_files shows what its folder holds.",
+            for_programs=True,
+            similar_paths=[],
+        )
+
+
 class Parent:
     """An open folder and a name in it, for a `with`. Raises FileNotFoundError if a folder on the way is none."""
 
@@ -120,7 +142,7 @@ class Parent:
 class Jail:
     """A workspace's root, held open. Close it, or use it in a `with`."""
 
-    def __init__(self, root: str, settings: "Settings") -> None:
+    def __init__(self, root: str, settings: "Settings", scope: Scope = WHOLE) -> None:
         try:
             self.fd = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
         except (FileNotFoundError, NotADirectoryError):
@@ -131,6 +153,15 @@ class Jail:
             ) from None
         self.root = root
         self.settings = settings
+        self.scope = scope
+
+    def whole(self) -> "Jail":
+        """This jail without its scope, for bookkeeping that no caller is shown. Do not close it."""
+        if self.scope is WHOLE:
+            return self
+        whole = copy.copy(self)
+        whole.scope = WHOLE
+        return whole
 
     def locate(self, path: str, *, follow: bool = True) -> Location:
         """Resolve a caller's path. With `follow` off, a link at its very end is itself the result."""
@@ -142,6 +173,17 @@ class Jail:
         names = spelling.split(path, self.root, self._in_root)
         spelling.check_depth(len(names), self.settings)
         return self._descend(names, follow=follow, exact=False)
+
+    def locate_to_change(self, path: str, *, follow: bool = True) -> Location:
+        """`locate`, for what is to be written. Outside the scope it is refused, whatever is or is not there."""
+        try:
+            location = self.locate(path, follow=follow)
+        except _HiddenTargetError:
+            raise self.scope.forbidden(path) from None
+        if location.path not in self.scope.writable:
+            location.close()
+            raise self.scope.forbidden(location.path)
+        return location
 
     def locate_exactly(self, path: str) -> Location:
         """Resolve a path that Carrel itself reported earlier: no other spellings, and no links at all."""
@@ -170,6 +212,7 @@ class Jail:
     def below(self, folder: int, name: str) -> "Jail":
         """A folder that is being staged, as a jail of its own. Use only its exact methods."""
         inner = copy.copy(self)
+        inner.scope = WHOLE
         inner.fd = os.open(name, FOLDER_FLAGS, dir_fd=folder)
         return inner
 
@@ -189,8 +232,9 @@ class Jail:
             for _ in range(len(names) + _MAX_STEPS):
                 if not ahead:
                     # The path ended on the root, or on a folder that `..` came back to.
-                    location = Location(folder, behind, "directory", [])
+                    location = Location(folder, behind, "directory", [], self.scope)
                     location.name = "."
+                    location.linked = links > 0
                     return location
                 name = ahead.pop()
                 if name == "..":
@@ -203,14 +247,24 @@ class Jail:
                     behind.clear()
                     os.dup2(self.fd, folder, inheritable=False)
                     continue
-                name, kind, twins = _look_up(folder, name, at_root=not behind, exact=exact)
+                name, kind, twins = self._look_up(folder, behind, name, exact=exact)
+                if (
+                    links
+                    and kind is None
+                    and not self.scope.shows("/".join([*behind, name, *reversed(ahead)]))
+                ):
+                    raise _HiddenTargetError(names)
                 if kind == "symlink" and (ahead or follow) and not exact:
                     links += 1
                     target = self._link_target(folder, name, names, links)
                     ahead.extend(step for step in reversed(target.split("/")) if step not in ("", "."))
                     ahead.extend([".."] * len(behind) if target.startswith("/") else [])
                 elif not ahead or kind is None:
-                    location = _arrive(folder, behind, [name, *reversed(ahead)], kind, names)
+                    if ".." in ahead:  # a link that goes through a folder which does not exist
+                        raise _leads_out(names)
+                    rest = [name, *reversed(ahead)]
+                    location = Location(folder, behind + rest, kind, rest[:-1], self.scope)
+                    location.linked = links > 0
                     location.twins = ["/".join([*behind, twin, *reversed(ahead)]) for twin in twins]
                     return location
                 elif kind != "directory":
@@ -252,7 +306,35 @@ class Jail:
         return inside or "/"
 
     def _in_root(self, name: str) -> bool:
-        return _look_up(self.fd, name, at_root=True, exact=False)[1] is not None
+        return self._look_up(self.fd, [], name, exact=False)[1] is not None
+
+    def _look_up(
+        self, folder: int, behind: list[str], name: str, *, exact: bool
+    ) -> tuple[str, Kind | None, list[str]]:
+        """The name that the caller meant and what it is, or else the several that may have been meant."""
+        kind = self._kind_of(folder, behind, name)
+        if kind or exact or name.startswith(disk.TEMPORARY_PREFIX):
+            return name, kind, []
+        alike = [NOTES] if not behind and name == NOTES.lower() else lookalikes(folder, name)
+        if self.scope.hides:
+            alike = [other for other in alike if self._kind_of(folder, behind, other)]
+        if len(alike) == 1:
+            return alike[0], self._kind_of(folder, behind, alike[0]), []
+        return name, None, alike
+
+    def _kind_of(self, folder: int, behind: list[str], name: str) -> Kind | None:
+        """None unless something has just this name, and exists for the caller."""
+        if name.startswith(disk.TEMPORARY_PREFIX):
+            return None
+        try:
+            kind = kind_of(os.lstat(name, dir_fd=folder))
+        except OSError as error:
+            if error.errno != errno.ENOENT and len(os.fsencode(name)) <= MAX_NAME_BYTES:
+                raise
+            return None
+        if self.scope.hides and not self.scope.shows("/".join([*behind, name]), kind):
+            return None
+        return kind
 
     def _with_backslash_in_a_name(self, path: str, follow: bool) -> Location | None:
         """Another program may have made a name with a backslash in it. That file stays usable."""
@@ -263,21 +345,6 @@ class Jail:
                     return location
                 location.close()
         return None
-
-
-def _look_up(folder: int, name: str, *, at_root: bool, exact: bool) -> tuple[str, Kind | None, list[str]]:
-    """The name that the caller meant and what it is, or else the several that may have been meant."""
-    if name.startswith(disk.TEMPORARY_PREFIX):
-        return name, None, []
-    try:
-        return name, kind_of(os.lstat(name, dir_fd=folder)), []
-    except OSError as error:
-        if error.errno != errno.ENOENT and len(os.fsencode(name)) <= MAX_NAME_BYTES:
-            raise
-    if exact:
-        return name, None, []
-    meant = [NOTES] if at_root and name == NOTES.lower() else lookalikes(folder, name)
-    return _look_up(folder, meant[0], at_root=at_root, exact=True) if len(meant) == 1 else (name, None, meant)
 
 
 def _pop_all(stack: list[str], name: str) -> int:
@@ -293,12 +360,6 @@ def _enter(folder: int, name: str) -> int:
         return os.open(name, FOLDER_FLAGS, dir_fd=folder)
     except NotADirectoryError:  # it was a folder a moment ago; Linux reports a link this way
         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP)) from None
-
-
-def _arrive(folder: int, behind: list[str], rest: list[str], kind: Kind | None, asked: list[str]) -> Location:
-    if ".." in rest:  # a link that goes through a folder which does not exist
-        raise _leads_out(asked)
-    return Location(folder, behind + rest, kind, missing=rest[:-1])
 
 
 def _leads_out(names: list[str]) -> CarrelError:

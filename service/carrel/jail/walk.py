@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from carrel.disk import TEMPORARY_PREFIX
 from carrel.jail.entries import FILE_FLAGS, FOLDER_FLAGS, Entry, Kind
+from carrel.jail.scope import Scope
 
 _RUN = 512
 _FIRST_READ = 120 << 10  # above this, malloc maps fresh memory for every read
@@ -44,6 +45,15 @@ def read_folder(fd: int) -> Folder:
     return Folder(names, kinds, sorted([name + "/" for name, kind in kinds.items() if kind == "directory"]))
 
 
+def shown_of(folder: Folder, prefix: str, scope: Scope) -> Folder:
+    """As much of a folder as exists for a caller. `prefix` is its path and a `/`, or empty for the root."""
+    if not scope.hides or prefix[:-1] in scope.readable:
+        return folder
+    names = [name for name in folder.names if scope.shows(prefix + name, folder.kinds.get(name))]
+    kinds = {name: folder.kinds[name] for name in names if name in folder.kinds}
+    return Folder(names, kinds, [name for name in folder.subfolders if name[:-1] in kinds])
+
+
 def read_small(folder: int, name: str, limit: int) -> bytes | None:
     """The content of what a walk has just seen as a regular file. None past `limit`, and for a long binary.
 
@@ -68,14 +78,14 @@ def walk(
     after: str = "",
     on_error: Callable[[str, OSError], None] | None = None,
 ) -> Iterator[Entry]:
-    """Everything below the folder `top`, sorted by path. An entry is usable until the next is taken.
+    """All that its scope shows below the folder `top`, by path. An entry is usable until the next is taken.
 
     `enter` is asked, with its path, whether to go into a folder. `after` resumes behind that path.
     A folder that cannot be opened goes to `on_error`; without one, the error is raised.
     """
     for fd, prefix, names, kinds in walk_runs(top, enter=enter, after=after, on_error=on_error):
         for name in names:
-            yield Entry(fd, name, prefix + name, kinds.get(name, "file"))
+            yield Entry(fd, name, prefix + name, kinds.get(name, "file"), top.scope)
 
 
 def walk_runs(
@@ -87,7 +97,9 @@ def walk_runs(
     read: Callable[[int], Folder] = read_folder,
 ) -> Generator[Run, None, None]:
     """`walk`, many names at a time, for callers that drop most of them. `read` may answer from a cache."""
-    stack = [_open_level(top.open_folder(), "" if top.path == "." else top.path + "/", after, read)]
+    stack = [
+        _open_level(top.open_folder(), "" if top.path == "." else top.path + "/", after, read, top.scope)
+    ]
     try:
         while stack:
             fd, prefix, kinds, steps = stack[-1]
@@ -97,7 +109,7 @@ def walk_runs(
                 elif enter is None or enter(prefix + step):
                     try:
                         inner = os.open(step, FOLDER_FLAGS, dir_fd=fd)
-                        stack.append(_open_level(inner, f"{prefix}{step}/", after, read))
+                        stack.append(_open_level(inner, f"{prefix}{step}/", after, read, top.scope))
                         break
                     except OSError as error:
                         if on_error is None:
@@ -111,10 +123,10 @@ def walk_runs(
 
 
 def _open_level(
-    fd: int, prefix: str, after: str, read: Callable[[int], Folder]
+    fd: int, prefix: str, after: str, read: Callable[[int], Folder], scope: Scope
 ) -> tuple[int, str, dict[str, Kind], Iterator[list[str] | str]]:
     try:
-        folder = read(fd)
+        folder = shown_of(read(fd), prefix, scope)
     except BaseException:
         os.close(fd)
         raise

@@ -7,18 +7,19 @@ someone else gets the same answer as what does not exist.
 import os
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Text, and_, bindparam, exists, or_, select
 
 from carrel import documents, waiting
+from carrel.accounts.scopes import scope_in
 from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, digest_of
 from carrel.accounts.users import User
 from carrel.clock import now_ms
 from carrel.db.schema import cases, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error
-from carrel.jail import Jail
+from carrel.jail import WHOLE, Jail, Scope
 from carrel.search import passages
 from carrel.store import Store
 from carrel.workspaces.change_log import ChangeLog
@@ -44,7 +45,7 @@ class Workspace:
                 # If the lock is taken, the change is under way, or whoever took it is seeing to it.
                 with suppress(CarrelError, OSError), self.store.lock(self.id, 0):
                     recover(self.store, self.id, self.root)
-            with Jail(self.root, self.store.settings) as jail:
+            with Jail(self.root, self.store.settings, self.caller.scope) as jail:
                 yield jail
         except OSError as error:
             raise from_os_error(error) from error
@@ -59,7 +60,7 @@ class Workspace:
         """`change`, for upkeep that needs no right to write."""
         with (
             self.locked(),
-            Jail(self.root, self.store.settings) as jail,
+            Jail(self.root, self.store.settings, self.caller.scope) as jail,
             closing(Recorder(self.store, self.id, jail, action)) as journal,
         ):
             try:
@@ -80,6 +81,17 @@ class Workspace:
                 yield
         except OSError as error:
             raise from_os_error(error) from error
+
+    def narrowed_to(self, read: list[str] | None, write: list[str] | None, *, read_only: bool) -> Scope:
+        """A scope for another caller, or a refusal of these paths."""
+        if read is None and write is None:
+            return WHOLE
+        with self.open() as jail:
+            return scope_in(jail, read, write, read_only=read_only)
+
+    def whole(self) -> "Workspace":
+        """Without the caller's scope, for bookkeeping that the caller is not shown."""
+        return replace(self, caller=replace(self.caller, scope=WHOLE))
 
     def writer_id(self) -> str:
         """Refuse a caller who may not write, and else name the user."""

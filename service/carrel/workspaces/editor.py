@@ -55,7 +55,7 @@ def save_typed(
     with workspace.change("edit" if version else "write") as (jail, journal):
         if version is None:
             return write_file(jail, journal, path, typed, mode="create")
-        with jail.locate(path) as location:
+        with jail.locate_to_change(path) as location:
             path = location.path
             if location.kind != "file":
                 check_version(path, None, version)

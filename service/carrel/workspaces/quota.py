@@ -45,7 +45,7 @@ def quota_exceeded(limit: int, unit: str) -> CarrelError:
 def count_usage(jail: Jail) -> Usage:
     """What is on disk now."""
     size = files = folders = 0
-    with jail.locate_exactly(".") as root:
+    with jail.whole().locate_exactly(".") as root:
         for entry in walk(root, on_error=lambda path, error: None):
             with suppress(FileNotFoundError):
                 size += entry.lstat().st_size if entry.kind == "file" else 0

@@ -24,7 +24,7 @@ def delete_file(
     recursive: bool = False,
     precondition: Precondition | None = None,
 ) -> DeleteResult:
-    with jail.locate(path, follow=False) as location:
+    with jail.locate_to_change(path, follow=False) as location:
         refuse_root(location, "deleted")
         if precondition:
             with examine_at(jail, location.path) as found:

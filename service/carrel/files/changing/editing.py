@@ -54,7 +54,7 @@ def edit_file(
             'To add to the end, use write_file with mode="append".',
             argument="old_text",
         )
-    with jail.locate(path) as location:
+    with jail.locate_to_change(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
         with examine(location) as old:

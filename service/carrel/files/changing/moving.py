@@ -85,7 +85,11 @@ def copy_file(
 def _ends(
     jail: Jail, source: str, destination: str, overwrite: bool, verb: str
 ) -> Iterator[tuple[Location, Location]]:
-    with jail.locate(source, follow=False) as origin, jail.locate(destination, follow=False) as target:
+    locate_source = jail.locate_to_change if verb == "moved" else jail.locate
+    with (
+        locate_source(source, follow=False) as origin,
+        jail.locate_to_change(destination, follow=False) as target,
+    ):
         refuse_root(origin, verb)
         origin.require()
         asked = destination.replace("\\", "/").rpartition("/")[2]

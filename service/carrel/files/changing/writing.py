@@ -115,7 +115,7 @@ def put_draft(
 
 
 def create_directory(jail: Jail, journal: Journal, path: str) -> FolderResult:
-    with jail.locate(path) as location:
+    with jail.locate_to_change(path) as location:
         if location.kind is None:
             location.check_new_names()
             journal.admit(0, 0, len(location.missing) + 1)
@@ -220,7 +220,7 @@ def already_exists(path: str, hint: str) -> CarrelError:
 @contextmanager
 def _target(jail: Jail, path: str) -> Iterator[tuple[Location, Found | None]]:
     """Where a file is to be written, and the file that is there."""
-    with jail.locate(path) as location:
+    with jail.locate_to_change(path) as location:
         if location.kind == "file":
             with examine(location) as old:
                 yield location, old

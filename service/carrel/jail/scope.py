@@ -1,0 +1,74 @@
+"""The part of a workspace that one caller may read, and the part that it may write. No file is opened.
+
+Every path here is real: relative to the root, free of links, and spelled as it is stored.
+"""
+
+from collections.abc import Sequence
+
+from carrel.errors import CarrelError, quoted
+
+_MOST_NAMED = 20
+
+
+class Area:
+    """Some files and folders, each folder with all below it."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.paths = tuple(dict.fromkeys(paths))
+        self.is_everything = "." in self.paths
+        self._prefixes = ("",) if self.is_everything else tuple(path + "/" for path in self.paths)
+        above = (path[:at] for path in self.paths for at, letter in enumerate(path) if letter == "/")
+        self.ways = frozenset(folder for folder in (".", *above) if folder not in self)
+        """The folders that lead to it from the root, and are not part of it."""
+
+    def __contains__(self, path: str) -> bool:
+        return (path + "/").startswith(self._prefixes)
+
+
+class Scope:
+    """Left out, `read` is everything and `write` is what may be read. What may be written may be read."""
+
+    def __init__(self, read: Sequence[str] | None = None, write: Sequence[str] | None = None) -> None:
+        self.read = None if read is None else list(read)
+        self.write = None if write is None else list(write)
+        self.readable = Area(["."] if read is None else [*read, *(write or ())])
+        self.writable = self.readable if write is None else Area(write)
+        self.hides = not self.readable.is_everything
+
+    def shows(self, path: str, kind: str | None = "directory") -> bool:
+        """Whether it exists for this caller. Of what lies on the way to a readable path, only folders do."""
+        return path in self.readable or (kind == "directory" and path in self.readable.ways)
+
+    def shows_link(self, path: str, target: str) -> bool:
+        """Whether a link's target, as it is written, is free of hidden names."""
+        if not self.hides:
+            return True
+        names = path.split("/")[:-1]
+        for name in target.split("/"):
+            if name == "..":
+                del names[-1:]
+            elif name not in ("", "."):
+                names.append(name)
+                if not self.shows("/".join(names)):
+                    return False
+        return True
+
+    def require_writable(self, path: str) -> None:
+        """For a path that Carrel worked out, which is named only if the caller may know it."""
+        if path not in self.writable:
+            raise self.forbidden(path if self.shows(path) else None)
+
+    def forbidden(self, path: str | None) -> CarrelError:
+        paths = self.writable.paths
+        more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
+        places = ", ".join(map(quoted, paths[:_MOST_NAMED])) + more
+        what = quoted(path) if path else "all that this would change"
+        return CarrelError(
+            "forbidden",
+            f"This access may not write {what}. Nothing was changed.",
+            f"It may write only at or below {places}." if paths else "It may write nowhere.",
+            writable=list(paths),
+        )
+
+
+WHOLE = Scope()
