@@ -57,7 +57,7 @@ class AsyncClient:
         try:
             if create and not _SESSION_ID.fullmatch(name):
                 return await self.create_session(external_id=name, name=name)
-            if found := [info async for info in self.list_sessions(external_id=name)]:
+            if found := name and [info async for info in self.list_sessions(external_id=name)]:
                 return AsyncSession(self._wire, found[0])
             hint = "Give a session's id or its external_id."
         except errors.ForbiddenError:

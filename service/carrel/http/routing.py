@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
+from starlette.types import Receive, Scope, Send
 
 from carrel.accounts.tokens import Caller, authenticate
 from carrel.accounts.users import User
@@ -52,7 +53,15 @@ class _Parsed(Request):
         return self._value
 
 
-class _Route(APIRoute):
+class _OpenRoute(APIRoute):
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """An empty query argument means its default, so no route is shown one."""
+        given = (pair for pair in scope["query_string"].split(b"&") if pair.partition(b"=")[2])
+        scope["query_string"] = b"&".join(given)
+        await super().handle(scope, receive, send)
+
+
+class _Route(_OpenRoute):
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
@@ -79,7 +88,7 @@ def router(tag: str, prefix: str = "", route_class: type[APIRoute] = _Route) -> 
     return open_router(tag, f"/v1{prefix}", route_class)
 
 
-def open_router(tag: str, prefix: str = "", route_class: type[APIRoute] = APIRoute) -> APIRouter:
+def open_router(tag: str, prefix: str = "", route_class: type[APIRoute] = _OpenRoute) -> APIRouter:
     """For routes that ask for no token up front."""
     return APIRouter(
         prefix=prefix, tags=[tag], route_class=route_class, generate_unique_id_function=attrgetter("name")
