@@ -1,5 +1,10 @@
 """Cases and their members."""
 
+from typing import Any
+
+from fastapi import Response
+from pydantic import Field
+
 from carrel.cases import cases, members
 from carrel.cases.cases import Case
 from carrel.cases.members import Member
@@ -13,23 +18,32 @@ router = routing.router("Cases", "/cases")
 class NewCase(Body):
     title: str
     case_number: str | None = None
+    external_id: str | None = Field(None, description="Your own id for the case, unique among yours.")
+    extra: dict[str, Any] | None = None
 
 
 class CaseChange(Body):
     title: str = ""
     case_number: str | None = None
+    extra: dict[str, Any] | None = None
 
 
-@router.post("", status_code=201)
-def create_case(store: TheStore, user: AUser, body: NewCase) -> Case:
-    """Create a case. Its workspace starts as a copy of the template."""
-    return cases.create_case(store, user, body.title, body.case_number)
+@router.post("", status_code=201, responses={200: {"model": Case, "description": "It exists"}})
+def create_case(store: TheStore, user: AUser, response: Response, body: NewCase) -> Case:
+    """Create a case. Its workspace starts as a copy of the template. A known `external_id` gives that case."""
+    case, created = cases.ensure_case(
+        store, user, body.title, body.case_number, body.external_id or None, body.extra
+    )
+    response.status_code = 201 if created else 200
+    return case
 
 
 @router.get("")
-def list_cases(store: TheStore, user: AUser, paging: Paged, q: str | None = None) -> Page[Case]:
+def list_cases(
+    store: TheStore, user: AUser, paging: Paged, q: str | None = None, external_id: str | None = None
+) -> Page[Case]:
     """The cases that you own or are a member of. `q` keeps those with its words in the title or number."""
-    return cases.list_cases(store, user, paging, q)
+    return cases.list_cases(store, user, paging, q, external_id=external_id)
 
 
 @router.get("/{case_id}")
@@ -40,7 +54,7 @@ def get_case(workspace: InCase) -> Case:
 @router.patch("/{case_id}")
 def update_case(workspace: InCase, body: CaseChange) -> Case:
     """Change the fields that are given. The folder keeps its name."""
-    return cases.update_case(workspace, body.model_dump(exclude_unset=True))
+    return cases.update_case(workspace, {name: getattr(body, name) for name in body.model_fields_set})
 
 
 @router.delete("/{case_id}", status_code=204)

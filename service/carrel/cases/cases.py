@@ -1,18 +1,19 @@
 """Cases: a title, a number, and a workspace that many sessions share."""
 
+import json
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, insert, select, update
 from typing_extensions import TypedDict
 
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import cases, workspaces
-from carrel.db.values import check_label, new_id
+from carrel.db.values import check_label, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.store import Store
 from carrel.workspaces import making
@@ -24,6 +25,8 @@ class Case(TypedDict):
     id: str
     title: str
     case_number: str | None
+    external_id: str | None
+    extra: dict[str, Any]
     owner_id: str
     workspace_id: str
     workspace_path: str
@@ -31,7 +34,7 @@ class Case(TypedDict):
     updated_at: str
 
 
-_CASES = select(cases, workspaces.c.owner_id, workspaces.c.folder).select_from(cases.join(workspaces))
+_CASES = select(cases, *workspaces.c["owner_id", "folder", "external_id"]).select_from(cases.join(workspaces))
 
 
 def create_case(
@@ -40,18 +43,24 @@ def create_case(
     title: str,
     case_number: str | None = None,
     *,
+    external_id: str | None = None,
+    extra: Mapping[str, Any] | None = None,
     case_id: str | None = None,
     created_at: int | None = None,
     updated_at: int | None = None,
     adopt: Path | None = None,
 ) -> Case:
-    """The keyword arguments are for migrations: `adopt` takes over an existing folder."""
+    """The arguments from `case_id` on are for migrations: `adopt` takes over an existing folder."""
     created_at = now_ms() if created_at is None else created_at
     row = {"id": case_id or new_id("case", created_at), **_labels(title, case_number)}
     row |= {"created_at": created_at, "updated_at": updated_at or created_at}
+    row["extra"] = to_json("extra", extra or {})
 
     def add(connection: Connection, workspace_id: str) -> None:
         connection.execute(insert(cases), {**row, "workspace_id": workspace_id})
+        connection.execute(
+            update(workspaces).where(workspaces.c.id == workspace_id).values(external_id=external_id)
+        )
 
     if adopt is None:
         names = making.case_folders(title, created_at)
@@ -61,13 +70,39 @@ def create_case(
     return _one(store, cases.c.id == row["id"])
 
 
+def ensure_case(
+    store: Store,
+    owner: User,
+    title: str,
+    case_number: str | None,
+    external_id: str | None,
+    extra: Mapping[str, Any] | None,
+) -> tuple[Case, bool]:
+    """The case, and whether it is new: an `external_id` that its owner has used gives that one."""
+    check_label("external_id", external_id, required=external_id is not None)
+    if known := _by_external_id(store, owner, external_id):
+        return known, False
+    try:
+        return create_case(store, owner, title, case_number, external_id=external_id, extra=extra), True
+    except CarrelError as error:
+        if error.code == "not_found" and (known := _by_external_id(store, owner, external_id)):
+            return known, False  # another call made it first
+        raise
+
+
 def get_case(workspace: Workspace) -> Case:
     return _one(workspace.store, cases.c.workspace_id == workspace.id)
 
 
-def list_cases(store: Store, user: User, paging: Paging, search: str | None = None) -> Page[Case]:
+def list_cases(
+    store: Store, user: User, paging: Paging, search: str | None = None, *, external_id: str | None = None
+) -> Page[Case]:
+    """Every case that is open to the user. An `external_id` is one of the user's own."""
     query = _CASES.where(open_to(user.id)).order_by(cases.c.created_at.desc(), cases.c.id.desc())
     check_label("q", search)
+    check_label("external_id", external_id)
+    if external_id is not None:
+        query = query.where(_with_external_id(user, external_id))
     for word in making.folded(search or "").split():
         query = query.where(cases.c.search_text.contains(word, autoescape=True))
     with store.db.read() as connection:
@@ -75,14 +110,15 @@ def list_cases(store: Store, user: User, paging: Paging, search: str | None = No
 
 
 def update_case(workspace: Workspace, fields: Mapping[str, Any]) -> Case:
-    """Change `title` or `case_number`. The folder keeps its name."""
+    """Change `title`, `case_number` or `extra`. The folder keeps its name."""
     this = cases.c.workspace_id == workspace.id
     with workspace.store.db.write() as connection:
         old = connection.execute(select(cases).where(this).with_for_update()).first()
         if old is None:
             raise no_such("case")
         labels = _labels(fields.get("title", old.title), fields.get("case_number", old.case_number))
-        connection.execute(update(cases).where(this).values(**labels, updated_at=now_ms()))
+        extra = to_json("extra", fields["extra"] or {}) if "extra" in fields else old.extra
+        connection.execute(update(cases).where(this).values(**labels, extra=extra, updated_at=now_ms()))
     return get_case(workspace)
 
 
@@ -106,6 +142,22 @@ def _labels(title: str, case_number: str | None) -> dict[str, Any]:
     }
 
 
+def _with_external_id(owner: User, external_id: str) -> ColumnElement[bool]:
+    return and_(
+        workspaces.c.external_id == external_id,
+        workspaces.c.owner_id == owner.id,
+        workspaces.c.deleted_at.is_(None),
+    )
+
+
+def _by_external_id(store: Store, owner: User, external_id: str | None) -> Case | None:
+    if external_id is None:
+        return None
+    with store.db.read() as connection:
+        row = connection.execute(_CASES.where(_with_external_id(owner, external_id))).first()
+    return _case(store, row) if row else None
+
+
 def _one(store: Store, condition: Any) -> Case:
     with store.db.read() as connection:
         row = connection.execute(_CASES.where(condition)).first()
@@ -119,6 +171,8 @@ def _case(store: Store, row: Any) -> Case:
         id=row.id,
         title=row.title,
         case_number=row.case_number,
+        external_id=row.external_id,
+        extra=json.loads(row.extra),
         owner_id=row.owner_id,
         workspace_id=row.workspace_id,
         workspace_path=store.root_of(row.folder),
