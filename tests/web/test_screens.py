@@ -87,6 +87,20 @@ def test_a_change_shows_its_words_and_is_taken_back(me, case):
     assert case.agent.read("a.txt") == "same\nnine days late\n"
 
 
+def test_the_page_says_that_a_batch_is_taken_back_whole(me, case):
+    case.agent.write("folder/alone.txt", "x")
+    case.agent.call("move_file", source="folder", destination="moved")
+    assert "together" not in me.reads(f"{case.url}/history")
+    writes = [{"action": "write", "path": f"new/{name}.txt", "content": name} for name in "abc"]
+    change_id = case.agent.call("change_files", changes=writes)["change_id"]
+    listed = me.reads(f"{case.url}/history")
+    assert listed.count("one of 3 changes made together") == listed.count("Take back all 3") == 3
+    assert "Take back all 3" in me.reads(f"{case.url}/history", path="new")
+    assert "taken back together" in me.reads(f"{case.url}/change", id=change_id)
+    assert "All 3 changes" in words(me.does(f"{case.url}/history", "undo", change=change_id))
+    assert not (case.agent.root / "new").exists()
+
+
 def test_later_work_in_the_way_is_named_before_it_is_replaced(me, case):
     for text in ("one", "two", "three"):
         case.agent.write("a.txt", text)

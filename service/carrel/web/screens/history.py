@@ -8,6 +8,7 @@ from starlette.responses import Response
 from carrel.cases.sessions import get_session
 from carrel.errors import CarrelError
 from carrel.files.changing.states import examine_at
+from carrel.history.calls import call_sizes
 from carrel.history.log import ChangeInfo, get_change, history_page, path_now
 from carrel.history.past import find_version, read_content
 from carrel.history.undo import restore_file, undo_change
@@ -38,6 +39,7 @@ def history(visit: Visit) -> Response:
         changes=page,
         current=current,
         sessions=_sessions_of(place, page["items"]),
+        together=call_sizes(place.workspace, [change["id"] for change in page["items"]]),
         deed=_deed,
     )
 
@@ -61,6 +63,7 @@ def one_change(visit: Visit) -> Response:
         diff=diff,
         no_diff=no_diff,
         sessions=_sessions_of(place, [change]),
+        together=call_sizes(place.workspace, [change["id"]]),
         deed=_deed,
     )
 
@@ -71,7 +74,11 @@ def undo(visit: Visit) -> Response:
     place = place_of(visit)
     change = get_change(place.workspace, visit.form.number("change"))
     undone = undo_change(place.workspace, change["id"], force="force" in visit.form)
-    notice = undone.get("detail") or f"That change to {name_of(change['path'])} is taken back."
+    size, name = call_sizes(place.workspace, [change["id"]]).get(change["id"], 1), name_of(change["path"])
+    what = (
+        f"That change to {name} is" if size == 1 else f"All {size:,} changes, that to {name} among them, are"
+    )
+    notice = undone.get("detail") or f"{what} taken back."
     return visit.redirect(place.url("/history", visit.path), notice + wording.not_restored(undone["skipped"]))
 
 
