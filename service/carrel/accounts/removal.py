@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from carrel.accounts.users import User
-from carrel.db.schema import members, sessions, users, workspaces
+from carrel.accounts.users import User, users_locked
+from carrel.db.schema import members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.store import Store
 
@@ -20,15 +20,16 @@ def remove_user(store: Store, user: User, heir: User | None = None, *, by: User 
     `by` is the admin who asks, or None for the operator at the command line, who acts as no user.
     Returns the heir's name, or None if there was nothing to pass on.
     """
-    require_someone_else(user, by)
-    with store.db.write() as connection:
+    prefix = f"{user.id}/"  # keeps their external ids apart from the new owner's
+    with users_locked(store), store.db.write() as connection:
+        _require_removable(connection, user, by)
         owned = connection.scalar(select(func.count()).where(workspaces.c.owner_id == user.id))
         heir = (heir or _oldest_other_admin(connection, user)) if owned else None
         if owned and (heir is None or heir.id == user.id):
             raise CarrelError(
                 "invalid_argument",
                 f"{quoted(user.name)} owns {owned} workspaces, and nobody is named to take them over.",
-                "Name another user with --to.",
+                "Name another user with `to` (--to at the command line).",
                 for_programs=True,
             )
         if heir:
@@ -37,19 +38,45 @@ def remove_user(store: Store, user: User, heir: User | None = None, *, by: User 
                 delete(members).where(members.c.user_id == heir.id, members.c.workspace_id.in_(theirs))
             )
             connection.execute(
-                update(workspaces).where(workspaces.c.owner_id == user.id).values(owner_id=heir.id)
+                update(workspaces)
+                .where(workspaces.c.owner_id == user.id)
+                .values(owner_id=heir.id, external_id=prefix + workspaces.c.external_id)
             )
-        # Each session passes to its workspace's owner. The prefix keeps its external_id apart from theirs.
+        # Each session passes to its workspace's owner.
         new_owner = (
             select(workspaces.c.owner_id).where(workspaces.c.id == sessions.c.workspace_id).scalar_subquery()
         )
         connection.execute(
             update(sessions)
             .where(sessions.c.owner_id == user.id)
-            .values(owner_id=new_owner, external_id=f"{user.id}/" + sessions.c.external_id)
+            .values(owner_id=new_owner, external_id=prefix + sessions.c.external_id)
         )
         connection.execute(delete(users).where(users.c.id == user.id))
     return heir.name if heir else None
+
+
+def shut_out(store: Store, user: User, *, by: User | None) -> None:
+    """The first step of a removal that takes long. From here on they start nothing, and count as no admin."""
+    with users_locked(store), store.db.write() as connection:
+        _require_removable(connection, user, by)
+        connection.execute(
+            update(users).where(users.c.id == user.id).values(password_hash=None, is_admin=False)
+        )
+        connection.execute(delete(tokens).where(tokens.c.user_id == user.id))
+
+
+def _require_removable(connection: Connection, user: User, by: User | None) -> None:
+    """By what is stored now: another admin may have removed either of the two since they were looked up."""
+    require_someone_else(user, by)
+    admins = set(connection.scalars(select(users.c.id).where(users.c.is_admin)))
+    if admins == {user.id}:
+        raise CarrelError("forbidden", f"{quoted(user.name)} is the last admin.", "Add another admin first.")
+    if by is not None and by.id not in admins:
+        raise CarrelError(
+            "forbidden", "Your own account has just been removed.", "Another admin can do this."
+        )
+    if connection.scalar(select(users.c.id).where(users.c.id == user.id)) is None:
+        raise CarrelError("not_found", f"{quoted(user.name)} has just been removed.", "List the users.")
 
 
 def _oldest_other_admin(connection: Connection, user: User) -> User | None:

@@ -1,12 +1,15 @@
 """Users."""
 
+import unicodedata
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, insert, select, update
 from typing_extensions import TypedDict
 
 from carrel.clock import now_ms, rfc3339
+from carrel.db.paging import Page, Paging
 from carrel.db.schema import tokens, users
 from carrel.db.values import check_label, new_id
 from carrel.errors import CarrelError, quoted
@@ -32,18 +35,40 @@ class UserInfo(TypedDict):
 
 
 def add_user(store: Store, name: str, *, admin: bool = False) -> User:
-    if user := _insert(store, name, admin):
-        return user
-    raise CarrelError(
-        "already_exists",
-        f"There is a user {quoted(name)} already.",
-        "Choose another name. `carrel users token NAME` gives an existing user a new token.",
-    )
+    with users_locked(store):
+        if find_user(store, name):
+            hint = "Choose another name, or make a new token for that user."
+            raise CarrelError(
+                "already_exists", f"There is a user {quoted(name)} already.", hint, existing=name
+            )
+        return _insert(store, name, admin)
 
 
 def ensure_user(store: Store, name: str) -> User:
     """The user of that name, made without credentials if need be. Only `admin` is made an admin."""
-    return find_user(store, name) or _insert(store, name, name == ADMIN) or get_user(store, name)
+    if user := find_user(store, name):
+        return user
+    with users_locked(store):
+        return find_user(store, name) or _insert(store, name, name == ADMIN)
+
+
+def users_locked(store: Store) -> AbstractContextManager[None]:
+    """Nobody else adds or removes a user meanwhile."""
+    return store.lock("users")
+
+
+def name_key(name: str) -> str:
+    """The same for names that differ only in case or Unicode form: Unicode's "compatibility caseless match"."""
+    if name.isascii():
+        return name.lower()
+    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFD", name).casefold())
+    return unicodedata.normalize("NFKD", folded.casefold())
+
+
+def names_in_use(store: Store) -> list[str]:
+    """`admin` always is, since Carrel makes that user whenever it needs one."""
+    with store.db.read() as connection:
+        return [*connection.scalars(select(users.c.name)).all(), ADMIN]
 
 
 def find_user(store: Store, name: str) -> User | None:
@@ -64,6 +89,11 @@ def get_user(store: Store, name: str) -> User:
 def list_users(store: Store) -> list[UserInfo]:
     with store.db.read() as connection:
         return [_info(row) for row in connection.execute(select(users).order_by(users.c.name))]
+
+
+def page_of_users(store: Store, paging: Paging) -> Page[UserInfo]:
+    with store.db.read() as connection:
+        return paging.fetch(connection, select(users).order_by(users.c.name), _info)
 
 
 def name_of_user(store: Store, user_id: str) -> str:
@@ -89,7 +119,7 @@ def set_password(store: Store, user: User, password: str) -> None:
         connection.execute(delete(tokens).where(tokens.c.user_id == user.id, tokens.c.kind == "browser"))
 
 
-def _insert(store: Store, name: str, admin: bool) -> User | None:
+def _insert(store: Store, name: str, admin: bool) -> User:
     check_label("name", name, required=True)
     if name != name.strip() or not name.isprintable():
         raise CarrelError(
@@ -97,11 +127,25 @@ def _insert(store: Store, name: str, admin: bool) -> User | None:
             f"The name {quoted(name)} has a control character, or a space at one end.",
             "Use letters, digits and punctuation.",
         )
+    if name != ADMIN:
+        _refuse_twin(store, name)
     user = User(new_id("user"), name, admin)
-    insert = store.db.insert(users).values(id=user.id, name=name, is_admin=admin, created_at=now_ms())
     with store.db.write() as connection:
-        made = connection.execute(insert.on_conflict_do_nothing().returning(users.c.id)).first()
-    return user if made else None
+        connection.execute(insert(users).values(id=user.id, name=name, is_admin=admin, created_at=now_ms()))
+    return user
+
+
+def _refuse_twin(store: Store, name: str) -> None:
+    """No index can do this, because a database of an earlier release may hold twins."""
+    key = name_key(name)
+    for taken in names_in_use(store):
+        if name_key(taken) == key:
+            raise CarrelError(
+                "already_exists",
+                f"{quoted(name)} differs from the user {quoted(taken)} only in case or Unicode form.",
+                "Choose another name, or use that user.",
+                existing=taken,
+            )
 
 
 def _info(row: Any) -> UserInfo:

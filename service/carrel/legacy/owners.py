@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import insert, select
 
-from carrel.accounts.users import User, ensure_user
+from carrel.accounts.users import User, ensure_user, name_key, names_in_use
 from carrel.db.ledger import legacy_users
 from carrel.store import Store
 
@@ -13,7 +13,10 @@ _NAME_CHARS = 200
 
 
 class Owners:
-    """Users match by name. Two of one source who share a name are kept apart, in later runs too."""
+    """Users match by their exact name. Two of one source who share a name are kept apart, in later runs too.
+
+    So is one whose name could be confused with another's: to merge them might give work to the wrong person.
+    """
 
     def __init__(self, store: Store, source: str, names: Mapping[str, str]) -> None:
         self._store, self._source, self._names = store, source, names
@@ -22,6 +25,8 @@ class Owners:
             self._settled: dict[str, str] = {row.legacy_id: row.name for row in connection.execute(mine)}
         self._given = dict(self._settled)
         self._taken = set(self._given.values())
+        self._existing = set(names_in_use(store))
+        self._keys = set(map(name_key, self._existing | self._taken))
         self._users: dict[str, User] = {}
 
     def name(self, legacy_id: str) -> str:
@@ -30,20 +35,25 @@ class Owners:
             name, suffix = _printable(self._names.get(legacy_id, "")), _printable(legacy_id) or "user"
             numbered = (f"{name or suffix}-{suffix}-{number}" for number in itertools.count(2))
             choices = itertools.chain([name, f"{name}-{suffix}"] if name else [suffix], numbered)
-            self._given[legacy_id] = next(choice for choice in choices if choice not in self._taken)
+            self._given[legacy_id] = next(filter(self._is_free, choices))
             self._taken.add(self._given[legacy_id])
+            self._keys.add(name_key(self._given[legacy_id]))
         return self._given[legacy_id]
 
     def user(self, legacy_id: str) -> User:
         """Made, without credentials, if they are new."""
         if legacy_id not in self._users:
             row = {"source": self._source, "legacy_id": legacy_id, "name": self.name(legacy_id)}
+            user = ensure_user(self._store, row["name"])  # first, so that a refused name is not settled
             if legacy_id not in self._settled:
                 with self._store.db.write() as connection:
                     connection.execute(insert(legacy_users), row)
                 self._settled[legacy_id] = row["name"]
-            self._users[legacy_id] = ensure_user(self._store, row["name"])
+            self._users[legacy_id] = user
         return self._users[legacy_id]
+
+    def _is_free(self, name: str) -> bool:
+        return name not in self._taken and (name in self._existing or name_key(name) not in self._keys)
 
 
 def _printable(name: str) -> str:

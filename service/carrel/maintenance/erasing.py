@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 
-from carrel.accounts.removal import require_someone_else
+from carrel.accounts.removal import shut_out
 from carrel.accounts.users import User, get_user
-from carrel.db.schema import sessions, tokens, uploads, users, workspaces
+from carrel.db.schema import sessions, uploads, users, workspaces
 from carrel.errors import CarrelError, from_os_error
 from carrel.store import Store
 from carrel.workspaces import trash
@@ -19,10 +19,7 @@ def erase_user(store: Store, name: str, *, by: User | None) -> User:
     `by` is as for `remove_user`. The user goes last, so a call that was cut off can be made again.
     """
     user = get_user(store, name)
-    require_someone_else(user, by)
-    with store.db.write() as connection:  # so that they start nothing new meanwhile
-        connection.execute(update(users).where(users.c.id == user.id).values(password_hash=None))
-        connection.execute(delete(tokens).where(tokens.c.user_id == user.id))
+    shut_out(store, user, by=by)
     while owned := _workspaces_of(store, user):
         for workspace_id in owned:
             _purge(store, workspace_id, user)

@@ -46,6 +46,15 @@ def test_two_users_with_one_name_stay_apart_in_later_runs_too(on_sqlite, migrate
     )
 
 
+def test_a_name_that_could_be_confused_with_anothers_is_kept_apart(on_sqlite, migrate, store, owner):
+    legacy = on_sqlite(WITH_USERS)
+    legacy.script("INSERT INTO users VALUES (3, 'Owner'), (4, 'MEMBER'), (5, 'Admin')")
+    legacy.notes(*({"title": str(number), "user_id": number} for number in (3, 1, 2, 4, 5)))
+    for _ in range(2):
+        assert migrate(legacy).failed == 0
+        assert {name for name, _ in homes(store)} == {"owner", "Owner-3", "member", "MEMBER-4", "Admin-5"}
+
+
 def test_a_new_session_has_the_legacy_name(on_sqlite, migrate, user):
     migrate(on_sqlite().notes({"title": "a"}))
     assert [(s["external_id"], s["name"]) for s in user("admin").ok("GET", "/v1/sessions")["items"]] == [

@@ -11,8 +11,7 @@ from carrel.web.visit import Visit, url
 
 @screen("/users", audience="admins")
 def everyone(visit: Visit) -> Response:
-    found, paging = users.list_users(visit.store), visit.paging(100)
-    page = paging.of(found[paging.offset : paging.offset + paging.page_size], len(found))
+    page = users.page_of_users(visit.store, visit.paging(100))
     return visit.render("users.html", users=page, shortest=MIN_PASSWORD_CHARS)
 
 
