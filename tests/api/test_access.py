@@ -90,7 +90,7 @@ def test_what_is_anothers_answers_exactly_as_what_does_not_exist(http, scene, st
                 method,
                 route,
             )
-        elif who == "another session" or not re.match("/v1/(cases|sessions|uploads)", route):
+        elif who == "another session" or not re.match("/v1/(cases|sessions|uploads|trash)", route):
             if who != "admin" and route != "/v1/tools":
                 assert send(api, method, url, body).status_code == 403, (method, route)
         elif method == "GET":

@@ -1,5 +1,42 @@
 """Deleted cases and sessions."""
 
-from carrel.http import routing
+from typing import Literal
 
-router = routing.router("Trash")
+from typing_extensions import TypedDict
+
+from carrel.db.paging import Page
+from carrel.http import routing
+from carrel.http.routing import AUser, Paged, TheStore
+from carrel.workspaces import trash
+
+router = routing.router("Trash", "/trash")
+
+
+class TrashItem(TypedDict):
+    """A case or a lone session. Where its folder lies is for the operator alone."""
+
+    id: str
+    type: Literal["case", "session"]
+    name: str | None
+    owner: str
+    workspace_id: str
+    deleted_at: str
+
+
+@router.get("")
+def list_trash(store: TheStore, user: AUser, paging: Paged) -> Page[TrashItem]:
+    """Your deleted cases and lone sessions, newest first."""
+    page = trash.page_of_trash(store, user, paging)
+    return paging.of(list(page["items"]), page["total"])
+
+
+@router.post("/{item_id}/restore")
+def restore_from_trash(store: TheStore, user: AUser, item_id: str) -> TrashItem:
+    """Bring back a case or a session, with its files, history and messages. Agents need new tokens."""
+    return trash.restore(store, item_id, user)
+
+
+@router.delete("/{item_id}", status_code=204)
+def purge_from_trash(store: TheStore, user: AUser, item_id: str) -> None:
+    """Erase a case or a session for good: files, history, sessions and messages."""
+    trash.purge(store, item_id, user)

@@ -1,5 +1,99 @@
-"""Users, and who a token is."""
+"""Users, for admins."""
 
+from typing import NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from carrel.accounts import removal, tokens, users
+from carrel.accounts.users import User, UserInfo
+from carrel.db.paging import Page
+from carrel.errors import bad_argument
 from carrel.http import routing
+from carrel.http.routing import AnAdmin, Body, Paged, TheStore
+from carrel.maintenance.erasing import erase_user
+from carrel.store import Store
 
 router = routing.router("Users")
+
+_USER = "/users/{name:path}"  # a name may hold a slash
+_TEN_YEARS = 10 * 366 * 86_400
+
+
+class NewUser(Body):
+    name: str
+    admin: bool | None = Field(False, description="Let them manage users and run migrations.")
+
+
+class UserTokenRequest(Body):
+    expires_in: float | None = Field(None, gt=0, le=_TEN_YEARS, description="Seconds. Default: never.")
+
+
+class UserToken(TypedDict):
+    id: str
+    name: str
+    token: str
+
+
+class RevokedUser(TypedDict):
+    id: str
+    name: str
+    revoked: int
+
+
+class RemovedUser(TypedDict):
+    id: str
+    name: str
+    passed_to: str | None
+    erased: NotRequired[bool]
+
+
+_FOR_EVER = UserTokenRequest.model_validate({})
+
+
+@router.post("/users", status_code=201)
+def add_user(store: TheStore, admin: AnAdmin, body: NewUser) -> UserToken:
+    """Add a user, with a token that is shown only here."""
+    return _new_token(store, users.add_user(store, body.name, admin=bool(body.admin)))
+
+
+@router.get("/users")
+def list_users(store: TheStore, admin: AnAdmin, paging: Paged) -> Page[UserInfo]:
+    """By name."""
+    return users.page_of_users(store, paging)
+
+
+@router.post(f"{_USER}/tokens", status_code=201)
+def create_user_token(
+    store: TheStore, admin: AnAdmin, name: str, body: UserTokenRequest = _FOR_EVER
+) -> UserToken:
+    """A further token for the user. `id` is the user's."""
+    return _new_token(store, users.get_user(store, name), body.expires_in)
+
+
+@router.post(f"{_USER}/revoke")
+def revoke_user(store: TheStore, admin: AnAdmin, name: str) -> RevokedUser:
+    """End another user's tokens, their agents' too, and their password. Their work stays."""
+    user = users.get_user(store, name)
+    removal.require_someone_else(user, admin)
+    return RevokedUser(id=user.id, name=user.name, revoked=tokens.revoke_user(store, user))
+
+
+@router.delete(_USER)
+def remove_user(
+    store: TheStore, admin: AnAdmin, name: str, to: str | None = None, erase: bool = False
+) -> RemovedUser:
+    """Remove another user. Their work passes to `to`, by default the oldest admin, or `erase` purges it."""
+    if erase and to:
+        raise bad_argument("erase", "and `to` were both given.", "Give one of them.")
+    if erase:
+        user = erase_user(store, name, by=admin)
+        return RemovedUser(id=user.id, name=user.name, passed_to=None, erased=True)
+    user = users.get_user(store, name)
+    heir = users.get_user(store, to) if to else None
+    return RemovedUser(id=user.id, name=user.name, passed_to=removal.remove_user(store, user, heir, by=admin))
+
+
+def _new_token(store: Store, user: User, expires_in: float | None = None) -> UserToken:
+    token = tokens.issue_token(store, user, expires_in=expires_in)["token"]
+    return UserToken(id=user.id, name=user.name, token=token)
