@@ -35,6 +35,9 @@ class DataDir:
         self.locks = root / "locks"
         self.reserve = self.locks / "reserve"
 
+    def exists(self) -> bool:
+        return self.workspaces.is_dir() or self.database.exists()
+
     def create(self) -> None:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.workspaces, self.trash, self.history, self.uploads, self.cache, self.locks):

@@ -24,9 +24,18 @@ def test_a_users_life(carrel, http):
     assert json.loads(carrel("users", "remove", "paralegal", "--json").stdout)["passed_to"] == "admin"
     assert admin.ok("GET", agent.url)["case_id"] == case["id"]
     assert admin.session(external_id="c1").id == own.id
+    assert json.loads(carrel("users", "remove", "admin", "--json").stdout)["code"] == "forbidden"
 
 
-def test_failures_have_their_exit_code_and_their_json(carrel, env):
+def test_erase_leaves_nothing_to_an_heir(carrel, user, agent):
+    admin = user("admin")
+    assert carrel("users", "remove", "owner", "--erase", "--to", "admin").returncode == 2
+    assert json.loads(carrel("users", "remove", "owner", "--erase", "--json").stdout)["erased"]
+    assert admin.ok("GET", "/v1/sessions")["total"] == admin.ok("GET", "/v1/trash")["total"] == 0
+    assert not agent.root.exists()
+
+
+def test_failures_have_their_exit_code_and_their_json(carrel, env, store):
     unknown = carrel("users", "token", "nobody", "--json")
     assert (unknown.returncode, json.loads(unknown.stdout)["code"]) == (1, "not_found")
     misused = carrel("users", "add", "--json")

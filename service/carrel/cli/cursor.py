@@ -16,6 +16,7 @@ from carrel.cli.output import print_json, print_table, printable, progress, say
 from carrel.cursor.exporting import export_text
 from carrel.cursor.importing import ImportTarget
 from carrel.cursor.results import MigrationReport, Mode, Problem
+from carrel.datadir import default_data_dir
 
 app = group(
     "List, export, import, move and copy Cursor chats. A SESSION is a chat's id, or its index in `sessions`.",
@@ -183,7 +184,7 @@ def _local(data_dir: Path | None, user: str | None, case_id: str | None) -> Iter
     from carrel.accounts.users import get_user
     from carrel.cursor.import_targets import default_owner
 
-    with open_store(data_dir) as store:
+    with open_store(data_dir, create=not (user or case_id)) as store:
         yield cursor.Local(store, get_user(store, user) if user else default_owner(store, case_id))
 
 
@@ -212,6 +213,8 @@ def _add_migration(mode: Mode, summary: str) -> None:
         as_json: AsJson = False,
     ) -> None:
         _one_of(bool(sessions), source is not None, "--from")
+        journals_in = (data_dir or default_data_dir()).expanduser()
+        is_new = not journals_in.exists()
         report = cursor.migrate(
             cursor.locate(cursor_dir, cursor_home),
             mode,
@@ -222,6 +225,8 @@ def _add_migration(mode: Mode, summary: str) -> None:
             force=force,
             data_dir=data_dir,
         )
+        if is_new and journals_in.exists():
+            say(f"Made a new data directory, for the journal: {printable(journals_in.resolve())}")
         if dry_run:
             _conclude_migration(report, as_json, f"Nothing was changed. Chats to {mode}")
         else:

@@ -49,7 +49,7 @@ def open_session(
     from carrel.cases.local_sessions import local_session
     from carrel.workspaces.access import reach_session
 
-    with open_store(data_dir) as store:
+    with open_store(data_dir, create=create) as store:
         acting, session_id = local_session(store, name, user, create=create)
         yield _InDataDirectory(reach_session(store, Caller(acting), session_id))
 

@@ -47,7 +47,7 @@ def mcp(
     from carrel.mcp import stdio
     from carrel.workspaces.access import reach_session
 
-    with open_store(data_dir) as store:
+    with open_store(data_dir, create=True) as store:
         acting, session_id = local_session(store, session, user)
         workspace = reach_session(store, Caller(acting), session_id)
         scope = workspace.narrowed_to(read, write, read_only=read_only)

@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from carrel.cli.options import AsJson, DataDirOption, examples, group, open_store
-from carrel.cli.output import print_json, printable, progress
+from carrel.cli.output import print_json, printable, progress, say
+from carrel.datadir import DataDir
 from carrel.errors import CarrelError
 
 if TYPE_CHECKING:
     from carrel.legacy.reports import CasesReport, Finding, NotesReport
+    from carrel.store import Store
 
 app = group("Bring in notes or cases from an older database.", "carrel migrate notes --from app.db --dry-run")
 
@@ -68,7 +71,7 @@ def notes(
         check_options(overrides, dry_run, verify, decommission, restore)
     except CarrelError as error:
         raise typer.BadParameter(f"{error.detail} {error.hint}") from None
-    with open_store(data_dir) as store, _naming(source), progress("Notes") as advance:
+    with _store(data_dir, dry_run, create=not verify) as store, _naming(source), progress("Notes") as advance:
         report = migrate_notes(
             source,
             table=table,
@@ -102,13 +105,29 @@ def cases(
     """Upgrade a case database from version 9 to 10, and bring in its users, cases and conversations."""
     from carrel.legacy.cases.migration import migrate_cases
 
-    with open_store(data_dir) as store, _naming(source), progress("Cases") as advance:
+    with _store(data_dir, dry_run, create=True) as store, _naming(source), progress("Cases") as advance:
         report = migrate_cases(source, dry_run=dry_run, downgrade=downgrade, store=store, progress=advance)
     if as_json:
         print_json(asdict(report))
     else:
         _print_cases(report, downgrade=downgrade)
     raise typer.Exit(1 if report.failed else 0)
+
+
+@contextmanager
+def _store(data_dir: Path | None, dry_run: bool, *, create: bool) -> Iterator["Store"]:
+    """A dry run leaves no data directory behind. Where there is none yet, a temporary one stands in."""
+    from carrel.settings import load_settings
+    from carrel.store import Store
+
+    root = load_settings(data_dir=data_dir).data_dir
+    if dry_run and not DataDir(root).exists():
+        say(f"There is no data directory at {printable(root)}. A real run would make it.")
+        with TemporaryDirectory() as empty, Store(load_settings(data_dir=empty)) as store:
+            yield store
+    else:
+        with open_store(data_dir, create=create) as store:
+            yield store
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -1,9 +1,14 @@
 """Options and set-up that commands share."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from carrel.cli.output import printable, say
+from carrel.datadir import DataDir
+from carrel.errors import CarrelError
 
 if TYPE_CHECKING:
     from carrel.store import Store
@@ -37,8 +42,29 @@ def command() -> typer.Typer:
     return typer.Typer(rich_markup_mode=None, add_completion=False, pretty_exceptions_enable=False)
 
 
-def open_store(data_dir: Path | None) -> "Store":
+def open_store(data_dir: Path | None, *, create: bool = False) -> "Store":
+    """Only a command that adds something may `create` one: a new, empty one would answer that nothing is there."""
     from carrel.settings import load_settings
     from carrel.store import Store
 
-    return Store(load_settings(data_dir=data_dir))
+    settings = load_settings(data_dir=data_dir)
+    data, shown = DataDir(settings.data_dir), printable(settings.data_dir)
+    if data_dir is None and not os.environ.get("CARREL_DATA_DIR"):
+        _mention_the_one_nearby(data)
+    is_new = not data.exists()
+    if is_new and not create:
+        raise CarrelError(
+            "not_found",
+            f"There is no data directory at {shown}.",
+            "Name the service's with --data-dir or CARREL_DATA_DIR. `carrel serve` makes a new one.",
+        )
+    store = Store(settings)
+    if is_new:
+        say(f"Made a new data directory: {shown}")
+    return store
+
+
+def _mention_the_one_nearby(default: DataDir) -> None:
+    """It is never used unasked: a folder that somebody else made could name any path as a workspace."""
+    if os.path.exists("data/carrel.db") and Path("data").resolve() != default.root:
+        say(f"Using {printable(default.root)}. For the data directory in ./data, add --data-dir data.")

@@ -43,7 +43,7 @@ def serve(
     from carrel.server.running import listen, run
 
     with listen(host, port) as listener:  # first, so that a busy port does not use up the first run
-        with open_store(data_dir) as store:
+        with open_store(data_dir, create=True) as store:
             os.environ["CARREL_DATA_DIR"] = str(store.data.root)  # for the workers
             for warning in check_volume(store):
                 say(f"Warning: {warning}")

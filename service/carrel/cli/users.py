@@ -27,7 +27,7 @@ def add(
     """Add a user, and print {id, name, token}."""
     from carrel.accounts.users import add_user
 
-    with open_store(data_dir) as store:
+    with open_store(data_dir, create=True) as store:
         _print_new_token(store, add_user(store, name, admin=admin), as_json)
 
 
@@ -86,14 +86,22 @@ def remove(
     to: Annotated[
         str | None, typer.Option(help="Who takes over their work. Default: the oldest admin.")
     ] = None,
+    erase: Annotated[bool, typer.Option("--erase", help="Purge all their work instead, for good.")] = False,
     as_json: AsJson = False,
     data_dir: DataDirOption = None,
 ) -> None:
-    """Remove a user. Their cases and sessions pass to another, so nothing is lost."""
+    """Remove a user. Their cases and sessions pass to another, unless you give --erase."""
+    if erase and to is not None:
+        raise typer.BadParameter("Give --to or --erase, not both.")
     from carrel.accounts.removal import remove_user
     from carrel.accounts.users import get_user
+    from carrel.maintenance.erasing import erase_user
 
     with open_store(data_dir) as store:
+        if erase:
+            user = erase_user(store, name, by=None)
+            _report(user, {"passed_to": None, "erased": True}, "was erased, with all their work.", as_json)
+            return
         user = get_user(store, name)
         heir = remove_user(store, user, None if to is None else get_user(store, to), by=None)
     passed = f" Their work passed to {printable(heir)}." if heir else ""
