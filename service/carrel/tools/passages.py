@@ -46,6 +46,10 @@ def _citation(passage: Passage) -> str:
         parts.append(f"page {passage['page']}")
     if "part" in passage:
         parts.append(f"in {escape(passage['part'])}")
+    if "view" in passage:
+        parts.append('view="text"')
+    if "guessed_encoding" in passage:
+        parts.append(f"encoding guessed as {passage['guessed_encoding']}")
     return ", ".join(parts)
 
 

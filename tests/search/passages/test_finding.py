@@ -1,6 +1,7 @@
 """What find_passages finds, in which order, and how it quotes it."""
 
 import unicodedata
+from email.message import EmailMessage
 
 import pytest
 
@@ -81,6 +82,36 @@ def test_words_that_stand_together_come_first(paths, put):
     assert paths("section 12") == ["b.txt", "a.txt"]
 
 
+def test_a_capital_letter_and_a_will_are_no_stop_words(paths, put):
+    for name, text in {
+        "1": "Exhibit B is here.",
+        "2": "Exhibit A is here.",
+        "3": "Her will is here.",
+    }.items():
+        put(name, text)
+    assert paths("Where is Exhibit A?") == ["2", "1"]
+    assert paths("Where is the will?") == ["3"]
+
+
+def test_html_is_quoted_as_its_text_and_says_how_to_open_it(jail, find, put):
+    put("a.html", "<html><style>p {}</style><body>\n\n<p>The <b>deposit</b> &amp; rent</p></body></html>")
+    (passage,) = find("deposit")["passages"]
+    assert "& rent" in passage["text"]
+    assert (
+        passage["text"]
+        == read_file(jail, "a.html", view=passage["view"], offset=passage["start_line"])["content"]
+    )
+
+
+def test_an_attachment_is_named_with_its_passage(find, put):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "sender@example.com", "Terms"
+    mail.set_content("See the attachment.")
+    mail.add_attachment(pdf("Cover", "Liability is capped."), "application", "pdf", filename="terms.pdf")
+    put("a.eml", mail.as_bytes())
+    assert find("liability cap")["passages"][0]["part"] == "terms.pdf, page 2"
+
+
 def test_equal_passages_come_once(paths, put):
     put("a.txt", "The deposit is held\nin escrow.\n")
     put("b.txt", "The deposit is held\r\nin escrow.")
@@ -112,6 +143,7 @@ def test_a_passage_is_what_read_file_gives_for_its_lines(jail, find, put, encodi
 
     lines = passage["end_line"] - passage["start_line"] + 1
     assert passage["end_line"] == 42
+    assert ("guessed_encoding" in passage) == (encoding == "windows-1252")
     assert passage["text"] == read_file(jail, "a.txt", offset=passage["start_line"], limit=lines)["content"]
 
 

@@ -242,6 +242,16 @@ def test_an_index_goes_with_its_workspace(store, agent):
     assert FIND_PASSAGES.call(workspace, {"query": "deposit"})["passages"]
 
 
+def test_an_index_is_in_no_backup_and_no_concern_of_the_doctor(store, agent, carrel, tmp_path):
+    agent.write("a.txt", "deposit")
+    agent.call("find_passages", query="deposit")
+
+    assert "passages" not in carrel("doctor", check=True).stdout.replace(str(tmp_path), "")
+    carrel("backup", tmp_path / "backup", check=True)
+    assert list(store.data.cache.rglob("*.terms"))
+    assert not list((tmp_path / "backup").rglob("*.terms"))
+
+
 @pytest.mark.settings(index_bytes=1000)
 def test_the_clean_up_prunes_indexes(store):
     index = store.data.cache / "passages/old"

@@ -21,7 +21,7 @@ from carrel.search.passages.segments import DamagedError
 from carrel.search.skips import Skip, Skips
 
 _SKIPPED_CHARS = 4000
-_MOST_SEGMENTS = 200
+_MOST_PIECES = 40
 
 
 class _Found(NamedTuple):
@@ -38,8 +38,8 @@ def find(
     with Index(jail, workspace_id) as index:
         folders.note_use(index.folder)
         while True:
-            indexing = Indexing(index, present)
-            indexing.run(deadline)
+            indexing = Indexing(index, present, deadline)
+            indexing.run()
             placed = [indexing.placed[path] for path in present if path in indexing.placed]
             try:
                 found = _rank(index, placed, query, limit, deadline)
@@ -48,7 +48,8 @@ def find(
                 index.drop(error.args[0])
         pending = {*indexing.pending, *found.changed}
         is_untidy = index.is_untidy(present if top.path == "." and not glob else None)
-        if len(index.segments) > _MOST_SEGMENTS:  # commands that end at once leave no time for the background
+        # A command that ends with its call leaves no time for the background.
+        if index.pieces > _MOST_PIECES:
             index.tidy()
         if is_untidy or pending:
             upkeep.finish(jail, workspace_id, pending, tidy=is_untidy)

@@ -22,6 +22,9 @@ from carrel.search.passages import building, folders
 from carrel.search.passages.helpers import Helpers
 from carrel.search.passages.segments import ENTRY_BYTES, DamagedError, Head, IndexedFile, Segment
 
+TERMS, VECTORS = ".terms", ".vectors"
+"""How the names of segments end, and those of the files of `meaning.vectors`."""
+
 _FORMAT = 1  # raise it when passages, terms or a segment's layout change
 _DONE_IN_THREAD = 32 << 10
 _SMALL, _MOST_SMALL = 8 << 20, 6
@@ -51,7 +54,7 @@ class Index(ExitStack):
         self.folder = folders.folder_of(jail.settings, workspace_id)
         self.limits = documents.Limits.of(jail.settings)
         edition = _FORMAT, __version__, Stemmer.version(), sorted(documents.FORMATS), self.limits[1:]
-        self.suffix = f".{hashlib.sha256(repr(edition).encode()).hexdigest()[:8]}.terms"
+        self.suffix = f".{hashlib.sha256(repr(edition).encode()).hexdigest()[:8]}{TERMS}"
         self.segments: list[Segment] = []
         self.entries: dict[tuple[str, Fingerprint], Placed] = {}
         self.unsaved: OSError | None = None
@@ -89,9 +92,14 @@ class Index(ExitStack):
         for segment in others:
             self._include(segment)
 
+    @property
+    def pieces(self) -> int:
+        """How many segments are small enough to be merged."""
+        return sum(segment.size < _SMALL for segment in self.segments)
+
     def is_untidy(self, present: Collection[str] | None = None) -> bool:
         """Whether a third of it is out of date, or it is in many pieces. `present` is all the workspace's paths."""
-        if sum(segment.size < _SMALL for segment in self.segments) > _MOST_SMALL:
+        if self.pieces > _MOST_SMALL:
             return True
         files = [file for segment in self.segments for file in segment.head.files]
         latest = {file.path: file.passages + 1 for file in files if present is None or file.path in present}
@@ -99,7 +107,9 @@ class Index(ExitStack):
 
     def tidy(self, present: Mapping[str, Fingerprint] | None = None) -> None:
         """Merge small segments, and drop what is out of date. `present` must be newer than the segments."""
-        folders.discard_others(self.folder, (self.suffix, ".vectors"))
+        folders.discard_others(
+            self.folder, (self.suffix, *[VECTORS] * bool(self.jail.settings.semantic_model))
+        )
         for group in self._groups(present):
             try:
                 if kept := {segment: wanted for segment, wanted in group.items() if any(wanted)}:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 
 from carrel import documents
@@ -22,6 +22,8 @@ MOST_TEXT = 32 << 20
 """Of one file. A call would wait too long for more, and again at each change."""
 
 _BATCH_BYTES, _BATCH_FILES = 4 << 20, 2000
+_SLOWEST_RATE = 2 << 20
+"""Bytes a second. A caller does not begin a file that could keep it long past its deadline."""
 _PARSER_WAIT, _PARSED_AT_ONCE = 0.05, 2
 _PASSING_REFUSALS = ("recognising", "unrecognised", "slow", "crashed", "changed")
 _CUT = f"Only its first {MOST_TEXT >> 20} MiB of text are indexed. search_files reads all of it."
@@ -57,23 +59,25 @@ def open_indexed(index: Index, path: str) -> Iterator[OpenFile]:
 
 
 class Indexing:
-    """One go at some files. Each ends up in `placed`, `failed` or `pending`, unless it has gone."""
+    """One go at some files. Each ends up `placed`, `failed` or `pending`, unless it has gone."""
 
-    def __init__(self, index: Index, files: Mapping[str, Fingerprint]) -> None:
-        self._index, self._files = index, files
+    def __init__(self, index: Index, files: Mapping[str, Fingerprint], deadline: float) -> None:
+        self._index, self._files, self._deadline = index, files, deadline
+        self._for_caller = index.helpers is not AHEAD
         self.placed: dict[str, Placed] = {}
         self.failed: dict[str, Skip] = {}
-        self.pending: list[str] = list(files)
+        self.pending: list[str] = []
+        self._too_long: list[str] = []
         self._sources: list[Source] = []
         self._contents: list[bytes] = []
         self._batched = 0
 
-    def run(self, deadline: float) -> None:
-        ahead = deque(sorted(self._not_indexed(self.pending), key=self._cost))
+    def run(self) -> None:
+        ahead = deque(sorted(self._not_indexed(self._files), key=self._cost))
         parsing = deque[str]()
         # The background starts at the other end, so that it seldom does what a caller is doing.
-        take = ahead.pop if self._index.helpers is AHEAD else ahead.popleft
-        while (ahead or parsing) and time.monotonic() < deadline:
+        take = ahead.popleft if self._for_caller else ahead.pop
+        while (ahead or parsing) and time.monotonic() < self._deadline:
             path = take() if ahead and len(parsing) < _PARSED_AT_ONCE else parsing.popleft()
             try:
                 self._read(path)
@@ -86,9 +90,12 @@ class Indexing:
             if self._batched >= _BATCH_BYTES or len(self._sources) >= _BATCH_FILES:
                 self._flush()
         self._flush()
-        self.pending = self._not_indexed([*ahead, *parsing])
+        self.pending = self._not_indexed([*ahead, *parsing, *self._too_long])
+        for path in self.pending:  # what has been read of a provisional one still counts
+            if (entry := self._index.entries.get((path, self._files[path]))) and entry.file.settled:
+                self.placed[path] = entry
 
-    def _not_indexed(self, paths: list[str]) -> list[str]:
+    def _not_indexed(self, paths: Iterable[str]) -> list[str]:
         self._index.refresh()
         return [path for path in paths if not self._is_indexed(path)]
 
@@ -105,7 +112,7 @@ class Indexing:
     def _read(self, path: str) -> None:
         if self._is_indexed(path):
             return
-        role = pool.AHEAD if self._index.helpers is AHEAD else pool.FOR_CALLER
+        role = pool.FOR_CALLER if self._for_caller else pool.AHEAD
         now = time.time_ns()
         with open_indexed(self._index, path) as file:
             entry = IndexedFile(path, fingerprint(file.stat), settled(file.stat, now))
@@ -125,6 +132,11 @@ class Indexing:
         known = self._index.entries.get((file.path, file.fingerprint))
         if known and file.settled and known.file._replace(language="", passages=0) == file:
             self.placed[file.path] = known
+            return
+        if self._for_caller and min(file.size, MOST_TEXT) > _SLOWEST_RATE * (
+            self._deadline + 1 - time.monotonic()
+        ):
+            self._too_long.append(file.path)
             return
         self._sources.append(source)
         self._contents.append(_start_of(content) if content else b"")

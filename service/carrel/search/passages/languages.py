@@ -9,7 +9,7 @@ _LISTS = {  # by Snowball's names, and spelled as `words.fold` leaves them
         hers him his how i if in into is it its itself me more most must my no nor not of on once only or other our
         ours out over own please s same shall she should so some such t than that the their theirs them then there
         these they this those through to too until up us very was we were what when where whether which while who
-        whom whose why will with would you your yours""",
+        whom whose why with would you your yours""",
     "german": """aber als am an auch auf aus bei bis das dass dem den der des die diese dieser durch ein eine einem
         einen einer eines er es fur gibt haben hat hatte ich ihr im in ist kann mit nach nicht noch oder sein sich
         sie sind uber um und viele vom von vor wann war waren warum was welche welchem welchen welcher welches wem

@@ -40,22 +40,22 @@ def parse_query(text: str) -> Query:
         raise bad_argument("query", "has no words.", _HINT)
     every = [word for _, words in runs for word in words]
     stop_words = STOP_WORDS[language_of(every)]
-    shouted = text.isupper() and len(runs) > 1
+    has_case = not text.isupper() or len(runs) == 1
     telling = [
         word
-        for run, words in runs
+        for place, (run, words) in enumerate(runs)
         for word in words
-        if word not in stop_words or (_is_acronym(run) and not shouted)
+        if word not in stop_words or (has_case and _is_label(run, place))
     ]
     if not telling:
         raise bad_argument("query", "has only stop words, which nearly every passage holds.", _HINT)
     firsts = [words[0] for _, words in runs]
     joined = ["".join(firsts[at : at + count]) for count in (2, 3) for at in range(len(firsts) - count + 1)]
-    neighbours = (pair for pair in pairwise(fold(text).split()) if stop_words.isdisjoint(pair))
+    neighbours = (pair for pair in pairwise(fold(text).split()) if set(pair).issubset(telling))
     pairs = {f" {first} {f'{second} '[:_STEM_CHARS]}" for first, second in neighbours}
     return Query(text, list(dict.fromkeys(telling)), joined, pairs)
 
 
-def _is_acronym(run: str) -> bool:
-    """Such as IT, US and WHO."""
-    return len(run) > 1 and run.isupper() and run not in ("AND", "OR", "NOT", "THE")
+def _is_label(run: str, place: int) -> bool:
+    """Such as IT, US, WHO, and the A of Exhibit A."""
+    return run.isupper() and (len(run) > 1 or place > 0) and run not in ("I", "AND", "OR", "NOT", "THE")

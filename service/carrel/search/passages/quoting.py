@@ -49,8 +49,13 @@ class Quoter(ExitStack):
             passage["start_column"] = column
         if page := content.page_of(line):
             passage["page"] = page
-        if content.document and (part := content.document.part_at(line)):
-            passage["part"] = part
+        if content.encoding.guessed:
+            passage["guessed_encoding"] = content.encoding.name
+        if document := content.document:
+            if part := document.part_at(line):
+                passage["part"] = part
+            if documents.FORMATS[document.record["kind"]].bytes_are == "markup":
+                passage["view"] = "text"
         return passage
 
     def _content_of(self, placed: Placed) -> Content | None:

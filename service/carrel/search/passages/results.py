@@ -18,6 +18,9 @@ class Passage(TypedDict):
     page: NotRequired[int]
     part: NotRequired[str]
     """The attachment, or the file in an archive."""
+    view: NotRequired[Literal["text"]]
+    """Where read_file needs it to give these lines."""
+    guessed_encoding: NotRequired[str]
     text: str
 
 

@@ -105,8 +105,8 @@ def _index(jail: Jail, workspace_id: str, files: dict[str, tuple[int, ...]], wor
     from carrel.search.passages.meaning.embedding import embed_later
 
     with Index(jail, workspace_id, AHEAD) as index:
-        indexing = Indexing(index, files)
-        indexing.run(time.monotonic() + _STEP_SECONDS)
+        indexing = Indexing(index, files, time.monotonic() + _STEP_SECONDS)
+        indexing.run()
         if work.tidy or index.is_untidy():
             with jail.locate(".") as top:
                 index.tidy(survey(top)[0])

@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 
 from Stemmer import Stemmer
@@ -13,6 +14,7 @@ from carrel.search.passages.languages import stemmer_for
 TERM_BITS = 40
 
 _LONGEST_WORD = 100
+_MOST_PARTS = 7  # what has more is a hash or Base64
 _ASCII_SPACES = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 # Of Latin, Greek and Cyrillic (but й is a letter of its own), and the vowel signs of Hebrew and Arabic.
 _ACCENTS = re.compile(
@@ -62,7 +64,7 @@ def runs_of(text: str) -> list[bytes]:
 def words_of(run: str) -> list[str]:
     """`FY2018` and `getUser` give their parts too. A script without spaces gives each pair of neighbours."""
     words = list(_words(fold(run)))
-    if len(run) <= _LONGEST_WORD and len(parts := _JOINT.split(run)) > 1:
+    if len(run) <= _LONGEST_WORD and 1 < len(parts := _JOINT.split(run)) <= _MOST_PARTS:
         words += [part for part in _words(fold(" ".join(parts))) if len(part) > 1 and part not in words]
     return words
 
@@ -84,6 +86,7 @@ class Terms(dict[bytes, tuple[int, ...]]):
         self._language = language
         self._field = "name" if in_name else "text"
         self._stemmers: dict[str, Stemmer] = {}
+        self.of_word = cache(self._of_word)
 
     def __missing__(self, run: bytes) -> tuple[int, ...]:
         terms = self[run] = tuple(map(self.of_word, words_of(run.decode())))
@@ -92,7 +95,7 @@ class Terms(dict[bytes, tuple[int, ...]]):
     def of_text(self, text: str) -> Iterator[int]:
         return chain.from_iterable(map(self.__getitem__, runs_of(text)))
 
-    def of_word(self, word: str) -> int:
+    def _of_word(self, word: str) -> int:
         name = stemmer_for(word, self._language)
         if name not in self._stemmers:
             self._stemmers[name] = Stemmer(name, 0)

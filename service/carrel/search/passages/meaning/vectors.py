@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from carrel.search.passages import folders
-from carrel.search.passages.index import Index
+from carrel.search.passages.index import TERMS, VECTORS, Index
 from carrel.search.passages.segments import Array
-
-SUFFIX = ".vectors"
 
 _FULL_ROWS, _MOST_SMALL = 10_000, 8
 
@@ -26,7 +24,7 @@ class Vectors:
     """Those of one workspace and one model."""
 
     def __init__(self, index: Index, identity: str, *, only_digests: bool = False) -> None:
-        self._index, self._suffix = index, f".{identity}{SUFFIX}"
+        self._index, self._suffix = index, f".{identity}{VECTORS}"
         self._blocks: dict[str, _Block] = {}
         for name in folders.names_in(index.folder, self._suffix):
             if block := self._read(name, only_digests):
@@ -61,6 +59,7 @@ class Vectors:
 
     def tidy(self, wanted: Array) -> None:
         """Join small files, and rewrite those in which most vectors are of passages that have gone."""
+        folders.discard_others(self._index.folder, (TERMS, self._suffix))
         small = [name for name, block in self._blocks.items() if len(block.digests) < _FULL_ROWS]
         stale = [
             name
