@@ -66,6 +66,14 @@ def test_a_files_name_counts_also_where_it_runs_words_together(paths, put):
     assert paths("acme") == ["reports/ACME_2021.txt"]
 
 
+def test_one_word_of_a_name_does_not_outweigh_the_answer_among_many_files(paths, put):
+    for number in range(300):
+        put(f"other/{number}.txt", f"Letter {number} about something.")
+    put("notice.txt", "A letter about the garden.")
+    put("lease.txt", "The notice period is two months, by letter.")
+    assert paths("letter on the notice period")[0] == "lease.txt"
+
+
 def test_a_heading_and_a_notes_description_count_for_all_below_them(find, put):
     body = f"{FILLER * 12}\nIt is due in March.\n{FILLER * 11}"
     put("a.md", f"# Rent\n\n{body}\n# Deposit\n\n{body.replace('March', 'April')}")

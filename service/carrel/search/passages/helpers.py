@@ -5,7 +5,6 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import accumulate, pairwise
 from typing import Any
 
 from carrel.processes import Child, become_child, receive, send
@@ -72,16 +71,16 @@ def serve(work: Work) -> None:
 
 def _send(to: socket.socket, message: dict[str, Any], data: Sequence[bytes]) -> None:
     send(to, [message, list(map(len, data))])
-    if joined := b"".join(data):
-        to.sendall(joined)
+    with to.makefile("wb") as stream:
+        stream.writelines(data)
 
 
 def _receive(source: socket.socket) -> tuple[dict[str, Any], list[bytes]]:
     (message, sizes), _ = receive(source)
-    joined = memoryview(bytearray(sum(sizes)))
-    filled = 0
-    while filled < len(joined):
-        if not (count := source.recv_into(joined[filled:])):
-            raise ConnectionResetError
-        filled += count
-    return message, [bytes(joined[start:end]) for start, end in pairwise(accumulate(sizes, initial=0))]
+    with source.makefile(
+        "rb"
+    ) as stream:  # it cannot read too far, since the other end now waits for an answer
+        data = list(map(stream.read, sizes))
+    if list(map(len, data)) != sizes:
+        raise ConnectionResetError
+    return message, data

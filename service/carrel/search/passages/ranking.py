@@ -16,6 +16,8 @@ from carrel.search.passages.segments import COUNT_BITS, Array
 _K1, _B = 1.5, 0.6
 _SAMPLE = 8192
 _FILE_WEIGHT, _NAME_WEIGHT = 0.5, 2.0
+_RAREST_NAME = 2.5
+"""Among many files nearly every word of a name is rare, and would outweigh what the passages say."""
 
 
 class _Postings:
@@ -70,7 +72,7 @@ def keyword_scores(corpus: Corpus, query: Query) -> Array:
         )
     for names, counts in _Postings(corpus, query.terms(languages, in_name=True)).by_file():
         if names:
-            of_name[counts > 0] += _rarity(names, files)
+            of_name[counts > 0] += min(_rarity(names, files), _RAREST_NAME)
     scores = np.concatenate(list(in_text.by_passage(weights, layout.mean_length)))[layout.order]
     scores[layout.firsts[of_name > 0]] += 1e-3  # a file that only its name speaks for is shown by its start
     lift = np.repeat((_FILE_WEIGHT * of_file + _NAME_WEIGHT * of_name).astype(np.float32), layout.counts)
