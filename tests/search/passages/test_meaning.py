@@ -1,11 +1,12 @@
 """Search by meaning, with a real model."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
 
-from carrel.search.passages import find_passages
+from carrel.search.passages import find_passages, upkeep
 from carrel.search.passages.meaning import embedding, fusion, model
 from tests.support.files import settle
 from tests.support.needs import missing
@@ -70,6 +71,38 @@ def test_damaged_vectors_are_made_again_and_text_that_is_gone_is_not_found(ask, 
 
     (root / "a.txt").unlink()
     assert ask(model_folder, NO_WORD_IN_COMMON)[0] == []
+
+
+def test_vectors_outlast_a_move_and_a_rebuilt_index_but_not_their_text(
+    ask, jail_with, root, put, index, model_folder
+):
+    def stored():
+        assert upkeep.backlog.wait(200)
+        assert embedding.backlog.wait(200)
+        return sum(path.stat().st_size for path in index.glob("*.vectors"))
+
+    for number in range(40):
+        put(f"more/{number}.txt", f"Invoice {number} was paid.")
+    settle()
+    ask(model_folder, "roof")
+    with_invoices = stored()
+
+    for segment in index.glob("*.terms"):
+        segment.unlink()
+    (root / "more").rename(root / "moved")
+    put("d.txt", "A new line.")
+    settle()
+    find_passages(jail_with(semantic_model=str(model_folder)), "workspace", "line", "d.txt")
+    assert stored() > with_invoices
+    assert ask(model_folder, "roof")[1] == "used"
+
+    shutil.rmtree(root / "moved")
+    ask(model_folder, "roof")
+    stored()
+    put("e.txt", "Another line.")
+    settle()
+    ask(model_folder, "roof")
+    assert stored() < with_invoices / 2
 
 
 def test_keyword_results_come_when_the_model_is_missing(ask, tmp_path, caplog):

@@ -14,6 +14,7 @@ from carrel.datadir import DataDir
 from carrel.jail import Jail
 from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.index import Index
+from carrel.search.passages.indexing import survey
 from carrel.search.passages.meaning.model import UnavailableError, embed
 from carrel.search.passages.meaning.vectors import Vectors
 from carrel.search.passages.quoting import Quoter
@@ -71,5 +72,13 @@ def _embed_some(index: Index, model: str) -> bool:
         made.append(embed(model, some).vectors)
     if made:
         vectors.add(list(texts), np.concatenate(made))
-    vectors.tidy(digests)
+    vectors.join_small_files()
+    if len(vectors) > 2 * corpus.size and _is_complete(index):
+        vectors.keep_only(digests)
     return len(texts) == _STEP_PASSAGES and not index.unsaved
+
+
+def _is_complete(index: Index) -> bool:
+    """While an index is being rebuilt, as after an upgrade, the vectors of what it still lacks are worth hours."""
+    with index.jail.locate(".") as top:
+        return survey(top)[0].items() <= index.entries.keys()

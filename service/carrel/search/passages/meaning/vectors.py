@@ -30,6 +30,9 @@ class Vectors:
             if block := self._read(name, only_digests):
                 self._blocks[name] = block
 
+    def __len__(self) -> int:
+        return sum(len(block.digests) for block in self._blocks.values())
+
     def rows_of(self, digests: Array) -> Array:
         """Where each one's vector is, or -1."""
         known = np.concatenate([np.empty(0, np.uint64), *(block.digests for block in self._blocks.values())])
@@ -57,22 +60,25 @@ class Vectors:
         values = np.rint(vectors / scales[:, None]).astype(np.int8)
         self._save(_Block(np.array(digests, np.uint64), values, scales))
 
-    def tidy(self, wanted: Array) -> None:
-        """Join small files, and rewrite those in which most vectors are of passages that have gone."""
+    def join_small_files(self) -> None:
         folders.discard_others(self._index.folder, (TERMS, self._suffix))
         small = [name for name, block in self._blocks.items() if len(block.digests) < _FULL_ROWS]
-        stale = [
-            name
-            for name, block in self._blocks.items()
-            if name not in small and np.isin(block.digests, wanted).mean() < 0.5
-        ]
-        for names in [small] * (len(small) > _MOST_SMALL) + [[name] for name in stale]:
-            if blocks := [block for name in names if (block := self._read(name, only_digests=False))]:
-                joined = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
-                stays = np.isin(joined.digests, wanted)
-                if self._save(_Block(*(column[stays] for column in joined))):
-                    for name in names:
-                        folders.discard(self._index.folder, name)
+        if len(small) > _MOST_SMALL:
+            self._rewrite(small, None)
+
+    def keep_only(self, digests: Array) -> None:
+        for name, block in list(self._blocks.items()):
+            if not np.isin(block.digests, digests).all():
+                self._rewrite([name], digests)
+
+    def _rewrite(self, names: list[str], wanted: Array | None) -> None:
+        if blocks := [block for name in names if (block := self._read(name, only_digests=False))]:
+            joined = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
+            stays = slice(None) if wanted is None else np.isin(joined.digests, wanted)
+            if self._save(_Block(*(column[stays] for column in joined))):
+                for name in names:
+                    folders.discard(self._index.folder, name)
+                    del self._blocks[name]
 
     def _save(self, block: _Block) -> bool:
         data = io.BytesIO()
