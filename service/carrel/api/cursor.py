@@ -9,17 +9,16 @@ from carrel import cursor
 from carrel.cursor import CursorStore
 from carrel.cursor.results import (
     CursorChat,
+    CursorProblem,
     CursorSession,
     CursorWorkspace,
     ImportReport,
-    Item,
     Listing,
     MigrationReport,
     Mode,
     PastMigration,
-    Problem,
 )
-from carrel.db.paging import Page, Paging
+from carrel.db.paging import Item, Page, Paging
 from carrel.http import routing
 from carrel.http.routing import AnAdmin, Body, Paged, TheStore
 from carrel.http.state import cursor_store_of
@@ -40,7 +39,7 @@ Sessions = Annotated[
 
 
 class CursorPage(Page[Item], Generic[Item]):
-    problems: list[Problem]
+    problems: list[CursorProblem]
 
 
 class NewCursorMigration(Body):

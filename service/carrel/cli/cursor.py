@@ -15,7 +15,7 @@ from carrel.cli.options import AsJson, DataDirOption, examples, group, open_stor
 from carrel.cli.output import print_json, print_table, printable, progress, say
 from carrel.cursor.exporting import export_text
 from carrel.cursor.importing import ImportTarget
-from carrel.cursor.results import MigrationReport, Mode, Problem
+from carrel.cursor.results import CursorProblem, MigrationReport, Mode
 from carrel.datadir import default_data_dir
 
 app = group(
@@ -313,10 +313,10 @@ def _conclude(report: Mapping[str, Any], as_json: bool, *columns: str, closing: 
         raise typer.Exit(1)
 
 
-def _warn(problems: list[Problem]) -> None:
+def _warn(problems: list[CursorProblem]) -> None:
     for found in problems:
         say(f"Warning {_sentence(found)}")
 
 
-def _sentence(found: Problem) -> str:
+def _sentence(found: CursorProblem) -> str:
     return printable(f"({found['code']}): {found['detail']} {found['hint']}")

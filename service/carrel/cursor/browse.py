@@ -14,10 +14,10 @@ from carrel.cursor.results import (
     CursorMatch,
     CursorMatches,
     CursorMessage,
+    CursorProblem,
     CursorSession,
     CursorWorkspace,
     Listing,
-    Problem,
     Subagent,
     problem,
 )
@@ -79,7 +79,7 @@ def read_session(store: CursorStore, session: Session, *, artifacts: bool = True
 
 
 def read_chat(catalog: Catalog, chat: Chat, history: LocalHistory | None = None) -> CursorChat:
-    problems: list[Problem] = []
+    problems: list[CursorProblem] = []
 
     def messages(member: Chat) -> list[CursorMessage]:
         return list(catalog.messages(member, lambda error: problems.append(problem(error))))

@@ -8,7 +8,7 @@ from functools import cached_property
 from carrel.cursor.chats import Chat, FoundList
 from carrel.cursor.layouts import LAYOUTS
 from carrel.cursor.layouts.interface import ListedChat, Standing
-from carrel.cursor.results import CursorMessage, Problem, problem
+from carrel.cursor.results import CursorMessage, CursorProblem, problem
 from carrel.cursor.storage import records, transcripts
 from carrel.cursor.storage.database import CONTENT, ITEMS, REPORT_IT, StateDb
 from carrel.cursor.storage.places import ProjectPlace, from_stored
@@ -50,7 +50,7 @@ class Catalog:
         self.faults: dict[str | None, CarrelError] = {}  # databases that must not be written
         self.recorded = set(records.ids(shared))
         self.transcripts = transcripts.find(store)
-        self._problems: dict[str, Problem] = {}
+        self._problems: dict[str, CursorProblem] = {}
         self._held: tuple[FoundList, dict[str, list[CursorMessage]]] | None = None
         self._survey(shared)
         self._survey_workspaces()
@@ -59,10 +59,10 @@ class Catalog:
     def report(self, error: CarrelError) -> None:
         self.note(problem(error))
 
-    def note(self, found: Problem) -> None:
+    def note(self, found: CursorProblem) -> None:
         self._problems.setdefault(found["detail"], found)
 
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[CursorProblem]:
         if doubt := self.shared.doubt():
             self.report(doubt)
         return list(self._problems.values())

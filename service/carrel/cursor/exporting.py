@@ -15,7 +15,7 @@ from carrel.cursor.browse import read_chat
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.lookup import Session, find_chat
 from carrel.cursor.markdown import to_markdown
-from carrel.cursor.results import CursorChat, Listing, Problem
+from carrel.cursor.results import CursorChat, CursorProblem, Listing
 from carrel.cursor.storage.local_history import LocalHistory
 from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError
@@ -43,7 +43,7 @@ def export(
 ) -> Listing[Exported]:
     """Write each chat, or with None all of them, to `<out>/<id>.<format>`."""
     items: list[Exported] = []
-    problems: list[Problem] = []
+    problems: list[CursorProblem] = []
     with reading(store) as catalog:
         chats = _chats(catalog, sessions, format, problems)
         Path(out).mkdir(parents=True, exist_ok=True)
@@ -58,9 +58,9 @@ def export(
 
 def export_text(
     store: CursorStore, write: Callable[[str], object], sessions: Sequence[Session] | None, format: Format
-) -> list[Problem]:
+) -> list[CursorProblem]:
     """The chats as one text. In JSON, one chat that was named alone is an object, and more are `items`."""
-    problems: list[Problem] = []
+    problems: list[CursorProblem] = []
     wrapped = format == "json" and (sessions is None or len(sessions) != 1)
     with reading(store) as catalog:
         chats = _chats(catalog, sessions, format, problems)
@@ -72,7 +72,7 @@ def export_text(
 
 
 def _chats(
-    catalog: Catalog, sessions: Sequence[Session] | None, format: Format, problems: list[Problem]
+    catalog: Catalog, sessions: Sequence[Session] | None, format: Format, problems: list[CursorProblem]
 ) -> Iterator[CursorChat]:
     """Every name is checked before the first chat is read."""
     if format not in ("md", "json") or isinstance(sessions, str):

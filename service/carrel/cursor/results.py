@@ -10,7 +10,7 @@ Mode = Literal["move", "copy"]
 Item = TypeVar("Item")
 
 
-class Problem(TypedDict):
+class CursorProblem(TypedDict):
     """Something that failed without stopping the rest."""
 
     code: str
@@ -20,7 +20,7 @@ class Problem(TypedDict):
 
 class Listing(TypedDict, Generic[Item]):
     items: list[Item]
-    problems: list[Problem]
+    problems: list[CursorProblem]
 
 
 class CursorWorkspace(TypedDict):
@@ -69,7 +69,7 @@ class CursorChat(TypedDict):
     messages: list[CursorMessage]
     subagents: list[Subagent]
     artifacts: list[Artifact]
-    problems: list[Problem]
+    problems: list[CursorProblem]
 
 
 class CursorMatch(TypedDict):
@@ -86,14 +86,14 @@ class CursorMatch(TypedDict):
 class CursorMatches(TypedDict):
     items: list[CursorMatch]
     truncated: bool
-    problems: list[Problem]
+    problems: list[CursorProblem]
 
 
 class Outcome(TypedDict):
     session_id: str
     new_session_id: str | None
     ok: bool
-    error: Problem | None
+    error: CursorProblem | None
 
 
 class MigrationReport(TypedDict):
@@ -101,7 +101,7 @@ class MigrationReport(TypedDict):
     mode: Mode
     dry_run: bool
     results: list[Outcome]
-    problems: list[Problem]
+    problems: list[CursorProblem]
 
 
 class PastMigration(TypedDict):
@@ -120,13 +120,13 @@ class Imported(TypedDict):
     messages: int
     artifacts: int
     ok: bool
-    error: Problem | None
+    error: CursorProblem | None
 
 
 class ImportReport(TypedDict):
     results: list[Imported]
-    problems: list[Problem]
+    problems: list[CursorProblem]
 
 
-def problem(error: CarrelError) -> Problem:
+def problem(error: CarrelError) -> CursorProblem:
     return {"code": error.code, "detail": error.detail, "hint": error.hint}

@@ -14,7 +14,7 @@ from carrel.cursor.migration.journal import RowJournals, Summary, scratch_journa
 from carrel.cursor.migration.locking import Databases, access
 from carrel.cursor.migration.plan import Planner
 from carrel.cursor.migration.selection import select
-from carrel.cursor.results import Listing, MigrationReport, Mode, Outcome, PastMigration, Problem
+from carrel.cursor.results import CursorProblem, Listing, MigrationReport, Mode, Outcome, PastMigration
 from carrel.cursor.storage.store import CursorStore
 from carrel.datadir import DataDir, default_data_dir
 from carrel.errors import CarrelError
@@ -129,12 +129,12 @@ def _require_latest(journals: RowJournals, summary: Summary) -> None:
             raise CarrelError("migration_failed", detail, f"Nothing was changed. Undo {later.id} first.")
 
 
-def _interrupted(summary: Summary, finished: bool) -> Problem:
+def _interrupted(summary: Summary, finished: bool) -> CursorProblem:
     hint = "It has now been finished." if finished else "The next move, copy or undo finishes it first."
     return {"code": "migration_failed", "detail": f"{summary.id} had been interrupted.", "hint": hint}
 
 
-def _report(summary: Summary, results: list[Outcome], problems: list[Problem]) -> MigrationReport:
+def _report(summary: Summary, results: list[Outcome], problems: list[CursorProblem]) -> MigrationReport:
     return {
         "migration_id": summary.id,
         "mode": summary.mode,
