@@ -54,7 +54,11 @@ def node_modules():
         missing("Node.js is not installed")
     with open(folder / "package.json") as guard:
         fcntl.flock(guard, fcntl.LOCK_EX)
-        if not (folder / "node_modules" / ".package-lock.json").exists():
+        installed = folder / "node_modules" / ".package-lock.json"
+        if (
+            not installed.exists()
+            or installed.stat().st_mtime < (folder / "package-lock.json").stat().st_mtime
+        ):
             done = subprocess.run(["npm", "ci", "--no-audit"], cwd=folder, capture_output=True, text=True)
             if done.returncode:
                 missing(f"`npm ci` failed in tests/node: {done.stderr[-500:]}")
