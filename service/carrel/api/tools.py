@@ -19,12 +19,12 @@ from carrel.http.state import bearer_token, header, lanes_of, store_of
 from carrel.tools.answers import answer_call, answer_refusal
 from carrel.tools.formats import Format, catalogue
 from carrel.tools.registry import TOOLS, find_tool
-from carrel.tools.schemas import full_schemas
 from carrel.workspaces.access import reach_session
 
 router = routing.router("Tools")
 
 _CALL = re.compile("/v1/sessions/(?P<session_id>[^/]+)/tools/(?P<name>[^/]+)")
+_ANY_OBJECT = {"application/json": {"schema": {"type": "object", "additionalProperties": True}}}
 
 
 class Catalogue(TypedDict):
@@ -39,11 +39,14 @@ def list_tools(caller: AnyCaller, format: Format = "mcp") -> Catalogue:
 
 @router.post(
     "/sessions/{session_id}/tools/{name}",
-    openapi_extra={"requestBody": {"content": {}}},  # see `declare_tools`
-    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
+    openapi_extra={"requestBody": {"content": _ANY_OBJECT}},
+    responses={200: {"content": {**_ANY_OBJECT, "text/plain": {"schema": {"type": "string"}}}}},
 )
 async def call_tool(request: Request, session_id: str, name: str) -> Response:
-    """The body is the arguments. With `Accept: text/plain`, the answer is the text meant for the model."""
+    """Any tool by its name, as for passing on a model's call. The body is the arguments.
+
+    With `Accept: text/plain`, the answer is the text meant for the model.
+    """
     store, as_text = store_of(request), _prefers_text(header(request, b"accept"))
 
     def admit() -> str:
@@ -66,22 +69,6 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
     except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
         error = as_error(failure)
         return _refusal_as_text(error, store.settings.max_model_chars) if as_text else problem_response(error)
-
-
-def declare_tools(openapi: dict[str, Any]) -> None:
-    """One route serves every tool, so its body is any tool's arguments, and its answer any tool's result."""
-    operation = openapi["paths"]["/v1/sessions/{session_id}/tools/{name}"]["post"]
-    for message, types in (
-        (operation["requestBody"], [tool.arguments for tool in TOOLS.values()]),
-        (operation["responses"]["200"], [tool.result for tool in TOOLS.values()]),
-    ):
-        schema, definitions = full_schemas(types, "#/components/schemas/")
-        message["content"]["application/json"] = {"schema": schema}
-        openapi["components"]["schemas"] = definitions | openapi["components"]["schemas"]
-    rows = (
-        f"| `{name}` | {tool.arguments.__name__} | {tool.result.__name__} |" for name, tool in TOOLS.items()
-    )
-    operation["description"] += "\n".join(["\n\n| tool | arguments | result |\n|---|---|---|", *rows])
 
 
 class Shortcut:

@@ -1,16 +1,18 @@
 """Every failure as an RFC 9457 problem."""
 
-from typing import Any, NotRequired
+from typing import NotRequired
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from pydantic import TypeAdapter
+from pydantic import ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, from_os_error
+from carrel.files.listing import Skipped
+from carrel.history.conflicts import Conflict
 from carrel.http.json import Json
 from carrel.tools.tool import explain
 
@@ -20,6 +22,10 @@ CODE_HEADER = "carrel-error-code"
 
 
 class Problem(TypedDict):
+    """An RFC 9457 problem. A program goes by `code` and the optional fields, not by `detail` or `hint`."""
+
+    __pydantic_config__ = ConfigDict(use_attribute_docstrings=True)  # type: ignore[misc]
+
     type: str
     title: str
     status: int
@@ -27,7 +33,21 @@ class Problem(TypedDict):
     detail: str
     hint: str
     argument: NotRequired[str]
+    """The argument that is at fault."""
+    index: NotRequired[int]
+    """Which change of a `change_files` call failed, from 0."""
+    cause: NotRequired[str]
+    """Why a document gives no text, such as `encrypted`."""
     similar_paths: NotRequired[list[str]]
+    """For a path that is missing or ambiguous: paths with a near name."""
+    conflicts: NotRequired[list[Conflict]]
+    """For `later_changes`: whose work is in the way, on the first 200 paths."""
+    total_paths: NotRequired[int]
+    """For `later_changes`: how many paths are in conflict."""
+    skipped: NotRequired[list[Skipped]]
+    """For an undo that could restore nothing: each path, and why."""
+    retry_after: NotRequired[int]
+    """For `rate_limited`: the seconds to wait."""
 
 
 def problem_response(error: CarrelError) -> Response:
@@ -88,17 +108,3 @@ def handle_failures(app: FastAPI) -> None:
         Exception,
     ):
         app.add_exception_handler(kind, respond)
-
-
-def declare_problems(openapi: dict[str, Any]) -> None:
-    """Put problems into the schema, in place of the validation error that FastAPI assumes."""
-    schemas = openapi.setdefault("components", {}).setdefault("schemas", {})
-    for name in ("HTTPValidationError", "ValidationError"):
-        schemas.pop(name, None)
-    schemas["Problem"] = TypeAdapter(Problem).json_schema()
-    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    for operations in openapi["paths"].values():
-        for operation in operations.values():
-            operation["responses"].pop("422", None)
-            for statuses, meaning in (("4XX", "Refused"), ("5XX", "Unavailable, or out of space")):
-                operation["responses"].setdefault(statuses, {"description": meaning, "content": content})

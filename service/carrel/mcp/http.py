@@ -17,7 +17,9 @@ from carrel.workspaces.access import Workspace, reach_session
 router = routing.router("Tools", route_class=APIRoute)  # the origin is checked before the token
 
 _PATH = "/sessions/{session_id}/mcp"
-_MESSAGE = {"content": {"application/json": {"schema": {"type": ["object", "array"]}}}}
+_MESSAGE = {
+    "content": {"application/json": {"schema": {"type": ["object", "array"], "additionalProperties": True}}}
+}
 
 
 def install(app: FastAPI) -> None:

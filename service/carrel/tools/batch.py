@@ -18,7 +18,7 @@ from carrel.workspaces.recorder import BATCH
 
 Action = Literal["write", "edit", "move", "copy", "delete", "mkdir"]
 
-_TOOLS: dict[Action, Tool] = {
+ACTIONS: dict[Action, Tool] = {
     "write": changing.WRITE_FILE,
     "edit": changing.EDIT_FILE,
     "move": changing.MOVE_FILE,
@@ -29,7 +29,7 @@ _TOOLS: dict[Action, Tool] = {
 _NO_DIFF: dict[str, Any] = {"diff": "", "short_diff": "", "lines": []}
 _DEFAULTS = {
     name: field.default
-    for tool in _TOOLS.values()
+    for tool in ACTIONS.values()
     for name, field in tool.arguments.model_fields.items()
     if not field.is_required()
 }
@@ -37,8 +37,8 @@ _DEFAULTS = {
 
 def _change_schema() -> Schema:
     """One flat object, since not every provider takes a union. The single tools explain the arguments."""
-    properties: Schema = {"action": {"type": "string", "enum": list(_TOOLS)}}
-    for tool in _TOOLS.values():
+    properties: Schema = {"action": {"type": "string", "enum": list(ACTIONS)}}
+    for tool in ACTIONS.values():
         for name, argument in input_schema(tool)["properties"].items():
             properties[name] = {key: argument[key] for key in ("type", "enum") if key in argument}
     return {"type": "object", "properties": properties, "required": ["action"], "additionalProperties": False}
@@ -101,10 +101,10 @@ def _check_count(count: int, most: int) -> None:
 
 def _parse(given: Any) -> _Change:
     action = given.get("action") if isinstance(given, dict) else None
-    if not isinstance(action, str) or action not in _TOOLS:
-        hint = f'Each change is an object, whose "action" is one of {", ".join(_TOOLS)}.'
+    if not isinstance(action, str) or action not in ACTIONS:
+        hint = f'Each change is an object, whose "action" is one of {", ".join(ACTIONS)}.'
         raise bad_argument("action", "is missing or unknown.", hint)
-    tool = _TOOLS[action]
+    tool = ACTIONS[action]
     # In the flat schema a model may fill in the other actions' arguments too, and in strict mode it must.
     arguments = {
         name: value
@@ -154,7 +154,7 @@ def _share_room_for_diffs(results: list[dict[str, Any]], room: int) -> None:
 
 def _made(result: BatchResult) -> str:
     """What each tool would say. The diffs are left out: the model has just written them."""
-    lines = [_TOOLS[each["action"]].render(each | _NO_DIFF) for each in result["results"]]
+    lines = [ACTIONS[each["action"]].render(each | _NO_DIFF) for each in result["results"]]
     if result["change_id"] is not None:
         lines.append(f'[restore_file(path=".", change_id={result["change_id"]}) takes all of this back.]')
     return "\n".join(lines)

@@ -1,10 +1,6 @@
 """The tools' arguments and results as JSON Schema."""
 
-from collections.abc import Collection
 from typing import Any
-
-from pydantic import TypeAdapter
-from pydantic.json_schema import JsonSchemaMode
 
 from carrel.tools.tool import Tool
 
@@ -27,14 +23,6 @@ def input_schema(tool: Tool) -> Schema:
         "additionalProperties": False,
     }
     return {keyword: value for keyword, value in schema.items() if value is not None}
-
-
-def full_schemas(types: Collection[type], references: str) -> tuple[Schema, dict[str, Schema]]:
-    """For a program: the schema of a value of any of these types, and the definitions that it refers to."""
-    mode: JsonSchemaMode = "validation"
-    inputs = [(each, mode, TypeAdapter[Any](each)) for each in types]
-    schemas, shared = TypeAdapter.json_schemas(inputs, ref_template=references + "{model}")
-    return {"anyOf": list(schemas.values())}, shared["$defs"]
 
 
 def _argument(field: Schema) -> Schema:

@@ -1,0 +1,124 @@
+"""The OpenAPI document, in a form from which a generator makes usable types."""
+
+import json
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
+
+from carrel import __version__
+from carrel.http import routing
+from carrel.http.problems import MEDIA_TYPE, Problem
+from carrel.http.state import LINK_PATH
+from carrel.tools import batch
+from carrel.tools.registry import TOOLS
+from carrel.tools.schemas import Schema
+from carrel.tools.tool import Tool
+
+_DESCRIPTION = """\
+Press **Authorize** and paste a token, which is sent as `Authorization: Bearer TOKEN`.
+
+- The first admin's token is in the file `admin.token` in the data directory.
+- `carrel users token NAME` makes a user's token, and so does an admin under [Users](/users).
+- `POST /v1/sessions/{session_id}/tokens` makes an agent's token, which reaches only that session.
+
+Routes marked **(admin)** need an admin's token.
+"""
+_WITHOUT_TOKEN = ("/healthz", "/readyz", LINK_PATH)
+
+
+def describe(app: FastAPI) -> Schema:
+    """Every type goes through one pass, in which no schema can take another's name."""
+    routes = [route for route in app.routes if isinstance(route, APIRoute)]
+    openapi = get_openapi(
+        title="Carrel",
+        summary="A persistent, jailed directory for every agent session or case.",
+        description=_DESCRIPTION,
+        version=__version__,
+        routes=[*routes, *map(_route_of, TOOLS.values())],
+    )
+    for_admins = {route.unique_id for route in routes if routing.needs_admin(route.dependant)}
+    for path, operations in openapi["paths"].items():
+        for operation in operations.values():
+            _declare_problems(operation["responses"])
+            operation["security"] = [] if path in _WITHOUT_TOKEN else [{"token": []}]
+            if operation["operationId"] in for_admins:
+                operation["summary"] += " (admin)"
+    openapi["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    schemas = openapi["components"]["schemas"]
+    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    for schema in schemas.values():
+        if schema.get("additionalProperties") is False:  # as every request's body is
+            _keep_optional(schema)
+    _type_batches(schemas)
+    return openapi
+
+
+def _route_of(tool: Tool) -> APIRoute:
+    """For the document alone, since one route serves every tool.
+
+    The answer as `text/plain` is declared only there. Here it would make each result's type `string | Result`.
+    """
+
+    def call(session_id: str, arguments: Any) -> None: ...
+
+    call.__annotations__["arguments"] = tool.arguments
+    return APIRoute(
+        f"/v1/sessions/{{session_id}}/tools/{tool.name}",
+        call,
+        methods=["POST"],
+        tags=["Tools"],
+        operation_id=f"call_{tool.name}",  # the raw route has the id `delete_file`
+        summary=tool.name,
+        description=tool.description,
+        response_model=tool.result,
+        response_description="The result",
+        responses={"4XX": {"model": Problem}},  # which brings it into the pass
+    )
+
+
+def _declare_problems(responses: Schema) -> None:
+    """In place of the validation error that FastAPI assumes."""
+    responses.pop("422", None)
+    content = {MEDIA_TYPE: {"schema": _reference(Problem)}}
+    responses["4XX"] = {"description": "Refused", "content": content}
+    responses["5XX"] = {"description": "Unavailable, or out of space", "content": content}
+
+
+def _keep_optional(body: Schema) -> None:
+    """`openapi-typescript` makes a field with a `default` a required one. So that goes into words.
+
+    The example is what Swagger UI fills in. Its own, such as "string" for a cursor, would be refused.
+    """
+    for name, field in body["properties"].items():
+        if name not in body.get("required", ()):
+            default = field.pop("default", None)
+            if default not in (None, ""):
+                field["description"] = (
+                    f"{field.get('description', '')} Default: {json.dumps(default)}.".lstrip()
+                )
+            if default is not None or {"type": "null"} in field.get("anyOf", ()):
+                field["examples"] = [default]
+
+
+def _type_batches(schemas: Schema) -> None:
+    """Models get one flat object for a change. A program gets a union, told apart by `action`."""
+    changes, results = [], []
+    for action, tool in batch.ACTIONS.items():
+        changes.append(_with_action(action, schemas[tool.arguments.__name__]))
+        results.append(_with_action(action, schemas[tool.result.__name__]))
+    schemas[batch.ChangeFiles.__name__]["properties"]["changes"]["items"] = {"oneOf": changes}
+    schemas[batch.BatchResult.__name__]["properties"]["results"]["items"] = {"oneOf": results}
+
+
+def _with_action(action: str, schema: Schema) -> Schema:
+    return schema | {
+        "title": action,
+        "properties": {"action": {"type": "string", "const": action}, **schema["properties"]},
+        "required": ["action", *schema["required"]],
+    }
+
+
+def _reference(kind: type) -> Schema:
+    return {"$ref": f"#/components/schemas/{kind.__name__}"}
