@@ -1,4 +1,4 @@
-"""Removing what has expired: uploads, tokens, counters, old history, cached text and indexes."""
+"""Removing what has expired: uploads, tokens, links, counters, old history, cached text and indexes."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from carrel import reserve
 from carrel.clock import now_ms
 from carrel.db.counters import count
-from carrel.db.schema import changes, counters, tokens, uploads, workspaces
+from carrel.db.schema import changes, counters, file_links, tokens, uploads, workspaces
 from carrel.documents import prune_cache
 from carrel.errors import CarrelError
 from carrel.history.inventory import reconcile
@@ -52,6 +52,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
     """One round. It is safe beside any other, and to break off."""
     reserve.release_if_full(store.data)
     _delete_expired(store, counters)
+    _delete_expired(store, file_links)
     freed = _delete_upload_files(store)
     cleaned = Cleaned(
         uploads=_delete_expired(store, uploads),
