@@ -2,8 +2,9 @@
 
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import ByteSize, Field, ValidationError, field_validator
+from pydantic import AnyUrl, ByteSize, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from carrel.datadir import default_data_dir
@@ -43,7 +44,7 @@ class Settings(BaseSettings):
         None, description="The address that people use when a proxy is in front, as `https://host`."
     )
     allowed_origins: str = Field(
-        "", description="Further browser origins that may call MCP, comma-separated."
+        "", description="Origins whose pages may call `/v1` and MCP, comma-separated, as `https://host`."
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`debug`, `info`, `warning` or `error`."
@@ -110,6 +111,11 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
 
+    @field_validator("allowed_origins")
+    @classmethod
+    def _as_browsers_send_them(cls, text: str) -> str:
+        return ",".join(_origin(url.strip()) for url in text.split(",") if url.strip())
+
     @field_validator("encodings")
     @classmethod
     def _known_encodings(cls, text: str) -> str:
@@ -120,6 +126,14 @@ class Settings(BaseSettings):
             # This raises ValueError for a name that it does not know.
             chardet.detect(b"a", include_encodings=names, no_match_encoding=names[0])
         return ",".join(names)
+
+
+def _origin(url: str) -> str:
+    """In lower case and Punycode, and without a default port or a path."""
+    if "://" not in url or "*" in url:
+        raise ValueError(f"{url!r} is not an origin. Name each one in full, as https://app.example.com")
+    parts = urlsplit(str(AnyUrl(url)))
+    return f"{parts.scheme}://{parts.netloc}"
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -70,6 +70,20 @@ def test_nginx_and_the_replica_log_one_request_id_and_no_query(service, agent):
     assert "one-time" not in logged
 
 
+def test_a_link_works_through_nginx_and_its_key_is_in_no_log(service, agent):
+    http, content = agent.api.http, os.urandom(3 << 20)
+    up = agent.api.ok("POST", f"{agent.workspace}/links", {"path": "a.bin", "method": "PUT"})["url"]
+    assert up.startswith(service.url)
+    assert http.put(up, content=content).status_code == 201
+    down = agent.api.ok("POST", f"{agent.workspace}/links", {"path": "a.bin"})["url"]
+    assert http.get(down).content == content
+    last = http.get(down.replace("?", "%3F"), headers={"Referer": up}).headers["x-request-id"]
+    wait_until(lambda: sum(last in log.read_text() for log in service.folder.glob("*.log")) == 2)
+    logged = "".join(log.read_text() for log in service.folder.glob("*.log"))
+    assert up[-43:] not in logged
+    assert down[-43:] not in logged
+
+
 def test_while_the_database_is_down_the_answer_is_503_and_service_resumes_by_itself(service, database, agent):
     agent.write("a.txt", "before")
     processes = [replica.process for replica in service.replicas]

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from carrel.accounts.tokens import authenticate
 from carrel.clock import now_ms
 from carrel.db.counters import count
 from carrel.db.schema import counters
@@ -25,9 +24,9 @@ class Share(NamedTuple):
     """Until the minute, which began with the token's first request, is over."""
 
 
-def take_share(store: Store, token: str) -> Share:
-    """A token that is not valid is refused before anything is written, so guessing fills no table."""
-    name, limit = f"requests {authenticate(store, token).token_id}", store.settings.rate_limit
+def take_share(store: Store, token_id: str | None) -> Share:
+    """Only for a token that has been found valid, so that guessing fills no table."""
+    name, limit = f"requests {token_id}", store.settings.rate_limit
     size = max(1, limit // _SHARES)
     taken_before = count(store.db, name, seconds=WINDOW_SECONDS, by=size) - size
     with store.db.read() as connection:

@@ -63,17 +63,18 @@ class NewLink(TypedDict):
     expires_at: str
 
 
-@router.post("/workspaces/{workspace_id}/links", status_code=201)
-def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> NewLink:
+@router.post("/workspaces/{workspace_id}/links", status_code=201, response_model=NewLink)
+def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> Response:
     """A URL that downloads or uploads one file with no header, for as long as this token could."""
     key, link = make_link(workspace, body.path, body.method, body.expires_in or DEFAULT_SECONDS)
     origin = workspace.store.settings.public_url or str(request.base_url)
-    return NewLink(
+    made = NewLink(
         url=f"{origin.rstrip('/')}{LINK_PATH}?key={key}",
         path=link.path,
         method=link.method,
         expires_at=rfc3339(link.expires_at),
     )
+    return Json(made, 201)  # which can hold a name that is not UTF-8
 
 
 @keyed_router.head(

@@ -1,6 +1,6 @@
-"""What every request passes through: its id, the rate limit, the metrics and the log.
+"""What every request passes through: its id, the metrics, the log and, if they are set, CORS and the rate limit.
 
-This is on the way of the fastest calls, so it is one plain ASGI layer.
+This is on the way of the fastest calls, so these are plain ASGI layers, and one that is not set is not there.
 """
 
 import logging
@@ -9,21 +9,20 @@ import re
 import time
 
 from fastapi import FastAPI
-from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from carrel.http.problems import CODE_HEADER, problem_response
+from carrel.http.problems import CODE_HEADER
 from carrel.http.routing import mount
 from carrel.server import metrics
+from carrel.server.cors import Cors
 from carrel.server.logs import Log, request_id
-from carrel.server.rate_limits import RateLimits
+from carrel.server.rate_limits import PROBES, RateLimits
 from carrel.store import Store
 from carrel.tools.registry import TOOLS
 
 _USABLE_ID = re.compile(rb"[\w.:-]{1,128}")
 _CODE_HEADER = CODE_HEADER.encode()
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
-_PROBES = ("/healthz", "/readyz", "/metrics")
 _LOGGED_PATH_CHARS = 300
 
 
@@ -32,16 +31,22 @@ def install(app: FastAPI, log: Log | None) -> None:
     store: Store = app.state.store
     app.state.metrics = metrics.Metrics(store)
     mount(app, metrics.router)
-    limits = RateLimits() if store.settings.rate_limit else None
     build = app.build_middleware_stack
-    app.build_middleware_stack = lambda: _Gate(build(), app.state.metrics, limits, log)  # type: ignore[method-assign]
+
+    def build_with_gate() -> ASGIApp:
+        inner = build()
+        if store.settings.rate_limit:
+            inner = RateLimits(inner)
+        if store.settings.allowed_origins:  # outside the limit, so that a page can read a 429
+            inner = Cors(inner, store.settings.allowed_origins.split(","))
+        return _Gate(inner, app.state.metrics, log)
+
+    app.build_middleware_stack = build_with_gate  # type: ignore[method-assign]
 
 
 class _Gate:
-    def __init__(
-        self, app: ASGIApp, counts: metrics.Metrics, limits: RateLimits | None, log: Log | None
-    ) -> None:
-        self._app, self._metrics, self._limits, self._log = app, counts, limits, log
+    def __init__(self, app: ASGIApp, counts: metrics.Metrics, log: Log | None) -> None:
+        self._app, self._metrics, self._log = app, counts, log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -61,9 +66,7 @@ class _Gate:
 
         request_id.set(own_id.decode())  # not reset: the server logs a crash after this returns
         try:
-            limits = None if scope["path"] in _PROBES else self._limits
-            refusal = await limits.refusal(HTTPConnection(scope)) if limits else None
-            await (problem_response(refusal) if refusal else self._app)(scope, receive, watch)
+            await self._app(scope, receive, watch)
         finally:
             self._record(scope, status, code, time.perf_counter() - started)
 
@@ -82,7 +85,7 @@ class _Gate:
             "ms": round(seconds * 1000, 2),
             "client": client and client[0],
         }
-        routine = status < 400 and path in _PROBES
+        routine = status < 400 and path in PROBES
         level = logging.ERROR if status >= 500 else logging.DEBUG if routine else logging.INFO
         self._log.put(level, "request", fields)
 

@@ -1,0 +1,43 @@
+"""Opens `/v1` to the pages of `CARREL_ALLOWED_ORIGINS`. They send a token or use a link, and never a cookie."""
+
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from carrel.http.problems import CODE_HEADER
+from carrel.http.state import header
+
+_EXPOSED = (
+    "Accept-Ranges",
+    "Content-Disposition",
+    "Content-Range",
+    "ETag",
+    "Retry-After",
+    "WWW-Authenticate",
+    "X-Request-Id",
+    CODE_HEADER.title(),
+)
+
+
+class Cors:
+    def __init__(self, app: ASGIApp, origins: list[str]) -> None:
+        self._app = app
+        self._opened = CORSMiddleware(
+            app,
+            allow_origins=origins,
+            allow_methods=("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"),
+            allow_headers=("*",),
+            allow_private_network=True,
+            expose_headers=_EXPOSED,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._opened if self._applies_to(scope) else self._app)(scope, receive, send)
+
+    def _applies_to(self, scope: Scope) -> bool:
+        """Another origin's preflight is answered as if none were allowed. MCP has its own rule for those."""
+        if not scope.get("path", "").startswith("/v1/"):
+            return False
+        if scope.get("method") == "OPTIONS":
+            return self._opened.is_allowed_origin(header(HTTPConnection(scope), b"origin"))
+        return True
