@@ -5,6 +5,7 @@ import re
 import pytest
 
 from carrel.db.schema import metadata
+from carrel.tools.registry import TOOLS
 from tests.support.api import Api, snapshot
 
 SECRET = "only-for-the-owner"
@@ -111,7 +112,8 @@ def test_a_read_only_token_changes_nothing(http, scene, store):
     reader = scene[0].with_token(read_only=True)
     before = everything(store)
     for method, route, url, body in requests(http, scene[1]):
-        if method not in ("GET", "HEAD"):
+        tool = TOOLS.get(url.rpartition("/")[2])
+        if method not in ("GET", "HEAD") and not (tool and tool.read_only):
             assert send(reader.api, method, url, body).status_code == 403 or route.endswith("/mcp"), (
                 method,
                 route,
