@@ -46,6 +46,10 @@ class Problem(TypedDict):
     """For `later_changes`: how many paths are in conflict."""
     skipped: NotRequired[list[Skipped]]
     """For an undo that could restore nothing: each path, and why."""
+    writable: NotRequired[list[str]]
+    """For `forbidden` to a narrow token: the paths that it may write."""
+    existing: NotRequired[str]
+    """For a new user's name that is taken: the name as it is stored."""
     retry_after: NotRequired[int]
     """For `rate_limited`: the seconds to wait."""
 
