@@ -352,7 +352,7 @@ def test_values_stay_in_their_columns_where_cells_are_merged_or_nested(lines):
         )
     ) == [
         *("| Region |  | Fee |", "| North | a\\|b | 5 |"),
-        *("| [merged with above] | [Row: x; 1] [Row: y; 2] | 6 |", "|  |  | 11 |"),
+        *("| [Merged with above] | [Row: x; 1] [Row: y; 2] | 6 |", "|  |  | 11 |"),
     ]
 
 

@@ -26,6 +26,17 @@ from tests.support.files import refused, whole_text
             "<s>500</s>750 is <i hidden>not</i> 10<sup>6</sup>, 1<sup>st</sup>",
             "~~500~~750 is [Hidden: not] 10^6, 1st",
         ),
+        (
+            "<style>.c1,b.x{text-decoration:line-through} /* } */ #n{DISPLAY: none} .c2{vertical-align:super}"
+            "@media print{p{color:red} .c3{display:none}} nav .c3{display:none}</style>"
+            "<i class='c0 c1'>500</i><i class=c3>750</i> <i id=n>not</i> <i class=x>10</i><i class=c2>6</i>",
+            "~~500~~750 [Hidden: not] 10^6",
+        ),
+        (
+            "<style>ol{list-style-type:lower-alpha}</style><ol><li>x<li style='list-style:upper-roman'>y",
+            "a. x\nII. y",
+        ),
+        ("<table><tr><td>a|b<td>c</table>", "| a\\|b | c |"),
         ("a <span style='display: none'>b<br>c</span> d", "a [Hidden: b]\n[Hidden: c] d"),
         (
             "<img alt='A seal' src=a.png><input value=40><input type=checkbox checked>",

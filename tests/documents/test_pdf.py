@@ -148,7 +148,7 @@ def test_a_page_is_unread_if_it_shows_text_only_as_a_picture(jail, read, kind):
 
 def test_a_figure_is_named_but_its_page_is_not_unread(read):
     reply = read(PROSE + "q 400 0 0 200 72 100 cm /Im Do Q")
-    assert "a picture in page 1" in reply["unread"]
+    assert "a picture on page 1" in reply["unread"]
     assert "unread_pages" not in reply
 
 
@@ -216,3 +216,23 @@ def test_pages_have_their_printed_labels_and_bookmarks_their_lines(jail, read):
         ("Rent", 1, 2, 3),
         ("Late fees", 2, 2, 4),
     ]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("105.5 723 m 124 723 l S", "Fee is ~~500~~750"),
+        ("105.5 722.6 18.5 0.6 re f 105.5 724 18.5 0.6 re f", "Fee is ~~500~~750"),
+        ("72 723 m 143 723 l S", "~~Fee is 500750~~"),
+        ("105.5 718.8 m 124 718.8 l S", "Fee is 500750"),  # an underline
+        ("20 723 m 500 723 l S", "Fee is 500750"),  # a chart's grid
+    ],
+)
+def test_words_with_a_line_drawn_through_them_are_struck(read, line, expected):
+    assert read(shown("Fee is 500750", 74) + line)["content"] == expected + "\n"
+
+
+def test_a_pdf_is_read_behind_what_a_web_server_put_before_it(jail, put):
+    put("a.pdf", b"\r\nNotice: undefined index\r\n" + raw_pdf(shown("Rent")))
+    assert whole_text(jail, "a.pdf") == "Rent\n"
+    assert [each["page"] for each in matches(jail, "Rent")] == [1]

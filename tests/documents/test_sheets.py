@@ -193,3 +193,25 @@ def test_an_xlsb_gives_its_cells_and_says_what_it_cannot_give(read):
     result = read(archive(binary), "a.xlsb")
     assert result["content"] == "| Filing | 40 |\n"
     assert "hidden sheets" in result["unread"]
+
+
+def test_words_that_a_format_puts_around_a_text_are_read(jail, put):
+    def fill(book):
+        sheet = book.add_worksheet()
+        for column, code in enumerate(['"INV-"@', '0;0;0;@" Ltd"', "@", "_(* #,##0_);_(* (#,##0);_(@_)"]):
+            sheet.write_string(0, column, "77", book.add_format({"num_format": code}))
+
+    put("a.xlsx", workbook(fill))
+    assert "| INV-77 | 77 Ltd | 77 | 77 |" in read_file(jail, "a.xlsx")["content"]
+
+
+def test_a_loss_that_only_its_colour_marks_has_a_minus_in_opendocument(jail, put):
+    shown = [(-20, "$20.00"), (-20, "(20.00)"), (-20, "20.00 CR"), (-0.001, "0.00"), (20, "20.00")]
+    cells = "".join(f'<table-cell o:value="{value}"><p>{text}</p></table-cell>' for value, text in shown)
+    table = f"<table><table-row>{cells}</table-row></table>"
+    content = f'<document xmlns="urn:o" xmlns:o="urn:o"><body><sheets>{table}</sheets></body></document>'
+    put(
+        "a.ods",
+        archive({"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content}),
+    )
+    assert "| -$20.00 | (20.00) | 20.00 CR | 0.00 | 20.00 |" in read_file(jail, "a.ods")["content"]

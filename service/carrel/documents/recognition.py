@@ -7,7 +7,7 @@ parses the document again, and is given the texts of the pictures that the earli
 import importlib.util
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 INSTALMENT = 4
 """Pictures."""
 
-_LONGEST_SIDE = 2000
-_SHORTEST_SIDE = 16
+DAMAGED = "\0"
+"""Stands for the text of a picture that does not open."""
 
 
 @cache
@@ -41,35 +41,13 @@ class Recogniser:
 
 
 def _recognise(load: Callable[[], "Image"]) -> str:
-    from PIL import Image
+    from PIL.Image import DecompressionBombError  # here, since the server imports this module too
+
+    from carrel.documents import ocr
 
     try:
-        image = load().convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return ""
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    if min(image.size) < _SHORTEST_SIDE:
-        return ""
-    paper = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    found = _engine()(paper)
-    return _as_lines(found.boxes, found.txts) if found.txts else ""
-
-
-@cache
-def _engine() -> Any:
-    from rapidocr import RapidOCR
-
-    one_core = {f"EngineConfig.onnxruntime.{kind}_op_num_threads": 1 for kind in ("intra", "inter")}
-    return RapidOCR(params={"Global.log_level": "critical", **one_core})
-
-
-def _as_lines(boxes: Any, texts: tuple[str, ...]) -> str:
-    """Pieces that stand side by side, as a label and its value do, make one line."""
-    rows: list[list[tuple[float, str]]] = []
-    bottom = -1.0
-    for box, text in sorted(zip(boxes, texts, strict=True), key=lambda piece: piece[0][:, 1].mean()):
-        if box[:, 1].mean() > bottom:
-            rows.append([])
-            bottom = box[2:, 1].mean()
-        rows[-1].append((box[0, 0], text))
-    return "\n".join(" ".join(text for _, text in sorted(row)) for row in rows)
+        image = load()
+        image.load()
+    except (OSError, ValueError, SyntaxError, DecompressionBombError):
+        return DAMAGED
+    return ocr.text_of(image)

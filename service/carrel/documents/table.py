@@ -74,6 +74,7 @@ _BINARY_SIGNATURES, _TEXT_SIGNATURES = (
     )
     for binary in (True, False)
 )
+_LATE_PDF = re.compile(rb"%PDF-\d\.\d[^\r\n]*[\r\n]")  # viewers pass over what a web server put before it
 _SUFFIXES = tuple(_BY_SUFFIX)
 
 
@@ -100,6 +101,8 @@ def kind_of_text(head: bytes, path: str, *, markup: bool = False) -> str | None:
     bytes_are = FORMATS[named].bytes_are
     if bytes_are == "markup" and not markup:
         return None
+    if named == "pdf" and _LATE_PDF.search(head, 0, 1024):
+        return named
     return kind_by_text(head) or (None if bytes_are == "binary" else named)
 
 

@@ -13,6 +13,8 @@ from carrel.documents.refusals import UnreadableError
 from carrel.documents.table import FORMATS
 from carrel.errors import quoted
 
+SMALL_PICTURE = "a small picture"
+"""A gap only while it is being recognised."""
 _MOST_GAPS_NAMED, _MOST_RANGES_NAMED = 5, 12
 
 
@@ -85,6 +87,7 @@ class Text:
         if time.time() < self.record.get("retry_at", 0):
             waiting = "unrecognised"
         gaps = (Gap(*each) for each in self.record.get("gaps", ()))
+        gaps = (gap for gap in gaps if gap.what != SMALL_PICTURE or waiting == "recognising")
         return [gap._replace(refusal=waiting) if gap.refusal == "scanned" else gap for gap in gaps]
 
     def label_of(self, page: int) -> str | None:
@@ -113,7 +116,7 @@ class Text:
         place = ", ".join(places)
         if not gap.refusal:
             return f"{place}: {gap.what}" if place else gap.what
-        subject = " in ".join(filter(None, [gap.what, place])) or "a part"
+        subject = (" in " if gap.part else " on ").join(filter(None, [gap.what, place])) or "a part"
         return f"{subject} ({UnreadableError(gap.refusal).cause})"
 
 

@@ -7,9 +7,9 @@ from typing import IO, TYPE_CHECKING, Any
 
 from carrel.documents import charsets, containers, table
 from carrel.documents.limits import MOST_LEVELS, MOST_PARTS, Limits
-from carrel.documents.recognition import Recogniser
+from carrel.documents.recognition import DAMAGED, Recogniser
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.text import Gap
+from carrel.documents.text import SMALL_PICTURE, Gap
 from carrel.text import encodings
 
 if TYPE_CHECKING:
@@ -73,18 +73,22 @@ class Transcript:
         if (title := " ".join(title.split())[:_TITLE_CHARS]) and len(self._headings) < _MOST_HEADINGS:
             self._headings.append((title, level + len(self._names), self._line))
 
-    def picture(self, image: Callable[[], "Image"], *, figure: bool = False) -> None:
+    def picture(self, image: Callable[[], "Image"], *, figure: bool = False, small: bool = False) -> None:
         """A picture that may hold text: a scanned page, or a `figure` on a page that is otherwise read.
 
+        A `small` figure is as likely a banner, so it is recognised but never reported as unread.
         `image` is called only to recognise it.
         """
         text = self._recogniser.text_of(image)
-        if text:
+        if text == DAMAGED:
+            if not small:
+                self._note_gap("damaged", "a picture" * figure)
+        elif text:
             self.line(f"[Recognised from a picture; it may hold mistakes]\n{text}\n[End of recognised text]")
         elif not figure:
             self.unread("scanned" if text is None else "blank")
         elif text is None:
-            self._note_gap("scanned", "a picture")
+            self._note_gap("scanned", SMALL_PICTURE if small else "a picture")
 
     def gap(self, what: str) -> None:
         """Say that something on this page, or in this file, was not read, as in `a chart was not read`."""

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from carrel.documents.formats.shared import pictures
 from carrel.documents.formats.shared.layout import Layout
+from carrel.documents.formats.shared.stylesheet import Stylesheet
 from carrel.documents.transcript import Transcript
 
 _CHARSET = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([-\w:]+)""", re.IGNORECASE)
@@ -31,7 +32,7 @@ def source(data: bytes, out: Transcript, declared: str | None = None) -> str:
 
 def write(text: str, out: Transcript, fetch: Callable[[str], bytes | None] = lambda _: None) -> str:
     """Returns the text that was written. `fetch` gives a picture that is packed with the page."""
-    layout = Layout()
+    layout = Layout(Stylesheet(text))
     layout.feed(_INVISIBLE.sub("", text))
     layout.finish()
     is_bare = all(line.picture for line in layout.lines)
@@ -41,8 +42,8 @@ def write(text: str, out: Transcript, fetch: Callable[[str], bytes | None] = lam
         if line.text:
             out.line(line.text)
         data = line.picture and (_inline_picture(line.picture) or fetch(line.picture))
-        if data and (pictures.pixels(data) or 0) >= pictures.LOGO_PIXELS:
-            pictures.show(data, out, prominent=is_bare)
+        if data and pictures.size_of(data):
+            pictures.read(data, out, prominent=is_bare and not pictures.is_small(data))
     for link in filter(None, layout.links):
         out.line(link)
     return "\n".join(line.text for line in layout.lines)

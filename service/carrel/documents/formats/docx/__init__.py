@@ -24,7 +24,10 @@ def read(data: bytes, out: Transcript) -> None:
     main = Part(package, next(iter(package.related("", "officeDocument")), "word/document.xml"))
     document = Document(main, out)
     _write(document, Blocks(document, main).read(main.blocks()))
-    if not document.has_text:  # then its pictures are all that it has to say, however small they are
+    if document.has_text:
+        for snippet in document.first_snippets:
+            document.read_snippet(*snippet)
+    else:  # then its pictures are all that it has to say, however small they are
         for picture in main.related("image"):
             document.read_picture(picture)
     for items in (_margins(document), _notes(document), _comments(document), _changes(document)):

@@ -12,8 +12,9 @@ from carrel.documents.formats.docx.parts import Part
 from carrel.documents.formats.docx.runs import Runs, change_in, setting_of
 from carrel.documents.formats.docx.spans import Span, accepted, redline
 from carrel.documents.formats.docx.styles import Properties, properties_in
+from carrel.documents.formats.shared import marks
 from carrel.documents.formats.shared.package import name_of
-from carrel.documents.formats.shared.shares import FIGURE
+from carrel.documents.formats.shared.shares import FIGURE, SNIPPET
 
 _MOST_COLUMNS = 64  # Word's own limit is 63
 
@@ -87,13 +88,13 @@ class Blocks:
         self._leader = None
         self._ends_in_a_word = False
         text = accepted(runs.spans)
-        marks = list(filter(None, runs.marks))
+        ending = list(filter(None, runs.marks))
         if changes := redline(runs.spans):
             self._document.changes.append(changes)
-            marks.append(f"[Change {len(self._document.changes)}]")
-        if text or marks or even_empty:
+            ending.append(f"[Change {len(self._document.changes)}]")
+        if text or ending or even_empty:
             text = self._document.numbering.label(leader) + text
-            line = " ".join([text, *marks] if text else marks)
+            line = " ".join([text, *ending] if text else ending)
             yield Line(line, text, self._document.styles.heading_level(leader))
         for drawing in runs.drawings:
             yield from self._drawing(drawing)
@@ -106,6 +107,10 @@ class Blocks:
         is_paper = self._part is not self._document.main  # as a letterhead or a watermark is
         if drawing.share >= FIGURE and not is_paper:
             yield from (partial(self._document.read_picture, each) for each in drawing.pictures)
+        elif drawing.share >= SNIPPET and not is_paper:
+            yield from (
+                partial(self._document.read_snippet, each, drawing.share) for each in drawing.pictures
+            )
         for gap in drawing.gaps:
             self._document.gap(gap)
         self._document.objects |= {part.name: part for part in drawing.objects}
@@ -125,12 +130,12 @@ class Blocks:
             text = " ".join(filter(None, lines))
             merge = child(cell, "tcPr", "vMerge")
             if not text and merge is not None and attribute(merge) != "restart":
-                text = "[merged with above]"
+                text = marks.MERGED
             cells += [text] + [""] * (_columns(value(cell, "tcPr", "gridSpan")) - 1)
         if self._in_cell:
             yield Line(f"[Row: {'; '.join(cells)}]")
         else:
-            yield Line("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+            yield Line(marks.row(cells))
         yield from later
 
     def _removed_row(self, row: Element, setting: Span) -> Iterator[Item]:

@@ -8,7 +8,7 @@ from carrel.documents.formats.docx.numbering import NoteNumbers, Numbering
 from carrel.documents.formats.docx.parts import Part
 from carrel.documents.formats.docx.styles import Styles
 from carrel.documents.formats.picture import open_picture
-from carrel.documents.formats.shared import drawingml
+from carrel.documents.formats.shared import drawingml, pictures
 from carrel.documents.formats.shared.package import DAMAGE
 from carrel.documents.formats.shared.shares import SCAN
 from carrel.documents.transcript import Transcript
@@ -28,6 +28,7 @@ class Document:
         self.changes: list[str] = []
         self.objects: dict[str, Part] = {}
         self.has_text = False
+        self.first_snippets: list[tuple[Part | None, float]] = []
         self._shown: set[Part] = set()
 
     def parts(self, kind: str) -> Iterator[tuple[Part, Element]]:
@@ -50,6 +51,13 @@ class Document:
         elif picture not in self._shown:
             self._shown.add(picture)
             self.out.picture(lambda: open_picture(picture.data()))
+
+    def read_snippet(self, picture: Part | None, share: float) -> None:
+        if not self.has_text:  # it may turn out to be all that the document has
+            self.first_snippets.append((picture, share))
+        elif picture and picture not in self._shown:
+            self._shown.add(picture)
+            pictures.read(picture.data(), self.out, share=share)
 
     def read_graphic(self, graphic: Element, part: Part) -> None:
         """A chart or a diagram, which are the same here as on a slide."""

@@ -79,8 +79,8 @@ def attach(name: str, data: bytes, out: Transcript, is_inline: bool, charset: st
     """`is_inline` says that it stands within a body of text, as the logo in a signature does."""
     # Forwarding turns logos into attachments, but leaves them the names that Outlook gave them.
     may_be_logo = is_inline or re.fullmatch(r"image\d{3}\.\w+", name)
-    if may_be_logo and 0 < (pictures.pixels(data) or 0) < pictures.LOGO_PIXELS:
-        out.line(marks.picture(name))
+    if may_be_logo and pictures.is_small(data):
+        pictures.show(data, out, name)
     elif name.lower().endswith(".rpmsg"):
         sealed(out)
     elif charset and not table.has_suffix(name) and not table.kind_of(data[:8192], name):

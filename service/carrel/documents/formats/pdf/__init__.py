@@ -13,6 +13,7 @@ from carrel.documents.formats.pdf.hyphens import Hyphens
 from carrel.documents.formats.pdf.letters import Letters
 from carrel.documents.formats.pdf.pdfium import Document, PdfiumError, c, string
 from carrel.documents.formats.pdf.pictures import Pictures, pictures_on, render
+from carrel.documents.formats.pdf.strikes import strike_drawn
 from carrel.documents.formats.shared.symbols import UNKNOWN
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.transcript import Transcript
@@ -71,6 +72,7 @@ class _Reader:
             with closing(self._document[index]) as page:
                 letters = Letters(page, respace=self._respace)
                 pictures = pictures_on(page, letters, has_images=self._has_images)
+                strike_drawn(page, letters)
                 additions = Annotations(page, letters, lambda: self._spare[index]).apply()
                 text = letters.text()
         except PdfiumError:

@@ -58,7 +58,7 @@ class Annotations:
                 self._add(annotation, kind)
             c.FPDFPage_CloseAnnot(annotation)
         for box in self._struck:
-            self._strike(box)
+            self._letters.strike({at for at, each in self._letters.boxes.items() if box.holds(each)})
         if self._values:
             self._additions.lines[:0] = fields.fill_in(self._letters, self._values, self._page.get_rotation())
         return self._additions
@@ -97,12 +97,6 @@ class Annotations:
         if text := shown if comment in shown else f"{shown} {comment}".strip():
             author = _entry(annotation, b"T")
             self._additions.lines.append(f"[{label}] {author}{author and ': '}{text}")
-
-    def _strike(self, box: Box) -> None:
-        if places := [at for at, each in self._letters.boxes.items() if box.holds(each)]:
-            chars = self._letters.chars
-            chars[places[0]] = "~~" + chars[places[0]]
-            chars[places[-1]] += "~~"
 
     def _drawn(self, annotation: Any, box: Box) -> str:
         return _one_line(self._appearances.text(box)) if c.FPDFAnnot_HasKey(annotation, b"AP") else ""

@@ -4,6 +4,7 @@ import ctypes
 import re
 import unicodedata
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from carrel.documents.formats.pdf.pdfium import Box, c
@@ -34,6 +35,7 @@ class Letters:
         """By PDFium's index, so a change replaces an item and never adds one."""
         self.unmapped = 0
         """How many characters are drawn with no word of which they are."""
+        self._struck: set[int] = set()
         self._mark_unmapped(text)
         for found in _MAYBE_SYMBOL.finditer(text):
             if (shown := in_font(found[0], self._font_at(found.start()))) != found[0]:
@@ -58,6 +60,20 @@ class Letters:
             ]
         text = _UNTYPED.sub(lambda found: _TYPED.get(found[0], " "), "".join(chars).replace("\r", ""))
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").rstrip()
+
+    def count_at(self, level: float, left: float, right: float) -> int:
+        """How many characters a level line touches."""
+        return int(c.FPDFText_GetBoundedText(self._raw, left, level + 0.1, right, level, None, 0))
+
+    def strike(self, places: set[int]) -> None:
+        """Mark these characters as struck, but for those that are so already."""
+        places = places - self._struck
+        self._struck |= places
+        for is_struck, group in groupby(self.boxes if places else (), places.__contains__):
+            if is_struck:
+                run = list(group)
+                self.chars[run[0]] = "~~" + self.chars[run[0]]
+                self.chars[run[-1]] += "~~"
 
     def _box_at(self, at: int) -> Box:
         rect = c.FS_RECTF()

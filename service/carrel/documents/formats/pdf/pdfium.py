@@ -1,7 +1,7 @@
 """PDFium's C interface, and rectangles on a page."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ _object_at = ctypes.cast(
     c.FPDFPage_GetObject, ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
 )
 _kind_of = ctypes.cast(c.FPDFPageObj_GetType, ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p))
+_bounds_of = ctypes.cast(c.FPDFPageObj_GetBounds, ctypes.PYFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 5))
 
 
 class Box(NamedTuple):
@@ -57,10 +58,22 @@ class Box(NamedTuple):
 
 
 def kinds_of_objects(page: Any) -> set[int]:
+    return set(map(_kind_of, _objects(page)))
+
+
+def bounds_of_objects(page: Any, kind: int) -> Iterator[list[float]]:
+    """Left, bottom, right and top."""
+    sides = (ctypes.c_float * 4)()
+    places = [ctypes.addressof(sides) + 4 * at for at in range(4)]
+    for each in _objects(page):
+        if _kind_of(each) == kind and _bounds_of(each, *places):
+            yield sides[:]
+
+
+def _objects(page: Any) -> Iterator[int]:
     """A page may have an object for each letter. With plain addresses, ctypes lists them twice as fast."""
     address = ctypes.cast(page, ctypes.c_void_p).value
-    objects = map(_object_at, repeat(address), range(c.FPDFPage_CountObjects(page)))
-    return set(map(_kind_of, objects))
+    return map(_object_at, repeat(address), range(c.FPDFPage_CountObjects(page)))
 
 
 def string(function: Callable[..., int], *arguments: Any) -> str:

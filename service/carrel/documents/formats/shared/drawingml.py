@@ -64,12 +64,9 @@ class Drawing:
             description = "".join(each.get("descr", "") for each in shape.iterfind("*/{*}cNvPr"))
             area = sum(area_of(each) for each in shape.iterfind("{*}spPr/{*}xfrm/{*}ext"))
             is_large = 0 < self._page_area * _LARGE_SHARE <= area
-            if self._page_area and area and not is_large and not is_alone:
-                self._out.line(marks.picture(description))
-            else:
-                pictures.show(
-                    self._package.read(part), self._out, description, prominent=is_alone or is_large
-                )
+            share = area / self._page_area if area and self._page_area else 1
+            data = self._package.read(part)
+            pictures.show(data, self._out, description, prominent=is_alone or is_large, share=share)
 
     def _write_graphic(self, graphic: Element) -> None:
         if (table := graphic.find("{*}tbl")) is not None:

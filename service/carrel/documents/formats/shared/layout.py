@@ -1,13 +1,14 @@
 """Lays HTML out in lines, as a browser would: blocks, lists, tables and forms."""
 
-import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
 from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared.stylesheet import Looks, Stylesheet
 
-_HIDING = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_NUMERALS = {"lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upper-latin": "A"}
+_NUMERALS |= {"lower-roman": "i", "upper-roman": "I"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _LISTS, _CELLS = {"ol", "ul", "menu"}, {"td", "th"}
 _BLOCKS = {"address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "div"}
@@ -39,6 +40,7 @@ class _Element:
     attributes: dict[str, str | None]
     first_line: int
     first_word: int
+    looks: Looks = field(default_factory=dict)
     mark: Callable[[str], str] | None = None
     """What its looks do to its text."""
     count: int = 0
@@ -53,8 +55,9 @@ class _Element:
 
 
 class Layout(HTMLParser):
-    def __init__(self) -> None:
+    def __init__(self, styles: Stylesheet) -> None:
         super().__init__()
+        self._styles = styles
         self.lines: list[Line] = []
         self.links: dict[str, None] = {}
         """They follow the text, since an address within a sentence would keep a phrase from being found."""
@@ -86,7 +89,8 @@ class Layout(HTMLParser):
         if tag in _CELLS and self._nearest({"tr"}, {"table"}) is None:
             self.handle_starttag("tr", [])
         element = _Element(tag, dict(attrs), len(self.lines), len(self._words))
-        element.mark = _mark_of(tag, element.attributes)
+        element.looks = self._styles.looks_of(tag, element.attributes)
+        element.mark = _mark_of(tag, element.attributes, element.looks)
         if tag in ("img", "image"):
             self._picture(element.attributes)
         elif tag == "input":
@@ -174,7 +178,11 @@ class Layout(HTMLParser):
         start = items.number("start", 1)
         number = item.number("value", start + items.count)
         items.count = number - start + 1
-        return marks.numeral(number, items.attributes.get("type") or "1") + ". "
+        named = (items.looks | item.looks).get("list-style", "")
+        style = next(
+            (each for name, each in _NUMERALS.items() if name in named), items.attributes.get("type")
+        )
+        return marks.numeral(number, style or "1") + ". "
 
     def _picture(self, attributes: dict[str, str | None]) -> None:
         if description := (attributes.get("alt") or "").strip():
@@ -196,17 +204,20 @@ class Layout(HTMLParser):
         self._pictures.clear()
 
 
-def _mark_of(tag: str, attributes: dict[str, str | None]) -> Callable[[str], str] | None:
-    style = attributes.get("style") or ""
+def _mark_of(tag: str, attributes: dict[str, str | None], looks: Looks) -> Callable[[str], str] | None:
     if tag in _UNSEEN:
         return lambda _: ""
-    if "hidden" in attributes or _HIDING.search(style):
+    if (
+        "hidden" in attributes
+        or "none" in looks.get("display", "")
+        or "hidden" in looks.get("visibility", "")
+    ):
         return marks.hidden
-    if tag in ("s", "del", "strike") or "line-through" in style:
+    if tag in ("s", "del", "strike") or "line-through" in looks.get("text-decoration", ""):
         return marks.struck
     if tag == "option":
         return lambda text: f" {'☒' if 'selected' in attributes else '☐'} {text} "
-    return marks.raised if tag == "sup" else None
+    return marks.raised if tag == "sup" or "super" in looks.get("vertical-align", "") else None
 
 
 def _filled_in(attributes: dict[str, str | None]) -> str:

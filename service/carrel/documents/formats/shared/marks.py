@@ -5,13 +5,16 @@ from collections.abc import Iterable
 
 _EXPONENT = re.compile(r"[-+−]?\d")
 
+MERGED = "[Merged with above]"
+
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
 def row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+    """A bar within a cell is escaped, or the cells after it would seem to stand under other headings."""
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def struck(text: str) -> str:

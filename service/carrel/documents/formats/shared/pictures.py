@@ -1,36 +1,48 @@
-"""Pictures within a document. Only those that may be a page of text are worth recognising, or reporting."""
+"""Pictures within a document. Only those that may hold text are worth recognising, or reporting."""
 
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import marks, shares
 from carrel.documents.transcript import Transcript
 
-LOGO_PIXELS = 150_000
-"""A banner of 700 by 200 is below this."""
-_PAGE_PIXELS = 400_000
+_BANNER_PIXELS = 150_000  # a banner of 700 by 200 is below this
+_LOGO_WIDTH, _RULE_HEIGHT = 400, 20  # a pasted sentence or row of a table is wider and higher
 _SYMBOL_BYTES = 2000
 
 
-def pixels(data: bytes) -> int | None:
+def size_of(data: bytes) -> tuple[int, int] | None:
     """None if it is not a picture that Carrel opens."""
     from carrel.documents.formats.picture import open_picture  # here, since most documents need no Pillow
 
     try:
-        picture = open_picture(data)
+        return open_picture(data).size
     except Exception:  # each of Pillow's formats has its own ways to say it
         return None
-    return picture.width * picture.height
 
 
-def show(data: bytes, out: Transcript, description: str = "", *, prominent: bool = False) -> None:
-    """`prominent` says that it fills its page, or is all that is there."""
+def is_small(data: bytes) -> bool:
+    size = size_of(data)
+    return size is not None and size[0] * size[1] < _BANNER_PIXELS
+
+
+def show(
+    data: bytes, out: Transcript, description: str = "", *, prominent: bool = False, share: float = 1
+) -> None:
+    """Name it and read it. `prominent` says that it fills its page, or is all that is there."""
+    if description.strip() or not prominent:
+        out.line(marks.picture(description))
+    read(data, out, prominent=prominent, share=share)
+
+
+def read(data: bytes, out: Transcript, *, prominent: bool = False, share: float = 1) -> None:
+    """`share` is how much of its page it takes, where that is known."""
     from carrel.documents.formats.picture import open_picture
 
-    if description.strip():
-        out.line(marks.picture(description))
-    size = pixels(data)
+    if not prominent and share < shares.SNIPPET:
+        return
+    size = size_of(data)
     if size is None:
         if prominent or len(data) > _SYMBOL_BYTES:
             out.gap("a drawing or picture was not read")
-    elif prominent or size >= _PAGE_PIXELS:
-        out.picture(lambda: open_picture(data), figure=not prominent)
-    elif not description.strip():
-        out.line(marks.picture(""))
+    elif prominent:
+        out.picture(lambda: open_picture(data))
+    elif not is_small(data) or (size[0] > _LOGO_WIDTH and size[1] > _RULE_HEIGHT):
+        out.picture(lambda: open_picture(data), figure=True, small=is_small(data) or share < shares.FIGURE)

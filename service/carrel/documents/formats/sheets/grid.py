@@ -47,7 +47,7 @@ class Grid:
         for first, last, column in self._merged:
             if column in self.rows.get(first, ()):
                 for number in numbers[bisect_right(numbers, first) : bisect_right(numbers, last)]:
-                    self.rows[number].setdefault(column, "[Merged with above]")
+                    self.rows[number].setdefault(column, marks.MERGED)
         places, far = self._places()
         for before, number in zip([*numbers[:1], *numbers], numbers, strict=False):
             cells = self.rows[number]

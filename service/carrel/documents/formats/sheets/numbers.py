@@ -50,6 +50,15 @@ def shown(value: float, code: str, since_1904: bool = False) -> str:
     return "-" + text if signed and value < 0 and re.search("[1-9]", text) else text
 
 
+def text_shown(text: str, code: str) -> str:
+    """A format may put words around a text too, as `"INV-"@` does."""
+    if "@" not in code:
+        return text
+    tokens = _TOKEN.findall(code)
+    last = tokens[max((at + 1 for at, token in enumerate(tokens) if token == ";"), default=0) :]
+    return "".join(text if token == "@" else _literal(token) for token in last) if "@" in last else text
+
+
 def general(value: float) -> str:
     """A sheet keeps 15 digits."""
     return f"{value:.15g}".upper()

@@ -1,5 +1,6 @@
 """An OpenDocument spreadsheet, which stores each cell's text as it is shown."""
 
+import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
@@ -10,6 +11,7 @@ from carrel.documents.transcript import Transcript
 
 _COLUMNS = 16384
 _CELL_BYTES = 40  # that a cell would take in the file, had it not been given as a repeat
+_UNSIGNED = re.compile(r"[^-−(\d]*(?=.*[1-9])[\d.,\s']+[^-−\w]*")
 _VALUES = ("value", "date-value", "time-value", "boolean-value", "string-value")
 
 
@@ -38,6 +40,8 @@ def _read_cell(
 ) -> None:
     formula = attribute(cell, "formula")
     text = document.cell_text(cell) or next(filter(None, (attribute(cell, name) for name in _VALUES)), "")
+    if attribute(cell, "value").startswith("-") and _UNSIGNED.fullmatch(text):
+        text = "-" + text  # red alone marks it as a loss
     if text:
         if len(rows) * len(columns) > 1:
             out.unpack(len(rows) * len(columns) * (_CELL_BYTES + len(text)))

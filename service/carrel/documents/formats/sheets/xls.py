@@ -64,16 +64,16 @@ def _read_cells(book: xlrd.Book, sheet: xlrd.sheet.Sheet, grid: Grid) -> None:
             if value == "":
                 continue
             style = book.xf_list[sheet.cell_xf_index(row, column)]
-            runs = [(0, style.font_index)]
+            code, runs = codes.get(style.format_key, "General"), [(0, style.font_index)]
             if kind == xlrd.XL_CELL_TEXT:
-                text = value
                 runs += sheet.rich_text_runlist_map.get((row, column), [])
+                text = value if runs[1:] else numbers.text_shown(value, code)
             elif kind == xlrd.XL_CELL_BOOLEAN:
                 text = "TRUE" if value else "FALSE"
             elif kind == xlrd.XL_CELL_ERROR:
                 text = xlrd.error_text_from_code.get(value, "#N/A")
             else:
-                text = numbers.shown(value, codes.get(style.format_key, "General"), bool(book.datemode))
+                text = numbers.shown(value, code, bool(book.datemode))
             grid.put(row, column, _styled(text, runs, book.font_list))
     for (row, column), note in sheet.cell_note_map.items():
         grid.put(row, column, marks.comment(note.text))

@@ -114,7 +114,7 @@ class _Workbook:
 
     def _shown(self, kind: str, value: str, code: str) -> str:
         if kind == "s":
-            return self._strings[int(value)]
+            return numbers.text_shown(self._strings[int(value)], code)
         if kind == "b":
             return "TRUE" if value in _TRUE else "FALSE"
         try:
@@ -124,7 +124,7 @@ class _Workbook:
                 return numbers.shown(dates.serial(value, self._since_1904), code, self._since_1904)
         except ValueError:  # some programs leave out that a cell is text
             pass
-        return _unescaped(value)
+        return numbers.text_shown(_unescaped(value), code)
 
     def _read_notes(self, part: str, sheet: Element, grid: Grid) -> None:
         """Comments and the addresses of links go into their cells."""

@@ -1,0 +1,44 @@
+"""The looks that a page's own style sheets give its elements, as far as they change what the text means."""
+
+import re
+
+_SHEET = re.compile(r"<style\b([^>]*)>(.*?)(?:</style|\Z)", re.IGNORECASE | re.DOTALL)
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->|@(?:import|charset)[^;]*;", re.DOTALL)
+_SIMPLE = re.compile(r"[\w-]*(?:[.#][\w-]+)?")
+_DECLARATION = re.compile(
+    r"(?<![\w-])(display|visibility|text-decoration|vertical-align|list-style)[\w-]*\s*:([^;]*)"
+)
+
+Looks = dict[str, str]
+
+
+class Stylesheet:
+    """Only selectors of one tag, class or id count, and none in `@media`. Word and Google Docs write no others."""
+
+    def __init__(self, page: str) -> None:
+        self._rules: dict[str, Looks] = {}
+        for attributes, sheet in _SHEET.findall(page):
+            if "print" not in attributes:
+                self._read(_COMMENT.sub("", sheet))
+
+    def looks_of(self, tag: str, attributes: dict[str, str | None]) -> Looks:
+        looks: Looks = {}
+        if self._rules:
+            names = [f".{name}" for name in (attributes.get("class") or "").split()]
+            for selector in (tag, *names, *(tag + name for name in names), f"#{attributes.get('id')}"):
+                looks |= self._rules.get(selector.lower(), {})
+        own = attributes.get("style")
+        return looks | _declared(own) if own else looks
+
+    def _read(self, sheet: str) -> None:
+        depth = 0
+        for rule in sheet.lower().split("}"):
+            *heads, body = rule.split("{")
+            if not depth and len(heads) == 1 and (looks := _declared(body)):
+                for selector in filter(_SIMPLE.fullmatch, map(str.strip, heads[0].split(","))):
+                    self._rules[selector] = self._rules.get(selector, {}) | looks
+            depth = max(depth + len(heads) - 1, 0)
+
+
+def _declared(style: str) -> Looks:
+    return dict(_DECLARATION.findall(style.lower()))
