@@ -81,3 +81,24 @@ def test_erasing_passes_nothing_on(admin, agent):
     assert admin.ok("DELETE", "/v1/users/owner?erase=true")["erased"]
     assert [admin.ok("GET", f"/v1/{what}")["total"] for what in ("users", "sessions", "trash")] == [1, 0, 0]
     assert not agent.root.exists()
+
+
+def test_me_says_what_the_token_may_do_not_what_its_user_may(admin):
+    own = admin.ok("GET", "/v1/me")
+    assert (own["name"], own["is_admin"], own["session_id"], own["write"]) == ("admin", True, None, None)
+    agent = admin.session()
+    made = admin.ok("POST", f"{agent.url}/tokens", {"name": "drafter", "write": ["drafts"], "expires_in": 60})
+    assert Api(admin.http, made["token"]).ok("GET", "/v1/me") == {
+        "id": own["id"],
+        "name": "admin",
+        "is_admin": False,
+        "token_id": made["id"],
+        "token_name": "drafter",
+        "session_id": agent.id,
+        "workspace_id": agent.session["workspace_id"],
+        "read_only": False,
+        "read": None,
+        "write": ["drafts"],
+        "messages": False,
+        "expires_at": made["expires_at"],
+    }

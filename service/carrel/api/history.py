@@ -11,6 +11,7 @@ from carrel.history.checkpoints import Checkpoint, RestoredCheckpoint
 from carrel.history.log import ChangeInfo
 from carrel.history.plan import Difference
 from carrel.history.undo import Undone
+from carrel.history.usage import WorkspaceUsage, usage_of
 from carrel.http import routing
 from carrel.http.events import event_response
 from carrel.http.json import Json
@@ -35,6 +36,12 @@ class Restore(Undo):
 
 
 _PLAINLY, _WHOLE = Undo.model_validate({}), Restore.model_validate({})
+
+
+@router.get("")
+def get_usage(workspace: InWorkspace) -> WorkspaceUsage:
+    """What the workspace's files and history take up, and their limits."""
+    return usage_of(workspace)
 
 
 @router.get("/history", response_model=Page[ChangeInfo])

@@ -1,4 +1,4 @@
-"""Users, for admins."""
+"""Who a token is and, for admins, users."""
 
 from typing import NotRequired
 
@@ -6,11 +6,12 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from carrel.accounts import removal, tokens, users
+from carrel.accounts.identity import Identity, identity_of
 from carrel.accounts.users import User, UserInfo
 from carrel.db.paging import Page
 from carrel.errors import bad_argument
 from carrel.http import routing
-from carrel.http.routing import AnAdmin, Body, Paged, TheStore
+from carrel.http.routing import AnAdmin, AnyCaller, Body, Paged, TheStore
 from carrel.maintenance.erasing import erase_user
 from carrel.store import Store
 
@@ -49,6 +50,12 @@ class RemovedUser(TypedDict):
 
 
 _FOR_EVER = UserTokenRequest.model_validate({})
+
+
+@router.get("/me")
+def get_me(store: TheStore, caller: AnyCaller) -> Identity:
+    """Who this token is, and what it may do."""
+    return identity_of(store, caller)
 
 
 @router.post("/users", status_code=201)

@@ -26,6 +26,7 @@ from carrel.workspaces.keeping import pack_name
 
 T = TypeVar("T")
 
+STORED_SIZE = contents.c.size + func.coalesce(func.length(contents.c.parts), 0)
 _ROWS_AT_ONCE = 2000
 
 
@@ -61,8 +62,7 @@ def due_for_pruning(store: Store, *only: ColumnElement[bool], size: int | None =
     first_change = (
         select(changes.c.at).where(changes.c.workspace_id == workspaces.c.id).order_by(changes.c.id)
     )
-    stored = contents.c.size + func.coalesce(func.length(contents.c.parts), 0)
-    kept_bytes = select(func.sum(stored)).where(contents.c.workspace_id == workspaces.c.id)
+    kept_bytes = select(func.sum(STORED_SIZE)).where(contents.c.workspace_id == workspaces.c.id)
     due = or_(
         first_change.limit(1).scalar_subquery() < oldest_kept,
         exists().where(checkpoints.c.workspace_id == workspaces.c.id, checkpoints.c.created_at < oldest_kept),

@@ -43,9 +43,14 @@ def quota_exceeded(limit: int, unit: str) -> CarrelError:
 
 
 def count_usage(jail: Jail) -> Usage:
-    """What is on disk now."""
+    """What is on disk now, whatever the caller's scope."""
+    return count_shown(jail.whole())
+
+
+def count_shown(jail: Jail) -> Usage:
+    """What is on disk now, of what the jail's scope shows."""
     size = files = folders = 0
-    with jail.whole().locate_exactly(".") as root:
+    with jail.locate_exactly(".") as root:
         for entry in walk(root, on_error=lambda path, error: None):
             with suppress(FileNotFoundError):
                 size += entry.lstat().st_size if entry.kind == "file" else 0
