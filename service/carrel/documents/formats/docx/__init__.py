@@ -8,9 +8,8 @@ from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.docx.blocks import Blocks, Item, Line
 from carrel.documents.formats.docx.document import Document
-from carrel.documents.formats.docx.elements import attribute
-from carrel.documents.formats.docx.parts import Part
-from carrel.documents.formats.shared.package import Package
+from carrel.documents.formats.docx.elements import attribute, body_of
+from carrel.documents.formats.shared.package import Part
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.transcript import Transcript
 
@@ -20,10 +19,9 @@ OLE_MAGIC = b"\xd0\xcf\x11\xe0"
 def read(data: bytes, out: Transcript) -> None:
     if data.startswith(OLE_MAGIC):
         raise UnreadableError("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "unknown")
-    package = Package(data, out)
-    main = Part(package, next(iter(package.related("", "officeDocument")), "word/document.xml"))
+    main = Part.main(data, out, "word/document.xml")
     document = Document(main, out)
-    _write(document, Blocks(document, main).read(main.blocks()))
+    _write(document, Blocks(document, main).read(body_of(main)))
     if document.has_text:
         for snippet in document.first_snippets:
             document.read_snippet(*snippet)
@@ -33,7 +31,7 @@ def read(data: bytes, out: Transcript) -> None:
     for items in (_margins(document), _notes(document), _comments(document), _changes(document)):
         _write(document, items)
     for part in document.objects.values():
-        out.embed(part.file_name, part.data, label="Object")
+        part.embed(out)
 
 
 def _write(document: Document, items: Iterable[Item]) -> None:

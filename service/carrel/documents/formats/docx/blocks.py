@@ -8,12 +8,11 @@ from xml.etree.ElementTree import Element
 from carrel.documents.formats.docx.document import Document
 from carrel.documents.formats.docx.drawings import Drawing
 from carrel.documents.formats.docx.elements import attribute, child, is_on, number, value
-from carrel.documents.formats.docx.parts import Part
 from carrel.documents.formats.docx.runs import Runs, change_in, setting_of
 from carrel.documents.formats.docx.spans import Span, accepted, redline
 from carrel.documents.formats.docx.styles import Properties, properties_in
 from carrel.documents.formats.shared import marks
-from carrel.documents.formats.shared.package import name_of
+from carrel.documents.formats.shared.package import Part, name_of
 from carrel.documents.formats.shared.shares import FIGURE, SNIPPET
 
 _MOST_COLUMNS = 64  # Word's own limit is 63
@@ -152,7 +151,7 @@ class Blocks:
         """Another file, often HTML, that Word turns into paragraphs when it opens the document."""
         if chunk:
             self._document.has_text = True
-            self._document.out.embed(chunk.file_name, chunk.data, label="Inserted file")
+            chunk.embed(self._document.out, "Inserted file")
         else:
             self._document.gap("an inserted file is missing")
 

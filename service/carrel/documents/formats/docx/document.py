@@ -5,11 +5,10 @@ from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.docx.drawings import Drawing
 from carrel.documents.formats.docx.numbering import NoteNumbers, Numbering
-from carrel.documents.formats.docx.parts import Part
 from carrel.documents.formats.docx.styles import Styles
 from carrel.documents.formats.picture import open_picture
 from carrel.documents.formats.shared import drawingml, pictures
-from carrel.documents.formats.shared.package import DAMAGE
+from carrel.documents.formats.shared.package import DAMAGE, Part
 from carrel.documents.formats.shared.shares import SCAN
 from carrel.documents.transcript import Transcript
 
@@ -63,6 +62,6 @@ class Document:
         """A chart or a diagram, which are the same here as on a slide."""
         self.has_text = True
         try:
-            drawingml.Drawing(part.package, part.name, self.out, page_area=1).write([graphic])
+            drawingml.Drawing(part, self.out, page_area=1).write([graphic])
         except DAMAGE:
             self.gap("a chart or a diagram is damaged")

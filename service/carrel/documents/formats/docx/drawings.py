@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.docx.elements import attribute, descendants, number
-from carrel.documents.formats.docx.parts import Part
-from carrel.documents.formats.shared.package import name_of
+from carrel.documents.formats.shared.package import Part, name_of
 
 _PAGE = 595 * 842  # A4, in square points
 _POINTS = {"pt": 1, "in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4, "px": 0.75}

@@ -1,7 +1,26 @@
 """Reading XML by local names, which are the same in the transitional and the strict namespace."""
 
+import io
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, iterparse
+
+from carrel.documents.formats.shared.package import Part, name_of
+from carrel.documents.refusals import UnreadableError
+
+
+def body_of(main: Part) -> Iterator[Element]:
+    """Its children one at a time, since the tree of a long document is many times its size."""
+    above: list[Element] = []
+    for event, element in iterparse(io.BytesIO(main.data()), ("start", "end")):
+        if event == "start":
+            if not above and name_of(element) != "document":
+                raise UnreadableError("damaged")
+            above.append(element)
+            continue
+        above.pop()
+        if len(above) == 2:
+            yield element
+            above[-1].remove(element)
 
 
 def child(element: Element | None, *path: str) -> Element | None:

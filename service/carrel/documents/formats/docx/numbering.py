@@ -6,10 +6,18 @@ from functools import cached_property
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.docx.elements import attribute, child, descendants, is_on, number, value
+from carrel.documents.formats.docx.elements import (
+    attribute,
+    body_of,
+    child,
+    descendants,
+    is_on,
+    number,
+    value,
+)
 from carrel.documents.formats.docx.numerals import spell
-from carrel.documents.formats.docx.parts import Part
 from carrel.documents.formats.docx.styles import Properties, Styles, properties_in
+from carrel.documents.formats.shared.package import Part
 from carrel.documents.formats.shared.symbols import in_font
 
 _TELLING_BULLETS = set("☐☑☒□❏❑❒✓✔✗✘")
@@ -127,7 +135,7 @@ class NoteNumbers:
         """For each section. They are stored at its end, so this reads ahead."""
         sections = [
             properties_in(child(section, f"{self._kind}Pr"))
-            for block in self._main.blocks()
+            for block in body_of(self._main)
             for section in (block, *block.iterfind(".//{*}pPr/{*}sectPr"))
             if section.tag.endswith("}sectPr")
         ]

@@ -8,11 +8,10 @@ from carrel.documents.formats.docx.drawings import Drawing, drawing_of
 from carrel.documents.formats.docx.elements import attribute, child, is_on, number
 from carrel.documents.formats.docx.equations import linear
 from carrel.documents.formats.docx.fields import Field
-from carrel.documents.formats.docx.parts import Part
 from carrel.documents.formats.docx.spans import Change, Look, Span, accepted
 from carrel.documents.formats.docx.styles import Properties
 from carrel.documents.formats.shared import marks
-from carrel.documents.formats.shared.package import name_of
+from carrel.documents.formats.shared.package import Part, name_of
 from carrel.documents.formats.shared.symbols import in_font
 
 CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFrom": "moved away"}

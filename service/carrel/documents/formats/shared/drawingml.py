@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared import marks, pictures
-from carrel.documents.formats.shared.package import Package, attribute, name_of
+from carrel.documents.formats.shared.package import Part, attribute, name_of
 from carrel.documents.formats.sheets import numbers
 from carrel.documents.transcript import Transcript
 
@@ -16,10 +15,9 @@ _LARGE_SHARE = 0.4
 
 
 class Drawing:
-    def __init__(self, package: Package, part: str, out: Transcript, page_area: int = 0) -> None:
+    def __init__(self, part: Part, out: Transcript, page_area: int = 0) -> None:
         """`page_area` is that of a slide. A sheet has none."""
-        self._package, self._out, self._page_area = package, out, page_area
-        self._links = package.links(part)
+        self._part, self._out, self._page_area = part, out, page_area
 
     def write(self, shapes: Iterable[Element], *, is_alone: bool = False, label: str | None = None) -> None:
         """`is_alone` says that there is no text beside them."""
@@ -42,17 +40,13 @@ class Drawing:
             else:  # of alternatives, the first is the richest
                 self.write(shape[:1] if name == "AlternateContent" else shape, is_alone=is_alone, label=label)
 
-    def embed(self, part: str) -> None:
-        self._out.embed(part.rpartition("/")[2], partial(self._package.read, part), label="Object")
-
-    def _part(self, element: Element | None, name: str) -> str | None:
-        link = self._links.get(attribute(element, name))
-        return link.target if link and link.target in self._package else None
+    def _follow(self, element: Element | None, name: str) -> Part | None:
+        return self._part.follow(attribute(element, name))
 
     def _write_links(self, shape: Element) -> None:
         for run in shape.iterfind(".//{*}hlinkClick/../.."):
-            link = self._links.get(attribute(run.find("*/{*}hlinkClick"), "id"))
-            if link and (line := marks.link(run.findtext("{*}t", ""), link.target)):
+            address = self._part.target(attribute(run.find("*/{*}hlinkClick"), "id"))
+            if line := marks.link(run.findtext("{*}t", ""), address):
                 self._out.line(line)
 
     def _write_picture(self, shape: Element, is_alone: bool) -> None:
@@ -60,25 +54,24 @@ class Drawing:
             return
         if shape.find(".//{*}videoFile") is not None or shape.find(".//{*}audioFile") is not None:
             self._out.gap("a recording was not read")
-        elif part := self._part(shape.find(".//{*}blip"), "embed"):
+        elif part := self._follow(shape.find(".//{*}blip"), "embed"):
             description = "".join(each.get("descr", "") for each in shape.iterfind("*/{*}cNvPr"))
             area = sum(area_of(each) for each in shape.iterfind("{*}spPr/{*}xfrm/{*}ext"))
             is_large = 0 < self._page_area * _LARGE_SHARE <= area
             share = area / self._page_area if area and self._page_area else 1
-            data = self._package.read(part)
-            pictures.show(data, self._out, description, prominent=is_alone or is_large, share=share)
+            pictures.show(part.data(), self._out, description, prominent=is_alone or is_large, share=share)
 
     def _write_graphic(self, graphic: Element) -> None:
         if (table := graphic.find("{*}tbl")) is not None:
             for row in table.iterfind("{*}tr"):
                 self._out.line(marks.row(" ".join(lines_of(cell)) for cell in row.iterfind("{*}tc")))
-        elif part := self._part(graphic.find("{*}chart"), "id"):
-            self._write_chart(self._package.xml(part))
-        elif part := self._part(graphic.find("{*}relIds"), "dm"):
-            for line in lines_of(self._package.xml(part)):
+        elif part := self._follow(graphic.find("{*}chart"), "id"):
+            self._write_chart(part.root())
+        elif part := self._follow(graphic.find("{*}relIds"), "dm"):
+            for line in lines_of(part.root()):
                 self._out.line(f"[Diagram] {line}")
-        elif part := self._part(graphic.find(".//{*}oleObj"), "id"):
-            self.embed(part)
+        elif part := self._follow(graphic.find(".//{*}oleObj"), "id"):
+            part.embed(self._out)
         elif self._page_area:  # on a sheet it is a slicer or the like, which only shows the cells again
             self._out.gap("an object was not read")
 

@@ -4,7 +4,8 @@ import io
 import posixpath
 import zipfile
 import zlib
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
@@ -13,13 +14,6 @@ from carrel.documents.transcript import Transcript
 
 DAMAGE = (ParseError, LookupError, ValueError, zipfile.BadZipFile, zlib.error)
 """What reading one damaged part raises."""
-
-
-class Link(NamedTuple):
-    kind: str
-    """The last word of the relationship's type."""
-    target: str
-    """A part's name, or an address outside the package."""
 
 
 class Package:
@@ -42,21 +36,62 @@ class Package:
     def xml(self, part: str) -> Element:
         return fromstring(self.read(part))
 
-    def links(self, part: str) -> dict[str, Link]:
-        """What an Office part refers to, by id. The part `""` is the package itself."""
-        folder, name = posixpath.split(part)
-        index = posixpath.join(folder, "_rels", name + ".rels")
+
+@dataclass(frozen=True)
+class Part:
+    """One part of an Office file, and the relationships that lead from it to others."""
+
+    package: Package
+    name: str
+
+    @classmethod
+    def main(cls, data: bytes, out: Transcript, usual_name: str) -> "Part":
+        package = Package(data, out)
+        return next(iter(cls(package, "").related("officeDocument")), cls(package, usual_name))
+
+    @property
+    def file_name(self) -> str:
+        return posixpath.basename(self.name)
+
+    def data(self) -> bytes:
+        return self.package.read(self.name)
+
+    def root(self) -> Element:
+        return self.package.xml(self.name)
+
+    def related(self, *kinds: str) -> list["Part"]:
+        """A kind is the last word of a relationship's type."""
+        names = [
+            name for kind in kinds for name in sorted(to for of, to in self._links.values() if of == kind)
+        ]
+        return [Part(self.package, name) for name in names if name in self.package]
+
+    def target(self, relationship: str) -> str:
+        """The address, or the part's name, that a relationship's id stands for."""
+        return self._links[relationship][1] if relationship in self._links else ""
+
+    def follow(self, relationship: str) -> "Part | None":
+        name = self.target(relationship)
+        return Part(self.package, name) if name in self.package else None
+
+    def require(self, relationship: str) -> "Part":
+        """As `follow`, but reading a part that is missing raises one of `DAMAGE`."""
+        return Part(self.package, self.target(relationship))
+
+    def embed(self, out: Transcript, label: str = "Object") -> None:
+        out.embed(self.file_name, self.data, label=label)
+
+    @cached_property
+    def _links(self) -> dict[str, tuple[str, str]]:
+        """The kind and the target of each, by its id."""
+        index = posixpath.join(posixpath.dirname(self.name), "_rels", self.file_name + ".rels")
         links = {}
-        for each in self.xml(index) if index in self else ():
+        for each in self.package.xml(index) if index in self.package else ():
             target = each.get("Target", "")
             if each.get("TargetMode") != "External":
-                target = resolve(part, target)
-            links[each.get("Id", "")] = Link(each.get("Type", "").rpartition("/")[2], target)
+                target = resolve(self.name, target)
+            links[each.get("Id", "")] = each.get("Type", "").rpartition("/")[2], target
         return links
-
-    def related(self, part: str, kind: str) -> list[str]:
-        links = self.links(part).values()
-        return [link.target for link in links if link.kind == kind and link.target in self]
 
 
 def unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, iterparse
 
 from carrel.documents.formats.shared import marks
 from carrel.documents.formats.shared.drawingml import Drawing
-from carrel.documents.formats.shared.package import DAMAGE, Package, attribute, name_of
+from carrel.documents.formats.shared.package import DAMAGE, Part, attribute, name_of
 from carrel.documents.formats.sheets import dates, numbers
 from carrel.documents.formats.sheets.grid import Grid, column_of, position
 from carrel.documents.transcript import Transcript
@@ -18,14 +18,13 @@ _COLUMNS = 16384
 
 
 def read(data: bytes, out: Transcript) -> None:
-    _Workbook(Package(data, out), out).write()
+    _Workbook(Part.main(data, out, "xl/workbook.xml"), out).write()
 
 
 class _Workbook:
-    def __init__(self, package: Package, out: Transcript) -> None:
-        self._package, self._out = package, out
-        self._main = (package.related("", "officeDocument") or ["xl/workbook.xml"])[0]
-        self._book = package.xml(self._main)
+    def __init__(self, main: Part, out: Transcript) -> None:
+        self._main, self._out = main, out
+        self._book = self._main.root()
         self._since_1904 = any(each.get("date1904") in _TRUE for each in self._book.iterfind("{*}workbookPr"))
         # A program that cannot calculate stores 0 for each formula, and asks Excel to do it on loading.
         self._uncalculated = any(
@@ -33,35 +32,32 @@ class _Workbook:
         )
         self._strings = [
             _rich_text(each)
-            for part in package.related(self._main, "sharedStrings")
+            for part in self._main.related("sharedStrings")
             for each in self._stream(part, "si")
             if each.tag.endswith("}si")
         ]
-        self._styles = [
-            style for part in package.related(self._main, "styles") for style in _styles(package.xml(part))
-        ]
-        people = (each for part in package.related(self._main, "person") for each in package.xml(part))
+        self._styles = [style for part in self._main.related("styles") for style in _styles(part.root())]
+        people = (each for part in self._main.related("person") for each in part.root())
         self._people = {each.get("id"): each.get("displayName", "") for each in people}
 
     def write(self) -> None:
-        links = self._package.links(self._main)
         for sheet in self._book.iterfind("{*}sheets/{*}sheet"):
             grid = Grid(sheet.get("name", ""), self._out, hidden=sheet.get("state", "visible") != "visible")
             try:
-                self._write_sheet(links[attribute(sheet, "id")].target, grid)
+                self._write_sheet(self._main.require(attribute(sheet, "id")), grid)
             except DAMAGE:
                 self._out.unread("damaged")
 
-    def _stream(self, part: str, item: str) -> Iterator[Element]:
+    def _stream(self, part: Part, item: str) -> Iterator[Element]:
         """Each `item`, then the root without their content: the tree of a long sheet is many times its size."""
         ending = "}" + item
-        for _, element in iterparse(io.BytesIO(self._package.read(part))):
+        for _, element in iterparse(io.BytesIO(part.data())):
             if element.tag.endswith(ending):
                 yield element
                 element.clear()
         yield element
 
-    def _write_sheet(self, part: str, grid: Grid) -> None:
+    def _write_sheet(self, part: Part, grid: Grid) -> None:
         row = -1
         for sheet in self._stream(part, "row"):
             if sheet.tag.endswith("}row"):
@@ -79,11 +75,11 @@ class _Workbook:
         grid.write()
         for margin in sheet.iterfind("{*}headerFooter/*"):
             grid.write_margin(name_of(margin)[-6:], margin.text or "")
-        for each in self._package.related(part, "drawing"):
-            Drawing(self._package, each, self._out).write(self._package.xml(each), is_alone=not grid.rows)
-        for each in self._package.related(part, "oleObject") + self._package.related(part, "package"):
-            Drawing(self._package, part, self._out).embed(each)
-        if self._package.related(part, "ctrlProp") or self._package.related(part, "control"):
+        for each in part.related("drawing"):
+            Drawing(each, self._out).write(each.root(), is_alone=not grid.rows)
+        for each in part.related("oleObject", "package"):
+            each.embed(self._out)
+        if part.related("ctrlProp", "control"):
             self._out.gap("form controls, such as check boxes, were not read")
 
     def _read_row(self, cells: Element, row: int, grid: Grid) -> None:
@@ -126,25 +122,24 @@ class _Workbook:
             pass
         return numbers.text_shown(_unescaped(value), code)
 
-    def _read_notes(self, part: str, sheet: Element, grid: Grid) -> None:
+    def _read_notes(self, part: Part, sheet: Element, grid: Grid) -> None:
         """Comments and the addresses of links go into their cells."""
         threads = set()
-        for each in self._package.related(part, "threadedComment"):
-            for note in self._package.xml(each).iterfind("{*}threadedComment"):
+        for each in part.related("threadedComment"):
+            for note in each.root().iterfind("{*}threadedComment"):
                 threads.add(note.attrib["ref"])
                 author = self._people.get(note.get("personId"), "")
                 grid.put(*position(note.attrib["ref"]), marks.comment(note.findtext("{*}text", ""), author))
-        for each in self._package.related(part, "comments"):
-            for note in self._package.xml(each).iterfind("{*}commentList/{*}comment"):
+        for each in part.related("comments"):
+            for note in each.root().iterfind("{*}commentList/{*}comment"):
                 if note.attrib["ref"] not in threads:  # each thread has a copy here, for older versions
                     text = "".join(map(_rich_text, note.iterfind("{*}text")))
                     grid.put(*position(note.attrib["ref"].partition(":")[0]), marks.comment(text))
-        links = self._package.links(part)
-        for each_link in sheet.iterfind("{*}hyperlinks/{*}hyperlink"):
-            row, column = position(each_link.attrib["ref"].partition(":")[0])
-            link = links.get(attribute(each_link, "id"))
-            if link and marks.link(grid.rows.get(row, {}).get(column, ""), link.target):
-                grid.put(row, column, f"<{link.target}>")
+        for link in sheet.iterfind("{*}hyperlinks/{*}hyperlink"):
+            row, column = position(link.attrib["ref"].partition(":")[0])
+            address = part.target(attribute(link, "id"))
+            if marks.link(grid.rows.get(row, {}).get(column, ""), address):
+                grid.put(row, column, f"<{address}>")
 
 
 def _styles(styles: Element) -> list[tuple[str, bool]]:

@@ -4,34 +4,33 @@ from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared import marks
 from carrel.documents.formats.shared.drawingml import Drawing, area_of, lines_of
-from carrel.documents.formats.shared.package import DAMAGE, Package, attribute
+from carrel.documents.formats.shared.package import DAMAGE, Part, attribute
 from carrel.documents.transcript import Transcript
 
 _SHAPES = "{*}cSld/{*}spTree/*"
 
 
 def read(data: bytes, out: Transcript) -> None:
-    package = Package(data, out)
-    main = (package.related("", "officeDocument") or ["ppt/presentation.xml"])[0]
-    deck, links = package.xml(main), package.links(main)
+    main = Part.main(data, out, "ppt/presentation.xml")
+    deck = main.root()
     area = sum(map(area_of, deck.iterfind("{*}sldSz"))) or 1
-    lists = package.related(main, "commentAuthors") + package.related(main, "authors")
-    authors = {each.get("id"): each.get("name", "") for part in lists for each in package.xml(part)}
-    seen: set[str] = set()
+    lists = main.related("commentAuthors", "authors")
+    authors = {each.get("id"): each.get("name", "") for part in lists for each in part.root()}
+    seen: set[Part] = set()
     for slide in deck.iterfind("{*}sldIdLst/{*}sldId"):
         out.page()
         try:
-            part = links[attribute(slide, "id")].target
-            _write_slide(package, part, area, out)
-            _write_template(package, part, seen, out)
-            for comments in package.related(part, "comments"):
-                _write_comments(package.xml(comments), authors, out)
+            part = main.require(attribute(slide, "id"))
+            _write_slide(part, area, out)
+            _write_template(part, seen, out)
+            for comments in part.related("comments"):
+                _write_comments(comments.root(), authors, out)
         except DAMAGE:
             out.unread("damaged")
 
 
-def _write_slide(package: Package, part: str, area: int, out: Transcript) -> None:
-    slide = package.xml(part)
+def _write_slide(part: Part, area: int, out: Transcript) -> None:
+    slide = part.root()
     if slide.get("show") in ("0", "false"):
         out.line("[Hidden slide]")
     shapes = slide.findall("{*}cSld/{*}bg") + slide.findall(_SHAPES)
@@ -41,22 +40,22 @@ def _write_slide(package: Package, part: str, area: int, out: Transcript) -> Non
             out.heading(title)
             out.line(title)
     has_text = any(next(lines_of(shape), "") for shape in shapes if _role(shape) not in ("ftr", "dt"))
-    Drawing(package, part, out, area).write(shapes, is_alone=not has_text)
-    for notes in package.related(part, "notesSlide"):
-        bodies = [each for each in package.xml(notes).iterfind(_SHAPES) if _role(each) in ("body", None)]
-        Drawing(package, notes, out, area).write(bodies, label="[Notes] ")
+    Drawing(part, out, area).write(shapes, is_alone=not has_text)
+    for notes in part.related("notesSlide"):
+        bodies = [each for each in notes.root().iterfind(_SHAPES) if _role(each) in ("body", None)]
+        Drawing(notes, out, area).write(bodies, label="[Notes] ")
 
 
-def _write_template(package: Package, part: str, seen: set[str], out: Transcript) -> None:
+def _write_template(part: Part, seen: set[Part], out: Transcript) -> None:
     """Fixed text of the layout and the master, such as "Confidential", on the first slide that shows it."""
-    for each in package.related(part, "slideLayout") + package.related(part, "slideMaster"):
+    for each in part.related("slideLayout", "slideMaster"):
         if each not in seen:
             seen.add(each)
-            for shape in package.xml(each).iterfind(_SHAPES):
+            for shape in each.root().iterfind(_SHAPES):
                 for line in lines_of(shape) if _role(shape) is None else ():
                     out.line(f"[Template] {line}")
-            if "master" not in each.lower():
-                _write_template(package, each, seen, out)
+            if "master" not in each.name.lower():
+                _write_template(each, seen, out)
 
 
 def _write_comments(comments: Element, authors: dict[str | None, str], out: Transcript) -> None:
