@@ -1,7 +1,7 @@
 """The lines of text in one picture, whichever way it went through the scanner."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 2000, 16
 _LEGIBLE, _SURE = 0.5, 0.9  # of the model's confidence
+_BANNER_PIXELS = 150_000
 _ILLEGIBLE = "[illegible]"
 
 
@@ -26,7 +27,20 @@ class _Piece(NamedTuple):
 
 
 def text_of(image: Image.Image) -> str:
-    lines = [line for strip in _strips(_on_paper(image)) for line in _lines(_upright_pieces(strip))]
+    paper = _on_paper(image)
+    if paper.width * paper.height < _BANNER_PIXELS:
+        return _text_of_banner(paper.size, paper.tobytes())
+    return _text_on(paper)
+
+
+@lru_cache(64)
+def _text_of_banner(size: tuple[int, int], pixels: bytes) -> str:
+    """The same one is under every mail of a firm."""
+    return _text_on(Image.frombytes("RGB", size, pixels))
+
+
+def _text_on(paper: Image.Image) -> str:
+    lines = [line for strip in _strips(paper) for line in _lines(_upright_pieces(strip))]
     return "\n".join(lines) if any(line.replace(_ILLEGIBLE, "").strip() for line in lines) else ""
 
 
