@@ -81,7 +81,7 @@ def _route_of(tool: Tool) -> APIRoute:
 def _declare_problems(responses: Schema) -> None:
     """In place of the validation error that FastAPI assumes."""
     responses.pop("422", None)
-    content = {MEDIA_TYPE: {"schema": _reference(Problem)}}
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     responses["4XX"] = {"description": "Refused", "content": content}
     responses["5XX"] = {"description": "Unavailable, or out of space", "content": content}
 
@@ -95,9 +95,8 @@ def _keep_optional(body: Schema) -> None:
         if name not in body.get("required", ()):
             default = field.pop("default", None)
             if default not in (None, ""):
-                field["description"] = (
-                    f"{field.get('description', '')} Default: {json.dumps(default)}.".lstrip()
-                )
+                words = field.get("description", "")
+                field["description"] = f"{words} Default: {json.dumps(default)}.".lstrip()
             if default is not None or {"type": "null"} in field.get("anyOf", ()):
                 field["examples"] = [default]
 
@@ -118,7 +117,3 @@ def _with_action(action: str, schema: Schema) -> Schema:
         "properties": {"action": {"type": "string", "const": action}, **schema["properties"]},
         "required": ["action", *schema["required"]],
     }
-
-
-def _reference(kind: type) -> Schema:
-    return {"$ref": f"#/components/schemas/{kind.__name__}"}
