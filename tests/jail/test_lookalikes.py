@@ -68,3 +68,10 @@ def test_one_spelling_can_be_renamed_to_the_other_and_that_taken_back(agent, ins
     assert (names(agent), agent.read(f"it's{inside}")) == (["it's"], "one")
     agent.call("restore_file", path="it's")
     assert names(agent) == ["it\u2019s"]
+
+
+@pytest.mark.parametrize(("stored", "asked"), [("O’B.txt", "O'B.txt"), ("a–b.txt", "a-b.txt")])
+def test_a_deleted_file_is_restored_by_its_plain_spelling(agent, stored, asked):
+    agent.write(stored, "x")
+    agent.call("delete_file", path=asked)
+    assert agent.call("restore_file", path=asked)["path"] == stored

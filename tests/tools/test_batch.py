@@ -209,3 +209,27 @@ def test_a_random_batch_does_what_single_calls_do_and_one_undo_takes_it_back(own
             undo(batched, last_change(batched))
         assert snapshot(batched.root) == snapshot(single.root), changes
     assert unrecorded(owners_workspace(store, batched.session["workspace_id"])) == []
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["write new", "move new b"],
+        ["move a b", "move b c"],
+        ["move a b", "delete b"],
+        ["move a t", "move d/x a", "move t d/x"],
+        ["move d e", "write e/x", "move e f"],
+    ],
+    ids=", ".join,
+)
+def test_a_batch_with_moves_that_was_taken_back_leaves_nothing_to_take_back(agent, steps):
+    agent.write("a", "one")
+    agent.write("d/x", "two")
+    before, changes = snapshot(agent.root), []
+    for action, *paths in map(str.split, steps):
+        names = {"move": ("source", "destination"), "write": ("path", "content"), "delete": ("path",)}[action]
+        changes.append({"action": action, **dict(zip(names, [*paths, "three"], strict=False))})
+    change_id = agent.call("change_files", changes=changes)["change_id"]
+    assert agent.call("restore_file", path=".", change_id=change_id)["changes"]
+    assert agent.call("restore_file", path=".", change_id=change_id)["changes"] == []
+    assert snapshot(agent.root) == before

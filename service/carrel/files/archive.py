@@ -63,7 +63,7 @@ def zip_of(members: Iterable[Member], top: str) -> Iterator[bytes]:
 
 
 def members_of(top: Entry) -> Iterator[Member]:
-    """A folder as it is now, without its pipes and devices."""
+    """A folder as it is now, without its pipes and devices, and the links that name what is hidden."""
     for entry in walk(top, on_error=lambda path, error: _unless_gone(error)):
         try:
             if entry.kind == "file":
@@ -79,7 +79,8 @@ def members_of(top: Entry) -> Iterator[Member]:
             elif entry.kind != "other":
                 status = entry.lstat()
                 target = [os.fsencode(entry.read_link())] if entry.kind == "symlink" else []
-                yield Member(entry.path, status.st_mode, status.st_mtime, content=target)
+                if not target or top.scope.shows_link(entry.path, os.fsdecode(target[0])):
+                    yield Member(entry.path, status.st_mode, status.st_mtime, content=target)
         except CarrelError:  # no longer a file
             continue
         except OSError as error:

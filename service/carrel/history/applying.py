@@ -19,7 +19,7 @@ from carrel.workspaces.recorder import Recorder
 
 def complete(plan: Plan, kept: Contents) -> tuple[list[Difference], list[Skipped]]:
     """What the plan will change, and what it has to skip. If that is all of it, it is refused."""
-    if plan.node(NOTES) is None and any(plan.rearrangements):
+    if NOTES in plan.jail.scope.writable and plan.node(NOTES) is None and any(plan.rearrangements):
         plan.put(NOTES, FOLDER)
     needed = {path: node for path, node in plan.walk() if node.wanted and _needs_history(plan, node)}
     missing = kept.missing({node.wanted.digest or "" for node in needed.values() if node.wanted})
@@ -30,6 +30,8 @@ def complete(plan: Plan, kept: Contents) -> tuple[list[Difference], list[Skipped
                 node.kind, node.wanted = found.kind, None
             else:
                 plan.remove(path)
+    for path in plan.skipped:  # it would have been changed, and is about to be named
+        plan.jail.scope.require_writable(path)
     differences = plan.differences()
     skipped = [Skipped(path=path, reason=reason) for path, reason in sorted(plan.skipped.items())]
     made_for_nothing = {folder for path in plan.skipped for folder in with_ancestors(path)}

@@ -28,6 +28,7 @@ class AtCheckpoint:
     def __init__(self, workspace: Workspace, checkpoint_id: str, path: str) -> None:
         self._manifest, self._taken_at = manifest_of(workspace, checkpoint_id)
         self._kept = Contents(workspace.store, workspace.id)
+        self._scope = workspace.caller.scope
         spelling.check_text(path, workspace.store.settings)
         self.path = "/".join(spelling.split(path, workspace.root, self._manifest.__contains__)) or "."
         if self.path != "." and self.path not in self._manifest:
@@ -64,7 +65,13 @@ class AtCheckpoint:
         paths = [path for path in self._below() if self._manifest[path].state.kind != "other"]
         if self._kept.missing({digest for path in paths if (digest := self._manifest[path].state.digest)}):
             raise DamagedContentError
-        return map(self._member, paths)
+        return map(self._member, filter(self._names_nothing_hidden, paths))
+
+    def _names_nothing_hidden(self, path: str) -> bool:
+        state = self._manifest[path].state
+        if state.kind != "symlink":
+            return True
+        return self._scope.shows_link(path, os.fsdecode(b"".join(self._kept.read(state.digest or ""))))
 
     def _member(self, path: str) -> Member:
         kind, digest, size, mode, _ = self._manifest[path].state

@@ -21,7 +21,7 @@ from carrel.history.plan import Difference, Plan, named
 from carrel.history.reverting import past_changes
 from carrel.history.timeline import RESTORE
 from carrel.history.undo import carry_out, plan_undo
-from carrel.jail import Jail
+from carrel.jail import Jail, Scope
 from carrel.workspaces.access import Workspace, no_such
 from carrel.workspaces.change_log import with_ancestors
 from carrel.workspaces.contents import Contents, DamagedContentError
@@ -59,12 +59,13 @@ def create_checkpoint(workspace: Workspace, name: str | None = None) -> Checkpoi
 
 
 def get_checkpoint(workspace: Workspace, checkpoint_id: str) -> Checkpoint:
-    return _checkpoint(_find(workspace, checkpoint_id))
+    return _checkpoint(workspace, _find(workspace, checkpoint_id))
 
 
 def list_checkpoints(workspace: Workspace, paging: Paging) -> Page[Checkpoint]:
     with workspace.store.db.read() as connection:
-        return paging.fetch(connection, _newest_first(workspace), _checkpoint)
+        page = paging.fetch(connection, _newest_first(workspace), lambda row: row)
+    return paging.of([_checkpoint(workspace, row) for row in page["items"]], page["total"])
 
 
 def manifest_of(workspace: Workspace, checkpoint_id: str) -> tuple[Manifest, int]:
@@ -105,7 +106,8 @@ def restore_checkpoint(
         target = _find(workspace, checkpoint_id)
         if session_id is None:
             plan = _plan_roll_back(jail, _read_manifest(workspace, target))
-            journal.back_to = target.change_id
+            # Of a part of the workspace it is no roll-back to the timeline: hidden files stay where they are.
+            journal.back_to = None if jail.scope.hides else target.change_id
         else:
             rows = journal.log.after(target.change_id, changes.c.session_id == _known(workspace, session_id))
             plan = plan_undo(jail, journal, past_changes(rows), force=force)
@@ -130,7 +132,9 @@ def restore_checkpoint(
 def _plan_roll_back(jail: Jail, then: Manifest) -> Plan:
     plan, paths = Plan(jail), _differing(jail, then)
     for path, exists in list(paths.items()):
-        if any(each in then and then[each].state == _UNREAD for each in with_ancestors(path)):
+        if _only_leads_on(jail.scope, path, then):
+            del paths[path]
+        elif any(each in then and then[each].state == _UNREAD for each in with_ancestors(path)):
             plan.skipped[path] = "Carrel could not read it when the checkpoint was taken."
         elif not exists and (node := plan.node(path)) and node.kind != "other":
             plan.skipped[path] = "Carrel may not read it now, and so could not keep it."
@@ -144,6 +148,11 @@ def _plan_roll_back(jail: Jail, then: Manifest) -> Plan:
         if path in then:
             plan.put(path, then[path].state)
     return plan
+
+
+def _only_leads_on(scope: Scope, path: str, then: Manifest) -> bool:
+    """Such a folder stays, as it may hold what is not the caller's. If it is gone, it comes back with what it held."""
+    return path in scope.readable.ways or (path in scope.writable.ways and path not in then)
 
 
 def _differing(jail: Jail, then: Manifest) -> dict[str, bool]:
@@ -180,7 +189,8 @@ def _take(
     workspace: Workspace, jail: Jail, journal: Recorder, name: str | None, *, automatic: bool = False
 ) -> str:
     """Returns its id. It is committed with the rest of the call."""
-    jail = jail.whole()  # whoever takes it, someone with a wider scope may restore it
+    # Whoever takes it, someone with a wider scope may restore it.
+    workspace, jail = workspace.whole(), jail.whole()
     with workspace.store.db.read() as connection:
         last = connection.execute(_newest_first(workspace).limit(1)).first()
     marks = manifests.survey(jail)
@@ -218,7 +228,12 @@ def _still_kept(workspace: Workspace, checkpoint: Any) -> Manifest:
 
 
 def _read_manifest(workspace: Workspace, checkpoint: Any) -> Manifest:
-    return manifests.unpack(b"".join(Contents(workspace.store, workspace.id).read(checkpoint.manifest)))
+    """As much of it as the caller's scope shows."""
+    scope = workspace.caller.scope
+    manifest = manifests.unpack(b"".join(Contents(workspace.store, workspace.id).read(checkpoint.manifest)))
+    if not scope.hides:
+        return manifest
+    return {path: item for path, item in manifest.items() if scope.shows(path, item.state.kind)}
 
 
 def _newest_first(workspace: Workspace) -> Any:
@@ -239,12 +254,16 @@ def _find(workspace: Workspace, checkpoint_id: str) -> Any:
     raise no_such("checkpoint")
 
 
-def _checkpoint(row: Any) -> Checkpoint:
+def _checkpoint(workspace: Workspace, row: Any) -> Checkpoint:
+    size, files = row.size, row.files
+    if workspace.caller.scope.hides:
+        states = manifests.states(_read_manifest(workspace, row)).values()
+        size, files = usage(state for state in states if state != _UNREAD)
     return Checkpoint(
         id=row.id,
         name=row.name,
-        files=row.files,
-        size=row.size,
+        files=files,
+        size=size,
         user=row.user_name,
         session_id=row.session_id,
         created_at=rfc3339(row.created_at),

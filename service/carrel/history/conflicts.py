@@ -5,10 +5,13 @@ from collections.abc import Collection, Mapping
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing.states import same, state_at
+from carrel.files.changing.states import State, same, state_at
 from carrel.history.lineage import Lineage
 from carrel.history.plan import Plan
-from carrel.workspaces.change_log import ChangeLog
+from carrel.history.reverting import Past
+from carrel.history.timeline import Timeline
+from carrel.jail import Jail
+from carrel.workspaces.change_log import ChangeLog, renamed
 
 _MOST_PATHS = 200
 _MOST_IN_DETAIL = 10
@@ -20,6 +23,32 @@ class Conflict(TypedDict):
     """Their last change to it. None for another program's that is not in the history yet."""
     user: str | None
     session_id: str | None
+
+
+def is_taken_back(jail: Jail, timeline: Timeline, past: list[Past]) -> bool:
+    """Whether all is as it was before several changes with moves among them.
+
+    Taken one by one, each such move finds the undo of those before it in its way.
+    """
+    were: dict[str, State | None] = {}
+    moves: list[tuple[str, str]] = []
+
+    def at_first(path: str) -> str:
+        for source, destination in reversed(moves):
+            path = renamed(path, destination, source) if path.startswith(destination + "/") else path
+        return path
+
+    for change in past:
+        were.setdefault(at_first(change.path), change.before)
+        if change.source is not None:
+            source = at_first(change.source)
+            # No content tells one folder from another, so it must be the same one that has come back.
+            by_name = source not in were and (change.after is None or change.after.kind == "directory")
+            if by_name and timeline.follow(change.path, change.since) != source:
+                return False
+            were.setdefault(source, change.after)
+            moves.append((change.source, change.path))
+    return bool(moves and past[1:]) and all(same(state_at(jail, path), was) for path, was in were.items())
 
 
 def later_changes(plan: Plan, log: ChangeLog, paths: Mapping[str, int], own: Collection[int]) -> CarrelError:
@@ -46,7 +75,8 @@ def _authors(plan: Plan, log: ChangeLog, path: str, since: int, own: Collection[
     on_disk = node.origin if node and node.origin else path
     found = state_at(plan.jail, on_disk)
     authors: dict[tuple[str | None, str | None], int | None] = {}
-    for row in log.after(since, Lineage(log, on_disk, found.kind if found else None).rows()):
+    shown = log.within(plan.jail.scope)
+    for row in shown.after(since, Lineage(shown, on_disk, found.kind if found else None).rows()):
         if row.id not in own:
             authors.pop((row.user_name, row.session_id), None)
             authors[row.user_name, row.session_id] = row.id

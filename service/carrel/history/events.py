@@ -8,6 +8,7 @@ from sqlalchemy import select
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
 from carrel.history.log import ChangeInfo, describe
+from carrel.jail import WHOLE, Scope
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, lapsed
 
@@ -39,7 +40,7 @@ def last_changes(store: Store, workspace_ids: Collection[str]) -> dict[str, int]
 def collect(
     store: Store, listeners: Collection[Listener], recheck: bool
 ) -> dict[Listener, News | CarrelError]:
-    """The news for each listener that has any. Those at one position share one query and one answer.
+    """The news for each listener that has any. Those at one position, with one scope, share one query and one answer.
 
     Access is checked for those that have news or, with `recheck`, for all.
     """
@@ -47,10 +48,10 @@ def collect(
     due = [each for each in listeners if recheck or latest.get(each.workspace.id) != each.position]
     # After `latest` was read, so that nothing that happened once access had ended is ever told.
     doubtful = set(map(id, lapsed(store, [each.workspace for each in due]))) if due else set()
-    shared: dict[tuple[str, int], News] = {}
+    shared: dict[tuple[str, int, Scope], News] = {}
     told: dict[Listener, News | CarrelError] = {}
     for listener in due:
-        key = listener.workspace.id, listener.position
+        key = listener.workspace.id, listener.position, listener.workspace.caller.scope
         try:
             if id(listener.workspace) in doubtful:
                 listener.workspace = listener.reach()
@@ -65,9 +66,11 @@ def collect(
 
 def _news(workspace: Workspace, position: int, last: int) -> News:
     end = min(last, position + _ROWS_AT_ONCE)
-    query = workspace.log().where(changes.c.id > position, changes.c.id <= end).order_by(changes.c.id)
+    log = workspace.log()
+    # With the hidden rows, since a gap must mean pruning.
+    query = log.within(WHOLE).where(changes.c.id > position, changes.c.id <= end).order_by(changes.c.id)
     with workspace.store.db.read() as connection:
-        rows = connection.execute(query).all()
+        rows = connection.execute(query.add_columns(log.is_listed().label("is_listed"))).all()
     if len(rows) != end - position:
         return News(last, None)
-    return News(end, [describe(row) for row in rows if not row.implied])
+    return News(end, [describe(row, log.scope) for row in rows if row.is_listed])

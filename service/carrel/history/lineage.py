@@ -33,7 +33,7 @@ class Lineage:
         self._departures: list[int] = []
         before = NEWEST
         for _ in range(MOST_MOVES):
-            move = log.last_move(path, before)
+            move = log.last_move(path, before) if log.scope.shows(path) else None
             if move is None:
                 break
             if move.destination:  # what had this name until then is another file

@@ -15,7 +15,8 @@ from carrel.errors import CarrelError
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.history.lineage import Lineage
 from carrel.history.timeline import Timeline
-from carrel.jail import Jail, Kind
+from carrel.jail import Jail, Kind, Scope
+from carrel.jail.letter_case import caseless
 from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, renamed
@@ -81,7 +82,7 @@ def history_page(
 
 
 def get_change(workspace: Workspace, change_id: int) -> ChangeInfo:
-    return describe(change_row(workspace.log(), change_id))
+    return describe(change_row(workspace.log(), change_id), workspace.caller.scope)
 
 
 def path_now(workspace: Workspace, change: ChangeInfo) -> str:
@@ -103,18 +104,18 @@ def change_row(log: ChangeLog, change_id: int) -> Any:
 def canonical(workspace: Workspace, jail: Jail, path: str, *, follow: bool = False) -> str:
     """A caller's path as history spells it. A deleted file is found by the spellings that it answered to."""
     with jail.locate(path, follow=follow) as location:
-        if location.kind or (path.isascii() and " " not in path and "\\" not in path):
+        log = workspace.log()
+        if location.kind or log.last(at_path(location.path)):
             return location.path
-    log = workspace.log()
     query = (
         log.where(changes.c.kind.is_(None)).with_only_columns(changes.c.path).order_by(changes.c.id.desc())
     )
     with workspace.store.db.read() as connection:
         gone = set(map(os.fsdecode, connection.scalars(query.limit(_DELETED_COMPARED))))
-    alike = [
-        other for other in gone if other == path or plain_spelling(other) == plain_spelling(location.path)
-    ]
-    return alike[0] if len(alike) == 1 and not log.last(at_path(location.path)) else location.path
+    fold = caseless if jail.ignores_case else str
+    wanted = fold(plain_spelling(location.path))
+    alike = [other for other in gone if other == path or fold(plain_spelling(other)) == wanted]
+    return alike[0] if len(alike) == 1 else location.path
 
 
 def lineage_of(log: ChangeLog, jail: Jail, path: str) -> Lineage:
@@ -122,7 +123,22 @@ def lineage_of(log: ChangeLog, jail: Jail, path: str) -> Lineage:
         return Lineage(log, path, location.kind if location else None)
 
 
-def describe(row: Any) -> ChangeInfo:
+def describe(row: Any, scope: Scope) -> ChangeInfo:
+    return _without_hidden_end(_as_recorded(row), scope)
+
+
+def _without_hidden_end(change: ChangeInfo, scope: Scope) -> ChangeInfo:
+    """What came from a hidden path reads as new, and what went to one as deleted."""
+    if "source" in change and not scope.shows(change["source"], change["type"]):
+        del change["source"]
+        change["action"] = "mkdir" if change["type"] == "directory" else "write"
+    if "destination" in change and not scope.shows(change["destination"], change["type"]):
+        del change["destination"]
+        change["action"] = "delete"
+    return change
+
+
+def _as_recorded(row: Any) -> ChangeInfo:
     change = ChangeInfo(
         id=row.id,
         path=os.fsdecode(row.path),
@@ -160,27 +176,27 @@ def _newest_first(
     with workspace.open() as jail:
         path = canonical(workspace, jail, path or ".")
         if path == ".":
-            query = log.where(~changes.c.implied).order_by(changes.c.id.desc())
-            return (
-                (query.where(_stands_for_its_call()), partial(_entry, log)) if by_call else (query, describe)
-            )
+            query = log.where(log.is_listed()).order_by(changes.c.id.desc())
+            if by_call:
+                return query.where(_stands_for_its_call(log)), partial(_entry, log)
+            return query, partial(describe, scope=log.scope)
         lineage = lineage_of(log, jail, path)
-    return log.where(lineage.rows()).order_by(changes.c.id.desc()), partial(_describe_for, lineage)
+    return log.where(lineage.rows()).order_by(changes.c.id.desc()), partial(_describe_for, lineage, log.scope)
 
 
-def _stands_for_its_call() -> ColumnElement[bool]:
+def _stands_for_its_call(log: ChangeLog) -> ColumnElement[bool]:
     """Of a batch's rows, only the first does."""
     other = changes.alias()
     earlier = exists().where(
         other.c.workspace_id == changes.c.workspace_id,
         other.c.id.between(changes.c.batch, changes.c.id - 1),
-        ~other.c.implied,
+        log.is_listed(other),
     )
     return or_(changes.c.action != BATCH, ~earlier)
 
 
 def _entry(log: ChangeLog, row: Any) -> ChangeInfo:
-    change = describe(row)
+    change = describe(row, log.scope)
     if row.action != BATCH:
         return change
     following = log.first(changes.c.id > row.id, changes.c.batch != row.batch)
@@ -188,7 +204,7 @@ def _entry(log: ChangeLog, row: Any) -> ChangeInfo:
         log.after(
             row.id - 1,
             changes.c.id < (following.id if following else NEWEST),
-            ~changes.c.implied,
+            log.is_listed(),
             changes.c.batch == row.batch,
         )
     )
@@ -196,6 +212,7 @@ def _entry(log: ChangeLog, row: Any) -> ChangeInfo:
         return change
     paths = list(dict.fromkeys(os.fsdecode(each.path) for each in rows))
     change.pop("source", None)
+    change.pop("destination", None)
     return {
         **change,
         "action": BATCH,
@@ -208,9 +225,9 @@ def _entry(log: ChangeLog, row: Any) -> ChangeInfo:
     }
 
 
-def _describe_for(lineage: Lineage, row: Any) -> ChangeInfo:
+def _describe_for(lineage: Lineage, scope: Scope, row: Any) -> ChangeInfo:
     """A folder's move reads as the move of the file that it took along."""
-    change = describe(row)
+    change = _as_recorded(row)
     if row.id in lineage.carried:
         path, state = lineage.carried[row.id]
         change["path"], change["type"] = path, state.kind
@@ -221,4 +238,4 @@ def _describe_for(lineage: Lineage, row: Any) -> ChangeInfo:
                 renamed(path, row.path, row.destination),
                 state.version,
             )
-    return change
+    return _without_hidden_end(change, scope)

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from carrel.files.changing.states import FOLDER, State, same, state_at
 from carrel.files.folder_cache import cached_folder
 from carrel.jail import Jail, Kind
+from carrel.jail.walk import shown_of
 from carrel.workspaces.change_log import with_ancestors
 
 NOT_KEPT = "Its earlier content is not kept: it was pruned, or another program replaced it."
@@ -40,7 +41,10 @@ Move = tuple[str, str]
 
 
 class Plan:
-    """A tree that is read from the disk as it is asked about. `history.applying` carries it out."""
+    """A tree that is read from the disk as it is asked about. `history.applying` carries it out.
+
+    It holds only what the jail's scope shows, and refuses at once a change that the scope does not allow.
+    """
 
     def __init__(self, jail: Jail) -> None:
         self.jail = jail
@@ -62,9 +66,9 @@ class Plan:
         if node.children is None:
             node.children = {}
             if node.kind == "directory" and node.origin:
-                with self.jail.folder_at(node.origin) as at:
-                    names, kinds, _ = cached_folder(at.folder)
                 prefix = "" if node is self.root else node.origin + "/"
+                with self.jail.folder_at(node.origin) as at:
+                    names, kinds, _ = shown_of(cached_folder(at.folder), prefix, self.jail.scope)
                 for name in names:
                     child = Node(kinds.get(name, "file"), prefix + name)
                     node.children[name] = self._before[prefix + name] = child
@@ -92,6 +96,7 @@ class Plan:
         )
 
     def put(self, path: str, state: State, data: bytes | None = None, revives: int | None = None) -> None:
+        self.jail.scope.require_writable(path)
         node = self.node(path)
         if node and (node.kind == "directory") != (state.kind == "directory"):
             self.remove(path)
@@ -148,6 +153,7 @@ class Plan:
 
     def _folder_for(self, path: str) -> dict[str, Node]:
         """The entries of the folder that a path is about to change in, which is made if need be."""
+        self.jail.scope.require_writable(path)
         node = self.root
         for name in path.split("/")[:-1]:
             if name not in self.children(node):

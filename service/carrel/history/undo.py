@@ -12,7 +12,7 @@ from carrel.files.changing.placing import Piece, place
 from carrel.files.changing.states import check_version, examine_at, same, state_at
 from carrel.files.listing import Skipped
 from carrel.history import applying
-from carrel.history.conflicts import later_changes
+from carrel.history.conflicts import is_taken_back, later_changes
 from carrel.history.inventory import reconcile
 from carrel.history.lineage import Lineage
 from carrel.history.log import canonical, change_row, lineage_of
@@ -20,7 +20,7 @@ from carrel.history.past import find_version, read_content
 from carrel.history.plan import Difference, Plan
 from carrel.history.reverting import Past, Reverter, past_changes
 from carrel.history.timeline import RESTORE, Timeline
-from carrel.jail import Jail
+from carrel.jail import Jail, Scope
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.change_log import ChangeLog, at_path, is_within, renamed
 from carrel.workspaces.recorder import OUTSIDE, Recorder
@@ -73,6 +73,8 @@ def restore_file(
         if path == "." and change_id is None:
             hint = "Name a file or folder in it, or give a `change_id` to take back all of that change."
             raise CarrelError("invalid_path", "The root cannot be restored.", hint, for_programs=True)
+        if path != "." and path not in jail.scope.writable:
+            raise jail.scope.forbidden(path)
         with examine_at(jail, path) as found:
             check_version(path, found.version if found else None, expected_version or None)
         if version:
@@ -98,15 +100,29 @@ def restore_file(
 
 
 def plan_undo(jail: Jail, journal: Recorder, past: list[Past], *, force: bool) -> Plan:
-    """Or refuse, with `later_changes`."""
+    """Or refuse, with `later_changes` or `forbidden`."""
     plan = Plan(jail)
-    if past:
-        timeline = Timeline(journal.log, min(change.since for change in past))
-        reverter = Reverter(plan, timeline, journal.contents, force=force)
-        reverter.revert(past)
-        if reverter.conflicts:
-            raise later_changes(plan, journal.log, reverter.conflicts, {change.id for change in past})
-    return plan
+    past = [change for change in past if _concerns(jail.scope, change)]
+    if not past:
+        return plan
+    since = min(change.since for change in past)
+    reverter = Reverter(plan, Timeline(journal.log, since), journal.contents, force=force)
+    reverter.revert(past)
+    if not reverter.conflicts:
+        return plan
+    for path in reverter.conflicts:
+        jail.scope.require_writable(path)
+    if is_taken_back(jail, Timeline(journal.log, since), past):
+        return Plan(jail)
+    raise later_changes(plan, journal.log, reverter.conflicts, {change.id for change in past})
+
+
+def _concerns(scope: Scope, change: Past) -> bool:
+    """A hidden change does not exist. A folder that was made on the way to a writable path stays."""
+    if change.implied and change.before is None and change.path in scope.writable.ways:
+        return False
+    state = change.after or change.before
+    return any(scope.shows(end, state and state.kind) for end in (change.path, change.source) if end)
 
 
 def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone:
@@ -119,7 +135,7 @@ def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone
 
 
 def _plan_for_call(jail: Jail, journal: Recorder, change_id: int, force: bool) -> Plan:
-    rows = _rows_of_call(journal.log, change_row(journal.log, change_id))
+    rows = _rows_of_call(journal.log, change_row(journal.log.within(jail.scope), change_id))
     return plan_undo(jail, journal, past_changes(rows), force=force)
 
 
@@ -127,9 +143,10 @@ def _take_back(
     jail: Jail, journal: Recorder, path: str, change_id: int | None, force: bool
 ) -> tuple[Undone, str]:
     """Also returns where what was at the path is afterwards."""
-    log, lineage = journal.log, lineage_of(journal.log, jail, path)
+    log = journal.log.within(jail.scope)
+    lineage = lineage_of(log, jail, path)
     row = _last_change(log, lineage, path) if change_id is None else _change_to(log, lineage, path, change_id)
-    name, rows = lineage.name_in(row), _rows_of_call(log, row)
+    name, rows = lineage.name_in(row), _rows_of_call(journal.log, row)
     if (
         row.action == OUTSIDE and row.kind is None
     ):  # each file of a folder that it deleted is a change of its own
@@ -226,6 +243,6 @@ def _record_outside_change(workspace: Workspace, path: str) -> None:
     with workspace.open() as jail:
         path = canonical(workspace, jail, path)
         found = state_at(jail, path)
-    believed = workspace.log().believed(path, found) if path != "." else None
+    believed = workspace.whole().log().believed(path, found) if path != "." else None
     if believed and not same(believed, found):
         reconcile(workspace, save=False)

@@ -246,7 +246,9 @@ def _zipped(workspace: Workspace, path: str) -> Generator[bytes, None, None]:
         folder = location.open_folder()
         try:
             yield os.fsencode(location.path)
-            yield from zip_of(members_of(Entry(folder, ".", location.path, "directory")), location.path)
+            yield from zip_of(
+                members_of(Entry(folder, ".", location.path, "directory", jail.scope)), location.path
+            )
         finally:
             os.close(folder)
 

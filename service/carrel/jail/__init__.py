@@ -2,8 +2,9 @@
 
 from carrel.datadir import NOTES
 from carrel.jail.entries import Entry, Kind, OpenFile, kind_of
+from carrel.jail.locations import Location
 from carrel.jail.names import check_new_name
-from carrel.jail.resolve import Jail, Location
+from carrel.jail.resolve import Jail
 from carrel.jail.scope import WHOLE, Scope
 from carrel.jail.walk import walk
 

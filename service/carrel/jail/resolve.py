@@ -18,10 +18,11 @@ from carrel import disk
 from carrel.datadir import NOTES
 from carrel.errors import CarrelError, quoted
 from carrel.jail import spelling
-from carrel.jail.entries import FOLDER_FLAGS, Entry, Kind, OpenFile, kind_of
-from carrel.jail.names import MAX_NAME_BYTES, check_new_name, lookalikes, near_names
+from carrel.jail.entries import FOLDER_FLAGS, Kind, kind_of
+from carrel.jail.letter_case import ignores_case, stored_name
+from carrel.jail.locations import Location, Parent, not_a_folder
+from carrel.jail.names import MAX_NAME_BYTES, lookalikes
 from carrel.jail.scope import WHOLE, Scope
-from carrel.jail.walk import read_folder, shown_of
 
 if TYPE_CHECKING:  # the parser and searcher processes start without pydantic
     from carrel.settings import Settings
@@ -29,74 +30,6 @@ if TYPE_CHECKING:  # the parser and searcher processes start without pydantic
 _MAX_LINKS = 40
 _MAX_STEPS = 512
 """Names looked up for one path, those in its links too. The limit on a path's own depth comes on top."""
-
-
-class Location(Entry):
-    """Where a path leads, whether or not anything is there. Close it, or use it in a `with`."""
-
-    __slots__ = ("linked", "missing", "twins")
-
-    def __init__(
-        self, folder: int, names: list[str], kind: Kind | None, missing: list[str], scope: Scope
-    ) -> None:
-        super().__init__(folder, names[-1] if names else ".", "/".join(names) or ".", kind, scope)
-        self.missing = missing
-        """The folders that do not exist yet between `folder`, which does, and `name`."""
-        self.linked = False
-        """A link was followed on the way."""
-        self.twins: list[str] = []
-        """The paths that look like this one, if there are several and none is exactly it."""
-
-    def require(self) -> Kind:
-        """What is here, or `not_found` with near names."""
-        if self.kind is not None:
-            return self.kind
-        self._refuse_twins("not_found")
-        names = self.path.split("/")
-        at = len(names) - len(self.missing) - 1
-        prefix = "".join(name + "/" for name in names[:at])
-        beside = shown_of(read_folder(self.folder), prefix, self.scope).names
-        near = [prefix + "/".join([name, *names[at + 1 :]]) for name in near_names(beside, names[at])]
-        hint = f"list_files shows what {quoted('/'.join(names[:at]) or '.')} holds."
-        if near:
-            hint = f"Did you mean {' or '.join(map(quoted, near))}? {hint}"
-        raise CarrelError(
-            "not_found", f"{quoted(self.path)} does not exist.", hint, for_programs=True, similar_paths=near
-        )
-
-    def open_file(self) -> OpenFile:
-        self.require()
-        return super().open_file()
-
-    def open_folder(self) -> int:
-        if self.require() != "directory":
-            raise _not_a_folder(self.path)
-        return super().open_folder()
-
-    def check_new_names(self) -> None:
-        """Refuse, before anything is made, if a name that would be new is not portable or is ambiguous."""
-        if self.kind is None:
-            self._refuse_twins("invalid_path")
-            for name in (*self.missing, self.name):
-                check_new_name(name)
-
-    def _refuse_twins(self, code: str) -> None:
-        if self.twins:
-            raise CarrelError(
-                code,
-                f"No name is exactly as in {quoted(self.path)}, and {len(self.twins)} look like it.",
-                f"Give one exactly: {' or '.join(map(ascii, self.twins[:5]))}.",
-                similar_paths=self.twins,
-            )
-
-    def close(self) -> None:
-        os.close(self.folder)
-
-    def __enter__(self) -> "Location":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        os.close(self.folder)
 
 
 class _HiddenTargetError(CarrelError):
@@ -110,33 +43,6 @@ class _HiddenTargetError(CarrelError):
             for_programs=True,
             similar_paths=[],
         )
-
-
-class Parent:
-    """An open folder and a name in it, for a `with`. Raises FileNotFoundError if a folder on the way is none."""
-
-    __slots__ = ("_root", "folder", "name")
-
-    def __init__(self, root: int, folders: list[str], name: str) -> None:
-        self._root = self.folder = root
-        self.name = name
-        try:
-            for each in folders:
-                if each == "..":
-                    raise disk.gone()
-                inner = os.open(each, FOLDER_FLAGS, dir_fd=self.folder)
-                self.__exit__()
-                self.folder = inner
-        except OSError as error:
-            self.__exit__()
-            raise disk.gone() if error.errno in (errno.ENOTDIR, errno.ELOOP) else error from None
-
-    def __enter__(self) -> "Parent":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self.folder != self._root:
-            os.close(self.folder)
 
 
 class Jail:
@@ -154,6 +60,7 @@ class Jail:
         self.root = root
         self.settings = settings
         self.scope = scope
+        self.ignores_case = ignores_case(root, self.fd)
 
     def whole(self) -> "Jail":
         """This jail without its scope, for bookkeeping that no caller is shown. Do not close it."""
@@ -268,7 +175,7 @@ class Jail:
                     location.twins = ["/".join([*behind, twin, *reversed(ahead)]) for twin in twins]
                     return location
                 elif kind != "directory":
-                    raise _not_a_folder("/".join([*behind, name]))
+                    raise not_a_folder("/".join([*behind, name]))
                 else:
                     parent, folder = folder, _enter(folder, name)
                     os.close(parent)
@@ -312,29 +219,30 @@ class Jail:
         self, folder: int, behind: list[str], name: str, *, exact: bool
     ) -> tuple[str, Kind | None, list[str]]:
         """The name that the caller meant and what it is, or else the several that may have been meant."""
-        kind = self._kind_of(folder, behind, name)
-        if kind or exact or name.startswith(disk.TEMPORARY_PREFIX):
-            return name, kind, []
-        alike = [NOTES] if not behind and name == NOTES.lower() else lookalikes(folder, name)
-        if self.scope.hides:
-            alike = [other for other in alike if self._kind_of(folder, behind, other)]
-        if len(alike) == 1:
-            return alike[0], self._kind_of(folder, behind, alike[0]), []
-        return name, None, alike
+        found = self._find(folder, behind, name)
+        if found and (found[0] == name or not exact):
+            return *found, []
+        if exact or name.startswith(disk.TEMPORARY_PREFIX):
+            return name, None, []
+        if not behind and name == NOTES.lower():
+            return self._look_up(folder, behind, NOTES, exact=True)
+        alike = [found for other in lookalikes(folder, name) if (found := self._find(folder, behind, other))]
+        return (*alike[0], []) if len(alike) == 1 else (name, None, [other for other, _ in alike])
 
-    def _kind_of(self, folder: int, behind: list[str], name: str) -> Kind | None:
-        """None unless something has just this name, and exists for the caller."""
-        if name.startswith(disk.TEMPORARY_PREFIX):
-            return None
+    def _find(self, folder: int, behind: list[str], name: str) -> tuple[str, Kind] | None:
+        """The stored name and the kind of what the volume has under this name, if that exists for the caller."""
         try:
             kind = kind_of(os.lstat(name, dir_fd=folder))
         except OSError as error:
             if error.errno != errno.ENOENT and len(os.fsencode(name)) <= MAX_NAME_BYTES:
                 raise
             return None
-        if self.scope.hides and not self.scope.shows("/".join([*behind, name]), kind):
+        stored = stored_name(folder, name) if self.ignores_case else name
+        if stored is None or stored.startswith(disk.TEMPORARY_PREFIX):
             return None
-        return kind
+        if self.scope.hides and not self.scope.shows("/".join([*behind, stored]), kind):
+            return None
+        return stored, kind
 
     def _with_backslash_in_a_name(self, path: str, follow: bool) -> Location | None:
         """Another program may have made a name with a backslash in it. That file stays usable."""
@@ -364,12 +272,3 @@ def _enter(folder: int, name: str) -> int:
 
 def _leads_out(names: list[str]) -> CarrelError:
     return spelling.outside(f"A link on {quoted('/'.join(names))} leads out of the workspace.", ".")
-
-
-def _not_a_folder(path: str) -> CarrelError:
-    return CarrelError(
-        "not_a_directory",
-        f"{quoted(path)} is not a folder.",
-        "Use read_file to read a file, or choose another folder.",
-        for_programs=True,
-    )

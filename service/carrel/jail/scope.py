@@ -24,6 +24,10 @@ class Area:
     def __contains__(self, path: str) -> bool:
         return (path + "/").startswith(self._prefixes)
 
+    def __str__(self) -> str:
+        more = len(self.paths) - _MOST_NAMED
+        return ", ".join(map(quoted, self.paths[:_MOST_NAMED])) + (f" and {more} more" if more > 0 else "")
+
 
 class Scope:
     """Left out, `read` is everything and `write` is what may be read. What may be written may be read."""
@@ -53,20 +57,21 @@ class Scope:
                     return False
         return True
 
-    def require_writable(self, path: str) -> None:
-        """For a path that Carrel worked out, which is named only if the caller may know it."""
-        if path not in self.writable:
+    def require_writable(self, path: str, *, new: bool = False) -> None:
+        """For a path that Carrel worked out, which is named only if the caller may know it.
+
+        What is `new` replaces nothing, and may be a folder on the way to a writable path.
+        """
+        if path not in self.writable and not (new and path in self.writable.ways):
             raise self.forbidden(path if self.shows(path) else None)
 
     def forbidden(self, path: str | None) -> CarrelError:
         paths = self.writable.paths
-        more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
-        places = ", ".join(map(quoted, paths[:_MOST_NAMED])) + more
         what = quoted(path) if path else "all that this would change"
         return CarrelError(
             "forbidden",
             f"This access may not write {what}. Nothing was changed.",
-            f"It may write only at or below {places}." if paths else "It may write nowhere.",
+            f"It may write only at or below {self.writable}." if paths else "It may write nowhere.",
             writable=list(paths),
         )
 

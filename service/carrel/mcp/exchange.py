@@ -107,7 +107,9 @@ async def answer(
     headers: Mapping[str, str] | None = None,
 ) -> Reply:
     """`version` is the one agreed in a handshake. From 2026-07-28 on, each request names its own."""
-    runner = ServerRunner(server_for(access.read_only), _connection(request, version, headers), access)
+    runner = ServerRunner(
+        server_for(access.read_only, access.scope), _connection(request, version, headers), access
+    )
     try:
         result = await runner.on_request(_OneWay(request.id), request.method, request.params)
     except MCPError as error:

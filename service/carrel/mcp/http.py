@@ -83,5 +83,7 @@ async def _respond(request: Request, session_id: str, text_only: bool) -> Respon
 
     async with HeldBody(request, lambda: caller.user.id) as body:
         settings = store_of(request).settings
-        access = WorkspaceAccess(lanes, reach, settings, caller.read_only, text_only, hang_up_of(request))
+        access = WorkspaceAccess(
+            lanes, reach, settings, caller.read_only, caller.scope, text_only, hang_up_of(request)
+        )
         return await respond(body, request.headers, access)

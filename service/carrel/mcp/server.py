@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from mcp import MCPError, types
@@ -11,6 +11,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from carrel import __version__
 from carrel.errors import CarrelError
+from carrel.jail import NOTES, Scope
 from carrel.mcp import notes, tools
 from carrel.settings import Settings
 from carrel.tools.answers import well_formed
@@ -27,14 +28,18 @@ _RESOURCE_NOT_FOUND = -32002  # until 2026-07-28, which made it INVALID_PARAMS
 _WORKSPACE = (
     "These tools work in your workspace: a folder that outlasts this conversation, and that people and "
     "other agents may also change. Paths are relative to it, and nothing outside it can be reached.\n"
-    "For a question about the files, start with find_passages. search_files finds exact text.\n"
-    'Notes/ is your memory. Start with list_files(path="Notes"), which shows what each note is about, '
+    "For a question about the files, start with find_passages. search_files finds exact text."
+)
+_READING_NOTES = (
+    '\nNotes/ is your memory. Start with list_files(path="Notes"), which shows what each note is about, '
     "and read those that bear on the task."
 )
-_WRITING = (
+_WRITING_NOTES = (
     " Save findings and decisions there with write_file, as Notes/<topic>.md with a one-line description. "
-    "Update a note instead of adding a second one on its topic.\n"
-    "Change part of a file with edit_file, and make several changes in one call with change_files. "
+    "Update a note instead of adding a second one on its topic."
+)
+_WRITING = (
+    "\nChange part of a file with edit_file, and make several changes in one call with change_files. "
     "file_history lists changes, and restore_file takes one back."
 )
 _READING = "\nYour access is read-only."
@@ -49,6 +54,7 @@ class WorkspaceAccess:
     """Called in a worker thread."""
     settings: Settings
     read_only: bool
+    scope: Scope
     text_only: bool
     """For a client that would show its model `structuredContent` in place of the text."""
     hang_up: HangUp | None = None
@@ -60,14 +66,26 @@ class WorkspaceAccess:
 Context = ServerRequestContext[WorkspaceAccess, Any]
 
 
-@cache
-def server_for(read_only: bool) -> Server[Any]:
-    instructions = _WORKSPACE + (_READING if read_only else _WRITING)
-    server = Server("carrel", title="Carrel", version=__version__, instructions=instructions)
+@lru_cache(maxsize=256)
+def server_for(read_only: bool, scope: Scope) -> Server[Any]:
+    server = Server(
+        "carrel", title="Carrel", version=__version__, instructions=_instructions(read_only, scope)
+    )
     server.middleware.clear()  # the SDK's tracing, which costs time on every call even with no collector
     for method, parameters, handler in _METHODS:
         server.add_request_handler(method, parameters, handler)
     return server
+
+
+def _instructions(read_only: bool, scope: Scope) -> str:
+    """They advise nothing that the scope would refuse."""
+    said = _WORKSPACE + _READING_NOTES * (NOTES in scope.readable)
+    if read_only or not scope.writable.paths:
+        return said + _READING
+    said += _WRITING_NOTES * (NOTES in scope.writable) + _WRITING
+    return (
+        said if scope.writable.is_everything else f"{said}\nYou may write only at or below {scope.writable}."
+    )
 
 
 async def _list_tools(context: Context, params: object) -> types.Result:

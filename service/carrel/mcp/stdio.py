@@ -40,7 +40,7 @@ def serve(store: Store, caller: Caller, session_id: str, *, text_only: bool = Fa
     """Serve until stdin ends, and answer what was asked by then."""
     source, sink = _claim_stdio()
     reach = partial(reach_session, store, caller, session_id)
-    access = WorkspaceAccess(Lanes(store), reach, store.settings, caller.read_only, text_only)
+    access = WorkspaceAccess(Lanes(store), reach, store.settings, caller.read_only, caller.scope, text_only)
     uvloop.run(_serve(_messages(source, store.settings), sink, access))
 
 

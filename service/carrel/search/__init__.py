@@ -15,7 +15,7 @@ from carrel.search import hints
 from carrel.search.events import Event, Match, Position, Query
 from carrel.search.pool import SearcherLostError, pool
 from carrel.search.results import Collector, SearchResult
-from carrel.search.scan import Scan, Scope, sought_by
+from carrel.search.scan import Coverage, Scan, sought_by
 
 __all__ = ["MAX_CONTEXT", "Match", "Output", "SearchResult", "search_files"]
 
@@ -72,7 +72,7 @@ def search_files(
         if reached:
             result["truncated"], result["next_cursor"] = True, pack_page_token("search", *reached)
         if reached and is_late:
-            result["files_left"] = Scope(top, query.glob).count_from(reached)
+            result["files_left"] = Coverage(top, query.glob).count_from(reached)
         elif not cursor and (hint := _hint(top, query, collector, reached)):
             result["hint"] = hint
         return result
@@ -89,7 +89,7 @@ def _events(
     jail: Jail, top: Location, query: Query, start: Position, limit: int
 ) -> Generator[Event, None, None]:
     limits = documents.Limits.of(jail.settings)
-    scan = Scan(Scope(top, query.glob), query, limits)
+    scan = Scan(Coverage(top, query.glob), query, limits)
     position, strides = start, 0
     with closing(scan.events(start)) as events:
         for position, found in events:
@@ -103,6 +103,7 @@ def _events(
             return
     job = {
         "top": [top.name, top.path, top.kind],
+        "scope": [top.scope.read, top.scope.write],
         "query": query,
         "limits": limits,
         "wanted": limit + 1,

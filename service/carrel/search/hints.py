@@ -8,6 +8,7 @@ from carrel.errors import quoted
 from carrel.files.folder_cache import cached_folder
 from carrel.files.globs import why_none
 from carrel.jail import Entry
+from carrel.jail.walk import shown_of
 from carrel.search.events import Query
 from carrel.search.patterns import compile_pattern
 
@@ -45,10 +46,10 @@ def when_cut(top: Entry, query: Query, paths: list[str], reached: str) -> str:
     said = f"These hits are in {_some(held)}."
     fd = top.open_folder()
     try:
-        later = [quoted(prefix + name) for name in cached_folder(fd).subfolders if prefix + name > reached]
+        subfolders = shown_of(cached_folder(fd), prefix, top.scope).subfolders
     finally:
         os.close(fd)
-    if later:
+    if later := [quoted(prefix + name) for name in subfolders if prefix + name > reached]:
         said += f" Not searched yet: {_some(later)}."
     if query.glob:
         return f"{said} `path` picks one folder."

@@ -26,7 +26,7 @@ Batch = tuple[int, str, list[str]]
 
 
 @dataclass(frozen=True)
-class Scope:
+class Coverage:
     """The files that a scan covers."""
 
     top: Entry
@@ -71,15 +71,15 @@ class Scope:
 
 class Scan:
     def __init__(
-        self, scope: Scope, query: Query, limits: documents.Limits, filters: Memo[bytes] | None = None
+        self, coverage: Coverage, query: Query, limits: documents.Limits, filters: Memo[bytes] | None = None
     ) -> None:
-        self._scope, self._query, self._limits = scope, query, limits
+        self._coverage, self._query, self._limits = coverage, query, limits
         self._sought = sought_by(query)
         self.awaits_parser = False
         self.quick_look = QuickLook(self._sought, query.minds_guesses, limits.encodings, filters)
 
     def events(self, start: Position) -> Generator[Event, None, None]:
-        with closing(self._scope.batches(_passed(start))) as batches:
+        with closing(self._coverage.batches(_passed(start))) as batches:
             for batch in batches:
                 if len(batch) == 2:
                     yield Position(batch[0], ALL_LINES), Skip.of(batch[1])

@@ -13,13 +13,13 @@ from typing import Any
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.files.content import read_head
-from carrel.jail import Entry
+from carrel.jail import Entry, Scope
 from carrel.memo import ENTRY_BYTES, Memo
 from carrel.processes import become_child, receive, send
 from carrel.search.events import Event, Position, Query
 from carrel.search.filters import ANYTHING, NOT_TEXT, OfGuess, make_filter
 from carrel.search.lines import searchable
-from carrel.search.scan import Scan, Scope
+from carrel.search.scan import Coverage, Scan
 from carrel.text import encodings
 
 _FIRST_REPORT, _LONGEST_REPORT, _LONGEST_TURN = 0.002, 0.04, 0.5
@@ -27,7 +27,7 @@ _QUIET_SECONDS = 0.05
 _NICENESS = 5
 
 _filters = Memo[bytes](0)
-_to_filter = queue.Queue[tuple[Scope, str]](maxsize=2)
+_to_filter = queue.Queue[tuple[Coverage, str]](maxsize=2)
 _gate, _running = threading.Lock(), threading.Lock()
 _searches: set[socket.socket] = set()
 
@@ -45,10 +45,12 @@ def main() -> None:
 
 def _search(job: dict[str, Any], folder: int, channel_fd: int) -> None:
     query = Query(*job["query"])
-    scope = Scope(Entry(folder, *job["top"]), query.glob, job["share"], job["shares"])
+    name, path, kind = job["top"]
+    top = Entry(folder, name, path, kind, Scope(*job["scope"]))
+    coverage = Coverage(top, query.glob, job["share"], job["shares"])
     _filters.capacity = job["cache_bytes"] // job["shares"]
     limits = documents.Limits(*job["limits"])
-    scan = Scan(scope, query, limits, _filters)
+    scan = Scan(coverage, query, limits, _filters)
     # On an OSError the server has all it needs, or it goes on by itself and meets the error there.
     with socket.socket(fileno=channel_fd) as channel, suppress(OSError):
         _searches.add(channel)
@@ -58,7 +60,7 @@ def _search(job: dict[str, Any], folder: int, channel_fd: int) -> None:
             _searches.discard(channel)
     if scan.quick_look.unfiltered:
         with suppress(queue.Full):
-            return _to_filter.put_nowait((scope, limits.encodings))
+            return _to_filter.put_nowait((coverage, limits.encodings))
     return os.close(folder)
 
 
@@ -101,17 +103,17 @@ def _turn() -> Iterator[None]:
 
 def _make_filters_for_ever() -> None:
     while True:
-        scope, candidates = _to_filter.get()
+        coverage, candidates = _to_filter.get()
         time.sleep(_QUIET_SECONDS)
         with suppress(OSError):
-            _make_filters(scope, candidates)
-        os.close(scope.top.folder)
+            _make_filters(coverage, candidates)
+        os.close(coverage.top.folder)
 
 
-def _make_filters(scope: Scope, candidates: str) -> None:
+def _make_filters(coverage: Coverage, candidates: str) -> None:
     # Going on past the capacity would only push out this tree's own first filters.
     room = _filters.capacity * 0.9
-    with closing(scope.batches()) as batches:
+    with closing(coverage.batches()) as batches:
         for folder, prefix, names in (batch for batch in batches if len(batch) == 3):
             for name in names:
                 while _searches:

@@ -97,11 +97,15 @@ def _deleted(result: DeleteResult) -> str:
 
 
 def _moved(result: MoveResult) -> str:
-    return f"Moved {escape(result['source'])} to {escape(result['destination'])}."
+    return f"Moved {escape(result['source'])} to {escape(result['destination'])}.{_headers(result)}"
 
 
 def _copied(result: MoveResult) -> str:
-    return f"Copied {escape(result['source'])} to {escape(result['destination'])}."
+    return f"Copied {escape(result['source'])} to {escape(result['destination'])}.{_headers(result)}"
+
+
+def _headers(result: MoveResult) -> str:
+    return " Each note without a header got one as lines 1-2." if "header_added" in result else ""
 
 
 def _folder_made(result: FolderResult) -> str:

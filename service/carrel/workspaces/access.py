@@ -104,7 +104,7 @@ class Workspace:
             raise no_such("workspace")
 
     def log(self) -> ChangeLog:
-        return ChangeLog(self.store.db, self.id)
+        return ChangeLog(self.store.db, self.id, self.caller.scope)
 
 
 def open_to(user_id: Any) -> ColumnElement[bool]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ColumnElement, LargeBinary, Select, and_, bindparam, func, or_, select
@@ -10,7 +11,7 @@ from carrel.db.database import Database
 from carrel.db.schema import changes, inventories
 from carrel.files import manifests
 from carrel.files.changing.states import Change, State, same
-from carrel.jail import NOTES
+from carrel.jail import NOTES, WHOLE, Scope
 
 PATH_KEY_BYTES = 512
 NEWEST = 1 << 62
@@ -27,16 +28,28 @@ _LAST_STATE = (
 
 
 class ChangeLog:
-    """For one call: it remembers what it has looked up."""
+    """For one call: it remembers what it has looked up. No query finds a row whose path the scope hides."""
 
-    def __init__(self, db: Database, workspace_id: str) -> None:
+    def __init__(self, db: Database, workspace_id: str, scope: Scope = WHOLE) -> None:
+        self.scope = scope
         self._db = db
         self._workspace_id = workspace_id
         self._inventory: tuple[int, dict[str, State]] | None = None
         self._steps_back: dict[tuple[str, int], tuple[Any, Any]] = {}
 
     def where(self, *conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
-        return select(changes).where(changes.c.workspace_id == self._workspace_id, *conditions)
+        query = select(changes).where(changes.c.workspace_id == self._workspace_id, *conditions)
+        return query.where(self._is_shown) if self.scope.hides else query
+
+    def within(self, scope: Scope) -> "ChangeLog":
+        return self if scope is self.scope else ChangeLog(self._db, self._workspace_id, scope)
+
+    def is_listed(self, rows: Any = changes) -> ColumnElement[bool]:
+        """Whether a row gets a line of its own. A move's is its arrival or, if that is hidden, its departure."""
+        if not self.scope.hides:
+            return and_(~rows.c.implied)
+        left_the_scope = and_(rows.c.destination.is_not(None), ~self._shows(rows, rows.c.destination))
+        return and_(self._shows(rows, rows.c.path), ~rows.c.implied | left_the_scope)
 
     def last(self, *conditions: ColumnElement[bool]) -> Any:
         with self._db.read() as connection:
@@ -113,6 +126,20 @@ class ChangeLog:
             if move.destination:
                 return move, names
             path, before = renamed(path, move.path, move.source), move.id - 1
+
+    @cached_property
+    def _is_shown(self) -> ColumnElement[bool]:
+        return self._shows(changes, changes.c.path)
+
+    def _shows(self, rows: Any, path: Any) -> ColumnElement[bool]:
+        """`Scope.shows`, for a column of these rows."""
+        area = self.scope.readable
+        tops = list(map(os.fsencode, area.paths))
+        below = (func.substr(path, 1, len(top) + 1, type_=LargeBinary) == top + b"/" for top in tops)
+        is_folder = (
+            func.coalesce(kind, "directory") == "directory" for kind in (rows.c.kind, rows.c.old_kind)
+        )
+        return or_(path.in_(tops), *below, and_(path.in_(list(map(os.fsencode, area.ways))), *is_folder))
 
 
 def stored_inventory(db: Database, workspace_id: str) -> tuple[int, manifests.Manifest]:

@@ -147,3 +147,10 @@ def test_a_header_that_ends_in_a_bare_cr_is_a_header(agent):
     assert note.read_bytes() == b"_Description: New_\r\r1\r2\r3\r"
     agent.write("Notes/a.md", "whole\n")
     assert note.read_bytes() == b"_Description: New_\n\nwhole\n"
+
+
+def test_a_move_or_copy_says_when_it_adds_a_header(agent):
+    agent.write("a.md", "Text")
+    assert agent.call("copy_file", source="a.md", destination="Notes/b.md")["header_added"] is True
+    assert agent.call("move_file", source="a.md", destination="Notes/a.md")["header_added"] is True
+    assert "header_added" not in agent.call("move_file", source="Notes/a.md", destination="Notes/c.md")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -15,6 +16,7 @@ from carrel.files.changing.states import Change, State, examine, usage
 from carrel.files.changing.writing import already_exists, give_header
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Entry, Jail, Location
+from carrel.jail.letter_case import caseless
 from carrel.jail.names import lookalike
 from carrel.jail.spelling import check_depth
 
@@ -22,6 +24,8 @@ from carrel.jail.spelling import check_depth
 class MoveResult(TypedDict):
     source: str
     destination: str
+    header_added: NotRequired[bool]
+    """It became a note, or it holds files that did, and each that had no header got one."""
 
 
 def move_file(
@@ -32,8 +36,7 @@ def move_file(
         move(jail, journal, origin, target)
     keep_notes_folder(journal, origin.path)
     journal.transaction.publish()
-    _give_headers(jail, journal, paths)
-    return MoveResult(source=origin.path, destination=target.path)
+    return _with_headers(jail, journal, paths, MoveResult(source=origin.path, destination=target.path))
 
 
 def move(jail: Jail, journal: Journal, origin: Location, target: Location) -> None:
@@ -46,7 +49,10 @@ def move(jail: Jail, journal: Journal, origin: Location, target: Location) -> No
         replaced and os.path.samestat(origin.lstat(), target.lstat())
     )
     make_parents(journal, target)
-    publish_over(journal, origin.path, target.path, replaces=replaced is not None, atomic=atomic)
+    source = origin.path
+    if jail.ignores_case and not replaced and caseless(source) == caseless(target.path):
+        source = journal.transaction.set_aside(source)  # or the volume would say that the new name is taken
+    publish_over(journal, source, target.path, replaces=replaced is not None, atomic=atomic)
     journal.transaction.publish()
     arrived = as_published(jail, target.path, state)
     journal.record(Change(target.path, replaced, arrived, source=origin.path, left=state))
@@ -77,8 +83,7 @@ def copy_file(
             journal.record(Change(path, before, as_published(jail, path, state), source=copied_from))
         else:
             journal.record(Change(path, None, state, implied=True, source=copied_from))
-    _give_headers(jail, journal, list(sizes))
-    return MoveResult(source=origin.path, destination=target.path)
+    return _with_headers(jail, journal, list(sizes), MoveResult(source=origin.path, destination=target.path))
 
 
 @contextmanager
@@ -93,15 +98,19 @@ def _ends(
         refuse_root(origin, verb)
         origin.require()
         asked = destination.replace("\\", "/").rpartition("/")[2]
-        if (
-            target.path == origin.path
-            and asked != origin.name
-            and lookalike(origin.folder, asked) == origin.name
-        ):
-            # Another spelling of the same name: the caller wants that spelling.
+        if target.path == origin.path and _is_respelling(jail, origin, asked, verb):
             target.name, target.path, target.kind = asked, origin.path.removesuffix(origin.name) + asked, None
         _check_target(origin, target, overwrite, verb)
         yield origin, target
+
+
+def _is_respelling(jail: Jail, origin: Location, asked: str, verb: str) -> bool:
+    """Whether `asked` is another spelling of its name, which the caller then wants it to have."""
+    if asked == origin.name:
+        return False
+    if jail.ignores_case and caseless(asked) == caseless(origin.name):
+        return verb == "moved"  # the volume has no room for both
+    return lookalike(origin.folder, asked) == origin.name
 
 
 def _check_target(origin: Location, target: Location, overwrite: bool, verb: str) -> None:
@@ -167,8 +176,10 @@ def _copies(jail: Jail, journal: Journal, origin: Location, target: Location) ->
                 yield Piece(path, found.state, found.pieces())
 
 
-def _give_headers(jail: Jail, journal: Journal, paths: list[str]) -> None:
+def _with_headers(jail: Jail, journal: Journal, paths: list[str], result: MoveResult) -> MoveResult:
     for path in filter(notes.is_note, paths):
         # A `.md` that is no text, or that there is no room for, stays as it is. That is found out before any step.
         with suppress(CarrelError):
-            give_header(jail, journal, path, implied=True)
+            if give_header(jail, journal, path, implied=True):
+                result["header_added"] = True
+    return result

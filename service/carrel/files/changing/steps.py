@@ -13,11 +13,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from carrel import disk
-from carrel.jail import Entry, Jail, kind_of, walk
+from carrel.jail import Entry, Jail, Scope, kind_of, walk
 
 
 class Step:
     path: str
+
+    def check(self, scope: Scope) -> None:
+        """Refuse a step outside the caller's scope, whichever tool planned it."""
+        scope.require_writable(self.path)
 
     def take(self, jail: Jail) -> None:
         raise NotImplementedError
@@ -36,6 +40,9 @@ class Hidden(Step):
     """A hidden name for what is being staged, or is set aside. It is deleted at the end, either way."""
 
     path: str
+
+    def check(self, scope: Scope) -> None:
+        pass
 
     def take(self, jail: Jail) -> None:
         pass
@@ -59,6 +66,9 @@ class Hidden(Step):
 @dataclass
 class MakeFolder(Step):
     path: str
+
+    def check(self, scope: Scope) -> None:
+        scope.require_writable(self.path, new=True)
 
     def take(self, jail: Jail) -> None:
         with jail.parent_of(self.path) as location:
@@ -105,6 +115,11 @@ class Rename(Step):
     @property
     def was_staged(self) -> bool:
         return os.path.basename(self.source).startswith(disk.TEMPORARY_PREFIX)
+
+    def check(self, scope: Scope) -> None:
+        if not self.was_staged:
+            scope.require_writable(self.source)
+        scope.require_writable(self.path, new=self.was_staged and not self.replaces)
 
     def take(self, jail: Jail) -> None:
         with jail.parent_of(self.source) as source, jail.parent_of(self.path) as target:

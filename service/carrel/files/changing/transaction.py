@@ -75,10 +75,14 @@ class Transaction:
 
     def add(self, step: Step) -> None:
         """It is taken by the next `publish`."""
+        step.check(self._jail.scope)
         self._steps.append(step)
 
-    def set_aside(self, path: str, *, stays: bool = False) -> None:
-        self.add(SetAside(path, self.hidden_beside(path), stays))
+    def set_aside(self, path: str, *, stays: bool = False) -> str:
+        """Returns its hidden name."""
+        hidden = self.hidden_beside(path)
+        self.add(SetAside(path, hidden, stays))
+        return hidden
 
     def publish(self) -> None:
         """Take the steps so far, durably."""

@@ -182,8 +182,8 @@ def remarks(path: str, text: str, saved: str, encoding: Encoding) -> Remarks:
     return said
 
 
-def give_header(jail: Jail, journal: Journal, path: str, *, implied: bool = False) -> None:
-    """Save a note again if it has no header."""
+def give_header(jail: Jail, journal: Journal, path: str, *, implied: bool = False) -> bool:
+    """Save a note again if it has no header. Returns whether it did."""
     with examine_at(jail, path) as old:
         if old and old.file:
             text, encoding = read_text(jail, old)
@@ -191,6 +191,8 @@ def give_header(jail: Jail, journal: Journal, path: str, *, implied: bool = Fals
                 save_text(
                     jail, journal, path, old, text, encoding, was=text, data=old.read(), implied=implied
                 )
+                return True
+    return False
 
 
 def decode(jail: Jail, old: Found) -> tuple[str, Encoding]:

@@ -47,7 +47,8 @@ def find(
             except DamagedError as error:
                 index.drop(error.args[0])
         pending = {*indexing.pending, *found.changed}
-        is_untidy = index.is_untidy(present if top.path == "." and not glob else None)
+        saw_all = top.path == "." and not glob and not jail.scope.hides
+        is_untidy = index.is_untidy(present if saw_all else None)
         # A command that ends with its call leaves no time for the background.
         if index.pieces > _MOST_PIECES:
             index.tidy()

@@ -15,7 +15,7 @@ from carrel.memo import fingerprint, settled
 from carrel.search.passages.building import Source
 from carrel.search.passages.index import AHEAD, Fingerprint, Index, Placed
 from carrel.search.passages.segments import IndexedFile
-from carrel.search.scan import Scope
+from carrel.search.scan import Coverage
 from carrel.search.skips import BINARY, Skip
 
 MOST_TEXT = 32 << 20
@@ -33,7 +33,7 @@ def survey(top: Entry, glob: str | None = None) -> tuple[dict[str, Fingerprint],
     """The files as they are now, in path order, and what could not be looked at with the reason."""
     present: dict[str, Fingerprint] = {}
     failed: dict[str, Skip] = {}
-    with closing(Scope(top, glob).batches()) as batches:
+    with closing(Coverage(top, glob).batches()) as batches:
         for batch in batches:
             if len(batch) == 2:
                 failed[batch[0].removesuffix("/")] = Skip.of(batch[1])

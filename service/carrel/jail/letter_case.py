@@ -1,0 +1,60 @@
+"""Volumes that ignore case, as macOS's does. There the kernel finds a file by spellings that it does not have."""
+
+import os
+import sys
+import time
+import unicodedata
+from contextlib import suppress
+
+from carrel.memo import Memo
+
+_MOST_ROOTS = 10_000
+_NAME_BYTES = 100
+
+_verdicts: dict[str, bool] = {}
+_names = Memo[frozenset[str]](8 << 20)
+
+
+def ignores_case(root: str, fd: int) -> bool:
+    """Whether names in this workspace need `stored_name`. In doubt they do, which is slower but never wrong."""
+    verdict = _verdicts.get(root)
+    if verdict is None:
+        # Even where a Mac's volume minds case, it ignores Unicode form.
+        verdict = sys.platform == "darwin" or _probe(fd)
+        if verdict is None:
+            return True
+        if len(_verdicts) >= _MOST_ROOTS:
+            _verdicts.clear()
+        _verdicts[root] = verdict
+    return verdict
+
+
+def stored_name(folder: int, name: str) -> str | None:
+    """The name in the folder's listing of what the kernel has just found as `name`."""
+    status = os.fstat(folder)
+    if name in (_names.get(status) or ()):
+        return name
+    now = time.time_ns()
+    names = frozenset(os.listdir(folder))
+    _names.put(status, now, names, _NAME_BYTES * len(names))
+    if name in names:
+        return name
+    wanted = caseless(name)
+    return min((other for other in names if caseless(other) == wanted), default=None)
+
+
+def caseless(name: str) -> str:
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
+
+
+def _probe(fd: int) -> bool | None:
+    """Ask for one of the folder's names in the other case. None if no name can tell."""
+    with suppress(OSError):
+        names = set(os.listdir(fd))
+        for name in names:
+            if name.isascii() and name.swapcase() not in names:
+                if os.access(name.swapcase(), os.F_OK, dir_fd=fd, follow_symlinks=False):
+                    return True
+                os.lstat(name, dir_fd=fd)  # had it been deleted meanwhile, that would prove nothing
+                return False
+    return None

@@ -1,0 +1,115 @@
+"""What the resolver hands out: the place that a path leads to, with its folder held open."""
+
+import errno
+import os
+
+from carrel import disk
+from carrel.errors import CarrelError, quoted
+from carrel.jail.entries import FOLDER_FLAGS, Entry, Kind, OpenFile
+from carrel.jail.names import check_new_name, near_names
+from carrel.jail.scope import Scope
+from carrel.jail.walk import read_folder, shown_of
+
+
+class Location(Entry):
+    """Where a path leads, whether or not anything is there. Close it, or use it in a `with`."""
+
+    __slots__ = ("linked", "missing", "twins")
+
+    def __init__(
+        self, folder: int, names: list[str], kind: Kind | None, missing: list[str], scope: Scope
+    ) -> None:
+        super().__init__(folder, names[-1] if names else ".", "/".join(names) or ".", kind, scope)
+        self.missing = missing
+        """The folders that do not exist yet between `folder`, which does, and `name`."""
+        self.linked = False
+        """A link was followed on the way."""
+        self.twins: list[str] = []
+        """The paths that look like this one, if there are several and none is exactly it."""
+
+    def require(self) -> Kind:
+        """What is here, or `not_found` with near names."""
+        if self.kind is not None:
+            return self.kind
+        self._refuse_twins("not_found")
+        names = self.path.split("/")
+        at = len(names) - len(self.missing) - 1
+        prefix = "".join(name + "/" for name in names[:at])
+        beside = shown_of(read_folder(self.folder), prefix, self.scope).names
+        near = [prefix + "/".join([name, *names[at + 1 :]]) for name in near_names(beside, names[at])]
+        hint = f"list_files shows what {quoted('/'.join(names[:at]) or '.')} holds."
+        if near:
+            hint = f"Did you mean {' or '.join(map(quoted, near))}? {hint}"
+        raise CarrelError(
+            "not_found", f"{quoted(self.path)} does not exist.", hint, for_programs=True, similar_paths=near
+        )
+
+    def open_file(self) -> OpenFile:
+        self.require()
+        return super().open_file()
+
+    def open_folder(self) -> int:
+        if self.require() != "directory":
+            raise not_a_folder(self.path)
+        return super().open_folder()
+
+    def check_new_names(self) -> None:
+        """Refuse, before anything is made, if a name that would be new is not portable or is ambiguous."""
+        if self.kind is None:
+            self._refuse_twins("invalid_path")
+            for name in (*self.missing, self.name):
+                check_new_name(name)
+
+    def _refuse_twins(self, code: str) -> None:
+        if self.twins:
+            raise CarrelError(
+                code,
+                f"No name is exactly as in {quoted(self.path)}, and {len(self.twins)} look like it.",
+                f"Give one exactly: {' or '.join(map(ascii, self.twins[:5]))}.",
+                similar_paths=self.twins,
+            )
+
+    def close(self) -> None:
+        os.close(self.folder)
+
+    def __enter__(self) -> "Location":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        os.close(self.folder)
+
+
+class Parent:
+    """An open folder and a name in it, for a `with`. Raises FileNotFoundError if a folder on the way is none."""
+
+    __slots__ = ("_root", "folder", "name")
+
+    def __init__(self, root: int, folders: list[str], name: str) -> None:
+        self._root = self.folder = root
+        self.name = name
+        try:
+            for each in folders:
+                if each == "..":
+                    raise disk.gone()
+                inner = os.open(each, FOLDER_FLAGS, dir_fd=self.folder)
+                self.__exit__()
+                self.folder = inner
+        except OSError as error:
+            self.__exit__()
+            raise disk.gone() if error.errno in (errno.ENOTDIR, errno.ELOOP) else error from None
+
+    def __enter__(self) -> "Parent":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self.folder != self._root:
+            os.close(self.folder)
+
+
+def not_a_folder(path: str) -> CarrelError:
+    return CarrelError(
+        "not_a_directory",
+        f"{quoted(path)} is not a folder.",
+        "Use read_file to read a file, or choose another folder.",
+        for_programs=True,
+    )
