@@ -36,6 +36,11 @@ from tests.support.files import refused, whole_text
             "<style>ol{list-style-type:lower-alpha}</style><ol><li>x<li style='list-style:upper-roman'>y",
             "a. x\nII. y",
         ),
+        (
+            "<style>body,.tab,.wide{display:none} .tab.open{display:block} @media screen{.wide{display:block}}"
+            "</style><body><p class='tab open'>a<p class=wide>b",
+            "a\nb",
+        ),
         ("<table><tr><td>a|b<td>c</table>", "| a\\|b | c |"),
         ("a <span style='display: none'>b<br>c</span> d", "a [Hidden: b]\n[Hidden: c] d"),
         (

@@ -236,3 +236,8 @@ def test_a_pdf_is_read_behind_what_a_web_server_put_before_it(jail, put):
     put("a.pdf", b"\r\nNotice: undefined index\r\n" + raw_pdf(shown("Rent")))
     assert whole_text(jail, "a.pdf") == "Rent\n"
     assert [each["page"] for each in matches(jail, "Rent")] == [1]
+
+
+def test_a_search_hit_within_struck_lines_shows_that_it_is_struck(read):
+    page = "".join(shown("no cap", y=y) + f"72 {y + 3} m 105 {y + 3} l S " for y in (720, 700))
+    assert read(page)["content"] == "~~no cap~~\n~~no cap~~\n"

@@ -66,10 +66,13 @@ class Letters:
         return int(c.FPDFText_GetBoundedText(self._raw, left, level + 0.1, right, level, None, 0))
 
     def strike(self, places: set[int]) -> None:
-        """Mark these characters as struck, but for those that are so already."""
+        """Mark these characters as struck, but for those that are so already. Each line has its own marks."""
         places = places - self._struck
         self._struck |= places
-        for is_struck, group in groupby(self.boxes if places else (), places.__contains__):
+        if not places:
+            return
+        letters_and_line_ends = [at for at, char in enumerate(self.chars) if at in self.boxes or char == "\n"]
+        for is_struck, group in groupby(letters_and_line_ends, places.__contains__):
             if is_struck:
                 run = list(group)
                 self.chars[run[0]] = "~~" + self.chars[run[0]]

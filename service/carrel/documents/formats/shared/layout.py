@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
 from carrel.documents.formats.shared import marks
-from carrel.documents.formats.shared.stylesheet import Looks, Stylesheet
+from carrel.documents.formats.shared.stylesheet import Looks, Stylesheet, hides
 
 _NUMERALS = {"lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upper-latin": "A"}
 _NUMERALS |= {"lower-roman": "i", "upper-roman": "I"}
@@ -207,11 +207,7 @@ class Layout(HTMLParser):
 def _mark_of(tag: str, attributes: dict[str, str | None], looks: Looks) -> Callable[[str], str] | None:
     if tag in _UNSEEN:
         return lambda _: ""
-    if (
-        "hidden" in attributes
-        or "none" in looks.get("display", "")
-        or "hidden" in looks.get("visibility", "")
-    ):
+    if "hidden" in attributes or hides(looks):
         return marks.hidden
     if tag in ("s", "del", "strike") or "line-through" in looks.get("text-decoration", ""):
         return marks.struck
