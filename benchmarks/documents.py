@@ -1,10 +1,11 @@
-"""The second search of 100 PDF files, beside pdfgrep without its cache.
+"""The second search of 100 PDF files beside pdfgrep without its cache, and the first of filings that were uploaded.
 
-It needs pdfgrep and the manuals that `checks.documents` names.
+It needs pdfgrep, the manuals that `checks.documents` names, and the filings that `benchmarks.question_sets` does.
 """
 
 import io
 import subprocess
+import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -12,9 +13,10 @@ from itertools import islice
 import pypdfium2
 
 from benchmarks.bench import Bench
-from benchmarks.rows import Row, faster, seconds, under
+from benchmarks.rows import Row, faster, megabytes, seconds, under, within
+from benchmarks.question_sets import filings
 from benchmarks.servers import Session, carrel
-from benchmarks.timing import agree, alternate, timed
+from benchmarks.timing import agree, alternate, median_time, timed
 from checks.documents import manuals
 
 PAGES, WORD = 10, "environment"
@@ -36,6 +38,23 @@ def rows(bench: Bench) -> Iterator[Row]:
         pages = _pdfgrep(session)
         agree(WORD, pdfgrep=pages, carrel=_search(session) & pages)
         yield faster(f"Repeated search of {files}", ours, "pdfgrep", theirs, 20)
+    yield from _after_upload(bench)
+
+
+def _after_upload(bench: Bench) -> Iterator[Row]:
+    files = dict(islice(filings().items(), bench.size(None, quick=3)))
+    with carrel(bench.scratch / "uploaded", ocr=False) as server:
+        session = Session(server)
+        for name, data in files.items():
+            session.http.upload(f"{session.workspace}/files/{name}", len(data), [data])
+        time.sleep(bench.size(60, quick=10))
+        idle = server.process.memory_info().rss
+        search = partial(session.call, "search_files", pattern="force majeure")
+        first = timed(search)
+        server.settle()
+        work = f"First search of {len(files)} filings, a minute after their upload"
+        yield within(work, [first], "a repeated one", [median_time(search, 1)], 3)
+        yield under("The idle worker then", idle, megabytes, 120e6)
 
 
 def chapters(pages: int) -> Iterator[bytes]:

@@ -26,10 +26,17 @@ pytest_plugins = ["tests.support.jails"]
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Use PostgreSQL as Carrel's own database.")
+    parser.addoption("--slow", action="store_true", help="Also run the tests that take many seconds each.")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("it is slow; pass --slow")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "settings(**values): the settings of this test's store")
+    config.addinivalue_line("markers", "slow: runs only with --slow, as in CI")
     gc.set_threshold(20_000)  # as the `carrel` command does
     for name in [name for name in os.environ if name.startswith("CARREL_")]:
         del os.environ[name]

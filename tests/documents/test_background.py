@@ -1,7 +1,9 @@
 """Parsing documents when they arrive, and recognising the text in their pictures."""
 
 import io
+import os
 import threading
+from pathlib import Path
 
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -98,6 +100,17 @@ def test_a_scan_is_named_while_it_is_recognised_and_then_found_with_its_page(
     assert roles == [pool.FOR_CALLER, pool.RECOGNISING, pool.RECOGNISING]
     with refused("version_conflict"):  # the lines have moved
         read_file(recognising, "a.pdf", cursor=cursor)
+
+
+@pytest.mark.slow
+def test_a_real_scan_is_found_by_its_words(recognising, put):
+    report = Path(os.environ.get("SAMPLES", ""), "markitdown/MEDRPT-2024-PAT-3847_medical_report_scan.pdf")
+    if not report.is_file():
+        pytest.skip("SAMPLES names no folder with markitdown's test files in `markitdown/`")
+    put("report.pdf", report.read_bytes())
+    assert not search_files(recognising, "total cholesterol")["matches"]
+    finish()
+    assert [match["page"] for match in matches(recognising, "total cholesterol", phrase=True)] == [2]
 
 
 def test_a_reader_waits_for_a_picture_that_is_all_there_is(recognising, put):
