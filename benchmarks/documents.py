@@ -13,8 +13,8 @@ from itertools import islice
 import pypdfium2
 
 from benchmarks.bench import Bench
-from benchmarks.rows import Row, faster, megabytes, seconds, under, within
 from benchmarks.question_sets import filings
+from benchmarks.rows import Row, faster, megabytes, seconds, under, within
 from benchmarks.servers import Session, carrel
 from benchmarks.timing import agree, alternate, median_time, timed
 from checks.documents import manuals

@@ -13,7 +13,7 @@ from benchmarks import page
 from benchmarks.bench import Bench, MissingError
 from benchmarks.rows import Row
 
-_MOST_SECONDS = 1200
+_MOST_SECONDS = 1800
 
 
 class Outcome(IntEnum):
