@@ -4,6 +4,7 @@ import pytest
 
 from carrel.search import lines, search_files
 from carrel.tools.searching import SEARCH_FILES
+from tests.documents.makers import workbook
 from tests.documents.samples import pdf
 from tests.support.files import pages, places, settle
 
@@ -102,3 +103,14 @@ def test_a_path_is_said_once_for_a_run_of_matches(jail, put):
     for name, text in {"a.txt": "hit", "b.txt": "hit", "c.txt": "hit\nhay\nhit", "d.txt": "hit"}.items():
         put(name, text)
     assert said(search_files(jail, "hit")) == "a.txt:1:hit\nb.txt:1:hit\n\nc.txt\n1:hit\n3:hit\n\nd.txt:1:hit"
+
+
+def test_a_hit_in_a_workbook_names_its_sheet(jail, put):
+    put(
+        "a.xlsx",
+        workbook(lambda book: [book.add_worksheet(name).write("A1", 900) for name in ("Now", "Old")]),
+    )
+    assert said(search_files(jail, "900")).splitlines()[1:] == [
+        "2:[sheet 1: Now] | 900 |",
+        "4:[sheet 2: Old] | 900 |",
+    ]

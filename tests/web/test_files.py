@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+from tests.documents import samples
 from tests.support.api import snapshot
 from tests.web.showcase import pdf, png
 from tests.web.visitor import field, links, words
@@ -133,3 +134,8 @@ def test_a_missing_file_leads_to_its_history_which_brings_it_back(me, case):
     history = me.get(next(link for link in links(missing) if "history?path" in link))
     me.does(str(history.url), "undo", change=field(history, "change"))
     assert (missing.status_code, case.agent.read("a.txt")) == (404, "kept")
+
+
+def test_a_documents_text_says_what_was_not_read(me, case):
+    (case.root / "a.pdf").write_bytes(samples.pdf("Index of exhibits", None))
+    assert "Read only in part: page 2" in me.reads(case.url + "?path=a.pdf&source=1")

@@ -95,6 +95,8 @@ class Match(TypedDict):
     before: list[str]
     after: list[str]
     page: NotRequired[int]
+    page_unit: NotRequired[str]
+    label: NotRequired[str]
     part: NotRequired[str]
     view: NotRequired[str]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from carrel.documents import Text
 from carrel.files.content import Content
 from carrel.files.regex import Finder
 from carrel.search.events import Event, Match, Position, Query
@@ -79,11 +80,20 @@ def _match(
         match["before"] = _before(content, block[0], text, hit.low, query)
     if following := query.context + min(hit.further, _MOST_FURTHER_SHOWN):
         match["after"] = _after(content, block[1], text, hit.high, query._replace(context=following))
-    if content.pages:
-        match["page"] = content.page_of(hit.line)
-    if content.document and (part := content.document.part_at(hit.line)):
-        match["part"] = part
+    if content.document:
+        _add_place(match, content.document, content.page_of(hit.line))
     return match
+
+
+def _add_place(match: Match, document: Text, page: int) -> None:
+    if page:
+        match["page"] = page
+        if document.unit != "page":
+            match["page_unit"] = document.unit
+        if label := document.label_of(page):
+            match["label"] = label
+    if part := document.part_at(match["line"]):
+        match["part"] = part
 
 
 def _sum(content: Content, at: int) -> int:

@@ -57,8 +57,12 @@ class Skips:
         self.room = room
         self._named: list[SkippedFile] = []
         self._counts = Counter[str]()
+        self._last: str | None = None
 
     def add(self, path: str, skip: Skip) -> None:
+        if path == self._last:  # a search that changes process goes on from the start of its file
+            return
+        self._last = path
         self._counts[skip.cause] += 1
         size = len(path) + len(skip.reason)
         if skip.cause == "binary" and self._counts["binary"] > _MOST_BINARIES_NAMED:

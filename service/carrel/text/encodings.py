@@ -139,7 +139,7 @@ def binary_file(path: str) -> CarrelError:
         "binary_file",
         f"{quoted(path)} is not a text file: it holds NUL bytes or many control characters.",
         "If it is text all the same, pass `encoding`: utf-16-le for UTF-16 without a BOM, or utf-8 for a log "
-        "with a stray NUL. Any file can be copied, moved and deleted.",
+        "with a stray NUL. Of archives only ZIP is read. Any file can be copied, moved and deleted.",
         for_programs=True,
     )
 

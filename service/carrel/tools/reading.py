@@ -10,7 +10,7 @@ from carrel.files.reading import PageStart, ReadResult
 from carrel.history import past
 from carrel.text.encodings import with_line_feeds
 from carrel.tools.arguments import Arguments, Count, PageToken, Path
-from carrel.tools.rendering import counted, way_on
+from carrel.tools.rendering import counted, labelled, way_on
 from carrel.tools.tool import Result, Tool
 from carrel.workspaces.access import Workspace
 
@@ -47,9 +47,10 @@ def _read(result: ReadResult) -> str:
     if "unread" in result:
         lines.append(f"[{result['unread']}]")
     if "encoding_guessed" in result:
+        other = "cp850" if result["encoding"] == "windows-1252" else "windows-1252"
         lines.append(
             f"[The encoding, {result['encoding']}, is a guess. If characters look wrong, "
-            "pass `encoding`, such as windows-1252.]"
+            f"pass `encoding`, such as {other}.]"
         )
     return "\n".join([*lines, f"[version {result['version']}]"])
 
@@ -72,9 +73,7 @@ def _numbered(result: ReadResult) -> list[str]:
 
 def _page_mark(result: ReadResult, start: PageStart) -> str:
     unit = result.get("page_unit", "page")
-    mark = f"{unit.title()} {start['page']} of {result['total_pages']}"
-    if "label" in start:
-        mark += f", printed as {start['label']}" if unit == "page" else f": {start['label']}"
+    mark = f"{unit.title()} {start['page']} of {result['total_pages']}{labelled(unit, start.get('label'))}"
     return f"[{mark}, not read]" if start["page"] in result.get("unread_pages", ()) else f"[{mark}]"
 
 

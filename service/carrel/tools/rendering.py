@@ -26,5 +26,12 @@ def way_on(result: Mapping[str, Any], where: str = "") -> list[str]:
     return [f'[Truncated{where}. To go on, repeat the call with cursor="{result["next_cursor"]}".]']
 
 
+def labelled(unit: str, label: str | None) -> str:
+    """What follows a page's number: its printed number, or a sheet's name."""
+    if not label:
+        return ""
+    return f", printed as {label}" if unit == "page" else f": {label}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"

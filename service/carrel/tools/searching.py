@@ -10,7 +10,7 @@ from carrel import search
 from carrel.search import Match, Output, SearchResult
 from carrel.tools.arguments import Arguments, Count, CountFromZero, PageToken, Path
 from carrel.tools.escapes import escape
-from carrel.tools.rendering import counted, skipped_lines, way_on
+from carrel.tools.rendering import counted, labelled, skipped_lines, way_on
 from carrel.tools.tool import Tool, reads
 
 
@@ -62,12 +62,17 @@ def _lines_of(found: list[Match]) -> dict[int, str]:
     lines: dict[int, str] = {}
     for match in found:
         at = match["line"]
-        places = filter(None, ["page" in match and f"page {match['page']}", match.get("part")])
+        places = filter(None, [_page_of(match), match.get("part")])
         lines[at] = f"{at}:{''.join(f'[{place}] ' for place in places)}{match['text']}"
         around = [*match["before"], match["text"], *match["after"]]
         for number, text in enumerate(around, at - len(match["before"])):
             lines.setdefault(number, f"{number}-{text}")
     return lines
+
+
+def _page_of(match: Match) -> str:
+    unit = match.get("page_unit", "page")
+    return f"{unit} {match['page']}{labelled(unit, match.get('label'))}" if "page" in match else ""
 
 
 SEARCH_FILES = Tool(
