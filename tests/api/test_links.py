@@ -9,7 +9,10 @@ import httpx
 import pytest
 
 from carrel.db.schema import file_links
+from carrel.errors import CarrelError
 from carrel.maintenance.cleanup import clean_up
+from carrel.workspaces.links import find_link, reach_through
+from carrel.workspaces.transfers import put_bytes
 from tests.support.api import Agent, Api, snapshot
 from tests.support.server import wait_until
 
@@ -138,6 +141,19 @@ def test_a_read_only_token_makes_links_to_download_only(agent, http):
     assert ask(reader, "a.txt", "PUT").json()["code"] == "read_only"
 
 
+def test_a_narrow_token_makes_links_only_within_its_scope(agent, http):
+    agent.write("documents/a.txt", "text")
+    agent.write("private/b.txt", SECRET)
+    (agent.root / "documents/b.txt").symlink_to("../private/b.txt")
+    narrow = agent.with_token(read=["documents"], write=["out"])
+    assert http.get(link(narrow, "documents/a.txt")).text == "text"
+    assert http.put(link(narrow, "out/new/c.txt", "PUT"), content=b"new").status_code == 201
+    for path in ("private/b.txt", "documents/b.txt"):
+        assert ask(narrow, path).json()["code"] == "not_found"
+    for path in ("documents/a.txt", "documents/b.txt", "private/b.txt", "c.txt"):
+        assert ask(narrow, path, "PUT").json()["code"] == "forbidden"
+
+
 def test_a_name_that_is_not_utf8_can_be_linked(agent, http):
     (agent.root / os.fsdecode(b"caf\xe9.txt")).write_text("text")
     body = json.dumps({"path": "caf\udce9.txt"})
@@ -145,7 +161,9 @@ def test_a_name_that_is_not_utf8_can_be_linked(agent, http):
     assert (made["path"], http.get(made["url"]).text) == ("caf\udce9.txt", "text")
 
 
-@pytest.mark.parametrize("swap", ["file for a link", "folder for a link", "file for a folder", "lookalike"])
+@pytest.mark.parametrize(
+    "swap", ["file for a link", "folder for a link", "file for a folder", "folder for a file", "lookalike"]
+)
 def test_what_is_swapped_in_later_does_not_widen_a_link(agent, http, swap):
     agent.write("shared/it's.txt", "text")
     agent.write("private/it's.txt", SECRET)
@@ -156,18 +174,30 @@ def test_what_is_swapped_in_later_does_not_widen_a_link(agent, http, swap):
     elif swap == "folder for a link":
         file.parent.rmdir()
         file.parent.symlink_to("private")
+    elif swap == "folder for a file":
+        file.parent.rmdir()
+        agent.write("shared", SECRET)
     elif swap == "file for a folder":
         agent.write(f"shared/it's.txt/{SECRET}", SECRET)
     else:
         agent.write("shared/it\u2019s.txt", SECRET)
     before = snapshot(agent.root)
-    for response in (http.get(down), http.put(up, content=b"new"), http.put(up, content=iter([b"new"]))):
-        assert response.is_client_error or (swap, response.status_code) in (
-            ("lookalike", 201),
-            ("lookalike", 200),
-        )
+    responses = [http.get(down), http.put(up, content=b"new"), http.put(up, content=iter([b"new"]))]
+    assert responses[0].status_code == 404
+    assert [each.status_code for each in responses[1:]] == ([201, 200] if swap == "lookalike" else [404, 404])
+    for response in responses:
         assert not any(word in response.text for word in (SECRET, "private", "\u2019"))
     assert snapshot(agent.root).items() >= before.items()
+
+
+def test_a_symbolic_link_planted_after_the_last_check_is_not_written_through(agent, store):
+    agent.write("private.txt", SECRET)
+    found = find_link(store, link(agent, "a.txt", "PUT").partition("key=")[2])
+    workspace = reach_through(store, found, "PUT")
+    (agent.root / "a.txt").symlink_to("private.txt")
+    with pytest.raises(CarrelError, match="forbidden"):
+        put_bytes(workspace, found.path, b"new")
+    assert agent.read("private.txt") == SECRET
 
 
 def test_a_link_made_through_a_symbolic_link_keeps_to_the_file_it_led_to(agent, http):

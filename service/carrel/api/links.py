@@ -19,7 +19,14 @@ from carrel.http.problems import as_error, problem_response
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
 from carrel.http.state import LINK_PATH, lanes_of, store_of
 from carrel.http.uploads import receive_file
-from carrel.workspaces.links import DEFAULT_SECONDS, MAX_SECONDS, Method, find_link, make_link, reach_through
+from carrel.workspaces.links import (
+    DEFAULT_SECONDS,
+    MAX_SECONDS,
+    Method,
+    find_link,
+    make_link,
+    reach_through,
+)
 
 _UNSHARED = {"Cache-Control": "private, no-store", "Referrer-Policy": "no-referrer"}
 
@@ -96,7 +103,7 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
     def respond() -> Response:
         link = find_link(store, key)
         workspace = reach_through(store, link, "GET")
-        with workspace.open() as jail, jail.locate_exactly(link.path) as location:
+        with workspace.open() as jail, jail.locate(link.path) as location:
             return file_response(request, workspace, location)
 
     return await lanes_of(request).run("read", respond, hang_up_of(request))

@@ -5,7 +5,7 @@ The row names the maker's token, and holds no rights of its own. So whatever end
 
 import os
 import secrets
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from sqlalchemy import bindparam, insert, select
@@ -15,6 +15,7 @@ from carrel.clock import now_ms
 from carrel.db.schema import file_links, tokens, users
 from carrel.errors import CarrelError
 from carrel.files.changing.writing import check_put
+from carrel.jail import Scope
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, reach_workspace
 from carrel.workspaces.transfers import anything
@@ -24,14 +25,14 @@ Method = Literal["GET", "PUT"]
 DEFAULT_SECONDS = 3600
 MAX_SECONDS = 7 * 86_400
 
-_BY_DIGEST = file_links.c.digest == bindparam("digest")
+_ASK_AGAIN = "Ask whoever gave you the link for a new one."
 _LINK = select(
     file_links.c.token_id,
     file_links.c.workspace_id,
     file_links.c.path,
     file_links.c.method,
     file_links.c.expires_at,
-).where(_BY_DIGEST)
+).where(file_links.c.digest == bindparam("digest"))
 _MAKER = select(*CALLER_COLUMNS).select_from(tokens.join(users)).where(tokens.c.id == bindparam("id"))
 
 
@@ -72,13 +73,13 @@ def find_link(store: Store, key: str) -> Link:
 
 
 def reach_through(store: Store, link: Link, method: Method) -> Workspace:
-    """The workspace as the link's maker reaches it now."""
+    """The workspace as the link's maker reaches it now, in a jail that shows the link's path alone."""
     try:
         maker = caller_from(store.db.direct((_MAKER, {"id": link.token_id})))
         workspace = reach_workspace(store, maker, link.workspace_id)
     except CarrelError as error:
         if error.code in ("unauthorized", "not_found"):
-            raise _dead("Whoever made this link has no access to the file any more.") from None
+            raise _lapsed() from None
         raise
     if method != link.method:
         raise CarrelError(
@@ -86,22 +87,36 @@ def reach_through(store: Store, link: Link, method: Method) -> Workspace:
             f"This link is for {link.method} alone. Nothing was changed.",
             f"Send {link.method}, or ask for a link for {method}.",
         )
-    with workspace.open() as jail, jail.locate(link.path) as location:
-        if location.path != link.path or (method == "GET" and location.kind is None):
-            raise CarrelError("not_found", "The link's file is gone.", "Ask for a new link.")
-    return workspace
+    if link.path not in (maker.scope.writable if method == "PUT" else maker.scope.readable):
+        raise _lapsed()
+    _check_place(workspace, link)
+    return replace(workspace, caller=replace(maker, scope=Scope([link.path])))
+
+
+def _check_place(workspace: Workspace, link: Link) -> None:
+    """The scope is what keeps a link to its path. This only refuses in words that suit the link's holder."""
+    with workspace.open() as jail, jail.locate_if_possible(link.path) as location:
+        if location is None or location.kind not in ("file", None):
+            raise CarrelError(
+                "not_found", "The link's path does not lead to a plain file any more.", _ASK_AGAIN
+            )
+        if location.kind is None and link.method == "GET":
+            raise CarrelError("not_found", "The link's file has been moved or deleted.", _ASK_AGAIN)
 
 
 def _real_path(workspace: Workspace, path: str, method: Method) -> str:
-    if method == "PUT":
-        workspace.caller.require_writable()
-    with workspace.open() as jail, jail.locate(path) as location:
-        if method == "PUT":
-            check_put(jail, path, anything)
-        else:
-            location.open_file().close()
+    if method == "GET":
+        with workspace.open() as jail, jail.locate(path) as location, location.open_file():
+            return location.path
+    workspace.caller.require_writable()
+    with workspace.open() as jail, jail.locate_to_change(path) as location:
+        check_put(jail, path, anything)
         return location.path
 
 
+def _lapsed() -> CarrelError:
+    return _dead("Whoever made this link has no access to the file any more.")
+
+
 def _dead(detail: str) -> CarrelError:
-    return CarrelError("unauthorized", detail, "Ask whoever gave you the link for a new one.")
+    return CarrelError("unauthorized", detail, _ASK_AGAIN)
