@@ -40,6 +40,15 @@ def test_a_move_across_the_edge_reads_as_a_write_or_a_delete_and_stays(agent, na
         assert "vault" not in str(problem)
 
 
+def test_no_undo_brings_back_a_hidden_file_that_a_move_replaced(agent, narrow):
+    agent.write("vault/a", "secret")
+    narrow.write("work/drafts/a", "x")
+    agent.call("move_file", source="work/drafts/a", destination="vault/a", overwrite=True)
+    move = last_change(narrow)
+    agent.call("move_file", source="vault", destination="work/drafts/opened")
+    assert refused_undo(narrow, move, force=True)["code"] == "forbidden"
+
+
 def test_a_batch_is_listed_and_taken_back_by_its_shown_part(agent, narrow):
     changes = writes("vault/a", "work/drafts/a", "work/b", "work/drafts/b")
     first = agent.call("change_files", changes=changes)["change_id"]

@@ -1,6 +1,7 @@
 """Random calls of every tool and route with a narrow token, while others work and links are planted and swapped.
 
 Every hidden word and name holds SECRET, which the agent never sends. It does send guesses at other hidden names.
+`SCOPE_SEEDS=50` runs more seeds.
 """
 
 import base64

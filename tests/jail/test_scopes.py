@@ -54,6 +54,7 @@ def test_a_bad_scope_is_refused_and_makes_no_token(owner, agent):
         ({"read": ["a/b.txt/c"]}, "not_a_directory"),
         ({"read": [""]}, "invalid_argument"),
         ({"read": list(map(str, range(101)))}, "invalid_argument"),
+        ({"read": ["x" * 200] * 100}, "invalid_argument"),
         ({"write": ["a"], "read_only": True}, "invalid_argument"),
     ]:
         problem = owner.request("POST", f"{agent.url}/tokens", json=options).json()

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.jail import WHOLE, Jail, Scope
 
-MOST_PATHS = 100
+_MOST_PATHS, _MOST_CHARS = 100, 16_000  # each call fetches them with its token
 
 
 class Rights(TypedDict):
@@ -51,8 +51,9 @@ def scope_in(
 def _real_paths(jail: Jail, argument: str, paths: Sequence[str] | None) -> list[str] | None:
     if paths is None:
         return None
-    if len(paths) > MOST_PATHS:
-        fault = f"has {len(paths)} paths, and the limit is {MOST_PATHS}."
+    size = sum(map(len, paths))
+    if len(paths) > _MOST_PATHS or size > _MOST_CHARS:
+        fault = f"has {len(paths)} paths of {size} characters in all. The limits are {_MOST_PATHS} and {_MOST_CHARS}."
         raise bad_argument(argument, fault, "Name their folders: a folder stands for all below it.")
     return list(dict.fromkeys(_real_path(jail, argument, path) for path in paths))
 

@@ -1,5 +1,6 @@
 """Taking changes back: one call, one path's part of a call, or all that a session did. `reverting` has the rules."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NotRequired
 
@@ -102,7 +103,7 @@ def restore_file(
 def plan_undo(jail: Jail, journal: Recorder, past: list[Past], *, force: bool) -> Plan:
     """Or refuse, with `later_changes` or `forbidden`."""
     plan = Plan(jail)
-    past = [change for change in past if _concerns(jail.scope, change)]
+    past = list(_within(jail.scope, past))
     if not past:
         return plan
     since = min(change.since for change in past)
@@ -117,12 +118,17 @@ def plan_undo(jail: Jail, journal: Recorder, past: list[Past], *, force: bool) -
     raise later_changes(plan, journal.log, reverter.conflicts, {change.id for change in past})
 
 
-def _concerns(scope: Scope, change: Past) -> bool:
-    """A hidden change does not exist. A folder that was made on the way to a writable path stays."""
-    if change.implied and change.before is None and change.path in scope.writable.ways:
-        return False
-    state = change.after or change.before
-    return any(scope.shows(end, state and state.kind) for end in (change.path, change.source) if end)
+def _within(scope: Scope, past: list[Past]) -> Iterator[Past]:
+    """A hidden change does not exist, and a folder that was made on the way to a writable path stays."""
+    for change in past:
+        state = change.after or change.before
+        shown = [scope.shows(end, state and state.kind) for end in (change.path, change.source) if end]
+        if any(shown) and not all(shown):
+            # Wherever its ends lie by now: taking it back may bring back a hidden file that it replaced.
+            raise scope.forbidden(None)
+        is_on_the_way = change.implied and change.before is None and change.path in scope.writable.ways
+        if all(shown) and not is_on_the_way:
+            yield change
 
 
 def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone:
