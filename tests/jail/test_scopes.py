@@ -1,6 +1,7 @@
 """Narrow tokens: how they are made, and what they reach of the files as they are now."""
 
 import io
+import json
 import zipfile
 
 import pytest
@@ -52,12 +53,13 @@ def test_a_bad_scope_is_refused_and_makes_no_token(owner, agent):
         ({"read": ["a/*"]}, "invalid_path"),
         ({"read": ["a\0"]}, "invalid_path"),
         ({"read": ["a/b.txt/c"]}, "not_a_directory"),
+        ({"read": ["a\udcff"]}, "invalid_argument"),
         ({"read": [""]}, "invalid_argument"),
         ({"read": list(map(str, range(101)))}, "invalid_argument"),
         ({"read": ["x" * 200] * 100}, "invalid_argument"),
         ({"write": ["a"], "read_only": True}, "invalid_argument"),
     ]:
-        problem = owner.request("POST", f"{agent.url}/tokens", json=options).json()
+        problem = owner.request("POST", f"{agent.url}/tokens", content=json.dumps(options)).json()
         assert (problem["code"], problem["argument"]) == (code, next(iter(options))), options
     assert owner.ok("GET", f"{agent.url}/tokens")["total"] == 0
 
@@ -84,7 +86,6 @@ def test_what_is_left_out_of_a_scope_follows_from_the_rest(agent):
 
 
 def test_listings_searches_zips_and_copies_hold_just_what_may_be_read(agent, narrow):
-    (agent.root / "drafts/near").symlink_to("reply.txt")
     (agent.root / "drafts/far").symlink_to("../clients/rival")
     assert listed(narrow, path="clients") == ["clients/acme", "clients/acme/terms.txt"]
     assert [match["path"] for match in narrow.call("search_files", pattern="rent")["matches"]] == sorted(
@@ -93,7 +94,7 @@ def test_listings_searches_zips_and_copies_hold_just_what_may_be_read(agent, nar
     agent.call("find_passages", query="rent")  # the index that they share now holds everything
     assert {each["path"] for each in narrow.call("find_passages", query="rent")["passages"]} == set(FILES)
     archive = zipfile.ZipFile(io.BytesIO(narrow.api.request("GET", f"{agent.workspace}/archive").content))
-    assert {name for name in archive.namelist() if name[-1] != "/"} == {*FILES, "drafts/near"}
+    assert {name for name in archive.namelist() if name[-1] != "/"} == set(FILES)
     narrow.call("copy_file", source="clients", destination="out/final/copy")
     assert set(snapshot(agent.root / "out/final/copy")) == {"acme", "acme/terms.txt"}
 
@@ -152,7 +153,19 @@ def test_a_hidden_file_gets_the_very_answer_that_a_missing_one_gets(owner, agent
             ("copy_file", {"source": f"{path}/.", "destination": "documents/x"}),
         ]:
             assert narrow.post(tool, **arguments).json() == without.post(tool, **arguments).json()
-    assert "fees" not in narrow.post("read_file", path="drafts/link").text
+
+
+def test_a_link_is_followed_within_the_scope_and_never_gives_its_text_away(agent, narrow):
+    (agent.root / "drafts/final").symlink_to("../out/final")
+    narrow.call("create_directory", path="out/final")
+    assert narrow.write("drafts/final/new/a.txt", "x")["path"] == "out/final/new/a.txt"
+    (agent.root / "drafts/link").symlink_to("../clients/fees.txt")
+    narrow.call(
+        "copy_file", source="drafts/link", destination="drafts/deeper/link"
+    )  # it now points into drafts/
+    for path in ("drafts/link", "drafts/deeper/link"):
+        assert "fees" not in str(narrow.refused("read_file", path=path))
+        assert "fees" not in str(narrow.refused("write_file", path=path, content=""))
 
 
 @pytest.mark.settings(max_workspace_files=1)

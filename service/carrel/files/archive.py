@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from carrel import disk
 from carrel.errors import CarrelError
-from carrel.jail import Entry, walk
+from carrel.jail import Entry, Kind, Scope, walk
 from carrel.text.encodings import shown
 
 _FIRST_DAY, _LAST_DAY = 315_619_200, 4_102_444_800  # a zip's dates run from 1980
@@ -62,8 +62,13 @@ def zip_of(members: Iterable[Member], top: str) -> Iterator[bytes]:
     yield spool.take()
 
 
+def is_zipped(kind: Kind | None, scope: Scope) -> bool:
+    """Pipes and devices are left out. So are links if anything is hidden, since their text may name it."""
+    return kind != "other" and not (kind == "symlink" and scope.hides)
+
+
 def members_of(top: Entry) -> Iterator[Member]:
-    """A folder as it is now, without its pipes and devices, and the links that name what is hidden."""
+    """A folder as it is now."""
     for entry in walk(top, on_error=lambda path, error: _unless_gone(error)):
         try:
             if entry.kind == "file":
@@ -76,11 +81,10 @@ def members_of(top: Entry) -> Iterator[Member]:
                         size,
                         disk.read_chunks(file.fd, 0, size),
                     )
-            elif entry.kind != "other":
+            elif is_zipped(entry.kind, top.scope):
                 status = entry.lstat()
                 target = [os.fsencode(entry.read_link())] if entry.kind == "symlink" else []
-                if not target or top.scope.shows_link(entry.path, os.fsdecode(target[0])):
-                    yield Member(entry.path, status.st_mode, status.st_mtime, content=target)
+                yield Member(entry.path, status.st_mode, status.st_mtime, content=target)
         except CarrelError:  # no longer a file
             continue
         except OSError as error:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, quoted
 from carrel.files import manifests
-from carrel.files.archive import Member
+from carrel.files.archive import Member, is_zipped
 from carrel.files.changing.states import FOLDER, State
 from carrel.files.listing import ListEntry, ListResult
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
@@ -62,16 +62,10 @@ class AtCheckpoint:
 
     def members(self) -> Iterator[Member]:
         """For a zip. What can be refused is refused before the first is taken."""
-        paths = [path for path in self._below() if self._manifest[path].state.kind != "other"]
+        paths = [path for path in self._below() if is_zipped(self._manifest[path].state.kind, self._scope)]
         if self._kept.missing({digest for path in paths if (digest := self._manifest[path].state.digest)}):
             raise DamagedContentError
-        return map(self._member, filter(self._names_nothing_hidden, paths))
-
-    def _names_nothing_hidden(self, path: str) -> bool:
-        state = self._manifest[path].state
-        if state.kind != "symlink":
-            return True
-        return self._scope.shows_link(path, os.fsdecode(b"".join(self._kept.read(state.digest or ""))))
+        return map(self._member, paths)
 
     def _member(self, path: str) -> Member:
         kind, digest, size, mode, _ = self._manifest[path].state

@@ -33,7 +33,7 @@ _MAX_STEPS = 512
 
 
 class _HiddenTargetError(CarrelError):
-    """A link leads out of the scope. Where to is not said, nor whether anything is there."""
+    """A link leads to nothing that the scope shows. Its text is not told, since it may hold a hidden name."""
 
     def __init__(self, asked: list[str]) -> None:
         super().__init__(
@@ -134,6 +134,7 @@ class Jail:
 
     def _descend(self, names: list[str], *, follow: bool, exact: bool) -> Location:
         ahead, behind, links = names[::-1], list[str](), 0
+        own = len(ahead)  # the caller's names that are left, below those that links have added
         folder = os.dup(self.fd)
         try:
             for _ in range(len(names) + _MAX_STEPS):
@@ -143,7 +144,10 @@ class Jail:
                     location.name = "."
                     location.linked = links > 0
                     return location
+                is_from_link = len(ahead) > own
                 name = ahead.pop()
+                if not is_from_link:
+                    own -= 1
                 if name == "..":
                     # Only a link puts this here. Start again from the root, since the kernel's
                     # `..` would follow a folder that someone moved out in the meantime.
@@ -155,11 +159,7 @@ class Jail:
                     os.dup2(self.fd, folder, inheritable=False)
                     continue
                 name, kind, twins = self._look_up(folder, behind, name, exact=exact)
-                if (
-                    links
-                    and kind is None
-                    and not self.scope.shows("/".join([*behind, name, *reversed(ahead)]))
-                ):
+                if kind is None and is_from_link and self.scope.hides:
                     raise _HiddenTargetError(names)
                 if kind == "symlink" and (ahead or follow) and not exact:
                     links += 1

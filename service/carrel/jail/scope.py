@@ -16,13 +16,13 @@ class Area:
     def __init__(self, paths: Sequence[str]) -> None:
         self.paths = tuple(dict.fromkeys(paths))
         self.is_everything = "." in self.paths
-        self._prefixes = ("",) if self.is_everything else tuple(path + "/" for path in self.paths)
+        self.prefixes = ("",) if self.is_everything else tuple(path + "/" for path in self.paths)
         above = (path[:at] for path in self.paths for at, letter in enumerate(path) if letter == "/")
         self.ways = frozenset(folder for folder in (".", *above) if folder not in self)
         """The folders that lead to it from the root, and are not part of it."""
 
     def __contains__(self, path: str) -> bool:
-        return (path + "/").startswith(self._prefixes)
+        return (path + "/").startswith(self.prefixes)
 
     def __str__(self) -> str:
         more = len(self.paths) - _MOST_NAMED
@@ -41,21 +41,8 @@ class Scope:
 
     def shows(self, path: str, kind: str | None = "directory") -> bool:
         """Whether it exists for this caller. Of what lies on the way to a readable path, only folders do."""
-        return path in self.readable or (kind == "directory" and path in self.readable.ways)
-
-    def shows_link(self, path: str, target: str) -> bool:
-        """Whether a link's target, as it is written, is free of hidden names."""
-        if not self.hides:
-            return True
-        names = path.split("/")[:-1]
-        for name in target.split("/"):
-            if name == "..":
-                del names[-1:]
-            elif name not in ("", "."):
-                names.append(name)
-                if not self.shows("/".join(names)):
-                    return False
-        return True
+        area = self.readable  # `path in area` would be one more call for each name of each path
+        return (path + "/").startswith(area.prefixes) or (kind == "directory" and path in area.ways)
 
     def require_writable(self, path: str, *, new: bool = False) -> None:
         """For a path that Carrel worked out, which is named only if the caller may know it.
