@@ -23,6 +23,7 @@ GROUPS = {
     "mcp": "MCP over stdio",
     "history": "History and checkpoints",
     "storage": "What history stores",
+    "hosting": "Forks and narrow tokens",
     "events": "Live events",
     "transfers": "Large transfers",
     "legacy": "Migrating notes",

@@ -1,4 +1,4 @@
-"""Durable writes, renames that never replace, and deleting trees (Linux and macOS)."""
+"""Durable writes, cheap copies, renames that never replace, and deleting trees (Linux and macOS)."""
 
 import ctypes
 import errno
@@ -28,6 +28,8 @@ if sys.platform == "darwin":
     _exclusive_rename, _EXCLUSIVE = getattr(_libc, "renameatx_np", None), 4
 else:
     _exclusive_rename, _EXCLUSIVE = getattr(_libc, "renameat2", None), 1
+_clone_file = getattr(_libc, "fclonefileat", None)  # macOS
+_sync_filesystem = getattr(_libc, "syncfs", None)  # Linux
 
 
 def temporary_name() -> str:
@@ -55,6 +57,47 @@ def read_chunks(fd: int, start: int = 0, end: int | None = None) -> Iterator[byt
     while chunk := os.pread(fd, CHUNK if end is None else min(CHUNK, end - start), start):
         start += len(chunk)
         yield chunk
+
+
+def new_file(folder: int, name: str) -> int:
+    return os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+
+
+def copy_file(source: int, size: int, folder: int, name: str) -> int:
+    """A new file with the first `size` bytes of another, open for reading. It is not synced.
+
+    On APFS, Btrfs, XFS and ZFS the two share their blocks until either changes. NFS 4.2 copies on its server.
+    """
+    if _clone_file and _clone_file(source, folder, os.fsencode(name), 0) == 0:
+        if os.lstat(name, dir_fd=folder).st_size == size:
+            return os.open(name, os.O_RDONLY, dir_fd=folder)
+        os.unlink(name, dir_fd=folder)
+    fd, done = new_file(folder, name), 0
+    try:
+        if sys.platform == "linux":
+            with suppress(OSError):  # as between two filesystems. A true fault shows again below
+                while done < size and (copied := os.copy_file_range(source, fd, size - done, done)):
+                    done += copied
+        if done < size:
+            for chunk in read_chunks(source, done, size):
+                write_all(fd, chunk)
+    except BaseException:
+        os.close(fd)
+        raise
+    return fd
+
+
+def sync_later(fd: int) -> None:
+    """For each of many files and folders, which one `sync_all` then makes durable."""
+    if _sync_filesystem is None:
+        os.fsync(fd)  # on macOS this is cheap, since it stops at the drive's cache
+
+
+def sync_all(folder: int) -> None:
+    if _sync_filesystem is not None and _sync_filesystem(folder) != 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
+    sync(folder)
 
 
 def rename_new(source_folder: int, source: str, target_folder: int, target: str) -> None:
@@ -114,6 +157,17 @@ def remove_tree(folder: int, name: str) -> None:
     os.rmdir(name, dir_fd=folder)
 
 
+def remove_path(path: Path) -> None:
+    """One of Carrel's own, if it is there, and even while others add to it or delete from it."""
+    while os.path.lexists(path):
+        try:
+            with open_folder(path.parent) as parent:
+                remove_tree(parent, path.name)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                raise
+
+
 def _unlink_quickly(folder: int, name: str) -> None:
     """Freeing a file's blocks takes as long as a sync does, and falls to whoever lets go of it last."""
     if sys.platform != "linux" or _to_close.qsize() >= _MOST_TO_CLOSE:
@@ -154,8 +208,11 @@ def _remove_or_lift(top: int, name: str) -> None:
 
 
 def _open_to_empty(folder: int, name: str) -> int:
+    if ~os.lstat(name, dir_fd=folder).st_mode & stat.S_IRUSR:
+        with suppress(OSError, NotImplementedError, ValueError):  # the last two: it has become a link
+            os.chmod(name, 0o700, dir_fd=folder, follow_symlinks=False)
     fd = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
-    if not os.fstat(fd).st_mode & stat.S_IWUSR:
+    if ~os.fstat(fd).st_mode & stat.S_IRWXU:
         with suppress(OSError):
             os.fchmod(fd, 0o700)
     return fd

@@ -93,6 +93,7 @@ class Settings(BaseSettings):
     history_bytes: ByteSize = _size(10 * GIB, "The most kept content for each workspace, as it is stored.")
     cache_bytes: ByteSize = _size(1 * GIB, "The most document text cached on disk.")
     index_bytes: ByteSize = _size(2 * GIB, "The most disk for the indexes of `find_passages`, all together.")
+    rebuild_bytes: ByteSize = _size(32 * MIB, "The largest SQLite database that is rebuilt after a purge.")
     search_cache_bytes: ByteSize = _size(64 * MIB, "The most memory that a worker gives to search filters.")
     upload_hours: float = _limit(24, "How long a staged upload is kept.")
     lock_seconds: float = _limit(60, "How long a change waits for its workspace before it answers 503.")

@@ -146,7 +146,7 @@ def test_a_cache_that_is_damaged_deleted_or_out_of_reach_does_no_harm(jail, put)
     folder = jail.settings.data_dir / "cache"
     assert whole_text(jail, "a.pdf") == "needle\n"
     for damage in (lambda data: data[:-3], lambda data: data[2:], lambda data: b""):
-        (entry,) = folder.glob("documents/*.pdf.*")
+        (entry,) = folder.glob("documents/*/*.pdf.*")
         entry.write_bytes(damage(entry.read_bytes()))
         assert whole_text(jail, "a.pdf") == "needle\n"
     shutil.rmtree(folder)
@@ -158,7 +158,7 @@ def test_pruning_drops_the_text_used_longest_ago(jail, jail_with, put, parses):
     for name in ("a.pdf", "b.pdf"):
         put(name, pdf(name))
         read_file(jail, name)
-    entries = list(jail.settings.data_dir.glob("cache/documents/*.pdf.*"))
+    entries = list(jail.settings.data_dir.glob("cache/documents/*/*.pdf.*"))
     for entry in entries:
         os.utime(entry, (0, 0))
     read_file(jail, "a.pdf")

@@ -7,7 +7,7 @@ import time
 import pytest
 from sqlalchemy import select, update
 
-from carrel.db.schema import changes, checkpoints, tokens, uploads
+from carrel.db.schema import changes, checkpoints, file_links, tokens, uploads
 from carrel.maintenance import cleanup
 from carrel.maintenance.cleanup import clean_up
 from tests.support.server import wait_until
@@ -41,6 +41,15 @@ def test_only_expired_tokens_go(store, agent):
     with store.db.read() as connection:
         assert connection.scalars(select(tokens.c.id).where(tokens.c.session_id == agent.id)).all() == [fresh]
     agent.call("list_files")
+
+
+def test_only_expired_links_go(store, agent):
+    for path in ("old.txt", "fresh.txt"):
+        agent.api.ok("POST", f"{agent.workspace}/links", {"path": path, "method": "PUT", "expires_in": 600})
+    expire(store, file_links, file_links.c.path == b"old.txt")
+    clean_up(store)
+    with store.db.read() as connection:
+        assert connection.scalars(select(file_links.c.path)).all() == [b"fresh.txt"]
 
 
 def test_old_history_goes_even_when_another_workspace_is_broken(store, owner, caplog):

@@ -6,7 +6,8 @@ from typing import Any
 from fastapi import Request, Response
 from pydantic import AwareDatetime, Field
 
-from carrel.cases import messages, sessions, uploads
+from carrel.cases import forks, messages, sessions, uploads
+from carrel.cases.forks import Fork
 from carrel.cases.messages import Message
 from carrel.cases.sessions import Session
 from carrel.cases.uploads import StartedSession, Upload
@@ -31,6 +32,13 @@ class NewSession(SessionChange):
     case_id: str | None = None
     external_id: str | None = Field(None, description="Your own id for the conversation, unique among yours.")
     default_files: list[str] | None = Field(None, max_length=1000, description="Ids from `/v1/uploads`.")
+
+
+class NewFork(Body):
+    checkpoint_id: str | None = Field(None, description="Copy the files as they were at this checkpoint.")
+    message_id: str | None = Field(None, description="The last message to copy. Default: all of them.")
+    name: str | None = Field(None, description="Default: the source's.")
+    external_id: str | None = Field(None, description="Your own id for the new conversation.")
 
 
 class NewMessage(Body):
@@ -72,8 +80,20 @@ def update_session(workspace: InSession, body: SessionChange) -> Session:
 
 @router.delete("/sessions/{session_id}", status_code=204)
 def delete_session(workspace: InSession) -> None:
-    """A lone session goes to the trash with its folder. One in a case leaves the case's files."""
+    """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files."""
     sessions.delete_session(workspace)
+
+
+@router.post(
+    "/sessions/{session_id}/fork",
+    status_code=201,
+    responses={200: {"model": Fork, "description": "It exists"}},
+)
+def fork_session(workspace: InSession, response: Response, body: NewFork | None = None) -> Fork:
+    """Start a lone session with a copy of the files and messages. A known `external_id` gives that session."""
+    fork, created = forks.fork_session(workspace, **vars(body or NewFork.model_construct()))
+    response.status_code = 201 if created else 200
+    return fork
 
 
 @router.post("/sessions/{session_id}/messages", status_code=201)

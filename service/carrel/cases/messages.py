@@ -16,6 +16,7 @@ from carrel.errors import CarrelError
 from carrel.workspaces.access import Workspace
 
 _ROW_BYTES = 200  # so that empty messages count too
+_COPIED_AT_ONCE = 100
 
 
 class Message(TypedDict):
@@ -57,6 +58,23 @@ def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Mess
         )
         numbered = enumerate(rows, (last or 0) + 1)
         return [_message(connection.execute(upsert, {**row, "position": at}).one()) for at, row in numbered]
+
+
+def copy_messages(connection: Connection, session_id: str, last: int, into: Workspace) -> None:
+    """Give a new session another's messages up to the position `last`, under new ids."""
+    wanted = select(messages).where(messages.c.session_id == session_id, messages.c.position <= last)
+    position = 0
+    while position < last:
+        part = (
+            wanted.where(messages.c.position > position).order_by(messages.c.position).limit(_COPIED_AT_ONCE)
+        )
+        rows = [
+            {**row, "id": new_id("message"), "session_id": into.session_id}
+            for row in connection.execute(part).mappings()
+        ]
+        _count(connection, into, rows)
+        connection.execute(messages.insert(), rows)
+        position = rows[-1]["position"]
 
 
 def list_messages(workspace: Workspace, paging: Paging) -> Page[Message]:

@@ -14,11 +14,13 @@ from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import sessions, workspaces
+from carrel.db.scrubbing import note_erasure
 from carrel.db.values import check_label, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.store import Store
 from carrel.workspaces import making
 from carrel.workspaces.access import Workspace, no_such, open_to, reach_case
+from carrel.workspaces.erasing import scrub
 from carrel.workspaces.trash import move_to_trash
 
 
@@ -30,6 +32,7 @@ class Session(TypedDict):
     type: str | None
     model: str | None
     extra: dict[str, Any]
+    forked_from: str | None
     owner_id: str
     workspace_id: str
     workspace_path: str
@@ -64,7 +67,7 @@ def create_session(
     }
     row |= _columns({"extra": None, **fields}) | {"created_at": created_at, "updated_at": created_at}
     case = None if case_id is None else reach_case(store, Caller(owner), case_id)
-    if known := _by_external_id(store, owner, external_id):
+    if known := session_by_external_id(store, owner, external_id):
         return known, False
 
     def add(connection: Connection, workspace_id: str) -> None:
@@ -79,7 +82,7 @@ def create_session(
             with store.db.write() as connection:
                 add(connection, case.id)
     except CarrelError as error:
-        if error.code == "not_found" and (known := _by_external_id(store, owner, external_id)):
+        if error.code == "not_found" and (known := session_by_external_id(store, owner, external_id)):
             return known, False  # another call made it first
         raise
     return _one(store, row["id"]), True
@@ -90,7 +93,25 @@ def find_session(store: Store, user: User, name: str) -> Session | None:
     check_label("session", name)
     with store.db.read() as connection:
         row = connection.execute(_SESSIONS.where(sessions.c.id == name, open_to(user.id))).first()
-    return _session(store, row) if row else _by_external_id(store, user, name)
+    return _session(store, row) if row else session_by_external_id(store, user, name)
+
+
+def session_by_external_id(store: Store, owner: User, external_id: str | None) -> Session | None:
+    if external_id is None:
+        return None
+    query = _SESSIONS.add_columns(open_to(owner.id).label("is_open")).where(
+        *_with_external_id(owner, external_id)
+    )
+    with store.db.read() as connection:
+        row = connection.execute(query).first()
+    if row and not row.is_open:
+        raise CarrelError(
+            "already_exists",
+            "That `external_id` belongs to your session in a case that you are no longer a member of.",
+            "Use another `external_id`, or ask the case's owner for access.",
+            argument="external_id",
+        )
+    return _session(store, row) if row else None
 
 
 def get_session(workspace: Workspace) -> Session:
@@ -128,13 +149,15 @@ def update_session(workspace: Workspace, fields: Mapping[str, Any]) -> Session:
 
 
 def delete_session(workspace: Workspace) -> None:
-    """A lone session goes to the trash with its folder. One in a case leaves the case's files."""
+    """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files."""
     workspace.caller.require_user()
     if get_session(workspace)["case_id"] is None:
         move_to_trash(workspace)
     else:
         with workspace.store.db.write() as connection:
             connection.execute(delete(sessions).where(sessions.c.id == workspace.session_id))
+            note_erasure(workspace.store.db, connection)
+        scrub(workspace.store)
 
 
 def _columns(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -150,24 +173,6 @@ def _with_external_id(owner: User, external_id: str) -> tuple[Any, ...]:
         sessions.c.owner_id == owner.id,
         sessions.c.deleted_at.is_(None),
     )
-
-
-def _by_external_id(store: Store, owner: User, external_id: str | None) -> Session | None:
-    if external_id is None:
-        return None
-    query = _SESSIONS.add_columns(open_to(owner.id).label("is_open")).where(
-        *_with_external_id(owner, external_id)
-    )
-    with store.db.read() as connection:
-        row = connection.execute(query).first()
-    if row and not row.is_open:
-        raise CarrelError(
-            "already_exists",
-            "That `external_id` belongs to your session in a case that you are no longer a member of.",
-            "Use another `external_id`, or ask the case's owner for access.",
-            argument="external_id",
-        )
-    return _session(store, row) if row else None
 
 
 def _one(store: Store, session_id: str | None) -> Session:
@@ -187,6 +192,7 @@ def _session(store: Store, row: Any) -> Session:
         type=row.type,
         model=row.model,
         extra=json.loads(row.extra),
+        forked_from=row.forked_from,
         owner_id=row.owner_id,
         workspace_id=row.workspace_id,
         workspace_path=store.root_of(row.folder),

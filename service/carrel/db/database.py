@@ -56,6 +56,20 @@ class Database:
         with self.read() as connection, self._transaction(connection.connection.driver_connection):
             yield connection
 
+    @contextmanager
+    def between_writes(self, seconds: float | None = None) -> Iterator[sqlite3.Connection]:
+        """For SQLite's upkeep, which runs in no transaction. It waits `seconds` for other processes."""
+        patience = self._patience()
+        if not self._writer.acquire(timeout=patience):
+            raise waiting.BusyError("the database", patience)
+        try:
+            with self.read() as connection:
+                driver: Any = connection.connection.driver_connection
+                with self._waiting_at_most(driver, seconds or patience):
+                    yield driver
+        finally:
+            self._writer.release()
+
     def direct(self, *steps: Step) -> Sequence[Any] | None:
         """One query, of which it returns the first row, or else any number of writes as one transaction.
 
@@ -120,14 +134,19 @@ class Database:
             if abs(left - self._seconds) < 0.05:
                 driver.execute("BEGIN IMMEDIATE")
                 return
-            driver.execute(f"PRAGMA busy_timeout = {max(left, 0) * 1000:.0f}")
-            try:
+            with self._waiting_at_most(driver, left):
                 driver.execute("BEGIN IMMEDIATE")
-            finally:
-                driver.execute(f"PRAGMA busy_timeout = {self._seconds * 1000:.0f}")
         except BaseException:
             self._writer.release()
             raise
+
+    @contextmanager
+    def _waiting_at_most(self, driver: Any, seconds: float) -> Iterator[None]:
+        driver.execute(f"PRAGMA busy_timeout = {max(seconds, 0) * 1000:.0f}")
+        try:
+            yield
+        finally:
+            driver.execute(f"PRAGMA busy_timeout = {self._seconds * 1000:.0f}")
 
     def _patience(self) -> float:
         call = waiting.current.get()
@@ -215,4 +234,6 @@ def _create_engine(text: str, seconds: float, patience: Callable[[], float]) -> 
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    connection.executescript("PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
+    connection.executescript(
+        "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON"
+    )

@@ -1,6 +1,7 @@
 """Bringing the schema up to date, once, however many processes start together."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
@@ -8,6 +9,7 @@ from sqlalchemy import Connection, inspect, text
 from carrel import locking
 from carrel.datadir import bundled
 from carrel.db.database import Database
+from carrel.db.scrubbing import rebuild
 from carrel.errors import CarrelError
 
 _ADVISORY_LOCK = 0x63617272656C  # "carrel"
@@ -35,6 +37,10 @@ def upgrade(db: Database, lock_file: Path, data_dir: Path, digests: Mapping[str,
         if db.is_sqlite:
             with db.read() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                is_older = current_revision(connection) is not None and not _is_current(connection)
+            if is_older:
+                with suppress(CarrelError):  # such as a full disk, which is logged
+                    rebuild(db)  # an older release left what it deleted in the free pages
         with db.write() as connection:
             if not db.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})

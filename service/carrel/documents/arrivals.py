@@ -39,7 +39,7 @@ def _read(root: str, settings: "Settings", path: str, role: pool.Role) -> bool:
         if kind is None:
             return False
         try:
-            with open_text(file, kind, Limits.of(settings), role=role) as text:
+            with open_text(file, kind, Limits.of(jail), role=role) as text:
                 return text.awaits_recognition
         except UnreadableError as error:
             return error.refusal == "recognising"

@@ -12,10 +12,10 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from carrel import disk, locking, waiting
+from carrel.documents.cache_folders import folder_of, save
 from carrel.documents.limits import Limits
 from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role, parse
 from carrel.documents.recognition import INSTALMENT
@@ -23,9 +23,6 @@ from carrel.documents.refusals import UnreadableError
 from carrel.documents.text import Text
 from carrel.jail import OpenFile
 from carrel.memo import Memo
-
-if TYPE_CHECKING:
-    from carrel.settings import Settings
 
 _FORMAT = 2  # in each name; raise it when the text that a parser gives changes
 _RETRY_SECONDS = 600
@@ -45,7 +42,7 @@ class _Job(NamedTuple):
 
     @property
     def path(self) -> str:
-        return f"{self.limits.folder}/{self.digest}.{self.kind}.{_FORMAT}"
+        return f"{folder_of(self.limits.folder, self.limits.root)}/{self.digest}.{self.kind}.{_FORMAT}"
 
 
 @contextmanager
@@ -70,22 +67,6 @@ def open_text(
         yield text
     finally:
         os.close(text.fd)
-
-
-def prune_cache(settings: "Settings") -> int:
-    """Delete the least recently used texts until the rest fit `cache_bytes`. Returns the bytes freed."""
-    found = []
-    with suppress(FileNotFoundError), os.scandir(Limits.of(settings).folder) as entries:
-        for entry in entries:
-            with suppress(FileNotFoundError):
-                found.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
-    excess, freed = sum(size for _, size, _ in found) - settings.cache_bytes, 0
-    for _, size, path in sorted(found):
-        if freed >= excess:
-            break
-        Path(path).unlink(missing_ok=True)
-        freed += size
-    return freed
 
 
 def _digest(file: OpenFile) -> str:
@@ -212,20 +193,19 @@ def _run_parser(
 def _keep(job: _Job, text: IO[bytes], record: dict[str, Any]) -> IO[bytes]:
     if "refusal" in record:
         text.truncate(0)
-    record |= job.limits._asdict() | {"size": text.seek(0, os.SEEK_END), "folder": None}
+    record |= job.limits._asdict() | {"size": text.seek(0, os.SEEK_END), "folder": None, "root": None}
     encoded = json.dumps(record).encode()
     text.write(encoded + len(encoded).to_bytes(8))
     text.flush()
     with suppress(OSError):  # without a cache the document is still read
-        os.fsync(text.fileno())
-        os.link(text.name, whole := f"{text.name}.whole")
-        os.replace(whole, job.path)
+        save(job.path, job.limits.root, text.fileno())
     return text
 
 
 def _new_file(folder: str) -> IO[bytes]:
+    """It has no name, so neither a kill nor a purge meanwhile leaves it behind."""
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
-        return tempfile.NamedTemporaryFile(dir=folder, prefix="parsing-")
+        return tempfile.TemporaryFile(dir=folder)
     except OSError:
-        return tempfile.NamedTemporaryFile(prefix="carrel-")
+        return tempfile.TemporaryFile()

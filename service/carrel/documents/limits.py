@@ -1,11 +1,13 @@
 """What bounds the reading of one document."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from carrel.datadir import DataDir
 from carrel.documents import recognition
 
 if TYPE_CHECKING:
+    from carrel.jail import Jail
     from carrel.settings import Settings
 
 MOST_LEVELS = 4
@@ -22,11 +24,17 @@ class Limits(NamedTuple):
     seconds: float
     encodings: str
     ocr: bool = False
+    root: str = ""
+    """Of the workspace that the document is in."""
 
     @classmethod
-    def of(cls, settings: "Settings") -> "Limits":
-        folder = DataDir(settings.data_dir).cache / "documents"
+    def of(cls, jail: "Jail") -> "Limits":
+        settings = jail.settings
+        folder = str(cache_folder(settings))
         ocr = settings.ocr and recognition.is_installed()
-        return cls(
-            str(folder), int(settings.max_document_bytes), settings.document_seconds, settings.encodings, ocr
-        )
+        size, seconds = int(settings.max_document_bytes), settings.document_seconds
+        return cls(folder, size, seconds, settings.encodings, ocr, jail.root)
+
+
+def cache_folder(settings: "Settings") -> Path:
+    return DataDir(settings.data_dir).cache / "documents"

@@ -40,14 +40,14 @@ def survey(jail: Jail) -> dict[str, Mark]:
     """The mark of every file, link and folder. What Carrel's user may not read is left out."""
     marks: dict[str, Mark] = {}
     with jail.locate_exactly(".") as root:
-        runs = walk_runs(root, on_error=lambda path, error: _unless_out_of_reach(error), read=cached_folder)
+        runs = walk_runs(root, on_error=lambda path, error: unless_out_of_reach(error), read=cached_folder)
         for folder, prefix, names, kinds in runs:
             for name in names:
                 try:
                     if (kind := kinds.get(name)) != "other":
                         marks[prefix + name] = _mark(os.lstat(name, dir_fd=folder), kind)
                 except OSError as error:
-                    _unless_out_of_reach(error)
+                    unless_out_of_reach(error)
     return marks
 
 
@@ -83,7 +83,7 @@ def look(jail: Jail, path: str, earlier: Item | None = None, keep: Keep | None =
         except CarrelError:  # it has just changed its kind
             return None
         except OSError as error:
-            _unless_out_of_reach(error)
+            unless_out_of_reach(error)
             return None
         if found is None or found.entry.kind == "other":
             return None
@@ -145,6 +145,6 @@ def _mark(status: os.stat_result, kind: str | None) -> Mark:
     return (status.st_mode,) if kind == "directory" else fingerprint(status)
 
 
-def _unless_out_of_reach(error: OSError) -> None:
+def unless_out_of_reach(error: OSError) -> None:
     if error.errno not in _OUT_OF_REACH:
         raise error

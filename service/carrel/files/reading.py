@@ -15,7 +15,6 @@ from carrel.files.outlines import OutlineEntry, outline_of
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.files.versions import digest_of, digest_of_file, large_version
 from carrel.jail import Jail, OpenFile
-from carrel.settings import Settings
 from carrel.text import encodings
 
 _OUTLINE_ENTRY_CHARS = 70
@@ -66,7 +65,7 @@ def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
     """
     with jail.locate(path) as location, location.open_file() as file:
         return read_open_file(
-            jail.settings,
+            jail,
             location.path,
             file,
             Request(**wanted),
@@ -75,7 +74,7 @@ def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
 
 
 def read_open_file(
-    settings: Settings,
+    jail: Jail,
     path: str,
     file: OpenFile,
     request: Request,
@@ -89,7 +88,7 @@ def read_open_file(
     if there is no `recognise_later`.
     """
     check_at_least("limit", request.limit, 1)
-    limits, room = documents.Limits.of(settings), settings.max_result_chars
+    limits, room = documents.Limits.of(jail), jail.settings.max_result_chars
 
     def attempt(role: Role) -> ReadResult:
         with open_content(

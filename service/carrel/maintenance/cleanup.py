@@ -1,4 +1,4 @@
-"""Removing what has expired: uploads, tokens, links, counters, old history, cached text and indexes."""
+"""Removing what has expired: uploads, tokens, links, counters, old history and caches. And what kills left."""
 
 import logging
 import os
@@ -19,7 +19,9 @@ from carrel.history.inventory import reconcile
 from carrel.history.pruning import due_for_pruning, prune
 from carrel.search.passages import prune_indexes
 from carrel.store import Store
+from carrel.workspaces import making
 from carrel.workspaces.access import owners_workspace
+from carrel.workspaces.erasing import scrub
 
 log = logging.getLogger("carrel.cleanup")
 
@@ -53,6 +55,8 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
     reserve.release_if_full(store.data)
     _delete_expired(store, counters)
     _delete_expired(store, file_links)
+    for draft in making.abandoned(store):
+        making.discard(store, draft)
     freed = _delete_upload_files(store)
     cleaned = Cleaned(
         uploads=_delete_expired(store, uploads),
@@ -75,6 +79,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
         cleaned["changes"] += pruned.changes
         cleaned["checkpoints"] += pruned.checkpoints
         cleaned["bytes"] += pruned.bytes
+    scrub(store)
     reserve.hold(store.data)
     return cleaned
 

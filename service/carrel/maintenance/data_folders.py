@@ -11,6 +11,7 @@ from carrel import disk
 from carrel.datadir import DataDir
 from carrel.settings import Settings
 from carrel.store import Store
+from carrel.workspaces.making import site_of
 from carrel.workspaces.trash import place_in_trash
 
 
@@ -38,7 +39,9 @@ def unowned_among(store: Store, paths: Iterable[Path], rows: Iterable[Any]) -> l
     for row in rows:
         root = store.root_of(row.folder)
         owned |= {Path(root), *Path(root).parents, place_in_trash(store, row.id, root)}
-    return [path for path in paths if path not in owned and path.name != "lost+found"]
+    strays = [path for path in paths if path not in owned and path.name != "lost+found"]
+    # A fork that has no row yet, or never will, is nobody's to adopt.
+    return [path for path in strays if not os.path.exists(site_of(store, path.name))]
 
 
 def is_database(settings: Settings, path: Path) -> bool:

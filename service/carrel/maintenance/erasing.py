@@ -7,10 +7,12 @@ from sqlalchemy import delete, select
 from carrel.accounts.removal import shut_out
 from carrel.accounts.users import User, get_user
 from carrel.db.schema import sessions, uploads, users, workspaces
+from carrel.db.scrubbing import note_erasure
 from carrel.errors import CarrelError, from_os_error
 from carrel.store import Store
 from carrel.workspaces import trash
 from carrel.workspaces.access import owners_workspace
+from carrel.workspaces.erasing import scrub
 
 
 def erase_user(store: Store, name: str, *, by: User | None) -> User:
@@ -27,6 +29,8 @@ def erase_user(store: Store, name: str, *, by: User | None) -> User:
     with store.db.write() as connection:
         connection.execute(delete(sessions).where(sessions.c.owner_id == user.id))
         connection.execute(delete(users).where(users.c.id == user.id))
+        note_erasure(store.db, connection)
+    scrub(store)
     return user
 
 
@@ -42,7 +46,7 @@ def _purge(store: Store, workspace_id: str, user: User) -> None:
     try:
         if in_use:
             trash.move_to_trash(owners_workspace(store, workspace_id))
-        trash.purge(store, workspace_id, user)
+        trash.purge_unscrubbed(store, workspace_id, user)
     except CarrelError:
         if workspace_id in _workspaces_of(store, user):  # or else another call got there first
             raise

@@ -88,7 +88,7 @@ def _hint(top: Location, query: Query, collector: Collector, reached: Position |
 def _events(
     jail: Jail, top: Location, query: Query, start: Position, limit: int
 ) -> Generator[Event, None, None]:
-    limits = documents.Limits.of(jail.settings)
+    limits = documents.Limits.of(jail)
     scan = Scan(Coverage(top, query.glob), query, limits)
     position, strides = start, 0
     with closing(scan.events(start)) as events:

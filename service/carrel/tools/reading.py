@@ -35,11 +35,9 @@ def _read_file(workspace: Workspace, path: str, version: str | None, **wanted: A
     if not version:
         with workspace.open() as jail:
             return reading.read_file(jail, path, **wanted)
-    with past.open_file(workspace, path, version) as (path, file):
+    with workspace.open() as jail, past.open_file(workspace, path, version) as (path, file):
         request = reading.Request(**wanted)
-        return reading.read_open_file(
-            workspace.store.settings, path, file, request, version=version.strip('"')
-        )
+        return reading.read_open_file(jail, path, file, request, version=version.strip('"'))
 
 
 def _read(result: ReadResult) -> str:

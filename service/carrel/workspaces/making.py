@@ -7,6 +7,7 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, insert, select
@@ -19,11 +20,14 @@ from carrel.db.schema import inventories, workspaces
 from carrel.db.values import new_id
 from carrel.errors import CarrelError, from_os_error
 from carrel.files import manifests
+from carrel.files.manifests import Manifest
 from carrel.jail import NOTES, Jail
 from carrel.store import Store
+from carrel.waiting import BusyError
 from carrel.workspaces.quota import Usage
 
 _SLUG_CHARS = 80
+_SITE, _DRAFT = f"{disk.TEMPORARY_PREFIX}making-", "draft"
 _PLACEHOLDER = ".gitkeep"  # git and wheels hold no empty folder
 # Letters that Unicode does not take apart into a plain letter and an accent.
 _FOLDED = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"})
@@ -68,7 +72,7 @@ def create_workspace(
         with disk.open_folder(store.data.workspaces) as parent:
             folder = next(name for name in names if _claim(store, parent, folder, name))
             disk.sync(parent)
-        _insert(store, owner, folder, add)
+        _insert(store, owner, folder, _stock_of(store, folder), add)
     except BaseException as error:
         if not _may_have_row(store, folder):
             shutil.rmtree(store.data.workspaces / folder, ignore_errors=True)
@@ -80,12 +84,64 @@ def create_workspace(
 def adopt_workspace(store: Store, owner: User, path: Path, add: AddRows) -> None:
     """Take over a folder where it lies. The caller vouches for the path."""
     (path / NOTES).mkdir(exist_ok=True)
-    _insert(store, owner, path.name if path.parent == store.data.workspaces else str(path), add)
+    folder = path.name if path.parent == store.data.workspaces else str(path)
+    _insert(store, owner, folder, _stock_of(store, folder), add)
 
 
-def _insert(store: Store, owner: User, folder: str, add: AddRows) -> None:
+@contextmanager
+def drafting(store: Store, folder: str) -> Iterator[Path]:
+    """An empty folder to fill for as long as it takes, and to `publish` under this new name within the block.
+
+    The hidden folder round it stays until the rows are committed. So after a kill, `discard` knows what to delete.
+    """
+    try:
+        with store.lock(folder):
+            try:
+                (draft := site_of(store, folder) / _DRAFT).mkdir(parents=True)
+                yield draft
+            finally:
+                with suppress(CarrelError, OSError):  # the clean-up tries again
+                    discard(store, folder)
+    except OSError as error:
+        raise from_os_error(error) from error
+
+
+def publish(store: Store, owner: User, folder: str, manifest: Manifest, add: AddRows) -> None:
+    """What is in the draft must be durable, and as `manifest` says."""
+    with disk.open_folder(site_of(store, folder)) as site, disk.open_folder(store.data.workspaces) as parent:
+        disk.rename_new(site, _DRAFT, parent, folder)
+        disk.sync(parent)
+    _insert(store, owner, folder, manifest, add)
+
+
+def site_of(store: Store, folder: str) -> Path:
+    return store.data.workspaces / (_SITE + folder)
+
+
+def abandoned(store: Store) -> Iterator[str]:
+    """The names that a kill left half made. `discard` each before taking the next."""
+    for name in sorted(os.listdir(store.data.workspaces)):
+        if name.startswith(_SITE):
+            with suppress(BusyError), store.lock(folder := name.removeprefix(_SITE), 0):
+                if site_of(store, folder).exists():
+                    yield folder
+
+
+def discard(store: Store, folder: str) -> None:
+    """Delete all of a draft that did not become a workspace. The caller holds its lock."""
+    site = site_of(store, folder)
+    if site.exists() and not (site / _DRAFT).exists() and not _has_row(store, folder):
+        disk.remove_path(store.data.workspaces / folder)
+    disk.remove_path(site)
+    (store.data.locks / folder).unlink(missing_ok=True)
+
+
+def _stock_of(store: Store, folder: str) -> Manifest:
     with Jail(store.root_of(folder), store.settings) as jail:
-        manifest = manifests.take_stock(jail, manifests.survey(jail), {})
+        return manifests.take_stock(jail, manifests.survey(jail), {})
+
+
+def _insert(store: Store, owner: User, folder: str, manifest: Manifest, add: AddRows) -> None:
     size, files, folders = Usage.of([item.state for item in manifest.values()])
     workspace_id = new_id("ws")
     row = {"id": workspace_id, "owner_id": owner.id, "folder": folder, "created_at": now_ms()}

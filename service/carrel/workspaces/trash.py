@@ -25,7 +25,7 @@ from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.search.passages import remove_index
 from carrel.store import Store
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.recorder import intent_of
+from carrel.workspaces.erasing import erase_files, erase_rows, scrub
 
 
 class Trashed(TypedDict):
@@ -96,6 +96,12 @@ def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
             if os.path.lexists(root):
                 raise _in_the_way(root, owner)
             move_folder(Path(item["path"]), root)
+        elif not os.path.lexists(root):
+            raise CarrelError(
+                "not_found",
+                "Its files are gone: a purge was cut off, or its folder is missing on the server.",
+                "Purge it again, or ask the operator to put the folder back.",
+            )
         with store.db.write() as connection:
             _give_up_reused_external_ids(connection, workspaces, workspaces.c.id == row.id)
             _give_up_reused_external_ids(connection, sessions, sessions.c.workspace_id == row.id)
@@ -105,18 +111,23 @@ def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
 
 
 def purge(store: Store, name: str, owner: User | None = None) -> Trashed:
-    """Delete an item of the trash for good: files, history, sessions and messages. `owner` is as for `restore`."""
+    """Erase an item of the trash: files, history, sessions, messages and caches. `owner` is as for `restore`."""
+    item = purge_unscrubbed(store, name, owner)
+    scrub(store)
+    return item
+
+
+def purge_unscrubbed(store: Store, name: str, owner: User | None = None) -> Trashed:
+    """One of many, after which the caller calls `scrub`. Its row goes last, so after a kill it can be purged again."""
     reserve.release_if_full(store.data)
     with _held(store, name, owner) as row:
         item = _trashed(store, row)
-        for folder in (Path(item["path"]), store.data.history / row.id):
-            if os.path.lexists(folder):
-                with disk.open_folder(folder.parent) as parent:
-                    disk.remove_tree(parent, folder.name)
-        with store.db.write() as connection:
-            connection.execute(delete(workspaces).where(workspaces.c.id == row.id))
-        remove_index(store.settings, row.id)
-        Path(intent_of(store, row.id)).unlink(missing_ok=True)
+        folder, root = Path(item["path"]), Path(store.root_of(row.folder))
+        # A kill may have kept it from the trash. Outside the data directory, the path may be another's by now.
+        if root.parent == store.data.workspaces and root.is_dir() and not os.path.lexists(folder):
+            move_folder(root, folder)
+        erase_files(store, row, folder)
+        erase_rows(store, row.id)
         (store.data.locks / row.id).unlink(missing_ok=True)
     return item
 

@@ -14,6 +14,7 @@ from carrel.accounts.tokens import Caller
 from carrel.accounts.users import ADMIN, ensure_user
 from carrel.cases.cases import create_case, delete_case
 from carrel.db.schema import workspaces
+from carrel.db.scrubbing import unscrubbed
 from carrel.errors import CarrelError
 from carrel.maintenance.data_folders import unowned_among, visible_in
 from carrel.maintenance.doctor.findings import Fault, Finding, cause_of, settle
@@ -21,9 +22,14 @@ from carrel.maintenance.doctor.leftovers import DRAFT_NAME, leftovers_below, lef
 from carrel.maintenance.doctor.workspace import faults_of
 from carrel.maintenance.volume import check_volume
 from carrel.store import Store
+from carrel.workspaces import making
 from carrel.workspaces.access import reach_case
+from carrel.workspaces.erasing import scrub
 
 _MAKING_SECONDS = 2  # a new workspace's folder is a draft, and then has no row, for far less than this
+_UNSCRUBBED = (
+    "The database may still hold copies of erased rows. `carrel doctor --fix` removes them, or says why not."
+)
 
 
 class DoctorReport(TypedDict):
@@ -55,6 +61,8 @@ def run_doctor(
     findings += (settle(fault, fix) for fault in _of_own_folders(store, drafts))
     for path in _unowned(store, strays):
         findings += _check_unowned(store, path, fix)
+    if undone := scrub(store) if fix else unscrubbed(store.db) and _UNSCRUBBED:
+        warnings.append(undone)
     ok = all(finding["fixed"] for finding in findings)
     return DoctorReport(ok=ok, workspaces=len(listed), findings=findings, warnings=warnings)
 
@@ -90,6 +98,9 @@ def _of_own_folders(store: Store, drafts: dict[Path, list[str]]) -> Iterator[Fau
     for home, names in {**drafts, data.root: None, data.locks: None}.items():
         with disk.open_folder(home) as fd:
             yield from leftovers_in(fd, home, names)
+    for folder in making.abandoned(store):
+        detail, mend = "A fork that was cut off left this.", partial(making.discard, store, folder)
+        yield Fault("leftover", making.site_of(store, folder), detail, "Delete it.", mend)
     for part in filter(Path.is_dir, (data.uploads, data.archives, data.cursor)):
         yield from leftovers_below(part)
 

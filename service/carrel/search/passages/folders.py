@@ -41,7 +41,11 @@ def publish(folder: str, root: str, suffix: str, data: bytes) -> str:
     name = f"{time.time_ns():x}-{secrets.token_hex(4)}"
     os.makedirs(folder, mode=0o700, exist_ok=True)
     try:
-        Path(folder, name).write_bytes(data)
+        with open(f"{folder}/{name}", "wb") as file:
+            if os.path.isdir(
+                root
+            ):  # asked once the file exists, so that a purge either finds it or came before
+                file.write(data)
         os.replace(f"{folder}/{name}", f"{folder}/{name}{suffix}")
     except OSError:
         discard(folder, name)

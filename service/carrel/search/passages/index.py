@@ -52,8 +52,8 @@ class Index(ExitStack):
         super().__init__()
         self.jail, self.workspace_id, self.helpers = jail, workspace_id, helpers
         self.folder = folders.folder_of(jail.settings, workspace_id)
-        self.limits = documents.Limits.of(jail.settings)
-        edition = _FORMAT, __version__, Stemmer.version(), sorted(documents.FORMATS), self.limits[1:]
+        self.limits = documents.Limits.of(jail)
+        edition = _FORMAT, __version__, Stemmer.version(), sorted(documents.FORMATS), self.limits[1:-1]
         self.suffix = f".{hashlib.sha256(repr(edition).encode()).hexdigest()[:8]}{TERMS}"
         self.segments: list[Segment] = []
         self.entries: dict[tuple[str, Fingerprint], Placed] = {}

@@ -1,0 +1,63 @@
+"""A fork beside `cp -a`, and a read with a narrow token beside one with a plain token."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks import corpus
+from benchmarks.bench import Bench
+from benchmarks.rows import Row, within
+from benchmarks.servers import Server, Session, carrel
+from benchmarks.timing import agree, alternate, interleave, timed
+
+_FILES_IN_A_FOLDER = 100
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    with carrel(bench.scratch / "data") as server:
+        yield _fork(bench, server)
+        yield _narrow_read(bench, server)
+
+
+def _fork(bench: Bench, server: Server) -> Row:
+    source, files = Session(server), bench.size(10_000, quick=1000)
+    for number in range(files // _FILES_IN_A_FOLDER):
+        corpus.fill(source.root / f"{number:03}", _FILES_IN_A_FOLDER, 2048, header=f"{number} ")
+    os.sync()
+    server.settle()
+    forks: list[Path] = []
+    copies: list[Path] = []
+
+    def fork() -> None:
+        made = source.http.json("POST", f"/v1/sessions/{source.info['id']}/fork", {})
+        forks.append(Path(made["workspace_path"]))
+
+    def copy() -> None:
+        copies.append(bench.scratch / f"copy-{len(copies)}")
+        subprocess.run(["cp", "-a", source.root, copies[-1]], check=True)
+        os.sync()
+
+    ours, theirs = alternate(bench.rounds, lambda: timed(fork), lambda: timed(copy))
+    agree("files", source=_contents(source.root), fork=_contents(forks[-1]), cp=_contents(copies[-1]))
+    return within(f"Fork {files:,} files of 2 KB", ours, "`cp -a` and `sync`", theirs, 1.5)
+
+
+def _narrow_read(bench: Bench, server: Server) -> Row:
+    session, path, text = Session(server), "documents/contracts/lease.txt", "The rent is due monthly.\n" * 160
+    session.call("write_file", path=path, content=text)
+    reads = []
+    for scope in ({"read": ["documents", "research"], "write": ["drafts", "Notes"]}, {}):
+        token = session.http.json("POST", f"/v1/sessions/{session.info['id']}/tokens", scope)["token"]
+        reads.append(Session(replace(server, token=token), session.info).prepare("read_file", path=path))
+    server.settle()
+    ours, theirs = interleave(bench.rounds, *reads, seconds=0.5)
+    narrow, plain = (json.loads(read())["content"] for read in reads)
+    agree("read", written=text, narrow=narrow, plain=plain)
+    return within("Read 4 KB with a narrow token", ours, "with a plain one", theirs, 1.1)
+
+
+def _contents(root: Path) -> dict[Path, bytes]:
+    return {path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()}

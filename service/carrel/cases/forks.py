@@ -1,0 +1,118 @@
+"""Forks: a new lone session that starts with a copy of another's files and messages."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, func, insert, select
+
+from carrel import documents
+from carrel.cases.messages import copy_messages
+from carrel.cases.sessions import Session, get_session, session_by_external_id
+from carrel.clock import now_ms
+from carrel.db.schema import messages, sessions, workspaces
+from carrel.db.values import check_label, new_id
+from carrel.errors import CarrelError
+from carrel.files.listing import Skipped
+from carrel.history.checkpoints import manifest_of
+from carrel.workspaces import making
+from carrel.workspaces.access import Workspace, no_such, open_to
+from carrel.workspaces.copying import Copy
+
+
+class Fork(Session):
+    skipped: list[Skipped]
+    """What the source has and the fork has not: pipes and the like, and what Carrel may not read."""
+
+
+def fork_session(
+    source: Workspace,
+    *,
+    checkpoint_id: str | None = None,
+    message_id: str | None = None,
+    name: str | None = None,
+    external_id: str | None = None,
+) -> tuple[Fork, bool]:
+    """The fork, and whether it is new: an `external_id` that the caller has used gives that session."""
+    store, owner = source.store, source.caller.require_user()
+    source.caller.require_writable()
+    check_label("name", name)
+    check_label("external_id", external_id, required=external_id is not None)
+    try:
+        if not (known := session_by_external_id(store, owner, external_id)):
+            return _fork(source, checkpoint_id, message_id, name, external_id), True
+    except CarrelError as error:
+        if error.code != "not_found" or not (known := session_by_external_id(store, owner, external_id)):
+            raise  # or else another call made it first
+    return Fork(**known, skipped=[]), False
+
+
+def _fork(
+    source: Workspace,
+    checkpoint_id: str | None,
+    message_id: str | None,
+    name: str | None,
+    external_id: str | None,
+) -> Fork:
+    store, owner, now = source.store, source.caller.user, now_ms()
+    session_id = new_id("session", now)
+    folder = session_id.replace("_", "-")
+
+    def add(connection: Connection, workspace_id: str) -> None:
+        original = _hold(connection, source)
+        row = {column: getattr(original, column) for column in ("type", "model", "extra")}
+        row |= {
+            "id": session_id,
+            "owner_id": owner.id,
+            "workspace_id": workspace_id,
+            "forked_from": original.id,
+        }
+        row |= {"name": original.name if name is None else name, "external_id": external_id}
+        connection.execute(insert(sessions), {**row, "created_at": now, "updated_at": now})
+        copy_messages(connection, original.id, last, replace(source, id=workspace_id, session_id=session_id))
+
+    with ExitStack() as stack:
+        with source.locked():
+            source.require_access()  # it may have gone to the trash just now
+            last = _last_position(source, message_id)
+            then = None if checkpoint_id is None else manifest_of(source, checkpoint_id)[0]
+            draft = stack.enter_context(making.drafting(store, folder))
+            copy = stack.enter_context(Copy(source, str(draft), store.root_of(folder)))
+            if then is None:
+                copy.as_it_is()
+            else:
+                copy.as_it_was(then)
+        manifest = copy.finish()
+        making.publish(store, owner, folder, manifest, add)
+    documents.share_cache(
+        store.settings, source.root, store.root_of(folder), {item.state.digest for item in manifest.values()}
+    )
+    return Fork(**get_session(replace(source, session_id=session_id)), skipped=copy.skipped)
+
+
+def _last_position(source: Workspace, message_id: str | None) -> int:
+    query = select(func.max(messages.c.position)).where(messages.c.session_id == source.session_id)
+    if message_id is not None:
+        query = query.where(messages.c.id == (message_id if message_id.isprintable() else ""))
+    with source.store.db.read() as connection:
+        position = connection.scalar(query)
+    if position is None and message_id is not None:
+        raise CarrelError(
+            "not_found",
+            "This session has no such message.",
+            "Give the `id` of one of the session's own messages.",
+            argument="message_id",
+        )
+    return position or 0
+
+
+def _hold(connection: Connection, source: Workspace) -> Any:
+    """The source's row, locked so that its messages stay as they are. The caller may have lost it meanwhile."""
+    query = (
+        select(sessions)
+        .join(workspaces)
+        .where(sessions.c.id == source.session_id, open_to(source.caller.user.id))
+    )
+    if (row := connection.execute(query.with_for_update(of=sessions)).first()) is None:
+        raise no_such("session")
+    return row
