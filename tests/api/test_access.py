@@ -1,6 +1,7 @@
-"""Every route of the OpenAPI schema, with tokens that must not get through."""
+"""Every route of the OpenAPI schema, with tokens and links that must not get through."""
 
 import re
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -9,51 +10,75 @@ from carrel.tools.registry import TOOLS
 from tests.support.api import Api, snapshot
 
 SECRET = "only-for-the-owner"
-OPEN = {"/healthz", "/readyz", "/v1/link"}
+OPEN = {"/healthz", "/readyz"}
+LINK = "/v1/link"
+FOR_ANY_TOKEN = {"/v1/me", "/v1/tools"}
+SESSION, WORKSPACE = "/v1/sessions/{session_id}", "/v1/workspaces/{workspace_id}"
 
-
-@pytest.fixture
-def scene(owner, user, store):
-    case = owner.case(SECRET)
-    user("member")
-    owner.ok("PUT", f"/v1/cases/{case['id']}/members/member")
-    agent = owner.session(case_id=case["id"], name=SECRET)
-    agent.write("a.txt", SECRET)
-    owner.ok("POST", f"{agent.url}/messages", {"role": "user", "content": SECRET})
-    ids = {
-        "case_id": case["id"],
-        "session_id": agent.id,
-        "workspace_id": case["workspace_id"],
-        "checkpoint_id": owner.ok("POST", f"{agent.workspace}/checkpoints", {"name": SECRET})["id"],
-        "token_id": owner.ok("POST", f"{agent.url}/tokens")["id"],
-        "path": "a.txt",
-        "change_id": "1",
-    }
-    agent.write("b.txt", SECRET)
-    return agent, ids
-
-
-def requests(http, ids):
-    """Method, route, URL and a body that would be accepted."""
-    bodies = {
-        "cases": {"title": "x"},
-        "messages": {"role": "user", "content": "x"},
-        "delete_file": {"path": "a.txt"},
-        "links": {"path": "a.txt", "method": "PUT"},
-    }
-    bodies["mcp"] = {
+ARGUMENTS = {
+    "list_files": {"recursive": True},
+    "read_file": {"path": "a.txt"},
+    "write_file": {"path": "a.txt", "content": "x"},
+    "edit_file": {"path": "a.txt", "old_text": "only", "new_text": "x"},
+    "delete_file": {"path": "a.txt"},
+    "move_file": {"source": "a.txt", "destination": "open/moved.txt"},
+    "copy_file": {"source": "a.txt", "destination": "open/copy.txt"},
+    "create_directory": {"path": "new"},
+    "change_files": {"changes": [{"action": "delete", "path": "a.txt"}]},
+    "search_files": {"pattern": "only"},
+    "find_passages": {"query": "owner"},
+    "file_history": {},
+    "restore_file": {"path": "a.txt"},
+}
+BODIES = {
+    **ARGUMENTS,
+    "cases": {"title": "x"},
+    "users": {"name": "new"},
+    "messages": {"role": "user", "content": "x"},
+    "links": {"path": "a.txt", "method": "PUT"},
+    "mcp": {
         "jsonrpc": "2.0",
         "id": 1,
         "method": "tools/call",
         "params": {"name": "delete_file", "arguments": {"path": "a.txt"}},
+    },
+}
+
+
+@pytest.fixture
+def scene(owner, user, store):
+    case = owner.case(case_number=SECRET)
+    user("member")
+    owner.ok("PUT", f"/v1/cases/{case['id']}/members/member")
+    agent = owner.session(case_id=case["id"])
+    agent.write("a.txt", SECRET)
+    owner.ok("POST", f"{agent.url}/messages", {"role": "user", "content": SECRET})
+    deleted = owner.session(name=SECRET)
+    owner.ok("DELETE", deleted.url)
+    ids = {
+        "case_id": case["id"],
+        "session_id": agent.id,
+        "workspace_id": case["workspace_id"],
+        "item_id": deleted.id,
+        "checkpoint_id": owner.ok("POST", f"{agent.workspace}/checkpoints")["id"],
+        "token_id": owner.ok("POST", f"{agent.url}/tokens")["id"],
+        "path": "a.txt",
+        "change_id": "1",
     }
+    agent.write(f"{SECRET}.txt", SECRET)
+    return agent, ids
+
+
+def requests(http, ids):
+    """Method, route, URL and a body that would be accepted. Each tool is a route of its own."""
     routes = http.get("/openapi.json").json()["paths"]
-    assert len(routes) > 20
-    for route, operations in routes.items():
+    assert routes.keys() >= {*OPEN, LINK, *FOR_ANY_TOKEN, *(f"{SESSION}/tools/{name}" for name in TOOLS)}
+    assert ARGUMENTS.keys() == TOOLS.keys()
+    for route in sorted(routes.keys() - OPEN):
         values = {**ids, "name": "delete_file" if "/tools/" in route else "member"}
         url = re.sub(r"\{(\w+)\}", lambda found, values=values: values.get(found[1], "x"), route)
-        for method in () if route in OPEN else operations:
-            yield method.upper(), route, url, bodies.get(url.rpartition("/")[2], {})
+        for method in routes[route]:
+            yield method.upper(), route, url, BODIES.get(url.rpartition("/")[2], {})
 
 
 def everything(store):
@@ -63,11 +88,22 @@ def everything(store):
     return tables, snapshot(store.data.workspaces), snapshot(store.data.trash)
 
 
-def send(api, method, url, body):
+def send(api, method, url, body, **query):
     headers = {"Accept": "application/json, text/event-stream"}
-    response = api.request(method, url, json=body, params={"name": "a"}, headers=headers)
-    assert SECRET not in response.text
+    response = api.request(method, url, json=body, params={"name": "a", **query}, headers=headers)
+    assert SECRET not in response.text, (method, url)
     return response
+
+
+def is_for_an_agent(method, route):
+    """The few routes that a session's own token reaches. Any new one is taken to be none of them."""
+    in_session = re.fullmatch(re.escape(SESSION) + "/(tools/.*|mcp|messages)", route)
+    return (
+        in_session
+        or route.startswith(WORKSPACE)
+        or route in FOR_ANY_TOKEN
+        or (method, route) == ("GET", SESSION)
+    )
 
 
 @pytest.mark.parametrize("token", [None, "carrel_wrong"])
@@ -78,6 +114,22 @@ def test_no_route_answers_without_a_valid_token(http, scene, store, token):
     assert everything(store) == before
 
 
+@pytest.mark.parametrize("made_for", ["GET", "PUT"])
+def test_a_links_key_opens_no_other_route_and_no_token_is_a_key(http, scene, store, owner, made_for):
+    link = owner.ok("POST", f"{scene[0].workspace}/links", {"path": "a.txt", "method": made_for})
+    [key] = parse_qs(urlsplit(link["url"]).query)["key"]
+    before = everything(store)
+    for method, route, url, body in requests(http, scene[1]):
+        if route != LINK:
+            assert send(Api(http, key), method, url, body, key=key).status_code == 401, (method, route)
+            continue
+        assert send(owner, method, url, body, key=owner.token).status_code == 401, method
+        if (method == "PUT") != (made_for == "PUT"):
+            assert send(Api(http, None), method, url, body, key=key).status_code == 403, method
+    assert everything(store) == before
+    assert http.request(made_for, link["url"]).status_code == 200
+
+
 @pytest.mark.parametrize("who", ["stranger", "admin", "another session"])
 def test_what_is_anothers_answers_exactly_as_what_does_not_exist(http, scene, store, user, owner, who):
     api = owner.session().with_token().api if who == "another session" else user(who)
@@ -85,17 +137,18 @@ def test_what_is_anothers_answers_exactly_as_what_does_not_exist(http, scene, st
     for (method, route, url, body), (_, _, absent_url, _) in zip(
         requests(http, scene[1]), absent, strict=True
     ):
-        if re.match(r"/v1/(cases|sessions|workspaces)/\{", route):
+        is_for_users = who != "another session" and re.match("/v1/(cases|sessions|uploads|trash)", route)
+        if re.match(r"/v1/(cases|sessions|workspaces)/\{", route) or (is_for_users and "{" in route):
             response = send(api, method, url, body)
-            assert (response.status_code, response.text) == (404, send(api, method, absent_url, body).text), (
-                method,
-                route,
-            )
-        elif who == "another session" or not re.match("/v1/(cases|sessions|uploads|trash)", route):
-            if who != "admin" and route != "/v1/tools":
-                assert send(api, method, url, body).status_code == 403, (method, route)
-        elif method == "GET":
-            assert send(api, method, url, body).json()["items"] == []
+            assert response.status_code == 404, (method, route)
+            as_absent = response.text.replace(scene[1]["item_id"], "absent")
+            assert as_absent == send(api, method, absent_url, body).text, (method, route)
+        elif is_for_users:
+            assert method != "GET" or send(api, method, url, body).json()["items"] == []
+        elif route in FOR_ANY_TOKEN:
+            assert send(api, method, url, body).status_code == 200
+        elif who != "admin" and route != LINK:
+            assert send(api, method, url, body).status_code == 403, (method, route)
     assert everything(store) == before
 
 
@@ -108,27 +161,38 @@ def test_a_sibling_sessions_token_reaches_neither_the_session_nor_the_case(http,
     assert everything(store) == before
 
 
-def test_a_read_only_token_changes_nothing(http, scene, store):
-    reader = scene[0].with_token(read_only=True)
+@pytest.mark.parametrize("rights", [{}, {"read": ["open"]}])
+def test_an_agent_does_nothing_that_is_for_its_user_though_that_is_an_admin(http, scene, store, rights):
+    with store.db.write() as connection:
+        connection.execute(metadata.tables["users"].update().values(is_admin=True))
+    api = scene[0].with_token(**rights).api
     before = everything(store)
     for method, route, url, body in requests(http, scene[1]):
-        tool = TOOLS.get(url.rpartition("/")[2])
-        if method not in ("GET", "HEAD") and not (tool and tool.read_only):
-            assert send(reader.api, method, url, body).status_code == 403 or route.endswith("/mcp"), (
-                method,
-                route,
-            )
-    assert reader.refused("write_file", path="a.txt", content="x")["code"] == "read_only"
-    assert reader.read("a.txt") == reader.raw("GET", "a.txt").text == SECRET
+        if route != LINK and not is_for_an_agent(method, route):
+            assert send(api, method, url, body).status_code == 403, (method, route)
     assert everything(store) == before
 
 
-def test_a_session_token_cannot_mint_tokens_or_change_its_session(agent):
-    api = agent.with_token().api
-    for method, url in (
-        ("POST", f"{agent.url}/tokens"),
-        ("GET", f"{agent.url}/tokens"),
-        ("PATCH", agent.url),
-        ("DELETE", agent.url),
-    ):
-        assert api.request(method, url).json()["code"] == "forbidden"
+def test_a_narrow_token_neither_learns_nor_changes_what_is_outside(http, scene, store):
+    narrow = scene[0].with_token(read=["open"])
+    files, messages = snapshot(narrow.root), everything(store)[0]["messages"]
+    for method, route, url, body in requests(http, scene[1]):
+        if is_for_an_agent(method, route) and not route.endswith("/events"):  # which would never end
+            response = send(narrow.api, method, url, body)
+            assert response.status_code in (200, 201, 403, 404), (method, route)
+            assert snapshot(narrow.root) == files, (method, route)
+    assert everything(store)[0]["messages"] == messages
+    assert everything(store)[0]["file_links"] == []
+
+
+def test_a_read_only_token_changes_nothing(http, scene, store):
+    reader = scene[0].with_token(read_only=True)
+    reading = tuple(f"/tools/{name}" for name, tool in TOOLS.items() if tool.read_only)
+    before = everything(store)
+    for method, route, url, body in requests(http, scene[1]):
+        if method not in ("GET", "HEAD") and not route.endswith((*reading, LINK)):
+            response = send(reader.api, method, url, body)
+            assert response.status_code == 403 or route.endswith("/mcp"), (method, route)
+    assert reader.refused("write_file", path="a.txt", content="x")["code"] == "read_only"
+    assert reader.read("a.txt") == reader.raw("GET", "a.txt").text == SECRET
+    assert everything(store) == before

@@ -11,8 +11,10 @@ from typing import get_type_hints
 import pytest
 
 from carrel import client as package
-from carrel.accounts import tokens
-from carrel.cases import cases, members, messages, uploads
+from carrel.accounts import identity, tokens
+from carrel.accounts.users import UserInfo
+from carrel.api import links, trash, users
+from carrel.cases import cases, forks, members, messages, uploads
 from carrel.client import (
     CarrelError,
     Client,
@@ -28,7 +30,7 @@ from carrel.client.results import skipped_in
 from carrel.client.tools import READING_TOOLS
 from carrel.files import listing, outlines, reading
 from carrel.files.changing import deleting, editing, moving, writing
-from carrel.history import checkpoints, log, undo
+from carrel.history import checkpoints, log, undo, usage
 from carrel.search import passages, results, skips
 from carrel.search.events import Match
 from carrel.tools import batch
@@ -222,7 +224,15 @@ def test_both_clients_have_the_same_methods(name):
     [
         (types.Case, cases.Case),
         (types.Member, members.Member),
-        (types.SessionInfo, uploads.StartedSession),
+        (types.Identity, identity.Identity),
+        (types.User, UserInfo),
+        (types.UserToken, users.UserToken),
+        (types.RevokedUser, users.RevokedUser),
+        (types.RemovedUser, users.RemovedUser),
+        (types.TrashItem, trash.TrashItem),
+        (types.Usage, usage.WorkspaceUsage),
+        (types.Limits, usage.Limits),
+        (types.Link, links.NewLink),
         (types.Message, messages.Message),
         (types.NewToken, tokens.NewToken),
         (types.Upload, uploads.Upload),
@@ -251,6 +261,11 @@ def test_both_clients_have_the_same_methods(name):
 )
 def test_a_type_has_the_keys_of_the_servers(ours, servers):
     assert get_type_hints(ours).keys() == get_type_hints(servers).keys()
+
+
+def test_a_sessions_type_has_the_keys_of_a_started_one_and_a_fork():
+    servers = get_type_hints(uploads.StartedSession) | get_type_hints(forks.Fork)
+    assert get_type_hints(types.SessionInfo).keys() == servers.keys()
 
 
 @pytest.mark.parametrize("name", [name for name in TOOLS if name != "file_history"])

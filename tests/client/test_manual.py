@@ -54,6 +54,15 @@ def test_the_tour_runs(model, capsys):
     assert capsys.readouterr().out == "Notes/notice.md - The notice period\noutside_workspace\n"
 
 
+def test_the_host_backend_runs_and_leaves_nothing_of_its_customer(model, served, capsys, monkeypatch):
+    monkeypatch.setenv("CARREL_TOKEN", (served.store.data.admin_token).read_text())
+    folders = set(served.store.data.workspaces.iterdir())
+    runpy.run_path(TOP / "examples" / "host_backend.py", run_name="__main__")
+    printed = re.search(r"```text\n(.*?)```", (TOP / "docs" / "hosting.md").read_text(), re.DOTALL)[1]
+    assert capsys.readouterr().out == printed
+    assert set(served.store.data.workspaces.iterdir()) == folders
+
+
 @pytest.mark.parametrize(
     ("example", "call", "path"),
     [

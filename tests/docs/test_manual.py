@@ -1,11 +1,12 @@
 import os
 import re
+import shlex
 import stat
 import subprocess
 from pathlib import Path
 
 from checks import reference
-from tests.support.server import Server
+from tests.support.server import CARREL, Server
 
 ROOT = Path(__file__).parents[2]
 
@@ -42,16 +43,24 @@ def test_every_link_leads_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-def test_the_readmes_first_tool_call_works_and_its_file_survives_a_restart(env, tmp_path):
-    call = shell_blocks("README.md")[1]
+def test_the_readmes_and_the_manuals_commands_work_together_and_survive_a_restart(tmp_path):
+    start, call = shell_blocks("README.md")
+    assert re.match("python3 run.py serve +#", start)  # with no option, as `Server` starts it
+    env, carrel = {"HOME": str(tmp_path), "XDG_DATA_HOME": ""}, shlex.join(CARREL)
+    call = call.replace("python3 run.py", carrel)
     with Server(env) as server:
-        assert run(call.replace("http://127.0.0.1:8000", server.url), tmp_path).endswith("What to do next")
-    assert stat.S_IMODE((tmp_path / "data/admin.token").stat().st_mode) == 0o600
+        assert run(call.replace("http://127.0.0.1:8000", server.url), tmp_path, **env).endswith(
+            "What to do next"
+        )
+    [token_file] = tmp_path.rglob("admin.token")
+    assert stat.S_IMODE(token_file.stat().st_mode) == 0o600
+
+    users = run(shell_blocks("docs/admin.md")[0].replace("carrel", carrel), tmp_path, **env)
+    assert re.findall(r"^(\w+) +user_", users, re.MULTILINE) == ["admin", "paralegal"]
     only_listing = re.sub(r"curl[^\n]*write_file.*?'\n", "", call, flags=re.DOTALL)
     with Server(env) as server:
-        assert run(only_listing.replace("http://127.0.0.1:8000", server.url), tmp_path).startswith(
-            "Notes/plan.md"
-        )
+        listed = run(only_listing.replace("http://127.0.0.1:8000", server.url), tmp_path, **env)
+    assert listed.startswith("Notes/plan.md")
 
 
 def test_the_api_tour_works(server, token_of, tmp_path):

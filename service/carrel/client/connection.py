@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import AsyncGenerator, Sequence
-from typing import ClassVar, Self, Unpack, cast
+from typing import Any, ClassVar, Self, Unpack, cast
 
 import httpx
 
 from carrel.client import errors, types
+from carrel.client.accounts import AsyncAccounts
 from carrel.client.local import Content, Progress, source_of
 from carrel.client.session import AsyncSession
 from carrel.client.transports import Awaiting, Blocking
-from carrel.client.wire import Request, Wire, escaped, route
+from carrel.client.wire import Request, Wire, escaped, only_given, route
 from carrel.client.workspace import AsyncWorkspace
 from carrel.errors import quoted
 
@@ -20,7 +21,7 @@ RETRIES = 3
 _SESSION_ID = re.compile(r"session_\d+_[0-9a-f]{12}")
 
 
-class AsyncClient:
+class AsyncClient(AsyncAccounts):
     """A connection to a server. `url` and `token` default to CARREL_URL and CARREL_TOKEN.
 
     `timeout` bounds each wait for the server, in seconds, not a whole transfer.
@@ -96,16 +97,27 @@ class AsyncClient:
         """The files of a case or session, by its `workspace_id`. This makes no request."""
         return AsyncWorkspace(self._wire, workspace_id)
 
-    async def create_case(self, title: str, *, case_number: str | None = None) -> types.Case:
-        body = {"title": title, "case_number": case_number}
-        return cast(types.Case, await self._wire.json(Request("POST", route("cases"), body)))
+    async def create_case(
+        self,
+        title: str,
+        *,
+        case_number: str | None = None,
+        external_id: str | None = None,
+        extra: dict[str, Any] | None = None,
+    ) -> types.Case:
+        """A known `external_id` gives that case."""
+        body = only_given({"case_number": case_number, "external_id": external_id, "extra": extra})
+        request = Request("POST", route("cases"), {"title": title, **body}, idempotent=bool(external_id))
+        return cast(types.Case, await self._wire.json(request))
 
     async def get_case(self, case_id: str) -> types.Case:
         return cast(types.Case, await self._wire.json(Request("GET", route("cases", case_id))))
 
-    def list_cases(self, q: str | None = None) -> AsyncGenerator[types.Case, None]:
+    def list_cases(
+        self, q: str | None = None, *, external_id: str | None = None
+    ) -> AsyncGenerator[types.Case, None]:
         """Newest first. `q` keeps those with its words in the title or number."""
-        return self._wire.items(route("cases"), q=q)
+        return self._wire.items(route("cases"), q=q, external_id=external_id)
 
     async def update_case(self, case_id: str, **fields: Unpack[types.CaseFields]) -> types.Case:
         """Change the fields that are given."""

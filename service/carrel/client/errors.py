@@ -1,6 +1,8 @@
 """The kinds of `CarrelError` that a caller may want to catch apart, and how an answer becomes one."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import httpx
 
@@ -51,15 +53,17 @@ _MAYBE_DONE = "The change may have been made. Check before you repeat it."
 def error_in(response: httpx.Response, *, repeatable: bool) -> CarrelError:
     """What a failed response, whose body has been read, says."""
     status = response.status_code
-    kind = _BY_STATUS.get(status, UnavailableError if status >= 500 else InvalidRequestError)
     if found := _FOR_A_MODEL.fullmatch(response.text):
-        return kind(*found.groups(), status=status)
+        return _kind(status)(*found.groups(), status=status)
     try:
-        problem = response.json()
-        extra = {name: value for name, value in problem.items() if name not in _STANDARD_MEMBERS}
-        return kind(problem["code"], problem["detail"], problem["hint"], status=status, **extra)
+        return error_of(response.json(), status)
     except (ValueError, KeyError, AttributeError):
         return not_from_carrel(response, repeatable=repeatable)
+
+
+def error_of(problem: Mapping[str, Any], status: int) -> CarrelError:
+    extra = {name: value for name, value in problem.items() if name not in _STANDARD_MEMBERS}
+    return _kind(status)(problem["code"], problem["detail"], problem["hint"], status=status, **extra)
 
 
 def not_from_carrel(response: httpx.Response, *, repeatable: bool = True) -> CarrelError:
@@ -82,6 +86,10 @@ def no_answer(url: httpx.URL, cause: Exception, *, maybe_done: bool = False) -> 
         f"The connection to {_origin(url)} failed: {str(cause).rstrip('.') or type(cause).__name__}.",
         _MAYBE_DONE if maybe_done else "Check the URL and that the server is running, then try again.",
     )
+
+
+def _kind(status: int) -> type[CarrelError]:
+    return _BY_STATUS.get(status, UnavailableError if status >= 500 else InvalidRequestError)
 
 
 def _origin(url: httpx.URL) -> str:

@@ -1,6 +1,6 @@
 """One session: its fields, messages and tokens. Its tools are in `tools`."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Unpack, cast
 
@@ -27,6 +27,27 @@ class AsyncSession(AsyncTools):
         """A lone session goes to the trash with its folder. One in a case leaves the case's files."""
         await self._wire.send(Request("DELETE", self._in_session()))
 
+    async def fork(
+        self,
+        *,
+        checkpoint_id: str | None = None,
+        message_id: str | None = None,
+        name: str | None = None,
+        external_id: str | None = None,
+    ) -> "AsyncSession":
+        """A new lone session, with the files as at that checkpoint and the messages up to that one.
+
+        A known `external_id` gives that session. `info["skipped"]` names what could not be copied.
+        """
+        body = {
+            "checkpoint_id": checkpoint_id,
+            "message_id": message_id,
+            "name": name,
+            "external_id": external_id,
+        }
+        request = Request("POST", self._in_session("fork"), body)
+        return AsyncSession(self._wire, await self._wire.json(request))
+
     async def add_message(
         self,
         role: str,
@@ -52,10 +73,30 @@ class AsyncSession(AsyncTools):
         return self._wire.items(self._in_session("messages"))
 
     async def create_token(
-        self, *, read_only: bool = False, expires_in: float | None = None
+        self,
+        *,
+        read_only: bool = False,
+        expires_in: float | None = None,
+        name: str | None = None,
+        read: Sequence[str] | None = None,
+        write: Sequence[str] | None = None,
+        messages: bool | None = None,
     ) -> types.NewToken:
-        """A token for an agent, which reaches this session alone. `expires_in` is in seconds."""
-        body = {"read_only": read_only, "expires_in": expires_in}
+        """A token for an agent, which reaches this session alone. `expires_in` is in seconds.
+
+        `read` and `write` narrow it to some files and folders. It then has no `messages`, unless you say so.
+        """
+        asked = {
+            "read_only": read_only,
+            "expires_in": expires_in,
+            "name": name,
+            "read": read,
+            "write": write,
+            "messages": messages,
+        }
+        body = {
+            key: value for key, value in asked.items() if value is not None
+        }  # False narrows, so it is sent
         return cast(types.NewToken, await self._wire.json(Request("POST", self._in_session("tokens"), body)))
 
     def list_tokens(self) -> AsyncGenerator[types.TokenInfo, None]:

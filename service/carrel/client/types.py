@@ -10,6 +10,8 @@ class Case(TypedDict):
     id: str
     title: str
     case_number: str | None
+    external_id: str | None
+    extra: dict[str, Any]
     owner_id: str
     workspace_id: str
     workspace_path: str
@@ -20,6 +22,7 @@ class Case(TypedDict):
 class CaseFields(TypedDict, total=False):
     title: str
     case_number: str | None
+    extra: dict[str, Any] | None
 
 
 class Member(TypedDict):
@@ -36,6 +39,7 @@ class SessionInfo(TypedDict):
     type: str | None
     model: str | None
     extra: dict[str, Any]
+    forked_from: str | None
     owner_id: str
     workspace_id: str
     workspace_path: str
@@ -43,6 +47,7 @@ class SessionInfo(TypedDict):
     updated_at: str
     files: NotRequired[list[str]]
     skipped_files: NotRequired[list[str]]
+    skipped: NotRequired[list["Skipped"]]
 
 
 class SessionFields(TypedDict, total=False):
@@ -61,15 +66,86 @@ class Message(TypedDict):
     created_at: str
 
 
-class TokenInfo(TypedDict):
-    id: str
+class _Rights(TypedDict):
     read_only: bool
-    created_at: str
+    read: list[str] | None
+    write: list[str] | None
+    messages: bool
     expires_at: str | None
+
+
+class TokenInfo(_Rights):
+    id: str
+    name: str | None
+    created_at: str
 
 
 class NewToken(TokenInfo):
     token: str
+
+
+class _Named(TypedDict):
+    id: str
+    name: str
+
+
+class Identity(_Named, _Rights):
+    is_admin: bool
+    token_id: str
+    token_name: str | None
+    session_id: str | None
+    workspace_id: str | None
+
+
+class User(_Named):
+    is_admin: bool
+    has_password: bool
+    created_at: str
+
+
+class UserToken(_Named):
+    token: str
+
+
+class RevokedUser(_Named):
+    revoked: int
+
+
+class RemovedUser(_Named):
+    passed_to: str | None
+    erased: NotRequired[bool]
+
+
+class TrashItem(TypedDict):
+    id: str
+    type: Literal["case", "session"]
+    name: str | None
+    owner: str
+    workspace_id: str
+    deleted_at: str
+
+
+class Limits(TypedDict):
+    bytes: int
+    files: int
+    history_bytes: int
+    history_days: float
+    upload_bytes: int
+
+
+class Usage(TypedDict):
+    id: str
+    bytes: int
+    files: int
+    history_bytes: int | None
+    limits: Limits
+
+
+class Link(TypedDict):
+    url: str
+    path: str
+    method: Literal["GET", "PUT"]
+    expires_at: str
 
 
 class Upload(TypedDict):
@@ -227,6 +303,14 @@ class Change(TypedDict):
     destination: NotRequired[str]
     paths: NotRequired[list[str]]
     total_paths: NotRequired[int]
+
+
+class Event(TypedDict):
+    """A `change`, or `reload`: some changes can no longer be told, so read the workspace again."""
+
+    type: Literal["change", "reload"]
+    id: int
+    change: NotRequired[Change]
 
 
 class Checkpoint(TypedDict):

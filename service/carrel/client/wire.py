@@ -88,7 +88,7 @@ class Wire:
                     await self._read(response)
             except httpx.RequestError as cause:
                 again = request.repeatable or isinstance(cause, _NEVER_SENT)
-                if not (again and await self._pause(request, attempt)):
+                if not (again and await self.pause(request, attempt)):
                     raise errors.no_answer(built.url, cause, maybe_done=not again) from cause
                 continue
             if response.is_success:
@@ -96,7 +96,7 @@ class Wire:
             # A 429 is given before any work is done. After a 503, a change may have been made.
             status = response.status_code
             again = status == 429 or (request.repeatable and status in (502, 503, 504))
-            if not (again and await self._pause(request, attempt, response.headers.get("retry-after", ""))):
+            if not (again and await self.pause(request, attempt, response.headers.get("retry-after", ""))):
                 raise errors.error_in(response, repeatable=request.repeatable)
         return response
 
@@ -137,7 +137,7 @@ class Wire:
                         yield chunk
                 return
             except httpx.RequestError as cause:
-                if not (version.startswith('"') and await self._pause(request, attempt)):
+                if not (version.startswith('"') and await self.pause(request, attempt)):
                     raise errors.no_answer(response.url, cause) from cause
             finally:
                 await self.io.release(response)
@@ -173,7 +173,7 @@ class Wire:
         finally:
             await self.io.release(response)
 
-    async def _pause(self, request: Request, attempt: int, asked: str = "") -> bool:
+    async def pause(self, request: Request, attempt: int, asked: str = "") -> bool:
         """Wait before another attempt, if there is to be one."""
         backoff = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(0.5, 1)
         seconds = float(asked) if asked.isdecimal() else backoff

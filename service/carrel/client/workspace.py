@@ -3,11 +3,23 @@
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import cast
+from typing import Literal, cast
 
 from carrel.client import errors
+from carrel.client.events import follow
 from carrel.client.local import Content, Download, LocalPath, Progress, source_of
-from carrel.client.types import Change, Checkpoint, Difference, Entry, RestoredCheckpoint, Undone, WriteResult
+from carrel.client.types import (
+    Change,
+    Checkpoint,
+    Difference,
+    Entry,
+    Event,
+    Link,
+    RestoredCheckpoint,
+    Undone,
+    Usage,
+    WriteResult,
+)
 from carrel.client.wire import Request, Wire, escaped, only_given, route
 from carrel.errors import quoted
 
@@ -84,6 +96,25 @@ class AsyncWorkspace:
         """Delete a file or folder. This needs no session, unlike `delete_file`."""
         headers = _if_match(expected_version)
         await self._wire.send(Request("DELETE", self._file(path), None, {"recursive": recursive}, headers))
+
+    async def create_link(
+        self, path: str, method: Literal["GET", "PUT"] = "GET", *, expires_in: float | None = None
+    ) -> Link:
+        """A URL that downloads or uploads one file with no header. `expires_in` is in seconds."""
+        body = {"path": path, "method": method, "expires_in": expires_in}
+        request = Request("POST", self._in_workspace("links"), body, idempotent=True)
+        return cast(Link, await self._wire.json(request))
+
+    async def usage(self) -> Usage:
+        """What the files and their history take up, and the limits."""
+        return cast(Usage, await self._wire.json(Request("GET", self._in_workspace())))
+
+    def events(self, after: int | None = None) -> AsyncGenerator[Event, None]:
+        """Each change as it happens: those after the event or change with that id, or from the first wait on.
+
+        A broken connection is made again, and nothing is missed or told twice.
+        """
+        return follow(self._wire, self._in_workspace("events"), after)
 
     def history(self, path: str | None = None) -> AsyncGenerator[Change, None]:
         """Who changed what, newest first."""
