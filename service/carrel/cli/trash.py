@@ -72,18 +72,21 @@ def purge(
     from carrel.clock import now_ms, rfc3339
     from carrel.errors import CarrelError
     from carrel.workspaces import trash
+    from carrel.workspaces.erasing import scrub
 
     purged, failed = [], []
     with open_store(data_dir) as store:
         latest = rfc3339(now_ms() - (older_than or 0) * 86_400_000)
         for name in names or [item["id"] for item in trash.list_trash(store) if item["deleted_at"] <= latest]:
             try:
-                purged.append(trash.purge(store, name))
+                purged.append(trash.purge_unscrubbed(store, name))
             except CarrelError as error:
                 if not purged and [name] == names:
                     raise
                 failed.append({"id": name, "code": error.code, "detail": error.detail})
                 say(f"Not purged: {printable(name)}: {error.detail}")
+        if undone := scrub(store):
+            say(undone)
     if as_json:
         print_json({"purged": purged, "failed": failed})
     else:
