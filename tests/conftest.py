@@ -13,6 +13,7 @@ from starlette.testclient import TestClient
 
 from carrel.accounts.tokens import issue_token
 from carrel.accounts.users import ensure_user
+from carrel.maintenance import cleanup
 from carrel.server import create_app
 from carrel.settings import Settings
 from carrel.store import Store
@@ -94,8 +95,9 @@ def store(env):
 
 
 @pytest.fixture
-def http(store):
+def http(store, monkeypatch):
     """A client of the application in this process. `over_the_wire` is one of a real server."""
+    monkeypatch.setattr(cleanup, "_FIRST_TRY_SECONDS", 3600)  # or it meets the faults that tests inject
     with TestClient(create_app(store)) as client:
         yield client
 

@@ -139,3 +139,15 @@ def test_the_zip_equals_the_folder(agent, tmp_path):
         agent.api.request("GET", f"{agent.workspace}/archive?path=large.bin").json()["code"]
         == "not_a_directory"
     )
+
+
+def test_a_bodys_field_in_the_query_is_refused(agent):
+    agent.write("a.txt", "a")
+    for url in (
+        f"{agent.workspace}/history/1/undo?dry_run=true",
+        f"{agent.url}/tokens?read_only=true",
+        f"{agent.url}/fork?message_id=m",
+    ):
+        problem = agent.api.request("POST", url).json()
+        assert (problem["code"], problem["argument"]) == ("invalid_argument", url.split("?")[1].split("=")[0])
+    assert agent.read("a.txt") == "a"

@@ -292,3 +292,26 @@ def test_links_draw_on_their_makers_rate_limit(agent, http):
     statuses = [http.get(url, headers={"Authorization": "Bearer other"}).status_code for url in urls * 3]
     assert statuses == [200] * 4 + [429] * 2
     assert maker.post("list_files").status_code == 429
+
+
+def test_a_link_stays_dead_when_its_makers_access_returns(owner, user, http):
+    case, member = owner.case(), user("member")
+    membership = f"/v1/cases/{case['id']}/members/member"
+    owner.ok("PUT", membership)
+    ours, theirs = (link(each.session(case_id=case["id"]), "a.txt", "PUT") for each in (owner, member))
+    owner.ok("DELETE", membership)
+    owner.ok("PUT", membership)
+    assert [http.put(url, content="a").status_code for url in (ours, theirs)] == [201, 401]
+    owner.ok("DELETE", f"/v1/cases/{case['id']}")
+    owner.ok("POST", f"/v1/trash/{case['id']}/restore")
+    assert http.put(ours, content="a").status_code == 401
+
+
+def test_a_piece_is_not_taken_for_the_whole_file(agent, http):
+    agent.write("a.txt", "0123456789")
+    url, piece = link(agent, "a.txt", "PUT"), {"content": "XY", "headers": {"Content-Range": "bytes 8-9/10"}}
+    staged = agent.api.request("POST", "/v1/uploads?name=a.txt", **piece)
+    for response in (http.put(url, **piece), agent.raw("PUT", "a.txt", **piece), staged):
+        assert response.json()["code"] == "invalid_argument"
+    assert agent.read("a.txt") == "0123456789"
+    assert http.put(url, content="XY", headers={"Content-Range": "bytes 0-1/2"}).status_code == 200

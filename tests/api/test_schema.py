@@ -52,6 +52,7 @@ parameters = {{ workspace_id = "absent" }}  # a real stream would never end
 
 
 @pytest.mark.timeout(1800)
+@pytest.mark.slow
 def test_no_request_gives_a_server_error_or_a_reply_outside_the_schema(
     over_the_wire, server, token_of, tmp_path
 ):

@@ -102,3 +102,11 @@ def test_me_says_what_the_token_may_do_not_what_its_user_may(admin):
         "messages": False,
         "expires_at": made["expires_at"],
     }
+
+
+@pytest.mark.parametrize(("query", "body"), [("?purge=true", None), ("", {"erase": True})])
+def test_a_misplaced_erase_passes_nothing_on(admin, user, query, body):
+    customer = user("customer")
+    case = customer.case()
+    assert admin.request("DELETE", f"/v1/users/customer{query}", json=body).status_code == 422
+    assert customer.ok("GET", "/v1/cases")["items"] == [case]

@@ -169,7 +169,7 @@ def test_what_is_not_the_callers_or_the_sessions_is_refused(owner, agent, user):
     assert refused(agent.with_token())["code"] == "forbidden"
     assert refused(Agent(user("stranger"), agent.session))["code"] == "not_found"
     for name, value in {"message_id": say(other, "a")["id"], "checkpoint_id": checkpoint(other)}.items():
-        for wrong in (value, "", "a\0"):
+        for wrong in (value, "a\0"):
             assert refused(agent, **{name: wrong})["code"] == "not_found"
     assert refused(agent, name="a" * 501)["code"] == "invalid_argument"
 
@@ -332,3 +332,11 @@ def test_upkeep_and_other_calls_go_on_while_a_fork_is_made(store, owner, agent, 
             copying.Copy, "finish", lambda copy: (threads.submit(meanwhile).result(), finish(copy))[1]
         )
         assert fork(agent).read("a.txt") == "text"
+
+
+def test_the_external_id_of_a_session_that_is_no_fork_of_this_one_is_refused(owner):
+    source, _ = owner.session(external_id="source"), owner.session(external_id="other")
+    for taken in ("source", "other"):
+        response = owner.request("POST", f"{source.url}/fork", json={"external_id": taken})
+        assert response.json()["code"] == "already_exists"
+    assert fork(source, external_id="", message_id="", checkpoint_id="").session["external_id"] is None

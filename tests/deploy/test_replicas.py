@@ -105,6 +105,7 @@ def test_while_the_database_is_down_the_answer_is_503_and_service_resumes_by_its
     assert [process.poll() for process in processes] == [None, None]
 
 
+@pytest.mark.slow
 def test_a_replica_that_hangs_is_given_up_and_then_left_alone(service, agent):
     agent.write("a.txt", "text")
     hung = service.replicas[0].process
@@ -128,6 +129,7 @@ def test_one_replica_is_enough_and_with_none_nginx_answers_with_a_problem(servic
     assert answer.headers["content-type"] == "application/problem+json"
 
 
+@pytest.mark.slow
 def test_a_short_soak_loses_nothing(tmp_path):
     result = soak(tmp_path, seconds=8, clients=16, kills=2, restarts=1, seed=1)
     assert result["faults"] == []

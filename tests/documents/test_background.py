@@ -82,6 +82,7 @@ def test_workspaces_take_turns_and_a_failure_costs_one_step():
     assert order == [1, 4, 2, 3, 1]
 
 
+@pytest.mark.slow
 def test_a_scan_is_named_while_it_is_recognised_and_then_found_with_its_page(
     recognising, put, roles, monkeypatch
 ):
@@ -103,6 +104,7 @@ def test_a_scan_is_named_while_it_is_recognised_and_then_found_with_its_page(
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_a_real_scan_is_found_by_its_words(recognising, put):
     report = Path(os.environ.get("SAMPLES", ""), "markitdown/MEDRPT-2024-PAT-3847_medical_report_scan.pdf")
     if not report.is_file():
@@ -113,6 +115,7 @@ def test_a_real_scan_is_found_by_its_words(recognising, put):
     assert [match["page"] for match in matches(recognising, "total cholesterol", phrase=True)] == [2]
 
 
+@pytest.mark.slow
 def test_a_reader_waits_for_a_picture_that_is_all_there_is(recognising, put):
     upright = Image.Exif()
     upright[0x0112] = 6  # as a phone stores a photo that was taken on its side

@@ -45,6 +45,7 @@ def long_screenshot():
     "make",
     [sideways_with_16_bits, fax, long_screenshot],
 )
+@pytest.mark.slow
 def test_lines_come_in_order_however_the_page_was_scanned(make):
     if not recognition.is_installed():
         missing("carrel[ocr] is not installed")
@@ -67,6 +68,7 @@ def with_snippet():
     return data.getvalue()
 
 
+@pytest.mark.slow
 def test_a_pasted_sentence_is_found(recognising, put):  # noqa: F811
     put("a.docx", with_snippet())
     assert "being recognised" in read_file(recognising, "a.docx")["unread"]

@@ -442,3 +442,16 @@ def test_an_outside_edit_is_recorded_also_when_the_same_call_moves_something(age
     (agent.root / "e/f").write_text("outside")
     roll_back(agent, mark, session_id=agent.id, force=True)
     assert "outside" in [each["action"] for each in agent.call("file_history", path="d/f")["changes"]]
+
+
+def test_a_deleted_folder_returns_after_one_of_its_files_was_rescued(pair):
+    a, b = pair
+    for path in ("p/a.txt", "p/b.txt", "p/q/c.txt", "p/q/d.txt"):
+        a.write(path, path)
+    whole = snapshot(a.root)
+    a.call("delete_file", path="p", recursive=True)
+    b.call("restore_file", path="p/q/c.txt")
+    a.call("restore_file", path="p/q")
+    assert sorted(os.listdir(a.root / "p/q")) == ["c.txt", "d.txt"]
+    a.call("restore_file", path="p")
+    assert snapshot(a.root) == whole

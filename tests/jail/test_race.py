@@ -37,6 +37,7 @@ while os.getppid() == parent:
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_a_link_planted_at_any_moment_never_exposes_the_canary(agent, tmp_path):
     canary = tmp_path / "outside"
     (canary / "sub").mkdir(parents=True)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.legacy import CASES_V9, notes_in
 
 MANUAL = (Path(__file__).parents[2] / "docs/admin.md").read_text()
@@ -14,6 +16,7 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_work_as_printed(on_sqlite, env, store, tmp_path):
     legacy = on_sqlite().notes({"title": "Plan", "content": "one"}, {"title": "Lost", "session_id": None})
     on_sqlite(CASES_V9, "aionui.db")

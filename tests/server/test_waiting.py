@@ -12,6 +12,7 @@ import httpx
 import psutil
 import pytest
 
+from carrel.db import counters
 from tests.documents.samples import pdf
 from tests.support.api import Api
 from tests.support.needs import missing
@@ -20,6 +21,12 @@ from tests.support.server import CARREL, Server, wait_until
 
 MIB = 1 << 20
 QUEUED = 60  # more than there are threads for writes
+
+
+@pytest.fixture(autouse=True)
+def _no_clean_up(store):
+    """It would start parsers and take locks of its own."""
+    counters.count(store.db, "clean-up", seconds=3600)
 
 
 @pytest.fixture

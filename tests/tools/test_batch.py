@@ -233,3 +233,41 @@ def test_a_batch_with_moves_that_was_taken_back_leaves_nothing_to_take_back(agen
     assert agent.call("restore_file", path=".", change_id=change_id)["changes"]
     assert agent.call("restore_file", path=".", change_id=change_id)["changes"] == []
     assert snapshot(agent.root) == before
+
+
+def test_a_write_that_is_told_not_to_overwrite_does_not(agent):
+    agent.write("a.txt", "old")
+    guarded = write("a.txt", "new", overwrite=False)
+    assert agent.refused("change_files", changes=[guarded])["code"] == "already_exists"
+    changes = [guarded | {"path": "b.txt"}, write("b.txt", "b", overwrite=True), guarded | {"mode": "append"}]
+    agent.call("change_files", changes=changes)
+    assert (agent.read("a.txt"), agent.read("b.txt")) == ("oldnew", "b")
+
+
+def test_the_version_that_was_read_follows_the_file_and_not_its_name(agent):
+    version = agent.write("d/a.txt", "a b c")["version"]
+    agent.write("other.txt", "someone else's")
+    swapped = [
+        edit("d/a.txt", "a", "A", expected_version=version),
+        move("d/a.txt", "old.txt"),
+        move("other.txt", "d/a.txt"),
+        write("d/a.txt", "", expected_version=version),
+    ]
+    assert agent.refused("change_files", changes=swapped)["code"] == "version_conflict"
+    changes = [
+        edit("d/a.txt", "a", "A"),
+        edit("./d/a.txt", "b", "B", expected_version=version),
+        move("d", "e"),
+        edit("e/a.txt", "c", "C", expected_version=version),
+    ]
+    agent.call("change_files", changes=changes)
+    assert agent.read("e/a.txt") == "A B C"
+
+
+def test_the_rest_of_a_batch_can_be_taken_back_after_a_part(agent):
+    before = snapshot(agent.root)
+    changes = [write("a.txt", "a"), move("a.txt", "final/a.txt"), write("b.txt", "b")]
+    change_id = agent.call("change_files", changes=changes)["change_id"]
+    agent.call("restore_file", path="final/a.txt", change_id=change_id)
+    undo(agent, change_id)
+    assert snapshot(agent.root) == before

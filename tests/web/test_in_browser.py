@@ -280,6 +280,7 @@ def test_a_form_posted_from_another_local_origin_changes_nothing(site, open_page
     assert page.goto(case.url).ok
 
 
+@pytest.mark.slow
 def test_every_screen_is_accessible_and_fits_a_phone(site, open_page, node_modules):
     """An audit takes a second, so the screens take turns at the two looks."""
     looks = itertools.cycle([(NARROW, "dark"), (WIDE, "light")])

@@ -38,6 +38,7 @@ def replicas(env, token_of):
         yield [api.session(external_id="shared") for api in apis]
 
 
+@pytest.mark.slow
 def test_no_append_edit_or_race_is_lost_between_workers(replicas):
     replicas[0].write("shared.txt", "".join(f"<{me}:0>\n" for me in range(WRITERS)))
     writers = []

@@ -57,7 +57,7 @@ Key = Annotated[str, Query(description="The link's secret, as it is in the link'
 
 class LinkRequest(Body):
     path: str = Field(description="One file. For PUT it need not exist.")
-    method: Method = Field("GET", description="A link for GET takes HEAD too.")
+    method: Method | None = Field("GET", description="A link for GET takes HEAD too.")
     expires_in: float | None = Field(
         None, gt=0, le=MAX_SECONDS, description=f"Seconds. Default: {DEFAULT_SECONDS}."
     )
@@ -73,7 +73,7 @@ class NewLink(TypedDict):
 @router.post("/workspaces/{workspace_id}/links", status_code=201, response_model=NewLink)
 def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> Response:
     """A URL that downloads or uploads one file with no header, for as long as this token could."""
-    key, link = make_link(workspace, body.path, body.method, body.expires_in or DEFAULT_SECONDS)
+    key, link = make_link(workspace, body.path, body.method or "GET", body.expires_in or DEFAULT_SECONDS)
     origin = workspace.store.settings.public_url or str(request.base_url)
     made = NewLink(
         url=f"{origin.rstrip('/')}{LINK_PATH}?key={key}",

@@ -13,10 +13,9 @@ from carrel.cases.sessions import Session
 from carrel.cases.uploads import StartedSession, Upload
 from carrel.db.paging import Page
 from carrel.http import routing
-from carrel.http.bodies import declared_length
 from carrel.http.routing import BINARY_CONTENT, AUser, Body, InSession, Paged, TheStore, caller_of
 from carrel.http.state import lanes_of
-from carrel.http.uploads import stream_into
+from carrel.http.uploads import stream_into, whole_length
 
 router = routing.router("Sessions")
 
@@ -90,8 +89,9 @@ def delete_session(workspace: InSession) -> None:
     responses={200: {"model": Fork, "description": "It exists"}},
 )
 def fork_session(workspace: InSession, response: Response, body: NewFork | None = None) -> Fork:
-    """Start a lone session with a copy of the files and messages. A known `external_id` gives that session."""
-    fork, created = forks.fork_session(workspace, **vars(body or NewFork.model_construct()))
+    """Start a lone session with a copy of the files and messages. Its `external_id` again gives that fork."""
+    given = {name: value for name, value in vars(body).items() if value} if body else {}
+    fork, created = forks.fork_session(workspace, **given)
     response.status_code = 201 if created else 200
     return fork
 
@@ -110,7 +110,7 @@ def list_messages(workspace: InSession, paging: Paged) -> Page[Message]:
 
 
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": {"content": BINARY_CONTENT}})
-async def stage_upload(request: Request, store: TheStore, user: AUser, name: str) -> Upload:
+async def stage_upload(request: Request, store: TheStore, user: AUser, name: str = "") -> Upload:
     """Stage the raw body, for `default_files`."""
     run = lanes_of(request).run
 
@@ -120,7 +120,7 @@ async def stage_upload(request: Request, store: TheStore, user: AUser, name: str
         return uploads.stage_upload(store, user, name, incoming.draft)
 
     with await run(
-        "write", partial(uploads.begin_upload, store, user, name, declared_length(request))
+        "write", partial(uploads.begin_upload, store, user, name, whole_length(request))
     ) as incoming:
         await stream_into(incoming, request)
         return await run("write", finish)

@@ -2,6 +2,7 @@
 
 from typing import NotRequired
 
+from fastapi import Request
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -9,8 +10,9 @@ from carrel.accounts import removal, tokens, users
 from carrel.accounts.identity import Identity, identity_of
 from carrel.accounts.users import User, UserInfo
 from carrel.db.paging import Page
-from carrel.errors import bad_argument
+from carrel.errors import CarrelError, bad_argument
 from carrel.http import routing
+from carrel.http.bodies import declared_length
 from carrel.http.routing import AnAdmin, AnyCaller, Body, Paged, TheStore
 from carrel.maintenance.erasing import erase_user
 from carrel.store import Store
@@ -88,9 +90,16 @@ def revoke_user(store: TheStore, admin: AnAdmin, name: str) -> RevokedUser:
 
 @router.delete(_USER)
 def remove_user(
-    store: TheStore, admin: AnAdmin, name: str, to: str | None = None, erase: bool = False
+    request: Request, store: TheStore, admin: AnAdmin, name: str, to: str | None = None, erase: bool = False
 ) -> RemovedUser:
     """Remove another user. Their work passes to `to`, by default the oldest admin, or `erase` purges it."""
+    # A mistyped `erase` must not hand a customer's files to an admin.
+    if request.query_params.keys() - {"to", "erase"} or declared_length(request):
+        raise CarrelError(
+            "invalid_argument",
+            "This call takes no body, and only `to` or `erase` in its query string. Nobody was removed.",
+            "Send ?erase=true to purge their work, or ?to=NAME to pass it on.",
+        )
     if erase and to:
         raise bad_argument("erase", "and `to` were both given.", "Give one of them.")
     if erase:

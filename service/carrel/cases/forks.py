@@ -33,7 +33,7 @@ def fork_session(
     name: str | None = None,
     external_id: str | None = None,
 ) -> tuple[Fork, bool]:
-    """The fork, and whether it is new: an `external_id` that the caller has used gives that session."""
+    """The fork, and whether it is new: the `external_id` of an earlier fork of this session gives that one."""
     store, owner = source.store, source.caller.require_user()
     source.caller.require_writable()
     check_label("name", name)
@@ -44,6 +44,13 @@ def fork_session(
     except CarrelError as error:
         if error.code != "not_found" or not (known := session_by_external_id(store, owner, external_id)):
             raise  # or else another call made it first
+    if known["forked_from"] != source.session_id:
+        raise CarrelError(
+            "already_exists",
+            "That `external_id` belongs to a session which is no fork of this one. No fork was made.",
+            "Give the fork an `external_id` of its own.",
+            argument="external_id",
+        )
     return Fork(**known, skipped=[]), False
 
 

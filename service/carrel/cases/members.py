@@ -9,7 +9,7 @@ from carrel.accounts.users import get_user
 from carrel.cases.cases import require_owner
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
-from carrel.db.schema import members, sessions, tokens, users
+from carrel.db.schema import file_links, members, sessions, tokens, users
 from carrel.errors import CarrelError, quoted
 from carrel.workspaces.access import Workspace
 
@@ -42,7 +42,7 @@ def add_member(workspace: Workspace, name: str) -> Member:
 
 
 def remove_member(workspace: Workspace, name: str) -> None:
-    """Their sessions stay with the case. The tokens of those, and any that they made, end for good."""
+    """Their sessions stay with the case. The tokens of those, and any tokens and links that they made, end for good."""
     user_id = _other_user(workspace, name)
     in_case = select(sessions.c.id).where(sessions.c.workspace_id == workspace.id)
     theirs = or_(
@@ -55,6 +55,12 @@ def remove_member(workspace: Workspace, name: str) -> None:
                 "not_found", f"{quoted(name)} is not a member.", "List the case's members.", for_programs=True
             )
         connection.execute(delete(tokens).where(tokens.c.session_id.in_(in_case), theirs))
+        makers = select(tokens.c.id).where(tokens.c.user_id == user_id)
+        connection.execute(
+            delete(file_links).where(
+                file_links.c.workspace_id == workspace.id, file_links.c.token_id.in_(makers)
+            )
+        )
 
 
 def _other_user(workspace: Workspace, name: str) -> str:

@@ -150,6 +150,7 @@ def find(
         return
     for passage in found["passages"]:
         place = "{path}:{start_line}-{end_line}" + " (page {page})" * ("page" in passage)
+        place += " (and in {copies} more)" * ("copies" in passage)
         print(printable(place.format(**passage)), *map(_shown, passage["text"].splitlines()), "", sep="\n")
     _say_remarks(found, path)
 
@@ -243,7 +244,8 @@ def _say_remarks(result: Mapping[str, Any], top: str) -> None:
     from carrel.client.results import skipped_in
 
     remarks = [f"Skipped {file['path']}: {file['reason']}" for file in skipped_in(result, top)]
-    remarks += filter(None, [_hint_in(result), *result.get("notices", ())])
+    if hint := _hint_in(result):
+        remarks.append(hint)
     if result.get("pending"):
         remarks.append(f"Files not indexed yet: {result['pending']}. Run this again to search them too.")
     if "encoding_guessed" in result:

@@ -202,6 +202,10 @@ class Passage(TypedDict):
     start_column: NotRequired[int]
     page: NotRequired[int]
     part: NotRequired[str]
+    view: NotRequired[Literal["text"]]
+    guessed_encoding: NotRequired[str]
+    copies: NotRequired[int]
+    also_in: NotRequired[list[str]]
     text: str
 
 
@@ -210,7 +214,8 @@ class PassagesResult(TypedDict):
     skipped: list[Skipped]
     skipped_counts: NotRequired[list[SkipCount]]
     pending: int
-    notices: NotRequired[list[str]]
+    semantic: NotRequired[Literal["used", "working", "unavailable"]]
+    hint: NotRequired[str]
 
 
 class PageStart(TypedDict):
@@ -277,6 +282,7 @@ class DeleteResult(TypedDict):
 class MoveResult(TypedDict):
     source: str
     destination: str
+    header_added: NotRequired[bool]
 
 
 class FolderResult(TypedDict):

@@ -193,4 +193,4 @@ class AsyncWorkspace:
 
 
 def _if_match(version: str | None) -> dict[str, str]:
-    return {} if version is None else {"If-Match": f'"{escaped(version)}"'}
+    return {"If-Match": f'"{escaped(version)}"'} if version else {}

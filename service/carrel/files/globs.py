@@ -53,9 +53,13 @@ class Glob:
     """Every match starts with one of these."""
     _slashes: float
     """No match has more."""
+    _leaves_out: Callable[[str], bool] | None
+    """For `!name`: whether a folder, with its `/`, is or lies in a folder of that name."""
 
     def select(self, prefix: str, names: list[str]) -> list[str]:
         """Those of the names in the folder `prefix` (with its `/`) that match."""
+        if self._leaves_out and self._leaves_out(_plain(prefix)):
+            return []
         subjects = names if self._names_suffice else [prefix + name for name in names]
         if not "".join(subjects).isascii():
             subjects = list(map(_plain, subjects))
@@ -66,6 +70,8 @@ class Glob:
 
     def reaches(self, folder: str) -> bool:
         """Whether anything in this folder could match."""
+        if self._leaves_out:
+            return not self._leaves_out(_plain(folder) + "/")
         if self._negated or not self.on_paths:
             return True
         folder = _plain(folder) + "/"
@@ -97,6 +103,10 @@ def _compile(glob: str, base: str) -> Glob:
         expression = f"(?:{_translate(last if names_suffice else body)}|{regex.escape(body)})"
         lead = f"(?:{regex.escape(base)})?" if on_paths and base else ""
         test = regex.tester(rf"(?s:\A{lead}{expression}\z)")
+        leaves_out = None
+        if negated and not re.search(r"[*?]", last):
+            above = f"{regex.escape(base)}(?:.*/)?" if names_suffice else lead
+            leaves_out = regex.tester(rf"(?s:\A{above}{expression}/)")
     except regex.BadRegexError as error:
         raise CarrelError(
             "invalid_pattern",
@@ -105,7 +115,7 @@ def _compile(glob: str, base: str) -> Glob:
         ) from None
     fixed = _WILD.split(body, maxsplit=1)[0]
     slashes = float("inf") if "**" in body else base.count("/") + body.count("/")
-    return Glob(test, negated, on_paths, names_suffice, (fixed, base + fixed), slashes)
+    return Glob(test, negated, on_paths, names_suffice, (fixed, base + fixed), slashes, leaves_out)
 
 
 def _translate(glob: str) -> str:

@@ -60,7 +60,12 @@ class Reverter:
     def revert(self, changes: list[Past]) -> None:
         for change in reversed(self._joined(changes)):
             now = self._timeline.trace(change.path, change.since)
-            if change.source is not None:
+            if change.source is not None and now.deleted and _made_by(changes, change):
+                if change.before:  # it would only go again, so just what it replaced returns
+                    self._bring_back(
+                        change, self._timeline.follow_place(change.path, change.id), change.before
+                    )
+            elif change.source is not None:
                 self._unmove(change, change.source, now)
             elif change.before and change.after and _is_folder(change.before) == _is_folder(change.after):
                 self._unedit(change, now, change.before, change.after)
@@ -221,6 +226,17 @@ class Reverter:
     def _remove(self, path: str) -> None:
         self._plan.remove(path)
         self._timeline.plan_delete(path)
+
+
+def _made_by(changes: list[Past], move: Past) -> bool:
+    """Whether what was moved is new with these changes."""
+    name = move.source
+    for change in reversed(changes):
+        if change.id < move.id and change.path == name:
+            if change.source is None and change.before is None:
+                return True
+            name = change.source or name
+    return False
 
 
 def _is_folder(state: State | None) -> bool:

@@ -165,7 +165,9 @@ def _take_back(
 def _last_change(log: ChangeLog, lineage: Lineage, path: str) -> Any:
     """For a deleted folder that is its delete, whatever was written below that name since."""
     deleted = and_(changes.c.old_kind == "directory", changes.c.kind.is_(None), changes.c.move.is_(None))
-    row = log.last(at_path(path), or_(deleted, changes.c.action == RESTORE, changes.c.move.is_not(None)))
+    # Not a folder that was made only on the way to a restored file.
+    restored = and_(changes.c.action == RESTORE, or_(~changes.c.implied, changes.c.revives.is_not(None)))
+    row = log.last(at_path(path), or_(deleted, restored, changes.c.move.is_not(None)))
     if not (row and row.kind is None and row.old_kind == "directory" and row.move is None):
         row = log.last(lineage.rows())
     elif (later := log.last(at_path(path))).kind not in (None, "directory"):  # a file has the name now

@@ -46,6 +46,8 @@ class Problem(TypedDict):
     """For `later_changes`: how many paths are in conflict."""
     skipped: NotRequired[list[Skipped]]
     """For an undo that could restore nothing: each path, and why."""
+    paths: NotRequired[list[str]]
+    """For a refused fork: the paths that could not be copied as they were."""
     writable: NotRequired[list[str]]
     """For `forbidden` to a narrow token: the paths that it may write."""
     existing: NotRequired[str]

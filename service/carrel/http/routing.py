@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from inspect import iscoroutinefunction
 from operator import attrgetter
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.dependencies.models import Dependant
@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from carrel.accounts.tokens import Caller, authenticate
 from carrel.accounts.users import User
 from carrel.db.paging import Paging
+from carrel.errors import bad_argument
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.json import parse_json
 from carrel.http.state import bearer_token, lanes_of, store_of
@@ -75,6 +76,7 @@ class _Route(_OpenRoute):
             bearer_token(request)
             if self.body_field is None:
                 return await in_turn(request)
+            _refuse_in_query(request, self.body_field.field_info.annotation)
             async with HeldBody(request, lambda: caller_of(request).user.id) as body:
                 value = await lanes_of(request).run(
                     "read", partial(parse_json, body, store_of(request).settings)
@@ -82,6 +84,13 @@ class _Route(_OpenRoute):
                 return await in_turn(_Parsed(request, value))
 
         return within_limits
+
+
+def _refuse_in_query(request: Request, body: Any) -> None:
+    """Passing over `?dry_run=true` or `?read_only=true` would do more than was asked."""
+    for model in get_args(body) or [body]:
+        for name in getattr(model, "model_fields", {}).keys() & request.query_params.keys():
+            raise bad_argument(name, "is in the query string.", "Send it in the JSON body.")
 
 
 def router(tag: str, prefix: str = "", route_class: type[APIRoute] = _Route) -> APIRouter:

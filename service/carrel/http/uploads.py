@@ -7,6 +7,7 @@ from functools import partial
 from starlette.requests import Request
 
 from carrel import disk
+from carrel.errors import CarrelError
 from carrel.files.changing.writing import WriteResult
 from carrel.http.bodies import HeldBody, declared_length, hang_up_of, pieces_of
 from carrel.http.downloads import precondition_of
@@ -19,7 +20,7 @@ from carrel.workspaces.incoming import Incoming
 async def receive_file(request: Request, reach: Callable[[], Workspace], path: str) -> WriteResult:
     """Store a request's body. `reach` is asked again at the end, since access may end during an upload."""
     run = lanes_of(request).run
-    size = declared_length(request)
+    size = whole_length(request)
     precondition = precondition_of(request.headers)
     if size is not None and size <= disk.CHUNK:
         async with HeldBody(request, lambda: reach().writer_id(), disk.CHUNK) as body:
@@ -31,6 +32,18 @@ async def receive_file(request: Request, reach: Callable[[], Workspace], path: s
         return await run(
             "write", lambda: transfers.finish_put(reach(), path, incoming, precondition), hang_up_of(request)
         )
+
+
+def whole_length(request: Request) -> int | None:
+    """The declared length of a body that is a whole file. One piece must not be taken for all of it."""
+    size, piece = declared_length(request), request.headers.get("content-range")
+    if piece is not None and not (size and piece == f"bytes 0-{size - 1}/{size}"):
+        raise CarrelError(
+            "invalid_argument",
+            "A file cannot be sent in pieces with Content-Range. Nothing was changed.",
+            "Send all of it in one request. It is streamed, so it may be large.",
+        )
+    return size
 
 
 async def stream_into(incoming: Incoming, request: Request) -> None:

@@ -29,11 +29,15 @@ def when_empty(top: Entry, query: Query, guessed: list[str]) -> str:
             "or across a line end."
         )
     if guessed:
-        sentences.append(
-            f"The encoding of {_some([quoted(path) for path in guessed])} is a guess, so characters beyond "
-            "ASCII may be misread there. read_file takes `encoding`."
-        )
+        sentences.append(of_guesses(guessed))
     return " ".join(sentences)
+
+
+def of_guesses(paths: list[str]) -> str:
+    return (
+        f"The encoding of {_some([quoted(path) for path in paths])} is a guess, so characters beyond "
+        "ASCII may be misread there. read_file takes `encoding`."
+    )
 
 
 def when_cut(top: Entry, query: Query, paths: list[str], reached: str) -> str:

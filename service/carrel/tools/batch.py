@@ -1,7 +1,9 @@
 """`change_files`: several of the single tools' changes, as one."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, WithJsonSchema
@@ -9,6 +11,8 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, bad_argument, from_os_error
+from carrel.files.changing.states import examine_at
+from carrel.jail import Jail
 from carrel.tools import changing
 from carrel.tools.arguments import Arguments
 from carrel.tools.schemas import Schema, input_schema
@@ -77,12 +81,14 @@ def change_files(workspace: Workspace, changes: list[Any]) -> BatchResult:
     for index, given in enumerate(changes):
         with _naming(index, len(changes)):
             parsed.append(_parse(given))
-    _check_each_version_once(parsed)
+    versions = _Versions() if any(change.values.get("expected_version") for change in parsed) else None
     results = []
     with workspace.change(BATCH) as (jail, journal):
         for index, change in enumerate(parsed):
             with _naming(index, len(changes)):
-                results.append({"action": change.action, **change.function(jail, journal, **change.values)})
+                make = partial(change.function, jail, journal)
+                result = versions.make(jail, make, change.values) if versions else make(**change.values)
+                results.append({"action": change.action, **result})
     _share_room_for_diffs(results, settings.max_result_chars)
     return BatchResult(results=results, change_id=journal.change_id)
 
@@ -113,18 +119,30 @@ def _parse(given: Any) -> _Change:
         and value is not None
         and (name in tool.arguments.model_fields or value not in ("", _DEFAULTS.get(name)))
     }
+    if action == "write" and isinstance(given.get("overwrite"), bool):  # the flat schema offers it
+        arguments.pop("overwrite", None)
+        arguments["mode"] = given.get("mode") or ("overwrite" if given["overwrite"] else "create")
     assert isinstance(tool.run, Changes)
     return _Change(action, tool.run.function, tool.parse(arguments))
 
 
-def _check_each_version_once(changes: list[_Change]) -> None:
-    """A caller who gives several edits of a file the version that it read cannot know the versions between."""
-    checked = set()
-    for change in changes:
-        if version := change.values.get("expected_version"):
-            if (change.values["path"], version) in checked:
-                change.values["expected_version"] = None
-            checked.add((change.values["path"], version))
+class _Versions:
+    """A caller cannot know the versions between its changes, so the one that it read stands for them."""
+
+    def __init__(self) -> None:
+        self._read_as: defaultdict[str, set[str]] = defaultdict(set)
+
+    def make(self, jail: Jail, make: Callable[..., Any], values: dict[str, Any]) -> Any:
+        if "expected_version" not in values:
+            return make(**values)
+        with jail.locate_to_change(values["path"]) as location, examine_at(jail, location.path) as found:
+            before = found.version if found else ""
+        if (values["expected_version"] or "").strip('"') in self._read_as[before]:
+            values = values | {"expected_version": before}
+        result = make(**values)
+        if before:
+            self._read_as[result["version"]] |= self._read_as[before] | {before}
+        return result
 
 
 @contextmanager

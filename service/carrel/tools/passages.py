@@ -50,6 +50,11 @@ def _citation(passage: Passage) -> str:
         parts.append('view="text"')
     if "guessed_encoding" in passage:
         parts.append(f"encoding guessed as {passage['guessed_encoding']}")
+    if "also_in" in passage:
+        more = passage["copies"] - len(passage["also_in"])
+        parts.append(
+            f"also in {', '.join(map(escape, passage['also_in']))}" + f" and {more} more" * bool(more)
+        )
     return ", ".join(parts)
 
 

@@ -20,7 +20,7 @@ from carrel import disk, reserve
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
-from carrel.db.schema import cases, sessions, tokens, users, workspaces
+from carrel.db.schema import cases, file_links, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.search.passages import remove_index
 from carrel.store import Store
@@ -165,6 +165,7 @@ def _mark(connection: Connection, workspace_id: str, deleted_at: int | None) -> 
 def _end_tokens(connection: Connection, workspace_id: str) -> None:
     inside = select(sessions.c.id).where(sessions.c.workspace_id == workspace_id)
     connection.execute(delete(tokens).where(tokens.c.session_id.in_(inside)))
+    connection.execute(delete(file_links).where(file_links.c.workspace_id == workspace_id))
 
 
 def _give_up_reused_external_ids(connection: Connection, table: Table, restored: ColumnElement[bool]) -> None:

@@ -25,7 +25,7 @@ def edit(agent, path, old_text, new_text, **options):
 
 def test_text_is_refused_under_every_binary_formats_name(agent):
     assert {".docx", ".pdf", ".png"} <= set(BINARY_SUFFIXES)
-    for suffix in [*BINARY_SUFFIXES, ".DOCX"]:
+    for suffix in {*BINARY_SUFFIXES, ".DOCX"} - {".msg"}:  # `commit.msg` is text
         problem = agent.refused("write_file", path=f"new/lease{suffix}", content="Rent")
         assert (problem["code"], "Markdown" in problem["hint"]) == ("binary_file", True)
 

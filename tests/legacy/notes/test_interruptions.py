@@ -48,6 +48,7 @@ def outcome(store):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
 def test_a_run_killed_at_any_step_ends_as_an_unbroken_one(on_sqlite, migrate, store, tmp_path):
     legacy = on_sqlite().notes(*ROWS)
     migrate(legacy)

@@ -120,12 +120,22 @@ def test_an_attachment_is_named_with_its_passage(find, put):
     assert find("liability cap")["passages"][0]["part"] == "terms.pdf, page 2"
 
 
-def test_equal_passages_come_once(paths, put):
+def test_equal_passages_come_once_and_name_the_other_files(find, paths, put):
     put("a.txt", "The deposit is held\nin escrow.\n")
     put("b.txt", "The deposit is held\r\nin escrow.")
     put("c.txt", "The deposit  is held in escrow.\n")
     put("d.txt", "A deposit of another kind, which is paid somewhat later.\n")
     assert paths("deposit", limit=2) == ["a.txt", "d.txt"]
+    for number in range(30):
+        put(f"e/{number:02}.txt", "The deposit is held\nin escrow.\n")
+    first, other = find("deposit")["passages"]
+    assert (first["copies"], first["also_in"][:3]) == (32, ["b.txt", "c.txt", "e/00.txt"])
+    assert "copies" not in other
+
+
+def test_finding_nothing_names_the_files_whose_encoding_is_a_guess(find, root):
+    (root / "old.txt").write_bytes("Le café coûte très cher à Genève. ".encode("cp1252") * 3)
+    assert "'old.txt' is a guess" in find("crème")["hint"]
 
 
 def test_a_passage_of_a_document_keeps_to_its_page(find, put):

@@ -7,7 +7,6 @@ import random
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -55,9 +54,7 @@ def change_something(chance, root, put, word):
     files = sorted(path for path in root.rglob("*") if path.is_file())
     path = chance.choice(files) if files else None
     action = chance.choice(["new", "append", "prepend", "in place", "move", "delete"]) if path else "new"
-    if (
-        action == "in place" and (status := path.stat()).st_size > 20
-    ):  # which leaves its size and date as they were
+    if action == "in place" and (status := path.stat()).st_size > 20:  # its size and date stay as they were
         with path.open("r+b") as file:
             file.write(f"{word} ".encode().ljust(len(path.read_bytes().decode()[:12].encode())))
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -184,7 +181,7 @@ def test_a_call_is_answered_where_the_index_cannot_be_stored(jail_with, put, ind
         index.parent.parent.mkdir(parents=True)
         index.parent.write_text("a file in the folder's place")
     if trouble == "disk full":
-        monkeypatch.setattr(Path, "write_bytes", no_space)
+        monkeypatch.setattr(os, "replace", no_space)
 
     result = find_passages(
         jail_with(index_bytes=10 if trouble == "past its limit" else 1 << 20), "workspace", "deposit"

@@ -64,12 +64,14 @@ class Corpus:
         self.layout = (_kept_layout if is_small else _Layout)(shape)
 
     def digests(self) -> Array:
-        return np.concatenate(
-            [
-                segment.head.passages["digest"][first : first + file.passages]
-                for file, segment, first in self.files
-            ]
-        )
+        parts = (head.passages["digest"] for head in self.layout.parts)
+        digests: Array = np.concatenate([np.empty(0, "<u8"), *parts])[self.layout.order]
+        return digests
+
+    def paths_of(self, numbers: Array) -> list[str]:
+        """The files that these passages are in."""
+        slots = np.unique(self.layout.firsts.searchsorted(numbers, "right") - 1)
+        return [self.files[slot].file.path for slot in slots.tolist()]
 
     def place(self, number: int) -> tuple[Placed, np.void]:
         """A passage's file, and its row of `segments.PASSAGE`."""

@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 
 from carrel.files.globs import why_none
 from carrel.jail import Jail, Location
+from carrel.search.hints import of_guesses
 from carrel.search.passages import folders, upkeep
 from carrel.search.passages.choosing import choose
 from carrel.search.passages.corpus import Corpus
@@ -59,7 +60,9 @@ def find(
         file.path: Skip(file.cause, file.reason) for file, _, _ in placed if file.cause
     }
     pending |= {file.path for file, _, _ in placed if file.cause == "recognising" and not file.size}
+    guessed = [] if found.passages else [file.path for file, _, _ in placed if file.guessed]
     hints = [
+        of_guesses(guessed) if guessed else "",
         why_none(top, glob) if glob and not present else "",
         _why_stuck(index.unsaved) if index.unsaved and indexing.pending else "",
         found.fused.hint if found.fused else "",

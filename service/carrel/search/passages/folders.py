@@ -42,9 +42,8 @@ def publish(folder: str, root: str, suffix: str, data: bytes) -> str:
     os.makedirs(folder, mode=0o700, exist_ok=True)
     try:
         with open(f"{folder}/{name}", "wb") as file:
-            if os.path.isdir(
-                root
-            ):  # asked once the file exists, so that a purge either finds it or came before
+            # Asked once the file exists, so that a purge either finds it or came before.
+            if os.path.isdir(root):
                 file.write(data)
         os.replace(f"{folder}/{name}", f"{folder}/{name}{suffix}")
     except OSError:

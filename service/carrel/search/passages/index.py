@@ -25,7 +25,7 @@ from carrel.search.passages.segments import ENTRY_BYTES, DamagedError, Head, Ind
 TERMS, VECTORS = ".terms", ".vectors"
 """How the names of segments end, and those of the files of `meaning.vectors`."""
 
-_FORMAT = 1  # raise it when passages, terms or a segment's layout change
+_FORMAT = 2  # raise it when passages, terms or a segment's layout change
 _DONE_IN_THREAD = 32 << 10
 _SMALL, _MOST_SMALL = 8 << 20, 6
 

@@ -156,7 +156,7 @@ def _source(file: IndexedFile, content: Content | None) -> Source:
     cause, reason = (text and Skip.within(text)) or ("", "")
     if size > MOST_TEXT:
         cause, reason = cause or "partly", f"{reason} {_CUT}".lstrip()
-    file = file._replace(size=size, cause=cause, reason=reason)
+    file = file._replace(size=size, cause=cause, reason=reason, guessed=content.encoding.guessed)
     if text is None:
         return Source(file, content.encoding.codec, content.encoding.unit)
     file = file._replace(provisional=text.awaits_recognition or "retry_at" in text.record)

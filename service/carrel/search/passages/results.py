@@ -21,6 +21,10 @@ class Passage(TypedDict):
     view: NotRequired[Literal["text"]]
     """Where read_file needs it to give these lines."""
     guessed_encoding: NotRequired[str]
+    copies: NotRequired[int]
+    """How many other files have this passage."""
+    also_in: NotRequired[list[str]]
+    """The first few of those."""
     text: str
 
 

@@ -56,6 +56,8 @@ class IndexedFile(NamedTuple):
     """More of it may be read later."""
     language: str = ""
     passages: int = 0
+    guessed: bool = False
+    """Its encoding is a guess."""
 
 
 @dataclass(frozen=True, eq=False)
