@@ -169,9 +169,8 @@ def test_one_users_documents_take_neither_every_thread_nor_every_parser(server, 
         for parser in stuck:
             parser.suspend()
         reads = [threads.submit(agent.read, f"{number}.pdf") for number in range(7, 40)]
-        wait_until(
-            lambda: len(list(agent.root.parent.parent.glob("cache/documents/parsing-*"))) == len(reads)
-        )
+        queued = {str(agent.root / f"{number}.pdf") for number in range(7, 40)}
+        wait_until(lambda: queued <= {file.path for file in psutil.Process(server.process.pid).open_files()})
         assert (other.read("a.txt"), other.read("a.pdf").strip()) == ("x", "Theirs")
         assert not any(read.done() for read in reads)
     finally:

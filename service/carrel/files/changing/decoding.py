@@ -16,8 +16,8 @@ _MARKDOWN = "Write Markdown instead, to a name that ends in .md."
 
 def check_text_fits(jail: Jail, path: str, old: Found | None) -> None:
     """Refuse text under a document's name, unless that file is text already."""
-    kind = documents.kind_of(b"", path)
-    if not _is_binary_format(kind) or (kind == "msg" and not old):  # `commit.msg` is as common as Outlook's
+    is_new_message = not old and path.endswith(".msg")  # `commit.msg` is as common as Outlook's
+    if is_new_message or not _is_binary_format(documents.kind_of(b"", path)):
         return
     if old and old.size:
         with suppress(CarrelError):
