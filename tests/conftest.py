@@ -37,6 +37,7 @@ def pytest_runtest_setup(item):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "settings(**values): the settings of this test's store")
+    config.addinivalue_line("markers", "sqlite: keeps SQLite as the database, also with --postgres")
     config.addinivalue_line("markers", "slow: runs only with --slow, as in CI")
     gc.set_threshold(20_000)  # as the `carrel` command does
     for name in [name for name in os.environ if name.startswith("CARREL_")]:
@@ -78,7 +79,8 @@ def env(request, tmp_path):
     """The environment variables of a fresh installation. Add to it before using `store` or `server`."""
     marker = request.node.get_closest_marker("settings")
     values = {"data_dir": tmp_path / "data", **(marker.kwargs if marker else {})}
-    cluster = request.getfixturevalue("postgres") if request.config.getoption("--postgres") else None
+    on_postgres = request.config.getoption("--postgres") and not request.node.get_closest_marker("sqlite")
+    cluster = request.getfixturevalue("postgres") if on_postgres else None
     if cluster:
         values["database_url"] = cluster.new_database()
     yield {f"CARREL_{name.upper()}": str(value) for name, value in values.items()}

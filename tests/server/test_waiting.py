@@ -232,12 +232,11 @@ def test_64_writes_of_16_mib_under_a_cap_of_1_gb_all_get_an_answer(env, token_of
     assert {200} <= statuses <= {200, 429, 503}
 
 
+@pytest.mark.sqlite
+@pytest.mark.settings(database_seconds=2)
 def test_with_sqlites_write_lock_held_elsewhere_writers_share_one_deadline_and_it_is_not_ready(
-    env, request, threads
+    env, owner, threads
 ):
-    env.pop("CARREL_DATABASE_URL", None)
-    env["CARREL_DATABASE_SECONDS"] = "2"
-    owner = request.getfixturevalue("owner")
     agents = [owner.session() for _ in range(4)]
     with closing(sqlite3.connect(f"{env['CARREL_DATA_DIR']}/carrel.db", isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")

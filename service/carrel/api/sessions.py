@@ -110,7 +110,7 @@ def list_messages(workspace: InSession, paging: Paged) -> Page[Message]:
 
 
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": {"content": BINARY_CONTENT}})
-async def stage_upload(request: Request, store: TheStore, user: AUser, name: str = "") -> Upload:
+async def stage_upload(request: Request, store: TheStore, user: AUser, name: str) -> Upload:
     """Stage the raw body, for `default_files`."""
     run = lanes_of(request).run
 

@@ -76,7 +76,7 @@ class _Route(_OpenRoute):
             bearer_token(request)
             if self.body_field is None:
                 return await in_turn(request)
-            _refuse_in_query(request, self.body_field.field_info.annotation)
+            _refuse_restraints_in_query(request, self.body_field.field_info.annotation)
             async with HeldBody(request, lambda: caller_of(request).user.id) as body:
                 value = await lanes_of(request).run(
                     "read", partial(parse_json, body, store_of(request).settings)
@@ -86,10 +86,11 @@ class _Route(_OpenRoute):
         return within_limits
 
 
-def _refuse_in_query(request: Request, body: Any) -> None:
-    """Passing over `?dry_run=true` or `?read_only=true` would do more than was asked."""
+def _refuse_restraints_in_query(request: Request, body: Any) -> None:
+    """To pass over `?dry_run=true` would do more than was asked. Any other stray parameter is ignored."""
+    restraints = {"dry_run", "read_only", "read", "write", "expires_in", "checkpoint_id", "message_id"}
     for model in get_args(body) or [body]:
-        for name in getattr(model, "model_fields", {}).keys() & request.query_params.keys():
+        for name in getattr(model, "model_fields", {}).keys() & restraints & request.query_params.keys():
             raise bad_argument(name, "is in the query string.", "Send it in the JSON body.")
 
 
