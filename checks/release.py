@@ -54,6 +54,8 @@ def fill(store: Store, api: Api) -> dict[str, str]:
     packed.call("delete_file", path="many", recursive=True)
     return {
         "appended": appended[-1],
+        "fork": api.ok("POST", f"{agent.url}/fork", {"checkpoint_id": checkpoint})["id"],
+        "narrow_token": agent.with_token(read=["drafts"]).api.token,
         "token": api.token,
         "session_token": agent.with_token().api.token,
         "session": agent.id,

@@ -64,6 +64,11 @@ def test_released_data_opens_whole(release, source, tmp_path, env, carrel, reque
         assert all(packed.read(f"many/{number}.txt") == f"{number:7}" * 1000 for number in range(50))
         packed.call("restore_file", path="log.txt", version=facts["appended"])
         assert (packed.root / "log.txt").read_text() == "line\n" * 18_000
+        fork = Agent(owner, owner.ok("GET", f"/v1/sessions/{facts['fork']}"))
+        assert fork.session["forked_from"] == agent.id
+        assert fork.read("Notes/plan.md") == "_Description: The plan_\n\nfirst"
+        narrow = Agent(Api(http, facts["narrow_token"]), session)
+        assert [entry["path"] for entry in narrow.call("list_files")["entries"]] == ["drafts"]
 
     assert Path(trash.restore(store, facts["deleted"])["path"], "a.txt").read_text() == "in the trash"
     assert owner.session(external_id="old-chat").read("Notes/Plan.md") == "_Description: Plan_\n\nStep one"
