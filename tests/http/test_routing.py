@@ -25,4 +25,5 @@ def test_the_other_arguments_stay_as_they_are(agent):
     url = f"{agent.workspace}/files/a=&"
     assert agent.api.ok("GET", f"{agent.workspace}/history?page&path=a=%26&page_size=1")["page_size"] == 1
     assert agent.api.request("DELETE", f"{url}?recursive=").json()["code"] == "directory_not_empty"
-    assert agent.api.request("POST", "/v1/uploads?name=").json()["code"] == "invalid_argument"
+    assert agent.api.request("POST", "/v1/uploads?name=").json()["code"] == "invalid_path"
+    assert agent.api.request("POST", "/v1/uploads").json()["code"] == "invalid_argument"

@@ -56,8 +56,10 @@ class _Parsed(Request):
 
 class _OpenRoute(APIRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """An empty query argument means its default, so no route is shown one."""
-        given = (pair for pair in scope["query_string"].split(b"&") if pair.partition(b"=")[2])
+        """An empty query argument means its default, so a route is shown one only if it has none."""
+        required = {f"{each.alias}=" for each in self.dependant.query_params if each.field_info.is_required()}
+        pairs = scope["query_string"].split(b"&")
+        given = (pair for pair in pairs if pair.partition(b"=")[2] or pair.decode("latin-1") in required)
         scope["query_string"] = b"&".join(given)
         await super().handle(scope, receive, send)
 
