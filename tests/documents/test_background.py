@@ -104,7 +104,6 @@ def test_a_scan_is_named_while_it_is_recognised_and_then_found_with_its_page(
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_a_real_scan_is_found_by_its_words(recognising, put):
     report = Path(os.environ.get("SAMPLES", ""), "markitdown/MEDRPT-2024-PAT-3847_medical_report_scan.pdf")
     if not report.is_file():

@@ -1,7 +1,7 @@
 """How a `/v1` route is declared. Its dependencies hand it objects that are already allowed."""
 
 from collections.abc import Callable, Coroutine
-from functools import partial
+from functools import cached_property, partial
 from inspect import iscoroutinefunction
 from operator import attrgetter
 from typing import Annotated, Any, get_args
@@ -30,6 +30,9 @@ MAX_PAGE_SIZE = 1000
 PageNumber = Annotated[int, Query(ge=1, le=10**9)]
 PageSize = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
 
+_RESTRAINTS = ("dry_run", "read_only", "read", "write", "expires_in", "checkpoint_id", "message_id")
+"""To pass over `?dry_run=true` would do more than was asked. Any other stray query parameter is ignored."""
+
 
 class Body(BaseModel):
     """A JSON body. An unknown field is an error."""
@@ -55,16 +58,26 @@ class _Parsed(Request):
 
 
 class _OpenRoute(APIRoute):
+    @cached_property
+    def _kept_empty(self) -> set[bytes]:
+        required = (each for each in self.dependant.query_params if each.field_info.is_required())
+        return {f"{each.alias}=".encode() for each in required}
+
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         """An empty query argument means its default, so a route is shown one only if it has none."""
-        required = {f"{each.alias}=" for each in self.dependant.query_params if each.field_info.is_required()}
         pairs = scope["query_string"].split(b"&")
-        given = (pair for pair in pairs if pair.partition(b"=")[2] or pair.decode("latin-1") in required)
+        given = (pair for pair in pairs if pair.partition(b"=")[2] or pair in self._kept_empty)
         scope["query_string"] = b"&".join(given)
         await super().handle(scope, receive, send)
 
 
 class _Route(_OpenRoute):
+    @cached_property
+    def _restraints(self) -> list[str]:
+        body = self.body_field.field_info.annotation if self.body_field else None
+        fields = {name for model in get_args(body) or [body] for name in getattr(model, "model_fields", ())}
+        return [name for name in _RESTRAINTS if name in fields]
+
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
@@ -78,7 +91,9 @@ class _Route(_OpenRoute):
             bearer_token(request)
             if self.body_field is None:
                 return await in_turn(request)
-            _refuse_restraints_in_query(request, self.body_field.field_info.annotation)
+            for name in self._restraints:
+                if name in request.query_params:
+                    raise bad_argument(name, "is in the query string.", "Send it in the JSON body.")
             async with HeldBody(request, lambda: caller_of(request).user.id) as body:
                 value = await lanes_of(request).run(
                     "read", partial(parse_json, body, store_of(request).settings)
@@ -86,14 +101,6 @@ class _Route(_OpenRoute):
                 return await in_turn(_Parsed(request, value))
 
         return within_limits
-
-
-def _refuse_restraints_in_query(request: Request, body: Any) -> None:
-    """To pass over `?dry_run=true` would do more than was asked. Any other stray parameter is ignored."""
-    restraints = {"dry_run", "read_only", "read", "write", "expires_in", "checkpoint_id", "message_id"}
-    for model in get_args(body) or [body]:
-        for name in getattr(model, "model_fields", {}).keys() & restraints & request.query_params.keys():
-            raise bad_argument(name, "is in the query string.", "Send it in the JSON body.")
 
 
 def router(tag: str, prefix: str = "", route_class: type[APIRoute] = _Route) -> APIRouter:
