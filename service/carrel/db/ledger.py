@@ -15,6 +15,8 @@ legacy_notes = Table(
     Column("name", Text, nullable=False),
     Column("digest", Text, nullable=False),
     Column("state", Text, nullable=False),
+    Column("folder", Text, nullable=False, server_default="Notes"),
+    Column("placing", Text),  # digests of the owner and session it was meant for, and of the mapping
     Index(None, "workspace_id"),
 )
 
