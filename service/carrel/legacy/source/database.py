@@ -1,8 +1,9 @@
 """Someone else's database: its tables, their columns, and their rows exactly as they are stored."""
 
+import itertools
 import sqlite3
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +45,7 @@ class SourceDb:
         begun = self.dialect == "sqlite" and self._driver.in_transaction
         self._callers_transaction = connection.in_transaction() and (begun or not self._autocommits)
         self._streams: list[sa.CursorResult[Any]] = []
+        self._references: dict[Table, dict[str, tuple[Table, str | None]]] = {}
 
     @cached_property
     def identity(self) -> str:
@@ -72,18 +74,26 @@ class SourceDb:
         return sa.inspect(self.connection).get_pk_constraint(*table)["constrained_columns"]
 
     def references(self, table: Table) -> dict[str, tuple[Table, str | None]]:
-        """For each column that is a foreign key by itself: the table and the column that it points to."""
-        with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
-            inspector = sa.inspect(self.connection)
-            keys = inspector.get_foreign_keys(*table) if inspector.has_table(*table) else []
-        return {
-            key["constrained_columns"][0]: (
-                Table(key["referred_table"], key["referred_schema"]),
-                next(iter(key["referred_columns"]), None),
-            )
-            for key in keys
-            if len(key["constrained_columns"]) == 1
-        }
+        """For each column that is a foreign key: the table and the column that it points to.
+
+        Of a key with several columns, such as a tenant's and a session's, only the one that leads to `id` counts.
+        """
+        if table not in self._references:
+            with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
+                inspector = sa.inspect(self.connection)
+                keys = inspector.get_foreign_keys(*table) if inspector.has_table(*table) else []
+            self._references[table] = {
+                column: (Table(key["referred_table"], key["referred_schema"]), to)
+                for key in sorted(keys, key=lambda key: -len(key["constrained_columns"]))
+                for column, to in itertools.zip_longest(key["constrained_columns"], key["referred_columns"])
+                if len(key["constrained_columns"]) == 1 or to == "id"
+            }
+        return self._references[table]
+
+    def records(self, table: Table, columns: Iterable[str | None]) -> Iterator[dict[str | None, Any]]:
+        """The rows, by the names of these columns. None stands for one that the table lacks."""
+        present = list(dict.fromkeys(filter(None, columns)))
+        return (dict(zip(present, row, strict=True)) for row in self.rows(table, present))
 
     def rows(
         self, table: Table, columns: Sequence[str], order: Sequence[str] = ()

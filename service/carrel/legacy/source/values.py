@@ -16,6 +16,7 @@ _ZONE_NAME = re.compile(r"(?<=\d{4}) [A-Z]{3,5}( m=.*)?$| UTC$")  # as Go and Ru
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _JULIAN_EPOCH = Decimal("2440587.5")
 _ID_CHARS = 200
+_UUID = re.compile(r"\{?([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})\}?", re.I)
 
 
 def bytes_of(value: Any) -> bytes:
@@ -52,6 +53,20 @@ def id_of(value: Any) -> str:
     if len(text) > _ID_CHARS:
         return f"{text[: _ID_CHARS - 33]}…{short_digest(text, 32)}"
     return text if text.strip() else ""
+
+
+def canonical(legacy_id: str) -> str:
+    """A UUID in lower case and with dashes, however it was written. Any other id as it is."""
+    uuid = _UUID.fullmatch(legacy_id)
+    return "-".join(uuid.groups()).lower() if uuid else legacy_id
+
+
+def spellings(legacy_id: str) -> list[str]:
+    """The ways in which another program may have written an id, the canonical one first."""
+    if not _UUID.fullmatch(legacy_id):
+        return [legacy_id]
+    usual = [canonical(legacy_id), canonical(legacy_id).replace("-", "")]
+    return [*usual, *map(str.upper, usual), f"{{{usual[0]}}}", f"{{{usual[0].upper()}}}"]
 
 
 def short_digest(text: str, length: int = 12) -> str:
