@@ -6,9 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 import psycopg
+import pytest
 from sqlalchemy import select
 
 from carrel.db.schema import sessions, users, workspaces
+from carrel.errors import CarrelError
 
 PLAIN = """
 CREATE TABLE sessions (id TEXT PRIMARY KEY, name TEXT);
@@ -112,6 +114,23 @@ def homes(store):
 
 def notes_in(store, external_id="s1", owner="admin"):
     return {path.name: path.read_bytes() for path in (homes(store)[owner, external_id] / "Notes").iterdir()}
+
+
+def placed(store):
+    """Every note in Carrel, as `owner/external_id/path`."""
+    return {
+        f"{owner}/{external_id}/{path.relative_to(home).as_posix()}"
+        for (owner, external_id), home in homes(store).items()
+        for path in home.rglob("*.md")
+    }
+
+
+def question(migrate, legacy, **options):
+    """What the migration asks, instead of running."""
+    with pytest.raises(CarrelError) as raised:
+        migrate(legacy, **options)
+    assert raised.value.code == "source_not_understood"
+    return f"{raised.value.detail} {raised.value.hint}"
 
 
 def tree(root):

@@ -2,7 +2,6 @@
 
 from fastapi import Response
 
-from carrel.accounts.users import ADMIN
 from carrel.db.paging import Page
 from carrel.http import routing
 from carrel.http.routing import AnAdmin, Body, Paged, TheStore
@@ -13,11 +12,11 @@ router = routing.router("Migrations", "/migrations")
 
 
 class NewMigration(Body):
-    """The flags of `carrel migrate notes`."""
+    """The flags of `carrel migrate notes`. Notes that have no user go to `owner`, by default `admin`."""
 
     table: str | None = None
     map: dict[str, str] | None = None
-    owner: str = ADMIN
+    owner: str | None = None
     dry_run: bool = False
     verify: bool = False
     decommission: bool = False

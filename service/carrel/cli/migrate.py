@@ -44,12 +44,13 @@ def notes(
         typer.Option(
             "--map",
             metavar="FIELD=COLUMN",
-            help="Where id, session, user, title, description, content, created or updated is. Repeatable.",
+            help="Where id, session, user, title, description, content, created, updated, deleted, "
+            "session_table or session_user is. Repeatable.",
         ),
     ] = None,
     owner: Annotated[
-        str, typer.Option(metavar="NAME", help="Who gets the notes that have no user.")
-    ] = "admin",
+        str | None, typer.Option(metavar="NAME", help="Who gets the notes that have no user. Default: admin.")
+    ] = None,
     dry_run: DryRun = False,
     verify: Annotated[bool, typer.Option("--verify", help="Compare every row with its file.")] = False,
     decommission: Annotated[
@@ -59,6 +60,12 @@ def notes(
     archive: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="With --restore: the archive, if the database has moved."),
+    ] = None,
+    listing: Annotated[
+        Path | None,
+        typer.Option(
+            "--report", metavar="FILE", help="Write a CSV line for each row: where it went, and how."
+        ),
     ] = None,
     as_json: AsJson = False,
     data_dir: DataDirOption = None,
@@ -82,6 +89,7 @@ def notes(
             decommission=decommission,
             restore=restore,
             archive=archive,
+            report=listing,
             store=store,
             progress=advance,
         )
@@ -152,8 +160,9 @@ def _naming(source: str) -> Iterator[None]:
 
 def _print_notes(report: "NotesReport", archives: Path, *, restore: bool, decommission: bool) -> None:
     print(f"Table {printable(report.table)}:")
+    width = max(map(len, report.mapping))
     for name, column in report.mapping.items():
-        print(f"  {name:<12}{printable(column or '(none)')}")
+        print(f"  {name:<{width}} {printable(column or '(none)')}")
     if restore:
         print(f"Restored {report.restored} rows; {report.unchanged} were there already.")
     else:
@@ -162,6 +171,14 @@ def _print_notes(report: "NotesReport", archives: Path, *, restore: bool, decomm
             f"unchanged {report.unchanged}, orphaned {report.orphaned}, failed {report.failed}, "
             f"verified {report.verified}."
         )
+    if report.deleted:
+        print(f"Deleted or hidden in the source, so in Deleted notes/: {report.deleted}.")
+    if report.moved:
+        verb = "Would move" if report.dry_run else "Moved"
+        print(f"{verb} from where an earlier run put them: {report.moved}.")
+    if report.users_created:
+        verb = "Would create" if report.dry_run else "Created"
+        print(f"{verb} users: {printable(', '.join(report.users_created))}.")
     if report.changed_in_carrel:
         print(f"Edited, moved or deleted through Carrel since: {report.changed_in_carrel}.")
     _print_findings(report.warnings, report.problems)

@@ -1,59 +1,157 @@
 """Which Carrel user a legacy user is."""
 
 import itertools
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Sequence
 
-from sqlalchemy import insert, select
+from sqlalchemy import select, text
 
-from carrel.accounts.users import User, ensure_user, name_key, names_in_use
+from carrel.accounts.users import ADMIN, User, ensure_user, name_key
 from carrel.db.ledger import legacy_users
+from carrel.db.schema import users
+from carrel.errors import quoted
+from carrel.legacy.sessions import has_own_sessions
+from carrel.legacy.source.people import People, Person
+from carrel.legacy.source.values import canonical, spellings
 from carrel.store import Store
 
 _NAME_CHARS = 200
+_SETTLE = text(
+    "INSERT INTO legacy_users (source, legacy_id, name) VALUES (:source, :legacy_id, :name) "
+    "ON CONFLICT (source, legacy_id) DO UPDATE SET name = excluded.name"
+)
 
 
 class Owners:
-    """Users match by their exact name. Two of one source who share a name are kept apart, in later runs too.
+    """A legacy user is the one who is named by their email or their UUID, or else has exactly their name.
 
-    So is one whose name could be confused with another's: to merge them might give work to the wrong person.
+    Two of one source who share a name are kept apart, in later runs too. So is one whose name could be
+    confused with another's: to merge them might give work to the wrong person.
+
+    A *twin* is a user whom an earlier run made for someone who was in Carrel already. Only a caller that
+    can move what the twin was given asks to `replace_twins`.
     """
 
-    def __init__(self, store: Store, source: str, names: Mapping[str, str]) -> None:
-        self._store, self._source, self._names = store, source, names
-        mine = select(legacy_users.c.legacy_id, legacy_users.c.name).where(legacy_users.c.source == source)
+    def __init__(
+        self,
+        store: Store,
+        source: str,
+        groups: Sequence[People],
+        warn: Callable[[str, str], None],
+        *,
+        replace_twins: bool = False,
+    ) -> None:
+        self._store, self._source, self._warn = store, source, warn
+        self._replace_twins = replace_twins
+        mine = select(*legacy_users.c["legacy_id", "name"]).where(legacy_users.c.source == source)
         with store.db.read() as connection:
-            self._settled: dict[str, str] = {row.legacy_id: row.name for row in connection.execute(mine)}
-        self._given = dict(self._settled)
-        self._taken = set(self._given.values())
-        self._existing = set(names_in_use(store))
-        self._keys = set(map(name_key, self._existing | self._taken))
-        self._users: dict[str, User] = {}
+            rows = sorted(connection.execute(mine), key=lambda row: len(row.legacy_id))  # with dashes wins
+            self._created_at = {row.name: row.created_at for row in connection.execute(select(users))}
+        self._settled: dict[str, str] = {canonical(legacy_id): name for legacy_id, name in rows}
+        self._by_key = {name_key(name): name for name in (ADMIN, *self._created_at)}
+        self._given: dict[Person, str] = {}
+        everyone = list(dict.fromkeys(one for people in groups for one in people.everyone))
+        self._taken = self._of_the_departed({people.group for people in groups}, everyone)
+        self._emails = Counter((name_key(one.email), one.is_deleted) for one in everyone)
+        self._give_names(sorted(everyone, key=lambda one: one.is_deleted))
 
-    def name(self, legacy_id: str) -> str:
+    def name(self, person: Person) -> str:
         """The name that the user has or would get. Nothing is stored."""
-        if legacy_id not in self._given:
-            name, suffix = _printable(self._names.get(legacy_id, "")), _printable(legacy_id) or "user"
-            numbered = (f"{name or suffix}-{suffix}-{number}" for number in itertools.count(2))
-            choices = itertools.chain([name, f"{name}-{suffix}"] if name else [suffix], numbered)
-            self._given[legacy_id] = next(filter(self._is_free, choices))
-            self._taken.add(self._given[legacy_id])
-            self._keys.add(name_key(self._given[legacy_id]))
-        return self._given[legacy_id]
+        if person not in self._given:
+            self._give(person, self._earlier(person) or self._match(person) or self._free_name(person))
+        return self._given[person]
 
-    def user(self, legacy_id: str) -> User:
+    def was_removed(self, person: Person) -> bool:
+        """Whether an earlier run gave them notes, which have since passed to an heir."""
+        return self._earlier(person) == self.name(person) and self.name(person) not in self._created_at
+
+    def user(self, person: Person) -> User:
         """Made, without credentials, if they are new."""
-        if legacy_id not in self._users:
-            row = {"source": self._source, "legacy_id": legacy_id, "name": self.name(legacy_id)}
-            user = ensure_user(self._store, row["name"])  # first, so that a refused name is not settled
-            if legacy_id not in self._settled:
-                with self._store.db.write() as connection:
-                    connection.execute(insert(legacy_users), row)
-                self._settled[legacy_id] = row["name"]
-            self._users[legacy_id] = user
-        return self._users[legacy_id]
+        user = ensure_user(self._store, self.name(person))  # first, so that a refused name is not settled
+        if self._settled.get(person.key) != user.name:
+            row = {"source": self._source, "legacy_id": person.key, "name": user.name}
+            self._store.db.direct((_SETTLE, row))
+            self._settled[person.key] = user.name
+        return user
+
+    def is_new(self, name: str) -> bool:
+        """Whether Carrel had no such user when the run began."""
+        return name not in self._created_at
+
+    def _give_names(self, everyone: list[Person]) -> None:
+        """The surest claims first, so that nobody's name takes another's email."""
+        earlier = {one: name for one in everyone if (name := self._earlier(one))}
+        self._taken |= set(earlier.values())
+        for person in everyone:
+            if name := self._choose(person, earlier.get(person), self._match(person)):
+                self._give(person, name)
+        for person in everyone:
+            if person not in self._given and _printable(person.name) in self._created_at:
+                self._give(person, self._free_name(person))
+
+    def _choose(self, person: Person, earlier: str | None, match: str | None) -> str | None:
+        """Between the user who has their email or UUID, and the one who has their name or had their notes."""
+        rival = earlier or _printable(person.name)
+        if match is None or rival == match or self.is_new(rival):
+            return match or earlier
+        is_rival_in_use = has_own_sessions(self._store, rival)
+        if earlier:
+            is_twin = not is_rival_in_use and self._created_at[match] < self._created_at[earlier]
+            if is_twin and self._replace_twins:
+                return match
+            chosen = earlier
+        elif is_rival_in_use and rival not in self._taken and not has_own_sessions(self._store, match):
+            chosen = rival
+        else:
+            chosen = match
+        self._warn(
+            f"user {person.id}",
+            f"This user could be {quoted(match)} or {quoted(rival)}, and is taken for {quoted(chosen)}. "
+            "If they are one person, join them with `carrel users remove NAME --to HEIR`.",
+        )
+        return chosen
+
+    def _match(self, person: Person) -> str | None:
+        is_shared = self._emails[name_key(person.email), person.is_deleted] > 1
+        labels = ("" if is_shared else person.email, person.name or person.id)
+        names = [label for label in labels if "@" in label]
+        if len(written := spellings(person.id)) > 1:
+            names += written
+        found = (self._by_key.get(name_key(name)) for name in names)
+        earlier = self._earlier(person)
+        return next((name for name in found if name and (name == earlier or name not in self._taken)), None)
+
+    def _earlier(self, person: Person) -> str | None:
+        """The name from an earlier run, unless that knew only their id, or took it for another table's."""
+        name = self._settled.get(person.key)
+        if name is None and (name := self._settled.get(person.id)):  # earlier releases stored no group
+            return name if name.startswith(_printable(person.name) or person.id) else None
+        was_named_by_id = name and person.name and canonical(name) == person.id != person.name
+        return None if was_named_by_id else name
+
+    def _of_the_departed(self, groups: set[str], everyone: list[Person]) -> set[str]:
+        """The names of those who are in the source no more. A newcomer does not inherit their notes."""
+        present = {key for one in everyone for key in (one.id, one.key)}
+        return {
+            name
+            for key, name in self._settled.items()
+            if key not in present and canonical(name) != key and "".join(key.rpartition(":")[:2]) in groups
+        }
+
+    def _free_name(self, person: Person) -> str:
+        name, suffix = _printable(person.name), _printable(person.id) or "user"
+        numbered = (f"{name or suffix}-{suffix}-{number}" for number in itertools.count(2))
+        choices = itertools.chain([name, f"{name}-{suffix}"] if name else [suffix], numbered)
+        return next(filter(self._is_free, choices))
 
     def _is_free(self, name: str) -> bool:
-        return name not in self._taken and (name in self._existing or name_key(name) not in self._keys)
+        is_confusable = name not in self._created_at and self._by_key.get(name_key(name), name) != name
+        return name not in self._taken and not is_confusable
+
+    def _give(self, person: Person, name: str) -> None:
+        self._given[person] = name
+        self._taken.add(name)
+        self._by_key.setdefault(name_key(name), name)
 
 
 def _printable(name: str) -> str:

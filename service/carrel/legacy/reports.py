@@ -45,10 +45,18 @@ class NotesReport:
     """The name of the table's archive, in the data directory's `archives/`."""
     problems: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
+    deleted: int = 0
+    """Those of the found that their application hides. They go to `Deleted notes/`."""
+    moved: int = 0
+    """Those that an earlier run had put in another workspace or folder. They are not among the written."""
+    users_created: list[str] = field(default_factory=list)
 
     def fail(self, row_id: str, cause: str) -> None:
         self.failed += 1
         self.problems.append(Finding(id=row_id, cause=cause))
+
+    def warn(self, row_id: str, cause: str) -> None:
+        self.warnings.append(Finding(id=row_id, cause=cause))
 
 
 @dataclass

@@ -26,6 +26,8 @@ INSERT INTO notes (id, title, content, anything) VALUES
   (1, 'gone', '', 0), (2, 'a', 'é' || char(0) || '😀', 0.1), (3, 'b', CAST(x'ff00fe' AS TEXT), 9e999),
   (4, 'c', x'00ff', -9223372036854775808), (5, 'd', NULL, '7'), (6, 'e', '', 7.0), (99, 'last', '', x'');
 DELETE FROM notes WHERE id IN (1, 99);
+INSERT INTO sessions (id) VALUES ('s1');
+UPDATE notes SET session_id = 's1' WHERE id = 2;
 INSERT INTO tags VALUES (2);
 """
 RICH_POSTGRES = """

@@ -1,8 +1,9 @@
+import pytest
 from sqlalchemy import func, select
 
 from carrel.accounts.users import list_users
 from carrel.db.schema import tokens
-from tests.support.legacy import homes, notes_in
+from tests.support.legacy import homes, notes_in, placed
 
 WITH_USERS = """
 CREATE TABLE users (id INTEGER PRIMARY KEY, username TEXT);
@@ -86,3 +87,48 @@ def test_with_no_sessions_table_every_id_is_a_session(on_sqlite, migrate, store)
         legacy.notes({"session_id": 7}, {"session_id": "x" * 900}, {"session_id": "a\0b"}, {"session_id": ""})
     )
     assert (report.verified, report.orphaned, len(homes(store))) == (4, 1, 4)
+
+
+DASHED = "6f1c2a9e-0b7d-4c55-9a31-2f8e5d7c4b10"
+BARE = DASHED.replace("-", "")
+WITH_EMAILS = WITH_USERS + "ALTER TABLE users ADD email; UPDATE users SET email = username || '@example.com';"
+
+
+@pytest.mark.parametrize(
+    ("stored", "live"),
+    [(BARE, DASHED), (DASHED.upper(), DASHED), (bytes.fromhex(BARE), DASHED), (DASHED, BARE), (BARE, None)],
+)
+def test_a_uuid_is_one_session_however_it_is_written(on_sqlite, migrate, store, user, stored, live):
+    if live:
+        user("admin").session(external_id=live)
+    migrate(on_sqlite().insert("sessions", {"id": DASHED}).notes({"title": "a", "session_id": stored}))
+    assert list(homes(store)) == [("admin", live or DASHED)]
+
+
+def test_an_email_matches_in_any_case_and_new_users_are_named(on_sqlite, migrate, store, user):
+    user("Owner@Example.com")
+    legacy = on_sqlite(WITH_EMAILS).notes({"title": "a"}, {"title": "b", "user_id": 2})
+    assert migrate(legacy, dry_run=True).users_created == migrate(legacy).users_created == ["member"]
+    assert placed(store) == {"Owner@Example.com/s1/Notes/a.md", "member/s1/Notes/b.md"}
+    assert migrate(legacy).users_created == []
+
+
+@pytest.mark.parametrize("working", ["owner", "owner@example.com"])
+def test_of_two_users_who_match_the_one_with_sessions_is_taken(on_sqlite, migrate, store, user, working):
+    both = {name: user(name) for name in ("owner", "owner@example.com")}
+    both[working].session(external_id="s1")
+    report = migrate(on_sqlite(WITH_EMAILS).notes({"title": "a"}))
+    assert (placed(store), report.warnings[0]["id"]) == ({f"{working}/s1/Notes/a.md"}, "user 1")
+
+
+def test_two_legacy_users_with_one_email_stay_apart(on_sqlite, migrate, store, user):
+    user("office@example.com")
+    legacy = on_sqlite(f"{WITH_EMAILS} UPDATE users SET email = 'office@example.com'")
+    migrate(legacy.notes({"title": "a"}, {"title": "b", "user_id": 2}))
+    assert placed(store) == {"owner/s1/Notes/a.md", "member/s1/Notes/b.md"}
+
+
+def test_a_session_that_another_user_has_is_a_warning(on_sqlite, migrate, user):
+    user("customer-1").session(external_id="s1")
+    (warning,) = migrate(on_sqlite(WITH_USERS).notes({"title": "a"})).warnings
+    assert (warning["id"], "'customer-1'" in warning["cause"]) == ("session s1", True)

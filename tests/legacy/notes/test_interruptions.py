@@ -13,7 +13,7 @@ from carrel.errors import CarrelError
 from carrel.legacy import migrate_notes
 from carrel.settings import Settings
 from carrel.store import Store
-from tests.support.legacy import tree
+from tests.support.legacy import placed, tree
 
 ROWS = [
     {"title": "same", "content": content, "session_id": session, "updated_at": 1_700_000_000}
@@ -60,6 +60,23 @@ def test_a_run_killed_at_any_step_ends_as_an_unbroken_one(on_sqlite, migrate, st
         with Store(settings) as resumed:
             assert migrate_notes(legacy.url, store=resumed).verified == len(ROWS)
             assert outcome(resumed) == outcome(store), step
+    assert step > 15
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
+def test_a_correction_killed_at_any_step_leaves_each_note_once(on_sqlite, tmp_path):
+    legacy = on_sqlite("CREATE TABLE notes (id, session_id, username, title, content, is_deleted)")
+    legacy.notes({"title": "a", "username": "ann"}, {"title": "b", "is_deleted": 1})
+    for step in itertools.count(1):
+        settings = Settings(data_dir=tmp_path / str(step))
+        with Store(settings) as first:
+            migrate_notes(legacy.url, map={"user": "", "deleted": ""}, store=first)
+        if not killed_at(step, settings, legacy.url):
+            break
+        with Store(settings) as resumed:
+            assert migrate_notes(legacy.url, store=resumed).verified == 2, step
+            assert placed(resumed) == {"ann/s1/Notes/a.md", "admin/s1/Deleted notes/b.md"}, step
     assert step > 15
 
 

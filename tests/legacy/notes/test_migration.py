@@ -164,7 +164,7 @@ def test_reading_leaves_the_source_as_it_was(on_sqlite, migrate, tmp_path, journ
 def test_rows_in_the_log_of_a_running_application_are_read(on_sqlite, migrate):
     legacy = on_sqlite()
     with legacy.connect() as application:
-        application.executescript("PRAGMA journal_mode=wal; INSERT INTO notes (id) VALUES (1)")
+        application.executescript("PRAGMA journal_mode=wal; INSERT INTO notes (session_id) VALUES ('s1')")
         assert migrate(legacy).verified == 1
 
 

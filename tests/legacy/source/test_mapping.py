@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from carrel.errors import CarrelError
-from tests.support.legacy import homes, notes_in
+from tests.support.legacy import homes, notes_in, question
 
 OPEN_WEBUI = """
 CREATE TABLE "user" (id TEXT PRIMARY KEY, name TEXT, email TEXT, username TEXT);
@@ -24,13 +23,6 @@ INSERT INTO folders VALUES ('f1', 'Work', '');
 
 def mapped(report):
     return {name: column for name, column in report.mapping.items() if column}
-
-
-def refusal(migrate, legacy, **options):
-    with pytest.raises(CarrelError) as raised:
-        migrate(legacy, **options)
-    assert raised.value.code == "source_not_understood"
-    return f"{raised.value.detail} {raised.value.hint}"
 
 
 def test_a_prisma_table_needs_no_map(on_either, migrate, store):
@@ -97,7 +89,7 @@ def test_memos_needs_no_map(on_either, migrate, store):
         INSERT INTO memo VALUES (1, 'x', 1, '# Shopping\nmilk', 1600000000, 1700000000, 'ARCHIVED', '{"tags": []}');
     """)
     migrate(legacy)
-    file = homes(store)["owner", "orphaned-notes"] / "Notes/Shopping.md"
+    file = homes(store)["owner", "orphaned-notes"] / "Deleted notes/Shopping.md"
     assert (file.read_text(), file.stat().st_mtime) == (
         "_Description: Shopping_\n\n# Shopping\nmilk",
         1_700_000_000,
@@ -135,19 +127,19 @@ def test_two_content_columns_are_a_question(on_sqlite, migrate, store, other):
     legacy = on_sqlite(
         f"CREATE TABLE notes (id, content, {other}, content_type); INSERT INTO notes VALUES (1, 'a', 'b', 'c')"
     )
-    assert f"'content' or '{other}'. Choose one, as in --map content=content" in refusal(migrate, legacy)
+    assert f"'content' or '{other}'. Choose one, as in --map content=content" in question(migrate, legacy)
     migrate(legacy, map={"content": other})
     assert notes_in(store, "orphaned-notes") == {"b.md": b"_Description: b_\n\nb"}
 
 
 def test_a_table_that_cannot_be_told_is_a_question(on_sqlite, migrate):
     legacy = on_sqlite("CREATE TABLE jots (n INTEGER PRIMARY KEY, words)")
-    assert "The tables are 'jots'. Name the table with --table" in refusal(migrate, legacy)
-    assert "--map content=COLUMN" in refusal(migrate, legacy, table="jots")
-    assert "no column 'word'" in refusal(migrate, legacy, table="jots", map={"content": "word"})
+    assert "The tables are 'jots'. Name the table with --table" in question(migrate, legacy)
+    assert "--map content=COLUMN" in question(migrate, legacy, table="jots")
+    assert "no column 'word'" in question(migrate, legacy, table="jots", map={"content": "word"})
     assert mapped(migrate(legacy, table="JOTS", map={"content": "words"})) == {"id": "n", "content": "words"}
     legacy.script("CREATE TABLE note (content); CREATE TABLE memos (content)")
-    assert "'memos' or 'note'. Choose one with --table" in refusal(migrate, legacy)
+    assert "'memos' or 'note'. Choose one with --table" in question(migrate, legacy)
 
 
 def test_map_reaches_into_json_and_odd_names(on_either, migrate, store):
@@ -159,7 +151,7 @@ def test_map_reaches_into_json_and_odd_names(on_either, migrate, store):
         '100% odd: "names" ?',
         {"id": "the id", "title": "a.b", "session": "doc.in", "description": ""},
     )
-    assert "No row has" in refusal(migrate, legacy, table=table, map={"content": "doc.part.0.text"})
+    assert "No row has" in question(migrate, legacy, table=table, map={"content": "doc.part.0.text"})
     options = {"table": table, "map": fields | {"content": "doc.parts.0.text"}}
     migrate(legacy, **options)
     assert notes_in(store, "5") == {"T.md": b"_Description: T_\n\nB"}
@@ -175,6 +167,8 @@ def test_postgres_types_and_schemas_are_read(on_postgres, migrate, store):
         INSERT INTO app.notes VALUES
           (gen_random_uuid(), gen_random_uuid(), 'a', '\\x00ff', '2023-11-15 00:13:20+02'),
           (gen_random_uuid(), NULL, 'b', NULL, 'infinity');
+        INSERT INTO app.sessions VALUES (gen_random_uuid());
+        INSERT INTO app.notes (id, session_id) SELECT gen_random_uuid(), id FROM app.sessions;
     """)
     assert migrate(legacy, table="app.notes").orphaned == 2
     file = homes(store)["admin", "orphaned-notes"] / "Notes/a.md"

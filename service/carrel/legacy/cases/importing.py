@@ -19,11 +19,12 @@ from carrel.legacy.cases import conversations
 from carrel.legacy.cases.conversations import CONVERSATIONS, MESSAGES, Record, records
 from carrel.legacy.cases.folders import Adoptable
 from carrel.legacy.cases.schema import CASES, PATH
-from carrel.legacy.notes.destinations import create_lone_session, is_registered
 from carrel.legacy.owners import Owners
 from carrel.legacy.reports import CasesReport, Progress
-from carrel.legacy.source import relations
+from carrel.legacy.sessions import create_lone_session, is_registered
 from carrel.legacy.source.database import SourceDb
+from carrel.legacy.source.mapping import NAMES, ColumnPath, first_named
+from carrel.legacy.source.people import People
 from carrel.legacy.source.values import bytes_of, id_of, label_of, milliseconds_of, text_of
 from carrel.store import Store
 from carrel.workspaces.access import reach_session
@@ -53,8 +54,9 @@ class Importer:
     def __init__(self, store: Store, source: SourceDb, report: CasesReport) -> None:
         self.store, self.source, self.report = store, source, report
         self.link = conversations.case_column(source)
-        self.names = relations.read_users(source, relations.users_table(source, CASES, None))
-        self.owners = Owners(store, source.identity, self.names)
+        user_column = first_named(source.columns(CASES), NAMES["user"])
+        self.people = People(source, CASES, ColumnPath(user_column) if user_column else None)
+        self.owners = Owners(store, source.identity, [self.people], report.warn)
         self.adoptable = Adoptable(store, source.file.parent)
         self.cases: dict[str, _Case] = {}
         self.left_out: set[str] = set()
@@ -74,9 +76,9 @@ class Importer:
                 yield row
                 progress(next(steps), total)
 
-        for legacy_id in self.names:
-            self.report.users += find_user(self.store, self.owners.name(legacy_id)) is None
-            self._user(legacy_id)
+        for person in self.people.everyone:
+            self.report.users += self.owners.is_new(self.owners.name(person))
+            self._user(person.id)
         for row in counted(records(self.source, CASES)):
             self.left_out.add(id_of(row["id"]))
             with self._failing(id_of(row["id"])):
@@ -92,9 +94,10 @@ class Importer:
         return {case_id: case.folder for case_id, case in self.cases.items()}
 
     def _user(self, legacy_id: str) -> User | None:
+        person = self.people[legacy_id]
         if self.report.dry_run:
-            return find_user(self.store, self.owners.name(legacy_id) if legacy_id else ADMIN)
-        return self.owners.user(legacy_id) if legacy_id else ensure_user(self.store, ADMIN)
+            return find_user(self.store, self.owners.name(person) if legacy_id else ADMIN)
+        return self.owners.user(person) if legacy_id else ensure_user(self.store, ADMIN)
 
     def _case(self, case_id: str, row: Record) -> None:
         if not case_id or "/" in case_id or not case_id.isprintable():

@@ -15,13 +15,12 @@ from carrel import disk
 from carrel.errors import CarrelError, from_os_error
 from carrel.files.changing.placing import make_parents
 from carrel.files.changing.states import Change, State, file_state, state_at
-from carrel.jail import NOTES
 from carrel.legacy.notes import ledger
-from carrel.legacy.notes.destinations import ORPHANS, Destinations
+from carrel.legacy.notes.destinations import Destinations
 from carrel.legacy.notes.file_names import FileNames
 from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.rows import Note
-from carrel.legacy.notes.verifying import Checked, digest_of, was_recorded
+from carrel.legacy.notes.verifying import Checked, as_in_history, was_recorded
 from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
@@ -48,51 +47,56 @@ class Copier:
     working: WorkingCopy
     names: FileNames
     destinations: Destinations
-    written: int = 0
     failures: dict[str, str] = field(default_factory=dict)
     """Why a note could not be written, by its key."""
 
-    def copy(self, batch: Sequence[Checked]) -> None:
+    def copy(self, batch: Sequence[Checked]) -> list[str]:
+        """Returns the keys of the notes that it wrote."""
         for checked in batch:
             if checked.entry and checked.fate == "intact" and _is_planned(checked):
-                self._take_up(checked.keyed, checked.entry)
+                self._take_up(checked.entry)
         finished = [one.keyed.key for one in batch if _is_planned(one) and one.fate in ("intact", "moved")]
         ledger.mark(self.store, [(key, "written") for key in finished])
-        waiting = list(filter(needs_file, batch))
+        waiting, written = list(filter(needs_file, batch)), list[str]()
         while waiting:
-            waiting = self._attempt(waiting)
+            waiting = self._attempt(waiting, written)
+        return written
 
-    def _attempt(self, waiting: Sequence[Checked]) -> list[Checked]:
+    def _attempt(self, waiting: Sequence[Checked], written: list[str]) -> list[Checked]:
         """Returns those whose name someone else took in the meantime."""
-        jobs, workspaces = defaultdict[str, list[_Job]](list), dict[str, Workspace]()
+        jobs, workspaces = defaultdict[tuple[str, str], list[_Job]](list), dict[str, Workspace]()
         for checked in waiting:
             with self._failing([checked.keyed]):
                 entry = self._place(checked, workspaces)
-                jobs[entry.workspace_id].append(_Job(checked.keyed, entry))
-        ledger.plan(self.store, self.working.source_name, [job for part in jobs.values() for job in part])
-        done, beaten = list[KeyedNote](), list[Checked]()
-        for workspace_id, part in jobs.items():
+                jobs[entry.workspace_id, entry.folder].append(_Job(checked.keyed, entry))
+        ledger.record(
+            self.store, self.working.source_name, [job.entry for part in jobs.values() for job in part]
+        )
+        done, beaten = list[str](), list[Checked]()
+        for (workspace_id, _), part in jobs.items():
             with self._failing([job.keyed for job in part]):
                 made = self._write(workspaces[workspace_id], part)
-                done += [job.keyed for job in part if job.entry.name in made]
+                done += [job.keyed.key for job in part if job.entry.name in made]
                 beaten += [Checked(job.keyed, None, "new") for job in part if job.entry.name not in made]
-        ledger.mark(self.store, [(keyed.key, "written") for keyed in done])
-        self.written += len(done)
+        ledger.mark(self.store, [(key, "written") for key in done])
+        written += done
         return beaten
 
     def _place(self, checked: Checked, workspaces: dict[str, Workspace]) -> LedgerEntry:
         if checked.entry and checked.fate == "missing":
             if (workspace_id := checked.entry.workspace_id) not in workspaces:
                 workspaces[workspace_id] = owners_workspace(self.store, workspace_id)
-            return checked.entry
-        note = checked.keyed.note
-        workspace = self.destinations(note.user, self.working.session_of(note) or ORPHANS)
+            return checked.entry._replace(stage="planned")
+        keyed, note = checked.keyed, checked.keyed.note
+        workspace, placing = self.destinations.make(keyed)
         workspaces[workspace.id] = workspace
-        if workspace.id not in self.names.known:
-            self.names.learn(workspace.id, _taken_in(workspace))
-        return LedgerEntry(workspace.id, self.names.take(workspace.id, note.title), "planned")
+        name = self.names.take(workspace, keyed.folder, note.title)
+        return LedgerEntry(
+            keyed.key, note.id, note.digest, workspace.id, keyed.folder, name, placing, "planned"
+        )
 
     def _write(self, workspace: Workspace, jobs: Sequence[_Job]) -> set[str]:
+        """The jobs are of one folder."""
         made = set()
         with workspace.change("migrate") as (jail, journal):
             journal.admit(sum(job.keyed.note.size for job in jobs), len(jobs))
@@ -100,7 +104,7 @@ class Copier:
                 make_parents(journal, first)
             journal.transaction.publish()
             # The notes are no steps of the transaction: each that was made stays, for the next run to take up.
-            with jail.folder_at(NOTES) as notes:
+            with jail.folder_at(jobs[0].entry.folder) as notes:
                 _remove_draft(notes.folder)
                 for keyed, entry in jobs:
                     with suppress(FileExistsError):
@@ -110,13 +114,13 @@ class Copier:
                 disk.sync(notes.folder)
         return made
 
-    def _take_up(self, keyed: KeyedNote, entry: LedgerEntry) -> None:
+    def _take_up(self, entry: LedgerEntry) -> None:
         """A run made this file and was stopped, perhaps before it could tell history."""
         workspace = owners_workspace(self.store, entry.workspace_id)
         with workspace.change("migrate") as (jail, journal), jail.locate_exactly(entry.path) as location:
             _remove_draft(location.folder)
             disk.sync(location.folder)
-            if location.kind and not was_recorded(workspace, entry.path, keyed.note):
+            if location.kind and not was_recorded(workspace, entry):
                 journal.record(Change(entry.path, None, state_at(jail, entry.path)))
 
     @contextmanager
@@ -136,14 +140,6 @@ def _is_planned(checked: Checked) -> bool:
     return checked.entry is not None and checked.entry.stage == "planned"
 
 
-def _taken_in(workspace: Workspace) -> Iterator[str]:
-    yield from ledger.names_in(workspace.store, workspace.id)
-    with workspace.open() as jail, jail.locate_exactly(f"{NOTES}/_") as inside:
-        if not inside.missing:
-            with os.scandir(inside.folder) as found:
-                yield from (entry.name for entry in found)
-
-
 def _create(folder: int, name: str, note: Note, data: bytes) -> State:
     """Make a whole, durable file, or raise FileExistsError. The caller syncs the folder."""
     with disk.Draft(folder, name=_DRAFT) as draft:
@@ -152,7 +148,7 @@ def _create(folder: int, name: str, note: Note, data: bytes) -> State:
             os.utime(draft.fd, ns=(note.updated_ns, note.updated_ns))
         draft.sync()
         draft.rename(name, replace=False)
-        return file_state(os.fstat(draft.fd), digest_of(note))
+        return file_state(os.fstat(draft.fd), as_in_history(note.digest))
 
 
 def _remove_draft(folder: int) -> None:

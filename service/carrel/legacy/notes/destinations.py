@@ -1,84 +1,241 @@
-"""Which session, and so which workspace, a note goes to."""
+"""Which session, and so which workspace, a note goes to, and whether a copy of it lies there."""
 
-import itertools
-from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import and_, bindparam, select
 
-from carrel import disk
 from carrel.accounts.tokens import Caller
-from carrel.accounts.users import User, ensure_user
-from carrel.cases.sessions import Session, create_session, find_session
-from carrel.db.schema import sessions, workspaces
-from carrel.jail import NOTES
+from carrel.accounts.users import ADMIN, User, ensure_user, find_user
+from carrel.db.schema import sessions, users, workspaces
+from carrel.errors import CarrelError, quoted
+from carrel.legacy.notes.layout import Layout, LegacySession
+from carrel.legacy.notes.ledger import LedgerEntry
+from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.legacy.owners import Owners
-from carrel.legacy.source.relations import LegacySession
-from carrel.legacy.source.values import short_digest
+from carrel.legacy.reports import NotesReport
+from carrel.legacy.sessions import create_lone_session, find_live_session
+from carrel.legacy.source.database import SourceDb
+from carrel.legacy.source.people import People, Person
+from carrel.legacy.source.values import canonical, short_digest
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace, reach_session
-from carrel.workspaces.making import slug
 
-ORPHANS = LegacySession("orphaned-notes", "Orphaned notes", "", None)
+ORPHANS = LegacySession("orphaned-notes", "Orphaned notes")
 
-_LIVE = select(sessions.c.workspace_id).where(
-    sessions.c.id == bindparam("id"), sessions.c.deleted_at.is_(None)
+_REMEMBERED = 256
+_LIVE = sessions.c.deleted_at.is_(None)
+_BY_ID = select(sessions.c.workspace_id).where(sessions.c.id == bindparam("id"), _LIVE)
+_HOLDER = (
+    select(users.c.name)
+    .select_from(sessions.join(users))
+    .where(sessions.c.external_id == bindparam("id"), _LIVE, users.c.name != bindparam("owner"))
 )
-_REGISTERED = select(workspaces.c.id).where(workspaces.c.folder == bindparam("folder"))
-
-Destinations = Callable[[str, LegacySession], Workspace]
-"""Gives the workspace for a note's legacy user (or none) and its session, and makes what is missing."""
-
-
-def destinations_in(store: Store, owners: Owners, default_owner: str) -> Destinations:
-    @lru_cache(maxsize=256)
-    def destination(user_id: str, session: LegacySession) -> Workspace:
-        if user_id := user_id or session.user:
-            return _own_workspace(store, owners.user(user_id), session)
-        known = _by_carrel_id(store, session.id)
-        return known or _own_workspace(store, ensure_user(store, default_owner), session)
-
-    return destination
+_LONE = and_(sessions.c.workspace_id == workspaces.c.id, sessions.c.case_id.is_(None))
+_HOME = (
+    select(users.c.name, sessions.c.id, sessions.c.external_id, workspaces.c.deleted_at)
+    .select_from(workspaces.join(users).outerjoin(sessions, _LONE))
+    .where(workspaces.c.id == bindparam("id"))
+)
 
 
-def create_lone_session(store: Store, owner: User, external_id: str, **fields: Any) -> Session:
-    """Its folder has a name that the next run finds again, so a run that is killed strands none."""
-    for attempt in itertools.count():
-        mark = short_digest(f"{owner.name}\0{external_id}\0{attempt}")
-        folder = store.data.workspaces / f"{slug('session ' + (fields['name'] or ''))}-{mark}"
-        if _is_unused(store, folder):
-            break
-    (folder / NOTES).mkdir(parents=True, exist_ok=True)
-    disk.sync_folder(folder)
-    disk.sync_folder(folder.parent)
-    return create_session(store, owner, external_id=external_id, adopt=folder, **fields)[0]
+class Home(NamedTuple):
+    """A workspace as it is now. A case's has no session of its own."""
+
+    owner: str
+    session_id: str | None
+    external_id: str | None
+    deleted_at: int | None
 
 
-def is_registered(store: Store, folder: Path) -> bool:
-    """Whether a folder in `workspaces/` is some workspace's, even one in the trash."""
-    return store.db.direct((_REGISTERED, {"folder": folder.name})) is not None
+class Place(NamedTuple):
+    """Where the source says that a note belongs."""
+
+    person: Person | None
+    owner: str
+    session: LegacySession
 
 
-def _is_unused(store: Store, folder: Path) -> bool:
-    return not is_registered(store, folder) and all(path == folder / NOTES for path in folder.rglob("*"))
+class Placing(NamedTuple):
+    """What the ledger keeps of a `Place`, and of the mapping that gave it.
+
+    A copy is held against this and not against its workspace, which may have passed to an heir. They are
+    digests, since an entry outlives the erasure of its user.
+    """
+
+    owner: str
+    session: str
+    mapping: str
+
+    def __str__(self) -> str:
+        return " ".join(self)
 
 
-def _own_workspace(store: Store, owner: User, legacy: LegacySession) -> Workspace:
-    created_at = legacy.created_ns and legacy.created_ns // 1_000_000
-    external_id = legacy.id
-    while True:
-        session = find_session(store, owner, external_id) or create_lone_session(
-            store, owner, external_id, name=legacy.name, created_at=created_at
+class Destinations:
+    def __init__(
+        self, store: Store, source: SourceDb, layout: Layout, default_owner: str | None, report: NotesReport
+    ) -> None:
+        self._store, self._default_owner, self._report = store, default_owner, report
+        self._people = People(source, layout.table, layout.fields.get("user"))
+        of_sessions = layout.sessions.table if layout.sessions else layout.table
+        self._session_people = People(source, of_sessions, layout.session_user)
+        groups = (self._people, self._session_people)
+        self._owners = Owners(store, source.identity, groups, report.warn, replace_twins=True)
+        self._announced: set[str] = set()
+        self._mapping = _mark(
+            f"{layout.fields.get('session')} {layout.fields.get('user')} {layout.session_user}"
         )
-        workspace = reach_session(store, Caller(owner), session["id"])
-        if workspace.owner_id == owner.id:
-            return workspace
-        external_id += "/notes"  # that session is in another user's case
+        self._foreseen: set[tuple[str, str]] = set()
+        self._place = lru_cache(_REMEMBERED)(self._look_up)
+        self._made = lru_cache(_REMEMBERED)(self._make)
+        self.find = lru_cache(_REMEMBERED)(self._find)
+        self.home = lru_cache(_REMEMBERED)(self._home)
+
+    def place(self, keyed: KeyedNote) -> Place:
+        return self._place(keyed.note.user, keyed.session or ORPHANS)
+
+    def make(self, keyed: KeyedNote) -> tuple[Workspace, str]:
+        """The note's workspace, made with its user if need be, and the placing for the ledger."""
+        return self._made(self.place(keyed))
+
+    def foresee(self, place: Place) -> Workspace | None:
+        """Report what `make` would, and make nothing."""
+        if (found := self.find(place)) is None and (place.owner, place.session.id) not in self._foreseen:
+            self._foreseen.add((place.owner, place.session.id))
+            self._warn_of_twin(place)
+            self._announce(place.owner)
+        return found
+
+    def keeps(self, keyed: KeyedNote, entry: LedgerEntry) -> Placing | None:
+        """The placing under which a copy may stay in its workspace, or None if that is the wrong one."""
+        place = self.place(keyed)
+        wanted = self._placing(place)
+        was = Placing(*entry.placing.split()) if entry.placing else self._infer(keyed, entry, place)
+        if was is None or self._is_in_twin_session(place, entry):
+            return None
+        if (was.owner, was.session) == (wanted.owner, wanted.session) or self._leads_to(place, entry):
+            return wanted
+        if was.mapping != wanted.mapping:
+            return None
+        # A note stays where it is if its session has gone from the source, or if --owner is left out.
+        has_lost_session = keyed.session is None and was.session != wanted.session
+        is_owner_asked = self._default_owner and keyed.reads_as(entry) and not has_lost_session
+        has_wrong_owner = (place.person or is_owner_asked) and was.owner != wanted.owner
+        has_wrong_session = was.session != wanted.session and not has_lost_session
+        return None if has_wrong_owner or has_wrong_session else was
+
+    def was_remapped(self, keyed: KeyedNote, entry: LedgerEntry, working: WorkingCopy) -> bool:
+        """Whether the copy was made with another column, or none, for the session or the user."""
+        if entry.placing:
+            return Placing(*entry.placing.split()).mapping != self._mapping
+        overlooked = (("", ""), (keyed.note.session, ""), ("", keyed.note.user))
+        return entry.key.startswith(tuple(working.place_key(*place) for place in overlooked))
+
+    def _look_up(self, user_id: str, session: LegacySession) -> Place:
+        person = self._people[user_id] if user_id else self._session_people[session.user]
+        if person.id:
+            return Place(person, self._owners.name(person), session)
+        return Place(None, self._default_owner or ADMIN, session)
+
+    def _placing(self, place: Place) -> Placing:
+        return Placing(_mark(place.owner), _mark(place.session.id), self._mapping)
+
+    def _infer(self, keyed: KeyedNote, entry: LedgerEntry, place: Place) -> Placing | None:
+        """For an entry of an earlier release, which recorded no placing: from its workspace as it is now."""
+        home, is_same_place = self.home(entry.workspace_id), keyed.has_place_of(entry.key)
+        if is_same_place and (home is None or (place.person and self._owners.was_removed(place.person))):
+            return self._placing(place)
+        if home is None:
+            return None
+        if home.session_id is None:
+            is_its_session = is_same_place
+        elif home.deleted_at:
+            is_its_session = place.session.id in (home.session_id, canonical(home.external_id or ""))
+        else:
+            is_its_session = False
+        if is_its_session or self._leads_to(place._replace(owner=home.owner), entry):
+            return self._placing(place._replace(owner=home.owner))
+        return Placing(_mark(home.owner), _mark(home.external_id or ""), self._mapping)
+
+    def _is_in_twin_session(self, place: Place, entry: LedgerEntry) -> bool:
+        """Earlier releases stored a UUID as the source wrote it. Its user may since have got the real session."""
+        home = self.home(entry.workspace_id)
+        written = home and home.external_id
+        if not written or written == place.session.id or canonical(written) != place.session.id:
+            return False
+        return self.find(place) is not None and not self._leads_to(place, entry)
+
+    def _leads_to(self, place: Place, entry: LedgerEntry) -> bool:
+        found = self.find(place)
+        return found is not None and found.id == entry.workspace_id
+
+    def _find(self, place: Place) -> Workspace | None:
+        """The workspace, if it is there already and open to its user."""
+        try:
+            owner = find_user(self._store, place.owner)
+            return self._by_carrel_id(place) or (self._own(owner, place.session)[0] if owner else None)
+        except CarrelError:  # `make` will say why
+            return None
+
+    def _make(self, place: Place) -> tuple[Workspace, str]:
+        if (workspace := self._by_carrel_id(place)) is None:
+            owner = self._owners.user(place.person) if place.person else ensure_user(self._store, place.owner)
+            self._announce(owner.name)
+            workspace, external_id = self._own(owner, legacy := place.session)
+            if workspace is None:
+                self._warn_of_twin(place)
+                created_at = legacy.created_ns and legacy.created_ns // 1_000_000
+                new = create_lone_session(
+                    self._store, owner, external_id, name=legacy.name, created_at=created_at
+                )
+                workspace = reach_session(self._store, Caller(owner), new["id"])
+                self.find.cache_clear()
+        return workspace, str(self._placing(place))
+
+    def _own(self, owner: User, legacy: LegacySession) -> tuple[Workspace | None, str]:
+        """The user's own workspace for a session, and the `external_id` that it has or would get."""
+        external_id = legacy.id
+        session = find_live_session(self._store, owner, external_id)
+        if session is None and legacy.other_id:
+            session = find_live_session(self._store, owner, legacy.other_id)
+        while session:
+            workspace = reach_session(self._store, Caller(owner), session["id"])
+            if workspace.owner_id == owner.id:
+                return workspace, external_id
+            external_id += "/notes"  # that session is in another user's case
+            session = find_live_session(self._store, owner, external_id)
+        return None, external_id
+
+    def _by_carrel_id(self, place: Place) -> Workspace | None:
+        """Carrel's own id names one session, whoever owns it. An `external_id` does not: anyone can claim one."""
+        for session_id in () if place.person else filter(None, (place.session.id, place.session.other_id)):
+            if found := self._store.db.direct((_BY_ID, {"id": session_id})):
+                return owners_workspace(self._store, found[0])
+        return None
+
+    def _announce(self, user_name: str) -> None:
+        if self._owners.is_new(user_name) and user_name not in self._announced:
+            self._announced.add(user_name)
+            self._report.users_created.append(user_name)
+
+    def _warn_of_twin(self, place: Place) -> None:
+        """A session is to be made, while a user who was there before has one with its id."""
+        is_another_author = place.person and place.session.user and place != self._place("", place.session)
+        if place.session == ORPHANS or is_another_author:
+            return
+        holder = self._store.db.direct((_HOLDER, {"id": place.session.id, "owner": place.owner}))
+        if holder and not self._owners.is_new(holder[0]):
+            self._report.warn(
+                f"session {place.session.id}",
+                f"Its notes go to {quoted(place.owner)}, although {quoted(holder[0])} has a session with this "
+                "id. If that is wrong, correct --map user or --owner and run again.",
+            )
+
+    def _home(self, workspace_id: str) -> Home | None:
+        found = self._store.db.direct((_HOME, {"id": workspace_id}))
+        return Home(*found) if found else None
 
 
-def _by_carrel_id(store: Store, session_id: str) -> Workspace | None:
-    """Carrel's own id names one session, whoever owns it. An `external_id` does not: anyone can claim one."""
-    found = store.db.direct((_LIVE, {"id": session_id}))
-    return owners_workspace(store, found[0]) if found else None
+@lru_cache(_REMEMBERED)
+def _mark(text: str) -> str:
+    return short_digest(text, 10)

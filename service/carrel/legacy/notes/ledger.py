@@ -3,59 +3,65 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import bindparam, select, text, update
+from sqlalchemy import bindparam, delete, select, text, update
 
 from carrel.db.ledger import legacy_notes
-from carrel.jail import NOTES
-from carrel.legacy.notes.working_copy import KeyedNote
 from carrel.store import Store
 
 Stage = Literal["planned", "written", "verified", "released"]
 """`planned` is committed before the file is made, so that a rerun knows it for its own.
 `released` is for good: the copy was right, and someone then changed it through Carrel."""
 
-_NAMES_AT_ONCE = 1000
-_ENTRIES = select(*legacy_notes.c["key", "workspace_id", "name", "state"]).where(
-    legacy_notes.c.key.in_(bindparam("keys", expanding=True))
-)
-_PLAN = text(
-    "INSERT INTO legacy_notes (key, source, row_id, workspace_id, name, digest, state) "
-    "VALUES (:key, :source, :row_id, :workspace_id, :name, :digest, 'planned') ON CONFLICT (key) "
-    "DO UPDATE SET workspace_id = excluded.workspace_id, name = excluded.name, state = excluded.state"
-)
-_MARK = update(legacy_notes).where(legacy_notes.c.key == bindparam("which")).values(state=bindparam("stage"))
-
 
 class LedgerEntry(NamedTuple):
+    key: str
+    row_id: str
+    digest: str
     workspace_id: str
+    folder: str
     name: str
+    placing: str | None
+    """A `destinations.Placing` as text. Earlier releases recorded none."""
     stage: Stage
 
     @property
     def path(self) -> str:
-        return f"{NOTES}/{self.name}"
+        return f"{self.folder}/{self.name}"
 
 
-def entries(store: Store, batch: Iterable[KeyedNote]) -> dict[str, LedgerEntry]:
+_AT_ONCE = 1000
+_ALL = select(*legacy_notes.c[(*LedgerEntry._fields[:-1], "state")])
+_ENTRIES = _ALL.where(legacy_notes.c.key.in_(bindparam("keys", expanding=True)))
+_PLAN = text(
+    "INSERT INTO legacy_notes (key, source, row_id, digest, workspace_id, folder, name, placing, state) "
+    "VALUES (:key, :source, :row_id, :digest, :workspace_id, :folder, :name, :placing, :stage) "
+    "ON CONFLICT (key) DO UPDATE SET workspace_id = excluded.workspace_id, folder = excluded.folder, "
+    "name = excluded.name, placing = excluded.placing, state = excluded.state"
+)
+_THIS = legacy_notes.c.key == bindparam("which")
+_MARK = update(legacy_notes).where(_THIS).values(state=bindparam("stage"))
+_FORGET = delete(legacy_notes).where(_THIS)
+
+
+def entries(store: Store, keys: Iterable[str]) -> dict[str, LedgerEntry]:
     with store.db.read() as connection:
-        rows = connection.execute(_ENTRIES, {"keys": [keyed.key for keyed in batch]}).all()
-    return {key: LedgerEntry(*rest) for key, *rest in rows}
+        return {row[0]: LedgerEntry(*row) for row in connection.execute(_ENTRIES, {"keys": list(keys)})}
 
 
-def plan(store: Store, source_name: str, planned: Sequence[tuple[KeyedNote, LedgerEntry]]) -> None:
-    rows = [
-        {
-            "key": key,
-            "source": source_name,
-            "row_id": note.id,
-            "workspace_id": entry.workspace_id,
-            "name": entry.name,
-            "digest": note.digest,
-        }
-        for (key, _, note), entry in planned
-    ]
-    if rows:
-        store.db.direct((_PLAN, rows))
+def entries_of(store: Store, source_name: str) -> Iterator[LedgerEntry]:
+    query = _ALL.where(legacy_notes.c.source == source_name).execution_options(yield_per=_AT_ONCE)
+    with store.db.read() as connection:
+        yield from (LedgerEntry(*row) for row in connection.execute(query))
+
+
+def record(store: Store, source_name: str, new: Sequence[LedgerEntry], forgotten: Sequence[str] = ()) -> None:
+    """Drop the entries with the `forgotten` keys and store the new ones, in one transaction."""
+    steps = (
+        (_FORGET, [{"which": key} for key in forgotten]),
+        (_PLAN, [entry._asdict() | {"source": source_name} for entry in new]),
+    )
+    if new or forgotten:
+        store.db.direct(*(step for step in steps if step[1]))
 
 
 def mark(store: Store, stages: Sequence[tuple[str, Stage]]) -> None:
@@ -63,9 +69,9 @@ def mark(store: Store, stages: Sequence[tuple[str, Stage]]) -> None:
         store.db.direct((_MARK, [{"which": key, "stage": stage} for key, stage in stages]))
 
 
-def names_in(store: Store, workspace_id: str) -> Iterator[str]:
-    """Every name that was ever given in a workspace. None goes to a second row."""
-    query = select(legacy_notes.c.name).where(legacy_notes.c.workspace_id == workspace_id)
+def names_in(store: Store, workspace_id: str, folder: str) -> Iterator[str]:
+    """Every name that was ever given in a workspace's folder. None goes to a second row."""
+    query = select(legacy_notes.c.name).filter_by(workspace_id=workspace_id, folder=folder)
     with store.db.read() as connection:
-        for part in connection.scalars(query).partitions(_NAMES_AT_ONCE):
+        for part in connection.scalars(query).partitions(_AT_ONCE):
             yield from part

@@ -1,29 +1,21 @@
-"""The notes migration: each mode, put together from its steps."""
+"""The notes migration: its options, and the table or archive that a run is about."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from pathlib import Path
 
-from carrel.accounts.users import ADMIN
+from carrel.db.values import check_label
 from carrel.errors import CarrelError
 from carrel.legacy.locking import migrating
-from carrel.legacy.notes import ledger
-from carrel.legacy.notes.copying import Copier, needs_file
-from carrel.legacy.notes.decommissioning import archive_and_drop, dialect_of, put_back
-from carrel.legacy.notes.destinations import destinations_in
-from carrel.legacy.notes.file_names import FileNames
-from carrel.legacy.notes.rows import columns_needed, notes_of
-from carrel.legacy.notes.verifying import Checked, check
-from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy, scratch_database
-from carrel.legacy.owners import Owners
-from carrel.legacy.reports import Finding, NotesReport, Progress, no_progress
-from carrel.legacy.source import archives, mapping, relations
+from carrel.legacy.notes.decommissioning import put_back
+from carrel.legacy.notes.detecting import archived_layout, find_layout
+from carrel.legacy.notes.listing import listing_in
+from carrel.legacy.notes.run import Run
+from carrel.legacy.reports import NotesReport, Progress, no_progress
+from carrel.legacy.source import archives, mapping
 from carrel.legacy.source.archives import Archive
 from carrel.legacy.source.connecting import Origin
 from carrel.legacy.source.database import SourceDb, Table, open_source
-from carrel.legacy.source.values import id_of
 from carrel.store import Store
 
 
@@ -32,12 +24,13 @@ def migrate_notes(
     *,
     table: str | None = None,
     map: Mapping[str, str] | None = None,
-    owner: str = ADMIN,
+    owner: str | None = None,
     dry_run: bool = False,
     verify: bool = False,
     decommission: bool = False,
     restore: bool = False,
     archive: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
     store: Store | None = None,
     progress: Progress = no_progress,
 ) -> NotesReport:
@@ -51,10 +44,23 @@ def migrate_notes(
     check_options(map or {}, dry_run, verify, decommission, restore)
     if archive is not None and not restore:
         raise CarrelError("invalid_argument", "--archive is only for --restore.", "Add --restore.")
-    with migrating(store) as store, open_source(source, writable=decommission or restore) as opened:
+    if report is not None and restore:
+        raise CarrelError(
+            "invalid_argument", "--restore writes no notes, so it has no --report.", "Leave it out."
+        )
+    check_label("owner", owner, required=owner is not None)
+    with (
+        listing_in(report) as listing,
+        migrating(store) as store,
+        open_source(source, writable=decommission or restore) as opened,
+    ):
         if restore:
             return _restore(store, opened, table, archive)
-        run = _prepare(store, opened, table, map or {}, progress)
+        if isinstance(found := _find(store, opened, table), Archive):
+            run = Run(store, opened, archived_layout(opened, found), found, owner, listing, progress)
+        else:
+            layout = find_layout(store, opened, found, map or {}, has_owner=owner is not None)
+            run = Run(store, opened, layout, None, owner, listing, progress)
         if dry_run:
             run.rehearse()
         elif run.archive or verify:
@@ -62,7 +68,7 @@ def migrate_notes(
         elif decommission:
             run.decommission()
         else:
-            run.migrate(owner)
+            run.migrate()
         return run.report
 
 
@@ -76,117 +82,17 @@ def check_options(overrides: Mapping[str, str], *modes: bool) -> None:
         )
 
 
-@dataclass
-class _Run:
-    store: Store
-    source: SourceDb
-    table: Table
-    fields: mapping.Fields
-    archive: Archive | None
-    """Stands in for a table that has been dropped."""
-    progress: Progress
-    report: NotesReport = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.report = NotesReport(table=str(self.table), mapping=mapping.described(self.fields))
-        if self.archive:
-            self.report.decommissioned, self.report.archive = True, self.archive.path.name
-
-    def rehearse(self) -> None:
-        self.report.dry_run = True
-        with self._working_copy() as working:
-            for batch in self._batches(working):
-                for checked in check(self.store, batch):
-                    self._count(working, checked.keyed)
-                    if needs_file(checked):
-                        self.report.written += 1
-                    elif _is_sound(checked):
-                        self.report.unchanged += 1
-                    else:
-                        self.report.fail(checked.keyed.note.id, checked.cause)
-
-    def migrate(self, default_owner: str) -> None:
-        owners = Owners(self.store, self.source.identity, self._user_names())
-        with self._working_copy(with_content=True) as working, scratch_database() as scratch:
-            destinations = destinations_in(self.store, owners, default_owner)
-            copier = Copier(self.store, working, FileNames(scratch), destinations)
-            for batch in self._batches(working, of=2):
-                copier.copy(check(self.store, batch))
-        self.report.written = copier.written
-        self.verify(copier.failures)
-
-    def verify(self, failures: Mapping[str, str] | None = None) -> None:
-        """`failures` are those of the copying that went before, if any did."""
-        with self._working_copy() as working:
-            for batch in self._batches(working, of=1 if failures is None else 2, last=True):
-                checks = check(self.store, batch)
-                for checked in checks:
-                    self._count(working, checked.keyed)
-                    if _is_sound(checked):
-                        self.report.verified += 1
-                        self.report.changed_in_carrel += checked.fate != "intact"
-                    else:
-                        cause = (failures or {}).get(checked.keyed.key) or checked.cause
-                        self.report.fail(checked.keyed.note.id, cause)
-                ledger.mark(self.store, list(_advances(checks)))
-        self.report.unchanged = max(self.report.verified - self.report.written, 0)
-
-    def decommission(self) -> None:
-        dialect_of(self.source).block_writers(self.source, self.table)
-        self.verify()
-        if not self.report.failed:
-            archive_and_drop(self.store, self.source, self.table, self.fields, self.report)
-
-    @contextmanager
-    def _working_copy(self, *, with_content: bool = False) -> Iterator[WorkingCopy]:
-        if self.archive:
-            columns = self.archive.definition.columns
-            notes = notes_of(self.fields, columns, self.archive.rows())
-        else:
-            columns = columns_needed(self.fields, self.source.columns(self.table))
-            notes = notes_of(self.fields, columns, self.source.rows(self.table, columns))
-        with scratch_database() as database:
-            working = WorkingCopy(database, f"{self.source.identity}#{id_of(str(self.table))}")
-            working.add_notes(notes, with_content=with_content)
-            if sessions := self._sessions_table():
-                working.add_sessions(relations.read_sessions(self.source, sessions))
-            yield working
-
-    def _batches(self, working: WorkingCopy, *, of: int = 1, last: bool = False) -> Iterator[list[KeyedNote]]:
-        """The notes, for the first or the last `of` so many passes."""
-        done = working.count * (of - 1) if last else 0
-        self.progress(done, working.count * of)
-        for batch in working.batches():
-            yield batch
-            done += len(batch)
-            self.progress(done, working.count * of)
-
-    def _count(self, working: WorkingCopy, keyed: KeyedNote) -> None:
-        self.report.found += 1
-        self.report.orphaned += working.session_of(keyed.note) is None
-        if keyed.note.warning:
-            self.report.warnings.append(Finding(id=keyed.note.id, cause=keyed.note.warning))
-
-    def _sessions_table(self) -> relations.Target | None:
-        return relations.sessions_table(self.source, self.table, self.fields.get("session"))
-
-    def _user_names(self) -> dict[str, str]:
-        if "user" in self.fields:
-            users = relations.users_table(self.source, self.table, self.fields["user"])
-        else:
-            sessions = self._sessions_table()
-            users = sessions and relations.users_table(self.source, sessions.table, None)
-        return relations.read_users(self.source, users)
-
-
-def _prepare(
-    store: Store, source: SourceDb, asked: str | None, overrides: Mapping[str, str], progress: Progress
-) -> _Run:
+def _find(store: Store, source: SourceDb, asked: str | None) -> Table | Archive:
+    """Once a table is dropped, its archive is meant, and not another table with a name like it."""
     if table := mapping.find_table(source, asked):
-        return _Run(store, source, table, mapping.find_fields(source, table, overrides), None, progress)
-    if archive := archives.newest(store, source.identity, asked):
-        return _Run(store, source, archive.table, archive.fields, archive, progress)
-    raise mapping.no_table(source, asked)
+        return table
+    archive = archives.newest(store, source.identity, asked)
+    table = mapping.find_prefixed_table(source) if asked is None else None
+    if table and (archive is None or archive.table == table):
+        return table
+    if archive is None:
+        raise mapping.no_table(source, asked)
+    return archive
 
 
 def _restore(
@@ -204,16 +110,3 @@ def _restore(
     report = NotesReport(table=str(archive.table), mapping=mapping.described(archive.fields))
     put_back(source, archive, report)
     return report
-
-
-def _is_sound(checked: Checked) -> bool:
-    return checked.fate in ("intact", "moved", "released")
-
-
-def _advances(checks: list[Checked]) -> Iterator[tuple[str, ledger.Stage]]:
-    """What the ledger should remember, since history does not last."""
-    for checked in filter(_is_sound, checks):
-        if checked.entry and checked.fate == "intact" and checked.entry.stage == "written":
-            yield checked.keyed.key, "verified"
-        elif checked.entry and checked.fate != "intact" and checked.entry.stage != "released":
-            yield checked.keyed.key, "released"

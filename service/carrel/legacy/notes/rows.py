@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from carrel.files.notes import first_line, header, one_line
-from carrel.legacy.source.json_columns import MISSING, at_path, has_text, parse
-from carrel.legacy.source.mapping import ColumnPath, Fields
+from carrel.legacy.notes.layout import Layout
+from carrel.legacy.source.hiding import is_hidden, unknown_status
+from carrel.legacy.source.json_columns import MISSING, at_path, has_text, parse, value_at
+from carrel.legacy.source.mapping import ColumnPath
 from carrel.legacy.source.values import bytes_of, id_of, nanoseconds_of, text_of
 
 _ENCRYPTED = "encryption_applied"  # Joplin leaves such a note's title and body empty
@@ -27,23 +29,32 @@ class Note(NamedTuple):
     """SHA-256 of the whole file."""
     warning: str | None
     refusal: str | None
+    is_hidden: bool = False
+    odd_status: str | None = None
+    """`COLUMN=VALUE`, if it cannot be told whether that status hides the note."""
 
 
-def columns_needed(fields: Fields, columns: Iterable[str]) -> list[str]:
-    wanted = {_ENCRYPTED, *(field.column for field in fields.values())}
+def columns_needed(layout: Layout, columns: Iterable[str]) -> list[str]:
+    fields = [*layout.fields.values(), *(mark.field for mark in layout.marks)]
+    wanted = {_ENCRYPTED, *(field.column for field in fields)}
     return [name for name in columns if name in wanted]
 
 
 def notes_of(
-    fields: Fields, columns: Sequence[str], rows: Iterable[Sequence[Any]]
+    layout: Layout, columns: Sequence[str], rows: Iterable[Sequence[Any]]
 ) -> Iterator[tuple[Note, bytes]]:
     """Each row's note, and its file's content."""
-    plain_fields = {name: field for name, field in fields.items() if name != "content"}
+    plain_fields = {name: field for name, field in layout.fields.items() if name != "content"}
     for row in rows:
         cells = dict(zip(columns, row, strict=True))
-        values = {name: _value(cells, field) for name, field in plain_fields.items()}
+        values = {name: value_at(cells[column], path) for name, (column, path) in plain_fields.items()}
         refusal = "It is encrypted. Let its application decrypt it first." if _is_encrypted(cells) else None
-        yield _note(values, *_body(cells, fields["content"]), refusal)
+        note, data = _note(values, *_body(cells, layout.fields["content"]), refusal)
+        if layout.marks and is_hidden(layout.marks, cells):
+            note = note._replace(is_hidden=True)
+        elif layout.marks:
+            note = note._replace(odd_status=unknown_status(layout.marks, cells))
+        yield note, data
 
 
 def _note(
@@ -73,13 +84,6 @@ def _note(
         refusal=refusal,
     )
     return note, data
-
-
-def _value(cells: Mapping[str, Any], field: ColumnPath) -> Any:
-    if not field.path:
-        return cells[field.column]
-    value = at_path(parse(cells[field.column]), field.path)
-    return None if value is MISSING else value
 
 
 def _body(cells: Mapping[str, Any], field: ColumnPath) -> tuple[bytes, str | None]:

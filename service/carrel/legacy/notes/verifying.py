@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, select
@@ -11,10 +11,8 @@ from sqlalchemy import bindparam, select
 from carrel import disk
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
-from carrel.jail import NOTES, Entry, Jail, kind_of
-from carrel.legacy.notes import ledger
+from carrel.jail import Entry, Jail, kind_of
 from carrel.legacy.notes.ledger import LedgerEntry
-from carrel.legacy.notes.rows import Note
 from carrel.legacy.notes.working_copy import KeyedNote
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
@@ -40,75 +38,83 @@ class Checked(NamedTuple):
     trouble: str = ""
 
     @property
+    def is_sound(self) -> bool:
+        return self.fate in ("intact", "moved", "released")
+
+    @property
     def cause(self) -> str:
         """Why it does not verify."""
         where = self.entry and f"{self.entry.path} in workspace {self.entry.workspace_id}"
         return self.keyed.note.refusal or self.trouble or _CAUSES[self.fate].format(where)
 
 
-def check(store: Store, batch: list[KeyedNote]) -> list[Checked]:
+def check(store: Store, batch: list[KeyedNote], entries: Mapping[str, LedgerEntry]) -> list[Checked]:
     """Read each note's file, and compare it with the row. Nothing is changed."""
-    entries, by_workspace = ledger.entries(store, batch), defaultdict(list)
-    checked: dict[str, Checked] = {}
+    fates, checks = fates_of(store, entries.values()), []
     for keyed in batch:
-        entry = entries.get(keyed.key)
-        if entry is None or entry.stage == "released":
-            checked[keyed.key] = Checked(keyed, entry, "released" if entry else "new")
+        fate, trouble = fates.get(keyed.key, ("new", ""))
+        checks.append(Checked(keyed, None if fate == "new" else entries[keyed.key], fate, trouble))
+    return checks
+
+
+def fates_of(store: Store, entries: Iterable[LedgerEntry]) -> dict[str, tuple[Fate, str]]:
+    """By each entry's key: its fate and, if it is unreachable, why."""
+    fates, by_workspace = dict[str, tuple[Fate, str]](), defaultdict(list)
+    for entry in entries:
+        if entry.stage == "released":
+            fates[entry.key] = "released", ""
         else:
-            by_workspace[entry.workspace_id].append(keyed)
-    for workspace_id, notes in by_workspace.items():
-        checked |= {one.keyed.key: one for one in _check_in(store, workspace_id, notes, entries)}
-    return [checked[keyed.key] for keyed in batch]
+            by_workspace[entry.workspace_id, entry.folder].append(entry)
+    for (workspace_id, _), inside in by_workspace.items():
+        if not is_live(store, workspace_id):  # only Carrel trashes or purges a workspace
+            fates |= {one.key: ("released" if one.stage == "verified" else "new", "") for one in inside}
+            continue
+        try:
+            fates |= _fates_in(owners_workspace(store, workspace_id), inside)
+        except CarrelError as error:
+            trouble = f"Workspace {workspace_id}: {error.detail} {error.hint}"
+            fates |= {one.key: ("unreachable", trouble) for one in inside}
+    return fates
 
 
-def was_recorded(workspace: Workspace, path: str, note: Note) -> bool:
-    """Whether history has the note's arrival at this path."""
-    last = workspace.log().last(at_path(path))
-    return last is not None and last.digest == digest_of(note)
+def is_live(store: Store, workspace_id: str) -> bool:
+    return store.db.direct((_IS_LIVE, {"id": workspace_id})) is not None
 
 
-def _check_in(
-    store: Store, workspace_id: str, notes: list[KeyedNote], entries: Mapping[str, LedgerEntry]
-) -> Iterable[Checked]:
-    if store.db.direct((_IS_LIVE, {"id": workspace_id})) is None:  # only Carrel trashes or purges a workspace
-        return [
-            Checked(one, entries[one.key], "released")
-            if entries[one.key].stage == "verified"
-            else Checked(one, None, "new")
-            for one in notes
-        ]
-    try:
-        return list(_check_files(owners_workspace(store, workspace_id), notes, entries))
-    except CarrelError as error:
-        trouble = f"Workspace {workspace_id}: {error.detail} {error.hint}"
-        return [Checked(one, entries[one.key], "unreachable", trouble) for one in notes]
+def was_recorded(workspace: Workspace, entry: LedgerEntry) -> bool:
+    """Whether history has the note's arrival at its path."""
+    last = workspace.log().last(at_path(entry.path))
+    return last is not None and last.digest == as_in_history(entry.digest)
 
 
-def _check_files(
-    workspace: Workspace, notes: list[KeyedNote], entries: Mapping[str, LedgerEntry]
-) -> Iterator[Checked]:
-    with workspace.open() as jail, jail.locate_exactly(f"{NOTES}/_") as inside:
-        for keyed in notes:
-            entry = entries[keyed.key]
+def as_in_history(digest: str) -> str:
+    return digest[:32]
+
+
+def _fates_in(workspace: Workspace, entries: list[LedgerEntry]) -> dict[str, tuple[Fate, str]]:
+    """The entries are of one folder."""
+    fates = dict[str, tuple[Fate, str]]()
+    with workspace.open() as jail, jail.locate_exactly(f"{entries[0].folder}/_") as inside:
+        for entry in entries:
             try:
-                if not inside.missing and _compare(inside.folder, entry.name, keyed.note) == "intact":
-                    yield Checked(keyed, entry, "intact")
+                if not inside.missing and _compare(inside.folder, entry.name, entry.digest) == "intact":
+                    fates[entry.key] = "intact", ""
                     continue
                 with workspace.locked():  # a change under way is not in history yet
-                    fate = _trace(workspace, jail, entry.path, keyed.note)
-                yield Checked(keyed, entry, fate)
+                    fates[entry.key] = _trace(workspace, jail, entry), ""
             except OSError as error:
-                yield Checked(keyed, entry, "unreachable", f"{entry.path} cannot be read: {error.strerror}.")
+                fates[entry.key] = "unreachable", f"{entry.path} cannot be read: {error.strerror}."
+    return fates
 
 
-def _trace(workspace: Workspace, jail: Jail, path: str, note: Note) -> Fate:
+def _trace(workspace: Workspace, jail: Jail, entry: LedgerEntry) -> Fate:
     """Follow a note through history. That has the version which each change found, and so is proof
     that the copy was right when someone edited, moved or deleted it."""
-    log, digest = workspace.log(), digest_of(note)
+    log, path, digest = workspace.log(), entry.path, as_in_history(entry.digest)
     concerns = (changes.c.digest == digest) | (changes.c.old_digest == digest)
     at_first, since = None, 0
     while True:
-        fate = _compare_at(jail, path, note)
+        fate = _compare_at(jail, path, entry.digest)
         if fate == "intact":
             return "moved" if at_first else fate
         at_first = at_first or fate
@@ -124,32 +130,27 @@ def _trace(workspace: Workspace, jail: Jail, path: str, note: Note) -> Fate:
         if last is None or last.user_name is None:
             return at_first
         if last.destination is None:
-            return "released"
+            return at_first if last.action == "migrate" else "released"  # a correction is nobody's wish
         path, since = renamed(path, last.path, last.destination), last.id
 
 
-def digest_of(note: Note) -> str:
-    """As history knows it."""
-    return note.digest[:32]
-
-
-def _compare_at(jail: Jail, path: str, note: Note) -> Fate:
+def _compare_at(jail: Jail, path: str, expected: str) -> Fate:
     try:
         with jail.locate_exactly(path) as location:
-            return _compare(location.folder, location.name, note) if location.kind else "missing"
+            return _compare(location.folder, location.name, expected) if location.kind else "missing"
     except CarrelError:  # something else has taken a folder's place
         return "missing"
 
 
-def _compare(folder: int, name: str, note: Note) -> Fate:
+def _compare(folder: int, name: str, expected: str) -> Fate:
     try:
         status = os.lstat(name, dir_fd=folder)
     except FileNotFoundError:
         return "missing"
-    if kind_of(status) != "file" or status.st_size != note.size:
+    if kind_of(status) != "file":
         return "damaged"
     digest = hashlib.sha256()
     with Entry(folder, name, name, "file").open_file() as file:
         for chunk in disk.read_chunks(file.fd, 0, file.stat.st_size):
             digest.update(chunk)
-    return "intact" if digest.hexdigest() == note.digest else "damaged"
+    return "intact" if digest.hexdigest() == expected else "damaged"

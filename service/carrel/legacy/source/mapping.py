@@ -4,21 +4,22 @@ import itertools
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from carrel.errors import CarrelError, quoted
 from carrel.legacy.source.database import Kind, SourceDb, Table
-from carrel.legacy.source.json_columns import MISSING, at_path, parse
+from carrel.legacy.source.json_columns import MISSING, at_path, parse, value_at
 
 FIELDS = ("id", "session", "user", "title", "description", "content", "created", "updated")
+_MAPPABLE = (*FIELDS, "deleted", "session_table", "session_user")
 
 # Names are compared in lower case, without separators. The first that a table has wins.
 _TABLES = ("note", "notes", "memo", "memos")
-SESSION_WORDS = ("session", "conversation", "chat", "thread", "notebook", "folder")
+_SESSION_WORDS = ("session", "conversation", "chat", "thread", "notebook", "folder")
 NAMES = {
     "id": "id noteid memoid uuid uid",
-    "session": " ".join(f"{word}id {word}uuid {word}" for word in SESSION_WORDS),
-    "user": "userid ownerid creatorid authorid createdby createdbyid user owner username",
+    "session": " ".join(f"{word}id {word}uuid {word}" for word in _SESSION_WORDS),
+    "user": "userid ownerid creatorid authorid createdby createdbyid user owner username useremail",
     "title": "title name subject heading notetitle",
     "description": "description summary desc",
     "created": "createdat createdts createdtime created createdon createtime datecreated insertedat timestamp",
@@ -44,6 +45,9 @@ class ColumnPath(NamedTuple):
     def __str__(self) -> str:
         return ".".join((self.column, *self.path))
 
+    def value_in(self, row: Mapping[Any, Any]) -> Any:
+        return value_at(row[self.column], self.path)
+
 
 Fields = dict[str, ColumnPath]
 
@@ -62,7 +66,7 @@ def find_table(source: SourceDb, asked: str | None) -> Table | None:
     if asked is None:
         found = [name for name in source.tables() if plain(name) in _TABLES]
         if len(found) > 1:
-            raise _unclear(f"The notes could be in {_listed(found, ' or ')}.", "Choose one with --table.")
+            raise unclear(f"The notes could be in {listed(found, ' or ')}.", "Choose one with --table.")
         return Table(found[0]) if found else None
     if name := _spelled(source.tables(views=True), asked):
         return Table(name)
@@ -72,39 +76,48 @@ def find_table(source: SourceDb, asked: str | None) -> Table | None:
     return None
 
 
+def find_prefixed_table(source: SourceDb) -> Table | None:
+    """The only one with a name such as Django's `APP_note`, and with a foreign key."""
+    found = [Table(name) for name in source.tables() if re.search("_(note|memo)$", name)]
+    return found[0] if len(found) == 1 and source.references(found[0]) else None
+
+
 def no_table(source: SourceDb, asked: str | None) -> CarrelError:
     tables = source.tables()
-    return _unclear(
+    return unclear(
         f"There is no {'notes table' if asked is None else 'table ' + quoted(asked)}. "
-        + (f"The tables are {_listed(tables)}." if tables else "The database is empty."),
+        + (f"The tables are {listed(tables)}." if tables else "The database is empty."),
         "Name the table with --table, or check --from.",
     )
 
 
 def find_fields(source: SourceDb, table: Table, overrides: Mapping[str, str]) -> Fields:
-    """Each field that the table has. An override that is empty leaves its field out."""
+    """Each field that the table has, but for a session and a user that are not asked for: see `relations`.
+
+    An override that is empty leaves its field out.
+    """
     columns = source.columns(table)
-    fields = {name: _asked(source, table, columns, name, to) for name, to in overrides.items() if to}
+    fields = {
+        name: asked_for(source, table, name, to) for name, to in overrides.items() if to and name in FIELDS
+    }
     if "content" not in fields:
         fields["content"] = _content(source, table, _unused(columns, fields))
     for name, wanted in NAMES.items():
-        if name not in overrides and (column := first_named(_unused(columns, fields), wanted)):
+        is_open = name not in (*overrides, "session", "user")
+        if is_open and (column := first_named(_unused(columns, fields), wanted)):
             fields[name] = ColumnPath(column)
     if "id" not in {*fields, *overrides} and len(key := source.primary_key(table)) == 1:
         fields["id"] = ColumnPath(key[0])
-    parent = first_named(columns, "parentid")
-    if "session" not in {*fields, *overrides} and parent and first_named(source.tables(), "folders"):
-        fields["session"] = ColumnPath(parent)  # Joplin's notebooks. Elsewhere a parent is another note.
     return fields
 
 
 def check_field_names(overrides: Mapping[str, str]) -> None:
     for name in overrides:
-        if name not in FIELDS:
+        if name not in _MAPPABLE:
             raise CarrelError(
                 "invalid_argument",
                 f"There is no field {quoted(name)}.",
-                f"Use --map FIELD=COLUMN, where FIELD is one of {', '.join(FIELDS)}.",
+                f"Use --map FIELD=COLUMN, where FIELD is one of {', '.join(_MAPPABLE)}.",
             )
 
 
@@ -116,13 +129,15 @@ def _unused(columns: Mapping[str, Kind], fields: Fields) -> dict[str, Kind]:
     return {name: kind for name, kind in columns.items() if ColumnPath(name) not in fields.values()}
 
 
-def _asked(source: SourceDb, table: Table, columns: Mapping[str, Kind], name: str, to: str) -> ColumnPath:
+def asked_for(source: SourceDb, table: Table, name: str, to: str) -> ColumnPath:
+    """What `--map name=to` means."""
+    columns = source.columns(table)
     if column := _spelled(columns, to):
         return ColumnPath(column)
     start, *path = to.split(".")
     if not (column := _spelled(columns, start)):
-        raise _unclear(
-            f"The table {quoted(str(table))} has no column {quoted(start)}. It has {_listed(columns)}.",
+        raise unclear(
+            f"The table {quoted(str(table))} has no column {quoted(start)}. It has {listed(columns)}.",
             f"Correct --map {name}=COLUMN.",
         )
     empty = True
@@ -132,7 +147,7 @@ def _asked(source: SourceDb, table: Table, columns: Mapping[str, Kind], name: st
                 return ColumnPath(column, tuple(path))
             empty = False
     if not empty:
-        raise _unclear(f"No row has JSON with a value at {quoted(to)}.", f"Correct --map {name}=COLUMN.KEY.")
+        raise unclear(f"No row has JSON with a value at {quoted(to)}.", f"Correct --map {name}=COLUMN.KEY.")
     return ColumnPath(column, tuple(path))
 
 
@@ -145,12 +160,12 @@ def _content(source: SourceDb, table: Table, columns: Mapping[str, Kind]) -> Col
     if len(found) == 1:
         return found[0]
     if found:
-        raise _unclear(
-            f"The content could be in {_listed(map(str, found), ' or ')}.",
+        raise unclear(
+            f"The content could be in {listed(map(str, found), ' or ')}.",
             f"Choose one, as in --map content={found[0]}.",
         )
-    raise _unclear(
-        f"No column of {quoted(str(table))} looks like the content. It has {_listed(columns)}.",
+    raise unclear(
+        f"No column of {quoted(str(table))} looks like the content. It has {listed(columns)}.",
         "Name it with --map content=COLUMN, or --map content=COLUMN.KEY for a value inside JSON.",
     )
 
@@ -173,10 +188,10 @@ def _spelled(names: Iterable[str], asked: str) -> str | None:
     return asked if asked in alike else alike[0] if len(alike) == 1 else None
 
 
-def _listed(names: Iterable[str], between: str = ", ") -> str:
+def listed(names: Iterable[str], between: str = ", ") -> str:
     every = [quoted(name) for name in names]
     return between.join(every[:_NAMES_SHOWN] + (["more"] if len(every) > _NAMES_SHOWN else []))
 
 
-def _unclear(detail: str, hint: str) -> CarrelError:
+def unclear(detail: str, hint: str) -> CarrelError:
     return CarrelError("source_not_understood", detail, hint)

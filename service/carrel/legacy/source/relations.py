@@ -1,14 +1,12 @@
-"""The tables that a note points to: its session's and its user's."""
+"""Which column of a table points to its session or its user, and to which table."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import re
+from collections.abc import Collection
+from typing import NamedTuple
 
+from carrel.errors import quoted
 from carrel.legacy.source.database import SourceDb, Table
-from carrel.legacy.source.mapping import NAMES, SESSION_WORDS, ColumnPath, first_named, plain
-from carrel.legacy.source.values import id_of, label_of, nanoseconds_of
-
-_USER_TABLES = "users user authuser accounts account"
-_USER_NAMES = ("username", "login", "name", "displayname", "email")
+from carrel.legacy.source.mapping import NAMES, ColumnPath, first_named, listed, plain, unclear
 
 
 class Target(NamedTuple):
@@ -16,59 +14,159 @@ class Target(NamedTuple):
     key: str
 
 
-class LegacySession(NamedTuple):
-    id: str
-    name: str | None
-    user: str
-    created_ns: int | None
+class Role(NamedTuple):
+    """The words that a table's name ends in, if it surely or only perhaps has this role."""
+
+    surely: str
+    perhaps: str
+
+    def rank(self, name: str) -> int:
+        """2 for surely, 1 for perhaps, and else 0."""
+        ends_in = [re.search(f"({words})s?$", plain(name)) for words in (self.surely, self.perhaps)]
+        return 2 if ends_in[0] else 1 if ends_in[1] else 0
 
 
-def sessions_table(source: SourceDb, table: Table, field: ColumnPath | None) -> Target | None:
-    if field is None:
-        return None
-    name = plain(field.path[-1] if field.path else field.column)
-    word = "folder" if name == "parentid" else next(filter(name.startswith, SESSION_WORDS), "session")
-    return _target(source, table, field, f"{word}s {word} chat{word}s chat{word}")
+SESSION = Role("session|conversation|chat|thread", "notebook|folder")
+USER = Role("user", "account|customer|client|member|person|people|author|owner|creator|profile")
+
+_KEY_ENDING = re.compile("(uuid|guid|id|key|ref|fk|pk|email)$")
+_LIKE_A_SESSION = {"sid", "sess", "conv", "convo", "dialog", "dialogue", "room", "channel", "workspace"}
+_NOT_THE_OWNER = re.compile(
+    "(updat|modif|edit|chang|delet|remov|archiv|trash|review|approv|assign|lock|shar|pinn|resolv|clos)"
+    "[a-z]*(by|to|with|er|or|ee|user)$"
+)
+_OF_A_GROUP = re.compile("tenant|org|organi[sz]ation|team|company")
+_OF_A_LOGIN = re.compile("expir|token$")
 
 
-def read_sessions(source: SourceDb, target: Target) -> Iterator[LegacySession]:
-    columns = source.columns(target.table)
-    wanted = [first_named(columns, NAMES[name]) for name in ("title", "user", "created")]
-    for key, name, user, created in _read(source, target, wanted):
-        yield LegacySession(id_of(key), label_of(name), id_of(user), nanoseconds_of(created))
+def link_column(
+    source: SourceDb, table: Table, role: Role, field: str, taken: Collection[str] = ()
+) -> str | None:
+    """The column that a foreign key or its name shows to have the role. `field` is its name for --map."""
+    leads_to = {name: to for name, (to, _) in source.references(table).items() if name not in taken}
+    ranks = {
+        name: role.rank(to.name) for name, to in leads_to.items() if to != table and not _is_bystander(name)
+    }
+    usable = [
+        name
+        for name in source.columns(table)
+        if name not in taken and not (name in leads_to and _rules_out(leads_to[name], table, role))
+    ]
+    if named := first_named(usable, NAMES["session" if role is SESSION else "user"]):
+        ranks[named] = 2 if role is USER else max(role.rank(_stem(named)), ranks.get(named, 0))
+    top = max(ranks.values(), default=0)
+    best = [name for name in source.columns(table) if top and ranks.get(name) == top]
+    if role is SESSION and best and (top == 1 or _is_of_logins(source, _leads_to(source, table, best[0]))):
+        best += possible_sessions(source, table, {*taken, *best})  # a folder or a login is a weak claim
+    elif named in best and (role is USER or len({leads_to.get(name) for name in best}) == 1):
+        return named
+    if len(best) > 1:
+        raise unclear(
+            f"The {field.replace('_', ' ')} could be in {listed(best, ' or ')} of {quoted(str(table))}.",
+            f"Choose one, as in --map {field}={best[0]}.",
+        )
+    return next(iter(best), None)
 
 
-def users_table(source: SourceDb, table: Table, field: ColumnPath | None) -> Target | None:
-    """The table that `field` points to or, by default, the table's own user column."""
-    if field is None and (column := first_named(source.columns(table), NAMES["user"])):
-        field = ColumnPath(column)
-    return field and _target(source, table, field, _USER_TABLES)
+def possible_sessions(source: SourceDb, table: Table, taken: Collection[str]) -> list[str]:
+    """The columns that might hold a session, although `link_column` chose none."""
+    found = []
+    for name in source.columns(table):
+        to = _leads_to(source, table, name)
+        elsewhere = to is not None and to != table and not USER.rank(to.name)
+        if name not in taken and to != table and (elsewhere or _sounds_like_a_session(name)):
+            found.append(name)
+    return found
 
 
-def read_users(source: SourceDb, target: Target | None) -> dict[str, str]:
-    """Each user's name, by id."""
-    if target is None:
-        return {}
-    columns = source.columns(target.table)
-    rows = _read(source, target, [first_named(columns, name) for name in _USER_NAMES])
-    return {id_of(key): next(filter(None, map(label_of, names)), id_of(key)) for key, *names in rows}
+def possible_users(source: SourceDb, table: Table, taken: Collection[str]) -> list[str]:
+    """The columns that might lead to an owner, although `link_column` chose none."""
+    found = []
+    for name in source.columns(table):
+        if name in taken or _is_bystander(name) or (to := _leads_to(source, table, name)) == table:
+            continue
+        leads_to_people = to and (
+            first_named(source.columns(to), f"email login {NAMES['user']}")
+            or any(USER.rank(further.name) for further, _ in source.references(to).values())
+        )
+        sounds_like_an_owner = USER.rank(_stem(name)) or _OF_A_GROUP.fullmatch(_stem(name))
+        if leads_to_people or (sounds_like_an_owner and _KEY_ENDING.search(plain(name))):
+            found.append(name)
+    return found
 
 
-def _target(source: SourceDb, table: Table, field: ColumnPath, likely: str) -> Target | None:
+def conversation_tables(source: SourceDb, schema: str | None) -> list[str]:
+    """The tables of sessions, but for those that keep someone signed in."""
+    found = [name for name in source.tables(schema) if SESSION.rank(name) == 2]
+    return [name for name in found if not _is_of_logins(source, Table(name, schema))]
+
+
+def target_of(source: SourceDb, table: Table, field: ColumnPath, role: Role) -> Target | None:
     """Where the field's foreign key leads or, if it declares none, the likeliest table."""
     declared = None if field.path else source.references(table).get(field.column)
     found, key = declared or (Table("", table.schema), None)
-    name = first_named(source.tables(found.schema), plain(found.name) or likely)
+    if declared:
+        name = first_named(source.tables(found.schema), plain(found.name))
+    else:
+        name = _likeliest(source, found.schema, _stem((field.column, *field.path)[-1]), role)
     if name is None:
         return None
-    found = Table(name, found.schema)
+    return target_in(source, Table(name, found.schema), field, key)
+
+
+def target_in(source: SourceDb, table: Table, field: ColumnPath, key: str | None = None) -> Target | None:
+    """The column of this table that the field points to."""
     likely_keys = plain(key) if key else f"id {plain(field.column)} uuid"
-    key = first_named(source.columns(found), likely_keys) or next(iter(source.primary_key(found)), None)
-    return Target(found, key) if key else None
+    key = first_named(source.columns(table), likely_keys) or next(iter(source.primary_key(table)), None)
+    return Target(table, key) if key else None
 
 
-def _read(source: SourceDb, target: Target, wanted: Sequence[str | None]) -> Iterator[list[Any]]:
-    """The key, and the wanted columns with None for those that the table lacks."""
-    present = list(dict.fromkeys(filter(None, (target.key, *wanted))))
-    for row in source.rows(target.table, present):
-        yield [name and row[present.index(name)] for name in (target.key, *wanted)]
+def _likeliest(source: SourceDb, schema: str | None, stem: str, role: Role) -> str | None:
+    tables = source.tables(schema)
+    if role is USER:
+        return first_named(tables, f"{stem}s {stem} users user authuser accounts account")
+    stem = "folder" if stem == "parent" else stem
+    word = next(filter(stem.startswith, f"{role.surely}|{role.perhaps}".split("|")), "session")
+    likely = f"{stem}s {stem} {word}s {word} chat{word}s chat{word}"
+    logins = {name for name in tables if SESSION.rank(name) == 2} - set(conversation_tables(source, schema))
+    others = set(tables) - logins
+    prefixed = [name for name in others if stem and plain(name).endswith((stem, f"{stem}s"))]
+    return (
+        first_named(others, likely)
+        or (prefixed[0] if len(prefixed) == 1 else None)
+        or first_named(logins, f"{stem}s {stem}")
+    )
+
+
+def _leads_to(source: SourceDb, table: Table, column: str) -> Table | None:
+    """By its foreign key, or as `room_id` does to `rooms`."""
+    declared, stem = source.references(table).get(column), _stem(column)
+    if declared is None and (not stem or stem == plain(column)):
+        return None
+    to = declared[0] if declared else table
+    name = first_named(source.tables(to.schema), plain(to.name) if declared else f"{stem}s {stem}")
+    return Table(name, to.schema) if name else None
+
+
+def _rules_out(to: Table, table: Table, role: Role) -> bool:
+    """Whether a foreign key shows that a column is not what it is called: a `thread_id` of another note."""
+    return role is SESSION and (to == table or USER.rank(to.name) > 0)
+
+
+def _sounds_like_a_session(column: str) -> bool:
+    stem = _stem(column)
+    is_flag = stem == plain(column) and stem.startswith(("is", "has"))
+    return (SESSION.rank(stem) == 2 and not is_flag) or bool(_LIKE_A_SESSION & {stem, plain(column)})
+
+
+def _is_bystander(column: str) -> bool:
+    """Such as `deleted_by` or `reviewer_id`."""
+    return bool(_NOT_THE_OWNER.search(_stem(column)))
+
+
+def _is_of_logins(source: SourceDb, table: Table | None) -> bool:
+    return table is not None and any(_OF_A_LOGIN.search(plain(name)) for name in source.columns(table))
+
+
+def _stem(column: str) -> str:
+    return _KEY_ENDING.sub("", plain(column))

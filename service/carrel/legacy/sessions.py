@@ -1,0 +1,71 @@
+"""Finding and making the Carrel session that stands for a legacy one."""
+
+import itertools
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import bindparam, select
+
+from carrel import disk
+from carrel.accounts.users import User
+from carrel.cases.sessions import Session, create_session, find_session, session_by_external_id
+from carrel.db.schema import sessions, users, workspaces
+from carrel.jail import NOTES
+from carrel.legacy.source.values import short_digest, spellings
+from carrel.store import Store
+from carrel.workspaces.making import slug
+
+_REGISTERED = select(workspaces.c.id).where(workspaces.c.folder == bindparam("folder"))
+_OF_USER = (
+    select(sessions.c.external_id, workspaces.c.folder)
+    .select_from(sessions.join(workspaces).join(users, users.c.id == sessions.c.owner_id))
+    .where(users.c.name == bindparam("name"))
+)
+
+
+def find_live_session(store: Store, owner: User, legacy_id: str) -> Session | None:
+    """The user's with that `id` or `external_id`, however a UUID is written there."""
+    first, *others = spellings(legacy_id)
+    found = (session_by_external_id(store, owner, spelling) for spelling in others)
+    return find_session(store, owner, first) or next(filter(None, found), None)
+
+
+def create_lone_session(store: Store, owner: User, external_id: str, **fields: Any) -> Session:
+    """Its folder has a name that the next run finds again, so a run that is killed strands none."""
+    for attempt in itertools.count():
+        mark = _folder_mark(owner.name, external_id, attempt)
+        folder = store.data.workspaces / f"{slug('session ' + (fields['name'] or ''))}-{mark}"
+        if _is_unused(store, folder):
+            break
+    (folder / NOTES).mkdir(parents=True, exist_ok=True)
+    disk.sync_folder(folder)
+    disk.sync_folder(folder.parent)
+    return create_session(store, owner, external_id=external_id, adopt=folder, **fields)[0]
+
+
+def is_any_live(store: Store, ids: Collection[str]) -> bool:
+    """Whether one of these is the `id` or `external_id` of anyone's session."""
+    is_named = sessions.c.id.in_(ids) | sessions.c.external_id.in_(ids)
+    with store.db.read() as connection:
+        return connection.scalar(select(sessions.c.id).where(is_named).limit(1)) is not None
+
+
+def has_own_sessions(store: Store, user_name: str) -> bool:
+    """Whether the user has a session that no migration made."""
+    with store.db.read() as connection:
+        found = connection.execute(_OF_USER, {"name": user_name}).all()
+    return not all(folder.endswith(_folder_mark(user_name, external_id, 0)) for external_id, folder in found)
+
+
+def is_registered(store: Store, folder: Path) -> bool:
+    """Whether a folder in `workspaces/` is some workspace's, even one in the trash."""
+    return store.db.direct((_REGISTERED, {"folder": folder.name})) is not None
+
+
+def _folder_mark(user_name: str, external_id: str, attempt: int) -> str:
+    return short_digest(f"{user_name}\0{external_id}\0{attempt}")
+
+
+def _is_unused(store: Store, folder: Path) -> bool:
+    return not is_registered(store, folder) and all(path == folder / NOTES for path in folder.rglob("*"))
