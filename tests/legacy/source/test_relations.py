@@ -123,6 +123,12 @@ def test_a_column_that_names_live_sessions_is_a_question(on_sqlite, migrate, sto
     assert placed(store) == {"owner/visit-2024-05/Notes/a.md"}
 
 
+def test_chat_sessions_that_expire_still_name_their_user(on_sqlite, migrate, store):
+    sessions = "CREATE TABLE chat_sessions AS SELECT *, 0 AS expires_at FROM chats"
+    migrate(on_sqlite(app("session_id", "'c2'", sessions)))
+    assert placed(store) == {"bo/c2/Notes/a.md"}
+
+
 def test_a_table_of_logins_holds_no_notes_sessions(on_sqlite, migrate):
     legacy = on_sqlite("CREATE TABLE sessions (id, expires_at); CREATE TABLE notes (content)")
     assert migrate(legacy.insert("notes", {"content": "a"})).orphaned == 1

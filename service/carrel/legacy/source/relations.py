@@ -134,7 +134,7 @@ def _likeliest(source: SourceDb, schema: str | None, stem: str, role: Role) -> s
     return (
         first_named(others, likely)
         or (prefixed[0] if len(prefixed) == 1 else None)
-        or first_named(logins, f"{stem}s {stem}")
+        or first_named(logins, likely if word in stem else f"{stem}s {stem}")
     )
 
 
