@@ -70,7 +70,7 @@ class Owners:
         user = ensure_user(self._store, self.name(person))  # first, so that a refused name is not settled
         if self._settled.get(person.key) != user.name:
             row = {"source": self._source, "legacy_id": person.key, "name": user.name}
-            self._store.db.direct((_SETTLE, row))
+            self._store.db.direct((_SETTLE, [row]))
             self._settled[person.key] = user.name
         return user
 

@@ -57,7 +57,8 @@ def as_released(store):
     return copy
 
 
-def test_a_corrected_mapping_leaves_no_copy_with_the_wrong_owner(on_either, migrate, store):
+def test_a_corrected_mapping_leaves_no_copy_with_the_wrong_owner(on_either, migrate, store, monkeypatch):
+    monkeypatch.setattr("carrel.legacy.notes.ledger._AT_ONCE", 1)
     legacy = on_either(APP)
     migrate(legacy, **WRONG)
     wrong = placed(store)

@@ -33,10 +33,10 @@ _AT_ONCE = 1000
 _ALL = select(*legacy_notes.c[(*LedgerEntry._fields[:-1], "state")])
 _ENTRIES = _ALL.where(legacy_notes.c.key.in_(bindparam("keys", expanding=True)))
 _PLAN = text(
-    "INSERT INTO legacy_notes (key, source, row_id, digest, workspace_id, folder, name, placing, state) "
+    'INSERT INTO legacy_notes (key, source, row_id, digest, workspace_id, folder, name, "placing", state) '
     "VALUES (:key, :source, :row_id, :digest, :workspace_id, :folder, :name, :placing, :stage) "
     "ON CONFLICT (key) DO UPDATE SET workspace_id = excluded.workspace_id, folder = excluded.folder, "
-    "name = excluded.name, placing = excluded.placing, state = excluded.state"
+    'name = excluded.name, "placing" = excluded."placing", state = excluded.state'
 )
 _THIS = legacy_notes.c.key == bindparam("which")
 _MARK = update(legacy_notes).where(_THIS).values(state=bindparam("stage"))
@@ -49,9 +49,15 @@ def entries(store: Store, keys: Iterable[str]) -> dict[str, LedgerEntry]:
 
 
 def entries_of(store: Store, source_name: str) -> Iterator[LedgerEntry]:
-    query = _ALL.where(legacy_notes.c.source == source_name).execution_options(yield_per=_AT_ONCE)
-    with store.db.read() as connection:
-        yield from (LedgerEntry(*row) for row in connection.execute(query))
+    """A page at a time, since PostgreSQL's driver holds a whole result in memory."""
+    query, after = _ALL.filter_by(source=source_name).order_by(legacy_notes.c.key).limit(_AT_ONCE), ""
+    while True:
+        with store.db.read() as connection:
+            page = connection.execute(query.where(legacy_notes.c.key > after)).all()
+        yield from (LedgerEntry(*row) for row in page)
+        if len(page) < _AT_ONCE:
+            return
+        after = page[-1].key
 
 
 def record(store: Store, source_name: str, new: Sequence[LedgerEntry], forgotten: Sequence[str] = ()) -> None:
