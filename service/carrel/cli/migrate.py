@@ -45,7 +45,7 @@ def notes(
             "--map",
             metavar="FIELD=COLUMN",
             help="Where id, session, user, title, description, content, created, updated, deleted, "
-            "session_table or session_user is. Repeatable.",
+            "session_table, session_user, user_name or user_email is. Repeatable.",
         ),
     ] = None,
     owner: Annotated[

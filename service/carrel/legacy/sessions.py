@@ -1,6 +1,7 @@
 """Finding and making the Carrel session that stands for a legacy one."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -12,23 +13,42 @@ from carrel.accounts.users import User
 from carrel.cases.sessions import Session, create_session, find_session, session_by_external_id
 from carrel.db.schema import sessions, users, workspaces
 from carrel.jail import NOTES
-from carrel.legacy.source.values import short_digest, spellings
+from carrel.legacy.source.values import canonical, short_digest, spellings
 from carrel.store import Store
 from carrel.workspaces.making import slug
 
 _REGISTERED = select(workspaces.c.id).where(workspaces.c.folder == bindparam("folder"))
-_OF_USER = (
-    select(sessions.c.external_id, workspaces.c.folder)
-    .select_from(sessions.join(workspaces).join(users, users.c.id == sessions.c.owner_id))
-    .where(users.c.name == bindparam("name"))
+_ALL = select(users.c.name, sessions.c.external_id, workspaces.c.folder).select_from(
+    sessions.join(workspaces).join(users, users.c.id == sessions.c.owner_id)
+)
+_OF_USER = _ALL.where(users.c.name == bindparam("name"))
+_NAMED = _ALL.where(sessions.c.deleted_at.is_(None), sessions.c.external_id.is_not(None))
+_SPELLED = _NAMED.where(
+    sessions.c.owner_id == bindparam("owner"), sessions.c.external_id.in_(bindparam("ids", expanding=True))
 )
 
 
 def find_live_session(store: Store, owner: User, legacy_id: str) -> Session | None:
-    """The user's with that `id` or `external_id`, however a UUID is written there."""
-    first, *others = spellings(legacy_id)
-    found = (session_by_external_id(store, owner, spelling) for spelling in others)
-    return find_session(store, owner, first) or next(filter(None, found), None)
+    """The user's with that `id` or `external_id`, however a UUID is written there.
+
+    Of two that differ only in that, the one that the application opened comes before a migration's.
+    """
+    if len(ids := spellings(legacy_id)) == 1:
+        return find_session(store, owner, legacy_id)
+    with store.db.read() as connection:
+        found = connection.execute(_SPELLED, {"owner": owner.id, "ids": ids}).all()
+    best = min(found, key=lambda row: (_is_migrated(*row), ids.index(row.external_id)), default=None)
+    return session_by_external_id(store, owner, best.external_id) if best else None
+
+
+def holders(store: Store) -> dict[str, set[str]]:
+    """By canonical `external_id`, the users who have a live session that no migration made."""
+    found = defaultdict[str, set[str]](set)
+    with store.db.read() as connection:
+        for name, external_id, folder in connection.execute(_NAMED):
+            if not _is_migrated(name, external_id, folder):
+                found[canonical(external_id)].add(name)
+    return dict(found)
 
 
 def create_lone_session(store: Store, owner: User, external_id: str, **fields: Any) -> Session:
@@ -53,14 +73,25 @@ def is_any_live(store: Store, ids: Collection[str]) -> bool:
 
 def has_own_sessions(store: Store, user_name: str) -> bool:
     """Whether the user has a session that no migration made."""
-    with store.db.read() as connection:
-        found = connection.execute(_OF_USER, {"name": user_name}).all()
-    return not all(folder.endswith(_folder_mark(user_name, external_id, 0)) for external_id, folder in found)
+    return False in _which_are_migrated(store, user_name)
+
+
+def has_only_migrated_sessions(store: Store, user_name: str) -> bool:
+    return _which_are_migrated(store, user_name) == {True}
 
 
 def is_registered(store: Store, folder: Path) -> bool:
     """Whether a folder in `workspaces/` is some workspace's, even one in the trash."""
     return store.db.direct((_REGISTERED, {"folder": folder.name})) is not None
+
+
+def _which_are_migrated(store: Store, user_name: str) -> set[bool]:
+    with store.db.read() as connection:
+        return {_is_migrated(*row) for row in connection.execute(_OF_USER, {"name": user_name})}
+
+
+def _is_migrated(user_name: str, external_id: str, folder: str) -> bool:
+    return folder.endswith(_folder_mark(user_name, external_id, 0))
 
 
 def _folder_mark(user_name: str, external_id: str, attempt: int) -> str:

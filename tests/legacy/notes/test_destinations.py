@@ -1,9 +1,11 @@
+import uuid
+
 import pytest
 from sqlalchemy import func, select
 
 from carrel.accounts.users import list_users
 from carrel.db.schema import tokens
-from tests.support.legacy import homes, notes_in, placed
+from tests.support.legacy import homes, notes_in, placed, question
 
 WITH_USERS = """
 CREATE TABLE users (id INTEGER PRIMARY KEY, username TEXT);
@@ -66,7 +68,9 @@ def test_a_new_session_has_the_legacy_name(on_sqlite, migrate, user):
 def test_carrels_own_session_id_is_found_but_a_strangers_external_id_is_not(on_sqlite, migrate, user, agent):
     squatter = user("stranger").session(external_id="s1")
     legacy = on_sqlite().insert("sessions", {"id": agent.id})
-    migrate(legacy.notes({"title": "a", "session_id": agent.id}, {"title": "b"}))
+    legacy.notes({"title": "a", "session_id": agent.id}, {"title": "b"})
+    assert "'stranger' has a session" in question(migrate, legacy)
+    migrate(legacy, owner="admin")
     assert agent.read("Notes/a.md") == "_Description: a_\n\n"
     assert not list((squatter.root / "Notes").iterdir())
 
@@ -128,7 +132,60 @@ def test_two_legacy_users_with_one_email_stay_apart(on_sqlite, migrate, store, u
     assert placed(store) == {"owner/s1/Notes/a.md", "member/s1/Notes/b.md"}
 
 
-def test_a_session_that_another_user_has_is_a_warning(on_sqlite, migrate, user):
+def test_a_session_that_another_user_has_is_a_warning_if_the_owner_is_known(on_sqlite, migrate, user, owner):
     user("customer-1").session(external_id="s1")
     (warning,) = migrate(on_sqlite(WITH_USERS).notes({"title": "a"})).warnings
     assert (warning["id"], "'customer-1'" in warning["cause"]) == ("session s1", True)
+
+
+def test_a_new_user_for_a_session_that_another_has_is_a_question(on_sqlite, migrate, store, user):
+    user("customer-1").session(external_id=BARE)
+    legacy = on_sqlite(WITH_USERS).insert("sessions", {"id": DASHED, "user_id": 1})
+    legacy.notes({"title": "a", "session_id": DASHED})
+    for mode in ({}, {"dry_run": True}, {"verify": True}):
+        assert "say --map user_name=username." in question(migrate, legacy, **mode)
+    assert list(homes(store)) == [("customer-1", BARE)]
+    assert migrate(legacy, map={"user_name": "username"}).users_created == ["owner"]
+
+
+def test_a_wrong_guess_that_shows_later_stops_the_drop(on_sqlite, migrate, store, user):
+    legacy = on_sqlite().notes({"title": "a"})
+    migrate(legacy)
+    user("ann").session(external_id="s1")
+    assert "--owner NAME" in question(migrate, legacy, decommission=True)
+    assert (migrate(legacy, owner="ann").moved, placed(store)) == (1, {"ann/s1/Notes/a.md"})
+
+
+def test_a_session_from_another_source_is_no_question(on_sqlite, migrate):
+    migrate(on_sqlite(name="other.db").notes({"title": "a"}), owner="ann")
+    assert migrate(on_sqlite().notes({"title": "b"})).verified == 1
+
+
+MD5 = "d41d8cd98f00b204e9800998ecf8427e"
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "declared", "stored", "asked_by"),
+    [
+        ("sessions", "session_id", "CHAR(32)", uuid.UUID(int=7).hex, str(uuid.UUID(int=7))),
+        ("sessions", "session_id", "TEXT", BARE, DASHED),
+        ("sessions", "session_id", "TEXT", DASHED.upper(), DASHED.upper()),
+        ("sessions", "session_id", "TEXT", MD5, MD5),
+        ("folders", "parent_id", "TEXT", BARE, BARE),
+    ],
+)
+def test_an_application_finds_a_new_session_by_its_own_id(
+    on_sqlite, migrate, user, table, column, declared, stored, asked_by
+):
+    legacy = on_sqlite(f"CREATE TABLE {table} (id {declared}); CREATE TABLE notes ({column}, title, body)")
+    migrate(legacy.insert(table, {"id": stored}).insert("notes", {column: stored, "title": "a"}))
+    assert user("admin").session(external_id=asked_by).read("Notes/a.md") == "_Description: a_\n\n"
+    assert migrate(legacy).unchanged == 1
+
+
+def test_notes_follow_an_application_that_asks_without_dashes(on_sqlite, migrate, store, user):
+    legacy = on_sqlite().insert("sessions", {"id": BARE}).notes({"title": "a", "session_id": BARE})
+    migrate(legacy)
+    user("admin").session(external_id=BARE)
+    assert (migrate(legacy).moved, migrate(legacy).unchanged) == (1, 1)
+    assert placed(store) == {f"admin/{BARE}/Notes/a.md"}

@@ -1,6 +1,6 @@
 """Which session, and so which workspace, a note goes to, and whether a copy of it lies there."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import and_, bindparam, select
@@ -14,10 +14,11 @@ from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.legacy.owners import Owners
 from carrel.legacy.reports import NotesReport
-from carrel.legacy.sessions import create_lone_session, find_live_session
+from carrel.legacy.sessions import create_lone_session, find_live_session, has_only_migrated_sessions, holders
 from carrel.legacy.source.database import SourceDb
-from carrel.legacy.source.people import People, Person
-from carrel.legacy.source.values import canonical, short_digest
+from carrel.legacy.source.mapping import unclear
+from carrel.legacy.source.people import Person
+from carrel.legacy.source.values import canonical, short_digest, spellings
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace, reach_session
 
@@ -26,11 +27,6 @@ ORPHANS = LegacySession("orphaned-notes", "Orphaned notes")
 _REMEMBERED = 256
 _LIVE = sessions.c.deleted_at.is_(None)
 _BY_ID = select(sessions.c.workspace_id).where(sessions.c.id == bindparam("id"), _LIVE)
-_HOLDER = (
-    select(users.c.name)
-    .select_from(sessions.join(users))
-    .where(sessions.c.external_id == bindparam("id"), _LIVE, users.c.name != bindparam("owner"))
-)
 _LONE = and_(sessions.c.workspace_id == workspaces.c.id, sessions.c.case_id.is_(None))
 _HOME = (
     select(users.c.name, sessions.c.id, sessions.c.external_id, workspaces.c.deleted_at)
@@ -76,10 +72,8 @@ class Destinations:
         self, store: Store, source: SourceDb, layout: Layout, default_owner: str | None, report: NotesReport
     ) -> None:
         self._store, self._default_owner, self._report = store, default_owner, report
-        self._people = People(source, layout.table, layout.fields.get("user"))
-        of_sessions = layout.sessions.table if layout.sessions else layout.table
-        self._session_people = People(source, of_sessions, layout.session_user)
-        groups = (self._people, self._session_people)
+        self._layout = layout
+        self._people, self._session_people = groups = layout.people(source)
         self._owners = Owners(store, source.identity, groups, report.warn, replace_twins=True)
         self._announced: set[str] = set()
         self._mapping = _mark(
@@ -90,6 +84,28 @@ class Destinations:
         self._made = lru_cache(_REMEMBERED)(self._make)
         self.find = lru_cache(_REMEMBERED)(self._find)
         self.home = lru_cache(_REMEMBERED)(self._home)
+
+    def ask_about_holders(self, working: WorkingCopy) -> None:
+        """Raise a question if a note's owner is only a guess, and someone else works in a session of its id."""
+        named = working.places() if self._holders else ()
+        places = [self._place(user, session) for user, session in named if self._holders_of(session)]
+        accounted = {one.session.id for one in places if one.owner in self._holders_of(one.session)}
+        for place in places:
+            if place.session.id in accounted or not self._is_guess(place) or self._by_carrel_id(place):
+                continue
+            if rivals := self._rivals(place):
+                column = self._people.columns.get("user_name") or self._session_people.columns.get(
+                    "user_name"
+                )
+                raise unclear(
+                    f"The notes of session {quoted(place.session.id)} would go to {quoted(place.owner)}, "
+                    f"although {quoted(rivals[0])} has a session with this id.",
+                    "Say which column has a user's name in Carrel with --map user_name=COLUMN. "
+                    f"To go on as it is, say --map user_name={column or ''}."
+                    if place.person
+                    else "Say where a note's user is with --map user=COLUMN or session_user=COLUMN, "
+                    "or who gets the notes with --owner NAME.",
+                )
 
     def place(self, keyed: KeyedNote) -> Place:
         return self._place(keyed.note.user, keyed.session or ORPHANS)
@@ -158,12 +174,11 @@ class Destinations:
         return Placing(_mark(home.owner), _mark(home.external_id or ""), self._mapping)
 
     def _is_in_twin_session(self, place: Place, entry: LedgerEntry) -> bool:
-        """Earlier releases stored a UUID as the source wrote it. Its user may since have got the real session."""
-        home = self.home(entry.workspace_id)
-        written = home and home.external_id
-        if not written or written == place.session.id or canonical(written) != place.session.id:
+        """Whether the application has since opened the real session, with its UUID written in another way."""
+        home, ids = self.home(entry.workspace_id), spellings(place.session.id)
+        if not home or home.deleted_at or home.owner != place.owner or len(ids) == 1:
             return False
-        return self.find(place) is not None and not self._leads_to(place, entry)
+        return home.external_id in ids and self.find(place) is not None and not self._leads_to(place, entry)
 
     def _leads_to(self, place: Place, entry: LedgerEntry) -> bool:
         found = self.find(place)
@@ -194,7 +209,7 @@ class Destinations:
 
     def _own(self, owner: User, legacy: LegacySession) -> tuple[Workspace | None, str]:
         """The user's own workspace for a session, and the `external_id` that it has or would get."""
-        external_id = legacy.id
+        external_id = self._layout.external_id(legacy)
         session = find_live_session(self._store, owner, external_id)
         if session is None and legacy.other_id:
             session = find_live_session(self._store, owner, legacy.other_id)
@@ -219,17 +234,33 @@ class Destinations:
             self._report.users_created.append(user_name)
 
     def _warn_of_twin(self, place: Place) -> None:
-        """A session is to be made, while a user who was there before has one with its id."""
-        is_another_author = place.person and place.session.user and place != self._place("", place.session)
-        if place.session == ORPHANS or is_another_author:
-            return
-        holder = self._store.db.direct((_HOLDER, {"id": place.session.id, "owner": place.owner}))
-        if holder and not self._owners.is_new(holder[0]):
+        """A session is to be made, while another user works in one with its id."""
+        if rivals := self._rivals(place):
             self._report.warn(
                 f"session {place.session.id}",
-                f"Its notes go to {quoted(place.owner)}, although {quoted(holder[0])} has a session with this "
+                f"Its notes go to {quoted(place.owner)}, although {quoted(rivals[0])} has a session with this "
                 "id. If that is wrong, correct --map user or --owner and run again.",
             )
+
+    def _is_guess(self, place: Place) -> bool:
+        if place.person is None:
+            return self._default_owner is None
+        if "user_name" in self._layout.naming:
+            return False
+        return self._owners.is_new(place.owner) or has_only_migrated_sessions(self._store, place.owner)
+
+    def _rivals(self, place: Place) -> list[str]:
+        is_another_author = place.person and place.session.user and place != self._place("", place.session)
+        if place.session == ORPHANS or is_another_author:
+            return []
+        return sorted(self._holders_of(place.session) - {place.owner})
+
+    def _holders_of(self, session: LegacySession) -> set[str]:
+        return self._holders.get(session.id) or self._holders.get(session.other_id, set())
+
+    @cached_property
+    def _holders(self) -> dict[str, set[str]]:
+        return holders(self._store)
 
     def _home(self, workspace_id: str) -> Home | None:
         found = self._store.db.direct((_HOME, {"id": workspace_id}))

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 
+from carrel.accounts.users import ADMIN, name_key, names_in_use
 from carrel.errors import CarrelError, quoted
 from carrel.legacy.notes.layout import Layout
 from carrel.legacy.sessions import is_any_live
@@ -14,12 +15,13 @@ from carrel.legacy.source import hiding, mapping, relations
 from carrel.legacy.source.archives import Archive
 from carrel.legacy.source.database import SourceDb, Table
 from carrel.legacy.source.hiding import Mark
-from carrel.legacy.source.mapping import NAMES, ColumnPath, Fields, first_named, listed, unclear
+from carrel.legacy.source.mapping import NAMES, ColumnPath, Fields, first_named, listed, plain, unclear
 from carrel.legacy.source.relations import SESSION, USER, Target
 from carrel.legacy.source.values import canonical, id_of
 from carrel.store import Store
 
 _LIKE_AN_ID = re.compile(r"(?!\d+$)\S{8,200}")
+_HEX_BUT_NO_UUID = re.compile("(?!.{12}[1-8].{3}[89ab])[0-9a-f]{32}", re.I)  # by the version and the variant
 _ROWS_SAMPLED = 100
 _NO_SESSIONS = "If these notes have no sessions, say --map session= and they go to `orphaned-notes`."
 
@@ -45,6 +47,9 @@ def find_layout(
         _ask_for_session(source, layout)
     if not (has_owner or layout.session_user or {"user", "session_user"} & {*fields, *overrides}):
         _ask_for_user(source, layout)
+    naming = {name: overrides[name] for name in ("user_name", "user_email") if name in overrides}
+    layout = replace(layout, naming=naming, has_uuids=_has_uuids(source, layout))
+    _ask_for_names(store, source, layout)
     return layout
 
 
@@ -104,6 +109,20 @@ def _marks(source: SourceDb, table: Table, fields: Fields, asked: str | None) ->
         return hiding.hiding_marks(name for name in source.columns(table) if name not in _taken(fields))
     column, _, values = asked.partition("=")
     return [hiding.asked_mark(mapping.asked_for(source, table, "deleted", column), values)] if asked else []
+
+
+def _has_uuids(source: SourceDb, layout: Layout) -> bool:
+    """Joplin never writes its ids with dashes, and an MD5 or a random token is no UUID."""
+    field = layout.fields.get("session")
+    if field is None:
+        return True
+    table, column = layout.sessions or (layout.table, field.column)
+    if source.columns(table)[column] in ("uuid", "binary"):
+        return True
+    if (field.column, table.name) == ("parent_id", "folders"):
+        return False
+    with closing(source.rows(table, [column])) as rows:
+        return not any(_HEX_BUT_NO_UUID.fullmatch(id_of(value)) for (value,) in rows)
 
 
 def _weigh_users(source: SourceDb, layout: Layout) -> None:
@@ -182,6 +201,19 @@ def _ask_for_user(source: SourceDb, layout: Layout) -> None:
             "Name one with --map user=COLUMN, session_table=TABLE or session_user=COLUMN, "
             "or say who gets the notes with --owner NAME.",
         )
+
+
+def _ask_for_names(store: Store, source: SourceDb, layout: Layout) -> None:
+    groups = layout.people(source)
+    for field, column in layout.naming.items():
+        if column and not any(plain(people.columns.get(field) or "") == plain(column) for people in groups):
+            raise unclear(
+                f"No table of users that the notes lead to has a column {quoted(column)}.",
+                f"Correct --map {field}=COLUMN, or say where a note's user is with --map user=COLUMN.",
+            )
+    in_carrel = {name_key(name) for name in names_in_use(store) if name != ADMIN}  # `admin` is also a role
+    for people in groups:
+        people.ask_for_names(in_carrel)
 
 
 def _taken(fields: Fields) -> set[str]:

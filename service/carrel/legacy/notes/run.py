@@ -62,7 +62,7 @@ class Run:
     def migrate(self) -> None:
         results, stuck = dict[str, str](), dict[str, str]()
         with self._working_copy(with_content=True) as working, scratch_database() as scratch:
-            corrector, names = Corrector(self.store, working, self._destinations), FileNames(scratch)
+            corrector, names = self._begin(working), FileNames(scratch)
             copier = Copier(self.store, working, names, self._destinations)
             for batch in self._batches(working, of=2):
                 review = corrector.review(batch)
@@ -159,7 +159,11 @@ class Run:
 
     def _corrector(self, working: WorkingCopy) -> Corrector | None:
         """None for an archive, whose notes are only compared with their files."""
-        return None if self.archive else Corrector(self.store, working, self._destinations)
+        return None if self.archive else self._begin(working)
+
+    def _begin(self, working: WorkingCopy) -> Corrector:
+        self._destinations.ask_about_holders(working)
+        return Corrector(self.store, working, self._destinations)
 
     def _unreviewed(self, batch: list[KeyedNote], failures: dict[str, str] | None = None) -> Review:
         return Review(ledger.entries(self.store, (keyed.key for keyed in batch)), failures=failures or {})

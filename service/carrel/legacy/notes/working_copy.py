@@ -91,7 +91,7 @@ class WorkingCopy:
         self.count += self._database.executemany(insert, rows()).rowcount
 
     def add_sessions(self, sessions: Iterable[LegacySession]) -> None:
-        self._database.executemany("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?)", sessions)
+        self._database.executemany("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", sessions)
         self._knows_sessions = True
 
     def add_earlier(self, entries: Iterator[LedgerEntry]) -> bool:
@@ -127,6 +127,11 @@ class WorkingCopy:
     def is_all_orphans(self) -> bool:
         with closing(self._database.execute("SELECT session, user FROM notes")) as named:
             return self.count > 0 and not any(itertools.starmap(self._sessions, named))
+
+    def places(self) -> Iterator[tuple[str, LegacySession]]:
+        """Each user and session that a note has. Orphans are left out."""
+        for session_id, user in self._database.execute("SELECT DISTINCT session, user FROM notes"):
+            yield from ((user, session) for session in self._sessions(session_id, user)[:1])
 
     def links(self) -> list[tuple[bool, int, int]]:
         """For links to other notes and for those to anything else: which, how many, and in how many notes."""
@@ -168,7 +173,7 @@ class WorkingCopy:
     def _sessions(self, session_id: str, user: str) -> list[LegacySession]:
         """Those with this id, the user's own first. With no table of sessions to ask, any id is a session."""
         if not session_id or not self._knows_sessions:
-            return [LegacySession(canonical(session_id))] if session_id else []
+            return [LegacySession(canonical(session_id), written=session_id)] if session_id else []
         query = "SELECT * FROM sessions WHERE id = ? ORDER BY user <> ?"
         return [LegacySession(*row) for row in self._database.execute(query, (canonical(session_id), user))]
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from carrel.legacy.source.connecting import LOCK_SECONDS, Origin, connect
 from carrel.legacy.source.values import id_of
 
-Kind = Literal["json", "binary", "number", "other"]
+Kind = Literal["json", "binary", "number", "uuid", "other"]
 
 _ROWS_AT_ONCE = 100
 _THIS_MACHINE = (None, "localhost", "127.0.0.1", "::1")
@@ -206,5 +206,9 @@ def _kind(declared: Any) -> Kind:
         return "json"
     if isinstance(declared, sa.LargeBinary):
         return "binary"
+    if isinstance(declared, sa.Uuid) or (isinstance(declared, sa.CHAR) and declared.length == 32):
+        return (
+            "uuid"  # the latter is how SQLAlchemy and Django declare one where the database has no such type
+        )
     # Not NUMERIC: SQLite gives that to every type name that it does not know, such as STRING.
     return "number" if isinstance(declared, sa.Integer | sa.Boolean | sa.Float | sa.DateTime) else "other"

@@ -11,7 +11,7 @@ from carrel.legacy.source.database import Kind, SourceDb, Table
 from carrel.legacy.source.json_columns import MISSING, at_path, parse, value_at
 
 FIELDS = ("id", "session", "user", "title", "description", "content", "created", "updated")
-_MAPPABLE = (*FIELDS, "deleted", "session_table", "session_user")
+_MAPPABLE = (*FIELDS, "deleted", "session_table", "session_user", "user_name", "user_email")
 
 # Names are compared in lower case, without separators. The first that a table has wins.
 _TABLES = ("note", "notes", "memo", "memos")

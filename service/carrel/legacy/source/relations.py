@@ -36,6 +36,9 @@ _NOT_THE_OWNER = re.compile(
     "[a-z]*(by|to|with|er|or|ee|user)$"
 )
 _OF_A_GROUP = re.compile("tenant|org|organi[sz]ation|team|company")
+_NOT_PEOPLE = re.compile(
+    "(categor(y|ies)|status(es)?|(tag|label|type|kind|colou?r|model|template|language)s?)$"
+)
 _OF_A_LOGIN = re.compile("expir|token$")
 
 
@@ -86,7 +89,8 @@ def possible_users(source: SourceDb, table: Table, taken: Collection[str]) -> li
         if name in taken or _is_bystander(name) or (to := _leads_to(source, table, name)) == table:
             continue
         leads_to_people = to and (
-            first_named(source.columns(to), f"email login {NAMES['user']}")
+            (name in source.references(table) and _may_hold_people(to))
+            or first_named(source.columns(to), f"email login {NAMES['user']}")
             or any(USER.rank(further.name) for further, _ in source.references(to).values())
         )
         sounds_like_an_owner = USER.rank(_stem(name)) or _OF_A_GROUP.fullmatch(_stem(name))
@@ -151,6 +155,11 @@ def _leads_to(source: SourceDb, table: Table, column: str) -> Table | None:
 def _rules_out(to: Table, table: Table, role: Role) -> bool:
     """Whether a foreign key shows that a column is not what it is called: a `thread_id` of another note."""
     return role is SESSION and (to == table or USER.rank(to.name) > 0)
+
+
+def _may_hold_people(table: Table) -> bool:
+    """A name that says nothing may be in another language."""
+    return not (SESSION.rank(table.name) or _NOT_PEOPLE.search(plain(table.name)))
 
 
 def _sounds_like_a_session(column: str) -> bool:
