@@ -189,3 +189,9 @@ def test_notes_follow_an_application_that_asks_without_dashes(on_sqlite, migrate
     user("admin").session(external_id=BARE)
     assert (migrate(legacy).moved, migrate(legacy).unchanged) == (1, 1)
     assert placed(store) == {f"admin/{BARE}/Notes/a.md"}
+
+
+def test_a_link_is_counted_however_its_uuid_is_written(on_sqlite, migrate):
+    legacy = on_sqlite("CREATE TABLE notes (id, content)")
+    (warning,) = migrate(legacy.insert("notes", {"id": BARE, "content": f"see /notes/{DASHED}"})).warnings
+    assert "from one note to another" in warning["cause"]

@@ -55,3 +55,14 @@ def test_an_unknown_status_is_named_and_a_map_settles_it(on_sqlite, migrate, sto
     assert "--map deleted=status=9" in warning["cause"]
     assert migrate(legacy, map={"deleted": "status=9"}).moved == 1
     assert placed(store) == {"admin/s1/Deleted notes/a.md", "admin/s1/Notes/b.md"}
+
+
+def test_naming_a_status_keeps_the_other_marks(on_sqlite, migrate):
+    legacy = on_sqlite("CREATE TABLE notes (content, status, deleted_at)")
+    legacy.insert("notes", {"status": "binned"}, {"deleted_at": 5}, {"status": "active"})
+    assert migrate(legacy, map={"deleted": "status=binned"}).deleted == 2
+
+
+def test_a_status_may_be_two_words(on_sqlite, migrate):
+    legacy = on_sqlite("CREATE TABLE notes (content, status)")
+    assert migrate(legacy.insert("notes", {"status": "soft-deleted"}, {"status": "In Trash"})).deleted == 2

@@ -43,3 +43,8 @@ def test_a_foreign_key_to_categories_is_no_question(on_sqlite, migrate):
     legacy = on_sqlite().notes({"title": "a"})
     legacy.script("CREATE TABLE categories (id, name); ALTER TABLE notes ADD kind REFERENCES categories")
     assert migrate(legacy).verified == 1
+
+
+def test_an_empty_user_column_does_not_settle_the_owner(on_sqlite, migrate):
+    legacy = on_sqlite(f"{SPANISH} ALTER TABLE notes ADD created_by")
+    assert "--map session_user=usuario_id" in question(migrate, legacy, map={"session": "charla_id"})

@@ -61,6 +61,14 @@ def test_a_profile_leads_on_to_its_user(on_sqlite, migrate, store):
             {"session": ""},
             "ann/orphaned-notes",
         ),
+        ("chat_id, created_by", "'c1', 'agent'", "holds 'agent' and no known user", {"user": ""}, "ann/c1"),
+        (
+            "chat_id, created_by, b REFERENCES users",
+            "'c1', 1, 2",
+            "'created_by' or 'b'",
+            {"user": "b"},
+            "bo/c1",
+        ),
         ("x, user_id", "'c1', 1", "leads to 'chats'", {"session": "x"}, "ann/c1"),
     ],
 )
@@ -107,6 +115,7 @@ def test_a_table_that_is_only_called_sessions_can_be_set_aside(on_sqlite, migrat
             "'folder_id' or 'b'",
         ),
         ("CREATE TABLE sessions (id, expires)", "a REFERENCES sessions, b REFERENCES jobs", "'a' or 'b'"),
+        ("CREATE TABLE customers (id)", "created_by, b REFERENCES customers", "'created_by' or 'b'"),
         ("CREATE TABLE staff (id)", "chat_id, author_id REFERENCES staff", "--map user= for the second"),
     ],
 )

@@ -41,11 +41,12 @@ def find_layout(
     if "user" not in overrides:
         _link(source, table, fields, "user")
         _weigh_users(source, layout)
+        _ask_about_author(source, layout)
     if "session" not in overrides:
         _ask_for_live_ids(store, source, layout)
     if "session" not in {*fields, *overrides}:
         _ask_for_session(source, layout)
-    if not (has_owner or layout.session_user or {"user", "session_user"} & {*fields, *overrides}):
+    if not (has_owner or layout.session_user or {"user", "session_user"} & {*overrides}):
         _ask_for_user(source, layout)
     naming = {name: overrides[name] for name in ("user_name", "user_email") if name in overrides}
     layout = replace(layout, naming=naming, has_uuids=_has_uuids(source, layout))
@@ -105,10 +106,12 @@ def _sessions_table(source: SourceDb, layout: Layout, asked: str | None) -> Targ
 
 
 def _marks(source: SourceDb, table: Table, fields: Fields, asked: str | None) -> list[Mark]:
-    if asked is None:
-        return hiding.hiding_marks(name for name in source.columns(table) if name not in _taken(fields))
+    found = hiding.hiding_marks(name for name in source.columns(table) if name not in _taken(fields))
+    if not asked:
+        return found if asked is None else []
     column, _, values = asked.partition("=")
-    return [hiding.asked_mark(mapping.asked_for(source, table, "deleted", column), values)] if asked else []
+    mark = hiding.asked_mark(mapping.asked_for(source, table, "deleted", column), values)
+    return [mark, *(other for other in found if values and other.field != mark.field)]
 
 
 def _has_uuids(source: SourceDb, layout: Layout) -> bool:
@@ -140,6 +143,21 @@ def _weigh_users(source: SourceDb, layout: Layout) -> None:
         raise unclear(
             f"The owner could be the note's {quoted(str(field))}, in {quoted(str(own.table))}, or its session's "
             f"{quoted(str(layout.session_user))}, in {quoted(str(of_session.table))}.",
+            f"Say --map user={field} for the first, or --map user= for the second.",
+        )
+
+
+def _ask_about_author(source: SourceDb, layout: Layout) -> None:
+    """A `created_by` can hold `agent` or `import`, which is no reason to take a note from its session's user."""
+    field = layout.fields.get("user")
+    if not (field and layout.session_user) or plain(field.column).endswith("id"):
+        return
+    people, owners = layout.people(source)[0], {session.user for session in layout.read_sessions(source)}
+    authors = {id_of(value) for (value,) in source.rows(layout.table, [field.column])} - {""}
+    if authors and not authors & owners and not {people[one] for one in authors} & {*people.everyone}:
+        raise unclear(
+            f"The owner could be the note's {quoted(str(field))}, which holds {quoted(min(authors))} and no "
+            f"known user, or its session's {quoted(str(layout.session_user))}.",
             f"Say --map user={field} for the first, or --map user= for the second.",
         )
 
@@ -186,7 +204,12 @@ def _ask_for_session(source: SourceDb, layout: Layout) -> None:
 
 
 def _ask_for_user(source: SourceDb, layout: Layout) -> None:
-    places = {"user": (layout.table, _taken(layout.fields))}
+    has_user = {False}
+    if user := layout.fields.get("user"):
+        has_user = {bool(id_of(value)) for (value,) in source.rows(layout.table, [user.column])}
+    if False not in has_user:
+        return
+    places = {} if True in has_user else {"user": (layout.table, _taken(layout.fields))}
     if layout.sessions:
         places["session_user"] = (layout.sessions.table, {layout.sessions.key})
     for field, (table, taken) in places.items():
@@ -195,7 +218,7 @@ def _ask_for_user(source: SourceDb, layout: Layout) -> None:
                 f"The owner might be in {listed(columns, ' or ')} of {quoted(str(table))}.",
                 f"If so, say --map {field}={columns[0]}. If not, say who gets the notes with --owner NAME.",
             )
-    if tables := [name for name in source.tables(layout.table.schema) if USER.rank(name) == 2]:
+    if not user and (tables := [name for name in source.tables(layout.table.schema) if USER.rank(name) == 2]):
         raise unclear(
             f"No note would have an owner: no column of a note or its session leads to {listed(tables, ' or ')}.",
             "Name one with --map user=COLUMN, session_table=TABLE or session_user=COLUMN, "

@@ -210,7 +210,9 @@ class Run:
             self.report.warn(self.report.table, f"{cause}: {links}, in {notes} of the notes.")
         if self.layout.marks and (odd := working.odd_statuses()[:_STATUSES_SHOWN]):
             counts = ", ".join(f"{status} ({count})" for status, count in odd)
-            hint = f"If one of these means deleted, say so, as in --map deleted={odd[-1][0]}."
+            hint = (
+                f"If one means deleted, list all values that do, as in --map deleted={odd[-1][0]},archived."
+            )
             self.report.warn(self.report.table, f"Notes are taken as live with {counts}. {hint}")
 
     def _list(self, checked: Checked, result: str) -> None:

@@ -37,8 +37,8 @@ ORDER BY session, user, created_ns, length(id), id, digest, title
 """
 _LINKS = """
 SELECT is_inward, count(*), count(DISTINCT note) FROM (
-  SELECT *, target IN (SELECT id FROM notes UNION SELECT replace(id, '-', '') FROM notes
-                       UNION SELECT title FROM notes) AS is_inward FROM links)
+  SELECT *, replace(target, '-', '') IN (SELECT replace(id, '-', '') FROM notes)
+            OR target IN (SELECT title FROM notes) AS is_inward FROM links)
 WHERE is_inward OR is_sure GROUP BY is_inward
 """
 

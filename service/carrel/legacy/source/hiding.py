@@ -30,7 +30,7 @@ class Mark(NamedTuple):
         return text_of(value_at(row[self.column], self.field.path)).strip().lower()
 
 
-_GONE_STATUS = re.compile(_FLAG.format(_GONE).replace("(soft)?", "_?(soft_?)?"))
+_GONE_STATUS = re.compile(_FLAG.format(_GONE).replace("(soft)?", "[-_ ]?(soft[-_ ]?)?"))
 _HIDDEN_STATUS = re.compile(f"{_GONE_STATUS.pattern}|{_PUT_AWAY}|inactive")
 _FALSE = re.compile("0|f|false|n|no")
 

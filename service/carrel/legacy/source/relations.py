@@ -55,13 +55,18 @@ def link_column(
         for name in source.columns(table)
         if name not in taken and not (name in leads_to and _rules_out(leads_to[name], table, role))
     ]
-    if named := first_named(usable, NAMES["session" if role is SESSION else "user"]):
-        ranks[named] = 2 if role is USER else max(role.rank(_stem(named)), ranks.get(named, 0))
+    named = first_named(usable, NAMES["session" if role is SESSION else "user"])
+    if named and role is SESSION:
+        ranks[named] = max(role.rank(_stem(named)), ranks.get(named, 0))
+    elif named:  # a bare `created_by` does not outrank a foreign key
+        ranks[named] = 2 if named in leads_to or plain(named).endswith("id") else max([1, *ranks.values()])
     top = max(ranks.values(), default=0)
     best = [name for name in source.columns(table) if top and ranks.get(name) == top]
     if role is SESSION and best and (top == 1 or _is_of_logins(source, _leads_to(source, table, best[0]))):
         best += possible_sessions(source, table, {*taken, *best})  # a folder or a login is a weak claim
-    elif named in best and (role is USER or len({leads_to.get(name) for name in best}) == 1):
+    elif named in best and (
+        len({leads_to.get(name) for name in best}) == 1 or (role is USER and named in leads_to)
+    ):
         return named
     if len(best) > 1:
         raise unclear(
