@@ -32,6 +32,7 @@ NOTES = [
     ("CON", ""),
     ("é" * 200, "long " * 20_000),
 ]
+TRASHED = "in the trash"
 
 Groups = list[list[str]]
 """The texts that belong together in one workspace."""
@@ -58,6 +59,9 @@ def main() -> None:
                 "a workspace lacks a text, or has another's"
             )
         assert len(found) == len(groups)
+        hidden = [file.read_text() for file in folder.glob("carrel/workspaces/*/Deleted notes/*")]
+        assert len(hidden) == report["deleted"] == (len(groups) if application == "joplin" else 0)
+        assert all(text.endswith(TRASHED) for text in hidden)
         before = dump(database)
         dropped = migrate("--decommission")
         assert dropped["decommissioned"]
@@ -70,7 +74,7 @@ def main() -> None:
 
 
 def joplin(program: str, folder: Path) -> tuple[Path, Groups]:
-    """Through its data API, in two notebooks."""
+    """Through its data API, in two notebooks. Each has an older namesake of a note in the trash."""
     command, token, port = [program, "--profile", f"{folder}/joplin"], secrets.token_hex(16), free_port()
     for setting in (("api.token", token), ("api.port", str(port))):
         subprocess.run([*command, "config", *setting], check=True)
@@ -79,6 +83,8 @@ def joplin(program: str, folder: Path) -> tuple[Path, Groups]:
         http.params = httpx.QueryParams(token=token)
         for name, notes in (("Work", NOTES[::2]), ("Home", NOTES[1::2])):
             notebook = post(http, "/folders", {"title": name})["id"]
+            trashed = post(http, "/notes", {"title": notes[0][0], "body": TRASHED, "parent_id": notebook})
+            http.delete(f"/notes/{trashed['id']}").raise_for_status()
             for title, text in notes:
                 post(http, "/notes", {"title": title, "body": text, "parent_id": notebook})
             groups.append([text for _, text in notes])
