@@ -39,7 +39,9 @@ class Settings(BaseSettings):
         None, repr=False, description="The database that `POST /v1/migrations/notes` reads."
     )
     cursor_dir: Path | None = Field(None, description="Cursor's `User` folder, for the `/v1/cursor/` routes.")
-    cursor_home: Path | None = Field(None, description="Cursor's `~/.cursor` folder, for transcripts.")
+    cursor_home: Path | None = Field(
+        None, description="Cursor's `~/.cursor` folder: transcripts and command-line chats."
+    )
     public_url: str | None = Field(
         None, description="The address that people use when a proxy is in front, as `https://host`."
     )

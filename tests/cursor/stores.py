@@ -13,6 +13,8 @@ START = 1_760_000_000_000
 HOUR = 3_600_000
 WORKSPACE_LIST, GLOBAL_LIST = "composer.composerData", "composer.composerHeaders"
 GATE = "composer.composerHeaders.tableGateEnabled"
+MIGRATED = "composer.composerHeaders.migratedToTable"
+TOOL_ID = "r/t:call-5d1c-1\nfc_77aa_1"
 PROJECTS, MEMBERSHIP = "glass.localAgentProjects.v1", "glass.localAgentProjectMembership.v1"
 CHAT_DATA = "workbench.panel.aichat.view.aichat.chatdata"
 PANE, VIEW = "workbench.panel.composerChatViewPane.", "workbench.panel.aichat.view."
@@ -42,6 +44,15 @@ def uri_object(uri):
     if path[1:2] == ":":
         found |= {"fsPath": path.replace("/", "\\"), "_sep": 1}
     return found | ({"authority": authority} if authority else {})
+
+
+def _chunked(record, size=3):
+    """Takes the order out of a record, as Cursor does from 3.26, and gives the rows that then hold it."""
+    order = record["fullConversationHeadersOnly"]
+    chunks = [order[start : start + size] for start in range(0, len(order), size)]
+    log = {"chunkSize": size, "chunkCount": len(chunks), "count": len(order), "generation": 1}
+    record.update(fullConversationHeadersOnly=[], headerLog=log)
+    return {f"composerConvHeaders:{record['composerId']}:{n:06}": chunk for n, chunk in enumerate(chunks)}
 
 
 class Db:
@@ -100,7 +111,7 @@ class Db:
 
 
 class Space:
-    """A workspace. Its `layout` is A or B, or C or D once it has been converted to a global list."""
+    """A workspace. Its `layout` is A or B, or C, D or E once it has been converted to a global list."""
 
     def __init__(self, cursor, path, layout, uri=None, salt="", kind="folder"):
         self.cursor, self.path, self.layout, self.uri = cursor, path, layout, uri or "file://" + quote(path)
@@ -108,6 +119,7 @@ class Space:
         self.db = Db(cursor.root / "workspaceStorage" / self.id / "state.vscdb")
         (self.db.path.parent / "workspace.json").write_text(json.dumps({kind: self.uri}))
         self.identifier = {"id": self.id, "uri" if kind == "folder" else "configPath": uri_object(self.uri)}
+        self.tool_id = TOOL_ID if layout == "E" else "t"
         converted = {"selectedComposerIds": [], "lastFocusedComposerIds": [], "hasMigratedComposerData": True}
         if layout:
             initial = {"A": [], "B": {"allComposers": [], "selectedComposerIds": [], "future": 1}}
@@ -125,6 +137,9 @@ class Space:
         }
         header |= {"unifiedMode": "agent", "futureField": [1]}
         header |= {"subagentInfo": {"parentComposerId": parent}} if parent else {}
+        if self.layout == "E":
+            location = {"type": "local", "status": "active", "environment": self.identifier}
+            header |= {"agentLocation": location, "agentLocationHistory": [{"location": location}]}
         file = uri_object(f"{self.uri}/src/main.py")
         arguments = {
             "path": file["fsPath"],
@@ -139,7 +154,7 @@ class Space:
                 "context": {"files": [{"uri": file}]},
             },
             "m": {"type": 2, "text": "", "thinking": {"text": "Read it first."}},
-            "t": {
+            self.tool_id: {
                 "type": 2,
                 "text": "",
                 "toolFormerData": call | {"result": json.dumps({"contents": "a = 1\nb = 2"})},
@@ -169,6 +184,8 @@ class Space:
             f"agentKv:checkpoint:{chat_id}": "0123abcd",
             f"futureKind:{chat_id}:x": b"\x00\xff",
         }
+        if self.layout == "E":
+            rows |= _chunked(record)
         for position, (key, bubble) in enumerate(bubbles.items()):
             rows[f"bubbleId:{chat_id}:{key}"] = bubble | {
                 "bubbleId": key,
@@ -201,6 +218,17 @@ class Space:
             )
             db.sql("INSERT INTO composerHeaders VALUES (?, ?, ?, ?, 0, ?, ?, NULL, ?, 'kept')", *row)
 
+    def paste(self, chat_id, content, name="{}.png"):
+        """An image in the chat's question. Returns its file."""
+        image = id_of(f"image {chat_id} {content}")
+        file = self.db.path.with_name("images") / name.format(image)
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(content)
+        with self.cursor.db.edit(f"bubbleId:{chat_id}:z", "cursorDiskKV") as question:
+            question.setdefault("images", []).append({"uuid": image, "dimension": {"width": 1, "height": 1}})
+            question["context"].setdefault("selectedImages", []).append({"uuid": image, "path": str(file)})
+        return file
+
     def open_tab(self, chat_id):
         self.db.put(PANE + id_of(f"pane {chat_id}"), {VIEW + chat_id: {"collapsed": False}})
         if self.layout != "A":
@@ -215,7 +243,7 @@ class Space:
 
     def listed_globally(self):
         db = self.cursor.db
-        if self.cursor.layout == "D":
+        if self.cursor.layout in "DE":
             return [
                 key
                 for (key,) in db.sql("SELECT composerId FROM composerHeaders WHERE workspaceId = ?", self.id)
@@ -261,7 +289,10 @@ class Space:
 
 
 class Cursor:
-    """A store whose newest layout is A, B, C or D."""
+    """A store whose newest layout is A, B, C, D or E.
+
+    E is D as Cursor 3.26 writes it: no gate key, orders in rows of their own, and an `agentLocation`.
+    """
 
     def __init__(self, folder, layout):
         self.root, self.home, self.layout = folder / "Cursor" / "User", folder / ".cursor", layout
@@ -269,12 +300,13 @@ class Cursor:
         with self.db.open():
             self.db.put("agentKv:blob:0123abcd", b"\x01shared", "cursorDiskKV")
             self.db.put("composer.content.4567", '{"path": "/work/app/shared"}', "cursorDiskKV")
-            if layout in "CD":
+            if layout in "CDE":
                 self.db.put(GLOBAL_LIST, {"allComposers": []})
-            if layout == "D":
+            if layout in "DE":
                 self.db.sql(_HEADER_TABLE)
-                for key, value in {GATE: "true", PROJECTS: [], MEMBERSHIP: {}}.items():
-                    self.db.put(key, value)
+                self.db.put(PROJECTS, [])
+                self.db.put(MEMBERSHIP, {})
+                self.db.put(*((GATE, "true") if layout == "D" else (MIGRATED, "1", "cursorDiskKV")))
 
     def tick(self):
         self.now += HOUR
@@ -283,6 +315,27 @@ class Cursor:
     def space(self, path, layout="", **options):
         """With `layout` None, the workspace has never had a list."""
         return Space(self, path, self.layout if layout == "" else layout, **options)
+
+    def add_message(self, chat_id, bubble_id, bubble):
+        """At the end of the order, wherever the chat keeps it."""
+        self.db.put(f"bubbleId:{chat_id}:{bubble_id}", bubble, "cursorDiskKV")
+        entry = {"bubbleId": bubble_id, "type": bubble["type"]}
+        with self.db.edit(f"composerData:{chat_id}", "cursorDiskKV") as record:
+            if log := record.get("headerLog"):
+                key = f"composerConvHeaders:{chat_id}:{log['count'] // log['chunkSize']:06}"
+                self.db.put(key, [*(self.db.get(key, "cursorDiskKV") or []), entry], "cursorDiskKV")
+                log.update(count=log["count"] + 1, chunkCount=log["count"] // log["chunkSize"] + 1)
+            else:
+                record["fullConversationHeadersOnly"].append(entry)
+
+    def delete(self, chat_id):
+        """As Cursor 3.26 does: the header stays, archived and without its name."""
+        for kind in ("composerData", "bubbleId", "composerConvHeaders"):
+            self.db.sql("DELETE FROM cursorDiskKV WHERE key GLOB ?", f"{kind}:{chat_id}*")
+        nameless = "json_set(json_remove(value, '$.name'), '$.isArchived', json('true'))"
+        self.db.sql(
+            f"UPDATE composerHeaders SET isArchived = 1, value = {nameless} WHERE composerId = ?", chat_id
+        )
 
     def rows_of(self, chat_id):
         """The chat's own rows, with `<id>` in place of its id in the keys."""

@@ -1,14 +1,16 @@
 """Listing, reading and searching chats. Nothing here writes."""
 
+import base64
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
-from carrel.cursor.lookup import Session, chats_in, find_chat, find_workspaces, seen_from
+from carrel.cursor.labels import labels
+from carrel.cursor.lookup import Session, chats_in, deleted, find_chat, find_workspaces, seen_from
 from carrel.cursor.results import (
     CursorChat,
     CursorMatch,
@@ -17,35 +19,74 @@ from carrel.cursor.results import (
     CursorProblem,
     CursorSession,
     CursorWorkspace,
+    Image,
     Listing,
     Subagent,
     problem,
 )
 from carrel.cursor.storage.local_history import LocalHistory, Snapshot
+from carrel.cursor.storage.records import Report, broken
 from carrel.cursor.storage.store import CursorStore
 from carrel.cursor.values import as_ms, stamp
 from carrel.errors import CarrelError
 
 _AROUND = 80
 _SEARCHED = ("thinking", "tool_calls", "code_blocks", "error")
+_NEWEST = 10
+
+
+class Overview(NamedTuple):
+    """What a screen needs to name things."""
+
+    workspaces: Listing[CursorWorkspace]
+    labels: dict[str, str]  # of each workspace, by id
+    destinations: set[str]  # the workspaces that can receive chats
+    names: dict[str, str]  # of each chat
+    homes: dict[str, str]  # the label of each chat's workspace
 
 
 def list_workspaces(store: CursorStore) -> Listing[CursorWorkspace]:
     """Every workspace, by path, with its number of chats."""
     with reading(store) as catalog:
-        counts = Counter(home.id for chat in catalog.sessions for home in chat.homes)
-        items: list[CursorWorkspace] = [
-            {"id": w.id, "path": w.path, "uri": w.place.uri if w.place else None, "sessions": counts[w.id]}
-            for w in catalog.workspaces.values()
-            if w.on_disk or counts[w.id]
-        ]
-        items.sort(key=lambda item: (item["path"] is None, item["path"] or "", item["id"]))
-        return {"items": items, "problems": catalog.problems()}
+        return _workspaces(catalog)
+
+
+def overview(store: CursorStore) -> Overview:
+    with reading(store) as catalog:
+        labelled, chats = labels(catalog), catalog.chats.values()
+        return Overview(
+            _workspaces(catalog),
+            labelled,
+            {w.id for w in catalog.workspaces.values() if w.on_disk and w.place},
+            {chat.id: chat.name for chat in chats},
+            {chat.id: labelled[chat.workspace.id] for chat in chats if chat.workspace},
+        )
+
+
+def _workspaces(catalog: Catalog) -> Listing[CursorWorkspace]:
+    counts = Counter(home.id for chat in catalog.sessions for home in chat.homes)
+    items: list[CursorWorkspace] = [
+        {"id": w.id, "path": w.path, "uri": w.place.uri if w.place else None, "sessions": counts[w.id]}
+        for w in catalog.workspaces.values()
+        if w.on_disk or counts[w.id]
+    ]
+    items.sort(key=lambda item: (item["path"] is None, item["path"] or "", item["id"]))
+    _spot_check(catalog, catalog.sessions)
+    return {"items": items, "problems": catalog.problems()}
+
+
+def _spot_check(catalog: Catalog, chats: list[Chat]) -> None:
+    """A list does not read every chat. A change in Cursor shows in the newest, and then all are examined."""
+    catalog.report_faults(chats[:_NEWEST])
+    if any(chat.fault for chat in chats):
+        catalog.report_faults(chats[_NEWEST:])
 
 
 def list_sessions(store: CursorStore, workspace: str | None = None) -> Listing[CursorSession]:
     """The chats, newest first. Filtering by workspace does not change a chat's `index`."""
     with reading(store) as catalog:
+        numbered = _numbered(catalog, workspace)
+        _spot_check(catalog, [chat for _, chat in numbered])
         items: list[CursorSession] = [
             {
                 "index": index,
@@ -55,7 +96,7 @@ def list_sessions(store: CursorStore, workspace: str | None = None) -> Listing[C
                 "created_at": stamp(chat.created),
                 "updated_at": stamp(chat.updated),
             }
-            for index, chat in _numbered(catalog, workspace)
+            for index, chat in numbered
         ]
         return {"items": items, "problems": catalog.problems()}
 
@@ -70,7 +111,7 @@ def _numbered(catalog: Catalog, workspace: str | None) -> list[tuple[int, Chat]]
 
 
 def read_session(store: CursorStore, session: Session, *, artifacts: bool = True) -> CursorChat:
-    """One chat, by id or index, with its messages, its subagents and its artifacts."""
+    """One chat, by id or index, with its messages, its subagents, and its artifacts and images."""
     with reading(store) as catalog:
         history = LocalHistory(store, catalog.report) if artifacts else None
         chat = read_chat(catalog, find_chat(catalog, session), history)
@@ -81,8 +122,15 @@ def read_session(store: CursorStore, session: Session, *, artifacts: bool = True
 def read_chat(catalog: Catalog, chat: Chat, history: LocalHistory | None = None) -> CursorChat:
     problems: list[CursorProblem] = []
 
+    def report(error: CarrelError) -> None:
+        if (found := problem(error)) not in problems:
+            problems.append(found)
+
     def messages(member: Chat) -> list[CursorMessage]:
-        return list(catalog.messages(member, lambda error: problems.append(problem(error))))
+        return [_with_image_files(catalog, found, report) for found in catalog.messages(member, report)]
+
+    if chat.is_deleted:
+        report(deleted(chat, "This is what its transcript holds."))
 
     subagents: list[Subagent] = [
         {"id": member.id, "name": member.name, "messages": messages(member)}
@@ -97,11 +145,38 @@ def read_chat(catalog: Catalog, chat: Chat, history: LocalHistory | None = None)
         "messages": messages(chat),
         "subagents": subagents,
         "artifacts": [],
+        "images": [],
         "problems": problems,
     }
     if history:
         read["artifacts"] = [snapshot.artifact() for snapshot in snapshots(history, chat, read)]
+        read["images"] = [
+            Image(name=name, content=base64.b64encode(content).decode())
+            for name, content in pasted_images(catalog, read, report)
+        ]
     return read
+
+
+def _with_image_files(catalog: Catalog, message: CursorMessage, report: Report) -> CursorMessage:
+    """In place of what Cursor calls its images, the names of the files that are there."""
+    metadata = message["metadata"]
+    if "images" in metadata:
+        variants = map(catalog.images.find, metadata.pop("image_files", ()))
+        found = [files[0].name for files in variants if files]
+        metadata |= {"image_files": found} if found else {}
+        if len(found) < metadata["images"]:
+            report(broken(f"An image of the message {message['id']} is not among Cursor's image files."))
+    return message
+
+
+def pasted_images(catalog: Catalog, read: CursorChat, report: Report) -> Iterator[tuple[str, bytes]]:
+    messages = chain(read["messages"], *(subagent["messages"] for subagent in read["subagents"]))
+    names = (name for message in messages for name in message["metadata"].get("image_files", ()))
+    for name in dict.fromkeys(names):
+        try:
+            yield name, catalog.images.named(name).read_bytes()
+        except OSError as error:
+            report(broken(f"The image {name} cannot be read: {error.strerror}."))
 
 
 def snapshots(history: LocalHistory, chat: Chat, read: CursorChat) -> Iterator[Snapshot]:

@@ -1,16 +1,21 @@
 """Every chat in a store and the workspace it belongs to, gathered from all layouts."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
+from itertools import islice
 
 from carrel.cursor.chats import Chat, FoundList
 from carrel.cursor.layouts import LAYOUTS
 from carrel.cursor.layouts.interface import ListedChat, Standing
-from carrel.cursor.results import CursorMessage, CursorProblem, problem
-from carrel.cursor.storage import records, transcripts
-from carrel.cursor.storage.database import CONTENT, ITEMS, REPORT_IT, StateDb
+from carrel.cursor.results import REPORT_IT, ChatNotUnderstood, CursorMessage, CursorProblem, problem
+from carrel.cursor.storage import agent_chats, records, transcripts
+from carrel.cursor.storage.agent_chats import AgentChat
+from carrel.cursor.storage.conversations import Conversations, has_messages
+from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
+from carrel.cursor.storage.images import Images
 from carrel.cursor.storage.places import ProjectPlace, from_stored
 from carrel.cursor.storage.store import CursorStore, StoredWorkspace, identified, require, stored_workspaces
 from carrel.cursor.storage.transcripts import Transcript
@@ -19,6 +24,7 @@ from carrel.errors import CarrelError
 
 KNOWN_TABLES = frozenset((ITEMS, CONTENT, *(table for layout in LAYOUTS for table in layout.tables)))
 _UUID_LENGTH = 36
+_OPENING_MESSAGES = 4  # as a rule a question, a thought, a reply and a tool call
 
 
 def read_lists(database: StateDb) -> tuple[list[FoundList], list[CarrelError]]:
@@ -49,7 +55,10 @@ class Catalog:
         self.chats: dict[str, Chat] = {}
         self.faults: dict[str | None, CarrelError] = {}  # databases that must not be written
         self.recorded = set(records.ids(shared))
+        self.conversations = Conversations(shared)
         self.transcripts = transcripts.find(store)
+        self.agent_chats = {key: c for key, c in agent_chats.find(store).items() if key not in self.recorded}
+        self.images = Images(store)
         self._problems: dict[str, CursorProblem] = {}
         self._held: tuple[FoundList, dict[str, list[CursorMessage]]] | None = None
         self._survey(shared)
@@ -69,8 +78,9 @@ class Catalog:
 
     @cached_property
     def sessions(self) -> list[Chat]:
-        """The chats that are listed, newest first: no empty drafts, and subagents only with their parent."""
-        shown = [chat for chat in self.chats.values() if not chat.is_draft and not self.parent_of(chat)]
+        """The chats that are listed, newest first: no drafts, none that is deleted, and no subagents."""
+        kept = (chat for chat in self.chats.values() if not (chat.is_draft or chat.is_deleted))
+        shown = [chat for chat in kept if not self.parent_of(chat)]
         return sorted(shown, key=lambda chat: (-(chat.updated or 0), chat.id))
 
     def parent_of(self, chat: Chat) -> Chat | None:
@@ -85,7 +95,8 @@ class Catalog:
             for child_id in (*named, *self._children.get(member.id, ())):
                 child = self.chats.get(child_id)
                 # A chat that was duplicated in Cursor still names the subagents of its original.
-                if child and child not in family and self.parent_of(child) in (None, member):
+                ours = child and not child.is_deleted and self.parent_of(child) in (None, member)
+                if child and ours and child not in family:
                     family.append(child)
         return family
 
@@ -103,17 +114,50 @@ class Catalog:
             (report or self.report)(error)
             return None
 
-    def messages(self, chat: Chat, report: records.Report, having: bytes = b"") -> Iterable[CursorMessage]:
+    def messages(self, chat: Chat, report: records.Report, having: bytes = b"") -> Iterator[CursorMessage]:
+        """From the best source that gives any. Messages without `having` in them, in any case, may be left out."""
+        for source in self._sources(chat, report, having):
+            if first := next(source, None):
+                yield first
+                yield from source
+                return
+
+    def _sources(
+        self, chat: Chat, report: records.Report, having: bytes
+    ) -> Iterator[Iterator[CursorMessage]]:
         if chat.holder:
-            return self._held_by(chat.holder).get(chat.stored_id, [])
-        record = self.record(chat.id, report)
-        if record and records.has_messages(record):
-            return records.messages(self.shared, chat.id, record, report, having)
-        if transcript := self.transcripts.get(chat.id):
-            return transcripts.messages(transcript, report)
-        if record is None and chat.id not in self.recorded:
+            yield iter(self._held_by(chat.holder).get(chat.stored_id, []))
+            return
+        agent, transcript = self.agent_chats.get(chat.id), self.transcripts.get(chat.id)
+        if agent:
+            yield iter(agent_chats.messages(agent, report))
+        elif (record := self.record(chat.id, report)) is not None or chat.id not in self.recorded:
+            yield self.conversations.messages(chat.id, record, report, having)
+        if transcript:
+            yield transcripts.messages(transcript, report)
+        elif not agent and chat.id not in self.recorded:
             report(records.broken_row(records.RECORD + chat.id, "is missing"))
-        return records.salvage(self.shared, chat.id) if record is None else []
+        yield iter(self.conversations.salvage(chat.id))
+
+    def examine(self, chat: Chat, count: int) -> list[CursorMessage]:
+        """The first things that were said. If the chat is not understood, reading them sets its `fault`."""
+
+        def report(error: CarrelError) -> None:
+            if isinstance(error, ChatNotUnderstood):
+                chat.fault = chat.fault or error
+            elif chat.id in self.recorded or chat.id in self.transcripts:  # a draft need have no record
+                self.report(error)
+
+        return list(
+            islice((found for found in self.messages(chat, report) if found["role"] != "system"), count)
+        )
+
+    def report_faults(self, chats: list[Chat]) -> None:
+        for chat in chats:
+            if not (chat.holder or chat.fault or chat.is_deleted):
+                self.examine(chat, _OPENING_MESSAGES)
+            if chat.fault and not chat.is_deleted:
+                self.report(chat.fault)
 
     def _held_by(self, holder: FoundList) -> dict[str, list[CursorMessage]]:
         if self._held is None or self._held[0] is not holder:
@@ -157,7 +201,7 @@ class Catalog:
         for found in sorted(self.lists, key=rank):
             for entry in found.chats.entries:
                 self._enter(found, entry)
-        for chat_id in sorted(self.recorded | self.transcripts.keys()):
+        for chat_id in sorted(self.recorded | self.transcripts.keys() | self.agent_chats.keys()):
             self.chats.setdefault(chat_id, Chat(chat_id, chat_id))
         for chat in self.chats.values():
             self._complete(chat)
@@ -202,6 +246,9 @@ class Catalog:
     def _complete(self, chat: Chat) -> None:
         chat.name = as_text(chat.header.get("name"))
         described = chat.listed and chat.name and chat.workspace and not chat.header.get("isDraft")
+        if agent := self.agent_chats.get(chat.id):
+            chat.header, chat.fixed = chat.header | agent_chats.header(agent), agent_chats.WHY_FIXED
+            chat.settle(chat.workspace or self._folder_of(agent))
         if not chat.holder and not described:
             self._describe(chat)
         transcript = self.transcripts.get(chat.id)
@@ -215,21 +262,33 @@ class Catalog:
             own = records.header(chat.id, record)
             chat.header = own | chat.header if chat.listed else chat.header | own
             chat.settle(chat.workspace or self._known(_named_in(record)))
-        transcript = self.transcripts.get(chat.id)
-        said = record is not None and records.has_messages(record)
-        if transcript and not said and (header := transcripts.header(transcript, self.report)):
-            chat.header, said = header | chat.header, True
-            if record is None and not chat.listed:
-                chat.fixed = "it exists only as a transcript, which Cursor's sidebar does not read"
+        chat.name = as_text(chat.header.get("name"))
+        # Deleting a chat leaves its transcript, and an archived header without the name.
+        chat.is_deleted = record is None and not chat.name and bool(chat.header.get("isArchived"))
+        transcript, is_agents = self.transcripts.get(chat.id), chat.id in self.agent_chats
+        said = has_messages(record) if record is not None else is_agents and bool(chat.name)
+        if not (said and chat.name) and (opening := self.examine(chat, 1)):
+            chat.name = chat.name or headline(opening[0]["content"])
+            if transcript and not said:
+                chat.header = transcripts.header(transcript, opening[0]) | chat.header
+                if record is None and not (chat.listed or is_agents):
+                    chat.fixed = "it exists only as a transcript, which Cursor's sidebar does not read"
+            said = True
         if transcript:
             chat.settle(chat.workspace or self._owner_of(transcript))
-        if record is None and not said:
-            said = bool(self.shared.keys(f"{records.BUBBLE}{chat.id}:"))
-        chat.name = as_text(chat.header.get("name"))
-        chat.is_draft = not said and (not chat.name or bool(chat.header.get("isDraft")))
-        if said and not chat.name:
-            first = next(iter(self.messages(chat, self.report)), None)
-            chat.name = headline(first["content"]) if first else ""
+        unused = not (said or chat.fault or chat.is_deleted)
+        chat.is_draft = unused and (not chat.name or bool(chat.header.get("isDraft")))
+
+    def _folder_of(self, agent: AgentChat) -> StoredWorkspace | None:
+        """Without a `meta.json`, only the MD5 of the path says where the agent ran."""
+        where = from_stored(agent.described.get("cwd")) or self._by_md5.get(agent.folder.parent.name)
+        return self._known(StoredWorkspace("", where)) if where else None
+
+    @cached_property
+    def _by_md5(self) -> dict[str, ProjectPlace]:
+        places = [workspace.place for workspace in self.workspaces.values()]
+        places += [from_stored(agent.described.get("cwd")) for agent in self.agent_chats.values()]
+        return {_md5(place.native): place for place in places if place}
 
     def _owner_of(self, transcript: Transcript) -> StoredWorkspace | None:
         """`/a/my-app` and `/a/my/app` have one slug. If both are workspaces, the owner is not known."""
@@ -261,6 +320,10 @@ def _may_be_subagent(chat: Chat) -> bool:
     return odd and not chat.parent and not chat.is_draft
 
 
+def _md5(path: str) -> str:
+    return hashlib.md5(as_text(path).encode(), usedforsecurity=False).hexdigest()
+
+
 def _named_in(record: Object) -> StoredWorkspace | None:
     where = from_stored(record.get("workspaceUri"))
     return identified(record.get("workspaceIdentifier")) or (StoredWorkspace("", where) if where else None)
@@ -268,6 +331,9 @@ def _named_in(record: Object) -> StoredWorkspace | None:
 
 @contextmanager
 def reading(store: CursorStore) -> Iterator[Catalog]:
-    require(store)
+    missing = require(store)
     with closing(StateDb(store, None).open_to_read()) as shared:
-        yield Catalog(store, shared)
+        catalog = Catalog(store, shared)
+        if missing:
+            catalog.report(missing)
+        yield catalog

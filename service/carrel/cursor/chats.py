@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carrel.cursor.layouts.interface import ChatList, Layout
+from carrel.cursor.results import ChatNotUnderstood
 from carrel.cursor.storage.store import StoredWorkspace
 from carrel.cursor.values import Object, as_ms
 
@@ -24,7 +25,9 @@ class Chat:
     parent: str = ""
     listed: bool = False
     is_draft: bool = False
+    is_deleted: bool = False
     fixed: str = ""
+    fault: ChatNotUnderstood | None = None  # known once the catalogue has examined the chat
     holder: FoundList | None = None  # set if the messages lie in a workspace's database
     mentioned_in: set[str] = field(default_factory=set)
 

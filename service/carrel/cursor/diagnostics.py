@@ -8,7 +8,6 @@ from typing import Any
 
 from carrel import __version__
 from carrel.cursor.catalog import KNOWN_TABLES, Catalog, reading
-from carrel.cursor.storage import records
 from carrel.cursor.storage.database import CONTENT, ITEMS, past
 from carrel.cursor.storage.store import CursorStore, folders
 
@@ -21,6 +20,7 @@ def check(store: CursorStore) -> dict[str, Any]:
     """The layouts, keys and counts that are present, and what is not understood. No chat text or path."""
     with reading(store) as catalog:
         shared = catalog.shared
+        catalog.report_faults(list(catalog.chats.values()))
         keys = {_words(key) for prefix in _LIST_KEYS for key in shared.keys(prefix, ITEMS)}
         return {
             "carrel": __version__,
@@ -33,6 +33,7 @@ def check(store: CursorStore) -> dict[str, Any]:
             "unknown_tables": sorted(shared.tables - KNOWN_TABLES),
             "keys": sorted(keys),
             "rows": _rows(catalog),
+            "unknown_rows": sorted(set(map(_words, catalog.conversations.unknown_kinds))),
             "problems": catalog.problems(),
         }
 
@@ -58,6 +59,9 @@ def _counts(catalog: Catalog) -> dict[str, int]:
         "sessions_without_workspace": sum(chat.path is None for chat in sessions),
         "subagents": sum(catalog.parent_of(chat) is not None for chat in chats),
         "empty_drafts": sum(chat.is_draft for chat in chats),
+        "deleted": sum(chat.is_deleted for chat in chats),
+        "not_understood": sum(chat.fault is not None and not chat.is_deleted for chat in chats),
+        "command_line_chats": len(catalog.agent_chats),
         "transcripts": len(catalog.transcripts),
         "history_files": len(folders(catalog.store.root / "History")),
     }
@@ -67,7 +71,7 @@ def _rows(catalog: Catalog) -> dict[str, int]:
     """Counted in the index."""
     counts: Counter[str] = Counter()
     sql = f"SELECT count(*) FROM {CONTENT} WHERE key >= ? AND key < ?"
-    for kind in filter(str.isprintable, records.kinds(catalog.shared)):
+    for kind in filter(str.isprintable, catalog.conversations.kinds):
         counts[_words(kind)] += catalog.shared.query(sql, [kind, past(kind)])[0][0]
     return dict(counts)
 

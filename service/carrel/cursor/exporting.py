@@ -11,10 +11,10 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from carrel import durable
-from carrel.cursor.browse import read_chat
+from carrel.cursor.browse import pasted_images, read_chat
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.lookup import Session, find_chat
-from carrel.cursor.markdown import to_markdown
+from carrel.cursor.markdown import page
 from carrel.cursor.results import CursorChat, CursorProblem, Listing
 from carrel.cursor.storage.local_history import LocalHistory
 from carrel.cursor.storage.store import CursorStore
@@ -41,19 +41,27 @@ def file_stem(chat_id: str) -> str:
 def export(
     store: CursorStore, out: str | Path, sessions: Sequence[Session] | None = None, *, format: Format = "md"
 ) -> Listing[Exported]:
-    """Write each chat, or with None all of them, to `<out>/<id>.<format>`."""
+    """Write each chat, or with None all of them, to `<out>/<id>.<format>`. Markdown has its images beside it."""
     items: list[Exported] = []
     problems: list[CursorProblem] = []
     with reading(store) as catalog:
         chats = _chats(catalog, sessions, format, problems)
         Path(out).mkdir(parents=True, exist_ok=True)
         for chat in chats:
-            file = Path(out, f"{file_stem(chat['id'])}.{format}")
-            with durable.drafting(file.with_name(f".{file.name}.{os.getpid()}"), 0o666) as draft:
-                draft.write_bytes(_render(chat, format).encode())
-                draft.replace(file)  # with no sync: an export can be made again
+            stem = file_stem(chat["id"])
+            file, folder = Path(out, f"{stem}.{format}"), f"{stem}.images"
+            for name, content in pasted_images(catalog, chat, catalog.report) if format == "md" else ():
+                Path(out, folder).mkdir(exist_ok=True)
+                _save(Path(out, folder, name), content)
+            _save(file, _render(chat, format, folder).encode())
             items.append({"id": chat["id"], "path": str(file)})
     return {"items": items, "problems": problems}
+
+
+def _save(file: Path, content: bytes) -> None:
+    with durable.drafting(file.with_name(f".{file.name}.{os.getpid()}"), 0o666) as draft:
+        draft.write_bytes(content)
+        draft.replace(file)  # with no sync: an export can be made again
 
 
 def export_text(
@@ -92,5 +100,5 @@ def _chats(
     return read()
 
 
-def _render(chat: CursorChat, format: Format) -> str:
-    return to_markdown(chat) if format == "md" else json.dumps(chat, ensure_ascii=False, indent=2) + "\n"
+def _render(chat: CursorChat, format: Format, images_at: str | None = None) -> str:
+    return page(chat, images_at) if format == "md" else json.dumps(chat, ensure_ascii=False, indent=2) + "\n"

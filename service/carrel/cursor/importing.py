@@ -5,12 +5,12 @@ from typing import Any, Protocol
 
 from carrel.clock import rfc3339
 from carrel.cursor import markdown
-from carrel.cursor.browse import read_chat, snapshots
+from carrel.cursor.browse import pasted_images, read_chat, snapshots
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
 from carrel.cursor.exporting import file_stem
 from carrel.cursor.lookup import Session, all_chats_in, find_chat, require_one
-from carrel.cursor.results import CursorChat, Imported, ImportReport, problem
+from carrel.cursor.results import CursorChat, CursorProblem, Imported, ImportReport, problem
 from carrel.cursor.storage.local_history import LocalHistory, Snapshot
 from carrel.cursor.storage.store import CursorStore
 from carrel.cursor.values import Object, headline
@@ -70,12 +70,19 @@ def _import(
         read, stem = read_chat(catalog, chat), f"cursor-{file_stem(chat.id)}"
         for found in read["problems"]:
             catalog.note(found)
+        if refusal := _refusal(read):
+            result["error"] = refusal
+            return result
+        images_at = f"artifacts/{stem}/images"
         session_id = result["carrel_session_id"] = into.open_session(_session(read, case_id))
-        into.add_messages(session_id, list(_messages(read)))
+        into.add_messages(session_id, list(_messages(read, images_at)))
         result["messages"] = len(read["messages"])
         # The note is named by the id, so that renaming the chat does not leave a second one.
-        into.put_file(session_id, f"Notes/{stem}.md", _note(read).encode())
+        into.put_file(session_id, f"Notes/{stem}.md", _note(read, f"../{images_at}").encode())
         result["note"] = f"Notes/{stem}.md"
+        for name, content in pasted_images(catalog, read, catalog.report):
+            into.put_file(session_id, f"{images_at}/{name}", content)
+            result["artifacts"] += 1
         taken: set[str] = set()
         for snapshot in snapshots(history, chat, read):
             into.put_file(session_id, f"artifacts/{stem}/{_artifact_path(snapshot, taken)}", snapshot.content)
@@ -86,6 +93,12 @@ def _import(
             raise
         result["error"] = problem(error)
     return result
+
+
+def _refusal(chat: CursorChat) -> CursorProblem | None:
+    """A session with less than the chat would pass for all of it, and would replace a whole note."""
+    fatal = (found for found in chat["problems"] if "session_id" in found or not chat["messages"])
+    return next(fatal, None)
 
 
 def _session(chat: CursorChat, case_id: str | None) -> Object:
@@ -102,24 +115,24 @@ def _session(chat: CursorChat, case_id: str | None) -> Object:
     }
 
 
-def _messages(chat: CursorChat) -> Iterator[dict[str, Any]]:
+def _messages(chat: CursorChat, images_at: str) -> Iterator[dict[str, Any]]:
     for message in chat["messages"]:
         yield {
             "external_id": f"cursor:{file_stem(message['id'])}",
             "role": message["role"],
-            "content": message["content"] or markdown.body(message),
+            "content": message["content"] or markdown.body(message, images_at),
             "metadata": message["metadata"],
             "created_at": message["timestamp"],
         }
 
 
-def _note(chat: CursorChat) -> str:
+def _note(chat: CursorChat, images_at: str) -> str:
     asked = next((m["content"] for m in chat["messages"] if m["role"] == "user" and m["content"].strip()), "")
     name, question = _label(chat["name"]), _label(asked, 120)
     says_more = question and not question.startswith(name.rstrip("…"))
     description = f"Cursor chat: {name} ({question})" if says_more else f"Cursor chat: {name}"
     # A NUL, as in a tool's dump of a binary file, would make the whole note count as binary.
-    return header(description) + markdown.to_markdown(chat).replace("\0", "\ufffd")
+    return header(description) + markdown.page(chat, images_at).replace("\0", "\ufffd")
 
 
 def _label(text: str, limit: int = _NAME_CHARS) -> str:

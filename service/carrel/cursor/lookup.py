@@ -27,6 +27,10 @@ def find_chat(catalog: Catalog, session: Session) -> Chat:
     )
 
 
+def deleted(chat: Chat, hint: str) -> CarrelError:
+    return CarrelError("session_not_found", f"The chat {chat.id} was deleted in Cursor.", hint)
+
+
 def find_workspaces(catalog: Catalog, typed: str) -> list[StoredWorkspace]:
     """The workspace with that id, or all those of that folder: one folder can have several."""
     if typed in catalog.workspaces:

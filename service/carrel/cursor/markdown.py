@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from carrel.cursor.results import CursorChat, CursorMessage
+from carrel.cursor.storage.diffs import SPELLED_OUT
 from carrel.cursor.values import Object
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>&#|~]|(?<![^\W_])_|_(?![^\W_])")
@@ -14,7 +15,12 @@ _SHORT = 80
 
 
 def to_markdown(chat: CursorChat) -> str:
-    """The chat with its code, thinking and tool calls, followed by its subagents."""
+    """The chat with its code, thinking, tool calls and edits, followed by its subagents."""
+    return page(chat, None)
+
+
+def page(chat: CursorChat, images_at: str | None) -> str:
+    """`images_at` is the folder that has the pasted images, as seen from the page."""
     facts = {
         "Workspace": chat["workspace"] and _code(chat["workspace"]),
         "Started": _moment(chat["created_at"]),
@@ -22,23 +28,27 @@ def to_markdown(chat: CursorChat) -> str:
         "Cursor chat": _code(chat["id"]),
     }
     blocks = [f"# {_plain(chat['name'])}", "\n".join(f"- {k}: {v}" for k, v in facts.items() if v)]
-    blocks += _turns(chat["messages"], "##")
+    blocks += [f"**Incomplete.** {_plain(p['detail'])}" for p in chat["problems"] if "session_id" in p]
+    blocks += _turns(chat["messages"], "##", images_at)
     for subagent in chat["subagents"]:
-        blocks += [f"## Subagent: {_plain(subagent['name'])}", *_turns(subagent["messages"], "###")]
+        blocks += [
+            f"## Subagent: {_plain(subagent['name'])}",
+            *_turns(subagent["messages"], "###", images_at),
+        ]
     return "\n\n".join(blocks) + "\n"
 
 
-def _turns(messages: list[CursorMessage], level: str) -> Iterator[str]:
+def _turns(messages: list[CursorMessage], level: str, images_at: str | None) -> Iterator[str]:
     """One heading for each turn: an agent's reply is many messages in a row."""
     speaker = None
     for message in messages:
         if message["role"] != speaker or speaker == "user":
             speaker, moment = message["role"], _moment(message["timestamp"])
             yield f"{level} {speaker.capitalize()}" + (f" ({moment})" if moment else "")
-        yield body(message)
+        yield body(message, images_at)
 
 
-def body(message: CursorMessage) -> str:
+def body(message: CursorMessage, images_at: str | None = None) -> str:
     metadata, text, blocks = message["metadata"], message["content"], []
     if inferred := metadata.get("inferred"):
         blocks.append("_Order inferred._" if inferred == "order" else f"_Recovered from {_code(inferred)}._")
@@ -52,7 +62,9 @@ def body(message: CursorMessage) -> str:
             blocks.append(_fenced(block["content"], block["language"] or ""))
     for call in metadata.get("tool_calls", ()):
         blocks += _tool_call(call)
-    if count := metadata.get("images"):
+    names = metadata.get("image_files", ()) if images_at else ()
+    blocks += [f"![Pasted image]({images_at}/{name})" for name in names]
+    if count := metadata.get("images", 0) - len(names):
         blocks.append(f"_Images attached, and not exported: {count}._")
     if error := metadata.get("error"):
         blocks.append(f"**Error:** {_plain(error)}")
@@ -61,10 +73,18 @@ def body(message: CursorMessage) -> str:
 
 def _tool_call(call: Object) -> Iterator[str]:
     yield f"**Tool:** {_code(call['name'])}" + (f" ({_plain(call['status'])})" if call["status"] else "")
-    yield from _fields(call["arguments"])
-    if call["result"] not in (None, "", {}):
+    arguments, result, diff = call["arguments"], call["result"], call.get("diff")
+    yield from _fields(_beside_diff(arguments) if diff else arguments)
+    if diff:
+        yield _fenced(diff, "diff")
+        result = _beside_diff(result)
+    if result not in (None, "", {}):
         yield "**Result:**"
-        yield from _fields(call["result"])
+        yield from _fields(result)
+
+
+def _beside_diff(value: Any) -> Any:
+    return {k: v for k, v in value.items() if k not in SPELLED_OUT} if isinstance(value, dict) else value
 
 
 def _fields(value: Any) -> Iterator[str]:

@@ -6,6 +6,8 @@ from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError
 
+REPORT_IT = "Run `carrel cursor check` and send its output, which holds no chat text, with a bug report."
+
 Mode = Literal["move", "copy"]
 Item = TypeVar("Item")
 
@@ -16,6 +18,7 @@ class CursorProblem(TypedDict):
     code: str
     detail: str
     hint: str
+    session_id: NotRequired[str]  # the chat that is not understood
 
 
 class Listing(TypedDict, Generic[Item]):
@@ -54,6 +57,11 @@ class Artifact(TypedDict):
     encoding: NotRequired[Literal["base64"]]
 
 
+class Image(TypedDict):
+    name: str
+    content: str  # base64
+
+
 class Subagent(TypedDict):
     id: str
     name: str
@@ -69,6 +77,7 @@ class CursorChat(TypedDict):
     messages: list[CursorMessage]
     subagents: list[Subagent]
     artifacts: list[Artifact]
+    images: list[Image]
     problems: list[CursorProblem]
 
 
@@ -104,13 +113,21 @@ class MigrationReport(TypedDict):
     problems: list[CursorProblem]
 
 
+class Named(TypedDict):
+    id: str
+    name: str
+
+
 class PastMigration(TypedDict):
     id: str
     mode: Mode
     state: str
     created_at: str
     destination: str
+    destination_id: str
     sessions: int
+    sources: list[Named]
+    chats: list[Named]
 
 
 class Imported(TypedDict):
@@ -128,5 +145,18 @@ class ImportReport(TypedDict):
     problems: list[CursorProblem]
 
 
+class ChatNotUnderstood(CarrelError):
+    """Cursor keeps some of this chat in a way that is new. It is never imported, moved or copied."""
+
+    def __init__(self, chat_id: str, why: str) -> None:
+        hint = f"An export has what could be read. A newer Carrel may read it all. {REPORT_IT}"
+        detail = f"Carrel does not understand the chat {chat_id}: {why}."
+        super().__init__("unsupported_layout", detail, hint, for_programs=True)
+        self.chat_id = chat_id
+
+
 def problem(error: CarrelError) -> CursorProblem:
-    return {"code": error.code, "detail": error.detail, "hint": error.hint}
+    found: CursorProblem = {"code": error.code, "detail": error.detail, "hint": error.hint}
+    if isinstance(error, ChatNotUnderstood):
+        found["session_id"] = error.chat_id
+    return found

@@ -39,10 +39,13 @@ def bearer_token(request: HTTPConnection) -> str:
 
 def cursor_store_of(store: Store) -> CursorStore:
     """The folders that the settings name. The caller must have checked that an admin asks."""
+    home = store.settings.cursor_home
     if store.settings.cursor_dir is None:
+        if home:  # a machine with only the command-line agent
+            return CursorStore(home, home)
         raise CarrelError(
             "source_unavailable",
             "This server has no Cursor folder.",
             "Set CARREL_CURSOR_DIR and restart it, or run `carrel cursor` on the machine that has Cursor.",
         )
-    return CursorStore(locate(store.settings.cursor_dir).root, store.settings.cursor_home)
+    return CursorStore(locate(store.settings.cursor_dir).root, home)

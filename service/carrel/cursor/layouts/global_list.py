@@ -10,17 +10,26 @@ from carrel.cursor.layouts.interface import (
     header_id,
     headers_by_id,
 )
-from carrel.cursor.storage.database import StateDb
+from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
 from carrel.cursor.storage.store import StoredWorkspace, identified
 from carrel.cursor.values import Object, as_list, as_object, parse
 
 KEY = "composer.composerHeaders"
 GATE = "composer.composerHeaders.tableGateEnabled"
+_MIGRATED = "composer.composerHeaders.migratedToTable"
+_YES = (True, "true", "1")
+
+
+def migrated(database: StateDb) -> bool:
+    """Whether Cursor has filled the table from this list."""
+    return any(parse(database.raw(_MIGRATED, table)) in _YES for table in (CONTENT, ITEMS))
 
 
 def superseded(database: StateDb) -> bool:
     """Whether Cursor has switched to the table. The key then still parses, but is no longer written."""
-    return parse(database.raw(GATE)) in (True, "true")
+    gate = parse(database.raw(GATE))
+    switched_back = gate is not None and database.raw(KEY) is not None
+    return gate in _YES or (not switched_back and migrated(database))
 
 
 def placed(traveller: Traveller, own: Object | None, destination: StoredWorkspace) -> Object:

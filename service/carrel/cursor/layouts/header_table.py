@@ -1,5 +1,7 @@
 """Layout D, from about Cursor 3.12: a table in the global database, with a row for each header."""
 
+from collections.abc import Iterable
+
 from carrel.cursor.layouts import global_list
 from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
 from carrel.cursor.storage import records
@@ -28,6 +30,8 @@ def _entry(row: Row) -> ListedChat:
     for column in (ID, "createdAt", "lastUpdatedAt"):
         if column not in header and isinstance(row.get(column), str | int):
             header[column] = row[column]
+    if row.get("isArchived"):
+        header.setdefault("isArchived", True)
     workspace = identified(header.get("workspaceIdentifier"))
     # The sidebar filters on the column, so where the two disagree the column is right.
     if (column_id := as_id(row["workspaceId"])) and (workspace is None or workspace.id != column_id):
@@ -37,9 +41,11 @@ def _entry(row: Row) -> ListedChat:
 
 def _write(transfer: Transfer) -> None:
     database = transfer.shared.database
+    # A table that Cursor has filled and then switched off is kept whole, for when it switches back.
+    wanted = "D" in transfer.live_globally or (TABLE in database.tables and global_list.migrated(database))
     for traveller in transfer.travellers:
         row = database.row(TABLE, ID, traveller.id)
-        if row is None and not ("D" in transfer.live_globally and traveller.header):
+        if row is None and not (wanted and traveller.header):
             continue
         own = as_object(parse(row["value"])) if row else None
         header = global_list.placed(traveller, own, transfer.destination)
@@ -62,6 +68,10 @@ def _new_row(database: StateDb, traveller: Traveller, header: Object) -> Row:
         "value": "",
     }
     return {column: value for column, value in derived.items() if column in database.columns(TABLE)}
+
+
+def rows_of(database: StateDb, chat_ids: Iterable[str]) -> set[str]:
+    return {chat_id for chat_id in chat_ids if database.row(TABLE, ID, chat_id)}
 
 
 LAYOUT = Layout(is_global=True, read=_read, write=_write, tables=(TABLE,))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from carrel.cursor.results import CursorMessage
+from carrel.cursor.storage import diffs, images
 from carrel.cursor.storage.places import from_stored
 from carrel.cursor.values import Object, as_ms, as_object, as_text, dump, first_text, objects, parse, stamp
 
@@ -25,12 +26,13 @@ def message(
 
 def message_from(bubble_id: str, bubble: Object) -> CursorMessage | None:
     """None for the empty placeholders that Cursor leaves while a reply streams."""
-    text = text_of(bubble)
+    text, pasted = text_of(bubble), _pasted(bubble)
     shown = {
         "thinking": _thinking(bubble),
         "tool_calls": _tool_calls(bubble),
         "code_blocks": _code_blocks(bubble),
-        "images": len(objects(bubble.get("images"))),
+        "images": len(pasted),
+        "image_files": pasted,
         "error": first_text(as_object(bubble.get("errorDetails")), "message"),
     }
     if not text and not any(shown.values()):
@@ -45,6 +47,22 @@ def message_from(bubble_id: str, bubble: Object) -> CursorMessage | None:
         request_id=as_text(bubble.get("requestId")),
         checkpoint_id=as_text(bubble.get("checkpointId")),
     )
+
+
+def hides_text(bubble: Object) -> bool:
+    """Whether a bubble that gave no message is more than a placeholder, whose `text` is there and empty."""
+    if isinstance(bubble.get("text"), str):
+        return False
+    values = (first_text(value, "text") if isinstance(value, dict) else value for value in bubble.values())
+    has_words = any(" " in as_text(value).strip() for value in values)
+    return has_words or bool(bubble.get("text") or as_object(bubble.get("grouping")).get("hasText"))
+
+
+def _pasted(bubble: Object) -> list[str]:
+    """Builds name an image in either list, or in both."""
+    own = images.references(bubble.get("images"))
+    selected = images.references(as_object(bubble.get("context")).get("selectedImages"))
+    return max(own, selected, key=len) if "" in own else list(dict.fromkeys(own + selected))
 
 
 def role_of(bubble: Object) -> str:
@@ -83,12 +101,14 @@ def _thinking(bubble: Object) -> str:
 
 
 def tool_call(name: object, arguments: object, result: object = None, status: object = None) -> Object:
-    return {
+    call = {
         "name": as_text(name) or "unknown",
         "arguments": _decoded(arguments),
         "result": _decoded(result),
         "status": as_text(status) or None,
     }
+    diffs.add_stated(call)
+    return call
 
 
 def _tool_calls(bubble: Object) -> list[Object]:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from carrel.cursor.results import REPORT_IT
 from carrel.cursor.storage.store import CursorStore, sidecar
 from carrel.cursor.values import parse
 from carrel.errors import CarrelError
 
 ITEMS, CONTENT = "ItemTable", "cursorDiskKV"
-REPORT_IT = "Run `carrel cursor check` and send its output, which holds no chat text, with a bug report."
 QUIT_CURSOR = "Quit Cursor, and any other program that has its storage open, then try again."
 
 Row = dict[str, Any]
@@ -21,13 +21,14 @@ _WAIT_SECONDS = 1.0
 _TEXT = "CAST(? AS TEXT)"  # text is bound as bytes, so a value that is not valid UTF-8 survives
 
 
-class StateDb:
-    """`workspace_id` is None for the global database. A file that does not exist reads as empty."""
+class Database:
+    """A file that does not exist reads as empty."""
 
-    def __init__(self, store: CursorStore, workspace_id: str | None) -> None:
-        self.workspace_id = workspace_id
-        self.path = store.database(workspace_id)
-        self.label = f"the database of workspace {workspace_id}" if workspace_id else "the global database"
+    _if_corrupt = "Restore the file from a backup."
+
+    def __init__(self, path: Path, label: str) -> None:
+        self.path = path
+        self.label = label
         self.exists = os.path.exists(self.path)
         self.tables: frozenset[str] = frozenset()
         self._connection: sqlite3.Connection | None = None
@@ -36,6 +37,7 @@ class StateDb:
         self._columns: dict[str, list[str]] = {}
 
     def open_to_read(self) -> Self:
+        self._unlocked_at, self._wal_unread = None, False
         # Even a read-only connection creates -wal and -shm files. Without a log there is nothing in
         # one to see and no program writing, so the file is read as it lies.
         if not any(os.path.exists(sidecar(self.path, kind)) for kind in ("wal", "journal")):
@@ -53,6 +55,13 @@ class StateDb:
         """Take the file until `close`. In WAL mode that fails while any program has it open, even idle."""
         pragmas = ("locking_mode = EXCLUSIVE", "synchronous = FULL", "fullfsync = ON")
         return self._open("mode=rw", *(f"PRAGMA {pragma}" for pragma in pragmas), "BEGIN EXCLUSIVE", "COMMIT")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        assert self._connection
+        self.query("BEGIN IMMEDIATE")
+        with self._translated(), self._connection:
+            yield
 
     def _open_as_it_lies(self) -> Self:
         self._unlocked_at = _signature(self.path)
@@ -108,6 +117,63 @@ class StateDb:
             self._columns[table] = [row[1] for row in self.query(f"PRAGMA table_info({name(table)})")]
         return self._columns[table]
 
+    def row(self, table: str, key_column: str, key: str) -> Row | None:
+        """A whole row, with each value in its stored type."""
+        if table not in self.tables:
+            return None
+        found = self.query(f"SELECT * FROM {name(table)} WHERE {name(key_column)} = {_TEXT}", [_bound(key)])
+        return dict(zip(self.columns(table), found[0], strict=True)) if found else None
+
+    def put(self, table: str, key_column: str, key: str, row: Row | None) -> None:
+        """Change a row in place, add it, or with None delete it."""
+        where = f"WHERE {name(key_column)} = {_TEXT}"
+        if row is None:
+            self.query(f"DELETE FROM {name(table)} {where}", [_bound(key)])
+            return
+        columns = ", ".join(map(name, row))
+        marks = ", ".join(_TEXT if isinstance(value, str) else "?" for value in row.values())
+        values = list(map(_bound, row.values()))
+        if self.query(f"SELECT 1 FROM {name(table)} {where}", [_bound(key)]):
+            self.query(f"UPDATE {name(table)} SET ({columns}) = ({marks}) {where}", [*values, _bound(key)])
+        else:
+            self.query(f"INSERT INTO {name(table)} ({columns}) VALUES ({marks})", values)
+
+    def not_understood(self, what: str, why: str = "has a form that Carrel does not know") -> CarrelError:
+        return CarrelError(
+            "unsupported_layout", f"{what} in {self.label} {why}.", REPORT_IT, for_programs=True
+        )
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: sqlite3.Error) -> CarrelError:
+        if _is(error, "SQLITE_BUSY", "SQLITE_LOCKED"):
+            return CarrelError("database_locked", f"Another program holds {self.label}.", QUIT_CURSOR)
+        if _is(error, "SQLITE_FULL"):
+            return CarrelError("disk_full", "The disk is full.", "Free some space and try again.")
+        if _is(error, "SQLITE_ERROR", "SQLITE_CONSTRAINT"):
+            return self.not_understood("A table", f"is not as Carrel expects ({error})")
+        if _is(error, "SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            detail = f"SQLite finds {self.label} corrupt ({error})."
+            return CarrelError("source_unavailable", detail, self._if_corrupt)
+        hint = "Check the permissions of the file and of its folder."
+        return CarrelError("source_unavailable", f"SQLite cannot use {self.label} ({error}).", hint)
+
+
+class StateDb(Database):
+    """One of the editor's. `workspace_id` is None for the global database."""
+
+    _if_corrupt = "Quit Cursor, keep a copy of the file, and try the state.vscdb.backup beside it."
+
+    def __init__(self, store: CursorStore, workspace_id: str | None) -> None:
+        label = f"the database of workspace {workspace_id}" if workspace_id else "the global database"
+        super().__init__(store.database(workspace_id), label)
+        self.workspace_id = workspace_id
+
     def raw(self, key: str, table: str = ITEMS) -> bytes | None:
         if table not in self.tables:
             return None
@@ -135,59 +201,6 @@ class StateDb:
         sql = f"SELECT key FROM {CONTENT} WHERE key >= {_TEXT} AND key < x'' ORDER BY key LIMIT 1"
         found = self.query(sql, [_bound(start)])
         return found[0][0] if found else None
-
-    def row(self, table: str, key_column: str, key: str) -> Row | None:
-        """A whole row, with each value in its stored type."""
-        if table not in self.tables:
-            return None
-        found = self.query(f"SELECT * FROM {name(table)} WHERE {name(key_column)} = {_TEXT}", [_bound(key)])
-        return dict(zip(self.columns(table), found[0], strict=True)) if found else None
-
-    def put(self, table: str, key_column: str, key: str, row: Row | None) -> None:
-        """Change a row in place, add it, or with None delete it."""
-        where = f"WHERE {name(key_column)} = {_TEXT}"
-        if row is None:
-            self.query(f"DELETE FROM {name(table)} {where}", [_bound(key)])
-            return
-        columns = ", ".join(map(name, row))
-        marks = ", ".join(_TEXT if isinstance(value, str) else "?" for value in row.values())
-        values = list(map(_bound, row.values()))
-        if self.query(f"SELECT 1 FROM {name(table)} {where}", [_bound(key)]):
-            self.query(f"UPDATE {name(table)} SET ({columns}) = ({marks}) {where}", [*values, _bound(key)])
-        else:
-            self.query(f"INSERT INTO {name(table)} ({columns}) VALUES ({marks})", values)
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        assert self._connection
-        self.query("BEGIN IMMEDIATE")
-        with self._translated(), self._connection:
-            yield
-
-    def not_understood(self, what: str, why: str = "has a form that Carrel does not know") -> CarrelError:
-        return CarrelError(
-            "unsupported_layout", f"{what} in {self.label} {why}.", REPORT_IT, for_programs=True
-        )
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
-
-    def _failure(self, error: sqlite3.Error) -> CarrelError:
-        if _is(error, "SQLITE_BUSY", "SQLITE_LOCKED"):
-            return CarrelError("database_locked", f"Another program holds {self.label}.", QUIT_CURSOR)
-        if _is(error, "SQLITE_FULL"):
-            return CarrelError("disk_full", "The disk is full.", "Free some space and try again.")
-        if _is(error, "SQLITE_ERROR", "SQLITE_CONSTRAINT"):
-            return self.not_understood("A table", f"is not as Carrel expects ({error})")
-        if _is(error, "SQLITE_CORRUPT", "SQLITE_NOTADB"):
-            hint = "Quit Cursor, keep a copy of the file, and try the state.vscdb.backup beside it."
-            return CarrelError("source_unavailable", f"SQLite finds {self.label} corrupt ({error}).", hint)
-        hint = "Check the permissions of the file and of its folder."
-        return CarrelError("source_unavailable", f"SQLite cannot use {self.label} ({error}).", hint)
 
 
 def past(prefix: str) -> str:

@@ -1,21 +1,27 @@
-"""A chat's own rows in the global database: its record, its messages, and all else under its id."""
+"""A chat's own rows in the global database: its record, and all else under its id."""
 
 from collections.abc import Callable, Iterator
 
-from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage.bubbles import message_from
 from carrel.cursor.storage.database import CONTENT, StateDb, past
-from carrel.cursor.values import Object, as_id, as_list, as_ms, as_object, objects, parse
+from carrel.cursor.values import Object, as_id, as_list, as_object, parse
 from carrel.errors import CarrelError
 
-RECORD, BUBBLE = "composerData:", "bubbleId:"
+RECORD, BUBBLE, CHUNK = "composerData:", "bubbleId:", "composerConvHeaders:"
 # Addressed by their content and shared between chats: never copied, changed or deleted.
 SHARED = ("agentKv:blob:", "composer.content.")
 # The values of these rows are the user's files as they were, even where they happen to be JSON.
 VERBATIM = ("ofsContent:",)
+KNOWN_KINDS = frozenset(
+    (
+        *(RECORD, BUBBLE, CHUNK, *SHARED, *VERBATIM),
+        *("checkpointId:", "messageRequestContext:", "agentKv:checkpoint:", "agentKv:bubbleCheckpoint:"),
+        *("codeBlockDiff:", "codeBlockPartialInlineDiffFates:", "inlineDiff:", "bcCachedDetails:"),
+        *("composerDraft:", "composerConversationState:", "composerRootWriterDiagnostic:"),
+        *("composerTranscriptHeightTail:", "composerTranscriptHeightTailIde:", "composerVirtualRowHeights:"),
+    )
+)
 
 _NESTED_KINDS = ("agentKv:",)
-_ORDER = "fullConversationHeadersOnly"
 _CHILD_FIELDS = ("subagentComposerIds", "subComposerIds")
 _HEADER_FIELDS = (
     *("name", "createdAt", "lastUpdatedAt", "unifiedMode", "forceMode", "subtitle"),
@@ -60,45 +66,6 @@ def parent(header_or_record: Object) -> str:
 
 def children(record: Object) -> list[str]:
     return [child for field in _CHILD_FIELDS for child in as_list(record.get(field)) if as_id(child)]
-
-
-def has_messages(record: Object) -> bool:
-    return any(record.get(field) for field in (_ORDER, "conversation", "conversationMap"))
-
-
-def messages(
-    database: StateDb, chat_id: str, record: Object, report: Report, having: bytes = b""
-) -> Iterator[CursorMessage]:
-    """The messages in the record's order. A row without `having` in it, in any case, is not parsed."""
-    inline = {key: value for key, value in as_object(record.get("conversationMap")).items() if as_id(key)}
-    for position, bubble in enumerate(objects(record.get("conversation"))):
-        bubble_id = as_id(bubble.get("bubbleId"))
-        inline[bubble_id if bubble_id and inline.get(bubble_id, bubble) == bubble else str(position)] = bubble
-    order = objects(record.get(_ORDER)) or [{"bubbleId": bubble_id} for bubble_id in inline]
-    for bubble_id, entry in {as_id(entry.get("bubbleId")): entry for entry in order}.items():
-        key = f"{BUBBLE}{chat_id}:{bubble_id}"
-        try:
-            raw = database.raw(key, CONTENT)
-        except CarrelError as error:
-            report(error)
-            continue
-        if raw and having and having not in raw.lower():
-            continue
-        stored = parse(raw) or inline.get(bubble_id)
-        if not isinstance(stored, dict):
-            report(broken_row(key) if raw else broken_row(key, "is missing"))
-        elif message := message_from(bubble_id, entry | stored):
-            yield message
-
-
-def salvage(database: StateDb, chat_id: str) -> list[CursorMessage]:
-    """The messages of a chat whose record is lost. Their order is a guess, and is marked as one."""
-    prefix, found = f"{BUBBLE}{chat_id}:", []
-    for key in database.keys(prefix):
-        if message := message_from(key.removeprefix(prefix), as_object(parse(database.raw(key, CONTENT)))):
-            message["metadata"]["inferred"] = "order"
-            found.append(message)
-    return sorted(found, key=lambda message: as_ms(message["timestamp"]) or 0)
 
 
 def kinds(database: StateDb) -> list[str]:

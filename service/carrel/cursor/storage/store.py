@@ -17,7 +17,7 @@ _IN_WINDOWS_HOME = ("AppData", "Roaming", "Cursor", "User")
 
 @dataclass(frozen=True)
 class CursorStore:
-    """One Cursor installation: its `User` folder and, for transcripts, its `~/.cursor`."""
+    """One Cursor installation: its `User` folder and, for transcripts and the command-line agent, `~/.cursor`."""
 
     root: Path
     home: Path | None = None
@@ -83,14 +83,26 @@ def default_root() -> Path:
     return found[0] if len(found) == 1 else own
 
 
-def require(store: CursorStore) -> None:
-    if not _has_storage(store.root):
-        raise CarrelError(
-            "source_unavailable",
-            "Cursor's User folder is missing, or has neither globalStorage nor workspaceStorage in it.",
-            "Name it with --cursor-dir or CARREL_CURSOR_DIR. It is ~/.config/Cursor/User on Linux, "
-            "~/Library/Application Support/Cursor/User on macOS and %APPDATA%\\Cursor\\User on Windows.",
-        )
+def has_editor(store: CursorStore) -> bool:
+    return _has_storage(store.root)
+
+
+def require(store: CursorStore) -> CarrelError | None:
+    """A machine with only the command-line agent has no `User` folder. If one was named, that is returned."""
+    if has_editor(store):
+        return None
+    missing = CarrelError(
+        "source_unavailable",
+        "Cursor's User folder is missing, or has neither globalStorage nor workspaceStorage in it.",
+        "Name it with --cursor-dir or CARREL_CURSOR_DIR. It is ~/.config/Cursor/User on Linux, "
+        "~/Library/Application Support/Cursor/User on macOS and %APPDATA%\\Cursor\\User on Windows. "
+        "For the command-line agent, name its ~/.cursor with --cursor-home or CARREL_CURSOR_HOME.",
+    )
+    named = store.root not in (default_root(), store.home)
+    signs = ("chats", "acp-sessions") if named else ("chats", "acp-sessions", "projects")
+    if not (store.home and any(os.path.isdir(store.home / name) for name in signs)):
+        raise missing
+    return missing if named else None
 
 
 def stored_workspaces(store: CursorStore) -> Iterator[tuple[StoredWorkspace, bool]]:
@@ -122,6 +134,16 @@ def folders(parent: Path) -> list[Path]:
             return [parent / name for name in sorted(entry.name for entry in entries if entry.is_dir())]
     except OSError:
         return []
+
+
+def files(parent: Path) -> list[Path]:
+    """Without links, which could lead anywhere."""
+    try:
+        with os.scandir(parent) as entries:
+            names = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+    except OSError:
+        return []
+    return [parent / name for name in sorted(names)]
 
 
 def _has_storage(root: Path) -> bool:

@@ -1,21 +1,20 @@
 """Agent transcripts under `~/.cursor/projects`. Some chats exist only here."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage.bubbles import message, role_of, text_of, tool_call
+from carrel.cursor.results import ChatNotUnderstood, CursorMessage
+from carrel.cursor.storage.bubbles import message, role_of, tool_call
+from carrel.cursor.storage.model_messages import said, unwrapped
 from carrel.cursor.storage.records import Report, broken
-from carrel.cursor.storage.store import CursorStore, folders
-from carrel.cursor.values import Object, as_id, as_ms, as_object, first_text, headline, objects, parse
+from carrel.cursor.storage.store import CursorStore, files, folders
+from carrel.cursor.values import Object, as_id, as_ms, as_object, first_text, parse
 from carrel.errors import CarrelError
 
 _TURN = re.compile(r"(user|assistant|A):\s*")
 _MARK = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?", re.MULTILINE)
-_QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
 _TOOL_OUTPUT = re.compile(r"agent-tools[/\\]+(\w[\w-]*\.\w+)")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
@@ -47,21 +46,12 @@ def find(store: CursorStore) -> dict[str, Transcript]:
 
 
 def _files(folder: Path) -> list[Path]:
-    try:
-        with os.scandir(folder) as entries:
-            names = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
-    except OSError:
-        return []
-    return [folder / name for name in sorted(names) if name.endswith((".jsonl", ".txt")) and as_id(name)]
+    return [file for file in files(folder) if file.name.endswith((".jsonl", ".txt")) and as_id(file.name)]
 
 
-def header(transcript: Transcript, report: Report) -> Object | None:
-    """None if nothing was said. Only the start of the file is read."""
-    first = next((found for found in messages(transcript, report) if found["role"] != "system"), None)
-    if first is None:
-        return None
-    changed = transcript.file.stat().st_mtime_ns // 1_000_000
-    return {"name": headline(first["content"]), "createdAt": first["timestamp"], "lastUpdatedAt": changed}
+def header(transcript: Transcript, first: CursorMessage) -> Object:
+    written = transcript.file.stat().st_mtime_ns // 1_000_000
+    return {"createdAt": as_ms(first["timestamp"]), "lastUpdatedAt": written}
 
 
 def messages(transcript: Transcript, report: Report) -> Iterator[CursorMessage]:
@@ -71,39 +61,41 @@ def messages(transcript: Transcript, report: Report) -> Iterator[CursorMessage]:
         with transcript.file.open(encoding=encoding, errors="replace") as lines:
             is_json = transcript.file.suffix == ".jsonl"
             for found in _from_json(transcript, lines, report) if is_json else _from_text(lines):
-                yield _with_tool_outputs(transcript, _unwrapped(found))
+                yield _with_tool_outputs(transcript, unwrapped(found))
     except OSError as error:
         detail = f"The transcript of {transcript.chat_id} cannot be read: {error.strerror}."
         report(CarrelError("source_unavailable", detail, "Check the file's permissions."))
 
 
 def _from_json(transcript: Transcript, lines: Iterable[str], report: Report) -> Iterator[CursorMessage]:
+    chat_id, understood, unknown = transcript.chat_id, False, list[int]()
     for number, line in enumerate(lines, 1):
         entry = parse(line)
         if not isinstance(entry, dict):
             if line.strip():
-                detail = f"Line {number} of the transcript of {transcript.chat_id} is not a JSON object."
-                report(broken(detail))
-        elif entry.get("type") == "error":
+                report(broken(f"Line {number} of the transcript of {chat_id} is not a JSON object."))
+            continue
+        body = as_object(entry.get("message"))
+        if entry.get("type") == "error" or (entry.get("type") == "turn_ended" and entry.get("error")):
             nested = as_object(entry.get("error"))
-            said = first_text(entry, "error", "message") or first_text(nested, "message")
-            yield message(f"line-{number}", "system", "", error=said or "The request failed.")
-        elif found := _said(f"line-{number}", entry):
+            why = first_text(entry, "error", "message") or first_text(nested, "message")
+            yield message(f"line-{number}", "system", "", error=why or "The request failed.")
+        elif found := said(f"line-{number}", role_of(entry), body, as_ms(entry.get("timestamp"))):
+            understood = True
             yield found
+        elif entry.get("type") != "turn_ended" and not _is_blank(body):
+            unknown.append(number)
+    if unknown and not understood:
+        report(ChatNotUnderstood(chat_id, "its transcript has lines, but none could be read"))
+    elif unknown:
+        where = f"{len(unknown)}, from line {unknown[0]}"
+        report(
+            broken(f"The transcript of {chat_id} has lines in a form that Carrel does not know ({where}).")
+        )
 
 
-def _said(message_id: str, entry: Object) -> CursorMessage | None:
-    body = as_object(entry.get("message"))
-    parts = objects(body.get("content"))
-    calls = [tool_call(p.get("name"), p.get("input")) for p in parts if p.get("type") == "tool_use"]
-    results = [part for part in parts if part.get("type") == "tool_result"]
-    calls += [tool_call(part.get("name"), None, part.get("content")) for part in results]
-    thinking = "\n\n".join(filter(None, (first_text(part, "thinking") for part in parts)))
-    text = text_of(body)
-    if not (text or calls or thinking):
-        return None
-    at = as_ms(entry.get("timestamp"))
-    return message(message_id, role_of(entry), text, at, tool_calls=calls, thinking=thinking)
+def _is_blank(body: Object) -> bool:
+    return body.get("content") in ("", [], [{"type": "text", "text": ""}])
 
 
 def _from_text(lines: Iterable[str]) -> Iterator[CursorMessage]:
@@ -130,15 +122,6 @@ def _turn(message_id: str, role: str, body: str) -> Iterator[CursorMessage]:
         else:
             call = tool_call(name, detail) if mark == "Tool call" else tool_call(name, None, detail)
             yield message(f"{message_id}-{position}", role, speech.strip(), tool_calls=[call])
-
-
-def _unwrapped(found: CursorMessage) -> CursorMessage:
-    """Cursor wraps what the user typed in a tag, with attached context around it."""
-    if found["role"] == "user" and (query := _QUERY.search(found["content"])):
-        if context := (found["content"][: query.start()] + found["content"][query.end() :]).strip():
-            found["metadata"]["context"] = context
-        found["content"] = query[1].strip()
-    return found
 
 
 def _with_tool_outputs(transcript: Transcript, found: CursorMessage) -> CursorMessage:

@@ -1,0 +1,56 @@
+"""Names for workspaces that tell any two apart: one path can be on two hosts, and one folder can have twins."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import NamedTuple
+
+from carrel.clock import rfc3339
+from carrel.cursor.catalog import Catalog
+from carrel.cursor.storage.store import StoredWorkspace, last_used
+from carrel.cursor.values import as_object, first_text, headline, parse
+
+_REMOTES = {
+    "ssh-remote": "SSH",
+    "wsl": "WSL",
+    "dev-container": "container",
+    "attached-container": "container",
+}
+
+
+class _Twin(NamedTuple):
+    used: float
+    id: str
+
+
+def labels(catalog: Catalog) -> dict[str, str]:
+    """By the workspace's id."""
+    alike = defaultdict(list)
+    for workspace in catalog.workspaces.values():
+        alike[_place(workspace)].append(workspace)
+    found = {}
+    for place, workspaces in alike.items():
+        if len(workspaces) == 1:
+            found[workspaces[0].id] = place
+            continue
+        twins = [_Twin(last_used(catalog.store, w) if w.on_disk else 0, w.id) for w in workspaces]
+        one_folder = {w.place for w in workspaces} == {workspaces[0].place} != {None}
+        short = len({twin.id[:8] for twin in twins}) == len(twins)
+        for twin in twins:
+            facts = [f"id {twin.id[:8] if short else twin.id}"]
+            facts += [f"used {rfc3339(int(twin.used * 1000))[:10]}"] if twin.used else []
+            facts += ["the latest"] if one_folder and twin.used and twin == max(twins) else []
+            found[twin.id] = f"{place} ({', '.join(facts)})"
+    return found
+
+
+def _place(workspace: StoredWorkspace) -> str:
+    if workspace.place is None or workspace.path is None:
+        return "A window without a folder"
+    if workspace.place.scheme == "file":
+        return workspace.path
+    kind, _, host = workspace.place.authority.partition("+")
+    with suppress(ValueError):  # some hosts are JSON in hexadecimal
+        described = as_object(parse(bytes.fromhex(host.partition("@")[0])))
+        host = first_text(described, "hostName", "hostPath", "containerName") or host
+    kind = _REMOTES.get(kind) or kind or workspace.place.scheme
+    return f"{workspace.path} on {headline(host, 60)} ({kind})" if host else f"{workspace.path} on {kind}"
