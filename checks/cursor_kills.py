@@ -1,7 +1,7 @@
 """SIGKILL before each write to Cursor's databases, each commit and each rename, on every layout.
 
 It covers a move, a copy and the undo of each.
-Run `python -m checks.cursor_kills [LAYOUTS...]`. The tests kill only at commits and renames, on one store.
+Run `python -m checks.cursor_kills [LAYOUTS...]`. The tests kill only at commits and renames, on two stores.
 LAYOUTS are three letters each: the store's newest layout, the source's and the destination's.
 """
 
@@ -14,7 +14,7 @@ from tests.cursor.migration.killing import OPERATIONS, kill_at_every_step
 
 
 def main() -> int:
-    for layouts in sys.argv[1:] or ("AAA", "BBB", "CCC", "DDD", "DBB"):
+    for layouts in sys.argv[1:] or ("AAA", "BBB", "CCC", "DDD", "DBB", "EEE", "EBE"):
         for operation in OPERATIONS:
             with tempfile.TemporaryDirectory() as folder:
                 bench = Bench(Path(folder, "store"), layouts[0])

@@ -43,7 +43,7 @@ print(json.dumps({key: [message.text for message in store.load_conversation(path
 READERS = {
     "chat-timeline": (_CHAT_TIMELINE, ("BBB", "CCC", "CBC", "CCB", "DBB")),
     "cursor-chat-recovery": (_CHAT_RECOVERY, ("CCC", "CCB")),
-    "cursor-chat-cleaner": (_CHAT_CLEANER, ("DDD", "DDB")),
+    "cursor-chat-cleaner": (_CHAT_CLEANER, ("DDD", "DDB", "EEE")),
 }
 
 

@@ -9,7 +9,7 @@ from carrel.cli.main import main
 from tests.cursor.stores import Cursor
 
 # The store's newest layout, then those of the source and the destination.
-LAYOUTS = ["AAA", "BBB", "CCC", "DDD", "BAB", "CBC", "CCB", "DAD", "DDB", "DBB"]
+LAYOUTS = ["AAA", "BBB", "CCC", "DDD", "BAB", "CBC", "CCB", "DAD", "DDB", "DBB", "EEE", "EBE", "EEB"]
 
 
 class Bench(Cursor):

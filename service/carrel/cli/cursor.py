@@ -13,6 +13,7 @@ import typer
 from carrel import cursor
 from carrel.cli.options import AsJson, DataDirOption, examples, group, open_store
 from carrel.cli.output import print_json, print_table, printable, progress, say
+from carrel.cursor.browse import overview
 from carrel.cursor.exporting import export_text
 from carrel.cursor.importing import ImportTarget
 from carrel.cursor.results import CursorProblem, MigrationReport, Mode
@@ -35,11 +36,15 @@ def _folder(flag: str, variable: str, meaning: str) -> Any:
 
 CursorDir = Annotated[Path | None, _folder("--cursor-dir", "CARREL_CURSOR_DIR", "Cursor's User folder.")]
 CursorHome = Annotated[
-    Path | None, _folder("--cursor-home", "CARREL_CURSOR_HOME", "The ~/.cursor folder, for transcripts.")
+    Path | None,
+    _folder(
+        "--cursor-home", "CARREL_CURSOR_HOME", "The ~/.cursor folder: transcripts and command-line chats."
+    ),
 ]
 Sessions = Annotated[list[str] | None, typer.Argument(metavar="SESSION", help="Ids or indexes.")]
 InWorkspace = Annotated[str | None, typer.Option(metavar="PATH", help="A workspace's path, URI or id.")]
 
+_KEEP_CLOSED = "Keep Cursor closed until this command ends."
 _TERMINAL_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
@@ -72,7 +77,10 @@ def check(cursor_dir: CursorDir = None, cursor_home: CursorHome = None, as_json:
 @app.command(epilog=examples("carrel cursor workspaces"))
 def workspaces(cursor_dir: CursorDir = None, cursor_home: CursorHome = None, as_json: AsJson = False) -> None:
     """List Cursor's workspaces, with the number of chats in each."""
-    _show(cursor.list_workspaces(cursor.locate(cursor_dir, cursor_home)), as_json, "id", "sessions", "path")
+    listing, labels, *_ = overview(cursor.locate(cursor_dir, cursor_home))
+    for item in () if as_json else listing["items"]:
+        item["path"] = item["path"] and labels[item["id"]]
+    _show(listing, as_json, "id", "sessions", "path")
 
 
 @app.command(epilog=examples("carrel cursor sessions --workspace ~/app"))
@@ -119,16 +127,17 @@ def export(
     _one_of(bool(sessions), everything, "--all")
     store, chosen = cursor.locate(cursor_dir, cursor_home), sessions or None
     if out:
-        _show(
-            cursor.export(store, out, chosen, format="json" if format == "json" else "md"),
-            as_json,
-            "id",
-            "path",
-        )
+        listing = cursor.export(store, out, chosen, format="json" if format == "json" else "md")
+        _show(listing, as_json, "id", "path")
+        problems = listing["problems"]
     elif as_json and format == "md":
         raise typer.BadParameter("--json prints JSON on stdout. For Markdown, add --out or drop --json.")
     else:
-        _warn(export_text(store, _write, chosen, "json" if as_json or format == "json" else "md"))
+        problems = export_text(store, _write, chosen, "json" if as_json or format == "json" else "md")
+        _warn(problems)
+    if unread := {found["session_id"] for found in problems if "session_id" in found}:
+        say(f"The export is incomplete. Chats that Carrel does not understand: {len(unread)}.")
+        raise typer.Exit(1)
 
 
 @app.command(
@@ -154,7 +163,7 @@ def import_(
     data_dir: DataDirOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make each chat a Carrel session, with its messages, a transcript note and its artifacts."""
+    """Make each chat a Carrel session, with its messages, a transcript note, its images and its artifacts."""
     _one_of(bool(sessions), workspace is not None, "--workspace")
     if url and user:
         raise typer.BadParameter("With --url, the token says who owns them. Drop --user.")
@@ -215,6 +224,8 @@ def _add_migration(mode: Mode, summary: str) -> None:
         _one_of(bool(sessions), source is not None, "--from")
         journals_in = (data_dir or default_data_dir()).expanduser()
         is_new = not journals_in.exists()
+        if not dry_run:
+            say(_KEEP_CLOSED)
         report = cursor.migrate(
             cursor.locate(cursor_dir, cursor_home),
             mode,
@@ -249,6 +260,7 @@ def undo(
     as_json: AsJson = False,
 ) -> None:
     """Put back what a move or copy changed, and keep what Cursor wrote since. Quit Cursor first."""
+    say(_KEEP_CLOSED)
     report = cursor.undo(cursor.locate(cursor_dir, cursor_home), migration_id, data_dir=data_dir)
     _conclude_migration(report, as_json, "Chats put back" if report["mode"] == "move" else "Copies removed")
 
@@ -262,7 +274,9 @@ def migrations(
 ) -> None:
     """List earlier moves and copies, newest first."""
     listing = cursor.list_migrations(cursor.locate(cursor_dir, cursor_home), data_dir=data_dir)
-    _show(listing, as_json, "id", "mode", "state", "sessions", "created_at", "destination")
+    rows = [{**item, "source": ", ".join(s["name"] for s in item["sources"])} for item in listing["items"]]
+    shown = listing if as_json else {**listing, "items": rows}
+    _show(shown, as_json, "id", "mode", "state", "sessions", "created_at", "source", "destination")
 
 
 def _one_of(has_sessions: bool, has_other: bool, other: str) -> None:
@@ -304,7 +318,7 @@ def _conclude(report: Mapping[str, Any], as_json: bool, *columns: str, closing: 
     else:
         rows = ({**r, "result": "ok" if r["ok"] else r["error"]["code"]} for r in report["results"])
         print_table((*columns, "result"), rows)
-    _warn(report["problems"])
+    _warn([found for found in report["problems"] if found not in failures])
     for failure in failures:
         say(f"Error {_sentence(failure)}")
     if closing and not as_json:

@@ -65,6 +65,7 @@ def kill_at_every_step(bench, layouts, operation, *, every_statement):
     chats = [source.chat("one"), source.chat("two"), source.old_chat("old", "Why?", None)]
     source.log("Why?", "Because.")
     source.open_tab(chats[0])
+    image = source.paste(chats[0], b"picture")
     texts, sizes = {chat: bench.texts(chat) for chat in chats}, {len(bench.rows_of(chats[0])), 0}
     before, mode = bench.dump(), operation.removeprefix("undo ")
 
@@ -93,6 +94,7 @@ def kill_at_every_step(bench, layouts, operation, *, every_statement):
             arrived = {result["new_session_id"] or result["session_id"] for result in report["results"]}
             assert (_shown(target), len(arrived)) == (arrived, 3), step
             assert _shown(source) == (set() if mode == "move" else set(chats)), step
+            assert (target.db.path.with_name("images") / image.name).read_bytes() == b"picture", step
             bench.undo(report)
         assert bench.dump() == before, step
         shutil.rmtree(folder)

@@ -12,6 +12,7 @@ from tests.cursor.stores import (
     MEMBERSHIP,
     PANE,
     PROJECTS,
+    TOOL_ID,
     VIEW,
     WORKSPACE_LIST,
     Db,
@@ -41,7 +42,8 @@ def assert_rewritten(rows, original, chat_id):
     question = json.loads(rows["bubbleId:<id>:z"])
     assert question["text"].startswith("/work/app/src/main.py fails")
     assert question["context"]["files"] == [{"uri": uri_object(NEW_FILE)}]
-    assert json.loads(json.loads(rows["bubbleId:<id>:t"])["toolFormerData"]["rawArgs"]) == {
+    call = rows.get("bubbleId:<id>:t") or rows[f"bubbleId:<id>:{TOOL_ID}"]
+    assert json.loads(json.loads(call)["toolFormerData"]["rawArgs"]) == {
         "path": "/work/new app/src/main.py",
         "targetDirectory": "/work/app2/lib",
         "command": "/work/app/run",
@@ -68,7 +70,7 @@ def test_a_move_changes_the_raw_rows_and_undo_restores_every_one(scene, layouts,
     assert sorted(r["session_id"] for r in report["results"] if r["ok"]) == sorted(going)
     assert sorted(s.target.sidebar()) == sorted(going) == sorted(s.bench.ids("/work/new app"))
     assert sorted(s.source.sidebar()) == sorted(staying) == sorted(s.bench.ids("/work/app"))
-    if layouts[0] in "CD":
+    if layouts[0] in "CDE":
         assert sorted(s.target.listed_globally()) == sorted(going)
     assert not any(chat in str(s.source.db.dump()) for chat in going)
     for chat in going:
@@ -127,7 +129,7 @@ def test_force_adds_to_a_destination_that_has_chats_and_replaces_none(scene):
     assert sorted(s.sibling.sidebar()) == sorted([s.other, *s.chats])
 
 
-@pytest.mark.parametrize("layouts", ["BBB", "DDD"])
+@pytest.mark.parametrize("layouts", ["BBB", "DDD", "EEE"])
 def test_the_empty_chat_that_cursor_opens_with_does_not_make_a_destination_full(scene, layouts):
     s = scene(layouts)
     s.target.enter({"composerId": "draft", "createdAt": 1, "lastUpdatedAt": 1})
@@ -225,7 +227,7 @@ def test_a_write_that_fails_halfway_puts_everything_back(scene, failure):
     assert s.bench.dump() == before
 
 
-@pytest.mark.parametrize("layout", "ABCD")
+@pytest.mark.parametrize("layout", "ABCDE")
 def test_a_destination_that_never_had_a_list_gets_the_stores_kind(build, layout):
     bench = build(layout)
     chat, target = bench.space("/work/app").chat("one"), bench.space("/work/new", None)
@@ -237,7 +239,7 @@ def test_a_destination_that_never_had_a_list_gets_the_stores_kind(build, layout)
     assert bench.dump() == before
 
 
-@pytest.mark.parametrize("layout", "BCD")
+@pytest.mark.parametrize("layout", "BCDE")
 @pytest.mark.parametrize("link", ["tab", "pane of its own id", "record", "none"])
 def test_a_chat_in_no_list_is_listed_in_the_destination(build, layout, link):
     bench = build(layout)
@@ -300,7 +302,7 @@ def test_layout_d_keeps_unknown_columns_and_updates_the_agents_sidebar_and_the_s
     )
 
 
-@pytest.mark.parametrize("layout", "BCD")
+@pytest.mark.parametrize("layout", "BCDE")
 def test_subagents_travel_with_their_parent(build, layout):
     bench = build(layout)
     source, target = bench.space("/work/app"), bench.space("/work/new app")

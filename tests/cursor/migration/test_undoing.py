@@ -10,15 +10,13 @@ import pytest
 from carrel import cursor
 from tests.cursor.conftest import LAYOUTS
 from tests.cursor.refusals import refusal
-from tests.cursor.stores import CHAT_DATA, GLOBAL_LIST, MEMBERSHIP, PROJECTS, WORKSPACE_LIST
+from tests.cursor.stores import CHAT_DATA, GATE, GLOBAL_LIST, MEMBERSHIP, PROJECTS, WORKSPACE_LIST
 
 
 def carry_on(bench, space, chat):
     """What Cursor does when the user adds a message and renames the chat."""
-    bench.db.put(f"bubbleId:{chat}:later", {"type": 1, "text": "One more thing."}, "cursorDiskKV")
-    with bench.db.edit(f"composerData:{chat}", "cursorDiskKV") as record:
-        record["fullConversationHeadersOnly"].append({"bubbleId": "later", "type": 1})
-    if space.layout == "D":
+    bench.add_message(chat, "later", {"type": 1, "text": "One more thing."})
+    if space.layout in "DE":
         renamed = (
             "UPDATE composerHeaders SET value = json_set(value, '$.name', 'Renamed') WHERE composerId = ?"
         )
@@ -63,8 +61,34 @@ def test_undoing_a_copy_keeps_the_one_that_was_continued(scene, layouts):
     ]
     assert s.target.sidebar() == s.bench.ids("/work/new app") == [continued]
     assert (s.bench.rows_of(continued), s.bench.rows_of(untouched)) == (rows, {})
-    if layouts[0] == "D":
+    if layouts[0] in "DE":
         assert s.bench.db.get(MEMBERSHIP) == {continued: s.bench.db.get(PROJECTS)[0]["id"]}
+
+
+@pytest.mark.parametrize(("continued", "state"), [(0, "undone"), (1, "partly_undone"), (2, "undo_refused")])
+def test_the_list_says_how_much_an_undo_put_back(scene, continued, state):
+    s = scene("EEE")
+    report = s.bench.copy("/work/new app", sessions=s.chats[:2])
+    for result in report["results"][:continued]:
+        carry_on(s.bench, s.target, result["new_session_id"])
+    s.bench.undo(report)
+    [listed] = cursor.list_migrations(s.bench.store, data_dir=s.bench.data_dir)["items"]
+    assert (listed["state"], listed["sources"]) == (state, [{"id": s.source.id, "name": "/work/app"}])
+    assert [chat["name"] for chat in listed["chats"]] == ["one", "two"]
+
+
+def test_an_early_journal_that_took_a_table_without_a_gate_for_stale_is_listed_and_undone(scene):
+    s = scene("EEE")
+    before = s.bench.dump()
+    s.bench.db.put(GATE, "false")
+    report = s.bench.move("/work/new app", source="/work/app")
+    s.bench.db.sql("DELETE FROM ItemTable WHERE key = ?", GATE)
+    with closing(sqlite3.connect(next((s.bench.data_dir / "cursor").iterdir()))) as journal, journal:
+        journal.execute("DELETE FROM summary WHERE json_extract(json, '$.mode') IS NULL")
+    [listed] = cursor.list_migrations(s.bench.store, data_dir=s.bench.data_dir)["items"]
+    assert (listed["sources"][0]["name"], listed["sessions"]) == ("/work/app", 3)
+    s.bench.undo(report)
+    assert s.bench.dump() == before
 
 
 @pytest.mark.parametrize("mode", ["move", "copy"])
@@ -153,10 +177,10 @@ def test_a_journal_of_a_newer_release_or_another_store_is_not_replayed(scene, tm
     assert "Upgrade" in refusal(s.bench.undo, report).hint
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_run_of_migrations_keeps_each_chat_in_one_place_and_can_be_taken_back(build, seed):
     chance = random.Random(seed)
-    layout = "BCD"[seed % 3]
+    layout = "BCDE"[seed % 4]
     bench = build(layout)
     spaces = [bench.space(f"/work/{n}", chance.choice(["A", "B", None, layout])) for n in range(2)]
     spaces += [bench.space(f"/work/{n}") for n in (2, 3)]

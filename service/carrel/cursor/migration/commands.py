@@ -15,6 +15,7 @@ from carrel.cursor.migration.locking import Databases, access
 from carrel.cursor.migration.plan import Planner
 from carrel.cursor.migration.selection import select
 from carrel.cursor.results import CursorProblem, Listing, MigrationReport, Mode, Outcome, PastMigration
+from carrel.cursor.storage import images
 from carrel.cursor.storage.store import CursorStore
 from carrel.datadir import DataDir, default_data_dir
 from carrel.errors import CarrelError
@@ -55,6 +56,8 @@ def migrate(
             Planner(catalog, databases, journal, target).plan(selection.chats)
             for workspace_id in (target.id, *summary.source_ids) if summary.families and not dry_run else ():
                 back_up(databases[workspace_id], summary.id)
+            if not dry_run:
+                databases.require_undisturbed()
         report = _report(summary, summary.results, notes + catalog.problems())
         if dry_run or not summary.families:
             report["migration_id"], report["dry_run"] = None, dry_run
@@ -78,6 +81,7 @@ def undo(store: CursorStore, migration_id: str, *, data_dir: Path | None = None)
                 _require_latest(journals, summary)
             if summary.state != "undone":
                 replay.backwards(journal, databases)
+                _remove_images(store, journals, summary)
     return _report(summary, summary.undo_results, [_interrupted(other, finished=True) for other in others])
 
 
@@ -87,14 +91,39 @@ def list_migrations(store: CursorStore, *, data_dir: Path | None = None) -> List
         {
             "id": summary.id,
             "mode": summary.mode,
-            "state": summary.state,
+            "state": _state(summary),
             "created_at": rfc3339(summary.created),
             "destination": summary.destination,
+            "destination_id": summary.destination_id,
             "sessions": len(summary.families),
+            "sources": [{"id": key, "name": name} for key, name in _origins(summary).items()],
+            "chats": [{"id": key, "name": summary.names.get(key, key)} for key in summary.families],
         }
         for summary in reversed(_journals(store, data_dir).summaries())
     ]
     return {"items": items, "problems": []}
+
+
+def _state(summary: Summary) -> str:
+    """The journal says `undone` once an undo has run, whatever it had to leave."""
+    put_back = [result["ok"] for result in summary.undo_results]
+    if summary.state != "undone" or all(put_back):
+        return summary.state
+    return "partly_undone" if any(put_back) else "undo_refused"
+
+
+def _origins(summary: Summary) -> dict[str, str]:
+    """An early journal knows only what was typed, and the ids of the workspaces that it changed."""
+    typed = summary.request[2]
+    return summary.origins or ({typed: typed} if typed else {key: key for key in summary.source_ids})
+
+
+def _remove_images(store: CursorStore, journals: RowJournals, summary: Summary) -> None:
+    """Unless a chat that stays, or one that came later, may show them."""
+    if summary.images and _state(summary) == "undone":
+        arrivals = (other for other in journals.summaries() if other.destination_id == summary.destination_id)
+        if all(_state(other) == "undone" for other in arrivals if other.created >= summary.created):
+            images.remove_copies(store, summary.images, summary.destination_id)
 
 
 def _journals(store: CursorStore, data_dir: Path | None) -> RowJournals:
@@ -109,7 +138,6 @@ def _unfinished(journals: RowJournals) -> list[Summary]:
 def _finish(journals: RowJournals, databases: Databases, summary: Summary) -> Summary:
     with journals.open(summary.id) as journal:
         (replay.forwards if summary.state == "running" else replay.backwards)(journal, databases)
-    databases.release_workspaces()
     return journal.summary
 
 

@@ -18,12 +18,15 @@ from carrel.clock import now_ms
 from carrel.cursor.results import Mode, Outcome
 from carrel.cursor.storage.database import Row
 from carrel.cursor.storage.edits import RowChange
+from carrel.cursor.storage.records import RECORD
 from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError, quoted
 
 VERSION = 1
 State = Literal["running", "done", "undoing", "undone", "abandoned"]
 
+# A second row of `summary` holds these, so a Carrel that reads only the first can still undo.
+_LATER_FIELDS = ("names", "origins", "images")
 _ID = re.compile(r"migration_\d+_[0-9a-f]+")
 _SCHEMA = f"""
 PRAGMA user_version = {VERSION};
@@ -49,6 +52,9 @@ class Summary:
     recorded: list[str] = field(default_factory=list)  # those of them that have a record
     results: list[Outcome] = field(default_factory=list)
     undo_results: list[Outcome] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # of the chats
+    origins: dict[str, str] = field(default_factory=dict)  # the label of each workspace that they came from
+    images: dict[str, str] = field(default_factory=dict)  # each file to copy, and the workspace that has it
 
     def __post_init__(self) -> None:
         self.id = self.id or f"migration_{self.created}_{secrets.token_hex(4)}"
@@ -74,20 +80,28 @@ class RowJournal:
     def list_changes(self, workspace_id: str | None) -> Iterator[RowChange]:
         return self._changes("owner IS NULL AND workspace IS ?", workspace_id)
 
-    def own_changes(self, chat_id: str) -> Iterator[RowChange]:
-        return self._changes("owner = ?", chat_id)
+    def own_changes(self, chat_id: str, backwards: bool = False) -> Iterator[RowChange]:
+        """A record comes after the rows that it names, and backwards before them."""
+        is_record = f"""instr(address, '"key", "{RECORD}')"""
+        parts = [f"owner = ? AND NOT {is_record}", f"owner = ? AND {is_record}"]
+        for condition in reversed(parts) if backwards else parts:
+            yield from self._changes(condition, chat_id, "DESC" if backwards else "ASC")
 
-    def _changes(self, condition: str, value: str | None) -> Iterator[RowChange]:
-        sql = f"SELECT address, before, after FROM changes WHERE {condition} ORDER BY rowid"
+    def _changes(self, condition: str, value: str | None, direction: str = "ASC") -> Iterator[RowChange]:
+        sql = f"SELECT address, before, after FROM changes WHERE {condition} ORDER BY rowid {direction}"
         for address, before, after in self._connection.execute(sql, [value]):
             table, key_column, key = json.loads(address)
             yield RowChange(table, key_column, key, _decode(before), _decode(after))
 
     def save(self, state: State) -> None:
         self.summary.state = state
+        fields = asdict(self.summary)
+        later = {name: fields.pop(name) for name in _LATER_FIELDS}
         with self._connection:
             self._connection.execute("DELETE FROM summary")
-            self._connection.execute("INSERT INTO summary VALUES (?)", [json.dumps(asdict(self.summary))])
+            self._connection.execute(
+                "INSERT INTO summary VALUES (?), (?)", [json.dumps(fields), json.dumps(later)]
+            )
 
 
 class RowJournals:
@@ -163,7 +177,10 @@ def _connected(file: Path | str) -> Iterator[sqlite3.Connection]:
 def _read_summary(connection: sqlite3.Connection, migration_id: str) -> Summary:
     if connection.execute("PRAGMA user_version").fetchone()[0] > VERSION:
         raise CarrelError("migration_failed", f"A newer Carrel wrote {migration_id}.", "Upgrade Carrel.")
-    return Summary(**json.loads(connection.execute("SELECT json FROM summary").fetchone()[0]))
+    fields: dict[str, Any] = {}
+    for (part,) in connection.execute("SELECT json FROM summary"):
+        fields |= json.loads(part)
+    return Summary(**fields)
 
 
 def _encode(row: Row | None) -> str | None:

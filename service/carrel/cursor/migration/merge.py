@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from carrel.cursor.storage.database import Row
-from carrel.cursor.values import Object, as_id, dump, parse
+from carrel.cursor.values import Object, as_text, dump, parse
 
 _ID_FIELDS = ("composerId", "tabId", "threadId", "bubbleId", "generationUUID", "id")
 _ABSENT: Any = object()
@@ -17,8 +17,8 @@ _Key = tuple[str, int]
 
 def identity(item: Any) -> str:
     if isinstance(item, dict):
-        return next(filter(None, (as_id(item.get(field)) for field in _ID_FIELDS)), "")
-    return as_id(item)
+        return next(filter(None, (as_text(item.get(field)) for field in _ID_FIELDS)), "")
+    return as_text(item)
 
 
 def entries(document: Any, chat_ids: Collection[str], depth: int = 2) -> Iterator[tuple[str, Object]]:

@@ -1,14 +1,15 @@
 """What a move or copy will change, written into its journal. Cursor's files are only read here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from uuid import uuid4
 
 from carrel.cursor.catalog import Catalog, read_lists
-from carrel.cursor.chats import Chat
+from carrel.cursor.chats import Chat, FoundList
+from carrel.cursor.labels import labels
 from carrel.cursor.layouts import LAYOUTS
 from carrel.cursor.layouts.interface import Layout, Standing, Transfer, Traveller
-from carrel.cursor.lookup import chats_in
+from carrel.cursor.lookup import chats_in, deleted
 from carrel.cursor.migration.journal import RowJournal
 from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.rewrite import Rewriter
@@ -25,6 +26,10 @@ def live_lists(database: StateDb) -> list[str]:
     found, faults = read_lists(database)
     if faults:
         raise faults[0]
+    return _live(found)
+
+
+def _live(found: Iterable[FoundList]) -> list[str]:
     return [
         chats.name for layout, _, chats in found if chats.standing is Standing.LIVE and not layout.content
     ]
@@ -40,8 +45,10 @@ class Planner:
         self._summary = journal.summary
         self._destination = destination
         self._moving = journal.summary.mode == "move"
-        self._live_globally = live_lists(catalog.shared)
-        self._kinds = records.kinds(catalog.shared)
+        self._live_globally = _live(found for found in catalog.lists if found.workspace_id is None)
+        self._kinds = catalog.conversations.kinds
+        self._labels = labels(catalog)
+        self._rewriters: list[Rewriter] = []
         self._travellers: dict[Layout | None, list[Traveller]] = {}  # by the layout that holds their messages
         self._source_ids: set[str] = set()
 
@@ -65,9 +72,15 @@ class Planner:
             new_id = new_ids.get(chat) if isinstance(chat, Chat) and not self._moving else None
             self._summary.results.append(outcome(key, new_id, failure))
         self._plan_lists()
+        self._plan_images()
 
     def _plan_family(self, family: list[Chat]) -> dict[Chat, str]:
         head = family[0]
+        if head.is_deleted:
+            raise deleted(head, "It stays deleted. Its transcript can be exported by its id.")
+        self._catalog.report_faults(family)
+        if fault := next((chat.fault for chat in family if chat.fault), None):
+            raise fault
         family = [head, *(chat for chat in family[1:] if not chat.fixed)]
         source_ids = {w for chat in family for w in chat.mentioned_in}
         source_ids |= {home.id for home in head.homes if self._has_database(home)}
@@ -87,6 +100,9 @@ class Planner:
             traveller = Traveller(chat.stored_id, new_ids[chat], home_id, header, rewriter, chat is not head)
             self._travellers.setdefault(head.holder.layout if head.holder else None, []).append(traveller)
         self._source_ids |= source_ids
+        self._rewriters.append(rewriter)
+        self._summary.names[head.id] = head.name
+        self._summary.origins |= {home_id: self._labels[home_id]} if home_id else {}
         self._summary.families[head.id] = list(new_ids.values())
         self._summary.recorded += [new_ids[chat] for chat in recorded]
         return new_ids
@@ -147,6 +163,13 @@ class Planner:
                 yield RowChange(CONTENT, "key", new_key, None, after)
             if self._moving and after != row:
                 yield RowChange(CONTENT, "key", key, row, after if new_key == key else None)
+
+    def _plan_images(self) -> None:
+        images, wanted = self._catalog.images, {image for r in self._rewriters for image in r.images}
+        self._summary.images = images.lacking_in(self._destination.id, wanted)
+        if not all(map(images.find, wanted)):
+            detail = "Some pasted images are no longer among Cursor's image files."
+            self._catalog.report(records.broken(detail, "The chats go without them."))
 
     def _plan_lists(self) -> None:
         if not self._travellers:

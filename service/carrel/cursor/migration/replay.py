@@ -1,23 +1,37 @@
-"""A journal applied to Cursor's databases, forwards or backwards, in one transaction for each.
+"""A journal applied to Cursor's databases, forwards or backwards, in short transactions.
 
 Forwards the order is global, destination, then sources; backwards it is the reverse. Either way a
-chat is entered where it is going before it is taken from where it was.
+chat is entered where it is going before it is taken from where it was. A copy's messages come before its
+record, and that before its entry in a list, so no part of a chat is ever seen without the rest.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 from carrel.cursor.catalog import read_lists
-from carrel.cursor.layouts import LAYOUTS
+from carrel.cursor.layouts import LAYOUTS, global_list, header_table
 from carrel.cursor.layouts.interface import Standing
 from carrel.cursor.migration.journal import RowJournal
 from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.merge import Merge, document_of, entries
 from carrel.cursor.migration.plan import live_lists, outcome
-from carrel.cursor.storage import records
+from carrel.cursor.migration.rewrite import align
+from carrel.cursor.storage import images, records
 from carrel.cursor.storage.database import CONTENT, Row, StateDb
 from carrel.cursor.storage.edits import RowChange
 from carrel.cursor.values import Object, dump
 from carrel.errors import CarrelError
+
+_MOST_ROWS, _MOST_BYTES = 500, 4_000_000  # in one transaction
+
+_Decide = Callable[[Row | None], Row | None]  # from the row that is there, the one to write
+
+
+class _Step(NamedTuple):
+    change: RowChange
+    decide: _Decide
 
 
 def forwards(journal: RowJournal, databases: Databases) -> None:
@@ -25,11 +39,12 @@ def forwards(journal: RowJournal, databases: Databases) -> None:
     summary = journal.summary
     replay = _Replay(journal, databases, backwards=False)
     try:
+        _copy_images(journal, databases)
         replay.apply(None)
         replay.apply(summary.destination_id)
         _verify(journal, databases)
     except CarrelError as error:
-        if error.code == "disk_full":
+        if error.code in ("disk_full", "database_locked"):
             raise _stopped(journal, error) from error
         backwards(journal, databases)
         hint = "What it had changed was put back. " + error.hint
@@ -40,6 +55,14 @@ def forwards(journal: RowJournal, databases: Databases) -> None:
     except CarrelError as error:
         raise _stopped(journal, error) from error
     journal.save("done")
+
+
+def _copy_images(journal: RowJournal, databases: Databases) -> None:
+    try:
+        images.copy(databases.store, journal.summary.images, journal.summary.destination_id)
+    except OSError as error:
+        detail = f"A pasted image cannot be copied: {error.strerror}."
+        raise CarrelError("migration_failed", detail, "Check the free space and the permissions.") from error
 
 
 def backwards(journal: RowJournal, databases: Databases) -> None:
@@ -69,7 +92,11 @@ def _converted(journal: RowJournal, databases: Databases) -> CarrelError | None:
     for workspace_id, names in journal.summary.layouts.items():
         database = databases[workspace_id or None]
         now = live_lists(database)
-        if not (database.exists and set(names) <= set(now) if workspace_id else names == now):
+        if workspace_id:
+            same = database.exists and set(names) <= set(now)
+        else:
+            same = names == now or (now == ["D"] and _covers_table(journal, database))
+        if not same:
             return CarrelError(
                 "unsupported_layout",
                 f"{journal.summary.id} cannot be undone: Cursor has converted or removed {database.label}.",
@@ -77,6 +104,13 @@ def _converted(journal: RowJournal, databases: Databases) -> CarrelError | None:
                 for_programs=True,
             )
     return None
+
+
+def _covers_table(journal: RowJournal, shared: StateDb) -> bool:
+    """An early journal calls a table without a gate stale. It can be undone if it has the chats' rows."""
+    journalled = {change.key for change in journal.list_changes(None) if change.table == header_table.TABLE}
+    present = header_table.rows_of(shared, journal.summary.arriving)
+    return shared.raw(global_list.GATE) is None and present <= journalled
 
 
 def _stopped(journal: RowJournal, error: CarrelError) -> CarrelError:
@@ -134,7 +168,8 @@ def _continued(journal: RowJournal, databases: Databases, chat_id: str) -> Carre
     if not touched and keys <= journalled:
         return None
     detail = f"The copy {family[0]} has changed since it was made, so it was kept."
-    return CarrelError("version_conflict", detail, "Delete it in Cursor if you do not want it.")
+    kept = CarrelError("version_conflict", detail, "Delete it in Cursor if you do not want it.")
+    return _deleted(journal, databases, chat_id) or kept
 
 
 class _Replay:
@@ -147,7 +182,7 @@ class _Replay:
         self._owners = [chat_id for chat_id in summary.families if chat_id not in left]
         self._spared = {member for chat_id in left for member in summary.families[chat_id]}
         self._chat_ids = summary.arriving - self._spared
-        # Reading here also takes every lock before the first write.
+        # Reading here also finds any database that is in use, before the first write.
         self._drift = {
             chat_id: versions
             for workspace_id in (None, *summary.source_ids, summary.destination_id)
@@ -171,18 +206,32 @@ class _Replay:
 
     def apply(self, workspace_id: str | None) -> None:
         database = self._databases[workspace_id]
+        for batch in filter(None, self._batches(database)):
+            with self._databases.transaction(workspace_id):
+                for change, decide in batch:
+                    current = database.row(*change[:3])
+                    _put(database, change, current, decide(current))
+
+    def _batches(self, database: StateDb) -> Iterable[list[_Step]]:
+        lists = self._list_steps(database)
+        if database.workspace_id:
+            return [list(lists)]  # few rows, and an older chat must not part from its prompt log
+        own = self._own_steps()
+        return _split(chain(lists, own) if self._backwards else chain(own, lists))
+
+    def _own_steps(self) -> Iterator[_Step]:
+        for owner in self._owners:
+            for change in self._journal.own_changes(owner, self._backwards):
+                yield _Step(change, partial(self._own_row, change))
+
+    def _list_steps(self, database: StateDb) -> Iterator[_Step]:
         needed = self._needed(database)
         # A chat that is left may need what came with it, such as its part of the prompt log.
         merge = Merge(self._spared | needed, removable=self._chat_ids if self._spared else None)
-        with database.transaction():
-            for owner in self._owners if workspace_id is None else ():
-                for change in self._journal.own_changes(owner):
-                    current = database.row(*change[:3])
-                    _put(database, change, current, self._own_row(change, current))
-            for change in self._journal.list_changes(workspace_id):
-                if change.key not in self._spared:
-                    current = database.row(*change[:3])
-                    _put(database, change, current, self._list_row(change, current, merge))
+        for change in self._journal.list_changes(database.workspace_id):
+            if change.key not in self._spared:
+                decide = partial(self._list_row, change, merge=merge)
+                yield _Step(change, _decided_ahead(decide, database.row(*change[:3])))
 
     def _needed(self, database: StateDb) -> set[str]:
         hooks = [layout.needed for layout in LAYOUTS if layout.is_global == (database.workspace_id is None)]
@@ -203,8 +252,15 @@ class _Replay:
         elif _holds(current, base) and not self._spares(base, goal, merge):
             row = goal
         else:
-            row = merge.row(base, goal, current)
+            row = self._aligned(merge.row(base, goal, current))
         return self._carry_drift(goal, row) if self._drift and row else row
+
+    def _aligned(self, row: Row | None) -> Row | None:
+        """Cursor may have given a header its `agentLocation` while the chat was in the other workspace."""
+        document = document_of(row)
+        for _, header in entries(document, self._chat_ids):
+            align(header)
+        return _with_document(row, document) if row else None
 
     def _spares(self, base: Row | None, goal: Row | None, merge: Merge) -> bool:
         """Whether going straight to `goal` would touch something that must stay as it is."""
@@ -220,7 +276,29 @@ class _Replay:
             merged = Merge().value(*self._drift[chat_id], dict(entry))
             entry.clear()
             entry.update(merged)
-        return row if document == document_of(row) else row | {"value": dump(document, like=row["value"])}
+        return _with_document(row, document)
+
+
+def _with_document(row: Row, document: object) -> Row:
+    return row if document == document_of(row) else row | {"value": dump(document, like=row["value"])}
+
+
+def _decided_ahead(decide: _Decide, seen: Row | None) -> _Decide:
+    """Merging a long list takes a while, so it is done before the database is held."""
+    row = decide(seen)
+    return lambda current: row if current == seen else decide(current)
+
+
+def _split(steps: Iterable[_Step]) -> Iterator[list[_Step]]:
+    batch, size = list[_Step](), 0
+    for step in steps:
+        batch.append(step)
+        value = (step.change.after or step.change.before or {}).get("value")
+        size += len(value) if isinstance(value, str | bytes) else 0
+        if len(batch) >= _MOST_ROWS or size >= _MOST_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _holds(current: Row | None, journalled: Row | None) -> bool:

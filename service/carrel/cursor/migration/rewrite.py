@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from carrel.cursor.storage import images
 from carrel.cursor.storage.places import ProjectPlace, from_stored, is_uri, place
 from carrel.cursor.storage.store import StoredWorkspace
-from carrel.cursor.values import Object, dump, parse
+from carrel.cursor.values import Object, as_object, dump, parse
 
 # A string is taken for a path only under a name that says so, and only if all of it is one.
 _PATH_FIELD = re.compile(
@@ -33,6 +34,7 @@ class Rewriter:
         # A multi-root workspace is a file. It says nothing of where its projects went.
         self._old = source.place if source and not source.multi_root else None
         self._new = None if destination.multi_root else destination.place
+        self.images: set[str] = set()  # the pasted images that were met
 
     def __call__(self, document: Any) -> Any:
         """A changed copy."""
@@ -63,18 +65,19 @@ class Rewriter:
         if not value or field in _PROSE_FIELDS:
             return value
         if isinstance(value, list):
+            if field in ("images", "selectedImages"):
+                self.images.update(images.references(value))
             return [self._value(item, field) for item in value]
         return self._object(value, field) if isinstance(value, dict) else value
 
     def _object(self, value: Object, field: str) -> Object:
-        if field == "workspaceIdentifier":
-            unknown = {name: inner for name, inner in value.items() if name not in _PLACE_FIELDS}
-            identifier = self._destination.identifier()
-            for name in _PLACE_FIELDS:
-                if name in identifier and isinstance(value.get(name), dict) and self._destination.place:
-                    identifier[name] |= _uri_object(value[name], self._destination.place)
-            return unknown | identifier
+        if field == "workspaceIdentifier" or self._is_source(value, field):
+            return self._identifier(value)
+        if field == "agentLocation" and (environment := _local_environment(value)):
+            return self._object(value, "") | {"environment": self._identifier(environment)}
         if "scheme" in value and "path" in value:
+            if images.IN_PATH.search(str(value["path"])):
+                return {k: self._image(v) if isinstance(v, str) else v for k, v in value.items()}
             moved = self._destination.place if field == "workspaceUri" else self._moved(from_stored(value))
             return _uri_object(value, moved) if moved else value
         renamed: Object = {}
@@ -82,6 +85,26 @@ class Rewriter:
             new_name = self._ids(self._path(name))
             renamed[name if new_name in value else new_name] = self._value(inner, name)
         return renamed
+
+    def _is_source(self, value: Object, field: str) -> bool:
+        """Cursor names a workspace in the same way under other fields."""
+        if self._source_id is None or value.get("id") != self._source_id:
+            return False
+        return field == "environment" or any(name in value for name in _PLACE_FIELDS)
+
+    def _identifier(self, old: Object) -> Object:
+        unknown = {name: inner for name, inner in old.items() if name not in _PLACE_FIELDS}
+        identifier = self._destination.identifier()
+        for name in _PLACE_FIELDS:
+            if name in identifier and isinstance(old.get(name), dict) and self._destination.place:
+                identifier[name] |= _uri_object(old[name], self._destination.place)
+        return unknown | identifier
+
+    def _image(self, path: str) -> str:
+        if (found := images.IN_PATH.search(path)) is None:
+            return path
+        self.images.add(found[1])
+        return path[: found.start()] + self._destination.id + path[found.end() :]
 
     def _string(self, text: str, field: str) -> str:
         if field in _PROSE_FIELDS:
@@ -104,6 +127,8 @@ class Rewriter:
         return self._new_ids.get(text) or ":".join(self._new_ids.get(part, part) for part in text.split(":"))
 
     def _path(self, text: str) -> str:
+        if "workspaceStorage" in text and images.IN_PATH.search(text):
+            return self._image(text)
         if self._old is None or not ("/" in text or "\\" in text) or "\n" in text:
             return text
         found = from_stored(text)
@@ -126,6 +151,18 @@ class Rewriter:
             return None
         relative = found.below(self._old)
         return None if relative is None else self._new.join(relative)
+
+
+def align(header: Object) -> None:
+    """The Agents window groups by `agentLocation`, which must name the workspace that the header does."""
+    location, home = as_object(header.get("agentLocation")), as_object(header.get("workspaceIdentifier"))
+    if home and (environment := _local_environment(location)) and environment.get("id") != home.get("id"):
+        location["environment"] = home
+
+
+def _local_environment(location: Object) -> Object:
+    """That of an agent in the cloud or in a worktree is not its workspace."""
+    return as_object(location.get("environment")) if location.get("type", "local") == "local" else {}
 
 
 def _uri_object(old: Object, moved: ProjectPlace) -> Object:

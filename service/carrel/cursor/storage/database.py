@@ -51,17 +51,19 @@ class Database:
             self._wal_unread = True
             return self._open_as_it_lies()
 
-    def open_to_write(self) -> Self:
-        """Take the file until `close`. In WAL mode that fails while any program has it open, even idle."""
-        pragmas = ("locking_mode = EXCLUSIVE", "synchronous = FULL", "fullfsync = ON")
-        return self._open("mode=rw", *(f"PRAGMA {pragma}" for pragma in pragmas), "BEGIN EXCLUSIVE", "COMMIT")
-
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        assert self._connection
-        self.query("BEGIN IMMEDIATE")
-        with self._translated(), self._connection:
-            yield
+        """Take the file for one transaction. In WAL mode that fails while any program has it open, even idle."""
+        pragmas = ("locking_mode = EXCLUSIVE", "synchronous = FULL", "fullfsync = ON")
+        self.close()
+        try:
+            self._open("mode=rw", *(f"PRAGMA {pragma}" for pragma in pragmas), "BEGIN EXCLUSIVE")
+            assert self._connection
+            with self._translated(), self._connection:
+                yield
+        finally:
+            self.close()
+            self.open_to_read()
 
     def _open_as_it_lies(self) -> Self:
         self._unlocked_at = _signature(self.path)
