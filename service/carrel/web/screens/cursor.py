@@ -1,12 +1,13 @@
 """Cursor's workspaces and chats, for admins. Only the folder that the settings name is ever opened."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from starlette.responses import Response
 
 from carrel import cursor
-from carrel.cursor.results import MigrationReport, Mode
+from carrel.cursor import browse
+from carrel.cursor.results import MigrationReport, Mode, PastMigration
 from carrel.db.paging import Page
 from carrel.errors import CarrelError
 from carrel.http.state import cursor_store_of
@@ -16,19 +17,23 @@ from carrel.web.visit import Visit
 
 Item = TypeVar("Item")
 
+_MIGRATIONS_A_PAGE = 50
+
 
 @screen("/cursor", audience="admins", lane="search")
 def overview(visit: Visit) -> Response:
-    if visit.store.settings.cursor_dir is None:
+    if not (visit.store.settings.cursor_dir or visit.store.settings.cursor_home):
         return visit.render("cursor.html", workspaces=None)
-    source = cursor_store_of(visit.store)
-    listing = cursor.list_workspaces(source)
-    return visit.render(
-        "cursor.html",
-        workspaces=_page(visit, listing["items"], 100),
-        problems=listing["problems"],
-        migrations=cursor.list_migrations(source, data_dir=visit.store.data.root)["items"][:20],
-    )
+    known = browse.overview(cursor_store_of(visit.store))
+    workspaces = _page(visit, known.workspaces["items"], 100)
+    return visit.render("cursor.html", known=known, workspaces=workspaces, migrations=_migrations(visit))
+
+
+@screen("/cursor/migrations", audience="admins", lane="search")
+def earlier(visit: Visit) -> Response:
+    known = browse.overview(cursor_store_of(visit.store))
+    migrations = _page(visit, _migrations(visit), _MIGRATIONS_A_PAGE)
+    return visit.render("cursor_migrations.html", known=known, migrations=migrations)
 
 
 @overview.action("undo")
@@ -41,11 +46,13 @@ def undo(visit: Visit) -> Response:
 @screen("/cursor/chats", audience="admins", lane="search")
 def chats(visit: Visit) -> Response:
     source, chosen = cursor_store_of(visit.store), visit.query.get("workspace")
-    listing, workspaces = cursor.list_sessions(source, chosen), cursor.list_workspaces(source)["items"]
+    listing, known = cursor.list_sessions(source, chosen), browse.overview(source)
+    others = (each for each in known.workspaces["items"] if each["id"] != chosen)
     return visit.render(
         "cursor_chats.html",
-        workspace=next((each for each in workspaces if each["id"] == chosen), None),
-        destinations=[each for each in workspaces if each["id"] != chosen and each["path"]],
+        known=known,
+        workspace=chosen and known.labels.get(chosen, chosen),
+        destinations=[each for each in others if each["id"] in known.destinations],
         chats=_page(visit, listing["items"], 200),
         problems=listing["problems"],
     )
@@ -84,16 +91,14 @@ def _migrate(visit: Visit, *, dry_run: bool) -> MigrationReport:
     )
 
 
+def _migrations(visit: Visit) -> list[PastMigration]:
+    return cursor.list_migrations(cursor_store_of(visit.store), data_dir=visit.store.data.root)["items"]
+
+
 def _report(visit: Visit, report: MigrationReport, stage: str) -> Response:
-    source, destination = cursor_store_of(visit.store), visit.form.text("destination")
-    paths: dict[str, Any] = {each["id"]: each["path"] for each in cursor.list_workspaces(source)["items"]}
-    return visit.render(
-        "cursor_report.html",
-        report=report,
-        stage=stage,
-        names={chat["id"]: chat["name"] for chat in cursor.list_sessions(source)["items"]},
-        destination=paths.get(destination) or destination,
-    )
+    known, destination = browse.overview(cursor_store_of(visit.store)), visit.form.text("destination")
+    label = known.labels.get(destination, destination)
+    return visit.render("cursor_report.html", report=report, stage=stage, known=known, destination=label)
 
 
 def _page(visit: Visit, items: Sequence[Item], size: int) -> Page[Item]:
