@@ -78,7 +78,7 @@ def test_with_the_orders_key_renamed_check_export_import_and_move_all_say_so(bui
     status, out, _ = run("check", "--json", *bench.flags)
     report = json.loads(out)
     assert (report["counts"]["not_understood"], "composerOrder" in report["unknown_rows"]) == (1, True)
-    assert "unknown key composerOrder:" in report["problems"][0]["detail"]
+    assert "not known (composerOrder" in report["problems"][0]["detail"]
     for arguments in (
         ["export", chat],
         ["export", "--all", "--format", "json", "--out", tmp_path / "out"],
@@ -88,6 +88,16 @@ def test_with_the_orders_key_renamed_check_export_import_and_move_all_say_so(bui
         status, out, errors = run(*arguments, *bench.flags)
         assert (status, f"does not understand the chat {chat}" in errors) == (1, True), arguments
     assert bench.dump() == before
+
+
+def test_when_many_chats_are_not_understood_a_few_are_named_and_the_rest_counted(build, run):
+    bench = build("E")
+    space = bench.space("/work/app")
+    for number in range(12):
+        rename_keys("composerConvHeaders:", "composerOrder:")(bench.db, space.chat(f"chat {number}"))
+    _, out, errors = run("sessions", "--json", *bench.flags)
+    assert (len(json.loads(out)["problems"]), errors.count("Warning")) == (12, 4)
+    assert "does not understand: 9." in errors
 
 
 def test_the_export_of_such_a_chat_has_what_could_be_read_and_says_that_it_is_incomplete(scene):

@@ -234,6 +234,13 @@ def test_an_image_that_is_gone_is_reported_and_the_chat_goes_without_it(scene):
     assert report["results"][0]["ok"]
 
 
+def test_state_in_the_agent_hosts_folder_is_said_to_stay(scene):
+    s = scene("EEE")
+    (s.bench.root / "globalStorage/anysphere.cursor-agent-host/sessions" / s.chats[0]).mkdir(parents=True)
+    [found] = s.bench.copy("/work/new app", sessions=s.chats)["problems"]
+    assert s.chats[0] in found["detail"]
+
+
 def test_a_real_chat_exports_with_its_code_and_after_a_move_names_only_the_new_workspace(build):
     file = Path(os.environ.get("SAMPLES", ""), "cursor/toolpath-convo.json")
     if not file.exists():

@@ -6,9 +6,11 @@ import re
 from types import SimpleNamespace
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.cursor.agent_stores import AgentChat, answered, asked
 from tests.cursor.conftest import Bench
+from tests.web.chromium import NARROW
 from tests.web.visitor import field, links, words
 
 
@@ -109,3 +111,23 @@ def test_a_server_with_only_the_command_line_agent_shows_its_chats(agent_only, v
     [workspace] = [link for link in links(admin.get("/cursor")) if "workspace=" in link]
     assert "Sums" in admin.reads(workspace)
     assert "Because." in admin.reads("/cursor/chat", id=agent_only.id)
+
+
+@pytest.mark.slow
+def test_the_list_of_moves_passes_the_accessibility_check_fits_a_phone_and_works_by_keyboard(
+    site, open_page, node_modules
+):
+    api, paths = site.api("admin"), ["/projects/app", "/projects/new-app"]
+    for source, destination in (paths, paths[::-1], paths):
+        copy = {"mode": "copy", "source": source, "destination": destination, "force": True}
+        api.ok("POST", "/v1/cursor/migrations", copy)
+    page = open_page("admin", viewport=NARROW, color_scheme="dark")
+    page.add_init_script(path=node_modules / "axe-core" / "axe.min.js")
+    for url in ("/cursor", "/cursor/migrations"):
+        page.goto(url)
+        assert page.evaluate("async () => (await axe.run()).violations.map(fault => fault.id)") == []
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.get_by_text("and 1 more").press("Enter")
+    expect(page.locator("details.whole[open]")).to_have_count(1)
+    page.get_by_role("button", name="Undo").first.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Undone")

@@ -16,7 +16,7 @@ from carrel.cli.output import print_json, print_table, printable, progress, say
 from carrel.cursor.browse import overview
 from carrel.cursor.exporting import export_text
 from carrel.cursor.importing import ImportTarget
-from carrel.cursor.results import CursorProblem, MigrationReport, Mode
+from carrel.cursor.results import CursorProblem, MigrationReport, Mode, abridged
 from carrel.datadir import default_data_dir
 
 app = group(
@@ -274,7 +274,14 @@ def migrations(
 ) -> None:
     """List earlier moves and copies, newest first."""
     listing = cursor.list_migrations(cursor.locate(cursor_dir, cursor_home), data_dir=data_dir)
-    rows = [{**item, "source": ", ".join(s["name"] for s in item["sources"])} for item in listing["items"]]
+    rows = [
+        {
+            **item,
+            "source": ", ".join(s["name"] for s in item["sources"]),
+            "destination": item["target"]["name"],
+        }
+        for item in listing["items"]
+    ]
     shown = listing if as_json else {**listing, "items": rows}
     _show(shown, as_json, "id", "mode", "state", "sessions", "created_at", "source", "destination")
 
@@ -328,7 +335,7 @@ def _conclude(report: Mapping[str, Any], as_json: bool, *columns: str, closing: 
 
 
 def _warn(problems: list[CursorProblem]) -> None:
-    for found in problems:
+    for found in abridged(problems):
         say(f"Warning {_sentence(found)}")
 
 

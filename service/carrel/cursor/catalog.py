@@ -218,7 +218,7 @@ class Catalog:
         chat = self.chats.get(chat_id) or self.chats.setdefault(chat_id, Chat(chat_id, entry.chat_id))
         if found.workspace_id:
             chat.mentioned_in.add(found.workspace_id)
-        if live or chat.workspace is None:
+        if live or not chat.homes:
             own = self.workspaces[found.workspace_id] if found.workspace_id else None
             chat.settle(self._known(entry.workspace) or own)
         if entry.header and live and not chat.listed:

@@ -32,7 +32,7 @@ class Chat:
     mentioned_in: set[str] = field(default_factory=set)
 
     def settle(self, home: StoredWorkspace | None) -> None:
-        if home and not any(home.id == known.id for known in self.homes):
+        if home and not (self.homes and any(home.id == known.id for known in self.homes)):
             self.homes.append(home)
 
     @property

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from carrel.errors import CarrelError
 
 REPORT_IT = "Run `carrel cursor check` and send its output, which holds no chat text, with a bug report."
+_NAMED_CHATS = 3
 
 Mode = Literal["move", "copy"]
 Item = TypeVar("Item")
@@ -124,9 +125,9 @@ class PastMigration(TypedDict):
     state: str
     created_at: str
     destination: str
-    destination_id: str
     sessions: int
     sources: list[Named]
+    target: Named
     chats: list[Named]
 
 
@@ -160,3 +161,16 @@ def problem(error: CarrelError) -> CursorProblem:
     if isinstance(error, ChatNotUnderstood):
         found["session_id"] = error.chat_id
     return found
+
+
+def abridged(problems: list[CursorProblem]) -> list[CursorProblem]:
+    """For a person to read. One change in Cursor can make every chat a problem."""
+    chats = list(dict.fromkeys(found["session_id"] for found in problems if "session_id" in found))
+    counted = set(chats[_NAMED_CHATS:])
+    kept = [found for found in problems if found.get("session_id") not in counted]
+    if counted:
+        detail = f"More chats that Carrel does not understand: {len(counted)}."
+        kept.append(
+            {"code": "unsupported_layout", "detail": detail, "hint": "`carrel cursor check` lists them."}
+        )
+    return kept

@@ -74,6 +74,7 @@ def test_the_list_says_how_much_an_undo_put_back(scene, continued, state):
     s.bench.undo(report)
     [listed] = cursor.list_migrations(s.bench.store, data_dir=s.bench.data_dir)["items"]
     assert (listed["state"], listed["sources"]) == (state, [{"id": s.source.id, "name": "/work/app"}])
+    assert listed["target"] == {"id": s.target.id, "name": "/work/new app"}
     assert [chat["name"] for chat in listed["chats"]] == ["one", "two"]
 
 

@@ -31,7 +31,7 @@ def _entry(row: Row) -> ListedChat:
         if column not in header and isinstance(row.get(column), str | int):
             header[column] = row[column]
     if row.get("isArchived"):
-        header.setdefault("isArchived", True)
+        header["isArchived"] = True
     workspace = identified(header.get("workspaceIdentifier"))
     # The sidebar filters on the column, so where the two disagree the column is right.
     if (column_id := as_id(row["workspaceId"])) and (workspace is None or workspace.id != column_id):

@@ -94,9 +94,9 @@ def list_migrations(store: CursorStore, *, data_dir: Path | None = None) -> List
             "state": _state(summary),
             "created_at": rfc3339(summary.created),
             "destination": summary.destination,
-            "destination_id": summary.destination_id,
             "sessions": len(summary.families),
             "sources": [{"id": key, "name": name} for key, name in _origins(summary).items()],
+            "target": {"id": summary.destination_id, "name": summary.target_label or summary.destination},
             "chats": [{"id": key, "name": summary.names.get(key, key)} for key in summary.families],
         }
         for summary in reversed(_journals(store, data_dir).summaries())

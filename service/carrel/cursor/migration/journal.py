@@ -26,7 +26,7 @@ VERSION = 1
 State = Literal["running", "done", "undoing", "undone", "abandoned"]
 
 # A second row of `summary` holds these, so a Carrel that reads only the first can still undo.
-_LATER_FIELDS = ("names", "origins", "images")
+_LATER_FIELDS = ("names", "origins", "target_label", "images")
 _ID = re.compile(r"migration_\d+_[0-9a-f]+")
 _SCHEMA = f"""
 PRAGMA user_version = {VERSION};
@@ -54,6 +54,7 @@ class Summary:
     undo_results: list[Outcome] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)  # of the chats
     origins: dict[str, str] = field(default_factory=dict)  # the label of each workspace that they came from
+    target_label: str = ""
     images: dict[str, str] = field(default_factory=dict)  # each file to copy, and the workspace that has it
 
     def __post_init__(self) -> None:

@@ -17,7 +17,7 @@ from carrel.cursor.results import Outcome, problem
 from carrel.cursor.storage import records
 from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
 from carrel.cursor.storage.edits import Edits, RowChange
-from carrel.cursor.storage.store import StoredWorkspace
+from carrel.cursor.storage.store import StoredWorkspace, host_sessions
 from carrel.errors import CarrelError
 
 
@@ -48,6 +48,7 @@ class Planner:
         self._live_globally = _live(found for found in catalog.lists if found.workspace_id is None)
         self._kinds = catalog.conversations.kinds
         self._labels = labels(catalog)
+        self._summary.target_label = self._labels[destination.id]
         self._rewriters: list[Rewriter] = []
         self._travellers: dict[Layout | None, list[Traveller]] = {}  # by the layout that holds their messages
         self._source_ids: set[str] = set()
@@ -73,6 +74,7 @@ class Planner:
             self._summary.results.append(outcome(key, new_id, failure))
         self._plan_lists()
         self._plan_images()
+        self._report_host_sessions()
 
     def _plan_family(self, family: list[Chat]) -> dict[Chat, str]:
         head = family[0]
@@ -170,6 +172,12 @@ class Planner:
         if not all(map(images.find, wanted)):
             detail = "Some pasted images are no longer among Cursor's image files."
             self._catalog.report(records.broken(detail, "The chats go without them."))
+
+    def _report_host_sessions(self) -> None:
+        for chat_id in sorted(host_sessions(self._catalog.store) & self._summary.families.keys()):
+            detail = f"Cursor's agent host has a folder for the chat {chat_id}, which Carrel leaves as it is."
+            hint = "The messages travel. Try in Cursor whether the chat can be continued."
+            self._catalog.report(CarrelError("unsupported_layout", detail, hint))
 
     def _plan_lists(self) -> None:
         if not self._travellers:

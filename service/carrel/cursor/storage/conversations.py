@@ -45,13 +45,12 @@ class Conversations:
         order = self._order(chat_id, record or {}, gaps) or [{"bubbleId": bubble_id} for bubble_id in inline]
         found = self._read(chat_id, order, inline, failed, having)
         first = next(found, None)
-        for kind, key in self._unknown_rows(chat_id).items():
-            if first is None or record is None or _is_conversation(parse(self._database.raw(key, CONTENT))):
-                gaps.append(f"it has rows under the unknown key {kind}")
+        if kinds := self._unknown_kinds_of(chat_id, is_readable=first is not None and record is not None):
+            gaps.append(f"it has rows under keys that are not known ({', '.join(kinds)})")
         if first is None and record is not None and (order or self._was_used(chat_id, record)):
             gaps.insert(0, "it has messages, but none could be read")
         if gaps:
-            report(ChatNotUnderstood(chat_id, ", and ".join(gaps)))
+            report(ChatNotUnderstood(chat_id, "; ".join(gaps)))
         if first:
             yield first
             yield from found
@@ -117,9 +116,14 @@ class Conversations:
             if not diffs.add_stored(call, bubble, self._database):
                 report(broken(f"The text of the edit in the row {key} is no longer in Cursor's database."))
 
-    def _unknown_rows(self, chat_id: str) -> dict[str, str]:
-        """The chat's first key of each kind that is not known."""
-        return {kind: key for kind in self.unknown_kinds if (key := self._first_key(kind, chat_id))}
+    def _unknown_kinds_of(self, chat_id: str, is_readable: bool) -> list[str]:
+        """Cursor often adds a cache or a setting. So in a readable chat, only rows like messages count."""
+        keys = {kind: key for kind in self.unknown_kinds if (key := self._first_key(kind, chat_id))}
+        return [
+            kind.rstrip(":")
+            for kind, key in keys.items()
+            if not is_readable or _is_conversation(parse(self._database.raw(key, CONTENT)))
+        ]
 
     def _first_key(self, kind: str, chat_id: str) -> str | None:
         stem = kind + chat_id

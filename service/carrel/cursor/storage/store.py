@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from carrel.cursor.storage.places import ProjectPlace, from_stored
 from carrel.cursor.values import Object, as_object, as_text, parse
@@ -29,8 +30,7 @@ class CursorStore:
         return self.root.joinpath("workspaceStorage", workspace_id, DATABASE)
 
 
-@dataclass(frozen=True)
-class StoredWorkspace:
+class StoredWorkspace(NamedTuple):
     id: str
     place: ProjectPlace | None
     multi_root: bool = False
@@ -122,6 +122,12 @@ def last_used(store: CursorStore, workspace: StoredWorkspace) -> float:
     database = store.database(workspace.id)
     closed = database.with_name(f"{DATABASE}.backup")
     return (closed if closed.exists() else database).stat().st_mtime if database.exists() else 0
+
+
+def host_sessions(store: CursorStore) -> set[str]:
+    """The chats for which Cursor's agent host keeps state. No source says what form that has."""
+    parent = store.root.joinpath("globalStorage", "anysphere.cursor-agent-host", "sessions")
+    return {folder.name for folder in folders(parent)}
 
 
 def sidecar(database: Path, kind: str) -> Path:

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from carrel import cursor
 from carrel.cursor import browse
-from carrel.cursor.results import MigrationReport, Mode, PastMigration
+from carrel.cursor.results import MigrationReport, Mode, PastMigration, abridged
 from carrel.db.paging import Page
 from carrel.errors import CarrelError
 from carrel.http.state import cursor_store_of
@@ -25,8 +25,13 @@ def overview(visit: Visit) -> Response:
     if not (visit.store.settings.cursor_dir or visit.store.settings.cursor_home):
         return visit.render("cursor.html", workspaces=None)
     known = browse.overview(cursor_store_of(visit.store))
-    workspaces = _page(visit, known.workspaces["items"], 100)
-    return visit.render("cursor.html", known=known, workspaces=workspaces, migrations=_migrations(visit))
+    return visit.render(
+        "cursor.html",
+        known=known,
+        workspaces=_page(visit, known.workspaces["items"], 100),
+        problems=abridged(known.workspaces["problems"]),
+        migrations=_migrations(visit),
+    )
 
 
 @screen("/cursor/migrations", audience="admins", lane="search")
@@ -54,7 +59,7 @@ def chats(visit: Visit) -> Response:
         workspace=chosen and known.labels.get(chosen, chosen),
         destinations=[each for each in others if each["id"] in known.destinations],
         chats=_page(visit, listing["items"], 200),
-        problems=listing["problems"],
+        problems=abridged(listing["problems"]),
     )
 
 
