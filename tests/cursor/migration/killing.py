@@ -59,6 +59,11 @@ def _shown(space):
     return {*space.sidebar(), *space.listed_globally(), *tabs}
 
 
+def _size(bench, chat):
+    """A row whose key names a file may be under both its keys for a while, but never under neither."""
+    return len({key.replace("/work/new", "/work/app") for key in bench.rows_of(chat)})
+
+
 def kill_at_every_step(bench, layouts, operation, *, every_statement):
     """Returns the number of kills."""
     source, target = bench.space("/work/app", layouts[1]), bench.space("/work/new", layouts[2])
@@ -83,9 +88,9 @@ def kill_at_every_step(bench, layouts, operation, *, every_statement):
         assert all(bench.texts(chat) == texts[chat] for chat in chats), step
         shown = _shown(source) | _shown(target)
         assert shown >= set(chats), step
-        assert all(
-            bench.texts(chat) in texts.values() and len(bench.rows_of(chat)) in sizes for chat in shown
-        ), step
+        assert all(bench.texts(chat) in texts.values() and _size(bench, chat) in sizes for chat in shown), (
+            step
+        )
 
         report = action()
 

@@ -47,8 +47,14 @@ def test_a_kill_at_any_step_loses_no_chat_and_the_next_run_finishes(tmp_path, op
     assert kill_at_every_step(bench, "DBB", operation, every_statement=False) >= 4
 
 
-@pytest.mark.parametrize("rows", [14, pytest.param(2, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize(
+    ("operation", "rows"),
+    [
+        ("copy", 14),
+        ("undo move", 14),
+        *(pytest.param(each, 3, marks=pytest.mark.slow) for each in OPERATIONS),
+    ],
+)
 def test_a_kill_between_the_transactions_of_one_chat_does_no_harm(tmp_path, monkeypatch, operation, rows):
     monkeypatch.setattr("carrel.cursor.migration.replay._MOST_ROWS", rows)
     bench = Bench(tmp_path / "store", "E")
