@@ -128,6 +128,13 @@ def test_a_chat_that_is_not_understood_is_named_and_not_imported_and_the_rest_is
     assert {result["session_id"]: result["ok"] for result in results} == {sound.id: True, spoiled.id: False}
 
 
+def test_a_broken_description_is_named_and_the_chat_is_still_read(home):
+    chat = AgentChat(home, "/work/app", "Sums").holding(*TALK)
+    (chat.folder / "meta.json").write_text('{"cwd": ')
+    [found] = cursor.list_sessions(cursor.locate())["problems"]
+    assert (chat.id in found["detail"], texts(chat)[-1]) == (True, "Mended.")
+
+
 def test_a_move_or_copy_is_refused_with_the_reason(home, tmp_path):
     AgentChat(home, "/work/app", "Sums").holding(*TALK)
     for mode in ("move", "copy"):

@@ -54,12 +54,13 @@ class Catalog:
         self.lists: list[FoundList] = []
         self.chats: dict[str, Chat] = {}
         self.faults: dict[str | None, CarrelError] = {}  # databases that must not be written
+        self._problems: dict[str, CursorProblem] = {}
         self.recorded = set(records.ids(shared))
         self.conversations = Conversations(shared)
         self.transcripts = transcripts.find(store)
-        self.agent_chats = {key: c for key, c in agent_chats.find(store).items() if key not in self.recorded}
+        of_agent = agent_chats.find(store, self.report)
+        self.agent_chats = {key: chat for key, chat in of_agent.items() if key not in self.recorded}
         self.images = Images(store)
-        self._problems: dict[str, CursorProblem] = {}
         self._held: tuple[FoundList, dict[str, list[CursorMessage]]] | None = None
         self._survey(shared)
         self._survey_workspaces()

@@ -38,18 +38,28 @@ class AgentChat(NamedTuple):
         return closing(Database(self.database, label).open_to_read())
 
 
-def find(store: CursorStore) -> dict[str, AgentChat]:
+def find(store: CursorStore, report: Report) -> dict[str, AgentChat]:
     """A start of the agent in which nothing was said leaves only a `meta.json`, and is no chat."""
     found = {}
     for parent in (*folders(store.home / "chats"), store.home / "acp-sessions") if store.home else ():
         for folder in folders(parent):
-            described: Object = {}
-            with suppress(OSError):
-                described = as_object(parse((folder / "meta.json").read_bytes()))
-            chat = AgentChat(folder, described)
-            if as_id(folder.name) and (described.get("hasConversation") or chat.database.exists()):
+            chat = AgentChat(folder, _description(folder, report))
+            if as_id(folder.name) and (chat.described.get("hasConversation") or chat.database.exists()):
                 found[folder.name] = chat
     return found
+
+
+def _description(folder: Path, report: Report) -> Object:
+    described = None
+    try:
+        described = parse((folder / "meta.json").read_bytes())
+    except OSError as error:
+        if isinstance(error, FileNotFoundError):
+            return {}
+    if not isinstance(described, dict):
+        detail = f"The meta.json of the command-line chat {as_id(folder.name)} cannot be read."
+        report(broken(detail, "The chat may be listed without its folder."))
+    return as_object(described)
 
 
 def header(chat: AgentChat) -> Object:
