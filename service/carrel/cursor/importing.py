@@ -15,7 +15,6 @@ from carrel.cursor.storage.local_history import LocalHistory, Snapshot
 from carrel.cursor.storage.store import CursorStore
 from carrel.cursor.values import Object, headline
 from carrel.errors import CarrelError
-from carrel.files.notes import header
 
 _NAME_CHARS = 200
 # After one of these, no other chat would fare better.
@@ -127,6 +126,8 @@ def _messages(chat: CursorChat, images_at: str) -> Iterator[dict[str, Any]]:
 
 
 def _note(chat: CursorChat, images_at: str) -> str:
+    from carrel.files.notes import header  # every other command would wait for it
+
     asked = next((m["content"] for m in chat["messages"] if m["role"] == "user" and m["content"].strip()), "")
     name, question = _label(chat["name"]), _label(asked, 120)
     says_more = question and not question.startswith(name.rstrip("…"))

@@ -11,7 +11,7 @@ from carrel.cursor.layouts.interface import (
     headers_by_id,
 )
 from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
-from carrel.cursor.storage.store import StoredWorkspace, identified
+from carrel.cursor.storage.store import Identifiers, StoredWorkspace
 from carrel.cursor.values import Object, as_list, as_object, parse
 
 KEY = "composer.composerHeaders"
@@ -49,10 +49,8 @@ def _read(database: StateDb) -> ChatList | None:
     headers = headers_by_id(listed)
     if not stale and not (isinstance(listed, list) and (headers or not any(listed))):
         raise database.not_understood(f"The value of {KEY}")
-    entries = [
-        ListedChat(key, identified(header.get("workspaceIdentifier")), header)
-        for key, header in headers.items()
-    ]
+    identifiers = Identifiers()
+    entries = [ListedChat(key, identifiers.workspace_of(header), header) for key, header in headers.items()]
     return ChatList("C", Standing.STALE if stale else Standing.LIVE, entries)
 
 

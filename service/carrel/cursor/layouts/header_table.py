@@ -6,7 +6,7 @@ from carrel.cursor.layouts import global_list
 from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
 from carrel.cursor.storage import records
 from carrel.cursor.storage.database import Row, StateDb
-from carrel.cursor.storage.store import StoredWorkspace, identified
+from carrel.cursor.storage.store import Identifiers, StoredWorkspace
 from carrel.cursor.values import Object, as_id, as_ms, as_object, dump, parse
 
 TABLE, ID = "composerHeaders", "composerId"
@@ -20,19 +20,20 @@ def _read(database: StateDb) -> ChatList | None:
     if not {ID, "workspaceId", "value"} <= set(columns):
         raise database.not_understood(f"The table {TABLE}", "is missing, or lacks a column that Carrel needs")
     rows = (dict(zip(columns, values, strict=True)) for values in database.stream(f"SELECT * FROM {TABLE}"))
-    entries = [_entry(row) for row in rows if as_id(row[ID])]
+    identifiers = Identifiers()
+    entries = [_entry(row, identifiers) for row in rows if as_id(row[ID])]
     alone = database.raw(global_list.GATE) is None and database.raw(global_list.KEY) is None and bool(entries)
     return ChatList("D", Standing.LIVE if gated or alone else Standing.STALE, entries)
 
 
-def _entry(row: Row) -> ListedChat:
+def _entry(row: Row, identifiers: Identifiers) -> ListedChat:
     header = as_object(parse(row["value"]))
     for column in (ID, "createdAt", "lastUpdatedAt"):
         if column not in header and isinstance(row.get(column), str | int):
             header[column] = row[column]
     if row.get("isArchived"):
         header["isArchived"] = True
-    workspace = identified(header.get("workspaceIdentifier"))
+    workspace = identifiers.workspace_of(header)
     # The sidebar filters on the column, so where the two disagree the column is right.
     if (column_id := as_id(row["workspaceId"])) and (workspace is None or workspace.id != column_id):
         workspace = StoredWorkspace(column_id, None, on_disk=False)

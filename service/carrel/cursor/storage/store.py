@@ -57,6 +57,20 @@ def identified(identifier: object) -> StoredWorkspace | None:
     return StoredWorkspace(workspace_id, where, multi_root="configPath" in fields, on_disk=False)
 
 
+class Identifiers:
+    """`identified` for the headers of one list. Thousands of them name the same few workspaces."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, tuple[object, StoredWorkspace | None]] = {}
+
+    def workspace_of(self, header: Object) -> StoredWorkspace | None:
+        identifier = header.get("workspaceIdentifier")
+        key = str(as_object(identifier).get("id"))
+        if key not in self._seen or self._seen[key][0] != identifier:
+            self._seen[key] = identifier, identified(identifier)
+        return self._seen[key][1]
+
+
 def locate(cursor_dir: str | Path | None = None, cursor_home: str | Path | None = None) -> CursorStore:
     """The store in the given folders, else in `CARREL_CURSOR_DIR` and `CARREL_CURSOR_HOME`, else Cursor's."""
     named = cursor_dir or os.environ.get("CARREL_CURSOR_DIR")
