@@ -78,6 +78,18 @@ def test_the_list_says_how_much_an_undo_put_back(scene, continued, state):
     assert [chat["name"] for chat in listed["chats"]] == ["one", "two"]
 
 
+def test_undoing_a_copy_reads_a_list_that_cursor_changed_no_more_often_for_more_chats(scene, monkeypatch):
+    s, reads, parsed, loads = scene("CCC"), [], [], json.loads
+    monkeypatch.setattr(json, "loads", lambda text, **more: parsed.append(str(text)) or loads(text, **more))
+    for chats in (s.chats[:1], s.chats):
+        report = s.bench.copy("/work/new app", sessions=chats)
+        s.sibling.chat(f"after {len(chats)}")
+        parsed.clear()
+        s.bench.undo(report)
+        reads.append(sum("allComposers" in text for text in parsed))
+    assert 0 < reads[1] <= reads[0]
+
+
 def test_an_early_journal_that_took_a_table_without_a_gate_for_stale_is_listed_and_undone(scene):
     s = scene("EEE")
     before = s.bench.dump()

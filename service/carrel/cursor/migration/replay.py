@@ -71,8 +71,7 @@ def backwards(journal: RowJournal, databases: Databases) -> None:
         if summary.state != "done":
             journal.save("abandoned")  # it can never be finished, and must not block later ones
         raise fault
-    find = _deleted if summary.mode == "move" else _continued
-    left = {chat_id: why for chat_id in summary.families if (why := find(journal, databases, chat_id))}
+    left = _to_leave(journal, databases)
     replay = _Replay(journal, databases, backwards=True, left=set(left))
     journal.save("undoing")
     try:
@@ -138,38 +137,48 @@ def _has_record(shared: StateDb, chat_id: str) -> bool:
     return shared.raw(records.RECORD + chat_id, CONTENT) is not None
 
 
-def _deleted(journal: RowJournal, databases: Databases, chat_id: str) -> CarrelError | None:
-    head = journal.summary.families[chat_id][0]
-    if head in journal.summary.recorded and not _has_record(databases[None], head):
-        return CarrelError(
-            "session_not_found", f"The chat {head} was deleted in Cursor.", "It stays deleted."
-        )
-    return None
+def _to_leave(journal: RowJournal, databases: Databases) -> dict[str, CarrelError]:
+    """The chats that an undo must not touch. A copy that Cursor has written to is the only home of that."""
+    summary, shared, left = journal.summary, databases[None], {}
+    recorded, is_copy = set(summary.recorded), summary.mode == "copy"
+    continued = set(_continued(journal, databases)) if is_copy else set()
+    for chat_id, (head, *_) in summary.families.items():
+        if is_copy and chat_id not in continued:
+            continue
+        if head in recorded and not _has_record(shared, head):
+            detail = f"The chat {head} was deleted in Cursor."
+            left[chat_id] = CarrelError("session_not_found", detail, "It stays deleted.")
+        elif is_copy:
+            detail = f"The copy {head} has changed since it was made, so it was kept."
+            hint = "Delete it in Cursor if you do not want it."
+            left[chat_id] = CarrelError("version_conflict", detail, hint)
+    return left
 
 
-def _continued(journal: RowJournal, databases: Databases, chat_id: str) -> CarrelError | None:
-    """A copy that Cursor has written to is the only home of what it wrote."""
-    family, shared = journal.summary.families[chat_id], databases[None]
-    journalled, touched = set(), False
-    for change in journal.own_changes(chat_id):
-        journalled.add(change.key)
-        now = shared.row(*change[:3])
-        touched |= now is not None and now != change.after and now["value"] is not None
-    kinds = records.kinds(shared)
-    keys = {
-        kind + member + tail for member in family for kind, tail in records.own_keys(shared, kinds, member)
-    }
+def _continued(journal: RowJournal, databases: Databases) -> Iterator[str]:
+    """The chats whose copy has a row or an entry that Cursor has changed or added."""
+    shared = databases[None]
+    kinds, relisted = records.kinds(shared), set(_relisted(journal, databases))
+    for chat_id, family in journal.summary.families.items():
+        journalled, touched = set(), not relisted.isdisjoint(family)
+        for change in journal.own_changes(chat_id):
+            journalled.add(change.key)
+            now = shared.row(*change[:3])
+            touched |= now is not None and now != change.after and now["value"] is not None
+        keys = (k + member + tail for member in family for k, tail in records.own_keys(shared, kinds, member))
+        if touched or not journalled.issuperset(keys):
+            yield chat_id
+
+
+def _relisted(journal: RowJournal, databases: Databases) -> Iterator[str]:
+    """The copies whose entry in a list is no longer as it was written."""
+    copies = journal.summary.arriving
     for workspace_id in (None, journal.summary.destination_id):
         for change in journal.list_changes(workspace_id):
             if (now := databases[workspace_id].row(*change[:3])) != change.after:
-                written = dict(entries(document_of(change.after), family))
-                present = entries(document_of(now), family)
-                touched |= any(entry != written.get(key, entry) for key, entry in present)
-    if not touched and keys <= journalled:
-        return None
-    detail = f"The copy {family[0]} has changed since it was made, so it was kept."
-    kept = CarrelError("version_conflict", detail, "Delete it in Cursor if you do not want it.")
-    return _deleted(journal, databases, chat_id) or kept
+                written = dict(entries(document_of(change.after), copies))
+                present = entries(document_of(now), copies)
+                yield from (key for key, entry in present if entry != written.get(key, entry))
 
 
 class _Replay:
