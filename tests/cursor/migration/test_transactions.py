@@ -1,9 +1,11 @@
 """Cursor may start at any moment of a migration. It must find its database free, and lose nothing."""
 
+import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -80,6 +82,57 @@ def test_when_cursor_starts_halfway_the_migration_stops_and_the_next_run_finishe
     migrate("/work/new app", source="/work/app")
     assert sorted(map(s.bench.texts, s.target.sidebar())) == sorted(texts.values())
     assert s.bench.db.raw("new") == "kept"
+
+
+@pytest.mark.parametrize(
+    "layouts", ["EEE", *(pytest.param(x, marks=pytest.mark.slow) for x in ("CCB", "DBD"))]
+)
+@pytest.mark.parametrize(
+    "plan", ["move, move", "move, undo", "copy, copy", "copy, undo", "undo move", "undo copy"]
+)
+def test_what_cursor_adds_between_any_two_transactions_stays_in_a_sidebar(
+    build, watch, monkeypatch, layouts, plan
+):
+    monkeypatch.setattr("carrel.cursor.migration.replay._MOST_ROWS", 4)
+    bench = build(layouts[0])
+    spaces = [bench.space("/work/app", layouts[1]), bench.space("/work/new", layouts[2])]
+    texts = bench.texts(spaces[0].chat("one"))
+
+    def shown():
+        return {chat for space in spaces for chat in space.sidebar()}
+
+    def migrate():
+        getattr(bench, "move" if "move" in plan else "copy")("/work/new", source="/work/app")
+
+    def undo():
+        [item] = cursor.list_migrations(bench.store, data_dir=bench.data_dir)["items"]
+        bench.undo({"migration_id": item["id"]})
+
+    def use_cursor():
+        """It opens, adds to each chat that it shows, and quits. The migration is stopped there."""
+        if len(list(filter(None, watch.sizes))) == commits:
+            for chat in shown():
+                bench.add_message(chat, "later", {"type": 1, "text": "One more thing."})
+                continued.add(chat)
+            raise KeyboardInterrupt
+
+    if plan.startswith("undo"):
+        migrate()
+    folder = bench.data_dir.parent
+    saved = shutil.copytree(folder, folder.with_name(folder.name + "-saved"))
+    for commits in count(1):
+        continued, watch.sizes, watch.before = set(), [], use_cursor
+        with suppress(KeyboardInterrupt):
+            undo() if plan.startswith("undo") else migrate()
+            break
+        watch.before = lambda: None
+        undo() if "undo" in plan else migrate()
+        assert shown() >= continued, commits
+        assert all(bench.texts(chat) == [*texts, "One more thing."] for chat in continued), commits
+        assert sum(len(space.sidebar()) for space in spaces) == len(shown()) == len(bench.ids()), commits
+        shutil.rmtree(folder)
+        shutil.copytree(saved, folder)
+    assert commits > 2
 
 
 def test_what_a_program_writes_between_the_plan_and_the_write_is_kept(scene, watch):
