@@ -182,7 +182,7 @@ class Space:
             f"codeBlockDiff:{chat_id}:d": None,
             f"ofsContent:{chat_id}:{file['external']}": json.dumps({"path": file["path"]}, indent=1),
             f"agentKv:checkpoint:{chat_id}": "0123abcd",
-            f"futureKind:{chat_id}:x": b"\x00\xff",
+            f"inlineDiff:{chat_id}:x": b"\x00\xff",
         }
         if self.layout == "E":
             rows |= _chunked(record)

@@ -6,7 +6,7 @@ import pytest
 
 from carrel import cursor
 from carrel.accounts.users import ensure_user
-from tests.cursor.stores import said
+from tests.cursor.stores import id_of, said
 
 KV = "cursorDiskKV"
 
@@ -29,7 +29,20 @@ def add_later_messages(db, chat):
     db.put(f"composerTurns:{chat}:0", {"turns": [{"role": "user", "text": "And then?"}]}, KV)
 
 
+def add_messages_under_another_form_of_key(db, chat):
+    db.put(f"composer.turns.{chat}.0", {"version": 2}, KV)
+    db.put(f"composer.turns.{chat}.1", [{"role": "user", "content": "And then?"}], KV)
+
+
+def pack_last_message(db, chat):
+    db.sql(f"UPDATE {KV} SET key = 'packed' || key, value = x'1f8b' WHERE key = ?", f"bubbleId:{chat}:a")
+
+
 CHANGES = {
+    "the field of tool calls": ("E", rename_field("toolFormerData", "toolCall")),
+    "the field of thinking": ("E", rename_field("thinking", "reasoning")),
+    "the place of the id in a key": ("E", add_messages_under_another_form_of_key),
+    "the key and form of the last message": ("E", pack_last_message),
     "the key of the order": ("E", rename_keys("composerConvHeaders:", "composerOrder:")),
     "the field of the order": ("D", rename_field("fullConversationHeadersOnly", "turns")),
     "the ids in the order": ("E", rename_field("bubbleId", "messageId")),
@@ -128,16 +141,73 @@ def test_a_transcript_in_a_new_form_is_not_taken_for_a_draft(build):
     )
 
 
-def test_drafts_placeholders_and_new_rows_that_hold_no_messages_raise_no_alarm(scene):
+def test_a_transcript_is_found_in_any_case_and_one_of_an_unknown_type_is_reported(build):
+    bench = build()
+    space = bench.space("/work/app")
+    space.transcript("lines.JSONL", said("user", "In lines"))
+    space.transcript("plain.TXT", "user:\nIn text\n")
+    space.transcript(".DS_Store", "")
+    assert (bench.texts("lines"), bench.texts("plain")) == (["In lines"], ["In text"])
+    assert bench.listing()["problems"] == []
+    space.transcript(f"{id_of('packed')}.jsonl.zst", b"\x28\xb5")
+    assert [found["code"] for found in bench.listing()["problems"]] == ["unsupported_layout"]
+
+
+def test_unknown_rows_beside_a_whole_conversation_are_in_every_report_and_travel(scene, store, run):
+    s = scene("EEE")
+    chat, source = s.chats[0], s.bench.store
+    for number in range(10):
+        s.sibling.chat(f"newer {number}")
+    s.bench.db.put(f"composerScroll:{chat}:/home/private", b"\x00\xff", KV)
+    status, _, errors = run("export", chat, *s.bench.flags)
+    assert (status, "does not know (composerScroll)" in errors) == (0, True)
+    assert "Incomplete" not in cursor.to_markdown(s.bench.read(chat))
+    changes = [
+        cursor.import_sessions(source, cursor.Local(store, ensure_user(store, "owner")), sessions=[chat]),
+        s.bench.move("/work/new app", sessions=[chat]),
+    ]
+    reads = [cursor.check(source), cursor.list_workspaces(source), s.bench.listing(), s.bench.read(chat)]
+    reads += [cursor.search(source, "Fixed", limit=1)]
+    changes += [s.bench.copy("/work/app", sessions=[chat])]
+    for report in reads + changes:
+        assert [(found["code"], found["session_id"]) for found in report["problems"]] == [
+            ("unknown_rows", chat)
+        ]
+    assert (reads[0]["unknown_rows"], "private" in json.dumps(reads[0])) == (["composerScroll"], False)
+    assert all(report["results"][0]["ok"] for report in changes)
+    copied = s.bench.rows_of(changes[-1]["results"][0]["new_session_id"])
+    assert copied["composerScroll:<id>:/home/private"] == b"\x00\xff"
+
+
+def test_a_list_names_an_old_chat_whose_order_is_under_an_unknown_key(scene):
+    s = scene("EEE")
+    for number in range(10):
+        s.sibling.chat(f"newer {number}")
+    rename_keys("composerConvHeaders:", "composerOrder:")(s.bench.db, s.chats[0])
+    [found] = s.bench.listing()["problems"]
+    assert (found["code"], found["session_id"]) == ("unsupported_layout", s.chats[0])
+
+
+@pytest.mark.parametrize("later", [0, 5])
+def test_a_long_chat_that_was_continued_in_a_new_form_is_not_moved(scene, later):
+    s = scene("EEE")
+    s.bench.add_message(s.chats[0], "new", {"type": 1, "body": "And then?"})
+    for number in range(later):
+        s.bench.add_message(s.chats[0], f"later {number}", {"type": 2, "text": "More."})
+    before = s.bench.dump()
+    [result] = s.bench.move("/work/new app", sessions=s.chats[:1])["results"]
+    assert (result["error"]["code"], s.bench.dump()) == ("unsupported_layout", before)
+    assert later or s.bench.listing()["problems"][0]["session_id"] == s.chats[0]
+
+
+def test_drafts_and_placeholders_raise_no_alarm(scene):
     s = scene("EEE")
     s.source.enter({"composerId": "draft", "createdAt": 1, "lastUpdatedAt": 1})
     log = {"chunkSize": 3, "chunkCount": 0, "count": 0}
     record = {"fullConversationHeadersOnly": [], "headerLog": log, "status": "none", "conversationState": "~"}
     s.bench.db.put("composerData:draft", record, KV)
     s.bench.db.put("composerDraft:draft", {"text": "not sent yet"}, KV)
-    s.bench.db.put(f"composerScroll:{s.chats[0]}", {"top": 40}, KV)
     s.bench.add_message(s.chats[0], "r/s:9", {"type": 2, "text": "", "grouping": {"hasText": True}})
     report = cursor.check(s.bench.store)
     assert (report["problems"], report["counts"]["empty_drafts"]) == ([], 1)
-    assert report["unknown_rows"] == ["composerScroll", "futureKind"]
     assert s.bench.read(s.chats[0])["problems"] == []

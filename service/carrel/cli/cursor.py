@@ -16,7 +16,7 @@ from carrel.cli.output import print_json, print_table, printable, progress, say
 from carrel.cursor.browse import overview
 from carrel.cursor.exporting import export_text
 from carrel.cursor.importing import ImportTarget
-from carrel.cursor.results import CursorProblem, MigrationReport, Mode, abridged
+from carrel.cursor.results import CursorProblem, MigrationReport, Mode, abridged, is_not_understood
 from carrel.datadir import default_data_dir
 
 app = group(
@@ -135,7 +135,7 @@ def export(
     else:
         problems = export_text(store, _write, chosen, "json" if as_json or format == "json" else "md")
         _warn(problems)
-    if unread := {found["session_id"] for found in problems if "session_id" in found}:
+    if unread := {found["session_id"] for found in problems if is_not_understood(found)}:
         say(f"The export is incomplete. Chats that Carrel does not understand: {len(unread)}.")
         raise typer.Exit(1)
 

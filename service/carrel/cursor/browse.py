@@ -76,10 +76,14 @@ def _workspaces(catalog: Catalog) -> Listing[CursorWorkspace]:
 
 
 def _spot_check(catalog: Catalog, chats: list[Chat]) -> None:
-    """A list does not read every chat. A change in Cursor shows in the newest, and then all are examined."""
-    catalog.report_faults(chats[:_NEWEST])
+    """A list does not read every chat. A change in Cursor shows in the newest, or in the index of keys."""
+    suspects = [chat for chat in chats if chat.id in catalog.conversations.unknown_keys]
+    for chat in dict.fromkeys(chats[:_NEWEST] + suspects[:_NEWEST]):
+        catalog.examine_ends(chat)
     if any(chat.fault for chat in chats):
-        catalog.report_faults(chats[_NEWEST:])
+        catalog.report_faults(chats)
+    else:
+        catalog.report_unknown_rows(chats)
 
 
 def list_sessions(store: CursorStore, workspace: str | None = None) -> Listing[CursorSession]:
@@ -132,9 +136,9 @@ def read_chat(catalog: Catalog, chat: Chat, history: LocalHistory | None = None)
     if chat.is_deleted:
         report(deleted(chat, "This is what its transcript holds."))
 
+    family = catalog.family(chat)
     subagents: list[Subagent] = [
-        {"id": member.id, "name": member.name, "messages": messages(member)}
-        for member in catalog.family(chat)[1:]
+        {"id": member.id, "name": member.name, "messages": messages(member)} for member in family[1:]
     ]
     read: CursorChat = {
         "id": chat.id,
@@ -148,6 +152,7 @@ def read_chat(catalog: Catalog, chat: Chat, history: LocalHistory | None = None)
         "images": [],
         "problems": problems,
     }
+    problems += catalog.unknown_rows(family)
     if history:
         read["artifacts"] = [snapshot.artifact() for snapshot in snapshots(history, chat, read)]
         read["images"] = [
@@ -194,15 +199,18 @@ def search(store: CursorStore, text: str, *, workspace: str | None = None, limit
         detail = "A search needs some text, and a limit of at least 1."
         raise CarrelError("invalid_argument", detail, "Give the words to look for.")
     with reading(store) as catalog:
-        items = list(islice(_matches(catalog, text, workspace), limit + 1))
+        numbered = _numbered(catalog, workspace)
+        items = list(islice(_matches(catalog, text, numbered), limit + 1))
+        heads = {chat for _, chat in numbered}
+        catalog.report_unknown_rows([c for c in catalog.chats.values() if heads & {c, catalog.parent_of(c)}])
         return {"items": items[:limit], "truncated": len(items) > limit, "problems": catalog.problems()}
 
 
-def _matches(catalog: Catalog, text: str, workspace: str | None) -> Iterator[CursorMatch]:
+def _matches(catalog: Catalog, text: str, numbered: list[tuple[int, Chat]]) -> Iterator[CursorMatch]:
     pattern = re.compile(re.escape(text), re.IGNORECASE)
     # JSON never escapes ASCII letters, so a row without this run of them need not be parsed.
     having = max(re.findall("[A-Za-z0-9_]+", text), key=len, default="").lower().encode()
-    for index, chat in _numbered(catalog, workspace):
+    for index, chat in numbered:
         for member in catalog.family(chat):
             for message in catalog.messages(member, catalog.report, having):
                 searched = [message["content"], *(message["metadata"].get(part) for part in _SEARCHED)]

@@ -10,7 +10,14 @@ from itertools import islice
 from carrel.cursor.chats import Chat, FoundList
 from carrel.cursor.layouts import LAYOUTS
 from carrel.cursor.layouts.interface import ListedChat, Standing
-from carrel.cursor.results import REPORT_IT, ChatNotUnderstood, CursorMessage, CursorProblem, problem
+from carrel.cursor.results import (
+    REPORT_IT,
+    ChatNotUnderstood,
+    CursorMessage,
+    CursorProblem,
+    problem,
+    unknown_rows,
+)
 from carrel.cursor.storage import agent_chats, records, transcripts
 from carrel.cursor.storage.agent_chats import AgentChat
 from carrel.cursor.storage.conversations import Conversations, has_messages
@@ -57,7 +64,7 @@ class Catalog:
         self._problems: dict[str, CursorProblem] = {}
         self.recorded = set(records.ids(shared))
         self.conversations = Conversations(shared)
-        self.transcripts = transcripts.find(store)
+        self.transcripts = transcripts.find(store, self.report)
         of_agent = agent_chats.find(store, self.report)
         self.agent_chats = {key: chat for key, chat in of_agent.items() if key not in self.recorded}
         self.images = Images(store)
@@ -117,7 +124,13 @@ class Catalog:
 
     def messages(self, chat: Chat, report: records.Report, having: bytes = b"") -> Iterator[CursorMessage]:
         """From the best source that gives any. Messages without `having` in them, in any case, may be left out."""
-        for source in self._sources(chat, report, having):
+
+        def noted(error: CarrelError) -> None:
+            if isinstance(error, ChatNotUnderstood):
+                chat.fault = chat.fault or error
+            report(error)
+
+        for source in self._sources(chat, noted, having):
             if first := next(source, None):
                 yield first
                 yield from source
@@ -144,21 +157,36 @@ class Catalog:
         """The first things that were said. If the chat is not understood, reading them sets its `fault`."""
 
         def report(error: CarrelError) -> None:
-            if isinstance(error, ChatNotUnderstood):
-                chat.fault = chat.fault or error
-            elif chat.id in self.recorded or chat.id in self.transcripts:  # a draft need have no record
+            is_stored = chat.id in self.recorded or chat.id in self.transcripts  # a draft need not be
+            if is_stored and not isinstance(error, ChatNotUnderstood):
                 self.report(error)
 
         return list(
             islice((found for found in self.messages(chat, report) if found["role"] != "system"), count)
         )
 
+    def examine_ends(self, chat: Chat) -> None:
+        if not (chat.holder or chat.fault or chat.is_deleted):
+            self.examine(chat, _OPENING_MESSAGES)
+
     def report_faults(self, chats: list[Chat]) -> None:
         for chat in chats:
-            if not (chat.holder or chat.fault or chat.is_deleted):
-                self.examine(chat, _OPENING_MESSAGES)
+            self.examine_ends(chat)
             if chat.fault and not chat.is_deleted:
                 self.report(chat.fault)
+        self.report_unknown_rows(chats)
+
+    def report_unknown_rows(self, chats: list[Chat]) -> None:
+        for found in self.unknown_rows(chats):
+            self.note(found)
+
+    def unknown_rows(self, chats: list[Chat]) -> list[CursorProblem]:
+        """From the index alone. A chat's `fault` names such rows itself."""
+        known = self.conversations
+        named = (
+            chat for chat in chats if chat.id in known.unknown_keys and not (chat.fault or chat.is_deleted)
+        )
+        return [unknown_rows(chat.id, known.unknown_kinds(chat.id)) for chat in named]
 
     def _held_by(self, holder: FoundList) -> dict[str, list[CursorMessage]]:
         if self._held is None or self._held[0] is not holder:

@@ -1,6 +1,5 @@
 """What a store holds, in names and counts only, so that it is safe to paste into a bug report."""
 
-import re
 import sqlite3
 import sys
 from collections import Counter
@@ -9,11 +8,10 @@ from typing import Any
 from carrel import __version__
 from carrel.cursor.catalog import KNOWN_TABLES, Catalog, reading
 from carrel.cursor.storage.database import CONTENT, ITEMS, past
+from carrel.cursor.storage.records import KNOWN_KINDS, words
 from carrel.cursor.storage.store import CursorStore, folders
 
 _LIST_KEYS = ("composer.", "glass.")
-# Keys can end in an id or a path, so only their leading words are shown.
-_WORDS = re.compile(r"[A-Za-z]+(?:[.:](?:[A-Za-z]+|v\d+)(?=[.:]|$))*")
 
 
 def check(store: CursorStore) -> dict[str, Any]:
@@ -21,7 +19,7 @@ def check(store: CursorStore) -> dict[str, Any]:
     with reading(store) as catalog:
         shared = catalog.shared
         catalog.report_faults(list(catalog.chats.values()))
-        keys = {_words(key) for prefix in _LIST_KEYS for key in shared.keys(prefix, ITEMS)}
+        keys = {words(key) for prefix in _LIST_KEYS for key in shared.keys(prefix, ITEMS)}
         return {
             "carrel": __version__,
             "platform": sys.platform,
@@ -33,7 +31,9 @@ def check(store: CursorStore) -> dict[str, Any]:
             "unknown_tables": sorted(shared.tables - KNOWN_TABLES),
             "keys": sorted(keys),
             "rows": _rows(catalog),
-            "unknown_rows": sorted(set(map(_words, catalog.conversations.unknown_kinds))),
+            "unknown_rows": sorted(
+                {words(kind) for kind in catalog.conversations.kinds if kind not in KNOWN_KINDS}
+            ),
             "problems": catalog.problems(),
         }
 
@@ -72,10 +72,5 @@ def _rows(catalog: Catalog) -> dict[str, int]:
     counts: Counter[str] = Counter()
     sql = f"SELECT count(*) FROM {CONTENT} WHERE key >= ? AND key < ?"
     for kind in filter(str.isprintable, catalog.conversations.kinds):
-        counts[_words(kind)] += catalog.shared.query(sql, [kind, past(kind)])[0][0]
+        counts[words(kind)] += catalog.shared.query(sql, [kind, past(kind)])[0][0]
     return dict(counts)
-
-
-def _words(key: str) -> str:
-    found = _WORDS.match(key)
-    return found[0] if found else "other"

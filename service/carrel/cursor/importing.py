@@ -10,7 +10,14 @@ from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
 from carrel.cursor.exporting import file_stem
 from carrel.cursor.lookup import Session, all_chats_in, find_chat, require_one
-from carrel.cursor.results import CursorChat, CursorProblem, Imported, ImportReport, problem
+from carrel.cursor.results import (
+    CursorChat,
+    CursorProblem,
+    Imported,
+    ImportReport,
+    is_not_understood,
+    problem,
+)
 from carrel.cursor.storage.local_history import LocalHistory, Snapshot
 from carrel.cursor.storage.store import CursorStore
 from carrel.cursor.values import Object, headline
@@ -96,7 +103,7 @@ def _import(
 
 def _refusal(chat: CursorChat) -> CursorProblem | None:
     """A session with less than the chat would pass for all of it, and would replace a whole note."""
-    fatal = (found for found in chat["problems"] if "session_id" in found or not chat["messages"])
+    fatal = (found for found in chat["problems"] if is_not_understood(found) or not chat["messages"])
     return next(fatal, None)
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from carrel.cursor.results import CursorChat, CursorMessage
+from carrel.cursor.results import CursorChat, CursorMessage, is_not_understood
 from carrel.cursor.storage.diffs import SPELLED_OUT
 from carrel.cursor.values import Object
 
@@ -28,7 +28,7 @@ def page(chat: CursorChat, images_at: str | None) -> str:
         "Cursor chat": _code(chat["id"]),
     }
     blocks = [f"# {_plain(chat['name'])}", "\n".join(f"- {k}: {v}" for k, v in facts.items() if v)]
-    blocks += [f"**Incomplete.** {_plain(p['detail'])}" for p in chat["problems"] if "session_id" in p]
+    blocks += [f"**Incomplete.** {_plain(p['detail'])}" for p in chat["problems"] if is_not_understood(p)]
     blocks += _turns(chat["messages"], "##", images_at)
     for subagent in chat["subagents"]:
         blocks += [

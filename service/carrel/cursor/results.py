@@ -8,6 +8,7 @@ from carrel.errors import CarrelError
 
 REPORT_IT = "Run `carrel cursor check` and send its output, which holds no chat text, with a bug report."
 _NAMED_CHATS = 3
+_COUNTED = {"unsupported_layout": "that Carrel does not understand", "unknown_rows": "with such rows"}
 
 Mode = Literal["move", "copy"]
 Item = TypeVar("Item")
@@ -19,7 +20,7 @@ class CursorProblem(TypedDict):
     code: str
     detail: str
     hint: str
-    session_id: NotRequired[str]  # the chat that is not understood
+    session_id: NotRequired[str]  # the chat that is not understood, or has unknown rows
 
 
 class Listing(TypedDict, Generic[Item]):
@@ -163,14 +164,25 @@ def problem(error: CarrelError) -> CursorProblem:
     return found
 
 
+def unknown_rows(chat_id: str, kinds: str) -> CursorProblem:
+    return {
+        "code": "unknown_rows",
+        "detail": f"The chat {chat_id} has rows under keys that Carrel does not know ({kinds}).",
+        "hint": f"What they hold is in no search, export or import. {REPORT_IT}",
+        "session_id": chat_id,
+    }
+
+
+def is_not_understood(found: CursorProblem) -> bool:
+    return found["code"] == "unsupported_layout" and "session_id" in found
+
+
 def abridged(problems: list[CursorProblem]) -> list[CursorProblem]:
     """For a person to read. One change in Cursor can make every chat a problem."""
-    chats = list(dict.fromkeys(found["session_id"] for found in problems if "session_id" in found))
-    counted = set(chats[_NAMED_CHATS:])
-    kept = [found for found in problems if found.get("session_id") not in counted]
-    if counted:
-        detail = f"More chats that Carrel does not understand: {len(counted)}."
-        kept.append(
-            {"code": "unsupported_layout", "detail": detail, "hint": "`carrel cursor check` lists them."}
-        )
-    return kept
+    for code, which in _COUNTED.items():
+        chats = dict.fromkeys(p["session_id"] for p in problems if p["code"] == code and "session_id" in p)
+        if counted := set(list(chats)[_NAMED_CHATS:]):
+            problems = [p for p in problems if p["code"] != code or p.get("session_id") not in counted]
+            detail = f"More chats {which}: {len(counted)}."
+            problems.append({"code": code, "detail": detail, "hint": "`carrel cursor check` lists them."})
+    return problems

@@ -9,6 +9,7 @@ from carrel.clock import rfc3339
 
 Object = dict[str, Any]
 
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _YEAR_10000_MS = 253_402_300_800_000
 

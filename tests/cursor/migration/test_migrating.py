@@ -54,7 +54,7 @@ def assert_rewritten(rows, original, chat_id):
     ]
     assert json.loads(rows["messageRequestContext:<id>:z"]) == {"composerId": chat_id}
     assert rows[f"ofsContent:<id>:{NEW_FILE}"] == original[f"ofsContent:<id>:{OLD_FILE}"]
-    for key in ("bubbleId:<id>:a", "codeBlockDiff:<id>:d", "futureKind:<id>:x", "agentKv:checkpoint:<id>"):
+    for key in ("bubbleId:<id>:a", "codeBlockDiff:<id>:d", "inlineDiff:<id>:x", "agentKv:checkpoint:<id>"):
         assert rows[key] == original[key]
 
 

@@ -13,11 +13,14 @@ from carrel.cursor.lookup import chats_in, deleted
 from carrel.cursor.migration.journal import RowJournal
 from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.rewrite import Rewriter
-from carrel.cursor.results import Outcome, problem
+from carrel.cursor.results import ChatNotUnderstood, Outcome, problem
 from carrel.cursor.storage import records
+from carrel.cursor.storage.bubbles import is_unreadable
+from carrel.cursor.storage.conversations import UNREADABLE
 from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
 from carrel.cursor.storage.edits import Edits, RowChange
 from carrel.cursor.storage.store import StoredWorkspace, host_sessions
+from carrel.cursor.values import as_object, parse
 from carrel.errors import CarrelError
 
 
@@ -154,6 +157,8 @@ class Planner:
                 new_tail = tail  # the chat has a row for the new file already
             row, new_key = database.row(CONTENT, "key", key), kind + new_id + new_tail
             assert row
+            if kind == records.BUBBLE and is_unreadable(as_object(parse(row["value"]))):
+                raise ChatNotUnderstood(old_id, UNREADABLE)
             try:
                 value = row["value"] if kind in records.VERBATIM else rewriter.stored(row["value"])
             except RecursionError:

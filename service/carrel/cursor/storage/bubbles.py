@@ -49,13 +49,23 @@ def message_from(bubble_id: str, bubble: Object) -> CursorMessage | None:
     )
 
 
-def hides_text(bubble: Object) -> bool:
-    """Whether a bubble that gave no message is more than a placeholder, whose `text` is there and empty."""
+def is_unreadable(bubble: Object) -> bool:
+    """Whether a bubble gives no message, though it is more than a placeholder."""
+    return _has_content(bubble) and message_from("", bubble) is None
+
+
+def _has_content(bubble: Object) -> bool:
+    """A placeholder's `text` is there and empty. So is that of a thought or a tool call, which are objects."""
+    if any(first_text(value, "text", "rawArgs") for value in _objects_in(bubble)):
+        return True
     if isinstance(bubble.get("text"), str):
         return False
-    values = (first_text(value, "text") if isinstance(value, dict) else value for value in bubble.values())
-    has_words = any(" " in as_text(value).strip() for value in values)
+    has_words = any(" " in as_text(value).strip() for value in bubble.values())
     return has_words or bool(bubble.get("text") or as_object(bubble.get("grouping")).get("hasText"))
+
+
+def _objects_in(bubble: Object) -> list[Object]:
+    return objects([value for field, value in bubble.items() if field not in ("thinking", "toolFormerData")])
 
 
 def _pasted(bubble: Object) -> list[str]:

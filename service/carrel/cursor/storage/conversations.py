@@ -5,13 +5,15 @@ from functools import cached_property
 
 from carrel.cursor.results import ChatNotUnderstood, CursorMessage
 from carrel.cursor.storage import diffs, records
-from carrel.cursor.storage.bubbles import hides_text, message_from
+from carrel.cursor.storage.bubbles import is_unreadable, message_from
 from carrel.cursor.storage.database import CONTENT, StateDb
 from carrel.cursor.storage.records import BUBBLE, CHUNK, Report, broken, broken_row
 from carrel.cursor.values import Object, as_list, as_ms, as_object, as_text, objects, parse
 from carrel.errors import CarrelError
 
 _ORDER = "fullConversationHeadersOnly"
+UNREADABLE = "some messages have their content where Carrel does not look"
+_LAST_MESSAGES = 3
 
 
 def has_messages(record: Object) -> bool:
@@ -28,8 +30,13 @@ class Conversations:
         return records.kinds(self._database)
 
     @cached_property
-    def unknown_kinds(self) -> list[str]:
-        return [kind for kind in self.kinds if kind not in records.KNOWN_KINDS]
+    def unknown_keys(self) -> dict[str, list[str]]:
+        """By the id of the chat that they name."""
+        return records.unknown_keys(self._database)
+
+    def unknown_kinds(self, chat_id: str) -> str:
+        keys = self.unknown_keys.get(chat_id, ())
+        return ", ".join(sorted({records.words(key.partition(chat_id)[0]) for key in keys}))
 
     def messages(
         self, chat_id: str, record: Object | None, report: Report, having: bytes = b""
@@ -45,8 +52,13 @@ class Conversations:
         order = self._order(chat_id, record or {}, gaps) or [{"bubbleId": bubble_id} for bubble_id in inline]
         found = self._read(chat_id, order, inline, failed, having)
         first = next(found, None)
-        if kinds := self._unknown_kinds_of(chat_id, is_readable=first is not None and record is not None):
-            gaps.append(f"it has rows under keys that are not known ({', '.join(kinds)})")
+        # A chat that a newer Cursor has continued starts in the old form, so its end is looked at too.
+        last = [self._bubble(chat_id, entry, inline) for entry in order[-_LAST_MESSAGES:]]
+        if any(bubble and is_unreadable(bubble) for bubble in last):
+            report(ChatNotUnderstood(chat_id, UNREADABLE))
+        is_whole = first is not None and record is not None and None not in last and not gaps
+        if chat_id in self.unknown_keys and (not is_whole or self._has_unknown_messages(chat_id)):
+            gaps.append(f"it has rows under keys that are not known ({self.unknown_kinds(chat_id)})")
         if first is None and record is not None and (order or self._was_used(chat_id, record)):
             gaps.insert(0, "it has messages, but none could be read")
         if gaps:
@@ -100,10 +112,8 @@ class Conversations:
                     self._add_diff(key, stored, message, report)
                     wanted = having
                     yield message
-                elif hides_text(entry | stored):
-                    raise ChatNotUnderstood(
-                        chat_id, "some messages have their text where Carrel does not look"
-                    )
+                elif is_unreadable(entry | stored):
+                    raise ChatNotUnderstood(chat_id, UNREADABLE)
             except CarrelError as error:
                 report(error)
 
@@ -116,26 +126,20 @@ class Conversations:
             if not diffs.add_stored(call, bubble, self._database):
                 report(broken(f"The text of the edit in the row {key} is no longer in Cursor's database."))
 
-    def _unknown_kinds_of(self, chat_id: str, is_readable: bool) -> list[str]:
-        """Cursor often adds a cache or a setting. So in a readable chat, only rows like messages count."""
-        keys = {kind: key for kind in self.unknown_kinds if (key := self._first_key(kind, chat_id))}
-        return [
-            kind.rstrip(":")
-            for kind, key in keys.items()
-            if not is_readable or _is_conversation(parse(self._database.raw(key, CONTENT)))
-        ]
+    def _bubble(self, chat_id: str, entry: Object, inline: Object) -> Object | None:
+        bubble_id = as_text(entry.get("bubbleId"))
+        stored = parse(self._database.raw(f"{BUBBLE}{chat_id}:{bubble_id}", CONTENT)) or inline.get(bubble_id)
+        return entry | stored if isinstance(stored, dict) else None
 
-    def _first_key(self, kind: str, chat_id: str) -> str | None:
-        stem = kind + chat_id
-        if self._database.first_key(stem) == stem:
-            return stem
-        key = self._database.first_key(stem + ":")
-        return key if key and key.startswith(stem + ":") else None
+    def _has_unknown_messages(self, chat_id: str) -> bool:
+        rows = (parse(self._database.raw(key, CONTENT)) for key in self.unknown_keys[chat_id])
+        return any(_is_conversation(row, depth=4) or as_object(row).get("text") for row in rows)
 
     def _was_used(self, chat_id: str, record: Object) -> bool:
         answered = record.get("status") == "completed" and len(as_text(record.get("conversationState"))) > 1
         stated = answered or has_messages(record) or _is_conversation(record)
-        return stated or self._first_key(BUBBLE, chat_id) is not None
+        prefix = f"{BUBBLE}{chat_id}:"
+        return stated or (self._database.first_key(prefix) or "").startswith(prefix)
 
 
 def _logged(record: Object, field: str) -> int | None:

@@ -191,10 +191,13 @@ class StateDb(Database):
         return document
 
     def keys(self, prefix: str, table: str = CONTENT) -> list[str]:
+        return self.keys_between(prefix, past(prefix), table)
+
+    def keys_between(self, start: str, end: str, table: str = CONTENT) -> list[str]:
         if table not in self.tables:
             return []
         sql = f"SELECT key FROM {table} WHERE key >= {_TEXT} AND key < {_TEXT} ORDER BY key"
-        return [key for (key,) in self.query(sql, [_bound(prefix), _bound(past(prefix))])]
+        return [key for (key,) in self.query(sql, [_bound(start), _bound(end)])]
 
     def first_key(self, start: str) -> str | None:
         """The first content key that is not before `start`."""

@@ -11,13 +11,12 @@ from pathlib import Path
 
 from carrel import durable
 from carrel.cursor.storage.store import CursorStore, files, folders
-from carrel.cursor.values import first_text, objects
+from carrel.cursor.values import UUID, first_text, objects
 
 # The workspace's id and the file's name, in any spelling of an image's path.
 IN_PATH = re.compile(r"(?<=workspaceStorage[/\\])[^/\\]+(?=[/\\]images[/\\]([^/\\]+)$)")
 
 _NAME = re.compile(r"\w[\w.-]*\.(png|jpe?g|gif|webp|bmp)", re.IGNORECASE | re.ASCII)
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def references(listed: object) -> list[str]:
@@ -28,7 +27,7 @@ def references(listed: object) -> list[str]:
 def _identity(path: str) -> str:
     """A file is `<uuid>.png`, `image-<uuid>.png` or `<uuid>-<variant>.png`."""
     name = re.split(r"[/\\]", path)[-1].lower()
-    return found[0] if (found := _UUID.search(name)) else name.rsplit(".", 1)[0]
+    return found[0] if (found := UUID.search(name)) else name.rsplit(".", 1)[0]
 
 
 class Images:

@@ -1,9 +1,11 @@
 """A chat's own rows in the global database: its record, and all else under its id."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from carrel.cursor.storage.database import CONTENT, StateDb, past
-from carrel.cursor.values import Object, as_id, as_list, as_object, parse
+from carrel.cursor.values import UUID, Object, as_id, as_list, as_object, parse
 from carrel.errors import CarrelError
 
 RECORD, BUBBLE, CHUNK = "composerData:", "bubbleId:", "composerConvHeaders:"
@@ -22,6 +24,8 @@ KNOWN_KINDS = frozenset(
 )
 
 _NESTED_KINDS = ("agentKv:",)
+_LAST_KEY = "\U0010ffff"
+_WORDS = re.compile(r"[A-Za-z]+(?:[.:](?:[A-Za-z]+|v\d+)(?=[.:]|$))*")
 _CHILD_FIELDS = ("subagentComposerIds", "subComposerIds")
 _HEADER_FIELDS = (
     *("name", "createdAt", "lastUpdatedAt", "unifiedMode", "forceMode", "subtitle"),
@@ -82,6 +86,22 @@ def kinds(database: StateDb) -> list[str]:
 def _kind(key: str) -> str:
     outer = next((kind for kind in _NESTED_KINDS if key.startswith(kind)), "")
     return key[: key.find(":", len(outer)) + 1]
+
+
+def words(key: str) -> str:
+    """What a report may show of a key, which can end in an id or a path."""
+    found = _WORDS.match(key)
+    return found[0] if found else "other"
+
+
+def unknown_keys(database: StateDb) -> dict[str, list[str]]:
+    """The keys of no known kind, by each id in them. Only the index between the known kinds is read."""
+    known, found = sorted(KNOWN_KINDS), defaultdict(list)
+    for start, end in zip(["", *map(past, known)], [*known, _LAST_KEY], strict=True):
+        for key in database.keys_between(start, end):
+            for chat_id in {key.removeprefix(_kind(key)).partition(":")[0], *UUID.findall(key)}:
+                found[chat_id].append(key)
+    return dict(found)
 
 
 def own_keys(database: StateDb, all_kinds: list[str], chat_id: str) -> Iterator[tuple[str, str]]:

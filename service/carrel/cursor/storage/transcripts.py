@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from carrel.cursor.results import ChatNotUnderstood, CursorMessage
+from carrel.cursor.results import REPORT_IT, ChatNotUnderstood, CursorMessage
 from carrel.cursor.storage.bubbles import message, role_of, tool_call
 from carrel.cursor.storage.model_messages import said, unwrapped
 from carrel.cursor.storage.records import Report, broken
 from carrel.cursor.storage.store import CursorStore, files, folders
-from carrel.cursor.values import Object, as_id, as_ms, as_object, first_text, parse
+from carrel.cursor.values import UUID, Object, as_id, as_ms, as_object, first_text, parse
 from carrel.errors import CarrelError
 
 _TURN = re.compile(r"(user|assistant|A):\s*")
@@ -31,22 +31,30 @@ def slug(path: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")
 
 
-def find(store: CursorStore) -> dict[str, Transcript]:
+def find(store: CursorStore, report: Report) -> dict[str, Transcript]:
     found: dict[str, Transcript] = {}
+    unknown: set[str] = set()
     for project in folders(store.home / "projects") if store.home else ():
         top = project / "agent-transcripts"
         places = [(top, "")]
         for folder in folders(top):
             places += [(folder, ""), (folder / "subagents", folder.name)]
         for folder, parent in places:
-            for file in _files(folder):
-                if file.stem not in found or file.suffix == ".jsonl":  # JSON lines are the fuller form
+            for file in files(folder):
+                if file.suffix.lower() not in (".jsonl", ".txt") or not as_id(file.name):
+                    unknown.update(UUID.findall(file.name))
+                elif file.stem not in found or _is_json(file):  # the fuller form
                     found[file.stem] = Transcript(file.stem, project, file, parent)
+    if unread := unknown - found.keys():
+        detail = f"Some transcripts are in files of a type that Carrel does not know ({len(unread)})."
+        report(
+            CarrelError("unsupported_layout", detail, f"They were not read. {REPORT_IT}", for_programs=True)
+        )
     return found
 
 
-def _files(folder: Path) -> list[Path]:
-    return [file for file in files(folder) if file.name.endswith((".jsonl", ".txt")) and as_id(file.name)]
+def _is_json(file: Path) -> bool:
+    return file.suffix.lower() == ".jsonl"
 
 
 def header(transcript: Transcript, first: CursorMessage) -> Object:
@@ -59,7 +67,7 @@ def messages(transcript: Transcript, report: Report) -> Iterator[CursorMessage]:
         with transcript.file.open("rb") as file:
             encoding = "utf-16" if file.read(2) in _UTF16_MARKS else "utf-8-sig"
         with transcript.file.open(encoding=encoding, errors="replace") as lines:
-            is_json = transcript.file.suffix == ".jsonl"
+            is_json = _is_json(transcript.file)
             for found in _from_json(transcript, lines, report) if is_json else _from_text(lines):
                 yield _with_tool_outputs(transcript, unwrapped(found))
     except OSError as error:
