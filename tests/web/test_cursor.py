@@ -100,6 +100,15 @@ def test_a_chat_that_is_not_understood_is_neither_shown_as_empty_nor_offered_for
     assert ("1 chat would be moved" in words(preview), field(preview, "chat")) == (True, s.chats[1])
 
 
+def test_a_preview_names_a_few_chats_with_unknown_rows_and_counts_the_rest(s, admin):
+    chats = [s.source.chat(f"chat {number}") for number in range(5)]
+    for chat in chats:
+        s.bench.db.put(f"composerScroll:{chat}", {"top": 40}, "cursorDiskKV")
+    preview = words(admin.does(s.url, "preview", mode="move", destination=s.target.id, chat=chats))
+    assert (preview.count("(composerScroll)"), "More chats with such rows: 2." in preview) == (3, True)
+    assert "5 chats would be moved" in preview
+
+
 @pytest.fixture
 def agent_only(tmp_path, env):
     env["CARREL_CURSOR_HOME"] = str(tmp_path / ".cursor")

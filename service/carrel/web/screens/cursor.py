@@ -103,7 +103,11 @@ def _migrations(visit: Visit) -> list[PastMigration]:
 def _report(visit: Visit, report: MigrationReport, stage: str) -> Response:
     known, destination = browse.overview(cursor_store_of(visit.store)), visit.form.text("destination")
     label = known.labels.get(destination, destination)
-    return visit.render("cursor_report.html", report=report, stage=stage, known=known, destination=label)
+    errors = [result["error"] for result in report["results"]]
+    problems = abridged([found for found in report["problems"] if found not in errors])
+    return visit.render(
+        "cursor_report.html", report=report, stage=stage, known=known, destination=label, problems=problems
+    )
 
 
 def _page(visit: Visit, items: Sequence[Item], size: int) -> Page[Item]:
