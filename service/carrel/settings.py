@@ -106,7 +106,9 @@ class Settings(BaseSettings):
     body_memory_bytes: ByteSize = _size(64 * MIB, "The bodies that a worker holds at once. A user gets half.")
     scan_share: float = _limit(0.03, "The share of a core that a worker spends scanning for its listeners.")
     rate_limit: int = Field(0, ge=0, description="Requests a minute for each token. 0 is no limit.")
-    sign_in_attempts: int = _limit(10, "Failed sign-ins for one name or address in 15 minutes.")
+    sign_in_attempts: int = _limit(
+        10, "Failed sign-ins for one name in 15 minutes. An address has ten times as many."
+    )
     sign_in_hours: float = _limit(12, "How long a sign-in to the web page lasts.")
 
     @field_validator("data_dir", "template_dir", "cursor_dir", "cursor_home")

@@ -77,6 +77,15 @@ def fill(admin):
     drafting.call("delete_file", path="drafts/old.md")
     for name, (description, body) in reversed(NOTES.items()):
         research.write(f"Notes/{name}.md", body, description=description)
+    letters = [
+        {"action": "write", "path": f"drafts/letter-{n}.txt", "content": f"Letter {n}\n"} for n in range(4)
+    ]
+    drafting.call("change_files", changes=letters)
+    drafting.write(
+        "Notes/open-questions.md", "- Who signed the notice?\n", description=NOTES["open-questions"][0]
+    )
+    research.with_token(name="Office laptop", write=["Notes", "research"])
+    admin.ok("DELETE", f"/v1/cases/{admin.case('Boundary dispute')['id']}")
     call = {"type": "tool_use", "name": "search_files", "input": {"pattern": "notice"}}
     for role, content in [
         ("user", "Was the notice to quit given in time?"),
@@ -119,18 +128,35 @@ def tour(page, case, session, lone):
         "users": "/users",
         "user": "/user?name=member",
         "not-found": "/cases/unknown",
-        "versions": f"{base}/history?path=Notes/timeline.md",
+        "mistyped": "/case",
+        "trash": "/trash",
+        "work": f"{chat}/work",
+        "take-back-all": f"{base}/take-back?session={session.id}",
         "history": f"{base}/history",
     }
     for name, address in addresses.items():
         page.goto(address)
         yield name
+    press("4 changes in drafts/", "link")
+    yield "entry"
+    page.goto(f"{base}/history?path=Notes/timeline.md")
+    yield "versions"
+    press("View", "link")
+    yield "version"
+    page.goto(f"{base}/history")
     press("Notes/timeline.md", "link")
     yield "change"
+    press("Take back", "link")
+    yield "take-back"
+    page.goto(f"{base}/settings")
+    press("Remove")
+    yield "remove-member"
     page.goto(f"{base}/checkpoints")
     yield "checkpoints"
     press("Before the redraft", "link")
     yield "checkpoint"
+    press("Fork from here")
+    yield "fork"
     page.goto(f"{chat}/connect")
     yield "connect"
     press("Make a token")

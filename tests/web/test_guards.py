@@ -106,7 +106,9 @@ def test_odd_values_never_crash_a_screen_or_a_form(visitor, user, odd):
     query = "&".join(
         f"{name}={odd}" for name in ("path", "q", "page", "id", "line", "cursor", "name", "open")
     )
+    query += "".join(f"&{name}={odd}" for name in ("change", "session", "since", "version"))
     names = ("title", "name", "folder", "text", "version", "change", "token", "expires", "sign_in_password")
+    names += ("id", "seal", "session", "write", "other", "was_title", "was_name", "current", "retyped")
     form = f"form_token={admin.form_token}&" + "&".join(f"{name}={odd}" for name in names)
     for route in ROUTES:
         if isinstance(screen := getattr(route.endpoint, "__self__", None), Screen):

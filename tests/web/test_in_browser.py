@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -11,10 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 from carrel.accounts.users import ensure_user, set_password
-from tests.support.api import Agent, Api, snapshot
-from tests.support.server import wait_until
+from tests.support.api import Agent, Api
+from tests.support.server import Server
 from tests.web import showcase
-from tests.web.chromium import NARROW, WIDE
+from tests.web.chromium import NARROW, WIDE, sign_in
 
 
 def press(page, name):
@@ -23,6 +24,16 @@ def press(page, name):
 
 def follow(page, name, within="main"):
     page.locator(within).get_by_role("link", name=name, exact=True).first.click()
+
+
+def tab_to(page, name):
+    """Press the next control of that name, by keyboard alone."""
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        label = page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent")
+        if label.partition(":")[0] == name:
+            return page.keyboard.press("Enter")
+    pytest.fail(f"The keyboard does not reach {name}")
 
 
 def start_session(page, site, name):
@@ -72,6 +83,7 @@ def test_a_case_from_signing_in_to_restoring_a_note(site, open_page):
 
     follow(page, "Versions")
     expect(page.locator(".changes li").last).to_contain_text("by First for owner")
+    page.get_by_role("link", name="View").last.click()
     press(page, "Restore this version")
     expect(page.locator(".prose")).to_have_text("The notice was late.")
     assert second.read("Notes/finding.md") == original
@@ -91,17 +103,19 @@ def test_a_member_sees_the_case_only_while_they_are_one(site, open_page):
     follow(other, "Shared matter")
     expect(other.get_by_role("heading", name="Shared matter")).to_be_visible()
     press(owner, "Remove")
+    expect(owner.get_by_role("dialog")).to_contain_text("second loses the case")
+    assert site.api("second").ok("GET", f"/v1/cases/{case.id}")
+    press(owner, "Remove member")
     expect(other.get_by_role("heading", name="Not found")).to_be_visible()  # the open page goes by itself
     other.goto("/")
     expect(other.get_by_text("No cases yet")).to_be_visible()
 
 
-def test_the_history_and_the_tree_follow_changes_and_keep_the_keyboards_place(site, open_page):
+def test_an_empty_history_and_the_tree_follow_changes_and_keep_the_keyboards_place(site, open_page):
     case, page = site.case(), open_page("owner")
     page.goto(f"{case.url}/history")
     (case.root / "drafts/by-hand.txt").write_text("from another program")
-    case.agent.write("drafts/a.txt", "a")
-    expect(page.get_by_role("link", name="drafts/a.txt")).to_be_visible()
+    expect(page.get_by_role("link", name="drafts/by-hand.txt")).to_be_visible()
     follow(page, "Files")
     toggle = page.get_by_role("button", name="Contents of drafts")
     toggle.press("Enter")
@@ -114,79 +128,132 @@ def test_the_history_and_the_tree_follow_changes_and_keep_the_keyboards_place(si
 def test_a_folder_is_made_and_deleted_by_keyboard_alone(site, open_page):
     case, page = site.case(), open_page("owner")
 
-    def tab_to(name):
-        for _ in range(60):
-            page.keyboard.press("Tab")
-            if (
-                page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent")
-                == name
-            ):
-                return page.keyboard.press("Enter")
-        pytest.fail(f"The keyboard does not reach {name}")
-
     page.goto(case.url)
-    tab_to("New folder")
+    tab_to(page, "New folder")
     with page.expect_navigation():
         page.keyboard.type("Exhibits\n")
     assert (case.root / "Exhibits").is_dir()
-    tab_to("More actions")
-    tab_to("Delete")
+    tab_to(page, "More actions")
+    tab_to(page, "Delete")
     with page.expect_navigation():
-        tab_to("Delete")
+        tab_to(page, "Delete")
     assert not (case.root / "Exhibits").exists()
 
 
-def test_dropped_files_are_uploaded_and_replace_nothing_unasked(site, open_page, tmp_path):
+def test_the_historys_rows_stay_put_and_take_back_asks_first(site, open_page):
     case, page = site.case(), open_page("owner")
-    (tmp_path / "bundle/inner").mkdir(parents=True)
-    (tmp_path / "bundle/inner/50% #1.bin").write_bytes(content := bytes(range(256)) * 20_000)
-    (tmp_path / "README.md").write_text("another")
-    page.goto(case.url)
-    devtools = page.context.new_cdp_session(page)
-    data = {
-        "items": [],
-        "files": [str(tmp_path / "bundle"), str(tmp_path / "README.md")],
-        "dragOperationsMask": 1,
-    }
-    for step in ("dragEnter", "dragOver", "drop"):
-        devtools.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 400, "data": data})
-    expect(page.locator("#content").get_by_role("link", name="bundle")).to_be_visible()
-    assert (case.root / "bundle/inner/50% #1.bin").read_bytes() == content
-    expect(page.get_by_text("A file has this name")).to_be_visible()
-    assert case.agent.read("README.md").startswith("# This case")
-    press(page, "Replace")
-    expect(page.locator("#uploads")).to_be_hidden()
-    assert case.agent.read("README.md") == "another"
+    case.agent.write("aimed-at.txt", "a")
+    page.goto(f"{case.url}/history")
+    box = page.get_by_role("link", name="Take back").bounding_box()
+    case.agent.write("newer.txt", "b")
+    expect(page.get_by_text("There are newer changes")).to_be_visible()
+    page.mouse.click(box["x"] + 5, box["y"] + 5)
+    expect(page.locator(".effects")).to_contain_text("aimed-at.txt")
+    assert (case.root / "aimed-at.txt").exists()
+    press(page, "Take back")
+    expect(page.get_by_text("Taken back: aimed-at.txt")).to_be_visible()
+    assert [path.name for path in case.root.glob("*.txt")] == ["newer.txt"]
+    case.agent.write("newest.txt", "c")
+    follow(page, "Show them")
+    expect(page.locator(".changes li").first).to_contain_text("newest.txt")
 
 
-def test_an_upload_shows_progress_and_leaves_nothing_when_cancelled(site, open_page, tmp_path):
-    case, page = site.case(), open_page("owner")
-    (tmp_path / "big.bin").write_bytes(bytes(40 << 20))
-    before = snapshot(case.root)
-    page.goto(case.url)
-    slowly = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 1 << 20}
-    page.context.new_cdp_session(page).send("Network.emulateNetworkConditions", slowly)
-    page.locator("#picker").set_input_files(tmp_path / "big.bin")
-    wait_until(lambda: 0 < page.get_by_role("progressbar").evaluate("bar => bar.value") < 1)
-    wait_until(lambda: any(case.root.glob(".carrel-tmp-*")))
-    press(page, "Cancel")
-    wait_until(lambda: not any(case.root.glob(".carrel-tmp-*")))
-    assert snapshot(case.root) == before
+def test_settings_that_were_opened_earlier_keep_a_colleagues_case_number(site, open_page):
+    case, page = site.case("Two\nlines"), open_page("owner")
+    page.goto(f"{case.url}/settings")
+    site.api("owner").ok("PATCH", f"/v1/cases/{case.id}", {"case_number": "7", "title": "Theirs"})
+    press(page, "Save")
+    expect(page.locator(".place .heading")).to_contain_text("Theirs 7")
 
 
-def test_an_edit_outlives_its_sign_in(site, open_page):
-    case, page = site.case(), open_page("owner")
-    case.agent.write("a.txt", "\nfirst\n")
-    page.goto(f"{case.url}/edit?path=a.txt")
-    page.keyboard.press("Control+End")
-    page.keyboard.type("second\n")
+@pytest.mark.slow
+def test_a_new_user_gets_their_password_though_the_sign_in_ended_and_the_name_was_taken(site, open_page):
+    page = open_page("admin")
+    page.goto("/users")
+    press(page, "New user")
+    page.get_by_label("Name").fill("admin")
+    page.get_by_label("Password").fill("correct horse")
     page.context.clear_cookies()
-    page.keyboard.press("Control+s")
+    press(page, "Add user")
     page.get_by_text("Use a token instead").click()
-    page.get_by_label("Token").fill(site.api("owner").token)
+    page.get_by_label("Token").fill(site.api("admin").token)
+    page.get_by_label("The new password, again").fill("correct horse")
     press(page, "Sign in and go on")
-    expect(page.get_by_text("Saved.")).to_be_visible()
-    assert (case.root / "a.txt").read_bytes() == b"\nfirst\nsecond\n"
+    page.get_by_label("Name").fill("newcomer")
+    press(page, "Add user")  # the browser holds it back, since the password is gone again
+    page.get_by_label("Password").fill("correct horse")
+    press(page, "Add user")
+    expect(page.get_by_text("newcomer can now sign in")).to_be_visible()
+
+
+@pytest.mark.slow
+def test_messages_and_checkpoints_follow_changes_and_leave_open_what_was_opened(site, open_page):
+    case, page, other = site.case(), open_page("owner"), open_page("owner")
+    api, messages = case.agent.api, f"{case.agent.url}/messages"
+    api.ok("POST", messages, {"role": "assistant", "content": "Hello", "metadata": {"thinking": "A thought"}})
+    other.goto(f"{case.url}/checkpoints")
+    page.goto(f"/sessions/{case.agent.id}/messages")
+    page.get_by_text("Thinking").click()
+    with page.expect_response(lambda response: response.status == 204):
+        pass  # the refresh with which the stream begins is over
+    api.ok("POST", messages, {"role": "user", "content": "A later word"})
+    api.ok("POST", f"{case.agent.workspace}/checkpoints", {"name": "A later checkpoint"})
+    expect(page.get_by_text("A later word")).to_be_visible()
+    expect(page.get_by_text("A thought")).to_be_visible()
+    expect(other.get_by_text("A later checkpoint")).to_be_visible()
+
+
+def test_the_page_says_when_the_network_is_gone_and_when_it_is_back(open_page):
+    page = open_page("owner")
+    page.goto("/")
+    page.context.set_offline(True)
+    expect(page.get_by_text("Carrel is out of reach")).to_be_visible()
+    page.context.set_offline(False)
+    expect(page.get_by_text("Carrel is out of reach")).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_the_page_says_when_the_server_has_stopped(site, browser):
+    settings = site.store.settings
+    env = {"CARREL_DATA_DIR": str(settings.data_dir), "CARREL_DATABASE_URL": settings.database_url or ""}
+    with Server(env) as server, browser.new_context(base_url=server.url) as context:
+        sign_in(context, site.api("owner").token)
+        page = context.new_page()
+        with page.expect_response(lambda response: response.url.endswith("/events")):
+            page.goto(site.case().url)
+        server.stop(signal.SIGKILL)
+        expect(page.get_by_text("Carrel is out of reach")).to_be_visible(timeout=15_000)
+
+
+@pytest.mark.slow
+def test_work_is_taken_back_forked_and_fetched_from_the_trash_by_keyboard_alone(site, open_page):
+    case, page = site.case(), open_page("typist")
+    agent = site.api("typist").session(name="Typing")
+    agent.api.ok("POST", f"{agent.workspace}/checkpoints", {"name": "Start"})
+    agent.write("a.txt", "a")
+    page.goto(f"/sessions/{agent.id}")
+
+    def go(*names):
+        for name in names[:-1]:
+            tab_to(page, name)
+        with page.expect_navigation():
+            tab_to(page, names[-1])
+
+    for name in ("Work", "Take back all", "Take back"):
+        go(name)
+    assert not (agent.root / "a.txt").exists()
+    go("Checkpoints")
+    go("Start")
+    go("Fork from here", "Make the fork")
+    go("Settings")
+    go("Delete session", "Delete session")
+    go("Trash")
+    go("Restore")
+    expect(page.get_by_role("heading", name="Fork of Typing")).to_be_visible()
+    case.agent.api.ok("PUT", f"/v1/cases/{case.id}/members/typist")
+    page.goto(f"{case.url}/settings")
+    go("Leave case", "Leave case")
+    expect(page.get_by_text("You have left the case")).to_be_visible()
 
 
 @pytest.fixture
@@ -232,6 +299,7 @@ def test_markup_runs_no_script_and_makes_no_request(site, open_page, elsewhere, 
         "POST", f"{agent.url}/messages", {"role": markup, "content": prose, "metadata": {"thinking": markup}}
     )
     owner.ok("POST", f"{agent.workspace}/checkpoints", {"name": markup})
+    agent.with_token(name=markup)
     (case.root / "Notes" / name).touch()
     agent.write(f"Notes/{name}", prose, description=markup)
     agent.raw("PUT", "a.html", content=prose)
@@ -253,7 +321,9 @@ def test_markup_runs_no_script_and_makes_no_request(site, open_page, elsewhere, 
         "/settings",
     ]
     screens += [f"/change?id={change}", "/search?q=<img", "/sessions", "/checkpoints"]
-    for address in ["/", f"/sessions/{agent.id}/messages", *(case.url + screen for screen in screens)]:
+    screens += [f"/take-back?change={change}", f"/entry?id={change}", f"/history?path={note}"]
+    own = [f"/sessions/{agent.id}/{screen}" for screen in ("messages", "work", "connect")]
+    for address in ["/", *own, *(case.url + screen for screen in screens)]:
         assert page.goto(address).ok
         assert markup in page.locator("main").text_content()
         assert page.locator("[onerror], main script, main link, [href^=javascript]").count() == 0

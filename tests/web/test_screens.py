@@ -1,4 +1,4 @@
-"""Cases, sessions, history, checkpoints, the admins' screens and the API's reference."""
+"""Cases, members, the trash, sessions, tokens and the admins' screens."""
 
 import html
 import json
@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.api import Agent, Api
 from tests.web.showcase import cursor_store
-from tests.web.visitor import field, links, words
+from tests.web.visitor import field, form_of, links, rows, words
 
 
 def copyable(response, name):
@@ -74,62 +74,92 @@ def test_a_session_is_renamed_and_deleted_and_leaves_the_cases_files(me, case):
     me.does(f"/sessions/{case.agent.id}/settings", "rename", name="Renamed")
     assert "by Renamed for owner" in me.reads(f"{case.url}/history")
     assert "No sessions yet" in words(me.does(f"/sessions/{case.agent.id}/settings", "delete"))
-    assert "by a deleted session, for owner" in me.reads(f"{case.url}/history")
+    assert "by Renamed (deleted) for owner" in me.reads(f"{case.url}/history")
     assert "kept" in me.reads(case.url, path="a.txt")
 
 
-def test_a_change_shows_its_words_and_is_taken_back(me, case):
-    case.agent.write("a.txt", "same\nnine days late\n")
-    case.agent.write("a.txt", "same\neleven days late\n")
-    change = me.get(next(link for link in links(me.get(f"{case.url}/history")) if "/change?" in link))
-    assert re.findall("<mark>(.*?)</mark>", change.text) == ["nine", "eleven"]
-    me.does(str(change.url), "undo", change=field(change, "change"))
-    assert case.agent.read("a.txt") == "same\nnine days late\n"
+def test_a_form_that_was_opened_earlier_leaves_alone_what_was_not_typed_in(me, case, owner):
+    settings, address = f"{case.url}/settings", f"/v1/cases/{case.id}"
+    opened = form_of(me.get(settings), "rename")
+    owner.ok("PATCH", address, {"case_number": "2024-CV-7"})
+    refused = me.post(settings, "rename", **{**opened, "title": " "})
+    me.does(settings, "rename", **{**form_of(refused, "rename"), "title": "Mine"})
+    me.does(settings, "rename", **opened)
+    saved = owner.ok("GET", address)
+    assert (saved["title"], saved["case_number"]) == ("Mine", "2024-CV-7")
 
 
-def test_the_page_says_that_a_batch_is_taken_back_whole(me, case):
-    case.agent.write("folder/alone.txt", "x")
-    case.agent.call("move_file", source="folder", destination="moved")
-    assert "together" not in me.reads(f"{case.url}/history")
-    writes = [{"action": "write", "path": f"new/{name}.txt", "content": name} for name in "abc"]
-    change_id = case.agent.call("change_files", changes=writes)["change_id"]
-    listed = me.reads(f"{case.url}/history")
-    assert listed.count("one of 3 changes made together") == listed.count("Take back all 3") == 3
-    assert "Take back all 3" in me.reads(f"{case.url}/history", path="new")
-    assert "taken back together" in me.reads(f"{case.url}/change", id=change_id)
-    assert "All 3 changes" in words(me.does(f"{case.url}/history", "undo", change=change_id))
-    assert not (case.agent.root / "new").exists()
+@pytest.mark.parametrize(("of", "name"), [("cases", "case_number"), ("cases", "title"), ("sessions", "name")])
+def test_a_field_that_two_people_changed_is_saved_only_once_the_second_has_been_told(
+    me, case, owner, of, name
+):
+    base = f"/{of}/{case.id if of == 'cases' else case.agent.id}"
+    opened = form_of(me.get(f"{base}/settings"), "rename")
+    owner.ok("PATCH", f"/v1{base}", {name: "Theirs"})
+    refused = me.post(f"{base}/settings", "rename", **{**opened, name: "Mine"})
+    assert "to 'Theirs' meanwhile" in words(refused)
+    assert owner.ok("GET", f"/v1{base}")[name] == "Theirs"
+    me.does(f"{base}/settings", "rename", **form_of(refused, "rename"))
+    assert owner.ok("GET", f"/v1{base}")[name] == "Mine"
 
 
-def test_later_work_in_the_way_is_named_before_it_is_replaced(me, case):
-    for text in ("one", "two", "three"):
-        case.agent.write("a.txt", text)
-    refused = me.post(f"{case.url}/history", "undo", change=2)
-    assert (refused.status_code, case.agent.read("a.txt")) == (409, "three")
-    assert "Take back anyway" in words(refused)
-    me.does(f"{case.url}/history", "undo", change=field(refused, "change"), force=field(refused, "force"))
-    assert case.agent.read("a.txt") == "one"
+def test_a_member_leaves_a_case_and_their_agents_with_them_but_its_owner_cannot(me, visitor, user, case):
+    member, settings = visitor("member"), f"{case.url}/settings"
+    me.does(settings, "add-member", name="member")
+    agent = user("member").session(case_id=case.id).with_token()
+    assert "No cases yet" in words(member.does(settings, "leave"))
+    assert agent.post("list_files").status_code == 401
+    assert "The owner cannot leave" in words(me.post(settings, "leave"))
 
 
-def test_a_version_is_restored_under_the_files_present_name(me, case):
-    case.agent.write("draft.txt", "one")
-    case.agent.write("draft.txt", "two")
-    case.agent.call("move_file", source="draft.txt", destination="final.txt")
-    me.does(f"{case.url}/history?path=final.txt", "restore", change=1)
-    assert (case.agent.read("final.txt"), (case.root / "draft.txt").exists()) == ("one", False)
+def test_the_trash_gives_a_case_back_to_its_owner_alone_and_erases_it(me, visitor, case):
+    member = visitor("member")
+    case.agent.write("a.txt", "kept")
+    me.does(f"{case.url}/settings", "add-member", name="member")
+    me.does(f"{case.url}/settings", "delete")
+    assert "The trash is empty" in member.reads("/trash")
+    assert [member.post("/trash", do, id=case.id).status_code for do in ("restore", "purge")] == [404, 404]
+    opened = me.get("/trash")
+    assert rows(opened)[0].startswith("Test Case Case")
+    assert me.does("/trash", "restore", **form_of(opened, "restore")).url.path == case.url
+    assert me.post("/trash", "purge", **form_of(opened, "purge")).status_code == 404
+    assert "kept" in member.reads(case.url, path="a.txt")
+    me.does(f"{case.url}/settings", "delete")
+    assert "The trash is empty" in words(me.does("/trash", "purge", id=case.id))
 
 
-def test_a_checkpoint_lists_what_changed_and_restores(me, agent):
-    base = f"/sessions/{agent.id}"
-    agent.write("a.txt", "before")
-    [address] = [
-        link for link in links(me.does(f"{base}/checkpoints", "create", name="Safe")) if "?id=" in link
-    ]
-    agent.write("a.txt", "after")
-    agent.write("b.txt", "new")
-    assert "changed a.txt added b.txt" in me.reads(address)
-    assert "Before restoring Safe" in words(me.does(address, "restore"))
-    assert (agent.read("a.txt"), (agent.root / "b.txt").exists()) == ("before", False)
+def test_a_token_has_a_name_a_maker_and_the_folders_that_it_may_write(me, visitor, case, http):
+    member, connect = visitor("member"), f"/sessions/{case.agent.id}/connect"
+    me.does(f"{case.url}/settings", "add-member", name="member")
+    minted = member.does(connect, "mint", name="Laptop", write=["drafts"], other="final/letters")
+    agent = Agent(Api(http, copyable(minted, "token")), case.agent.session)
+    agent.write("drafts/a.txt", "a")
+    agent.write("final/letters/a.txt", "a")
+    assert agent.refused("write_file", path="final/a.txt", content="a")["code"] == "forbidden"
+    [row] = rows(me.get(connect))
+    assert row.startswith(
+        "Laptop Reads everything · writes drafts, final/letters · no messages Made by member"
+    )
+
+
+def test_a_mistyped_address_gives_people_a_page_and_programs_a_problem(me, case):
+    def opened(address):
+        return me.http.get(address, headers={"Accept": "text/html"})
+
+    for address in ("/cases", "/cases/", f"{case.url}/history/?page=1"):
+        assert "Test Case" in words(opened(address))
+    for address in ("/case", f"{case.url}/histroy", "//other.test/"):
+        answer = opened(f"http://testserver{address}")
+        assert (answer.status_code, "There is no page at this address" in words(answer)) == (404, True)
+    for answer in (opened("/v1/case"), me.get("/case")):
+        assert answer.headers["content-type"] == "application/problem+json"
+
+
+def test_a_page_past_the_end_of_a_list_leads_to_its_last(me, case):
+    case.agent.write("a.txt", "a")
+    for address in ("/", "/sessions", "/trash", f"{case.url}/history", f"{case.url}/checkpoints"):
+        assert me.get(address, page=99).url.params["page"] == "1"
+    assert "a.txt" in me.reads(f"{case.url}/history", page=99)
 
 
 def test_an_admin_adds_revokes_and_removes_users(visitor, case):

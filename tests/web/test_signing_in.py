@@ -2,12 +2,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import update
 
 from carrel.accounts import sign_in
 from carrel.accounts.tokens import issue_token, revoke_user
-from carrel.accounts.users import ensure_user, set_password
+from carrel.accounts.users import ensure_user, find_user, set_password
+from carrel.db.schema import tokens
 from carrel.errors import CarrelError
-from tests.web.visitor import field, text_box, words
+from tests.web.visitor import field, form_of, text_box, words
 
 PASSWORD = "correct horse"
 
@@ -49,15 +51,62 @@ def test_a_wrong_password_reads_like_an_unknown_name_and_keeps_the_name(visitor,
 
 
 @pytest.mark.settings(sign_in_attempts=2)
-def test_failures_hold_off_a_name_and_an_address_but_not_a_token(visitor, account, token_of):
-    first, second, third = (visitor(client=(f"127.0.0.{number}", 1)) for number in (1, 2, 3))
-    assert [first.sign_in(name="owner", password="wrong").status_code for _ in range(2)] == [401, 401]
+def test_failures_hold_off_a_name_but_neither_its_neighbours_nor_a_token(visitor, account, token_of, store):
+    first, second = (visitor(client=(f"127.0.0.{number}", 1)) for number in (1, 2))
+    set_password(store, ensure_user(store, "other"), PASSWORD)
+    tries = [first.sign_in(name="owner", password="wrong").status_code for _ in range(25)]
+    assert tries == [401] * 2 + [429] * 23
     held = second.sign_in(name="owner", password=PASSWORD)
     assert (held.status_code, held.headers["retry-after"]) == (429, "900")
+    assert first.sign_in(name="other", password=PASSWORD).status_code == 200
+    second.sign_in(token=token_of("owner"))
+    assert is_in(second)
+
+
+@pytest.mark.settings(sign_in_attempts=1)
+def test_an_address_is_held_off_after_ten_times_as_many(visitor, account):
+    first, second = (visitor(client=(f"127.0.0.{number}", 1)) for number in (1, 2))
+    assert [first.sign_in(token="wrong").status_code for _ in range(11)] == [401] * 10 + [429]
     assert first.sign_in(name="other", password="wrong").status_code == 429
-    assert third.sign_in(name="other", password="wrong").status_code == 401
-    first.sign_in(token=token_of("owner"))
-    assert is_in(first)
+    assert second.sign_in(name="owner", password=PASSWORD).status_code == 200
+
+
+@pytest.mark.settings(sign_in_attempts=1)
+def test_a_new_password_from_an_admin_ends_the_hold(visitor, account):
+    someone = visitor()
+    assert [someone.sign_in(name="owner", password="wrong").status_code for _ in range(2)] == [401, 429]
+    visitor("admin").does("/user?name=owner", "password", password="a new password")
+    assert someone.sign_in(name="owner", password="a new password").status_code == 200
+
+
+def test_the_first_runs_link_ends_when_a_password_is_set(visitor, store):
+    link = sign_in.sign_in_link_path(store, ensure_user(store, "admin"))
+    visitor("admin").does("/account", "password", password=PASSWORD)
+    assert visitor().get(link).status_code == 401
+
+
+def test_a_forgotten_password_is_replaced_soon_after_signing_in_with_a_token(account, visitor, store):
+    late = visitor("owner")
+    with store.db.write() as connection:
+        connection.execute(update(tokens).values(created_at=tokens.c.created_at - 16 * 60_000))
+    assert late.post("/account", "password", password="a new password").status_code == 403
+    fresh = visitor("owner")
+    assert "Current password" not in fresh.reads("/account")
+    fresh.does("/account", "password", password="a new password")
+    assert visitor().sign_in(name="owner", password="a new password").status_code == 200
+
+
+def test_a_held_form_asks_for_its_password_again_and_waits_for_it(visitor, store, token_of):
+    admin = visitor("admin")
+    form = {"do": "add", "form_token": admin.form_token, "name": "new", "password": PASSWORD}
+    admin.http.cookies.clear()
+    held = admin.http.post("/users", data=form)
+    assert PASSWORD not in held.text
+    signing = {"sign_in_name": "", "sign_in_token": token_of("admin")}
+    waiting = admin.http.post("/users", data={**form_of(held, "add"), "do": "add", **signing})
+    assert (is_in(admin), find_user(store, "new")) == (True, None)
+    admin.does("/users", "add", **{**form_of(waiting, "add"), "password": PASSWORD})
+    assert visitor().sign_in(name="new", password=PASSWORD).status_code == 200
 
 
 @pytest.mark.settings(sign_in_attempts=2)
@@ -131,8 +180,9 @@ def test_a_sign_in_expires(store, token_of):
         sign_in.signed_in(store, token)
 
 
-def test_changing_a_password_needs_the_current_one_and_signs_other_browsers_out(account, me, visitor):
-    other = visitor("owner")
+def test_changing_a_password_needs_the_current_one_and_signs_other_browsers_out(account, visitor):
+    me, other = visitor(), visitor("owner")
+    me.sign_in(name="owner", password=PASSWORD)
     assert (
         me.post("/account", "password", current_password="no", password="a new password").status_code == 403
     )

@@ -2,6 +2,7 @@
 
 import html
 import re
+from types import SimpleNamespace
 
 
 class Visitor:
@@ -53,3 +54,22 @@ def text_box(response):
 
 def links(response):
     return [html.unescape(found) for found in re.findall(r'<a [^>]*?href="(/[^"#]*)', response.text)]
+
+
+def link(response, screen):
+    """The first that leads to that screen with a query."""
+    return next(each for each in links(response) if f"{screen}?" in each)
+
+
+def rows(response):
+    """The words of each row of the screen's list."""
+    listed = re.search(r'<ul class="rows[^>]*>(.*?)</ul>', response.text, re.DOTALL)[1]
+    return [words(SimpleNamespace(text=row)) for row in listed.split("<li>")[1:]]
+
+
+def form_of(response, do):
+    """What the form of that action would send untouched, apart from what every form sends."""
+    forms = re.findall("<form.*?</form>", response.text, re.DOTALL)
+    form = next(each for each in forms if f'name="do" value="{do}"' in each)
+    found = re.findall(r'<input [^>]*?name="(\w+)"[^>]*?\svalue="([^"]*)"', form)
+    return {name: html.unescape(value) for name, value in found if name not in ("do", "form_token")}

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, delete, func, select, update
 
 from carrel.accounts.users import User, users_locked
-from carrel.db.schema import members, sessions, tokens, users, workspaces
+from carrel.db.schema import deleted_sessions, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.store import Store
 
@@ -50,6 +50,12 @@ def remove_user(store: Store, user: User, heir: User | None = None, *, by: User 
             update(sessions)
             .where(sessions.c.owner_id == user.id)
             .values(owner_id=new_owner, external_id=prefix + sessions.c.external_id)
+        )
+        its_owner = select(workspaces.c.owner_id).where(workspaces.c.id == deleted_sessions.c.workspace_id)
+        connection.execute(
+            update(deleted_sessions)
+            .where(deleted_sessions.c.owner_id == user.id)
+            .values(owner_id=its_owner.scalar_subquery())
         )
         connection.execute(delete(users).where(users.c.id == user.id))
     return heir.name if heir else None

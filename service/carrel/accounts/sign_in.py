@@ -17,6 +17,8 @@ from carrel.store import Store
 LINK_PATH = "/sign-in/link"
 LINK_HOURS = 24
 _WINDOW_SECONDS = 15 * 60
+_NAMES_AT_AN_ADDRESS = 10  # an office shares one, and must not be locked out by one forgetful user
+_BY_TOKEN = "by token"
 _BY_KIND = {kind: CALLER_QUERY.where(tokens.c.kind == kind) for kind in ("browser", "user")}
 _hashing = threading.Semaphore(2)  # each check takes 64 MiB, and anyone may ask for one
 
@@ -57,13 +59,13 @@ def sign_in_with_token(store: Store, token: str, address: str) -> str:
     except CarrelError as error:
         if error.code != "unauthorized":
             raise
-        _count_attempt(store, _counter("address", address))
+        _count_at(store, address)
         raise CarrelError(
             "unauthorized",
             "That is not a user's token, or it was revoked.",
             "An agent's token does not sign in. An admin can give you a new one of your own.",
         ) from None
-    return _start(store, caller.user)
+    return _start(store, caller.user, _BY_TOKEN)
 
 
 def signed_in(store: Store, token: str) -> Caller:
@@ -82,16 +84,30 @@ def has_password(store: Store, user: User) -> bool:
     return _password_hash(store, user) is not None
 
 
-def change_password(store: Store, user: User, current: str, new: str, address: str) -> str:
+def needs_current_password(store: Store, caller: Caller) -> bool:
+    """Not if there is none, or if a token has just shown who they are: that is how a forgotten one is replaced."""
+    just_now = tokens.c.created_at > now_ms() - _WINDOW_SECONDS * 1000
+    proof = select(tokens.c.id).where(tokens.c.id == caller.token_id, tokens.c.name == _BY_TOKEN, just_now)
+    with store.db.read() as connection:
+        is_proven = connection.scalar(proof)
+    return not is_proven and has_password(store, caller.user)
+
+
+def change_password(store: Store, caller: Caller, current: str, new: str, address: str) -> str:
     """A user's own change. It ends all their sign-ins, and returns one to go on with."""
-    if has_password(store, user) and not _check_password(store, user.name, current, address):
-        raise CarrelError("forbidden", "The current password is wrong.", "Try again, or ask an admin.")
+    user = caller.user
+    if needs_current_password(store, caller) and not _check_password(store, user.name, current, address):
+        raise CarrelError(
+            "forbidden", "The current password is wrong.", "Try again, sign in with a token, or ask an admin."
+        )
     set_password(store, user, new)
     return _start(store, user)
 
 
-def _start(store: Store, user: User) -> str:
-    return issue_token(store, user, "browser", expires_in=store.settings.sign_in_hours * 3600)["token"]
+def _start(store: Store, user: User, how: str | None = None) -> str:
+    return issue_token(store, user, "browser", expires_in=store.settings.sign_in_hours * 3600, name=how)[
+        "token"
+    ]
 
 
 def _check_password(store: Store, name: str, password: str, address: str) -> User | None:
@@ -99,23 +115,29 @@ def _check_password(store: Store, name: str, password: str, address: str) -> Use
     from argon2 import PasswordHasher
     from argon2.exceptions import InvalidHashError, VerificationError
 
-    by_address, by_name = _counter("address", address), _counter("name", name)
-    _count_attempt(store, by_address)
-    _count_attempt(store, by_name)
     user = find_user(store, name)
     digest = user and _password_hash(store, user)
+    by_name = _counter("name", f"{name} {digest}")  # a new password starts a new count
+    _count_attempt(store, by_name, store.settings.sign_in_attempts)
+    _count_at(store, address)
     try:
         with _hashing:
             PasswordHasher().verify(digest or _decoy(), password.encode(errors="replace"))
     except (VerificationError, InvalidHashError):
         return None
     counters.reset(store.db, by_name)
-    counters.count(store.db, by_address, seconds=_WINDOW_SECONDS, by=-1)
+    counters.count(store.db, _counter("address", address), seconds=_WINDOW_SECONDS, by=-1)
     return user
 
 
-def _count_attempt(store: Store, counter: str) -> None:
-    if counters.count(store.db, counter, seconds=_WINDOW_SECONDS) > store.settings.sign_in_attempts:
+def _count_at(store: Store, address: str) -> None:
+    _count_attempt(
+        store, _counter("address", address), store.settings.sign_in_attempts * _NAMES_AT_AN_ADDRESS
+    )
+
+
+def _count_attempt(store: Store, counter: str, most: int) -> None:
+    if counters.count(store.db, counter, seconds=_WINDOW_SECONDS) > most:
         raise CarrelError(
             "rate_limited",
             "There have been too many failed sign-ins.",

@@ -166,6 +166,13 @@ def list_session_tokens(store: Store, session_id: str, paging: Paging) -> Page[T
         return paging.fetch(connection, query, _info)
 
 
+def makers_of(store: Store, session_id: str) -> dict[str, str]:
+    """Who made each of a session's tokens, by its id."""
+    query = select(tokens.c.id, users.c.name).join(users).where(tokens.c.session_id == session_id)
+    with store.db.read() as connection:
+        return dict(connection.execute(query).all())
+
+
 def revoke_token(store: Store, token_id: str, *, session_id: str | None = None) -> None:
     """End one token of that session or, with no session, one token that has none."""
     check_label("token_id", token_id)

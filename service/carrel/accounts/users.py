@@ -110,13 +110,14 @@ def check_password(password: str) -> None:
 
 
 def set_password(store: Store, user: User, password: str) -> None:
+    """It ends the user's sign-ins, and their links for signing in."""
     from argon2 import PasswordHasher
 
     check_password(password)
-    digest = PasswordHasher().hash(password)
+    digest, ways_in = PasswordHasher().hash(password), tokens.c.kind.in_(("browser", "link"))
     with store.db.write() as connection:
         connection.execute(update(users).where(users.c.id == user.id).values(password_hash=digest))
-        connection.execute(delete(tokens).where(tokens.c.user_id == user.id, tokens.c.kind == "browser"))
+        connection.execute(delete(tokens).where(tokens.c.user_id == user.id, ways_in))
 
 
 def _insert(store: Store, name: str, admin: bool) -> User:

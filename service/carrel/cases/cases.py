@@ -13,7 +13,7 @@ from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import cases, workspaces
-from carrel.db.values import check_label, new_id, to_json
+from carrel.db.values import changed_from, check_label, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.store import Store
 from carrel.workspaces import making
@@ -109,13 +109,16 @@ def list_cases(
         return paging.fetch(connection, query, partial(_case, store))
 
 
-def update_case(workspace: Workspace, fields: Mapping[str, Any]) -> Case:
-    """Change `title`, `case_number` or `extra`. The folder keeps its name."""
+def update_case(
+    workspace: Workspace, fields: Mapping[str, Any], seen: Mapping[str, Any] | None = None
+) -> Case:
+    """Change `title`, `case_number` or `extra`. The folder keeps its name. `seen` is as for `changed_from`."""
     this = cases.c.workspace_id == workspace.id
     with workspace.store.db.write() as connection:
         old = connection.execute(select(cases).where(this).with_for_update()).first()
         if old is None:
             raise no_such("case")
+        fields = changed_from(seen or {}, fields, old)
         labels = _labels(fields.get("title", old.title), fields.get("case_number", old.case_number))
         extra = to_json("extra", fields["extra"] or {}) if "extra" in fields else old.extra
         connection.execute(update(cases).where(this).values(**labels, extra=extra, updated_at=now_ms()))

@@ -1,10 +1,12 @@
 """Forks: a new lone session that starts with a copy of another's files and messages."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from carrel import documents
 from carrel.cases.messages import copy_messages
@@ -40,7 +42,9 @@ def fork_session(
     check_label("external_id", external_id, required=external_id is not None)
     try:
         if not (known := session_by_external_id(store, owner, external_id)):
-            return _fork(source, checkpoint_id, message_id, name, external_id), True
+            return _fork(
+                source, checkpoint_id, partial(_position_of, source, message_id), name, external_id
+            ), True
     except CarrelError as error:
         if error.code != "not_found" or not (known := session_by_external_id(store, owner, external_id)):
             raise  # or else another call made it first
@@ -54,10 +58,19 @@ def fork_session(
     return Fork(**known, skipped=[]), False
 
 
+def fork_checkpoint(source: Workspace, checkpoint_id: str, name: str | None) -> Fork:
+    """The files at a checkpoint and, if `source` is a session, the messages that it had by then."""
+    source.caller.require_user()
+    source.caller.require_writable()
+    check_label("name", name)
+    by_then = messages.c.created_at <= manifest_of(source, checkpoint_id)[1]
+    return _fork(source, checkpoint_id, lambda: _last_position(source, by_then) or 0, name, None)
+
+
 def _fork(
     source: Workspace,
     checkpoint_id: str | None,
-    message_id: str | None,
+    last_position: Callable[[], int],
     name: str | None,
     external_id: str | None,
 ) -> Fork:
@@ -66,22 +79,21 @@ def _fork(
     folder = session_id.replace("_", "-")
 
     def add(connection: Connection, workspace_id: str) -> None:
+        row: dict[str, Any] = {"id": session_id, "owner_id": owner.id, "workspace_id": workspace_id}
+        row |= {"name": name, "external_id": external_id, "extra": "{}", "created_at": now, "updated_at": now}
+        if source.session_id is None:
+            connection.execute(insert(sessions), row)
+            return
         original = _hold(connection, source)
-        row = {column: getattr(original, column) for column in ("type", "model", "extra")}
-        row |= {
-            "id": session_id,
-            "owner_id": owner.id,
-            "workspace_id": workspace_id,
-            "forked_from": original.id,
-        }
-        row |= {"name": original.name if name is None else name, "external_id": external_id}
-        connection.execute(insert(sessions), {**row, "created_at": now, "updated_at": now})
+        row |= {column: getattr(original, column) for column in ("type", "model", "extra")}
+        row |= {"name": original.name if name is None else name, "forked_from": original.id}
+        connection.execute(insert(sessions), row)
         copy_messages(connection, original.id, last, replace(source, id=workspace_id, session_id=session_id))
 
     with ExitStack() as stack:
         with source.locked():
             source.require_access()  # it may have gone to the trash just now
-            last = _last_position(source, message_id)
+            last = last_position()
             then = None if checkpoint_id is None else manifest_of(source, checkpoint_id)[0]
             draft = stack.enter_context(making.drafting(store, folder))
             copy = stack.enter_context(Copy(source, str(draft), store.root_of(folder)))
@@ -97,20 +109,26 @@ def _fork(
     return Fork(**get_session(replace(source, session_id=session_id)), skipped=copy.skipped)
 
 
-def _last_position(source: Workspace, message_id: str | None) -> int:
-    query = select(func.max(messages.c.position)).where(messages.c.session_id == source.session_id)
-    if message_id is not None:
-        query = query.where(messages.c.id == (message_id if message_id.isprintable() else ""))
+def _last_position(source: Workspace, *conditions: ColumnElement[bool]) -> int | None:
+    query = select(func.max(messages.c.position)).where(
+        messages.c.session_id == source.session_id, *conditions
+    )
     with source.store.db.read() as connection:
-        position = connection.scalar(query)
-    if position is None and message_id is not None:
+        return connection.scalar(query)
+
+
+def _position_of(source: Workspace, message_id: str | None) -> int:
+    if message_id is None:
+        return _last_position(source) or 0
+    position = _last_position(source, messages.c.id == (message_id if message_id.isprintable() else ""))
+    if position is None:
         raise CarrelError(
             "not_found",
             "This session has no such message.",
             "Give the `id` of one of the session's own messages.",
             argument="message_id",
         )
-    return position or 0
+    return position
 
 
 def _hold(connection: Connection, source: Workspace) -> Any:

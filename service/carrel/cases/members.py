@@ -42,8 +42,18 @@ def add_member(workspace: Workspace, name: str) -> Member:
 
 
 def remove_member(workspace: Workspace, name: str) -> None:
+    _end_membership(workspace, _other_user(workspace, name), name)
+
+
+def leave_case(workspace: Workspace) -> None:
+    user = workspace.caller.require_user()
+    if user.id == workspace.owner_id:
+        raise CarrelError("forbidden", "The owner cannot leave a case.", "Delete it, if it is finished.")
+    _end_membership(workspace, user.id, user.name)
+
+
+def _end_membership(workspace: Workspace, user_id: str, name: str) -> None:
     """Their sessions stay with the case. The tokens of those, and any tokens and links that they made, end for good."""
-    user_id = _other_user(workspace, name)
     in_case = select(sessions.c.id).where(sessions.c.workspace_id == workspace.id)
     theirs = or_(
         tokens.c.user_id == user_id, tokens.c.session_id.in_(in_case.where(sessions.c.owner_id == user_id))

@@ -1,10 +1,10 @@
 """Sessions: one conversation each, in a case's workspace or in one of its own."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
 from typing_extensions import TypedDict
@@ -13,9 +13,9 @@ from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
-from carrel.db.schema import sessions, workspaces
+from carrel.db.schema import changes, deleted_sessions, sessions, workspaces
 from carrel.db.scrubbing import note_erasure
-from carrel.db.values import check_label, new_id, to_json
+from carrel.db.values import changed_from, check_label, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.store import Store
 from carrel.workspaces import making
@@ -40,6 +40,12 @@ class Session(TypedDict):
     updated_at: str
 
 
+class Title(NamedTuple):
+    text: str
+    is_deleted: bool
+
+
+UNTITLED = "Untitled session"
 _SESSIONS = select(sessions, workspaces.c.folder).select_from(sessions.join(workspaces))
 
 
@@ -139,25 +145,54 @@ def list_sessions(
         return paging.fetch(connection, query, partial(_session, store))
 
 
-def update_session(workspace: Workspace, fields: Mapping[str, Any]) -> Session:
-    """Change `name`, `type`, `model` or `extra`."""
+def title_of(session: Mapping[str, Any]) -> str:
+    """What people know a session by."""
+    return session["name"] or session["external_id"] or UNTITLED
+
+
+def titles_of(workspace: Workspace, session_ids: Collection[str]) -> dict[str, Title]:
+    """Those of a workspace's sessions, also of deleted ones that changed its files."""
+    with workspace.store.db.read() as connection:
+        live, deleted = (
+            connection.execute(
+                select(table).where(table.c.workspace_id == workspace.id, table.c.id.in_(session_ids))
+            ).all()
+            for table in (sessions, deleted_sessions)
+        )
+    titles = {row.id: Title(title_of(row._asdict()), False) for row in live}
+    return titles | {row.id: Title(row.title, True) for row in deleted}
+
+
+def update_session(
+    workspace: Workspace, fields: Mapping[str, Any], seen: Mapping[str, Any] | None = None
+) -> Session:
+    """Change `name`, `type`, `model` or `extra`. `seen` is as for `changed_from`."""
     workspace.caller.require_user()
-    change = update(sessions).where(sessions.c.id == workspace.session_id)
+    this = sessions.c.id == workspace.session_id
     with workspace.store.db.write() as connection:
-        connection.execute(change.values(**_columns(fields), updated_at=now_ms()))
+        if old := connection.execute(select(sessions).where(this).with_for_update()).first():
+            columns = _columns(changed_from(seen or {}, fields, old))
+            connection.execute(update(sessions).where(this).values(**columns, updated_at=now_ms()))
     return get_session(workspace)
 
 
 def delete_session(workspace: Workspace) -> None:
-    """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files."""
+    """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files.
+
+    If it changed any of those, history keeps its title.
+    """
     workspace.caller.require_user()
-    if get_session(workspace)["case_id"] is None:
+    session, db = get_session(workspace), workspace.store.db
+    if session["case_id"] is None:
         move_to_trash(workspace)
-    else:
-        with workspace.store.db.write() as connection:
-            connection.execute(delete(sessions).where(sessions.c.id == workspace.session_id))
-            note_erasure(workspace.store.db, connection)
-        scrub(workspace.store)
+        return
+    has_worked = workspace.log().last(changes.c.session_id == session["id"])
+    remains = {"id": session["id"], "workspace_id": workspace.id, "owner_id": session["owner_id"]}
+    with db.write() as connection:
+        if connection.execute(delete(sessions).where(sessions.c.id == session["id"])).rowcount and has_worked:
+            connection.execute(insert(deleted_sessions).values(**remains, title=title_of(session)))
+        note_erasure(db, connection)
+    scrub(workspace.store)
 
 
 def _columns(fields: Mapping[str, Any]) -> dict[str, Any]:

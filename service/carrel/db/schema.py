@@ -126,6 +126,15 @@ sessions = Table(
     Index(None, "created_at", "id"),
 )
 
+deleted_sessions = Table(
+    "deleted_sessions",  # of those that changed a case's files
+    metadata,
+    _id(),
+    _part_of("workspace_id", "workspaces", index=True),
+    _part_of("owner_id", "users"),
+    _required("title", Text),
+)
+
 messages = Table(
     "messages",
     metadata,

@@ -1,6 +1,7 @@
 """Checkpoints: the whole of a workspace at one moment. A file that has not changed is stored once."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NotRequired
 
@@ -15,7 +16,9 @@ from carrel.files import manifests
 from carrel.files.changing.states import State, usage
 from carrel.files.listing import Skipped
 from carrel.files.manifests import Manifest
+from carrel.files.versions import digest_of
 from carrel.history import applying
+from carrel.history.conflicts import changed_since_review
 from carrel.history.inventory import reconcile
 from carrel.history.plan import Difference, Plan, named
 from carrel.history.reverting import past_changes
@@ -78,13 +81,29 @@ def diff_checkpoint(workspace: Workspace, checkpoint_id: str, paging: Paging) ->
     """What has changed since, by path."""
     then = _read_manifest(workspace, _find(workspace, checkpoint_id))
     with workspace.open() as jail:
-        paths = _differing(jail, then)
+        return page_of_differences(then, differing(jail, then), paging)
+
+
+def differing(jail: Jail, then: Manifest) -> dict[str, State | None]:
+    """The paths that differ, in order, and what is at each now."""
+    now = manifests.states(manifests.take_stock(jail, manifests.survey(jail), then))
+    return {path: now.get(path) for path in manifests.differing(manifests.states(then), now)}
+
+
+def page_of_differences(then: Manifest, paths: dict[str, State | None], paging: Paging) -> Page[Difference]:
     found = named(
-        deleted=[path for path, exists in paths.items() if not exists],
-        changed=[path for path, exists in paths.items() if exists and path in then],
+        deleted=[path for path, now in paths.items() if not now],
+        changed=[path for path, now in paths.items() if now and path in then],
         added=[path for path in paths if path not in then],
     )
     return paging.of(found[paging.offset : paging.offset + paging.page_size], len(found))
+
+
+def seal_of(paths: dict[str, State | None]) -> str:
+    """Differs if a roll-back would replace other work."""
+    return digest_of(
+        [ascii([(path, now and (now.kind, now.digest)) for path, now in paths.items()]).encode()]
+    )
 
 
 def restore_checkpoint(
@@ -94,10 +113,12 @@ def restore_checkpoint(
     session_id: str | None = None,
     force: bool = False,
     dry_run: bool = False,
+    seal: str | None = None,
 ) -> RestoredCheckpoint:
     """Roll the workspace back, or take back only what one session did since.
 
-    A checkpoint is taken first, and restoring that one takes this back.
+    A checkpoint is taken first, and restoring that one takes this back. With the `seal_of` the differences
+    that the caller saw, a roll-back replaces those and no others.
     """
     workspace.caller.require_writable()
     if not dry_run and session_id is None:
@@ -105,11 +126,11 @@ def restore_checkpoint(
     with workspace.change(RESTORE) as (jail, journal):
         target = _find(workspace, checkpoint_id)
         if session_id is None:
-            plan = _plan_roll_back(jail, _read_manifest(workspace, target))
+            plan = _plan_roll_back(jail, _read_manifest(workspace, target), seal)
             # Of a part of the workspace it is no roll-back to the timeline: hidden files stay where they are.
             journal.back_to = None if jail.scope.hides else target.change_id
         else:
-            rows = journal.log.after(target.change_id, changes.c.session_id == _known(workspace, session_id))
+            rows = rows_of_session(workspace, session_id, checkpoint_id)
             plan = plan_undo(jail, journal, past_changes(rows), force=force)
         undone = carry_out(plan, journal, dry_run=True)
         result = RestoredCheckpoint(
@@ -122,15 +143,26 @@ def restore_checkpoint(
         if "detail" in undone:
             result["detail"] = undone["detail"]
         if not dry_run:
-            name = f"Before restoring {target.name or target.id}"[:200]
+            deed = (
+                "taking a restore back" if target.automatic else f"restoring {target.name or 'a checkpoint'}"
+            )
+            name = f"Before {deed}"[:200]
             result["undo_checkpoint_id"] = _take(workspace, jail, journal, name, automatic=True)
             if undone["changes"]:
                 applying.apply(plan, journal)
         return result
 
 
-def _plan_roll_back(jail: Jail, then: Manifest) -> Plan:
-    plan, paths = Plan(jail), _differing(jail, then)
+def rows_of_session(workspace: Workspace, session_id: str, checkpoint_id: str | None) -> Iterator[Any]:
+    """A session's changes since a checkpoint, or all that history holds of them."""
+    since = _find(workspace, checkpoint_id).change_id if checkpoint_id else 0
+    return workspace.whole().log().after(since, changes.c.session_id == _known(workspace, session_id))
+
+
+def _plan_roll_back(jail: Jail, then: Manifest, seal: str | None) -> Plan:
+    plan, paths = Plan(jail), differing(jail, then)
+    if seal is not None and seal != seal_of(paths):
+        raise changed_since_review()
     for path, exists in list(paths.items()):
         if _only_leads_on(jail.scope, path, then):
             del paths[path]
@@ -153,12 +185,6 @@ def _plan_roll_back(jail: Jail, then: Manifest) -> Plan:
 def _only_leads_on(scope: Scope, path: str, then: Manifest) -> bool:
     """Such a folder stays, as it may hold what is not the caller's. If it is gone, it comes back with what it held."""
     return path in scope.readable.ways or (path in scope.writable.ways and path not in then)
-
-
-def _differing(jail: Jail, then: Manifest) -> dict[str, bool]:
-    """The paths that differ, in order, and whether each exists now."""
-    now = manifests.take_stock(jail, manifests.survey(jail), then)
-    return {path: path in now for path in manifests.differing(manifests.states(then), manifests.states(now))}
 
 
 def _unreadable(jail: Jail, marks: dict[str, manifests.Mark], manifest: Manifest) -> Manifest:

@@ -69,6 +69,14 @@ def later_changes(plan: Plan, log: ChangeLog, paths: Mapping[str, int], own: Col
     )
 
 
+def changed_since_review() -> CarrelError:
+    return CarrelError(
+        "version_conflict",
+        "The files have changed since you looked, so nothing was done.",
+        "Look at what it would do now.",
+    )
+
+
 def _authors(plan: Plan, log: ChangeLog, path: str, since: int, own: Collection[int]) -> list[Conflict]:
     """The latest first."""
     node = plan.node(path)

@@ -53,7 +53,7 @@ class HistoryResult(TypedDict):
 def file_history(
     workspace: Workspace, path: str | None = None, *, limit: int = 50, cursor: str | None = None
 ) -> HistoryResult:
-    query, shape = _newest_first(workspace, path, by_call=True)
+    query, shape = newest_first(workspace, path, by_call=True)
     if cursor:
         query = query.where(changes.c.id < unpack_page_token("history", cursor, int)[0])
     room = workspace.store.settings.max_result_chars
@@ -75,7 +75,7 @@ def file_history(
 def history_page(
     workspace: Workspace, paging: Paging, path: str | None = None, *, by_call: bool = False
 ) -> Page[ChangeInfo]:
-    query, shape = _newest_first(workspace, path, by_call=by_call)
+    query, shape = newest_first(workspace, path, by_call=by_call)
     with workspace.store.db.read() as connection:
         page = paging.fetch(connection, query, lambda row: row)
     return paging.of([shape(row) for row in page["items"]], page["total"])
@@ -165,7 +165,7 @@ def _action_in_batch(row: Any) -> str:
     return "edit" if row.old_kind else "write"
 
 
-def _newest_first(
+def newest_first(
     workspace: Workspace, path: str | None, *, by_call: bool
 ) -> tuple[Select[*tuple[Any, ...]], Callable[[Any], ChangeInfo]]:
     """The whole workspace's history has one line for a folder's move and, `by_call`, for a batch.

@@ -84,6 +84,10 @@ class Plan:
             node.found = state_at(self.jail, node.origin)
         return node.found
 
+    def was(self, path: str) -> State | None:
+        """What is on disk at a path that the plan has looked at."""
+        return self.found(self._before[path]) if path in self._before else None
+
     def holds_anything(self, path: str) -> bool:
         node = self.node(path)
         return bool(node and self.children(node))

@@ -16,7 +16,7 @@ from sqlalchemy import ColumnElement, bindparam, delete, exists, func, or_, sele
 
 from carrel import disk, reserve
 from carrel.clock import now_ms
-from carrel.db.schema import changes, checkpoints, contents, workspaces
+from carrel.db.schema import changes, checkpoints, contents, deleted_sessions, workspaces
 from carrel.history.inventory import reconcile
 from carrel.history.retention import Retention
 from carrel.store import Store
@@ -90,7 +90,17 @@ def _drop_old_changes(workspace: Workspace, oldest_kept: int) -> int:
         old = changes.c.id.between(start, min(start + _ROWS_AT_ONCE - 1, last.id))
         with workspace.locked(), workspace.store.db.write() as connection:
             connection.execute(delete(changes).where(changes.c.workspace_id == workspace.id, old))
+    _forget_sessions(workspace)
     return int(last.id - first.id + 1)
+
+
+def _forget_sessions(workspace: Workspace) -> None:
+    """A deleted session's title goes with the last of its changes."""
+    named = workspace.whole().log().where(changes.c.session_id == deleted_sessions.c.id).exists()
+    with workspace.store.db.write() as connection:
+        connection.execute(
+            delete(deleted_sessions).where(deleted_sessions.c.workspace_id == workspace.id, ~named)
+        )
 
 
 def _drop_contents(workspace: Workspace, retention: Retention) -> int:

@@ -13,7 +13,7 @@ from carrel.files.changing.placing import Piece, place
 from carrel.files.changing.states import check_version, examine_at, same, state_at
 from carrel.files.listing import Skipped
 from carrel.history import applying
-from carrel.history.conflicts import is_taken_back, later_changes
+from carrel.history.conflicts import changed_since_review, is_taken_back, later_changes
 from carrel.history.inventory import reconcile
 from carrel.history.lineage import Lineage
 from carrel.history.log import canonical, change_row, lineage_of
@@ -61,6 +61,7 @@ def restore_file(
     *,
     change_id: int | None = None,
     expected_version: str | None = None,
+    expect_absent: bool = False,
     force: bool = False,
 ) -> RestoreResult:
     if version and change_id is not None:
@@ -78,6 +79,8 @@ def restore_file(
             raise jail.scope.forbidden(path)
         with examine_at(jail, path) as found:
             check_version(path, found.version if found else None, expected_version or None)
+            if found and expect_absent:
+                raise changed_since_review()
         if version:
             undone, now_at = _restore_version(workspace, jail, journal, path, version.strip('"')), path
         elif path == "." and change_id is not None:
@@ -141,7 +144,7 @@ def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone
 
 
 def _plan_for_call(jail: Jail, journal: Recorder, change_id: int, force: bool) -> Plan:
-    rows = _rows_of_call(journal.log, change_row(journal.log.within(jail.scope), change_id))
+    rows = rows_of_call(journal.log, change_row(journal.log.within(jail.scope), change_id))
     return plan_undo(jail, journal, past_changes(rows), force=force)
 
 
@@ -152,7 +155,7 @@ def _take_back(
     log = journal.log.within(jail.scope)
     lineage = lineage_of(log, jail, path)
     row = _last_change(log, lineage, path) if change_id is None else _change_to(log, lineage, path, change_id)
-    name, rows = lineage.name_in(row), _rows_of_call(journal.log, row)
+    name, rows = lineage.name_in(row), rows_of_call(journal.log, row)
     if (
         row.action == OUTSIDE and row.kind is None
     ):  # each file of a folder that it deleted is a change of its own
@@ -198,14 +201,14 @@ def _parts_for(call: list[Past], name: str, last: int) -> list[Past]:
     """What a call did to a file or folder, also under the names that it had earlier in that call."""
     names, parts = [name], []
     for change in reversed(call):
-        if part := next(filter(None, (_part_for(change, each) for each in names)), None):
+        if part := next(filter(None, (part_for(change, each) for each in names)), None):
             parts.append(part)
         if change.source is not None and change.id <= last and is_within(names[-1], change.path):
             names.append(renamed(names[-1], change.path, change.source))
     return parts[::-1]
 
 
-def _part_for(change: Past, name: str) -> Past | None:
+def part_for(change: Past, name: str) -> Past | None:
     """As much of a change as concerns one file or folder."""
     ends = [change.path] if change.source is None else [change.path, change.source]
     if any(is_within(end, name) for end in ends):
@@ -217,7 +220,7 @@ def _part_for(change: Past, name: str) -> Past | None:
     return None
 
 
-def _rows_of_call(log: ChangeLog, row: Any) -> list[Any]:
+def rows_of_call(log: ChangeLog, row: Any) -> list[Any]:
     rows = list(log.after(row.batch - 1, changes.c.batch == row.batch))
     change_row(log, row.batch)  # pruning may have begun on it
     return rows

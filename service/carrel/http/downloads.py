@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from email.utils import formatdate
 from functools import partial
@@ -25,6 +25,7 @@ from carrel.history.past import open_version
 from carrel.http.problems import problem_response
 from carrel.jail import Entry
 from carrel.workspaces.access import Workspace
+from carrel.workspaces.change_log import is_within
 
 _RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})")
 _ENTITY_TAG = re.compile(r'(W/)?"?([^",\s]+)"?')
@@ -95,7 +96,9 @@ def file_response(
         )
 
 
-def version_response(request: Request, workspace: Workspace, path: str, version: str) -> Response:
+def version_response(
+    request: Request, workspace: Workspace, path: str, version: str, *, inline_as: str | None = None
+) -> Response:
     """Call this in a thread."""
 
     def content() -> Iterator[bytes]:
@@ -103,7 +106,7 @@ def version_response(request: Request, workspace: Workspace, path: str, version:
             yield from pieces
 
     with open_version(workspace, path, version) as (path, state, _):
-        return _past_response(request, workspace, path, state, None, content())
+        return _past_response(request, workspace, path, state, None, content(), inline_as)
 
 
 def checkpoint_response(request: Request, workspace: Workspace, then: AtCheckpoint) -> Response:
@@ -121,13 +124,13 @@ def _past_response(
     state: State,
     modified: float | None,
     content: Iterable[bytes],
+    inline_as: str | None = None,
 ) -> Response:
     def read(start: int, end: int) -> bytes | Generator[bytes, None, None]:
         return b"".join(content)[start:end] if state.size <= disk.CHUNK else _between(content, start, end)
 
-    return _respond(
-        request, workspace, _Served(os.path.basename(path), state.version or "", state.size, modified, read)
-    )
+    served = _Served(os.path.basename(path), state.version or "", state.size, modified, read)
+    return _respond(request, workspace, served, inline_as)
 
 
 def _respond(request: Request, workspace: Workspace, file: _Served, inline_as: str | None = None) -> Response:
@@ -230,9 +233,11 @@ def _between(pieces: Iterable[bytes], start: int, end: int) -> Generator[bytes, 
             return
 
 
-def archive_response(workspace: Workspace, path: str = ".", checkpoint_id: str | None = None) -> Response:
-    """Call this in a thread."""
-    chunks = _zipped_then(workspace, path, checkpoint_id) if checkpoint_id else _zipped(workspace, path)
+def archive_response(
+    workspace: Workspace, path: str = ".", checkpoint_id: str | None = None, *, only: Collection[str] = ()
+) -> Response:
+    """Call this in a thread. `only` chooses among the folder's entries, by path."""
+    chunks = _zipped_then(workspace, path, checkpoint_id) if checkpoint_id else _zipped(workspace, path, only)
     top = os.fsdecode(next(chunks))  # this opens the folder now, while an error can still be sent
     name = os.path.basename(workspace.root if top == "." else top)
     return ClosingStream(
@@ -240,15 +245,15 @@ def archive_response(workspace: Workspace, path: str = ".", checkpoint_id: str |
     )
 
 
-def _zipped(workspace: Workspace, path: str) -> Generator[bytes, None, None]:
+def _zipped(workspace: Workspace, path: str, only: Collection[str]) -> Generator[bytes, None, None]:
     """The folder's path, and then the zip."""
     with workspace.open() as jail, jail.locate(path) as location:
         folder = location.open_folder()
         try:
             yield os.fsencode(location.path)
-            yield from zip_of(
-                members_of(Entry(folder, ".", location.path, "directory", jail.scope)), location.path
-            )
+            members = members_of(Entry(folder, ".", location.path, "directory", jail.scope))
+            chosen = (each for each in members if not only or any(is_within(each.path, top) for top in only))
+            yield from zip_of(chosen, location.path)
         finally:
             os.close(folder)
 

@@ -1,25 +1,55 @@
 """The web page as part of the application."""
 
-from fastapi import FastAPI
+from urllib.parse import quote
 
+from fastapi import FastAPI
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import request_response
+from starlette.types import Receive, Scope, Send
+
+from carrel.errors import CarrelError
 from carrel.web import assets
-from carrel.web.screen import ROUTES
+from carrel.web.screen import ROUTES, Screen
 from carrel.web.screens import (  # noqa: F401 (each adds its routes)
     account,
     api_docs,
     cases,
     checkpoints,
+    connecting,
     cursor,
     editor,
     files,
     history,
     search,
+    selections,
     sessions,
+    taking_back,
     transfers,
+    trash,
     users,
 )
+from carrel.web.visit import Visit, url
 
 
 def install(app: FastAPI) -> None:
     """Add the routes. They are Starlette's own, so the OpenAPI schema leaves them out."""
     app.router.routes.extend([assets.ROUTE, *ROUTES])
+    for_programs, for_people = (
+        app.router.default,
+        request_response(Screen(_mistyped, "anyone", "read").respond),
+    )
+
+    async def no_route(scope: Scope, receive: Receive, send: Send) -> None:
+        is_page = scope.get("method") == "GET" and not scope["path"].startswith("/v1/")
+        wants_page = is_page and "text/html" in Request(scope).headers.get("accept", "")
+        await (for_people if wants_page else for_programs)(scope, receive, send)
+
+    app.router.default = no_route
+
+
+def _mistyped(visit: Visit) -> Response:
+    path = visit.request.scope["path"].rstrip("/")
+    if any(route.path_regex.match(path) for route in ROUTES):
+        return visit.redirect(url(quote(path, errors="replace"), **visit.query))
+    raise CarrelError("not_found", "There is no page at this address.", "Check its spelling.")

@@ -1,14 +1,24 @@
 """A diff as rows to show, with the words that changed marked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
+from carrel import documents
+from carrel.errors import CarrelError
+from carrel.history.reviewing.comparing import Effect, wording_of
+from carrel.jail import Jail
 from carrel.text.diffs import unified_diff
 from carrel.text.merging import common_length
+from carrel.workspaces.access import Workspace
 
 _MOST_CHARS = 300_000
+_WHY_NOT = {
+    "binary_file": "It has no text to compare.",
+    "not_found": "One of the two versions is no longer kept.",
+    "too_large": "It is too large to compare.",
+}
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _WORDS = re.compile(r"\w+|\W")
 
@@ -26,8 +36,40 @@ class Diff(NamedTuple):
     cut: bool
 
 
-def compare(old: str, new: str) -> Diff:
-    text, cut = unified_diff(old, new, "", _MOST_CHARS)
+class Compared(NamedTuple):
+    effect: Effect
+    diff: Diff | None = None
+    remark: str = ""
+
+
+def compare_effects(workspace: Workspace, effects: Sequence[Effect]) -> list[Compared]:
+    """They share the room of one diff."""
+    with workspace.open() as jail:
+        return [_compared(workspace, jail, effect, _MOST_CHARS // len(effects)) for effect in effects]
+
+
+def _compared(workspace: Workspace, jail: Jail, effect: Effect, room: int) -> Compared:
+    states = [side.state for side in (effect.old, effect.new) if side]
+    if any(state.kind != "file" for state in states):
+        return Compared(effect)
+    if effect.old and effect.new and states[0].digest == states[1].digest:
+        return Compared(effect, remark="" if effect.source else "Its content is the same.")
+    if len(states) == 1 and room < _MOST_CHARS and documents.has_suffix(effect.path):
+        return Compared(effect)  # a list of new documents does not wait for each to be parsed
+    names = [effect.path, *filter(None, [effect.source])]
+    try:
+        old, new = (wording_of(workspace, jail, side, *names) for side in (effect.old, effect.new))
+    except CarrelError as error:
+        return Compared(effect, remark=_WHY_NOT.get(error.code) or error.detail)
+    diff = compare(old.text, new.text, room)
+    remarks = ["The documents’ words are compared, not their looks." * (old.is_document and new.is_document)]
+    if not diff.rows:
+        remarks.append(_WHY_NOT["too_large"] if diff.cut else "No line differs." * (len(states) > 1))
+    return Compared(effect, diff, " ".join(filter(None, [*remarks, new.unread or old.unread])))
+
+
+def compare(old: str, new: str, room: int = _MOST_CHARS) -> Diff:
+    text, cut = unified_diff(old, new, "", room)
     runs = [list(run) for _, run in groupby(_rows(text.split("\n")[2:]), lambda row: row.kind)]
     for removed, added in pairwise(runs):
         if (removed[0].kind, added[0].kind) == ("removed", "added"):

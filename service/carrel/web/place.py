@@ -1,19 +1,18 @@
 """A workspace as the page shows it: a case, or a lone session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from carrel.cases.cases import Case, get_case
-from carrel.cases.sessions import Session, get_session
+from carrel.cases.sessions import Session, get_session, title_of
 from carrel.web.visit import Visit, url
 from carrel.workspaces.access import Workspace, reach_case, reach_session
-
-UNTITLED = "Untitled session"
 
 
 @dataclass(frozen=True)
 class ShownWorkspace:
     workspace: Workspace
+    """In no session, so that history tells what a person did here from what an agent did."""
     base: str
     title: str
     case: Case | None = None
@@ -47,9 +46,8 @@ def place_of(visit: Visit) -> ShownWorkspace:
     if workspace.session_id is not None:
         session = get_session(workspace)
         if session["case_id"] is None:
-            return ShownWorkspace(
-                workspace, session_url(session["id"]), session["name"] or UNTITLED, session=session
-            )
+            by_hand = replace(workspace, session_id=None)
+            return ShownWorkspace(by_hand, session_url(session["id"]), title_of(session), session=session)
         workspace = reach_case(visit.store, workspace.caller, session["case_id"])
     case = get_case(workspace)
     return ShownWorkspace(workspace, case_url(case["id"]), case["title"], case=case)

@@ -34,6 +34,7 @@ FAILURES = (CarrelError, OSError, ClientDisconnect)
 ROUTES: list[Route] = []
 
 _NOTICE_SECONDS, _NOTICE_CHARS = 60, 250
+_PASSWORDS = {"current_password": "The current password, again", "password": "The new password, again"}
 
 
 @dataclass
@@ -138,22 +139,29 @@ def replace_sign_in(visit: Visit, fresh: str) -> None:
 
 
 def _hold(visit: Visit) -> Response | None:
-    """A form whose sign-in has ended is not dropped. It comes back inside a form that signs in and sends it."""
-    if "sign_in_name" in visit.form:
+    """A form whose sign-in has ended is not dropped. It comes back inside a form that signs in and sends it.
+
+    No password is put into a page, so those are asked for again, and the form waits until they are there.
+    """
+    form = visit.form
+    if "sign_in_name" in form:
         try:
             sign_in_from_form(visit)
         except CarrelError as error:
             visit.failure = error
-        else:
-            return None
-    elif visit.caller and guards.is_form_token(visit.form.text("form_token"), visit.sign_in):
+        is_signed = visit.failure is None
+    else:
+        is_signed = visit.caller is not None and guards.is_form_token(form.text("form_token"), visit.sign_in)
+    if is_signed and all(map(form.text, form.getlist("retyped"))):
         return None
+    retyped = [name for name in _PASSWORDS if form.text(name) or name in form.getlist("retyped")]
     held = [
         (name, value)
-        for name, value in visit.form.multi_items()
-        if not name.startswith("sign_in_") and "password" not in name and name != "form_token"
+        for name, value in form.multi_items()
+        if not name.startswith("sign_in_") and name not in (*retyped, "retyped", "form_token")
     ]
-    return visit.render("held.html", visit.failure.status if visit.failure else 403, held=held)
+    status = visit.failure.status if visit.failure else 403
+    return visit.render("held.html", status, held=held, retyped={name: _PASSWORDS[name] for name in retyped})
 
 
 @asynccontextmanager

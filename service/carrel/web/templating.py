@@ -3,11 +3,27 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
+from carrel.cases.sessions import title_of
+from carrel.files.notes import without_marks
 from carrel.web import wording
 from carrel.web.assets import asset_url
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+
+_FILTERS = (
+    "common_folder",
+    "counted",
+    "days",
+    "detail",
+    "folder_of",
+    "hint",
+    "last_page",
+    "name_of",
+    "packed",
+    "size",
+)
 
 
 @cache
@@ -23,6 +39,7 @@ def templates() -> "Environment":
         lstrip_blocks=True,
     )
     environment.globals.update(asset=asset_url)
-    for name in ("counted", "days", "detail", "folder_of", "hint", "name_of", "size"):
+    for name in _FILTERS:
         environment.filters[name] = getattr(wording, name)
+    environment.filters.update(title_of=title_of, without_marks=without_marks)
     return environment

@@ -1,6 +1,7 @@
 """One request, as a screen sees it."""
 
 import os
+import re
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
@@ -15,7 +16,7 @@ from carrel.db.paging import Paging
 from carrel.errors import CarrelError
 from carrel.http.state import store_of
 from carrel.text.encodings import shown
-from carrel.web import guards
+from carrel.web import guards, wording
 from carrel.web.templating import templates
 
 _MOST_FIELDS = 20_000
@@ -33,8 +34,25 @@ class Fields(ImmutableMultiDict[str, str]):
 
     def number(self, name: str) -> int:
         """A count from 1. Whatever else is there counts as 1."""
+        return max(self.id(name), 1)
+
+    def id(self, name: str) -> int:
+        """A change's. Whatever else is there counts as 0, which none has."""
         digits = self.text(name)
-        return max(int(digits), 1) if digits.isdecimal() and len(digits) <= _MOST_DIGITS else 1
+        return int(digits) if digits.isdecimal() and len(digits) <= _MOST_DIGITS else 0
+
+    def paths(self, name: str) -> list[str]:
+        """Those that a template has `packed`."""
+        return [unquote(each, errors="surrogateescape") for each in self.getlist(name)]
+
+    def labels(self, *names: str) -> tuple[dict[str, str | None], dict[str, str | None]]:
+        """What was typed in fields that are `tracked`, and what they held when the form was opened."""
+        seen = {name: unquote(self[f"was_{name}"]) or None for name in names if f"was_{name}" in self}
+        typed = {name: self.line(name) or None for name in names}
+        for name, was in seen.items():
+            if self.text(name) == re.sub("[\r\n]", "", was or ""):  # a field drops line breaks
+                typed[name] = was
+        return typed, seen
 
 
 def parse_form(body: bytes) -> Fields:
@@ -105,6 +123,10 @@ class Visit:
         """This screen's URL, with some of its query changed."""
         return url(quote(self.request.scope["path"], errors="replace"), **{**self.query, **changes})
 
+    def has_shown(self, stamp: str) -> bool:
+        """Whether this is a page that refreshes itself, and whose `data-polled` is this stamp already."""
+        return self.request.headers.get("carrel-refresh") == stamp
+
     def take_notice(self) -> str:
         """What the last form left to be said. A page that refreshes itself leaves it for the next."""
         if guards.NOTICE_COOKIE not in self.request.cookies or "carrel-refresh" in self.request.headers:
@@ -113,6 +135,10 @@ class Visit:
         return unquote(self.request.cookies[guards.NOTICE_COOKIE])
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        """A list's page past its end leads to its last one."""
+        for value in values.values() if self.request.method == "GET" else ():
+            if isinstance(value, dict) and "page_size" in value and value["page"] > wording.last_page(value):
+                return RedirectResponse(self.here(page=wording.last_page(value)), 303)
         page = templates().get_template(template).render(visit=self, url=url, **values)
         return HTMLResponse(shown(page), self.failure.status if self.failure and status == 200 else status)
 

@@ -1,16 +1,25 @@
 """Sizes, counts and refusals in words for people. The core words its hints for models and scripts."""
 
+import posixpath
 from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
 
+from carrel.db.paging import Page
 from carrel.errors import CarrelError
 from carrel.files.listing import Skipped
 
 _UNITS = ("KB", "MB", "GB", "TB")
-_FIELDS = {"case_number": "case number", "q": "search", "pattern": "search", "external_id": "id"}
+_FIELDS = {
+    "case_number": "case number",
+    "q": "search",
+    "pattern": "search",
+    "external_id": "id",
+    "write": "list of folders",
+}
 _HINTS = {
     "binary_file": "Download it to open it in another program.",
     "is_directory": "Choose another name.",
-    "later_changes": "Take those back first. Or take this back anyway: what that replaces stays in the history.",
     "not_a_directory": "Choose another folder.",
     "not_found": "It may have been moved or deleted, or not be shared with you.",
     "unauthorized": "Sign in again.",
@@ -51,8 +60,26 @@ def days(count: float) -> str:
     return f"{count:g} day{'' if count == 1 else 's'}"
 
 
+def last_page(page: Page[Any]) -> int:
+    return max(-(-page["total"] // page["page_size"]), 1)
+
+
+def packed(path: str) -> str:
+    """For a form's field, which can carry neither a line break nor bytes that are not UTF-8."""
+    return quote(path, errors="surrogateescape")
+
+
 def name_of(path: str) -> str:
     return path.rpartition("/")[2]
+
+
+def named(paths: Sequence[str]) -> str:
+    return name_of(paths[0]) if len(paths) == 1 else counted(len(paths), "item")
+
+
+def common_folder(paths: Sequence[str]) -> str:
+    """Empty if that is the root."""
+    return posixpath.commonpath([posixpath.dirname(path) for path in paths])
 
 
 def folder_of(path: str) -> str:

@@ -9,7 +9,6 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -38,6 +37,10 @@ class Trashed(TypedDict):
     deleted_at: str
 
 
+class OwnTrashed(Trashed):
+    external_id: str | None
+
+
 _TRASHED = (
     select(
         workspaces,
@@ -46,6 +49,7 @@ _TRASHED = (
         cases.c.title,
         sessions.c.id.label("session_id"),
         sessions.c.name,
+        sessions.c.external_id.label("session_external_id"),
     )
     .select_from(workspaces.join(users))
     .outerjoin(cases, cases.c.workspace_id == workspaces.c.id)
@@ -79,10 +83,12 @@ def list_trash(store: Store) -> list[Trashed]:
         return [_trashed(store, row) for row in connection.execute(_TRASHED)]
 
 
-def page_of_trash(store: Store, owner: User, paging: Paging) -> Page[Trashed]:
-    theirs = _TRASHED.where(workspaces.c.owner_id == owner.id)
+def page_of_trash(store: Store, owner: User, paging: Paging) -> Page[OwnTrashed]:
+    def shape(row: Any) -> OwnTrashed:
+        return OwnTrashed(**_trashed(store, row), external_id=row.external_id or row.session_external_id)
+
     with store.db.read() as connection:
-        return paging.fetch(connection, theirs, partial(_trashed, store))
+        return paging.fetch(connection, _TRASHED.where(workspaces.c.owner_id == owner.id), shape)
 
 
 def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
@@ -228,7 +234,7 @@ def _find(store: Store, name: str, owner: User | None) -> Any:
         if "\0" not in name and (row := connection.execute(query).first()):
             return row
     hint = "`carrel trash list` shows the ids." if owner is None else "List the trash to see the ids."
-    raise CarrelError("not_found", f"{quoted(name)} is not in the trash.", hint)
+    raise CarrelError("not_found", f"{quoted(name)} is not in the trash.", hint, for_programs=True)
 
 
 def _trashed(store: Store, row: Any) -> Trashed:

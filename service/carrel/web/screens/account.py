@@ -47,11 +47,16 @@ def follow_link(visit: Visit) -> Response:
 @screen("/account")
 def account(visit: Visit) -> Response:
     has_password = sign_in.has_password(visit.store, visit.user)
-    return visit.render("account.html", has_password=has_password, shortest=MIN_PASSWORD_CHARS)
+    needs_current = sign_in.needs_current_password(visit.store, visit.require_caller())
+    return visit.render(
+        "account.html", has_password=has_password, needs_current=needs_current, shortest=MIN_PASSWORD_CHARS
+    )
 
 
 @account.action("password")
 def change_password(visit: Visit) -> Response:
     current, new = visit.form.text("current_password"), visit.form.text("password")
-    replace_sign_in(visit, sign_in.change_password(visit.store, visit.user, current, new, visit.address))
+    replace_sign_in(
+        visit, sign_in.change_password(visit.store, visit.require_caller(), current, new, visit.address)
+    )
     return visit.redirect("/account", "Your password is set. Other browsers have been signed out.")

@@ -14,7 +14,7 @@ from carrel.web.visit import Visit
 _RECENT_SESSIONS = Paging(1, 5)
 
 
-@screen("/")
+@screen("/", "/cases")
 def home(visit: Visit) -> Response:
     store, user, search, paging = visit.store, visit.user, visit.query.line("q"), visit.paging(25)
     at_start = not search and paging.page == 1
@@ -49,8 +49,7 @@ def settings(visit: Visit) -> Response:
 
 @settings.action("rename")
 def rename(visit: Visit) -> Response:
-    labels = {"title": visit.form.line("title"), "case_number": visit.form.line("case_number") or None}
-    cases.update_case(reach(visit), labels)
+    cases.update_case(reach(visit), *visit.form.labels("title", "case_number"))
     return visit.redirect(visit.here(), "Saved.")
 
 
@@ -64,6 +63,12 @@ def add_member(visit: Visit) -> Response:
 def remove_member(visit: Visit) -> Response:
     members.remove_member(reach(visit), name := visit.form.text("name"))
     return visit.redirect(visit.here(), f"{name} is no longer a member.")
+
+
+@settings.action("leave")
+def leave(visit: Visit) -> Response:
+    members.leave_case(reach(visit))
+    return visit.redirect("/", "You have left the case.")
 
 
 @settings.action("delete")

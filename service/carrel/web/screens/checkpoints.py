@@ -1,12 +1,20 @@
-"""Checkpoints: taking one, what has changed since, and going back to it."""
+"""Checkpoints: taking one, what has changed since, going back to it, and forking from it."""
 
 from starlette.responses import Response
 
+from carrel.cases.forks import fork_checkpoint
+from carrel.cases.sessions import list_sessions
+from carrel.db.paging import Paging
 from carrel.history import checkpoints
-from carrel.web.place import in_places, place_of, reach
+from carrel.history.reviewing.comparing import since_checkpoint
+from carrel.web.diffs import compare_effects
+from carrel.web.place import in_places, place_of, reach, session_url
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
 from carrel.web.wording import counted, not_restored
+from carrel.workspaces.access import no_such, reach_session
+
+_RECENT = Paging(1, 100)
 
 
 @screen(*in_places("/checkpoints"))
@@ -18,24 +26,49 @@ def listing(visit: Visit) -> Response:
 
 @listing.action("create")
 def create(visit: Visit) -> Response:
-    checkpoints.create_checkpoint(reach(visit), visit.form.line("name") or None)
+    checkpoints.create_checkpoint(place_of(visit).workspace, visit.form.line("name") or None)
     return visit.redirect(visit.here(page=None), "The checkpoint is saved.")
 
 
 @screen(*in_places("/checkpoint"), lane="search")
 def one_checkpoint(visit: Visit) -> Response:
     place, wanted = place_of(visit), visit.query.text("id")
+    differences, seal = since_checkpoint(place.workspace, wanted, visit.paging(25))
+    case_id = place.case and place.case["id"]
     return visit.render(
         "checkpoint.html",
         place=place,
         checkpoint=checkpoints.get_checkpoint(place.workspace, wanted),
-        differences=checkpoints.diff_checkpoint(place.workspace, wanted, visit.paging(100)),
+        differences=differences,
+        compared=compare_effects(place.workspace, differences["items"]),
+        seal=seal,
+        talks=list_sessions(visit.store, visit.user, _RECENT, case_id=case_id)["items"] if case_id else [],
     )
 
 
 @one_checkpoint.action("restore")
 def restore(visit: Visit) -> Response:
     place = place_of(visit)
-    done = checkpoints.restore_checkpoint(place.workspace, visit.query.text("id"))
-    notice = f"Restored {counted(done['changes'], 'path')}. The newest checkpoint takes this back."
+    done = checkpoints.restore_checkpoint(
+        place.workspace, visit.query.text("id"), seal=visit.form.get("seal")
+    )
+    notice = f"Restored {counted(len(done['differences']), 'path')}. The newest checkpoint takes this back."
     return visit.redirect(place.url("/checkpoints"), notice + not_restored(done["skipped"]))
+
+
+@one_checkpoint.action("fork")
+def fork(visit: Visit) -> Response:
+    """In a case, the form may name the session whose messages go along."""
+    source = reach(visit)
+    if session_id := visit.form.text("session"):
+        session = reach_session(visit.store, source.caller, session_id)
+        if session.id != source.id:
+            raise no_such("session")
+        source = session
+    made = fork_checkpoint(source, visit.query.text("id"), visit.form.line("name") or None)
+    left_out = f" Not copied: {counted(len(made['skipped']), 'path')} that Carrel cannot read." * bool(
+        made["skipped"]
+    )
+    return visit.redirect(
+        session_url(made["id"]), "This is the fork. It shares nothing with its source." + left_out
+    )

@@ -1,143 +1,116 @@
-"""Who changed what, the difference that it made, and taking it back."""
+"""Who changed what, the difference that it made, and a file's earlier versions."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 
 from starlette.responses import Response
 
-from carrel.cases.sessions import get_session
+from carrel.cases.sessions import Title, titles_of
 from carrel.errors import CarrelError
 from carrel.files.changing.states import examine_at
-from carrel.history.calls import call_sizes
-from carrel.history.log import ChangeInfo, get_change, history_page, path_now
-from carrel.history.past import find_version, read_content
-from carrel.history.undo import restore_file, undo_change
+from carrel.history.log import path_now
+from carrel.history.past import open_file
+from carrel.history.reviewing.comparing import effect_of, effect_of_restoring
+from carrel.history.reviewing.entries import Entry, entries_page, entry_of, entry_of_one, lines_page
+from carrel.history.undo import restore_file
 from carrel.jail import Jail
-from carrel.settings import MIB
-from carrel.text import encodings
-from carrel.web import wording
-from carrel.web.diffs import Diff, compare
-from carrel.web.place import UNTITLED, ShownWorkspace, in_places, place_of, session_url
+from carrel.web.diffs import compare_effects
+from carrel.web.place import ShownWorkspace, in_places, place_of
+from carrel.web.previews import preview
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
-from carrel.web.wording import name_of
-from carrel.workspaces.access import Workspace, reach_session
-
-_MOST_COMPARED = 4 * MIB
 
 
 @screen(*in_places("/history"))
 def history(visit: Visit) -> Response:
-    place = place_of(visit)
-    page = history_page(place.workspace, visit.paging(50), visit.path)
+    place, path = place_of(visit), visit.path
+    page = entries_page(place.workspace, visit.paging(50), path)
     with place.workspace.open() as jail:
-        current = _version_now(jail, visit.path)
+        current = _version_now(jail, path)
+    listed = [entry.lines[0].change for entry in page["items"]]
+    was_file = all(each["type"] == "file" for each in listed) and any(each["path"] == path for each in listed)
     return visit.render(
         "history.html",
         place=place,
-        path=visit.path,
-        changes=page,
+        path=path,
+        entries=page,
         current=current,
-        sessions=_sessions_of(place, page["items"]),
-        together=call_sizes(place.workspace, [change["id"] for change in page["items"]]),
-        deed=_deed,
+        of_file=bool(current) or was_file,
+        sessions=_sessions(place, page["items"]),
     )
 
 
-@screen(*in_places("/change"))
+@screen(*in_places("/entry"))
+def one_entry(visit: Visit) -> Response:
+    place, wanted = place_of(visit), visit.query.id("id")
+    entry, lines = entry_of(place.workspace, wanted), lines_page(place.workspace, wanted, visit.paging(100))
+    return visit.render(
+        "entry.html", place=place, entry=entry, lines=lines, sessions=_sessions(place, [entry])
+    )
+
+
+@screen(*in_places("/change"), lane="search")
 def one_change(visit: Visit) -> Response:
-    place = place_of(visit)
-    change = get_change(place.workspace, visit.query.number("id"))
-    diff, no_diff = None, None
+    place, wanted = place_of(visit), visit.query.id("id")
+    alone = entry_of_one(place.workspace, wanted)
+    line = alone.lines[0]
+    now_at = path_now(place.workspace, line.change)
     with place.workspace.open() as jail:
-        current = _version_now(jail, path_now(place.workspace, change))
-        try:
-            diff = _diff_of(place.workspace, jail, change)
-        except CarrelError as error:
-            no_diff = error.code
+        current = _version_now(jail, now_at)
+    effects = [] if line.deed == "moved" and not line.replaced else [effect_of(place.workspace, wanted)]
     return visit.render(
         "change.html",
         place=place,
-        change=change,
+        line=line,
+        alone=alone,
+        entry=entry_of(place.workspace, wanted),
+        now_at=now_at,
         current=current,
-        diff=diff,
-        no_diff=no_diff,
-        sessions=_sessions_of(place, [change]),
-        together=call_sizes(place.workspace, [change["id"]]),
-        deed=_deed,
+        compared=compare_effects(place.workspace, effects),
+        sessions=_sessions(place, [alone]),
     )
 
 
-@history.action("undo")
-@one_change.action("undo")
-def undo(visit: Visit) -> Response:
-    place = place_of(visit)
-    change = get_change(place.workspace, visit.form.number("change"))
-    undone = undo_change(place.workspace, change["id"], force="force" in visit.form)
-    size, name = call_sizes(place.workspace, [change["id"]]).get(change["id"], 1), name_of(change["path"])
-    what = (
-        f"That change to {name} is" if size == 1 else f"All {size:,} changes, that to {name} among them, are"
-    )
-    notice = undone.get("detail") or f"{what} taken back."
-    return visit.redirect(place.url("/history", visit.path), notice + wording.not_restored(undone["skipped"]))
+@screen(*in_places("/version"), lane="search")
+def one_version(visit: Visit) -> Response:
+    place, version = place_of(visit), _version(visit)
+    with place.workspace.open() as jail, open_file(place.workspace, visit.path, version) as (path, file):
+        current = _version_now(jail, path)  # before the comparison, so that it never vouches for more
+        effects = [effect_of_restoring(place.workspace, jail, path, version)] if current else []
+        return visit.render(
+            "version.html",
+            place=place,
+            path=path,
+            version=version,
+            size=file.stat.st_size,
+            current=current,
+            compared=compare_effects(place.workspace, effects),
+            preview=preview(place, jail, path, file, visit.query, version),
+        )
 
 
-@history.action("restore")
-@one_change.action("restore")
+@one_version.action("restore")
 def restore(visit: Visit) -> Response:
-    place = place_of(visit)
-    change = get_change(place.workspace, visit.form.number("change"))
-    if change["version"] is None:
-        raise CarrelError("invalid_argument", "That change left no file.", "Take it back instead.")
-    path = restore_file(place.workspace, path_now(place.workspace, change), change["version"])["path"]
-    return visit.redirect(place.url("", path), "Restored. The version that it replaced is in the history.")
+    place, seen = place_of(visit), visit.form.text("current")
+    done = restore_file(
+        place.workspace, visit.path, _version(visit), expected_version=seen, expect_absent=not seen
+    )
+    notice = done.get("detail") or "Restored." + " What it replaced is in the history." * bool(seen)
+    return visit.redirect(place.url("", done["path"]), notice)
 
 
-def _deed(change: ChangeInfo) -> str:
-    if "source" in change or "destination" in change:
-        return "moved"
-    if change["action"] == "delete" or (change["previous_version"] and not change["version"]):
-        return "deleted"
-    if change["action"] == "restore":
-        return "restored"
-    return "changed" if change["previous_version"] else "added"
+def _version(visit: Visit) -> str:
+    if version := visit.query.text("version"):
+        return version
+    raise CarrelError("not_found", "No version is named.", "Choose one under a file's Versions.")
 
 
-def _sessions_of(place: ShownWorkspace, changes: Iterable[ChangeInfo]) -> dict[str, tuple[str, str]]:
-    """The name and URL of each session that made one of the changes, and still exists."""
-    named, workspace = {}, place.workspace
-    for session_id in filter(None, {change["session_id"] for change in changes} if place.case else ()):
-        with suppress(CarrelError):
-            session = get_session(reach_session(workspace.store, workspace.caller, session_id))
-            named[session_id] = session["name"] or UNTITLED, session_url(session_id) + "/messages"
-    return named
+def _sessions(place: ShownWorkspace, entries: Iterable[Entry]) -> dict[str, Title]:
+    named = (entry.lines[0].change["session_id"] for entry in entries)
+    return titles_of(place.workspace, set(filter(None, named)))
 
 
 def _version_now(jail: Jail, path: str) -> str | None:
     with suppress(CarrelError), examine_at(jail, path) as found:
         return (found.version or None) if found else None
     return None
-
-
-def _diff_of(workspace: Workspace, jail: Jail, change: ChangeInfo) -> Diff | None:
-    if change["type"] != "file" or _deed(change) == "moved":
-        return None
-    old, new = (
-        _text_of(workspace, jail, change["path"], each)
-        for each in (change["previous_version"], change["version"])
-    )
-    return compare(old, new)
-
-
-def _text_of(workspace: Workspace, jail: Jail, path: str, version: str | None) -> str:
-    if version is None:
-        return ""
-    state = find_version(workspace, jail, path, version, anywhere=True)
-    if state.size > _MOST_COMPARED:
-        raise CarrelError("too_large", "The file is too large to compare.", "Restore it to see it.")
-    with read_content(workspace, jail, state) as pieces:
-        data = b"".join(pieces)
-    encoding = encodings.detect(data, jail.settings.encodings, complete=False)
-    if encoding is None:
-        raise encodings.binary_file(version)
-    return encoding.show(data[len(encoding.bom) :])

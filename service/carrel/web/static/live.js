@@ -1,13 +1,18 @@
 // Follows a workspace's changes. The server renders the screen again, and what differs is swapped in.
+//
+// A region with `data-live="steady"` has rows that people aim at, so it stays put and says that there is more.
+// One with `data-polled` shows what makes no event, such as messages. Its value, if any, spares the server a render.
 
-import { localizeTimes, say } from "./page.js";
+import { checkReach, localizeTimes, stand } from "./page.js";
 
 const base = document.querySelector("[data-place]").dataset.place;
 const tree = document.getElementById("tree");
 const regions = [...document.querySelectorAll("[data-live]")];
 const rendered = new Map();
 const FOCUSABLE = "a[href], button, summary";
-let stream, warning, running, due, treeRequests = 0;
+const polled = document.querySelector("[data-polled]");
+const POLL = 2500;
+let stream, running, due, treeRequests = 0;
 
 /** A region's markup, apart from what the browser has made of its times. */
 function markupOf(region) {
@@ -21,10 +26,26 @@ const isBusy = () => document.querySelector("dialog[open], .menu[open], [data-pi
 
 const identity = (control) => control.dataset.folder ?? control.href ?? control.textContent;
 
+/** What can be folded away, by its summary and how many before it have the same. */
+function foldsOf(region) {
+  const folds = new Map();
+  for (const fold of region.querySelectorAll("details:not(.menu)")) {
+    let key = (fold.dataset.fold ?? fold.firstElementChild.textContent) + "\n";
+    while (folds.has(key)) key += "+";
+    folds.set(key, fold);
+  }
+  return folds;
+}
+
 function swap(region, fresh) {
   const markup = markupOf(fresh);
   if (markup === rendered.get(region)) return;
+  if (region.dataset.live === "steady" && region.querySelector("li")) {
+    return stand("news", "There are newer changes.", { href: "", textContent: "Show them" });
+  }
   rendered.set(region, markup);
+  const folds = foldsOf(region);
+  for (const [key, fold] of foldsOf(fresh)) fold.open = folds.get(key)?.open ?? fold.open;
   const focused = region.contains(document.activeElement) && identity(document.activeElement);
   localizeTimes(fresh);
   region.replaceChildren(...fresh.childNodes);
@@ -33,11 +54,12 @@ function swap(region, fresh) {
   }
 }
 
-/** The page at a URL, or null once the sign-in has ended. */
-async function load(url) {
-  const response = await fetch(url, { headers: { "Carrel-Refresh": "1" } });
+/** The page at a URL. Null once the sign-in has ended, and undefined if it is still as `stamp` says. */
+async function load(url, stamp) {
+  const response = await fetch(url, { headers: { "Carrel-Refresh": stamp || "1" } });
   if (response.status >= 500) throw new Error(response.statusText);
-  return response.redirected ? null : new DOMParser().parseFromString(await response.text(), "text/html");
+  if (new URL(response.url).pathname === "/sign-in") return null;
+  if (response.status !== 204) return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
 async function refreshTree() {
@@ -48,20 +70,16 @@ async function refreshTree() {
 }
 
 async function refreshRegions() {
-  const page = await load(location.href);
-  if (!page) return warn("Your sign-in has ended.", { href: "", textContent: "Sign in again" });
+  const page = await load(location.href, polled?.dataset.polled);
+  stand("sign-in", page === null ? "Your sign-in has ended." : "", { href: "", textContent: "Sign in again" });
+  if (!page) return;
   if (!page.querySelector("[data-place]")) return location.reload(); // it is gone, or no longer shared
-  warning?.remove();
   if (isBusy()) return void (due = true);
   for (const region of regions) {
     const fresh = page.getElementById(region.id);
     if (fresh) swap(region, fresh);
   }
-}
-
-function warn(text, link) {
-  warning?.remove();
-  warning = say(text, link);
+  if (polled) polled.dataset.polled = page.getElementById(polled.id).dataset.polled;
 }
 
 /** However fast changes come, one refresh runs at a time, and one more follows the last of them. */
@@ -71,11 +89,14 @@ export async function refresh() {
   running = true;
   while (due && !document.hidden) {
     due = isBusy();
+    const start = performance.now();
     let pause = 400;
     try {
       if (!due) await Promise.all([refreshRegions(), tree && refreshTree()]);
+      // A screen that is slow to render leaves the server time for the agents.
+      pause = Math.min(Math.max(pause, 2 * (performance.now() - start)), 10_000);
     } catch {
-      warn("Carrel is out of reach, so this may be out of date.", { href: "", textContent: "Reload" });
+      checkReach();
       [due, pause] = [true, 3000];
     }
     await new Promise((resolve) => setTimeout(resolve, pause));
@@ -91,7 +112,7 @@ function listen() {
   // Refreshing on `open` catches what happened before the stream began.
   for (const kind of ["open", "change", "reload", "end"]) opened.addEventListener(kind, refresh);
   opened.addEventListener("error", () => {
-    if (opened.readyState !== EventSource.CLOSED) return;
+    if (opened.readyState !== EventSource.CLOSED) return checkReach();
     setTimeout(() => {
       if (opened !== stream) return;
       refresh();
@@ -112,5 +133,6 @@ tree?.addEventListener("click", ({ target }) => {
 if (regions.length) {
   for (const region of tree ? [tree, ...regions] : regions) rendered.set(region, markupOf(region));
   document.addEventListener("visibilitychange", listen);
+  if (polled) setInterval(refresh, POLL);
   listen();
 }

@@ -1,4 +1,4 @@
-// What every screen has: dialogs, menus, copying, local times, and a guard for unsaved text.
+// What every screen has: dialogs, menus, copying, local times, notices, and a guard for unsaved text.
 
 const MINUTE = 60_000;
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
@@ -23,13 +23,42 @@ export function localizeTimes(root = document) {
   }
 }
 
-/** Show a notice. One with a link stays until it is removed. */
-export function say(text, link) {
+function show(text, link) {
   const notice = Object.assign(document.createElement("p"), { className: "notice", textContent: text });
   if (link) notice.append(" ", Object.assign(document.createElement("a"), link));
-  else fade(notice);
   document.querySelector(".notices").append(notice);
   return notice;
+}
+
+/** Show a notice. One with a link stays until it is removed. */
+export function say(text, link) {
+  const notice = show(text, link);
+  if (!link) fade(notice);
+  return notice;
+}
+
+const standing = new Map();
+
+/** Show a notice until it is called again for that subject. With no text, it only removes the last. */
+export function stand(subject, text, link) {
+  if (standing.get(subject)?.text === text) return;
+  standing.get(subject)?.notice?.remove();
+  standing.set(subject, { text, notice: text && show(text, link) });
+}
+
+let nextCheck;
+
+/** Find out whether the server answers, say so if it does not, and keep asking while the page is in view. */
+export async function checkReach() {
+  clearTimeout(nextCheck);
+  if (document.hidden) return;
+  const answers = await fetch(document.querySelector("link[rel=icon]").href, {
+    cache: "no-store",
+    signal: AbortSignal.timeout(10_000),
+  }).then((response) => response.status < 500, () => false);
+  stand("reach", answers ? "" : "Carrel is out of reach, so this may be out of date. Trying again…");
+  clearTimeout(nextCheck);
+  nextCheck = setTimeout(checkReach, answers ? 20_000 : 2000);
 }
 
 function fade(notice) {
@@ -101,3 +130,6 @@ document.querySelectorAll("[data-fades]").forEach(fade);
 document.querySelectorAll("dialog[data-refused]").forEach(openDialog);
 localizeTimes();
 setInterval(localizeTimes, MINUTE);
+for (const kind of ["online", "offline"]) addEventListener(kind, checkReach);
+document.addEventListener("visibilitychange", checkReach);
+nextCheck = setTimeout(checkReach, 20_000);

@@ -1,0 +1,26 @@
+"""A user's deleted cases and lone sessions."""
+
+from starlette.responses import Response
+
+from carrel.web.place import case_url, session_url
+from carrel.web.screen import screen
+from carrel.web.visit import Visit
+from carrel.workspaces import trash
+
+
+@screen("/trash")
+def listing(visit: Visit) -> Response:
+    return visit.render("trash.html", trashed=trash.page_of_trash(visit.store, visit.user, visit.paging(25)))
+
+
+@listing.action("restore")
+def restore(visit: Visit) -> Response:
+    item = trash.restore(visit.store, visit.form.text("id"), visit.user)
+    address = case_url(item["id"]) if item["type"] == "case" else session_url(item["id"])
+    return visit.redirect(address, "It is back, with its history. Its agents need new tokens.")
+
+
+@listing.action("purge")
+def purge(visit: Visit) -> Response:
+    trash.purge(visit.store, visit.form.text("id"), visit.user)
+    return visit.redirect(visit.here(), "It is erased.")
