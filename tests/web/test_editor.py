@@ -49,7 +49,7 @@ def test_the_saved_file_opens_as_it_was_typed(store, owner, case):
     def check(before, typed):
         (case.root / "a.txt").write_bytes(before.encode())
         opened = open_text(workspace, "a.txt")
-        assert save_typed(workspace, "a.txt", opened.text, opened.version)["version"] == opened.version
+        assert save_typed(workspace, "a.txt", opened.text, opened.version).version == opened.version
         save_typed(workspace, "a.txt", typed, opened.version)
         assert open_text(workspace, "a.txt").text == typed
 
@@ -80,20 +80,55 @@ def test_a_form_without_its_text_does_not_empty_the_file(me, case):
     assert case.agent.read("a.txt") == "kept"
 
 
-def test_a_conflict_shows_both_texts_and_overwrites_only_when_sent_again(me, case):
+def send_again(me, refused, **fields):
+    return me.post(
+        str(refused.url), "save", text=text_box(refused), version=field(refused, "version"), **fields
+    )
+
+
+@pytest.mark.parametrize(
+    ("mine", "theirs", "merged"),
+    [
+        ("A\nb\nc\n", "a\nb\nc\nd\n", "A\nb\nc\nd\n"),
+        ("A\nb\nc\n", "a\nB\nc\n", "A\nB\nc\n"),
+        ("a\nb\nC\n", "a\nb\nc\nd\n", "a\nb\nC\nd\n"),
+        ("b\nc\n", "a\nb\n", "b\n"),
+        ("a\nb\nc\n", "other\n", "other\n"),
+        ("A\nb\nc\n", "a\r\nb\r\nC\r\n", "A\r\nb\r\nC\r\n"),
+    ],
+)
+def test_edits_to_different_lines_are_merged(me, case, mine, theirs, merged):
+    case.agent.write("a.txt", "a\nb\nc\n")
+    saved = edit(me, case, "a.txt", lambda _: case.agent.raw("PUT", "a.txt", content=theirs) and mine)
+    assert "Saved, together with what someone else changed" in words(saved)
+    assert (case.root / "a.txt").read_bytes() == merged.encode()
+
+
+def test_a_conflict_is_overridden_only_by_saying_that_it_was_read(me, case):
     case.agent.write("a.txt", "first\n")
     conflict = edit(me, case, "a.txt", lambda text: case.agent.write("a.txt", "theirs\n") and "mine\n")
-    assert (conflict.status_code, text_box(conflict), case.agent.read("a.txt")) == (409, "mine\n", "theirs\n")
+    assert (conflict.status_code, text_box(conflict)) == (409, "mine\n")
     assert "− theirs 1 + mine" in words(conflict)
-    me.does(str(conflict.url), "save", text="mine\r\n", version=field(conflict, "version"))
+    assert (send_again(me, conflict).status_code, case.agent.read("a.txt")) == (409, "theirs\n")
+    case.agent.write("a.txt", "unseen\n")
+    later = send_again(me, conflict, over=field(conflict, "over"))
+    assert (later.status_code, case.agent.read("a.txt")) == (409, "unseen\n")
+    send_again(me, later, over=field(later, "over"))
     assert case.agent.read("a.txt") == "mine\n"
 
 
-def test_a_file_deleted_meanwhile_can_be_saved_anew(me, case):
+def test_what_another_program_wrote_is_not_overwritten(me, case):
+    (case.root / "a.txt").write_text("first\n")
+    conflict = edit(me, case, "a.txt", lambda _: (case.root / "a.txt").write_text("theirs\n") and "mine\n")
+    assert (conflict.status_code, case.agent.read("a.txt")) == (409, "theirs\n")
+
+
+def test_a_file_deleted_meanwhile_is_made_again_only_when_that_is_ticked(me, case):
     case.agent.write("a.txt", "first")
     conflict = edit(me, case, "a.txt", lambda text: case.agent.call("delete_file", path="a.txt") and "mine")
-    assert "moved or deleted while you were editing" in words(conflict)
-    me.does(str(conflict.url), "save", text=text_box(conflict), version=field(conflict, "version"))
+    assert "moved or deleted while you were editing" in words(send_again(me, conflict))
+    assert not (case.root / "a.txt").exists()
+    send_again(me, conflict, over=field(conflict, "over"))
     assert case.agent.read("a.txt") == "mine"
 
 
@@ -122,3 +157,19 @@ def test_a_new_file_is_made_on_saving_and_never_over_another(me, case):
     me.does(str(editor.url), "save", text="# The plan\r\n", version=field(editor, "version"))
     assert me.post(str(editor.url), "save", text="other", version="").status_code == 409
     assert case.agent.read("Notes/plan.md") == "_Description: The plan_\n\n# The plan\n"
+
+
+def test_a_new_file_is_markdown_unless_its_name_has_an_ending(me, case):
+    for folder, typed, made in [
+        ("Notes", "Smith v. Jones", "Smith v. Jones.md"),
+        ("Notes", "Call with acme.com", "Call with acme.com.md"),
+        ("Notes", "plan.MD", "plan.MD"),
+        ("Notes", "fees.csv", "fees.csv"),
+        ("drafts", "Smith v.Jones", "Smith v.Jones.md"),
+        ("drafts", "Clause 4.2", "Clause 4.2.md"),
+        ("drafts", "Letter to J.R", "Letter to J.R.md"),
+        ("drafts", "run.py", "run.py"),
+        ("drafts", ".gitignore", ".gitignore"),
+    ]:
+        editor = me.does(f"{case.url}?path={folder}", "new-file", name=typed)
+        assert editor.url.params["path"] == f"{folder}/{made}"

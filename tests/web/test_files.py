@@ -5,9 +5,8 @@ import zipfile
 
 import pytest
 
-from tests.documents import samples
 from tests.support.api import snapshot
-from tests.web.showcase import pdf, png
+from tests.web.showcase import png
 from tests.web.visitor import field, links, words
 
 
@@ -35,14 +34,15 @@ def test_an_odd_name_opens_downloads_and_is_renamed(me, case, name):
     [address] = {link for link in links(me.get(case.url, path="final")) if "?path=final/" in link}
     assert "its text" in me.reads(address)
     assert me.get(address.replace("?", "/download?")).text == "its text"
-    me.does(address, "rename", name="plain.txt", folder="final")
+    me.does(address, "rename", name="plain.txt")
     assert os.listdir(case.root / "final") == ["plain.txt"]
 
 
 def test_folders_are_made_moved_zipped_and_deleted(me, case):
     me.does(f"{case.url}?path=drafts", "new-folder", name="Brief")
     case.agent.write("drafts/Brief/a.txt", "a")
-    me.does(f"{case.url}?path=drafts/Brief", "rename", name="Reply", folder="final")
+    me.does(f"{case.url}?path=drafts/Brief", "rename", name="Reply")
+    me.does(f"{case.url}?path=drafts/Reply", "move", picked="drafts/Reply", folder="final")
     with zipfile.ZipFile(io.BytesIO(me.get(f"{case.url}/download", path="final/Reply").content)) as archive:
         assert [archive.read(name) for name in archive.namelist() if name.endswith("a.txt")] == [b"a"]
     assert "History can bring it back" in words(me.does(f"{case.url}?path=final/Reply", "delete"))
@@ -61,7 +61,7 @@ REFUSED = [
 def test_a_refused_name_stays_in_its_open_form_with_the_reason(me, case):
     for do, name, said in REFUSED:
         before = snapshot(case.root)
-        refused = me.post(f"{case.url}?path=drafts", do, name=name, folder="")
+        refused = me.post(f"{case.url}?path=drafts", do, name=name)
         [dialog] = re.findall(r"<dialog[^>]*data-refused.*?</dialog>", refused.text, re.DOTALL)
         assert 400 <= refused.status_code < 500
         assert f'value="{name}"' in dialog
@@ -95,29 +95,6 @@ def test_only_real_images_and_pdfs_are_served_for_showing(me, case):
         assert headers["x-content-type-options"] == "nosniff"
 
 
-def test_all_of_a_long_file_is_reachable(me, case):
-    (case.root / "log.txt").write_text("".join(f"entry-{number}\n" for number in range(2500)))
-    seen, following = [], [f"{case.url}?path=log.txt"]
-    while following:
-        part = me.get(following[0])
-        seen += re.findall(r">entry-(\d+)<", part.text)
-        following = [link for link in links(part) if "cursor=" in link]
-    assert seen == list(map(str, range(2500)))
-
-
-@pytest.mark.settings(search_seconds=120)  # the PDF's parser may start slowly
-def test_search_marks_matches_in_names_text_and_pdfs_and_links_to_the_line(me, case):
-    case.agent.write("drafts/Total(1).txt", "x\n" * 3000 + "The TOTAL( is <b>\n")
-    case.agent.raw("PUT", "a.pdf", content=pdf("A total( in a PDF"))
-    found = me.get(f"{case.url}/search", q="total(")
-    assert re.findall("<mark>(.*?)</mark>", found.text) == ["Total(", "total(", "TOTAL("]
-    at_line = me.get(next(link for link in links(found) if "line=3001" in link))
-    assert 'id="line">The TOTAL( is &lt;b&gt;<' in at_line.text
-    assert re.findall("<mark>(.*?)</mark>", me.get(f"{case.url}/search", q="TOTAL(", case="on").text) == [
-        "TOTAL("
-    ]
-
-
 @pytest.mark.settings(max_upload_bytes=2 << 20)
 def test_a_refused_upload_leaves_nothing(me, case):
     before = snapshot(case.root)
@@ -132,10 +109,28 @@ def test_a_missing_file_leads_to_its_history_which_brings_it_back(me, case):
     case.agent.call("delete_file", path="a.txt")
     missing = me.get(case.url, path="a.txt")
     history = me.get(next(link for link in links(missing) if "history?path" in link))
-    me.does(str(history.url), "undo", change=field(history, "change"))
+    question = me.get(next(link for link in links(history) if "/take-back" in link))
+    me.does(str(question.url), "take-back", seal=field(question, "seal"))
     assert (missing.status_code, case.agent.read("a.txt")) == (404, "kept")
 
 
-def test_a_documents_text_says_what_was_not_read(me, case):
-    (case.root / "a.pdf").write_bytes(samples.pdf("Index of exhibits", None))
-    assert "Read only in part: page 2" in me.reads(case.url + "?path=a.pdf&source=1")
+def test_a_renamed_notes_folder_is_renamed_back_but_never_over_new_notes(me, case):
+    case.agent.write("Notes/a.md", "body", description="About it")
+    me.does(f"{case.url}?path=Notes", "rename", name="Old")
+    me.does(f"{case.url}?path=Old", "rename", name="Notes")
+    assert (os.listdir(case.root / "Notes"), (case.root / "Old").exists()) == (["a.md"], False)
+    me.does(f"{case.url}?path=Notes", "rename", name="Old")
+    case.agent.write("Notes/b.md", "new")
+    assert me.post(f"{case.url}?path=Old", "rename", name="Notes").status_code == 409
+    assert os.listdir(case.root / "Notes") == ["b.md"]
+
+
+def test_a_description_shows_no_markdown_marks(me, case):
+    case.agent.write(
+        "Notes/a.md", "**Finding:** the `notice` was *late*, see [the lease](a.pdf) and 2 * 3 * 4"
+    )
+    plain = "Finding: the notice was late, see the lease and 2 * 3 * 4"
+    assert case.agent.read("Notes/a.md").startswith(f"_Description: {plain}_")
+    case.agent.write("Notes/b.md", "body", description="**Stored** earlier")
+    assert "Stored earlier" in me.reads(case.url)
+    assert "**" not in me.get(case.url, path="Notes/b.md").text

@@ -22,6 +22,10 @@ def rendered(text):
             'id="section-key-dates">Key dates</h2>\n<p><a href="#section-key-dates">',
         ),
         ("| a |\n|--:|\n| b |", '<td class="right">b</td>'),
+        ("[a](b.pdf#page=7)", '<a href="/open/Notes/b.pdf&amp;page=7">a</a>'),
+        ("Dear Sir,\nThank you", "Dear Sir,<br />\nThank you"),
+        ("[^a]: cited by nothing", "cited by nothing"),
+        ("a[^<b>]\n\n[^<b>]: c", "<sup>&lt;b&gt;</sup>"),
         ("- [x] done", '<li class="task">☑ done</li>'),
         ("<b onclick=x>", "&lt;b onclick=x&gt;"),
     ],
@@ -51,3 +55,9 @@ def test_an_image_from_elsewhere_is_never_loaded(target):
 )
 def test_a_link_goes_only_to_the_web_or_the_workspace(target):
     assert re.findall("href=", rendered(f"[a]({target}) <{target}>")) == []
+
+
+def test_a_footnote_is_shown_and_its_mark_leads_to_it():
+    page = rendered("It was late.[^1]\n\n[^1]: Lease.pdf")
+    target = re.search(r'late.<sup><a href="#([^"]+)">1</a>', page)[1]
+    assert re.search(rf'id="{target}">.*Lease.pdf', page)

@@ -20,6 +20,10 @@ _SCALAR = re.compile(
     r"|(?P<plain>.*?)(?:(?<!\S)#|$)"
 )
 _HEADING_MARKS = re.compile(r"^#{1,6}(?: |$)| #+$")
+_INLINE_MARKS = re.compile(
+    r"(?<![\w*])(\*{1,3}|__|~~|`)(?=[^\s*])(?P<marked>.{1,500}?)(?<=\S)\1(?![\w*])"
+    r"|!?\[(?P<linked>[^\[\]]{1,500})\]\([^\s()]*\)"
+)
 _WORDED_LINE = re.compile(r"^[^\w\n]*\w.*", re.MULTILINE)
 _LOOKED_AT = 8192
 _LONGEST_FRONT_MATTER = 32_768
@@ -50,6 +54,11 @@ def first_line(body: str) -> str:
     front_matter = _FRONT_MATTER.match(start)
     line = _WORDED_LINE.search(start[front_matter.end() :] if front_matter else start)
     return _cut(_HEADING_MARKS.sub("", one_line(line[0] if line else start.strip().partition("\n")[0])))
+
+
+def without_marks(words: str) -> str:
+    """A line of Markdown without its marks for emphasis, code and links."""
+    return _INLINE_MARKS.sub(lambda found: without_marks(found["marked"] or found["linked"]), words)
 
 
 def describe(text: str, path: str) -> str:
@@ -94,7 +103,7 @@ def _is_untouched(text: str, was: str) -> bool:
 
 
 def _derived(body: str, path: str) -> str:
-    return _from_front_matter(body) or first_line(body) or _stem(path)
+    return _from_front_matter(body) or without_marks(first_line(body)) or _stem(path)
 
 
 def _from_front_matter(body: str) -> str:

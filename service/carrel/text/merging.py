@@ -37,8 +37,11 @@ def hunks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
     return _slid_down(found, old, new)
 
 
-def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """`base` with both sides' changes. None if they change the same or neighbouring lines, or it is no text."""
+def merge(base: bytes, ours: bytes, theirs: bytes, *, neighbours: bool = False) -> bytes | None:
+    """`base` with both sides' changes. None if they change the same or neighbouring lines, or it is no text.
+
+    With `neighbours`, changes to neighbouring lines are merged too, as long as their order is not in doubt.
+    """
     texts = (base, ours, theirs)
     # Lines are compared as bytes, so which encoding it is matters only where a line feed is wider than one.
     encodings = {found if found and found.unit > 1 else UTF8 for found in map(by_bom, texts)}
@@ -56,13 +59,14 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
             for hunk in hunks(old, side)
         }
     )
-    lines, done = list[str](), -1
+    lines, began, done = list[str](), -1, -1
     for start, end, replacement in edits:
-        if start <= done:
+        follows_on = neighbours and began != end and (not lines or lines[-1][-1] in "\r\n")
+        if start < done or (start == done and not follows_on):
             return None
         lines += old[max(done, 0) : start]
         lines += replacement
-        done = end
+        began, done = start, end
     return encoding.encode("".join([*lines, *old[max(done, 0) :]]))
 
 

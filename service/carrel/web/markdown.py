@@ -2,10 +2,11 @@
 
 import posixpath
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from markupsafe import Markup
 
@@ -18,6 +19,7 @@ Locate = Callable[[str, bool], str]
 
 _OUTSIDE = re.compile(r"(?:https?://|mailto:)", re.IGNORECASE)
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
+_PAGE = re.compile(r"#(?:.*&)?page=(\d{1,9})\b")
 _BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 _ANCHOR = "section-"  # keeps a heading's id apart from the page's own
 
@@ -25,12 +27,28 @@ _ANCHOR = "section-"  # keeps a heading's id apart from the page's own
 @cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
+    from mdit_py_plugins.footnote import footnote_plugin
 
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    # A footnote stays where it was written, under its own label. Moved to the end, one that nothing cites is lost.
+    parser.use(footnote_plugin, inline=False, move_to_end=False)
+    parser.add_render_rule("footnote_ref", _footnote('<sup><a href="#{id}">{label}</a></sup>'))
+    parser.add_render_rule(
+        "footnote_reference_open", _footnote('<div class="footnote" id="{id}"><sup>{label}</sup><div>')
+    )
+    parser.add_render_rule("footnote_reference_close", lambda *_: "</div></div>")
     # A wide table scrolls, so the keyboard must be able to reach it.
     parser.add_render_rule("table_open", lambda *_: '<div class="scrolls" tabindex="0"><table>')
     parser.add_render_rule("table_close", lambda *_: "</table></div>")
     return parser
+
+
+def _footnote(markup: str) -> Callable[..., str]:
+    def rule(_: object, tokens: list["Token"], at: int, __: object, env: dict[str, int]) -> str:
+        label = tokens[at].meta["label"]
+        return str(Markup(markup).format(id=f"footnote-{env['text']:x}-{quote(label, safe='')}", label=label))
+
+    return rule
 
 
 def render(text: str, locate: Locate | None = None, folder: str = ".", *, below: int = 1) -> Markup:
@@ -49,7 +67,9 @@ def render(text: str, locate: Locate | None = None, folder: str = ".", *, below:
             if at > 1 and tokens[at - 2].type == "list_item_open" and (box := _BOXES.get(first.content[:4])):
                 tokens[at - 2].attrs["class"], first.content = "task", box + first.content[4:]
             token.children = list(_with_safe_targets(token.children, locate, folder))
-    return Markup(parser.renderer.render(tokens, parser.options, {}))
+    return Markup(
+        parser.renderer.render(tokens, parser.options, {"text": zlib.crc32(text.encode(errors="replace"))})
+    )
 
 
 def _with_safe_targets(tokens: list["Token"], locate: Locate | None, folder: str) -> Iterator["Token"]:
@@ -73,7 +93,8 @@ def _link(target: str, locate: Locate | None, folder: str) -> dict[str, str | in
     if target.startswith("#"):
         return {"href": "#" + _anchor(unquote(target))}
     if locate and not _ELSEWHERE.match(target):
-        return {"href": locate(_resolved(target, folder), False)}
+        page = _PAGE.search(target)
+        return {"href": locate(_resolved(target, folder), False) + (f"&page={page[1]}" if page else "")}
     return {}
 
 

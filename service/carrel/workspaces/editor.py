@@ -1,6 +1,7 @@
 """Editing a whole file by hand. A text box forgets encodings, line ends and stray bytes; this does not."""
 
 import itertools
+import posixpath
 import re
 from collections import defaultdict, deque
 from typing import NamedTuple
@@ -8,15 +9,18 @@ from typing import NamedTuple
 from carrel.errors import CarrelError, quoted
 from carrel.files.changing import writing
 from carrel.files.changing.states import Found, check_version, examine
-from carrel.files.changing.writing import WriteResult, check_characters, decode, write_file
-from carrel.jail import Jail
+from carrel.files.changing.writing import check_characters, decode, write_file
+from carrel.jail import NOTES, Jail
 from carrel.settings import MIB, Settings
 from carrel.text.encodings import UTF8, Encoding, shown
-from carrel.text.merging import common_length
+from carrel.text.merging import common_length, merge
 from carrel.workspaces.access import Workspace
+from carrel.workspaces.contents import Contents
 
 _MOST_BYTES = 2 * MIB  # a browser's text box crawls beyond this
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_ENDING = re.compile(r"^\.|[^\s.]\.(?:[a-z][a-z0-9]{0,7}|[A-Z][A-Z0-9]{2,3})$")
+_TEXT_ENDING = re.compile(r"\.(?:md|markdown|txt|csv|tsv|jsonl?|xml|html?|ya?ml|toml|log)", re.IGNORECASE)
 
 
 class Editable(NamedTuple):
@@ -27,8 +31,22 @@ class Editable(NamedTuple):
     encoding: str
 
 
+class Saved(NamedTuple):
+    path: str
+    version: str
+    is_merged: bool = False
+    """Someone else had changed other lines, and those changes are kept."""
+
+
 def editing_limit(settings: Settings) -> int:
     return min(_MOST_BYTES, settings.max_edit_bytes)
+
+
+def with_ending(name: str, folder: str) -> str:
+    """A new file is Markdown unless its name has an ending. `Smith v. Jones` has none; among notes, nor has `a.com`."""
+    if folder.partition("/")[0] == NOTES:
+        return name if _TEXT_ENDING.fullmatch(posixpath.splitext(name)[1]) else f"{name}.md"
+    return name if _ENDING.search(name) else f"{name}.md"
 
 
 def as_typed(text: str) -> str:
@@ -36,48 +54,92 @@ def as_typed(text: str) -> str:
     return shown(text).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def open_text(workspace: Workspace, path: str) -> Editable:
+def open_text(workspace: Workspace, path: str, named: str | None = None) -> Editable:
     """The whole text, or a refusal. Never a part, which saving would put in place of the whole."""
     with workspace.open() as jail, jail.locate(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
         with examine(location) as found:
-            text, encoding = _whole_text(jail, found, location.path)
+            text, encoding = _whole_text(jail, found, location.path, named)
             return Editable(location.path, as_typed(text), found.version, encoding.name)
 
 
 def save_typed(
-    workspace: Workspace, path: str, typed: str, version: str | None, *, as_utf8: bool = False
-) -> WriteResult:
-    """Save over `version` and no other. With None, the file must not exist."""
+    workspace: Workspace,
+    path: str,
+    typed: str,
+    version: str | None,
+    *,
+    named: str | None = None,
+    as_utf8: bool = False,
+) -> Saved:
+    """Save what was typed over `version`, merged with any later changes. With None, the file must not exist.
+
+    `named` is the file's encoding, where the guess is wrong.
+    """
     check_characters(text=typed)
     typed = as_typed(typed)
     with workspace.change("edit" if version else "write") as (jail, journal):
         if version is None:
-            return write_file(jail, journal, path, typed, mode="create")
+            made = write_file(jail, journal, path, typed, mode="create")
+            return Saved(made["path"], made["version"])
         with jail.locate_to_change(path) as location:
             path = location.path
             if location.kind != "file":
                 check_version(path, None, version)
             with examine(location) as old:
-                check_version(path, old.version, version)
-                before, encoding = _whole_text(jail, old, path)
-                text = _with_spelling_of(shown(before) if as_utf8 else before, typed)
-                if text == before and not as_utf8:
-                    return WriteResult(path=path, size=old.size, version=version, created=False)
-                return writing.save_text(
-                    jail, journal, path, old, text, UTF8 if as_utf8 else encoding, was=before
-                )[0]
+                before, encoding = _whole_text(jail, old, path, named)
+                is_merged = old.version != version
+                merged = _merged(journal.contents, version, encoding, typed, before) if is_merged else typed
+                if merged is None:
+                    check_version(path, old.version, version)
+                assert merged is not None
+                text, version = _with_spelling_of(shown(before) if as_utf8 else before, merged), old.version
+                if text != before or as_utf8:
+                    wanted = UTF8 if as_utf8 else encoding
+                    version = writing.save_text(jail, journal, path, old, text, wanted, was=before)[0][
+                        "version"
+                    ]
+                return Saved(path, version, is_merged and merged != typed)
 
 
-def _whole_text(jail: Jail, found: Found, path: str) -> tuple[str, Encoding]:
+def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -> None:
+    """Store the text that `version` has in the encoding `named`, so that no reader has to guess again."""
+    with workspace.change("edit") as (jail, journal), jail.locate_to_change(path) as location:
+        if location.require() != "file":
+            raise location.not_a_file(location.kind)
+        with examine(location) as old:
+            check_version(location.path, old.version, version)
+            text = _whole_text(jail, old, location.path, named)[0]
+            if shown(text) != text:
+                detail = f"Some of {quoted(location.path)} is not {named}. Nothing was changed."
+                raise CarrelError("invalid_argument", detail, "Choose another encoding.")
+            writing.save_text(jail, journal, location.path, old, text, UTF8, was=text)
+
+
+def _merged(kept: Contents, version: str, encoding: Encoding, typed: str, now: str) -> str | None:
+    """None if the same lines were changed, or the text that both started from is not kept."""
+    if typed == as_typed(now):
+        return typed
+    if not version.isalnum() or not kept.has(version):  # so small a file's version is its digest
+        return None
+    data = b""
+    for piece in kept.read(version):
+        if len(data := data + piece) > _MOST_BYTES:  # no editor was opened on that
+            return None
+    base = encoding.show(data.removeprefix(encoding.bom))
+    merged = merge(as_typed(base).encode(), typed.encode(), as_typed(now).encode(), neighbours=True)
+    return None if merged is None else merged.decode()
+
+
+def _whole_text(jail: Jail, found: Found, path: str, named: str | None) -> tuple[str, Encoding]:
     if found.size > (limit := editing_limit(jail.settings)):
         raise CarrelError(
             "too_large",
             f"{quoted(path)} is larger than {limit:d} bytes, the most that the page edits.",
             "Download it, change it, and upload it again.",
         )
-    return decode(jail, found)
+    return decode(jail, found, named)
 
 
 def _with_spelling_of(before: str, typed: str) -> str:

@@ -15,7 +15,7 @@ from carrel.files.changing.placing import Piece, as_published, make_parents, pub
 from carrel.files.changing.states import Change, State, examine, usage
 from carrel.files.changing.writing import already_exists, give_header
 from carrel.files.versions import HASHED_UP_TO
-from carrel.jail import Entry, Jail, Location
+from carrel.jail import NOTES, Entry, Jail, Location
 from carrel.jail.letter_case import caseless
 from carrel.jail.names import lookalike
 from carrel.jail.spelling import check_depth
@@ -116,7 +116,9 @@ def _is_respelling(jail: Jail, origin: Location, asked: str, verb: str) -> bool:
 def _check_target(origin: Location, target: Location, overwrite: bool, verb: str) -> None:
     within = os.path.normpath(f"{target.path}/{origin.name}")
     inside = f"To put it in that folder, give the whole path: {quoted(within)}."
-    if target.kind and not overwrite:
+    # The empty `Notes/` that a move leaves behind must not keep the real one from coming back.
+    is_stand_in = target.path == NOTES and origin.kind == target.kind == "directory" and is_empty(target)
+    if target.kind and not overwrite and not is_stand_in:
         raise already_exists(
             target.path,
             inside if target.kind == "directory" else "Choose another name, or pass overwrite=true.",

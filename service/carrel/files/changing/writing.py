@@ -195,9 +195,9 @@ def give_header(jail: Jail, journal: Journal, path: str, *, implied: bool = Fals
     return False
 
 
-def decode(jail: Jail, old: Found) -> tuple[str, Encoding]:
+def decode(jail: Jail, old: Found, named: str | None = None) -> tuple[str, Encoding]:
     """A file's text, for a caller that will encode all of it again. That gives back the same bytes."""
-    text, encoding = read_text(jail, old)
+    text, encoding = read_text(jail, old, named)
     with suppress(UnicodeEncodeError):
         if encoding.encode(text) == old.read():
             return text, encoding

@@ -1,4 +1,4 @@
-"""The editor. A file that changed meanwhile is shown as a conflict, and is never overwritten unseen."""
+"""The editor. Changes to other lines are merged. Any others are shown, and never overwritten unseen."""
 
 from starlette.responses import Response
 
@@ -15,21 +15,19 @@ _CONFLICTS = ("version_conflict", "already_exists")
 
 @screen(*in_places("/edit"))
 def editor(visit: Visit) -> Response:
-    place, failure = place_of(visit), visit.failure
-    typed, version = as_typed(visit.form.text("text")), visit.form.text("version")
+    """A refused text keeps the version that it was typed over, so sending it again is refused again."""
+    place, failure, typed = place_of(visit), visit.failure, as_typed(visit.form.text("text"))
     if failure and "text" not in visit.form:
         raise failure
-    saved = _saved(place, visit.path, required=not failure and "new" not in visit.query)
+    saved = _saved(place, visit, required=not failure and "new" not in visit.query)
     conflict = failure is not None and failure.code in _CONFLICTS
-    if conflict or not failure:
-        version = saved.version if saved else ""
     return visit.render(
         "editor.html",
         place=place,
         path=saved.path if saved else visit.path,
         saved=saved,
         text=typed if failure else saved.text if saved else "",
-        version=version,
+        version=_version_typed_over(visit) if failure else saved.version if saved else "",
         is_note=is_note(visit.path),
         conflict=conflict,
         diff=compare(saved.text, typed) if conflict and saved else None,
@@ -38,17 +36,25 @@ def editor(visit: Visit) -> Response:
 
 @editor.action("save")
 def save(visit: Visit) -> Response:
-    place, form = place_of(visit), visit.form
+    place, form, encoding = place_of(visit), visit.form, visit.query.get("encoding") or None
     if "text" not in form:
         raise CarrelError("invalid_argument", "The form has no text. Nothing was changed.", "Save it again.")
-    version = form.text("version") or None
-    saved = save_typed(place.workspace, visit.path, form["text"], version, as_utf8="as_utf8" in form)
-    return visit.redirect(place.url("", saved["path"]), "Saved.")
+    version, as_utf8 = _version_typed_over(visit) or None, "as_utf8" in form
+    saved = save_typed(place.workspace, visit.path, form["text"], version, named=encoding, as_utf8=as_utf8)
+    notice = "Saved, together with what someone else changed meanwhile." if saved.is_merged else "Saved."
+    return visit.redirect(
+        place.url("", saved.path, encoding=None if as_utf8 else encoding) + "#saved", notice
+    )
 
 
-def _saved(place: ShownWorkspace, path: str, *, required: bool) -> Editable | None:
+def _version_typed_over(visit: Visit) -> str:
+    """`over` is the box that says "I have read their changes", and holds the version that was read, if any."""
+    return visit.form.get("over", visit.form.text("version"))
+
+
+def _saved(place: ShownWorkspace, visit: Visit, *, required: bool) -> Editable | None:
     try:
-        return open_text(place.workspace, path)
+        return open_text(place.workspace, visit.path, visit.query.get("encoding") or None)
     except CarrelError as error:
         if required or error.code != "not_found":
             raise

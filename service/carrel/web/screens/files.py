@@ -18,7 +18,7 @@ from carrel.web.screen import screen
 from carrel.web.tree import tree_of
 from carrel.web.visit import Visit
 from carrel.web.wording import folder_of, name_of
-from carrel.workspaces.editor import editing_limit
+from carrel.workspaces.editor import convert_to_utf8, editing_limit, with_ending
 
 _FIRST_NOTES = Paging(1, 8)
 
@@ -57,8 +57,11 @@ def _shown(visit: Visit, place: ShownWorkspace, jail: Jail, location: Location) 
                 notes = folder_page(jail, NOTES, _FIRST_NOTES)
         return "folder.html", {"listing": listing, "notes": notes}
     entry = describe_entry(jail, location)
-    seen = preview(place, jail, location, visit.query) if entry["type"] == "file" else None
-    editable = seen and seen.is_text and entry["size"] <= editing_limit(jail.settings)
+    seen = None
+    if entry["type"] == "file":
+        with location.open_file() as file:
+            seen = preview(place, jail, location.path, file, visit.query)
+    editable = seen and seen.is_text and not seen.refusal and entry["size"] <= editing_limit(jail.settings)
     return "file.html", {"entry": entry, "preview": seen, "editable": editable}
 
 
@@ -83,8 +86,8 @@ def new_folder(visit: Visit) -> Response:
 @browse.action("new-file")
 def new_file(visit: Visit) -> Response:
     """Nothing is written until the editor saves."""
-    place, name = place_of(visit), _typed_name(visit)
-    name += "" if "." in name else ".md"
+    place, name = place_of(visit), with_ending(_typed_name(visit), visit.path)
+    check_new_name(name)
     with place.workspace.open() as jail, jail.locate(f"{visit.path}/{name}") as location:
         if location.kind:
             raise CarrelError("already_exists", "There is a file of that name.", "Choose another name.")
@@ -93,15 +96,21 @@ def new_file(visit: Visit) -> Response:
 
 @browse.action("rename")
 def rename(visit: Visit) -> Response:
-    place, folder = place_of(visit), visit.form.line("folder").strip("/") or "."
-    if folder == shown(folder_of(visit.path)):
-        folder = folder_of(visit.path)  # a form cannot carry bytes that are not UTF-8
-    name = name_of(visit.path)
-    destination = f"{folder}/{name if visit.form.text('name') == shown(name) else _typed_name(visit)}"
+    place, name = place_of(visit), name_of(visit.path)
+    if visit.form.text("name") != shown(name):  # a form cannot carry bytes that are not UTF-8
+        name = _typed_name(visit)
+    destination = f"{folder_of(visit.path)}/{name}"
     if posixpath.normpath(destination) == visit.path:
         return visit.redirect(visit.here())
     moved = TOOLS["move_file"].call(place.workspace, {"source": visit.path, "destination": destination})
     return visit.redirect(place.url("", moved["destination"]), f"It is now {moved['destination']}.")
+
+
+@browse.action("to-utf8")
+def to_utf8(visit: Visit) -> Response:
+    place = place_of(visit)
+    convert_to_utf8(place.workspace, visit.path, visit.form.text("version"), visit.query.text("encoding"))
+    return visit.redirect(place.url("", visit.path), "It is UTF-8 now. History keeps it as it was.")
 
 
 @browse.action("delete")
@@ -119,5 +128,4 @@ def _typed_name(visit: Visit) -> str:
         raise CarrelError("invalid_argument", "That is not a name.", "Type a name.")
     if "/" in name or "\\" in name:
         raise CarrelError("invalid_path", "A name cannot hold a slash.", "Use a hyphen in its place.")
-    check_new_name(name)
     return name

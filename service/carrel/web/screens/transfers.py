@@ -1,16 +1,21 @@
 """What is not a page: downloads, pictures, uploads and the stream of changes."""
 
+from dataclasses import replace
 from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
-from carrel.http.downloads import archive_response, disposition, file_response
+from carrel.history.past import open_file
+from carrel.http.downloads import archive_response, disposition, file_response, version_response
 from carrel.http.events import event_response
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER, as_error
+from carrel.http.state import lanes_of
 from carrel.http.uploads import receive_file
+from carrel.jail.names import usable_name
+from carrel.tools.registry import TOOLS
 from carrel.web import guards, wording
 from carrel.web.place import in_places, reach
 from carrel.web.previews import PDF, SVG, media_type_of
@@ -23,6 +28,8 @@ from carrel.workspaces.access import Workspace
 def download(visit: Visit) -> Response:
     """A file's bytes, or a folder as a zip."""
     workspace = reach(visit)
+    if version := visit.query.text("version"):
+        return version_response(visit.request, workspace, visit.path, version)
     with workspace.open() as jail, jail.locate(visit.path) as location:
         if location.kind != "directory":
             return file_response(visit.request, workspace, location)
@@ -32,26 +39,45 @@ def download(visit: Visit) -> Response:
 @screen(*in_places("/view"))
 def view(visit: Visit) -> Response:
     """An image or a PDF, for the page to show. Anything else is a download."""
-    workspace = reach(visit)
-    with workspace.open() as jail, jail.locate(visit.path) as location:
-        media_type = media_type_of(location)
-        response = file_response(visit.request, workspace, location, inline_as=media_type)
+    workspace, version = reach(visit), visit.query.text("version")
+    with open_file(workspace, visit.path, version) as (path, file):
+        media_type = media_type_of(file, path)
+    if version:
+        response = version_response(visit.request, workspace, path, version, inline_as=media_type)
+    else:
+        with workspace.open() as jail, jail.locate(visit.path) as location:
+            response = file_response(visit.request, workspace, location, inline_as=media_type)
     if media_type == SVG:  # in an `img` it can neither run nor load anything; opened by itself, it downloads
-        response.headers["Content-Disposition"] = disposition(location.name)
+        response.headers["Content-Disposition"] = disposition(wording.name_of(path))
     if media_type == PDF:  # browsers refuse to start their PDF viewer in a sandbox
         response.headers["Content-Security-Policy"] = "default-src 'none'; frame-ancestors 'self'"
     return response
 
 
 async def upload(request: Request) -> Response:
+    """To `path`, or to `name` within it. A `name` that ends in a slash is an empty folder's."""
     visit = Visit(request)
+    name, reach_it = visit.query.text("name"), partial(_reach_afresh, visit)
+    path = f"{visit.path}/{name}" if name else visit.path
     try:
         guards.require_same_origin(request)
         if not guards.is_form_token(request.headers.get("carrel-form-token", ""), visit.sign_in):
-            raise CarrelError("unauthorized", "This page's sign-in has ended.", "Reload the page.")
-        response: Response = Json(await receive_file(request, partial(_reach_afresh, visit), visit.path))
+            raise CarrelError(
+                "unauthorized", "This page's sign-in has ended.", "Sign in in another tab, and retry."
+            )
+        if "\\" in name:  # part of a name where it comes from, and a separator here
+            raise CarrelError("invalid_path", "A name cannot hold a backslash.", "Rename it.")
+        if name.endswith("/"):
+            make = TOOLS["create_directory"].call
+            response: Response = Json(
+                await lanes_of(request).run("write", lambda: make(reach_it(), {"path": path}))
+            )
+        else:
+            response = Json(await receive_file(request, reach_it, path))
     except FAILURES as failure:
-        response = _refusal(as_error(failure))
+        error = as_error(failure)
+        usable = "/".join(each and usable_name(each) for each in name.split("/"))
+        response = _refusal(error, usable if error.code == "invalid_path" and usable != name else None)
     return finish(visit, response)
 
 
@@ -67,11 +93,16 @@ async def events(request: Request) -> Response:
 def _reach_afresh(visit: Visit) -> Workspace:
     """A sign-in or a membership may end during a stream."""
     visit.identify()
-    return reach(visit)
+    return replace(reach(visit), session_id=None)  # as `ShownWorkspace` has it
 
 
-def _refusal(error: CarrelError) -> Response:
-    worded = {"code": error.code, "detail": wording.detail(error), "hint": wording.hint(error)}
+def _refusal(error: CarrelError, usable: str | None = None) -> Response:
+    worded = {
+        "code": error.code,
+        "detail": wording.detail(error),
+        "hint": wording.hint(error),
+        "usable": usable,
+    }
     return Json(worded, error.status, {CODE_HEADER: error.code})
 
 

@@ -1,122 +1,237 @@
-// Uploads, by the picker or by dropping. Each file is one PUT, which lands whole or not at all.
+// Uploads, by the pickers or by dropping. Each file is one PUT, which lands whole or not at all.
 
 import { refresh } from "./live.js";
 import { say } from "./page.js";
 
 const AT_ONCE = 3;
-const list = document.getElementById("uploads");
-const waiting = [];
-let sending = 0;
-
-/** Present only while a folder is shown. */
-const picker = () => document.getElementById("picker");
+const panel = document.getElementById("uploads");
+const part = (selector) => panel.querySelector(selector);
+const STATES = ["waiting", "sending", "taken", "misnamed", "failed", "skipped", "done"];
+const ANSWERS = { sending: ["skip"], taken: ["replace", "skip"], misnamed: ["rename", "skip"], failed: ["retry", "skip"] };
+/** The uploads in each state. Only those in a state that has answers are listed. */
+const uploads = Object.fromEntries(STATES.map((state) => [state, new Set()]));
+const those = (...states) => states.flatMap((state) => [...uploads[state]]);
+const count = (...states) => states.reduce((sum, state) => sum + uploads[state].size, 0);
+const UNFINISHED = ["waiting", "sending", "taken", "misnamed", "failed"];
+/** The paths for which a suggested name was accepted. */
+const accepted = new Set();
+let { formToken } = panel.dataset;
+let reading = 0, isDrawDue = false;
 
 class Upload {
-  constructor(file, path, { to, formToken, limit }) {
-    Object.assign(this, { file, formToken, url: `${to}/${encodeURIComponent(path.toWellFormed?.() ?? path)}` });
-    this.row = document.getElementById("upload").content.firstElementChild.cloneNode(true);
-    [this.progress, this.replace, this.cancel] = ["progress", "[data-replace]", "[data-cancel]"].map((part) =>
-      this.row.querySelector(part),
-    );
-    this.row.querySelector("[data-name]").textContent = path;
-    this.progress.ariaLabel = `Upload of ${path}`;
-    this.replace.onclick = () => this.queue(true);
-    this.cancel.onclick = () => this.remove();
-    list.append(this.row);
-    list.hidden = false;
-    if (file.size > Number(limit)) this.fail("It is larger than this server’s limit for one upload.");
-    else this.queue(false);
+  /** `read` gives its content. An empty folder has none, and its name ends in a slash. */
+  constructor(name, read = () => null) {
+    Object.assign(this, { name: name.toWellFormed(), read, sent: 0 });
+    this.become("waiting");
   }
 
-  show(text, { failed = false, busy = false, canReplace = false } = {}) {
-    this.row.querySelector(".sub").textContent = text;
-    this.row.classList.toggle("failed", failed);
-    this.progress.hidden = !busy;
-    this.replace.hidden = !canReplace;
-    this.cancel.textContent = busy ? "Cancel" : canReplace ? "Skip" : "Dismiss";
+  become(state, why = "") {
+    uploads[this.state]?.delete(this);
+    uploads[(this.state = state)].add(this);
+    if (this.row?.contains(document.activeElement)) panel.focus();
+    this.row?.remove();
+    this.row = state in ANSWERS ? this.list(why) : null;
+    queueMicrotask(proceed);
   }
 
-  queue(replacing) {
-    this.replacing = replacing;
-    this.show("Waiting", { busy: true });
-    waiting.push(this);
-    sendMore();
+  list(why) {
+    const row = part("template").content.firstElementChild.cloneNode(true);
+    row.className = this.state;
+    row.querySelector("[data-name]").textContent = this.name;
+    row.querySelector(".sub").textContent = why;
+    if (this.state === "misnamed") row.querySelector("[data-one=rename]").textContent = `Use “${this.mended().split("/").pop()}”`;
+    for (const button of row.querySelectorAll("button")) {
+      button.hidden = !ANSWERS[this.state].includes(button.dataset.one);
+      button.ariaLabel = `${button.textContent}: ${this.name}`;
+      // The second of a double click would land on the row that has moved up.
+      button.onclick = ({ detail }) => detail < 2 && this[button.dataset.one]();
+    }
+    // Rows come and go while a click is on its way, so those that ask are added after the others that do.
+    part("ul").insertBefore(row, this.state === "sending" ? null : part("li.sending"));
+    return row;
   }
 
-  send() {
+  async send() {
+    this.become("sending", "Uploading");
     const request = (this.request = new XMLHttpRequest()); // fetch does not report progress
-    request.open("PUT", this.url);
+    let content;
+    try {
+      content = await this.read();
+    } catch {
+      return this.become("failed", "It could not be read.");
+    }
+    if (this.state !== "sending") return;
+    if (content?.size > Number(panel.dataset.limit)) return this.become("failed", "It is larger than this server’s limit for one upload.");
+    request.open("PUT", `${panel.dataset.to}&name=${encodeURIComponent(this.name)}`);
     request.responseType = "json";
-    request.setRequestHeader("Carrel-Form-Token", this.formToken);
-    if (!this.replacing) request.setRequestHeader("If-None-Match", "*");
-    request.upload.onprogress = ({ loaded, total }) => (this.progress.value = total ? loaded / total : 1);
-    request.onload = () => this.answered(request.status, request.response);
-    request.onerror = () => this.fail("The connection broke, or the file could not be read. No part of it was saved.");
-    request.onloadend = () => {
-      sending -= 1;
-      sendMore();
+    request.setRequestHeader("Carrel-Form-Token", formToken);
+    if (this.ifTaken !== "replace") request.setRequestHeader("If-None-Match", "*");
+    request.upload.onprogress = ({ loaded, total }) => {
+      this.sent = total ? loaded / total : 0;
+      showProgress();
     };
-    sending += 1;
-    this.show("Uploading", { busy: true });
-    request.send(this.file);
+    request.onload = () => this.answered(request.status, request.response);
+    request.onerror = () => this.become("failed", "The connection broke, or the file could not be read.");
+    request.send(content);
   }
 
   answered(status, problem) {
     if (status === 200) {
-      this.show("Uploaded");
-      setTimeout(() => this.remove(), 2500);
+      this.become("done");
       refresh();
     } else if (status === 412) {
-      this.show("A file has this name. If you replace it, History keeps the old one.", { canReplace: true });
+      if (this.ifTaken === "skip") this.skip();
+      else this.become("taken", "A file has this name. If you replace it, History keeps the old one.");
+    } else if (problem?.usable) {
+      this.usable = problem.usable;
+      if (this.takesAnyName || accepted.has(this.flawed())) this.rename();
+      else this.become("misnamed", problem.detail);
     } else {
-      this.fail(problem?.detail ? `${problem.detail} ${problem.hint}` : `The server refused it (${status}).`);
+      this.become("failed", problem?.detail ? `${problem.detail} ${problem.hint}` : `The server refused it (${status}).`);
     }
   }
 
-  fail(text) {
-    this.show(text, { failed: true });
+  /** How many of its path's names lead up to the first that must change, with that one. */
+  depth() {
+    const usable = this.usable.split("/");
+    return this.name.split("/").findIndex((name, at) => name !== usable[at]) + 1;
   }
 
-  remove() {
-    this.row.remove();
+  flawed = () => this.name.split("/").slice(0, this.depth()).join("/");
+
+  mended = () => this.usable.split("/").slice(0, this.depth()).join("/");
+
+  /** A folder's new name holds for all that is in it. Nobody has agreed to replace what has the new name. */
+  rename() {
+    const flawed = this.flawed();
+    const others = accepted.has(flawed) ? [] : those("misnamed").filter((other) => other.flawed() === flawed);
+    accepted.add(flawed);
+    for (const each of new Set([this, ...others])) {
+      each.name = each.mended() + each.name.slice(flawed.length);
+      each.ifTaken = null;
+      each.become("waiting");
+    }
+  }
+
+  replace() {
+    this.ifTaken = "replace";
+    this.become("waiting");
+  }
+
+  retry = () => retry([this]);
+
+  skip() {
     this.request?.abort();
-    list.hidden = !list.children.length;
+    this.become("skipped");
   }
 }
 
-function sendMore() {
-  while (sending < AT_ONCE && waiting.length) {
-    const next = waiting.shift();
-    if (next.row.isConnected) next.send();
+/** A sign-in that was made again in another tab has another token. */
+async function retry(failed) {
+  const text = await fetch(location.href, { headers: { "Carrel-Refresh": "1" } }).then((response) => response.text()).catch(() => "");
+  formToken = new DOMParser().parseFromString(text, "text/html").getElementById("uploads")?.dataset.formToken ?? formToken;
+  for (const each of failed) if (each.state === "failed") each.become("waiting");
+}
+
+/** An answer for all holds for those still on their way too, but not for files that are added later. */
+const forAll = {
+  replace: () => answerTaken("replace"),
+  skip: () => answerTaken("skip"),
+  rename() {
+    for (const each of those("misnamed", "waiting", "sending")) each.takesAnyName = true;
+    for (const each of those("misnamed")) if (each.state === "misnamed") each.rename();
+  },
+  retry: () => retry(those("failed")),
+  cancel: () => those(...UNFINISHED).forEach((each) => each.skip()),
+  close() {
+    for (const state of STATES) uploads[state].clear();
+    accepted.clear();
+    panel.hidden = part("[data-picked-folder]").hidden = true;
+    document.querySelector("[data-picks]")?.focus();
+  },
+};
+
+function answerTaken(answer) {
+  for (const each of those("waiting", "sending")) each.ifTaken = answer;
+  for (const each of those("taken")) each[answer]();
+}
+
+function proceed() {
+  for (const next of uploads.waiting) {
+    if (count("sending") >= AT_ONCE) break;
+    next.send();
+  }
+  if (isDrawDue) return;
+  isDrawDue = true;
+  setTimeout(draw, 50);
+}
+
+function showProgress() {
+  const underWay = those("sending").reduce((sum, each) => sum + each.sent, 0);
+  part("progress").value = (count(...STATES) - count("waiting", "sending") + underWay) / (count(...STATES) || 1);
+}
+
+function draw() {
+  isDrawDue = false;
+  if (!count(...STATES)) return;
+  const number = (...states) => count(...states).toLocaleString("en");
+  const isBusy = reading + count("waiting", "sending") > 0;
+  const rest = { taken: "with a name that is taken", misnamed: "with a name that cannot be used", failed: "failed", skipped: "skipped" };
+  const sentences = Object.keys(rest).filter((state) => count(state)).map((state) => `${number(state)} ${rest[state]}.`);
+  part("[data-total]").textContent = `${number("done")} of ${number(...STATES)} uploaded.`;
+  part("[data-rest]").textContent = [...sentences, isBusy ? "Keep this page open." : ""].join(" ");
+  part("progress").hidden = !isBusy;
+  showProgress();
+  const offered = { replace: count("taken"), skip: count("taken"), rename: count("misnamed"), retry: count("failed"), cancel: count(...UNFINISHED) };
+  offered.close = !offered.cancel && !isBusy;
+  for (const button of panel.querySelectorAll("[data-all]")) {
+    if (button === document.activeElement && !offered[button.dataset.all]) panel.focus();
+    button.hidden = !offered[button.dataset.all];
+  }
+  if (panel.hidden) {
+    panel.hidden = false;
+    panel.scrollIntoView({ block: "nearest" });
   }
 }
 
-/** A dropped file, or every file below a dropped folder. */
-async function take(entry, target) {
+/** A dropped file, or all that is below a dropped folder. */
+async function take(entry) {
   const ask = (subject, method) => new Promise((resolve, reject) => subject[method](resolve, reject));
+  const name = entry.fullPath.slice(1);
+  if (entry.isFile) return new Upload(name, () => ask(entry, "file"));
+  reading += 1;
   try {
-    if (entry.isFile) return new Upload(await ask(entry, "file"), entry.fullPath.slice(1), target);
-    const reader = entry.createReader();
-    for (let batch; (batch = await ask(reader, "readEntries")).length; ) {
-      for (const inner of batch) await take(inner, target);
-    }
-  } catch {
-    say(`${entry.name} could not be read, and was not uploaded.`);
+    const [reader, inner] = [entry.createReader(), []];
+    for (let batch; (batch = await ask(reader, "readEntries")).length; ) inner.push(...batch);
+    if (!inner.length) new Upload(`${name}/`);
+    await Promise.all(inner.map(take));
+  } catch (error) {
+    new Upload(`${name}/`, () => Promise.reject(error)); // so that it is listed as unread
   }
+  reading -= 1;
+  proceed();
 }
 
-document.addEventListener("click", ({ target }) => {
-  if (!target.closest("[data-picks]")) return;
-  picker().dataset.picking = "";
-  picker().click();
+/** New files after a finished lot are counted afresh. */
+function begin() {
+  if (!reading && !count(...UNFINISHED) && !panel.hidden) forAll.close();
+}
+
+const isFolderShown = () => document.querySelector("[data-picks]") !== null;
+
+document.addEventListener("click", ({ target, detail }) => {
+  const { picks, all } = target.closest("button")?.dataset ?? {};
+  if (picks) document.getElementById(picks).click();
+  if (all && detail < 2) forAll[all]();
 });
 
-for (const kind of ["change", "cancel"]) {
-  document.addEventListener(kind, ({ target }) => {
-    if (target.id !== "picker") return;
-    for (const file of target.files) new Upload(file, file.name, target.dataset);
-    delete target.dataset.picking;
-    target.value = "";
+for (const picker of document.querySelectorAll("#picker, #folder-picker")) {
+  picker.addEventListener("change", () => {
+    begin();
+    if (picker.webkitdirectory) part("[data-picked-folder]").hidden = false;
+    if (picker.webkitdirectory && !picker.files.length) say("That folder has no files. Drop it on this page to add it all the same.");
+    for (const file of picker.files) new Upload(file.webkitRelativePath || file.name, () => file);
+    picker.value = "";
   });
 }
 
@@ -124,7 +239,7 @@ for (const kind of ["change", "cancel"]) {
 document.addEventListener("dragover", (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  document.body.classList.toggle("is-dropping", picker() !== null);
+  document.body.classList.toggle("is-dropping", isFolderShown());
 });
 
 document.addEventListener("dragleave", ({ relatedTarget }) => {
@@ -135,16 +250,16 @@ document.addEventListener("drop", (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
   document.body.classList.remove("is-dropping");
-  if (!picker()) return say("Open a folder first, and drop the files on that.");
-  const target = { ...picker().dataset };
+  if (!isFolderShown()) return say("Open a folder first, and drop the files on that.");
+  begin();
   for (const item of event.dataTransfer.items) {
     if (item.kind !== "file") continue;
     const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-    if (entry?.isDirectory) take(entry, target);
-    else new Upload(file, file.name, target);
+    if (entry?.isDirectory) take(entry);
+    else new Upload(file.name, () => file);
   }
 });
 
 addEventListener("beforeunload", (event) => {
-  if (sending) event.preventDefault();
+  if (reading || count(...UNFINISHED)) event.preventDefault();
 });

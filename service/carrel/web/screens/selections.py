@@ -1,0 +1,56 @@
+"""What is done to the ticked entries of a folder, and choosing the folder that they go to."""
+
+from starlette.responses import Response
+
+from carrel.errors import CarrelError
+from carrel.http.downloads import archive_response
+from carrel.web.folder_pages import folder_page
+from carrel.web.place import in_places, place_of, reach
+from carrel.web.screen import screen
+from carrel.web.screens.files import browse
+from carrel.web.visit import Visit
+from carrel.web.wording import folder_of, name_of, named
+from carrel.workspaces.selections import delete_all, put_into, require_all
+
+
+@screen(*in_places("/folders"))
+def folders(visit: Visit) -> Response:
+    """The inside of the dialog that chooses a folder."""
+    place = place_of(visit)
+    with place.workspace.open() as jail:
+        listing = folder_page(jail, visit.path, visit.paging(200))
+    return visit.render("folders.html", place=place, path=visit.path, listing=listing)
+
+
+@browse.action("move")
+def move(visit: Visit) -> Response:
+    place, paths, copy = place_of(visit), _picked(visit), "copy" in visit.form
+    folder = next(iter(visit.form.paths("folder")), "")
+    if not folder or folder == folder_of(paths[0]):
+        raise CarrelError(
+            "invalid_argument", "No other folder is chosen.", "Open the one that it is to go to."
+        )
+    put_into(place.workspace, paths, folder, copy=copy)
+    notice = f"{'Copied' if copy else 'Moved'} {named(paths)} to {'the top' if folder == '.' else folder}."
+    if visit.path in paths and not copy:
+        return visit.redirect(place.url("", f"{folder}/{name_of(visit.path)}".removeprefix("./")), notice)
+    return visit.redirect(visit.here(), notice)
+
+
+@browse.action("delete-picked")
+def delete(visit: Visit) -> Response:
+    delete_all(place_of(visit).workspace, paths := _picked(visit))
+    return visit.redirect(visit.here(), f"Deleted {named(paths)}. You can take that back under History.")
+
+
+@browse.action("zip")
+def download(visit: Visit) -> Response:
+    workspace, paths = reach(visit), _picked(visit)
+    require_all(workspace, paths)
+    return archive_response(workspace, visit.path, only=paths)
+
+
+def _picked(visit: Visit) -> list[str]:
+    if paths := visit.form.paths("picked"):
+        return paths
+    raise CarrelError("invalid_argument", "Nothing is ticked.", "Tick the files first.")
