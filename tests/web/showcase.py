@@ -165,7 +165,7 @@ def tour(page, case, session, lone):
     page.get_by_label("More actions").click()
     yield "menu"
     page.locator("#picker").set_input_files({"name": "README.md", "mimeType": "text/plain", "buffer": b"new"})
-    page.get_by_role("button", name="Replace").wait_for()
+    page.get_by_role("button", name="Replace").first.wait_for()
     press("New folder")
     page.get_by_role("textbox", name="Name").fill("drafts")
     yield "upload-and-dialog"
@@ -185,11 +185,13 @@ def tour(page, case, session, lone):
     page.goto(f"{base}/edit?path=Notes/deposit.md")
     yield "editor"
     page.get_by_role("textbox", name="Text of").fill("See the ledger and the receipt.\n")
-    session.write("Notes/deposit.md", "It is in the ledger.\n", mode="append")
+    session.write("Notes/deposit.md", "It is in the ledger.\n", description="Where the deposit went")
     press("Save")
+    page.get_by_label("I have read their changes").check()
     yield "conflict"
     page.context.clear_cookies()
-    press("Save mine over theirs")
+    press("Save")
+    page.get_by_role("heading", name="Sign in to go on").wait_for()
     yield "held"
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto("/sign-in")

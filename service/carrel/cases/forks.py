@@ -114,7 +114,8 @@ def _last_position(source: Workspace, *conditions: ColumnElement[bool]) -> int |
         messages.c.session_id == source.session_id, *conditions
     )
     with source.store.db.read() as connection:
-        return connection.scalar(query)
+        position: int | None = connection.scalar(query)
+    return position
 
 
 def _position_of(source: Workspace, message_id: str | None) -> int:

@@ -1,11 +1,11 @@
 """Sizes, counts and refusals in words for people. The core words its hints for models and scripts."""
 
+import math
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from carrel.db.paging import Page
 from carrel.errors import CarrelError
 from carrel.files.listing import Skipped
 
@@ -60,8 +60,8 @@ def days(count: float) -> str:
     return f"{count:g} day{'' if count == 1 else 's'}"
 
 
-def last_page(page: Page[Any]) -> int:
-    return max(-(-page["total"] // page["page_size"]), 1)
+def last_page(page: Mapping[str, Any]) -> int:
+    return max(math.ceil(int(page["total"]) / int(page["page_size"])), 1)
 
 
 def packed(path: str) -> str:

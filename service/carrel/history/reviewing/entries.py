@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from posixpath import commonpath, dirname
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Select, and_, exists, func, or_, select
@@ -130,8 +131,8 @@ def _entry(workspace: Workspace, first: Any, end: int, judge: "_Judge") -> Entry
 
 
 def _folder_of(rows: Sequence[Any]) -> str:
-    paths = [row.path + b"/" * ((row.kind or row.old_kind) == "directory") for row in rows]
-    return os.fsdecode(os.path.commonprefix(paths).rpartition(b"/")[0])
+    paths = [row.path if (row.kind or row.old_kind) == "directory" else dirname(row.path) for row in rows]
+    return os.fsdecode(commonpath(paths))
 
 
 def _line(row: Any, change: ChangeInfo) -> Line:
