@@ -84,6 +84,17 @@ def test_cancel_asks_before_it_discards_the_text(site, open_page):
     assert "Mine" not in page.get_by_role("textbox").input_value()
 
 
+def test_back_brings_the_text_of_a_file_that_has_gone_since(site, open_page):
+    case, page = site.case(), open_page("owner")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(f"{case.url}/edit?path=README.md")
+    page.get_by_role("textbox").fill("Mine")
+    page.goto(case.url)
+    case.agent.call("delete_file", path="README.md")
+    page.go_back()
+    expect(page.get_by_role("textbox")).to_have_value("Mine")
+
+
 def test_files_are_ticked_and_moved_by_keyboard_while_their_folder_changes(site, open_page):
     case, page = site.case(), open_page("owner")
     for name in "bcd":

@@ -87,7 +87,9 @@ def test_slides_are_shown_one_by_one(me, case):
         deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text = title
     deck.save(saved)
     (case.root / "a.pptx").write_bytes(saved.getvalue())
-    assert "Slide 1 of 2 Opening Slide 2 of 2 Damages" in me.reads(case.url, path="a.pptx")
+    shown = me.get(case.url, path="a.pptx")
+    assert "Slide 1 of 2 Opening Slide 2 of 2 Damages" in words(shown)
+    assert re.findall("class=title>(.*?)<", shown.text) == ["Opening", "Damages"]
 
 
 @pytest.mark.parametrize("encoding", ["cp866", "utf-16-be"])

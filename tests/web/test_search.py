@@ -38,6 +38,8 @@ def test_a_phrase_is_found_over_a_line_end_and_with_either_apostrophe(me, case):
     case.agent.write("a.txt", "It was the tenant’s\nown fault.\n")
     (case.root / "The tenant’s own.txt").touch()
     assert marks(me.get(f"{case.url}/search", q="tenant's own")) == ["tenant’s own", "tenant’s own"]
+    case.agent.write("b.txt", "> notice\n> to\n> quit\n")
+    assert marks(me.get(f"{case.url}/search", q="notice to quit")) == ["notice &gt; to &gt; quit"]
 
 
 @pytest.mark.settings(search_seconds=120)

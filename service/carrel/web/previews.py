@@ -24,7 +24,7 @@ from carrel.web.visit import Fields
 from carrel.web.wording import folder_of
 
 PDF, SVG = "application/pdf", "image/svg+xml"
-_LINES, _LINES_BEFORE, _ALL_LINES, _MOST_SHEETS = 1000, 100, 1_000_000, 200
+_LINES, _LINES_BEFORE, _ALL_LINES, _MOST_HEADINGS = 1000, 100, 1_000_000, 1000
 _ENCODINGS = {
     "utf-8": "Unicode",
     "utf-16-le": "Unicode",
@@ -68,6 +68,8 @@ class Preview:
     description: str | None = None
     lines: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    titles: dict[int, str] = field(default_factory=dict)
+    """A document's headings, by line."""
     sheets: list[OutlineEntry] = field(default_factory=list)
     page: int | None = None
     """The page that was asked for, or that holds the line that was."""
@@ -150,9 +152,11 @@ def _fill(
         shown.lines = encodings.with_line_feeds(body, "line_end" in part).removesuffix("\n").split("\n")
     if shown.kind == "document" and body:
         shown.sections = sections_of(part, shown.lines)
+        outline = read(Request(limit=_MOST_HEADINGS, view="outline"))["outline"]
+        shown.titles = {entry["line"]: entry["title"] for entry in outline}
+        if part.get("page_unit") == "sheet" and part["total_pages"] > 1:
+            shown.sheets = outline
     _place(shown, part, query.id("line"))
-    if part.get("page_unit") == "sheet" and part["total_pages"] > 1:
-        shown.sheets = read(Request(limit=_MOST_SHEETS, view="outline"))["outline"]
 
 
 def _place(shown: Preview, part: ReadResult, line: int) -> None:

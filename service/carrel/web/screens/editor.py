@@ -19,10 +19,15 @@ def editor(visit: Visit) -> Response:
     place, failure, typed = place_of(visit), visit.failure, as_typed(visit.form.text("text"))
     if failure and "text" not in visit.form:
         raise failure
-    saved = _saved(place, visit, required=not failure and "new" not in visit.query)
+    saved = _saved(place, visit)
+    is_gone = not (
+        saved or failure or "new" in visit.query
+    )  # the tab may still hold text that was typed for it
     conflict = failure is not None and failure.code in _CONFLICTS
     return visit.render(
         "editor.html",
+        404 if is_gone else 200,
+        is_gone=is_gone,
         place=place,
         path=saved.path if saved else visit.path,
         saved=saved,
@@ -52,10 +57,10 @@ def _version_typed_over(visit: Visit) -> str:
     return visit.form.get("over", visit.form.text("version"))
 
 
-def _saved(place: ShownWorkspace, visit: Visit, *, required: bool) -> Editable | None:
+def _saved(place: ShownWorkspace, visit: Visit) -> Editable | None:
     try:
         return open_text(place.workspace, visit.path, visit.query.get("encoding") or None)
     except CarrelError as error:
-        if required or error.code != "not_found":
+        if error.code != "not_found":
             raise
         return None

@@ -61,7 +61,12 @@ def _shown(visit: Visit, place: ShownWorkspace, jail: Jail, location: Location) 
     if entry["type"] == "file":
         with location.open_file() as file:
             seen = preview(place, jail, location.path, file, visit.query)
-    editable = seen and seen.is_text and not seen.refusal and entry["size"] <= editing_limit(jail.settings)
+    editable = (
+        seen
+        and seen.is_text
+        and seen.kind not in ("document", "none")
+        and entry["size"] <= editing_limit(jail.settings)
+    )
     return "file.html", {"entry": entry, "preview": seen, "editable": editable}
 
 

@@ -62,12 +62,12 @@ def _names(place: ShownWorkspace, phrase: str, query: Fields) -> dict[str, Any] 
 
 def _lines(place: ShownWorkspace, phrase: str, query: Fields) -> dict[str, Any]:
     how = "literal" if "case" in query else "phrase"
-    asked = {"pattern": phrase, how: True, "context": 1, "cursor": query.get("cursor")}
+    asked = {"pattern": phrase, how: True, "cursor": query.get("cursor")}
     result, pattern = TOOLS["search_files"].call(place.workspace, asked), _pattern(phrase, query)
 
     def split(match: Match) -> list[str]:
-        is_wrapped = not pattern.search(match["text"])
-        return _shortened(pattern.split(" ".join([match["text"], *match["after"][:is_wrapped]])))
+        """`after` holds the rest of a match that wraps."""
+        return _shortened(pattern.split(" ".join([match["text"], *match["after"]])))
 
     return {
         "files": [(path, list(lines)) for path, lines in groupby(result["matches"], itemgetter("path"))],

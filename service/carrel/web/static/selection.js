@@ -66,7 +66,7 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("#folders a");
   if (link) {
     event.preventDefault();
-    return openFolder(link.href);
+    return event.detail < 2 && openFolder(link.href); // A double click opens one folder, and not two.
   }
   const { opens, path, name, from } = event.target.closest("[data-opens]")?.dataset ?? {};
   const holder = document.querySelector(`#dialog-${opens} [data-picked]`);
