@@ -228,6 +228,26 @@ def test_a_sessions_work_since_a_checkpoint_is_shown_and_taken_back(me, case, ow
     assert case.agent.read("other.txt") == "other"
 
 
+def test_a_file_that_a_session_deleted_comes_back_alone_in_its_renamed_folder(me, case, owner):
+    other = owner.session(case_id=case.id)
+    for name in "abc":
+        other.write(f"one/{name}.txt", name)
+    for name in "ab":
+        case.agent.call("delete_file", path=f"one/{name}.txt")
+    other.call("move_file", source="one", destination="two")
+    take_back(
+        me, next(each for each in links(me.get(f"/sessions/{case.agent.id}/work")) if "back?path" in each)
+    )
+    assert snapshot(case.root / "two") == {"a.txt": b"a", "c.txt": b"c"}
+
+
+def test_a_files_versions_open_though_a_file_has_taken_its_folders_name(me, case):
+    case.agent.write("one/a.txt", "first words")
+    case.agent.call("delete_file", path="one", recursive=True)
+    case.agent.write("one", "a file")
+    assert "first words" in me.reads(link(history(me, case, path="one/a.txt"), "/version"))
+
+
 def test_a_checkpoint_shows_its_differences_and_restores_only_those_that_were_seen(me, agent):
     base = f"/sessions/{agent.id}"
     agent.write("a.txt", "before")

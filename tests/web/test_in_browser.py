@@ -164,6 +164,15 @@ def test_settings_that_were_opened_earlier_keep_a_colleagues_case_number(site, o
     site.api("owner").ok("PATCH", f"/v1/cases/{case.id}", {"case_number": "7", "title": "Theirs"})
     press(page, "Save")
     expect(page.locator(".place .heading")).to_contain_text("Theirs 7")
+    page.get_by_label("Case number").fill("mine")
+    site.api("owner").ok("PATCH", f"/v1/cases/{case.id}", {"case_number": "8"})
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("to '8' meanwhile")
+    page.get_by_role("button", name="Save").hover()
+    page.mouse.down(click_count=2)  # the rest of a double click
+    page.mouse.up(click_count=2)
+    assert page.evaluate("document.querySelector('form[aria-busy]')") is None
+    assert site.api("owner").ok("GET", f"/v1/cases/{case.id}")["case_number"] == "8"
 
 
 @pytest.mark.slow

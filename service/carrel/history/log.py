@@ -103,10 +103,15 @@ def change_row(log: ChangeLog, change_id: int) -> Any:
 
 def canonical(workspace: Workspace, jail: Jail, path: str, *, follow: bool = False) -> str:
     """A caller's path as history spells it. A deleted file is found by the spellings that it answered to."""
-    with jail.locate(path, follow=follow) as location:
-        log = workspace.log()
-        if location.kind or log.last(at_path(location.path)):
-            return location.path
+    log = workspace.log()
+    try:
+        with jail.locate(path, follow=follow) as location:
+            if location.kind or log.last(at_path(location.path)):
+                return location.path
+    except CarrelError as error:
+        if error.code == "not_a_directory" and log.last(at_path(path)):  # a file has its folder's name now
+            return path
+        raise
     query = (
         log.where(changes.c.kind.is_(None)).with_only_columns(changes.c.path).order_by(changes.c.id.desc())
     )

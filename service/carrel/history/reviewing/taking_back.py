@@ -15,10 +15,11 @@ from carrel.history.plan import Difference, Plan
 from carrel.history.reverting import Past, past_changes
 from carrel.history.reviewing.comparing import Effect, Side, side_of
 from carrel.history.reviewing.entries import rows_of_entry
-from carrel.history.timeline import RESTORE
+from carrel.history.timeline import RESTORE, Timeline
 from carrel.history.undo import part_for, plan_undo
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
+from carrel.workspaces.change_log import is_within
 from carrel.workspaces.recorder import Recorder
 
 
@@ -95,10 +96,15 @@ def _past_of(workspace: Workspace, jail: Jail, journal: Recorder, work: Work) ->
         past = past_changes(rows_of_entry(journal.log, work.change_id))
     if work.path == "." or not past:
         return past
-    lineage = lineage_of(journal.log, jail, canonical(workspace, jail, work.path))
+    path = canonical(workspace, jail, work.path)
+    lineage = lineage_of(journal.log, jail, path)
     rows = journal.log.after(past[0].id - 2, lineage.rows(), changes.c.id <= past[-1].id)
     # A move is known by its arrival, which follows its departure.
     names = {row.id + bool(row.destination): lineage.name_in(row) for row in rows}
+    timeline = Timeline(journal.log, min(each.since for each in past))
+    for each in past:  # what is gone by now has no lineage, but its place moves with its folder
+        if each.source is None and is_within(timeline.follow(each.path, each.since), path):
+            names.setdefault(each.id, each.path)
     return [part for each in past if each.id in names and (part := part_for(each, names[each.id]))]
 
 

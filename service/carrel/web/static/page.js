@@ -118,6 +118,11 @@ document.addEventListener("submit", (event) => {
   setTimeout(() => (form.ariaBusy = null), 3000);
 });
 
+// The second click of a double click may land on the page that refused the first, and must not overrule it.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")?.type === "submit") event.preventDefault();
+});
+
 addEventListener("beforeunload", (event) => {
   const unsaved = document.querySelector("[data-unsaved]");
   if (unsaved && !unsaved.closest("form")?.ariaBusy) event.preventDefault();
