@@ -15,7 +15,7 @@ _FIELDS = {
     "q": "search",
     "pattern": "search",
     "external_id": "id",
-    "write": "list of folders",
+    "write": "choice of writable folders",
 }
 _HINTS = {
     "binary_file": "Download it to open it in another program.",
