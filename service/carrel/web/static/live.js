@@ -21,8 +21,8 @@ function markupOf(region) {
   return copy.innerHTML;
 }
 
-/** Nothing is pulled from under someone who is in a dialog, a menu or the file picker. */
-const isBusy = () => document.querySelector("dialog[open], .menu[open], [data-picking]") !== null;
+/** Nothing is pulled from under someone who is in a dialog or a menu. */
+const isBusy = () => document.querySelector("dialog[open], .menu[open]") !== null;
 
 const identity = (control) => control.dataset.folder ?? control.href ?? control.textContent;
 
