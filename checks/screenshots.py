@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import httpx
+from playwright.sync_api import Browser, Page
 
 from carrel.accounts.tokens import issue_token
 from carrel.accounts.users import ADMIN, ensure_user
@@ -33,18 +34,29 @@ def main() -> None:
             ensure_user(store, "member")
         env = {"CARREL_DATA_DIR": str(data), "CARREL_DATABASE_URL": "", "CARREL_CURSOR_DIR": str(cursor.root)}
         with Server(env) as server, httpx.Client(base_url=server.url) as http, chromium() as browser:
-            filled = showcase.fill(Api(http, token))
-            context = browser.new_context(base_url=server.url, viewport=WIDE)
-            sign_in(context, token)
-            page = context.new_page()
-            for name in showcase.tour(page, *filled):
-                for size, scheme in itertools.product(("narrow", "wide"), ("dark", "light")):
-                    viewport = WIDE if size == "wide" else NARROW
-                    page.set_viewport_size(viewport)
-                    page.emulate_media(color_scheme=scheme)
-                    page.wait_for_timeout(1500 if name == "pdf" else 0)
-                    clip = {"x": 0, "y": 0, "width": viewport["width"], "height": _LONGEST}
-                    page.screenshot(path=folder / f"{size}-{scheme}-{name}.png", full_page=True, clip=clip)
+            admin = Api(http, token)
+            page = _signed_in(browser, server.url, token)
+            for name in showcase.tour(page, *showcase.fill(admin)):
+                _take(page, folder, name)
+            page, agent = _signed_in(browser, server.url, token), admin.session(case_id=admin.case()["id"])
+            for name in showcase.tour_of_files(page, agent, Path(scratch)):
+                _take(page, folder, f"files-{name}")
+
+
+def _signed_in(browser: Browser, url: str, token: str) -> Page:
+    context = browser.new_context(base_url=url, viewport=WIDE)
+    sign_in(context, token)
+    return context.new_page()
+
+
+def _take(page: Page, folder: Path, name: str) -> None:
+    for size, scheme in itertools.product(("narrow", "wide"), ("dark", "light")):
+        viewport = WIDE if size == "wide" else NARROW
+        page.set_viewport_size(viewport)
+        page.emulate_media(color_scheme=scheme)
+        page.wait_for_timeout(1500 if name == "pdf" else 0)
+        clip = {"x": 0, "y": 0, "width": viewport["width"], "height": _LONGEST}
+        page.screenshot(path=folder / f"{size}-{scheme}-{name}.png", full_page=True, clip=clip)
 
 
 if __name__ == "__main__":

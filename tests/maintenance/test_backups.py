@@ -92,6 +92,9 @@ def test_every_row_file_mode_link_and_time_comes_back(store, owner, user, backup
         each.raw("PUT", "scan.bin", content=large)
         each.write("scan.bin", "replaced")
     owner.ok("DELETE", deleted.url)
+    erased = owner.session(case_id=case["id"], name="Still named in the history")
+    erased.write("its work.txt", "a")
+    owner.ok("DELETE", erased.url)
     (tmp_path / "secret").write_text("outside the workspace")
     (agent.root / "out").symlink_to(tmp_path / "secret")
     (agent.root / "dangling").symlink_to("nowhere")
@@ -106,6 +109,7 @@ def test_every_row_file_mode_link_and_time_comes_back(store, owner, user, backup
         disk.write_file(store.data.root / path, b"kept", 0o600)
     reader = agent.with_token(read_only=True)
     rows = rows_of(store)
+    assert [row.title for row in rows["deleted_sessions"]] == ["Still named in the history"]
 
     assert take_backup(store, backup)["failed"] == []
     assert {stat.S_IMODE(path.stat().st_mode) for path in (backup, *backup.iterdir())} == {0o700, 0o600}

@@ -2,9 +2,11 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 
+@pytest.mark.slow
 def test_a_route_is_tried_with_a_token_and_nothing_comes_from_another_host(site, open_page):
     site.case("Seen in the docs")
     page, asked = open_page(), []

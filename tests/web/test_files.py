@@ -125,6 +125,20 @@ def test_a_renamed_notes_folder_is_renamed_back_but_never_over_new_notes(me, cas
     assert os.listdir(case.root / "Notes") == ["b.md"]
 
 
+def test_a_derived_description_loses_only_what_is_a_mark(case):
+    kept = ["__init__.py", "2 * 3 * 4", "2*3*4", "*.py,*.txt", "src/**/a/**/b", "rows[0](x)", "a_b and c_d"]
+    plain = {
+        "`__init__.py` and `*args*`": "__init__.py and *args*",
+        "**Late, *very* late** (_or so_)": "Late, very late (or so)",
+        f"See [the lease](https://example.com/{'a' * 300}) first": "See the lease first",
+        f"**{'word ' * 60}end**": "word " * 39 + "word…",
+    }
+    for line, description in (dict(zip(kept, kept, strict=True)) | plain).items():
+        case.agent.write("Notes/a.md", line)
+        assert case.agent.read("Notes/a.md") == f"_Description: {description}_\n\n{line}"
+        case.agent.call("delete_file", path="Notes/a.md")
+
+
 def test_a_description_shows_no_markdown_marks(me, case):
     case.agent.write(
         "Notes/a.md", "**Finding:** the `notice` was *late*, see [the lease](a.pdf) and 2 * 3 * 4"

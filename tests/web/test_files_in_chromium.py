@@ -6,14 +6,24 @@ import os
 import pytest
 from playwright.sync_api import expect
 
-from tests.documents import makers, samples
 from tests.support.api import snapshot
 from tests.support.server import wait_until
-from tests.web.chromium import NARROW
+from tests.web import showcase
+from tests.web.chromium import NARROW, sign_in
 
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def reach(page, name, key="Enter"):
+    """Tab to the next control whose name starts so, and press a key there."""
+    label = "(at => at.ariaLabel ?? (at.labels?.[0] ?? at).textContent)(document.activeElement)"
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        if page.evaluate(label).strip().startswith(name):
+            return page.keyboard.press(key)
+    pytest.fail(f"The keyboard does not reach {name}")
 
 
 def test_dropped_files_and_empty_folders_are_uploaded_and_replace_nothing_unasked(site, open_page, tmp_path):
@@ -60,6 +70,7 @@ def test_an_edit_outlives_its_sign_in(site, open_page):
     case, page = site.case(), open_page("owner")
     case.agent.write("a.txt", "\nfirst\n")
     page.goto(f"{case.url}/edit?path=a.txt")
+    expect(page.locator("textarea")).to_be_focused()
     page.keyboard.press("Control+End")
     page.keyboard.type("second\n")
     page.context.clear_cookies()
@@ -74,6 +85,7 @@ def test_an_edit_outlives_its_sign_in(site, open_page):
 def test_cancel_asks_before_it_discards_the_text(site, open_page):
     case, page = site.case(), open_page("owner")
     page.goto(f"{case.url}/edit?path=README.md")
+    expect(page.locator("textarea")).to_be_focused()
     page.keyboard.type("Mine")
     page.get_by_role("link", name="Cancel").click()  # nobody listens, so the question is answered with no
     assert "Mine" in page.get_by_role("textbox").input_value()
@@ -100,71 +112,69 @@ def test_files_are_ticked_and_moved_by_keyboard_while_their_folder_changes(site,
     for name in "bcd":
         case.agent.write(f"drafts/{name}.txt", name)
 
-    def reach(name, key="Enter"):
-        for _ in range(60):
-            page.keyboard.press("Tab")
-            if (
-                page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent")
-                == name
-            ):
-                return page.keyboard.press(key)
-        pytest.fail(f"The keyboard does not reach {name}")
-
     page.goto(f"{case.url}?path=drafts")
-    reach("Select b.txt", "Space")
-    reach("Select d.txt", "Space")
+    reach(page, "Select b.txt", "Space")
+    reach(page, "Select d.txt", "Space")
     case.agent.write("drafts/a.txt", "a")
     expect(page.get_by_label("Select a.txt")).not_to_be_checked()
     expect(page.get_by_label("Select d.txt")).to_be_focused()
-    reach("Move or copy")
+    reach(page, "Move or copy")
     for folder, shown in (("Files", "drafts"), ("final", "Files")):
         expect(page.locator("#folders strong")).to_have_text(shown)
-        reach(folder)
+        reach(page, folder)
     expect(page.locator("#folders strong")).to_have_text("final")
-    reach("Move here")
+    reach(page, "Move here")
     expect(page.get_by_text("Moved 2 items to final.")).to_be_visible()
     assert sorted(os.listdir(case.root / "final")) == ["b.txt", "d.txt"]
 
 
-def tour(page, case, folder):
-    """Stops at each state of the files' screens, and gives its name."""
-
-    def fill(book):
-        book.add_worksheet("Fees").write_row(0, 0, [f"Column {number}" for number in range(12)])
-        book.add_worksheet("Costs").write_row(0, 0, ["Postage", 4.5])
-
-    for name, content in {
-        "offer.eml": makers.mail("We return the deposit.", {"terms.txt": b"Net 30 days"}).as_bytes(),
-        "fees.xlsx": makers.workbook(fill),
-        "lease.pdf": samples.pdf("The lease", "The deposit is returned\nwithin a month."),
-        "note.md": b"# Deposit\nIt was late.[^1]\nVery late.\n\n[^1]: See [the lease](lease.pdf#page=2).",
-    }.items():
-        case.agent.raw("PUT", name, content=content)
-    for address in ("offer.eml", "fees.xlsx", "lease.pdf&line=2", "note.md&encoding=cp850"):
-        page.goto(f"{case.url}?path={address}")
-        yield address.partition(".")[0]
-    page.get_by_role("button", name="Encoding").click()
-    yield "encodings"
-    for name, words in (("phrase", "deposit"), ("question", "When is the deposit returned?")):
-        page.goto(f"{case.url}/search?q={words}")
-        yield name
-    page.goto(case.url)
-    for name in ("note.md", "Re: offer.eml"):
-        (folder / name).write_text("another")
-    page.locator("#picker").set_input_files([folder / "note.md", folder / "Re: offer.eml"])
-    expect(page.locator("#uploads li:is(.taken, .misnamed)")).to_have_count(2)
-    page.get_by_label("Select note.md").check()
-    yield "uploads"
-    press(page, "Cancel the rest")
-    press(page, "Move or copy")
-    expect(page.locator("#folders strong")).to_be_visible()
-    yield "move"
-    page.goto(f"{case.url}/edit?path=note.md")
+def test_unsaved_text_is_offered_only_to_the_user_who_typed_it(site, open_page):
+    case, page, colleague = site.case(), open_page("owner"), site.api("colleague")
+    case.agent.api.ok("PUT", f"/v1/cases/{case.id}/members/colleague")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(editor := f"{case.url}/edit?path=README.md")
     page.get_by_role("textbox").fill("Mine")
-    case.agent.write("note.md", "Theirs")
-    press(page, "Save")
-    expect(page.get_by_text("cannot be merged")).to_be_visible()
-    yield "conflict"
+    for api, text in ((colleague, case.agent.read("README.md")), (case.agent.api, "Mine")):
+        with page.expect_navigation():
+            press(page, "Sign out")
+        sign_in(page.context, api.token)
+        page.goto(editor)
+        assert page.get_by_role("textbox").input_value() == text
+
+
+@pytest.mark.slow
+def test_a_file_is_uploaded_found_decoded_and_edited_by_keyboard_alone(site, open_page, tmp_path):
+    case, page = site.case(), open_page("owner")
+    case.agent.write("Re_ offer.txt", "old")
+    (picked := tmp_path / "Re: offer.txt").write_bytes("The deposit: да\n".encode("koi8-r"))
+
+    def go(name):
+        with page.expect_navigation():
+            reach(page, name)
+
+    page.goto(case.url)
+    with page.expect_file_chooser() as chooser:
+        reach(page, "Upload")
+    chooser.value.set_files(picked)
+    for answer in ("Use the suggested names", "Replace all"):
+        expect(page.get_by_role("button", name=answer)).to_be_visible()
+        reach(page, answer)
+    expect(page.get_by_text("1 of 1 uploaded.")).to_be_visible()
+    with page.expect_navigation():
+        page.keyboard.type("/the deposit\n")
+    go("Re_ offer.txt")
+    reach(page, "Encoding")
+    go("Cyrillic koi8-r")
+    expect(page.get_by_text("The deposit: да")).to_be_visible()
+    go("Edit")
+    expect(page.locator("textarea")).to_be_focused()
+    page.keyboard.type("Mine. ")
+    case.agent.raw("PUT", "Re_ offer.txt", content=b"Theirs\n")
+    with page.expect_navigation():
+        page.keyboard.press("Control+s")
+    reach(page, "I have read their changes", "Space")
+    go("Save")
+    assert (case.root / "Re_ offer.txt").read_bytes() == "Mine. The deposit: да\n".encode("koi8-r")
 
 
 @pytest.mark.slow
@@ -173,7 +183,7 @@ def test_the_files_screens_are_accessible_and_fit_a_phone(site, open_page, node_
     page.add_init_script(path=node_modules / "axe-core" / "axe.min.js")
     audit = """async () => (await axe.run({iframes: false, preload: false, resultTypes: ["violations"]}))
         .violations.map(fault => `${fault.id}: ${fault.nodes[0].html}`)"""
-    for name in tour(page, site.case(), tmp_path):
+    for name in showcase.tour_of_files(page, site.case().agent, tmp_path):
         page.emulate_media(color_scheme=next(looks))
         faults += [(name, fault) for fault in page.evaluate(audit)]
         if page.evaluate("document.documentElement.scrollWidth > innerWidth"):

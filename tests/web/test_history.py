@@ -99,7 +99,7 @@ def test_in_a_lone_session_the_agent_is_told_from_the_person(me, owner):
     me.upload(base, "person.txt", b"b")
     person, by_agent = rows(me.get(f"{base}/history"))
     assert "person.txt by owner" in person
-    assert "agent.txt by the agent of ticket-7 for owner" in by_agent
+    assert "agent.txt by the session ticket-7 for owner" in by_agent
     assert all("Untitled" not in me.reads(address) for address in ("/", "/sessions", base))
 
 

@@ -48,6 +48,7 @@ def start_session(page, site, name):
     return Agent(api, api.ok("GET", server["url"].removesuffix("/mcp")))
 
 
+@pytest.mark.slow
 def test_a_case_from_signing_in_to_restoring_a_note(site, open_page):
     set_password(site.store, ensure_user(site.store, "owner"), "correct horse")
     page = open_page()
@@ -90,6 +91,7 @@ def test_a_case_from_signing_in_to_restoring_a_note(site, open_page):
     assert page.errors == []
 
 
+@pytest.mark.slow
 def test_a_member_sees_the_case_only_while_they_are_one(site, open_page):
     case, owner, other = site.case("Shared matter"), open_page("owner"), open_page("second")
     other.goto("/")
@@ -125,6 +127,7 @@ def test_an_empty_history_and_the_tree_follow_changes_and_keep_the_keyboards_pla
     expect(toggle).to_be_focused()
 
 
+@pytest.mark.slow
 def test_a_folder_is_made_and_deleted_by_keyboard_alone(site, open_page):
     case, page = site.case(), open_page("owner")
 
@@ -290,7 +293,11 @@ def elsewhere():
         server.shutdown()
 
 
-@pytest.mark.parametrize("policy", [True, False], ids=["with the policy", "by escaping alone"])
+@pytest.mark.parametrize(
+    "policy",
+    [pytest.param(True, marks=pytest.mark.slow), False],
+    ids=["with the policy", "by escaping alone"],
+)
 def test_markup_runs_no_script_and_makes_no_request(site, open_page, elsewhere, policy):
     out = elsewhere.url
     markup = (

@@ -34,6 +34,22 @@ def test_search_says_that_there_are_more_names_and_leads_to_them_all(me, case):
     assert {f"exhibit {each}" for each in re.findall(r"</mark> (\d+\.txt)", first.text + rest.text)} == names
 
 
+def test_a_path_finds_its_file_and_other_words_with_slashes_find_their_lines(me, case):
+    others = [
+        "https://example.com/a",
+        "a/../b",
+        "/",
+        "./a",
+        "12/03/2024",
+        "a/b/c/d/e/f/g/h/i/j/k/l/m/n/o/p/q/r",
+    ]
+    case.agent.write("drafts/letters/Offer.txt", "\n".join(others))
+    for path in ("drafts/letters/Offer.txt", "letters/off"):
+        assert [each.lower() for each in marks(me.get(f"{case.url}/search", q=path))] == [path.lower()]
+    for phrase in others:
+        assert phrase in marks(me.get(f"{case.url}/search", q=phrase))
+
+
 def test_a_phrase_is_found_over_a_line_end_and_with_either_apostrophe(me, case):
     case.agent.write("a.txt", "It was the tenant’s\nown fault.\n")
     (case.root / "The tenant’s own.txt").touch()

@@ -64,10 +64,10 @@ def test_failures_hold_off_a_name_but_neither_its_neighbours_nor_a_token(visitor
 
 
 @pytest.mark.settings(sign_in_attempts=1)
-def test_an_address_is_held_off_after_ten_times_as_many(visitor, account):
+def test_an_address_is_held_off_after_ten_times_as_many_and_then_holds_off_no_name(visitor, account):
     first, second = (visitor(client=(f"127.0.0.{number}", 1)) for number in (1, 2))
     assert [first.sign_in(token="wrong").status_code for _ in range(11)] == [401] * 10 + [429]
-    assert first.sign_in(name="other", password="wrong").status_code == 429
+    assert first.sign_in(name="owner", password="wrong").status_code == 429
     assert second.sign_in(name="owner", password=PASSWORD).status_code == 200
 
 

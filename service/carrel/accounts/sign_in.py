@@ -105,9 +105,8 @@ def change_password(store: Store, caller: Caller, current: str, new: str, addres
 
 
 def _start(store: Store, user: User, how: str | None = None) -> str:
-    return issue_token(store, user, "browser", expires_in=store.settings.sign_in_hours * 3600, name=how)[
-        "token"
-    ]
+    seconds = store.settings.sign_in_hours * 3600
+    return issue_token(store, user, "browser", expires_in=seconds, name=how)["token"]
 
 
 def _check_password(store: Store, name: str, password: str, address: str) -> User | None:
@@ -115,25 +114,32 @@ def _check_password(store: Store, name: str, password: str, address: str) -> Use
     from argon2 import PasswordHasher
     from argon2.exceptions import InvalidHashError, VerificationError
 
+    _count_at(store, address)
     user = find_user(store, name)
     digest = user and _password_hash(store, user)
     by_name = _counter("name", f"{name} {digest}")  # a new password starts a new count
-    _count_attempt(store, by_name, store.settings.sign_in_attempts)
-    _count_at(store, address)
+    try:
+        _count_attempt(store, by_name, store.settings.sign_in_attempts)
+    except CarrelError:
+        _excuse(store, address)  # one user who keeps trying must not lock their neighbours out
+        raise
     try:
         with _hashing:
             PasswordHasher().verify(digest or _decoy(), password.encode(errors="replace"))
     except (VerificationError, InvalidHashError):
         return None
     counters.reset(store.db, by_name)
-    counters.count(store.db, _counter("address", address), seconds=_WINDOW_SECONDS, by=-1)
+    _excuse(store, address)
     return user
 
 
 def _count_at(store: Store, address: str) -> None:
-    _count_attempt(
-        store, _counter("address", address), store.settings.sign_in_attempts * _NAMES_AT_AN_ADDRESS
-    )
+    most = store.settings.sign_in_attempts * _NAMES_AT_AN_ADDRESS
+    _count_attempt(store, _counter("address", address), most)
+
+
+def _excuse(store: Store, address: str) -> None:
+    counters.count(store.db, _counter("address", address), seconds=_WINDOW_SECONDS, by=-1)
 
 
 def _count_attempt(store: Store, counter: str, most: int) -> None:

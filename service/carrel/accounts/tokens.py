@@ -140,8 +140,9 @@ def issue_token(
     expires_in: float | None = None,
     name: str | None = None,
     scope: Scope = WHOLE,
-    messages: bool = True,
+    messages: bool | None = None,
 ) -> NewToken:
+    """A narrow token has no `messages` unless told: they quote files, and whoever adds one speaks as the user."""
     check_label("name", name)
     token, now = "carrel_" + secrets.token_urlsafe(32), now_ms()
     new = insert(tokens).values(
@@ -152,7 +153,7 @@ def issue_token(
         session_id=session_id,
         read_only=read_only,
         name=name,
-        scope=pack_rights(scope, messages),
+        scope=pack_rights(scope, scope is WHOLE if messages is None else messages),
         created_at=now,
         expires_at=None if expires_in is None else now + int(expires_in * 1000),
     )

@@ -7,7 +7,6 @@ from carrel.accounts.tokens import NewToken, TokenInfo
 from carrel.db.paging import Page
 from carrel.http import routing
 from carrel.http.routing import Body, InSession, Paged
-from carrel.jail import WHOLE
 
 router = routing.router("Sessions")
 
@@ -41,8 +40,7 @@ def create_token(workspace: InSession, body: TokenRequest) -> NewToken:
         expires_in=body.expires_in,
         name=body.name,
         scope=scope,
-        # Messages quote files, and whoever adds one can speak as the user.
-        messages=scope is WHOLE if body.messages is None else body.messages,
+        messages=body.messages,
     )
 
 

@@ -42,9 +42,8 @@ def fork_session(
     check_label("external_id", external_id, required=external_id is not None)
     try:
         if not (known := session_by_external_id(store, owner, external_id)):
-            return _fork(
-                source, checkpoint_id, partial(_position_of, source, message_id), name, external_id
-            ), True
+            last_position = partial(_position_of, source, message_id)
+            return _fork(source, checkpoint_id, last_position, name, external_id), True
     except CarrelError as error:
         if error.code != "not_found" or not (known := session_by_external_id(store, owner, external_id)):
             raise  # or else another call made it first

@@ -20,9 +20,16 @@ _SCALAR = re.compile(
     r"|(?P<plain>.*?)(?:(?<!\S)#|$)"
 )
 _HEADING_MARKS = re.compile(r"^#{1,6}(?: |$)| #+$")
+# A span ends at the next mark of its kind or not at all, which keeps the search linear.
 _INLINE_MARKS = re.compile(
-    r"(?<![\w*])(\*{1,3}|__|~~|`)(?=[^\s*])(?P<marked>.{1,500}?)(?<=\S)\1(?![\w*])"
-    r"|!?\[(?P<linked>[^\[\]]{1,500})\]\([^\s()]*\)"
+    r"""
+    (?<!`) (?P<ticks>`++) (?P<code>[^`]++) (?P=ticks) (?!`)
+    | (?<![\w\]]) !? \[ (?P<linked>[^\[\]]++) \] \( [^\s()]*+ \)
+    | (?<![^\s(\["'“‘]) (?!_\w+_\b)  # not within a word or a path, nor a name such as __init__
+      (?P<mark>\*{1,3}+|_{1,2}+|~~) (?![\s./])  # nor a glob
+      (?P<marked>(?>(?:(?!(?P=mark)).)+)) (?<=\S) (?P=mark) (?![\w*])
+    """,
+    re.VERBOSE,
 )
 _WORDED_LINE = re.compile(r"^[^\w\n]*\w.*", re.MULTILINE)
 _LOOKED_AT = 8192
@@ -50,15 +57,14 @@ def split_header(text: str) -> tuple[str | None, str]:
 
 def first_line(body: str) -> str:
     """The first heading or line that has words in it, cut to a description's length."""
-    start = _plain(body[:_LOOKED_AT])
-    front_matter = _FRONT_MATTER.match(start)
-    line = _WORDED_LINE.search(start[front_matter.end() :] if front_matter else start)
-    return _cut(_HEADING_MARKS.sub("", one_line(line[0] if line else start.strip().partition("\n")[0])))
+    return _cut(_whole_first_line(body))
 
 
 def without_marks(words: str) -> str:
     """A line of Markdown without its marks for emphasis, code and links."""
-    return _INLINE_MARKS.sub(lambda found: without_marks(found["marked"] or found["linked"]), words)
+    return _INLINE_MARKS.sub(
+        lambda found: found["code"] or without_marks(found["marked"] or found["linked"]), words
+    )
 
 
 def describe(text: str, path: str) -> str:
@@ -103,7 +109,14 @@ def _is_untouched(text: str, was: str) -> bool:
 
 
 def _derived(body: str, path: str) -> str:
-    return _from_front_matter(body) or without_marks(first_line(body)) or _stem(path)
+    return _from_front_matter(body) or _cut(one_line(without_marks(_whole_first_line(body)))) or _stem(path)
+
+
+def _whole_first_line(body: str) -> str:
+    start = _plain(body[:_LOOKED_AT])
+    front_matter = _FRONT_MATTER.match(start)
+    line = _WORDED_LINE.search(start[front_matter.end() :] if front_matter else start)
+    return _HEADING_MARKS.sub("", one_line(line[0] if line else start.strip().partition("\n")[0]))
 
 
 def _from_front_matter(body: str) -> str:

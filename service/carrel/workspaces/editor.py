@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from carrel.errors import CarrelError, quoted
 from carrel.files.changing import writing
-from carrel.files.changing.states import Found, check_version, examine
+from carrel.files.changing.states import Found, check_version, examine, stale_version
 from carrel.files.changing.writing import check_characters, decode, write_file
 from carrel.jail import NOTES, Jail
 from carrel.settings import MIB, Settings
@@ -16,6 +16,7 @@ from carrel.text.encodings import UTF8, Encoding, shown
 from carrel.text.merging import common_length, merge
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.contents import Contents
+from carrel.workspaces.recorder import Recorder
 
 _MOST_BYTES = 2 * MIB  # a browser's text box crawls beyond this
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -84,23 +85,10 @@ def save_typed(
             made = write_file(jail, journal, path, typed, mode="create")
             return Saved(made["path"], made["version"])
         with jail.locate_to_change(path) as location:
-            path = location.path
             if location.kind != "file":
-                check_version(path, None, version)
+                raise stale_version(location.path, exists=False)
             with examine(location) as old:
-                before, encoding = _whole_text(jail, old, path, named)
-                is_merged = old.version != version
-                merged = _merged(journal.contents, version, encoding, typed, before) if is_merged else typed
-                if merged is None:
-                    check_version(path, old.version, version)
-                assert merged is not None
-                text, version = _with_spelling_of(shown(before) if as_utf8 else before, merged), old.version
-                if text != before or as_utf8:
-                    wanted = UTF8 if as_utf8 else encoding
-                    version = writing.save_text(jail, journal, path, old, text, wanted, was=before)[0][
-                        "version"
-                    ]
-                return Saved(path, version, is_merged and merged != typed)
+                return _save_over(jail, journal, location.path, old, typed, version, named, as_utf8)
 
 
 def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -> None:
@@ -115,6 +103,27 @@ def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -
                 detail = f"Some of {quoted(location.path)} is not {named}. Nothing was changed."
                 raise CarrelError("invalid_argument", detail, "Choose another encoding.")
             writing.save_text(jail, journal, location.path, old, text, UTF8, was=text)
+
+
+def _save_over(
+    jail: Jail,
+    journal: Recorder,
+    path: str,
+    old: Found,
+    typed: str,
+    version: str,
+    named: str | None,
+    as_utf8: bool,
+) -> Saved:
+    before, encoding = _whole_text(jail, old, path, named)
+    merged = typed if old.version == version else _merged(journal.contents, version, encoding, typed, before)
+    if merged is None:
+        raise stale_version(path, exists=True)
+    text = _with_spelling_of(shown(before) if as_utf8 else before, merged)
+    if text == before and not as_utf8:
+        return Saved(path, old.version, is_merged=merged != typed)
+    written = writing.save_text(jail, journal, path, old, text, UTF8 if as_utf8 else encoding, was=before)[0]
+    return Saved(path, written["version"], is_merged=merged != typed)
 
 
 def _merged(kept: Contents, version: str, encoding: Encoding, typed: str, now: str) -> str | None:

@@ -131,9 +131,13 @@ def usage(states: Iterable[State | None]) -> tuple[int, int]:
 
 def check_version(path: str, current: str | None, expected: str | None) -> None:
     if expected is not None and current != expected.strip('"'):
-        fault = "does not exist, so it is not at" if current is None else "has changed since"
-        raise CarrelError(
-            "version_conflict",
-            f"{quoted(path)} {fault} that version.",
-            "Read it again, make your change on what is there now, and pass the new version.",
-        )
+        raise stale_version(path, exists=current is not None)
+
+
+def stale_version(path: str, *, exists: bool) -> CarrelError:
+    fault = "has changed since" if exists else "does not exist, so it is not at"
+    return CarrelError(
+        "version_conflict",
+        f"{quoted(path)} {fault} that version.",
+        "Read it again, make your change on what is there now, and pass the new version.",
+    )

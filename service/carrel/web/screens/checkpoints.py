@@ -66,9 +66,7 @@ def fork(visit: Visit) -> Response:
             raise no_such("session")
         source = session
     made = fork_checkpoint(source, visit.query.text("id"), visit.form.line("name") or None)
-    left_out = f" Not copied: {counted(len(made['skipped']), 'path')} that Carrel cannot read." * bool(
-        made["skipped"]
-    )
-    return visit.redirect(
-        session_url(made["id"]), "This is the fork. It shares nothing with its source." + left_out
-    )
+    notice = "This is the fork. It shares nothing with its source."
+    if made["skipped"]:
+        notice += f" Not copied: {counted(len(made['skipped']), 'path')} that Carrel cannot read."
+    return visit.redirect(session_url(made["id"]), notice)

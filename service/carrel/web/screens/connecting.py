@@ -9,7 +9,6 @@ from carrel.accounts import tokens
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Paging
 from carrel.errors import CarrelError
-from carrel.jail import WHOLE
 from carrel.web.folder_pages import folder_page
 from carrel.web.place import reach, session_url
 from carrel.web.screen import screen
@@ -44,7 +43,6 @@ def mint(visit: Visit) -> Response:
         expires_in=_LIFETIMES[lifetime],
         name=form.line("name") or None,
         scope=scope,
-        messages=scope is WHOLE,
     )
     return _connection(visit, _settings_to_copy(visit, new["token"]))
 

@@ -20,9 +20,8 @@ def editor(visit: Visit) -> Response:
     if failure and "text" not in visit.form:
         raise failure
     saved = _saved(place, visit)
-    is_gone = not (
-        saved or failure or "new" in visit.query
-    )  # the tab may still hold text that was typed for it
+    # Even then there is an editor: the tab may still hold text that was typed for the file.
+    is_gone = not (saved or failure or "new" in visit.query)
     conflict = failure is not None and failure.code in _CONFLICTS
     return visit.render(
         "editor.html",

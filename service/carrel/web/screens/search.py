@@ -19,6 +19,7 @@ from carrel.web.visit import Fields, Visit
 _FIRST_NAMES, _MORE_NAMES, _LONGEST_NAME = 20, 200, 255
 _MOST_PASSAGES, _SHORTEST_MARKED_WORD = 10, 4
 _AROUND = 120
+_NO_PATH = re.compile(r"/\.{0,2}/")
 
 
 @screen(*in_places("/search"), lane="search")
@@ -51,9 +52,11 @@ def search(visit: Visit) -> Response:
 
 
 def _names(place: ShownWorkspace, phrase: str, query: Fields) -> dict[str, Any] | None:
-    if "/" in phrase or len(phrase) > _LONGEST_NAME:
+    """A phrase with a slash is looked for in paths, if it could be part of one."""
+    if len(phrase) > _LONGEST_NAME or _NO_PATH.search(phrase):
         return None
-    glob = "*" + "".join(_glob_of(letter, "case" not in query) for letter in phrase) + "*"
+    letters = "".join(_glob_of(letter, "case" not in query) for letter in phrase)
+    glob = f"**/*{letters}*" if "/" in phrase else f"*{letters}*"
     limit = _MORE_NAMES if "names" in query else _FIRST_NAMES
     wanted = {"pattern": glob, "recursive": True, "limit": limit, "cursor": query.get("names")}
     pattern = _pattern(phrase, query)
