@@ -191,6 +191,7 @@ def test_a_version_does_not_replace_what_was_written_since_it_was_opened(me, cas
     case.agent.write("a.txt", "unseen")
     refused = me.post(address, "restore", **form)
     assert (refused.is_client_error, case.agent.read("a.txt")) == (True, "unseen")
+    assert "Look at" in words(refused)  # and not the hint that a program gets
     me.does(address, "restore", **form_of(refused, "restore"))
     assert case.agent.read("a.txt") == "one"
 

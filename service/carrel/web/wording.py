@@ -23,7 +23,7 @@ _HINTS = {
     "not_a_directory": "Choose another folder.",
     "not_found": "It may have been moved or deleted, or not be shared with you.",
     "unauthorized": "Sign in again.",
-    "version_conflict": "Reload the page to see it as it is now.",
+    "version_conflict": "Look at it as it is now, and try again.",
 }
 
 

@@ -140,4 +140,5 @@ def stale_version(path: str, *, exists: bool) -> CarrelError:
         "version_conflict",
         f"{quoted(path)} {fault} that version.",
         "Read it again, make your change on what is there now, and pass the new version.",
+        for_programs=True,
     )
