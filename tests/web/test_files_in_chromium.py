@@ -11,6 +11,8 @@ from tests.support.server import wait_until
 from tests.web import showcase
 from tests.web.chromium import NARROW, sign_in
 
+pytestmark = pytest.mark.slow
+
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).last.click()
@@ -142,7 +144,6 @@ def test_unsaved_text_is_offered_only_to_the_user_who_typed_it(site, open_page):
         assert page.get_by_role("textbox").input_value() == text
 
 
-@pytest.mark.slow
 def test_a_file_is_uploaded_found_decoded_and_edited_by_keyboard_alone(site, open_page, tmp_path):
     case, page = site.case(), open_page("owner")
     case.agent.write("Re_ offer.txt", "old")
@@ -177,7 +178,6 @@ def test_a_file_is_uploaded_found_decoded_and_edited_by_keyboard_alone(site, ope
     assert (case.root / "Re_ offer.txt").read_bytes() == "Mine. The deposit: да\n".encode("koi8-r")
 
 
-@pytest.mark.slow
 def test_the_files_screens_are_accessible_and_fit_a_phone(site, open_page, node_modules, tmp_path):
     looks, page, faults = itertools.cycle(["dark", "light"]), open_page("owner", viewport=NARROW), []
     page.add_init_script(path=node_modules / "axe-core" / "axe.min.js")

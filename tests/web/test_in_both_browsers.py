@@ -115,6 +115,7 @@ def test_uploads_have_a_total_and_those_that_failed_are_retried(tab, case, tmp_p
     assert (len(os.listdir(case.root / "final")), tab.warns_of_leaving()) == (12, False)
 
 
+@pytest.mark.slow
 def test_taken_names_are_all_skipped_or_all_replaced(tab, case, tmp_path):
     picked = files(tmp_path, "a.txt", "b.txt", "c.txt")
     picked[0].write_bytes(large := bytes(8 << 20))  # refused before it is all sent

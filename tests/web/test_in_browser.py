@@ -113,6 +113,7 @@ def test_a_member_sees_the_case_only_while_they_are_one(site, open_page):
     expect(other.get_by_text("No cases yet")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_an_empty_history_and_the_tree_follow_changes_and_keep_the_keyboards_place(site, open_page):
     case, page = site.case(), open_page("owner")
     page.goto(f"{case.url}/history")
