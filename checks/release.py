@@ -42,6 +42,9 @@ def fill(store: Store, api: Api) -> dict[str, str]:
     checkpoint = api.ok("POST", f"{agent.workspace}/checkpoints", {"name": "Before"})["id"]
     agent.write("Notes/plan.md", "second")
     agent.call("delete_file", path="drafts", recursive=True)
+    erased = api.session(case_id=api.case("Outlived")["id"], name="Erased")
+    erased.write("left.txt", "stays")
+    api.ok("DELETE", erased.url)
     deleted = api.session()
     deleted.write("a.txt", "in the trash")
     api.ok("DELETE", deleted.url)
@@ -54,6 +57,7 @@ def fill(store: Store, api: Api) -> dict[str, str]:
     packed.call("delete_file", path="many", recursive=True)
     return {
         "appended": appended[-1],
+        "outlived": erased.session["case_id"],
         "fork": api.ok("POST", f"{agent.url}/fork", {"checkpoint_id": checkpoint})["id"],
         "narrow_token": agent.with_token(read=["drafts"]).api.token,
         "token": api.token,

@@ -12,6 +12,7 @@ from carrel.accounts.sign_in import sign_in_with_password
 from carrel.legacy import migrate_notes
 from carrel.workspaces import trash
 from tests.support.api import Agent, Api
+from tests.web.visitor import Visitor
 
 RELEASES = sorted(Path(__file__).parent.glob("*.tar.gz"))
 
@@ -69,6 +70,9 @@ def test_released_data_opens_whole(release, source, tmp_path, env, carrel, reque
         assert fork.read("Notes/plan.md") == "_Description: The plan_\n\nfirst"
         narrow = Agent(Api(http, facts["narrow_token"]), session)
         assert [entry["path"] for entry in narrow.call("list_files")["entries"]] == ["drafts"]
+        visitor = Visitor(http)
+        visitor.sign_in(token=facts["token"])
+        assert "Erased" in visitor.reads(f"/cases/{facts['outlived']}/history")
 
     assert Path(trash.restore(store, facts["deleted"])["path"], "a.txt").read_text() == "in the trash"
     assert owner.session(external_id="old-chat").read("Notes/Plan.md") == "_Description: Plan_\n\nStep one"
