@@ -163,20 +163,21 @@ def test_one_users_documents_take_neither_every_thread_nor_every_parser(server, 
     agent.read("0.pdf")
     stuck = psutil.Process(server.process.pid).children()
     try:
-        while len(stuck) < 2:  # each parser that the user gets is stopped, as if its document were slow
-            list(threads.map(agent.read, [f"{number}.pdf" for number in range(1, 7)]))
-            stuck = psutil.Process(server.process.pid).children()
+        stuck[0].suspend()  # each parser that the user gets is stopped, as if its document were slow
+        wait([threads.submit(agent.read, f"{number}.pdf") for number in (1, 2)], return_when=FIRST_COMPLETED)
+        stuck = psutil.Process(server.process.pid).children()
+        assert len(stuck) == 2
         for parser in stuck:
             parser.suspend()
-        reads = [threads.submit(agent.read, f"{number}.pdf") for number in range(7, 40)]
-        queued = {str(agent.root / f"{number}.pdf") for number in range(7, 40)}
+        reads = [threads.submit(agent.read, f"{number}.pdf") for number in range(3, 40)]
+        queued = {str(agent.root / f"{number}.pdf") for number in range(3, 40)}
         wait_until(lambda: queued <= {file.path for file in psutil.Process(server.process.pid).open_files()})
         assert (other.read("a.txt"), other.read("a.pdf").strip()) == ("x", "Theirs")
         assert not any(read.done() for read in reads)
     finally:
         for parser in stuck:
             parser.resume()
-    assert [read.result().strip() for read in reads] == [f"Mine {number}" for number in range(7, 40)]
+    assert [read.result().strip() for read in reads] == [f"Mine {number}" for number in range(3, 40)]
 
 
 @pytest.mark.parametrize("length", [100, 15 * MIB])
