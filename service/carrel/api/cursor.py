@@ -59,7 +59,7 @@ class NewCursorImport(Body):
 
 def _page(listing: Listing[Item], paging: Paging) -> CursorPage[Item]:
     items = listing["items"]
-    page = paging.of(items[paging.offset : paging.offset + paging.page_size], len(items))
+    page = paging.cut(items)
     return {**page, "problems": listing["problems"]}
 
 

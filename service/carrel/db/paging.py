@@ -1,6 +1,6 @@
 """The one shape of a paged list."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -30,6 +30,10 @@ class Paging:
     def of(self, items: list[Item], total: int) -> Page[Item]:
         more = self.offset + self.page_size < total
         return Page(items=items, total=total, page=self.page, page_size=self.page_size, has_more=more)
+
+    def cut(self, items: Sequence[Item]) -> Page[Item]:
+        """This page of a whole list."""
+        return self.of(list(items[self.offset : self.offset + self.page_size]), len(items))
 
     def fetch(
         self,

@@ -96,7 +96,7 @@ def page_of_differences(then: Manifest, paths: dict[str, State | None], paging: 
         changed=[path for path, now in paths.items() if now and path in then],
         added=[path for path in paths if path not in then],
     )
-    return paging.of(found[paging.offset : paging.offset + paging.page_size], len(found))
+    return paging.cut(found)
 
 
 def seal_of(paths: dict[str, State | None]) -> str:

@@ -80,13 +80,18 @@ def open_file(workspace: Workspace, path: str, version: str | None) -> Iterator[
         with workspace.open() as jail, jail.locate(path) as location, location.open_file() as file:
             yield location.path, file
         return
-    cache = workspace.store.data.cache
-    with open_version(workspace, path, version) as (path, _, content):
-        cache.mkdir(exist_ok=True)
-        with tempfile.TemporaryFile(dir=cache) as copy:
-            copy.writelines(content)
-            copy.flush()
-            yield path, OpenFile(copy.fileno())
+    with open_version(workspace, path, version) as (path, _, content), as_file(workspace, content) as copy:
+        yield path, copy
+
+
+@contextmanager
+def as_file(workspace: Workspace, content: Iterable[bytes]) -> Iterator[OpenFile]:
+    """A nameless copy, for a reader that needs a descriptor."""
+    (cache := workspace.store.data.cache).mkdir(exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache) as copy:
+        copy.writelines(content)
+        copy.flush()
+        yield OpenFile(copy.fileno())
 
 
 def require_file(path: str, state: State) -> None:

@@ -1,7 +1,6 @@
 """What differs between two states of a workspace, and the texts to compare. A document's is its words."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -12,8 +11,8 @@ from carrel.files.changing.states import State, state_at
 from carrel.files.content import open_content
 from carrel.history.checkpoints import differing, manifest_of, page_of_differences, seal_of
 from carrel.history.log import change_row
-from carrel.history.past import find_version, read_content
-from carrel.jail import Jail, OpenFile
+from carrel.history.past import as_file, find_version, read_content
+from carrel.jail import Jail
 from carrel.settings import MIB
 from carrel.text import encodings
 from carrel.workspaces.access import Workspace
@@ -96,12 +95,9 @@ def _verb(old: Side | None, new: Side | None) -> Verb:
 
 
 def _wording(workspace: Workspace, jail: Jail, path: str, pieces: Iterable[bytes]) -> Wording:
-    (cache := workspace.store.data.cache).mkdir(exist_ok=True)
-    with tempfile.TemporaryFile(dir=cache) as copy:
-        copy.writelines(pieces)
-        copy.flush()
+    with as_file(workspace, pieces) as copy:
         try:
-            with open_content(OpenFile(copy.fileno()), path, documents.Limits.of(jail)) as content:
+            with open_content(copy, path, documents.Limits.of(jail)) as content:
                 if content is None:
                     raise encodings.binary_file(path)
                 _check_size(content.end, _MOST_TEXT)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from carrel.files.notes import first_line, header, one_line
 from carrel.legacy.notes.layout import Layout
 from carrel.legacy.source.hiding import is_hidden, unknown_status
-from carrel.legacy.source.json_columns import MISSING, at_path, has_text, parse, value_at
+from carrel.legacy.source.json_columns import MISSING, at_path, has_text, parse
 from carrel.legacy.source.mapping import ColumnPath
 from carrel.legacy.source.values import bytes_of, id_of, nanoseconds_of, text_of
 
@@ -47,7 +47,7 @@ def notes_of(
     plain_fields = {name: field for name, field in layout.fields.items() if name != "content"}
     for row in rows:
         cells = dict(zip(columns, row, strict=True))
-        values = {name: value_at(cells[column], path) for name, (column, path) in plain_fields.items()}
+        values = {name: field.value_in(cells) for name, field in plain_fields.items()}
         refusal = "It is encrypted. Let its application decrypt it first." if _is_encrypted(cells) else None
         note, data = _note(values, *_body(cells, layout.fields["content"]), refusal)
         if layout.marks and is_hidden(layout.marks, cells):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from carrel.legacy.source.json_columns import value_at
 from carrel.legacy.source.mapping import ColumnPath, plain
 from carrel.legacy.source.values import text_of
 
@@ -27,7 +26,7 @@ class Mark(NamedTuple):
         return self.field.column
 
     def value(self, row: Mapping[Any, Any]) -> str:
-        return text_of(value_at(row[self.column], self.field.path)).strip().lower()
+        return text_of(self.field.value_in(row)).strip().lower()
 
 
 _GONE_STATUS = re.compile(_FLAG.format(_GONE).replace("(soft)?", "[-_ ]?(soft[-_ ]?)?"))

@@ -39,12 +39,6 @@ def at_path(document: Any, path: Sequence[str]) -> Any:
     return document
 
 
-def value_at(cell: Any, path: Sequence[str]) -> Any:
-    """A column's value or, with a path, what its JSON has there."""
-    value = at_path(parse(cell), path) if path else cell
-    return None if value is MISSING else value
-
-
 def has_text(document: Any) -> bool:
     ahead = [document]
     while ahead:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from carrel.errors import CarrelError, quoted
 from carrel.legacy.source.database import Kind, SourceDb, Table
-from carrel.legacy.source.json_columns import MISSING, at_path, parse, value_at
+from carrel.legacy.source.json_columns import MISSING, at_path, parse
 
 FIELDS = ("id", "session", "user", "title", "description", "content", "created", "updated")
 _MAPPABLE = (*FIELDS, "deleted", "session_table", "session_user", "user_name", "user_email")
@@ -46,7 +46,9 @@ class ColumnPath(NamedTuple):
         return ".".join((self.column, *self.path))
 
     def value_in(self, row: Mapping[Any, Any]) -> Any:
-        return value_at(row[self.column], self.path)
+        """The column's value or, with a path, what its JSON has there."""
+        value = at_path(parse(row[self.column]), self.path) if self.path else row[self.column]
+        return None if value is MISSING else value
 
 
 Fields = dict[str, ColumnPath]

@@ -1,21 +1,15 @@
 """Cursor's workspaces and chats, for admins. Only the folder that the settings name is ever opened."""
 
-from collections.abc import Sequence
-from typing import TypeVar
-
 from starlette.responses import Response
 
 from carrel import cursor
 from carrel.cursor import browse
 from carrel.cursor.results import MigrationReport, Mode, PastMigration, abridged
-from carrel.db.paging import Page
 from carrel.errors import CarrelError
 from carrel.http.state import cursor_store_of
 from carrel.web.conversation import turn_of
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
-
-Item = TypeVar("Item")
 
 _MIGRATIONS_A_PAGE = 50
 
@@ -28,7 +22,7 @@ def overview(visit: Visit) -> Response:
     return visit.render(
         "cursor.html",
         known=known,
-        workspaces=_page(visit, known.workspaces["items"], 100),
+        workspaces=visit.paging(100).cut(known.workspaces["items"]),
         problems=abridged(known.workspaces["problems"]),
         migrations=_migrations(visit),
     )
@@ -37,7 +31,7 @@ def overview(visit: Visit) -> Response:
 @screen("/cursor/migrations", audience="admins", lane="search")
 def earlier(visit: Visit) -> Response:
     known = browse.overview(cursor_store_of(visit.store))
-    migrations = _page(visit, _migrations(visit), _MIGRATIONS_A_PAGE)
+    migrations = visit.paging(_MIGRATIONS_A_PAGE).cut(_migrations(visit))
     return visit.render("cursor_migrations.html", known=known, migrations=migrations)
 
 
@@ -58,7 +52,7 @@ def chats(visit: Visit) -> Response:
         known=known,
         workspace=chosen and known.labels.get(chosen, chosen),
         destinations=[each for each in others if each["id"] in known.destinations],
-        chats=_page(visit, listing["items"], 200),
+        chats=visit.paging(200).cut(listing["items"]),
         problems=abridged(listing["problems"]),
     )
 
@@ -77,7 +71,7 @@ def run(visit: Visit) -> Response:
 @screen("/cursor/chat", audience="admins", lane="search")
 def one_chat(visit: Visit) -> Response:
     chat = cursor.read_session(cursor_store_of(visit.store), visit.query.text("id"), artifacts=False)
-    page = _page(visit, chat["messages"], 50)
+    page = visit.paging(50).cut(chat["messages"])
     return visit.render("cursor_chat.html", chat=chat, messages=page, turns=list(map(turn_of, page["items"])))
 
 
@@ -108,8 +102,3 @@ def _report(visit: Visit, report: MigrationReport, stage: str) -> Response:
     return visit.render(
         "cursor_report.html", report=report, stage=stage, known=known, destination=label, problems=problems
     )
-
-
-def _page(visit: Visit, items: Sequence[Item], size: int) -> Page[Item]:
-    paging = visit.paging(size)
-    return paging.of(list(items[paging.offset : paging.offset + size]), len(items))

@@ -76,8 +76,7 @@ def _way_back(place: ShownWorkspace, work: Work) -> str:
 def _listed(
     visit: Visit, place: ShownWorkspace, found: Review, effects: list[Effect], author: str | None = None
 ) -> dict[str, Any]:
-    paging = visit.paging(25)
-    page = paging.of(effects[paging.offset : paging.offset + paging.page_size], len(effects))
+    page = visit.paging(25).cut(effects)
     session_ids = set(filter(None, [author, *(conflict["session_id"] for conflict in found.conflicts)]))
     return {
         "review": found,

@@ -1,8 +1,8 @@
 // The editor's shortcut, and its care for text that is not saved yet.
 
 import { draft, forgetDraft, keepDraft } from "./drafts.js";
+import { isReachable } from "./page.js";
 
-const PATIENCE = 10_000;
 const form = document.getElementById("editor");
 const { text: box, version } = form.elements;
 const { encoding, limit } = form.dataset;
@@ -27,11 +27,6 @@ function restore() {
     show("restored", true);
   }
   remember();
-}
-
-function isReachable() {
-  const asked = fetch(import.meta.url, { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(PATIENCE) });
-  return asked.then((response) => response.status < 500).catch(() => false);
 }
 
 // A form that cannot arrive would leave the browser's error page in the editor's place.

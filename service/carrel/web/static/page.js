@@ -46,16 +46,18 @@ export function stand(subject, text, link) {
   standing.set(subject, { text, notice: text && show(text, link) });
 }
 
+export function isReachable() {
+  const asked = fetch(document.querySelector("link[rel=icon]").href, { cache: "no-store", signal: AbortSignal.timeout(10_000) });
+  return asked.then((response) => response.status < 500, () => false);
+}
+
 let nextCheck;
 
-/** Find out whether the server answers, say so if it does not, and keep asking while the page is in view. */
+/** Say so if the server does not answer, and keep asking while the page is in view. */
 export async function checkReach() {
   clearTimeout(nextCheck);
   if (document.hidden) return;
-  const answers = await fetch(document.querySelector("link[rel=icon]").href, {
-    cache: "no-store",
-    signal: AbortSignal.timeout(10_000),
-  }).then((response) => response.status < 500, () => false);
+  const answers = await isReachable();
   stand("reach", answers ? "" : "Carrel is out of reach, so this may be out of date. Trying again…");
   clearTimeout(nextCheck);
   nextCheck = setTimeout(checkReach, answers ? 20_000 : 2000);
