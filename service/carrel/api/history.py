@@ -47,7 +47,7 @@ def get_usage(workspace: InWorkspace) -> WorkspaceUsage:
 @router.get("/history", response_model=Page[ChangeInfo])
 def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None) -> Response:
     """Who changed what, newest first. `path` keeps the changes to one file or folder."""
-    return Json(log.history_page(workspace, paging, path, by_call=True))
+    return Json(log.history_page(workspace, paging, path))
 
 
 @router.post("/history/{change_id}/undo", response_model=Undone)

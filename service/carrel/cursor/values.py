@@ -62,9 +62,8 @@ def as_id(value: object) -> str:
 
 def as_ms(value: object) -> int | None:
     """A time given as milliseconds, seconds or ISO 8601."""
-    if (
-        isinstance(value, int) and 10**10 <= value < _YEAR_10000_MS
-    ):  # nearly all are, and a list has thousands
+    # Nearly all are milliseconds, and a list has thousands.
+    if isinstance(value, int) and 10**10 <= value < _YEAR_10000_MS:
         return value
     if isinstance(value, str):
         try:

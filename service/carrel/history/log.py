@@ -72,17 +72,11 @@ def file_history(
     return HistoryResult(changes=shown, truncated=cut, next_cursor=page_token)
 
 
-def history_page(
-    workspace: Workspace, paging: Paging, path: str | None = None, *, by_call: bool = False
-) -> Page[ChangeInfo]:
-    query, shape = newest_first(workspace, path, by_call=by_call)
+def history_page(workspace: Workspace, paging: Paging, path: str | None = None) -> Page[ChangeInfo]:
+    query, shape = newest_first(workspace, path, by_call=True)
     with workspace.store.db.read() as connection:
         page = paging.fetch(connection, query, lambda row: row)
     return paging.of([shape(row) for row in page["items"]], page["total"])
-
-
-def get_change(workspace: Workspace, change_id: int) -> ChangeInfo:
-    return describe(change_row(workspace.log(), change_id), workspace.caller.scope)
 
 
 def path_now(workspace: Workspace, change: ChangeInfo) -> str:

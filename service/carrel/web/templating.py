@@ -12,18 +12,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-_FILTERS = (
-    "common_folder",
-    "counted",
-    "days",
-    "detail",
-    "folder_of",
-    "hint",
-    "last_page",
-    "name_of",
-    "packed",
-    "size",
-)
+_FILTERS = ("counted", "days", "detail", "folder_of", "hint", "last_page", "name_of", "packed", "size")
 
 
 @cache

@@ -1,7 +1,6 @@
 """Sizes, counts and refusals in words for people. The core words its hints for models and scripts."""
 
 import math
-import posixpath
 from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
@@ -75,11 +74,6 @@ def name_of(path: str) -> str:
 
 def named(paths: Sequence[str]) -> str:
     return name_of(paths[0]) if len(paths) == 1 else counted(len(paths), "item")
-
-
-def common_folder(paths: Sequence[str]) -> str:
-    """Empty if that is the root."""
-    return posixpath.commonpath([posixpath.dirname(path) for path in paths])
 
 
 def folder_of(path: str) -> str:

@@ -73,9 +73,8 @@ def _link(source: SourceDb, table: Table, fields: Fields, name: str) -> None:
     if column := relations.link_column(source, table, role, name, _taken(fields)):
         fields[name] = ColumnPath(column)
     elif role is SESSION and first_named(source.tables(), "folders"):
-        parent = first_named(
-            source.columns(table), "parentid"
-        )  # Joplin's notebook, unless it is another note
+        # Joplin's notebook, unless it is another note.
+        parent = first_named(source.columns(table), "parentid")
         if parent and parent not in source.references(table):
             fields[name] = ColumnPath(parent)
 

@@ -206,9 +206,8 @@ def _kind(declared: Any) -> Kind:
         return "json"
     if isinstance(declared, sa.LargeBinary):
         return "binary"
+    # CHAR(32) is how SQLAlchemy and Django declare a UUID where the database has no such type.
     if isinstance(declared, sa.Uuid) or (isinstance(declared, sa.CHAR) and declared.length == 32):
-        return (
-            "uuid"  # the latter is how SQLAlchemy and Django declare one where the database has no such type
-        )
+        return "uuid"
     # Not NUMERIC: SQLite gives that to every type name that it does not know, such as STRING.
     return "number" if isinstance(declared, sa.Integer | sa.Boolean | sa.Float | sa.DateTime) else "other"

@@ -30,11 +30,9 @@ function show(text, link) {
   return notice;
 }
 
-/** Show a notice. One with a link stays until it is removed. */
-export function say(text, link) {
-  const notice = show(text, link);
-  if (!link) fade(notice);
-  return notice;
+/** Show a notice that fades. */
+export function say(text) {
+  fade(show(text));
 }
 
 const standing = new Map();
