@@ -14,6 +14,7 @@ from starlette.testclient import TestClient
 from carrel.accounts.tokens import issue_token
 from carrel.accounts.users import ensure_user
 from carrel.maintenance import cleanup
+from carrel.processes import NO_TELEMETRY
 from carrel.server import create_app
 from carrel.settings import Settings
 from carrel.store import Store
@@ -42,6 +43,7 @@ def pytest_configure(config):
     gc.set_threshold(20_000)  # as the `carrel` command does
     for name in [name for name in os.environ if name.startswith("CARREL_")]:
         del os.environ[name]
+    os.environ.update(NO_TELEMETRY)
     os.environ["CARREL_OCR"] = "false"  # it takes seconds for each picture, so its own tests turn it on
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of processes
 

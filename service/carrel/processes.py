@@ -13,6 +13,8 @@ from typing import Any
 _LENGTH = struct.Struct("!I")
 _MOST_FILES = 4
 _KEPT_VARIABLES = ("PATH", "LANG", "LC_", "PYTHON", "TMPDIR", "LD_", "DYLD_", "COVERAGE_")
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+"""Without these, onnxruntime and huggingface-hub report their use to their makers."""
 
 
 class Child:
@@ -29,7 +31,7 @@ class Child:
                     [sys.executable, "-P", "-m", module],
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
-                    env=kept | environment,
+                    env=kept | environment | NO_TELEMETRY,
                 )
             except OSError:
                 self.socket.close()
