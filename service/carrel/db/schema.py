@@ -276,3 +276,10 @@ counters = Table(
     _required("count", BigInteger),
     Column("expires_at", BigInteger),
 )
+
+stored_settings = Table(
+    "stored_settings",  # those that decide what is destroyed, so that every process goes by the same
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("value", Text),
+)
