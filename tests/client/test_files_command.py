@@ -244,3 +244,44 @@ def test_a_reader_that_leaves_early_gets_no_traceback(served, account, folder):
         assert process.stdout.readline() == b"line\n"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_put_keeps_lookalike_names_apart(files, folder):
+    make("in", {"a - b.txt": b"1", "a \u2013 b.txt": b"2", "c - d/x": b"3", "c \u2013 d/x": b"4"})
+    os.mkdir("in/c \u2013 d/empty")
+    for _ in range(2):
+        assert files("put", "--json", "in").json == {"files": 4, "bytes": 4, "failed": []}
+        assert snapshot(folder / "in") == snapshot("in")
+
+
+def test_put_finds_the_folder_that_was_typed_plainly(files, folder):
+    make(".", {"a.txt": b"a"})
+    (folder / "Tenant\u2019s").mkdir()
+    for destination in ("Tenant's", "Tenant's/new/", "Tenant's/b.txt"):
+        assert files("put", "a.txt", destination).status == 0
+    assert set(snapshot(folder / "Tenant\u2019s")) == {"a.txt", "new", "new/a.txt", "b.txt"}
+
+
+def test_put_names_an_empty_folder_that_it_could_not_keep_apart(files, folder):
+    os.makedirs("in/a - b/inner")
+    (folder / "in/a \u2013 b").mkdir(parents=True)
+    assert [failure["path"] for failure in files("put", "--json", "in").json["failed"]] == ["in/a - b"]
+    assert set(snapshot(folder / "in")) == {"a \u2013 b"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("one/x", "two/x"), ("one/K\u00fc", "two/Ku\u0308"), ("one/Notes/x", "two/notes/x")],
+)
+def test_put_does_not_replace_what_it_has_just_copied(files, folder, first, second):
+    make(".", {first: b"first", second: b"second"})
+    report = files("put", "--json", "one/.", "two/.", ".").json
+    assert (report["files"], [failure["code"] for failure in report["failed"]]) == (1, ["already_exists"])
+    assert (folder / first.removeprefix("one/")).read_bytes() == b"first"
+
+
+def test_get_does_not_replace_what_it_has_just_copied(files, folder):
+    make(folder, {"one/x": b"first", "two/x": b"second"})
+    report = files("get", "--json", "--overwrite", "one/x", "two/x", "out").json
+    assert (report["files"], [failure["code"] for failure in report["failed"]]) == (1, ["already_exists"])
+    assert snapshot("out") == {"x": b"first"}

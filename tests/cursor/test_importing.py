@@ -104,3 +104,13 @@ def test_the_command_imports_into_a_case_as_its_owner(scene, owner, carrel):
     assert done.returncode == 0, done.stderr
     [agent] = sessions_of(owner)
     assert json.loads(done.stdout)["results"][0]["carrel_session_id"] == agent.id
+
+
+def test_artifacts_whose_names_look_alike_are_all_kept(scene, into, owner):
+    s = scene("BBB")
+    names = ["a - b", "a \u2013 b", "K\u00fc", "Ku\u0308"]
+    for name in names:
+        s.source.snapshot(f"{name}.kept", START + HOUR, name.encode())
+    cursor.import_sessions(s.bench.store, into, sessions=[s.chats[0]])
+    [agent] = sessions_of(owner)
+    assert sorted(path.read_text() for path in agent.root.rglob("*.kept")) == sorted(names)

@@ -87,3 +87,12 @@ def test_an_undo_replaces_no_file_that_has_the_name_in_another_case(agent):
 def test_uploads_whose_names_differ_in_case_are_both_kept(owner):
     staged = [owner.ok("POST", f"/v1/uploads?name={name}", content=b"x")["id"] for name in ("a.txt", "A.txt")]
     assert set(snapshot(owner.session(default_files=staged).root)) == {"Notes", "a.txt", "A (2).txt"}
+
+
+def test_an_upload_or_a_copy_replaces_no_file_that_has_the_name_in_another_case(agent):
+    agent.write("a.txt", "kept")
+    agent.write("b.txt", "other")
+    uploaded = agent.raw("PUT", "A.txt", content=b"other").json()
+    copied = agent.refused("copy_file", source="b.txt", destination="A.txt", overwrite=True)
+    assert uploaded["similar_paths"] == copied["similar_paths"] == ["a.txt"]
+    assert agent.read("a.txt") == "kept"

@@ -70,3 +70,17 @@ def test_the_folder_picker_reaches_every_folder_and_no_file(me, case):
     first = me.get(f"{case.url}/folders", path="final")
     second = me.get(next(link for link in links(first) if "page=2" in link))
     assert re.findall(r'path=final/([^"]*)"', first.text + second.text) == list(map(str, range(230)))
+
+
+def test_lookalike_names_stay_apart(me, case):
+    names = ["a - b", "a \u2013 b"]
+    for name in names:
+        assert me.upload(case.url, "drafts", b"", name=f"{name}/").json()["created"]
+        assert me.upload(case.url, "drafts", name.encode(), name=f"{name}.txt").json()["created"]
+    drafts = f"{case.url}?path=drafts"
+    picked = [f"drafts/{name}" for name in os.listdir(case.root / "drafts")]
+    me.does(drafts, "move", picked=picked, folder="final", copy="")
+    assert snapshot(case.root / "final") == snapshot(case.root / "drafts")
+    me.does(drafts, "delete-picked", picked=["drafts/a - b.txt"])
+    assert me.post(drafts, "delete-picked", picked=["drafts/a - b.txt"]).status_code == 404
+    assert (case.root / "drafts/a \u2013 b.txt").exists()

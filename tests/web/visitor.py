@@ -35,9 +35,11 @@ class Visitor:
         assert response.status_code == 200, words(response)
         return response
 
-    def upload(self, base, path, content, headers=None):
+    def upload(self, base, path, content, headers=None, **query):
         headers = {"Carrel-Form-Token": self.form_token, **(headers or {})}
-        return self.http.put(f"{base}/upload", params={"path": path}, content=content, headers=headers)
+        return self.http.put(
+            f"{base}/upload", params={"path": path, **query}, content=content, headers=headers
+        )
 
 
 def words(response):

@@ -111,7 +111,7 @@ async def delete_file(request: Request, workspace_id: str, path: str, recursive:
         with _reach(request, workspace_id).change("delete") as (jail, journal):
             precondition = precondition_of(request.headers)
             deleting.delete_file(
-                jail, journal, _path_of(request), recursive=recursive, precondition=precondition
+                jail.verbatim(), journal, _path_of(request), recursive=recursive, precondition=precondition
             )
 
     await lanes_of(request).run("write", delete, hang_up_of(request))

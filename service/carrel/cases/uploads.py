@@ -116,7 +116,7 @@ def _land(workspace: Workspace, ids: list[str]) -> dict[str, str]:
 
 def _free_location(jail: Jail, name: str) -> Location:
     for candidate in _numbered(name):
-        location = jail.locate(candidate, follow=False)
+        location = jail.verbatim().locate(candidate, follow=False)
         if location.kind is None:
             break
         location.close()

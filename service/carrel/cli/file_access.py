@@ -71,7 +71,7 @@ class _InDataDirectory:
         with self._workspace.open() as jail, jail.locate(path) as location, location.open_file() as file:
             yield from disk.read_chunks(file.fd, 0, file.stat.st_size)
 
-    def upload(self, path: str, source: BinaryIO, *, progress: "Progress | None" = None) -> object:
+    def upload(self, path: str, source: BinaryIO, *, progress: "Progress | None" = None) -> Mapping[str, Any]:
         from carrel.client.local import Source
         from carrel.workspaces import transfers
 

@@ -12,7 +12,9 @@ from typing import Any, BinaryIO, NamedTuple, Protocol
 from pathvalidate import is_valid_filename
 
 from carrel.client.local import Download, Progress
+from carrel.client.real_paths import real_path
 from carrel.errors import CarrelError, from_os_error, quoted
+from carrel.text.lookalikes import composed, plain_spelling
 
 _ENDS_ALL = ("unauthorized", "read_only", "unavailable", "disk_full")
 OnProgress = Callable[[int, int], None]
@@ -26,7 +28,9 @@ class Files(Protocol):
 
     def iter_bytes(self, path: str, /) -> Generator[bytes, None, None]: ...
 
-    def upload(self, path: str, source: BinaryIO, /, *, progress: Progress | None = None) -> object: ...
+    def upload(
+        self, path: str, source: BinaryIO, /, *, progress: Progress | None = None
+    ) -> Mapping[str, Any]: ...
 
 
 class _Item(NamedTuple):
@@ -67,19 +71,22 @@ def put(files: Files, sources: Sequence[str], destination: str, on_progress: OnP
     """Files that are there are replaced, and the workspace's history keeps them."""
     report, items = TransferReport(), list[_Item]()
     into = len(sources) > 1 or destination.endswith("/") or _is_folder(files, destination)
+    destination = _with_real_folder(files, destination, into)
     for source in sources:
         remote = posixpath.join(destination, _name(source)) if into else destination
         with report.attempt(source):
             items += _local_tree(Path(source), remote, os.stat(source), report)
-    for item, progress in _measured(items, on_progress):
+    landed: dict[str, list[str]] = {}  # the real paths, by what all their spellings have in common
+    for item, progress in _measured([item for item in items if item.kind != "directory"], on_progress):
         with report.attempt(item.local):
-            if item.kind == "directory":
-                files.call_tool("create_directory", {"path": item.remote})
-                continue
             _require_file(item)
+            namesakes = landed.setdefault(composed(posixpath.normpath(item.remote)).casefold(), [])
+            if namesakes and real_path(files, item.remote) in namesakes:
+                raise _just_copied()
             with open(item.local, "rb") as file:
-                files.upload(item.remote, file, progress=progress)
+                namesakes.append(files.upload(item.remote, file, progress=progress)["path"])
             report.files, report.bytes = report.files + 1, report.bytes + item.size
+    _make_folders(files, [item for item in items if item.kind == "directory"], report)
     return report
 
 
@@ -93,6 +100,7 @@ def get(
         with report.attempt(source):
             top = _below(Path(destination), _name(source.replace("\\", "/"))) if into else Path(destination)
             items += _remote_tree(files, source, top, report)
+    saved: set[tuple[int, int]] = set()
     for item, progress in _measured(items, on_progress):
         with report.attempt(item.remote):
             _require_inside(item.local, Path(destination))
@@ -100,10 +108,53 @@ def get(
                 item.local.mkdir(parents=True, exist_ok=True)
                 continue
             _require_file(item)
+            if overwrite and item.local.exists() and _identity(item.local) in saved:
+                raise _just_copied()
             with closing(files.iter_bytes(item.remote)) as chunks:
                 size = _save(chunks, item.local, progress, overwrite)
+            saved.add(_identity(item.local))
             report.files, report.bytes = report.files + 1, report.bytes + size
     return report
+
+
+def _with_real_folder(files: Files, destination: str, is_folder: bool) -> str:
+    """The destination's folder was typed, so it may be spelled plainly. An upload takes each name as it is."""
+    if is_folder:
+        return real_path(files, destination)
+    folder, name = posixpath.split(destination.replace("\\", "/"))
+    return posixpath.join(real_path(files, folder or "."), name)
+
+
+def _make_folders(files: Files, folders: list[_Item], report: TransferReport) -> None:
+    """Those that no upload has made. This comes last, since `create_directory` takes a look-alike for the folder."""
+    mistaken: list[Path] = []
+    for item in folders:
+        if any(item.local.is_relative_to(folder) for folder in mistaken):
+            continue
+        with report.attempt(item.local):
+            found = files.call_tool("create_directory", {"path": item.remote})["path"]
+            wanted_name, found_name = composed(_name(item.remote)), composed(_name(found))
+            if wanted_name != found_name and plain_spelling(wanted_name) == plain_spelling(found_name):
+                mistaken.append(item.local)
+                raise CarrelError(
+                    "already_exists",
+                    f"This folder has no files, and was not made beside {quoted(found)}, which looks the same.",
+                    "Rename it, or put a file in it.",
+                )
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for all of a file's spellings, on a volume that ignores case or Unicode form."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _just_copied() -> CarrelError:
+    return CarrelError(
+        "already_exists",
+        "It would replace another file that has just been copied to the same name.",
+        "Copy it by itself, to another name.",
+    )
 
 
 def _name(source: str) -> str:

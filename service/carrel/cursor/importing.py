@@ -22,6 +22,7 @@ from carrel.cursor.storage.local_history import LocalHistory, Snapshot
 from carrel.cursor.storage.store import CursorStore
 from carrel.cursor.values import Object, headline
 from carrel.errors import CarrelError
+from carrel.text.lookalikes import composed
 
 _NAME_CHARS = 200
 # After one of these, no other chat would fare better.
@@ -153,7 +154,7 @@ def _artifact_path(snapshot: Snapshot, taken: set[str]) -> str:
 
     names = [sanitize_filename(name, "_", platform="universal") or "_" for name in snapshot.path.split("/")]
     moment = rfc3339(snapshot.at).replace(":", "")
-    while (path := "/".join((moment, *names))).casefold() in taken:
+    while composed(path := "/".join((moment, *names))).casefold() in taken:
         moment += "+"
-    taken.add(path.casefold())
+    taken.add(composed(path).casefold())
     return path

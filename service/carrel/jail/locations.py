@@ -9,12 +9,13 @@ from carrel.jail.entries import FOLDER_FLAGS, Entry, Kind, OpenFile
 from carrel.jail.names import check_new_name, near_names
 from carrel.jail.scope import Scope
 from carrel.jail.walk import read_folder, shown_of
+from carrel.text.lookalikes import has_own_typography
 
 
 class Location(Entry):
     """Where a path leads, whether or not anything is there. Close it, or use it in a `with`."""
 
-    __slots__ = ("linked", "missing", "twins")
+    __slots__ = ("linked", "missing", "respelled", "twins")
 
     def __init__(
         self, folder: int, names: list[str], kind: Kind | None, missing: list[str], scope: Scope
@@ -24,6 +25,8 @@ class Location(Entry):
         """The folders that do not exist yet between `folder`, which does, and `name`."""
         self.linked = False
         """A link was followed on the way."""
+        self.respelled: list[tuple[str, str]] = []
+        """The names on the way that were found in another spelling or case: each as typed, and as stored."""
         self.twins: list[str] = []
         """The paths that look like this one, if there are several and none is exactly it."""
 
@@ -59,6 +62,20 @@ class Location(Entry):
             self._refuse_twins("invalid_path")
             for name in (*self.missing, self.name):
                 check_new_name(name)
+
+    def is_typed_apart(self) -> bool:
+        """Whether the caller's spelling differs by more than typing a plain character for a special one."""
+        return any(has_own_typography(typed, stored) for typed, stored in self.respelled)
+
+    def other_spelling(self, code: str) -> CarrelError:
+        """The refusal to replace or delete this, for a caller who spelled it otherwise."""
+        typed, stored = self.respelled[-1]
+        return CarrelError(
+            code,
+            f"There is {quoted(self.path)}, which is spelled {stored!a} and not {typed!a}. Nothing was changed.",
+            "If you mean that one, give its path exactly. If not, choose another name.",
+            similar_paths=[self.path],
+        )
 
     def _refuse_twins(self, code: str) -> None:
         if self.twins:

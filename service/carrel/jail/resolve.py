@@ -10,7 +10,7 @@ in the middle of a link's target.
 import copy
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ from carrel.jail.letter_case import ignores_case, stored_name
 from carrel.jail.locations import Location, Parent, not_a_folder
 from carrel.jail.names import MAX_NAME_BYTES, lookalikes
 from carrel.jail.scope import WHOLE, Scope
+from carrel.text.lookalikes import composed
 
 if TYPE_CHECKING:  # the parser and searcher processes start without pydantic
     from carrel.settings import Settings
@@ -61,6 +62,7 @@ class Jail:
         self.settings = settings
         self.scope = scope
         self.ignores_case = ignores_case(root, self.fd)
+        self._verbatim: tuple[Callable[[str], bool], ...] = ()
 
     def whole(self) -> "Jail":
         """This jail without its scope, for bookkeeping that no caller is shown. Do not close it."""
@@ -69,6 +71,16 @@ class Jail:
         whole = copy.copy(self)
         whole.scope = WHOLE
         return whole
+
+    def verbatim(self, applies_to: Callable[[str], bool] = lambda path: True) -> "Jail":
+        """This jail, in which a name never stands for its look-alike. Do not close it.
+
+        It is for names that were copied and not typed, as an upload's are. Unicode normal forms are still one name.
+        `applies_to` is asked about a path that does not exist, whose last name has a look-alike.
+        """
+        verbatim = copy.copy(self)
+        verbatim._verbatim = (*self._verbatim, applies_to)
+        return verbatim
 
     def locate(self, path: str, *, follow: bool = True) -> Location:
         """Resolve a caller's path. With `follow` off, a link at its very end is itself the result."""
@@ -135,6 +147,7 @@ class Jail:
     def _descend(self, names: list[str], *, follow: bool, exact: bool) -> Location:
         ahead, behind, links = names[::-1], list[str](), 0
         own = len(ahead)  # the caller's names that are left, below those that links have added
+        respelled: list[tuple[str, str]] = []
         folder = os.dup(self.fd)
         try:
             for _ in range(len(names) + _MAX_STEPS):
@@ -142,6 +155,7 @@ class Jail:
                     # The path ended on the root, or on a folder that `..` came back to.
                     location = Location(folder, behind, "directory", [], self.scope)
                     location.name = "."
+                    location.respelled = respelled
                     location.linked = links > 0
                     return location
                 is_from_link = len(ahead) > own
@@ -158,7 +172,9 @@ class Jail:
                     behind.clear()
                     os.dup2(self.fd, folder, inheritable=False)
                     continue
-                name, kind, twins = self._look_up(folder, behind, name, exact=exact)
+                typed = name
+                name, kind, twins = self._look_up(folder, behind, typed, exact=exact)
+                respelled += _respelling(typed, name)
                 if kind is None and is_from_link and self.scope.hides:
                     raise _HiddenTargetError(names)
                 if kind == "symlink" and (ahead or follow) and not exact:
@@ -172,6 +188,7 @@ class Jail:
                     rest = [name, *reversed(ahead)]
                     location = Location(folder, behind + rest, kind, rest[:-1], self.scope)
                     location.linked = links > 0
+                    location.respelled = respelled
                     location.twins = ["/".join([*behind, twin, *reversed(ahead)]) for twin in twins]
                     return location
                 elif kind != "directory":
@@ -227,7 +244,13 @@ class Jail:
         if not behind and name == NOTES.lower():
             return self._look_up(folder, behind, NOTES, exact=True)
         alike = [found for other in lookalikes(folder, name) if (found := self._find(folder, behind, other))]
+        same = [(other, kind) for other, kind in alike if composed(other) == composed(name)]
+        if same or (alike and self._is_verbatim("/".join([*behind, name]))):
+            alike = same
         return (*alike[0], []) if len(alike) == 1 else (name, None, [other for other, _ in alike])
+
+    def _is_verbatim(self, path: str) -> bool:
+        return any(applies_to(path) for applies_to in self._verbatim)
 
     def _find(self, folder: int, behind: list[str], name: str) -> tuple[str, Kind] | None:
         """The stored name and the kind of what the volume has under this name, if that exists for the caller."""
@@ -253,6 +276,13 @@ class Jail:
                     return location
                 location.close()
         return None
+
+
+def _respelling(typed: str, stored: str) -> list[tuple[str, str]]:
+    """The pair, unless it is one name: in two Unicode forms, or as `notes` and `Notes`."""
+    if typed == stored or composed(typed) == composed(stored) or (typed, stored) == (NOTES.lower(), NOTES):
+        return []
+    return [(typed, stored)]
 
 
 def _pop_all(stack: list[str], name: str) -> int:

@@ -16,8 +16,18 @@ _PLAIN = {char: plain for plain, others in LOOKALIKES.items() for char in others
 _ANY = re.compile(f"[{''.join(_PLAIN)}]")
 
 
+def composed(text: str) -> str:
+    """What a text's Unicode normal forms have in common. They are one spelling."""
+    return unicodedata.normalize("NFC", text)
+
+
+def has_own_typography(typed: str, stored: str) -> bool:
+    """Whether `typed` has a special quote, dash or space that `stored` lacks, so that no keyboard is to blame."""
+    return any(char not in stored for char in _ANY.findall(typed))
+
+
 def plain_spelling(text: str) -> str:
     """What texts that only look the same have in common: plain quotes, dashes and spaces, in NFC."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFC", _ANY.sub(lambda found: _PLAIN[found[0]], text))
+    return composed(_ANY.sub(lambda found: _PLAIN[found[0]], text))

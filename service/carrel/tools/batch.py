@@ -15,6 +15,7 @@ from carrel.files.changing.states import examine_at
 from carrel.jail import Jail
 from carrel.tools import changing
 from carrel.tools.arguments import Arguments
+from carrel.tools.former_names import minding_former_names
 from carrel.tools.schemas import Schema, input_schema
 from carrel.tools.tool import Changes, Tool
 from carrel.workspaces.access import Workspace
@@ -83,12 +84,18 @@ def change_files(workspace: Workspace, changes: list[Any]) -> BatchResult:
             parsed.append(_parse(given))
     versions = _Versions() if any(change.values.get("expected_version") for change in parsed) else None
     results = []
+    removed: set[str] = set()
     with workspace.change(BATCH) as (jail, journal):
+        jail = minding_former_names(jail, journal, removed)
         for index, change in enumerate(parsed):
             with _naming(index, len(changes)):
                 make = partial(change.function, jail, journal)
                 result = versions.make(jail, make, change.values) if versions else make(**change.values)
                 results.append({"action": change.action, **result})
+                if change.action == "delete":
+                    removed.add(result["path"])
+                elif change.action == "move":
+                    removed.add(result["source"])
     _share_room_for_diffs(results, settings.max_result_chars)
     return BatchResult(results=results, change_id=journal.change_id)
 

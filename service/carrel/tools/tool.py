@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from carrel.errors import CarrelError, quoted
 from carrel.tools.arguments import Arguments
+from carrel.tools.former_names import minding_former_names
 from carrel.workspaces.access import Workspace
 
 Result = Mapping[str, Any]
@@ -94,4 +95,4 @@ class Changes:
 
     def __call__(self, workspace: Workspace, **values: Any) -> Result:
         with workspace.change(self.action) as (jail, journal):
-            return self.function(jail, journal, **values)
+            return self.function(minding_former_names(jail, journal), journal, **values)

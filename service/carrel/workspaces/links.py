@@ -109,7 +109,7 @@ def _real_path(workspace: Workspace, path: str, method: Method) -> str:
         with workspace.open() as jail, jail.locate(path) as location, location.open_file():
             return location.path
     workspace.caller.require_writable()
-    with workspace.open() as jail, jail.locate_to_change(path) as location:
+    with workspace.open() as jail, jail.verbatim().locate_to_change(path) as location:
         check_put(jail, path, anything)
         return location.path
 

@@ -13,21 +13,21 @@ def put_into(workspace: Workspace, paths: Sequence[str], folder: str, *, copy: b
     """Each keeps its name. The folder must exist, and nothing in it is replaced."""
     action, put = ("copy", copy_file) if copy else ("move", move_file)
     with workspace.change(BATCH if len(paths) > 1 else action) as (jail, journal):
-        with jail.locate(folder) as target:
+        with jail.verbatim().locate(folder) as target:
             os.close(target.open_folder())
         for path in paths:
-            put(jail, journal, path, f"{target.path}/{os.path.basename(path)}")
+            put(jail.verbatim(), journal, path, f"{target.path}/{os.path.basename(path)}")
 
 
 def delete_all(workspace: Workspace, paths: Sequence[str]) -> None:
     with workspace.change(BATCH if len(paths) > 1 else "delete") as (jail, journal):
         for path in paths:
-            delete_file(jail, journal, path, recursive=True)
+            delete_file(jail.verbatim(), journal, path, recursive=True)
 
 
 def require_all(workspace: Workspace, paths: Sequence[str]) -> None:
     """So that nobody takes a zip for whole that lacks what has gone since it was chosen."""
     with workspace.open() as jail:
         for path in paths:
-            with jail.locate(path, follow=False) as location:
+            with jail.verbatim().locate(path, follow=False) as location:
                 location.require()

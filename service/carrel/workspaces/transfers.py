@@ -1,6 +1,14 @@
 """Exact bytes into a workspace, for uploads that arrive in pieces."""
 
-from carrel.files.changing.writing import Precondition, WriteResult, check_put, put_draft, put_file
+from carrel.files.changing.writing import (
+    FolderResult,
+    Precondition,
+    WriteResult,
+    check_put,
+    create_directory,
+    put_draft,
+    put_file,
+)
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.incoming import Incoming, check_upload_size
 from carrel.workspaces.recorder import Recorder
@@ -32,6 +40,12 @@ def finish_put(
     incoming.sync()  # the slow part, before the lock
     with workspace.change("write") as (jail, journal):
         return put_draft(jail, journal, path, incoming.draft, incoming.digest, precondition)
+
+
+def put_folder(workspace: Workspace, path: str) -> FolderResult:
+    """An uploaded folder that holds nothing."""
+    with workspace.change("mkdir") as (jail, journal):
+        return create_directory(jail.verbatim(), journal, path)
 
 
 def put_bytes(

@@ -26,6 +26,8 @@ def delete_file(
 ) -> DeleteResult:
     with jail.locate_to_change(path, follow=False) as location:
         refuse_root(location, "deleted")
+        if location.kind and location.is_typed_apart():
+            raise location.other_spelling("not_found")
         if precondition:
             with examine_at(jail, location.path) as found:
                 precondition(found.version if found else None)

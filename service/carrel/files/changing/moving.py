@@ -93,7 +93,7 @@ def _ends(
     locate_source = jail.locate_to_change if verb == "moved" else jail.locate
     with (
         locate_source(source, follow=False) as origin,
-        jail.locate_to_change(destination, follow=False) as target,
+        _locate_destination(jail, destination, origin) as target,
     ):
         refuse_root(origin, verb)
         origin.require()
@@ -102,6 +102,13 @@ def _ends(
             target.name, target.path, target.kind = asked, origin.path.removesuffix(origin.name) + asked, None
         _check_target(origin, target, overwrite, verb)
         yield origin, target
+
+
+def _locate_destination(jail: Jail, destination: str, origin: Location) -> Location:
+    """The names that the source brings along keep their spelling. The others were typed."""
+    brought = origin.path.split("/")
+    keeping = jail.verbatim(lambda path: os.path.basename(path) in brought)
+    return keeping.locate_to_change(destination, follow=False)
 
 
 def _is_respelling(jail: Jail, origin: Location, asked: str, verb: str) -> bool:
@@ -118,6 +125,9 @@ def _check_target(origin: Location, target: Location, overwrite: bool, verb: str
     inside = f"To put it in that folder, give the whole path: {quoted(within)}."
     # The empty `Notes/` that a move leaves behind must not keep the real one from coming back.
     is_stand_in = target.path == NOTES and origin.kind == target.kind == "directory" and is_empty(target)
+    is_into_folder = target.kind == "directory" and origin.kind != "directory"
+    if target.kind and target.respelled and not is_into_folder:
+        raise target.other_spelling("already_exists")
     if target.kind and not overwrite and not is_stand_in:
         raise already_exists(
             target.path,
@@ -129,7 +139,7 @@ def _check_target(origin: Location, target: Location, overwrite: bool, verb: str
             f"{quoted(origin.path)} cannot be {verb} onto or into itself.",
             "Choose another destination.",
         )
-    if target.kind == "directory" and origin.kind != "directory":
+    if is_into_folder:
         raise CarrelError(
             "is_directory", f"{quoted(target.path)} is a folder, and a file cannot replace it.", inside
         )

@@ -72,6 +72,8 @@ def write_file(
             if notes.is_note(location.path):
                 return _append_to_note(jail, journal, old, content, description, encoding)
             return _append(jail, journal, old, content, encoding)
+        if old and mode == "overwrite" and expected_version is None and location.is_typed_apart():
+            raise location.other_spelling("already_exists")
         check_text_fits(jail, location.path, old)
         check_utf8(encoding)
         if notes.is_note(location.path):
@@ -83,15 +85,13 @@ def write_file(
 
 def check_put(jail: Jail, path: str, precondition: Precondition) -> int | None:
     """Refuse a raw write before its body is read. Returns the size of what it would replace."""
-    with _target(jail, path) as (_, old):
-        precondition(old.version if old else None)
+    with _raw_target(jail, path, precondition) as (_, old):
         return old.size if old else None
 
 
 def put_file(jail: Jail, journal: Journal, path: str, data: bytes, precondition: Precondition) -> WriteResult:
     """A raw write: exact bytes, note or not."""
-    with _target(jail, path) as (location, old):
-        precondition(old.version if old else None)
+    with _raw_target(jail, path, precondition) as (location, old):
         return replace(jail, journal, location.path, old, data)
 
 
@@ -99,8 +99,7 @@ def put_draft(
     jail: Jail, journal: Journal, path: str, draft: disk.Draft, digest: str, precondition: Precondition
 ) -> WriteResult:
     """A raw write whose bytes have been streamed to the workspace's root, and synced."""
-    with _target(jail, path) as (location, old):
-        precondition(old.version if old else None)
+    with _raw_target(jail, path, precondition) as (location, old):
         before = _make_way(journal, old, draft.size, on_disk=True)
         if before and before.mode is not None:
             os.fchmod(draft.fd, before.mode)
@@ -237,6 +236,16 @@ def _target(jail: Jail, path: str) -> Iterator[tuple[Location, Found | None]]:
         else:
             location.check_new_names()
             yield location, None
+
+
+@contextmanager
+def _raw_target(jail: Jail, path: str, precondition: Precondition) -> Iterator[tuple[Location, Found | None]]:
+    """`_target` for an upload, which keeps its own spelling."""
+    with _target(jail.verbatim(), path) as (location, old):
+        if old and location.respelled:  # the volume ignores case, and has no room for both
+            raise location.other_spelling("already_exists")
+        precondition(old.version if old else None)
+        yield location, old
 
 
 def _write_note(

@@ -15,13 +15,13 @@ from carrel.http.problems import CODE_HEADER, as_error
 from carrel.http.state import lanes_of
 from carrel.http.uploads import receive_file
 from carrel.jail.names import usable_name
-from carrel.tools.registry import TOOLS
 from carrel.web import guards, wording
 from carrel.web.place import in_places, reach
 from carrel.web.previews import PDF, SVG, media_type_of
 from carrel.web.screen import FAILURES, add_routes, finish, screen
 from carrel.web.visit import Visit
 from carrel.workspaces.access import Workspace
+from carrel.workspaces.transfers import put_folder
 
 
 @screen(*in_places("/download"))
@@ -68,9 +68,8 @@ async def upload(request: Request) -> Response:
         if "\\" in name:  # part of a name where it comes from, and a separator here
             raise CarrelError("invalid_path", "A name cannot hold a backslash.", "Rename it.")
         if name.endswith("/"):
-            make = TOOLS["create_directory"].call
             response: Response = Json(
-                await lanes_of(request).run("write", lambda: make(reach_it(), {"path": path}))
+                await lanes_of(request).run("write", lambda: put_folder(reach_it(), path))
             )
         else:
             response = Json(await receive_file(request, reach_it, path))
