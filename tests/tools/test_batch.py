@@ -271,3 +271,28 @@ def test_the_rest_of_a_batch_can_be_taken_back_after_a_part(agent):
     agent.call("restore_file", path="final/a.txt", change_id=change_id)
     undo(agent, change_id)
     assert snapshot(agent.root) == before
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        {"overwrite": False, "mode": "overwrite"},
+        {"overwrite": 0},
+        {"overwrite": "false", "mode": "overwrite"},
+        {"overwrite": True, "mode": "create"},
+    ],
+)
+def test_of_two_arguments_the_one_that_keeps_the_file_wins(agent, guard):
+    agent.call("change_files", changes=[write("a.txt", "old", **guard)])
+    problem = agent.refused("change_files", changes=[write("a.txt", "new", **guard)])
+    assert problem["code"] == "already_exists"
+    assert ("overwrite=true" in problem["hint"]) == (guard["overwrite"] is not True)
+
+
+@pytest.mark.parametrize("action", ["move", "copy"])
+def test_a_mode_does_not_make_a_move_or_copy_overwrite(agent, action):
+    agent.write("a.txt", "a")
+    agent.write("b.txt", "b")
+    for given in ({"mode": "overwrite", "overwrite": False}, {"mode": "create", "overwrite": True}):
+        change = {"action": action, "source": "a.txt", "destination": "b.txt", **given}
+        assert agent.refused("change_files", changes=[change])["status"] in (409, 422)

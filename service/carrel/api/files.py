@@ -15,13 +15,13 @@ from carrel.files.listing import ListResult, list_files
 from carrel.history.at_checkpoint import AtCheckpoint
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
+from carrel.http.conditions import precondition_of
 from carrel.http.downloads import (
     INERT,
     ZIP,
     archive_response,
     checkpoint_response,
     file_response,
-    precondition_of,
     version_response,
 )
 from carrel.http.json import Json
@@ -62,8 +62,9 @@ def get_file(
     version: str | None = None,
     checkpoint: str | None = None,
 ) -> Response:
-    """Takes `Range`, `If-Range`, `If-Match` and `If-None-Match`. `limit` and `cursor` page a folder.
+    """Takes `Range`, `If-Range`, `If-Match`, `If-Unmodified-Since` and `If-None-Match`.
 
+    `limit` and `cursor` page a folder.
     `version` gives an earlier version of the file, and `checkpoint` the file or folder as it was then.
     """
     workspace, path = _reach(request, workspace_id), _path_of(request)
@@ -98,14 +99,14 @@ def get_root(
     },
 )
 async def put_file(request: Request, workspace_id: str, path: str) -> Response:
-    """Store the body, whole or not at all. Takes `If-Match`, and `If-None-Match: *` to create only."""
+    """Store the body, whole or not at all. Takes `If-Match`, `If-Unmodified-Since` and `If-None-Match: *`."""
     result = await receive_file(request, partial(_reach, request, workspace_id), _path_of(request))
     return Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
 
 
 @router.delete(_FILE, status_code=204)
 async def delete_file(request: Request, workspace_id: str, path: str, recursive: bool = False) -> None:
-    """Takes `If-Match`."""
+    """Takes `If-Match` and `If-Unmodified-Since`."""
 
     def delete() -> None:
         with _reach(request, workspace_id).change("delete") as (jail, journal):

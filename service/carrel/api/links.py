@@ -97,7 +97,7 @@ def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> 
     },
 )
 async def get_linked_file(request: Request, key: Key = "") -> Response:
-    """Takes `Range`, `If-Range`, `If-Match` and `If-None-Match`."""
+    """Takes `Range`, `If-Range`, `If-Match`, `If-Unmodified-Since` and `If-None-Match`."""
     store = store_of(request)
 
     def respond() -> Response:
@@ -118,7 +118,7 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
     },
 )
 async def put_linked_file(request: Request, key: Key = "") -> Response:
-    """Store the body, whole or not at all. Takes `If-Match`, and `If-None-Match: *` to create only."""
+    """Store the body, whole or not at all. Takes `If-Match`, `If-Unmodified-Since` and `If-None-Match: *`."""
     store = store_of(request)
     link = await lanes_of(request).run("read", partial(find_link, store, key))
     result = await receive_file(request, partial(reach_through, store, link, "PUT"), link.path)

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from email.utils import formatdate
-from functools import partial
 from typing import BinaryIO, NamedTuple
 from urllib.parse import quote
 
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -18,17 +18,16 @@ from carrel import disk, waiting
 from carrel.errors import CarrelError
 from carrel.files.archive import members_of, zip_of
 from carrel.files.changing.states import State
-from carrel.files.changing.writing import Precondition
 from carrel.files.versions import version_of
 from carrel.history.at_checkpoint import AtCheckpoint
 from carrel.history.past import open_version
+from carrel.http.conditions import as_http_second, check_unchanged, lists
 from carrel.http.problems import problem_response
 from carrel.jail import Entry
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.change_log import is_within
 
 _RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})")
-_ENTITY_TAG = re.compile(r'(W/)?"?([^",\s]+)"?')
 ZIP = "application/zip"
 _RECHECK_SECONDS = 0.02
 INERT = {
@@ -141,9 +140,9 @@ def _respond(request: Request, workspace: Workspace, file: _Served, inline_as: s
         "Content-Disposition": disposition(file.name, inline=inline_as is not None),
     }
     if file.modified is not None:
-        headers["Last-Modified"] = formatdate(min(max(file.modified, 0), 2**33), usegmt=True)
-    _check_if_match(request.headers, file.version)
-    if _lists(request.headers.get("if-none-match"), file.version, weak=True):
+        headers["Last-Modified"] = formatdate(as_http_second(file.modified), usegmt=True)
+    check_unchanged(request.headers, file.version, lambda: file.modified)
+    if lists(request.headers, "if-none-match", file.version, weak=True):
         return Response(status_code=304, headers=headers)
     part = _wanted_range(request.headers, file)
     start, end = part or (0, file.size)
@@ -165,44 +164,12 @@ def disposition(name: str, *, inline: bool = False) -> str:
     )
 
 
-def precondition_of(headers: Mapping[str, str]) -> Precondition:
-    """`If-Match` and `If-None-Match` of a PUT or DELETE, to be checked under the workspace's lock."""
-    return partial(_check_for_change, headers)
-
-
-def _check_for_change(headers: Mapping[str, str], current: str | None) -> None:
-    _check_if_match(headers, current)
-    if _lists(headers.get("if-none-match"), current, weak=True):
-        raise CarrelError(
-            "already_exists",
-            "The file exists, and If-None-Match refuses that.",
-            "Choose another name.",
-            status=412,
-        )
-
-
-def _check_if_match(headers: Mapping[str, str], current: str | None) -> None:
-    if "if-match" in headers and not _lists(headers["if-match"], current, weak=False):
-        raise CarrelError(
-            "version_conflict",
-            "The file is not at the version in If-Match.",
-            "GET it again for its content and ETag.",
-            status=412,
-        )
-
-
-def _lists(header: str | None, current: str | None, *, weak: bool) -> bool:
-    if header is None or current is None:
-        return False
-    return any(tag in ("*", current) and (weak or not marker) for marker, tag in _ENTITY_TAG.findall(header))
-
-
-def _wanted_range(headers: Mapping[str, str], file: _Served) -> tuple[int, int] | None:
+def _wanted_range(headers: Headers, file: _Served) -> tuple[int, int] | None:
     """Start and end of a single range. Any other `Range` may be ignored (RFC 9110, 14.2), and is."""
     found = _RANGE.fullmatch(headers.get("range", "").strip())
     if not found or not any(found.groups()):
         return None
-    if "if-range" in headers and not _lists(headers["if-range"], file.version, weak=False):
+    if "if-range" in headers and not lists(headers, "if-range", file.version, weak=False):
         return None
     first, last = found.groups()
     if not first:

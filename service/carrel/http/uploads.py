@@ -10,7 +10,7 @@ from carrel import disk
 from carrel.errors import CarrelError
 from carrel.files.changing.writing import WriteResult
 from carrel.http.bodies import HeldBody, declared_length, hang_up_of, pieces_of
-from carrel.http.downloads import precondition_of
+from carrel.http.conditions import precondition_of
 from carrel.http.state import lanes_of
 from carrel.workspaces import transfers
 from carrel.workspaces.access import Workspace

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, WithJsonSchema
+from pydantic import BeforeValidator, TypeAdapter, ValidationError, WithJsonSchema
 from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, bad_argument, from_os_error
+from carrel.files.changing.journal import Journal
 from carrel.files.changing.states import examine_at
+from carrel.files.changing.writing import WriteResult, write_file
 from carrel.jail import Jail
 from carrel.tools import changing
 from carrel.tools.arguments import Arguments
@@ -31,6 +33,7 @@ ACTIONS: dict[Action, Tool] = {
     "delete": changing.DELETE_FILE,
     "mkdir": changing.CREATE_DIRECTORY,
 }
+_FLAG = TypeAdapter(bool)
 _NO_DIFF: dict[str, Any] = {"diff": "", "short_diff": "", "lines": []}
 _DEFAULTS = {
     name: field.default
@@ -126,11 +129,32 @@ def _parse(given: Any) -> _Change:
         and value is not None
         and (name in tool.arguments.model_fields or value not in ("", _DEFAULTS.get(name)))
     }
-    if action == "write" and isinstance(given.get("overwrite"), bool):  # the flat schema offers it
-        arguments.pop("overwrite", None)
-        arguments["mode"] = given.get("mode") or ("overwrite" if given["overwrite"] else "create")
     assert isinstance(tool.run, Changes)
-    return _Change(action, tool.run.function, tool.parse(arguments))
+    if action != "write" or given.get("overwrite") in (None, ""):
+        return _Change(action, tool.run.function, tool.parse(arguments))
+    # The flat schema offers a write both `overwrite` and `mode`. The one that keeps the file wins.
+    arguments.pop("overwrite", None)
+    values = tool.parse(arguments)
+    if not _parse_overwrite(given["overwrite"]) and values["mode"] != "append":
+        return _Change(action, _write_if_new, values)
+    return _Change(action, tool.run.function, values)
+
+
+def _parse_overwrite(value: Any) -> bool:
+    try:
+        return _FLAG.validate_python(value)
+    except ValidationError:
+        raise bad_argument("overwrite", "is neither true nor false.", "Give one, or leave it out.") from None
+
+
+def _write_if_new(jail: Jail, journal: Journal, **values: Any) -> WriteResult:
+    values["mode"] = "create"
+    try:
+        return write_file(jail, journal, **values)
+    except CarrelError as error:
+        if error.code == "already_exists":
+            error.hint = 'Choose another name, or pass overwrite=true with mode="overwrite".'
+        raise
 
 
 class _Versions:

@@ -30,7 +30,7 @@ def delete_file(
             raise location.other_spelling("not_found")
         if precondition:
             with examine_at(jail, location.path) as found:
-                precondition(found.version if found else None)
+                precondition(found)
         if location.require() == "directory" and not recursive and not is_empty(location):
             raise CarrelError(
                 "directory_not_empty",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from carrel import disk
 from carrel.errors import CarrelError, quoted
 from carrel.files.versions import HASHED_UP_TO, digest_of, digest_of_file, large_version
-from carrel.jail import Entry, Jail, Kind, OpenFile, kind_of
+from carrel.jail import Entry, Jail, Kind, OpenFile, kind_of, walk
 
 
 class State(NamedTuple):
@@ -77,6 +77,14 @@ class Found:
     def version(self) -> str:
         """Empty for a folder."""
         return (self.file and large_version(self.status)) or self.state.version or ""
+
+    def last_modified(self) -> float:
+        """In seconds. A folder's is the latest of all that it holds."""
+        latest = self.status.st_mtime
+        if self.entry.kind == "directory":
+            for entry in walk(self.entry):
+                latest = max(latest, entry.lstat().st_mtime)
+        return latest
 
     def pieces(self) -> Iterable[bytes]:
         if self.file and self.size > HASHED_UP_TO:

@@ -24,8 +24,8 @@ from carrel.text.merging import common_length
 from carrel.text.splicing import Replacement, splice
 
 WriteMode = Literal["overwrite", "create", "append"]
-Precondition = Callable[[str | None], None]
-"""Is shown the version that a raw write or delete would replace, and raises to refuse. A folder's is empty."""
+Precondition = Callable[[Found | None], None]
+"""Is shown what a raw write or delete would replace, and raises to refuse."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -244,7 +244,7 @@ def _raw_target(jail: Jail, path: str, precondition: Precondition) -> Iterator[t
     with _target(jail.verbatim(), path) as (location, old):
         if old and location.respelled:  # the volume ignores case, and has no room for both
             raise location.other_spelling("already_exists")
-        precondition(old.version if old else None)
+        precondition(old)
         yield location, old
 
 

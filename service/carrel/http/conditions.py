@@ -1,0 +1,79 @@
+"""A request's conditional headers, weighed in the order of RFC 9110, section 13.2.2."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from functools import partial
+
+from starlette.datastructures import Headers
+
+from carrel.errors import CarrelError
+from carrel.files.changing.states import Found
+from carrel.files.changing.writing import Precondition
+
+_ENTITY_TAG = re.compile(r'(W/)?"?([^",\s]+)"?')
+_LATEST_SECOND = 2**33
+
+
+def precondition_of(headers: Headers) -> Precondition:
+    """The conditions of a PUT or DELETE, to be checked under the workspace's lock."""
+    return partial(_check_for_change, headers)
+
+
+def check_unchanged(headers: Headers, version: str, modified: Callable[[], float | None]) -> None:
+    """`If-Match` or else `If-Unmodified-Since`, for something that exists."""
+    if "if-match" in headers:
+        if not lists(headers, "if-match", version, weak=False):
+            raise _conflict("The file is not at the version in If-Match.")
+        return
+    since = _parse_date(headers.get("if-unmodified-since", ""))
+    if since is None:
+        return
+    modified_at = modified()
+    if modified_at is not None and as_http_second(modified_at) > since:
+        raise _conflict("It was modified after the time in If-Unmodified-Since.")
+
+
+def lists(headers: Headers, name: str, version: str, *, weak: bool) -> bool:
+    """Whether a header names this version. Its list may come in several lines."""
+    tags = _ENTITY_TAG.findall(",".join(headers.getlist(name)))
+    return any(tag in ("*", version) and (weak or not marker) for marker, tag in tags)
+
+
+def as_http_second(modified: float) -> int:
+    """A file's time as `Last-Modified` can tell it."""
+    return int(min(max(modified, 0), _LATEST_SECOND))
+
+
+def _check_for_change(headers: Headers, found: Found | None) -> None:
+    if found is None:
+        if "if-match" in headers:
+            raise CarrelError(
+                "version_conflict",
+                "No file has exactly this path, so none is at the version in If-Match.",
+                "List its folder to see whether it is gone or spelled otherwise.",
+                status=412,
+            )
+        return
+    check_unchanged(headers, found.version, found.last_modified)
+    if lists(headers, "if-none-match", found.version, weak=True):
+        raise CarrelError(
+            "already_exists",
+            "The file exists, and If-None-Match refuses that.",
+            "Choose another name.",
+            status=412,
+        )
+
+
+def _parse_date(text: str) -> float | None:
+    """None for what is no date, which the RFC says to ignore."""
+    try:
+        date = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+
+
+def _conflict(detail: str) -> CarrelError:
+    return CarrelError("version_conflict", detail, "GET it again for its content and ETag.", status=412)
