@@ -81,3 +81,13 @@ def test_a_version_that_was_read_through_a_lookalike_is_refused_with_the_cause(a
     agent.write("it\u2019s", "kept")
     etag = agent.raw("GET", "it's").headers["etag"]
     assert "exactly" in agent.raw("PUT", "it's", headers={"If-Match": etag}).json()["detail"]
+
+
+@pytest.mark.parametrize("method", ["PUT", "DELETE"])
+@pytest.mark.parametrize(
+    "query", ["dry_run=true", "overwrite=false", "expected_version=stale", "version=old"]
+)
+def test_a_guard_in_the_query_is_not_passed_over(agent, method, query):
+    problem = agent.api.request(method, f"{agent.workspace}/files/d/a.txt?{query}").json()
+    assert (problem["code"], problem["argument"]) == ("invalid_argument", query.partition("=")[0])
+    assert agent.read("d/a.txt") == "old"

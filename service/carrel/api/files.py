@@ -15,7 +15,7 @@ from carrel.files.listing import ListResult, list_files
 from carrel.history.at_checkpoint import AtCheckpoint
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
-from carrel.http.conditions import precondition_of
+from carrel.http.conditions import precondition_of, refuse_guards_in_query
 from carrel.http.downloads import (
     INERT,
     ZIP,
@@ -100,6 +100,7 @@ def get_root(
 )
 async def put_file(request: Request, workspace_id: str, path: str) -> Response:
     """Store the body, whole or not at all. Takes `If-Match`, `If-Unmodified-Since` and `If-None-Match: *`."""
+    refuse_guards_in_query(request.query_params)
     result = await receive_file(request, partial(_reach, request, workspace_id), _path_of(request))
     return Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
 
@@ -107,6 +108,7 @@ async def put_file(request: Request, workspace_id: str, path: str) -> Response:
 @router.delete(_FILE, status_code=204)
 async def delete_file(request: Request, workspace_id: str, path: str, recursive: bool = False) -> None:
     """Takes `If-Match` and `If-Unmodified-Since`."""
+    refuse_guards_in_query(request.query_params)
 
     def delete() -> None:
         with _reach(request, workspace_id).change("delete") as (jail, journal):

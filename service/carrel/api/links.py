@@ -13,6 +13,7 @@ from carrel.errors import CarrelError
 from carrel.files.changing.writing import WriteResult
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
+from carrel.http.conditions import refuse_guards_in_query
 from carrel.http.downloads import file_response
 from carrel.http.json import Json
 from carrel.http.problems import as_error, problem_response
@@ -119,6 +120,7 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
 )
 async def put_linked_file(request: Request, key: Key = "") -> Response:
     """Store the body, whole or not at all. Takes `If-Match`, `If-Unmodified-Since` and `If-None-Match: *`."""
+    refuse_guards_in_query(request.query_params)
     store = store_of(request)
     link = await lanes_of(request).run("read", partial(find_link, store, key))
     result = await receive_file(request, partial(reach_through, store, link, "PUT"), link.path)
