@@ -9,6 +9,8 @@ from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 
 from carrel.client import AsyncClient, Client
 from carrel.client.anthropic import AsyncCarrelMemoryTool, CarrelMemoryTool, async_runner_tools, runner_tools
+from tests.client.samples import NOT_UNICODE, WITH_A_BROKEN_ATTACHMENT
+from tests.support.api import snapshot
 
 ASK = {"model": "scripted", "max_tokens": 99, "messages": [{"role": "user", "content": "Go."}]}
 PLAN = "/memories/case/plan.md"
@@ -162,3 +164,38 @@ def test_a_read_only_token_views_but_does_not_write(sync_session, served):
         assert tool.call({"command": "view", "path": "/memories"}).endswith("0B\t/memories")
         with pytest.raises(ToolError, match="read_only"):
             tool.call({"command": "create", "path": PLAN, "file_text": "x"})
+
+
+def test_a_link_does_not_lead_out_of_the_memories(memory, root):
+    (root / "memories").mkdir()
+    (root / "memories/mine.md").write_text("mine")
+    (root / "Notes/secret.md").write_text("secret")
+    (root / "memories/out").symlink_to("../Notes")
+    (root / "memories/dangling.md").symlink_to("../Notes/planted.md")
+    before, secret = snapshot(root), "/memories/out/secret.md"
+    for command, arguments in [
+        ("view", {"path": secret}),
+        ("view", {"path": "/memories/out"}),
+        ("create", {"path": "/memories/dangling.md", "file_text": "x"}),
+        ("str_replace", {"path": secret, "old_str": "secret", "new_str": "x"}),
+        ("insert", {"path": secret, "insert_line": 0, "insert_text": "x"}),
+        ("delete", {"path": secret}),
+        ("rename", {"old_path": secret, "new_path": "/memories/taken.md"}),
+        ("rename", {"old_path": "/memories/mine.md", "new_path": "/memories/out/mine.md"}),
+    ]:
+        with pytest.raises(ToolError, match="not inside /memories"):
+            memory(command, **arguments)
+    assert snapshot(root) == before
+    assert "deleted" in memory("delete", path="/memories/out")
+
+
+def test_the_model_is_told_what_was_not_read_or_is_a_guess(memory, sync_session):
+    sync_session.upload("memories/offer.eml", WITH_A_BROKEN_ATTACHMENT)
+    sync_session.upload("memories/old.txt", NOT_UNICODE)
+    old = "/memories/old.txt"
+    assert sync_session.read_file("memories/offer.eml")["unread"] in memory(
+        "view", path="/memories/offer.eml"
+    )
+    assert "is a guess" in memory("view", path=old)
+    assert "is a guess" in memory("str_replace", path=old, old_str="Mieter", new_str="P\u00e4chter")
+    assert "is a guess" in memory("insert", path=old, insert_line=0, insert_text="\u00dcbergabe")

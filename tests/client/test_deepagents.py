@@ -4,10 +4,12 @@ import asyncio
 import base64
 
 import pytest
-from deepagents import create_deep_agent
+from deepagents import FilesystemPermission, create_deep_agent
 from deepagents.backends import FilesystemBackend, utils
 
 from carrel.client.deepagents import CarrelBackend
+from tests.client.samples import NOT_UNICODE, WITH_A_BROKEN_ATTACHMENT
+from tests.support.api import snapshot
 
 FILES = {
     "top.py": b"needle\n",
@@ -146,3 +148,112 @@ def test_a_batch_reports_each_file(backend, root):
     assert backend.delete("/").error
     assert backend.delete("/in").path == "/in"
     assert [entry.name for entry in root.iterdir()] == ["Notes"]
+
+
+DENIED = ["/Notes/**", "/Board papers/**", "/K\u00fcndigung/**", "/Tenant\u2019s/**"]
+ALIASES = [
+    "/notes",
+    "/Board\u00a0papers",
+    "/Ku\u0308ndigung",
+    "/Tenant's",
+    "/\u200bNotes",
+    "/shortcut",
+    "//Notes",
+    "/\\Notes",
+    "/.\\.\\Notes",
+]
+
+
+@pytest.fixture
+def secrets(root):
+    for rule in DENIED:
+        folder = root / rule.strip("/*")
+        folder.mkdir(exist_ok=True)
+        (folder / "secret.md").write_text("the offer is 900")
+    (root / "shortcut").symlink_to("Notes")
+    (root / "dangling.md").symlink_to("Notes/planted.md")
+    return snapshot(root)
+
+
+def test_no_other_spelling_gets_past_a_rule(model, backend, root, secrets):
+    model.script = [("write_file", {"file_path": "/dangling.md", "content": "planted"})]
+    for folder in [*ALIASES, f"{root}/Notes"]:
+        file = f"{folder}/secret.md"
+        model.script += [
+            ("read_file", {"file_path": file}),
+            ("edit_file", {"file_path": file, "old_string": "offer", "new_string": "price"}),
+            ("grep", {"pattern": "offer", "path": folder, "output_mode": "content"}),
+            ("write_file", {"file_path": file, "content": "replaced"}),
+            ("write_file", {"file_path": f"{folder}/new/new.md", "content": "planted"}),
+        ]
+        if folder in ALIASES:
+            model.script.append(("delete", {"file_path": file}))
+    steps = len(model.script)
+    rule = FilesystemPermission(operations=["read", "write"], paths=DENIED, mode="deny")
+    agent = create_deep_agent("anthropic:claude-sonnet-5-6", backend=backend, permissions=[rule])
+    agent.invoke({"messages": [{"role": "user", "content": "Go."}]})
+    assert len(model.results()) == steps
+    assert [text for text, _ in model.results() if "is 900" in text] == []
+    # The server's own path is a path like any other, below the agent's root.
+    assert {
+        path: content for path, content in snapshot(root).items() if path.split("/")[0] != root.parts[1]
+    } == secrets
+
+
+@pytest.mark.parametrize("folder", ALIASES)
+def test_every_method_takes_only_the_real_path(backend, root, secrets, folder):
+    file = f"{folder}/secret.md"
+    results = [
+        backend.ls(folder),
+        backend.glob("*", folder),
+        backend.grep("offer", folder),
+        backend.read(file),
+        backend.read(f"{folder}/a.png"),
+        backend.write(file, "x"),
+        backend.edit(file, "offer", "x"),
+        backend.delete(file),
+        *backend.download_files([file]),
+    ]
+    assert all("invalid_path" in result.error for result in results)
+    assert snapshot(root) == secrets
+
+
+def test_an_upload_lands_at_its_own_path_or_nowhere(backend, root, secrets):
+    paths = ["/notes/secret.md", "/shortcut/secret.md", "/dangling.md", "/Tenant's/secret.md"]
+    sent = backend.upload_files([(path, b"x") for path in paths])
+    assert [response.error for response in sent] == [*["invalid_path"] * 3, None]
+    assert snapshot(root) == secrets | {"Tenant's": None, "Tenant's/secret.md": b"x"}
+
+
+def test_a_refusal_names_the_real_path_and_no_neighbour(backend, secrets):
+    assert "'/Tenant\u2019s/secret.md'" in backend.read("/Tenant's/secret.md").error
+    assert "papers" not in backend.read("/Board paper").error
+
+
+def test_a_link_itself_can_be_deleted(backend, root, secrets):
+    assert backend.delete("/shortcut").path == "/shortcut"
+    assert (root / "Notes/secret.md").exists()
+
+
+def test_a_host_without_rules_can_allow_other_spellings(sync_session, secrets):
+    backend = CarrelBackend(sync_session, exact_paths=False)
+    assert backend.read("/Tenant's/secret.md").file_data["content"] == "the offer is 900"
+    assert [match["path"] for match in backend.glob("/secret.md", "/shortcut").matches] == [
+        "/Notes/secret.md"
+    ]
+
+
+def test_the_model_is_told_what_was_not_read_or_is_a_guess(model, sync_session, backend, root):
+    (root / "offer.eml").write_bytes(WITH_A_BROKEN_ATTACHMENT)
+    (root / "old.txt").write_bytes(NOT_UNICODE)
+    model.script = [
+        ("read_file", {"file_path": "/offer.eml"}),
+        ("read_file", {"file_path": "/old.txt"}),
+        ("grep", {"pattern": "\u0141\u00f3d\u017a", "path": "/old.txt"}),
+    ]
+    agent = create_deep_agent("anthropic:claude-sonnet-5-6", backend=backend)
+    agent.invoke({"messages": [{"role": "user", "content": "Go."}]})
+    mail, old, searched = (text for text, _ in model.results())
+    assert sync_session.read_file("offer.eml")["unread"] in mail
+    assert "is a guess" in old
+    assert "guess" in searched

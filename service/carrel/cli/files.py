@@ -248,7 +248,7 @@ def _say_remarks(result: Mapping[str, Any], top: str) -> None:
         remarks.append(hint)
     if result.get("pending"):
         remarks.append(f"Files not indexed yet: {result['pending']}. Run this again to search them too.")
-    if "encoding_guessed" in result:
+    if "encoding_guessed" in result and "encoding" in result:  # a search has it in its hint
         remarks.append(f"{top} was read as {result['encoding']}, which is a guess. --encoding overrides it.")
     for remark in remarks:
         say(printable(remark))

@@ -3,16 +3,21 @@
 import base64
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import islice
+from typing import Any
 
 from deepagents.backends import protocol
 from deepagents.backends.utils import InvalidGlobPatternError, compile_grep_include_glob
 
 from carrel.client.blocking import Session
+from carrel.client.copying import pages
+from carrel.client.real_paths import real_path
+from carrel.client.results import remarks_on, skipped_in
 from carrel.client.types import Entry, Skipped
 from carrel.errors import CarrelError, quoted
+from carrel.text.lookalikes import plain_spelling
 
 __all__ = ["CarrelBackend"]
 
@@ -40,14 +45,16 @@ class CarrelBackend(protocol.BackendProtocol):
     """`create_deep_agent(backend=CarrelBackend(session))`. The agent's `/` is the workspace's root.
 
     A failure is a result with an `error`, as the protocol asks. The async methods run these in threads.
+    An agent with no `permissions` can have `exact_paths=False`, and then follow links and type names plainly.
     """
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, exact_paths: bool = True) -> None:
+        self._exact_paths = exact_paths
         self._session = session
 
     def ls(self, path: str) -> protocol.LsResult:
         try:
-            entries = self._session.list_folder(_relative(path))
+            entries = self._session.list_folder(self._folder(path))
             return protocol.LsResult(entries=[_info(entry) for entry in entries])
         except CarrelError as error:
             return protocol.LsResult(error=_explain(error))
@@ -55,17 +62,17 @@ class CarrelBackend(protocol.BackendProtocol):
     def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> protocol.ReadResult:
         try:
             if _MEDIA.search(file_path):
-                return self._read_media(_relative(file_path))
+                return self._read_media(self._file(file_path))
             if limit <= 0:
                 return protocol.ReadResult(file_data=_text(""), no_lines_requested=True)
-            return self._read_lines(_relative(file_path), max(offset, 0), limit)
+            return self._read_lines(self._file(file_path), max(offset, 0), limit)
         except CarrelError as error:
             return protocol.ReadResult(error=_explain(error))
 
     def write(self, file_path: str, content: str) -> protocol.WriteResult:
         try:
             return protocol.WriteResult(
-                path="/" + self._session.write_file(_relative(file_path), content)["path"]
+                path="/" + self._session.write_file(self._file(file_path), content)["path"]
             )
         except CarrelError as error:
             if error.code == "too_large":  # the server's advice is to append, which this model cannot
@@ -77,7 +84,7 @@ class CarrelBackend(protocol.BackendProtocol):
     ) -> protocol.EditResult:
         try:
             result = self._session.edit_file(
-                _relative(file_path), old_string, new_string, replace_all=replace_all
+                self._file(file_path), old_string, new_string, replace_all=replace_all
             )
         except CarrelError as error:
             return protocol.EditResult(error=f"Error: {_explain(error)}")
@@ -85,7 +92,7 @@ class CarrelBackend(protocol.BackendProtocol):
 
     def delete(self, file_path: str) -> protocol.DeleteResult:
         try:
-            result = self._session.delete_file(_relative(file_path), recursive=True)
+            result = self._session.delete_file(self._to_delete(file_path), recursive=True)
         except CarrelError as error:
             return protocol.DeleteResult(error=f"Error: {_explain(error)}")
         return protocol.DeleteResult(path="/" + result["path"])
@@ -93,9 +100,10 @@ class CarrelBackend(protocol.BackendProtocol):
     def glob(self, pattern: str, path: str | None = None) -> protocol.GlobResult:
         skipped: list[Skipped] = []
         try:
-            wanted = self._matcher(pattern, path)
+            top = self._folder(path)
+            wanted = _matcher(pattern, top)
             entries = self._session.list_files(
-                _relative(path), pattern=_names_only(pattern), recursive=True, on_skipped=skipped.append
+                top, pattern=_names_only(pattern), recursive=True, on_skipped=skipped.append
             )
             found = [_info(entry) for entry in entries if entry["type"] == "file" and wanted(entry["path"])]
         except CarrelError as error:
@@ -107,36 +115,23 @@ class CarrelBackend(protocol.BackendProtocol):
     def grep(
         self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
     ) -> protocol.GrepResult:
-        skipped: list[Skipped] = []
+        remarks: list[str] = []
         try:
-            wanted = self._matcher(glob, path) if glob else lambda path: True
-            matches = self._session.search_files(
-                pattern,
-                _relative(path),
-                glob=_names_only(glob or ""),
-                literal=True,
-                on_skipped=skipped.append,
-            )
-            kept = (match for match in matches if wanted(match["path"]))
-            found = [
-                protocol.GrepMatch(path="/" + match["path"], line=match["line"], text=match["text"])
-                for match in islice(kept, None if max_count is None else max(max_count, 0))
-            ]
-            more = next(kept, None) is not None
+            top = self._folder(path)
+            wanted = _matcher(glob, top) if glob else lambda path: True
+            search = {"pattern": pattern, "path": top, "glob": _names_only(glob or ""), "literal": True}
+            matches = self._matches(search, wanted, remarks)
+            found = list(islice(matches, None if max_count is None else max(max_count, 0)))
+            more = next(matches, None) is not None
         except CarrelError as error:
             return protocol.GrepResult(error=_explain(error))
-        unread = [
-            f"/{file['path']} was not searched: {file['reason']}"
-            for file in skipped
-            if not file.get("binary") and not _PICTURE.search(file["path"]) and wanted(file["path"])
-        ]
-        return protocol.GrepResult(error="\n".join(unread[:10]) or None, matches=found, truncated=more)
+        return protocol.GrepResult(error="\n".join(remarks[:10]) or None, matches=found, truncated=more)
 
     def upload_files(self, files: list[tuple[str, bytes]]) -> list[protocol.FileUploadResponse]:
         responses = [protocol.FileUploadResponse(path) for path, _ in files]
         for response, (path, content) in zip(responses, files, strict=True):
             try:
-                self._session.upload(_relative(path), content)
+                self._session.upload(self._to_upload(path), content)
             except CarrelError as error:
                 response.error = _TRANSFER_ERRORS.get(error.code) or _explain(error)
         return responses
@@ -145,7 +140,7 @@ class CarrelBackend(protocol.BackendProtocol):
         responses = [protocol.FileDownloadResponse(path) for path in paths]
         for response in responses:
             try:
-                response.content = self._session.read_bytes(_relative(response.path))
+                response.content = self._session.read_bytes(self._file(response.path))
             except CarrelError as error:
                 response.error = _TRANSFER_ERRORS.get(error.code) or _explain(error)
         return responses
@@ -163,8 +158,11 @@ class CarrelBackend(protocol.BackendProtocol):
             return protocol.ReadResult(
                 error=f"Line offset {offset} is past the end: the file has {page['total_lines']} lines."
             )
+        remarks = "\n".join(remarks_on(page))
         if not content:
-            return protocol.ReadResult(file_data=_text(""))
+            return protocol.ReadResult(file_data=_text(remarks))
+        if remarks:  # past `end_line`, where deepagents' own backends put theirs
+            content = content.removesuffix("\n") + "\n" + remarks
         return protocol.ReadResult(
             file_data=_text(content.replace("\r\n", "\n")),
             total_lines=page.get("total_lines"),
@@ -184,23 +182,87 @@ class CarrelBackend(protocol.BackendProtocol):
             file_data={"content": base64.b64encode(data).decode(), "encoding": "base64"}
         )
 
-    def _matcher(self, pattern: str, path: str | None) -> Callable[[str], bool]:
-        """deepagents' own globs, which hide dotfiles and start at `path`, as a test of the server's paths."""
+    def _matches(
+        self, search: dict[str, Any], wanted: Callable[[str], bool], remarks: list[str]
+    ) -> Iterator[protocol.GrepMatch]:
+        """What may have been missed is added to `remarks`."""
+        is_guess, has_matched = False, False
+        for page in pages(self._session, "search_files", limit=1000, **search):
+            is_guess = is_guess or "encoding_guessed" in page
+            for file in skipped_in(page, search["path"]):
+                if not file.get("binary") and not _PICTURE.search(file["path"]) and wanted(file["path"]):
+                    remarks.append(f"/{file['path']} was not searched: {file['reason']}")
+            for match in page["matches"]:
+                if wanted(match["path"]):
+                    has_matched = True
+                    yield protocol.GrepMatch(path="/" + match["path"], line=match["line"], text=match["text"])
+        if is_guess and not has_matched:
+            remarks.insert(
+                0, "No matches, but some file's encoding is a guess. Try the pattern's ASCII part."
+            )
+
+    def _file(self, path: str) -> str:
+        """The workspace's path for one of the agent's.
+
+        deepagents holds its rules against the path as it was typed, so any other way to a file would get past them.
+        """
+        if not self._exact_paths:
+            return _relative(path)
+        real = real_path(self._session, _relative(path))
+        if _spelled(path) != real:
+            raise _not_real(path, real)
+        return real
+
+    def _folder(self, path: str | None) -> str:
+        """The real path of what is listed or searched. It may end in a slash."""
+        top = (path or "").rstrip("/")
+        return self._file(top) if self._exact_paths else real_path(self._session, _relative(top))
+
+    def _to_delete(self, path: str) -> str:
+        """A link is deleted itself, so it does not matter where it leads."""
         try:
-            matches = compile_grep_include_glob(pattern)
-        except InvalidGlobPatternError as error:
-            raise CarrelError(
-                "invalid_pattern", f"{error}.", "Write it like `*.md` or `drafts/**/*.txt`."
-            ) from None
-        if (top := _relative(path)) != ".":  # the server may spell it otherwise, as when it is a link
-            top = self._session.call_tool("list_files", {"path": top, "limit": 1})["path"]
-        return lambda found: matches(
-            posixpath.basename(top) if found == top else found.removeprefix(top + "/")
-        )
+            return self._file(path.rstrip("/"))
+        except CarrelError:
+            beside = self._session.list_folder(self._folder(posixpath.dirname(path)))
+            if any(entry["path"] == _spelled(path) for entry in beside):
+                return _relative(path)
+            raise
+
+    def _to_upload(self, path: str) -> str:
+        """An upload keeps its spelling, so it never lands on a look-alike."""
+        if self._exact_paths:
+            real = real_path(self._session, _relative(path))
+            if plain_spelling(_spelled(path)) != plain_spelling(real):
+                raise _not_real(path, real)
+        return _relative(path)
 
 
-def _relative(path: str | None) -> str:
-    return (path or "").lstrip("/") or "."
+def _matcher(pattern: str, top: str) -> Callable[[str], bool]:
+    """deepagents' own globs, which hide dotfiles and start at `top`, as a test of the server's paths."""
+    try:
+        matches = compile_grep_include_glob(pattern)
+    except InvalidGlobPatternError as error:
+        raise CarrelError(
+            "invalid_pattern", f"{error}.", "Write it like `*.md` or `drafts/**/*.txt`."
+        ) from None
+    return lambda found: matches(posixpath.basename(top) if found == top else found.removeprefix(top + "/"))
+
+
+def _relative(path: str) -> str:
+    return path.lstrip("/") or "."
+
+
+def _spelled(path: str) -> str:
+    """What the real path must be. A relative path comes from the host, since the tools make each absolute."""
+    return (path[1:] or ".") if path.startswith("/") else posixpath.normpath(path)
+
+
+def _not_real(path: str, real: str) -> CarrelError:
+    return CarrelError(
+        "invalid_path",
+        f"{quoted(path)} is a link or another spelling of {quoted('/' + real)}. Nothing was read or changed.",
+        "Give that path exactly.",
+    )
 
 
 def _names_only(pattern: str) -> str | None:
@@ -234,8 +296,6 @@ def _explain(error: CarrelError) -> str:
         hint = "Give the text to replace, or use write_file with the whole text."
     elif error.code == "is_directory":
         hint = "Name a file in it. ls shows what it holds."
-    elif "similar_paths" in error.extra:
+    elif "similar_paths" in error.extra:  # they are left out, since a rule may hide them
         hint = "ls shows what a folder holds."
-        if similar := error.extra["similar_paths"]:
-            hint = f"Did you mean {' or '.join(map(quoted, similar))}? {hint}"
     return f"{error.code}: {detail} {hint}"

@@ -2,10 +2,14 @@
 
 import posixpath
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import Any
 
 from carrel.client.errors import InvalidRequestError, NotFoundError
+from carrel.client.real_paths import async_real_path
+from carrel.client.results import remarks_on
 from carrel.client.session import AsyncSession
+from carrel.client.types import Skipped
 from carrel.errors import quoted
 
 _ROOT = "/memories"
@@ -19,7 +23,7 @@ class Memories:
 
     async def view(self, path: Any, view_range: Any) -> str:
         """A folder two levels deep, or a file's lines. The wording is what the model was trained on."""
-        target = self._locate(path)
+        target = await self._locate(path)
         try:
             found = await self._session.call_tool("list_files", {"path": target, "limit": 1})
         except NotFoundError:
@@ -33,15 +37,15 @@ class Memories:
         return await self._view_folder(path, found["path"])
 
     async def create(self, path: Any, text: Any) -> str:
-        await self._session.write_file(self._locate(path, root=False), text, mode="create")
+        await self._session.write_file(await self._locate(path, root=False), text, mode="create")
         return f"File created successfully at: {path}"
 
     async def str_replace(self, path: Any, old: Any, new: Any) -> str:
-        result = await self._session.edit_file(self._locate(path), old, "" if new is None else new)
-        return f"The memory file has been edited.\n{result['diff']}"
+        result = await self._session.edit_file(await self._locate(path), old, "" if new is None else new)
+        return "\n".join(["The memory file has been edited.", result["diff"], *remarks_on(result)])
 
     async def insert(self, path: Any, after: Any, text: Any) -> str:
-        target = self._locate(path)
+        target = await self._locate(path)
         content = await self._session.read_text(target)
         lines = _lines(content)
         if not (isinstance(text, str) and str(after).isdecimal() and int(after) <= len(lines)):
@@ -51,17 +55,19 @@ class Memories:
             )
         lines.insert(int(after), text.rstrip("\r\n"))
         if content:  # an edit keeps the encoding and line ends, and refuses if these lines have changed
-            await self._session.edit_file(target, content, "\n".join(lines) + "\n")
+            remarks = remarks_on(await self._session.edit_file(target, content, "\n".join(lines) + "\n"))
         else:
-            await self._session.write_file(target, lines[0] + "\n", mode="append")
-        return f"The file {path} has been edited."
+            remarks = remarks_on(await self._session.write_file(target, lines[0] + "\n", mode="append"))
+        return "\n".join([f"The file {path} has been edited.", *remarks])
 
     async def delete(self, path: Any) -> str:
-        await self._session.delete_file(self._locate(path, root=False), recursive=True)
+        await self._session.delete_file(await self._locate(path, root=False, follow=False), recursive=True)
         return f"Successfully deleted {path}"
 
     async def rename(self, old: Any, new: Any) -> str:
-        await self._session.move_file(self._locate(old, root=False), self._locate(new, root=False))
+        source = await self._locate(old, root=False, follow=False)
+        destination = await self._locate(new, root=False, follow=False)
+        await self._session.move_file(source, destination)
         return f"Successfully renamed {old} to {new}"
 
     async def clear(self) -> str:
@@ -72,11 +78,14 @@ class Memories:
 
     async def _view_folder(self, path: str, top: str) -> str:
         lines = []
-        async for entry in self._session.list_files(top, pattern="{*,*/*}"):
+        skipped: list[Skipped] = []
+        async for entry in self._session.list_files(top, pattern="{*,*/*}", on_skipped=skipped.append):
             below = entry["path"].removeprefix(top + "/")
             if "/." not in "/" + below:
                 line = f"{_size(entry['size'])}\t{path.rstrip('/')}/{below}{'/' * (entry['type'] == 'directory')}"
                 lines.append(f"{line}\t{entry['description']}" if "description" in entry else line)
+        for folder in skipped:
+            lines.append(f"[{folder['path'].removeprefix(top + '/')} was not listed: {folder['reason']}]")
         return _listing(path, lines)
 
     async def _view_file(self, path: str, target: str, view_range: Any) -> str:
@@ -93,18 +102,28 @@ class Memories:
             lines.append(f"[Line {page['end_line']} is too long, and was cut.]")
         if page["truncated"] and page["end_line"] != last:
             lines.append(f"[There is more. To go on, pass view_range=[{page['end_line'] + 1}, {last}].]")
-        return "\n".join([f"Here's the content of {path} with line numbers:", *lines])
+        return "\n".join([f"Here's the content of {path} with line numbers:", *lines, *remarks_on(page)])
 
-    def _locate(self, path: Any, *, root: bool = True) -> str:
-        """The workspace's path for one of the model's."""
+    async def _locate(self, path: Any, *, root: bool = True, follow: bool = True) -> str:
+        """The workspace's path for one of the model's. With `follow` off, a link at its end may lead anywhere."""
         plain = posixpath.normpath(path.replace("\\", "/")) if isinstance(path, str) else ""
         if plain.startswith(_ROOT + "/") or (root and plain == _ROOT):
-            return self._folder + plain.removeprefix(_ROOT)
+            target = self._folder + plain.removeprefix(_ROOT)
+            if await self._stays_inside(target if follow else posixpath.dirname(target)):
+                return target
         raise InvalidRequestError(
             "invalid_path",
             f"{quoted(str(path))} is not inside {_ROOT}.",
             f"Give a path such as {_ROOT}/notes.md.",
         )
+
+    async def _stays_inside(self, target: str) -> bool:
+        """A link in the folder may lead to the rest of the workspace."""
+        if self._folder in (".", target):
+            return True
+        top = await async_real_path(self._session, self._folder)
+        real = await async_real_path(self._session, target)
+        return PurePosixPath(real).is_relative_to(top)
 
 
 def _span(view_range: Any) -> tuple[int, int]:

@@ -1,9 +1,9 @@
-"""Asking a workspace how it spells a path."""
+"""Asking a workspace where a path leads, past links and other spellings. Nothing need be there."""
 
-import posixpath
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from carrel.client.session import AsyncSession
 from carrel.errors import CarrelError
 
 
@@ -12,11 +12,21 @@ class Tools(Protocol):
 
 
 def real_path(tools: Tools, path: str) -> str:
-    """Where a path leads, past links and other spellings. Names that do not exist stay as they are."""
     try:
         return str(tools.call_tool("list_files", {"path": path, "limit": 1})["path"])
     except CarrelError as error:
-        folder, name = posixpath.split(path.replace("\\", "/").rstrip("/"))
-        if error.code != "not_found" or name in ("", "."):
-            raise
-    return posixpath.normpath(posixpath.join(real_path(tools, folder or "."), name))
+        return _missing_path(error)
+
+
+async def async_real_path(session: AsyncSession, path: str) -> str:
+    try:
+        return str((await session.call_tool("list_files", {"path": path, "limit": 1}))["path"])
+    except CarrelError as error:
+        return _missing_path(error)
+
+
+def _missing_path(error: CarrelError) -> str:
+    """The path that the error says does not exist. Any other error is raised."""
+    if error.code == "not_found" and "path" in error.extra:
+        return str(error.extra["path"])
+    raise error

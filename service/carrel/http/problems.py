@@ -38,6 +38,8 @@ class Problem(TypedDict):
     """Which change of a `change_files` call failed, from 0."""
     cause: NotRequired[str]
     """Why a document gives no text, such as `encrypted`."""
+    path: NotRequired[str]
+    """For a path that is missing: where it leads, past links and other spellings."""
     similar_paths: NotRequired[list[str]]
     """For a path that is missing or ambiguous: paths with a near name."""
     conflicts: NotRequired[list[Conflict]]

@@ -44,7 +44,12 @@ class Location(Entry):
         if near:
             hint = f"Did you mean {' or '.join(map(quoted, near))}? {hint}"
         raise CarrelError(
-            "not_found", f"{quoted(self.path)} does not exist.", hint, for_programs=True, similar_paths=near
+            "not_found",
+            f"{quoted(self.path)} does not exist.",
+            hint,
+            for_programs=True,
+            path=self.path,
+            similar_paths=near,
         )
 
     def open_file(self) -> OpenFile:

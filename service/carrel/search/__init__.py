@@ -69,6 +69,8 @@ def search_files(
             reached, is_late = _collect(events, collector, start, deadline)
         documents.prepare(jail, collector.recognising)
         result = collector.result(query.counts_only)
+        if collector.guessed:
+            result["encoding_guessed"] = True
         if reached:
             result["truncated"], result["next_cursor"] = True, pack_page_token("search", *reached)
         if reached and is_late:

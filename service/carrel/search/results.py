@@ -20,6 +20,8 @@ class SearchResult(TypedDict):
     skipped_counts: NotRequired[list[SkipCount]]
     more_binary_files: NotRequired[bool]
     files_left: NotRequired[int]
+    encoding_guessed: NotRequired[bool]
+    """The pattern goes beyond ASCII, and a file was searched whose encoding is a guess."""
     hint: NotRequired[str]
     truncated: bool
     next_cursor: str | None
