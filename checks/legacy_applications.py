@@ -104,6 +104,7 @@ def open_webui(program: str, folder: Path) -> tuple[Path, Groups]:
         "BYPASS_EMBEDDING_AND_RETRIEVAL": "true",
         "ANONYMIZED_TELEMETRY": "false",
         "DO_NOT_TRACK": "true",
+        "ORT_DISABLE_TELEMETRY": "1",  # its vector store loads onnxruntime
     }
     with serving(
         [program, "serve", "--host", "127.0.0.1", "--port", str(port)], port, "/health", env, folder

@@ -13,8 +13,15 @@ from typing import Any
 _LENGTH = struct.Struct("!I")
 _MOST_FILES = 4
 _KEPT_VARIABLES = ("PATH", "LANG", "LC_", "PYTHON", "TMPDIR", "LD_", "DYLD_", "COVERAGE_")
-NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-"""Without these, onnxruntime and huggingface-hub report their use to their makers."""
+NO_TELEMETRY = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_XET_TELEMETRY_ENABLED": "0",
+}
+"""Without these, onnxruntime, huggingface-hub and hf-xet report their use to their makers.
+
+They must be set before the library is imported. Every `Child` has them from its start.
+"""
 
 
 class Child:

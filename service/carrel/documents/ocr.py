@@ -1,5 +1,6 @@
 """The lines of text in one picture, whichever way it went through the scanner."""
 
+import os
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from statistics import median
@@ -7,6 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
+
+from carrel.documents.recognition import MODELS, model_file
+from carrel.processes import NO_TELEMETRY
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 2000, 16
 _LEGIBLE, _SURE = 0.5, 0.9  # of the model's confidence
@@ -97,11 +101,13 @@ def _pieces(paper: Image.Image) -> list[_Piece]:
 
 @cache
 def _engine() -> Any:
+    os.environ.update(NO_TELEMETRY)
     from rapidocr import RapidOCR
 
     one_core = {f"EngineConfig.onnxruntime.{kind}_op_num_threads": 1 for kind in ("intra", "inter")}
     general = {"Global.log_level": "critical", "Global.use_cls": False, "Global.text_score": 0}
-    return RapidOCR(params=general | one_core)
+    models = {f"{model}.model_path": str(model_file(model)) for model in MODELS}
+    return RapidOCR(params=general | one_core | models)
 
 
 def _lines(pieces: list[_Piece]) -> list[str]:

@@ -7,6 +7,7 @@ parses the document again, and is given the texts of the pictures that the earli
 import importlib.util
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,13 +16,25 @@ if TYPE_CHECKING:
 INSTALMENT = 4
 """Pictures."""
 
+MODELS = ("Det", "Rec")
+"""RapidOCR's names for the model that finds lines and the one that reads them."""
+
 DAMAGED = "\0"
 """Stands for the text of a picture that does not open."""
 
 
 @cache
 def is_installed() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("rapidocr", "onnxruntime"))
+    return importlib.util.find_spec("onnxruntime") is not None and all(map(model_file, MODELS))
+
+
+def model_file(model: str) -> Path | None:
+    """One of `MODELS`, in RapidOCR's wheel. Left to find it by itself, RapidOCR downloads what it misses."""
+    package = importlib.util.find_spec("rapidocr")
+    if package is None or package.origin is None:
+        return None
+    folder = Path(package.origin).with_name("models")
+    return max(folder.glob(f"*_{model.lower()}_*.onnx"), default=None)
 
 
 class Recogniser:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from tokenizers import Tokenizer, Truncation
 
+from carrel.processes import NO_TELEMETRY
 from carrel.search.passages import helpers
 from carrel.search.passages.meaning.model import IDENTITY_BYTES
 from carrel.search.passages.segments import Array
@@ -31,6 +31,9 @@ class _Encoder:
         tokenizer.padding = None
         tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
         self._tokenizer = tokenizer.compile()
+        os.environ.update(NO_TELEMETRY)
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(os.cpu_count() or 1, _MOST_THREADS)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
