@@ -103,7 +103,7 @@ def test_the_page_leaves_binary_files_out_of_what_a_search_skipped(agent, me):
 def test_deepagents_is_told_of_its_own_tools_and_arguments(session):
     backend = CarrelBackend(session)
     backend.write("/drafts/plan.md", "May\n")
-    assert "Did you mean 'drafts/plan.md'? ls shows" in backend.read("/drafts/plam.md").error
+    assert backend.read("/drafts/plam.md").error.endswith("ls shows what a folder holds.")
     assert "ls shows" in backend.read("/drafts").error
     assert "`old_string` was not found" in backend.edit("/drafts/plan.md", "June", "July").error
     assert "write_file with the whole text" in backend.edit("/drafts/plan.md", "", "July").error

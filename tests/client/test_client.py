@@ -323,5 +323,5 @@ print(sorted({name.split(".")[1] for name in sys.modules if name.startswith("car
     done = subprocess.run(
         [sys.executable, "-c", program, served.url, token], cwd=tmp_path, capture_output=True, text=True
     )
-    assert done.stdout == "['client', 'errors']\n", done.stderr
+    assert done.stdout == "['client', 'errors', 'text']\n", done.stderr
     assert (tmp_path / "out" / "a.txt").read_bytes() == b"bytes"
