@@ -21,6 +21,13 @@ def with_column(column):
         ("is_active", 0, 1),
         ("row_status", "ARCHIVED", "NORMAL"),
         ("status", "trashed", None),
+        ("borrado", 1, 0),
+        ("fecha_eliminación", "2024-05-01", None),
+        ("excluido_em", "2024-05-01", None),
+        ("est_supprimé", "oui", "non"),
+        ("geloescht_am", "2024-05-01", None),
+        ("activo", 0, 1),
+        ("estado", "Eliminada", "borrador"),
     ],
 )
 def test_a_hidden_row_is_kept_apart_and_takes_no_live_name(on_sqlite, migrate, store, column, hidden, shown):

@@ -7,12 +7,27 @@ from typing import Any, NamedTuple
 from carrel.legacy.source.mapping import ColumnPath, plain
 from carrel.legacy.source.values import text_of
 
-_GONE = "deleted?|deletion|del|removed|trash(ed)?|discarded|destroyed|tombstoned?"
-_PUT_AWAY = "archived?|hidden|conflict"
-_FLAG = "(note|row)?(is|in|was|marked|date|time)?(soft)?({})(at|on|time|ts|date|timestamp|flag)?(utc|ms)?"
-_SHOWN = re.compile("(is)?(active|visible|alive)")
-_STATUS = re.compile("(row|note|record|lifecycle)?(status|state)")
-_UNSET = re.compile(r"|0+(\.0+)?|f|false|n|no|null|\0|-?infinity|(0000|0001|9999)-.*|1970-01-01[ t0:.+z]*")
+# After the English words come those of Spanish, Portuguese, French, Italian, German and Dutch.
+_GONE = (
+    "deleted?|deletion|del|removed|trash(ed)?|discarded|destroyed|tombstoned?|erased|purged"
+    "|borrad[oa]|eliminad[oa]|eliminaci[oó]n|papelera"
+    "|apagad[oa]|exclu[ií]d[oa]|exclus[aã]o|removid[oa]|deletad[oa]|lixeira"
+    "|supprim[eé]e?|suppression|effac[eé]e?|corbeille"
+    "|cancellat[oa]|cancellazione|eliminat[oa]|cestino"
+    "|gel(ö|oe?)scht|l(ö|oe?)sch(datum|kennzeichen)|papierkorb"
+    "|verwijderd|prullenbak"
+)
+_PUT_AWAY = (
+    "archived?|hidden|conflict"
+    "|archivad[oa]|ocult[oa]|arquivad[oa]|archiv(é|ée|ee)|archiviat[oa]|archiviert|gearchiveerd"
+)
+_BEFORE = "is|in|was|marked|date|time|es|esta|est|ist|en|fecha(de)?|data(de|di)?|datede|datum"
+_AFTER = "at|on|time|ts|date|timestamp|flag|en|el|em|le|il|am|op"
+_FLAG = f"(note|row)?({_BEFORE})?(soft)?({{}})({_AFTER})?(utc|ms)?"
+_SHOWN = re.compile("(is)?(active|visible|alive|activ[oa]|ativ[oa]|actif|attiv[oa]|aktiv|actief)")
+_STATUS = re.compile("(row|note|record|lifecycle)?(status|state)|estado|statut|[eé]tat|stato")
+_NO = "f|false|n|no|fals[oa]|n[aã]o|non|faux|nein|falsch|nee"
+_UNSET = re.compile(rf"|0+(\.0+)?|{_NO}|null|\0|-?infinity|(0000|0001|9999)-.*|1970-01-01[ t0:.+z]*")
 _LIVE_STATUSES = ("", "normal", "active", "live", "published", "draft", "open", "visible")
 
 
@@ -31,7 +46,7 @@ class Mark(NamedTuple):
 
 _GONE_STATUS = re.compile(_FLAG.format(_GONE).replace("(soft)?", "[-_ ]?(soft[-_ ]?)?"))
 _HIDDEN_STATUS = re.compile(f"{_GONE_STATUS.pattern}|{_PUT_AWAY}|inactive")
-_FALSE = re.compile("0|f|false|n|no")
+_FALSE = re.compile(f"0|{_NO}")
 
 
 def deletion_marks(columns: Iterable[str]) -> list[Mark]:
