@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from carrel.accounts.users import ADMIN
-from carrel.legacy import migrate_notes
+from carrel.legacy import migrate_cases, migrate_notes
 from carrel.legacy.source.database import POSTGRES_SETTINGS
 from tests.support.legacy import PLAIN, Legacy
 
@@ -28,6 +28,11 @@ def on_either(request):
 @pytest.fixture
 def migrate(store):
     return lambda legacy, **options: migrate_notes(legacy.url, store=store, **options)
+
+
+@pytest.fixture
+def upgrade(store):
+    return lambda legacy, **options: migrate_cases(legacy.url, store=store, **options)
 
 
 @pytest.fixture

@@ -43,3 +43,13 @@ def test_a_missing_source_is_exit_1_and_is_named(carrel, tmp_path):
 
 def test_two_modes_are_wrong_usage(carrel):
     assert carrel("migrate", "notes", "--from", "app.db", "--verify", "--restore").returncode == 2
+
+
+@pytest.mark.parametrize("answers", [["john"], ["7="], ["7=john", "--user", "7=ann"]])
+def test_a_user_is_one_id_and_one_name(carrel, answers):
+    assert carrel("migrate", "notes", "--from", "app.db", "--user", *answers).returncode == 2
+
+
+def test_a_dry_run_of_cases_says_what_it_would_do(on_sqlite, carrel):
+    done = carrel("migrate", "cases", "--from", on_sqlite(CASES_V9).url, "--dry-run")
+    assert done.stdout.startswith("Would go from version 9 to 10.\nWould add: users 2, cases 2 ")

@@ -40,6 +40,15 @@ def test_an_admin_runs_every_mode(legacy, store, user):
     assert admin.ok("GET", ROUTE)["total"] == 5
 
 
+@pytest.mark.parametrize("answer", [{"users": {"john": "john"}}, {"trust_names": True}])
+def test_a_question_about_a_user_is_answered_in_the_body(legacy, store, user, answer):
+    legacy.script("ALTER TABLE notes ADD username DEFAULT 'john'")
+    user("john").case()
+    assert run(user("admin"))["error"]["code"] == "source_not_understood"
+    assert run(user("admin"), answer)["status"] == "succeeded"
+    assert list(notes_in(store, owner="john")) == ["a.md"]
+
+
 def test_nobody_else_starts_or_sees_a_run(legacy, user):
     admin = user("admin")
     location = f"{ROUTE}/{run(admin)['id']}"
@@ -56,6 +65,7 @@ def test_nobody_else_starts_or_sees_a_run(legacy, user):
         {"verify": True, "restore": True},
         {"map": {"x": "y"}},
         {"table": "\0"},
+        {"users": {"7": " "}},
     ],
 )
 def test_a_request_names_no_source_and_one_mode(legacy, user, body):

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from sqlalchemy import select
 
-from carrel.db.schema import sessions, users, workspaces
+from carrel.db.schema import metadata, sessions, users, workspaces
 from carrel.errors import CarrelError
 
 PLAIN = """
@@ -123,6 +123,13 @@ def placed(store):
         for (owner, external_id), home in homes(store).items()
         for path in home.rglob("*.md")
     }
+
+
+def all_of_carrel(store):
+    with store.db.read() as connection:
+        rows = {table.name: set(connection.execute(select(table))) for table in metadata.sorted_tables}
+    del rows["counters"]  # the hourly clean-up notes its round there, whenever it comes
+    return rows, tree(store.data.workspaces), tree(store.data.archives)
 
 
 def question(migrate, legacy, **options):

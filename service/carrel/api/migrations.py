@@ -12,11 +12,16 @@ router = routing.router("Migrations", "/migrations")
 
 
 class NewMigration(Body):
-    """The flags of `carrel migrate notes`. Notes that have no user go to `owner`, by default `admin`."""
+    """The flags of `carrel migrate notes`. Notes that have no user go to `owner`, by default `admin`.
+
+    `users` gives the name in Carrel for a legacy user's id, as `--user` does.
+    """
 
     table: str | None = None
     map: dict[str, str] | None = None
     owner: str | None = None
+    users: dict[str, str] | None = None
+    trust_names: bool = False
     dry_run: bool = False
     verify: bool = False
     decommission: bool = False

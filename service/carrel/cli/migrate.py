@@ -26,6 +26,18 @@ From = Annotated[
     str, typer.Option("--from", metavar="URL", help="A SQLAlchemy URL, or the path of a SQLite file.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Report what would be done, and change nothing.")]
+Owner = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who gets whatever has no user. Default: admin.")
+]
+Users = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--user", metavar="ID=NAME", help="Who a legacy user is in Carrel, or is to be. Repeatable."
+    ),
+]
+TrustNames = Annotated[
+    bool, typer.Option("--trust-names", help="Take a legacy user for Carrel's user of that name, unasked.")
+]
 
 
 @app.command(
@@ -48,9 +60,9 @@ def notes(
             "session_table, session_user, user_name or user_email is. Repeatable.",
         ),
     ] = None,
-    owner: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who gets the notes that have no user. Default: admin.")
-    ] = None,
+    owner: Owner = None,
+    users: Users = None,
+    trust_names: TrustNames = False,
     dry_run: DryRun = False,
     verify: Annotated[bool, typer.Option("--verify", help="Compare every row with its file.")] = False,
     decommission: Annotated[
@@ -74,6 +86,7 @@ def notes(
     from carrel.legacy.notes.migration import check_options, migrate_notes
 
     overrides = dict(map(_pair, pairs or ()))
+    names = _names_by_id(users or [])
     try:
         check_options(overrides, dry_run, verify, decommission, restore)
     except CarrelError as error:
@@ -84,6 +97,8 @@ def notes(
             table=table,
             map=overrides,
             owner=owner,
+            users=names,
+            trust_names=trust_names,
             dry_run=dry_run,
             verify=verify,
             decommission=decommission,
@@ -103,6 +118,9 @@ def notes(
 @app.command(epilog=examples("carrel migrate cases --from aionui.db --dry-run"))
 def cases(
     source: From,
+    owner: Owner = None,
+    users: Users = None,
+    trust_names: TrustNames = False,
     dry_run: DryRun = False,
     downgrade: Annotated[
         bool, typer.Option("--downgrade", help="Go back to version 9. Folders stay.")
@@ -113,8 +131,18 @@ def cases(
     """Upgrade a case database from version 9 to 10, and bring in its users, cases and conversations."""
     from carrel.legacy.cases.migration import migrate_cases
 
+    names = _names_by_id(users or [])
     with _store(data_dir, dry_run, create=True) as store, _naming(source), progress("Cases") as advance:
-        report = migrate_cases(source, dry_run=dry_run, downgrade=downgrade, store=store, progress=advance)
+        report = migrate_cases(
+            source,
+            owner=owner,
+            users=names,
+            trust_names=trust_names,
+            dry_run=dry_run,
+            downgrade=downgrade,
+            store=store,
+            progress=advance,
+        )
     if as_json:
         print_json(asdict(report))
     else:
@@ -145,6 +173,17 @@ def _pair(text: str) -> tuple[str, str]:
     return name.strip().lower(), column.strip()
 
 
+def _names_by_id(pairs: list[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for pair in pairs:
+        legacy_id, _, name = pair.rpartition("=")
+        if not (legacy_id and name):
+            raise typer.BadParameter("Write it as ID=NAME, as in 7=john.", param_hint="--user")
+        if names.setdefault(legacy_id, name) != name:
+            raise typer.BadParameter(f"Give {printable(legacy_id)} only one name.", param_hint="--user")
+    return names
+
+
 @contextmanager
 def _naming(source: str) -> Iterator[None]:
     """Say which source failed. The error itself does not, because over HTTP it may hold no path."""
@@ -172,7 +211,7 @@ def _print_notes(report: "NotesReport", archives: Path, *, restore: bool, decomm
             f"verified {report.verified}."
         )
     if report.deleted:
-        print(f"Deleted or hidden in the source, so in Deleted notes/: {report.deleted}.")
+        print(f"Deleted or hidden in the source, so meant for Deleted notes/: {report.deleted}.")
     if report.moved:
         verb = "Would move" if report.dry_run else "Moved"
         print(f"{verb} from where an earlier run put them: {report.moved}.")
@@ -186,19 +225,24 @@ def _print_notes(report: "NotesReport", archives: Path, *, restore: bool, decomm
         print(f"The table is dropped. --restore brings it back from {archives / str(report.archive)}")
     elif decommission:
         print("The table stays.")
-    elif report.dry_run:
+    if report.dry_run:
         print("This was a dry run: nothing was changed.")
 
 
 def _print_cases(report: "CasesReport", *, downgrade: bool) -> None:
-    moved = report.from_version != report.to_version
-    print(
-        f"Version {report.from_version} to {report.to_version}." if moved else f"Version {report.to_version}."
-    )
+    if report.from_version == report.to_version:
+        print(f"Version {report.to_version}.")
+    elif report.dry_run:
+        print(f"Would go from version {report.from_version} to {report.to_version}.")
+    else:
+        print(f"Version {report.from_version} to {report.to_version}.")
     if not downgrade:
+        new, adopted, failed = "New to Carrel", "adopted", "Failed"
+        if report.dry_run:
+            new, adopted, failed = "Would add", "would adopt", "Would fail"
         print(
-            f"New to Carrel: users {report.users}, cases {report.cases} (adopted {report.adopted}), "
-            f"sessions {report.sessions}, messages {report.messages}. Failed {report.failed}."
+            f"{new}: users {report.users}, cases {report.cases} ({adopted} {report.adopted}), "
+            f"sessions {report.sessions}, messages {report.messages}. {failed} {report.failed}."
         )
     if report.backup:
         print(f"Backup: {report.backup}")

@@ -1,8 +1,8 @@
 """Which Carrel user a legacy user is."""
 
 import itertools
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from sqlalchemy import select, text
 
@@ -10,7 +10,9 @@ from carrel.accounts.users import ADMIN, User, ensure_user, name_key
 from carrel.db.ledger import legacy_users
 from carrel.db.schema import users
 from carrel.errors import quoted
+from carrel.legacy.answers import Answers, unknown_user
 from carrel.legacy.sessions import has_own_sessions
+from carrel.legacy.source.mapping import unclear
 from carrel.legacy.source.people import People, Person
 from carrel.legacy.source.values import canonical, spellings
 from carrel.store import Store
@@ -23,7 +25,9 @@ _SETTLE = text(
 
 
 class Owners:
-    """A legacy user is the one who is named by their email or their UUID, or else has exactly their name.
+    """A legacy user is the one whom the admin names, or who is named by their email or their UUID.
+
+    Failing that, it is the one who has exactly their name. That is a guess, which `namesakes.py` questions.
 
     Two of one source who share a name are kept apart, in later runs too. So is one whose name could be
     confused with another's: to merge them might give work to the wrong person.
@@ -37,29 +41,93 @@ class Owners:
         store: Store,
         source: str,
         groups: Sequence[People],
+        answers: Answers,
         warn: Callable[[str, str], None],
         *,
         replace_twins: bool = False,
     ) -> None:
-        self._store, self._source, self._warn = store, source, warn
+        self.source, self.answers = source, answers
+        self._store, self._warn = store, warn
         self._replace_twins = replace_twins
-        mine = select(*legacy_users.c["legacy_id", "name"]).where(legacy_users.c.source == source)
+        # A name can pass to someone else, so the ledger also keeps which user had it, under this source.
+        self._source_of_user_ids = f"{source}#user ids"
+        ledger = select(*legacy_users.c["legacy_id", "name"])
         with store.db.read() as connection:
-            rows = sorted(connection.execute(mine), key=lambda row: len(row.legacy_id))  # with dashes wins
-            self._created_at = {row.name: row.created_at for row in connection.execute(select(users))}
+            rows = connection.execute(ledger.filter_by(source=source)).all()
+            user_ids = connection.execute(ledger.filter_by(source=self._source_of_user_ids)).all()
+            in_carrel = connection.execute(select(users)).all()
+        rows = sorted(rows, key=lambda row: len(row.legacy_id))  # with dashes wins
+        self._created_at = {user.name: user.created_at for user in in_carrel}
+        self._user_ids: dict[str, str] = {row.legacy_id: row.name for row in user_ids}
+        self._names_passed_on = {
+            user.name for user in in_carrel if self._user_ids.get(user.name, user.id) != user.id
+        }
+        self._settled_before = {(key.rpartition(":")[2], name) for key, name in rows}
         self._settled: dict[str, str] = {canonical(legacy_id): name for legacy_id, name in rows}
         self._by_key = {name_key(name): name for name in (ADMIN, *self._created_at)}
         self._given: dict[Person, str] = {}
         everyone = list(dict.fromkeys(one for people in groups for one in people.everyone))
         self._taken = self._of_the_departed({people.group for people in groups}, everyone)
+        self._everyone = everyone
+        self._by_name = defaultdict[str, list[Person]](list)
+        for person in everyone:
+            self._by_name[_printable(person.name)].append(person)
+        self._answered = answers.names_by_key(everyone)
+        self._taken |= set(self._answered.values())
         self._emails = Counter((name_key(one.email), one.is_deleted) for one in everyone)
         self._give_names(sorted(everyone, key=lambda one: one.is_deleted))
 
     def name(self, person: Person) -> str:
         """The name that the user has or would get. Nothing is stored."""
         if person not in self._given:
-            self._give(person, self._earlier(person) or self._match(person) or self._free_name(person))
+            known = self._answered.get(person.key) or self._earlier(person) or self._match(person)
+            self._give(person, known or self._free_name(person))
         return self._given[person]
+
+    def other_name(self, person: Person) -> str:
+        """A name for someone who is not the user that they were taken for."""
+        for name in self._identified_users(person):
+            if name not in self._taken:
+                return name
+        return next(name for name in self._name_choices(person) if self.is_new(name) and self._is_free(name))
+
+    def is_answered(self, person: Person) -> bool:
+        """Whether the admin has said who they are."""
+        return person.key in self._answered
+
+    def is_by_name_only(self, person: Person) -> bool:
+        """Whether they are taken for a user of Carrel with no email, UUID, answer or earlier run to say so."""
+        name = self.name(person)
+        if self.is_new(name) or self.is_answered(person) or name in self._identified_users(person):
+            return False
+        was_settled = name == self._earlier(person) or (person.id, name) in self._settled_before
+        return not was_settled or name in self._names_passed_on
+
+    def namesakes(self, person: Person) -> list[Person]:
+        """The others of the source who have their name, and who are not known to be someone else."""
+        alike = self._by_name.get(_printable(person.name), []) if person.name else []
+        return [
+            other
+            for other in alike
+            if other != person
+            and not (other.is_deleted or self.is_answered(other) or self._identified_users(other))
+        ]
+
+    def check_answers(self, receivers: Collection[Person]) -> None:
+        """Refuse an answer about nobody, and ask about one that would join two people unasked."""
+        self.answers.refuse_twins({ADMIN, *self._created_at})
+        known = {person.key for person in (*self._everyone, *receivers)}
+        for key in self._answered:
+            if key not in known and key not in self._settled:
+                raise unknown_user(key)
+        newly_given = {name for key, name in self._answered.items() if self._settled.get(key) != name}
+        for person in receivers:
+            if self.name(person) in newly_given and not self.is_answered(person):
+                raise unclear(
+                    f"An earlier run took the legacy user {quoted(person.key)} for {quoted(self.name(person))}, "
+                    "whom --user names for someone else.",
+                    f"Say who that one is too, with --user {person.key}=NAME.",
+                )
 
     def was_removed(self, person: Person) -> bool:
         """Whether an earlier run gave them notes, which have since passed to an heir."""
@@ -68,10 +136,14 @@ class Owners:
     def user(self, person: Person) -> User:
         """Made, without credentials, if they are new."""
         user = ensure_user(self._store, self.name(person))  # first, so that a refused name is not settled
-        if self._settled.get(person.key) != user.name:
-            row = {"source": self._source, "legacy_id": person.key, "name": user.name}
-            self._store.db.direct((_SETTLE, [row]))
+        if self._settled.get(person.key) != user.name or self._user_ids.get(user.name) != user.id:
+            rows = [
+                {"source": self.source, "legacy_id": person.key, "name": user.name},
+                {"source": self._source_of_user_ids, "legacy_id": user.name, "name": user.id},
+            ]
+            self._store.db.direct((_SETTLE, rows))
             self._settled[person.key] = user.name
+            self._user_ids[user.name] = user.id
         return user
 
     def is_new(self, name: str) -> bool:
@@ -80,6 +152,9 @@ class Owners:
 
     def _give_names(self, everyone: list[Person]) -> None:
         """The surest claims first, so that nobody's name takes another's email."""
+        for person in filter(self.is_answered, everyone):
+            self._give(person, self._answered[person.key])
+        everyone = [person for person in everyone if not self.is_answered(person)]
         earlier = {one: name for one in everyone if (name := self._earlier(one))}
         self._taken |= set(earlier.values())
         for person in everyone:
@@ -112,14 +187,19 @@ class Owners:
         return chosen
 
     def _match(self, person: Person) -> str | None:
+        earlier = self._earlier(person)
+        found = self._identified_users(person)
+        return next((name for name in found if name == earlier or name not in self._taken), None)
+
+    def _identified_users(self, person: Person) -> list[str]:
+        """The users whose name is this person's email or UUID."""
         is_shared = self._emails[name_key(person.email), person.is_deleted] > 1
         labels = ("" if is_shared else person.email, person.name or person.id)
         names = [label for label in labels if "@" in label]
         if len(written := spellings(person.id)) > 1:
             names += written
         found = (self._by_key.get(name_key(name)) for name in names)
-        earlier = self._earlier(person)
-        return next((name for name in found if name and (name == earlier or name not in self._taken)), None)
+        return [name for name in found if name]
 
     def _earlier(self, person: Person) -> str | None:
         """The name from an earlier run, unless that knew only their id, or took it for another table's."""
@@ -139,10 +219,12 @@ class Owners:
         }
 
     def _free_name(self, person: Person) -> str:
+        return next(filter(self._is_free, self._name_choices(person)))
+
+    def _name_choices(self, person: Person) -> Iterator[str]:
         name, suffix = _printable(person.name), _printable(person.id) or "user"
         numbered = (f"{name or suffix}-{suffix}-{number}" for number in itertools.count(2))
-        choices = itertools.chain([name, f"{name}-{suffix}"] if name else [suffix], numbered)
-        return next(filter(self._is_free, choices))
+        return itertools.chain([name, f"{name}-{suffix}"] if name else [suffix], numbered)
 
     def _is_free(self, name: str) -> bool:
         is_confusable = name not in self._created_at and self._by_key.get(name_key(name), name) != name

@@ -23,6 +23,7 @@ from carrel.db.ledger import legacy_runs as runs
 from carrel.db.paging import Page, Paging
 from carrel.db.values import check_label, new_id, to_json
 from carrel.errors import CarrelError
+from carrel.legacy.answers import Answers
 from carrel.legacy.locking import already_running
 from carrel.legacy.notes.migration import check_options, migrate_notes
 from carrel.legacy.reports import NotesReport
@@ -58,8 +59,8 @@ def start_run(store: Store, admin: User, options: Mapping[str, Any]) -> Migratio
             "Ask the operator to set CARREL_LEGACY_URL and to restart it.",
         )
     check_options(options.get("map") or {}, *(options.get(mode, False) for mode in _MODES))
-    for name in ("table", "owner"):
-        check_label(name, options.get(name))
+    check_label("table", options.get("table"))
+    Answers(options.get("owner"), options.get("users") or {})  # a bad one is refused before the run starts
     run_id, now = new_id("migration"), now_ms()
     row = {"id": run_id, "options": to_json("map", options), "status": "running", "done": 0}
     with ExitStack() as held:

@@ -13,7 +13,7 @@ from carrel.accounts.users import User
 from carrel.cases.sessions import Session, create_session, find_session, session_by_external_id
 from carrel.db.schema import sessions, users, workspaces
 from carrel.jail import NOTES
-from carrel.legacy.source.values import canonical, short_digest, spellings
+from carrel.legacy.source.values import canonical, is_distinctive, short_digest, spellings
 from carrel.store import Store
 from carrel.workspaces.making import slug
 
@@ -37,7 +37,7 @@ def find_live_session(store: Store, owner: User, legacy_id: str) -> Session | No
         return find_session(store, owner, legacy_id)
     with store.db.read() as connection:
         found = connection.execute(_SPELLED, {"owner": owner.id, "ids": ids}).all()
-    best = min(found, key=lambda row: (_is_migrated(*row), ids.index(row.external_id)), default=None)
+    best = min(found, key=lambda row: (is_migrated(*row), ids.index(row.external_id)), default=None)
     return session_by_external_id(store, owner, best.external_id) if best else None
 
 
@@ -46,9 +46,20 @@ def holders(store: Store) -> dict[str, set[str]]:
     found = defaultdict[str, set[str]](set)
     with store.db.read() as connection:
         for name, external_id, folder in connection.execute(_NAMED):
-            if not _is_migrated(name, external_id, folder):
+            if not is_migrated(name, external_id, folder):
                 found[canonical(external_id)].add(name)
     return dict(found)
+
+
+def works_in_one_of(store: Store, user: User, legacy_ids: Collection[str]) -> bool:
+    """Whether the user has a session that no migration made, with one of these as its `id` or `external_id`."""
+    with store.db.read() as connection:
+        rows = connection.execute(_OF_USER.add_columns(sessions.c.id), {"name": user.name}).all()
+    theirs = set[str]()
+    for row in rows:
+        if not is_migrated(row.name, row.external_id, row.folder):
+            theirs |= {row.id, canonical(row.external_id or row.id)}
+    return any(is_distinctive(legacy_id) for legacy_id in theirs.intersection(legacy_ids))
 
 
 def create_lone_session(store: Store, owner: User, external_id: str, **fields: Any) -> Session:
@@ -80,6 +91,11 @@ def has_only_migrated_sessions(store: Store, user_name: str) -> bool:
     return _which_are_migrated(store, user_name) == {True}
 
 
+def is_migrated(user_name: str, external_id: str, folder: str) -> bool:
+    """Whether a migration made this session for this user, which its folder's name shows."""
+    return folder.endswith(_folder_mark(user_name, external_id, 0))
+
+
 def is_registered(store: Store, folder: Path) -> bool:
     """Whether a folder in `workspaces/` is some workspace's, even one in the trash."""
     return store.db.direct((_REGISTERED, {"folder": folder.name})) is not None
@@ -87,11 +103,7 @@ def is_registered(store: Store, folder: Path) -> bool:
 
 def _which_are_migrated(store: Store, user_name: str) -> set[bool]:
     with store.db.read() as connection:
-        return {_is_migrated(*row) for row in connection.execute(_OF_USER, {"name": user_name})}
-
-
-def _is_migrated(user_name: str, external_id: str, folder: str) -> bool:
-    return folder.endswith(_folder_mark(user_name, external_id, 0))
+        return {is_migrated(*row) for row in connection.execute(_OF_USER, {"name": user_name})}
 
 
 def _folder_mark(user_name: str, external_id: str, attempt: int) -> str:

@@ -2,13 +2,10 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from sqlalchemy import select
 
 from carrel.accounts.users import list_users
-from carrel.db.schema import metadata
 from carrel.errors import CarrelError
-from carrel.legacy import migrate_cases
-from tests.support.legacy import CASES_V9, Legacy, tree
+from tests.support.legacy import CASES_V9, Legacy, all_of_carrel, tree
 
 VERSION_IN_CONFIGS = """
 PRAGMA user_version = 0;
@@ -29,22 +26,10 @@ def legacy(on_sqlite):
     return on_sqlite(CASES_V9)
 
 
-@pytest.fixture
-def upgrade(store):
-    return lambda legacy, **options: migrate_cases(legacy.url, store=store, **options)
-
-
 def dump(legacy):
     schema = legacy.query("SELECT type, name, sql FROM sqlite_master ORDER BY name")
     rows = {name: legacy.query(f"SELECT rowid, * FROM {name}") for kind, name, _ in schema if kind == "table"}
     return {"schema": schema, "version": legacy.query("PRAGMA user_version"), **rows}
-
-
-def all_of_carrel(store):
-    with store.db.read() as connection:
-        rows = {table.name: set(connection.execute(select(table))) for table in metadata.sorted_tables}
-    del rows["counters"]  # the hourly clean-up notes its round there, whenever it comes
-    return rows, tree(store.data.workspaces), tree(store.data.archives)
 
 
 def session_of(api, external_id):

@@ -21,7 +21,8 @@ def test_a_dry_run_lists_what_a_real_one_does(on_sqlite, migrate, store, first_s
         ["1", "admin", "s1", "Notes/Plan (2).md", "written"],
     ]
     migrate(legacy, dry_run=True, report=path)
-    assert (lines(path), homes(store)) == (expected, before)
+    foreseen = [[cell.replace("written", "would_write") for cell in line] for line in expected]
+    assert (lines(path), homes(store)) == (foreseen, before)
     migrate(legacy, report=path)
     assert lines(path) == expected
     first_session.call("delete_file", path="Notes/Plan (2).md")
@@ -29,12 +30,28 @@ def test_a_dry_run_lists_what_a_real_one_does(on_sqlite, migrate, store, first_s
     assert [line[-1] for line in lines(path)[1:]] == ["unchanged", "changed_in_carrel", "failed"]
 
 
+def test_a_dry_run_says_that_it_would_move_a_note(on_sqlite, migrate, tmp_path):
+    legacy = on_sqlite().notes({"title": "a"})
+    migrate(legacy)
+    migrate(legacy, owner="ann", dry_run=True, report=tmp_path / "r.csv")
+    assert lines(tmp_path / "r.csv")[1] == ["1", "ann", "s1", "Notes/a.md", "would_move"]
+
+
+def test_a_dry_run_promises_no_note_from_a_dropped_table(on_sqlite, migrate, store):
+    legacy = on_sqlite().notes({"title": "a"})
+    migrate(legacy)
+    migrate(legacy, decommission=True)
+    (homes(store)["admin", "s1"] / "Notes/a.md").unlink()
+    for report in (migrate(legacy, dry_run=True), migrate(legacy)):
+        assert (report.written, report.failed) == (0, 1)
+
+
 def test_the_command_writes_the_report_and_names_new_users(on_sqlite, carrel, tmp_path):
     legacy = on_sqlite("CREATE TABLE notes (id, session_id, username, content, is_deleted)")
     legacy.notes({"username": "=ann()", "content": "a", "is_deleted": 1})
     done = carrel("migrate", "notes", "--from", legacy.url, "--dry-run", "--report", tmp_path / "r.csv")
     assert "Deleted notes/: 1.\nWould create users: =ann()." in done.stdout
-    assert lines(tmp_path / "r.csv")[1] == ["1", "'=ann()", "s1", "Deleted notes/a.md", "written"]
+    assert lines(tmp_path / "r.csv")[1] == ["1", "'=ann()", "s1", "Deleted notes/a.md", "would_write"]
 
 
 @pytest.mark.parametrize("name", ["app.db", "missing/report.csv", "."])

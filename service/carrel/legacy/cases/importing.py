@@ -14,11 +14,14 @@ from carrel.cases.cases import create_case
 from carrel.cases.sessions import create_session, find_session
 from carrel.db.schema import cases, users, workspaces
 from carrel.db.values import MAX_LABEL_CHARS
-from carrel.errors import CarrelError, from_os_error
+from carrel.errors import CarrelError, from_os_error, quoted
+from carrel.legacy.answers import Answers
 from carrel.legacy.cases import conversations
 from carrel.legacy.cases.conversations import CONVERSATIONS, MESSAGES, Record, records
 from carrel.legacy.cases.folders import Adoptable
+from carrel.legacy.cases.holdings import Holdings
 from carrel.legacy.cases.schema import CASES, PATH
+from carrel.legacy.namesakes import ask_about_namesakes, is_in_doubt
 from carrel.legacy.owners import Owners
 from carrel.legacy.reports import CasesReport, Progress
 from carrel.legacy.sessions import create_lone_session, is_registered
@@ -51,12 +54,14 @@ class _Session(NamedTuple):
 class Importer:
     """Each step skips what Carrel has already, so a run that was stopped is finished by the next."""
 
-    def __init__(self, store: Store, source: SourceDb, report: CasesReport) -> None:
+    def __init__(self, store: Store, source: SourceDb, answers: Answers, report: CasesReport) -> None:
         self.store, self.source, self.report = store, source, report
         self.link = conversations.case_column(source)
         user_column = first_named(source.columns(CASES), NAMES["user"])
         self.people = People(source, CASES, ColumnPath(user_column) if user_column else None)
-        self.owners = Owners(store, source.identity, [self.people], report.warn)
+        self.owners = Owners(store, source.identity, [self.people], answers, report.warn)
+        self.default_owner = answers.owner
+        self.holdings = Holdings(store, source, self.people, self.link)
         self.adoptable = Adoptable(store, source.file.parent)
         self.cases: dict[str, _Case] = {}
         self.left_out: set[str] = set()
@@ -64,6 +69,12 @@ class Importer:
         self.sessions: dict[str, _Session | None] = {}
         """None for a conversation that failed or waits."""
         self.old_folders: set[str] = set()
+
+    def ask_about_owners(self) -> None:
+        """Raise a question if a case or a conversation might go to the wrong user."""
+        if self.default_owner is None:
+            self.holdings.ask_about_ownerless()
+        ask_about_namesakes(self.store, self.owners, self.holdings.receivers, self.holdings.is_shown_to_be)
 
     def run(self, progress: Progress) -> dict[str, str]:
         """Returns each case's folder."""
@@ -77,6 +88,8 @@ class Importer:
                 progress(next(steps), total)
 
         for person in self.people.everyone:
+            if is_in_doubt(self.store, self.owners, person, self.holdings.is_shown_to_be):
+                continue  # they get nothing, so who they are stays open until they do
             self.report.users += self.owners.is_new(self.owners.name(person))
             self._user(person.id)
         for row in counted(records(self.source, CASES)):
@@ -95,9 +108,10 @@ class Importer:
 
     def _user(self, legacy_id: str) -> User | None:
         person = self.people[legacy_id]
+        name = self.owners.name(person) if legacy_id else self.default_owner or ADMIN
         if self.report.dry_run:
-            return find_user(self.store, self.owners.name(person) if legacy_id else ADMIN)
-        return self.owners.user(person) if legacy_id else ensure_user(self.store, ADMIN)
+            return find_user(self.store, name)
+        return self.owners.user(person) if legacy_id else ensure_user(self.store, name)
 
     def _case(self, case_id: str, row: Record) -> None:
         if not case_id or "/" in case_id or not case_id.isprintable():
@@ -111,6 +125,9 @@ class Importer:
         elif known.created_at == created_at:
             owner = User(known.id, known.name, known.is_admin)
             self.cases[case_id] = _Case(user_id, owner, self.store.root_of(known.folder))
+            person = self.people[user_id]
+            if self.owners.is_answered(person) and self.owners.name(person) != owner.name:
+                self.report.warn(case_id, f"It is in Carrel already, and stays with {quoted(owner.name)}.")
         else:
             raise CarrelError(
                 "already_exists", "Carrel has another case with this id.", "Use another data directory."
@@ -121,7 +138,9 @@ class Importer:
     def _new_case(self, case_id: str, owner: User | None, created_at: int, row: Record) -> str:
         title, stored = label_of(row["title"]) or "Untitled case", os.fsdecode(bytes_of(row.get(PATH)))
         if len(text_of(row["title"])) > MAX_LABEL_CHARS:
-            self.report.warn(case_id, f"Its title was cut to {MAX_LABEL_CHARS} characters.")
+            self.report.warn(
+                case_id, f"Carrel takes only the first {MAX_LABEL_CHARS} characters of its title."
+            )
         usual = self.store.data.workspaces / next(case_folders(title, created_at))
         adopt = None
         if stored.strip():
@@ -153,10 +172,10 @@ class Importer:
         session = find_session(self.store, owner, conversation_id) if owner else None
         if session is None:
             if case_id and not case:
-                self.report.warn(conversation_id, "Its case is gone, so it has a workspace of its own.")
+                self.report.warn(conversation_id, "Its case is gone, so it needs a workspace of its own.")
             elif case and user_id and user_id != case.legacy_user:
                 self.report.warn(
-                    conversation_id, "It is in another user's case, and now belongs to that user."
+                    conversation_id, "It is in another user's case, and a case's sessions are for its owner."
                 )
             fields = conversations.session_fields(row)
             if owner and not self.report.dry_run and case:
@@ -177,7 +196,9 @@ class Importer:
 
     def _messages(self, conversation_id: str, rows: Iterator[Record]) -> None:
         if conversation_id not in self.sessions:
-            self.report.warn(conversation_id, "There is no such conversation, so its messages were left out.")
+            self.report.warn(
+                conversation_id, "There is no such conversation, so its messages have no place in Carrel."
+            )
         if (session := self.sessions.get(conversation_id)) is None:
             return
         for part in conversations.new_messages(self.store, session.id, rows):

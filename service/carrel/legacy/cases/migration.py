@@ -1,7 +1,9 @@
 """The case migration: version 9 to 10, and back."""
 
 import os
+from collections.abc import Mapping
 
+from carrel.legacy.answers import Answers
 from carrel.legacy.cases import schema
 from carrel.legacy.cases.importing import Importer
 from carrel.legacy.locking import migrating
@@ -13,22 +15,28 @@ from carrel.store import Store
 def migrate_cases(
     source: str | os.PathLike[str],
     *,
+    owner: str | None = None,
+    users: Mapping[str, str] | None = None,
+    trust_names: bool = False,
     dry_run: bool = False,
     downgrade: bool = False,
     store: Store | None = None,
     progress: Progress = no_progress,
 ) -> CasesReport:
-    """Do what `carrel migrate cases` does with the flags of the same names.
+    """Do what `carrel migrate cases` does with the flags of the same names. `users` is each `--user`.
 
     A case or conversation that fails is counted in the report's `failed`, and the version then stays.
     Whatever stops the run raises `CarrelError`.
     """
+    answers = Answers(owner, users or {}, trust_names)
     with migrating(store) as store, open_source(os.fspath(source), writable=not dry_run) as opened:
         if not dry_run and opened.dialect == "sqlite":
             opened.begin_writing()
         version = schema.version_of(opened)
         report = CasesReport(version, 9 if downgrade else 10, dry_run)
-        importer = None if downgrade else Importer(store, opened, report)
+        importer = None if downgrade else Importer(store, opened, answers, report)
+        if importer:
+            importer.ask_about_owners()
         changes_source = version != report.to_version and not dry_run
         if changes_source:
             report.backup = str(schema.back_up(store, opened, version))

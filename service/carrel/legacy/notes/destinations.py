@@ -1,5 +1,6 @@
 """Which session, and so which workspace, a note goes to, and whether a copy of it lies there."""
 
+from collections import defaultdict
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -9,12 +10,20 @@ from carrel.accounts.tokens import Caller
 from carrel.accounts.users import ADMIN, User, ensure_user, find_user
 from carrel.db.schema import sessions, users, workspaces
 from carrel.errors import CarrelError, quoted
+from carrel.legacy.answers import Answers
+from carrel.legacy.namesakes import ask_about_namesakes
 from carrel.legacy.notes.layout import Layout, LegacySession
 from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.legacy.owners import Owners
 from carrel.legacy.reports import NotesReport
-from carrel.legacy.sessions import create_lone_session, find_live_session, has_only_migrated_sessions, holders
+from carrel.legacy.sessions import (
+    create_lone_session,
+    find_live_session,
+    has_only_migrated_sessions,
+    holders,
+    works_in_one_of,
+)
 from carrel.legacy.source.database import SourceDb
 from carrel.legacy.source.mapping import unclear
 from carrel.legacy.source.people import Person
@@ -69,12 +78,12 @@ class Placing(NamedTuple):
 
 class Destinations:
     def __init__(
-        self, store: Store, source: SourceDb, layout: Layout, default_owner: str | None, report: NotesReport
+        self, store: Store, source: SourceDb, layout: Layout, answers: Answers, report: NotesReport
     ) -> None:
-        self._store, self._default_owner, self._report = store, default_owner, report
+        self._store, self._default_owner, self._report = store, answers.owner, report
         self._layout = layout
         self._people, self._session_people = groups = layout.people(source)
-        self._owners = Owners(store, source.identity, groups, report.warn, replace_twins=True)
+        self._owners = Owners(store, source.identity, groups, answers, report.warn, replace_twins=True)
         self._announced: set[str] = set()
         self._mapping = _mark(
             f"{layout.fields.get('session')} {layout.fields.get('user')} {layout.session_user}"
@@ -85,10 +94,24 @@ class Destinations:
         self.find = lru_cache(_REMEMBERED)(self._find)
         self.home = lru_cache(_REMEMBERED)(self._home)
 
+    def ask_about_namesakes(self, working: WorkingCopy) -> None:
+        """Raise a question if only a name says that a note's user is someone who works in Carrel."""
+        people = (self._place(user, session or ORPHANS).person for user, session in working.places())
+        receivers = list(dict.fromkeys(person for person in people if person))
+        is_any_guessed = any(self._owners.is_by_name_only(person) for person in receivers)
+        session_ids = self._session_ids(working) if is_any_guessed else {}
+
+        def has_their_session(person: Person, user: User) -> bool:
+            return works_in_one_of(self._store, user, session_ids.get(person, ()))
+
+        ask_about_namesakes(self._store, self._owners, receivers, has_their_session)
+
     def ask_about_holders(self, working: WorkingCopy) -> None:
         """Raise a question if a note's owner is only a guess, and someone else works in a session of its id."""
         named = working.places() if self._holders else ()
-        places = [self._place(user, session) for user, session in named if self._holders_of(session)]
+        places = [
+            self._place(user, session) for user, session in named if session and self._holders_of(session)
+        ]
         accounted = {one.session.id for one in places if one.owner in self._holders_of(one.session)}
         for place in places:
             if place.session.id in accounted or not self._is_guess(place) or self._by_carrel_id(place):
@@ -100,7 +123,8 @@ class Destinations:
                 raise unclear(
                     f"The notes of session {quoted(place.session.id)} would go to {quoted(place.owner)}, "
                     f"although {quoted(rivals[0])} has a session with this id.",
-                    "Say which column has a user's name in Carrel with --map user_name=COLUMN. "
+                    f"Say who they are with --user {place.person.key}=NAME, "
+                    "or which column has a user's name in Carrel with --map user_name=COLUMN. "
                     f"To go on as it is, say --map user_name={column or ''}."
                     if place.person
                     else "Say where a note's user is with --map user=COLUMN or session_user=COLUMN, "
@@ -152,6 +176,19 @@ class Destinations:
         if person.id:
             return Place(person, self._owners.name(person), session)
         return Place(None, self._default_owner or ADMIN, session)
+
+    def _session_ids(self, working: WorkingCopy) -> dict[Person, set[str]]:
+        """The ids of the sessions that each person has, or has written notes in."""
+        found = defaultdict[Person, set[str]](set)
+        for session in working.sessions():
+            found[self._session_people[session.user]] |= {session.id, session.other_id}
+        for user_id, written_in in working.places():
+            if not (user_id and written_in):
+                continue
+            author = self._people[user_id]
+            if self._session_people[written_in.user] not in self._owners.namesakes(author):
+                found[author] |= {written_in.id, written_in.other_id}
+        return found
 
     def _placing(self, place: Place) -> Placing:
         return Placing(_mark(place.owner), _mark(place.session.id), self._mapping)
@@ -238,14 +275,14 @@ class Destinations:
         if rivals := self._rivals(place):
             self._report.warn(
                 f"session {place.session.id}",
-                f"Its notes go to {quoted(place.owner)}, although {quoted(rivals[0])} has a session with this "
+                f"Its notes are for {quoted(place.owner)}, although {quoted(rivals[0])} has a session with this "
                 "id. If that is wrong, correct --map user or --owner and run again.",
             )
 
     def _is_guess(self, place: Place) -> bool:
         if place.person is None:
             return self._default_owner is None
-        if "user_name" in self._layout.naming:
+        if "user_name" in self._layout.naming or self._owners.is_answered(place.person):
             return False
         return self._owners.is_new(place.owner) or has_only_migrated_sessions(self._store, place.owner)
 

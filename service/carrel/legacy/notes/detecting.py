@@ -10,6 +10,7 @@ from dataclasses import replace
 from carrel.accounts.users import ADMIN, name_key, names_in_use
 from carrel.errors import CarrelError, quoted
 from carrel.legacy.notes.layout import Layout
+from carrel.legacy.notes.ownerless import ask_about_ownerless
 from carrel.legacy.sessions import is_any_live
 from carrel.legacy.source import hiding, mapping, relations
 from carrel.legacy.source.archives import Archive
@@ -50,6 +51,8 @@ def find_layout(
         _ask_for_user(source, layout)
     naming = {name: overrides[name] for name in ("user_name", "user_email") if name in overrides}
     layout = replace(layout, naming=naming, has_uuids=_has_uuids(source, layout))
+    if not has_owner:
+        ask_about_ownerless(source, layout, overrides)
     _ask_for_names(store, source, layout)
     return layout
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from carrel.db.values import check_label
 from carrel.errors import CarrelError
+from carrel.legacy.answers import Answers
 from carrel.legacy.locking import migrating
 from carrel.legacy.notes.decommissioning import put_back
 from carrel.legacy.notes.detecting import archived_layout, find_layout
@@ -25,6 +25,8 @@ def migrate_notes(
     table: str | None = None,
     map: Mapping[str, str] | None = None,
     owner: str | None = None,
+    users: Mapping[str, str] | None = None,
+    trust_names: bool = False,
     dry_run: bool = False,
     verify: bool = False,
     decommission: bool = False,
@@ -34,7 +36,7 @@ def migrate_notes(
     store: Store | None = None,
     progress: Progress = no_progress,
 ) -> NotesReport:
-    """Do what `carrel migrate notes` does with the flags of the same names.
+    """Do what `carrel migrate notes` does with the flags of the same names. `users` is each `--user`.
 
     `source` is a URL, the path of a SQLite file, or a SQLAlchemy connection. If that connection is in
     a transaction, a drop or a restore is part of it. `store` defaults to the environment's settings.
@@ -48,7 +50,7 @@ def migrate_notes(
         raise CarrelError(
             "invalid_argument", "--restore writes no notes, so it has no --report.", "Leave it out."
         )
-    check_label("owner", owner, required=owner is not None)
+    answers = Answers(owner, users or {}, trust_names)
     with (
         listing_in(report) as listing,
         migrating(store) as store,
@@ -57,10 +59,10 @@ def migrate_notes(
         if restore:
             return _restore(store, opened, table, archive)
         if isinstance(found := _find(store, opened, table), Archive):
-            run = Run(store, opened, archived_layout(opened, found), found, owner, listing, progress)
+            run = Run(store, opened, archived_layout(opened, found), found, answers, listing, progress)
         else:
             layout = find_layout(store, opened, found, map or {}, has_owner=owner is not None)
-            run = Run(store, opened, layout, None, owner, listing, progress)
+            run = Run(store, opened, layout, None, answers, listing, progress)
         if dry_run:
             run.rehearse()
         elif run.archive or verify:

@@ -70,7 +70,7 @@ def _note(
     data = header(description).encode() + body
     created, updated = nanoseconds_of(values.get("created")), nanoseconds_of(values.get("updated"))
     if updated is None and values.get("updated"):
-        warning = warning or "Its time of update cannot be read, so the file has another."
+        warning = warning or "Its time of update cannot be read, so it cannot be the file's."
     note = Note(
         id=row_id,
         session=id_of(values.get("session")),
@@ -91,16 +91,16 @@ def _body(cells: Mapping[str, Any], field: ColumnPath) -> tuple[bytes, str | Non
     value = cells[field.column]
     if field.path:
         if (document := parse(value)) is MISSING:
-            warning = f"The JSON in {field.column} is broken. The note holds it as it is stored."
+            warning = f"The JSON in {field.column} is broken. It counts as the content, as it is stored."
             return bytes_of(value), warning
         if (found := at_path(document, field.path)) in (MISSING, None) and has_text(document):
-            return bytes_of(value), f"There is nothing at {field}. The note holds the whole JSON."
+            return bytes_of(value), f"There is nothing at {field}. The whole JSON counts as the content."
         value = None if found is MISSING else found
     body = bytes_of(value)
     try:
         body.decode()
     except UnicodeDecodeError:
-        return body, "Its content is not UTF-8. The note holds the bytes as they are stored."
+        return body, "Its content is not UTF-8. Its bytes count as they are stored."
     return body, None
 
 

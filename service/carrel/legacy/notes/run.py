@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from carrel.errors import CarrelError
+from carrel.legacy.answers import Answers
 from carrel.legacy.notes import ledger
 from carrel.legacy.notes.copying import Copier, needs_file
 from carrel.legacy.notes.correcting import Corrector, Review
@@ -36,7 +37,7 @@ class Run:
     layout: Layout
     archive: Archive | None
     """Stands in for a table that has been dropped."""
-    default_owner: str | None
+    answers: Answers
     listing: Listing | None
     progress: Progress
     report: NotesReport = field(init=False)
@@ -102,15 +103,16 @@ class Run:
 
     def _rehearse_one(self, checked: Checked, failure: str | None, is_moving: bool, names: FileNames) -> None:
         self._count(checked)
-        if failure or not (needs_file(checked) or checked.is_sound):
+        would_write = needs_file(checked) and not self.archive  # a run only verifies an archive's notes
+        if failure or not (would_write or checked.is_sound):
             self.report.fail(checked.keyed.note.id, failure or checked.cause)
             self._list(checked, "failed")
         elif is_moving:
             self.report.moved += 1
-            self._foresee(checked, "moved", names)
-        elif needs_file(checked):
+            self._foresee(checked, "would_move", names)
+        elif would_write:
             self.report.written += 1
-            self._foresee(checked, "written", names)
+            self._foresee(checked, "would_write", names)
         else:
             self.report.unchanged += 1
             self._list(checked, _result_if_left(checked))
@@ -155,13 +157,14 @@ class Run:
 
     @cached_property
     def _destinations(self) -> Destinations:
-        return Destinations(self.store, self.source, self.layout, self.default_owner, self.report)
+        return Destinations(self.store, self.source, self.layout, self.answers, self.report)
 
     def _corrector(self, working: WorkingCopy) -> Corrector | None:
         """None for an archive, whose notes are only compared with their files."""
         return None if self.archive else self._begin(working)
 
     def _begin(self, working: WorkingCopy) -> Corrector:
+        self._destinations.ask_about_namesakes(working)
         self._destinations.ask_about_holders(working)
         return Corrector(self.store, working, self._destinations)
 

@@ -128,10 +128,16 @@ class WorkingCopy:
         with closing(self._database.execute("SELECT session, user FROM notes")) as named:
             return self.count > 0 and not any(itertools.starmap(self._sessions, named))
 
-    def places(self) -> Iterator[tuple[str, LegacySession]]:
-        """Each user and session that a note has. Orphans are left out."""
-        for session_id, user in self._database.execute("SELECT DISTINCT session, user FROM notes"):
-            yield from ((user, session) for session in self._sessions(session_id, user)[:1])
+    def places(self) -> Iterator[tuple[str, LegacySession | None]]:
+        """Each user and session that a note has, in the notes' order. An orphan's session is None."""
+        query = "SELECT DISTINCT session, user FROM notes ORDER BY session, user"
+        for session_id, user in self._database.execute(query):
+            sessions = self._sessions(session_id, user)
+            yield user, sessions[0] if sessions else None
+
+    def sessions(self) -> Iterator[LegacySession]:
+        """All that the table of sessions has, with notes or without."""
+        return (LegacySession(*row) for row in self._database.execute("SELECT * FROM sessions"))
 
     def links(self) -> list[tuple[bool, int, int]]:
         """For links to other notes and for those to anything else: which, how many, and in how many notes."""

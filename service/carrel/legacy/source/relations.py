@@ -46,26 +46,26 @@ def link_column(
     source: SourceDb, table: Table, role: Role, field: str, taken: Collection[str] = ()
 ) -> str | None:
     """The column that a foreign key or its name shows to have the role. `field` is its name for --map."""
-    leads_to = {name: to for name, (to, _) in source.references(table).items() if name not in taken}
+    declared = {name: to for name, (to, _) in source.references(table).items() if name not in taken}
     ranks = {
-        name: role.rank(to.name) for name, to in leads_to.items() if to != table and not _is_bystander(name)
+        name: role.rank(to.name) for name, to in declared.items() if to != table and not is_bystander(name)
     }
     usable = [
         name
         for name in source.columns(table)
-        if name not in taken and not (name in leads_to and _rules_out(leads_to[name], table, role))
+        if name not in taken and not (name in declared and _rules_out(declared[name], table, role))
     ]
     named = first_named(usable, NAMES["session" if role is SESSION else "user"])
     if named and role is SESSION:
-        ranks[named] = max(role.rank(_stem(named)), ranks.get(named, 0))
+        ranks[named] = max(role.rank(stem_of(named)), ranks.get(named, 0))
     elif named:  # a bare `created_by` does not outrank a foreign key
-        ranks[named] = 2 if named in leads_to or plain(named).endswith("id") else max([1, *ranks.values()])
+        ranks[named] = 2 if named in declared or plain(named).endswith("id") else max([1, *ranks.values()])
     top = max(ranks.values(), default=0)
     best = [name for name in source.columns(table) if top and ranks.get(name) == top]
-    if role is SESSION and best and (top == 1 or _is_of_logins(source, _leads_to(source, table, best[0]))):
+    if role is SESSION and best and (top == 1 or _is_of_logins(source, leads_to(source, table, best[0]))):
         best += possible_sessions(source, table, {*taken, *best})  # a folder or a login is a weak claim
     elif named in best and (
-        len({leads_to.get(name) for name in best}) == 1 or (role is USER and named in leads_to)
+        len({declared.get(name) for name in best}) == 1 or (role is USER and named in declared)
     ):
         return named
     if len(best) > 1:
@@ -80,7 +80,7 @@ def possible_sessions(source: SourceDb, table: Table, taken: Collection[str]) ->
     """The columns that might hold a session, although `link_column` chose none."""
     found = []
     for name in source.columns(table):
-        to = _leads_to(source, table, name)
+        to = leads_to(source, table, name)
         elsewhere = to is not None and to != table and not USER.rank(to.name)
         if name not in taken and to != table and (elsewhere or _sounds_like_a_session(name)):
             found.append(name)
@@ -91,14 +91,14 @@ def possible_users(source: SourceDb, table: Table, taken: Collection[str]) -> li
     """The columns that might lead to an owner, although `link_column` chose none."""
     found = []
     for name in source.columns(table):
-        if name in taken or _is_bystander(name) or (to := _leads_to(source, table, name)) == table:
+        if name in taken or is_bystander(name) or (to := leads_to(source, table, name)) == table:
             continue
         leads_to_people = to and (
-            (name in source.references(table) and _may_hold_people(to))
+            (name in source.references(table) and may_hold_people(to))
             or first_named(source.columns(to), f"email login {NAMES['user']}")
             or any(USER.rank(further.name) for further, _ in source.references(to).values())
         )
-        sounds_like_an_owner = USER.rank(_stem(name)) or _OF_A_GROUP.fullmatch(_stem(name))
+        sounds_like_an_owner = USER.rank(stem_of(name)) or _OF_A_GROUP.fullmatch(stem_of(name))
         if leads_to_people or (sounds_like_an_owner and _KEY_ENDING.search(plain(name))):
             found.append(name)
     return found
@@ -117,7 +117,7 @@ def target_of(source: SourceDb, table: Table, field: ColumnPath, role: Role) -> 
     if declared:
         name = first_named(source.tables(found.schema), plain(found.name))
     else:
-        name = _likeliest(source, found.schema, _stem((field.column, *field.path)[-1]), role)
+        name = _likeliest(source, found.schema, stem_of((field.column, *field.path)[-1]), role)
     if name is None:
         return None
     return target_in(source, Table(name, found.schema), field, key)
@@ -147,9 +147,9 @@ def _likeliest(source: SourceDb, schema: str | None, stem: str, role: Role) -> s
     )
 
 
-def _leads_to(source: SourceDb, table: Table, column: str) -> Table | None:
-    """By its foreign key, or as `room_id` does to `rooms`."""
-    declared, stem = source.references(table).get(column), _stem(column)
+def leads_to(source: SourceDb, table: Table, column: str) -> Table | None:
+    """The table that a column points to: by its foreign key, or as `room_id` does to `rooms`."""
+    declared, stem = source.references(table).get(column), stem_of(column)
     if declared is None and (not stem or stem == plain(column)):
         return None
     to = declared[0] if declared else table
@@ -162,25 +162,26 @@ def _rules_out(to: Table, table: Table, role: Role) -> bool:
     return role is SESSION and (to == table or USER.rank(to.name) > 0)
 
 
-def _may_hold_people(table: Table) -> bool:
-    """A name that says nothing may be in another language."""
+def may_hold_people(table: Table) -> bool:
+    """Whether its name allows that. One that says nothing may be in another language."""
     return not (SESSION.rank(table.name) or _NOT_PEOPLE.search(plain(table.name)))
 
 
 def _sounds_like_a_session(column: str) -> bool:
-    stem = _stem(column)
+    stem = stem_of(column)
     is_flag = stem == plain(column) and stem.startswith(("is", "has"))
     return (SESSION.rank(stem) == 2 and not is_flag) or bool(_LIKE_A_SESSION & {stem, plain(column)})
 
 
-def _is_bystander(column: str) -> bool:
-    """Such as `deleted_by` or `reviewer_id`."""
-    return bool(_NOT_THE_OWNER.search(_stem(column)))
+def is_bystander(column: str) -> bool:
+    """Whether a column names someone other than the owner, such as `deleted_by` or `reviewer_id`."""
+    return bool(_NOT_THE_OWNER.search(stem_of(column)))
 
 
 def _is_of_logins(source: SourceDb, table: Table | None) -> bool:
     return table is not None and any(_OF_A_LOGIN.search(plain(name)) for name in source.columns(table))
 
 
-def _stem(column: str) -> str:
+def stem_of(column: str) -> str:
+    """A column's name without an ending such as `_id`."""
     return _KEY_ENDING.sub("", plain(column))

@@ -61,6 +61,11 @@ def canonical(legacy_id: str) -> str:
     return "-".join(uuid.groups()).lower() if uuid else legacy_id
 
 
+def is_distinctive(legacy_id: str) -> bool:
+    """Whether an id is more than a number or a word, which two unrelated things may well share."""
+    return not (legacy_id.isdecimal() or legacy_id.isalpha())
+
+
 def spellings(legacy_id: str) -> list[str]:
     """The ways in which another program may have written an id, the canonical one first."""
     if not _UUID.fullmatch(legacy_id):

@@ -1,0 +1,138 @@
+"""Finding a table that might say who owns the rows for which no owner was found."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterator
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field
+
+from sqlalchemy.exc import DBAPIError
+
+from carrel.legacy.source import relations
+from carrel.legacy.source.database import SourceDb, Table
+from carrel.legacy.source.mapping import NAMES, first_named, plain
+from carrel.legacy.source.relations import USER
+from carrel.legacy.source.values import canonical, id_of, is_distinctive
+
+_ROWS_SAMPLED = 1000
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+")
+_CONTENT_TABLE = re.compile(
+    "(message|tag|label|attachment|resource|file|image|revision|version|embedding|chunk|alarm|reminder"
+    "|link|relation|comment|reaction|log|event)s?|histor(y|ies)|categor(y|ies)|fts|search|normalized"
+)
+_CONTENT_COLUMN = re.compile(
+    "id|title|description|summary|content|body|text|filename|path|url|size|hash|position|order"
+    "|(mime|content)?type|(created|updated|deleted)(at|on)?|.*(time|timestamp|date)"
+)
+_ANY_OBJECT = ("object", "item", "resource", "entity", "target", "record")
+
+
+@dataclass
+class Ownerless:
+    """The rows of one table that would go to the default owner."""
+
+    table: Table | None
+    """None for sessions that have no table."""
+    called: Collection[str]
+    """What other tables might call one of them: `note`, if their column is `note_id`."""
+    ids: set[str] = field(default_factory=set)
+    """Each value by which another table might point to one of them, in its canonical form."""
+
+
+def table_that_points_to(source: SourceDb, rows: Ownerless, understood: Collection[Table]) -> Table | None:
+    """A table, such as a join table, that has a row for one of these and might name a person in it."""
+    if not rows.ids:
+        return None
+    schema = next(iter(understood)).schema
+    for name in source.tables(schema):
+        table = Table(name, schema)
+        if table not in understood and _might_say_whose(source, table, rows, understood):
+            return table
+    return None
+
+
+def columns_that_lead_on(source: SourceDb, table: Table, taken: Collection[str]) -> list[str]:
+    """Those that point to what might be people, or might have some: a team, say, or a project."""
+    likely = relations.possible_users(source, table, taken)
+    found = []
+    for column in source.columns(table):
+        if column in taken or relations.is_bystander(column):
+            continue
+        to = relations.leads_to(source, table, column)
+        is_unknown = to is not None and to != table and _might_hold_people(to)
+        if is_unknown or column in likely:
+            found.append(column)
+    return found
+
+
+def key_columns(source: SourceDb, table: Table) -> list[str]:
+    """Those to which another table might point."""
+    named = [column for column in source.columns(table) if plain(column) in NAMES["id"].split()]
+    return [*source.primary_key(table), *named]
+
+
+def _might_say_whose(source: SourceDb, table: Table, rows: Ownerless, understood: Collection[Table]) -> bool:
+    """A table that cannot be read counts if its definition shows that it points to such rows."""
+    links: list[str] = []
+    # On PostgreSQL a failed statement would end the whole transaction.
+    savepoint = source.connection.begin_nested if source.dialect == "postgresql" else nullcontext
+    try:
+        with savepoint():
+            columns = list(source.columns(table))
+            people = [column for column in columns if _might_name_a_person(source, table, column, understood)]
+            if not people:
+                return False
+            links = [column for column in columns if _points_to(source, table, column, rows)]
+            pointers = itertools.chain(
+                (column for column in links if _has_one_of(source, table, column, rows.ids)),
+                _columns_with_their_ids(source, table, rows.ids),
+            )
+            return any(people != [column] for column in pointers)
+    except DBAPIError:
+        return bool(links)
+
+
+def _might_name_a_person(source: SourceDb, table: Table, column: str, understood: Collection[Table]) -> bool:
+    to = relations.leads_to(source, table, column)
+    if to in understood or to == table or relations.is_bystander(column):
+        return False
+    if first_named([column], f"email login {NAMES['user']}") or USER.rank(relations.stem_of(column)):
+        return True
+    if to is not None:
+        return _might_hold_people(to)
+    return not _is_content(table) and not _CONTENT_COLUMN.fullmatch(plain(column))
+
+
+def _points_to(source: SourceDb, table: Table, column: str, rows: Ownerless) -> bool:
+    """By its foreign key or its name."""
+    if declared := source.references(table).get(column):
+        return rows.table is not None and plain(declared[0].name) == plain(rows.table.name)
+    return relations.stem_of(column).endswith((*rows.called, *_ANY_OBJECT))
+
+
+def _has_one_of(source: SourceDb, table: Table, column: str, ids: set[str]) -> bool:
+    with closing(source.rows(table, [column])) as rows:
+        return any(canonical(id_of(value)) in ids for (value,) in rows)
+
+
+def _columns_with_their_ids(source: SourceDb, table: Table, ids: set[str]) -> Iterator[str]:
+    """Whatever they are called. Only the first rows are looked at."""
+    columns = list(source.columns(table))
+    found = set[str]()
+    with closing(source.rows(table, columns)) as rows:
+        for row in itertools.islice(rows, _ROWS_SAMPLED):
+            for column, value in zip(columns, row, strict=True):
+                legacy_id = canonical(id_of(value))
+                if legacy_id in ids and is_distinctive(legacy_id):
+                    found.add(column)
+    yield from found
+
+
+def _might_hold_people(table: Table) -> bool:
+    return relations.may_hold_people(table) and not _is_content(table)
+
+
+def _is_content(table: Table) -> bool:
+    """Whether its name shows that it holds things such as messages or tags."""
+    words = [word.lower() for word in _WORD.findall(table.name)]
+    return not USER.rank(table.name) and any(_CONTENT_TABLE.fullmatch(word) for word in words)
