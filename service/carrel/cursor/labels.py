@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import NamedTuple
 
 from carrel.clock import rfc3339
 from carrel.cursor.catalog import Catalog
-from carrel.cursor.storage.store import StoredWorkspace, last_used
+from carrel.cursor.storage.last_use import last_used, latest
+from carrel.cursor.storage.store import StoredWorkspace
 from carrel.cursor.values import as_object, first_text, headline, parse
 
 _REMOTES = {
@@ -15,11 +15,6 @@ _REMOTES = {
     "dev-container": "container",
     "attached-container": "container",
 }
-
-
-class _Twin(NamedTuple):
-    used: float
-    id: str
 
 
 def labels(catalog: Catalog) -> dict[str, str]:
@@ -32,13 +27,15 @@ def labels(catalog: Catalog) -> dict[str, str]:
         if len(workspaces) == 1:
             found[workspaces[0].id] = place
             continue
-        twins = [_Twin(last_used(catalog.store, w) if w.on_disk else 0, w.id) for w in workspaces]
         one_folder = {w.place for w in workspaces} == {workspaces[0].place} != {None}
-        short = len({twin.id[:8] for twin in twins}) == len(twins)
-        for twin in twins:
+        opened = latest(catalog.store, workspaces) if one_folder else None
+        short = len({twin.id[:8] for twin in workspaces}) == len(workspaces)
+        for twin in workspaces:
             facts = [f"id {twin.id[:8] if short else twin.id}"]
-            facts += [f"used {rfc3339(int(twin.used * 1000))[:10]}"] if twin.used else []
-            facts += ["the latest"] if one_folder and twin.used and twin == max(twins) else []
+            if used := last_used(catalog.store, twin):
+                facts.append(f"used {rfc3339(used // 1_000_000)[:10]}")
+            if twin == opened:
+                facts.append("the latest")
             found[twin.id] = f"{place} ({', '.join(facts)})"
     return found
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chats import Chat
 from carrel.cursor.lookup import Session, all_chats_in, chats_in, find_chat, find_workspaces, seen_from
-from carrel.cursor.storage.store import StoredWorkspace, last_used
+from carrel.cursor.storage.last_use import latest
+from carrel.cursor.storage.store import StoredWorkspace
 from carrel.cursor.values import as_text
 from carrel.errors import CarrelError, quoted
 
@@ -45,11 +46,10 @@ def select(
 
 def _writable(catalog: Catalog, targets: list[StoredWorkspace], typed: str) -> StoredWorkspace:
     """Of a folder's several workspaces, Cursor opens the one that it used last."""
-    used = {w: at for w in targets if w.on_disk and (at := last_used(catalog.store, w))}
-    if not used:
+    target = latest(catalog.store, targets)
+    if target is None:
         hint = "Open the folder in Cursor once, then quit Cursor."
         raise CarrelError("workspace_not_found", f"Cursor has no database for {quoted(typed)}.", hint)
-    target = max(used, key=used.__getitem__)
     # A workspace that is locked could not be read, and may be the one that lists these chats.
     locked = next((fault for fault in catalog.faults.values() if fault.code == "database_locked"), None)
     if fault := locked or catalog.faults.get(None) or catalog.faults.get(target.id):

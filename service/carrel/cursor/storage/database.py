@@ -3,11 +3,12 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
 from carrel.cursor.results import REPORT_IT
+from carrel.cursor.storage.last_use import keeping_last_use
 from carrel.cursor.storage.store import CursorStore, sidecar
 from carrel.cursor.values import parse
 from carrel.errors import CarrelError
@@ -57,13 +58,16 @@ class Database:
         pragmas = ("locking_mode = EXCLUSIVE", "synchronous = FULL", "fullfsync = ON")
         self.close()
         try:
-            self._open("mode=rw", *(f"PRAGMA {pragma}" for pragma in pragmas), "BEGIN EXCLUSIVE")
-            assert self._connection
-            with self._translated(), self._connection:
-                yield
+            with self._around_write(), closing(self):
+                self._open("mode=rw", *(f"PRAGMA {pragma}" for pragma in pragmas), "BEGIN EXCLUSIVE")
+                assert self._connection
+                with self._translated(), self._connection:
+                    yield
         finally:
-            self.close()
             self.open_to_read()
+
+    def _around_write(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _open_as_it_lies(self) -> Self:
         self._unlocked_at = _signature(self.path)
@@ -176,6 +180,9 @@ class StateDb(Database):
         super().__init__(store.database(workspace_id), label)
         self.workspace_id = workspace_id
 
+    def _around_write(self) -> AbstractContextManager[None]:
+        return keeping_last_use(self.path) if self.workspace_id else nullcontext()
+
     def raw(self, key: str, table: str = ITEMS) -> bytes | None:
         if table not in self.tables:
             return None
@@ -236,4 +243,4 @@ def _signature(path: Path) -> tuple[int, ...]:
         status = path.stat()
     except OSError:
         return ()
-    return status.st_mtime_ns, status.st_size
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size  # a migration puts the first back

@@ -13,6 +13,7 @@ from carrel.errors import CarrelError
 
 DATABASE = "state.vscdb"
 _WINDOWS_USERS = Path("/mnt/c/Users")
+_AGENT_HOST = ("globalStorage", "anysphere.cursor-agent-host", "sessions")
 _IN_WINDOWS_HOME = ("AppData", "Roaming", "Cursor", "User")
 
 
@@ -131,17 +132,14 @@ def stored_workspaces(store: CursorStore) -> Iterator[tuple[StoredWorkspace, boo
         yield StoredWorkspace(folder.name, where, multi_root="folder" not in described), where is not None
 
 
-def last_used(store: CursorStore, workspace: StoredWorkspace) -> float:
-    """Cursor writes a `.backup` whenever it closes a workspace. Unlike the database, no migration touches it."""
-    database = store.database(workspace.id)
-    closed = database.with_name(f"{DATABASE}.backup")
-    return (closed if closed.exists() else database).stat().st_mtime if database.exists() else 0
-
-
 def host_sessions(store: CursorStore) -> set[str]:
     """The chats for which Cursor's agent host keeps state. No source says what form that has."""
-    parent = store.root.joinpath("globalStorage", "anysphere.cursor-agent-host", "sessions")
-    return {folder.name for folder in folders(parent)}
+    return {folder.name for folder in folders(store.root.joinpath(*_AGENT_HOST))}
+
+
+def has_host_database(store: CursorStore, chat_id: str) -> bool:
+    """Whether the agent host has a database for the chat, of which Cursor's own may be only a mirror."""
+    return os.path.exists(store.root.joinpath(*_AGENT_HOST, chat_id, "session.sqlite"))
 
 
 def sidecar(database: Path, kind: str) -> Path:
