@@ -18,6 +18,12 @@ TOOL_ID = "r/t:call-5d1c-1\nfc_77aa_1"
 PROJECTS, MEMBERSHIP = "glass.localAgentProjects.v1", "glass.localAgentProjectMembership.v1"
 CHAT_DATA = "workbench.panel.aichat.view.aichat.chatdata"
 PANE, VIEW = "workbench.panel.composerChatViewPane.", "workbench.panel.aichat.view."
+TYPED = {"modelInfo": {"modelName": "default"}, "agentMode": 1}  # as on a turn that was typed in Cursor 3.26
+NOTIFICATION = (
+    "<timestamp>Thursday, Oct 1, 2026, 6:00 AM (UTC-4)</timestamp>\n"
+    "<system_notification>\nThe task zebra has finished.\n</system_notification>\n"
+    "<user_query>Tell the user what came of it.</user_query>"
+)
 
 _TABLES = """
 PRAGMA journal_mode = WAL;
@@ -352,3 +358,9 @@ class Cursor:
 def said(role, text):
     """A line of a transcript."""
     return json.dumps({"role": role, "message": {"content": [{"type": "text", "text": text}]}}) + "\n"
+
+
+def command(**fields):
+    """The bubble of a terminal command. Cursor calls it `completed` even if it never ran."""
+    call = {"name": "run_terminal_command_v2", "params": '{"command": "rm -r build"}', "status": "completed"}
+    return {"type": 2, "text": "", "toolFormerData": call | fields}

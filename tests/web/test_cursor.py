@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.cursor.agent_stores import AgentChat, answered, asked
 from tests.cursor.conftest import Bench
+from tests.cursor.stores import NOTIFICATION, command
 from tests.web.chromium import NARROW
 from tests.web.visitor import field, links, words
 
@@ -62,6 +63,16 @@ def test_twins_of_one_folder_say_which_cursor_used_last(s, admin):
     assert labels[s.target.id].endswith("the latest)")
     admin.does(s.url, "run", mode="move", destination=abandoned.id, chat=s.chats)
     assert (len(abandoned.sidebar()), s.target.sidebar()) == (2, [])
+
+
+def test_a_chat_shows_a_refusal_without_unfolding_and_an_injected_turn_as_the_systems(s, admin):
+    s.bench.add_message(s.chats[0], "run", command(additionalData={"status": "rejected"}))
+    s.bench.add_message(s.chats[0], "injected", {"type": 1, "text": NOTIFICATION})
+    page = admin.get(f"/cursor/chat?id={s.chats[0]}").text
+    labels = re.findall("<summary>(Tool call.*?)</summary>", page)
+    assert labels == ["Tool call: read_file", "Tool call: run_terminal_command_v2 (rejected)"]
+    assert re.findall('"speaker"><bdi>(.*?)<', page) == ["user", *["assistant"] * 4, "system"]
+    assert "The task zebra has finished." in page
 
 
 def test_earlier_moves_name_their_chats_and_source(s, admin):

@@ -155,15 +155,23 @@ class Catalog:
 
     def examine(self, chat: Chat, count: int) -> list[CursorMessage]:
         """The first things that were said. If the chat is not understood, reading them sets its `fault`."""
+        return list(islice(self._said(chat), count))
 
+    def _said(self, chat: Chat) -> Iterator[CursorMessage]:
         def report(error: CarrelError) -> None:
             is_stored = chat.id in self.recorded or chat.id in self.transcripts  # a draft need not be
             if is_stored and not isinstance(error, ChatNotUnderstood):
                 self.report(error)
 
-        return list(
-            islice((found for found in self.messages(chat, report) if found["role"] != "system"), count)
-        )
+        for found in self.messages(chat, report):
+            if found["role"] != "system" or found["metadata"].get("injected"):
+                yield found
+
+    def _title(self, chat: Chat, first: CursorMessage) -> str:
+        """From the chat's first words. If the agent injected those, from the first that the user typed."""
+        if first["metadata"].get("injected"):
+            first = next((found for found in self._said(chat) if found["role"] == "user"), first)
+        return headline(first["content"])
 
     def examine_ends(self, chat: Chat) -> None:
         if not (chat.holder or chat.fault or chat.is_deleted):
@@ -297,7 +305,7 @@ class Catalog:
         transcript, is_agents = self.transcripts.get(chat.id), chat.id in self.agent_chats
         said = has_messages(record) if record is not None else is_agents and bool(chat.name)
         if not (said and chat.name) and (opening := self.examine(chat, 1)):
-            chat.name = chat.name or headline(opening[0]["content"])
+            chat.name = chat.name or self._title(chat, opening[0])
             if transcript and not said:
                 chat.header = transcripts.header(transcript, opening[0]) | chat.header
                 if record is None and not (chat.listed or is_agents):

@@ -57,7 +57,10 @@ def body(message: CursorMessage, images_at: str | None = None) -> str:
     if text.strip():
         blocks.append(_closed(text.strip("\r\n")))
     for block in metadata.get("code_blocks", ()):
-        if block["content"].strip() not in text:
+        status = block.get("status")
+        if status:
+            blocks.append(f"**Edit** ({_plain(status)})")
+        if status or block["content"].strip() not in text:
             blocks += [_code(block["path"])] if block["path"] else []
             blocks.append(_fenced(block["content"], block["language"] or ""))
     for call in metadata.get("tool_calls", ()):

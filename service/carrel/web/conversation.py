@@ -82,6 +82,9 @@ def _aside(kind: str, value: Any) -> Aside:
         return Aside(label, _spelled(value))
     if isinstance(name := value.get("name") or value.get("path"), str):
         label += f": {name[:200]}"
+    status = value.get("status")
+    if isinstance(status, str) and status not in ("", "completed"):
+        label += f" ({status[:40]})"
     fields = {key: each for key, each in value.items() if key not in ("type", "name") and each is not None}
     return Aside(label, "\n".join(f"{key}: {_spelled(each)}" for key, each in fields.items()))
 

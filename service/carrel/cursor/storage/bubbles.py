@@ -1,9 +1,10 @@
 """One stored message, which Cursor calls a bubble, of any generation, as a message of ours."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage import diffs, images
+from carrel.cursor.storage import diffs, images, outcomes
 from carrel.cursor.storage.places import from_stored
 from carrel.cursor.values import Object, as_ms, as_object, as_text, dump, first_text, objects, parse, stamp
 
@@ -24,13 +25,18 @@ def message(
     }
 
 
-def message_from(bubble_id: str, bubble: Object) -> CursorMessage | None:
-    """None for the empty placeholders that Cursor leaves while a reply streams."""
+def message_from(
+    bubble_id: str, bubble: Object, unapplied: Mapping[int, str] | None = None
+) -> CursorMessage | None:
+    """The message, or None for the empty placeholders that Cursor leaves while a reply streams.
+
+    `unapplied` is the status of each of its edits that was rejected or cut short, by its code block's place.
+    """
     text, pasted = text_of(bubble), _pasted(bubble)
     shown = {
         "thinking": _thinking(bubble),
-        "tool_calls": _tool_calls(bubble),
-        "code_blocks": _code_blocks(bubble),
+        "tool_calls": _tool_calls(bubble, unapplied or {}),
+        "code_blocks": _code_blocks(bubble, unapplied or {}),
         "images": len(pasted),
         "image_files": pasted,
         "error": first_text(as_object(bubble.get("errorDetails")), "message"),
@@ -41,7 +47,7 @@ def message_from(bubble_id: str, bubble: Object) -> CursorMessage | None:
         bubble_id,
         role_of(bubble),
         text,
-        _time(bubble),
+        time_of(bubble),
         **shown,
         model=first_text(as_object(bubble.get("modelInfo")), "modelName") or as_text(bubble.get("modelType")),
         request_id=as_text(bubble.get("requestId")),
@@ -97,7 +103,7 @@ def _flatten(node: object) -> str:
     return as_text(fields.get("text")) + inner + ("\n" if fields.get("type") in _LINE_NODES else "")
 
 
-def _time(bubble: Object) -> int | None:
+def time_of(bubble: Object) -> int | None:
     if recorded := as_ms(bubble.get("createdAt")) or as_ms(bubble.get("timestamp")):
         return recorded
     sent = as_ms(as_object(bubble.get("timingInfo")).get("clientRpcSendTime"))
@@ -121,13 +127,17 @@ def tool_call(name: object, arguments: object, result: object = None, status: ob
     return call
 
 
-def _tool_calls(bubble: Object) -> list[Object]:
+def _tool_calls(bubble: Object, unapplied: Mapping[int, str]) -> list[Object]:
     call = as_object(bubble.get("toolFormerData"))
     arguments = _decoded(call.get("rawArgs")) or call.get("params")
     if not (call.get("name") or arguments or call.get("result")):
         return []
-    result = call.get("result") or call.get("error")
-    return [tool_call(call.get("name"), arguments, result, call.get("status"))]
+    found = tool_call(call.get("name"), arguments, call.get("result") or call.get("error"))
+    status = outcomes.of_editor_call(call, found["result"])
+    if unapplied and status in (outcomes.COMPLETED, ""):
+        status = unapplied[min(unapplied)]
+    found["status"] = status or None
+    return [found]
 
 
 def _decoded(value: object) -> Any:
@@ -149,13 +159,17 @@ def _encodable(value: object, depth: int = 0) -> Any:
     return as_text(value) if isinstance(value, str) else value
 
 
-def _code_blocks(bubble: Object) -> list[Object]:
-    return [
-        {
-            "language": first_text(block, "languageId", "language") or None,
-            "path": as_text(where.native) if (where := from_stored(block.get("uri"))) else None,
-            "content": code,
-        }
-        for block in objects(bubble.get("codeBlocks"))
-        if (code := first_text(block, "content", "code"))
-    ]
+def _code_blocks(bubble: Object, unapplied: Mapping[int, str]) -> list[Object]:
+    found = []
+    for position, block in enumerate(objects(bubble.get("codeBlocks"))):
+        if code := first_text(block, "content", "code"):
+            where = from_stored(block.get("uri"))
+            shown = {
+                "language": first_text(block, "languageId", "language") or None,
+                "path": as_text(where.native) if where else None,
+                "content": code,
+            }
+            if position in unapplied:
+                shown["status"] = unapplied[position]
+            found.append(shown)
+    return found

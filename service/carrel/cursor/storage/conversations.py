@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from carrel.cursor.results import ChatNotUnderstood, CursorMessage
-from carrel.cursor.storage import diffs, records
-from carrel.cursor.storage.bubbles import is_unreadable, message_from
+from carrel.cursor.storage import diffs, injected, outcomes, records
+from carrel.cursor.storage.bubbles import is_unreadable, message_from, time_of
 from carrel.cursor.storage.database import CONTENT, StateDb
 from carrel.cursor.storage.records import BUBBLE, CHUNK, Report, broken, broken_row
-from carrel.cursor.values import Object, as_list, as_ms, as_object, as_text, objects, parse
+from carrel.cursor.values import Object, as_list, as_object, as_text, objects, parse
 from carrel.errors import CarrelError
 
 _ORDER = "fullConversationHeadersOnly"
@@ -50,7 +50,7 @@ class Conversations:
 
         inline = _inline(record or {})
         order = self._order(chat_id, record or {}, gaps) or [{"bubbleId": bubble_id} for bubble_id in inline]
-        found = self._read(chat_id, order, inline, failed, having)
+        found = self._read(chat_id, record or {}, order, failed, having)
         first = next(found, None)
         # A chat that a newer Cursor has continued starts in the old form, so its end is looked at too.
         last = [self._bubble(chat_id, entry, inline) for entry in order[-_LAST_MESSAGES:]]
@@ -73,10 +73,11 @@ class Conversations:
         """The messages of a chat whose order is lost. Theirs is a guess, and is marked as one."""
         prefix = f"{BUBBLE}{chat_id}:"
         order = [{"bubbleId": key.removeprefix(prefix)} for key in self._database.keys(prefix)]
-        found = list(self._read(chat_id, order, {}, lambda error: None, b""))
+        order.sort(key=lambda entry: time_of(self._bubble(chat_id, entry, {}) or {}) or 0)
+        found = list(self._read(chat_id, {}, order, lambda error: None, b""))
         for message in found:
             message["metadata"]["inferred"] = "order"
-        return sorted(found, key=lambda message: as_ms(message["timestamp"]) or 0)
+        return found
 
     def _order(self, chat_id: str, record: Object, gaps: list[str]) -> list[Object]:
         """To Cursor 3.25 it is in the record. Since then it is in numbered rows, which the record counts."""
@@ -96,23 +97,29 @@ class Conversations:
         return logged or order
 
     def _read(
-        self, chat_id: str, order: list[Object], inline: Object, report: Report, having: bytes
+        self, chat_id: str, record: Object, order: list[Object], report: Report, having: bytes
     ) -> Iterator[CursorMessage]:
+        inline, unapplied, turns = _inline(record), outcomes.unapplied_edits(record), injected.UserTurns()
         wanted = b""  # the first message is always read, to know that they can be
         for bubble_id, entry in {as_text(entry.get("bubbleId")): entry for entry in order}.items():
             key = f"{BUBBLE}{chat_id}:{bubble_id}"
             try:
                 raw = self._database.raw(key, CONTENT)
-                if raw and wanted and not self._mentions(raw, wanted):
+                if raw and wanted and not (self._mentions(raw, wanted) or turns.can_learn_from(raw)):
                     continue
                 stored = parse(raw) or inline.get(bubble_id)
                 if not isinstance(stored, dict):
                     raise broken_row(key) if raw else broken_row(key, "is missing")
-                if message := message_from(bubble_id, entry | stored):
+                bubble = entry | stored
+                if message := message_from(bubble_id, bubble, unapplied.get(bubble_id)):
                     self._add_diff(key, stored, message, report)
+                    if message["role"] == "user":
+                        if turns.is_injected(bubble, message["content"]):
+                            injected.mark(message)
+                        turns.learn_from(bubble)
                     wanted = having
                     yield message
-                elif is_unreadable(entry | stored):
+                elif is_unreadable(bubble):
                     raise ChatNotUnderstood(chat_id, UNREADABLE)
             except CarrelError as error:
                 report(error)

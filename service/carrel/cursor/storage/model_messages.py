@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
 from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage import diffs
+from carrel.cursor.storage import diffs, injected, outcomes
 from carrel.cursor.storage.bubbles import message, role_of, text_of, tool_call
 from carrel.cursor.values import Object, as_object, as_text, first_text, objects, stamp
 
@@ -26,7 +26,7 @@ def said(message_id: str, role: str, body: Object, at: int | None = None) -> Cur
     """None if it holds nothing to show."""
     parts = objects(body.get("content"))
     calls = [call for _, call in _calls(body)]
-    calls += [_result_alone(part) for part in parts if part.get("type") in _RESULTS]
+    calls += [_result_alone(part, _options(body)) for part in parts if part.get("type") in _RESULTS]
     thoughts = [part for part in parts if part.get("type") in _THOUGHTS]
     thinking = "\n\n".join(filter(None, (first_text(part, "thinking", "text") for part in thoughts)))
     text = text_of(body | {"content": [part for part in parts if part not in thoughts]} if parts else body)
@@ -51,10 +51,13 @@ def conversation(stored: Iterable[tuple[str, Object]], unread: Callable[[str], N
         if body.get("role") == "tool":
             results = [part for part in parts if part.get("type") in _RESULTS] or [body]
             if alone := [part for part in results if not _answer(waiting, part, _options(body))]:
-                found.append(message(message_id, "tool", "", tool_calls=list(map(_result_alone, alone))))
+                calls = [_result_alone(part, _options(body)) for part in alone]
+                found.append(message(message_id, "tool", "", tool_calls=calls))
         elif not _is_preamble(body) and (spoken := said(message_id, role_of(body), body)):
-            calls = spoken["metadata"].get("tool_calls", ())
+            calls = spoken["metadata"].get("tool_calls", [])
             waiting.update(zip((call_id for call_id, _ in _calls(body)), calls, strict=False))
+            if spoken["role"] == "user" and _options(body).get("isSummary"):
+                injected.mark(spoken)
             found.append(unwrapped(spoken))
     return found
 
@@ -64,7 +67,9 @@ def unwrapped(found: CursorMessage) -> CursorMessage:
     if found["role"] != "user":
         return found
     text = found["content"]
-    query = _QUERY.search(text)
+    if injected.is_agents_wording(text):
+        injected.mark(found)
+    query = _QUERY.search(text) if found["role"] == "user" else None
     around = text[: query.start()] + text[query.end() :] if query else text
     if (tag := _TIME.search(around) if query else _TIME.match(around)) and (at := _moment(tag)):
         found["timestamp"] = found["timestamp"] or stamp(at)
@@ -113,17 +118,18 @@ def _tool(part: Object) -> str:
     return first_text(part, "toolName", "name")
 
 
-def _result_alone(part: Object) -> Object:
-    return tool_call(_tool(part), None, part.get("result", part.get("content")))
+def _result_alone(part: Object, options: Object) -> Object:
+    result = part.get("result", part.get("content"))
+    return tool_call(_tool(part), None, result, outcomes.of_model_result(part, options))
 
 
 def _answer(waiting: dict[str, Object], part: Object, options: Object) -> bool:
     call_id = first_text(part, "toolCallId", "tool_call_id", "tool_use_id")
     if not call_id or (call := waiting.pop(call_id, None)) is None:
         return False
+    answer = _result_alone(part, options)
+    call.update(result=answer["result"], status=answer["status"])
     outcome = as_object(options.get("highLevelToolCallResult"))
-    failed = outcome.get("isError") or part.get("isError")
-    call.update(result=_result_alone(part)["result"], status="error" if failed else "completed")
     edited = as_object(as_object(outcome.get("output")).get("success"))
     if isinstance(after := edited.get("afterFullFileContent"), str):
         diffs.add_between(call, as_text(edited.get("beforeFullFileContent")), as_text(after))
