@@ -7,7 +7,7 @@ from carrel import cursor
 from carrel.accounts.users import ensure_user
 from carrel.client import Client
 from tests.cursor.refusals import refusal
-from tests.cursor.stores import HOUR, START, iso
+from tests.cursor.stores import HOUR, START, TYPED, command, iso
 from tests.support.api import Agent
 
 
@@ -77,6 +77,28 @@ def test_a_workspace_goes_into_a_case_with_a_session_and_a_note_for_each_chat(sc
         f"cursor-{chat}.md" for chat in s.chats
     )
     assert [(result["ok"], result["messages"]) for result in report["results"]] == [(True, 4)] * 3
+
+
+def test_a_moved_chat_is_imported_with_its_artifacts_its_refusals_and_who_said_what(scene, into, owner):
+    s = scene("EEE")
+    chat = s.chats[0]
+    s.source.snapshot("a.py", START + HOUR, b"kept")
+    with s.bench.db.edit(f"bubbleId:{chat}:z", "cursorDiskKV") as first:
+        first["isSimulatedMsg"] = True
+    s.bench.add_message(chat, "typed", {"type": 1, "text": "Clean up", **TYPED})
+    s.bench.add_message(chat, "run", command(additionalData={"status": "rejected"}))
+    s.bench.move("/work/new app", sessions=[chat])
+
+    cursor.import_sessions(s.bench.store, into, sessions=[chat])
+
+    [agent] = sessions_of(owner)
+    messages = messages_of(agent)
+    assert [message["role"] for message in messages] == ["system", *["assistant"] * 3, "user", "assistant"]
+    assert messages[-1]["metadata"]["tool_calls"][0]["status"] == "rejected"
+    [note] = agent.call("list_files", path="Notes")["entries"]
+    assert note["description"] == "Cursor chat: one (Clean up)"
+    assert "`run_terminal_command_v2` (rejected)" in (agent.root / note["path"]).read_text()
+    assert [file.read_bytes() for file in (agent.root / "artifacts").rglob("a.py")] == [b"kept"]
 
 
 def test_an_import_that_cannot_start_makes_nothing(scene, into, owner):

@@ -78,9 +78,9 @@ def list_cursor_sessions(
 
 
 @router.get("/sessions/{chat_id}")
-def get_cursor_session(source: TheCursor, chat_id: str) -> CursorChat:
+def get_cursor_session(source: TheCursor, store: TheStore, chat_id: str) -> CursorChat:
     """One chat, by id or index, as its JSON export."""
-    return cursor.read_session(source, chat_id)
+    return cursor.read_session(source, chat_id, data_dir=store.data.root)
 
 
 @router.get("/migrations")
@@ -121,4 +121,5 @@ def import_cursor_sessions(
         sessions=body.sessions or (),
         workspace=body.workspace,
         case_id=body.case_id,
+        data_dir=store.data.root,
     )

@@ -121,19 +121,24 @@ def export(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write DIR/<id>.<format>.")] = None,
     cursor_dir: CursorDir = None,
     cursor_home: CursorHome = None,
+    data_dir: DataDirOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Write chats as Markdown or JSON, to stdout or into a folder."""
     _one_of(bool(sessions), everything, "--all")
     store, chosen = cursor.locate(cursor_dir, cursor_home), sessions or None
     if out:
-        listing = cursor.export(store, out, chosen, format="json" if format == "json" else "md")
+        listing = cursor.export(
+            store, out, chosen, format="json" if format == "json" else "md", data_dir=data_dir
+        )
         _show(listing, as_json, "id", "path")
         problems = listing["problems"]
     elif as_json and format == "md":
         raise typer.BadParameter("--json prints JSON on stdout. For Markdown, add --out or drop --json.")
     else:
-        problems = export_text(store, _write, chosen, "json" if as_json or format == "json" else "md")
+        problems = export_text(
+            store, _write, chosen, "json" if as_json or format == "json" else "md", data_dir
+        )
         _warn(problems)
     if unread := {found["session_id"] for found in problems if is_not_understood(found)}:
         say(f"The export is incomplete. Chats that Carrel does not understand: {len(unread)}.")
@@ -173,7 +178,13 @@ def import_(
         progress("Importing") as advance,
     ):
         report = cursor.import_sessions(
-            store, into, sessions=sessions or (), workspace=workspace, case_id=case, progress=advance
+            store,
+            into,
+            sessions=sessions or (),
+            workspace=workspace,
+            case_id=case,
+            progress=advance,
+            data_dir=data_dir,
         )
     _conclude(report, as_json, "session_id", "carrel_session_id", "messages", "artifacts", "note")
 

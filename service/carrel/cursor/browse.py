@@ -5,8 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from carrel.cursor.artifacts import Artifacts
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
 from carrel.cursor.labels import labels
@@ -24,10 +26,9 @@ from carrel.cursor.results import (
     Subagent,
     problem,
 )
-from carrel.cursor.storage.local_history import LocalHistory, Snapshot
 from carrel.cursor.storage.records import Report, broken
-from carrel.cursor.storage.store import CursorStore
-from carrel.cursor.values import as_ms, stamp
+from carrel.cursor.storage.store import CursorStore, has_host_database
+from carrel.cursor.values import stamp
 from carrel.errors import CarrelError
 
 _AROUND = 80
@@ -114,16 +115,18 @@ def _numbered(catalog: Catalog, workspace: str | None) -> list[tuple[int, Chat]]
     return [(index, chat) for index, chat in numbered if chat in wanted]
 
 
-def read_session(store: CursorStore, session: Session, *, artifacts: bool = True) -> CursorChat:
+def read_session(
+    store: CursorStore, session: Session, *, artifacts: bool = True, data_dir: Path | None = None
+) -> CursorChat:
     """One chat, by id or index, with its messages, its subagents, and its artifacts and images."""
     with reading(store) as catalog:
-        history = LocalHistory(store, catalog.report) if artifacts else None
-        chat = read_chat(catalog, find_chat(catalog, session), history)
+        finder = Artifacts(catalog, data_dir) if artifacts else None
+        chat = read_chat(catalog, find_chat(catalog, session), finder)
         chat["problems"] += [found for found in catalog.problems() if found not in chat["problems"]]
         return chat
 
 
-def read_chat(catalog: Catalog, chat: Chat, history: LocalHistory | None = None) -> CursorChat:
+def read_chat(catalog: Catalog, chat: Chat, artifacts: Artifacts | None = None) -> CursorChat:
     problems: list[CursorProblem] = []
 
     def report(error: CarrelError) -> None:
@@ -153,8 +156,12 @@ def read_chat(catalog: Catalog, chat: Chat, history: LocalHistory | None = None)
         "problems": problems,
     }
     problems += catalog.unknown_rows(family)
-    if history:
-        read["artifacts"] = [snapshot.artifact() for snapshot in snapshots(history, chat, read)]
+    if has_host_database(catalog.store, chat.id):
+        detail = f"Cursor's agent host has a database for the chat {chat.id}, which Carrel does not read."
+        report(CarrelError("unsupported_layout", detail, "Any messages that are only there are missing."))
+    if artifacts:
+        snapshots = artifacts.snapshots(chat, read["messages"], report)
+        read["artifacts"] = [snapshot.artifact() for snapshot in snapshots]
         read["images"] = [
             Image(name=name, content=base64.b64encode(content).decode())
             for name, content in pasted_images(catalog, read, report)
@@ -182,15 +189,6 @@ def pasted_images(catalog: Catalog, read: CursorChat, report: Report) -> Iterato
             yield name, catalog.images.named(name).read_bytes()
         except OSError as error:
             report(broken(f"The image {name} cannot be read: {error.strerror}."))
-
-
-def snapshots(history: LocalHistory, chat: Chat, read: CursorChat) -> Iterator[Snapshot]:
-    times = [chat.created, chat.updated, *(as_ms(message["timestamp"]) for message in read["messages"])]
-    known = [at for at in times if at]
-    if known and chat.workspace and (root := chat.workspace.place):
-        # A multi-root workspace is a file, and its projects usually lie beside it.
-        folder = root.join("..") if chat.workspace.multi_root else root
-        yield from history.snapshots(folder, min(known), max(known))
 
 
 def search(store: CursorStore, text: str, *, workspace: str | None = None, limit: int = 100) -> CursorMatches:

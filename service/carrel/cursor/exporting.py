@@ -11,12 +11,12 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from carrel import durable
+from carrel.cursor.artifacts import Artifacts
 from carrel.cursor.browse import pasted_images, read_chat
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.lookup import Session, find_chat
 from carrel.cursor.markdown import page
 from carrel.cursor.results import CursorChat, CursorProblem, Listing
-from carrel.cursor.storage.local_history import LocalHistory
 from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError
 
@@ -39,13 +39,18 @@ def file_stem(chat_id: str) -> str:
 
 
 def export(
-    store: CursorStore, out: str | Path, sessions: Sequence[Session] | None = None, *, format: Format = "md"
+    store: CursorStore,
+    out: str | Path,
+    sessions: Sequence[Session] | None = None,
+    *,
+    format: Format = "md",
+    data_dir: Path | None = None,
 ) -> Listing[Exported]:
     """Write each chat, or with None all of them, to `<out>/<id>.<format>`. Markdown has its images beside it."""
     items: list[Exported] = []
     problems: list[CursorProblem] = []
     with reading(store) as catalog:
-        chats = _chats(catalog, sessions, format, problems)
+        chats = _chats(catalog, sessions, format, problems, data_dir)
         Path(out).mkdir(parents=True, exist_ok=True)
         for chat in chats:
             stem = file_stem(chat["id"])
@@ -65,13 +70,17 @@ def _save(file: Path, content: bytes) -> None:
 
 
 def export_text(
-    store: CursorStore, write: Callable[[str], object], sessions: Sequence[Session] | None, format: Format
+    store: CursorStore,
+    write: Callable[[str], object],
+    sessions: Sequence[Session] | None,
+    format: Format,
+    data_dir: Path | None = None,
 ) -> list[CursorProblem]:
     """The chats as one text. In JSON, one chat that was named alone is an object, and more are `items`."""
     problems: list[CursorProblem] = []
     wrapped = format == "json" and (sessions is None or len(sessions) != 1)
     with reading(store) as catalog:
-        chats = _chats(catalog, sessions, format, problems)
+        chats = _chats(catalog, sessions, format, problems, data_dir)
         write('{"items": [\n' if wrapped else "")
         for position, chat in enumerate(chats):
             write(("," if wrapped else "\n---\n\n") * bool(position) + _render(chat, format))
@@ -80,7 +89,11 @@ def export_text(
 
 
 def _chats(
-    catalog: Catalog, sessions: Sequence[Session] | None, format: Format, problems: list[CursorProblem]
+    catalog: Catalog,
+    sessions: Sequence[Session] | None,
+    format: Format,
+    problems: list[CursorProblem],
+    data_dir: Path | None,
 ) -> Iterator[CursorChat]:
     """Every name is checked before the first chat is read."""
     if format not in ("md", "json") or isinstance(sessions, str):
@@ -88,11 +101,11 @@ def _chats(
             "invalid_argument", "An export takes a list of chats and a format.", "Use md or json."
         )
     chosen = catalog.sessions if sessions is None else [find_chat(catalog, session) for session in sessions]
-    history = LocalHistory(catalog.store, catalog.report) if format == "json" else None
+    artifacts = Artifacts(catalog, data_dir) if format == "json" else None
 
     def read() -> Iterator[CursorChat]:
         for chat in dict.fromkeys(chosen):
-            found = read_chat(catalog, chat, history)
+            found = read_chat(catalog, chat, artifacts)
             problems.extend(found["problems"])
             yield found
         problems.extend([found for found in catalog.problems() if found not in problems])

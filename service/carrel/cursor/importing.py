@@ -1,11 +1,13 @@
 """Chats as Carrel sessions: messages, a transcript note and artifacts. Importing again updates them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 from carrel.clock import rfc3339
 from carrel.cursor import markdown
-from carrel.cursor.browse import pasted_images, read_chat, snapshots
+from carrel.cursor.artifacts import Artifacts
+from carrel.cursor.browse import pasted_images, read_chat
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
 from carrel.cursor.exporting import file_stem
@@ -18,7 +20,7 @@ from carrel.cursor.results import (
     is_not_understood,
     problem,
 )
-from carrel.cursor.storage.local_history import LocalHistory, Snapshot
+from carrel.cursor.storage.local_history import Snapshot
 from carrel.cursor.storage.store import CursorStore
 from carrel.cursor.values import Object, headline
 from carrel.errors import CarrelError
@@ -48,21 +50,22 @@ def import_sessions(
     workspace: str | None = None,
     case_id: str | None = None,
     progress: Callable[[int, int], object] = lambda done, total: None,
+    data_dir: Path | None = None,
 ) -> ImportReport:
     """Import the given chats, or all those of a workspace. One chat's failure does not stop the rest."""
     require_one(sessions, workspace)
     with reading(store) as catalog:
         named = [find_chat(catalog, session) for session in sessions]
         chats = list(dict.fromkeys(named)) if workspace is None else all_chats_in(catalog, workspace)
-        history, results = LocalHistory(store, catalog.report), list[Imported]()
+        artifacts, results = Artifacts(catalog, data_dir), list[Imported]()
         for chat in chats:
-            results.append(_import(catalog, history, chat, into, case_id))
+            results.append(_import(catalog, artifacts, chat, into, case_id))
             progress(len(results), len(chats))
         return {"results": results, "problems": catalog.problems()}
 
 
 def _import(
-    catalog: Catalog, history: LocalHistory, chat: Chat, into: ImportTarget, case_id: str | None
+    catalog: Catalog, artifacts: Artifacts, chat: Chat, into: ImportTarget, case_id: str | None
 ) -> Imported:
     result: Imported = {
         "session_id": chat.id,
@@ -91,7 +94,7 @@ def _import(
             into.put_file(session_id, f"{images_at}/{name}", content)
             result["artifacts"] += 1
         taken: set[str] = set()
-        for snapshot in snapshots(history, chat, read):
+        for snapshot in artifacts.snapshots(chat, read["messages"], catalog.report):
             into.put_file(session_id, f"artifacts/{stem}/{_artifact_path(snapshot, taken)}", snapshot.content)
             result["artifacts"] += 1
         result["ok"] = True

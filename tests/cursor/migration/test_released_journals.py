@@ -4,9 +4,11 @@ Each folder in it has a store as that release left it, its journal, and the stor
 Two chats went from /p/old to /p/new. `killed-move` was killed while both workspaces listed them.
 """
 
+import json
 import sqlite3
 import tarfile
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -54,3 +56,21 @@ def test_the_move_that_was_killed_is_finished(released):
     counts = {item["path"]: item["sessions"] for item in cursor.list_workspaces(store)["items"]}
     assert counts == {"/p/old": 0, "/p/new": 2}
     assert [item["state"] for item in cursor.list_migrations(store, data_dir=data)["items"]] == ["done"]
+
+
+@pytest.mark.parametrize("name", ["move", "copy", "killed-move", "ungated-move"])
+def test_its_chats_have_the_artifacts_of_the_old_folder_also_after_another_move(released, name):
+    store, data = released(name)
+    if "killed" in name:
+        cursor.migrate(store, "move", "/p/new", source="/p/old", data_dir=data)
+    chat = cursor.list_sessions(store, "/p/new")["items"][0]
+    at = datetime.fromisoformat(chat["created_at"]).timestamp() * 1000 + 1
+    folder = store.root / "History" / "1a2b"
+    folder.mkdir(parents=True)
+    (folder / "s.py").write_text("kept")
+    index = {"resource": "file:///p/old/a.py", "entries": [{"id": "s.py", "timestamp": at}]}
+    (folder / "entries.json").write_text(json.dumps(index))
+    [artifact] = cursor.read_session(store, chat["id"], data_dir=data)["artifacts"]
+    assert (artifact["path"], artifact["content"]) == ("a.py", "kept")
+    cursor.migrate(store, "move", "/p/old", sessions=[chat["id"]], data_dir=data)
+    assert cursor.read_session(store, chat["id"])["artifacts"] == [artifact]

@@ -1,6 +1,5 @@
 """Move, copy and undo, from the first check to the last write."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,16 +7,15 @@ from pathlib import Path
 from carrel.clock import rfc3339
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.lookup import Session, find_chat, require_one
-from carrel.cursor.migration import replay
+from carrel.cursor.migration import departures, replay
 from carrel.cursor.migration.backup import back_up
-from carrel.cursor.migration.journal import RowJournals, Summary, scratch_journal
+from carrel.cursor.migration.journal import RowJournals, Summary, journals_of, scratch_journal
 from carrel.cursor.migration.locking import Databases, access
 from carrel.cursor.migration.plan import Planner
 from carrel.cursor.migration.selection import select
 from carrel.cursor.results import CursorProblem, Listing, MigrationReport, Mode, Outcome, PastMigration
-from carrel.cursor.storage import images
+from carrel.cursor.storage import images, stays
 from carrel.cursor.storage.store import CursorStore
-from carrel.datadir import DataDir, default_data_dir
 from carrel.errors import CarrelError
 
 
@@ -39,23 +37,26 @@ def migrate(
     if mode not in ("move", "copy"):
         raise CarrelError("invalid_argument", "The mode is neither move nor copy.", "Use one of the two.")
     require_one(sessions, source)
-    journals, request = _journals(store, data_dir), [mode, [str(s) for s in sessions], source, destination]
+    journals, request = journals_of(store, data_dir), [mode, [str(s) for s in sessions], source, destination]
     with access(store, writing=not dry_run) as databases:
         catalog, unfinished = Catalog(store, databases[None]), _unfinished(journals)
         notes = [_interrupted(summary, finished=not dry_run) for summary in unfinished]
         if unfinished and not dry_run:
             sessions = [_pinned(catalog, session) for session in sessions]
-            for summary in [_finish(journals, databases, summary) for summary in unfinished]:
+            for summary in [_resume(journals, databases, summary, data_dir) for summary in unfinished]:
                 if summary.request == request and summary.state == "done":
                     return _report(summary, summary.results, notes)
             catalog = Catalog(store, databases[None])
         selection = select(catalog, sessions, source, destination, force)
+        stays.load(store)  # so that a dry run refuses damaged notes too
         target = selection.destination
         summary = Summary(journals.store_name, mode, request, target.path or target.id, target.id)
         with scratch_journal(summary) if dry_run else journals.create(summary) as journal:
             Planner(catalog, databases, journal, target).plan(selection.chats)
             for workspace_id in (target.id, *summary.source_ids) if summary.families and not dry_run else ():
                 back_up(databases[workspace_id], summary.id)
+            if summary.families and not dry_run:
+                departures.note_departures(catalog, summary, data_dir)
             if not dry_run:
                 databases.require_undisturbed()
         report = _report(summary, summary.results, notes + catalog.problems())
@@ -70,18 +71,22 @@ def migrate(
 
 def undo(store: CursorStore, migration_id: str, *, data_dir: Path | None = None) -> MigrationReport:
     """Put back what a migration changed, and keep what Cursor wrote since. Undoing twice does nothing."""
-    journals = _journals(store, data_dir)
+    journals = journals_of(store, data_dir)
     with journals.open(migration_id):
         pass  # a wrong id is refused even while Cursor runs
     with access(store, writing=True) as databases:
-        others = [_finish(journals, databases, s) for s in _unfinished(journals) if s.id != migration_id]
+        others = [summary for summary in _unfinished(journals) if summary.id != migration_id]
+        for other in others:
+            _resume(journals, databases, other, data_dir)
         with journals.open(migration_id) as journal:
             summary = journal.summary
             if summary.state == "done":
                 _require_latest(journals, summary)
             if summary.state != "undone":
+                departures.note_returns(Catalog(store, databases[None]), summary, data_dir)
                 replay.backwards(journal, databases)
                 _remove_images(store, journals, summary)
+                departures.settle_after_undo(Catalog(store, databases[None]), summary, data_dir)
     return _report(summary, summary.undo_results, [_interrupted(other, finished=True) for other in others])
 
 
@@ -95,11 +100,11 @@ def list_migrations(store: CursorStore, *, data_dir: Path | None = None) -> List
             "created_at": rfc3339(summary.created),
             "destination": summary.destination,
             "sessions": len(summary.families),
-            "sources": [{"id": key, "name": name} for key, name in _origins(summary).items()],
+            "sources": [{"id": key, "name": name} for key, name in summary.named_origins.items()],
             "target": {"id": summary.destination_id, "name": summary.target_label or summary.destination},
             "chats": [{"id": key, "name": summary.names.get(key, key)} for key in summary.families],
         }
-        for summary in reversed(_journals(store, data_dir).summaries())
+        for summary in reversed(journals_of(store, data_dir).summaries())
     ]
     return {"items": items, "problems": []}
 
@@ -112,12 +117,6 @@ def _state(summary: Summary) -> str:
     return "partly_undone" if any(put_back) else "undo_refused"
 
 
-def _origins(summary: Summary) -> dict[str, str]:
-    """An early journal knows only what was typed, and the ids of the workspaces that it changed."""
-    typed = summary.request[2]
-    return summary.origins or ({typed: typed} if typed else {key: key for key in summary.source_ids})
-
-
 def _remove_images(store: CursorStore, journals: RowJournals, summary: Summary) -> None:
     """Unless a chat that stays, or one that came later, may show them."""
     if summary.images and _state(summary) == "undone":
@@ -126,13 +125,15 @@ def _remove_images(store: CursorStore, journals: RowJournals, summary: Summary) 
             images.remove_copies(store, summary.images, summary.destination_id)
 
 
-def _journals(store: CursorStore, data_dir: Path | None) -> RowJournals:
-    root = data_dir or os.environ.get("CARREL_DATA_DIR") or default_data_dir()
-    return RowJournals(DataDir(Path(root).expanduser()).cursor, store)
-
-
 def _unfinished(journals: RowJournals) -> list[Summary]:
     return [summary for summary in journals.summaries() if summary.state in ("running", "undoing")]
+
+
+def _resume(journals: RowJournals, databases: Databases, summary: Summary, data_dir: Path | None) -> Summary:
+    """Finish an interrupted migration or undo. Its chats may have been continued meanwhile."""
+    note = departures.note_departures if summary.state == "running" else departures.note_returns
+    note(Catalog(databases.store, databases[None]), summary, data_dir)
+    return _finish(journals, databases, summary)
 
 
 def _finish(journals: RowJournals, databases: Databases, summary: Summary) -> Summary:

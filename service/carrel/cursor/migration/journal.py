@@ -20,6 +20,7 @@ from carrel.cursor.storage.database import Row
 from carrel.cursor.storage.edits import RowChange
 from carrel.cursor.storage.records import RECORD
 from carrel.cursor.storage.store import CursorStore
+from carrel.datadir import DataDir, default_data_dir
 from carrel.errors import CarrelError, quoted
 
 VERSION = 1
@@ -63,6 +64,12 @@ class Summary:
     @property
     def arriving(self) -> set[str]:
         return {chat_id for family in self.families.values() for chat_id in family}
+
+    @property
+    def named_origins(self) -> dict[str, str]:
+        """Where the chats came from. An early journal knows only what was typed, and the ids that it changed."""
+        typed = self.request[2]
+        return self.origins or ({typed: typed} if typed else {key: key for key in self.source_ids})
 
 
 class RowJournal:
@@ -152,6 +159,11 @@ class RowJournals:
 
     def _file(self, migration_id: str) -> Path:
         return self._folder / f"{migration_id}.sqlite"
+
+
+def journals_of(store: CursorStore, data_dir: Path | None) -> RowJournals:
+    root = data_dir or os.environ.get("CARREL_DATA_DIR") or default_data_dir()
+    return RowJournals(DataDir(Path(root).expanduser()).cursor, store)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
-"""Artifacts: the snapshots in Cursor's local history that were taken in a chat's workspace and time."""
+"""Cursor's local history: a snapshot of a file each time it was saved, filed under the file's path."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +30,14 @@ class Snapshot(NamedTuple):
         return found
 
 
+class Entry(NamedTuple):
+    """A snapshot that has not been read yet."""
+
+    at: int
+    path: str  # in the workspace
+    stored: Path
+
+
 class _File(NamedTuple):
     resource: ProjectPlace
     folder: Path
@@ -40,23 +48,18 @@ class LocalHistory:
     def __init__(self, store: CursorStore, report: Report) -> None:
         self._root = store.root / "History"
         self._report = report
+        self._by_root: dict[ProjectPlace, list[Entry]] = {}
 
-    def snapshots(self, root: ProjectPlace, start: int, end: int) -> Iterator[Snapshot]:
-        """Oldest first."""
-        found = [
-            (at, as_text(path), file.folder / name)
-            for file in self._files
-            if (path := file.resource.below(root))
-            for at, name in file.entries
-            if start <= at <= end + _SAVE_LAG_MS
-        ]
-        for at, path, stored in sorted(found):
-            try:
-                if stored.is_symlink():
-                    raise FileNotFoundError
-                yield Snapshot(path, at, stored.read_bytes())
-            except OSError:
-                self._report(broken(f"A snapshot in History/{stored.parent.name} is missing or unreadable."))
+    def entries(self, root: ProjectPlace, start: int, end: int) -> list[Entry]:
+        """Those of the files in `root` that were taken between two moments."""
+        if root not in self._by_root:
+            self._by_root[root] = [
+                Entry(at, as_text(path), file.folder / name)
+                for file in self._files
+                if (path := file.resource.below(root))
+                for at, name in file.entries
+            ]
+        return [entry for entry in self._by_root[root] if start <= entry.at <= end + _SAVE_LAG_MS]
 
     @cached_property
     def _files(self) -> list[_File]:
@@ -76,6 +79,17 @@ class LocalHistory:
             usable = [(at, name) for at, name in entries if at and _is_name(name)]
             files.append(_File(resource, folder, usable))
         return files
+
+
+def read_snapshots(entries: Iterable[Entry], report: Report) -> Iterator[Snapshot]:
+    """Oldest first."""
+    for at, path, stored in sorted(entries):
+        try:
+            if stored.is_symlink():
+                raise FileNotFoundError
+            yield Snapshot(path, at, stored.read_bytes())
+        except OSError:
+            report(broken(f"A snapshot in History/{stored.parent.name} is missing or unreadable."))
 
 
 def _is_name(name: str) -> bool:
