@@ -1,5 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from carrel.cases.local_sessions import local_session
+from carrel.client import Client
+
 
 def post(api, **fields):
     return api.request("POST", "/v1/cases", json={"title": "Lease", **fields})
@@ -48,3 +53,34 @@ def test_bad_fields_make_nothing(owner, store):
     for fields in ({"external_id": " "}, {"external_id": "x" * 501}, {"external_id": "\0"}, {"extra": [1]}):
         assert post(owner, **fields).json()["code"] == "invalid_argument"
     assert list(store.data.workspaces.iterdir()) == []
+
+
+@pytest.mark.parametrize(("first", "second"), [("Smith", "Jones"), ("Smith", None), (None, "Smith")])
+def test_a_sessions_external_id_is_refused_anywhere_but_where_it_is_in_use(owner, store, first, second):
+    case_ids = {None: None, "Smith": owner.case("Smith")["id"], "Jones": owner.case("Jones")["id"]}
+    session = owner.session(case_id=case_ids[first], external_id="chat")
+    folders = sorted(store.data.workspaces.iterdir())
+
+    refused = owner.request("POST", "/v1/sessions", json={"case_id": case_ids[second], "external_id": "chat"})
+
+    assert (refused.status_code, refused.json()["code"]) == (409, "already_exists")
+    assert (refused.json()["argument"], refused.json()["existing"]) == ("external_id", session.id)
+    assert sorted(store.data.workspaces.iterdir()) == folders
+    assert owner.session(case_id=case_ids[first], external_id="chat").id == session.id
+
+
+def test_of_calls_at_once_for_several_cases_only_one_gets_the_session(owner):
+    def start(case_id):
+        return owner.request("POST", "/v1/sessions", json={"case_id": case_id, "external_id": "chat"})
+
+    case_ids = [None, *(owner.case()["id"] for _ in range(5))]
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(start, case_ids))
+    assert sorted(each.status_code for each in answers) == [201] + [409] * 5
+
+
+def test_a_name_alone_still_finds_a_session_in_a_case(owner, store, server):
+    session = owner.session(case_id=owner.case()["id"], external_id="chat")
+    assert local_session(store, "chat", "owner")[1] == session.id
+    with Client(server.url, owner.token) as client:
+        assert client.session("chat", create=True).id == session.id

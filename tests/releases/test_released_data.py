@@ -41,7 +41,7 @@ def test_released_data_opens_whole(release, source, tmp_path, env, carrel, reque
     (case,) = owner.ok("GET", "/v1/cases?q=2024-cv")["items"]
     member = Api(http, sign_in_with_password(store, "member", "the member's password", "127.0.0.1"))
     assert member.ok("GET", f"/v1/cases/{case['id']}")["title"] == "Released"
-    session = owner.session(external_id="chat").session
+    session = owner.session(case_id=case["id"], external_id="chat").session
     assert (session["id"], session["extra"]) == (facts["session"], {"kept": True})
 
     agent = Agent(Api(http, facts["session_token"]), session)

@@ -52,7 +52,10 @@ class NewMessage(Body):
     "/sessions", status_code=201, responses={200: {"model": StartedSession, "description": "It exists"}}
 )
 def create_session(store: TheStore, user: AUser, response: Response, body: NewSession) -> StartedSession:
-    """Start a session, in a case or with a workspace of its own. A known `external_id` gives that session."""
+    """Start a session, in a case or with a workspace of its own. A known `external_id` gives that session.
+
+    If that session is in another case than `case_id`, or only one of the two is in a case, the answer is 409.
+    """
     fields = {name: value for name, value in vars(body).items() if name != "default_files"}
     session, created = uploads.start_session(store, user, body.default_files or [], **fields)
     response.status_code = 201 if created else 200

@@ -61,6 +61,7 @@ def create_session(
 ) -> tuple[Session, bool]:
     """The session, and whether it is new: an `external_id` that its owner has used gives that one.
 
+    That one must be in the case that is asked for, or alone if none is.
     `fields` are `name`, `type`, `model` and `extra`. `adopt` is an existing folder for a lone session.
     """
     check_label("external_id", external_id, required=external_id is not None)
@@ -74,6 +75,7 @@ def create_session(
     row |= _columns({"extra": None, **fields}) | {"created_at": created_at, "updated_at": created_at}
     case = None if case_id is None else reach_case(store, Caller(owner), case_id)
     if known := session_by_external_id(store, owner, external_id):
+        _require_in_case(known, case_id)
         return known, False
 
     def add(connection: Connection, workspace_id: str) -> None:
@@ -89,9 +91,24 @@ def create_session(
                 add(connection, case.id)
     except CarrelError as error:
         if error.code == "not_found" and (known := session_by_external_id(store, owner, external_id)):
+            _require_in_case(known, case_id)
             return known, False  # another call made it first
         raise
     return _one(store, row["id"]), True
+
+
+def _require_in_case(known: Session, case_id: str | None) -> None:
+    """A session from anywhere else would have its agent work in another client's folder."""
+    if known["case_id"] == case_id:
+        return
+    place = "a lone session" if known["case_id"] is None else f"a session in the case {known['case_id']}"
+    raise CarrelError(
+        "already_exists",
+        f"That `external_id` belongs to {place}, which is not where this call asks for one. Nothing was made.",
+        "Use another `external_id`. To go on with that session, send its own `case_id`, or none if it is alone.",
+        argument="external_id",
+        existing=known["id"],
+    )
 
 
 def find_session(store: Store, user: User, name: str) -> Session | None:

@@ -56,10 +56,10 @@ class AsyncClient(AsyncAccounts):
         except errors.NotFoundError:
             pass
         try:
-            if create and not _SESSION_ID.fullmatch(name):
-                return await self.create_session(external_id=name, name=name)
             if found := name and [info async for info in self.list_sessions(external_id=name)]:
                 return AsyncSession(self._wire, found[0])
+            if create and not _SESSION_ID.fullmatch(name):
+                return await self.create_session(external_id=name, name=name)
             hint = "Give a session's id or its external_id."
         except errors.ForbiddenError:
             hint = "A session token reaches only its own session, and by its id."
@@ -73,7 +73,10 @@ class AsyncClient(AsyncAccounts):
         default_files: Sequence[str] = (),
         **fields: Unpack[types.SessionFields],
     ) -> AsyncSession:
-        """Start a session. A known `external_id` gives that one. `default_files` are `stage_upload` ids."""
+        """Start a session. `default_files` are `stage_upload` ids.
+
+        A known `external_id` gives that one, or `already_exists` if its case is not `case_id`.
+        """
         body = {**fields, "case_id": case_id, "external_id": external_id, "default_files": default_files}
         once_only = external_id is not None and not default_files  # a repeat would hide `skipped_files`
         request = Request("POST", route("sessions"), body, idempotent=once_only)
