@@ -9,8 +9,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from carrel.datadir import default_data_dir
 from carrel.errors import CarrelError
+from carrel.local_paths import local_path
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+_FOLDERS = ("data_dir", "template_dir", "cursor_dir", "cursor_home")
 _ERAS = {"modern_web", "legacy_iso", "legacy_mac", "legacy_regional", "dos"}
 
 
@@ -111,7 +113,15 @@ class Settings(BaseSettings):
     )
     sign_in_hours: float = _limit(12, "How long a sign-in to the web page lasts.")
 
-    @field_validator("data_dir", "template_dir", "cursor_dir", "cursor_home")
+    @field_validator(*_FOLDERS, mode="before")
+    @classmethod
+    def _on_this_machine(cls, given: object) -> object:
+        try:
+            return local_path(given) if isinstance(given, str) else given
+        except CarrelError as error:
+            raise ValueError(error.detail.removesuffix(".")) from None
+
+    @field_validator(*_FOLDERS)
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()

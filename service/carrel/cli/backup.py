@@ -7,6 +7,7 @@ import typer
 
 from carrel.cli.options import AsJson, DataDirOption, command, examples, open_store
 from carrel.cli.output import print_json, printable, progress, say
+from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
     from carrel.maintenance.backups.layout import Manifest
@@ -16,7 +17,7 @@ app = command()
 
 @app.command(epilog=examples("carrel backup /mnt/backups/carrel-$(date +%F)"))
 def backup(
-    destination: Annotated[Path, typer.Argument(metavar="DEST", help="A new or empty folder.")],
+    destination: Annotated[Path, typer.Argument(metavar="DEST", parser=local_path, help="A new or empty folder.")],
     as_json: AsJson = False,
     data_dir: DataDirOption = None,
 ) -> None:

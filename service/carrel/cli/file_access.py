@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 import typer
 
 from carrel.cli.options import open_store
+from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
     from carrel.client.copying import Files
@@ -22,7 +23,7 @@ Url = Annotated[
     str | None, typer.Option("--url", help="A server, with its token in CARREL_TOKEN. Default: CARREL_URL.")
 ]
 DataDir = Annotated[
-    Path | None, typer.Option("--data-dir", help="The data directory, even if CARREL_URL is set.")
+    Path | None, typer.Option("--data-dir", parser=local_path, metavar="DIR", help="The data directory, even if CARREL_URL is set.")
 ]
 UserName = Annotated[
     str | None,

@@ -9,6 +9,7 @@ import typer
 from carrel.cli.output import printable, say
 from carrel.datadir import DataDir
 from carrel.errors import CarrelError
+from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
     from carrel.store import Store
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 DataDirOption = Annotated[
     Path | None,
-    typer.Option("--data-dir", envvar="CARREL_DATA_DIR", help="The data directory.", show_default=False),
+    typer.Option("--data-dir", envvar="CARREL_DATA_DIR", parser=local_path, metavar="DIR", help="The data directory.", show_default=False),
 ]
 
 

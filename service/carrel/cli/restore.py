@@ -8,13 +8,14 @@ import typer
 from carrel.cli.backup import report
 from carrel.cli.options import AsJson, DataDirOption, command, examples
 from carrel.cli.output import printable, progress, say
+from carrel.local_paths import local_path
 
 app = command()
 
 
 @app.command(epilog=examples("carrel restore /mnt/backups/carrel-2026-03-01 --data-dir /srv/carrel"))
 def restore(
-    source: Annotated[Path, typer.Argument(metavar="SRC", help="A folder that `carrel backup` wrote.")],
+    source: Annotated[Path, typer.Argument(metavar="SRC", parser=local_path, help="A folder that `carrel backup` wrote.")],
     as_json: AsJson = False,
     data_dir: DataDirOption = None,
 ) -> None:
