@@ -18,7 +18,7 @@ class Store:
         self.data = DataDir(self.settings.data_dir)
         self.data.create()
         url = self.settings.database_url or f"sqlite:///{_escaped(str(self.data.database))}"
-        self.db = Database(url, self.settings.database_seconds)
+        self.db = Database(url, self.settings.database_seconds, self.data.locks / "database")
         try:
             upgrade(self.db, self.data.locks / "schema", self.data.root)
         except BaseException:

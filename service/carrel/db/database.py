@@ -2,17 +2,18 @@
 
 import logging
 import sqlite3
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ClauseElement, Connection, Dialect, Engine, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import sqlite
 
 from carrel import waiting
+from carrel.db.writers_lock import WritersLock
 from carrel.errors import CarrelError
 
 log = logging.getLogger("carrel.db")
@@ -32,15 +33,17 @@ class Database:
     `direct` is a shortcut past SQLAlchemy's execution and pool, for the few statements on every call's way.
     """
 
-    def __init__(self, url: str, seconds: float = _UPKEEP_SECONDS) -> None:
-        """A caller waits `seconds` for a lock, a connection or an answer. Commands and upkeep wait longer."""
+    def __init__(self, url: str, seconds: float = _UPKEEP_SECONDS, lock_file: Path | None = None) -> None:
+        """A caller waits `seconds` for a lock, a connection or an answer. Commands and upkeep wait longer.
+
+        All processes that write to one SQLite file must name the same `lock_file`.
+        """
         self._seconds = seconds
         self.engine = _create_engine(url, seconds, self._patience)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._failures = (exc.DBAPIError, exc.TimeoutError, self.engine.dialect.loaded_dbapi.Error)
         self._spare: list[Any] = []
-        # SQLite's writers wait by sleeping. Queueing this process's own keeps them awake.
-        self._writer = threading.Lock()
+        self.writers_lock = WritersLock(lock_file)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -57,18 +60,13 @@ class Database:
             yield connection
 
     @contextmanager
-    def between_writes(self, seconds: float | None = None) -> Iterator[sqlite3.Connection]:
-        """For SQLite's upkeep, which runs in no transaction. It waits `seconds` for other processes."""
+    def between_writes(self) -> Iterator[sqlite3.Connection]:
+        """For SQLite's upkeep, which runs in no transaction."""
         patience = self._patience()
-        if not self._writer.acquire(timeout=patience):
-            raise waiting.BusyError("the database", patience)
-        try:
-            with self.read() as connection:
-                driver: Any = connection.connection.driver_connection
-                with self._waiting_at_most(driver, seconds or patience):
-                    yield driver
-        finally:
-            self._writer.release()
+        with self.writers_lock.held(patience), self.read() as connection:
+            driver: Any = connection.connection.driver_connection
+            with self._waiting_at_most(driver, patience):
+                yield driver
 
     def direct(self, *steps: Step) -> Sequence[Any] | None:
         """One query, of which it returns the first row, or else any number of writes as one transaction.
@@ -109,36 +107,28 @@ class Database:
     @contextmanager
     def _transaction(self, driver: Any) -> Iterator[None]:
         waiting.note_change()
-        if self.is_sqlite:
-            self._begin_on_sqlite(driver)
-        else:
-            driver.execute("BEGIN")
-        try:
-            yield
-            self.commit(driver)
-        except BaseException:
-            with suppress(*self._failures):  # a connection that is lost has rolled back by itself
-                driver.rollback()
-            raise
-        finally:
+        seconds = self._patience()
+        deadline = time.monotonic() + seconds
+        with self.writers_lock.held(seconds) if self.is_sqlite else nullcontext():
             if self.is_sqlite:
-                self._writer.release()
+                self._begin_on_sqlite(driver, deadline - time.monotonic())
+            else:
+                driver.execute("BEGIN")
+            try:
+                yield
+                self.commit(driver)
+            except BaseException:
+                with suppress(*self._failures):  # a connection that is lost has rolled back by itself
+                    driver.rollback()
+                raise
 
-    def _begin_on_sqlite(self, driver: Any) -> None:
-        """The wait for this process's other writers and that for other processes share one deadline."""
-        seconds, started = self._patience(), time.monotonic()
-        if not self._writer.acquire(timeout=seconds):
-            raise waiting.BusyError("the database", seconds)
-        try:
-            left = seconds - (time.monotonic() - started)
-            if abs(left - self._seconds) < 0.05:
-                driver.execute("BEGIN IMMEDIATE")
-                return
-            with self._waiting_at_most(driver, left):
-                driver.execute("BEGIN IMMEDIATE")
-        except BaseException:
-            self._writer.release()
-            raise
+    def _begin_on_sqlite(self, driver: Any, seconds: float) -> None:
+        """Waits `seconds` for a program that is not Carrel, and so writes without the writers' lock."""
+        if abs(seconds - self._seconds) < 0.05:
+            driver.execute("BEGIN IMMEDIATE")
+            return
+        with self._waiting_at_most(driver, seconds):
+            driver.execute("BEGIN IMMEDIATE")
 
     @contextmanager
     def _waiting_at_most(self, driver: Any, seconds: float) -> Iterator[None]:
