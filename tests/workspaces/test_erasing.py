@@ -1,13 +1,14 @@
 """What has been purged is nowhere in the data directory."""
 
 import errno
+import json
 import os
 import random
 import shutil
 import sqlite3
 import subprocess
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -16,9 +17,11 @@ from alembic.config import Config
 from sqlalchemy import insert, select
 
 from carrel import disk
-from carrel.accounts.users import find_user, get_user
+from carrel.accounts.users import add_user, find_user, get_user
+from carrel.api import users as users_api
+from carrel.cases import sessions
 from carrel.datadir import DataDir, bundled
-from carrel.db import scrubbing
+from carrel.db import counters, scrubbing
 from carrel.db.database import Database
 from carrel.db.ledger import legacy_notes
 from carrel.db.schema import messages
@@ -26,13 +29,13 @@ from carrel.documents import arrivals, cache
 from carrel.errors import CarrelError
 from carrel.maintenance import erasing
 from carrel.maintenance.backups.rows import snapshot
-from carrel.maintenance.cleanup import clean_up
 from carrel.maintenance.doctor import run_doctor
 from carrel.settings import Settings
 from carrel.store import Store
 from carrel.workspaces import making, trash
 from tests.documents.samples import pdf
 from tests.support.api import Agent, Api
+from tests.support.server import Server, wait_until
 
 MARKER = "zyzzyva"
 
@@ -164,29 +167,65 @@ def test_sessions_deleted_from_a_case_leave_no_copy_of_a_row(store, owner):
     assert owner.ok("GET", f"{agents[-1].url}/messages")["total"] > 400
 
 
-@pytest.mark.settings(rebuild_bytes=1)
-def test_a_large_database_has_its_free_pages_and_log_erased_and_the_doctor_says_what_is_left(store, agent):
-    say(agent, MARKER * 10_000)
+def test_a_purge_takes_large_messages_whole_and_nobody_elses(store, owner, agent):
+    neighbour = owner.session()
+    for _ in range(8):
+        say(agent, MARKER * 100_000)
+        say(neighbour, "rent")
     purged(store, agent)
     assert holders(store.data.root) == []
-    assert (
-        any("CARREL_REBUILD_BYTES" in each for each in run_doctor(store, fix=True)["warnings"])
-        == store.db.is_sqlite
-    )
-    store.settings = store.settings.model_copy(update={"rebuild_bytes": 1 << 30})
-    run_doctor(store, fix=True)
-    assert not any("erased" in each for each in run_doctor(store)["warnings"])
+    assert owner.ok("GET", f"{neighbour.url}/messages")["total"] == 8
 
 
-def test_a_long_reader_puts_the_scrubbing_off_until_the_clean_up(store, agent, monkeypatch):
-    monkeypatch.setattr(scrubbing, "_READERS_SECONDS", 0)
-    say(agent, MARKER)
-    with snapshot(store.db) as backup:
-        backup.execute(select(messages)).all()
-        purged(store, agent)
-        assert bool(holders(store.data.root)) == store.db.is_sqlite
-    clean_up(store)
+@pytest.fixture
+def long_reader(store):
+    """As a backup is. It keeps SQLite's log, with what was erased, from being emptied until it is closed."""
+    with ExitStack() as stack:
+        stack.enter_context(snapshot(store.db)).execute(select(messages)).all()
+        yield stack
+
+
+@pytest.mark.sqlite
+def test_every_route_says_that_the_erasing_goes_on_and_it_then_finishes(
+    store, owner, user, monkeypatch, request
+):
+    for module in (trash, sessions, users_api):
+        monkeypatch.setattr(module, "ANSWER_SECONDS", 0.1)
+    admin, customer = user("admin"), user(MARKER)
+    alone, in_case = owner.session(), owner.session(case_id=owner.case()["id"])
+    for agent in (alone, in_case, customer.session()):
+        say(agent, MARKER)
+    owner.ok("DELETE", alone.url)
+    reader = request.getfixturevalue("long_reader")
+
+    answers = [
+        owner.request("DELETE", f"/v1/trash/{alone.id}"),
+        owner.request("DELETE", in_case.url),
+        admin.request("DELETE", f"/v1/users/{MARKER}?erase=true"),
+    ]
+
+    assert [(each.status_code, each.json()["erased"]) for each in answers] == [(202, False)] * 3
+    assert holders(store.data.root)
+    assert "carrel_erasing 1.0" in admin.request("GET", "/metrics").text
+    assert any("erased rows" in each for each in run_doctor(store)["warnings"])
+    reader.close()
+    wait_until(lambda: "carrel_erasing 0.0" in admin.request("GET", "/metrics").text)
     assert holders(store.data.root) == []
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite
+def test_the_commands_say_what_is_left_and_the_next_server_finishes_it(store, env, carrel, long_reader):
+    add_user(store, MARKER)
+    removed = carrel("users", "remove", MARKER, "--erase", "--json")
+    emptied = carrel("trash", "purge", "--all", "--json")
+    assert [json.loads(each.stdout)["erased"] for each in (removed, emptied)] == [False, False]
+    assert holders(store.data.root)
+    long_reader.close()
+    counters.count(store.db, "clean-up", seconds=3600)  # this hour's round is over
+    with Server(env):
+        wait_until(lambda: not scrubbing.unscrubbed(store.db))
+        assert holders(store.data.root) == []
 
 
 def test_an_upgrade_erases_what_an_older_release_deleted(tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import Request, Response
 from pydantic import AwareDatetime, Field
 
+from carrel.api.erasing import ERASING_RESPONSES, erasing_response
 from carrel.cases import forks, messages, sessions, uploads
 from carrel.cases.forks import Fork
 from carrel.cases.messages import Message
@@ -80,10 +81,10 @@ def update_session(workspace: InSession, body: SessionChange) -> Session:
     return sessions.update_session(workspace, {name: getattr(body, name) for name in body.model_fields_set})
 
 
-@router.delete("/sessions/{session_id}", status_code=204)
-def delete_session(workspace: InSession) -> None:
+@router.delete("/sessions/{session_id}", status_code=204, responses=ERASING_RESPONSES)
+def delete_session(workspace: InSession) -> Response:
     """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files."""
-    sessions.delete_session(workspace)
+    return erasing_response(sessions.delete_session(workspace))
 
 
 @router.post(

@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from fastapi import Response
 from typing_extensions import TypedDict
 
+from carrel.api.erasing import ERASING_RESPONSES, erasing_response
 from carrel.db.paging import Page
 from carrel.http import routing
 from carrel.http.routing import AUser, Paged, TheStore
@@ -36,7 +38,7 @@ def restore_from_trash(store: TheStore, user: AUser, item_id: str) -> TrashItem:
     return trash.restore(store, item_id, user)
 
 
-@router.delete("/{item_id}", status_code=204)
-def purge_from_trash(store: TheStore, user: AUser, item_id: str) -> None:
+@router.delete("/{item_id}", status_code=204, responses=ERASING_RESPONSES)
+def purge_from_trash(store: TheStore, user: AUser, item_id: str) -> Response:
     """Erase a case or a session for good: files, history, sessions and messages."""
-    trash.purge(store, item_id, user)
+    return erasing_response(trash.purge(store, item_id, user))

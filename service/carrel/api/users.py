@@ -2,13 +2,14 @@
 
 from typing import NotRequired
 
-from fastapi import Request
+from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from carrel.accounts import removal, tokens, users
 from carrel.accounts.identity import Identity, identity_of
 from carrel.accounts.users import User, UserInfo
+from carrel.api.erasing import ERASING_RESPONSES
 from carrel.db.paging import Page
 from carrel.errors import CarrelError, bad_argument
 from carrel.http import routing
@@ -16,6 +17,7 @@ from carrel.http.bodies import declared_length
 from carrel.http.routing import AnAdmin, AnyCaller, Body, Paged, TheStore
 from carrel.maintenance.erasing import erase_user
 from carrel.store import Store
+from carrel.workspaces.erasing import ANSWER_SECONDS, STILL_ERASING
 
 router = routing.router("Users")
 
@@ -49,6 +51,7 @@ class RemovedUser(TypedDict):
     name: str
     passed_to: str | None
     erased: NotRequired[bool]
+    detail: NotRequired[str]
 
 
 _FOR_EVER = UserTokenRequest.model_validate({})
@@ -88,9 +91,15 @@ def revoke_user(store: TheStore, admin: AnAdmin, name: str) -> RevokedUser:
     return RevokedUser(id=user.id, name=user.name, revoked=tokens.revoke_user(store, user))
 
 
-@router.delete(_USER)
+@router.delete(_USER, responses={202: {**ERASING_RESPONSES[202], "model": RemovedUser}})
 def remove_user(
-    request: Request, store: TheStore, admin: AnAdmin, name: str, to: str | None = None, erase: bool = False
+    request: Request,
+    response: Response,
+    store: TheStore,
+    admin: AnAdmin,
+    name: str,
+    to: str | None = None,
+    erase: bool = False,
 ) -> RemovedUser:
     """Remove another user. Their work passes to `to`, by default the oldest admin, or `erase` purges it."""
     # A mistyped `erase` must not hand a customer's files to an admin.
@@ -103,8 +112,12 @@ def remove_user(
     if erase and to:
         raise bad_argument("erase", "and `to` were both given.", "Give one of them.")
     if erase:
-        user = erase_user(store, name, by=admin)
-        return RemovedUser(id=user.id, name=user.name, passed_to=None, erased=True)
+        user, is_scrubbed = erase_user(store, name, by=admin, seconds=ANSWER_SECONDS)
+        removed = RemovedUser(id=user.id, name=user.name, passed_to=None, erased=is_scrubbed)
+        if not is_scrubbed:
+            response.status_code = 202
+            removed["detail"] = STILL_ERASING
+        return removed
     user = users.get_user(store, name)
     heir = users.get_user(store, to) if to else None
     return RemovedUser(id=user.id, name=user.name, passed_to=removal.remove_user(store, user, heir, by=admin))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 from typing_extensions import TypedDict
 
+from carrel import reserve
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
@@ -20,7 +21,7 @@ from carrel.errors import CarrelError
 from carrel.store import Store
 from carrel.workspaces import making
 from carrel.workspaces.access import Workspace, no_such, open_to, reach_case
-from carrel.workspaces.erasing import scrub
+from carrel.workspaces.erasing import ANSWER_SECONDS, scrub, thin_out_messages
 from carrel.workspaces.trash import move_to_trash
 
 
@@ -193,23 +194,27 @@ def update_session(
     return get_session(workspace)
 
 
-def delete_session(workspace: Workspace) -> None:
+def delete_session(workspace: Workspace) -> bool:
     """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files.
 
     If it changed any of those, history keeps its title.
+    Returns False if the scrubbing of the database's files still goes on.
     """
     workspace.caller.require_user()
     session, db = get_session(workspace), workspace.store.db
     if session["case_id"] is None:
         move_to_trash(workspace)
-        return
+        return True
+    reserve.release_if_full(workspace.store.data)
     has_worked = workspace.log().last(changes.c.session_id == session["id"])
     remains = {"id": session["id"], "workspace_id": workspace.id, "owner_id": session["owner_id"]}
+    thin_out_messages(workspace.store, sessions.c.id == session["id"])
     with db.write() as connection:
         if connection.execute(delete(sessions).where(sessions.c.id == session["id"])).rowcount and has_worked:
             connection.execute(insert(deleted_sessions).values(**remains, title=title_of(session)))
         note_erasure(db, connection)
-    scrub(workspace.store)
+    reserve.hold(workspace.store.data)
+    return scrub(workspace.store, ANSWER_SECONDS)
 
 
 def _columns(fields: Mapping[str, Any]) -> dict[str, Any]:

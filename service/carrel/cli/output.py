@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+NOT_SCRUBBED = (
+    "The database's files may still hold copies of erased rows, as they do while another program reads them. "
+    "A running server erases those by itself. Without one, run `carrel doctor --fix`."
+)
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from carrel.cli.options import AsJson, DataDirOption, examples, group, open_store
-from carrel.cli.output import print_json, print_table, printable, say
+from carrel.cli.output import NOT_SCRUBBED, print_json, print_table, printable, say
 
 app = group("List, restore and purge deleted cases and sessions.", "carrel trash list")
 
@@ -85,10 +85,11 @@ def purge(
                     raise
                 failed.append({"id": name, "code": error.code, "detail": error.detail})
                 say(f"Not purged: {printable(name)}: {error.detail}")
-        if undone := scrub(store):
-            say(undone)
+        is_scrubbed = scrub(store)
+    if not is_scrubbed:
+        say(NOT_SCRUBBED)
     if as_json:
-        print_json({"purged": purged, "failed": failed})
+        print_json({"purged": purged, "failed": failed, "erased": is_scrubbed})
     else:
         print(f"Purged for good: {len(purged)}.")
     raise typer.Exit(1 if failed else 0)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from carrel.cli.options import AsJson, DataDirOption, examples, group, open_store
-from carrel.cli.output import print_json, print_table, printable, say
+from carrel.cli.output import NOT_SCRUBBED, print_json, print_table, printable, say
 
 if TYPE_CHECKING:
     from carrel.accounts.users import User
@@ -99,8 +99,13 @@ def remove(
 
     with open_store(data_dir) as store:
         if erase:
-            user = erase_user(store, name, by=None)
-            _report(user, {"passed_to": None, "erased": True}, "was erased, with all their work.", as_json)
+            user, is_scrubbed = erase_user(store, name, by=None)
+            outcome = (
+                "was erased, with all their work." if is_scrubbed else "was deleted, with all their work."
+            )
+            _report(user, {"passed_to": None, "erased": is_scrubbed}, outcome, as_json)
+            if not is_scrubbed:
+                say(NOT_SCRUBBED)
             return
         user = get_user(store, name)
         heir = remove_user(store, user, None if to is None else get_user(store, to), by=None)

@@ -1,97 +1,93 @@
 """Ridding SQLite's files of what has been deleted.
 
 `secure_delete` zeroes a row and its pages as they are freed. That leaves earlier images of those pages in the
-write-ahead log, and now and then a copy of a row in a page that it was once moved out of. Only rebuilding the
-database removes the last kind, and writers wait for that, so it is done up to a size.
+write-ahead log, and now and then a copy of a row in a page that it was once moved out of. `page_gaps` removes both.
 """
 
 import logging
-import time
+import os
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, select
 
 from carrel import locking
+from carrel.db import page_gaps
 from carrel.db.database import Database
 from carrel.db.schema import counters
 from carrel.errors import CarrelError
+from carrel.waiting import BusyError
 
 log = logging.getLogger("carrel.db")
 
-_NAME = "erasures to scrub"
-_LOCK_SECONDS, _READERS_SECONDS, _TRY_SECONDS = 60, 5, 0.1
-_IN_USE = "Another program is reading the database, so its log still holds erased rows."
-_TOO_LARGE = (
-    "The database is larger than CARREL_REBUILD_BYTES, so copies of a few erased rows may be left in it."
-)
+_LOCK_SECONDS = 600
 
 
 def note_erasure(db: Database, connection: Connection) -> None:
-    """In the transaction that erases, so that the hourly clean-up scrubs if this process does not get to."""
+    """Call this in the transaction that erases, so that a server scrubs if this process does not get to."""
     if db.is_sqlite:
-        first = db.insert(counters).values(name=_NAME, count=1)
+        first = db.insert(counters).values(name=page_gaps.ERASED, count=1)
         connection.execute(first.on_conflict_do_update(["name"], set_={"count": counters.c["count"] + 1}))
 
 
 def unscrubbed(db: Database) -> int:
-    with db.read() as connection:
-        return connection.scalar(select(counters.c["count"]).where(counters.c.name == _NAME)) or 0
+    """The number of erasures whose rows may still be in the files."""
+    if not db.is_sqlite:
+        return 0
+    return max(_count(db, page_gaps.ERASED) - _count(db, page_gaps.SCRUBBED), 0)
 
 
-def scrub(db: Database, locks: Path, rebuild_bytes: int) -> str | None:
-    """After erasures. Returns what is left undone, which the next scrub tries again."""
+def scrub(db: Database, locks: Path, seconds: float | None = None) -> bool:
+    """Scrub, and return whether the files are rid of all that was erased before this call.
+
+    With `seconds` it returns by then, and the work goes on.
+    """
     try:
         if not unscrubbed(db):
-            return None
-        with locking.lock(locks / "scrubbing", _LOCK_SECONDS):
-            undone = _scrub(db, rebuild_bytes)
-    except CarrelError as error:  # the erasure itself is made, so this must not fail its call
-        undone = f"The database's files may still hold erased rows ({error.code})."
-    if undone:
-        log.warning(undone)
-    return undone
+            return True
+        erasures = _count(db, page_gaps.ERASED)
+        lock_seconds = _LOCK_SECONDS if seconds is None else seconds
+        arguments = (db, locks, erasures, lock_seconds)
+        work = threading.Thread(target=_scrub_in_turn, args=arguments, name="scrubbing", daemon=True)
+        work.start()
+        work.join(seconds)
+        return _count(db, page_gaps.SCRUBBED) >= erasures
+    except CarrelError:  # the erasure itself is made, so this must not fail its call
+        return False
 
 
-def rebuild(db: Database) -> bool:
-    """Returns whether the log could be emptied afterwards."""
-    with db.between_writes() as driver:
-        driver.execute("VACUUM")
-    return _empty_log(db)
+def _scrub_in_turn(db: Database, locks: Path, erasures: int, lock_seconds: float) -> None:
+    try:
+        with locking.lock(locks / "scrubbing", lock_seconds):
+            if _count(db, page_gaps.SCRUBBED) < erasures:  # or else whoever had the lock saw to it
+                _run_page_gaps(db)
+    except BusyError:
+        pass  # another scrub is under way, and a server follows it up
+    except (CarrelError, OSError) as error:
+        log.warning("The database was not scrubbed: %s", error)
 
 
-def _scrub(db: Database, rebuild_bytes: int) -> str | None:
-    if not (erasures := unscrubbed(db)):  # whoever had the lock saw to it
-        return None
-    if not _empty_log(db):
-        return _IN_USE
-    if _bytes_in_use(db) > rebuild_bytes:
-        return _TOO_LARGE
-    started = time.monotonic()
-    if not rebuild(db):
-        return _IN_USE
-    with db.write() as connection:
-        connection.execute(delete(counters).where(counters.c.name == _NAME, counters.c["count"] == erasures))
-    time.sleep(min(time.monotonic() - started, 1))  # so that writers get their turn between two rebuilds
-    return None
+def _run_page_gaps(db: Database) -> None:
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-P",
+            "-m",
+            page_gaps.__name__,
+            str(db.engine.url.database),
+            str(db.writers_lock.path),
+        ],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        log.warning("The database was not scrubbed: %s", done.stderr.strip() or done.returncode)
 
 
-def _bytes_in_use(db: Database) -> int:
+def _count(db: Database, name: str) -> int:
     with db.read() as connection:
-        pages, free, size = (
-            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
-            for name in ("page_count", "freelist_count", "page_size")
-        )
-    return int((pages - free) * size)
-
-
-def _empty_log(db: Database) -> bool:
-    """Writers wait while this waits for readers, so it tries briefly and often."""
-    deadline = time.monotonic() + _READERS_SECONDS
-    while True:
-        with db.read() as connection:  # most of the work, holding up nobody
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
-        with db.between_writes(_TRY_SECONDS) as driver:
-            is_busy, _, _ = driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        if not is_busy or time.monotonic() > deadline:
-            return not is_busy
-        time.sleep(_TRY_SECONDS)
+        return connection.scalar(select(counters.c["count"]).where(counters.c.name == name)) or 0

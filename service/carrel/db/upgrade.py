@@ -9,7 +9,6 @@ from sqlalchemy import Connection, inspect, text
 from carrel import locking
 from carrel.datadir import bundled
 from carrel.db.database import Database
-from carrel.db.scrubbing import rebuild
 from carrel.errors import CarrelError
 
 _ADVISORY_LOCK = 0x63617272656C  # "carrel"
@@ -40,12 +39,17 @@ def upgrade(db: Database, lock_file: Path, data_dir: Path, digests: Mapping[str,
                 is_older = current_revision(connection) is not None and not _is_current(connection)
             if is_older:
                 with suppress(CarrelError):  # such as a full disk, which is logged
-                    rebuild(db)  # an older release left what it deleted in the free pages
+                    _rebuild(db)  # an older release left what it deleted in the free pages
         with db.write() as connection:
             if not db.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
             if not _is_current(connection):
                 _run_alembic(connection, data_dir=data_dir, digests=digests or {})
+
+
+def _rebuild(db: Database) -> None:
+    with db.between_writes() as driver:
+        driver.executescript("VACUUM; PRAGMA busy_timeout = 5000; PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _is_current(connection: Connection) -> bool:

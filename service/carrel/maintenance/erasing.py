@@ -1,9 +1,11 @@
 """Erasing a user, with all that is theirs."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import delete, select
 
+from carrel import reserve
 from carrel.accounts.removal import shut_out
 from carrel.accounts.users import User, get_user
 from carrel.db.schema import sessions, uploads, users, workspaces
@@ -12,26 +14,34 @@ from carrel.errors import CarrelError, from_os_error
 from carrel.store import Store
 from carrel.workspaces import trash
 from carrel.workspaces.access import owners_workspace
-from carrel.workspaces.erasing import scrub
+from carrel.workspaces.erasing import scrub, thin_out_messages
 
 
-def erase_user(store: Store, name: str, *, by: User | None) -> User:
+class ErasedUser(NamedTuple):
+    user: User
+    is_scrubbed: bool
+
+
+def erase_user(store: Store, name: str, *, by: User | None, seconds: float | None = None) -> ErasedUser:
     """Purge their cases, their sessions in any case and their staged uploads, and remove them.
 
     `by` is as for `remove_user`. The user goes last, so a call that was cut off can be made again.
+    It waits at most `seconds` for the scrubbing of the database's files.
     """
     user = get_user(store, name)
+    reserve.release_if_full(store.data)
     shut_out(store, user, by=by)
     while owned := _workspaces_of(store, user):
         for workspace_id in owned:
             _purge(store, workspace_id, user)
     _delete_upload_files(store, user)
+    thin_out_messages(store, sessions.c.owner_id == user.id)
     with store.db.write() as connection:
         connection.execute(delete(sessions).where(sessions.c.owner_id == user.id))
         connection.execute(delete(users).where(users.c.id == user.id))
         note_erasure(store.db, connection)
-    scrub(store)
-    return user
+    reserve.hold(store.data)
+    return ErasedUser(user, scrub(store, seconds))
 
 
 def _workspaces_of(store: Store, user: User) -> Sequence[str]:

@@ -13,6 +13,7 @@ from starlette.responses import PlainTextResponse
 
 from carrel import __version__
 from carrel.db.schema import workspaces
+from carrel.db.scrubbing import unscrubbed
 from carrel.http.routing import AnAdmin, open_router
 from carrel.store import Store
 
@@ -69,6 +70,7 @@ class _Installation(Collector):
             ("workspace_files", "Files that count towards their quotas.", files),
             ("volume_bytes", "The size of their filesystem.", volume.total),
             ("volume_free_bytes", "The space left on it.", volume.free),
+            ("erasing", "1 while an erasure is not yet finished.", unscrubbed(self._store.db) > 0),
         ):
             yield GaugeMetricFamily(f"carrel_{name}", meaning, float(value or 0))
         release = GaugeMetricFamily("carrel_info", "The release that answers.", labels=["version"])

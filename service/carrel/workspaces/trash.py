@@ -24,7 +24,7 @@ from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.search.passages import remove_index
 from carrel.store import Store
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.erasing import erase_files, erase_rows, scrub
+from carrel.workspaces.erasing import ANSWER_SECONDS, erase_files, erase_rows, scrub
 
 
 class Trashed(TypedDict):
@@ -116,11 +116,13 @@ def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
     return {**item, "path": str(root)}
 
 
-def purge(store: Store, name: str, owner: User | None = None) -> Trashed:
-    """Erase an item of the trash: files, history, sessions, messages and caches. `owner` is as for `restore`."""
-    item = purge_unscrubbed(store, name, owner)
-    scrub(store)
-    return item
+def purge(store: Store, name: str, owner: User | None = None) -> bool:
+    """Erase an item of the trash: files, history, sessions, messages and caches. `owner` is as for `restore`.
+
+    Returns False if the scrubbing of the database's files still goes on.
+    """
+    purge_unscrubbed(store, name, owner)
+    return scrub(store, ANSWER_SECONDS)
 
 
 def purge_unscrubbed(store: Store, name: str, owner: User | None = None) -> Trashed:

@@ -6,6 +6,7 @@ from carrel.web.place import case_url, session_url
 from carrel.web.screen import screen
 from carrel.web.visit import Visit
 from carrel.workspaces import trash
+from carrel.workspaces.erasing import STILL_ERASING
 
 
 @screen("/trash")
@@ -22,5 +23,5 @@ def restore(visit: Visit) -> Response:
 
 @listing.action("purge")
 def purge(visit: Visit) -> Response:
-    trash.purge(visit.store, visit.form.text("id"), visit.user)
-    return visit.redirect(visit.here(), "It is erased.")
+    is_scrubbed = trash.purge(visit.store, visit.form.text("id"), visit.user)
+    return visit.redirect(visit.here(), "It is erased." if is_scrubbed else STILL_ERASING)

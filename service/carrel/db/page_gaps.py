@@ -1,0 +1,178 @@
+"""The process that zeroes the gaps in the pages of SQLite's file, while others go on writing.
+
+A b-tree page has a header and a list of pointers at its start, its rows at its end, and between them a *gap*,
+which SQLite never reads (sqlite.org/fileformat2.html#b_tree_pages). When it moves rows to another page it leaves
+their old bytes there. No statement clears a gap but VACUUM, for all of which writers wait.
+
+So this writes zeroes to the file itself, and only to gaps: a write that is cut off harms nothing. It does so only
+while it holds a read transaction that began on an empty log. SQLite then leaves the file as it is for that reader,
+and puts every commit in the log. The pages that arrive there may carry old gaps, so they are the next round's work.
+
+It is a process of its own, because closing the file would drop the locks of all of a process's connections.
+"""
+
+import os
+import sqlite3
+import struct
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import BinaryIO
+
+from carrel import durable
+from carrel.db.writers_lock import WritersLock
+from carrel.errors import CarrelError
+
+ERASED, SCRUBBED = "erasures to scrub", "erasures scrubbed"
+"""Two counters that only rise. The files may hold erased rows while the second is behind."""
+
+_HEADER_BYTES = {0x02: 12, 0x05: 12, 0x0A: 8, 0x0D: 8}  # of a b-tree page, by its first byte
+# Every other page starts with a page's number. From this number on, that could pass for one of those bytes.
+_MOST_PAGES = 0x02_00_00_00
+_LOG_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
+_PAGES_WHILE_WRITERS_WAIT = 1000
+_LOCK_SECONDS = 600
+_TRY_SECONDS, _PAUSE_SECONDS, _MOST_TRIES = 0.05, 0.2, 20  # writers wait while a try waits for readers
+
+
+def scrub_file(path: str, lock: WritersLock) -> None:
+    """Zero every gap, empty the log, and bring `SCRUBBED` up. It gives up if a reader keeps the log in use."""
+    with open(path, "r+b", buffering=0) as file, closing(_connect(path)) as reader:
+        erasures = _value(reader, "SELECT max(count) FROM counters WHERE name = ?", ERASED)
+        if _has_plain_pages(reader):
+            _scrub_in_rounds(file, reader, lock, erasures)
+        else:
+            _rebuild(reader, lock, erasures)
+
+
+def _scrub_in_rounds(file: BinaryIO, reader: sqlite3.Connection, lock: WritersLock, erasures: int) -> None:
+    path = _own_path(reader)
+    page_size = _value(reader, "PRAGMA page_size")
+    has_done_every_page = False
+    written_since: set[int] = set()
+    failed_tries = 0
+    while failed_tries < _MOST_TRIES:
+        with lock.held(_LOCK_SECONDS):
+            if has_done_every_page:
+                written_since |= _pages_in_log(path, page_size)
+            is_frozen = _freeze(reader, path)
+            every_page = range(2, _value(reader, "PRAGMA page_count") + 1)  # the first holds only the schema
+            pages = sorted(written_since) if has_done_every_page else every_page
+            if is_frozen and len(pages) <= _PAGES_WHILE_WRITERS_WAIT:
+                _zero_gaps(file, pages, page_size)
+                _record(path, erasures)
+                return
+        if is_frozen:
+            _zero_gaps(file, pages, page_size)
+            has_done_every_page = True
+            written_since.clear()
+            failed_tries = 0
+        else:
+            failed_tries += 1
+            time.sleep(_PAUSE_SECONDS)
+
+
+def _freeze(reader: sqlite3.Connection, path: str) -> bool:
+    """Empty the log and begin to read. Returns whether the file now stays as it is until the next call.
+
+    Even if not, the open transaction keeps each later commit in the log, where `_pages_in_log` finds it.
+    """
+    reader.rollback()
+    reader.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    reader.execute("BEGIN")
+    reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    return os.path.getsize(f"{path}-wal") == 0  # asked last, so that it holds against any other program too
+
+
+def _pages_in_log(path: str, page_size: int) -> set[int]:
+    with open(f"{path}-wal", "rb", buffering=0) as log:
+        frames = range(_LOG_HEADER_BYTES, os.fstat(log.fileno()).st_size, _FRAME_HEADER_BYTES + page_size)
+        numbers = {int.from_bytes(os.pread(log.fileno(), 4, start)) for start in frames}
+    return {number for number in numbers if number > 1}
+
+
+def _zero_gaps(file: BinaryIO, pages: Iterable[int], page_size: int) -> None:
+    for number in pages:
+        offset = (number - 1) * page_size
+        page = os.pread(file.fileno(), page_size, offset)
+        gap = _gap_of(page)
+        zeroes = bytes(len(gap))
+        if page[gap.start : gap.stop] != zeroes and _no_row_starts_in(page, gap):
+            os.pwrite(file.fileno(), zeroes, offset + gap.start)
+    durable.sync(file.fileno())
+
+
+def _gap_of(page: bytes) -> range:
+    """Empty for what is not a b-tree page."""
+    if not page or page[0] not in _HEADER_BYTES:
+        return range(0)
+    rows, rows_start = struct.unpack_from(">HH", page, 3)
+    rows_start = rows_start or 65536
+    if rows_start > len(page):
+        return range(0)
+    return range(_HEADER_BYTES[page[0]] + 2 * rows, rows_start)
+
+
+def _no_row_starts_in(page: bytes, gap: range) -> bool:
+    """True of every sound page. A damaged one is left as it is, for whoever tries to recover it."""
+    pointers = page[_HEADER_BYTES[page[0]] : gap.start]
+    return all(start >= gap.stop for (start,) in struct.iter_unpack(">H", pointers))
+
+
+def _record(path: str, erasures: int) -> None:
+    """This commit also makes every connection drop the pages that it has cached, with their old gaps."""
+    with closing(_connect(path)) as writer:
+        writer.execute(
+            "INSERT INTO counters (name, count) VALUES (?, ?)"
+            " ON CONFLICT (name) DO UPDATE SET count = max(count, excluded.count)",
+            (SCRUBBED, erasures),
+        )
+
+
+def _has_plain_pages(connection: sqlite3.Connection) -> bool:
+    """Whether there is a log, and a page's first byte tells its kind, with room to grow meanwhile."""
+    return (
+        connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+        and _value(connection, "PRAGMA auto_vacuum") == 0
+        and _value(connection, "PRAGMA page_count") < 0.9 * _MOST_PAGES
+    )
+
+
+def _rebuild(connection: sqlite3.Connection, lock: WritersLock, erasures: int) -> None:
+    """The way for any other database. Writers wait for all of it."""
+    with lock.held(_LOCK_SECONDS):
+        connection.executescript("PRAGMA busy_timeout = 5000; PRAGMA auto_vacuum = NONE")
+        if _empty_log(connection):  # first, since a long reader would make the rebuild a waste
+            connection.execute("VACUUM")
+            if _empty_log(connection):
+                _record(_own_path(connection), erasures)
+
+
+def _empty_log(connection: sqlite3.Connection) -> bool:
+    is_busy = _value(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
+    return not is_busy
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=_TRY_SECONDS, isolation_level=None)
+    connection.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON")
+    return connection
+
+
+def _own_path(connection: sqlite3.Connection) -> str:
+    """The file's path as SQLite has resolved it. The log lies beside that."""
+    _, _, path = connection.execute("PRAGMA database_list").fetchone()
+    return str(path)
+
+
+def _value(connection: sqlite3.Connection, query: str, *arguments: str) -> int:
+    return int(connection.execute(query, arguments).fetchall()[0][0] or 0)
+
+
+if __name__ == "__main__":
+    try:
+        scrub_file(sys.argv[1], WritersLock(Path(sys.argv[2])))
+    except (CarrelError, OSError, sqlite3.Error) as error:
+        sys.exit(str(error))
