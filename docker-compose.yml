@@ -16,6 +16,10 @@ x-replica: &replica
     PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD, as in a file named .env}
     CARREL_PUBLIC_URL: ${CARREL_PUBLIC_URL:-http://127.0.0.1:${CARREL_PORT:-8000}}
     CARREL_RATE_LIMIT: ${CARREL_RATE_LIMIT:-0}
+    # Empty means as the installation has stored them. A default here would replace that.
+    CARREL_HISTORY_DAYS: ${CARREL_HISTORY_DAYS:-}
+    CARREL_HISTORY_BYTES: ${CARREL_HISTORY_BYTES:-}
+    CARREL_UPLOAD_HOURS: ${CARREL_UPLOAD_HOURS:-}
     # Only nginx reaches a replica, and it overwrites X-Forwarded-For.
     FORWARDED_ALLOW_IPS: "*"
   volumes:

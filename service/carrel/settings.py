@@ -1,4 +1,7 @@
-"""Every setting. Each is read from the environment as `CARREL_` and its name in capitals."""
+"""Every setting. Each is read from the environment as `CARREL_` and its name in capitals.
+
+Those in `STORED` are also kept in the database, and `Store.settings` has their stored values.
+"""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +15,8 @@ from carrel.errors import CarrelError
 from carrel.local_paths import local_path
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+STORED = ("history_days", "history_bytes", "upload_hours")
+"""The settings by which users' data is deleted. A variable that is set changes them, and unset means as stored."""
 _FOLDERS = ("data_dir", "template_dir", "cursor_dir", "cursor_home")
 _ERAS = {"modern_web", "legacy_iso", "legacy_mac", "legacy_regional", "dos"}
 
@@ -93,13 +98,14 @@ class Settings(BaseSettings):
     max_staged_bytes: ByteSize | None = Field(
         None, gt=0, description="The most in one user's staged uploads. Default: two workspaces' worth."
     )
-    history_days: float = _limit(30, "How long changes, kept versions and checkpoints are kept.")
-    history_bytes: ByteSize = _size(10 * GIB, "The most kept content for each workspace, as it is stored.")
+    history_days: float = _limit(30, "How long changes, kept versions and checkpoints are kept. Stored.")
+    history_bytes: ByteSize = _size(
+        10 * GIB, "The most kept content for each workspace, as it lies on disk. Stored."
+    )
     cache_bytes: ByteSize = _size(1 * GIB, "The most document text cached on disk.")
     index_bytes: ByteSize = _size(2 * GIB, "The most disk for the indexes of `find_passages`, all together.")
-    rebuild_bytes: ByteSize = _size(32 * MIB, "The largest SQLite database that is rebuilt after a purge.")
     search_cache_bytes: ByteSize = _size(64 * MIB, "The most memory that a worker gives to search filters.")
-    upload_hours: float = _limit(24, "How long a staged upload is kept.")
+    upload_hours: float = _limit(24, "How long a staged upload is kept. Stored.")
     lock_seconds: float = _limit(60, "How long a change waits for its workspace before it answers 503.")
     wait_seconds: float = _limit(90, "How long a call waits for a thread, a parser or room for its body.")
     max_waiting: int = _limit(1000, "The most calls in one queue, such as a workspace's. The next gets 429.")

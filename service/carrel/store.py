@@ -1,19 +1,24 @@
 """One installation's settings, data directory and database. Everything above `files` starts from it."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from carrel import locking
+from carrel import locking, reserve
 from carrel.datadir import DataDir
+from carrel.db import retention_settings
 from carrel.db.database import Database
 from carrel.db.upgrade import upgrade
 from carrel.settings import Settings, load_settings
 
 
 class Store:
-    """Opening one sets up an empty data directory and brings an older database up to date."""
+    """Opening one sets up an empty data directory and brings an older database up to date.
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    It also stores those of the settings in `STORED` that were set, unless `keep_stored` forbids that.
+    """
+
+    def __init__(self, settings: Settings | None = None, *, keep_stored: bool = False) -> None:
         self.settings = settings or load_settings()
         self.data = DataDir(self.settings.data_dir)
         self.data.create()
@@ -21,14 +26,30 @@ class Store:
         self.db = Database(url, self.settings.database_seconds, self.data.locks / "database")
         try:
             upgrade(self.db, self.data.locks / "schema", self.data.root)
+            if not keep_stored:
+                retention_settings.store_given(self.db, self.settings)
+            self.refresh_settings()
         except BaseException:
             self.db.close()
             raise
 
-    def lock(self, name: str, seconds: float | None = None) -> AbstractContextManager[None]:
-        """Exclude every other thread, worker and replica that asks for the same name. Not re-entrant."""
+    def refresh_settings(self) -> None:
+        """Take up the stored settings, which another process may have changed. Do so before deleting by them."""
+        stored = retention_settings.read(self.db)
+        self.settings = self.settings.model_copy(update=retention_settings.in_force(stored))
+
+    @contextmanager
+    def lock(self, name: str, seconds: float | None = None) -> Iterator[None]:
+        """Exclude every other thread, worker and replica that asks for the same name. Not re-entrant.
+
+        Every change holds one, and may give up the disk's reserve or make room for it, so that is taken at the end.
+        """
         patience = self.settings.lock_seconds if seconds is None else seconds
-        return locking.lock(f"{self.data.locks}/{name}", patience)
+        with locking.lock(f"{self.data.locks}/{name}", patience):
+            try:
+                yield
+            finally:
+                reserve.hold(self.data)
 
     def root_of(self, folder: str) -> str:
         """A workspace's path on this machine, from its `folder` column."""

@@ -17,7 +17,9 @@ app = command()
 
 @app.command(epilog=examples("carrel backup /mnt/backups/carrel-$(date +%F)"))
 def backup(
-    destination: Annotated[Path, typer.Argument(metavar="DEST", parser=local_path, help="A new or empty folder.")],
+    destination: Annotated[
+        Path, typer.Argument(metavar="DEST", parser=local_path, help="A new or empty folder.")
+    ],
     as_json: AsJson = False,
     data_dir: DataDirOption = None,
 ) -> None:

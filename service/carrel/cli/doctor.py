@@ -12,6 +12,11 @@ if TYPE_CHECKING:
 
 app = command()
 
+_REMOVED = (
+    "Removed as expired or past a limit: history's changes: {changes:,}, checkpoints: {checkpoints:,}, "
+    "staged uploads: {uploads:,}, tokens: {tokens:,}. Bytes freed: {bytes:,}."
+)
+
 
 @app.command(epilog=examples("carrel doctor", "carrel doctor --fix"))
 def doctor(
@@ -27,14 +32,16 @@ def doctor(
 
     with open_store(data_dir) as store, progress("Checking") as advance:
         report = run_doctor(store, fix=fix, progress=advance)
-        if fix and not any(finding["kind"] == "damaged_database" for finding in report["findings"]):
-            clean_up(store)
+        is_damaged = any(finding["kind"] == "damaged_database" for finding in report["findings"])
+        removed = clean_up(store) if fix and not is_damaged else None
     for warning in report["warnings"]:
         say(f"Warning: {warning}")
     if as_json:
-        print_json(report)
+        print_json({**report, "removed": removed})
     else:
         _print(report)
+        if removed:
+            print(_REMOVED.format_map(removed))
     raise typer.Exit(0 if report["ok"] else 1)
 
 

@@ -23,7 +23,10 @@ Url = Annotated[
     str | None, typer.Option("--url", help="A server, with its token in CARREL_TOKEN. Default: CARREL_URL.")
 ]
 DataDir = Annotated[
-    Path | None, typer.Option("--data-dir", parser=local_path, metavar="DIR", help="The data directory, even if CARREL_URL is set.")
+    Path | None,
+    typer.Option(
+        "--data-dir", parser=local_path, metavar="DIR", help="The data directory, even if CARREL_URL is set."
+    ),
 ]
 UserName = Annotated[
     str | None,

@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 DataDirOption = Annotated[
     Path | None,
-    typer.Option("--data-dir", envvar="CARREL_DATA_DIR", parser=local_path, metavar="DIR", help="The data directory.", show_default=False),
+    typer.Option(
+        "--data-dir",
+        envvar="CARREL_DATA_DIR",
+        parser=local_path,
+        metavar="DIR",
+        help="The data directory.",
+        show_default=False,
+    ),
 ]
 
 

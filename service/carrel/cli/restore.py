@@ -15,7 +15,9 @@ app = command()
 
 @app.command(epilog=examples("carrel restore /mnt/backups/carrel-2026-03-01 --data-dir /srv/carrel"))
 def restore(
-    source: Annotated[Path, typer.Argument(metavar="SRC", parser=local_path, help="A folder that `carrel backup` wrote.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="SRC", parser=local_path, help="A folder that `carrel backup` wrote.")
+    ],
     as_json: AsJson = False,
     data_dir: DataDirOption = None,
 ) -> None:

@@ -53,6 +53,7 @@ def clean_up_hourly(store: Store, stopping: threading.Event) -> None:
 def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
     """One round. It is safe beside any other, and to break off."""
     reserve.release_if_full(store.data)
+    store.refresh_settings()
     _delete_expired(store, counters)
     _delete_expired(store, file_links)
     for draft in making.abandoned(store):
@@ -71,6 +72,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
         try:
             workspace = owners_workspace(store, workspace_id)
             reconcile(workspace)  # so that the quota counts what other programs added
+            store.refresh_settings()
             pruned = prune(workspace)
         except (CarrelError, OSError) as error:  # one broken workspace must not stop the others' turn
             cause = error.detail if isinstance(error, CarrelError) else error.strerror

@@ -1,5 +1,6 @@
 """Putting the doors together."""
 
+import logging
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,6 +12,8 @@ from fastapi import FastAPI
 from carrel import reserve
 from carrel.api.app import create_api
 from carrel.maintenance.cleanup import clean_up_hourly
+from carrel.maintenance.unchosen_settings import choose_harmless_defaults, unchosen_warnings
+from carrel.maintenance.upkeep import keep_up
 from carrel.mcp import http as mcp
 from carrel.server import gate
 from carrel.server.logs import Log
@@ -30,9 +33,13 @@ def assemble(store: Store, log: Log | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[Any]:
         reserve.hold(store.data)
+        choose_harmless_defaults(store)
+        for warning in unchosen_warnings(store):
+            logging.getLogger("carrel.settings").warning(warning)
         anyio.to_thread.current_default_thread_limiter().total_tokens = _ROUTE_THREADS
         ended = threading.Event()
         threading.Thread(target=clean_up_hourly, args=(store, ended), name="clean-up", daemon=True).start()
+        threading.Thread(target=keep_up, args=(store, ended), name="upkeep", daemon=True).start()
         try:
             async with doors_lifespan(app) as state:
                 yield state

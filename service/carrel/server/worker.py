@@ -30,7 +30,9 @@ def start() -> FastAPI:
     settings = load_settings()
     log = Log(settings.log_level)
     log.install()
-    app = assemble(Store(settings), log)
+    # `carrel serve` has stored the variables. A worker that replaces a dead one must not undo a later change.
+    store = Store(settings, keep_stored=True)
+    app = assemble(store, log)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _ending_streams_first(app.state.stopping, signal.getsignal(number)))
     if parent := multiprocessing.parent_process():

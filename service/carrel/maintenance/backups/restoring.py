@@ -9,7 +9,8 @@ from sqlalchemy import delete
 
 from carrel import disk
 from carrel.datadir import DataDir
-from carrel.db.schema import counters
+from carrel.db import retention_settings
+from carrel.db.schema import counters, stored_settings
 from carrel.errors import CarrelError
 from carrel.maintenance.backups import rows
 from carrel.maintenance.backups.layout import DATABASE, Manifest, read_manifest
@@ -33,7 +34,7 @@ def restore_backup(
         progress(done := done + size, manifest["bytes"])
 
     _refuse_files(settings)  # before a store is opened, which would upgrade a database that is there
-    with Store(settings) as store, store.lock("first-run"):
+    with Store(settings, keep_stored=True) as store, store.lock("first-run"):
         _refuse_files(settings)
         _refuse_rows(store)
         disk.write_file(restore_marker(store), b"`carrel restore` is running, or was cut off.\n")
@@ -45,6 +46,7 @@ def restore_backup(
                 _refuse_rows(store)
                 _take_back(store)
             raise
+        retention_settings.store_given(store.db, settings)
         restore_marker(store).unlink()
         disk.sync_folder(store.data.root)
     return manifest
@@ -73,7 +75,8 @@ def _files_in(settings: Settings) -> list[Path]:
 
 def _refuse_rows(store: Store) -> None:
     with store.db.read() as connection:
-        used = [name for name in rows.tables_with_rows(connection) if name != counters.name]
+        filled = rows.tables_with_rows(connection)
+    used = [name for name in filled if name not in (counters.name, stored_settings.name)]
     if used:
         raise CarrelError(
             "already_exists",
@@ -94,6 +97,7 @@ def _copy_rows(store: Store, backup: Path) -> None:
             store.db.write() as target,
         ):
             target.execute(delete(counters))
+            target.execute(delete(stored_settings))
             rows.copy_tables(source, target)
     finally:
         scratch.unlink(missing_ok=True)

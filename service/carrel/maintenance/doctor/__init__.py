@@ -20,6 +20,7 @@ from carrel.maintenance.data_folders import unowned_among, visible_in
 from carrel.maintenance.doctor.findings import Fault, Finding, cause_of, settle
 from carrel.maintenance.doctor.leftovers import DRAFT_NAME, leftovers_below, leftovers_in
 from carrel.maintenance.doctor.workspace import faults_of
+from carrel.maintenance.unchosen_settings import unchosen_warnings
 from carrel.maintenance.volume import check_volume
 from carrel.store import Store
 from carrel.workspaces import making
@@ -28,7 +29,8 @@ from carrel.workspaces.erasing import scrub
 
 _MAKING_SECONDS = 2  # a new workspace's folder is a draft, and then has no row, for far less than this
 _UNSCRUBBED = (
-    "The database may still hold copies of erased rows. `carrel doctor --fix` removes them, or says why not."
+    "The database may still hold copies of erased rows. A running server removes them, and so does "
+    "`carrel doctor --fix`, once no other program is in the middle of reading it."
 )
 
 
@@ -61,8 +63,11 @@ def run_doctor(
     findings += (settle(fault, fix) for fault in _of_own_folders(store, drafts))
     for path in _unowned(store, strays):
         findings += _check_unowned(store, path, fix)
-    if undone := scrub(store) if fix else unscrubbed(store.db) and _UNSCRUBBED:
-        warnings.append(undone)
+    if fix:
+        scrub(store)
+    if unscrubbed(store.db):
+        warnings.append(_UNSCRUBBED)
+    warnings += unchosen_warnings(store)
     ok = all(finding["fixed"] for finding in findings)
     return DoctorReport(ok=ok, workspaces=len(listed), findings=findings, warnings=warnings)
 
