@@ -18,6 +18,7 @@ from carrel.cursor.exporting import export_text
 from carrel.cursor.importing import ImportTarget
 from carrel.cursor.results import CursorProblem, MigrationReport, Mode, abridged, is_not_understood
 from carrel.datadir import default_data_dir
+from carrel.local_paths import local_path
 
 app = group(
     "List, export, import, move and copy Cursor chats. A SESSION is a chat's id, or its index in `sessions`.",
@@ -31,7 +32,9 @@ class Format(StrEnum):
 
 
 def _folder(flag: str, variable: str, meaning: str) -> Any:
-    return typer.Option(flag, envvar=variable, metavar="DIR", help=meaning, show_default=False)
+    return typer.Option(
+        flag, envvar=variable, metavar="DIR", parser=local_path, help=meaning, show_default=False
+    )
 
 
 CursorDir = Annotated[Path | None, _folder("--cursor-dir", "CARREL_CURSOR_DIR", "Cursor's User folder.")]
@@ -118,7 +121,9 @@ def export(
     sessions: Sessions = None,
     everything: Annotated[bool, typer.Option("--all", help="Every chat.")] = False,
     format: Annotated[Format | None, typer.Option(help="Default: md, or json for --json on stdout.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write DIR/<id>.<format>.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", parser=local_path, help="Write DIR/<id>.<format>.")
+    ] = None,
     cursor_dir: CursorDir = None,
     cursor_home: CursorHome = None,
     data_dir: DataDirOption = None,

@@ -13,6 +13,7 @@ import typer
 from carrel.cli.file_access import DataDir, SessionName, Url, UserName, open_session
 from carrel.cli.options import AsJson, examples, group
 from carrel.cli.output import print_json, print_table, printable, progress, say
+from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
     from carrel.client.copying import TransferReport
@@ -171,7 +172,7 @@ def put(
 
     sources, destination = _split(paths)
     for source in sources:
-        os.stat(source)  # a mistyped name must not leave a new session behind
+        os.stat(local_path(source))  # a mistyped name must not leave a new session behind
     with (
         open_session(session, url, data_dir, user, create=True) as files,
         progress("Uploading") as on_progress,
@@ -195,8 +196,10 @@ def get(
     """Copy files and folders out, as `cp -r` would."""
     from carrel.client import copying
 
+    sources, destination = _split(paths)
+    local_path(destination)
     with open_session(session, url, data_dir, user) as files, progress("Downloading") as on_progress:
-        report = copying.get(files, *_split(paths), on_progress, overwrite=overwrite)
+        report = copying.get(files, sources, destination, on_progress, overwrite=overwrite)
     _finish(report, as_json)
 
 

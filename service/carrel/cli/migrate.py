@@ -13,6 +13,7 @@ from carrel.cli.options import AsJson, DataDirOption, examples, group, open_stor
 from carrel.cli.output import print_json, printable, progress, say
 from carrel.datadir import DataDir
 from carrel.errors import CarrelError
+from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
     from carrel.legacy.reports import CasesReport, Finding, NotesReport
@@ -71,12 +72,17 @@ def notes(
     restore: Annotated[bool, typer.Option("--restore", help="Put the table back from its archive.")] = False,
     archive: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="With --restore: the archive, if the database has moved."),
+        typer.Option(
+            metavar="FILE", parser=local_path, help="With --restore: the archive, if the database has moved."
+        ),
     ] = None,
     listing: Annotated[
         Path | None,
         typer.Option(
-            "--report", metavar="FILE", help="Write a CSV line for each row: where it went, and how."
+            "--report",
+            metavar="FILE",
+            parser=local_path,
+            help="Write a CSV line for each row: where it went, and how.",
         ),
     ] = None,
     as_json: AsJson = False,

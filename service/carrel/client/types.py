@@ -114,6 +114,7 @@ class RevokedUser(_Named):
 class RemovedUser(_Named):
     passed_to: str | None
     erased: NotRequired[bool]
+    detail: NotRequired[str]
 
 
 class TrashItem(TypedDict):

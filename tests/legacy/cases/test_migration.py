@@ -160,8 +160,8 @@ def test_a_version_10_source_has_its_folders_adopted_where_they_lie(legacy, upgr
     as_version_10(legacy, case_1=tmp_path / "one", case_2="two")
     before = Path(legacy.url).read_bytes()
     assert upgrade(legacy).adopted == 2
-    assert user("owner").session(external_id="c1").read("brief.txt") == "one"
-    assert user("member").session(external_id="c2").root == tmp_path / "two"
+    assert user("owner").session(case_id="case_1", external_id="c1").read("brief.txt") == "one"
+    assert user("member").session(case_id="case_2", external_id="c2").root == tmp_path / "two"
     assert Path(legacy.url).read_bytes() == before
 
 
