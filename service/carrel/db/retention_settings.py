@@ -60,7 +60,7 @@ def default_of(name: str) -> float:
 def _replace(db: Database, name: str, value: float) -> None:
     row = db.insert(stored_settings).values(name=name, value=_text(value))
     with db.write() as connection:
-        connection.execute(row.on_conflict_do_update(["name"], set_={"value": _text(value)}))
+        connection.execute(row.on_conflict_do_update(index_elements=["name"], set_={"value": _text(value)}))
 
 
 def _has_workspaces(db: Database) -> bool:
