@@ -9,6 +9,7 @@ from carrel.datadir import DataDir
 from carrel.db import retention_settings
 from carrel.db.database import Database
 from carrel.db.upgrade import upgrade
+from carrel.errors import CarrelError
 from carrel.settings import Settings, load_settings
 
 
@@ -22,6 +23,8 @@ class Store:
         self.settings = settings or load_settings()
         self.data = DataDir(self.settings.data_dir)
         self.data.create()
+        if not self.settings.database_url:
+            _require_own_database(self.data)
         url = self.settings.database_url or f"sqlite:///{_escaped(str(self.data.database))}"
         self.db = Database(url, self.settings.database_seconds, self.data.locks / "database")
         try:
@@ -63,6 +66,20 @@ class Store:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _require_own_database(data: DataDir) -> None:
+    """Refuse to start a new database beside another's files. It would know no stored setting, and own nothing."""
+    was_opened_before = (data.locks / "schema").exists()
+    if data.database.exists() or not was_opened_before:
+        return
+    if any(os.listdir(folder) for folder in (data.workspaces, data.trash, data.uploads)):
+        raise CarrelError(
+            "not_found",
+            "The data directory is in use, but has no carrel.db, and CARREL_DATABASE_URL is not set.",
+            "Set it as for the server. If the database is lost, restore a backup, "
+            "or make an empty carrel.db there and run `carrel doctor --fix`.",
+        )
 
 
 def _escaped(path: str) -> str:

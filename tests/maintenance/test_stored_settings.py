@@ -10,6 +10,8 @@ import pytest
 from sqlalchemy import delete, func, select, update
 from starlette.testclient import TestClient
 
+from carrel.accounts.users import ensure_user
+from carrel.cases.sessions import create_session
 from carrel.clock import now_ms
 from carrel.db.schema import changes, stored_settings
 from carrel.maintenance.cleanup import clean_up
@@ -136,3 +138,14 @@ def test_the_first_server_after_an_upgrade_takes_the_default_unless_history_is_o
     with reopened(store) as later:
         assert (later.settings.history_days == 30) == takes_the_default
         assert later.settings.history_bytes == 10 << 30
+
+
+@pytest.mark.parametrize("command", ["doctor --fix", "backup copy"])
+def test_a_shell_that_does_not_name_the_installations_database_is_refused(tmp_path, carrel, command):
+    data = tmp_path / "elsewhere"
+    with Store(Settings(data_dir=data, database_url=f"sqlite:///{tmp_path}/own.db")) as store:
+        create_session(store, ensure_user(store, "owner"))
+    done = carrel(*command.split(), "--data-dir", data, env=shell({}), cwd=tmp_path)
+    assert done.returncode == 1
+    assert "CARREL_DATABASE_URL" in done.stderr
+    assert not (data / "carrel.db").exists()
