@@ -28,6 +28,9 @@ class NewCheckpoint(Body):
 
 class Undo(Body):
     force: bool | None = Field(False, description="Replace later work that is in the way. History keeps it.")
+    skip_conflicts: bool | None = Field(
+        False, description="Leave alone the paths where later work is in the way, and name them in `skipped`."
+    )
     dry_run: bool | None = Field(False, description="Say what would change, and change nothing.")
 
 
@@ -53,7 +56,14 @@ def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None)
 @router.post("/history/{change_id}/undo", response_model=Undone)
 def undo_change(workspace: InWorkspace, change_id: int, body: Undo = _PLAINLY) -> Response:
     """Take back all that one call changed, and nothing else. 409 `later_changes` if later work is in the way."""
-    return Json(undo.undo_change(workspace, change_id, force=bool(body.force), dry_run=bool(body.dry_run)))
+    undone = undo.undo_change(
+        workspace,
+        change_id,
+        force=bool(body.force),
+        skip_conflicts=bool(body.skip_conflicts),
+        dry_run=bool(body.dry_run),
+    )
+    return Json(undone)
 
 
 @router.post("/checkpoints", status_code=201)
@@ -84,6 +94,7 @@ def restore_checkpoint(workspace: InWorkspace, checkpoint_id: str, body: Restore
             checkpoint_id,
             session_id=body.session_id or None,
             force=bool(body.force),
+            skip_conflicts=bool(body.skip_conflicts),
             dry_run=bool(body.dry_run),
         )
     )

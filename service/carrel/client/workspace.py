@@ -120,10 +120,13 @@ class AsyncWorkspace:
         """Who changed what, newest first."""
         return self._wire.items(self._in_workspace("history"), path=path)
 
-    async def undo(self, change_id: int, *, force: bool = False, dry_run: bool = False) -> Undone:
+    async def undo(
+        self, change_id: int, *, force: bool = False, skip_conflicts: bool = False, dry_run: bool = False
+    ) -> Undone:
         """Take back the call that made a change, and nothing else. Later work in the way is a `ConflictError`."""
         url = self._in_workspace("history", str(change_id), "undo")
-        return cast(Undone, await self._wire.json(Request("POST", url, {"force": force, "dry_run": dry_run})))
+        body = {"force": force, "skip_conflicts": skip_conflicts, "dry_run": dry_run}
+        return cast(Undone, await self._wire.json(Request("POST", url, body)))
 
     async def download_archive(
         self,
@@ -153,10 +156,18 @@ class AsyncWorkspace:
         return self._wire.items(self._in_workspace("checkpoints", checkpoint_id, "diff"), key="path")
 
     async def restore_checkpoint(
-        self, checkpoint_id: str, *, session_id: str | None = None, force: bool = False, dry_run: bool = False
+        self,
+        checkpoint_id: str,
+        *,
+        session_id: str | None = None,
+        force: bool = False,
+        skip_conflicts: bool = False,
+        dry_run: bool = False,
     ) -> RestoredCheckpoint:
         """Roll the workspace back, or one session's work. Restoring `undo_checkpoint_id` takes that back."""
-        body = only_given({"session_id": session_id, "force": force, "dry_run": dry_run})
+        body = only_given(
+            {"session_id": session_id, "force": force, "skip_conflicts": skip_conflicts, "dry_run": dry_run}
+        )
         request = Request("POST", self._in_workspace("checkpoints", checkpoint_id, "restore"), body)
         return cast(RestoredCheckpoint, await self._wire.json(request))
 

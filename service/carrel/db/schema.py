@@ -215,6 +215,8 @@ changes = Table(
     Column("move", Text),
     Column("revives", BigInteger),  # for a path that an undo brought back: the change that had removed it
     Column("back_to", BigInteger),  # for a checkpoint's roll-back: the last change before that checkpoint
+    Column("reverses", Text),  # for an undo: the changes to this file that it took back, as a JSON list
+    Column("old_path", LargeBinary),  # where what it replaced was last seen, if that was at another path
     Index(None, "workspace_id", "path_key", "id"),
     Index(
         "ix_changes_moves",

@@ -1,7 +1,6 @@
 """Checkpoints: the whole of a workspace at one moment. A file that has not changed is stored once."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NotRequired
 
@@ -12,6 +11,7 @@ from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes, checkpoints, sessions
 from carrel.db.values import check_label, new_id
+from carrel.errors import bad_argument
 from carrel.files import manifests
 from carrel.files.changing.states import State, usage
 from carrel.files.listing import Skipped
@@ -21,9 +21,9 @@ from carrel.history import applying
 from carrel.history.conflicts import changed_since_review
 from carrel.history.inventory import reconcile
 from carrel.history.plan import Difference, Plan, named
-from carrel.history.reverting import past_changes
 from carrel.history.timeline import RESTORE
-from carrel.history.undo import carry_out, plan_undo
+from carrel.history.undo import carry_out, conflict_rule
+from carrel.history.undo_plans import Undo
 from carrel.jail import Jail, Scope
 from carrel.workspaces.access import Workspace, no_such
 from carrel.workspaces.change_log import with_ancestors
@@ -112,6 +112,7 @@ def restore_checkpoint(
     *,
     session_id: str | None = None,
     force: bool = False,
+    skip_conflicts: bool = False,
     dry_run: bool = False,
     seal: str | None = None,
 ) -> RestoredCheckpoint:
@@ -121,17 +122,23 @@ def restore_checkpoint(
     that the caller saw, a roll-back replaces those and no others.
     """
     workspace.caller.require_writable()
+    on_conflict = conflict_rule(force=force, skip_conflicts=skip_conflicts)
+    if skip_conflicts and session_id is None:
+        raise bad_argument(
+            "skip_conflicts",
+            "needs a `session_id`: a roll-back of the whole workspace replaces all later work.",
+            "Name the session whose work is to be taken back.",
+            for_programs=True,
+        )
     if not dry_run and session_id is None:
         reconcile(workspace, save=False)  # other programs' changes are about to be replaced
     with workspace.change(RESTORE) as (jail, journal):
         target = _find(workspace, checkpoint_id)
         if session_id is None:
             plan = _plan_roll_back(jail, _read_manifest(workspace, target), seal)
-            # Of a part of the workspace it is no roll-back to the timeline: hidden files stay where they are.
-            journal.back_to = None if jail.scope.hides else target.change_id
+            journal.back_to = target.change_id
         else:
-            rows = rows_of_session(workspace, session_id, checkpoint_id)
-            plan = plan_undo(jail, journal, past_changes(rows), force=force)
+            plan = undo_of_session(workspace, jail, journal, session_id, checkpoint_id).plan(on_conflict)
         undone = carry_out(plan, journal, dry_run=True)
         result = RestoredCheckpoint(
             id=target.id,
@@ -153,10 +160,12 @@ def restore_checkpoint(
         return result
 
 
-def rows_of_session(workspace: Workspace, session_id: str, checkpoint_id: str | None) -> Iterator[Any]:
-    """A session's changes since a checkpoint, or all that history holds of them."""
+def undo_of_session(
+    workspace: Workspace, jail: Jail, journal: Recorder, session_id: str, checkpoint_id: str | None
+) -> Undo:
+    """A session's work since a checkpoint, or all that history holds of it."""
     since = _find(workspace, checkpoint_id).change_id if checkpoint_id else 0
-    return workspace.whole().log().after(since, changes.c.session_id == _known(workspace, session_id))
+    return Undo.of_session(jail, journal, _known(workspace, session_id), since)
 
 
 def _plan_roll_back(jail: Jail, then: Manifest, seal: str | None) -> Plan:

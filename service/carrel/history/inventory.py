@@ -34,6 +34,8 @@ class Inventory:
         self._signature: str | None = None
         self._seen: Manifest = {}
         self._believed: dict[str, State] = {}
+        self._last_seen_at: dict[str, str] = {}
+        """For what has moved with its folder since it was last compared."""
         self._position = -1
 
     def unrecorded(self) -> list[Change]:
@@ -78,7 +80,8 @@ class Inventory:
             if item:
                 self._seen[path] = item
             if not same(now := item.state if item else None, self._believed.get(path)):
-                found.append(Change(path, self._believed.get(path), now))
+                old_path = self._last_seen_at.get(path)
+                found.append(Change(path, self._believed.get(path), now, old_path=old_path))
         # A folder goes after what it held, and comes before what it holds.
         found = [each for each in reversed(found) if not each.after] + [each for each in found if each.after]
         for change in found:
@@ -104,11 +107,15 @@ class Inventory:
         if (stored or 0) > self._position:  # the changes up to it may have been pruned
             self._position, manifest = stored_inventory(db, workspace_id)
             self._believed, self._seen = manifests.states(manifest), self._seen or manifest
+            self._last_seen_at = {}
         for row in self._workspace.log().after(self._position):
             path, after = os.fsdecode(row.path), states_of(row)[1]
+            self._last_seen_at.pop(path, None)
             if row.destination and row.old_kind == "directory":
                 for inner in [each for each in self._believed if is_within(each, path)]:
-                    self._believed[renamed(inner, path, row.destination)] = self._believed.pop(inner)
+                    moved = renamed(inner, path, row.destination)
+                    self._believed[moved] = self._believed.pop(inner)
+                    self._last_seen_at[moved] = self._last_seen_at.pop(inner, inner)
             elif after and after.kind != "other":
                 self._believed[path] = after
             else:

@@ -8,7 +8,15 @@ from sqlalchemy import ColumnElement, and_, or_
 from carrel.db.schema import changes
 from carrel.files.changing.states import State
 from carrel.jail import Kind
-from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, is_within, renamed, states_of
+from carrel.workspaces.change_log import (
+    NEWEST,
+    ChangeLog,
+    at_path,
+    is_within,
+    renamed,
+    shows_old_content,
+    states_of,
+)
 from carrel.workspaces.recorder import OUTSIDE
 
 MOST_MOVES = 200
@@ -84,4 +92,6 @@ class Lineage:
         if later is None:
             return State(kind_now) if kind_now else None
         before, after = states_of(later)
+        if before and not shows_old_content(self._log.scope, later):
+            return State(before.kind)
         return before or (after if later.action == OUTSIDE else None)

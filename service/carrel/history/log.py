@@ -14,12 +14,12 @@ from carrel.db.schema import changes
 from carrel.errors import CarrelError
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.history.lineage import Lineage
-from carrel.history.timeline import Timeline
+from carrel.history.timeline import followed
 from carrel.jail import Jail, Kind, Scope
 from carrel.jail.letter_case import caseless
 from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, renamed
+from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, renamed, shows_old_content
 from carrel.workspaces.recorder import BATCH
 
 _CHARS_FOR_EACH_CHANGE = 150  # beside its paths
@@ -81,7 +81,8 @@ def history_page(workspace: Workspace, paging: Paging, path: str | None = None) 
 
 def path_now(workspace: Workspace, change: ChangeInfo) -> str:
     """Where the file that a change left has been moved since."""
-    return Timeline(workspace.log(), change["id"]).follow(change["path"], change["id"])
+    log = workspace.log()
+    return followed(log, change_row(log, change["id"]))
 
 
 def change_row(log: ChangeLog, change_id: int) -> Any:
@@ -123,7 +124,7 @@ def lineage_of(log: ChangeLog, jail: Jail, path: str) -> Lineage:
 
 
 def describe(row: Any, scope: Scope) -> ChangeInfo:
-    return _without_hidden_end(_as_recorded(row), scope)
+    return _without_hidden_end(_as_recorded(row, scope), scope)
 
 
 def _without_hidden_end(change: ChangeInfo, scope: Scope) -> ChangeInfo:
@@ -137,14 +138,14 @@ def _without_hidden_end(change: ChangeInfo, scope: Scope) -> ChangeInfo:
     return change
 
 
-def _as_recorded(row: Any) -> ChangeInfo:
+def _as_recorded(row: Any, scope: Scope) -> ChangeInfo:
     change = ChangeInfo(
         id=row.id,
         path=os.fsdecode(row.path),
         action=_action_in_batch(row) if row.action == BATCH else row.action,
         type=row.kind or row.old_kind,
         version=row.version,
-        previous_version=row.old_version,
+        previous_version=row.old_version if shows_old_content(scope, row) else None,
         session_id=row.session_id,
         user=row.user_name,
         at=rfc3339(row.at),
@@ -226,7 +227,7 @@ def _entry(log: ChangeLog, row: Any) -> ChangeInfo:
 
 def _describe_for(lineage: Lineage, scope: Scope, row: Any) -> ChangeInfo:
     """A folder's move reads as the move of the file that it took along."""
-    change = _as_recorded(row)
+    change = _as_recorded(row, scope)
     if row.id in lineage.carried:
         path, state = lineage.carried[row.id]
         change["path"], change["type"] = path, state.kind

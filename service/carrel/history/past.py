@@ -1,6 +1,5 @@
 """Earlier versions, read in place."""
 
-import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,10 +9,10 @@ from carrel.db.schema import changes
 from carrel.errors import CarrelError, quoted
 from carrel.files.changing.states import State, examine_at
 from carrel.history.log import canonical, lineage_of
-from carrel.history.timeline import Timeline
+from carrel.history.timeline import followed
 from carrel.jail import Jail, OpenFile
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import has_version, states_of
+from carrel.workspaces.change_log import states_of
 from carrel.workspaces.contents import Contents
 
 
@@ -22,9 +21,9 @@ def find_version(
 ) -> State:
     """One that the file has had under any of its names or, with `anywhere`, that any file has had."""
     log = workspace.log()
-    row: Any = log.last(lineage_of(log, jail, path).rows(), has_version(version))
+    row: Any = log.last(lineage_of(log, jail, path).rows(), log.has_version(version))
     if row is None and anywhere:
-        row = log.last(has_version(version))
+        row = log.last(log.has_version(version))
     if row is not None:
         return next(state for state in reversed(states_of(row)) if state and state.version == version)
     with examine_at(jail, path) as found:
@@ -46,7 +45,7 @@ def read_content(workspace: Workspace, jail: Jail, state: State, *places: str) -
         yield kept.read(state.digest or "")
         return
     if row := log.last(changes.c.digest == state.digest):
-        places += (Timeline(log, row.id).follow(os.fsdecode(row.path), row.id),)
+        places += (followed(log, row),)
     for path in places:
         with examine_at(jail, path) as found:
             if found and found.size == state.size and found.state.digest == state.digest:

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
@@ -11,7 +11,7 @@ from carrel.files.changing.states import FOLDER, State, same, state_at
 from carrel.files.folder_cache import cached_folder
 from carrel.jail import Jail, Kind
 from carrel.jail.walk import shown_of
-from carrel.workspaces.change_log import with_ancestors
+from carrel.workspaces.change_log import renamed, with_ancestors
 
 NOT_KEPT = "Its earlier content is not kept: it was pruned, or another program replaced it."
 
@@ -21,23 +21,25 @@ class Difference(TypedDict):
     change: Literal["added", "changed", "deleted"]
 
 
+class Slot(NamedTuple):
+    folder: "Node"
+    name: str
+
+
 @dataclass(eq=False, slots=True)
 class Node:
     kind: Kind
     origin: str | None = None
     """Its path on disk now. None if the plan makes it."""
-    exists_by_then: bool = True
-    """It is on disk when the removals and moves so far have been made. What is new comes after those."""
+    home: Slot | None = None
+    """The same, as a name in its folder."""
     found: State | None = None
     wanted: State | None = None
     data: bytes | None = None
     """The wanted content, if it is not in history."""
     revives: int | None = None
+    reverses: list[int] = field(default_factory=list)
     children: dict[str, "Node"] | None = None
-
-
-Removals = set[str]
-Move = tuple[str, str]
 
 
 class Plan:
@@ -48,8 +50,6 @@ class Plan:
 
     def __init__(self, jail: Jail) -> None:
         self.jail = jail
-        self.rearrangements: list[Removals | Move] = []
-        """In order. Each path is as it will be when its turn comes."""
         self.root = Node("directory", ".")
         self.skipped: dict[str, str] = {}
         """Paths that stay as they are, each with the reason."""
@@ -70,13 +70,16 @@ class Plan:
                 with self.jail.folder_at(node.origin) as at:
                     names, kinds, _ = shown_of(cached_folder(at.folder), prefix, self.jail.scope)
                 for name in names:
-                    child = Node(kinds.get(name, "file"), prefix + name)
+                    child = Node(kinds.get(name, "file"), prefix + name, Slot(node, name))
                     node.children[name] = self._before[prefix + name] = child
         return node.children
 
     def state(self, path: str) -> State | None:
         node = self.node(path)
-        return (node.wanted or self.found(node) or FOLDER) if node else None
+        return self.state_of(node) if node else None
+
+    def state_of(self, node: Node) -> State:
+        return node.wanted or self.found(node) or FOLDER
 
     def found(self, node: Node) -> State | None:
         """What is on disk for it now."""
@@ -87,6 +90,13 @@ class Plan:
     def was(self, path: str) -> State | None:
         """What is on disk at a path that the plan has looked at."""
         return self.found(self._before[path]) if path in self._before else None
+
+    def on_disk(self) -> Iterable[Node]:
+        """All that the plan has looked at, whether it stays or not."""
+        return self._before.values()
+
+    def node_on_disk(self, path: str) -> Node | None:
+        return self._before.get(path)
 
     def holds_anything(self, path: str) -> bool:
         node = self.node(path)
@@ -99,32 +109,60 @@ class Plan:
             (each for each in folders if (node := self.node(each)) and node.kind != "directory"), None
         )
 
-    def put(self, path: str, state: State, data: bytes | None = None, revives: int | None = None) -> None:
-        self.jail.scope.require_writable(path)
+    def put(self, path: str, state: State) -> None:
         node = self.node(path)
-        if node and (node.kind == "directory") != (state.kind == "directory"):
+        if node and (node.kind == "directory") == (state.kind == "directory"):
+            self.jail.scope.require_writable(path)
+            self.fill(node, state)
+            return
+        if node:
             self.remove(path)
-            node = None
-        if node is None:
-            node = self._folder_for(path)[os.path.basename(path)] = Node(state.kind, exists_by_then=False)
-        elif state.kind != "directory":
-            self._folder_for(path)
-        node.kind, node.wanted, node.data = state.kind, state, data
-        node.revives = revives or node.revives
+        self.attach(path, Node(state.kind, wanted=state))
 
-    def remove(self, path: str) -> None:
-        if self._detach(path).exists_by_then:
-            if self.rearrangements and isinstance(last := self.rearrangements[-1], set):
-                last.add(path)
-            else:
-                self.rearrangements.append({path})
+    def fill(self, node: Node, state: State, data: bytes | None = None) -> None:
+        """Give a file other content, or a folder another mode."""
+        if node.origin and node.home:
+            self.jail.scope.require_writable(node.origin)
+            if node.kind != "directory":
+                self.changed_folders.add(node.home.folder)
+        node.kind = state.kind
+        node.wanted = state
+        node.data = data
 
-    def move(self, source: str, path: str) -> None:
-        node = self._folder_for(path)[os.path.basename(path)] = self._detach(source)
-        if node.exists_by_then:
-            self.rearrangements.append((source, path))
-            for folder in filter(None, map(self.node, with_ancestors(path))):
-                folder.exists_by_then = True  # a move makes the folders that it needs
+    def remove(self, path: str) -> Node:
+        """Returns what was there, which `attach` can put elsewhere."""
+        node = self._folder_for(path).pop(os.path.basename(path))
+        for _, inner in self.walk(node):  # so that `differences` can name all that it holds
+            self.children(inner)
+        return node
+
+    def attach(self, path: str, node: Node) -> None:
+        self._folder_for(path)[os.path.basename(path)] = node
+
+    def slots(self) -> dict[Node, Slot]:
+        """Where each node is going to be."""
+        folders = [self.root, *(node for _, node in self.walk())]
+        return {
+            child: Slot(folder, name) for folder in folders for name, child in (folder.children or {}).items()
+        }
+
+    def replacements(self) -> dict[Node, Node]:
+        """Each new file that takes the very place of one that goes, and that one."""
+        slots = self.slots()
+        found = {}
+        for path, node in self.walk():
+            old = self._before.get(path)
+            is_swap = old and node.origin is None and old not in slots and old.home == slots[node]
+            if old and is_swap and "directory" not in (node.kind, old.kind):
+                found[node] = old
+        return found
+
+    def paths_afterwards(self, paths: Iterable[str]) -> Iterator[str]:
+        """Where what is at each path on disk is going to be, as the plan may move it or one of its folders."""
+        going_to = {node.origin: at for at, node in self.walk() if node.origin}
+        for path in paths:
+            known = [each for each in with_ancestors(path) if each in going_to]
+            yield renamed(path, known[-1], going_to[known[-1]]) if known else path
 
     def walk(self, top: Node | None = None, prefix: str = "") -> Iterator[tuple[str, Node]]:
         """All that has been read or made, each folder before what it holds."""
@@ -153,7 +191,7 @@ class Plan:
     def _is_as(self, node: Node, was: Node) -> bool:
         if node is was and node.wanted is None:
             return True
-        return same(node.wanted or self.found(node) or FOLDER, self.found(was))
+        return same(self.state_of(node), self.found(was))
 
     def _folder_for(self, path: str) -> dict[str, Node]:
         """The entries of the folder that a path is about to change in, which is made if need be."""
@@ -162,15 +200,9 @@ class Plan:
         for name in path.split("/")[:-1]:
             if name not in self.children(node):
                 self.changed_folders.add(node)
-            node = self.children(node).setdefault(name, Node("directory", exists_by_then=False))
+            node = self.children(node).setdefault(name, Node("directory"))
         self.changed_folders.add(node)
         return self.children(node)
-
-    def _detach(self, path: str) -> Node:
-        node = self._folder_for(path).pop(os.path.basename(path))
-        for _, inner in self.walk(node):  # so that `differences` can name all that it holds
-            self.children(inner)
-        return node
 
 
 def named(deleted: Iterable[str], changed: Iterable[str], added: Iterable[str]) -> list[Difference]:

@@ -1,243 +1,268 @@
-"""The rules of undo: planning the reverse of some changes, and of nothing else, as `git revert` does."""
+"""The rules of undo: planning the reverse of some changes, and of nothing else, as `git revert` does.
 
-import os
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+First each thing's changes are reversed, newest first, which gives what it should hold and where it should be. Only
+then are the things put in their places. So a name that a file had only for a while is never in the way.
+"""
 
-from carrel.files.changing.states import State, examine_at, same
-from carrel.files.versions import digest_of
-from carrel.history.plan import NOT_KEPT, Plan
-from carrel.history.timeline import Timeline, Whereabouts
-from carrel.text.merging import merge
-from carrel.workspaces.change_log import is_within, states_of
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from carrel.files.changing.states import State, same
+from carrel.history.places import Selection, path_with, places_before
+from carrel.history.plan import NOT_KEPT, Node, Plan
+from carrel.history.reverse_edits import reverse_edit
+from carrel.history.things import Place, Thing, ThingChange, joined
+from carrel.history.timeline import Timeline
 from carrel.workspaces.contents import Contents
 
 
-@dataclass(frozen=True)
-class Past:
-    """A change that is to be taken back."""
+class Obstacle(NamedTuple):
+    """Later work that keeps a thing's changes from being taken back."""
 
-    id: int
+    thing: Thing
     path: str
-    before: State | None
-    after: State | None
-    implied: bool
-    source: str | None
-    """Only for a move."""
+    """Where the later work is now."""
     since: int
-    """From when to follow its path. What a folder's delete removed is followed from before that delete."""
+    """The change after which it came."""
+
+
+@dataclass(eq=False)
+class _Outcome:
+    """What is to become of one thing."""
+
+    thing: Thing
+    node: Node | None
+    place: Place
+    changes: list[ThingChange] = field(default_factory=list)
+    """Those that have been reversed so far, newest first."""
+    goes: bool = False
 
     @property
-    def removal(self) -> int | None:
-        """The change that took away what it found, as the timeline knows it."""
-        return self.since + 1 if self.after is None else self.id if self.source else None
-
-
-def past_changes(rows: Iterable[Any]) -> list[Past]:
-    """Oldest first."""
-    found, deleted = [], ("\0", 0)
-    for row in rows:
-        if row.move == "carried" or row.destination:  # the rest of a move says the same as its arrival
-            continue
-        path, (before, after) = os.fsdecode(row.path), states_of(row)
-        if after is None and not (row.implied and is_within(path, deleted[0])):
-            deleted = path, row.id - 1
-        source = os.fsdecode(row.source) if row.move else None
-        found.append(Past(row.id, path, before, after, row.implied, source, row.id if after else deleted[1]))
-    return found
+    def since(self) -> int:
+        return self.changes[-1].id if self.changes else 0
 
 
 class Reverter:
-    """Where later work is in the way, that goes into `conflicts`, or with `force` is replaced."""
+    """Where later work is in the way, that goes into `obstacles`, or with `force` is replaced."""
 
     def __init__(self, plan: Plan, timeline: Timeline, kept: Contents, *, force: bool) -> None:
-        self.conflicts: dict[str, int] = {}
-        """Each path, and the change after which it was changed."""
-        self._plan, self._timeline, self._kept, self._force = plan, timeline, kept, force
-        self._folders_in_use: list[Past] = []
+        self.obstacles: list[Obstacle] = []
+        self._plan = plan
+        self._timeline = timeline
+        self._kept = kept
+        self._force = force
+        self._outcomes: dict[Thing, _Outcome] = {}
+        self._folders_in_use: list[_Outcome] = []
 
-    def revert(self, changes: list[Past]) -> None:
-        for change in reversed(self._joined(changes)):
-            now = self._timeline.trace(change.path, change.since)
-            if change.source is not None and now.deleted and _made_by(changes, change):
-                if change.before:  # it would only go again, so just what it replaced returns
-                    self._bring_back(
-                        change, self._timeline.follow_place(change.path, change.id), change.before
-                    )
-            elif change.source is not None:
-                self._unmove(change, change.source, now)
-            elif change.before and change.after and _is_folder(change.before) == _is_folder(change.after):
-                self._unedit(change, now, change.before, change.after)
-            else:
-                if change.after and not now.deleted:
-                    self._unmake(change, now.path, change.after)
-                if change.before:
-                    self._bring_back(change, now.path, change.before)
-        # A new folder stays for the sake of others' files. That is a conflict only if it leaves nothing to do.
-        if self._folders_in_use and not self.conflicts and not self._plan.differences():
-            for change in self._folders_in_use:
-                self._make_way(change, self._timeline.follow(change.path, change.since))
+    def revert(self, selection: Selection) -> None:
+        returning = {change.thing for change in selection.changes if change.verb == "removed"}
+        by_thing: dict[Thing, list[ThingChange]] = {thing: [] for thing in selection.passengers}
+        for change in selection.changes:
+            thing = change.thing if change.thing in returning else change.thing.successor
+            by_thing.setdefault(thing, []).append(change)
+        for thing, changes in by_thing.items():
+            if thing.place.value and not _would_come_and_go(thing, changes):
+                is_gone = thing.is_deleted or (thing.removal is not None and thing in returning)
+                node = None if is_gone else self._plan.node(thing.path)
+                self._outcomes[thing] = _Outcome(thing, node, thing.place.value)
+                self._reverse_all(self._outcomes[thing], changes)
+        self._rearrange(selection)
 
-    def _joined(self, changes: list[Past]) -> list[Past]:
-        """A run of changes to one file, with nobody else's between them, as one."""
-        joined: dict[int, Past] = {}
-        last: dict[str, Past] = {}
-        for change in changes:
-            earlier = last.pop(change.path, None)
-            if change.source is not None:
-                last.clear()
-            elif not _is_folder(change.before) and not _is_folder(change.after):
-                if earlier and self._follows_on(earlier, change):
-                    del joined[earlier.id]
-                    change = replace(
-                        change, before=earlier.before, implied=change.implied and earlier.implied
-                    )
-                last[change.path] = change
-            joined[change.id] = change
-        return list(joined.values())
+    def insist_on_folders(self) -> None:
+        """A new folder stays for the sake of others' files. Make that a conflict instead."""
+        for outcome in self._folders_in_use:
+            path = outcome.thing.path
+            if not self._is_refused(outcome, path) and self._plan.node(path):
+                self._plan.remove(path)
 
-    def _follows_on(self, earlier: Past, later: Past) -> bool:
-        if later.before is None or not same(earlier.after, later.before):
-            return False
-        now = self._timeline.trace(later.path, later.since)
-        returned = later.after is None and not now.removed_by
-        return not returned and now == self._timeline.trace(earlier.path, earlier.since)
+    def _reverse_all(self, outcome: _Outcome, changes: list[ThingChange]) -> None:
+        moves = [change for change in changes if change.source]
+        is_made = bool(changes) and changes[0].verb == "made"
+        is_home = bool(moves) and moves[0].source is not None and moves[0].source.path == outcome.place.path
+        for change in reversed(with_edits_joined(changes)):
+            outcome.changes.append(change)
+            if change.verb == "removed":
+                self._bring_back(outcome, change)
+            elif change.verb == "edited":
+                self._unedit(outcome, change)
+            elif change.verb == "made":
+                self._unmake(outcome, change)
+            elif not (is_home and outcome.node):
+                self._unmove(outcome, change, is_made=is_made)
+        if outcome.node:
+            outcome.node.reverses += dict.fromkeys(change.id for change in changes)
 
-    def _unmove(self, change: Past, source: str, now: Whereabouts) -> None:
-        here, moved, there = now.path, change.after, self._plan.node(now.path)
-        back = self._timeline.follow_place(source, change.id)
-        vacated = self._timeline.follow_place(change.path, change.id)
-        if now.deleted or there is None or (moved and _is_folder(moved) != (there.kind == "directory")):
-            if self._conflict(change, here) or moved is None or _is_folder(moved):
-                return
-            if self._make_way(change, back, moved):
-                self._put(back, moved, None)
-        elif here != back:
-            if is_within(back, here) or is_within(here, back):
-                self.conflicts.setdefault(here, change.id)  # not even `force` can put one into itself
-                return
-            if (here != vacated and self._conflict(change, here)) or not self._make_way(change, back):
-                return
-            self._plan.move(here, back)
-            self._timeline.plan_move(here, back)
-        if change.before:
-            self._bring_back(change, vacated, change.before)
-
-    def _unmake(self, change: Past, here: str, made: State) -> None:
-        now = self._plan.state(here)
-        if now is None or (change.before and same(now, change.before)):
+    def _bring_back(self, outcome: _Outcome, change: ThingChange) -> None:
+        wanted = change.before
+        if wanted is None or wanted.kind == "other":  # a pipe or a device holds nothing
             return
-        if _is_folder(made) and _is_folder(now):
-            if not self._plan.holds_anything(here):
-                self._remove(here)
-            elif not change.implied:
-                self._folders_in_use.append(change)
-        elif same(now, made) or not self._conflict(change, here):
-            self._remove(here)
+        if outcome.node is None:
+            outcome.node = _returning(outcome.thing, wanted)
+        elif outcome.goes or outcome.thing.is_folder:
+            self._plan.fill(outcome.node, wanted)
+            outcome.node.revives = change.id if outcome.thing.is_folder else outcome.node.revives
+        outcome.goes = False
 
-    def _bring_back(self, change: Past, here: str, wanted: State) -> None:
-        now = self._plan.state(here)
-        if wanted.kind == "other":  # a pipe or a device holds nothing
+    def _unedit(self, outcome: _Outcome, change: ThingChange) -> None:
+        before, after, node = change.before, change.after, outcome.node
+        if before is None or after is None or same(before, after):
             return
-        if _is_folder(now) and _is_folder(wanted):
-            self._put(here, wanted, change.removal)  # its files return beside any new ones
-        elif same(now, wanted):
-            self._timeline.plan_return(here, change.removal)
-        elif self._make_way(change, here, wanted):
-            self._put(here, wanted, change.removal)
-
-    def _unedit(self, change: Past, where: Whereabouts, before: State, after: State) -> None:
-        here, now = where.path, self._plan.state(where.path)
-        if same(now, before) or same(before, after):
-            return
-        if now and now.kind == after.kind and not where.deleted and self._edit_back(here, now, before, after):
+        if node and reverse_edit(self._plan, self._kept, node, before, after):
             return
         if change.implied:  # the header that a move gave a note must not keep the move from being taken back
             return
-        if (now or not self._conflict(change, here)) and self._make_way(change, here, before):
-            self._put(here, before, None)
-
-    def _edit_back(self, here: str, now: State, before: State, after: State) -> bool:
-        """Whether that can be done with the later edits kept."""
-        mode = before.mode if now.mode == after.mode else now.mode
-        if now.digest == after.digest:
-            self._plan.put(here, before._replace(mode=mode))
-        elif before.digest in (after.digest, now.digest):  # only the mode is left to take back
-            self._plan.put(here, now._replace(mode=mode), self._data_at(here))
-        elif (data := self._merged(here, now, before, after)) is not None:
-            self._plan.put(here, State("file", digest_of([data]), len(data), mode), data)
+        if self._is_refused(outcome, outcome.thing.path):
+            return
+        if node and (node.kind == "directory") == outcome.thing.is_folder:
+            self._plan.fill(node, before)
         else:
-            return False
-        return True
+            outcome.node = _returning(outcome.thing, before)
 
-    def _merged(self, here: str, now: State, before: State, after: State) -> bytes | None:
-        limit = self._plan.jail.settings.max_edit_bytes
-        if any(state.kind != "file" or state.size > limit for state in (now, before, after)):
-            return None
-        base, ours, theirs = self._from_history(after), self._content_at(here), self._from_history(before)
-        return None if base is None or ours is None or theirs is None else merge(base, ours, theirs)
+    def _unmake(self, outcome: _Outcome, change: ThingChange) -> None:
+        if outcome.node is None or change.after is None:
+            return
+        now = self._plan.state_of(outcome.node)
+        is_as_made = (now.kind, now.digest) == (change.after.kind, change.after.digest)
+        outcome.goes = is_as_made or not self._is_refused(outcome, outcome.thing.path)
 
-    def _content_at(self, path: str) -> bytes | None:
-        node = self._plan.node(path)
-        assert node is not None
-        if node.data is not None:
-            return node.data
-        found = self._plan.found(node)
-        if node.wanted and not (found and found.digest == node.wanted.digest):
-            return self._from_history(node.wanted)
-        with examine_at(self._plan.jail, node.origin or "") as file:
-            return file.read() if file and file.file else None
+    def _unmove(self, outcome: _Outcome, change: ThingChange, *, is_made: bool) -> None:
+        """What `is_made` by the same changes is going to be removed, wherever it is by now."""
+        assert change.source is not None
+        assert change.destination is not None
+        node, thing = outcome.node, outcome.thing
+        was_moved_on = outcome.place.path not in (change.destination.path, change.source.path)
+        if node is None or (node.kind == "directory") != thing.is_folder:
+            if is_made or self._is_refused(outcome, thing.path) or thing.is_folder or not change.after:
+                return
+            outcome.node = _returning(thing, change.after)
+        elif was_moved_on and (is_made or self._is_refused(outcome, thing.path)):
+            return
+        outcome.place = change.source
 
-    def _data_at(self, path: str) -> bytes | None:
-        node = self._plan.node(path)
-        return node.data if node else None
+    def _rearrange(self, selection: Selection) -> None:
+        destinations = self._destinations(selection)
+        self._spare_folders_in_use(destinations)
+        leaving = {
+            outcome.node.origin
+            for outcome in self._outcomes.values()
+            if outcome.node and outcome.node.origin and (outcome.goes or outcome in destinations)
+        }
+        for path in sorted(leaving, reverse=True):  # what a folder holds leaves before it does
+            self._plan.remove(path)
+        arriving = [outcome for outcome in destinations if not outcome.goes]
+        placed: set[Node] = set()
+        for outcome in sorted(arriving, key=lambda each: (destinations[each].count("/"), -each.since)):
+            if outcome.node and outcome.node not in placed:
+                placed.add(outcome.node)
+                self._arrive(outcome, outcome.node, destinations[outcome])
 
-    def _from_history(self, state: State) -> bytes | None:
-        digest = state.digest or ""
-        return b"".join(self._kept.read(digest)) if self._kept.has(digest) else None
+    def _destinations(self, selection: Selection) -> dict[_Outcome, str]:
+        """For what returns, and what changes its place."""
+        present = [outcome for outcome in self._outcomes.values() if outcome.node]
+        places = {outcome.thing: outcome.place for outcome in present}
+        carried_places = places_before(selection.folder_moves) | places
+        destinations = {}
+        for outcome in present:
+            thing = outcome.thing
+            uncarried = path_with(places, thing)
+            path = path_with(carried_places, thing) if thing in selection.passengers else uncarried
+            is_carried = path != uncarried and outcome.place.folder not in selection.passengers
+            is_new = outcome.node is not None and outcome.node.origin is None
+            if not (is_new or is_carried or outcome.place != thing.place.value):
+                continue
+            if path is None:  # not even `force` can put a folder into itself
+                self.obstacles.append(Obstacle(thing, thing.path, outcome.since))
+            else:
+                destinations[outcome] = path
+        return destinations
 
-    def _make_way(self, change: Past, path: str, wanted: State | None = None) -> bool:
-        """Whether the path is free now. A file is left for `wanted` to replace, which is atomic."""
-        taken = self._plan.blocking(path) or (path if self._plan.node(path) else None)
-        if taken is None:
+    def _spare_folders_in_use(self, destinations: dict[_Outcome, str]) -> None:
+        """A folder goes only if all that it holds leaves, and nothing comes to it."""
+        outcomes = self._outcomes.values()
+        leaving = {each.node for each in outcomes if each.goes or each in destinations}
+        needed = {each.place.folder for each in destinations if not each.goes}
+        merged_into = {destinations[each] for each in destinations if each.thing.is_folder and not each.goes}
+        going = [each for each in outcomes if each.goes and each.thing.is_folder]
+        for outcome in sorted(going, key=lambda each: each.thing.path, reverse=True):
+            node, thing = outcome.node, outcome.thing
+            if node is None or node.kind != "directory":
+                continue
+            is_filled = not leaving.issuperset(self._plan.children(node).values())
+            if is_filled or thing in needed or (thing.is_stand_in and thing.path in merged_into):
+                outcome.goes = False
+                needed.add(outcome.place.folder)
+                if outcome not in destinations:
+                    leaving.discard(node)
+                if is_filled and not outcome.changes[-1].implied:
+                    self._folders_in_use.append(outcome)
+
+    def _arrive(self, outcome: _Outcome, node: Node, path: str) -> None:
+        blocking = self._plan.blocking(path)
+        there = self._plan.node(blocking or path)
+        if there is None:
+            self._plan.attach(path, node)
+        elif not blocking and node.kind == there.kind == "directory" and self._may_merge(node, there):
+            self._merge(outcome, node, path)
+        elif not blocking and node.origin is None and same(node.wanted, self._plan.state_of(there)):
+            return
+        elif node.origin is None and node.data is None and not self._is_kept(node.wanted):
+            self._plan.skipped[path] = NOT_KEPT  # nothing goes for what cannot come
+        elif not self._is_refused(outcome, there.origin or blocking or path):
+            self._plan.remove(blocking or path)
+            self._plan.attach(path, node)
+
+    def _may_merge(self, folder: Node, there: Node) -> bool:
+        """A deleted folder's files return beside any new ones. A moved one's join those that went back before."""
+        if folder.origin is None or there.origin is None:
             return True
-        if (
-            wanted and wanted.digest and not self._kept.has(wanted.digest)
-        ):  # nothing goes for what cannot come
-            self._plan.skipped[path] = NOT_KEPT
-            return False
-        if self._conflict(change, taken):
-            return False
-        if taken != path or wanted is None:
-            self._remove(taken)
-        return True
+        return self._timeline.find(there.origin, is_folder=True).is_stand_in
 
-    def _conflict(self, change: Past, path: str) -> bool:
-        """Note that later work is in the way. False if that is to be replaced."""
+    def _merge(self, outcome: _Outcome, folder: Node, path: str) -> None:
+        there = self._plan.node(path)
+        assert there is not None
+        if folder.origin is None and folder.wanted:
+            self._plan.put(path, folder.wanted)
+            there.revives = folder.revives
+            there.reverses += folder.reverses
+        for name, child in list(self._plan.children(folder).items()):
+            self._arrive(outcome, child, joined(path, name))
+
+    def _is_kept(self, state: State | None) -> bool:
+        return state is None or state.digest is None or self._kept.has(state.digest)
+
+    def _is_refused(self, outcome: _Outcome, path: str) -> bool:
+        """Later work at this path is in the way. Unless it is to be replaced, that is noted."""
         if not self._force:
-            self.conflicts.setdefault(path, change.id)
+            self.obstacles.append(Obstacle(outcome.thing, path, outcome.since))
         return not self._force
 
-    def _put(self, path: str, state: State, revives: int | None) -> None:
-        self._plan.put(path, state, revives=revives)
-        self._timeline.plan_return(path, revives)
 
-    def _remove(self, path: str) -> None:
-        self._plan.remove(path)
-        self._timeline.plan_delete(path)
+def _would_come_and_go(thing: Thing, changes: list[ThingChange]) -> bool:
+    """A file that these changes made, and that is deleted by now. A folder may have held others' files."""
+    return bool(changes) and changes[0].verb == "made" and thing.is_deleted and not thing.is_folder
 
 
-def _made_by(changes: list[Past], move: Past) -> bool:
-    """Whether what was moved is new with these changes."""
-    name = move.source
-    for change in reversed(changes):
-        if change.id < move.id and change.path == name:
-            if change.source is None and change.before is None:
-                return True
-            name = change.source or name
-    return False
+def _returning(thing: Thing, state: State) -> Node:
+    return Node(state.kind, wanted=state, revives=thing.removal.change_id if thing.removal else None)
 
 
-def _is_folder(state: State | None) -> bool:
-    return state is not None and state.kind == "directory"
+def with_edits_joined(changes: list[ThingChange]) -> list[ThingChange]:
+    """Edits that follow straight on one another, or on the file's making, count as one change."""
+    result: list[ThingChange] = []
+    last_write: int | None = None
+    for change in changes:
+        earlier = None if last_write is None else result[last_write]
+        if (
+            change.verb == "edited"
+            and last_write is not None
+            and earlier
+            and same(earlier.after, change.before)
+        ):
+            result[last_write] = replace(
+                earlier, after=change.after, implied=earlier.implied and change.implied
+            )
+            continue
+        if change.verb != "moved":
+            last_write = None if change.verb == "removed" else len(result)
+        result.append(change)
+    return result

@@ -1,7 +1,5 @@
 """Taking changes back: one call, one path's part of a call, or all that a session did. `reverting` has the rules."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NotRequired
 
 from sqlalchemy import and_, or_
@@ -13,27 +11,28 @@ from carrel.files.changing.placing import Piece, place
 from carrel.files.changing.states import check_version, examine_at, same, state_at
 from carrel.files.listing import Skipped
 from carrel.history import applying
-from carrel.history.conflicts import changed_since_review, is_taken_back, later_changes
+from carrel.history.conflicts import changed_since_review
 from carrel.history.inventory import reconcile
 from carrel.history.lineage import Lineage
 from carrel.history.log import canonical, change_row, lineage_of
 from carrel.history.past import find_version, read_content
 from carrel.history.plan import Difference, Plan
-from carrel.history.reverting import Past, Reverter, past_changes
-from carrel.history.timeline import RESTORE, Timeline
-from carrel.jail import Jail, Scope
+from carrel.history.timeline import RESTORE
+from carrel.history.undo_plans import OnConflict, Undo
+from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import ChangeLog, at_path, is_within, renamed
+from carrel.workspaces.change_log import ChangeLog, at_path
 from carrel.workspaces.recorder import OUTSIDE, Recorder
 
 NOTHING_TO_DO = "There was nothing to take back: the files are already as they would be without it."
+ALL_SKIPPED = "Nothing was changed: all that differs is named in `skipped`."
 _MOST_LISTED = 100
 
 
 class Undone(TypedDict):
     changes: list[Difference]
     skipped: list[Skipped]
-    """Paths that stay as they are, since their earlier content is not kept."""
+    """Paths that stay as they are: their earlier content is not kept, or later work is in the way."""
     detail: NotRequired[str]
 
 
@@ -46,12 +45,31 @@ class RestoreResult(Undone):
     """`changes` and `skipped` are cut at 100."""
 
 
+def conflict_rule(*, force: bool, skip_conflicts: bool = False) -> OnConflict:
+    if force and skip_conflicts:
+        raise bad_argument(
+            "skip_conflicts",
+            "and `force` were both given.",
+            "Give `force` to replace later work, or `skip_conflicts` to leave it alone.",
+            for_programs=True,
+        )
+    if skip_conflicts:
+        return "skip"
+    return "replace" if force else "refuse"
+
+
 def undo_change(
-    workspace: Workspace, change_id: int, *, force: bool = False, dry_run: bool = False
+    workspace: Workspace,
+    change_id: int,
+    *,
+    force: bool = False,
+    skip_conflicts: bool = False,
+    dry_run: bool = False,
 ) -> Undone:
     """Take back everything that one call changed: both ends of a move, all of a deleted folder."""
+    on_conflict = conflict_rule(force=force, skip_conflicts=skip_conflicts)
     with workspace.change(RESTORE) as (jail, journal):
-        return carry_out(_plan_for_call(jail, journal, change_id, force), journal, dry_run=dry_run)
+        return carry_out(_undo_of_call(jail, journal, change_id).plan(on_conflict), journal, dry_run=dry_run)
 
 
 def restore_file(
@@ -84,7 +102,8 @@ def restore_file(
         if version:
             undone, now_at = _restore_version(workspace, jail, journal, path, version.strip('"')), path
         elif path == "." and change_id is not None:
-            undone, now_at = carry_out(_plan_for_call(jail, journal, change_id, force), journal), path
+            plan = _undo_of_call(jail, journal, change_id).plan(conflict_rule(force=force))
+            undone, now_at = carry_out(plan, journal), path
         else:
             undone, now_at = _take_back(jail, journal, path, change_id, force)
         with examine_at(jail, path) as found:
@@ -103,39 +122,10 @@ def restore_file(
         return result
 
 
-def plan_undo(jail: Jail, journal: Recorder, past: list[Past], *, force: bool) -> Plan:
-    """Or refuse, with `later_changes` or `forbidden`."""
-    plan = Plan(jail)
-    past = list(_within(jail.scope, past))
-    if not past:
-        return plan
-    since = min(change.since for change in past)
-    reverter = Reverter(plan, Timeline(journal.log, since), journal.contents, force=force)
-    reverter.revert(past)
-    if not reverter.conflicts:
-        return plan
-    for path in reverter.conflicts:
-        jail.scope.require_writable(path)
-    if is_taken_back(jail, Timeline(journal.log, since), past):
-        return Plan(jail)
-    raise later_changes(plan, journal.log, reverter.conflicts, {change.id for change in past})
-
-
-def _within(scope: Scope, past: list[Past]) -> Iterator[Past]:
-    """A hidden change does not exist, and a folder that was made on the way to a writable path stays."""
-    for change in past:
-        state = change.after or change.before
-        shown = [scope.shows(end, state and state.kind) for end in (change.path, change.source) if end]
-        if any(shown) and not all(shown):
-            # Wherever its ends lie by now: taking it back may bring back a hidden file that it replaced.
-            raise scope.forbidden(None)
-        is_on_the_way = change.implied and change.before is None and change.path in scope.writable.ways
-        if all(shown) and not is_on_the_way:
-            yield change
-
-
 def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone:
     differences, skipped = applying.complete(plan, journal.contents)
+    if skipped and not differences:
+        return Undone(changes=[], skipped=skipped, detail=ALL_SKIPPED)
     if not differences:
         return Undone(changes=[], skipped=skipped, detail=NOTHING_TO_DO)
     if not dry_run:
@@ -143,9 +133,9 @@ def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone
     return Undone(changes=differences, skipped=skipped)
 
 
-def _plan_for_call(jail: Jail, journal: Recorder, change_id: int, force: bool) -> Plan:
-    rows = rows_of_call(journal.log, change_row(journal.log.within(jail.scope), change_id))
-    return plan_undo(jail, journal, past_changes(rows), force=force)
+def _undo_of_call(jail: Jail, journal: Recorder, change_id: int) -> Undo:
+    row = change_row(journal.log.within(jail.scope), change_id)
+    return Undo.of_rows(jail, journal, rows_of_call(journal.log, row))
 
 
 def _take_back(
@@ -156,11 +146,9 @@ def _take_back(
     lineage = lineage_of(log, jail, path)
     row = _last_change(log, lineage, path) if change_id is None else _change_to(log, lineage, path, change_id)
     name, rows = lineage.name_in(row), rows_of_call(journal.log, row)
-    if (
-        row.action == OUTSIDE and row.kind is None
-    ):  # each file of a folder that it deleted is a change of its own
+    if row.action == OUTSIDE and row.kind is None:  # each file of a deleted folder is a change of its own
         rows = list(log.after(0, log.at_or_below(name), changes.c.at == row.at, changes.c.kind.is_(None)))
-    plan = plan_undo(jail, journal, _parts_for(past_changes(rows), name, row.id), force=force)
+    plan = Undo.of_rows(jail, journal, rows).only(path, old_name=name).plan(conflict_rule(force=force))
     now_at = next((at for at, node in plan.walk() if node.origin == path), path)
     return carry_out(plan, journal), now_at
 
@@ -195,29 +183,6 @@ def _change_to(log: ChangeLog, lineage: Lineage, path: str, change_id: int) -> A
         "file_history with that path lists them.",
         for_programs=True,
     )
-
-
-def _parts_for(call: list[Past], name: str, last: int) -> list[Past]:
-    """What a call did to a file or folder, also under the names that it had earlier in that call."""
-    names, parts = [name], []
-    for change in reversed(call):
-        if part := next(filter(None, (part_for(change, each) for each in names)), None):
-            parts.append(part)
-        if change.source is not None and change.id <= last and is_within(names[-1], change.path):
-            names.append(renamed(names[-1], change.path, change.source))
-    return parts[::-1]
-
-
-def part_for(change: Past, name: str) -> Past | None:
-    """As much of a change as concerns one file or folder."""
-    ends = [change.path] if change.source is None else [change.path, change.source]
-    if any(is_within(end, name) for end in ends):
-        return change
-    for end in ends:
-        if change.source is not None and is_within(name, end):  # it went along with its folder
-            path, source = renamed(name, end, change.path), renamed(name, end, change.source)
-            return replace(change, path=path, source=source, before=None, after=None)
-    return None
 
 
 def rows_of_call(log: ChangeLog, row: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """A workspace's rows of `changes`: how a change becomes rows, and how they are found again."""
 
+import json
 import os
 from collections.abc import Iterator
 from functools import cached_property
@@ -50,6 +51,19 @@ class ChangeLog:
             return and_(~rows.c.implied)
         left_the_scope = and_(rows.c.destination.is_not(None), ~self._shows(rows, rows.c.destination))
         return and_(self._shows(rows, rows.c.path), ~rows.c.implied | left_the_scope)
+
+    def has_version(self, version: str) -> ColumnElement[bool]:
+        version = version if version.isalnum() else ""
+        replaced = changes.c.old_version == version
+        if self.scope.hides:
+            replaced &= changes.c.old_path.is_(None) | self._shows(changes, changes.c.old_path)
+        return or_(changes.c.version == version, replaced)
+
+    def earliest_roll_back_target(self, since: int) -> int | None:
+        """The earliest change that any roll-back after `since` went back to."""
+        query = self.where(changes.c.id > since).with_only_columns(func.min(changes.c.back_to))
+        with self._db.read() as connection:
+            return connection.scalar(query)
 
     def last(self, *conditions: ColumnElement[bool]) -> Any:
         with self._db.read() as connection:
@@ -109,6 +123,12 @@ class ChangeLog:
         position, states = self._inventory
         return states.get(next(name for since, name in names if since <= position))
 
+    def last_seen_at(self, path: str) -> str | None:
+        """Where history last saw what it has at a path, if a folder's move has brought it from there."""
+        _, names = self.last_about(path, NEWEST)
+        _, earliest = names[-1]
+        return None if earliest == path else earliest
+
     def last_about(self, path: str, before: int) -> tuple[Any, list[tuple[int, str]]]:
         """The last row that says what is at a path, looked for back through its folders' moves.
 
@@ -160,9 +180,9 @@ def at_path(*paths: str) -> ColumnElement[bool]:
     return and_(changes.c.path_key.in_({raw[:PATH_KEY_BYTES] for raw in raws}), changes.c.path.in_(raws))
 
 
-def has_version(version: str) -> ColumnElement[bool]:
-    version = version if version.isalnum() else ""
-    return or_(changes.c.version == version, changes.c.old_version == version)
+def shows_old_content(scope: Scope, row: Any) -> bool:
+    """What a row replaced may have last been at another path, and then belongs to those who may read there."""
+    return row.old_path is None or scope.shows(os.fsdecode(row.old_path), row.old_kind)
 
 
 def with_ancestors(path: str) -> list[str]:
@@ -193,7 +213,10 @@ def states_of(row: Any) -> tuple[State | None, State | None]:
 def rows_for(change: Change) -> list[dict[str, Any]]:
     """The columns that say what changed."""
     row = _row(change.path, change.before, change.after, change.implied)
-    row["source"], row["revives"] = change.source and os.fsencode(change.source), change.revives
+    row["source"] = change.source and os.fsencode(change.source)
+    row["old_path"] = change.old_path and os.fsencode(change.old_path)
+    row["revives"] = change.revives
+    row["reverses"] = json.dumps(change.reverses) if change.reverses else None
     if change.left is None or change.source is None:
         return [row]
     departure = _row(change.source, change.left, None, implied=True)
@@ -203,7 +226,7 @@ def rows_for(change: Change) -> list[dict[str, Any]]:
 def _row(path: str, before: State | None, after: State | None, implied: bool) -> dict[str, Any]:
     raw = os.fsencode(path)
     row: dict[str, Any] = {"path": raw, "path_key": raw[:PATH_KEY_BYTES], "implied": implied}
-    row["source"] = row["destination"] = row["move"] = row["revives"] = None
+    row |= dict.fromkeys(("source", "destination", "old_path", "move", "revives", "reverses"))
     row["kind"], row["digest"], row["size"], row["mode"], row["version"] = after or (None,) * 5
     row["old_kind"], row["old_digest"], row["old_size"], row["old_mode"], row["old_version"] = (
         before or (None,) * 5

@@ -132,7 +132,7 @@ class Recorder:
         if change.left and change.source:
             self._moves.append((change.source, change.path))
         self._own.append(change)
-        self._count([change.before, change.left], [change.after])
+        self._count([change.before], [None if change.left else change.after])
 
     def arrived(self) -> list[str]:
         """The files that have new content."""
@@ -201,7 +201,7 @@ class Recorder:
         believed = self.log.believed(path, found)
         # What else a folder held or holds is not known here, so one that is gone waits for the next scan.
         if not same(believed, found) and not (believed and believed.kind == "directory"):
-            self._outside.append(Change(path, believed, found))
+            self._outside.append(Change(path, believed, found, old_path=self.log.last_seen_at(path)))
             if not self._recounted:
                 self._count([believed], [found])
 

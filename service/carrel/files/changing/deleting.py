@@ -1,6 +1,6 @@
 """Deleting files and folders. A link is removed itself, and never followed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from typing_extensions import TypedDict
 
@@ -43,12 +43,16 @@ def delete_file(
     return DeleteResult(path=location.path)
 
 
-def remove(journal: Journal, location: Location) -> None:
+def remove(
+    journal: Journal, location: Location, reversed_at: Callable[[str], Sequence[int]] = lambda path: ()
+) -> None:
     """Keep all that is at the location. The next `publish` takes it away in one step."""
     journal.make_room_to_delete(sum(entry.lstat().st_size for entry in tree(location)))
     for entry in tree(location):
         with examine(entry) as found:
-            journal.record(Change(entry.path, journal.keep(found), None, implied=entry is not location))
+            before = journal.keep(found)
+        implied = entry is not location
+        journal.record(Change(entry.path, before, None, implied, reverses=reversed_at(entry.path)))
     journal.transaction.set_aside(location.path)
 
 

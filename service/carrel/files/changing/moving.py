@@ -1,7 +1,7 @@
 """Moving and copying files and folders. A link is moved or copied as a link."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NotRequired
 
@@ -39,7 +39,9 @@ def move_file(
     return _with_headers(jail, journal, paths, MoveResult(source=origin.path, destination=target.path))
 
 
-def move(jail: Jail, journal: Journal, origin: Location, target: Location) -> None:
+def move(
+    jail: Jail, journal: Journal, origin: Location, target: Location, reverses: Sequence[int] = ()
+) -> None:
     """A move replaces nothing but its target, so it keeps nothing else, and a folder's is one change."""
     with examine(origin) as found:
         state = journal.identify(found)
@@ -55,7 +57,7 @@ def move(jail: Jail, journal: Journal, origin: Location, target: Location) -> No
     publish_over(journal, source, target.path, replaces=replaced is not None, atomic=atomic)
     journal.transaction.publish()
     arrived = as_published(jail, target.path, state)
-    journal.record(Change(target.path, replaced, arrived, source=origin.path, left=state))
+    journal.record(Change(target.path, replaced, arrived, source=origin.path, left=state, reverses=reverses))
 
 
 def copy_file(

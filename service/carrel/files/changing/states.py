@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -52,6 +52,10 @@ class Change(NamedTuple):
     """Only for a move: as it left `source`, with all that it holds. `before` is what it replaced."""
     revives: int | None = None
     """Only for an undo: the change that had removed it."""
+    reverses: Sequence[int] = ()
+    """Only for an undo: the changes that it takes back."""
+    old_path: str | None = None
+    """Where `before` was last seen, if that was at another path."""
 
 
 class Found:

@@ -40,7 +40,7 @@ class Effect(NamedTuple):
     def reversed(self) -> "Effect":
         if self.source:
             return Effect(self.source, "moved", self.new, self.old, self.path)
-        return Effect(self.path, _verb(self.new, self.old), self.new, self.old)
+        return Effect(self.path, verb_for(self.new, self.old), self.new, self.old)
 
 
 class Wording(NamedTuple):
@@ -58,12 +58,12 @@ def effect_of(workspace: Workspace, change_id: int) -> Effect:
     """What one change did to its own path."""
     row = change_row(workspace.log(), change_id)
     old, new = map(side_of, states_of(row))
-    return Effect(os.fsdecode(row.path), _verb(old, new), old, new)
+    return Effect(os.fsdecode(row.path), verb_for(old, new), old, new)
 
 
 def effect_of_restoring(workspace: Workspace, jail: Jail, path: str, version: str) -> Effect:
     old, new = side_of(state_at(jail, path)), Side(find_version(workspace, jail, path, version))
-    return Effect(path, _verb(old, new), old, new)
+    return Effect(path, verb_for(old, new), old, new)
 
 
 def since_checkpoint(workspace: Workspace, checkpoint_id: str, paging: Paging) -> tuple[Page[Effect], str]:
@@ -90,7 +90,7 @@ def wording_of(workspace: Workspace, jail: Jail, side: Side | None, *paths: str)
         return _wording(workspace, jail, paths[0], pieces)
 
 
-def _verb(old: Side | None, new: Side | None) -> Verb:
+def verb_for(old: Side | None, new: Side | None) -> Verb:
     return "changed" if old and new else "deleted" if old else "added"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from posixpath import commonpath, dirname
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Select, and_, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select
 
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes, checkpoints
@@ -14,7 +14,7 @@ from carrel.history.log import ChangeInfo, change_row, describe, newest_first
 from carrel.history.timeline import RESTORE, Timeline
 from carrel.history.undo import rows_of_call
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, states_of
+from carrel.workspaces.change_log import NEWEST, ChangeLog
 from carrel.workspaces.contents import Contents
 from carrel.workspaces.recorder import OUTSIDE
 
@@ -63,10 +63,13 @@ def entries_page(workspace: Workspace, paging: Paging, path: str = ".") -> Page[
     with workspace.store.db.read() as connection:
         page = paging.fetch(connection, query, lambda row: row)
     rows = page["items"]
-    judge = _Judge(workspace, rows[-1].id if rows else NEWEST)
+    if not rows:
+        return paging.of([], page["total"])
     if shape:
+        judge = _Judge(workspace, rows[-1].id, changes.c.id.in_([row.id for row in rows]))
         return paging.of([Entry([_line(row, shape(row))], 1, judge([row])) for row in rows], page["total"])
-    ends = [_end_of(log, rows[0]), *(row.id for row in rows)] if rows else []
+    ends = [_end_of(log, rows[0]), *(row.id for row in rows)]
+    judge = _Judge(workspace, rows[-1].id, changes.c.id < ends[0])
     entries = [_entry(workspace, row, end, judge) for row, end in zip(rows, ends, strict=False)]
     return paging.of(entries, page["total"])
 
@@ -76,13 +79,15 @@ def entry_of(workspace: Workspace, change_id: int) -> Entry:
     log = workspace.log()
     row = change_row(log, change_id)
     first = _start_of(log, row)
-    return _entry(workspace, first, _end_of(log, row), _Judge(workspace, first.id))
+    end = _end_of(log, row)
+    return _entry(workspace, first, end, _Judge(workspace, first.id, changes.c.id < end))
 
 
 def entry_of_one(workspace: Workspace, change_id: int) -> Entry:
     """A change, apart from the others of its entry."""
     row = change_row(workspace.log(), change_id)
-    return Entry([_line(row, describe(row, workspace.caller.scope))], 1, _Judge(workspace, row.id)([row]))
+    judge = _Judge(workspace, row.id, changes.c.id == row.id)
+    return Entry([_line(row, describe(row, workspace.caller.scope))], 1, judge([row]))
 
 
 def lines_page(workspace: Workspace, change_id: int, paging: Paging) -> Page[Line]:
@@ -160,9 +165,10 @@ def _checkpoint_of(workspace: Workspace, row: Any) -> str | None:
 class _Judge:
     """Goes by history alone, and reads no file. In doubt it finds no obstacle."""
 
-    def __init__(self, workspace: Workspace, since: int) -> None:
+    def __init__(self, workspace: Workspace, since: int, wanted: ColumnElement[bool]) -> None:
+        """It can judge the `wanted` rows, of which `since` is the first."""
         self._log = workspace.log()
-        self._timeline = Timeline(self._log, since)
+        self._timeline = Timeline(self._log, since - 1, wanted)
         self._kept = Contents(workspace.store, workspace.id)
 
     def __call__(self, rows: Sequence[Any]) -> Obstacle | None:
@@ -174,18 +180,19 @@ class _Judge:
         return min(found)
 
     def _obstacle(self, row: Any) -> Obstacle | None:
-        path, before = os.fsdecode(row.path), states_of(row)[0]
-        if row.destination:
-            return (
-                "undone" if self._timeline.follow(os.fsdecode(row.destination), row.id + 1) == path else None
-            )
-        now = self._timeline.trace(path, row.id)
-        if row.move:
-            return "undone" if now == (os.fsdecode(row.source), ()) else None
+        changed = self._timeline.of_row(row)
+        if not changed:
+            return None
+        if not any(each.stands for each in changed):
+            return "undone"
+        change = changed[-1]
+        thing, before = change.thing, change.before
+        if change.source:
+            return "undone" if thing.removal is None and thing.path == change.source.path else None
         if before is None:
-            return "undone" if now.deleted else None
-        if before.kind == "directory":
-            return "undone" if self._log.last(at_path(path)).revives == row.id else None
-        if same(self._log.last_recorded(now.path), before):
+            return "undone" if thing.is_deleted and len(changed) == 1 else None
+        if thing.is_folder:
+            return None
+        if same(self._log.last_recorded(thing.path), before):
             return "undone"
         return "not kept" if before.digest and not self._kept.has(before.digest) else None

@@ -1,25 +1,25 @@
 """An undo in two steps: a review of what it would do, and then that and nothing else."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
-from carrel.db.schema import changes
 from carrel.errors import CarrelError
 from carrel.files.listing import Skipped
 from carrel.files.versions import digest_of
 from carrel.history import applying
-from carrel.history.checkpoints import rows_of_session
+from carrel.history.checkpoints import undo_of_session
 from carrel.history.conflicts import Conflict, changed_since_review
-from carrel.history.log import canonical, lineage_of
+from carrel.history.log import canonical
 from carrel.history.plan import Difference, Plan
-from carrel.history.reverting import Past, past_changes
-from carrel.history.reviewing.comparing import Effect, Side, side_of
+from carrel.history.reverting import with_edits_joined
+from carrel.history.reviewing.comparing import Effect, Side, side_of, verb_for
 from carrel.history.reviewing.entries import rows_of_entry
-from carrel.history.timeline import RESTORE, Timeline
-from carrel.history.undo import part_for, plan_undo
+from carrel.history.things import Thing, ThingChange
+from carrel.history.timeline import RESTORE
+from carrel.history.undo_plans import IN_THE_WAY, Undo
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import is_within
 from carrel.workspaces.recorder import Recorder
 
 
@@ -71,41 +71,72 @@ def take_back(workspace: Workspace, work: Work, seal: str, *, force: bool = Fals
         return found
 
 
+def work_done(workspace: Workspace, work: Work) -> Review:
+    """What still stands of some work. Its `effects` are that work alone, and not what would take it back."""
+    with workspace.change(RESTORE) as (jail, journal):
+        undo = _undo_of(workspace, jail, journal, work)
+        plan, blocked = undo.plan_around_conflicts()
+        conflicts, total = _conflicts_of(undo) if blocked else ([], 0)
+        effects, skipped = _outcome_of(plan, journal)
+        done = [effect.reversed() for effect in effects]
+        done += _as_recorded(blocked)
+        not_kept = [each for each in skipped if each["reason"] != IN_THE_WAY]
+        return Review(sorted(done, key=attrgetter("path")), conflicts, total, not_kept)
+
+
 def _planned(workspace: Workspace, jail: Jail, journal: Recorder, work: Work) -> tuple[Plan, Review]:
-    past, conflicts, total = _past_of(workspace, jail, journal, work), [], 0
+    undo = _undo_of(workspace, jail, journal, work)
+    conflicts, total = _conflicts_of(undo)
+    plan = undo.plan("replace")
+    effects, skipped = _outcome_of(plan, journal)
+    if not effects:
+        return plan, Review([], [], 0, skipped)
+    return plan, Review(effects, conflicts, total, skipped)
+
+
+def _undo_of(workspace: Workspace, jail: Jail, journal: Recorder, work: Work) -> Undo:
+    if work.session_id:
+        undo = undo_of_session(workspace, jail, journal, work.session_id, work.checkpoint_id)
+    else:
+        undo = Undo.of_rows(jail, journal, rows_of_entry(journal.log, work.change_id))
+    if work.path == ".":
+        return undo
+    path = canonical(workspace, jail, work.path)
+    return undo.only(path, old_name=None if work.session_id else path)
+
+
+def _conflicts_of(undo: Undo) -> tuple[list[Conflict], int]:
     try:
-        plan = plan_undo(jail, journal, past, force=False)
+        undo.plan("refuse")
     except CarrelError as error:
         if error.code != "later_changes":
             raise
-        conflicts, total = error.extra["conflicts"], error.extra["total_paths"]
-        plan = plan_undo(jail, journal, past, force=True)
+        return error.extra["conflicts"], error.extra["total_paths"]
+    return [], 0
+
+
+def _outcome_of(plan: Plan, journal: Recorder) -> tuple[list[Effect], list[Skipped]]:
     try:
         differences, skipped = applying.complete(plan, journal.contents)
     except CarrelError as error:
         if "skipped" not in error.extra:
             raise
-        return plan, Review([], [], 0, error.extra["skipped"])
-    return plan, Review(list(_effects(plan, differences)), conflicts, total, skipped)
+        return [], error.extra["skipped"]
+    return list(_effects(plan, differences)), skipped
 
 
-def _past_of(workspace: Workspace, jail: Jail, journal: Recorder, work: Work) -> list[Past]:
-    if work.session_id:
-        past = past_changes(rows_of_session(workspace, work.session_id, work.checkpoint_id))
-    else:
-        past = past_changes(rows_of_entry(journal.log, work.change_id))
-    if work.path == "." or not past:
-        return past
-    path = canonical(workspace, jail, work.path)
-    lineage = lineage_of(journal.log, jail, path)
-    rows = journal.log.after(past[0].id - 2, lineage.rows(), changes.c.id <= past[-1].id)
-    # A move is known by its arrival, which follows its departure.
-    names = {row.id + bool(row.destination): lineage.name_in(row) for row in rows}
-    timeline = Timeline(journal.log, min(each.since for each in past))
-    for each in past:  # what is gone by now has no lineage, but its place moves with its folder
-        if each.source is None and is_within(timeline.follow(each.path, each.since), path):
-            names.setdefault(each.id, each.path)
-    return [part for each in past if each.id in names and (part := part_for(each, names[each.id]))]
+def _as_recorded(changes: list[ThingChange]) -> Iterator[Effect]:
+    """Changes that later work has built on, as they were when they were made."""
+    by_thing: dict[Thing, list[ThingChange]] = {}
+    for change in changes:
+        by_thing.setdefault(change.thing, []).append(change)
+    for thing, own in by_thing.items():
+        for change in with_edits_joined(own):
+            old, new = side_of(change.before), side_of(change.after)
+            if change.source:
+                yield Effect(thing.path, "moved", new, new, change.paths[-1])
+            else:
+                yield Effect(thing.path, verb_for(old, new), old, new)
 
 
 def _effects(plan: Plan, differences: list[Difference]) -> Iterator[Effect]:

@@ -9,7 +9,7 @@ from carrel.db.paging import Paging
 from carrel.history.checkpoints import get_checkpoint, list_checkpoints
 from carrel.history.reviewing.comparing import Effect
 from carrel.history.reviewing.entries import entry_of
-from carrel.history.reviewing.taking_back import Review, Work, review, take_back
+from carrel.history.reviewing.taking_back import Review, Work, review, take_back, work_done
 from carrel.web.diffs import compare_effects
 from carrel.web.place import ShownWorkspace, in_places, place_of, session_url
 from carrel.web.screen import screen
@@ -22,17 +22,15 @@ _RECENT = Paging(1, 50)
 
 @screen("/sessions/{session_id}/work", lane="search")
 def session_work(visit: Visit) -> Response:
-    """What taking it back would do, in reverse. That leaves out what others did to the same files."""
+    """What still stands of its changes, without what others did to the same files."""
     about, since = about_session(visit), visit.query.text("since")
     place = about["place"]
-    found = review(place.workspace, Work(session_id=about["session"]["id"], checkpoint_id=since))
+    found = work_done(place.workspace, Work(session_id=about["session"]["id"], checkpoint_id=since))
     checkpoints = list_checkpoints(place.workspace, _RECENT)["items"]
     if since and all(each["id"] != since for each in checkpoints):
         checkpoints.append(get_checkpoint(place.workspace, since))
-    done = sorted(map(Effect.reversed, found.effects), key=lambda effect: effect.path)
-    return visit.render(
-        "work.html", since=since, checkpoints=checkpoints, **_listed(visit, place, found, done), **about
-    )
+    listed = _listed(visit, place, found, found.effects)
+    return visit.render("work.html", since=since, checkpoints=checkpoints, **listed, **about)
 
 
 @screen(*in_places("/take-back"), lane="search")
