@@ -85,6 +85,8 @@ class World:
         """The world with these taken back, or None if later work is in the way."""
         deeds = [deed for deed in deeds if deed in self.standing]
         made = {deed.thing for deed in deeds if deed.is_making}
+        came_and_went = {thing for thing in made if not self.exists(thing) and not self.is_folder(thing)}
+        deeds = [deed for deed in deeds if deed.thing not in came_and_went]
         world = self.copy()
         world.standing -= set(deeds)
         for thing in dict.fromkeys(deed.thing for deed in deeds):
@@ -122,7 +124,7 @@ class Scene:
         self.visitor.sign_in(token=owner.token)
         self.world = World({}, set())
         self.numbers = itertools.count(1)
-        self.deeds, self.calls, self.withdrawn = [], [], set()
+        self.deeds, self.calls = [], []
         self.start = self.on_disk()
         self.seen = Counter()
         for is_folder in (True, True, False, False, False, False, False):
@@ -217,8 +219,14 @@ class Scene:
             self.seen["redo"] += 1
 
     def undo_one(self):
-        if self.calls:
-            change_id, deeds = self.random.choice(self.calls[-12:])
+        change_id, deeds = self.random.choice(self.calls[-12:] or [(None, [])])
+        # A deleted file can be asked back even after a roll-back to before it was made. The model knows no such thing.
+        is_lost_delete = any(
+            each not in self.world.standing and not self.world.exists(each.thing)
+            for each in deeds
+            if each.after is False
+        )
+        if deeds and not is_lost_delete:
             self.settle(try_undo(self.colleague, change_id), self.world.without(deeds), "undo")
 
     def take_checkpoint(self):

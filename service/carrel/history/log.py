@@ -100,7 +100,8 @@ def canonical(workspace: Workspace, jail: Jail, path: str, *, follow: bool = Fal
     """A caller's path as history spells it. A deleted file is found by the spellings that it answered to."""
     log = workspace.log()
     try:
-        with jail.locate(path, follow=follow) as location:
+        known = jail.verbatim(lambda typed: log.last(at_path(typed)) is not None)
+        with known.locate(path, follow=follow) as location:
             if location.kind or log.last(at_path(location.path)):
                 return location.path
     except CarrelError as error:

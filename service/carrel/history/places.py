@@ -21,11 +21,13 @@ class Selection(NamedTuple):
 
 
 def places_before(changes: Iterable[ThingChange]) -> dict[Thing, Place]:
-    """Where each thing was before the first of its moves among these."""
+    """Where each thing was before the first of its moves or removals among these."""
     places: dict[Thing, Place] = {}
     for change in changes:
         if change.source:
-            places.setdefault(change.thing, change.source)
+            places.setdefault(change.thing.successor, change.source)
+        elif change.verb == "removed" and change.place:
+            places.setdefault(change.thing, change.place)
     return places
 
 
@@ -51,7 +53,8 @@ def part_at(
     """
     found = state_at(jail, path)
     before = places_before(changes)
-    chosen = {each.thing for each in changes if _lies_at(each.thing, path, before, is_vacant=found is None)}
+    things = {each.thing for each in changes}
+    chosen = {each for each in things if _lies_at(each, path, before, is_vacant=found is None)}
     if old_name:
         chosen.update(each.thing for each in changes if any(is_within(p, old_name) for p in each.paths))
     folder_moves = [each for each in changes if each.source and each.thing.is_folder]
@@ -65,8 +68,8 @@ def part_at(
 
 
 def _lies_at(thing: Thing, path: str, before: Mapping[Thing, Place], *, is_vacant: bool) -> bool:
-    is_there = is_within(thing.path, path)
-    if thing.removal is None:
+    is_there = is_within(thing.successor.path, path)
+    if thing.removal is None or (thing.merged_into and thing not in before):
         return is_there
     return is_within(path_with(before, thing) or "", path) or (is_there and is_vacant)
 

@@ -98,6 +98,7 @@ class Reverter:
             return
         if outcome.node is None:
             outcome.node = _returning(outcome.thing, wanted)
+            outcome.place = change.place or outcome.place
         elif outcome.goes or outcome.thing.is_folder:
             self._plan.fill(outcome.node, wanted)
             outcome.node.revives = change.id if outcome.thing.is_folder else outcome.node.revives
@@ -128,9 +129,9 @@ class Reverter:
     def _unmove(self, outcome: _Outcome, change: ThingChange, *, is_made: bool) -> None:
         """What `is_made` by the same changes is going to be removed, wherever it is by now."""
         assert change.source is not None
-        assert change.destination is not None
+        assert change.place is not None
         node, thing = outcome.node, outcome.thing
-        was_moved_on = outcome.place.path not in (change.destination.path, change.source.path)
+        was_moved_on = outcome.place.path not in (change.place.path, change.source.path)
         if node is None or (node.kind == "directory") != thing.is_folder:
             if is_made or self._is_refused(outcome, thing.path) or thing.is_folder or not change.after:
                 return

@@ -1,6 +1,7 @@
 """Reading a checkpoint's roll-back, whose rows are by path, as what it did to each file and folder."""
 
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import NamedTuple
 
 from carrel.files.changing.states import FOLDER, State
@@ -43,9 +44,12 @@ def rearrangement_of(
         return rows[path][1] if path in rows else before(path)
 
     placed: dict[str, Thing | None] = {}
-    for thing in things:
-        then = thing.path_after(back_to)
-        if then and (then in touched or path_of.get(thing) in touched) and _fits(thing, after(then)):
+    existed = [(then, thing) for thing in things if (then := thing.path_after(back_to))]
+    for then, thing in sorted(existed, key=itemgetter(0)):
+        folder = then.rpartition("/")[0]
+        changes_folder = folder in placed and placed[folder] is not now.get(folder) and now.get(then) is thing
+        is_affected = then in touched or path_of.get(thing) in touched or changes_folder
+        if is_affected and _fits(thing, after(then)):
             placed.setdefault(then, thing)
     spoken_for = set(placed.values())
     for path in rows.keys() - placed.keys():

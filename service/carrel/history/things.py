@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 from carrel.files.changing.states import State
 from carrel.history.tracks import Revision, Track
 
-Cause = Literal["deleted", "replaced", "outside", "taken back"]
-"""Why a thing is gone: a delete, a move onto it, another program, or an undo of its making."""
+Cause = Literal["deleted", "replaced", "outside", "undo"]
+"""What removed a thing: a delete, a move onto it, another program, or an undo."""
 
 
 class Place(NamedTuple):
@@ -64,6 +64,14 @@ class Thing:
         """Not so if a move replaced it, which is how many programs save a file."""
         return self.removal is not None and self.removal.cause != "replaced"
 
+    @property
+    def is_unmade(self) -> bool:
+        """It is gone because its making was taken back, and not because of a delete that stands."""
+        deletes = [each for each in self.exists.standing if not each.value]
+        if self.was_removed_by("undo"):  # which is an original itself if the making was not replayed
+            deletes = [each for each in deletes if each is not self.exists.last]
+        return self.removal is not None and not deletes
+
     def was_removed_by(self, cause: Cause) -> bool:
         return self.removal is not None and self.removal.cause == cause
 
@@ -104,8 +112,10 @@ class ThingChange:
     before: State | None = None
     after: State | None = None
     implied: bool = False
+    place: Place | None = None
+    """Where it left the thing, or removed it from."""
     source: Place | None = None
-    destination: Place | None = None
+    """Only for a move."""
     revisions: list[Revision[Any]] = field(default_factory=list)
     """The first is the one that its verb is about."""
 

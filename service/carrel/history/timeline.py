@@ -38,6 +38,7 @@ class _Event(NamedTuple):
     implied: bool = False
     revives: int | None = None
     reverses: Sequence[int] = ()
+    back_to: int | None = None
 
     @classmethod
     def of(cls, row: Any) -> "_Event":
@@ -54,7 +55,16 @@ class _Event(NamedTuple):
             implied=row.implied,
             revives=row.revives,
             reverses=json.loads(row.reverses) if row.reverses else (),
+            back_to=row.back_to,
         )
+
+
+class _SideEffects(NamedTuple):
+    """What a roll-back turned on or off without a row, such as the edits of a file that it removed."""
+
+    changes: list[ThingChange]
+    """The call's own. Once all of these are taken back, so are the `revisions`."""
+    revisions: list[Revision[Any]]
 
 
 class Timeline:
@@ -66,17 +76,10 @@ class Timeline:
         """Oldest first."""
         self._things: list[Thing] = []
         self._by_row = defaultdict[int, list[ThingChange]](list)
+        self._side_effects: list[_SideEffects] = []
         start, needed = _rows_needed(log, since, false() if wanted is None else wanted)
-        for _, group in itertools.groupby(log.after(start, needed), attrgetter("batch")):
-            rows = list(group)
-            if rows[0].back_to is not None:
-                self._roll_back(list(map(_Event.of, rows)), rows[0].back_to)
-                continue
-            for row in rows:
-                if row.move:
-                    self._move(_Event.of(row))
-                else:
-                    self._replay(_Event.of(row))
+        for _, rows in itertools.groupby(log.after(start, needed), attrgetter("batch")):
+            self._replay_call(list(rows))
 
     def of_row(self, row: Any) -> list[ThingChange]:
         """A move's departure stands for its arrival, which is the next row."""
@@ -91,6 +94,21 @@ class Timeline:
         before = None if thing.removal else thing.state
         if before or found:
             self._replay(_Event(NEWEST, NEWEST, OUTSIDE, (thing.path,), before, found))
+
+    def _replay_call(self, rows: list[Any]) -> None:
+        first_new, last_id = len(self.changes), rows[-1].id
+        if rows[0].back_to is not None:
+            self._roll_back(list(map(_Event.of, rows)), rows[0].back_to)
+            unseen = self._rewind_the_rest(rows[0].batch, last_id, rows[0].back_to)
+        else:
+            for row in rows:
+                if row.move:
+                    self._move(_Event.of(row))
+                else:
+                    self._replay(_Event.of(row))
+            unseen = self._reverse_side_effects(last_id) if rows[0].action == RESTORE else []
+        if unseen:
+            self._side_effects.append(_SideEffects(self.changes[first_new:], unseen))
 
     def _replay(self, event: _Event) -> None:
         before, after = event.before, event.after
@@ -122,7 +140,7 @@ class Timeline:
     def _record_move(self, event: _Event, thing: Thing, source: Place | None, destination: Place) -> None:
         change = self._record(event._replace(before=None), "moved", thing)
         change.source = source
-        change.destination = destination
+        change.place = destination
         self._revise(change, event, {thing.place: destination})
 
     def _edit(self, event: _Event, thing: Thing) -> None:
@@ -152,6 +170,7 @@ class Timeline:
             values[thing.content] = _content(event.after)
         change = self._record(event._replace(before=None), "made", thing)
         self._revise(change, event, values)
+        change.place = thing.place.value
 
     def _remove(self, event: _Event, thing: Thing, cause: Cause = "deleted") -> None:
         self._catch_up_content(thing, event)
@@ -160,11 +179,10 @@ class Timeline:
         # Another program's delete is a return only if that program had brought the file back.
         is_new = bool(merged_into) or (event.action == OUTSIDE and thing.exists.last.is_original)
         self._revise(change, event, {thing.exists: False}, is_new=is_new)
-        redone = change.revisions[0].turned_on - {change.revisions[0]}
         if event.action == OUTSIDE:
             cause = "outside"
-        elif event.action == RESTORE and not redone:
-            cause = "taken back"
+        elif event.action == RESTORE:
+            cause = "undo"
         self._take_out(thing, Removal(event.id, event.batch, cause))
         thing.merged_into = merged_into
 
@@ -199,7 +217,7 @@ class Timeline:
         states = {path: (event.before, event.after) for path, event in was.items()}
         outcomes = rearrangement_of(self.root, self._things, back_to, states)
         for outcome in outcomes:
-            if outcome.thing and outcome.path != outcome.was_at:
+            if outcome.thing:
                 outcome.thing.leave_folder()
         for thing, was_at, path, before, after in outcomes:
             paths = tuple(dict.fromkeys(filter(None, (path, was_at))))
@@ -221,6 +239,28 @@ class Timeline:
                 self._record_move(event, thing, source, destination)
             self._edit(event, thing)
 
+    def _rewind_the_rest(self, batch: int, last_id: int, back_to: int) -> list[Revision[Any]]:
+        """After a roll-back: the tracks that it gave no new value."""
+        rewound: list[Revision[Any]] = []
+        for thing in self._things:
+            if thing.exists.value != thing.exists.value_after(back_to):  # it was skipped, or out of scope
+                continue
+            tracks: list[Track[Any]] = [thing.exists, thing.place, thing.content]
+            for track in tracks:
+                is_as_then = thing.removal is not None or track.value == track.value_after(back_to)
+                if is_as_then and back_to < track.last.change_id < batch:
+                    rewound.append(track.add_unseen_reversal(last_id, track.revisions_after(back_to)))
+        return rewound
+
+    def _reverse_side_effects(self, last_id: int) -> list[Revision[Any]]:
+        """After an undo: those of the roll-backs that are now wholly taken back."""
+        spent = [each for each in self._side_effects if not any(change.stands for change in each.changes)]
+        self._side_effects = [each for each in self._side_effects if each not in spent]
+        revisions = [revision for each in spent for revision in each.revisions]
+        return [
+            each.track.add_unseen_reversal(last_id, [each]) for each in revisions if each is each.track.last
+        ]
+
     def _record(self, event: _Event, verb: Any, thing: Thing) -> ThingChange:
         change = ThingChange(
             id=event.id,
@@ -232,6 +272,7 @@ class Timeline:
             before=event.before,
             after=event.after,
             implied=event.implied,
+            place=thing.place.value,
         )
         thing.state = event.after or event.before
         thing.last_changed_outside = event.action == OUTSIDE
@@ -260,9 +301,14 @@ class Timeline:
         for track, value in values.items():
             reversed_revisions = named.pop(track, [])
             # That a file exists again does not tell which of its deletes was meant.
-            is_return = track.has_had(value) and not (reversed_revisions and track is change.thing.exists)
+            names_the_delete = track is change.thing.exists and any(
+                each.stands for each in reversed_revisions
+            )
+            is_return = track.has_had(value) and not names_the_delete
             if is_new or event.action not in (RESTORE, OUTSIDE):
                 revision = track.add_original(event.id, value)
+            elif event.back_to is not None and value == track.value_after(event.back_to):
+                revision = track.add_reversal(event.id, value, track.revisions_after(event.back_to))
             elif is_return:
                 revision = track.add_return(event.id, value, reversed_revisions)
             elif reversed_revisions and knows_all:

@@ -53,8 +53,10 @@ class Track(Generic[V]):
         return self.last.value
 
     def value_after(self, change_id: int) -> V:
-        position = bisect_right(self._revisions, change_id, key=attrgetter("change_id"))
-        return self._revisions[position - 1].value
+        return self._revisions[self._count_up_to(change_id) - 1].value
+
+    def revisions_after(self, change_id: int) -> list[Revision[V]]:
+        return self._revisions[self._count_up_to(change_id) :]
 
     def add_original(self, change_id: int, value: V) -> Revision[V]:
         revision = Revision(self, change_id, value)
@@ -77,6 +79,9 @@ class Track(Generic[V]):
         """Reverse revisions with no new value to show for it, as when the file goes at the same time."""
         revision = self._reversal(change_id, self.value, of)
         return self._append(revision, can_be_returned_to=False)
+
+    def _count_up_to(self, change_id: int) -> int:
+        return bisect_right(self._revisions, change_id, key=attrgetter("change_id"))
 
     def _reversal(self, change_id: int, value: V, of: Iterable[Revision[V]]) -> Revision[V]:
         was_on: dict[Revision[V], bool] = {}

@@ -41,7 +41,8 @@ class Undo:
         timeline = Timeline(journal.log, first - 1, changes.c.id.between(first, last))
         chosen = [change for change in timeline.changes if change.id in ids]
         _notice_outside(jail, journal, timeline, chosen)
-        return cls(jail, journal, timeline, Selection([change for change in chosen if change.stands]))
+        standing = [change for change in chosen if change.stands or _is_last_removal(change)]
+        return cls(jail, journal, timeline, Selection(standing))
 
     @classmethod
     def of_session(cls, jail: Jail, journal: Recorder, session_id: str, since: int) -> "Undo":
@@ -52,7 +53,7 @@ class Undo:
         timeline = Timeline(journal.log, since, is_own)
         own = [each for each in timeline.changes if each.session_id == session_id and each.id > since]
         _notice_outside(jail, journal, timeline, own)
-        work = _without_withdrawn(standing_work(own))
+        work = _without_unmade(standing_work(own))
         return cls(jail, journal, timeline, Selection(work), is_of_session=True)
 
     def only(self, path: str, *, old_name: str | None = None) -> "Undo":
@@ -137,14 +138,16 @@ def _concerns(change: ThingChange, things: dict[Thing, Obstacle]) -> bool:
     return change.thing in things or change.thing.successor in things
 
 
-def _without_withdrawn(work: list[ThingChange]) -> list[ThingChange]:
+def _is_last_removal(change: ThingChange) -> bool:
+    """A deleted file can be asked back even after a roll-back to before it was made."""
+    removal = change.thing.removal
+    return change.verb == "removed" and removal is not None and removal.change_id == change.id
+
+
+def _without_unmade(work: list[ThingChange]) -> list[ThingChange]:
     """Nothing stands of what was done to a file whose making has been taken back."""
     returning = {change.thing for change in work if change.verb == "removed"}
-    return [
-        change
-        for change in work
-        if change.thing in returning or not change.thing.successor.was_removed_by("taken back")
-    ]
+    return [change for change in work if change.thing in returning or not change.thing.successor.is_unmade]
 
 
 def _notice_outside(jail: Jail, journal: Recorder, timeline: Timeline, chosen: list[ThingChange]) -> None:
