@@ -98,10 +98,12 @@ class World:
     def reverse(self, thing, own, *, is_made):
         was_gone = not self.exists(thing)
         moves = [deed for deed in own if deed.fact == "place"]
-        is_home = bool(moves) and self.facts[thing, "place"] == moves[0].before
+        is_home = bool(moves) and not was_gone and self.facts[thing, "place"] == moves[0].before
         for deed in reversed(own):
             now = self.facts[thing, deed.fact]
             if deed.fact == "place" and is_home and self.exists(thing):
+                if not is_made:  # there is nothing to take back, and so they stay
+                    self.standing.add(deed)
                 continue
             is_blocked = deed.fact != "exists" and (
                 not self.exists(thing) or now not in (deed.before, deed.after)

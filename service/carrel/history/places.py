@@ -57,6 +57,8 @@ def part_at(
     chosen = {each for each in things if _lies_at(each, path, before, is_vacant=found is None)}
     if old_name:
         chosen.update(each.thing for each in changes if any(is_within(p, old_name) for p in each.paths))
+    else:
+        chosen |= _deleted_folders_of(chosen, before)
     folder_moves = [each for each in changes if each.source and each.thing.is_folder]
     folder_moves = [each for each in folder_moves if each.thing not in chosen]
     passengers = set(chosen)
@@ -72,6 +74,17 @@ def _lies_at(thing: Thing, path: str, before: Mapping[Thing, Place], *, is_vacan
     if thing.removal is None or (thing.merged_into and thing not in before):
         return is_there
     return is_within(path_with(before, thing) or "", path) or (is_there and is_vacant)
+
+
+def _deleted_folders_of(things: set[Thing], before: Mapping[Thing, Place]) -> set[Thing]:
+    """Those that the same changes deleted, and that these things would return into."""
+    folders: set[Thing] = set()
+    for thing in things:
+        place = before.get(thing, thing.place.value)
+        while place and place.folder.is_deleted and place.folder in before and place.folder not in folders:
+            folders.add(place.folder)
+            place = before[place.folder]
+    return folders
 
 
 def _carried_away_from(

@@ -78,7 +78,8 @@ class Reverter:
     def _reverse_all(self, outcome: _Outcome, changes: list[ThingChange]) -> None:
         moves = [change for change in changes if change.source]
         is_made = bool(changes) and changes[0].verb == "made"
-        is_home = bool(moves) and moves[0].source is not None and moves[0].source.path == outcome.place.path
+        first_place = moves[0].source if moves else None
+        is_home = outcome.node and first_place and first_place.path == outcome.place.path
         for change in reversed(with_edits_joined(changes)):
             outcome.changes.append(change)
             if change.verb == "removed":
@@ -87,7 +88,7 @@ class Reverter:
                 self._unedit(outcome, change)
             elif change.verb == "made":
                 self._unmake(outcome, change)
-            elif not (is_home and outcome.node):
+            elif not is_home:
                 self._unmove(outcome, change, is_made=is_made)
         if outcome.node:
             outcome.node.reverses += dict.fromkeys(change.id for change in changes)

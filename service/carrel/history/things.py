@@ -67,10 +67,13 @@ class Thing:
     @property
     def is_unmade(self) -> bool:
         """It is gone because its making was taken back, and not because of a delete that stands."""
-        deletes = [each for each in self.exists.standing if not each.value]
+        deletes = self.standing_deletes()
         if self.was_removed_by("undo"):  # which is an original itself if the making was not replayed
             deletes = [each for each in deletes if each is not self.exists.last]
         return self.removal is not None and not deletes
+
+    def standing_deletes(self) -> list[Revision[bool]]:
+        return [each for each in self.exists.standing if not each.value]
 
     def was_removed_by(self, cause: Cause) -> bool:
         return self.removal is not None and self.removal.cause == cause

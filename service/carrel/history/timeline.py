@@ -158,7 +158,9 @@ class Timeline:
         if thing is None:
             thing = self._new(place, _is_folder(event.after), existed=False)
             values[thing.exists] = True
-        elif not is_stand_in:  # the delete of a folder stands until the folder itself is restored
+        elif is_stand_in:  # the delete of a folder stands until the folder itself is restored
+            thing.exists.add_reversal(event.id, True, [])
+        else:
             values[thing.exists] = True
             values[thing.place] = place
         thing.is_stand_in = is_stand_in
@@ -188,7 +190,7 @@ class Timeline:
 
     def _restore_folder(self, event: _Event, restored: Thing, there: Thing) -> None:
         """A deleted folder's files have returned into a folder of its name."""
-        if restored.exists.value:
+        if not restored.standing_deletes():
             return
         if restored is not there:
             restored.merged_into = there
@@ -199,12 +201,12 @@ class Timeline:
     def _folder_that_took_over(self, removal: ThingChange, event: _Event) -> Thing | None:
         """A folder's move is taken back by emptying the folder, if part of it had gone back before."""
         reversed_changes = self._reversed_by(event, removal.thing)
-        verbs = {change.verb for change in reversed_changes}
-        if not removal.thing.is_folder or "moved" not in verbs or "made" in verbs:
+        if not removal.thing.is_folder or any(change.verb == "made" for change in reversed_changes):
             return None
-        source = next(change.source for change in reversed_changes if change.source)
-        there = source.folder.successor.children.get(source.name)
-        return there if there and there.is_stand_in and there is not removal.thing else None
+        place = next((change.source for change in reversed_changes if change.source), removal.place)
+        there = place and place.folder.successor.children.get(place.name)
+        is_undo = event.action == RESTORE and event.back_to is None
+        return there if is_undo and there and there.is_stand_in and there is not removal.thing else None
 
     def _roll_back(self, events: list[_Event], back_to: int) -> None:
         """A roll-back's rows are deletes and creations, even for what had only moved."""
@@ -297,28 +299,33 @@ class Timeline:
             if verbs is None or other.verb in verbs:
                 for revision in other.revisions:
                     named[revision.track].append(revision)
-        knows_all = all(each in self._by_row for each in event.reverses)
         for track, value in values.items():
-            reversed_revisions = named.pop(track, [])
-            # That a file exists again does not tell which of its deletes was meant.
-            names_the_delete = track is change.thing.exists and any(
-                each.stands for each in reversed_revisions
-            )
-            is_return = track.has_had(value) and not names_the_delete
+            named_here = named.pop(track, [])
             if is_new or event.action not in (RESTORE, OUTSIDE):
                 revision = track.add_original(event.id, value)
-            elif event.back_to is not None and value == track.value_after(event.back_to):
-                revision = track.add_reversal(event.id, value, track.revisions_after(event.back_to))
-            elif is_return:
-                revision = track.add_return(event.id, value, reversed_revisions)
-            elif reversed_revisions and knows_all:
-                revision = track.add_reversal(event.id, value, reversed_revisions)
             else:
-                track.add_unseen_reversal(event.id, reversed_revisions)
-                revision = track.add_original(event.id, value)
+                revision = self._go_back(track, value, event, named_here, is_main=not change.revisions)
             change.revisions.append(revision)
         for track, reversed_revisions in named.items():
             change.revisions.append(track.add_unseen_reversal(event.id, reversed_revisions))
+
+    def _go_back(
+        self, track: Track[Any], value: Hashable, event: _Event, named: list[Revision[Any]], *, is_main: bool
+    ) -> Revision[Any]:
+        """The revision for an event that may bring back an earlier value. `named` is what it says it reverses."""
+        if event.back_to is not None and value == track.value_after(event.back_to):
+            return track.add_reversal(event.id, value, track.revisions_after(event.back_to))
+        named = [revision for revision in named if revision.stands]
+        names_others = any(each not in self._by_row for each in event.reverses)
+        if named and (track.has_had(value) or not names_others):
+            return track.add_undo(event.id, value, named)
+        if track.has_had(value) and not names_others:
+            return track.add_return(event.id, value)
+        if track.has_had(value) and (not is_main or track.originals_since(value)):
+            return track.add_undo(event.id, value, [])
+        # It goes back to before the replay, and so is news to it.
+        track.add_unseen_reversal(event.id, named)
+        return track.add_original(event.id, value)
 
     def _reversed_by(self, event: _Event, thing: Thing) -> list[ThingChange]:
         named = [change for each in sorted(event.reverses) for change in self._by_row.get(each, [])]

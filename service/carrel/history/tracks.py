@@ -66,10 +66,18 @@ class Track(Generic[V]):
     def has_had(self, value: V) -> bool:
         return value in self._last_position_of
 
-    def add_return(self, change_id: int, value: V, named: Iterable[Revision[V]] = ()) -> Revision[V]:
-        """Go back to a value that it `has_had`. What stood then stands again, and the `named` are reversed."""
-        since = self._revisions[self._last_position_of[value] + 1 :]
-        return self.add_reversal(change_id, value, [*named, *since])
+    def originals_since(self, value: V) -> list[Revision[V]]:
+        """Those that have come since it last had a value, and stand."""
+        return [each for each in self._since_it_had(value) if each in self.standing]
+
+    def add_return(self, change_id: int, value: V) -> Revision[V]:
+        """Go back to a value that it `has_had`: what stood then stands again."""
+        return self.add_reversal(change_id, value, self._since_it_had(value))
+
+    def add_undo(self, change_id: int, value: V, named: list[Revision[V]]) -> Revision[V]:
+        """Reverse the named revisions. If that gives an earlier value, the originals since then were replaced."""
+        replaced = self.originals_since(value) if self.has_had(value) else []
+        return self.add_reversal(change_id, value, [*named, *replaced])
 
     def add_reversal(self, change_id: int, value: V, of: Iterable[Revision[V]]) -> Revision[V]:
         """Reverse just these revisions, and keep the others. Where two disagree, the first counts."""
@@ -79,6 +87,9 @@ class Track(Generic[V]):
         """Reverse revisions with no new value to show for it, as when the file goes at the same time."""
         revision = self._reversal(change_id, self.value, of)
         return self._append(revision, can_be_returned_to=False)
+
+    def _since_it_had(self, value: V) -> list[Revision[V]]:
+        return self._revisions[self._last_position_of[value] + 1 :]
 
     def _count_up_to(self, change_id: int) -> int:
         return bisect_right(self._revisions, change_id, key=attrgetter("change_id"))
