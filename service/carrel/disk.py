@@ -72,19 +72,24 @@ def copy_file(source: int, size: int, folder: int, name: str) -> int:
         if os.lstat(name, dir_fd=folder).st_size == size:
             return os.open(name, os.O_RDONLY, dir_fd=folder)
         os.unlink(name, dir_fd=folder)
-    fd, done = new_file(folder, name), 0
+    fd = new_file(folder, name)
     try:
-        if sys.platform == "linux":
-            with suppress(OSError):  # as between two filesystems. A true fault shows again below
-                while done < size and (copied := os.copy_file_range(source, fd, size - done, done)):
-                    done += copied
-        if done < size:
-            for chunk in read_chunks(source, done, size):
-                write_all(fd, chunk)
+        _copy_bytes(source, size, fd)
     except BaseException:
         os.close(fd)
         raise
     return fd
+
+
+def _copy_bytes(source: int, size: int, target: int) -> None:
+    done = 0
+    if sys.platform == "linux":
+        with suppress(OSError):  # as between two filesystems. A true fault shows again below
+            while done < size and (copied := os.copy_file_range(source, target, size - done, done)):
+                done += copied
+    if done < size:
+        for chunk in read_chunks(source, done, size):
+            write_all(target, chunk)
 
 
 def sync_later(fd: int) -> None:
@@ -237,6 +242,10 @@ class Draft:
     def write(self, data: bytes) -> None:
         write_all(self.fd, data)
         self.size += len(data)
+
+    def copy_from(self, source: int, size: int) -> None:
+        _copy_bytes(source, size, self.fd)
+        self.size += size
 
     def give_up(self) -> str:
         """Its hidden name, which from now on is the caller's to rename or delete."""

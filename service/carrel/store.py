@@ -45,10 +45,11 @@ class Store:
     def lock(self, name: str, seconds: float | None = None) -> Iterator[None]:
         """Exclude every other thread, worker and replica that asks for the same name. Not re-entrant.
 
+        By then, no commit of an earlier holder can still land.
         Every change holds one, and may give up the disk's reserve or make room for it, so that is taken at the end.
         """
         patience = self.settings.lock_seconds if seconds is None else seconds
-        with locking.lock(f"{self.data.locks}/{name}", patience):
+        with locking.lock(f"{self.data.locks}/{name}", patience), self.db.fence(name, wait=patience > 0):
             try:
                 yield
             finally:

@@ -3,7 +3,7 @@
 import pytest
 
 from carrel.history.events import Listener, collect
-from carrel.history.inventory import unrecorded
+from carrel.history.inventory import reconcile, unrecorded
 from carrel.workspaces.access import reach_session
 from tests.support.api import snapshot
 from tests.support.history import checkpoint, last_change, refused_undo, roll_back, undo
@@ -109,3 +109,48 @@ def test_listeners_at_one_position_each_hear_their_own_scope(agent, narrow, stor
     told = collect(store, listeners, False)
     heard = [[change["path"] for change in told[listener].changes] for listener in listeners]
     assert heard == [["vault/a", "documents/a"], ["documents/a"]]
+
+
+@pytest.mark.parametrize("moved", ["work/drafts/d/a.txt", "work/drafts/d"])
+def test_taking_back_a_turn_shows_nothing_that_was_written_out_of_reach(agent, narrow, moved):
+    path = "work/drafts/d/a.txt"
+    agent.write(path, "open")
+    mark = checkpoint(agent)
+    agent.call("move_file", source=moved, destination="vault/it")
+    secret = agent.write(path.replace(moved, "vault/it"), "secret")["version"]
+    roll_back(agent, mark, session_id=agent.id)
+    assert narrow.read(path) == "open"
+    for listed in (path, "work", None):
+        assert secret not in str(narrow.call("file_history", path=listed))
+    assert narrow.refused("read_file", path=path, version=secret)["code"] == "not_found"
+    assert narrow.refused("restore_file", path=path, version=secret)["code"] == "not_found"
+    assert narrow.refused("restore_file", path=path, force=True)["code"] == "forbidden"
+    assert agent.call("read_file", path=path, version=secret)["content"] == "secret"
+
+
+def test_an_undo_takes_no_file_through_a_path_that_it_had_only_for_a_while(pair):
+    a, b = pair
+    narrow = a.with_token(read=["open"])
+    a.write("vault/a.txt", "plain")
+    mark = checkpoint(a)
+    a.call("move_file", source="vault/a.txt", destination="open/a.txt")
+    a.call("move_file", source="open/a.txt", destination="safe/a.txt")
+    secret = b.write("safe/a.txt", "secret")["version"]
+    roll_back(a, mark, session_id=a.id)
+    assert a.read("vault/a.txt") == "secret"
+    assert secret not in str(narrow.call("file_history"))
+    assert narrow.refused("read_file", path="open/a.txt", version=secret)["code"] == "not_found"
+
+
+@pytest.mark.parametrize("noticed_by", ["a scan", "a write"])
+def test_what_another_program_removed_before_a_folder_came_into_reach_stays_hidden(
+    agent, narrow, workspace, noticed_by
+):
+    secret = agent.write("vault/d/a.txt", "secret")["version"]
+    (agent.root / "vault/d/a.txt").write_text("clean")
+    agent.call("move_file", source="vault/d", destination="work/drafts/d")
+    if noticed_by == "a scan":
+        reconcile(workspace)
+    narrow.write("work/drafts/d/a.txt", "mine")
+    assert secret not in str(narrow.call("file_history"))
+    assert narrow.refused("read_file", path="work/drafts/d/a.txt", version=secret)["code"] == "not_found"

@@ -88,7 +88,7 @@ class Scene:
         post = self.colleague.post
         self.versions.append(self.colleague.write(f"{hidden}/a.txt", f"The rent is {SECRET}.\n")["version"])
         clean = {"action": "write", "path": f"{hidden}/a.txt", "content": "The rent is paid.\n"}
-        match self.random.randrange(7):
+        match self.random.randrange(10):
             case 0 | 1:
                 source = self.pick(hidden, f"{hidden}/a.txt")
                 arrive = {"action": self.pick("move", "copy"), "source": source, "destination": shown}
@@ -107,6 +107,37 @@ class Scene:
                 post("delete_file", path=hidden, recursive=True)
             case 6:
                 self.take_checkpoint()
+            case _:
+                self.hidden_turn_taken_back(hidden)
+
+    def hidden_turn_taken_back(self, hidden):
+        """Something leaves the scope or passes through it, gains a secret while it is hidden, and all is undone."""
+        colleague = self.colleague
+        top = self.pick("shared", "deep/er/seen", "drafts")
+        folder = f"{top}/turn{self.random.randrange(10**6)}"
+        if self.pick(True, False):
+            colleague.write(f"{folder}/a.txt", "The rent is due.\n")
+            self.take_checkpoint()
+        else:
+            colleague.write(f"{hidden}/first/a.txt", "The rent is due.\n")
+            self.take_checkpoint()
+            colleague.post("move_file", source=f"{hidden}/first", destination=folder)
+        if self.pick(True, False):
+            colleague.post("move_file", source=folder, destination=f"{hidden}/out")
+        else:
+            colleague.post("move_file", source=f"{folder}/a.txt", destination=f"{hidden}/out/a.txt")
+        self.versions.append(
+            colleague.write(f"{hidden}/out/a.txt", f"The rent is {SECRET} in {folder}.\n")["version"]
+        )
+        whose = self.pick({"session_id": colleague.id}, {"session_id": colleague.id}, {})
+        colleague.api.request(
+            "POST", f"{colleague.workspace}/checkpoints/{self.checkpoints[-1]}/restore", json=whose
+        )
+        for path in (f"{folder}/a.txt", None):
+            listed = self.agent.post("file_history", path=path).text
+            assert self.versions[-1] not in listed
+        for tool in ("read_file", "restore_file"):
+            assert not self.agent.post(tool, path=f"{folder}/a.txt", version=self.versions[-1]).is_success
 
     def plant_link(self, *places):
         link = self.root / self.pick("drafts/link", "drafts/b.md", "drafts/sub", *places)

@@ -53,6 +53,12 @@ def test_released_data_opens_whole(release, source, tmp_path, env, carrel, reque
         "write",
         "write",
     ]
+    whole = {"session_id": agent.id, "dry_run": True}
+    its_work = agent.api.ok("POST", f"{agent.workspace}/checkpoints/{facts['checkpoint']}/restore", whole)
+    assert its_work["differences"] == [
+        {"path": "Notes/plan.md", "change": "changed"},
+        {"path": "drafts/long.txt", "change": "added"},
+    ]
     agent.call("restore_file", path="copy.txt", version=facts["large"])
     assert (agent.root / "copy.txt").read_text() == "long\n" * 100_000
     agent.api.ok("POST", f"{agent.workspace}/checkpoints/{facts['checkpoint']}/restore")

@@ -80,3 +80,12 @@ def test_its_changes_are_followed_and_taken_back_by_todays_rules(released):
     undo(agent, ids["move", "e"])
     undo(agent, ids["delete", "e/link"])
     assert snapshot(agent.root / "d") == moved | {"link": "small"}
+
+
+def test_its_sessions_work_since_each_checkpoint_is_taken_back(released):
+    agent, facts = released
+    by_others = {each["path"] for each in facts["history"] if each["session_id"] != agent.id}
+    for mark, files in reversed(facts["checkpoints"].items()):
+        assert roll_back(agent, mark, session_id=agent.id)["differences"]
+        now = {path: sha256(content) for path, content in snapshot(agent.root).items()}
+        assert {path for path, _ in now.items() ^ files.items()} <= by_others

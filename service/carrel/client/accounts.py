@@ -50,9 +50,10 @@ class AsyncAccounts:
         request = Request("POST", route("trash", item_id, "restore"))
         return cast(types.TrashItem, await self._wire.json(request))
 
-    async def purge_from_trash(self, item_id: str) -> None:
-        """Erase the case or session with this id for good."""
-        await self._wire.send(Request("DELETE", route("trash", item_id)))
+    async def purge_from_trash(self, item_id: str) -> bool:
+        """Erase the case or session with this id for good. False if the server is still finishing that."""
+        response = await self._wire.send(Request("DELETE", route("trash", item_id)))
+        return response.status_code != 202
 
 
 def _user(name: str) -> str:

@@ -23,9 +23,13 @@ class AsyncSession(AsyncTools):
         )
         return self.info
 
-    async def delete(self) -> None:
-        """A lone session goes to the trash with its folder. One in a case leaves the case's files."""
-        await self._wire.send(Request("DELETE", self._in_session()))
+    async def delete(self) -> bool:
+        """A lone session goes to the trash with its folder. One in a case leaves the case's files.
+
+        Returns False if the server is still erasing its messages.
+        """
+        response = await self._wire.send(Request("DELETE", self._in_session()))
+        return response.status_code != 202
 
     async def fork(
         self,

@@ -13,6 +13,7 @@ from sqlalchemy import ClauseElement, Connection, Dialect, Engine, Table, create
 from sqlalchemy.dialects import sqlite
 
 from carrel import waiting
+from carrel.db import fences
 from carrel.db.writers_lock import WritersLock
 from carrel.errors import CarrelError
 
@@ -44,6 +45,7 @@ class Database:
         self._failures = (exc.DBAPIError, exc.TimeoutError, self.engine.dialect.loaded_dbapi.Error)
         self._spare: list[Any] = []
         self.writers_lock = WritersLock(lock_file)
+        self._fences = fences.Fences()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -67,6 +69,31 @@ class Database:
             driver: Any = connection.connection.driver_connection
             with self._waiting_at_most(driver, patience):
                 yield driver
+
+    @contextmanager
+    def fence(self, name: str, *, wait: bool = True) -> Iterator[None]:
+        """Enter once every transaction that was begun within a fence of this name has ended. See `fences`."""
+        if self.is_sqlite:
+            yield
+            return
+        key = fences.key_of(name)
+        if wait:
+            with self.read() as connection:
+                connection.exec_driver_sql(fences.waiting_query(key))
+        else:
+            self._require_ended([key])
+        with self._fences.within(key):
+            yield
+
+    def require_commits_ended(self) -> None:
+        """Call this before tidying up after a failure. It refuses while a commit within the fences may still land."""
+        if self._fences.keys:
+            self._require_ended(self._fences.keys)
+
+    def _require_ended(self, keys: Sequence[int]) -> None:
+        with self.read() as connection:
+            if not connection.exec_driver_sql(fences.asking_query(keys)).scalar():
+                raise waiting.BusyError("the database", 0)
 
     def direct(self, *steps: Step) -> Sequence[Any] | None:
         """One query, of which it returns the first row, or else any number of writes as one transaction.
@@ -113,7 +140,7 @@ class Database:
             if self.is_sqlite:
                 self._begin_on_sqlite(driver, deadline - time.monotonic())
             else:
-                driver.execute("BEGIN")
+                driver.execute(self._fences.begin_statement(), prepare=False)
             try:
                 yield
                 self.commit(driver)

@@ -253,7 +253,7 @@ def _still_kept(workspace: Workspace, checkpoint: Any) -> Manifest:
         if checkpoint:
             manifest = _read_manifest(workspace, checkpoint)
             digests = {item.state.digest for item in manifest.values() if item.state.digest}
-            missing = Contents(workspace.store, workspace.id).missing(digests)
+            missing = Contents(workspace.store, workspace.id).missing(digests, counting_spares=False)
             return {
                 path: item
                 for path, item in manifest.items()

@@ -6,6 +6,7 @@ A *claim* is a version of a path, or a checkpoint. Claims are granted in this or
 2. The other versions and checkpoints, by how much room their path has taken up to there, from its newest version
    back. So the old versions of the path that takes most room are the first to go. Unnamed checkpoints count as
    one path.
+3. The versions of which there is only a spare copy (`workspaces/spare_copies.py`), the newest first.
 
 A claim costs only what those before it do not hold already.
 """
@@ -40,6 +41,7 @@ class Retention:
         self._position = 0
         self._checkpoints_seen: set[str] = set()
         self._fetch_new = False
+        self._spares: set[str] = set()
 
     def choose(self, oldest_kept: int, room: int, spare_newest: bool) -> list[str]:
         """Fill `used`. Returns the ids of the checkpoints that go."""
@@ -47,6 +49,7 @@ class Retention:
         marks = [row for row in every if row.created_at >= oldest_kept]
         versions, deleted = self._claims_of_changes()
         self._read_contents()  # after the claims, so that all they hold is in it
+        spares = self._take_out_spares(versions, deleted)
         last = [claim for _, claim in deleted.values()]
         for row in marks:
             claim = _Claim(row.created_at, row.manifest, row.id)
@@ -65,6 +68,17 @@ class Retention:
             if (cost := self._take(claim, self.used, room)) <= room:
                 room -= cost
                 granted.add(claim.checkpoint_id)
+        room = self._grant_versions(versions, room, granted)
+        for claim in spares:
+            if (cost := self._take(claim, self.used, room)) <= room:
+                room -= cost
+        self._fetch_new = True
+        return [row.id for row in every if row.id not in granted]
+
+    def _grant_versions(
+        self, versions: dict[bytes, list[_Claim]], room: int, granted: set[str | None]
+    ) -> int:
+        """Returns the room that is left."""
         full: set[bytes] = (
             set()
         )  # once a path has lost a version, its older ones stay only if they cost nothing
@@ -75,8 +89,7 @@ class Retention:
                 granted.add(claim.checkpoint_id)
             else:
                 full.add(path)
-        self._fetch_new = True
-        return [row.id for row in every if row.id not in granted]
+        return room
 
     def unused(self) -> set[str]:
         return self.sizes.keys() - self.used
@@ -87,8 +100,28 @@ class Retention:
         for row in self._workspace.log().after(self._position):
             claims += (_Claim(row.at, digest) for digest in (row.digest, row.old_digest) if digest)
             self._position = row.id
+        for digest in self._kept_in_full_since() if claims else ():
+            self._read_contents(contents.c.digest == digest)
+            self.used.discard(digest)  # so that its new parts are taken with it
+            claims.append(_Claim(0, digest))
         for claim in claims:
             self._take(claim, self.used)
+
+    def _kept_in_full_since(self) -> set[str]:
+        """Those that were spare copies when the choice was made."""
+        return self._spares - self._kept.missing(self._spares, counting_spares=False)
+
+    def _take_out_spares(
+        self, versions: dict[bytes, list[_Claim]], deleted: dict[bytes, tuple[int, _Claim]]
+    ) -> list[_Claim]:
+        """Returns their claims, the newest first."""
+        spares = [claim for claims in versions.values() for claim in claims if claim.digest in self._spares]
+        for path, claims in versions.items():
+            versions[path] = [claim for claim in claims if claim.digest not in self._spares]
+        for path, (_, claim) in list(deleted.items()):
+            if claim.digest in self._spares:
+                del deleted[path]
+        return sorted(spares, key=lambda claim: -claim.at)
 
     def _claims_of_changes(self) -> tuple[defaultdict[bytes, list[_Claim]], dict[bytes, tuple[int, _Claim]]]:
         """Each path's versions, oldest first. And what each deleted path last held, with the call that deleted it."""
@@ -138,9 +171,13 @@ class Retention:
         return digest in self.sizes
 
     def _read_contents(self, *conditions: Any) -> None:
-        query = select(*contents.c["digest", "size", "parts"]).where(self._kept.own, *conditions)
+        query = select(*contents.c["digest", "size", "parts", "spare"]).where(self._kept.own, *conditions)
         with self._workspace.store.db.read() as connection:
-            for digest, size, parts in connection.execute(query):
+            for digest, size, parts, is_spare in connection.execute(query):
+                if is_spare:
+                    self._spares.add(digest)
+                else:
+                    self._spares.discard(digest)
                 self.sizes[digest] = size + len(parts or b"")
                 if parts:
                     self.parts[digest] = split_parts(parts)

@@ -3,6 +3,7 @@
 from carrel.files.changing.states import State, examine_at, same
 from carrel.files.versions import digest_of
 from carrel.history.plan import Node, Plan
+from carrel.history.things import ThingChange
 from carrel.text.merging import merge
 from carrel.workspaces.contents import Contents
 
@@ -21,8 +22,7 @@ def reverse_edit(plan: Plan, kept: Contents, node: Node, before: State, after: S
     if before.digest in (after.digest, now.digest):  # only the mode is left to take back
         plan.fill(node, now._replace(mode=mode), node.data)
         return True
-    limit = plan.jail.settings.max_edit_bytes
-    if any(state.kind != "file" or state.size > limit for state in (now, before, after)):
+    if not _can_be_merged(plan, now, before, after):
         return False
     base = _from_history(kept, after)
     ours = _planned_content(plan, kept, node)
@@ -34,6 +34,23 @@ def reverse_edit(plan: Plan, kept: Contents, node: Node, before: State, after: S
         return False
     plan.fill(node, State("file", digest_of([merged]), len(merged), mode), merged)
     return True
+
+
+def took_out(plan: Plan, kept: Contents, undo: ThingChange, edit: ThingChange) -> bool:
+    """Whether an undo gave just what reversing this edit would have."""
+    states = [state for state in (edit.after, undo.before, edit.before) if state]
+    if undo.id < edit.id or not undo.stands or not undo.after or not _can_be_merged(plan, *states):
+        return False
+    base, ours, theirs = (_from_history(kept, state) for state in states)
+    if base is None or ours is None or theirs is None:
+        return False
+    merged = merge(base, ours, theirs)
+    return merged is not None and digest_of([merged]) == undo.after.digest
+
+
+def _can_be_merged(plan: Plan, *states: State) -> bool:
+    limit = plan.jail.settings.max_edit_bytes
+    return all(state.kind == "file" and state.size <= limit for state in states)
 
 
 def _planned_content(plan: Plan, kept: Contents, node: Node) -> bytes | None:

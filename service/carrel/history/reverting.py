@@ -10,7 +10,7 @@ from typing import NamedTuple
 from carrel.files.changing.states import State, same
 from carrel.history.places import Selection, path_with, places_before
 from carrel.history.plan import NOT_KEPT, Node, Plan
-from carrel.history.reverse_edits import reverse_edit
+from carrel.history.reverse_edits import reverse_edit, took_out
 from carrel.history.things import Place, Thing, ThingChange, joined
 from carrel.history.timeline import Timeline
 from carrel.workspaces.contents import Contents
@@ -112,6 +112,8 @@ class Reverter:
         if node and reverse_edit(self._plan, self._kept, node, before, after):
             return
         if change.implied:  # the header that a move gave a note must not keep the move from being taken back
+            return
+        if any(took_out(self._plan, self._kept, undo, change) for undo in outcome.thing.unexplained_undos):
             return
         if self._is_refused(outcome, outcome.thing.path):
             return

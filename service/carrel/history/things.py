@@ -49,6 +49,8 @@ class Thing:
         self.is_stand_in = False
         """An undo made this folder only on the way to a file."""
         self.last_changed_outside = False
+        self.unexplained_undos: list[ThingChange] = []
+        """Edits by undos that do not name what they reversed, as those of release 0.2.0."""
 
     @property
     def path(self) -> str:

@@ -149,6 +149,8 @@ class Timeline:
         self._catch_up_content(thing, event)
         change = self._record(event, "edited", thing)
         self._revise(change, event, {thing.content: _content(event.after)})
+        if event.action == RESTORE and not event.reverses and change.revisions[0].is_original:
+            thing.unexplained_undos.append(change)
 
     def _make(self, event: _Event, thing: Thing | None, place: Place) -> None:
         """`thing` is the one that returns, if it is not new."""

@@ -63,7 +63,8 @@ class ChangeLog:
         """The earliest change that any roll-back after `since` went back to."""
         query = self.where(changes.c.id > since).with_only_columns(func.min(changes.c.back_to))
         with self._db.read() as connection:
-            return connection.scalar(query)
+            earliest: int | None = connection.scalar(query)
+        return earliest
 
     def last(self, *conditions: ColumnElement[bool]) -> Any:
         with self._db.read() as connection:

@@ -25,6 +25,7 @@ _ASKED_AT_ONCE = 500
 
 _ROW = (contents.c.workspace_id == bindparam("workspace_id"), contents.c.digest == bindparam("digest"))
 _APPENDS = select(contents.c.appends).where(*_ROW)
+_SPARE_PACK = select(contents.c.spare, contents.c.pack).where(*_ROW)
 _STORED = select(*contents.c["parts", "data", "pack", "start", "size", "compressed"]).where(*_ROW)
 
 
@@ -57,14 +58,23 @@ class Contents:
     def has(self, digest: str) -> bool:
         return self.appends_in(digest) is not None
 
-    def missing(self, digests: Collection[str]) -> set[str]:
+    def look_up(self, digest: str) -> tuple[bool, str | None]:
+        """Whether it is kept in full and, if it is kept only as a spare copy, that copy's pack."""
+        row = self.store.db.direct((_SPARE_PACK, {"workspace_id": self.workspace_id, "digest": digest}))
+        if row is None:
+            return False, None
+        is_spare, pack = row
+        return (False, pack) if is_spare else (True, None)
+
+    def missing(self, digests: Collection[str], *, counting_spares: bool = True) -> set[str]:
         asked, missing = sorted(digests), set(digests)
+        kept = select(contents.c.digest).where(self.own)
+        if not counting_spares:
+            kept = kept.where(~contents.c.spare)
         with self.store.db.read() as connection:
             for start in range(0, len(asked), _ASKED_AT_ONCE):
                 among = contents.c.digest.in_(asked[start : start + _ASKED_AT_ONCE])
-                missing.difference_update(
-                    connection.scalars(select(contents.c.digest).where(self.own, among))
-                )
+                missing.difference_update(connection.scalars(kept.where(among)))
         return missing
 
     def read(self, digest: str) -> Iterator[bytes]:
@@ -79,6 +89,11 @@ class Contents:
         if as_digest(running) != digest:
             raise DamagedContentError
         yield held
+
+    def make_folder(self) -> None:
+        with suppress(FileExistsError):
+            os.mkdir(self.folder)
+            disk.sync_folder(self.store.data.history)
 
     def packs(self) -> set[str]:
         """Those that rows refer to."""
@@ -124,7 +139,8 @@ class Contents:
         except FileNotFoundError:
             if (newer := self._row(digest)) == row:
                 raise DamagedContentError from None
-            yield from self._own_bytes(digest, newer)  # pruning has just moved it to another pack
+            # Pruning has just moved it to another pack, or a spare copy has given way to one with parts.
+            yield from self._own_bytes(digest, newer) if newer[0] == row[0] else self._pieces(digest)
             return
         try:
             pieces = disk.read_chunks(fd, start, start + size)

@@ -12,7 +12,6 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import zstandard
@@ -48,9 +47,36 @@ class Keeper:
         self._in_database = 0
         self._pack: disk.Draft | None = None
         self._pack_name = ""
+        self._spare_packs: dict[str, str] = {}
+        """By digest, those that it has come across."""
+        self._needs_sync = False
 
     def has(self, digest: str) -> bool:
-        return digest in self.rows or self._contents.has(digest)
+        """Whether it is kept in full. A spare copy does not count."""
+        if digest in self.rows and not self.rows[digest]["spare"]:
+            return True
+        is_kept, spare_pack = self._contents.look_up(digest)
+        if spare_pack:
+            self._spare_packs[digest] = spare_pack
+        return is_kept
+
+    def lacks(self, digest: str) -> bool:
+        """Whether there is not even a spare copy."""
+        return digest not in self.rows and not self._contents.has(digest)
+
+    def add_spare(self, digest: str, copy: disk.Draft) -> None:
+        """`copy` lies in the history's folder, and its content is one that this `lacks`."""
+        name = pack_name()
+        copy.rename(name)
+        self.made_packs = True
+        self._spare_packs[digest] = name
+        self.rows[digest] = self._row(digest) | {"size": copy.size, "pack": name, "start": 0, "spare": True}
+
+    def delete_superseded(self) -> None:
+        """After the commit: the spare copies of what is now kept in full."""
+        for digest, name in self._spare_packs.items():
+            if digest in self.rows and not self.rows[digest]["spare"]:
+                os.unlink(f"{self._contents.folder}/{name}")
 
     def add(self, content: Iterable[bytes], size: int) -> str:
         """Returns the digest of what was read, which is not the expected one if the file changed meanwhile."""
@@ -61,7 +87,7 @@ class Keeper:
         running, parts = hashlib.sha256(), list[str]()
         for chunks in _chunked(content, size):
             digests = [digest_of([chunk]) for chunk in chunks]
-            new = self._contents.missing(digests)
+            new = self._contents.missing(digests, counting_spares=False)
             for digest, chunk in zip(digests, chunks, strict=True):
                 running.update(chunk)
                 if digest in new:
@@ -107,7 +133,7 @@ class Keeper:
     def sync(self) -> None:
         """Return once all that `rows` refer to is durable."""
         self._end_pack()
-        if self.made_packs:
+        if self._needs_sync:
             disk.sync_folder(self._contents.folder)
 
     def close(self) -> None:
@@ -116,7 +142,7 @@ class Keeper:
             self._pack = None
 
     def _store(self, digest: str, data: bytes, parts: Iterable[str] = (), appends: int = 0) -> None:
-        if digest in self.rows:
+        if digest in self.rows and not self.rows[digest]["spare"]:
             return
         row = self._row(digest) | {"appends": appends, "parts": bytes.fromhex("".join(parts)) or None}
         if len(data) >= _COMPRESSED_FROM and len(smaller := _compressed(data)) < len(data):
@@ -136,6 +162,7 @@ class Keeper:
             "digest": digest,
             "compressed": False,
             "appends": 0,
+            "spare": False,
         } | empty
 
     def _into_pack(self, data: bytes) -> tuple[str, int]:
@@ -156,12 +183,10 @@ class Keeper:
         self.close()
 
     def _new_pack_name(self) -> str:
-        if not self.made_packs:
+        if not self._needs_sync:
             self._before_pack(0)
-            self.made_packs = True
-            with suppress(FileExistsError):
-                os.mkdir(self._contents.folder)
-                disk.sync_folder(self._contents.store.data.history)
+            self.made_packs = self._needs_sync = True
+            self._contents.make_folder()
         return pack_name()
 
 

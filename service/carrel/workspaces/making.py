@@ -67,18 +67,19 @@ def create_workspace(
 ) -> None:
     """Build the folder under a hidden name, give it the first free one of `names`, and commit the rows."""
     folder = disk.temporary_name()
-    try:
-        _build(store.data.workspaces / folder, template)
-        with disk.open_folder(store.data.workspaces) as parent:
-            folder = next(name for name in names if _claim(store, parent, folder, name))
-            disk.sync(parent)
-        _insert(store, owner, folder, _stock_of(store, folder), add)
-    except BaseException as error:
-        if not _may_have_row(store, folder):
-            shutil.rmtree(store.data.workspaces / folder, ignore_errors=True)
-        if isinstance(error, OSError):
-            raise from_os_error(error) from error
-        raise
+    with store.db.fence(folder):
+        try:
+            _build(store.data.workspaces / folder, template)
+            with disk.open_folder(store.data.workspaces) as parent:
+                folder = next(name for name in names if _claim(store, parent, folder, name))
+                disk.sync(parent)
+            _insert(store, owner, folder, _stock_of(store, folder), add)
+        except BaseException as error:
+            if not _may_have_row(store, folder):
+                shutil.rmtree(store.data.workspaces / folder, ignore_errors=True)
+            if isinstance(error, OSError):
+                raise from_os_error(error) from error
+            raise
 
 
 def adopt_workspace(store: Store, owner: User, path: Path, add: AddRows) -> None:
@@ -129,6 +130,7 @@ def abandoned(store: Store) -> Iterator[str]:
 
 def discard(store: Store, folder: str) -> None:
     """Delete all of a draft that did not become a workspace. The caller holds its lock."""
+    store.db.require_commits_ended()
     site = site_of(store, folder)
     if site.exists() and not (site / _DRAFT).exists() and not _has_row(store, folder):
         disk.remove_path(store.data.workspaces / folder)
@@ -204,7 +206,10 @@ def _has_row(store: Store, folder: str) -> bool:
 
 def _may_have_row(store: Store, folder: str) -> bool:
     """A commit can fail on its way back. Then the folder is in use, and with no database nobody can tell."""
+    if folder.startswith(disk.TEMPORARY_PREFIX):
+        return False
     try:
-        return not folder.startswith(disk.TEMPORARY_PREFIX) and _has_row(store, folder)
+        store.db.require_commits_ended()
+        return _has_row(store, folder)
     except CarrelError:
         return True

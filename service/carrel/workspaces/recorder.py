@@ -21,17 +21,16 @@ from carrel.files.changing.states import Change, Found, State, examine_at, same
 from carrel.files.changing.transaction import Transaction
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Jail
-from carrel.settings import KIB
 from carrel.store import Store
 from carrel.workspaces.change_log import ChangeLog, is_within, renamed, rows_for
 from carrel.workspaces.contents import Contents
 from carrel.workspaces.keeping import Keeper
 from carrel.workspaces.quota import Usage, count_usage
+from carrel.workspaces.spare_copies import KEPT_IN_FULL_UP_TO, spare_copy_of
 
 OUTSIDE = "outside"
 BATCH = "batch"
 _BRIEF_ACTIONS = ("write", "edit", "mkdir")
-_NEW_CONTENT_KEPT_UP_TO = 256 * KIB
 
 _THIS = workspaces.c.id == bindparam("workspace_id")
 _TOTALS = select(
@@ -48,9 +47,12 @@ _SET_TOTALS = (
     )
 )
 _INSERT_CHANGE = insert(changes)
+_CONTENT_FIELDS = [column.name for column in contents.c if not column.primary_key]
 _INSERT_CONTENT = text(
     f"INSERT INTO contents ({', '.join(contents.c.keys())}) VALUES (:{', :'.join(contents.c.keys())}) "
-    "ON CONFLICT DO NOTHING"
+    "ON CONFLICT (workspace_id, digest) DO UPDATE "
+    f"SET {', '.join(f'{name} = excluded.{name}' for name in _CONTENT_FIELDS)} "
+    "WHERE contents.spare AND NOT excluded.spare"
 )
 
 
@@ -77,6 +79,7 @@ class Recorder:
         self._store, self._workspace_id, self._jail, self._action = store, workspace_id, jail, action
         self._usage = Usage(totals[0], totals[1], totals[4])
         self._recounted = False
+        self._may_be_committed = False
         self._disk_is_full = False
         self._own: list[Change] = []
         self._outside: list[Change] = []
@@ -107,8 +110,11 @@ class Recorder:
 
     def keep_new(self, before: State | None, digest: str, size: int, content: Iterable[bytes]) -> None:
         # Of content that replaces other content, most chunks may be there already.
-        if size <= _NEW_CONTENT_KEPT_UP_TO or before is not None:
+        if size <= KEPT_IN_FULL_UP_TO or before is not None:
             self.keeper.offer(digest, content, size)
+        elif self.keeper.lacks(digest) and (copy := spare_copy_of(self.contents, content, size)):
+            with copy:
+                self.keeper.add_spare(digest, copy)
 
     def keep_appended(self, before: State, old: Found, digest: str, addition: bytes) -> None:
         earlier = self._keep(old, before).digest
@@ -117,7 +123,7 @@ class Recorder:
 
     def keep_edited_outside(self, path: str, state: State) -> None:
         """So that this edit can be taken back even after the program has made another."""
-        if state.size <= _NEW_CONTENT_KEPT_UP_TO and reserve.has_room(self._store.data.history, state.size):
+        if state.size <= KEPT_IN_FULL_UP_TO and reserve.has_room(self._store.data.history, state.size):
             with suppress(PermissionError, FileNotFoundError), examine_at(self._jail, path) as found:
                 if found and found.size == state.size:
                     self.keep(found)
@@ -152,6 +158,7 @@ class Recorder:
         if rows or self._also or self._recounted:
             self.keeper.sync()
             totals = {**self._usage._asdict(), "last": self.last_change + len(rows)}
+            self._may_be_committed = True
             self._store.db.direct(
                 (_INSERT_CONTENT, self.keeper.rows.values()),
                 (_INSERT_CHANGE, rows),
@@ -162,12 +169,18 @@ class Recorder:
         self.change_id = next(entries, None)
         with suppress(OSError):  # the change is made, and the next call tidies up
             self.transaction.finish()
+            self.keeper.delete_superseded()
 
     def abandon(self) -> None:
         """Leave nothing of a call that failed. What cannot be done now is left, in the intent, to the next call."""
         self.keeper.close()
         with suppress(CarrelError, OSError):
-            settle(self.contents, self.transaction, packs=self.keeper.made_packs)
+            try:
+                if self._may_be_committed:
+                    self._store.db.require_commits_ended()
+                settle(self.contents, self.transaction, packs=self.keeper.made_packs)
+            except CarrelError:
+                self.transaction.leave_to_next_caller()
 
     def close(self) -> None:
         self.keeper.close()

@@ -1,5 +1,9 @@
 """Exact bytes into a workspace, for uploads that arrive in pieces."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from carrel import disk
 from carrel.files.changing.writing import (
     FolderResult,
     Precondition,
@@ -10,8 +14,10 @@ from carrel.files.changing.writing import (
     put_file,
 )
 from carrel.workspaces.access import Workspace
+from carrel.workspaces.contents import Contents
 from carrel.workspaces.incoming import Incoming, check_upload_size
 from carrel.workspaces.recorder import Recorder
+from carrel.workspaces.spare_copies import spare_copy_of_file
 
 
 def anything(current: object) -> None:
@@ -37,9 +43,24 @@ def begin_put(
 def finish_put(
     workspace: Workspace, path: str, incoming: Incoming, precondition: Precondition = anything
 ) -> WriteResult:
-    incoming.sync()  # the slow part, before the lock
-    with workspace.change("write") as (jail, journal):
-        return put_draft(jail, journal, path, incoming.draft, incoming.digest, precondition)
+    with ExitStack() as stack:
+        spare = _sync_and_copy(workspace, incoming, stack)  # the slow part, before the lock
+        with workspace.change("write") as (jail, journal):
+            if spare and journal.keeper.lacks(incoming.digest):
+                journal.keeper.add_spare(incoming.digest, spare)
+            return put_draft(jail, journal, path, incoming.draft, incoming.digest, precondition)
+
+
+def _sync_and_copy(workspace: Workspace, incoming: Incoming, stack: ExitStack) -> disk.Draft | None:
+    """The spare copy is made while the sync waits for the disk. `stack` closes it."""
+    contents = Contents(workspace.store, workspace.id)
+    with ThreadPoolExecutor(1, "syncing") as beside:
+        syncing = beside.submit(incoming.sync)
+        spare = spare_copy_of_file(contents, incoming.draft.fd, incoming.draft.size)
+        if spare:
+            stack.enter_context(spare)
+        syncing.result()
+    return spare
 
 
 def put_folder(workspace: Workspace, path: str) -> FolderResult:

@@ -25,7 +25,7 @@ class Journal(Protocol):
         """Hold on to content that is about to be replaced or deleted."""
 
     def keep_new(self, before: State | None, digest: str, size: int, content: Iterable[bytes]) -> None:
-        """Hold on to new content if that is cheap, so that it outlasts another program's edit."""
+        """Hold on to new content, so that it outlasts another program's edit."""
 
     def keep_appended(self, before: State, old: Found, digest: str, addition: bytes) -> None:
         """Hold on to both sides of an append. `old` is read only if it has to be."""

@@ -12,7 +12,7 @@ from carrel.files import notes
 from carrel.files.changing.deleting import is_empty, keep_notes_folder, refuse_root, tree
 from carrel.files.changing.journal import Journal
 from carrel.files.changing.placing import Piece, as_published, make_parents, publish_over, stage
-from carrel.files.changing.states import Change, State, examine, usage
+from carrel.files.changing.states import Change, State, examine, examine_at, usage
 from carrel.files.changing.writing import already_exists, give_header
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import NOTES, Entry, Jail, Location
@@ -81,6 +81,9 @@ def copy_file(
     journal.transaction.publish()
     for path, state in made.items():
         copied_from = origin.path + path[len(target.path) :]
+        if state.size > HASHED_UP_TO:  # whose digest is known only now
+            with examine_at(jail, path) as copy:
+                journal.keep_new(None, state.digest or "", state.size, copy.pieces() if copy else ())
         if path == target.path:
             journal.record(Change(path, before, as_published(jail, path, state), source=copied_from))
         else:

@@ -128,6 +128,10 @@ class Transaction:
                 os.ftruncate(self._fd, self._ends[len(self._steps)])
         self._end()
 
+    def leave_to_next_caller(self) -> None:
+        """Whether it was recorded cannot be told yet. Even a brief one then needs its intent."""
+        self._sync_intent()
+
     def close(self) -> None:
         """If neither `finish` nor `roll_back` came to its end, the intent stays for the next caller."""
         if self._fd is not None:

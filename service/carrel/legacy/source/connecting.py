@@ -110,6 +110,7 @@ def _sqlite_uri(path: Path, writable: bool) -> str:
 def _open_sqlite(uri: str, writable: bool) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, uri=True, timeout=LOCK_SECONDS)
     connection.execute("PRAGMA foreign_keys=OFF")  # on, DROP TABLE would cascade
+    connection.execute("PRAGMA wal_autocheckpoint=0")  # a checkpoint could race the application's own writes
     connection.execute("PRAGMA synchronous=FULL" if writable else "PRAGMA query_only=ON")
     return connection
 

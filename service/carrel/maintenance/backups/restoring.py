@@ -43,6 +43,7 @@ def restore_backup(
             _copy_rows(store, backup)
         except BaseException:
             with suppress(CarrelError):  # a commit can fail on its way back
+                store.db.require_commits_ended()
                 _refuse_rows(store)
                 _take_back(store)
             raise

@@ -1,0 +1,49 @@
+"""Spare copies of large files that arrive through Carrel, in case another program overwrites them.
+
+A spare copy is a plain copy that is never synced, so it costs its caller little. For that reason nothing relies on one:
+when Carrel itself replaces or deletes the file, it keeps the content in full, which takes the spare copy's place.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+
+from carrel import disk, reserve
+from carrel.settings import KIB, MIB
+from carrel.workspaces.contents import Contents
+
+KEPT_IN_FULL_UP_TO = 256 * KIB
+SPARE_UP_TO = 128 * MIB
+_ROOM_FACTOR = 4  # a disk that is nearly full is left to the files themselves
+
+
+def spare_copy_of(contents: Contents, content: Iterable[bytes], size: int) -> disk.Draft | None:
+    """A draft in the workspace's history, or None if there is to be no copy or it fails."""
+    return _drafted(contents, size, partial(_write, content))
+
+
+def spare_copy_of_file(contents: Contents, fd: int, size: int) -> disk.Draft | None:
+    """`spare_copy_of`, by the kernel. Some filesystems share the blocks, and copy nothing."""
+    return _drafted(contents, size, lambda draft: draft.copy_from(fd, size))
+
+
+def _drafted(contents: Contents, size: int, fill: Callable[[disk.Draft], None]) -> disk.Draft | None:
+    if not KEPT_IN_FULL_UP_TO < size <= SPARE_UP_TO:
+        return None
+    with suppress(OSError):
+        if reserve.has_room(os.path.dirname(contents.folder), _ROOM_FACTOR * size):
+            contents.make_folder()
+            draft = disk.Draft.within(contents.folder, 0o600)
+            try:
+                fill(draft)
+            except BaseException:
+                draft.close()
+                raise
+            return draft
+    return None
+
+
+def _write(content: Iterable[bytes], draft: disk.Draft) -> None:
+    for piece in content:
+        draft.write(piece)
