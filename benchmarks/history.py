@@ -1,10 +1,12 @@
 """What history costs a write, and what a checkpoint costs when nothing has changed."""
 
+import itertools
 import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
+from unittest.mock import patch
 
 from benchmarks import corpus
 from benchmarks.bench import Bench
@@ -13,6 +15,7 @@ from benchmarks.rows import Row, megabytes, seconds, under, within
 from benchmarks.servers import Server, Session, carrel
 from benchmarks.timing import agree, alternate, interleave, timed
 from carrel.datadir import DataDir
+from carrel.settings import MIB
 
 _FILES_IN_A_FOLDER = 100
 
@@ -22,6 +25,12 @@ def rows(bench: Bench) -> Iterator[Row]:
     with carrel(data.root) as server:
         with carrel(bench.scratch / "baseline", module="benchmarks.without_history") as baseline:
             yield _overwrites(bench, Session(server), Session(baseline))
+        with (
+            patch.dict(os.environ, WITHOUT="spare copies"),
+            carrel(bench.scratch / "no spares", "benchmarks.without") as baseline,
+        ):
+            for mebibytes in (1, bench.size(64, quick=16)):
+                yield _uploads(bench, mebibytes, Session(server), Session(baseline))
         yield from _checkpoints(bench, server, data)
 
 
@@ -33,6 +42,24 @@ def _overwrites(bench: Bench, *sessions: Session) -> Row:
     recorded = [bool(session.call("file_history")["changes"]) for session in sessions]
     agree("history", expected=[True, False], recorded=recorded)
     return within("Overwrite 4 KB with history", ours, "without history", theirs, 1.5)
+
+
+def _uploads(bench: Bench, mebibytes: int, *sessions: Session) -> Row:
+    block = os.urandom(MIB - 8)
+    numbers = itertools.count()
+
+    def upload(session: Session) -> float:
+        number = next(numbers)
+        pieces = [number.to_bytes(8) + block] * mebibytes
+        os.sync()  # so that neither pays for the other's
+        return timed(
+            partial(session.http.upload, f"{session.workspace}/files/{number}", mebibytes * MIB, pieces)
+        )
+
+    ours, theirs = alternate(2 * bench.rounds, *(partial(upload, each) for each in sessions))
+    kept = [each.http.json("GET", each.workspace)["history_bytes"] > 0 for each in sessions]
+    agree("spare copies", expected=[True, False], kept=kept)
+    return within(f"Upload {mebibytes} MiB with a spare copy", ours, "without one", theirs, 1.2)
 
 
 def _checkpoints(bench: Bench, server: Server, data: DataDir) -> Iterator[Row]:

@@ -11,6 +11,7 @@ from carrel.cli.main import main
 from carrel.db.database import Database, Step
 from carrel.search import passages
 from carrel.tools.threads import Threads
+from carrel.workspaces import spare_copies
 
 
 def _anyios_hop(self: Threads, work: Callable[[], Any]) -> Any:
@@ -38,4 +39,6 @@ if __name__ == "__main__":
             Database.direct = _through_sqlalchemy
         case "index":
             passages.keep_up = lambda *_: None
+        case "spare copies":
+            spare_copies.SPARE_UP_TO = 0
     main()
