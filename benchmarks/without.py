@@ -7,11 +7,11 @@ from typing import Any
 import anyio.to_thread
 
 from carrel.api import tools
+from carrel.change import spare_copies
 from carrel.cli.main import main
 from carrel.db.database import Database, Step
 from carrel.search import passages
 from carrel.tools.threads import Threads
-from carrel.workspaces import spare_copies
 
 
 def _anyios_hop(self: Threads, work: Callable[[], Any]) -> Any:

@@ -5,12 +5,12 @@ Access, the lock, the jail and the durable write all stay. The quota goes, since
 
 from unittest.mock import patch
 
+from carrel.change.recorder import intent_of
+from carrel.change.transaction import Transaction
 from carrel.cli.main import main
-from carrel.files.changing.states import Found, State
-from carrel.files.changing.transaction import Transaction
+from carrel.files.states import Found, State
 from carrel.jail import Jail
 from carrel.store import Store
-from carrel.workspaces.recorder import intent_of
 
 
 class NoJournal:

@@ -29,8 +29,11 @@ from carrel.client import (
 from carrel.client.results import skipped_in
 from carrel.client.tools import READING_TOOLS
 from carrel.files import listing, outlines, reading
-from carrel.files.changing import deleting, editing, moving, writing
 from carrel.history import checkpoints, log, undo, usage
+from carrel.operations.delete import DeleteResult
+from carrel.operations.edit import EditResult
+from carrel.operations.move import MoveResult
+from carrel.operations.write import FolderResult, WriteResult
 from carrel.search import passages, results, skips
 from carrel.search.events import Match
 from carrel.tools import batch
@@ -247,11 +250,11 @@ def test_both_clients_have_the_same_methods(name):
         (types.BatchResult, batch.BatchResult),
         (types.Match, Match),
         (types.ReadResult, reading.ReadResult),
-        (types.WriteResult, writing.WriteResult),
-        (types.FolderResult, writing.FolderResult),
-        (types.EditResult, editing.EditResult),
-        (types.MoveResult, moving.MoveResult),
-        (types.DeleteResult, deleting.DeleteResult),
+        (types.WriteResult, WriteResult),
+        (types.FolderResult, FolderResult),
+        (types.EditResult, EditResult),
+        (types.MoveResult, MoveResult),
+        (types.DeleteResult, DeleteResult),
         (types.RestoreResult, undo.RestoreResult),
         (types.Change, log.ChangeInfo),
         (types.Checkpoint, checkpoints.Checkpoint),

@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
+from carrel.change import keeper
 from carrel.history import pruning
 from carrel.history.inventory import unrecorded
 from carrel.history.retention import Retention
-from carrel.workspaces import keeping
 from tests.support.api import snapshot
 from tests.support.history import checkpoint, last_change, roll_back, stored_bytes, undo
 
@@ -27,7 +27,7 @@ def version_is_kept(agent, path, version):
 
 @pytest.mark.parametrize("size", [0, 9 * MB])
 def test_appends_store_little_and_each_version_is_kept(agent, store, monkeypatch, size):
-    monkeypatch.setattr(keeping, "_MOST_APPENDS", 25)
+    monkeypatch.setattr(keeper, "_MOST_APPENDS", 25)
     content, versions = noise(size), {}
     agent.raw("PUT", "log", content=content)
     for number in range(60):

@@ -5,11 +5,11 @@ from functools import partial
 from fastapi import Request, Response
 from pydantic import Field
 
+from carrel.change.plan import Difference
 from carrel.db.paging import Page, Paging
 from carrel.history import checkpoints, log, undo
 from carrel.history.checkpoints import Checkpoint, RestoredCheckpoint
 from carrel.history.log import ChangeInfo
-from carrel.history.plan import Difference
 from carrel.history.undo import Undone
 from carrel.history.usage import WorkspaceUsage, usage_of
 from carrel.http import routing

@@ -10,7 +10,6 @@ from typing_extensions import TypedDict
 
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError
-from carrel.files.changing.writing import WriteResult
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import refuse_guards_in_query
@@ -20,6 +19,7 @@ from carrel.http.problems import as_error, problem_response
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
 from carrel.http.state import LINK_PATH, lanes_of, store_of
 from carrel.http.uploads import receive_file
+from carrel.operations.write import WriteResult
 from carrel.workspaces.links import (
     DEFAULT_SECONDS,
     MAX_SECONDS,

@@ -13,12 +13,12 @@ from carrel import disk
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
 from carrel.cases.sessions import Session, create_session, delete_session
+from carrel.change.placing import Piece, place
 from carrel.clock import now_ms, rfc3339
 from carrel.db.schema import uploads
 from carrel.db.values import new_id
 from carrel.errors import CarrelError
-from carrel.files.changing.placing import Piece, place
-from carrel.files.changing.states import State
+from carrel.files.states import State
 from carrel.jail import Jail, Location, check_new_name
 from carrel.jail.names import MAX_NAME_BYTES
 from carrel.store import Store

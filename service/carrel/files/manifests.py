@@ -12,8 +12,8 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from carrel.errors import CarrelError
-from carrel.files.changing.states import FOLDER, Found, State, examine_at, same
 from carrel.files.folder_cache import cached_folder
+from carrel.files.states import FOLDER, Found, State, examine_at, same
 from carrel.jail import Jail
 from carrel.jail.walk import walk_runs
 from carrel.memo import fingerprint, settled

@@ -3,19 +3,20 @@
 import os
 from collections.abc import Iterator
 
+from carrel.change.change_log import renamed, with_ancestors
+from carrel.change.contents import Contents
+from carrel.change.move_order import Move, NewFolder, Remove, rearrangements
+from carrel.change.placing import Piece, as_published, stage
+from carrel.change.plan import NOT_KEPT, Difference, Node, Plan
+from carrel.change.quota import Usage
+from carrel.change.recorder import Recorder
+from carrel.change.steps import MakeFolder, SetFolderMode
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing import deleting, moving
-from carrel.files.changing.placing import Piece, as_published, stage
-from carrel.files.changing.states import FOLDER, Change, State, examine_at, same, state_at
-from carrel.files.changing.steps import MakeFolder, SetFolderMode
 from carrel.files.listing import Skipped
-from carrel.history.move_order import Move, NewFolder, Remove, rearrangements
-from carrel.history.plan import NOT_KEPT, Difference, Node, Plan
+from carrel.files.states import FOLDER, Change, State, examine_at, same, state_at
 from carrel.jail import NOTES
-from carrel.workspaces.change_log import renamed, with_ancestors
-from carrel.workspaces.contents import Contents
-from carrel.workspaces.quota import Usage
-from carrel.workspaces.recorder import Recorder
+from carrel.operations.delete import remove
+from carrel.operations.move import move
 
 
 def complete(plan: Plan, kept: Contents) -> tuple[list[Difference], list[Skipped]]:
@@ -107,7 +108,7 @@ class _Application:
         if step.node.kind == "directory" or step.path != top:
             self._journal.transaction.publish()
         with self._jail.locate_exactly(step.path) as location:
-            deleting.remove(self._journal, location, reversed_at)
+            remove(self._journal, location, reversed_at)
 
     def _make_folder(self, step: NewFolder) -> None:
         node = step.node
@@ -130,7 +131,7 @@ class _Application:
             )
             return
         with self._jail.locate_exactly(step.source) as origin, self._jail.locate_exactly(step.path) as target:
-            moving.move(self._jail, self._journal, origin, target, reverses)
+            move(self._jail, self._journal, origin, target, reverses)
 
     def _write_new_content(self) -> None:
         todo = list(self._to_make())

@@ -4,20 +4,20 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 
+from carrel.change.change_log import is_within
+from carrel.change.contents import Contents, DamagedContentError
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, quoted
 from carrel.files import manifests
 from carrel.files.archive import Member, is_zipped
-from carrel.files.changing.states import FOLDER, State
 from carrel.files.listing import ListEntry, ListResult
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
+from carrel.files.states import FOLDER, State
 from carrel.history.checkpoints import manifest_of
 from carrel.history.past import require_file
 from carrel.jail import spelling
 from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import is_within
-from carrel.workspaces.contents import Contents, DamagedContentError
 
 _TYPES = {"file": stat.S_IFREG | 0o644, "directory": stat.S_IFDIR | 0o755, "symlink": stat.S_IFLNK | 0o777}
 

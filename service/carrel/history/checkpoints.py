@@ -7,28 +7,28 @@ from typing import Any, NotRequired
 from sqlalchemy import insert, select
 from typing_extensions import TypedDict
 
+from carrel.change.change_log import with_ancestors
+from carrel.change.contents import Contents, DamagedContentError
+from carrel.change.plan import Difference, Plan, named
+from carrel.change.recorder import Recorder
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes, checkpoints, sessions
 from carrel.db.values import check_label, new_id
 from carrel.errors import bad_argument
 from carrel.files import manifests
-from carrel.files.changing.states import State, usage
 from carrel.files.listing import Skipped
 from carrel.files.manifests import Manifest
+from carrel.files.states import State, usage
 from carrel.files.versions import digest_of
 from carrel.history import applying
 from carrel.history.conflicts import changed_since_review
 from carrel.history.inventory import reconcile
-from carrel.history.plan import Difference, Plan, named
 from carrel.history.timeline import RESTORE
 from carrel.history.undo import carry_out, conflict_rule
 from carrel.history.undo_plans import Undo
 from carrel.jail import Jail, Scope
 from carrel.workspaces.access import Workspace, no_such
-from carrel.workspaces.change_log import with_ancestors
-from carrel.workspaces.contents import Contents, DamagedContentError
-from carrel.workspaces.recorder import Recorder
 
 _INSERT = insert(checkpoints)
 _UNREAD = State("other")

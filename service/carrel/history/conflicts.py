@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable
 
 from typing_extensions import TypedDict
 
+from carrel.change.change_log import ChangeLog
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing.states import same, state_at
+from carrel.files.states import same, state_at
 from carrel.history.lineage import Lineage
 from carrel.history.reverting import Obstacle
 from carrel.jail import Jail
-from carrel.workspaces.change_log import ChangeLog
 
 _MOST_PATHS = 200
 _MOST_IN_DETAIL = 10

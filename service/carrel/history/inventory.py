@@ -10,15 +10,15 @@ import os
 from sqlalchemy import select, text
 
 from carrel import waiting
+from carrel.change.change_log import is_within, renamed, states_of, stored_inventory
+from carrel.change.quota import Usage
+from carrel.change.recorder import OUTSIDE, Recorder
 from carrel.db.schema import inventories
 from carrel.files import manifests
-from carrel.files.changing.states import Change, State, same
 from carrel.files.manifests import Manifest
+from carrel.files.states import Change, State, same
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import is_within, renamed, states_of, stored_inventory
-from carrel.workspaces.quota import Usage
-from carrel.workspaces.recorder import OUTSIDE, Recorder
 
 _SAVE = text(
     "INSERT INTO inventories (workspace_id, change_id, manifest) VALUES (:workspace_id, :change_id, :manifest) "

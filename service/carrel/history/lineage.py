@@ -5,10 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, or_
 
-from carrel.db.schema import changes
-from carrel.files.changing.states import State
-from carrel.jail import Kind
-from carrel.workspaces.change_log import (
+from carrel.change.change_log import (
     NEWEST,
     ChangeLog,
     at_path,
@@ -17,7 +14,10 @@ from carrel.workspaces.change_log import (
     shows_old_content,
     states_of,
 )
-from carrel.workspaces.recorder import OUTSIDE
+from carrel.change.recorder import OUTSIDE
+from carrel.db.schema import changes
+from carrel.files.states import State
+from carrel.jail import Kind
 
 MOST_MOVES = 200
 

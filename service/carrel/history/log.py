@@ -8,6 +8,8 @@ from typing import Any, NotRequired
 from sqlalchemy import ColumnElement, Select, exists, or_
 from typing_extensions import TypedDict
 
+from carrel.change.change_log import NEWEST, ChangeLog, at_path, renamed, shows_old_content
+from carrel.change.recorder import BATCH
 from carrel.clock import rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes
@@ -19,8 +21,6 @@ from carrel.jail import Jail, Kind, Scope
 from carrel.jail.letter_case import caseless
 from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import NEWEST, ChangeLog, at_path, renamed, shows_old_content
-from carrel.workspaces.recorder import BATCH
 
 _CHARS_FOR_EACH_CHANGE = 150  # beside its paths
 _DELETED_COMPARED = 10_000

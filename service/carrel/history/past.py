@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from carrel.change.change_log import states_of
+from carrel.change.contents import Contents
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing.states import State, examine_at
+from carrel.files.states import State, examine_at
 from carrel.history.log import canonical, lineage_of
 from carrel.history.timeline import followed
 from carrel.jail import Jail, OpenFile
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import states_of
-from carrel.workspaces.contents import Contents
 
 
 def find_version(

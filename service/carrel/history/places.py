@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from carrel.files.changing.states import state_at
+from carrel.change.change_log import is_within, renamed
+from carrel.files.states import state_at
 from carrel.history.things import Place, Thing, ThingChange, joined
 from carrel.history.timeline import Timeline
 from carrel.jail import Jail
-from carrel.workspaces.change_log import is_within, renamed
 
 
 class Selection(NamedTuple):

@@ -15,14 +15,14 @@ from typing import Any, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, bindparam, delete, exists, func, or_, select, update
 
 from carrel import disk, reserve
+from carrel.change.contents import Contents
+from carrel.change.keeper import pack_name
 from carrel.clock import now_ms
 from carrel.db.schema import changes, checkpoints, contents, deleted_sessions, workspaces
 from carrel.history.inventory import reconcile
 from carrel.history.retention import Retention
 from carrel.store import Store
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.contents import Contents
-from carrel.workspaces.keeping import pack_name
 
 T = TypeVar("T")
 

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
+from carrel.change.contents import Contents, DamagedContentError, split_parts
 from carrel.db.schema import checkpoints, contents
 from carrel.files import manifests
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.contents import Contents, DamagedContentError, split_parts
 
 _CHECKPOINTS = b"\0"  # no path is this
 

@@ -1,11 +1,11 @@
 """Taking one edit out of a file while keeping the later ones."""
 
-from carrel.files.changing.states import State, examine_at, same
+from carrel.change.contents import Contents
+from carrel.change.plan import Node, Plan
+from carrel.files.states import State, examine_at, same
 from carrel.files.versions import digest_of
-from carrel.history.plan import Node, Plan
 from carrel.history.things import ThingChange
 from carrel.text.merging import merge
-from carrel.workspaces.contents import Contents
 
 
 def reverse_edit(plan: Plan, kept: Contents, node: Node, before: State, after: State) -> bool:

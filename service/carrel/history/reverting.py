@@ -7,13 +7,13 @@ then are the things put in their places. So a name that a file had only for a wh
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from carrel.files.changing.states import State, same
+from carrel.change.contents import Contents
+from carrel.change.plan import NOT_KEPT, Node, Plan
+from carrel.files.states import State, same
 from carrel.history.places import Selection, path_with, places_before
-from carrel.history.plan import NOT_KEPT, Node, Plan
 from carrel.history.reverse_edits import reverse_edit, took_out
 from carrel.history.things import Place, Thing, ThingChange, joined
 from carrel.history.timeline import Timeline
-from carrel.workspaces.contents import Contents
 
 
 class Obstacle(NamedTuple):

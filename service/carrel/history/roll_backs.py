@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from operator import itemgetter
 from typing import NamedTuple
 
-from carrel.files.changing.states import FOLDER, State
+from carrel.change.change_log import with_ancestors
+from carrel.files.states import FOLDER, State
 from carrel.history.things import Thing
-from carrel.workspaces.change_log import with_ancestors
 
 
 class Outcome(NamedTuple):

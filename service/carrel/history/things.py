@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from carrel.files.changing.states import State
+from carrel.files.states import State
 from carrel.history.tracks import Revision, Track
 
 Cause = Literal["deleted", "replaced", "outside", "undo"]

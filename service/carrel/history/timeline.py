@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, false, or_, select, true
 
+from carrel.change.change_log import NEWEST, ChangeLog, states_of
+from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
-from carrel.files.changing.states import FOLDER, State, same
+from carrel.files.states import FOLDER, State, same
 from carrel.history.roll_backs import rearrangement_of
 from carrel.history.things import Cause, Place, Removal, Thing, ThingChange
 from carrel.history.tracks import Revision, Track
-from carrel.workspaces.change_log import NEWEST, ChangeLog, states_of
-from carrel.workspaces.recorder import OUTSIDE
 
 RESTORE = "restore"
 

@@ -5,24 +5,24 @@ from typing import Any, NotRequired
 from sqlalchemy import and_, or_
 from typing_extensions import TypedDict
 
+from carrel.change.change_log import ChangeLog, at_path
+from carrel.change.placing import Piece, place
+from carrel.change.plan import Difference, Plan
+from carrel.change.recorder import OUTSIDE, Recorder
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, bad_argument, quoted
-from carrel.files.changing.placing import Piece, place
-from carrel.files.changing.states import check_version, examine_at, same, state_at
 from carrel.files.listing import Skipped
+from carrel.files.states import check_version, examine_at, same, state_at
 from carrel.history import applying
 from carrel.history.conflicts import changed_since_review
 from carrel.history.inventory import reconcile
 from carrel.history.lineage import Lineage
 from carrel.history.log import canonical, change_row, lineage_of
 from carrel.history.past import find_version, read_content
-from carrel.history.plan import Difference, Plan
 from carrel.history.timeline import RESTORE
 from carrel.history.undo_plans import OnConflict, Undo
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import ChangeLog, at_path
-from carrel.workspaces.recorder import OUTSIDE, Recorder
 
 NOTHING_TO_DO = "There was nothing to take back: the files are already as they would be without it."
 ALL_SKIPPED = "Nothing was changed: all that differs is named in `skipped`."

@@ -6,17 +6,17 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement
 
+from carrel.change.plan import Plan
+from carrel.change.recorder import Recorder
 from carrel.db.schema import changes
-from carrel.files.changing.states import same, state_at
+from carrel.files.states import same, state_at
 from carrel.history.conflicts import later_changes
 from carrel.history.places import Selection, part_at
-from carrel.history.plan import Plan
 from carrel.history.reverting import Obstacle, Reverter
 from carrel.history.standing import standing_work
 from carrel.history.things import Thing, ThingChange
 from carrel.history.timeline import Timeline
 from carrel.jail import Jail, Scope
-from carrel.workspaces.recorder import Recorder
 
 OnConflict = Literal["refuse", "replace", "skip"]
 

@@ -3,10 +3,10 @@
 from sqlalchemy import func, select
 from typing_extensions import TypedDict
 
+from carrel.change.quota import count_shown
 from carrel.db.schema import contents
 from carrel.history.pruning import STORED_SIZE
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.quota import count_shown
 
 
 class Limits(TypedDict):

@@ -9,8 +9,8 @@ from functools import partial
 from starlette.datastructures import Headers, QueryParams
 
 from carrel.errors import CarrelError, bad_argument
-from carrel.files.changing.states import Found
-from carrel.files.changing.writing import Precondition
+from carrel.files.states import Found
+from carrel.operations.write import Precondition
 
 _ENTITY_TAG = re.compile(r'(W/)?"?([^",\s]+)"?')
 _LATEST_SECOND = 2**33

@@ -15,9 +15,10 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from carrel import disk, waiting
+from carrel.change.change_log import is_within
 from carrel.errors import CarrelError
 from carrel.files.archive import members_of, zip_of
-from carrel.files.changing.states import State
+from carrel.files.states import State
 from carrel.files.versions import version_of
 from carrel.history.at_checkpoint import AtCheckpoint
 from carrel.history.past import open_version
@@ -25,7 +26,6 @@ from carrel.http.conditions import as_http_second, check_unchanged, lists
 from carrel.http.problems import problem_response
 from carrel.jail import Entry
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import is_within
 
 _RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})")
 ZIP = "application/zip"

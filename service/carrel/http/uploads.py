@@ -8,10 +8,10 @@ from starlette.requests import Request
 
 from carrel import disk
 from carrel.errors import CarrelError
-from carrel.files.changing.writing import WriteResult
 from carrel.http.bodies import HeldBody, declared_length, hang_up_of, pieces_of
 from carrel.http.conditions import precondition_of
 from carrel.http.state import lanes_of
+from carrel.operations.write import WriteResult
 from carrel.workspaces import transfers
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.incoming import Incoming

@@ -10,18 +10,18 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError, WithJsonSche
 from pydantic_core import from_json
 from typing_extensions import TypedDict
 
+from carrel.change.journal import Journal
+from carrel.change.recorder import BATCH
 from carrel.errors import CarrelError, bad_argument, from_os_error
-from carrel.files.changing.journal import Journal
-from carrel.files.changing.states import examine_at
-from carrel.files.changing.writing import WriteResult, write_file
+from carrel.files.states import examine_at
 from carrel.jail import Jail
+from carrel.operations.write import WriteResult, write_file
 from carrel.tools import changing
 from carrel.tools.arguments import Arguments
 from carrel.tools.former_names import minding_former_names
 from carrel.tools.schemas import Schema, input_schema
 from carrel.tools.tool import Changes, Tool
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.recorder import BATCH
 
 Action = Literal["write", "edit", "move", "copy", "delete", "mkdir"]
 

@@ -4,11 +4,17 @@ from itertools import groupby
 
 from pydantic import Field
 
-from carrel.files.changing import deleting, editing, moving, writing
-from carrel.files.changing.deleting import DeleteResult
-from carrel.files.changing.editing import EditResult
-from carrel.files.changing.moving import MoveResult
-from carrel.files.changing.writing import FolderResult, Remarks, WriteMode, WriteResult
+from carrel.operations.delete import DeleteResult, delete_file
+from carrel.operations.edit import EditResult, edit_file
+from carrel.operations.move import MoveResult, copy_file, move_file
+from carrel.operations.write import (
+    FolderResult,
+    Remarks,
+    WriteMode,
+    WriteResult,
+    create_directory,
+    write_file,
+)
 from carrel.tools.arguments import Arguments, ExpectedVersion, Path
 from carrel.tools.escapes import escape
 from carrel.tools.rendering import counted
@@ -117,8 +123,8 @@ WRITE_FILE = Tool(
     "write_file",
     "Write a text file, making its folders. Keep notes for later as Notes/<topic>.md, with a description.",
     WriteFile,
-    writing.WriteResult,
-    Changes("write", writing.write_file),
+    WriteResult,
+    Changes("write", write_file),
     _written,
     destructive=True,
     idempotent=False,
@@ -129,8 +135,8 @@ EDIT_FILE = Tool(
     "edit_file",
     "Replace exact text in a file. old_text must be unique unless replace_all is set.",
     EditFile,
-    editing.EditResult,
-    Changes("edit", editing.edit_file),
+    EditResult,
+    Changes("edit", edit_file),
     _edited,
     destructive=True,
     idempotent=False,
@@ -141,8 +147,8 @@ DELETE_FILE = Tool(
     "delete_file",
     "Delete a file or folder. restore_file can bring it back.",
     DeleteFile,
-    deleting.DeleteResult,
-    Changes("delete", deleting.delete_file),
+    DeleteResult,
+    Changes("delete", delete_file),
     _deleted,
     destructive=True,
 )
@@ -152,8 +158,8 @@ MOVE_FILE = Tool(
     "move_file",
     "Move or rename a file or folder.",
     MoveFile,
-    moving.MoveResult,
-    Changes("move", moving.move_file),
+    MoveResult,
+    Changes("move", move_file),
     _moved,
     destructive=True,
     idempotent=False,
@@ -164,8 +170,8 @@ COPY_FILE = Tool(
     "copy_file",
     "Copy a file or folder.",
     MoveFile,
-    moving.MoveResult,
-    Changes("copy", moving.copy_file),
+    MoveResult,
+    Changes("copy", copy_file),
     _copied,
     destructive=True,
 )
@@ -175,7 +181,7 @@ CREATE_DIRECTORY = Tool(
     "create_directory",
     "Make a folder and its parents.",
     CreateDirectory,
-    writing.FolderResult,
-    Changes("mkdir", writing.create_directory),
+    FolderResult,
+    Changes("mkdir", create_directory),
     _folder_made,
 )

@@ -6,10 +6,10 @@ Otherwise a delete that is repeated, or a write after a delete, would hit the fi
 import os
 from collections.abc import Collection
 
+from carrel.change.change_log import at_path
+from carrel.change.recorder import Recorder
 from carrel.jail import Jail
 from carrel.text.lookalikes import plain_spelling
-from carrel.workspaces.change_log import at_path
-from carrel.workspaces.recorder import Recorder
 
 
 def minding_former_names(jail: Jail, journal: Recorder, unrecorded: Collection[str] = ()) -> Jail:

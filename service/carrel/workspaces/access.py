@@ -16,14 +16,14 @@ from carrel import documents, waiting
 from carrel.accounts.scopes import scope_in
 from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, digest_of
 from carrel.accounts.users import User
+from carrel.change.change_log import ChangeLog
+from carrel.change.recorder import Recorder, intent_of, recover
 from carrel.clock import now_ms
 from carrel.db.schema import cases, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error
 from carrel.jail import WHOLE, Jail, Scope
 from carrel.search import passages
 from carrel.store import Store
-from carrel.workspaces.change_log import ChangeLog
-from carrel.workspaces.recorder import Recorder, intent_of, recover
 
 
 @dataclass(frozen=True, slots=True)

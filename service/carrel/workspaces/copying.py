@@ -7,17 +7,17 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 
 from carrel import disk, reserve
+from carrel.change.contents import Contents, DamagedContentError
+from carrel.change.quota import Usage, count_usage
 from carrel.errors import CarrelError, quoted
 from carrel.files import manifests
-from carrel.files.changing.states import Found, State, examine_at, file_state, folder_state
 from carrel.files.listing import Skipped
 from carrel.files.manifests import Item, Manifest
+from carrel.files.states import Found, State, examine_at, file_state, folder_state
 from carrel.files.versions import HASHED_UP_TO, digest_of, large_version
 from carrel.jail import NOTES, Entry, Jail, OpenFile, spelling, walk
 from carrel.memo import fingerprint, settled
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.contents import Contents, DamagedContentError
-from carrel.workspaces.quota import Usage, count_usage
 
 _ROUNDS = 5
 _MOST_NAMED = 100

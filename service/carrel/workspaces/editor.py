@@ -6,17 +6,16 @@ import re
 from collections import defaultdict, deque
 from typing import NamedTuple
 
+from carrel.change.contents import Contents
+from carrel.change.recorder import Recorder
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing import writing
-from carrel.files.changing.states import Found, check_version, examine, stale_version
-from carrel.files.changing.writing import check_characters, decode, write_file
+from carrel.files.states import Found, check_version, examine, stale_version
 from carrel.jail import NOTES, Jail
+from carrel.operations.write import check_characters, decode, save_text, write_file
 from carrel.settings import MIB, Settings
 from carrel.text.encodings import UTF8, Encoding, shown
 from carrel.text.merging import common_length, merge
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.contents import Contents
-from carrel.workspaces.recorder import Recorder
 
 _MOST_BYTES = 2 * MIB  # a browser's text box crawls beyond this
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -102,7 +101,7 @@ def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -
             if shown(text) != text:
                 detail = f"Some of {quoted(location.path)} is not {named}. Nothing was changed."
                 raise CarrelError("invalid_argument", detail, "Choose another encoding.")
-            writing.save_text(jail, journal, location.path, old, text, UTF8, was=text)
+            save_text(jail, journal, location.path, old, text, UTF8, was=text)
 
 
 def _save_over(
@@ -122,7 +121,7 @@ def _save_over(
     text = _with_spelling_of(shown(before) if as_utf8 else before, merged)
     if text == before and not as_utf8:
         return Saved(path, old.version, is_merged=merged != typed)
-    written = writing.save_text(jail, journal, path, old, text, UTF8 if as_utf8 else encoding, was=before)[0]
+    written = save_text(jail, journal, path, old, text, UTF8 if as_utf8 else encoding, was=before)[0]
     return Saved(path, written["version"], is_merged=merged != typed)
 
 

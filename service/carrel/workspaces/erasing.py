@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Integer, Table, delete, func, literal_column, select, update
 
 from carrel import disk
+from carrel.change.recorder import intent_of
 from carrel.db import scrubbing
 from carrel.db.ledger import legacy_notes
 from carrel.db.schema import changes, contents, messages, sessions, workspaces
@@ -16,7 +17,6 @@ from carrel.documents import erase_cache
 from carrel.search.passages.folders import folder_of as index_folder
 from carrel.store import Store
 from carrel.workspaces import making
-from carrel.workspaces.recorder import intent_of
 
 ANSWER_SECONDS = 5
 """How long a request waits for the scrubbing, before it answers that this goes on."""

@@ -14,8 +14,8 @@ from carrel.accounts.tokens import CALLER_COLUMNS, caller_from, digest_of, unaut
 from carrel.clock import now_ms
 from carrel.db.schema import file_links, tokens, users
 from carrel.errors import CarrelError
-from carrel.files.changing.writing import check_put
 from carrel.jail import Scope
+from carrel.operations.write import check_put
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, reach_workspace
 from carrel.workspaces.transfers import anything

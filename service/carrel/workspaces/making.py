@@ -14,6 +14,7 @@ from sqlalchemy import Connection, insert, select
 
 from carrel import disk
 from carrel.accounts.users import User
+from carrel.change.quota import Usage
 from carrel.clock import now_ms
 from carrel.datadir import bundled
 from carrel.db.schema import inventories, workspaces
@@ -24,7 +25,6 @@ from carrel.files.manifests import Manifest
 from carrel.jail import NOTES, Jail
 from carrel.store import Store
 from carrel.waiting import BusyError
-from carrel.workspaces.quota import Usage
 
 _SLUG_CHARS = 80
 _SITE, _DRAFT = f"{disk.TEMPORARY_PREFIX}making-", "draft"

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 
-from carrel.files.changing.deleting import delete_file
-from carrel.files.changing.moving import copy_file, move_file
+from carrel.change.recorder import BATCH
+from carrel.operations.delete import delete_file
+from carrel.operations.move import copy_file, move_file
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.recorder import BATCH
 
 
 def put_into(workspace: Workspace, paths: Sequence[str], folder: str, *, copy: bool = False) -> None:

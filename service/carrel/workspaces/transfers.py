@@ -4,7 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from carrel import disk
-from carrel.files.changing.writing import (
+from carrel.change.contents import Contents
+from carrel.change.recorder import Recorder
+from carrel.change.spare_copies import spare_copy_of_file
+from carrel.operations.write import (
     FolderResult,
     Precondition,
     WriteResult,
@@ -14,10 +17,7 @@ from carrel.files.changing.writing import (
     put_file,
 )
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.contents import Contents
 from carrel.workspaces.incoming import Incoming, check_upload_size
-from carrel.workspaces.recorder import Recorder
-from carrel.workspaces.spare_copies import spare_copy_of_file
 
 
 def anything(current: object) -> None:

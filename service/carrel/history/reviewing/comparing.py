@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from carrel import documents
+from carrel.change.change_log import states_of
 from carrel.db.paging import Page, Paging
 from carrel.errors import CarrelError
-from carrel.files.changing.states import State, state_at
 from carrel.files.content import open_content
+from carrel.files.states import State, state_at
 from carrel.history.checkpoints import differing, manifest_of, page_of_differences, seal_of
 from carrel.history.log import change_row
 from carrel.history.past import as_file, find_version, read_content
@@ -16,7 +17,6 @@ from carrel.jail import Jail
 from carrel.settings import MIB
 from carrel.text import encodings
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import states_of
 
 Verb = Literal["added", "changed", "deleted", "moved"]
 

@@ -7,16 +7,16 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select
 
+from carrel.change.change_log import NEWEST, ChangeLog
+from carrel.change.contents import Contents
+from carrel.change.recorder import OUTSIDE
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes, checkpoints
-from carrel.files.changing.states import same
+from carrel.files.states import same
 from carrel.history.log import ChangeInfo, change_row, describe, newest_first
 from carrel.history.timeline import RESTORE, Timeline
 from carrel.history.undo import rows_of_call
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.change_log import NEWEST, ChangeLog
-from carrel.workspaces.contents import Contents
-from carrel.workspaces.recorder import OUTSIDE
 
 Deed = Literal["added", "changed", "deleted", "moved", "copied", "restored"]
 Obstacle = Literal["undone", "not kept"]

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
+from carrel.change.plan import Difference, Plan
+from carrel.change.recorder import Recorder
 from carrel.errors import CarrelError
 from carrel.files.listing import Skipped
 from carrel.files.versions import digest_of
@@ -11,7 +13,6 @@ from carrel.history import applying
 from carrel.history.checkpoints import undo_of_session
 from carrel.history.conflicts import Conflict, changed_since_review
 from carrel.history.log import canonical
-from carrel.history.plan import Difference, Plan
 from carrel.history.reverting import with_edits_joined
 from carrel.history.reviewing.comparing import Effect, Side, side_of, verb_for
 from carrel.history.reviewing.entries import rows_of_entry
@@ -20,7 +21,6 @@ from carrel.history.timeline import RESTORE
 from carrel.history.undo_plans import IN_THE_WAY, Undo
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.recorder import Recorder
 
 
 class Work(NamedTuple):

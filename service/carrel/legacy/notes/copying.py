@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carrel import disk
+from carrel.change.placing import make_parents
 from carrel.errors import CarrelError, from_os_error
-from carrel.files.changing.placing import make_parents
-from carrel.files.changing.states import Change, State, file_state, state_at
+from carrel.files.states import Change, State, file_state, state_at
 from carrel.legacy.notes import ledger
 from carrel.legacy.notes.destinations import Destinations
 from carrel.legacy.notes.file_names import FileNames

@@ -10,9 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carrel.errors import CarrelError
-from carrel.files.changing.deleting import remove
-from carrel.files.changing.moving import move
-from carrel.files.changing.states import state_at
+from carrel.files.states import state_at
 from carrel.jail import Jail
 from carrel.legacy.notes import ledger
 from carrel.legacy.notes.destinations import Destinations
@@ -21,6 +19,8 @@ from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.verifying import as_in_history, fates_of, is_live
 from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.legacy.reports import Finding
+from carrel.operations.delete import remove
+from carrel.operations.move import move
 from carrel.store import Store
 from carrel.workspaces.access import owners_workspace
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from sqlalchemy import bindparam, select
 
 from carrel import disk
+from carrel.change.change_log import IS_MOVE, at_path, renamed, with_ancestors
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
 from carrel.jail import Entry, Jail, kind_of
@@ -16,7 +17,6 @@ from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.working_copy import KeyedNote
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
-from carrel.workspaces.change_log import IS_MOVE, at_path, renamed, with_ancestors
 
 Fate = Literal["new", "intact", "moved", "released", "missing", "damaged", "unreachable"]
 

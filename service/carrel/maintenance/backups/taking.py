@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 from sqlalchemy import Connection, select, update
 
 from carrel import __version__, disk
+from carrel.change.recorder import recover
 from carrel.clock import now_ms, rfc3339
 from carrel.db.schema import workspaces
 from carrel.db.upgrade import known_revisions
@@ -35,7 +36,6 @@ from carrel.maintenance.backups.packing import Packer
 from carrel.maintenance.data_folders import folder_of, is_database, unowned_among, visible_in
 from carrel.store import Store
 from carrel.waiting import BusyError
-from carrel.workspaces.recorder import recover
 
 Progress = Callable[[int, int | None], None]
 

@@ -9,22 +9,22 @@ from typing import Any
 
 from sqlalchemy import delete, select, update
 
+from carrel.change.contents import Contents, split_parts
+from carrel.change.placing import make_folder
+from carrel.change.quota import count_usage
+from carrel.change.recorder import recover
 from carrel.db.schema import checkpoints, contents, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
-from carrel.files.changing.placing import make_folder
-from carrel.files.changing.states import examine
-from carrel.files.changing.writing import decode, give_header
+from carrel.files.states import examine
 from carrel.history.inventory import Inventory, reconcile
 from carrel.jail import NOTES, Entry, Jail, walk
 from carrel.maintenance.data_folders import folder_of
 from carrel.maintenance.doctor.findings import Fault
 from carrel.maintenance.doctor.leftovers import leftovers_below
+from carrel.operations.write import decode, give_header
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
-from carrel.workspaces.contents import Contents, split_parts
-from carrel.workspaces.quota import count_usage
-from carrel.workspaces.recorder import recover
 from carrel.workspaces.trash import move_folder, place_in_trash
 
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from carrel.cases.sessions import Title, titles_of
 from carrel.errors import CarrelError
-from carrel.files.changing.states import examine_at
+from carrel.files.states import examine_at
 from carrel.history.log import path_now
 from carrel.history.past import open_file
 from carrel.history.reviewing.comparing import effect_of, effect_of_restoring

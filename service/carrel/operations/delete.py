@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from typing_extensions import TypedDict
 
+from carrel.change.journal import Journal
+from carrel.change.placing import make_folder
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing.journal import Journal
-from carrel.files.changing.placing import make_folder
-from carrel.files.changing.states import Change, examine, examine_at
-from carrel.files.changing.writing import Precondition
+from carrel.files.states import Change, examine, examine_at
 from carrel.jail import NOTES, Entry, Jail, Location, walk
+from carrel.operations.write import Precondition
 
 
 class DeleteResult(TypedDict):

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from carrel import documents
+from carrel.change.journal import Journal
 from carrel.errors import CarrelError, quoted
-from carrel.files.changing.decoding import encodable, read_text, too_large_to_edit
-from carrel.files.changing.journal import Journal
-from carrel.files.changing.states import check_version, examine
-from carrel.files.changing.writing import Remarks, check_characters, remarks, save_text
+from carrel.files.states import check_version, examine
 from carrel.jail import Jail
+from carrel.operations.text_files import encodable, read_text, too_large_to_edit
+from carrel.operations.write import Remarks, check_characters, remarks, save_text
 from carrel.text.diffs import Comparison
 from carrel.text.encodings import HEAD, Encoding, usual_line_end, with_line_feeds
 from carrel.text.near_misses import near_miss

@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import partial
 
 from carrel import disk, reserve
+from carrel.change.contents import Contents
 from carrel.settings import KIB, MIB
-from carrel.workspaces.contents import Contents
 
 KEPT_IN_FULL_UP_TO = 256 * KIB
 SPARE_UP_TO = 128 * MIB

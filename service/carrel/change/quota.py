@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from carrel.errors import CarrelError
-from carrel.files.changing.states import State, usage
+from carrel.files.states import State, usage
 from carrel.jail import Jail, walk
 from carrel.settings import Settings
 

@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from carrel.history.plan import Node, Plan, Slot
+from carrel.change.plan import Node, Plan, Slot
 
 
 class Remove(NamedTuple):

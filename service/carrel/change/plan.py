@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
-from carrel.files.changing.states import FOLDER, State, same, state_at
+from carrel.change.change_log import renamed, with_ancestors
 from carrel.files.folder_cache import cached_folder
+from carrel.files.states import FOLDER, State, same, state_at
 from carrel.jail import Jail, Kind
 from carrel.jail.walk import shown_of
-from carrel.workspaces.change_log import renamed, with_ancestors
 
 NOT_KEPT = "Its earlier content is not kept: it was pruned, or another program replaced it."
 

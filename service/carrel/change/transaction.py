@@ -13,7 +13,7 @@ import os
 from contextlib import suppress
 
 from carrel import disk
-from carrel.files.changing.steps import STEPS, Append, Hidden, Rename, SetAside, Step
+from carrel.change.steps import STEPS, Append, Hidden, Rename, SetAside, Step
 from carrel.jail import Jail
 
 

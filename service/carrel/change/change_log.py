@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, LargeBinary, Select, and_, bindparam, func
 from carrel.db.database import Database
 from carrel.db.schema import changes, inventories
 from carrel.files import manifests
-from carrel.files.changing.states import Change, State, same
+from carrel.files.states import Change, State, same
 from carrel.jail import NOTES, WHOLE, Scope
 
 PATH_KEY_BYTES = 512

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from carrel import disk
-from carrel.files.changing.journal import Journal
-from carrel.files.changing.states import FOLDER, Change, State, file_state, folder_state
-from carrel.files.changing.steps import MakeFolder, Rename
+from carrel.change.journal import Journal
+from carrel.change.steps import MakeFolder, Rename
+from carrel.files.states import FOLDER, Change, State, file_state, folder_state
 from carrel.files.versions import HASHED_UP_TO, digest_of, large_version
 from carrel.jail import Jail, Location
 

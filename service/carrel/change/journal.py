@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from carrel.files.changing.states import Change, Found, State
-from carrel.files.changing.transaction import Transaction
+from carrel.change.transaction import Transaction
+from carrel.files.states import Change, Found, State
 
 
 class Journal(Protocol):

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from carrel import documents
 from carrel.errors import CarrelError, bad_argument, quoted
-from carrel.files.changing.states import Found
+from carrel.files.states import Found
 from carrel.jail import Jail
 from carrel.text.encodings import HEAD, SAMPLE, Encoding, binary_file, by_bom, detect
 

@@ -13,20 +13,20 @@ from typing import Any
 from sqlalchemy import bindparam, insert, select, text, update
 
 from carrel import reserve
+from carrel.change.change_log import ChangeLog, is_within, renamed, rows_for
+from carrel.change.contents import Contents
+from carrel.change.keeper import Keeper
+from carrel.change.quota import Usage, count_usage
+from carrel.change.spare_copies import KEPT_IN_FULL_UP_TO, spare_copy_of
+from carrel.change.transaction import Transaction
 from carrel.clock import now_ms
 from carrel.db.database import Step
 from carrel.db.schema import changes, contents, workspaces
 from carrel.errors import CarrelError
-from carrel.files.changing.states import Change, Found, State, examine_at, same
-from carrel.files.changing.transaction import Transaction
+from carrel.files.states import Change, Found, State, examine_at, same
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Jail
 from carrel.store import Store
-from carrel.workspaces.change_log import ChangeLog, is_within, renamed, rows_for
-from carrel.workspaces.contents import Contents
-from carrel.workspaces.keeping import Keeper
-from carrel.workspaces.quota import Usage, count_usage
-from carrel.workspaces.spare_copies import KEPT_IN_FULL_UP_TO, spare_copy_of
 
 OUTSIDE = "outside"
 BATCH = "batch"

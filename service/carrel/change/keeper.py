@@ -18,10 +18,10 @@ import zstandard
 from pyfastcdc import FastCDC
 
 from carrel import disk
+from carrel.change.contents import Contents
 from carrel.files.versions import as_digest, digest_of
 from carrel.jail import Entry
 from carrel.settings import KIB, MIB
-from carrel.workspaces.contents import Contents
 
 PACK_BYTES = 16 * MIB
 """Pruning rewrites a pack to free a part of it, and needs this much room to."""

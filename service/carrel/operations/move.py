@@ -7,18 +7,18 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from carrel.change.journal import Journal
+from carrel.change.placing import Piece, as_published, make_parents, publish_over, stage
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
-from carrel.files.changing.deleting import is_empty, keep_notes_folder, refuse_root, tree
-from carrel.files.changing.journal import Journal
-from carrel.files.changing.placing import Piece, as_published, make_parents, publish_over, stage
-from carrel.files.changing.states import Change, State, examine, examine_at, usage
-from carrel.files.changing.writing import already_exists, give_header
+from carrel.files.states import Change, State, examine, examine_at, usage
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import NOTES, Entry, Jail, Location
 from carrel.jail.letter_case import caseless
 from carrel.jail.names import lookalike
 from carrel.jail.spelling import check_depth
+from carrel.operations.delete import is_empty, keep_notes_folder, refuse_root, tree
+from carrel.operations.write import already_exists, give_header
 
 
 class MoveResult(TypedDict):

@@ -9,16 +9,16 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from carrel import disk
+from carrel.change.journal import Journal
+from carrel.change.placing import Piece, make_folder, make_parents, place, publish_over
+from carrel.change.steps import Hidden
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
-from carrel.files.changing import appending
-from carrel.files.changing.decoding import check_text_fits, check_utf8, encodable, read_text, start_of
-from carrel.files.changing.journal import Journal
-from carrel.files.changing.placing import Piece, make_folder, make_parents, place, publish_over
-from carrel.files.changing.states import Change, Found, State, check_version, examine, examine_at, file_state
-from carrel.files.changing.steps import Hidden
+from carrel.files.states import Change, Found, State, check_version, examine, examine_at, file_state
 from carrel.files.versions import digest_of
 from carrel.jail import Jail, Location
+from carrel.operations.append import Ending, append, ending_of
+from carrel.operations.text_files import check_text_fits, check_utf8, encodable, read_text, start_of
 from carrel.text.encodings import UTF8, Encoding, binary_file, detect, shown, with_line_feeds
 from carrel.text.merging import common_length
 from carrel.text.splicing import Replacement, splice
@@ -147,7 +147,7 @@ def save_text(
     was: str,
     data: bytes | None = None,
     description: str | None = None,
-    ending: appending.Ending | None = None,
+    ending: Ending | None = None,
     implied: bool = False,
 ) -> tuple[WriteResult, str]:
     """A note gets its header here, whichever door or tool saves it. Also returns the text as it was saved.
@@ -163,7 +163,7 @@ def save_text(
                 data, text, encoding, [Replacement(0, len(text) - body, saved[: len(saved) - body])]
             )
     if old and ending and data.startswith(old.read()):
-        after = appending.append(jail, journal, old, ending, data[old.size :])
+        after = append(jail, journal, old, ending, data[old.size :])
         return _result(path, after, after), saved
     return replace(jail, journal, path, old, data, implied=implied), saved
 
@@ -259,7 +259,7 @@ def _write_note(
 def _append_to_note(
     jail: Jail, journal: Journal, old: Found, content: str, description: str | None, named: str | None
 ) -> WriteResult:
-    path, ending = old.entry.path, appending.ending_of(jail, old, named)
+    path, ending = old.entry.path, ending_of(jail, old, named)
     was, encoding = read_text(jail, old, named)
     own, addition = notes.leading_headers(content.removeprefix("\ufeff"))
     description = next(filter(None, (notes.one_line(description or ""), *own)), None)
@@ -272,12 +272,12 @@ def _append_to_note(
 
 
 def _append(jail: Jail, journal: Journal, old: Found, content: str, named: str | None) -> WriteResult:
-    path, ending = old.entry.path, appending.ending_of(jail, old, named)
-    after = appending.append(jail, journal, old, ending, _encoded(content, ending, path))
+    path, ending = old.entry.path, ending_of(jail, old, named)
+    after = append(jail, journal, old, ending, _encoded(content, ending, path))
     return {**_result(path, after, after), **remarks(path, content, content, ending.encoding)}
 
 
-def _encoded(addition: str, ending: appending.Ending, path: str) -> bytes:
+def _encoded(addition: str, ending: Ending, path: str) -> bytes:
     """In the file's encoding, and with its line ends."""
     encoding = ending.encoding
     if ending.line_end != "\n":

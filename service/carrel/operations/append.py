@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from carrel import disk
-from carrel.files.changing.decoding import encoding_of, start_of
-from carrel.files.changing.journal import Journal
-from carrel.files.changing.placing import Piece, place
-from carrel.files.changing.states import Change, Found, State, file_state
-from carrel.files.changing.steps import Append
+from carrel.change.journal import Journal
+from carrel.change.placing import Piece, place
+from carrel.change.steps import Append
+from carrel.files.states import Change, Found, State, file_state
 from carrel.files.versions import as_digest
 from carrel.jail import Jail
 from carrel.memo import fingerprint
+from carrel.operations.text_files import encoding_of, start_of
 from carrel.text.encodings import Encoding, usual_line_end
 
 _REMEMBERED_FROM = 256 << 10
