@@ -25,9 +25,12 @@ _to_close = SimpleQueue[int]()
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 _libc = ctypes.CDLL(None, use_errno=True)
 if sys.platform == "darwin":
-    _exclusive_rename, _EXCLUSIVE = getattr(_libc, "renameatx_np", None), 4
+    _rename_with_flags, _EXCLUSIVE = getattr(_libc, "renameatx_np", None), 4
 else:
-    _exclusive_rename, _EXCLUSIVE = getattr(_libc, "renameat2", None), 1
+    _rename_with_flags, _EXCLUSIVE = getattr(_libc, "renameat2", None), 1
+_EXCHANGE = 2
+_sync_range = getattr(_libc, "sync_file_range", None)  # Linux
+_START_WRITING = 2
 _clone_file = getattr(_libc, "fclonefileat", None)  # macOS
 _sync_filesystem = getattr(_libc, "syncfs", None)  # Linux
 
@@ -92,6 +95,12 @@ def _copy_bytes(source: int, size: int, target: int) -> None:
             write_all(target, chunk)
 
 
+def start_writing(fd: int) -> None:
+    """Have a file sent to the disk without waiting for that, so that several syncs can share one wait."""
+    if _sync_range is not None:
+        _sync_range(fd, ctypes.c_int64(0), ctypes.c_int64(0), _START_WRITING)
+
+
 def sync_later(fd: int) -> None:
     """For each of many files and folders, which one `sync_all` then makes durable."""
     if _sync_filesystem is None:
@@ -107,13 +116,24 @@ def sync_all(folder: int) -> None:
 
 def rename_new(source_folder: int, source: str, target_folder: int, target: str) -> None:
     """Rename, or raise FileExistsError if the target exists, however late it appeared."""
-    if _exclusive_rename is not None:
-        names = os.fsencode(source), os.fsencode(target)
-        if _exclusive_rename(source_folder, names[0], target_folder, names[1], _EXCLUSIVE) == 0:
-            return
-        if (code := ctypes.get_errno()) not in _UNSUPPORTED:
-            raise OSError(code, os.strerror(code))
-    _rename_new_portably(source_folder, source, target_folder, target)
+    if not _rename(source_folder, source, target_folder, target, _EXCLUSIVE):
+        _rename_new_portably(source_folder, source, target_folder, target)
+
+
+def exchange(first_folder: int, first: str, second_folder: int, second: str) -> bool:
+    """Swap what two names stand for, atomically. Returns False where the filesystem cannot, as on NFS."""
+    return _rename(first_folder, first, second_folder, second, _EXCHANGE)
+
+
+def _rename(source_folder: int, source: str, target_folder: int, target: str, flags: int) -> bool:
+    """Returns whether the filesystem knows these flags."""
+    if _rename_with_flags is None:
+        return False
+    if _rename_with_flags(source_folder, os.fsencode(source), target_folder, os.fsencode(target), flags) == 0:
+        return True
+    if (code := ctypes.get_errno()) not in _UNSUPPORTED:
+        raise OSError(code, os.strerror(code))
+    return False
 
 
 def _rename_new_portably(source_folder: int, source: str, target_folder: int, target: str) -> None:

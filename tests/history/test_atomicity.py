@@ -39,7 +39,7 @@ class Interruption:
     def __init__(self, patch, number, kill):
         self.struck, self._left, self._kill = None, number, kill
         self._thread = threading.current_thread()
-        for owner, name in (*_CALLS, (disk, "rename_new"), (Database, "commit")):
+        for owner, name in (*_CALLS, (disk, "rename_new"), (disk, "exchange"), (Database, "commit")):
             patch.setattr(owner, name, self._wrap(name, getattr(owner, name)))
 
     def _wrap(self, name, real):
@@ -213,6 +213,7 @@ def test_without_hard_links_a_failed_write_is_reversed_too(agent, store, monkeyp
         raise OSError(errno.EPERM, "no hard links here")
 
     agent.write("a.txt", "old")
+    monkeypatch.setattr(disk, "exchange", lambda *names: False)
     monkeypatch.setattr(os, "link", refuse)
     agent.write("a.txt", "new")
     monkeypatch.setattr(Database, "commit", refuse)

@@ -45,6 +45,7 @@ class Faults:
             (os, "rename"),
             (os, "mkdir"),
             (disk, "rename_new"),
+            (disk, "exchange"),
             (Database, "commit"),
         ):
             patch.setattr(owner, name, self._wrap(name, getattr(owner, name)))
@@ -133,14 +134,14 @@ def test_a_write_is_on_disk_before_it_is_acknowledged(agent, store, monkeypatch)
     agent.write("a.txt", "old")
     faults = Faults(monkeypatch, 0, 0)
     agent.write("a.txt", "new")
-    assert faults.steps == ["write", "fsync", "rename", "fsync folder", "commit"]
+    assert faults.steps == ["write", "fsync", "exchange", "fsync folder", "commit"]
     if store.db.is_sqlite:
         with store.db.read() as connection:
             assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2  # FULL
 
 
 @pytest.mark.parametrize("hard_links", [True, False])
-def test_without_an_exclusive_rename_nothing_is_replaced_either(tmp_path, monkeypatch, hard_links):
+def test_without_an_rename_with_flags_nothing_is_replaced_either(tmp_path, monkeypatch, hard_links):
     def refuse(*arguments, **options):
         raise OSError(errno.EPERM, "no hard links here")
 

@@ -26,9 +26,9 @@ from carrel.http.json import Json
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.http.uploads import receive_file
-from carrel.operations.delete import delete_file
 from carrel.operations.write import WriteResult
 from carrel.workspaces.access import Workspace, reach_workspace
+from carrel.workspaces.transfers import delete_exactly
 
 
 class _AnyPath(PathConvertor):
@@ -105,17 +105,16 @@ async def put_file(request: Request, workspace_id: str, path: str) -> Response:
     return Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
 
 
-@router.delete(_FILE, status_code=204, name="delete_file")
-async def delete_path(request: Request, workspace_id: str, path: str, recursive: bool = False) -> None:
+@router.delete(_FILE, status_code=204)
+async def delete_file(request: Request, workspace_id: str, path: str, recursive: bool = False) -> None:
     """Takes `If-Match` and `If-Unmodified-Since`."""
     refuse_guards_in_query(request.query_params)
 
     def delete() -> None:
-        with _reach(request, workspace_id).change("delete") as (jail, journal):
-            precondition = precondition_of(request.headers)
-            delete_file(
-                jail.verbatim(), journal, _path_of(request), recursive=recursive, precondition=precondition
-            )
+        precondition = precondition_of(request.headers)
+        delete_exactly(
+            _reach(request, workspace_id), _path_of(request), recursive=recursive, precondition=precondition
+        )
 
     await lanes_of(request).run("write", delete, hang_up_of(request))
 

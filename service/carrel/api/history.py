@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import Request, Response
 from pydantic import Field
 
-from carrel.change.plan import Difference
+from carrel.change.differences import Difference
 from carrel.db.paging import Page, Paging
 from carrel.history import checkpoints, log, undo
 from carrel.history.checkpoints import Checkpoint, RestoredCheckpoint

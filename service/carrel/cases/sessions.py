@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,9 @@ from typing_extensions import TypedDict
 from carrel import reserve
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
+from carrel.change.plan import Plan
+from carrel.change.recorder import Author
+from carrel.change.run import Work
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes, deleted_sessions, sessions, workspaces
@@ -47,6 +51,7 @@ class Title(NamedTuple):
 
 
 UNTITLED = "Untitled session"
+_INSERT = insert(sessions)
 _SESSIONS = select(sessions, workspaces.c.folder).select_from(sessions.join(workspaces))
 
 
@@ -58,12 +63,14 @@ def create_session(
     external_id: str | None = None,
     created_at: int | None = None,
     adopt: Path | None = None,
+    first_files: Work[None] | None = None,
     **fields: Any,
 ) -> tuple[Session, bool]:
     """The session, and whether it is new: an `external_id` that its owner has used gives that one.
 
     That one must be in the case that is asked for, or alone if none is.
     `fields` are `name`, `type`, `model` and `extra`. `adopt` is an existing folder for a lone session.
+    `first_files` plans a change, which is made with the session or not at all.
     """
     check_label("external_id", external_id, required=external_id is not None)
     created_at = now_ms() if created_at is None else created_at
@@ -85,6 +92,11 @@ def create_session(
     try:
         if case is None and adopt:
             making.adopt_workspace(store, owner, adopt, add)
+        elif case is None and first_files:
+            author = Author(owner.name, row["id"])
+            making.create_with_files(store, owner, row["id"].replace("_", "-"), add, author, first_files)
+        elif case and first_files:
+            _add_with_files(replace(case, session_id=row["id"]), row, first_files)
         elif case is None:
             making.create_workspace(store, owner, [row["id"].replace("_", "-")], None, add)
         else:
@@ -96,6 +108,18 @@ def create_session(
             return known, False  # another call made it first
         raise
     return _one(store, row["id"]), True
+
+
+def _add_with_files(case: Workspace, row: dict[str, Any], first_files: Work[None]) -> None:
+    def work(plan: Plan) -> None:
+        # Before any file shows: another call may have made it while this one waited.
+        if session_by_external_id(case.store, case.caller.user, row["external_id"]):
+            raise no_such("free `external_id`")
+        first_files(plan)
+        unset = dict.fromkeys(sessions.c.keys()) | {"message_bytes": 0}
+        plan.journal.also_commit((_INSERT, [unset | row | {"workspace_id": case.id}]))
+
+    case.change("upload", work)
 
 
 def _require_in_case(known: Session, case_id: str | None) -> None:

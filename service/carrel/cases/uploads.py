@@ -4,16 +4,17 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import func, insert, select
 from typing_extensions import TypedDict
 
 from carrel import disk
-from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
-from carrel.cases.sessions import Session, create_session, delete_session
-from carrel.change.placing import Piece, place
+from carrel.cases.sessions import Session, create_session
+from carrel.change.nodes import Content
+from carrel.change.plan import Plan
 from carrel.clock import now_ms, rfc3339
 from carrel.db.schema import uploads
 from carrel.db.values import new_id
@@ -22,9 +23,7 @@ from carrel.files.states import State
 from carrel.jail import Jail, Location, check_new_name
 from carrel.jail.names import MAX_NAME_BYTES
 from carrel.store import Store
-from carrel.workspaces.access import Workspace, reach_session
 from carrel.workspaces.incoming import Incoming
-from carrel.workspaces.trash import purge
 
 
 class Upload(TypedDict):
@@ -79,39 +78,35 @@ def stage_upload(store: Store, owner: User, name: str, draft: disk.Draft) -> Upl
 def start_session(
     store: Store, owner: User, default_files: Sequence[str], **fields: Any
 ) -> tuple[StartedSession, bool]:
-    """`create_session`, and then the uploads into a new session's workspace. If they fail, no session stays."""
-    session, created = create_session(store, owner, **fields)
+    """`create_session`, with the uploads in a new session's workspace: both, or neither."""
+    wanted = list(dict.fromkeys(default_files))
     landed: dict[str, str] = {}
-    wanted = list(dict.fromkeys(default_files)) if created else []
-    if wanted:
-        workspace = reach_session(store, Caller(owner), session["id"])
-        try:
-            landed = _land(workspace, wanted)
-        except BaseException:
-            delete_session(workspace)
-            if session["case_id"] is None:
-                purge(store, workspace.id)
-            raise
+    first_files = partial(_land, owner, wanted, landed) if wanted else None
+    session, created = create_session(store, owner, first_files=first_files, **fields)
+    if not created:
+        return StartedSession(**session, files=[], skipped_files=[]), False
     skipped = [upload_id for upload_id in wanted if upload_id not in landed]
-    return StartedSession(**session, files=list(landed.values()), skipped_files=skipped), created
+    return StartedSession(**session, files=list(landed.values()), skipped_files=skipped), True
 
 
-def _land(workspace: Workspace, ids: list[str]) -> dict[str, str]:
-    """Copy the uploads, which stay staged for other sessions. Returns the path that each one got."""
-    store, landed = workspace.store, {}
-    mine = uploads.c.owner_id == workspace.caller.user.id, uploads.c.expires_at > now_ms()
+def _land(owner: User, ids: list[str], landed: dict[str, str], plan: Plan) -> None:
+    """Copy the uploads, which stay staged for other sessions. `landed` gets the path of each."""
+    store = plan.journal.store
+    mine = uploads.c.owner_id == owner.id, uploads.c.expires_at > now_ms()
     with store.db.read() as connection:
         query = select(uploads).where(*mine, uploads.c.id.in_(list(filter(str.isprintable, ids))))
         rows = [row for row in connection.execute(query) if (store.data.uploads / row.id).is_file()]
-    with workspace.change("upload") as (jail, journal):
-        journal.admit(sum(row.size for row in rows), len(rows))
-        for row in sorted(rows, key=lambda row: ids.index(row.id)):
-            with open(store.data.uploads / row.id, "rb") as file, _free_location(jail, row.name) as location:
-                piece = Piece(location.path, State("file"), disk.read_chunks(file.fileno()))
-                digest = place(jail, journal, piece, None).digest or ""
-                journal.keep_new(None, digest, row.size, disk.read_chunks(file.fileno()))
-                landed[row.id] = location.path
-    return landed
+    plan.admit(sum(row.size for row in rows), len(rows))
+    for row in sorted(rows, key=lambda row: ids.index(row.id)):
+        with _free_location(plan.view, row.name) as location:
+            content = Content(partial(_pieces_of, store.data.uploads / row.id))
+            plan.put(location.path, State("file", size=row.size), content)
+            landed[row.id] = location.path
+
+
+def _pieces_of(path: Path) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        yield from disk.read_chunks(file.fileno())
 
 
 def _free_location(jail: Jail, name: str) -> Location:

@@ -22,6 +22,7 @@ from carrel.store import Store
 
 _DIGEST_BYTES = 16
 _ASKED_AT_ONCE = 500
+_QUICKER_TO_LIST_FROM = 5000
 
 _ROW = (contents.c.workspace_id == bindparam("workspace_id"), contents.c.digest == bindparam("digest"))
 _APPENDS = select(contents.c.appends).where(*_ROW)
@@ -67,11 +68,14 @@ class Contents:
         return (False, pack) if is_spare else (True, None)
 
     def missing(self, digests: Collection[str], *, counting_spares: bool = True) -> set[str]:
-        asked, missing = sorted(digests), set(digests)
+        missing = set(digests)
         kept = select(contents.c.digest).where(self.own)
         if not counting_spares:
             kept = kept.where(~contents.c.spare)
         with self.store.db.read() as connection:
+            if len(missing) >= _QUICKER_TO_LIST_FROM:
+                return missing.difference(connection.scalars(kept))
+            asked = sorted(missing)
             for start in range(0, len(asked), _ASKED_AT_ONCE):
                 among = contents.c.digest.in_(asked[start : start + _ASKED_AT_ONCE])
                 missing.difference_update(connection.scalars(kept.where(among)))

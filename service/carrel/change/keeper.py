@@ -12,13 +12,14 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import zstandard
 from pyfastcdc import FastCDC
 
 from carrel import disk
-from carrel.change.contents import Contents
+from carrel.change.contents import Contents, split_parts
 from carrel.files.versions import as_digest, digest_of
 from carrel.jail import Entry
 from carrel.settings import KIB, MIB
@@ -38,8 +39,18 @@ _of_thread = threading.local()
 class Keeper:
     """The content that one call adds. It counts as kept once `rows` are committed."""
 
-    def __init__(self, contents: Contents, before_pack: Callable[[int], None]) -> None:
-        """`before_pack` is told how many bytes are about to be written to the disk, and may refuse."""
+    def __init__(
+        self, contents: Contents, before_pack: Callable[[int], None], *, is_ahead: bool = False
+    ) -> None:
+        """`before_pack` is told how many bytes are about to be written to the disk, and may refuse.
+
+        One that `is_ahead` works without the workspace's lock. Its packs stay hidden until another adopts it.
+        """
+        self._is_ahead = is_ahead
+        self._hidden_packs: dict[str, str] = {}
+        """Each one's hidden name, by the name that its rows give."""
+        self._found_kept: set[str] = set()
+        """Content that it did not store, since it was there."""
         self.rows: dict[str, dict[str, Any]] = {}
         self.made_packs = False
         self._contents = contents
@@ -53,12 +64,26 @@ class Keeper:
 
     def has(self, digest: str) -> bool:
         """Whether it is kept in full. A spare copy does not count."""
-        if digest in self.rows and not self.rows[digest]["spare"]:
+        if digest in self._found_kept or (digest in self.rows and not self.rows[digest]["spare"]):
             return True
         is_kept, spare_pack = self._contents.look_up(digest)
         if spare_pack:
             self._spare_packs[digest] = spare_pack
+        if is_kept:
+            self._found_kept.add(digest)
         return is_kept
+
+    def adopt(self, ahead: "Keeper") -> None:
+        """Take over its content, unless pruning has meanwhile removed parts that this is made of."""
+        parts = {part for row in ahead.rows.values() for part in split_parts(row["parts"])}
+        if self._contents.missing(parts - ahead.rows.keys(), counting_spares=False):
+            return
+        while ahead._hidden_packs:
+            self._begin_packs()
+            name, hidden = ahead._hidden_packs.popitem()
+            os.rename(f"{self._contents.folder}/{hidden}", f"{self._contents.folder}/{name}")
+        self.rows |= ahead.rows
+        self._spare_packs |= ahead._spare_packs
 
     def lacks(self, digest: str) -> bool:
         """Whether there is not even a spare copy."""
@@ -132,11 +157,22 @@ class Keeper:
 
     def sync(self) -> None:
         """Return once all that `rows` refer to is durable."""
-        self._end_pack()
+        self.end_pack()
         if self._needs_sync:
             disk.sync_folder(self._contents.folder)
 
+    def end_pack(self) -> None:
+        if self._pack:
+            self._pack.sync()
+            self._close_pack()
+
     def close(self) -> None:
+        self._close_pack()
+        while self._hidden_packs:
+            with suppress(OSError):  # `carrel doctor` finds what stays
+                os.unlink(f"{self._contents.folder}/{self._hidden_packs.popitem()[1]}")
+
+    def _close_pack(self) -> None:
         if self._pack:
             self._pack.close()
             self._pack = None
@@ -167,27 +203,29 @@ class Keeper:
 
     def _into_pack(self, data: bytes) -> tuple[str, int]:
         if self._pack and self._pack.size >= PACK_BYTES:
-            self._end_pack()
+            self.end_pack()
         self._before_pack(len(data))
         if self._pack is None:
             self._pack_name = self._new_pack_name()
             self._pack = disk.Draft.within(self._contents.folder, 0o600)
-            self._pack.rename(self._pack_name)  # no row refers to it yet, so it need not be hidden
+            if self._is_ahead:  # the lock's holder deletes any pack that no row refers to
+                self._hidden_packs[self._pack_name] = self._pack.give_up()
+            else:
+                self._pack.rename(self._pack_name)
         start = self._pack.size
         self._pack.write(data)
         return self._pack_name, start
 
-    def _end_pack(self) -> None:
-        if self._pack:
-            self._pack.sync()
-        self.close()
-
     def _new_pack_name(self) -> str:
+        self._begin_packs()
+        return pack_name()
+
+    def _begin_packs(self) -> None:
         if not self._needs_sync:
             self._before_pack(0)
-            self.made_packs = self._needs_sync = True
+            self.made_packs = True
+            self._needs_sync = True
             self._contents.make_folder()
-        return pack_name()
 
 
 def pack_name() -> str:

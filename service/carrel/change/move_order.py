@@ -8,7 +8,9 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from carrel.change.plan import Node, Plan, Slot
+from carrel.change.nodes import Node, Slot
+from carrel.change.tree import Tree
+from carrel.jail.letter_case import caseless
 
 
 class Remove(NamedTuple):
@@ -32,25 +34,41 @@ class Move(NamedTuple):
 Rearrangement = Remove | NewFolder | Move
 
 
-def rearrangements(plan: Plan) -> list[Rearrangement]:
+def replacements(tree: Tree, slots: dict[Node, Slot], paths: dict[Node, str]) -> dict[Node, Node]:
+    """Each node that takes the very place of one that goes, in one step, and that one."""
+    found = {}
+    for node, path in paths.items():
+        old = tree.node_on_disk(path)
+        if old is None or old in slots or old.home != slots[node]:
+            continue
+        if node.origin is None:
+            is_one_step = "directory" not in (node.kind, old.kind)
+        else:
+            is_alike = (node.kind == "directory") == (old.kind == "directory")
+            is_plain_move = node.may_replace and (node.wanted is None or node.addition is not None)
+            is_one_step = is_plain_move and is_alike and not old.children and not old.absent
+        if is_one_step:
+            found[node] = old
+    return found
+
+
+def rearrangements(tree: Tree, slots: dict[Node, Slot], replaced: dict[Node, Node]) -> list[Rearrangement]:
     """Each path is as it will be when its turn comes."""
-    return list(_Schedule(plan).steps())
+    return list(_Schedule(tree, slots, set(replaced.values())).steps())
 
 
 class _Schedule:
-    def __init__(self, plan: Plan) -> None:
-        self._root = plan.root
-        self._final = plan.slots()
-        self._now = {node: node.home for node in plan.on_disk() if node.home}
-        self._taken = set(self._now.values())
-        self._to_move = {node: slot for node, slot in self._final.items() if node.home not in (None, slot)}
+    def __init__(self, tree: Tree, slots: dict[Node, Slot], replaced: set[Node]) -> None:
+        self._root = tree.root
+        self._fold = caseless if tree.jail.ignores_case else str
+        self._final = slots
+        self._now = {node: node.home for node in tree.on_disk() if node.home and node not in replaced}
+        self._occupants = {self._key(slot): node for node, slot in self._now.items()}
+        self._to_move = {node: slot for node, slot in slots.items() if node.home not in (None, slot)}
         self._parked: set[Node] = set()
-        replaced = set(plan.replacements().values())
-        staying = {plan.root, *self._final}
+        staying = {tree.root, *slots}
         self._to_remove = {
-            node: home
-            for node, home in self._now.items()
-            if node not in staying and home.folder in staying and node not in replaced
+            node: home for node, home in self._now.items() if node not in staying and home.folder in staying
         }
 
     def steps(self) -> Iterator[Rearrangement]:
@@ -78,14 +96,21 @@ class _Schedule:
         for folder in self._folders_of(node, self._final):
             if folder in self._to_move:
                 return False
-            if folder not in self._now and self._final[folder] in self._taken:
+            if folder not in self._now and not self._is_free_for(folder):
                 return False
-        return self._final[node] not in self._taken
+        return self._is_free_for(node)
+
+    def _is_free_for(self, node: Node) -> bool:
+        return self._occupants.get(self._key(self._final[node]), node) is node
+
+    def _key(self, slot: Slot) -> Slot:
+        """The same for two names that the volume takes for one."""
+        return Slot(slot.folder, self._fold(slot.name))
 
     def _remove(self, node: Node) -> Remove:
         path = self._path(node)
         del self._to_remove[node]
-        self._taken.remove(self._now[node])
+        self._occupants.pop(self._key(self._now[node]), None)
         return Remove(node, path)
 
     def _arrive(self, node: Node) -> Iterator[Rearrangement]:
@@ -99,9 +124,9 @@ class _Schedule:
 
     def _park_one(self) -> Move:
         """Put one aside in the nearest folder that stays. Whoever may read there could read it before."""
-        wanted = set(self._final.values())
+        wanted = set(map(self._key, self._final.values()))
         candidates = [node for node in self._to_move if node not in self._parked]
-        node = next((each for each in candidates if self._now[each] in wanted), candidates[0])
+        node = next((each for each in candidates if self._key(self._now[each]) in wanted), candidates[0])
         folder = self._now[node].folder
         for each in self._folders_of(node, self._now):
             if each in self._to_move or each in self._to_remove:
@@ -114,9 +139,9 @@ class _Schedule:
 
     def _place(self, node: Node, slot: Slot) -> None:
         if node in self._now:
-            self._taken.remove(self._now[node])
+            self._occupants.pop(self._key(self._now[node]), None)
         self._now[node] = slot
-        self._taken.add(slot)
+        self._occupants[self._key(slot)] = node
 
     def _folders_of(self, node: Node, slots: dict[Node, Slot]) -> list[Node]:
         """The innermost first, and without the root."""

@@ -1,78 +1,85 @@
-"""A workspace as it is going to be. Nothing on disk changes until all of the plan is known to work."""
+"""A call's changes, before any of them is made. Nobody else sees a plan, and giving one up leaves nothing behind."""
 
+import itertools
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from typing_extensions import TypedDict
+from carrel import disk
+from carrel.change.nodes import Addition, Content, Node
+from carrel.change.quota import Usage
+from carrel.change.recorder import Recorder
+from carrel.change.tree import Tree
+from carrel.change.view import View
+from carrel.files.states import FOLDER, Found, PlannedFile, State, examine, examine_at
+from carrel.files.versions import HASHED_UP_TO
+from carrel.jail import Jail, Location
+from carrel.memo import fingerprint, settled
+from carrel.settings import MIB
 
-from carrel.change.change_log import renamed, with_ancestors
-from carrel.files.folder_cache import cached_folder
-from carrel.files.states import FOLDER, State, same, state_at
-from carrel.jail import Jail, Kind
-from carrel.jail.walk import shown_of
-
-NOT_KEPT = "Its earlier content is not kept: it was pruned, or another program replaced it."
-
-
-class Difference(TypedDict):
-    path: str
-    change: Literal["added", "changed", "deleted"]
-
-
-class Slot(NamedTuple):
-    folder: "Node"
-    name: str
+_MOST_IN_MEMORY = 64 * MIB
 
 
-@dataclass(eq=False, slots=True)
-class Node:
-    kind: Kind
-    origin: str | None = None
-    """Its path on disk now. None if the plan makes it."""
-    home: Slot | None = None
-    """The same, as a name in its folder."""
-    found: State | None = None
-    wanted: State | None = None
-    data: bytes | None = None
-    """The wanted content, if it is not in history."""
-    revives: int | None = None
-    reverses: list[int] = field(default_factory=list)
-    children: dict[str, "Node"] | None = None
+class Plan(Tree):
+    def __init__(self, jail: Jail, journal: Recorder) -> None:
+        self.journal = journal
+        self.resources = ExitStack()
+        """Closed when the call ends."""
+        self.afterwards: list[Callable[[], None]] = []
+        """Run once the plan is published and its rows are numbered, and before the commit."""
+        self._start(jail)
 
+    def clear(self) -> None:
+        """Give up all that has been planned so far."""
+        self._start(self.jail)
 
-class Plan:
-    """A tree that is read from the disk as it is asked about. `history.applying` carries it out.
-
-    It holds only what the jail's scope shows, and refuses at once a change that the scope does not allow.
-    """
-
-    def __init__(self, jail: Jail) -> None:
-        self.jail = jail
-        self.root = Node("directory", ".")
+    def _start(self, jail: Jail) -> None:
+        super().__init__(jail)
+        self.view = View(self, self._link_target)
         self.skipped: dict[str, str] = {}
         """Paths that stay as they are, each with the reason."""
-        self.changed_folders: set[Node] = set()
-        self._before: dict[str, Node] = {}
+        self._orders = itertools.count(1)
+        self._bytes_in_memory = 0
+        self._growth = Usage()
+        self._bytes_to_stage = 0
+        self._deleted: list[Node] = []
+        """Those whose room `_growth` does not take in yet."""
 
-    def node(self, path: str) -> Node | None:
-        node: Node | None = self.root
-        for name in path.split("/") if path else ():
-            node = self.children(node).get(name) if node else None
-        return node
+    @property
+    def depends_on_old_content(self) -> bool:
+        """Whether making it twice could differ from making it once."""
+        return any(node.is_relied_on or node.addition for node in self.on_disk())
 
-    def children(self, node: Node) -> dict[str, Node]:
-        if node.children is None:
-            node.children = {}
-            if node.kind == "directory" and node.origin:
-                prefix = "" if node is self.root else node.origin + "/"
-                with self.jail.folder_at(node.origin) as at:
-                    names, kinds, _ = shown_of(cached_folder(at.folder), prefix, self.jail.scope)
-                for name in names:
-                    child = Node(kinds.get(name, "file"), prefix + name, Slot(node, name))
-                    node.children[name] = self._before[prefix + name] = child
-        return node.children
+    # Reading
+
+    @contextmanager
+    def examine(self, location: Location) -> Iterator[Found]:
+        """What exists at a location of the `view`."""
+        node = self.node(location.path)
+        assert node is not None
+        if node.wanted is None and node.origin == location.path:
+            with examine(location) as found:
+                yield found
+        else:
+            with self.examine_node(node, location.path) as found:
+                yield found
+
+    @contextmanager
+    def examine_node(self, node: Node, path: str) -> Iterator[Found]:
+        if node.wanted or node.origin is None:
+            ending = node.addition.ending if node.addition else None
+            yield PlannedFile(path, node.wanted or FOLDER, partial(self.pieces_of, node), ending)
+            return
+        with examine_at(self.jail, node.origin) as found:
+            if found is None:
+                raise disk.gone()
+            found.entry.path = path
+            yield found
 
     def state(self, path: str) -> State | None:
         node = self.node(path)
@@ -82,44 +89,68 @@ class Plan:
         return node.wanted or self.found(node) or FOLDER
 
     def found(self, node: Node) -> State | None:
-        """What is on disk for it now."""
+        """What is on disk for it."""
         if node.found is None and node.origin:
-            node.found = state_at(self.jail, node.origin)
+            with examine_at(self.jail, node.origin) as found:
+                if found:
+                    _note(node, found)
         return node.found
 
     def was(self, path: str) -> State | None:
         """What is on disk at a path that the plan has looked at."""
-        return self.found(self._before[path]) if path in self._before else None
+        node = self.node_on_disk(path)
+        return self.found(node) if node else None
 
-    def on_disk(self) -> Iterable[Node]:
-        """All that the plan has looked at, whether it stays or not."""
-        return self._before.values()
+    def pieces_of(self, node: Node) -> Iterable[bytes]:
+        """The content that it is going to have."""
+        return self.content_of(node).pieces()
 
-    def node_on_disk(self, path: str) -> Node | None:
-        return self._before.get(path)
+    def content_of(self, node: Node) -> Content:
+        """As it is planned now, whatever becomes of the node later."""
+        if node.content:
+            return node.content
+        origin = node.origin or ""
+        if node.addition:
+            return Content(partial(self._read_with, origin, node.addition))
+        if node.wanted and self.has_new_content(node):
+            return Content(partial(self.journal.contents.read, node.wanted.digest or ""))
+        return Content(partial(self._read, origin))
 
-    def holds_anything(self, path: str) -> bool:
+    def has_new_content(self, node: Node) -> bool:
+        """Whether a file is to be written anew, and not just added to or given another mode."""
+        if node.wanted is None or node.kind == "directory" or node.addition:
+            return False
+        if node.content:
+            return True
+        found = self.found(node)
+        return found is None or found.digest != node.wanted.digest
+
+    def rely_on(self, found: Found) -> None:
+        """Refuse the call if another program changes this file before the plan is published."""
+        node = self.node(found.entry.path)
+        if node and node.origin and node.wanted is None:
+            _note(node, found)
+            node.is_relied_on = True
+        elif node and node.addition:
+            node.found = node.addition.before
+            node.is_relied_on = True
+
+    # Changing
+
+    def put(self, path: str, state: State, content: Content | None = None) -> Node:
+        """A file, link or folder, in place of what is there."""
         node = self.node(path)
-        return bool(node and self.children(node))
-
-    def blocking(self, path: str) -> str | None:
-        """What is no folder, where this path needs one."""
-        folders = with_ancestors(path)[:-1]
-        return next(
-            (each for each in folders if (node := self.node(each)) and node.kind != "directory"), None
-        )
-
-    def put(self, path: str, state: State) -> None:
-        node = self.node(path)
-        if node and (node.kind == "directory") == (state.kind == "directory"):
-            self.jail.scope.require_writable(path)
-            self.fill(node, state)
-            return
-        if node:
+        if node and (node.kind == "directory") != (state.kind == "directory"):
             self.remove(path)
-        self.attach(path, Node(state.kind, wanted=state))
+            node = None
+        if node is None:
+            node = Node(state.kind)
+            self.attach(path, node)
+        self.jail.scope.require_writable(path)
+        self.fill(node, state, content)
+        return node
 
-    def fill(self, node: Node, state: State, data: bytes | None = None) -> None:
+    def fill(self, node: Node, state: State, content: Content | None = None) -> None:
         """Give a file other content, or a folder another mode."""
         if node.origin and node.home:
             self.jail.scope.require_writable(node.origin)
@@ -127,94 +158,83 @@ class Plan:
                 self.changed_folders.add(node.home.folder)
         node.kind = state.kind
         node.wanted = state
-        node.data = data
+        node.content = content and self._within_memory(content)
+        node.addition = None
+        node.is_implied = False
+        self.put_in_order(node)
 
-    def remove(self, path: str) -> Node:
-        """Returns what was there, which `attach` can put elsewhere."""
-        node = self._folder_for(path).pop(os.path.basename(path))
-        for _, inner in self.walk(node):  # so that `differences` can name all that it holds
-            self.children(inner)
-        return node
+    def put_in_order(self, node: Node) -> None:
+        """History lists new content in the order in which it was asked for."""
+        node.order = node.order or next(self._orders)
 
-    def attach(self, path: str, node: Node) -> None:
-        self._folder_for(path)[os.path.basename(path)] = node
+    def add_to(self, node: Node, state: State, addition: Addition) -> None:
+        """Append in place. `addition` is all that the call adds to this file."""
+        self.fill(node, state)
+        node.addition = addition
 
-    def slots(self) -> dict[Node, Slot]:
-        """Where each node is going to be."""
-        folders = [self.root, *(node for _, node in self.walk())]
-        return {
-            child: Slot(folder, name) for folder in folders for name, child in (folder.children or {}).items()
-        }
+    def delete(self, path: str) -> None:
+        self.count_as_deleted([self.remove(path)])
 
-    def replacements(self) -> dict[Node, Node]:
-        """Each new file that takes the very place of one that goes, and that one."""
-        slots = self.slots()
-        found = {}
-        for path, node in self.walk():
-            old = self._before.get(path)
-            is_swap = old and node.origin is None and old not in slots and old.home == slots[node]
-            if old and is_swap and "directory" not in (node.kind, old.kind):
-                found[node] = old
-        return found
+    def count_as_deleted(self, nodes: list[Node]) -> None:
+        """Their room is free for the rest of the plan."""
+        self._deleted += nodes
 
-    def paths_afterwards(self, paths: Iterable[str]) -> Iterator[str]:
-        """Where what is at each path on disk is going to be, as the plan may move it or one of its folders."""
-        going_to = {node.origin: at for at, node in self.walk() if node.origin}
-        for path in paths:
-            known = [each for each in with_ancestors(path) if each in going_to]
-            yield renamed(path, known[-1], going_to[known[-1]]) if known else path
+    def admit(self, size: int, files: int, folders: int = 0, *, staged: int | None = None) -> None:
+        """Refuse if the workspace may not grow by this much more, or the disk not take `staged` bytes (or `size`)."""
+        more = Usage(size, files, folders)
+        if self._deleted and not self.journal.has_room_for(self._growth.plus(more)):
+            self._growth = self._growth.minus(self._usage_of(self._deleted))
+            self._deleted = []
+        to_stage = self._bytes_to_stage + max(size if staged is None else staged, 0)
+        self.journal.admit(self._growth.plus(more), to_stage)
+        self._growth = self._growth.plus(more)
+        self._bytes_to_stage = to_stage
 
-    def walk(self, top: Node | None = None, prefix: str = "") -> Iterator[tuple[str, Node]]:
-        """All that has been read or made, each folder before what it holds."""
-        ahead = [(prefix, top or self.root)]
-        while ahead:
-            path, node = ahead.pop()
-            if node is not self.root:
-                yield path, node
-            below = sorted((node.children or {}).items(), reverse=True)
-            ahead += ((f"{path}/{name}" if path else name, child) for name, child in below)
+    def complete_version(self, result: Any) -> None:
+        """A large file's version is known only once it is published. Put it in a result then."""
+        node = self.node(result["path"]) if result.get("version") else None
+        if node and self.state_of(node).size > HASHED_UP_TO and node.wanted:
 
-    def differences(self) -> list[Difference]:
-        return named(*self._differing())
+            def complete() -> None:
+                if node.wanted and node.wanted.digest == result["version"]:
+                    result["version"] = node.wanted.version
 
-    def count_changed(self) -> int:
-        """Paths, with every folder."""
-        return sum(map(len, self._differing()))
+            self.afterwards.append(complete)
 
-    def _differing(self) -> tuple[set[str], set[str], set[str]]:
-        before, after = self._before, dict(self.walk())
-        changed = {
-            path for path in before.keys() & after.keys() if not self._is_as(after[path], before[path])
-        }
-        return before.keys() - after.keys(), changed, after.keys() - before.keys()
+    def _usage_of(self, tops: list[Node]) -> Usage:
+        states = []
+        for top in tops:
+            for path, node in self.walk(top, whole=True):
+                with self.examine_node(node, path) as found:
+                    states.append(State(node.kind, size=found.size))
+        return Usage.of(states)
 
-    def _is_as(self, node: Node, was: Node) -> bool:
-        if node is was and node.wanted is None:
-            return True
-        return same(self.state_of(node), self.found(was))
+    def _within_memory(self, content: Content) -> Content:
+        """Past a limit, content waits in a nameless file."""
+        self._bytes_in_memory += len(content.data or b"")
+        if content.data is None or self._bytes_in_memory <= _MOST_IN_MEMORY:
+            return content
+        nameless = tempfile.TemporaryFile(dir=self.journal.store.data.history)  # noqa: SIM115
+        fd = self.resources.enter_context(nameless).fileno()
+        disk.write_all(fd, content.data)
+        return replace(content, pieces=partial(disk.read_chunks, fd), data=None)
 
-    def _folder_for(self, path: str) -> dict[str, Node]:
-        """The entries of the folder that a path is about to change in, which is made if need be."""
-        self.jail.scope.require_writable(path)
-        node = self.root
-        for name in path.split("/")[:-1]:
-            if name not in self.children(node):
-                self.changed_folders.add(node)
-            node = self.children(node).setdefault(name, Node("directory"))
-        self.changed_folders.add(node)
-        return self.children(node)
+    def _link_target(self, node: Node) -> str:
+        return os.fsdecode(b"".join(self.pieces_of(node)))
+
+    def _read(self, origin: str) -> Iterator[bytes]:
+        with examine_at(self.jail, origin) as found:
+            if found is None or found.entry.kind not in ("file", "symlink"):
+                raise disk.gone()
+            yield from found.pieces()
+
+    def _read_with(self, origin: str, addition: Addition) -> Iterator[bytes]:
+        with self.jail.locate_exactly(origin) as location, location.open_file() as file:
+            yield from disk.read_chunks(file.fd, 0, addition.before.size)
+        yield addition.data
 
 
-def named(deleted: Iterable[str], changed: Iterable[str], added: Iterable[str]) -> list[Difference]:
-    """By path. A folder that comes or goes is named only when nothing in it is."""
-    kinds: dict[str, Literal["added", "changed", "deleted"]] = {
-        **dict.fromkeys(deleted, "deleted"),
-        **dict.fromkeys(changed, "changed"),
-        **dict.fromkeys(added, "added"),
-    }
-    parents = {os.path.dirname(path) for path in kinds}
-    return [
-        Difference(path=path, change=change)
-        for path, change in sorted(kinds.items())
-        if change == "changed" or path not in parents
-    ]
+def _note(node: Node, found: Found) -> None:
+    is_settled = settled(found.status, time.time_ns())
+    node.found = found.state
+    node.settled_mark = fingerprint(found.status) if is_settled else None

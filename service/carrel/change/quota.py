@@ -22,6 +22,12 @@ class Usage(NamedTuple):
     def changed(self, before: "Usage", after: "Usage") -> "Usage":
         return Usage(*(max(own - old + new, 0) for own, old, new in zip(self, before, after, strict=True)))
 
+    def plus(self, other: "Usage") -> "Usage":
+        return Usage(self.size + other.size, self.files + other.files, self.folders + other.folders)
+
+    def minus(self, other: "Usage") -> "Usage":
+        return Usage(self.size - other.size, self.files - other.files, self.folders - other.folders)
+
     def refusal(self, settings: Settings, growth: "Usage") -> CarrelError | None:
         """Why it may not grow by this much, if it may not."""
         if growth.size > 0 and self.size + growth.size > settings.max_workspace_bytes:

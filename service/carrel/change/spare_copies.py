@@ -5,9 +5,7 @@ when Carrel itself replaces or deletes the file, it keeps the content in full, w
 """
 
 import os
-from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 
 from carrel import disk, reserve
 from carrel.change.contents import Contents
@@ -18,17 +16,8 @@ SPARE_UP_TO = 128 * MIB
 _ROOM_FACTOR = 4  # a disk that is nearly full is left to the files themselves
 
 
-def spare_copy_of(contents: Contents, content: Iterable[bytes], size: int) -> disk.Draft | None:
+def spare_copy_of(contents: Contents, fd: int, size: int) -> disk.Draft | None:
     """A draft in the workspace's history, or None if there is to be no copy or it fails."""
-    return _drafted(contents, size, partial(_write, content))
-
-
-def spare_copy_of_file(contents: Contents, fd: int, size: int) -> disk.Draft | None:
-    """`spare_copy_of`, by the kernel. Some filesystems share the blocks, and copy nothing."""
-    return _drafted(contents, size, lambda draft: draft.copy_from(fd, size))
-
-
-def _drafted(contents: Contents, size: int, fill: Callable[[disk.Draft], None]) -> disk.Draft | None:
     if not KEPT_IN_FULL_UP_TO < size <= SPARE_UP_TO:
         return None
     with suppress(OSError):
@@ -36,14 +25,9 @@ def _drafted(contents: Contents, size: int, fill: Callable[[disk.Draft], None]) 
             contents.make_folder()
             draft = disk.Draft.within(contents.folder, 0o600)
             try:
-                fill(draft)
+                draft.copy_from(fd, size)
             except BaseException:
                 draft.close()
                 raise
             return draft
     return None
-
-
-def _write(content: Iterable[bytes], draft: disk.Draft) -> None:
-    for piece in content:
-        draft.write(piece)

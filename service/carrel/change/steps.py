@@ -5,19 +5,27 @@ was never taken. It destroys nothing that another program has written since.
 """
 
 import base64
+import errno
+import itertools
 import os
 import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from carrel import disk
 from carrel.jail import Entry, Jail, Scope, kind_of, walk
+from carrel.jail.locations import Parent
 
 
 class Step:
     path: str
+
+    def as_json(self) -> list[Any]:
+        values = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return [type(self).__name__, values]
 
     def check(self, scope: Scope) -> None:
         """Refuse a step outside the caller's scope, whichever tool planned it."""
@@ -35,7 +43,7 @@ class Step:
         return [os.path.dirname(self.path)]
 
 
-@dataclass
+@dataclass(eq=False)
 class Hidden(Step):
     """A hidden name for what is being staged, or is set aside. It is deleted at the end, either way."""
 
@@ -63,7 +71,7 @@ class Hidden(Step):
         return []
 
 
-@dataclass
+@dataclass(eq=False)
 class MakeFolder(Step):
     path: str
 
@@ -79,38 +87,107 @@ class MakeFolder(Step):
             os.rmdir(at.name, dir_fd=at.folder)
 
 
-@dataclass
+@dataclass(eq=False)
 class SetAside(Step):
-    """Give an entry a hidden name beside its own. If it `stays`, a rename can then replace it atomically."""
+    """Move an entry to a hidden name beside its own."""
 
     path: str
     hidden: str
     stays: bool = False
+    """In intents of release 0.2.0: the hidden name is a second link."""
 
     def take(self, jail: Jail) -> None:
-        with jail.parent_of(self.path) as location:
-            names, folder = (location.name, os.path.basename(self.hidden)), location.folder
-            if self.stays:
-                os.link(*names, src_dir_fd=folder, dst_dir_fd=folder, follow_symlinks=False)
-            else:
-                os.rename(*names, src_dir_fd=folder, dst_dir_fd=folder)
+        with jail.parent_of(self.path) as at:
+            os.rename(at.name, os.path.basename(self.hidden), src_dir_fd=at.folder, dst_dir_fd=at.folder)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with _existing(jail, self.hidden) as aside, _existing(jail, self.path) as present:
-            if aside is None or (present and os.path.samestat(aside.lstat(), present.lstat())):
-                return
-            name = os.path.basename(self.path)
-            if present:
-                name = f"{name[:50]}.recovered-{secrets.token_hex(4)}"
-            disk.rename_new(aside.folder, aside.name, aside.folder, name)
+        _put_back(jail, self.hidden, self.path)
 
 
-@dataclass
+class NoHardLinksError(Exception):
+    """The filesystem, or a file's owner, allows neither an exchange nor a hard link."""
+
+
+@dataclass(eq=False)
+class Put(Step):
+    """Show what has a hidden name. If it `replaces` something, that has the hidden name afterwards."""
+
+    hidden: str
+    path: str
+    inode: int
+    seal: int | None
+    """For new content, by which another program's writes to it are told. None for a file that is only moved."""
+    replaces: bool
+    _may_leave_a_gap: bool = False
+
+    @property
+    def aside(self) -> str:
+        """A second hidden name, for where the two cannot be exchanged."""
+        folder, name = os.path.split(self.hidden)
+        return os.path.join(folder, disk.TEMPORARY_PREFIX + name.removeprefix(disk.TEMPORARY_PREFIX)[::-1])
+
+    def check(self, scope: Scope) -> None:
+        scope.require_writable(self.path, new=not self.replaces)
+
+    def allow_a_gap(self) -> None:
+        """Without hard links, the name is empty for a moment."""
+        self._may_leave_a_gap = True
+
+    def take(self, jail: Jail) -> None:
+        with jail.parent_of(self.hidden) as new, jail.parent_of(self.path) as target:
+            if self.seal is None:  # another program may have saved it since it was planned on
+                self.inode = os.lstat(new.name, dir_fd=new.folder).st_ino
+            if self.replaces:
+                with suppress(FileNotFoundError):
+                    self._replace(new, target)
+                    return
+            try:
+                disk.rename_new(new.folder, new.name, target.folder, target.name)
+            except FileExistsError:
+                if not self.replaces:
+                    raise
+                self._replace(new, target)
+
+    def _replace(self, new: Parent, target: Parent) -> None:
+        if disk.exchange(new.folder, new.name, target.folder, target.name):
+            return
+        aside = os.path.basename(self.aside)
+        if self._may_leave_a_gap:
+            os.rename(target.name, aside, src_dir_fd=target.folder, dst_dir_fd=new.folder)
+        else:
+            _link(target, new.folder, aside)
+        os.rename(new.name, target.name, src_dir_fd=new.folder, dst_dir_fd=target.folder)
+        # This does nothing between two links to one file, which leaves `aside` to be deleted at the end.
+        os.rename(aside, new.name, src_dir_fd=new.folder, dst_dir_fd=new.folder)
+
+    def reverse(self, jail: Jail, since_ns: int | None) -> None:
+        with _existing(jail, self.hidden) as hidden, _existing(jail, self.aside) as aside:
+            if hidden and not aside and not self._is_ours(hidden):
+                _rename(jail, self.hidden, self.aside)
+        with _existing(jail, self.path) as present, _existing(jail, self.hidden) as hidden:
+            if present and not hidden and self._is_ours(present):
+                _rename(jail, self.path, self.hidden)
+        with _existing(jail, self.hidden) as hidden:
+            if hidden and not self._is_ours(hidden):  # another program saved it at the last moment
+                _put_back(jail, self.hidden, self.path)
+        _put_back(jail, self.aside, self.path)
+        Hidden(self.aside).reverse(jail, None)
+
+    def folders(self) -> list[str]:
+        return [os.path.dirname(self.path), os.path.dirname(self.hidden)]
+
+    def _is_ours(self, entry: Entry) -> bool:
+        if entry.lstat().st_ino != self.inode:
+            return False
+        return self.seal is None or self.seal == _seal_of_all(entry)
+
+
+@dataclass(eq=False)
 class Rename(Step):
     source: str
     path: str
     replaces: bool = False
-    """What is at `path` has been set aside."""
+    """In intents of release 0.2.0: what is at `path` has been set aside."""
 
     @property
     def was_staged(self) -> bool:
@@ -119,14 +196,10 @@ class Rename(Step):
     def check(self, scope: Scope) -> None:
         if not self.was_staged:
             scope.require_writable(self.source)
-        scope.require_writable(self.path, new=self.was_staged and not self.replaces)
+        scope.require_writable(self.path)
 
     def take(self, jail: Jail) -> None:
-        with jail.parent_of(self.source) as source, jail.parent_of(self.path) as target:
-            if self.replaces:
-                os.rename(source.name, target.name, src_dir_fd=source.folder, dst_dir_fd=target.folder)
-            else:
-                disk.rename_new(source.folder, source.name, target.folder, target.name)
+        _rename(jail, self.source, self.path)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         with _existing(jail, self.source) as left, _existing(jail, self.path) as arrived:
@@ -141,7 +214,7 @@ class Rename(Step):
         return [os.path.dirname(self.path), os.path.dirname(self.source)]
 
 
-@dataclass
+@dataclass(eq=False)
 class SetFolderMode(Step):
     path: str
     mode: int
@@ -163,7 +236,7 @@ class SetFolderMode(Step):
             os.fchmod(at.folder, mode)
 
 
-@dataclass
+@dataclass(eq=False)
 class Append(Step):
     """In place, so that a program which has the file open goes on writing to it."""
 
@@ -172,11 +245,12 @@ class Append(Step):
     """Before the append."""
     addition: str
     """In base64, as the intent is JSON."""
+    _fd: int = field(default=-1, repr=False)
 
     def take(self, jail: Jail) -> None:
-        with jail.locate_exactly(self.path) as location, location.open_to_append() as file:
-            disk.write_all(file.fd, base64.b64decode(self.addition))
-            disk.sync(file.fd)
+        self.size = os.fstat(self._fd).st_size  # another program may have added to it meanwhile
+        disk.write_all(self._fd, base64.b64decode(self.addition))
+        disk.sync(self._fd)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         with _existing(jail, self.path) as location:
@@ -192,8 +266,44 @@ class Append(Step):
         return []
 
 
-STEPS = {step.__name__: step for step in (Hidden, MakeFolder, SetAside, Rename, SetFolderMode, Append)}
+STEPS = {step.__name__: step for step in (Hidden, MakeFolder, SetAside, Put, Rename, SetFolderMode, Append)}
 """By their names in an intent, which a later release must still read."""
+
+
+def seal_of(status: os.stat_result | None) -> int:
+    """A file's part of a seal or, for None, a folder's. The sum changes when anything is written, added or removed."""
+    return 1 if status is None else status.st_ino + status.st_size + status.st_mtime_ns
+
+
+def _seal_of_all(top: Entry) -> int:
+    entries = itertools.chain([top], walk(top) if top.kind == "directory" else ())
+    return sum(seal_of(None if entry.kind == "directory" else entry.lstat()) for entry in entries)
+
+
+def _rename(jail: Jail, source_path: str, path: str) -> None:
+    with jail.parent_of(source_path) as source, jail.parent_of(path) as target:
+        disk.rename_new(source.folder, source.name, target.folder, target.name)
+
+
+def _link(source: Parent, folder: int, name: str) -> None:
+    try:
+        os.link(source.name, name, src_dir_fd=source.folder, dst_dir_fd=folder, follow_symlinks=False)
+    except OSError as error:
+        if error.errno in (errno.EPERM, errno.ENOTSUP, errno.EMLINK, errno.ENOSYS):
+            raise NoHardLinksError from error
+        raise
+
+
+def _put_back(jail: Jail, hidden: str, path: str) -> None:
+    """Give what was set aside its name again. If another program has taken that, it goes beside it."""
+    with _existing(jail, hidden) as aside, _existing(jail, path) as present:
+        if aside is None or (present and os.path.samestat(aside.lstat(), present.lstat())):
+            return
+    with suppress(FileExistsError, FileNotFoundError):
+        _rename(jail, hidden, path)
+        return
+    name = f"{os.path.basename(path)[:50]}.recovered-{secrets.token_hex(4)}"
+    _rename(jail, hidden, os.path.join(os.path.dirname(hidden), name))
 
 
 @contextmanager

@@ -10,11 +10,16 @@ An intent is JSON Lines. The first is the number that the call's first change wi
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from carrel import disk
-from carrel.change.steps import STEPS, Append, Hidden, Rename, SetAside, Step
+from carrel.change.steps import STEPS, Append, Hidden, NoHardLinksError, Put, Rename, SetAside, Step
 from carrel.jail import Jail
+
+Taker = Callable[[Step, Callable[[], None]], None]
+"""Is given each step, and the function that takes it."""
 
 
 class Transaction:
@@ -29,7 +34,7 @@ class Transaction:
         self._fd: int | None = None
         self._ends: list[int] = []
         """Where each line of the intent ends."""
-        self._intent_is_durable = False
+        self._steps_synced = 0
         self._killed_at_ns: int | None = None
 
     @classmethod
@@ -53,61 +58,73 @@ class Transaction:
     def has_begun(self) -> bool:
         return self._taken > 0
 
-    def made(self, path: str) -> bool:
-        """Whether the steps so far brought what is at the path, alone or in a new folder."""
-        for step in reversed(self._steps):
-            if isinstance(step, Rename) and f"{path}/".startswith(f"{step.path}/"):
-                if step.was_staged:
-                    return True
-                path = step.source + path[len(step.path) :]
-        return False
+    def write_intent(self) -> None:
+        """From now on, a kill leaves the steps to the next caller."""
+        if self._fd is None:
+            self._fd = os.open(self._intent, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
+        unwritten = [step.as_json() for step in self._steps[max(len(self._ends) - 1, 0) :]]
+        values = unwritten if self._ends else [self.first_change, *unwritten]
+        lines = [json.dumps(value).encode() + b"\n" for value in values]
+        disk.write_all(self._fd, b"".join(lines))
+        for line in lines:
+            self._ends.append(len(line) + (self._ends[-1] if self._ends else 0))
 
     def need_intent(self) -> None:
+        """So does a power cut."""
         self._brief = False
-        self._write_intent()
+        self.write_intent()
 
-    def hidden_beside(self, path: str) -> str:
-        hidden = os.path.join(os.path.dirname(path), disk.temporary_name())
-        self._steps.append(Hidden(hidden))
-        if not self._brief:
-            self._write_intent()
+    def hidden_in(self, folder: str) -> str:
+        """A new hidden name. Whatever has it at the end is deleted."""
+        hidden = os.path.normpath(os.path.join(folder, disk.temporary_name()))
+        self.adopt_hidden(hidden)
         return hidden
+
+    def adopt_hidden(self, hidden: str) -> None:
+        self._steps.append(Hidden(hidden))
+        if not self._brief or self._fd is not None:
+            self.write_intent()
 
     def add(self, step: Step) -> None:
         """It is taken by the next `publish`."""
         step.check(self._jail.scope)
         self._steps.append(step)
 
-    def set_aside(self, path: str, *, stays: bool = False) -> str:
+    def set_aside(self, path: str) -> str:
         """Returns its hidden name."""
-        hidden = self.hidden_beside(path)
-        self.add(SetAside(path, hidden, stays))
+        hidden = self.hidden_in(os.path.dirname(path))
+        self.add(SetAside(path, hidden))
         return hidden
 
-    def publish(self) -> None:
-        """Take the steps so far, durably."""
-        steps = [step for step in self._steps[self._taken :] if not isinstance(step, Hidden)]
-        if not steps:
-            return
-        if not self._brief or self._taken or sum(not isinstance(step, SetAside) for step in steps) > 1:
+    def prepare(self) -> None:
+        """Make the intent of the steps so far durable, if they need one."""
+        waiting = self._waiting_steps()
+        is_one_step = self._brief and not self._taken and len(waiting) == 1
+        if waiting and not is_one_step and self._steps_synced < len(self._steps):
             self._sync_intent()
+        elif self._fd is not None:
+            self.write_intent()
+
+    def publish(self, taker: Taker = lambda step, take: take()) -> None:
+        """Take the steps so far, durably."""
+        self.prepare()
+        waiting = self._waiting_steps()
         for step in self._steps[self._taken :]:
-            self._take(step)
+            taker(step, partial(self._take, step))
             self._taken += 1
-        self._sync_folders(steps)
+        self._sync_folders(waiting)
 
     def finish(self) -> None:
         """The change is recorded: delete what was set aside, wherever later steps took it."""
         moves: list[Rename] = []
         for step in reversed(self._steps):
             if isinstance(step, Rename) and not step.was_staged:
-                moves.insert(0, step)
+                moves.append(step)
             elif isinstance(step, SetAside):
-                path = step.hidden
-                for move in moves:
-                    if path.startswith(move.source + "/"):
-                        path = move.path + path[len(move.source) :]
-                Hidden(path).reverse(self._jail, None)
+                Hidden(_after(moves, step.hidden)).reverse(self._jail, None)
+            elif isinstance(step, Put) and step.replaces:
+                Hidden(step.hidden).reverse(self._jail, None)
+                Hidden(step.aside).reverse(self._jail, None)
         self._end()
 
     def roll_back(self) -> None:
@@ -138,41 +155,45 @@ class Transaction:
             os.close(self._fd)
             self._fd = None
 
+    def _waiting_steps(self) -> list[Step]:
+        return [step for step in self._steps[self._taken :] if not isinstance(step, Hidden)]
+
     def _take(self, step: Step) -> None:
         try:
-            step.take(self._jail)
-        except OSError:
-            if not (isinstance(step, SetAside) and step.stays):
-                self._taken += isinstance(step, Append)  # the only step that can be half taken
-                raise
-            # This filesystem, or this file's owner, allows no hard link. The name is then empty for a moment.
-            step.stays = False
-            self._sync_intent()
-            step.take(self._jail)
+            try:
+                step.take(self._jail)
+            except NoHardLinksError:
+                assert isinstance(step, Put)
+                self._sync_intent()
+                step.allow_a_gap()
+                step.take(self._jail)
+        except BaseException:
+            if isinstance(step, Append | Put):  # these can be half taken
+                self._taken += 1
+            raise
 
     def _end(self) -> None:
         if self._fd is not None:
             os.unlink(self._intent)
 
-    def _write_intent(self) -> None:
-        if self._fd is None:
-            self._fd = os.open(self._intent, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
-        values = [[type(step).__name__, vars(step)] for step in self._steps[max(len(self._ends) - 1, 0) :]]
-        for value in values if self._ends else [self.first_change, *values]:
-            line = json.dumps(value).encode() + b"\n"
-            disk.write_all(self._fd, line)
-            self._ends.append(len(line) + (self._ends[-1] if self._ends else 0))
-
     def _sync_intent(self) -> None:
         self.need_intent()
         assert self._fd is not None
         disk.sync(self._fd)
-        if not self._intent_is_durable:
+        if not self._steps_synced:
             disk.sync_folder(os.path.dirname(self._intent))
-            self._intent_is_durable = True
+        self._steps_synced = len(self._steps)
 
     def _sync_folders(self, steps: list[Step]) -> None:
         for path in dict.fromkeys(folder for step in steps for folder in step.folders()):
             # One that is gone was set aside or moved by a later step, and that step's folder is synced.
             with suppress(FileNotFoundError), self._jail.folder_at(path) as at:
                 disk.sync(at.folder)
+
+
+def _after(moves: list[Rename], path: str) -> str:
+    """Where a path is once its folders have been moved. `moves` has the last first."""
+    for move in reversed(moves):
+        if path.startswith(move.source + "/"):
+            path = move.path + path[len(move.source) :]
+    return path

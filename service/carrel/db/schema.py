@@ -286,3 +286,14 @@ stored_settings = Table(
     Column("name", Text, primary_key=True),
     _required("value", Text),
 )
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("caller", Text, primary_key=True),  # a user's id or, for a session token, its own
+    Column("key", Text, primary_key=True),  # a digest
+    _part_of("workspace_id", "workspaces", index=True),
+    _required("request", Text),  # a digest
+    _required("answer", Text),
+    _required("expires_at", BigInteger),
+)

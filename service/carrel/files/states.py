@@ -2,12 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from carrel import disk
 from carrel.errors import CarrelError, quoted
+from carrel.files import endings
 from carrel.files.versions import HASHED_UP_TO, digest_of, digest_of_file, large_version
 from carrel.jail import Entry, Jail, Kind, OpenFile, kind_of, walk
 
@@ -73,6 +74,12 @@ class Found:
         return self.status.st_size if self.file else 0
 
     @property
+    def mode(self) -> int | None:
+        if self.entry.kind == "directory":
+            return stat.S_IMODE(self.status.st_mode)
+        return self.status.st_mode & 0o777 if self.file else None
+
+    @property
     def state(self) -> State:
         self._state = self._state or self._read_state()
         return self._state
@@ -100,6 +107,14 @@ class Found:
             self._data = self.file.read() if self.file else os.fsencode(self.entry.read_link())
         return self._data
 
+    def start(self, size: int) -> bytes:
+        """A file's first bytes."""
+        assert self.file is not None
+        return self.read() if self.size <= size else os.pread(self.file.fd, size, 0)
+
+    def known_ending(self) -> endings.Ending | None:
+        return endings.recall(self.status)
+
     def _read_state(self) -> State:
         if self.file:
             large = self.size > HASHED_UP_TO
@@ -107,6 +122,54 @@ class Found:
         if self.entry.kind == "symlink":
             return State("symlink", digest_of([self.read()]), version=digest_of([b"link\0", self.read()]))
         return folder_state(self.status) if kind_of(self.status) == "directory" else State("other")
+
+
+class PlannedFile(Found):
+    """An entry as a plan is going to leave it. It has no `status`."""
+
+    def __init__(
+        self, path: str, wanted: State, pieces: Callable[[], Iterable[bytes]], ending: endings.Ending | None
+    ) -> None:
+        self.entry = Entry(-1, os.path.basename(path), path, wanted.kind)
+        self.file = None
+        self._data = None
+        self._state = None
+        self._wanted = wanted
+        self._pieces = pieces
+        self._ending = ending
+
+    @property
+    def size(self) -> int:
+        return self._wanted.size
+
+    @property
+    def mode(self) -> int | None:
+        return self._wanted.mode
+
+    def pieces(self) -> Iterable[bytes]:
+        return self._pieces()
+
+    def read(self) -> bytes:
+        if self._data is None:
+            self._data = b"".join(self._pieces())
+        return self._data
+
+    def start(self, size: int) -> bytes:
+        data = b""
+        for piece in self._pieces():
+            data += piece
+            if len(data) >= size:
+                break
+        return data[:size]
+
+    def known_ending(self) -> endings.Ending | None:
+        return self._ending
+
+    def _read_state(self) -> State:
+        if self._wanted.kind != "file" or self._wanted.digest:
+            return self._wanted
+        digest = digest_of(self._pieces())  # that of a copy
+        return self._wanted._replace(digest=digest, version=digest)
 
 
 @contextmanager

@@ -1,16 +1,15 @@
 """Checkpoints: the whole of a workspace at one moment. A file that has not changed is stored once."""
 
-import os
-from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, NotRequired
 
 from sqlalchemy import insert, select
 from typing_extensions import TypedDict
 
 from carrel.change.change_log import with_ancestors
-from carrel.change.contents import Contents, DamagedContentError
-from carrel.change.plan import Difference, Plan, named
-from carrel.change.recorder import Recorder
+from carrel.change.contents import Contents
+from carrel.change.differences import Difference, Differing, named
+from carrel.change.plan import Plan
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes, checkpoints, sessions
@@ -21,17 +20,18 @@ from carrel.files.listing import Skipped
 from carrel.files.manifests import Manifest
 from carrel.files.states import State, usage
 from carrel.files.versions import digest_of
-from carrel.history import applying
+from carrel.history import stocktaking
+from carrel.history.completing import complete, go_ahead
 from carrel.history.conflicts import changed_since_review
 from carrel.history.inventory import reconcile
+from carrel.history.stocktaking import UNREAD, Stock
 from carrel.history.timeline import RESTORE
-from carrel.history.undo import carry_out, conflict_rule
+from carrel.history.undo import conflict_rule, why_nothing
 from carrel.history.undo_plans import Undo
 from carrel.jail import Jail, Scope
 from carrel.workspaces.access import Workspace, no_such
 
 _INSERT = insert(checkpoints)
-_UNREAD = State("other")
 
 
 class Checkpoint(TypedDict):
@@ -54,11 +54,18 @@ class RestoredCheckpoint(TypedDict):
     detail: NotRequired[str]
 
 
-def create_checkpoint(workspace: Workspace, name: str | None = None) -> Checkpoint:
+def read_ahead(workspace: Workspace) -> Stock:
+    """The slow part of a checkpoint or a restore, for which the workspace need not be locked."""
+    workspace.caller.require_writable()
+    return stocktaking.read_ahead(workspace, _newest(workspace))
+
+
+def create_checkpoint(
+    workspace: Workspace, name: str | None = None, ahead: Stock | None = None
+) -> Checkpoint:
     check_label("name", name)
-    with workspace.change("checkpoint") as (jail, journal):
-        checkpoint_id = _take(workspace, jail, journal, name)
-    return get_checkpoint(workspace, checkpoint_id)
+    stock = ahead or read_ahead(workspace)
+    return workspace.change("checkpoint", lambda plan: _take(workspace, plan, name, stock))
 
 
 def get_checkpoint(workspace: Workspace, checkpoint_id: str) -> Checkpoint:
@@ -115,6 +122,7 @@ def restore_checkpoint(
     skip_conflicts: bool = False,
     dry_run: bool = False,
     seal: str | None = None,
+    ahead: Stock | None = None,
 ) -> RestoredCheckpoint:
     """Roll the workspace back, or take back only what one session did since.
 
@@ -130,52 +138,58 @@ def restore_checkpoint(
             "Name the session whose work is to be taken back.",
             for_programs=True,
         )
+    stock = None if dry_run else ahead or read_ahead(workspace)
     if not dry_run and session_id is None:
         reconcile(workspace, save=False)  # other programs' changes are about to be replaced
-    with workspace.change(RESTORE) as (jail, journal):
+
+    def work(plan: Plan) -> RestoredCheckpoint:
         target = _find(workspace, checkpoint_id)
         if session_id is None:
-            plan = _plan_roll_back(jail, _read_manifest(workspace, target), seal)
-            journal.back_to = target.change_id
+            _plan_roll_back(plan, _read_manifest(workspace, target), seal)
+            plan.journal.back_to = target.change_id
         else:
-            plan = undo_of_session(workspace, jail, journal, session_id, checkpoint_id).plan(on_conflict)
-        undone = carry_out(plan, journal, dry_run=True)
+            undo_of_session(workspace, plan, session_id, checkpoint_id).draw_up(on_conflict)
+        differences, skipped = complete(plan)
         result = RestoredCheckpoint(
             id=target.id,
-            changes=plan.count_changed(),
-            differences=undone["changes"],
-            skipped=undone["skipped"],
+            changes=Differing.in_plan(plan).total,
+            differences=differences,
+            skipped=skipped,
             undo_checkpoint_id=None,
         )
-        if "detail" in undone:
-            result["detail"] = undone["detail"]
-        if not dry_run:
+        if not differences:
+            result["detail"] = why_nothing(skipped)
+        if stock:
             deed = (
                 "taking a restore back" if target.automatic else f"restoring {target.name or 'a checkpoint'}"
             )
-            name = f"Before {deed}"[:200]
-            result["undo_checkpoint_id"] = _take(workspace, jail, journal, name, automatic=True)
-            if undone["changes"]:
-                applying.apply(plan, journal)
+            result["undo_checkpoint_id"] = _take(
+                workspace, plan, f"Before {deed}"[:200], stock, automatic=True
+            )["id"]
+        if differences and not dry_run:
+            go_ahead(plan, replacing=force or session_id is None)
+        else:
+            plan.clear()
         return result
 
+    return workspace.change(RESTORE, work)
 
-def undo_of_session(
-    workspace: Workspace, jail: Jail, journal: Recorder, session_id: str, checkpoint_id: str | None
-) -> Undo:
+
+def undo_of_session(workspace: Workspace, plan: Plan, session_id: str, checkpoint_id: str | None) -> Undo:
     """A session's work since a checkpoint, or all that history holds of it."""
     since = _find(workspace, checkpoint_id).change_id if checkpoint_id else 0
-    return Undo.of_session(jail, journal, _known(workspace, session_id), since)
+    return Undo.of_session(plan, _known(workspace, session_id), since)
 
 
-def _plan_roll_back(jail: Jail, then: Manifest, seal: str | None) -> Plan:
-    plan, paths = Plan(jail), differing(jail, then)
+def _plan_roll_back(plan: Plan, then: Manifest, seal: str | None) -> None:
+    jail = plan.jail
+    paths = differing(jail, then)
     if seal is not None and seal != seal_of(paths):
         raise changed_since_review()
     for path, exists in list(paths.items()):
         if _only_leads_on(jail.scope, path, then):
             del paths[path]
-        elif any(each in then and then[each].state == _UNREAD for each in with_ancestors(path)):
+        elif any(each in then and then[each].state == UNREAD for each in with_ancestors(path)):
             plan.skipped[path] = "Carrel could not read it when the checkpoint was taken."
         elif not exists and (node := plan.node(path)) and node.kind != "other":
             plan.skipped[path] = "Carrel may not read it now, and so could not keep it."
@@ -188,23 +202,11 @@ def _plan_roll_back(jail: Jail, then: Manifest, seal: str | None) -> Plan:
     for path in paths:
         if path in then:
             plan.put(path, then[path].state)
-    return plan
 
 
 def _only_leads_on(scope: Scope, path: str, then: Manifest) -> bool:
     """Such a folder stays, as it may hold what is not the caller's. If it is gone, it comes back with what it held."""
     return path in scope.readable.ways or (path in scope.writable.ways and path not in then)
-
-
-def _unreadable(jail: Jail, marks: dict[str, manifests.Mark], manifest: Manifest) -> Manifest:
-    """What is there but may not be read is listed too, so that a roll-back does not take it for new."""
-    paths = marks.keys() - manifest.keys()
-    for path, item in manifest.items():
-        if item.state.kind == "directory":
-            with suppress(FileNotFoundError), jail.parent_of(path) as at:
-                if not os.access(at.name, os.R_OK | os.X_OK, dir_fd=at.folder):
-                    paths.add(path)
-    return {path: manifests.Item(_UNREAD, marks[path]) for path in paths}
 
 
 def _known(workspace: Workspace, session_id: str) -> str:
@@ -221,51 +223,54 @@ def _known(workspace: Workspace, session_id: str) -> str:
 
 
 def _take(
-    workspace: Workspace, jail: Jail, journal: Recorder, name: str | None, *, automatic: bool = False
-) -> str:
-    """Returns its id. It is committed with the rest of the call."""
-    # Whoever takes it, someone with a wider scope may restore it.
-    workspace, jail = workspace.whole(), jail.whole()
-    with workspace.store.db.read() as connection:
-        last = connection.execute(_newest_first(workspace).limit(1)).first()
-    marks = manifests.survey(jail)
-    signature: str | None = manifests.signature(marks)
-    if last and signature == last.signature:
-        digest, size, files = last.manifest, last.size, last.files
+    workspace: Workspace, plan: Plan, name: str | None, ahead: Stock, *, automatic: bool = False
+) -> Checkpoint:
+    """It is committed with the rest of the call."""
+    journal = plan.journal
+    jail = plan.jail.whole()  # whoever takes it, someone with a wider scope may restore it
+    last = _newest(workspace)
+    if ahead.last_change == journal.last_change and not automatic:
+        marks, signature = ahead.marks, ahead.signature
     else:
-        manifest = manifests.take_stock(jail, marks, _still_kept(workspace, last), journal.keep)
-        size, files = usage(item.state for item in manifest.values())
-        manifest |= _unreadable(jail, marks, manifest)
-        packed = manifests.pack(manifest)
-        digest = journal.keeper.add([packed], len(packed))
-        signature = signature if manifests.is_settled(manifest) else None
+        marks = manifests.survey(jail)
+        signature = manifests.signature(marks)
     now = max(now_ms(), last.created_at + 1 if last else 0)  # their order is never in doubt
-    row = {"id": new_id("checkpoint", now), "workspace_id": workspace.id, "name": name, "created_at": now}
-    row |= {"manifest": digest, "signature": signature, "files": files, "size": size}
-    row |= {"user_name": workspace.caller.user.name, "session_id": workspace.session_id}
-    journal.also_commit((_INSERT, [{**row, "change_id": journal.last_change, "automatic": automatic}]))
-    return str(row["id"])
+    row: dict[str, Any] = {
+        "id": new_id("checkpoint", now),
+        "workspace_id": workspace.id,
+        "name": name,
+        "created_at": now,
+        "user_name": workspace.caller.user.name,
+        "session_id": workspace.session_id,
+        "change_id": journal.last_change,
+        "automatic": automatic,
+    }
+    manifest = None
+    if last and signature == last.signature:
+        row |= {"manifest": last.manifest, "signature": signature, "size": last.size, "files": last.files}
+    else:
+        manifest = stocktaking.take_stock(jail, journal, marks, ahead, last)
+        row["size"], row["files"] = usage(item.state for item in manifest.values())
+        manifest |= stocktaking.unreadable(jail, marks, manifest)
+        packed = manifests.pack(manifest)
+        row["manifest"] = journal.keeper.add([packed], len(packed))
+        row["signature"] = signature if manifests.is_settled(manifest) else None
+    journal.also_commit((_INSERT, [row]))
+    return _checkpoint(workspace, SimpleNamespace(**row), manifest)
 
 
-def _still_kept(workspace: Workspace, checkpoint: Any) -> Manifest:
-    """The files of a checkpoint that need not be read again, if they have not changed."""
-    with suppress(DamagedContentError):
-        if checkpoint:
-            manifest = _read_manifest(workspace, checkpoint)
-            digests = {item.state.digest for item in manifest.values() if item.state.digest}
-            missing = Contents(workspace.store, workspace.id).missing(digests, counting_spares=False)
-            return {
-                path: item
-                for path, item in manifest.items()
-                if item.state.digest not in missing and item.state != _UNREAD
-            }
-    return {}
+def _newest(workspace: Workspace) -> Any:
+    with workspace.store.db.read() as connection:
+        return connection.execute(_newest_first(workspace).limit(1)).first()
 
 
 def _read_manifest(workspace: Workspace, checkpoint: Any) -> Manifest:
     """As much of it as the caller's scope shows."""
-    scope = workspace.caller.scope
-    manifest = manifests.unpack(b"".join(Contents(workspace.store, workspace.id).read(checkpoint.manifest)))
+    packed = b"".join(Contents(workspace.store, workspace.id).read(checkpoint.manifest))
+    return _shown_of(manifests.unpack(packed), workspace.caller.scope)
+
+
+def _shown_of(manifest: Manifest, scope: Scope) -> Manifest:
     if not scope.hides:
         return manifest
     return {path: item for path, item in manifest.items() if scope.shows(path, item.state.kind)}
@@ -289,11 +294,13 @@ def _find(workspace: Workspace, checkpoint_id: str) -> Any:
     raise no_such("checkpoint")
 
 
-def _checkpoint(workspace: Workspace, row: Any) -> Checkpoint:
+def _checkpoint(workspace: Workspace, row: Any, manifest: Manifest | None = None) -> Checkpoint:
+    """`manifest` is its own, if that is not committed yet."""
     size, files = row.size, row.files
     if workspace.caller.scope.hides:
-        states = manifests.states(_read_manifest(workspace, row)).values()
-        size, files = usage(state for state in states if state != _UNREAD)
+        shown = _shown_of(manifest, workspace.caller.scope) if manifest else _read_manifest(workspace, row)
+        states = manifests.states(shown).values()
+        size, files = usage(state for state in states if state != UNREAD)
     return Checkpoint(
         id=row.id,
         name=row.name,

@@ -52,8 +52,8 @@ class Inventory:
         if not (save or (changed and self._suspects())):
             return []
         self._signature, signature = None, self._signature  # so that a failure is tried again
-        with waiting.repeatable(), self._workspace.recording(OUTSIDE) as (jail, journal):
-            found = self._record(jail, journal, save)
+        with waiting.repeatable():
+            found = self._workspace.record(OUTSIDE, lambda plan: self._record(plan.jail, plan.journal, save))
         self._signature = signature
         return found
 

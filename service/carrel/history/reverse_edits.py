@@ -1,7 +1,8 @@
 """Taking one edit out of a file while keeping the later ones."""
 
 from carrel.change.contents import Contents
-from carrel.change.plan import Node, Plan
+from carrel.change.nodes import Content, Node
+from carrel.change.plan import Plan
 from carrel.files.states import State, examine_at, same
 from carrel.files.versions import digest_of
 from carrel.history.things import ThingChange
@@ -20,7 +21,7 @@ def reverse_edit(plan: Plan, kept: Contents, node: Node, before: State, after: S
         plan.fill(node, before._replace(mode=mode))
         return True
     if before.digest in (after.digest, now.digest):  # only the mode is left to take back
-        plan.fill(node, now._replace(mode=mode), node.data)
+        plan.fill(node, now._replace(mode=mode), node.content)
         return True
     if not _can_be_merged(plan, now, before, after):
         return False
@@ -32,7 +33,7 @@ def reverse_edit(plan: Plan, kept: Contents, node: Node, before: State, after: S
     merged = merge(base, ours, theirs)
     if merged is None:
         return False
-    plan.fill(node, State("file", digest_of([merged]), len(merged), mode), merged)
+    plan.fill(node, State("file", digest_of([merged]), len(merged), mode), Content.of(merged))
     return True
 
 
@@ -54,8 +55,8 @@ def _can_be_merged(plan: Plan, *states: State) -> bool:
 
 
 def _planned_content(plan: Plan, kept: Contents, node: Node) -> bytes | None:
-    if node.data is not None:
-        return node.data
+    if node.content:
+        return b"".join(node.content.pieces())
     found = plan.found(node)
     if node.wanted and not (found and found.digest == node.wanted.digest):
         return _from_history(kept, node.wanted)

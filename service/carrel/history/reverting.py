@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from carrel.change.contents import Contents
-from carrel.change.plan import NOT_KEPT, Node, Plan
+from carrel.change.nodes import Node
+from carrel.change.plan import Plan
 from carrel.files.states import State, same
+from carrel.history.completing import NOT_KEPT
 from carrel.history.places import Selection, path_with, places_before
 from carrel.history.reverse_edits import reverse_edit, took_out
 from carrel.history.things import Place, Thing, ThingChange, joined
@@ -209,7 +211,7 @@ class Reverter:
             self._merge(outcome, node, path)
         elif not blocking and node.origin is None and same(node.wanted, self._plan.state_of(there)):
             return
-        elif node.origin is None and node.data is None and not self._is_kept(node.wanted):
+        elif node.origin is None and node.content is None and not self._is_kept(node.wanted):
             self._plan.skipped[path] = NOT_KEPT  # nothing goes for what cannot come
         elif not self._is_refused(outcome, there.origin or blocking or path):
             self._plan.remove(blocking or path)

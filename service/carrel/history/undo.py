@@ -6,14 +6,16 @@ from sqlalchemy import and_, or_
 from typing_extensions import TypedDict
 
 from carrel.change.change_log import ChangeLog, at_path
-from carrel.change.placing import Piece, place
-from carrel.change.plan import Difference, Plan
-from carrel.change.recorder import OUTSIDE, Recorder
+from carrel.change.differences import Difference
+from carrel.change.nodes import Content
+from carrel.change.plan import Plan
+from carrel.change.quota import Usage
+from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.files.listing import Skipped
 from carrel.files.states import check_version, examine_at, same, state_at
-from carrel.history import applying
+from carrel.history.completing import complete, go_ahead
 from carrel.history.conflicts import changed_since_review
 from carrel.history.inventory import reconcile
 from carrel.history.lineage import Lineage
@@ -68,8 +70,12 @@ def undo_change(
 ) -> Undone:
     """Take back everything that one call changed: both ends of a move, all of a deleted folder."""
     on_conflict = conflict_rule(force=force, skip_conflicts=skip_conflicts)
-    with workspace.change(RESTORE) as (jail, journal):
-        return carry_out(_undo_of_call(jail, journal, change_id).plan(on_conflict), journal, dry_run=dry_run)
+
+    def work(plan: Plan) -> Undone:
+        _undo_of_call(plan, change_id).draw_up(on_conflict)
+        return carry_out(plan, replacing=force, dry_run=dry_run)
+
+    return workspace.change(RESTORE, work)
 
 
 def restore_file(
@@ -88,69 +94,94 @@ def restore_file(
         )
     if not version and change_id is None:
         _record_outside_change(workspace, path)
-    with workspace.change(RESTORE) as (jail, journal):
-        path = canonical(workspace, jail, path)
-        if path == "." and change_id is None:
-            hint = "Name a file or folder in it, or give a `change_id` to take back all of that change."
-            raise CarrelError("invalid_path", "The root cannot be restored.", hint, for_programs=True)
-        if path != "." and path not in jail.scope.writable:
-            raise jail.scope.forbidden(path)
-        with examine_at(jail, path) as found:
-            check_version(path, found.version if found else None, expected_version or None)
-            if found and expect_absent:
-                raise changed_since_review()
+
+    def work(plan: Plan) -> RestoreResult:
+        exact = canonical(workspace, plan.jail, path)
+        _check_restorable(plan.jail, exact, change_id, expected_version, expect_absent=expect_absent)
         if version:
-            undone, now_at = _restore_version(workspace, jail, journal, path, version.strip('"')), path
-        elif path == "." and change_id is not None:
-            plan = _undo_of_call(jail, journal, change_id).plan(conflict_rule(force=force))
-            undone, now_at = carry_out(plan, journal), path
+            is_guarded = bool(expected_version) or expect_absent
+            undone = _restore_version(workspace, plan, exact, version.strip('"'), is_guarded=is_guarded)
+            return _result_of(plan, exact, undone, exact)
+        if exact == "." and change_id is not None:
+            _undo_of_call(plan, change_id).draw_up(conflict_rule(force=force))
         else:
-            undone, now_at = _take_back(jail, journal, path, change_id, force)
-        with examine_at(jail, path) as found:
-            result = RestoreResult(
-                path=path,
-                version=(found.version or None) if found else None,
-                exists=found is not None,
-                changes=undone["changes"][:_MOST_LISTED],
-                skipped=undone["skipped"][:_MOST_LISTED],
-                truncated=max(len(undone["changes"]), len(undone["skipped"])) > _MOST_LISTED,
-            )
-        if "detail" in undone:
-            result["detail"] = undone["detail"]
-        if now_at != path:
-            result["moved_to"] = now_at
-        return result
+            _undo_at(plan, exact, change_id).draw_up(conflict_rule(force=force))
+        now_at = next((at for at, node in plan.walk() if node.origin == exact), exact)
+        return _result_of(plan, exact, carry_out(plan, replacing=force), now_at)
+
+    return workspace.change(RESTORE, work)
 
 
-def carry_out(plan: Plan, journal: Recorder, *, dry_run: bool = False) -> Undone:
-    differences, skipped = applying.complete(plan, journal.contents)
-    if skipped and not differences:
-        return Undone(changes=[], skipped=skipped, detail=ALL_SKIPPED)
+def carry_out(plan: Plan, *, replacing: bool, dry_run: bool = False) -> Undone:
+    """Say what a plan changes. Unless that is nothing or it is a dry run, it stays to be published."""
+    differences, skipped = complete(plan)
+    undone = Undone(changes=differences, skipped=skipped)
     if not differences:
-        return Undone(changes=[], skipped=skipped, detail=NOTHING_TO_DO)
-    if not dry_run:
-        applying.apply(plan, journal)
-    return Undone(changes=differences, skipped=skipped)
+        undone["detail"] = why_nothing(skipped)
+    if differences and not dry_run:
+        go_ahead(plan, replacing=replacing)
+    else:
+        plan.clear()
+    return undone
 
 
-def _undo_of_call(jail: Jail, journal: Recorder, change_id: int) -> Undo:
-    row = change_row(journal.log.within(jail.scope), change_id)
-    return Undo.of_rows(jail, journal, rows_of_call(journal.log, row))
+def why_nothing(skipped: list[Skipped]) -> str:
+    return ALL_SKIPPED if skipped else NOTHING_TO_DO
 
 
-def _take_back(
-    jail: Jail, journal: Recorder, path: str, change_id: int | None, force: bool
-) -> tuple[Undone, str]:
-    """Also returns where what was at the path is afterwards."""
+def _check_restorable(
+    jail: Jail, path: str, change_id: int | None, expected_version: str | None, *, expect_absent: bool
+) -> None:
+    if path == "." and change_id is None:
+        hint = "Name a file or folder in it, or give a `change_id` to take back all of that change."
+        raise CarrelError("invalid_path", "The root cannot be restored.", hint, for_programs=True)
+    if path != "." and path not in jail.scope.writable:
+        raise jail.scope.forbidden(path)
+    with examine_at(jail, path) as found:
+        if expected_version:
+            check_version(path, found.version if found else None, expected_version)
+        if found and expect_absent:
+            raise changed_since_review()
+
+
+def _result_of(plan: Plan, path: str, undone: Undone, now_at: str) -> RestoreResult:
+    result = RestoreResult(
+        path=path,
+        version=None,
+        exists=plan.node(path) is not None,
+        changes=undone["changes"][:_MOST_LISTED],
+        skipped=undone["skipped"][:_MOST_LISTED],
+        truncated=max(len(undone["changes"]), len(undone["skipped"])) > _MOST_LISTED,
+    )
+    if "detail" in undone:
+        result["detail"] = undone["detail"]
+    if now_at != path:
+        result["moved_to"] = now_at
+
+    def add_version() -> None:
+        with examine_at(plan.jail, path) as found:
+            result["version"] = (found.version or None) if found else None
+
+    plan.afterwards.append(add_version)
+    return result
+
+
+def _undo_of_call(plan: Plan, change_id: int) -> Undo:
+    log = plan.journal.log
+    row = change_row(log.within(plan.jail.scope), change_id)
+    return Undo.of_rows(plan, rows_of_call(log, row))
+
+
+def _undo_at(plan: Plan, path: str, change_id: int | None) -> Undo:
+    """A path's part of a change, or of its last."""
+    jail, journal = plan.jail, plan.journal
     log = journal.log.within(jail.scope)
     lineage = lineage_of(log, jail, path)
     row = _last_change(log, lineage, path) if change_id is None else _change_to(log, lineage, path, change_id)
     name, rows = lineage.name_in(row), rows_of_call(journal.log, row)
     if row.action == OUTSIDE and row.kind is None:  # each file of a deleted folder is a change of its own
         rows = list(log.after(0, log.at_or_below(name), changes.c.at == row.at, changes.c.kind.is_(None)))
-    plan = Undo.of_rows(jail, journal, rows).only(path, old_name=name).plan(conflict_rule(force=force))
-    now_at = next((at for at, node in plan.walk() if node.origin == path), path)
-    return carry_out(plan, journal), now_at
+    return Undo.of_rows(plan, rows).only(path, old_name=name)
 
 
 def _last_change(log: ChangeLog, lineage: Lineage, path: str) -> Any:
@@ -191,26 +222,30 @@ def rows_of_call(log: ChangeLog, row: Any) -> list[Any]:
     return rows
 
 
-def _restore_version(workspace: Workspace, jail: Jail, journal: Recorder, path: str, version: str) -> Undone:
+def _restore_version(
+    workspace: Workspace, plan: Plan, path: str, version: str, *, is_guarded: bool
+) -> Undone:
     """A version of this path or of any other."""
+    jail = plan.jail
     with jail.locate_exactly(path) as location:
         if location.kind == "directory":
             raise location.not_a_file(location.kind)
-        if not journal.log.last(at_path(path)):
+        if not plan.journal.log.last(at_path(path)):
             location.check_new_names()
     with examine_at(jail, path) as found:
+        is_there = found is not None and found.version == version
         state = (
-            found.state
-            if found and found.version == version
-            else find_version(workspace, jail, path, version, anywhere=True)
+            found.state if found and is_there else find_version(workspace, jail, path, version, anywhere=True)
         )
         if found and same(found.state, state):
             return Undone(changes=[], skipped=[], detail="It has that content already.")
-        with read_content(workspace, jail, state) as content:
-            journal.admit(state.size - (found.size if found else 0), 0 if found else 1, staged=state.size)
-            before = journal.keep(found) if found else None
-            place(jail, journal, Piece(path, state, content), before)
-    return Undone(changes=[Difference(path=path, change="changed" if before else "added")], skipped=[])
+        if found and is_guarded:
+            plan.rely_on(found)
+        growth = Usage.of([state]).minus(Usage.of([found.state if found else None]))
+    plan.admit(growth.size, growth.files, plan.count_missing_folders(path), staged=state.size)
+    pieces = plan.resources.enter_context(read_content(workspace, jail, state))
+    plan.put(path, state, Content(lambda: pieces)).may_replace = not is_guarded
+    return Undone(changes=[Difference(path=path, change="changed" if found else "added")], skipped=[])
 
 
 def _record_outside_change(workspace: Workspace, path: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement
 
+from carrel.change.differences import paths_afterwards
 from carrel.change.plan import Plan
 from carrel.change.recorder import Recorder
 from carrel.db.schema import changes
@@ -27,26 +28,27 @@ IN_THE_WAY = "Later work is in the way."
 class Undo:
     """Changes that still stand, to be taken back."""
 
-    jail: Jail
-    journal: Recorder
+    plan: Plan
     timeline: Timeline
     selection: Selection
     is_of_session: bool = False
 
     @classmethod
-    def of_rows(cls, jail: Jail, journal: Recorder, rows: list[Any]) -> "Undo":
+    def of_rows(cls, plan: Plan, rows: list[Any]) -> "Undo":
         """Those of one call, or some that another program made."""
+        jail, journal = plan.jail, plan.journal
         ids = {row.id for row in rows}
         first, last = min(ids), max(ids)
         timeline = Timeline(journal.log, first - 1, changes.c.id.between(first, last))
         chosen = [change for change in timeline.changes if change.id in ids]
         _notice_outside(jail, journal, timeline, chosen)
         standing = [change for change in chosen if change.stands or _is_last_removal(change)]
-        return cls(jail, journal, timeline, Selection(standing))
+        return cls(plan, timeline, Selection(standing))
 
     @classmethod
-    def of_session(cls, jail: Jail, journal: Recorder, session_id: str, since: int) -> "Undo":
+    def of_session(cls, plan: Plan, session_id: str, since: int) -> "Undo":
         """Its work after the change `since`."""
+        jail, journal = plan.jail, plan.journal
         is_own: ColumnElement[bool] = changes.c.session_id == session_id
         first = journal.log.first(is_own, changes.c.id > since)
         since = first.id - 1 if first else journal.last_change
@@ -54,31 +56,26 @@ class Undo:
         own = [each for each in timeline.changes if each.session_id == session_id and each.id > since]
         _notice_outside(jail, journal, timeline, own)
         work = _without_unmade(standing_work(own))
-        return cls(jail, journal, timeline, Selection(work), is_of_session=True)
+        return cls(plan, timeline, Selection(work), is_of_session=True)
 
     def only(self, path: str, *, old_name: str | None = None) -> "Undo":
         """As much as concerns one file or folder."""
-        part = part_at(self.jail, self.timeline, self.selection.changes, path, old_name=old_name)
+        part = part_at(self.plan.jail, self.timeline, self.selection.changes, path, old_name=old_name)
         return replace(self, selection=part)
 
-    def plan(self, on_conflict: OnConflict) -> Plan:
-        """Or refuse, with `later_changes` or `forbidden`."""
+    def draw_up(self, on_conflict: OnConflict) -> None:
+        """Put it in the plan, in place of what that held. Or refuse, with `later_changes` or `forbidden`."""
         if on_conflict == "skip":
-            return self.plan_around_conflicts()[0]
-        plan, obstacles = self._attempt(self._allowed(), force=on_conflict == "replace")
-        if obstacles:
+            self.draw_up_around_conflicts()
+        elif obstacles := self._attempt(self._allowed(), force=on_conflict == "replace"):
             own = {change.id for change in self.selection.changes}
-            raise later_changes(self.jail, self.journal.log, obstacles, own)
-        return plan
+            raise later_changes(self.plan.jail, self.plan.journal.log, obstacles, own)
 
-    def plan_around_conflicts(self) -> tuple[Plan, list[ThingChange]]:
-        """A plan that leaves alone each thing for which later work is in the way, and those things' changes."""
+    def draw_up_around_conflicts(self) -> list[ThingChange]:
+        """Leave alone each thing for which later work is in the way. Returns those things' changes."""
         allowed = selection = self._allowed()
         blocked: dict[Thing, Obstacle] = {}
-        while True:
-            plan, obstacles = self._attempt(selection, force=False)
-            if not obstacles:
-                break
+        while obstacles := self._attempt(selection, force=False):
             # What is left alone keeps its name, which may then be in the way of something else.
             blocked.update((obstacle.thing, obstacle) for obstacle in obstacles)
             selection = Selection(
@@ -88,19 +85,19 @@ class Undo:
             )
         left_alone = [obstacle.path for obstacle in blocked.values()]
         left_alone += [thing.path for thing in blocked if thing.removal is None]
-        plan.skipped |= dict.fromkeys(plan.paths_afterwards(left_alone), IN_THE_WAY)
-        return plan, [change for change in allowed.changes if _concerns(change, blocked)]
+        self.plan.skipped |= dict.fromkeys(paths_afterwards(self.plan, left_alone), IN_THE_WAY)
+        return [change for change in allowed.changes if _concerns(change, blocked)]
 
-    def _attempt(self, selection: Selection, *, force: bool) -> tuple[Plan, list[Obstacle]]:
-        plan = Plan(self.jail)
-        reverter = Reverter(plan, self.timeline, self.journal.contents, force=force)
+    def _attempt(self, selection: Selection, *, force: bool) -> list[Obstacle]:
+        self.plan.clear()
+        reverter = Reverter(self.plan, self.timeline, self.plan.journal.contents, force=force)
         reverter.revert(selection)
         made_only_folders = all(each.verb == "made" and each.thing.is_folder for each in selection.changes)
         if made_only_folders and not self.is_of_session and self._was_only_about_folders():
             reverter.insist_on_folders()
         for obstacle in reverter.obstacles:
-            self.jail.scope.require_writable(obstacle.path)
-        return plan, reverter.obstacles
+            self.plan.jail.scope.require_writable(obstacle.path)
+        return reverter.obstacles
 
     def _was_only_about_folders(self) -> bool:
         """Not so for a copied folder whose files have been taken back."""
@@ -108,7 +105,7 @@ class Undo:
         return all(each.thing.is_folder for each in self.timeline.changes if each.batch in batches)
 
     def _allowed(self) -> Selection:
-        scope = self.jail.scope
+        scope = self.plan.jail.scope
         return self.selection._replace(
             changes=_within(scope, self.selection.changes),
             folder_moves=[each for each in self.selection.folder_moves if any(_ends_shown(scope, each))],

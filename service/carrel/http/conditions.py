@@ -17,8 +17,10 @@ _LATEST_SECOND = 2**33
 _GUARDS_ELSEWHERE = ("dry_run", "overwrite", "mode", "expected_version", "version", "checkpoint")
 
 
-def precondition_of(headers: Headers) -> Precondition:
-    """The conditions of a PUT or DELETE, to be checked under the workspace's lock."""
+def precondition_of(headers: Headers) -> Precondition | None:
+    """The conditions of a PUT or DELETE, if it has any, to be checked under the workspace's lock."""
+    if not any(name in headers for name in ("if-match", "if-none-match", "if-unmodified-since")):
+        return None
     return partial(_check_for_change, headers)
 
 

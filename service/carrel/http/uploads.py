@@ -29,6 +29,7 @@ async def receive_file(request: Request, reach: Callable[[], Workspace], path: s
             )
     with await run("write", lambda: transfers.begin_put(reach(), path, size, precondition)) as incoming:
         await stream_into(incoming, request)
+        await run("write", lambda: transfers.sync_put(reach(), incoming))
         return await run(
             "write", lambda: transfers.finish_put(reach(), path, incoming, precondition), hang_up_of(request)
         )

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Callable
 
 from carrel import disk
 from carrel.errors import CarrelError, quoted
@@ -15,7 +16,7 @@ from carrel.text.lookalikes import has_own_typography
 class Location(Entry):
     """Where a path leads, whether or not anything is there. Close it, or use it in a `with`."""
 
-    __slots__ = ("linked", "missing", "respelled", "twins")
+    __slots__ = ("linked", "missing", "names_in", "respelled", "twins")
 
     def __init__(
         self, folder: int, names: list[str], kind: Kind | None, missing: list[str], scope: Scope
@@ -29,6 +30,8 @@ class Location(Entry):
         """The names on the way that were found in another spelling or case: each as typed, and as stored."""
         self.twins: list[str] = []
         """The paths that look like this one, if there are several and none is exactly it."""
+        self.names_in: Callable[[str], list[str]] | None = None
+        """Lists a folder by its path, where a plan makes that differ from the disk."""
 
     def require(self) -> Kind:
         """What is here, or `not_found` with near names."""
@@ -38,7 +41,10 @@ class Location(Entry):
         names = self.path.split("/")
         at = len(names) - len(self.missing) - 1
         prefix = "".join(name + "/" for name in names[:at])
-        beside = shown_of(read_folder(self.folder), prefix, self.scope).names
+        if self.names_in:
+            beside = self.names_in(prefix[:-1])
+        else:
+            beside = shown_of(read_folder(self.folder), prefix, self.scope).names
         near = [prefix + "/".join([name, *names[at + 1 :]]) for name in near_names(beside, names[at])]
         hint = f"list_files shows what {quoted('/'.join(names[:at]) or '.')} holds."
         if near:

@@ -65,11 +65,6 @@ def lookalikes(folder: int, name: str) -> list[str]:
     )
 
 
-def lookalike(folder: int, name: str) -> str | None:
-    found = lookalikes(folder, name)
-    return found[0] if len(found) == 1 else None
-
-
 def near_names(names: list[str], name: str) -> list[str]:
     """Those that the caller may have meant, the ones that differ only in case first."""
     wanted = plain_spelling(name).casefold()

@@ -179,7 +179,7 @@ class Jail:
                     raise _HiddenTargetError(names)
                 if kind == "symlink" and (ahead or follow) and not exact:
                     links += 1
-                    target = self._link_target(folder, name, names, links)
+                    target = self._link_target(folder, behind, name, names, links)
                     ahead.extend(step for step in reversed(target.split("/")) if step not in ("", "."))
                     ahead.extend([".."] * len(behind) if target.startswith("/") else [])
                 elif not ahead or kind is None:
@@ -194,7 +194,7 @@ class Jail:
                 elif kind != "directory":
                     raise not_a_folder("/".join([*behind, name]))
                 else:
-                    parent, folder = folder, _enter(folder, name)
+                    parent, folder = folder, self._enter(folder, behind, name)
                     os.close(parent)
                     behind.append(name)
             raise CarrelError(
@@ -206,7 +206,7 @@ class Jail:
             os.close(folder)
             raise
 
-    def _link_target(self, folder: int, name: str, names: list[str], links: int) -> str:
+    def _link_target(self, folder: int, behind: list[str], name: str, names: list[str], links: int) -> str:
         """Where a link points: relative to its folder or, with a leading `/`, to the root."""
         if links > _MAX_LINKS:
             raise CarrelError(
@@ -215,7 +215,7 @@ class Jail:
                 "Delete one of them, or use the real path.",
             )
         try:
-            target = os.readlink(name, dir_fd=folder)
+            target = self._read_link(folder, behind, name)
         except OSError as error:
             if error.errno not in (errno.EINVAL, errno.ENOENT):
                 raise
@@ -243,7 +243,8 @@ class Jail:
             return name, None, []
         if not behind and name == NOTES.lower():
             return self._look_up(folder, behind, NOTES, exact=True)
-        alike = [found for other in lookalikes(folder, name) if (found := self._find(folder, behind, other))]
+        others = self._lookalikes(folder, behind, name)
+        alike = [found for other in others if (found := self._find(folder, behind, other))]
         same = [(other, kind) for other, kind in alike if composed(other) == composed(name)]
         if same or (alike and self._is_verbatim("/".join([*behind, name]))):
             alike = same
@@ -251,6 +252,8 @@ class Jail:
 
     def _is_verbatim(self, path: str) -> bool:
         return any(applies_to(path) for applies_to in self._verbatim)
+
+    # The next four are all that the resolver asks of the disk. `change/view.py` answers them for a plan.
 
     def _find(self, folder: int, behind: list[str], name: str) -> tuple[str, Kind] | None:
         """The stored name and the kind of what the volume has under this name, if that exists for the caller."""
@@ -266,6 +269,18 @@ class Jail:
         if self.scope.hides and not self.scope.shows("/".join([*behind, stored]), kind):
             return None
         return stored, kind
+
+    def _lookalikes(self, folder: int, behind: list[str], name: str) -> list[str]:
+        return lookalikes(folder, name)
+
+    def _read_link(self, folder: int, behind: list[str], name: str) -> str:
+        return os.readlink(name, dir_fd=folder)
+
+    def _enter(self, folder: int, behind: list[str], name: str) -> int:
+        try:
+            return os.open(name, FOLDER_FLAGS, dir_fd=folder)
+        except NotADirectoryError:  # it was a folder a moment ago; Linux reports a link this way
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP)) from None
 
     def _with_backslash_in_a_name(self, path: str, follow: bool) -> Location | None:
         """Another program may have made a name with a backslash in it. That file stays usable."""
@@ -291,13 +306,6 @@ def _pop_all(stack: list[str], name: str) -> int:
         stack.pop()
         count += 1
     return count
-
-
-def _enter(folder: int, name: str) -> int:
-    try:
-        return os.open(name, FOLDER_FLAGS, dir_fd=folder)
-    except NotADirectoryError:  # it was a folder a moment ago; Linux reports a link this way
-        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP)) from None
 
 
 def _leads_out(names: list[str]) -> CarrelError:

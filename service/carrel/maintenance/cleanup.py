@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from carrel import reserve
 from carrel.clock import now_ms
 from carrel.db.counters import count
-from carrel.db.schema import changes, counters, file_links, tokens, uploads, workspaces
+from carrel.db.schema import changes, counters, file_links, idempotency_keys, tokens, uploads, workspaces
 from carrel.documents import prune_cache
 from carrel.errors import CarrelError
 from carrel.history.inventory import reconcile
@@ -56,6 +56,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
     store.refresh_settings()
     _delete_expired(store, counters)
     _delete_expired(store, file_links)
+    _delete_expired(store, idempotency_keys)
     for draft in making.abandoned(store):
         making.discard(store, draft)
     freed = _delete_upload_files(store)

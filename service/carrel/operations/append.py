@@ -1,89 +1,63 @@
 """Adding to the end of a file, at a cost that does not grow with the file."""
 
-import base64
 import hashlib
 import itertools
 import os
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
 
 from carrel import disk
-from carrel.change.journal import Journal
-from carrel.change.placing import Piece, place
-from carrel.change.steps import Append
-from carrel.files.states import Change, Found, State, file_state
+from carrel.change.nodes import Addition, Content
+from carrel.change.plan import Plan
+from carrel.files.endings import Ending
+from carrel.files.states import Found, State, file_state
 from carrel.files.versions import as_digest
 from carrel.jail import Jail
-from carrel.memo import fingerprint
-from carrel.operations.text_files import encoding_of, start_of
-from carrel.text.encodings import Encoding, usual_line_end
-
-_REMEMBERED_FROM = 256 << 10
-_ATOMIC_BYTES = 4096  # a kill does not cut a write of one page short
-
-
-@dataclass
-class Ending:
-    """What must be known of a file to add to it."""
-
-    running: "hashlib._Hash"
-    encoding: Encoding
-    line_end: str
-    named: str | None
-    """The `encoding` that the caller gave, which holds for no other call."""
+from carrel.operations.text_files import encoding_of
+from carrel.text.encodings import usual_line_end
 
 
 def ending_of(jail: Jail, old: Found, named: str | None = None) -> Ending:
-    """A large file is read only if it has changed since this process last added to it."""
-    known = _remembered(old.status).get(fingerprint(old.status)) if old.size >= _REMEMBERED_FROM else None
+    known = old.known_ending()
     if known and known.named == named:
         return known
     encoding = encoding_of(jail, old, named)
     running = hashlib.sha256()
     for piece in old.pieces():
         running.update(piece)
-    line_end = "\r" if encoding.cr else usual_line_end(encoding.show(start_of(old)[: disk.CHUNK]))
+    line_end = "\r" if encoding.cr else usual_line_end(encoding.show(old.start(disk.CHUNK)))
     return Ending(running, encoding, line_end, named)
 
 
-def append(jail: Jail, journal: Journal, old: Found, ending: Ending, addition: bytes) -> State:
-    path = old.entry.path
-    before = file_state(old.status, as_digest(ending.running))
-    if not addition:
+def append(plan: Plan, old: Found, ending: Ending, data: bytes) -> State:
+    """Returns the state that the file is going to have."""
+    node = plan.node(old.entry.path)
+    assert node is not None
+    before = file_state(old.status, as_digest(ending.running)) if old.file else old.state
+    if not data:
         return before
-    running = ending.running.copy()
-    running.update(addition)
-    digest, size = as_digest(running), old.size + len(addition)
-    journal.admit(len(addition), 0)
-    journal.keep_appended(before, old, digest, addition)
-    # A second name may lie outside the jail, or be a file that was not asked to change.
-    shared = old.status.st_nlink > 1
-    # After a kill, a new file that is newer than the intent would be taken for another program's work.
-    new = journal.transaction.made(path)
-    if shared or new or not os.access(old.entry.name, os.W_OK, dir_fd=old.entry.folder):
-        longer = itertools.chain(old.pieces(), [addition])
-        return place(jail, journal, Piece(path, State("file", digest, size, before.mode), longer), before)
-    if len(addition) > _ATOMIC_BYTES:
-        journal.transaction.need_intent()
-    journal.transaction.add(Append(path, old.size, base64.b64encode(addition).decode()))
-    journal.transaction.publish()
-    status = old.entry.lstat()
-    after = file_state(status, digest)
-    if status.st_size != size:  # another program added to it too, which will be a change of its own
-        after = State("file", digest, size, before.mode, digest)
-    elif size >= _REMEMBERED_FROM:
-        slot = _remembered(status)
-        slot.clear()
-        slot[fingerprint(status)] = replace(ending, running=running)
-    journal.record(Change(path, before, after))
+    longer = replace(ending, running=ending.running.copy())
+    longer.running.update(data)
+    digest = as_digest(longer.running)
+    after = State("file", digest, old.size + len(data), before.mode, digest)
+    if node.addition:
+        plan.admit(len(data), 0)
+        plan.add_to(node, after, Addition(node.addition.before, node.addition.data + data, longer))
+    elif _can_be_added_to(old):
+        plan.admit(len(data), 0)
+        plan.add_to(node, after, Addition(before, data, longer))
+    else:
+        plan.admit(len(data), 0, staged=after.size)
+        plan.rely_on(old)
+        start = plan.content_of(node)
+        if start.data is None:
+            plan.fill(node, after, Content(lambda: itertools.chain(start.pieces(), [data])))
+        else:
+            plan.fill(node, after, Content.of(start.data + data))
     return after
 
 
-def _remembered(status: os.stat_result) -> dict[tuple[int, ...], Ending]:
-    """Not a `Memo`, which waits for the clock to tick. An append destroys nothing, so it can do without."""
-    return _slot(status.st_dev, status.st_ino)
-
-
-@lru_cache(maxsize=1024)
-def _slot(device: int, inode: int) -> dict[tuple[int, ...], Ending]:
-    return {}
+def _can_be_added_to(old: Found) -> bool:
+    """In place. A second name may lie outside the jail, or be a file that was not asked to change."""
+    if old.file is None or old.status.st_nlink > 1:
+        return False
+    return os.access(old.entry.name, os.W_OK, dir_fd=old.entry.folder)

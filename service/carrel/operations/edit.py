@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from carrel import documents
-from carrel.change.journal import Journal
+from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
-from carrel.files.states import check_version, examine
+from carrel.files.states import check_version
 from carrel.jail import Jail
 from carrel.operations.text_files import encodable, read_text, too_large_to_edit
 from carrel.operations.write import Remarks, check_characters, remarks, save_text
@@ -36,7 +36,7 @@ class EditResult(Remarks):
 
 def edit_file(
     jail: Jail,
-    journal: Journal,
+    plan: Plan,
     path: str,
     old_text: str,
     new_text: str,
@@ -57,9 +57,10 @@ def edit_file(
     with jail.locate_to_change(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
-        with examine(location) as old:
+        with plan.examine(location) as old:
             path = location.path
             check_version(path, old.version, expected_version)
+            plan.rely_on(old)
             text, found = read_text(jail, old, encoding)
             plain, wanted, new = (with_line_feeds(each, found.cr) for each in (text, old_text, new_text))
             first, count = plain.find(wanted), plain.count(wanted)
@@ -73,7 +74,7 @@ def edit_file(
                 # In a file of line feeds, a CRLF that only the new text has is meant.
                 data = _substitute(old.read(), text, found, wanted, new_text if wanted == old_text else new)
             edited = found.decode(data)
-            written, saved = save_text(jail, journal, path, old, edited, found, was=text, data=data)
+            written, saved = save_text(jail, plan, path, old, edited, found, was=text, data=data)
     header_lines = 0 if saved == edited else _line_ends(saved, found) - _line_ends(edited, found)
     lines = _new_lines(plain, wanted, new, header_lines)
     whole = first_alone = Comparison.of(text, saved)

@@ -33,7 +33,7 @@ def check_text_fits(jail: Jail, path: str, old: Found | None) -> None:
 
 def encoding_of(jail: Jail, old: Found, named: str | None = None) -> Encoding:
     """The encoding that `read_file` finds, or else the one that the caller has `named`."""
-    path, start = old.entry.path, start_of(old)
+    path, start = old.entry.path, old.start(SAMPLE)
     found = detect(start, jail.settings.encodings, complete=False)
     if found is None and _is_binary_format(documents.kind_of(start[:HEAD], path)):
         raise CarrelError(
@@ -49,11 +49,6 @@ def encoding_of(jail: Jail, old: Found, named: str | None = None) -> Encoding:
     if found is None or old.size % found.unit:
         raise binary_file(path)
     return found
-
-
-def start_of(old: Found) -> bytes:
-    assert old.file is not None
-    return old.read() if old.size <= SAMPLE else os.pread(old.file.fd, SAMPLE, 0)
 
 
 def read_text(jail: Jail, old: Found, named: str | None = None) -> tuple[str, Encoding]:

@@ -1,6 +1,5 @@
-"""Writing files and making folders. The caller holds the workspace's lock."""
+"""Writing files and making folders."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,17 +8,17 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from carrel import disk
-from carrel.change.journal import Journal
-from carrel.change.placing import Piece, make_folder, make_parents, place, publish_over
-from carrel.change.steps import Hidden
+from carrel.change.nodes import Content, Node
+from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
-from carrel.files.states import Change, Found, State, check_version, examine, examine_at, file_state
+from carrel.files.endings import Ending
+from carrel.files.states import FOLDER, Found, State, check_version, examine
 from carrel.files.versions import digest_of
 from carrel.jail import Jail, Location
-from carrel.operations.append import Ending, append, ending_of
-from carrel.operations.text_files import check_text_fits, check_utf8, encodable, read_text, start_of
-from carrel.text.encodings import UTF8, Encoding, binary_file, detect, shown, with_line_feeds
+from carrel.operations.append import append, ending_of
+from carrel.operations.text_files import check_text_fits, check_utf8, encodable, read_text
+from carrel.text.encodings import SAMPLE, UTF8, Encoding, binary_file, detect, shown, with_line_feeds
 from carrel.text.merging import common_length
 from carrel.text.splicing import Replacement, splice
 
@@ -53,7 +52,7 @@ class FolderResult(TypedDict):
 
 def write_file(
     jail: Jail,
-    journal: Journal,
+    plan: Plan,
     path: str,
     content: str,
     *,
@@ -63,82 +62,70 @@ def write_file(
     encoding: str | None = None,
 ) -> WriteResult:
     check_characters(content=content, description=description)
-    with _target(jail, path) as (location, old):
+    with _target(jail, plan, path) as (location, old):
         if old and mode == "create":
             raise already_exists(location.path, 'Choose another name, or pass mode="overwrite" or "append".')
         if expected_version is not None:
             check_version(location.path, old.version if old else None, expected_version)
+        if old and expected_version is not None:
+            plan.rely_on(old)
         if old and old.size and mode == "append":
             if notes.is_note(location.path):
-                return _append_to_note(jail, journal, old, content, description, encoding)
-            return _append(jail, journal, old, content, encoding)
+                return _append_to_note(jail, plan, old, content, description, encoding)
+            return _append(jail, plan, old, content, encoding)
         if old and mode == "overwrite" and expected_version is None and location.is_typed_apart():
             raise location.other_spelling("already_exists")
         check_text_fits(jail, location.path, old)
         check_utf8(encoding)
         if notes.is_note(location.path):
-            return _write_note(jail, journal, location.path, old, content, description)
-        if old and mode == "append":
-            return _append(jail, journal, old, content, None)
-        return replace(jail, journal, location.path, old, content.encode())
+            if old and mode == "append":
+                plan.rely_on(old)
+            result = _write_note(jail, plan, location.path, old, content, description)
+        elif old and mode == "append":
+            result = _append(jail, plan, old, content, None)
+        else:
+            result = replace(plan, location.path, old, content.encode())
+        if mode == "overwrite":
+            _let_replace(plan, location.path)
+        return result
 
 
-def check_put(jail: Jail, path: str, precondition: Precondition) -> int | None:
+def check_put(jail: Jail, path: str, precondition: Precondition | None) -> int | None:
     """Refuse a raw write before its body is read. Returns the size of what it would replace."""
-    with _raw_target(jail, path, precondition) as (_, old):
+    with _raw_target(jail, None, path, precondition) as (_, old):
         return old.size if old else None
 
 
-def put_file(jail: Jail, journal: Journal, path: str, data: bytes, precondition: Precondition) -> WriteResult:
-    """A raw write: exact bytes, note or not."""
-    with _raw_target(jail, path, precondition) as (location, old):
-        return replace(jail, journal, location.path, old, data)
-
-
-def put_draft(
-    jail: Jail, journal: Journal, path: str, draft: disk.Draft, digest: str, precondition: Precondition
+def put_file(
+    jail: Jail, plan: Plan, path: str, content: Content, state: State, precondition: Precondition | None
 ) -> WriteResult:
-    """A raw write whose bytes have been streamed to the workspace's root, and synced."""
-    with _raw_target(jail, path, precondition) as (location, old):
-        before = _make_way(journal, old, draft.size, on_disk=True)
-        if before and before.mode is not None:
-            os.fchmod(draft.fd, before.mode)
-        journal.keep_new(None, digest, draft.size, disk.read_chunks(draft.fd))
-        journal.transaction.add(Hidden(hidden := draft.give_up()))
-        make_parents(journal, location)
-        publish_over(journal, hidden, location.path, replaces=before is not None)
-        journal.transaction.publish()
-        after = file_state(os.fstat(draft.fd), digest)
-        journal.record(Change(location.path, before, after))
-        return _result(location.path, before, after)
+    """A raw write: exact bytes, note or not. `state` has their digest and size."""
+    with _raw_target(jail, plan, path, precondition) as (location, old):
+        result = _put(plan, location.path, old, content, state)
+    if precondition is None:
+        _let_replace(plan, location.path)
+    plan.complete_version(result)
+    return result
 
 
-def create_directory(jail: Jail, journal: Journal, path: str) -> FolderResult:
+def create_directory(jail: Jail, plan: Plan, path: str) -> FolderResult:
     with jail.locate_to_change(path) as location:
         if location.kind is None:
             location.check_new_names()
-            journal.admit(0, 0, len(location.missing) + 1)
-            make_parents(journal, location)
-            make_folder(journal, location.path)
-            journal.transaction.publish()
+            plan.admit(0, 0, len(location.missing) + 1)
+            plan.put(location.path, FOLDER)
         elif location.kind != "directory":
             raise already_exists(location.path, "It is not a folder. Choose another name, or move it first.")
         return FolderResult(path=location.path, created=location.kind is None)
 
 
-def replace(
-    jail: Jail, journal: Journal, path: str, old: Found | None, data: bytes, *, implied: bool = False
-) -> WriteResult:
-    before = _make_way(journal, old, len(data))
-    digest = digest_of([data])
-    journal.keep_new(before, digest, len(data), [data])
-    piece = Piece(path, State("file", digest, len(data), before.mode if before else None), [data])
-    return _result(path, before, place(jail, journal, piece, before, implied=implied))
+def replace(plan: Plan, path: str, old: Found | None, data: bytes) -> WriteResult:
+    return _put(plan, path, old, Content.of(data), State("file", digest_of([data]), len(data)))
 
 
 def save_text(
     jail: Jail,
-    journal: Journal,
+    plan: Plan,
     path: str,
     old: Found | None,
     text: str,
@@ -148,7 +135,6 @@ def save_text(
     data: bytes | None = None,
     description: str | None = None,
     ending: Ending | None = None,
-    implied: bool = False,
 ) -> tuple[WriteResult, str]:
     """A note gets its header here, whichever door or tool saves it. Also returns the text as it was saved.
 
@@ -163,9 +149,11 @@ def save_text(
                 data, text, encoding, [Replacement(0, len(text) - body, saved[: len(saved) - body])]
             )
     if old and ending and data.startswith(old.read()):
-        after = append(jail, journal, old, ending, data[old.size :])
-        return _result(path, after, after), saved
-    return replace(jail, journal, path, old, data, implied=implied), saved
+        after = append(plan, old, ending, data[old.size :])
+        return _result(path, after, created=False), saved
+    if old and ending:
+        plan.rely_on(old)
+    return replace(plan, path, old, data), saved
 
 
 def remarks(path: str, text: str, saved: str, encoding: Encoding) -> Remarks:
@@ -181,17 +169,18 @@ def remarks(path: str, text: str, saved: str, encoding: Encoding) -> Remarks:
     return said
 
 
-def give_header(jail: Jail, journal: Journal, path: str, *, implied: bool = False) -> bool:
+def give_header(jail: Jail, plan: Plan, path: str) -> bool:
     """Save a note again if it has no header. Returns whether it did."""
-    with examine_at(jail, path) as old:
-        if old and old.file:
-            text, encoding = read_text(jail, old)
-            if not notes.split_header(text)[0]:
-                save_text(
-                    jail, journal, path, old, text, encoding, was=text, data=old.read(), implied=implied
-                )
-                return True
-    return False
+    node = plan.node(path)
+    if node is None or node.kind != "file":
+        return False
+    with plan.examine_node(node, path) as old:
+        text, encoding = read_text(jail, old)
+        if notes.split_header(text)[0]:
+            return False
+        plan.rely_on(old)
+        save_text(jail, plan, path, old, text, encoding, was=text, data=old.read())
+    return True
 
 
 def decode(jail: Jail, old: Found, named: str | None = None) -> tuple[str, Encoding]:
@@ -219,11 +208,11 @@ def already_exists(path: str, hint: str) -> CarrelError:
 
 
 @contextmanager
-def _target(jail: Jail, path: str) -> Iterator[tuple[Location, Found | None]]:
+def _target(jail: Jail, plan: Plan | None, path: str) -> Iterator[tuple[Location, Found | None]]:
     """Where a file is to be written, and the file that is there."""
     with jail.locate_to_change(path) as location:
         if location.kind == "file":
-            with examine(location) as old:
+            with plan.examine(location) if plan else examine(location) as old:
                 yield location, old
         elif location.kind is not None:
             raise location.not_a_file(location.kind)
@@ -239,25 +228,30 @@ def _target(jail: Jail, path: str) -> Iterator[tuple[Location, Found | None]]:
 
 
 @contextmanager
-def _raw_target(jail: Jail, path: str, precondition: Precondition) -> Iterator[tuple[Location, Found | None]]:
+def _raw_target(
+    jail: Jail, plan: Plan | None, path: str, precondition: Precondition | None
+) -> Iterator[tuple[Location, Found | None]]:
     """`_target` for an upload, which keeps its own spelling."""
-    with _target(jail.verbatim(), path) as (location, old):
+    with _target(jail.verbatim(), plan, path) as (location, old):
         if old and location.respelled:  # the volume ignores case, and has no room for both
             raise location.other_spelling("already_exists")
-        precondition(old)
+        if precondition:
+            precondition(old)
+        if precondition and plan and old:
+            plan.rely_on(old)
         yield location, old
 
 
 def _write_note(
-    jail: Jail, journal: Journal, path: str, old: Found | None, content: str, description: str | None
+    jail: Jail, plan: Plan, path: str, old: Found | None, content: str, description: str | None
 ) -> WriteResult:
     text, was = content.removeprefix("\ufeff"), _first_line(jail, old) if old else ""
-    result, saved = save_text(jail, journal, path, old, text, UTF8, was=was, description=description)
+    result, saved = save_text(jail, plan, path, old, text, UTF8, was=was, description=description)
     return {**result, **remarks(path, text, saved, UTF8)}
 
 
 def _append_to_note(
-    jail: Jail, journal: Journal, old: Found, content: str, description: str | None, named: str | None
+    jail: Jail, plan: Plan, old: Found, content: str, description: str | None, named: str | None
 ) -> WriteResult:
     path, ending = old.entry.path, ending_of(jail, old, named)
     was, encoding = read_text(jail, old, named)
@@ -266,15 +260,15 @@ def _append_to_note(
     data = old.read() + _encoded(addition, ending, path)
     text = encoding.decode(data)
     result, saved = save_text(
-        jail, journal, path, old, text, encoding, was=was, data=data, description=description, ending=ending
+        jail, plan, path, old, text, encoding, was=was, data=data, description=description, ending=ending
     )
     return {**result, **remarks(path, text, saved, encoding)}
 
 
-def _append(jail: Jail, journal: Journal, old: Found, content: str, named: str | None) -> WriteResult:
+def _append(jail: Jail, plan: Plan, old: Found, content: str, named: str | None) -> WriteResult:
     path, ending = old.entry.path, ending_of(jail, old, named)
-    after = append(jail, journal, old, ending, _encoded(content, ending, path))
-    return {**_result(path, after, after), **remarks(path, content, content, ending.encoding)}
+    after = append(plan, old, ending, _encoded(content, ending, path))
+    return {**_result(path, after, created=False), **remarks(path, content, content, ending.encoding)}
 
 
 def _encoded(addition: str, ending: Ending, path: str) -> bytes:
@@ -288,7 +282,7 @@ def _encoded(addition: str, ending: Ending, path: str) -> bytes:
 
 def _first_line(jail: Jail, old: Found) -> str:
     """Empty for a binary file."""
-    start = start_of(old)
+    start = old.start(SAMPLE)
     encoding = detect(start, jail.settings.encodings, complete=False)
     if encoding is None:
         return ""
@@ -296,10 +290,29 @@ def _first_line(jail: Jail, old: Found) -> str:
     return with_line_feeds(text, encoding.cr).partition("\n")[0].rstrip()
 
 
-def _make_way(journal: Journal, old: Found | None, size: int, *, on_disk: bool = False) -> State | None:
-    journal.admit(size - (old.size if old else 0), 0 if old else 1, staged=0 if on_disk else size)
-    return journal.keep(old) if old else None
+def _put(plan: Plan, path: str, old: Found | None, content: Content, new: State) -> WriteResult:
+    """It keeps the old file's mode."""
+    staged = 0 if content.draft else new.size
+    if old:
+        plan.admit(new.size - old.size, 0, staged=staged)
+    else:
+        plan.admit(new.size, 1, plan.count_missing_folders(path), staged=staged)
+    state = new._replace(mode=old.mode if old else None, version=new.digest)
+    plan.put(path, state, content)
+    return _result(path, state, created=old is None)
 
 
-def _result(path: str, before: State | None, after: State) -> WriteResult:
-    return WriteResult(path=path, size=after.size, version=after.version or "", created=before is None)
+def _node_at(plan: Plan, path: str) -> Node:
+    node = plan.node(path)
+    assert node is not None
+    return node
+
+
+def _let_replace(plan: Plan, path: str) -> None:
+    """The caller asked for this content, whatever is there by the time that it is published."""
+    node = _node_at(plan, path)
+    node.may_replace = node.may_replace or node.origin is None
+
+
+def _result(path: str, after: State, *, created: bool) -> WriteResult:
+    return WriteResult(path=path, size=after.size, version=after.version or "", created=created)

@@ -10,10 +10,9 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError, WithJsonSche
 from pydantic_core import from_json
 from typing_extensions import TypedDict
 
-from carrel.change.journal import Journal
+from carrel.change.plan import Plan
 from carrel.change.recorder import BATCH
 from carrel.errors import CarrelError, bad_argument, from_os_error
-from carrel.files.states import examine_at
 from carrel.jail import Jail
 from carrel.operations.write import WriteResult, write_file
 from carrel.tools import changing
@@ -85,22 +84,27 @@ def change_files(workspace: Workspace, changes: list[Any]) -> BatchResult:
     for index, given in enumerate(changes):
         with _naming(index, len(changes)):
             parsed.append(_parse(given))
-    versions = _Versions() if any(change.values.get("expected_version") for change in parsed) else None
-    results = []
-    removed: set[str] = set()
-    with workspace.change(BATCH) as (jail, journal):
-        jail = minding_former_names(jail, journal, removed)
-        for index, change in enumerate(parsed):
-            with _naming(index, len(changes)):
-                make = partial(change.function, jail, journal)
-                result = versions.make(jail, make, change.values) if versions else make(**change.values)
-                results.append({"action": change.action, **result})
-                if change.action == "delete":
-                    removed.add(result["path"])
-                elif change.action == "move":
-                    removed.add(result["source"])
-    _share_room_for_diffs(results, settings.max_result_chars)
-    return BatchResult(results=results, change_id=journal.change_id)
+    return workspace.change(BATCH, partial(_plan_all, parsed))
+
+
+def _plan_all(changes: list[_Change], plan: Plan) -> BatchResult:
+    jail = minding_former_names(plan)
+    versions = _Versions() if any(change.values.get("expected_version") for change in changes) else None
+    batch = BatchResult(results=[], change_id=None)
+    for index, change in enumerate(changes):
+        with _naming(index, len(changes)):
+            make = partial(change.function, jail, plan)
+            made = versions.make(jail, plan, make, change.values) if versions else make(**change.values)
+        result = {"action": change.action, **made}
+        plan.complete_version(result)
+        batch["results"].append(result)
+    _share_room_for_diffs(batch["results"], plan.jail.settings.max_result_chars)
+
+    def add_change_id() -> None:
+        batch["change_id"] = plan.journal.change_id
+
+    plan.afterwards.append(add_change_id)
+    return batch
 
 
 def _check_count(count: int, most: int) -> None:
@@ -147,10 +151,10 @@ def _parse_overwrite(value: Any) -> bool:
         raise bad_argument("overwrite", "is neither true nor false.", "Give one, or leave it out.") from None
 
 
-def _write_if_new(jail: Jail, journal: Journal, **values: Any) -> WriteResult:
+def _write_if_new(jail: Jail, plan: Plan, **values: Any) -> WriteResult:
     values["mode"] = "create"
     try:
-        return write_file(jail, journal, **values)
+        return write_file(jail, plan, **values)
     except CarrelError as error:
         if error.code == "already_exists":
             error.hint = 'Choose another name, or pass overwrite=true with mode="overwrite".'
@@ -163,11 +167,14 @@ class _Versions:
     def __init__(self) -> None:
         self._read_as: defaultdict[str, set[str]] = defaultdict(set)
 
-    def make(self, jail: Jail, make: Callable[..., Any], values: dict[str, Any]) -> Any:
+    def make(self, jail: Jail, plan: Plan, make: Callable[..., Any], values: dict[str, Any]) -> Any:
         if "expected_version" not in values:
             return make(**values)
-        with jail.locate_to_change(values["path"]) as location, examine_at(jail, location.path) as found:
-            before = found.version if found else ""
+        before = ""
+        with jail.locate_to_change(values["path"]) as location:
+            if location.kind:
+                with plan.examine(location) as found:
+                    before = found.version
         if (values["expected_version"] or "").strip('"') in self._read_as[before]:
             values = values | {"expected_version": before}
         result = make(**values)

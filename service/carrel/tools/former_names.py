@@ -4,25 +4,27 @@ Otherwise a delete that is repeated, or a write after a delete, would hit the fi
 """
 
 import os
-from collections.abc import Collection
 
 from carrel.change.change_log import at_path
-from carrel.change.recorder import Recorder
+from carrel.change.plan import Plan
 from carrel.jail import Jail
 from carrel.text.lookalikes import plain_spelling
 
 
-def minding_former_names(jail: Jail, journal: Recorder, unrecorded: Collection[str] = ()) -> Jail:
-    """`unrecorded` are the paths that this call has removed, which history does not hold yet."""
+def minding_former_names(plan: Plan) -> Jail:
+    """The plan's view, which also knows the names that this call has emptied."""
+    log = plan.journal.log.within(plan.jail.scope)
 
     def had_its_own_file(path: str) -> bool:
-        if path in unrecorded:
+        folder, _, name = path.rpartition("/")
+        parent = plan.node(folder)
+        if parent and name in parent.absent:
             return True
-        last = journal.log.within(jail.scope).last(at_path(path))
+        last = log.last(at_path(path))
         if last is None:
             return False
         moved_to = os.fsdecode(last.destination or b"")
         was_only_respelled = plain_spelling(moved_to) == plain_spelling(path)
         return not was_only_respelled
 
-    return jail.verbatim(had_its_own_file)
+    return plan.view.verbatim(had_its_own_file)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.tools.arguments import Arguments
 from carrel.tools.former_names import minding_former_names
@@ -88,11 +89,15 @@ def reads(function: Callable[..., Result]) -> Callable[..., Result]:
 
 @dataclass(frozen=True)
 class Changes:
-    """Runs a function of `files.changing` as a change of its own. A batch runs the `function` within its one."""
+    """Runs one of the `operations` as a change of its own. A batch runs the `function` within its one."""
 
     action: str
     function: Callable[..., Result]
 
     def __call__(self, workspace: Workspace, **values: Any) -> Result:
-        with workspace.change(self.action) as (jail, journal):
-            return self.function(minding_former_names(jail, journal), journal, **values)
+        def work(plan: Plan) -> Result:
+            result = self.function(minding_former_names(plan), plan, **values)
+            plan.complete_version(result)
+            return result
+
+        return workspace.change(self.action, work)

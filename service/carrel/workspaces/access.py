@@ -6,24 +6,27 @@ someone else gets the same answer as what does not exist.
 
 import os
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, Text, and_, bindparam, exists, or_, select
 
-from carrel import documents, waiting
+from carrel import waiting
 from carrel.accounts.scopes import scope_in
 from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, digest_of
 from carrel.accounts.users import User
 from carrel.change.change_log import ChangeLog
-from carrel.change.recorder import Recorder, intent_of, recover
+from carrel.change.idempotency import RequestKey
+from carrel.change.recorder import Author, Recorder, intent_of, recover
+from carrel.change.run import Work, run_change
 from carrel.clock import now_ms
 from carrel.db.schema import cases, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error
 from carrel.jail import WHOLE, Jail, Scope
-from carrel.search import passages
 from carrel.store import Store
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,8 @@ class Workspace:
     owner_id: str
     caller: Caller
     session_id: str | None = None
+    request_key: RequestKey | None = None
+    """With one, a repeat of the call's `change` gets the first answer."""
 
     @contextmanager
     def open(self) -> Iterator[Jail]:
@@ -50,28 +55,24 @@ class Workspace:
         except OSError as error:
             raise from_os_error(error) from error
 
-    def change(self, action: str) -> AbstractContextManager[tuple[Jail, Recorder]]:
-        """Lock the workspace for the caller's change. All that the block does is made and recorded, or none of it."""
+    def change(self, action: str, work: Work[T]) -> T:
+        """Make the caller's change. `work` is run once, with the workspace locked, and its answer is returned."""
         self.caller.require_writable()
-        return self.recording(action)
+        return self._run(action, work, self.request_key)
 
-    @contextmanager
-    def recording(self, action: str) -> Iterator[tuple[Jail, Recorder]]:
+    def record(self, action: str, work: Work[T]) -> T:
         """`change`, for upkeep that needs no right to write."""
-        with (
-            self.locked(),
-            Jail(self.root, self.store.settings, self.caller.scope) as jail,
-            closing(Recorder(self.store, self.id, jail, action)) as journal,
-        ):
-            try:
-                yield jail, journal
-                journal.commit(self.caller.user.name, self.session_id)
-            except BaseException:
-                journal.abandon()
-                raise
-            arrived = journal.arrived()
-            documents.prepare(jail, filter(documents.has_suffix, arrived))
-            passages.keep_up(jail, self.id, arrived)
+        return self._run(action, work, None)
+
+    def _run(self, action: str, work: Work[T], key: RequestKey | None) -> T:
+        with self.locked(), Jail(self.root, self.store.settings, self.caller.scope) as jail:
+            return run_change(jail, Recorder(self.store, self.id, jail, action, self.author), work, key)
+
+    @property
+    def author(self) -> Author:
+        caller = self.caller
+        caller_id = caller.token_id if caller.session_id and caller.token_id else caller.user.id
+        return Author(caller.user.name, self.session_id, caller_id)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from typing import NamedTuple
 
 from carrel.change.contents import Contents
-from carrel.change.recorder import Recorder
+from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import Found, check_version, examine, stale_version
 from carrel.jail import NOTES, Jail
@@ -79,41 +79,45 @@ def save_typed(
     """
     check_characters(text=typed)
     typed = as_typed(typed)
-    with workspace.change("edit" if version else "write") as (jail, journal):
-        if version is None:
-            made = write_file(jail, journal, path, typed, mode="create")
-            return Saved(made["path"], made["version"])
-        with jail.locate_to_change(path) as location:
+
+    def create(plan: Plan) -> Saved:
+        made = write_file(plan.view, plan, path, typed, mode="create")
+        return Saved(made["path"], made["version"])
+
+    def save_over(plan: Plan) -> Saved:
+        with plan.view.locate_to_change(path) as location:
             if location.kind != "file":
                 raise stale_version(location.path, exists=False)
-            with examine(location) as old:
-                return _save_over(jail, journal, location.path, old, typed, version, named, as_utf8)
+            with plan.examine(location) as old:
+                plan.rely_on(old)
+                return _save_over(plan, location.path, old, typed, version or "", named, as_utf8)
+
+    return workspace.change("write", create) if version is None else workspace.change("edit", save_over)
 
 
 def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -> None:
     """Store the text that `version` has in the encoding `named`, so that no reader has to guess again."""
-    with workspace.change("edit") as (jail, journal), jail.locate_to_change(path) as location:
-        if location.require() != "file":
-            raise location.not_a_file(location.kind)
-        with examine(location) as old:
-            check_version(location.path, old.version, version)
-            text = _whole_text(jail, old, location.path, named)[0]
-            if shown(text) != text:
-                detail = f"Some of {quoted(location.path)} is not {named}. Nothing was changed."
-                raise CarrelError("invalid_argument", detail, "Choose another encoding.")
-            save_text(jail, journal, location.path, old, text, UTF8, was=text)
+
+    def work(plan: Plan) -> None:
+        with plan.view.locate_to_change(path) as location:
+            if location.require() != "file":
+                raise location.not_a_file(location.kind)
+            with plan.examine(location) as old:
+                check_version(location.path, old.version, version)
+                plan.rely_on(old)
+                text = _whole_text(plan.view, old, location.path, named)[0]
+                if shown(text) != text:
+                    detail = f"Some of {quoted(location.path)} is not {named}. Nothing was changed."
+                    raise CarrelError("invalid_argument", detail, "Choose another encoding.")
+                save_text(plan.view, plan, location.path, old, text, UTF8, was=text)
+
+    workspace.change("edit", work)
 
 
 def _save_over(
-    jail: Jail,
-    journal: Recorder,
-    path: str,
-    old: Found,
-    typed: str,
-    version: str,
-    named: str | None,
-    as_utf8: bool,
+    plan: Plan, path: str, old: Found, typed: str, version: str, named: str | None, as_utf8: bool
 ) -> Saved:
+    jail, journal = plan.view, plan.journal
     before, encoding = _whole_text(jail, old, path, named)
     merged = typed if old.version == version else _merged(journal.contents, version, encoding, typed, before)
     if merged is None:
@@ -121,7 +125,7 @@ def _save_over(
     text = _with_spelling_of(shown(before) if as_utf8 else before, merged)
     if text == before and not as_utf8:
         return Saved(path, old.version, is_merged=merged != typed)
-    written = save_text(jail, journal, path, old, text, UTF8 if as_utf8 else encoding, was=before)[0]
+    written = save_text(jail, plan, path, old, text, UTF8 if as_utf8 else encoding, was=before)[0]
     return Saved(path, written["version"], is_merged=merged != typed)
 
 

@@ -38,6 +38,8 @@ class Incoming:
         self._lock = f"uploads-{owner % _LOCKS}"
         self._running = hashlib.sha256()
         self._claimed = 0
+        self.is_synced = False
+        self.spare_copy: disk.Draft | None = None
         self.draft = disk.Draft(folder, mode, self._prefix + os.urandom(4).hex())
         try:
             self._claim(size or 0)
@@ -66,11 +68,14 @@ class Incoming:
     def sync(self) -> None:
         os.ftruncate(self.draft.fd, self.draft.size)
         self.draft.sync()
+        self.is_synced = True
 
     def __enter__(self) -> "Incoming":
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self.spare_copy:
+            self.spare_copy.close()
         self.draft.close()
 
     def _claim(self, size: int) -> None:

@@ -18,7 +18,6 @@ from carrel.jail import Scope
 from carrel.operations.write import check_put
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, reach_workspace
-from carrel.workspaces.transfers import anything
 
 Method = Literal["GET", "PUT"]
 
@@ -110,7 +109,7 @@ def _real_path(workspace: Workspace, path: str, method: Method) -> str:
             return location.path
     workspace.caller.require_writable()
     with workspace.open() as jail, jail.verbatim().locate_to_change(path) as location:
-        check_put(jail, path, anything)
+        check_put(jail, path, None)
         return location.path
 
 

@@ -9,12 +9,15 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, insert, select
 
 from carrel import disk
 from carrel.accounts.users import User
 from carrel.change.quota import Usage
+from carrel.change.recorder import Author, Recorder, Unborn
+from carrel.change.run import Work, run_change
 from carrel.clock import now_ms
 from carrel.datadir import bundled
 from carrel.db.schema import inventories, workspaces
@@ -82,6 +85,27 @@ def create_workspace(
             raise
 
 
+def create_with_files(
+    store: Store, owner: User, folder: str, add: AddRows, author: Author, work: Work[None]
+) -> None:
+    """A workspace with its first change, which is made in the draft and recorded with the workspace's own rows."""
+
+    def commit(*steps: Any) -> None:
+        def add_all(connection: Connection, workspace_id: str) -> None:
+            add(connection, workspace_id)
+            for statement, rows in steps:
+                if listed := list(rows):
+                    connection.execute(statement, listed)
+
+        publish(store, owner, folder, manifests.of_folders([NOTES]), add_all)
+
+    with drafting(store, folder) as draft:
+        _build_in(draft, None)
+        with Jail(str(draft), store.settings) as jail:
+            unborn = Unborn(str(site_of(store, folder) / "intent"), commit)
+            run_change(jail, Recorder(store, _id_of_drafted(folder), jail, "upload", author, unborn), work)
+
+
 def adopt_workspace(store: Store, owner: User, path: Path, add: AddRows) -> None:
     """Take over a folder where it lies. The caller vouches for the path."""
     (path / NOTES).mkdir(exist_ok=True)
@@ -112,7 +136,12 @@ def publish(store: Store, owner: User, folder: str, manifest: Manifest, add: Add
     with disk.open_folder(site_of(store, folder)) as site, disk.open_folder(store.data.workspaces) as parent:
         disk.rename_new(site, _DRAFT, parent, folder)
         disk.sync(parent)
-    _insert(store, owner, folder, manifest, add)
+    _insert(store, owner, folder, manifest, add, _id_of_drafted(folder))
+
+
+def _id_of_drafted(folder: str) -> str:
+    """It follows from the folder's name, which is its session's id, so that `discard` finds its history."""
+    return "ws_" + folder.partition("-")[2].replace("-", "_")
 
 
 def site_of(store: Store, folder: str) -> Path:
@@ -132,8 +161,10 @@ def discard(store: Store, folder: str) -> None:
     """Delete all of a draft that did not become a workspace. The caller holds its lock."""
     store.db.require_commits_ended()
     site = site_of(store, folder)
-    if site.exists() and not (site / _DRAFT).exists() and not _has_row(store, folder):
-        disk.remove_path(store.data.workspaces / folder)
+    if site.exists() and not _has_row(store, folder):
+        disk.remove_path(store.data.history / _id_of_drafted(folder))
+        if not (site / _DRAFT).exists():
+            disk.remove_path(store.data.workspaces / folder)
     disk.remove_path(site)
     (store.data.locks / folder).unlink(missing_ok=True)
 
@@ -143,9 +174,11 @@ def _stock_of(store: Store, folder: str) -> Manifest:
         return manifests.take_stock(jail, manifests.survey(jail), {})
 
 
-def _insert(store: Store, owner: User, folder: str, manifest: Manifest, add: AddRows) -> None:
+def _insert(
+    store: Store, owner: User, folder: str, manifest: Manifest, add: AddRows, workspace_id: str | None = None
+) -> None:
     size, files, folders = Usage.of([item.state for item in manifest.values()])
-    workspace_id = new_id("ws")
+    workspace_id = workspace_id or new_id("ws")
     row = {"id": workspace_id, "owner_id": owner.id, "folder": folder, "created_at": now_ms()}
     with store.db.write() as connection:
         connection.execute(
@@ -164,6 +197,10 @@ def _insert(store: Store, owner: User, folder: str, manifest: Manifest, add: Add
 
 def _build(target: Path, template: Path | None) -> None:
     target.mkdir()
+    _build_in(target, template)
+
+
+def _build_in(target: Path, template: Path | None) -> None:
     (target / NOTES).mkdir()
     if template is not None:
         _copy_template(template, target)

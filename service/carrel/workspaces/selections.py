@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from carrel.change.plan import Plan
 from carrel.change.recorder import BATCH
 from carrel.operations.delete import delete_file
 from carrel.operations.move import copy_file, move_file
@@ -12,17 +13,23 @@ from carrel.workspaces.access import Workspace
 def put_into(workspace: Workspace, paths: Sequence[str], folder: str, *, copy: bool = False) -> None:
     """Each keeps its name. The folder must exist, and nothing in it is replaced."""
     action, put = ("copy", copy_file) if copy else ("move", move_file)
-    with workspace.change(BATCH if len(paths) > 1 else action) as (jail, journal):
-        with jail.verbatim().locate(folder) as target:
+
+    def work(plan: Plan) -> None:
+        jail = plan.view.verbatim()
+        with jail.locate(folder) as target:
             os.close(target.open_folder())
         for path in paths:
-            put(jail.verbatim(), journal, path, f"{target.path}/{os.path.basename(path)}")
+            put(jail, plan, path, f"{target.path}/{os.path.basename(path)}")
+
+    workspace.change(BATCH if len(paths) > 1 else action, work)
 
 
 def delete_all(workspace: Workspace, paths: Sequence[str]) -> None:
-    with workspace.change(BATCH if len(paths) > 1 else "delete") as (jail, journal):
+    def work(plan: Plan) -> None:
         for path in paths:
-            delete_file(jail.verbatim(), journal, path, recursive=True)
+            delete_file(plan.view.verbatim(), plan, path, recursive=True)
+
+    workspace.change(BATCH if len(paths) > 1 else "delete", work)
 
 
 def require_all(workspace: Workspace, paths: Sequence[str]) -> None:

@@ -1,78 +1,93 @@
-"""Exact bytes into a workspace, for uploads that arrive in pieces."""
+"""Exact bytes into a workspace and out of it, as the raw routes ask."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from functools import partial
 
 from carrel import disk
 from carrel.change.contents import Contents
+from carrel.change.nodes import Content
+from carrel.change.plan import Plan
+from carrel.change.quota import Usage
 from carrel.change.recorder import Recorder
-from carrel.change.spare_copies import spare_copy_of_file
+from carrel.change.spare_copies import spare_copy_of
+from carrel.files.states import State
+from carrel.files.versions import digest_of
+from carrel.operations.delete import delete_file
 from carrel.operations.write import (
     FolderResult,
     Precondition,
     WriteResult,
     check_put,
     create_directory,
-    put_draft,
     put_file,
 )
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.incoming import Incoming, check_upload_size
 
 
-def anything(current: object) -> None:
-    """The precondition of a write that has none."""
-
-
 def begin_put(
-    workspace: Workspace, path: str, size: int | None, precondition: Precondition = anything
+    workspace: Workspace, path: str, size: int | None, precondition: Precondition | None = None
 ) -> Incoming:
     """A draft to stream into, with no lock held. What can be refused already is refused now."""
     workspace.caller.require_writable()
 
     def admit(under_way: int) -> None:
+        growth = Usage(under_way - (replaced or 0), 1 if replaced is None else 0)
         with workspace.open() as jail:
-            totals = Recorder(workspace.store, workspace.id, jail, "write")
-            totals.admit(under_way - (replaced or 0), int(replaced is None), staged=size or 0)
+            Recorder(workspace.store, workspace.id, jail, "write", workspace.author).admit(growth, size or 0)
 
     with workspace.open() as jail:
         replaced = check_put(jail, path, precondition)
         return Incoming(workspace.store, jail.fd, workspace.id, size, admit)
 
 
-def finish_put(
-    workspace: Workspace, path: str, incoming: Incoming, precondition: Precondition = anything
-) -> WriteResult:
-    with ExitStack() as stack:
-        spare = _sync_and_copy(workspace, incoming, stack)  # the slow part, before the lock
-        with workspace.change("write") as (jail, journal):
-            if spare and journal.keeper.lacks(incoming.digest):
-                journal.keeper.add_spare(incoming.digest, spare)
-            return put_draft(jail, journal, path, incoming.draft, incoming.digest, precondition)
-
-
-def _sync_and_copy(workspace: Workspace, incoming: Incoming, stack: ExitStack) -> disk.Draft | None:
-    """The spare copy is made while the sync waits for the disk. `stack` closes it."""
+def sync_put(workspace: Workspace, incoming: Incoming) -> None:
+    """The slow part, before the lock. The spare copy is made while the sync waits for the disk."""
     contents = Contents(workspace.store, workspace.id)
     with ThreadPoolExecutor(1, "syncing") as beside:
         syncing = beside.submit(incoming.sync)
-        spare = spare_copy_of_file(contents, incoming.draft.fd, incoming.draft.size)
-        if spare:
-            stack.enter_context(spare)
+        incoming.spare_copy = spare_copy_of(contents, incoming.draft.fd, incoming.draft.size)
         syncing.result()
-    return spare
+
+
+def finish_put(
+    workspace: Workspace, path: str, incoming: Incoming, precondition: Precondition | None = None
+) -> WriteResult:
+    if not incoming.is_synced:
+        sync_put(workspace, incoming)
+    draft = incoming.draft
+    content = Content(partial(disk.read_chunks, draft.fd), draft=draft)
+    state = State("file", incoming.digest, draft.size)
+
+    def work(plan: Plan) -> WriteResult:
+        result = put_file(plan.view, plan, path, content, state, precondition)
+        if incoming.spare_copy and plan.journal.keeper.lacks(incoming.digest):
+            plan.journal.keeper.add_spare(incoming.digest, incoming.spare_copy)
+        return result
+
+    return workspace.change("write", work)
+
+
+def put_bytes(
+    workspace: Workspace, path: str, data: bytes, precondition: Precondition | None = None
+) -> WriteResult:
+    workspace.caller.require_writable()
+    check_upload_size(workspace.store.settings, len(data))
+    state = State("file", digest_of([data]), len(data))
+    return workspace.change(
+        "write", lambda plan: put_file(plan.view, plan, path, Content.of(data), state, precondition)
+    )
 
 
 def put_folder(workspace: Workspace, path: str) -> FolderResult:
     """An uploaded folder that holds nothing."""
-    with workspace.change("mkdir") as (jail, journal):
-        return create_directory(jail.verbatim(), journal, path)
+    return workspace.change("mkdir", lambda plan: create_directory(plan.view.verbatim(), plan, path))
 
 
-def put_bytes(
-    workspace: Workspace, path: str, data: bytes, precondition: Precondition = anything
-) -> WriteResult:
-    workspace.caller.require_writable()
-    check_upload_size(workspace.store.settings, len(data))
-    with workspace.change("write") as (jail, journal):
-        return put_file(jail, journal, path, data, precondition)
+def delete_exactly(
+    workspace: Workspace, path: str, *, recursive: bool, precondition: Precondition | None
+) -> None:
+    def work(plan: Plan) -> None:
+        delete_file(plan.view.verbatim(), plan, path, recursive=recursive, precondition=precondition)
+
+    workspace.change("delete", work)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from carrel.change.plan import Difference, Plan
-from carrel.change.recorder import Recorder
+from carrel.change.differences import Difference
+from carrel.change.plan import Plan
 from carrel.errors import CarrelError
 from carrel.files.listing import Skipped
 from carrel.files.versions import digest_of
-from carrel.history import applying
 from carrel.history.checkpoints import undo_of_session
+from carrel.history.completing import complete, go_ahead
 from carrel.history.conflicts import Conflict, changed_since_review
 from carrel.history.log import canonical
 from carrel.history.reverting import with_edits_joined
@@ -19,7 +19,6 @@ from carrel.history.reviewing.entries import rows_of_entry
 from carrel.history.things import Thing, ThingChange
 from carrel.history.timeline import RESTORE
 from carrel.history.undo_plans import IN_THE_WAY, Undo
-from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
 
 
@@ -50,14 +49,19 @@ class Review(NamedTuple):
 
 
 def review(workspace: Workspace, work: Work) -> Review:
-    with workspace.change(RESTORE) as (jail, journal):
-        return _planned(workspace, jail, journal, work)[1]
+    def look(plan: Plan) -> Review:
+        found = _planned(workspace, plan, work)
+        plan.clear()
+        return found
+
+    return workspace.change(RESTORE, look)
 
 
 def take_back(workspace: Workspace, work: Work, seal: str, *, force: bool = False) -> Review:
     """`seal` is that of the review which the caller saw."""
-    with workspace.change(RESTORE) as (jail, journal):
-        plan, found = _planned(workspace, jail, journal, work)
+
+    def carry_out(plan: Plan) -> Review:
+        found = _planned(workspace, plan, work)
         if found.seal != seal:
             raise changed_since_review()
         if found.conflicts and not force:
@@ -67,47 +71,57 @@ def take_back(workspace: Workspace, work: Work, seal: str, *, force: bool = Fals
                 "Agree to replace it, or cancel.",
             )
         if found.effects:
-            applying.apply(plan, journal)
+            go_ahead(plan, replacing=False)
+        else:
+            plan.clear()
         return found
+
+    return workspace.change(RESTORE, carry_out)
 
 
 def work_done(workspace: Workspace, work: Work) -> Review:
     """What still stands of some work. Its `effects` are that work alone, and not what would take it back."""
-    with workspace.change(RESTORE) as (jail, journal):
-        undo = _undo_of(workspace, jail, journal, work)
-        plan, blocked = undo.plan_around_conflicts()
+
+    def look(plan: Plan) -> Review:
+        undo = _undo_of(workspace, plan, work)
+        blocked = undo.draw_up_around_conflicts()
+        effects, skipped = _outcome_of(plan)
         conflicts, total = _conflicts_of(undo) if blocked else ([], 0)
-        effects, skipped = _outcome_of(plan, journal)
+        plan.clear()
         done = [effect.reversed() for effect in effects]
         done += _as_recorded(blocked)
         not_kept = [each for each in skipped if each["reason"] != IN_THE_WAY]
         return Review(sorted(done, key=attrgetter("path")), conflicts, total, not_kept)
 
+    return workspace.change(RESTORE, look)
 
-def _planned(workspace: Workspace, jail: Jail, journal: Recorder, work: Work) -> tuple[Plan, Review]:
-    undo = _undo_of(workspace, jail, journal, work)
+
+def _planned(workspace: Workspace, plan: Plan, work: Work) -> Review:
+    undo = _undo_of(workspace, plan, work)
     conflicts, total = _conflicts_of(undo)
-    plan = undo.plan("replace")
-    effects, skipped = _outcome_of(plan, journal)
+    if conflicts:
+        undo.draw_up("replace")
+    effects, skipped = _outcome_of(plan)
     if not effects:
-        return plan, Review([], [], 0, skipped)
-    return plan, Review(effects, conflicts, total, skipped)
+        return Review([], [], 0, skipped)
+    return Review(effects, conflicts, total, skipped)
 
 
-def _undo_of(workspace: Workspace, jail: Jail, journal: Recorder, work: Work) -> Undo:
+def _undo_of(workspace: Workspace, plan: Plan, work: Work) -> Undo:
     if work.session_id:
-        undo = undo_of_session(workspace, jail, journal, work.session_id, work.checkpoint_id)
+        undo = undo_of_session(workspace, plan, work.session_id, work.checkpoint_id)
     else:
-        undo = Undo.of_rows(jail, journal, rows_of_entry(journal.log, work.change_id))
+        undo = Undo.of_rows(plan, rows_of_entry(plan.journal.log, work.change_id))
     if work.path == ".":
         return undo
-    path = canonical(workspace, jail, work.path)
+    path = canonical(workspace, plan.jail, work.path)
     return undo.only(path, old_name=None if work.session_id else path)
 
 
 def _conflicts_of(undo: Undo) -> tuple[list[Conflict], int]:
+    """If there are none, the undo is planned."""
     try:
-        undo.plan("refuse")
+        undo.draw_up("refuse")
     except CarrelError as error:
         if error.code != "later_changes":
             raise
@@ -115,9 +129,9 @@ def _conflicts_of(undo: Undo) -> tuple[list[Conflict], int]:
     return [], 0
 
 
-def _outcome_of(plan: Plan, journal: Recorder) -> tuple[list[Effect], list[Skipped]]:
+def _outcome_of(plan: Plan) -> tuple[list[Effect], list[Skipped]]:
     try:
-        differences, skipped = applying.complete(plan, journal.contents)
+        differences, skipped = complete(plan)
     except CarrelError as error:
         if "skipped" not in error.extra:
             raise

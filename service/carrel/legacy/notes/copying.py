@@ -9,23 +9,25 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from carrel import disk
-from carrel.change.placing import make_parents
+from carrel.change.nodes import Content
+from carrel.change.plan import Plan
 from carrel.errors import CarrelError, from_os_error
-from carrel.files.states import Change, State, file_state, state_at
+from carrel.files.states import Change, State, state_at
+from carrel.jail.locations import not_a_folder
 from carrel.legacy.notes import ledger
 from carrel.legacy.notes.destinations import Destinations
 from carrel.legacy.notes.file_names import FileNames
 from carrel.legacy.notes.ledger import LedgerEntry
-from carrel.legacy.notes.rows import Note
-from carrel.legacy.notes.verifying import Checked, as_in_history, was_recorded
+from carrel.legacy.notes.verifying import Checked, was_recorded
 from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
 
-_DRAFT = f"{disk.TEMPORARY_PREFIX}migration"  # one name, so that a rerun finds what a killed run left
+_DRAFT = f"{disk.TEMPORARY_PREFIX}migration"  # what a killed run of release 0.2.0 left
 _QUOTA = "Raise CARREL_MAX_WORKSPACE_BYTES or CARREL_MAX_WORKSPACE_FILES, and run again."
 
 
@@ -96,32 +98,40 @@ class Copier:
         )
 
     def _write(self, workspace: Workspace, jobs: Sequence[_Job]) -> set[str]:
-        """The jobs are of one folder."""
-        made = set()
-        with workspace.change("migrate") as (jail, journal):
-            journal.admit(sum(job.keyed.note.size for job in jobs), len(jobs))
-            with jail.locate_exactly(jobs[0].entry.path) as first:
-                make_parents(journal, first)
-            journal.transaction.publish()
-            # The notes are no steps of the transaction: each that was made stays, for the next run to take up.
-            with jail.folder_at(jobs[0].entry.folder) as notes:
-                _remove_draft(notes.folder)
-                for keyed, entry in jobs:
-                    with suppress(FileExistsError):
-                        state = _create(notes.folder, entry.name, keyed.note, self.working.content(keyed))
-                        journal.record(Change(entry.path, None, state))
-                        made.add(entry.name)
-                disk.sync(notes.folder)
-        return made
+        """The jobs are of one folder. Returns the names that were free."""
+
+        def work(plan: Plan) -> set[str]:
+            folder = plan.node(jobs[0].entry.folder)
+            if blocking := plan.blocking(jobs[0].entry.path):
+                raise not_a_folder(blocking)
+            if folder:
+                plan.children(folder)  # one listing, and no look for each name
+            free = [job for job in jobs if plan.node(job.entry.path) is None]
+            missing_folders = plan.count_missing_folders(jobs[0].entry.path)
+            plan.admit(sum(job.keyed.note.size for job in free), len(free), missing_folders)
+            for keyed, entry in free:
+                pieces = partial(self._pieces_of, keyed)
+                content = Content(pieces, modified_ns=keyed.note.updated_ns, is_kept_elsewhere=True)
+                plan.put(entry.path, State("file", size=keyed.note.size), content)
+            return {job.entry.name for job in free}
+
+        return workspace.change("migrate", work)
+
+    def _pieces_of(self, keyed: KeyedNote) -> list[bytes]:
+        return [self.working.content(keyed)]
 
     def _take_up(self, entry: LedgerEntry) -> None:
-        """A run made this file and was stopped, perhaps before it could tell history."""
+        """A run made this file and was stopped. Release 0.2.0 may then not have told history."""
         workspace = owners_workspace(self.store, entry.workspace_id)
-        with workspace.change("migrate") as (jail, journal), jail.locate_exactly(entry.path) as location:
-            _remove_draft(location.folder)
-            disk.sync(location.folder)
-            if location.kind and not was_recorded(workspace, entry):
-                journal.record(Change(entry.path, None, state_at(jail, entry.path)))
+
+        def work(plan: Plan) -> None:
+            with plan.jail.locate_exactly(entry.path) as location:
+                _remove_draft(location.folder)
+                disk.sync(location.folder)
+                if location.kind and not was_recorded(workspace, entry):
+                    plan.journal.record(Change(entry.path, None, state_at(plan.jail, entry.path)))
+
+        workspace.change("migrate", work)
 
     @contextmanager
     def _failing(self, notes: Sequence[KeyedNote]) -> Iterator[None]:
@@ -138,17 +148,6 @@ class Copier:
 
 def _is_planned(checked: Checked) -> bool:
     return checked.entry is not None and checked.entry.stage == "planned"
-
-
-def _create(folder: int, name: str, note: Note, data: bytes) -> State:
-    """Make a whole, durable file, or raise FileExistsError. The caller syncs the folder."""
-    with disk.Draft(folder, name=_DRAFT) as draft:
-        draft.write(data)
-        if note.updated_ns is not None:
-            os.utime(draft.fd, ns=(note.updated_ns, note.updated_ns))
-        draft.sync()
-        draft.rename(name, replace=False)
-        return file_state(os.fstat(draft.fd), as_in_history(note.digest))
 
 
 def _remove_draft(folder: int) -> None:

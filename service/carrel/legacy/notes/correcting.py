@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from carrel.change.plan import Plan
 from carrel.errors import CarrelError
 from carrel.files.states import state_at
-from carrel.jail import Jail
 from carrel.legacy.notes import ledger
 from carrel.legacy.notes.destinations import Destinations
 from carrel.legacy.notes.file_names import FileNames
@@ -19,8 +19,6 @@ from carrel.legacy.notes.ledger import LedgerEntry
 from carrel.legacy.notes.verifying import as_in_history, fates_of, is_live
 from carrel.legacy.notes.working_copy import KeyedNote, WorkingCopy
 from carrel.legacy.reports import Finding
-from carrel.operations.delete import remove
-from carrel.operations.move import move
 from carrel.store import Store
 from carrel.workspaces.access import owners_workspace
 
@@ -137,16 +135,16 @@ class Corrector:
             return state_at(jail, entry.path) is not None
 
     def _remove(self, review: Review, workspace_id: str, copies: list[Copy]) -> None:
-        with owners_workspace(self._store, workspace_id).change("migrate") as (jail, journal):
+        def work(plan: Plan) -> None:
             for copy in copies:
-                if not _is_untouched(jail, copy.entry):
+                if not _is_untouched(plan, copy.entry):
                     review.warn(copy, f"{copy.where} was changed just now, so it stays beside the new copy.")
                     continue
-                with jail.locate_exactly(copy.entry.path) as location:
-                    remove(journal, location)
+                plan.delete(copy.entry.path)
                 if copy.entry.digest != copy.keyed.note.digest:
                     review.warn(copy, f"An older version, {copy.where}, was removed. History has it.")
-            journal.transaction.publish()
+
+        owners_workspace(self._store, workspace_id).change("migrate", work)
         ledger.record(self._store, self._working.source_name, [], [copy.entry.key for copy in copies])
 
     def _refile(self, review: Review, copy: Copy, names: FileNames) -> None:
@@ -154,22 +152,26 @@ class Corrector:
         workspace = owners_workspace(self._store, entry.workspace_id)
         name = names.take(workspace, keyed.folder, keyed.note.title)
         refiled = entry._replace(folder=keyed.folder, name=name, stage="written")
-        with (
-            workspace.change("migrate") as (jail, journal),
-            jail.locate_exactly(entry.path) as origin,
-            jail.locate_exactly(refiled.path) as target,
-        ):
-            if target.kind or not _is_untouched(jail, entry):
+
+        def work(plan: Plan) -> None:
+            if plan.node(refiled.path) or plan.blocking(refiled.path) or not _is_untouched(plan, entry):
                 raise CarrelError("migration_failed", "Someone was working there.", "Run again.")
-            move(jail, journal, origin, target)
+            plan.attach(refiled.path, plan.remove(entry.path))
+
+        workspace.change("migrate", work)
         ledger.record(self._store, self._working.source_name, [refiled])
         if entry.key == keyed.key:
             review.entries[keyed.key] = refiled
 
 
-def _is_untouched(jail: Jail, entry: LedgerEntry) -> bool:
-    state = state_at(jail, entry.path)
-    return state is not None and state[:2] == ("file", as_in_history(entry.digest))
+def _is_untouched(plan: Plan, entry: LedgerEntry) -> bool:
+    """The plan is refused if that ceases to be so."""
+    node = plan.node(entry.path)
+    state = plan.found(node) if node else None
+    if node is None or state is None or (state.kind, state.digest) != ("file", as_in_history(entry.digest)):
+        return False
+    node.is_relied_on = True
+    return True
 
 
 def _fail(review: Review, copies: list[Copy], error: CarrelError) -> None:

@@ -10,13 +10,12 @@ from typing import Any
 from sqlalchemy import delete, select, update
 
 from carrel.change.contents import Contents, split_parts
-from carrel.change.placing import make_folder
 from carrel.change.quota import count_usage
 from carrel.change.recorder import recover
 from carrel.db.schema import checkpoints, contents, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
-from carrel.files.states import examine
+from carrel.files.states import FOLDER, examine
 from carrel.history.inventory import Inventory, reconcile
 from carrel.jail import NOTES, Entry, Jail, walk
 from carrel.maintenance.data_folders import folder_of
@@ -118,8 +117,7 @@ def _of_records(workspace: Workspace) -> Iterator[Fault]:
 
 
 def _recount(workspace: Workspace) -> None:
-    with workspace.change("outside") as (jail, journal):
-        journal.set_usage(count_usage(jail))
+    workspace.change("outside", lambda plan: plan.journal.set_usage(count_usage(plan.jail)))
 
 
 def _of_notes(workspace: Workspace) -> Iterator[Fault]:
@@ -147,11 +145,8 @@ def _lacks_header(jail: Jail, entry: Entry) -> bool:
 
 
 def _add_header(workspace: Workspace, path: str) -> None:
-    with workspace.change("edit") as (jail, journal):
-        give_header(jail, journal, path)
+    workspace.change("edit", lambda plan: give_header(plan.view, plan, path))
 
 
 def _make_notes_folder(workspace: Workspace) -> None:
-    with workspace.change("mkdir") as (jail, journal), jail.locate_exactly(NOTES) as location:
-        if location.kind is None:
-            make_folder(journal, NOTES)
+    workspace.change("mkdir", lambda plan: plan.node(NOTES) or plan.put(NOTES, FOLDER))

@@ -1,0 +1,43 @@
+"""The last look before a plan is published: is the disk still as it was planned on?"""
+
+from carrel.change.nodes import Node, Slot
+from carrel.change.plan import Plan
+from carrel.errors import CarrelError, quoted
+from carrel.files.states import examine_at, same
+from carrel.memo import fingerprint
+
+
+def verify(plan: Plan, slots: dict[Node, Slot]) -> None:
+    """Refuse the call if it is not. Nobody has seen anything of it yet."""
+    for node in plan.on_disk():
+        is_moved = slots.get(node, node.home) != node.home
+        if node.origin and (node.is_relied_on or is_moved) and not _is_as_planned_on(plan, node, node.origin):
+            raise changed_meanwhile(node.origin)
+    for node, (folder, name) in slots.items():
+        if folder.origin and node.home != (folder, name) and not node.may_replace:
+            path = name if folder is plan.root else f"{folder.origin}/{name}"
+            if plan.node_on_disk(path) is None and _exists(plan, path):
+                raise changed_meanwhile(path)
+
+
+def changed_meanwhile(path: str) -> CarrelError:
+    return CarrelError(
+        "version_conflict",
+        f"Another program changed {quoted(path)} during this call. Nothing was changed.",
+        "Look at it again, and repeat the call if it still fits.",
+        path=path,
+    )
+
+
+def _is_as_planned_on(plan: Plan, node: Node, origin: str) -> bool:
+    if not node.is_relied_on or node.found is None:
+        return _exists(plan, origin)
+    with examine_at(plan.jail, origin) as found:
+        if found is None:
+            return False
+        return fingerprint(found.status) == node.settled_mark or same(found.state, node.found)
+
+
+def _exists(plan: Plan, path: str) -> bool:
+    with plan.jail.locate_if_possible(path) as location:
+        return location is not None and location.kind is not None
