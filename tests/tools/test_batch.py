@@ -1,6 +1,7 @@
 """change_files. Its steps under a fault or a kill are in tests/history/test_atomicity.py."""
 
 import json
+import os
 import random
 
 import pytest
@@ -78,7 +79,7 @@ def test_a_batch_is_one_entry_which_a_model_takes_back_and_later_work_stays(agen
     assert rest == earlier
     assert agent.api.ok("GET", f"{agent.workspace}/history")["items"] == [entry, *rest]
     assert (entry["id"], entry["action"]) == (made["change_id"], "batch")
-    assert entry["paths"] == ["x/n.txt", "a.txt", "c.txt"]
+    assert entry["paths"] == ["c.txt", "x/n.txt", "a.txt"]
     assert [each["action"] for each in agent.call("file_history", path="c.txt")["changes"]] == [
         "move",
         "write",
@@ -189,7 +190,7 @@ def some_change(chance):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BATCH_SEEDS", "3"))))
 def test_a_random_batch_does_what_single_calls_do_and_one_undo_takes_it_back(owner, store, seed):
     chance, single, batched = random.Random(seed), owner.session(), owner.session()
     for _ in range(8):

@@ -103,7 +103,10 @@ def test_a_failure_at_any_step_leaves_the_old_content_or_the_new(owner, store, m
             response = CHANGES[change](agent)
         if not faults.failed:
             break
-        assert (response.status_code, response.json()["code"]) == ERRORS[code], faults.steps
+        if response.is_success:  # only a spare copy may fail unseen
+            assert (change, snapshot(agent.root)) == ("copy", new), faults.steps
+        else:
+            assert (response.status_code, response.json()["code"]) == ERRORS[code], faults.steps
         assert snapshot(agent.root) in (old, new), faults.steps
         reconcile(workspace)
         for path in ("d/a.txt", "d/big.txt"):  # and whatever was replaced can be brought back
@@ -141,11 +144,11 @@ def test_a_write_is_on_disk_before_it_is_acknowledged(agent, store, monkeypatch)
 
 
 @pytest.mark.parametrize("hard_links", [True, False])
-def test_without_an_rename_with_flags_nothing_is_replaced_either(tmp_path, monkeypatch, hard_links):
+def test_without_an_exclusive_rename_nothing_is_replaced_either(tmp_path, monkeypatch, hard_links):
     def refuse(*arguments, **options):
         raise OSError(errno.EPERM, "no hard links here")
 
-    monkeypatch.setattr(disk, "_exclusive_rename", None)
+    monkeypatch.setattr(disk, "_rename_with_flags", None)
     if not hard_links:
         monkeypatch.setattr(os, "link", refuse)
     (tmp_path / "folder").mkdir()

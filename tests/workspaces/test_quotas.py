@@ -1,7 +1,8 @@
 import pytest
 
+from carrel.change import recorder
 from carrel.errors import CarrelError
-from carrel.workspaces import recorder, transfers
+from carrel.workspaces import transfers
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
 
