@@ -10,12 +10,22 @@ from carrel.workspaces.change_log import with_ancestors
 
 
 class Outcome(NamedTuple):
+    """What a roll-back did to one thing."""
+
     thing: Thing | None
     """None for one that history did not know."""
     was_at: str | None
+    """None for what comes back."""
     path: str | None
+    """None for what goes."""
     before: State | None
     after: State | None
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Where it is, and where it was if that is elsewhere."""
+        known = [each for each in (self.path, self.was_at) if each]
+        return tuple(dict.fromkeys(known))
 
 
 def rearrangement_of(

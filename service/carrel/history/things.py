@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from carrel.files.changing.states import State
 from carrel.history.tracks import Revision, Track
 
+Verb = Literal["made", "removed", "moved", "edited"]
 Cause = Literal["deleted", "replaced", "outside", "undo"]
 """What removed a thing: a delete, a move onto it, another program, or an undo."""
 
@@ -110,7 +111,7 @@ class ThingChange:
     id: int
     batch: int
     session_id: str | None
-    verb: Literal["made", "removed", "moved", "edited"]
+    verb: Verb
     thing: Thing
     paths: tuple[str, ...]
     """Its path then, and any other at which what it concerns had been."""
