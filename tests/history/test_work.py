@@ -247,3 +247,13 @@ def test_restoring_a_deleted_file_leaves_its_look_alike(agent):
     agent.raw("DELETE", "a - b")
     agent.call("restore_file", path="a - b")
     assert snapshot(agent.root) == {"Notes": None, "a - b": b"hyphen", "a – b": b"dash"}
+
+
+def test_a_forced_undo_returns_a_file_to_where_its_folder_was_before_the_sessions_move(a, b):
+    b.write("d/f.txt", "first")
+    mark = checkpoint(a)
+    a.call("delete_file", path="d/f.txt")
+    move(a, "d", "e")
+    b.call("delete_file", path="e")
+    assert take_back(a, mark, force=True)["differences"] == [{"path": "d/f.txt", "change": "added"}]
+    assert take_back(a, mark, force=True)["differences"] == []

@@ -136,9 +136,12 @@ class Reverter:
         node, thing = outcome.node, outcome.thing
         was_moved_on = outcome.place.path not in (change.place.path, change.source.path)
         if node is None or (node.kind == "directory") != thing.is_folder:
-            if is_made or self._is_refused(outcome, thing.path) or thing.is_folder or not change.after:
+            if is_made or self._is_refused(outcome, thing.path) or not change.after:
                 return
-            outcome.node = _returning(thing, change.after)
+            if not thing.is_folder:
+                outcome.node = _returning(thing, change.after)
+            elif node:  # a file has the folder's name now, and stays
+                return
         elif was_moved_on and (is_made or self._is_refused(outcome, thing.path)):
             return
         outcome.place = change.source
@@ -163,7 +166,9 @@ class Reverter:
     def _destinations(self, selection: Selection) -> dict[_Outcome, str]:
         """For what returns, and what changes its place."""
         present = [outcome for outcome in self._outcomes.values() if outcome.node]
-        places = {outcome.thing: outcome.place for outcome in present}
+        # A folder that stays deleted has a place too, for what returns into it.
+        moved_back = [each for each in self._outcomes.values() if each.place != each.thing.place.value]
+        places = {outcome.thing: outcome.place for outcome in present + moved_back}
         carried_places = places_before(selection.folder_moves) | places
         destinations = {}
         for outcome in present:
