@@ -149,3 +149,13 @@ def test_a_shell_that_does_not_name_the_installations_database_is_refused(tmp_pa
     assert done.returncode == 1
     assert "CARREL_DATABASE_URL" in done.stderr
     assert not (data / "carrel.db").exists()
+
+
+@pytest.mark.parametrize("value", ["inf", "1e12"])
+def test_a_time_without_end_keeps_everything(store, agent, env, carrel, value):
+    write_long_ago(store, agent, 10_000)
+    endless = shell(env, CARREL_HISTORY_DAYS=value, CARREL_UPLOAD_HOURS=value, CARREL_HISTORY_BYTES="99EiB")
+    assert carrel("doctor", env=endless).returncode == 0
+    clean_up(store)
+    assert count_changes(store) == 1
+    assert agent.api.ok("POST", "/v1/uploads?name=f", content=b"x")["expires_at"] > "2100"

@@ -17,6 +17,8 @@ log = logging.getLogger("carrel.settings")
 
 KEEP_EVERYTHING = {"history_days": 36_500, "history_bytes": ByteSize(1 << 50)}
 """In force while unchosen, since the installation may have been run with more than the default."""
+_MOST: dict[str, float] = {**KEEP_EVERYTHING, "upload_hours": 36_500 * 24}
+"""A larger value, such as `inf`, means the same, and would not fit in a date or a column."""
 
 
 def read(db: Database) -> dict[str, float]:
@@ -49,7 +51,8 @@ def store_defaults(db: Database, names: Iterable[str]) -> None:
 
 def in_force(stored: Mapping[str, float]) -> dict[str, float]:
     defaults = {name: default_of(name) for name in STORED}
-    return {**defaults, **KEEP_EVERYTHING, **stored}
+    values = {**defaults, **KEEP_EVERYTHING, **stored}
+    return {name: min(value, _MOST[name]) for name, value in values.items()}
 
 
 def default_of(name: str) -> float:
