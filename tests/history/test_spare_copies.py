@@ -93,3 +93,16 @@ def test_pruning_drops_spare_copies_before_any_other_version_and_the_oldest_firs
     pruning.prune(workspace)
     assert [is_kept(agent, name, version) for name, version in uploads.items()] == [False, False, True]
     assert is_kept(agent, "old", replaced)
+
+
+def test_the_doctor_forgets_a_spare_copy_that_a_power_cut_has_cut_short(agent, store, carrel):
+    data = os.urandom(MIB)
+    version = agent.raw("PUT", "f", content=data).json()["version"]
+    (spare,) = store.data.history.glob("*/pack-*")
+    os.truncate(spare, 4 * KIB)
+    assert carrel("doctor").returncode == 1
+    assert carrel("doctor", "--fix").returncode == 0
+    assert agent.raw("GET", "f", params={"version": version}).content == data
+    agent.call("restore_file", path="copy", version=version)
+    assert (agent.root / "copy").read_bytes() == data
+    assert carrel("doctor").returncode == 0

@@ -1,7 +1,7 @@
 """The faults of one workspace. Mend each before taking the next: some are yielded under its lock."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -77,6 +77,22 @@ def _of_kept_content(kept: Contents) -> Iterator[Fault]:
     for name in sorted(used - files):
         detail, remedy = "This file of kept content is missing.", "Stop counting the versions in it as kept."
         yield Fault("missing_version", folder / name, detail, remedy, partial(_forget, kept, name))
+    for name, size in _spare_copies(kept):
+        if name in files and (folder / name).stat().st_size < size:
+            detail, remedy = "This spare copy was cut short, as by a power cut.", "Delete it."
+            yield Fault("missing_version", folder / name, detail, remedy, partial(_discard, kept, name))
+
+
+def _spare_copies(kept: Contents) -> Sequence[Any]:
+    """Each one's pack, and the size that it should have."""
+    query = select(contents.c.pack, contents.c.size).where(kept.own, contents.c.spare)
+    with kept.store.db.read() as connection:
+        return connection.execute(query.order_by(contents.c.pack)).all()
+
+
+def _discard(kept: Contents, pack: str) -> None:
+    _forget(kept, pack)
+    Path(kept.folder, pack).unlink()
 
 
 def _forget(kept: Contents, pack: str) -> None:
