@@ -82,7 +82,8 @@ def test_another_programs_edit_can_be_taken_back(agent):
 
 def test_a_large_file_is_not_copied_for_a_move_and_is_still_restored(agent, store, workspace):
     content = os.urandom(LARGE)
-    version = agent.raw("PUT", "a", content=content).json()["version"]
+    (agent.root / "a").write_bytes(content)  # an upload would leave a spare copy
+    version = agent.raw("HEAD", "a").headers["etag"].strip('"')
     agent.call("move_file", source="a", destination="b")
     agent.call("move_file", source="b", destination="c")
     assert snapshot(store.data.history) == {}
