@@ -146,3 +146,20 @@ def test_a_table_that_cannot_be_read_counts_by_its_definition(on_postgres, migra
         assert migrate(reader).verified == 1
     finally:
         legacy.script("DROP OWNED BY reader_of_notes; DROP ROLE reader_of_notes")
+
+
+@pytest.mark.parametrize("column", ["author", "creator", "customer", "author_name"])
+@pytest.mark.parametrize(("holder", "field"), [("notes", "user"), ("sessions", "session_user")])
+def test_a_column_that_might_name_the_owner_is_a_question(on_either, migrate, store, holder, field, column):
+    legacy = on_either(f"{NOTE} ALTER TABLE {holder} ADD {column} TEXT DEFAULT 'ana';")
+    asked = question(migrate, legacy)
+    assert f"--map {field}={column}" in asked
+    assert "--owner NAME" in asked
+    migrate(legacy, map={field: column})
+    assert placed(store) == {"ana/s1/Notes/a.md"}
+
+
+@pytest.mark.parametrize("column", ["author TEXT", "is_customer INTEGER DEFAULT 1"])
+def test_an_empty_column_of_authors_or_a_flag_is_no_question(on_sqlite, migrate, store, column):
+    migrate(on_sqlite(f"{NOTE} ALTER TABLE notes ADD {column};"))
+    assert placed(store) == {"admin/s1/Notes/a.md"}

@@ -60,7 +60,7 @@ def _find_ownerless(
             continue
         for column in leading_on:
             if id_of(row[column]):
-                raise _question(_column_in_words(source, layout.table, column), _FOR_NOTES)
+                raise _question_about_column(source, layout.table, column, "user")
         notes.ids.add(canonical(values.get("id", "")))
         notes.ids.update(canonical(id_of(row[key])) for key in keys)
         sessions.ids.add(session_id)
@@ -92,14 +92,17 @@ def _ask_about_columns_of_sessions(source: SourceDb, layout: Layout, sessions: O
             continue
         for column in leading_on:
             if id_of(row[column]):
-                raise _question(_column_in_words(source, table, column), _FOR_SESSIONS)
+                raise _question_about_column(source, table, column, "session_user")
 
 
-def _column_in_words(source: SourceDb, table: Table, column: str) -> str:
+def _question_about_column(source: SourceDb, table: Table, column: str, field: str) -> CarrelError:
+    """`field` is the name by which --map would take the column."""
     words = f"{quoted(column)} of {quoted(str(table))}"
     if to := relations.leads_to(source, table, column):
         words += f", which leads to {quoted(str(to))}"
-    return words
+    elif relations.names_a_person(column):
+        return _question(words, f"If so, say --map {field}={column}.")
+    return _question(words, _FOR_NOTES if field == "user" else _FOR_SESSIONS)
 
 
 def _question(lead: str, way_out: str) -> CarrelError:

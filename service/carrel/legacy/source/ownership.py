@@ -52,7 +52,7 @@ def table_that_points_to(source: SourceDb, rows: Ownerless, understood: Collecti
 
 
 def columns_that_lead_on(source: SourceDb, table: Table, taken: Collection[str]) -> list[str]:
-    """Those that point to what might be people, or might have some: a team, say, or a project."""
+    """Those that name a person, or point to what might be people or have some: a team, say, or a project."""
     likely = relations.possible_users(source, table, taken)
     found = []
     for column in source.columns(table):
@@ -60,7 +60,7 @@ def columns_that_lead_on(source: SourceDb, table: Table, taken: Collection[str])
             continue
         to = relations.leads_to(source, table, column)
         is_unknown = to is not None and to != table and _might_hold_people(to)
-        if is_unknown or column in likely:
+        if is_unknown or column in likely or relations.names_a_person(column):
             found.append(column)
     return found
 

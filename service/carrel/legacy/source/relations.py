@@ -104,6 +104,11 @@ def possible_users(source: SourceDb, table: Table, taken: Collection[str]) -> li
     return found
 
 
+def names_a_person(column: str) -> bool:
+    """Whether a column is called as one that holds a person's name is: `author`, say, or `customer_name`."""
+    return re.fullmatch(f"({USER.surely}|{USER.perhaps})(name)?", plain(column)) is not None
+
+
 def conversation_tables(source: SourceDb, schema: str | None) -> list[str]:
     """The tables of sessions, but for those that keep someone signed in."""
     found = [name for name in source.tables(schema) if SESSION.rank(name) == 2]
