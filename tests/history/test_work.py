@@ -1,6 +1,7 @@
 """A session's work is what still stands of its changes. A and B are two sessions of one case."""
 
 import os
+import shutil
 
 import pytest
 
@@ -257,3 +258,67 @@ def test_a_forced_undo_returns_a_file_to_where_its_folder_was_before_the_session
     b.call("delete_file", path="e")
     assert take_back(a, mark, force=True)["differences"] == [{"path": "d/f.txt", "change": "added"}]
     assert take_back(a, mark, force=True)["differences"] == []
+
+
+@pytest.mark.parametrize("on_the_other_branch", ["a folder", "B's file"])
+def test_a_turns_file_is_known_again_after_something_else_had_its_name(a, b, scan, on_the_other_branch):
+    mark = checkpoint(a)
+    a.write("n", "A")
+    (a.root / "n").unlink()
+    if on_the_other_branch == "a folder":
+        (a.root / "n").mkdir()
+        scan()
+        (a.root / "n").rmdir()
+    else:
+        scan()
+        b.write("n", "B")
+    (a.root / "n").write_text("A")
+    scan()
+    assert take_back(a, mark)["differences"] == [{"path": "n", "change": "deleted"}]
+
+
+def test_a_file_that_became_a_folder_returns_after_a_checkout_and_back(a, b, scan):
+    b.write("f", "file")
+    mark, before = checkpoint(a), snapshot(a.root)
+    a.call("delete_file", path="f")
+    a.write("f/x", "A")
+    shutil.rmtree(a.root / "f")
+    (a.root / "f").write_text("file")
+    scan()
+    (a.root / "f").unlink()
+    (a.root / "f").mkdir()
+    (a.root / "f/x").write_text("A")
+    scan()
+    take_back(a, mark)
+    assert snapshot(a.root) == before
+
+
+def test_a_second_forced_take_back_has_nothing_to_do(a, b):
+    b.write("f", "base")
+    b.write("g", "B")
+    mark = checkpoint(a)
+    a.write("f", "A")
+    b.call("move_file", source="g", destination="f", overwrite=True)
+    a.call("delete_file", path="f")
+    take_back(a, mark, force=True)
+    assert (take_back(a, mark, force=True)["differences"], a.read("f")) == ([], "base")
+
+
+def test_another_files_version_at_a_deleted_path_is_later_work(a, b):
+    b.write("f", "f")
+    version = b.write("g", "g")["version"]
+    mark = checkpoint(a)
+    a.call("delete_file", path="f")
+    b.call("restore_file", path="f", version=version)
+    assert try_to_take_back(a, mark)["code"] == "later_changes"
+
+
+def test_a_narrow_token_takes_its_own_swap_back(a):
+    a.write("one", "1")
+    a.write("two", "2")
+    mark, before = checkpoint(a), snapshot(a.root)
+    narrow = a.with_token(write=["one", "two", "tmp"])
+    for source, destination in (("one", "tmp"), ("two", "one"), ("tmp", "two")):
+        move(narrow, source, destination)
+    take_back(narrow, mark)
+    assert snapshot(a.root) == before

@@ -27,8 +27,12 @@ class Move(NamedTuple):
     node: Node
     source: str
     path: str
-    is_parking: bool = False
-    """It only makes way, as one of two files that change places must."""
+    parked_at: str | None = None
+    """The passing name of one that has to make way, as one of two files that change places does."""
+
+    @property
+    def is_parking(self) -> bool:
+        return self.path == self.parked_at
 
 
 Rearrangement = Remove | NewFolder | Move
@@ -120,7 +124,7 @@ class _Schedule:
                 yield NewFolder(folder, self._path(folder))
         source = self._path(node)
         self._place(node, self._to_move.pop(node))
-        yield Move(node, source, self._path(node))
+        yield Move(node, source, self._path(node), source if node in self._parked else None)
 
     def _park_one(self) -> Move:
         """Put one aside in the nearest folder that stays. Whoever may read there could read it before."""
@@ -135,7 +139,7 @@ class _Schedule:
         name = f"{self._now[node].name[:50]}.moving-{secrets.token_hex(4)}"
         self._place(node, Slot(folder, name))
         self._parked.add(node)
-        return Move(node, source, self._path(node), is_parking=True)
+        return Move(node, source, self._path(node), self._path(node))
 
     def _place(self, node: Node, slot: Slot) -> None:
         if node in self._now:

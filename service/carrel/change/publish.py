@@ -211,7 +211,7 @@ class _Publication:
         source = step.source
         if self._jail.ignores_case and caseless(source) == caseless(step.path):
             source = self._transaction.set_aside(source)  # or the volume would say that the new name is taken
-        self._transaction.add(Rename(source, step.path))
+        self._transaction.add(Rename(source, step.path, _parked_at=step.parked_at))
         return came_out
 
     def _record_move(self, step: Move, left: State, came_out: CameOut) -> None:

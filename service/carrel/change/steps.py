@@ -188,15 +188,17 @@ class Rename(Step):
     path: str
     replaces: bool = False
     """In intents of release 0.2.0: what is at `path` has been set aside."""
+    _parked_at: str | None = None
+    """A passing name that Carrel chose, which the caller's scope need not allow."""
 
     @property
     def was_staged(self) -> bool:
         return os.path.basename(self.source).startswith(disk.TEMPORARY_PREFIX)
 
     def check(self, scope: Scope) -> None:
-        if not self.was_staged:
-            scope.require_writable(self.source)
-        scope.require_writable(self.path)
+        for path in (self.source, self.path):
+            if path != self._parked_at and not os.path.basename(path).startswith(disk.TEMPORARY_PREFIX):
+                scope.require_writable(path)
 
     def take(self, jail: Jail) -> None:
         _rename(jail, self.source, self.path)

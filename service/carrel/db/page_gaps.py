@@ -27,6 +27,8 @@ from carrel.errors import CarrelError
 
 ERASED, SCRUBBED = "erasures to scrub", "erasures scrubbed"
 """Two counters that only rise. The files may hold erased rows while the second is behind."""
+REBUILD_DUE = "rebuild due"
+"""Set while the file may hold what an older release deleted, which lies outside the gaps too."""
 
 _HEADER_BYTES = {0x02: 12, 0x05: 12, 0x0A: 8, 0x0D: 8}  # of a b-tree page, by its first byte
 # Every other page starts with a page's number. From this number on, that could pass for one of those bytes.
@@ -41,7 +43,8 @@ def scrub_file(path: str, lock: WritersLock) -> None:
     """Zero every gap, empty the log, and bring `SCRUBBED` up. It gives up if a reader keeps the log in use."""
     with open(path, "r+b", buffering=0) as file, closing(_connect(path)) as reader:
         erasures = _value(reader, "SELECT max(count) FROM counters WHERE name = ?", ERASED)
-        if _has_plain_pages(reader):
+        is_rebuild_due = _value(reader, "SELECT count(*) FROM counters WHERE name = ?", REBUILD_DUE)
+        if _has_plain_pages(reader) and not is_rebuild_due:
             _scrub_in_rounds(file, reader, lock, erasures)
         else:
             _rebuild(reader, lock, erasures)
@@ -146,6 +149,7 @@ def _rebuild(connection: sqlite3.Connection, lock: WritersLock, erasures: int) -
         connection.executescript("PRAGMA busy_timeout = 5000; PRAGMA auto_vacuum = NONE")
         if _empty_log(connection):  # first, since a long reader would make the rebuild a waste
             connection.execute("VACUUM")
+            connection.execute("DELETE FROM counters WHERE name = ?", (REBUILD_DUE,))
             if _empty_log(connection):
                 _record(_own_path(connection), erasures)
 

@@ -1,7 +1,6 @@
 """Bringing the schema up to date, once, however many processes start together."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
@@ -9,6 +8,8 @@ from sqlalchemy import Connection, inspect, text
 from carrel import locking
 from carrel.datadir import bundled
 from carrel.db.database import Database
+from carrel.db.page_gaps import REBUILD_DUE
+from carrel.db.schema import counters
 from carrel.errors import CarrelError
 
 _ADVISORY_LOCK = 0x63617272656C  # "carrel"
@@ -33,18 +34,29 @@ def upgrade(db: Database, lock_file: Path, data_dir: Path, digests: Mapping[str,
         if _is_current(connection):
             return
     with locking.lock(lock_file, _WAIT_SECONDS):
-        if db.is_sqlite:
-            with db.read() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-                is_older = current_revision(connection) is not None and not _is_current(connection)
-            if is_older:
-                with suppress(CarrelError):  # such as a full disk, which is logged
-                    _rebuild(db)  # an older release left what it deleted in the free pages
+        is_rebuilt = _prepare_sqlite(db) if db.is_sqlite else True
         with db.write() as connection:
             if not db.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
             if not _is_current(connection):
                 _run_alembic(connection, data_dir=data_dir, digests=digests or {})
+            if not is_rebuilt:
+                connection.execute(
+                    db.insert(counters).values(name=REBUILD_DUE, count=1).on_conflict_do_nothing()
+                )
+
+
+def _prepare_sqlite(db: Database) -> bool:
+    """An older release left what it deleted in the free pages. Returns False if they could not be cleared."""
+    with db.read() as connection:
+        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        is_older = current_revision(connection) is not None and not _is_current(connection)
+    try:
+        if is_older:
+            _rebuild(db)
+    except CarrelError:  # such as a full disk, which is logged
+        return False
+    return True
 
 
 def _rebuild(db: Database) -> None:

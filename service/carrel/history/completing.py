@@ -12,7 +12,9 @@ from carrel.files.listing import Skipped
 from carrel.files.states import FOLDER, same
 from carrel.jail import NOTES
 
-NOT_KEPT = "Its earlier content is not kept: it was pruned, or another program replaced it."
+NOT_KEPT = (
+    "Its earlier content is not kept: it was pruned, or another program replaced what Carrel had no copy of."
+)
 
 
 def complete(plan: Plan) -> tuple[list[Difference], list[Skipped]]:

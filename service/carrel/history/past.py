@@ -41,7 +41,8 @@ def find_version(
 def read_content(workspace: Workspace, jail: Jail, state: State, *places: str) -> Iterator[Iterable[bytes]]:
     """In pieces: as it was kept, or from a file that still has it. Large content is kept only when it is replaced."""
     kept, log = Contents(workspace.store, workspace.id), workspace.log()
-    if kept.has(state.digest or ""):
+    is_kept_in_full, spare_pack = kept.look_up(state.digest or "")
+    if is_kept_in_full:
         yield kept.read(state.digest or "")
         return
     if row := log.last(changes.c.digest == state.digest):
@@ -51,6 +52,9 @@ def read_content(workspace: Workspace, jail: Jail, state: State, *places: str) -
             if found and found.size == state.size and found.state.digest == state.digest:
                 yield found.pieces()
                 return
+    if spare_pack:  # last, since a power cut may have spoilt it
+        yield kept.read(state.digest or "")
+        return
     raise CarrelError(
         "not_found",
         f"Version {quoted(state.version or '')} is not kept: it was pruned, or another program replaced it.",

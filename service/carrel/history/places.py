@@ -1,6 +1,6 @@
 """Where things would be if some moves had not been made, and the part of some changes that concerns one path."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from carrel.change.change_log import is_within, renamed
@@ -20,12 +20,15 @@ class Selection(NamedTuple):
     passengers: Collection[Thing] = ()
 
 
-def places_before(changes: Iterable[ThingChange]) -> dict[Thing, Place]:
+def places_before(changes: Collection[ThingChange]) -> dict[Thing, Place]:
     """Where each thing was before the first of its moves or removals among these."""
     places: dict[Thing, Place] = {}
+    returning = {change.thing for change in changes if change.verb == "removed"}
     for change in changes:
         if change.source:
-            places.setdefault(change.thing.successor, change.source)
+            places.setdefault(
+                change.thing if change.thing in returning else change.thing.successor, change.source
+            )
         elif change.verb == "removed" and change.place:
             places.setdefault(change.thing, change.place)
     return places

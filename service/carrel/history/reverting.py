@@ -90,7 +90,9 @@ class Reverter:
                 self._unedit(outcome, change)
             elif change.verb == "made":
                 self._unmake(outcome, change)
-            elif not is_home:
+            elif is_home and change.source:
+                outcome.place = change.source
+            else:
                 self._unmove(outcome, change, is_made=is_made)
         if outcome.node:
             outcome.node.reverses += dict.fromkeys(change.id for change in changes)

@@ -29,8 +29,8 @@ class ThingTree:
             return there
         if there:  # another program put something else in its place, and no scan saw that
             self.take_out(there, Removal(0, 0, "outside"))
-        last = place.folder.last_removed.get(place.name)
-        if is_folder and last and last.is_folder and last.was_removed_by("outside"):
+        last = next((each for each in place.folder.gone_from(place.name) if each.is_folder), None)
+        if is_folder and last and last.was_removed_by("outside"):
             thing = last
             thing.removal = None
         else:
@@ -57,14 +57,17 @@ class ThingTree:
         thing.leave_folder()
         thing.removal = removal
         if place := thing.place.value:
-            place.folder.last_removed[place.name] = thing
+            removed = place.folder.removed.setdefault(place.name, [])
+            if thing in removed:
+                removed.remove(thing)
+            removed.append(thing)
 
 
 def _removed_from(place: Place, batch: int | None) -> Thing | None:
     """What this batch removed from a place that is still vacant."""
     if place.name in place.folder.children:
         return None
-    last = place.folder.last_removed.get(place.name)
+    last = next(iter(place.folder.gone_from(place.name)), None)
     if last and last.removal and last.removal.batch == batch:
         return last
     return None

@@ -43,10 +43,10 @@ class Thing:
         """What the last row about it found or left."""
         self.removal: Removal | None = None
         self.children: dict[str, Thing] = {}
-        self.last_removed: dict[str, Thing] = {}
-        """For each name in a folder, the last thing that was removed from there."""
+        self.removed: dict[str, list[Thing]] = {}
+        """For each name in a folder, the things that have been removed from there, the last one last."""
         self.merged_into: Thing | None = None
-        """The folder that took its files over."""
+        """The folder that took its files over, or the file that was moved onto it."""
         self.is_stand_in = False
         """An undo made this folder only on the way to a file."""
         self.last_changed_outside = False
@@ -90,6 +90,11 @@ class Thing:
         if folder is None or not self.exists.value_after(change_id):
             return None
         return joined(folder, place.name)
+
+    def gone_from(self, name: str) -> list["Thing"]:
+        """What was last under that name in this folder when it was removed, and still is removed. The last first."""
+        removed = reversed(self.removed.get(name, []))
+        return [each for each in removed if each.removal and each.place.value == (self, name)]
 
     def leave_folder(self) -> None:
         place = self.place.value

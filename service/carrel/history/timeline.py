@@ -75,11 +75,14 @@ class Timeline:
         place = self._tree.place_of(event.path, removed_in=None if after else event.batch)
         there = self._tree.occupant(place, is_folder=_is_folder(before)) if before else None
         revived = self._named_to_return(event) if after else None
+        if there and after and not revived:
+            revived = self._checked_out_again(place, there, event)
+        is_another = bool(event.revives or revived)
         if there and there.is_folder and _is_folder(after):
             if event.revives:
                 self._restore_folder(event, revived or there, there)
             self._edit(event, there)
-        elif there and not there.is_folder and after and not _is_folder(after) and not event.revives:
+        elif there and not there.is_folder and after and not _is_folder(after) and not is_another:
             self._edit(event, there)
         else:
             if there:
@@ -124,6 +127,7 @@ class Timeline:
         if event.before:
             replaced = self._tree.occupant(destination, is_folder=_is_folder(event.before))
             self._remove(event, replaced, "replaced")
+            replaced.merged_into = thing  # which is how many programs save a file
         self._tree.put(thing, destination, event.id, event.batch)
         self._record_move(event, thing, destination)
 
@@ -185,17 +189,25 @@ class Timeline:
 
     def _returning_to(self, place: Place, event: Event) -> Thing | None:
         """The removed thing that a creation brings back, though it does not name it."""
-        last = place.folder.last_removed.get(place.name)
-        if last is None or last.removal is None or last.merged_into or last.place.value != place:
+        gone = [each for each in place.folder.gone_from(place.name) if _can_return_as(each, event.after)]
+        if event.is_outside:
+            # Whether a scan saw the gap between another program's delete and its write must make no difference.
+            removed_outside = [each for each in gone[:1] if each.was_removed_by("outside")]
+            fitting = [each for each in gone if same(each.state, event.after)] + removed_outside
+        elif event.is_restore and (event.revives is None or self._changes.was_replayed(event.revives)):
+            fitting = [
+                each for each in gone[:1] if each.is_folder or each.content.has_had(_content(event.after))
+            ]
+        else:
+            fitting = []
+        return fitting[0] if fitting else None
+
+    def _checked_out_again(self, place: Place, there: Thing, event: Event) -> Thing | None:
+        """Another program may seem to edit a file when it brings back one that it removed from there, as git does."""
+        if not event.is_outside or there.is_folder or there.content.has_had(_content(event.after)):
             return None
-        if last.is_folder != _is_folder(event.after):
-            return None
-        if event.is_restore and (event.revives is None or self._changes.was_replayed(event.revives)):
-            return last
-        # Whether a scan saw the gap between another program's delete and its write must make no difference.
-        if event.is_outside and (last.was_removed_by("outside") or same(last.state, event.after)):
-            return last
-        return None
+        gone = [each for each in place.folder.gone_from(place.name) if each.was_removed_by("outside")]
+        return next((each for each in gone if same(each.state, event.after)), None)
 
     def _roll_back(self, events: list[Event], back_to: int) -> None:
         """A roll-back's rows are deletes and creations, even for what had only moved."""
@@ -236,6 +248,10 @@ def followed(log: ChangeLog, row: Any) -> str:
     """Where the file that a row is about has been moved since."""
     changed = Timeline(log, row.id - 1, changes.c.id == row.id).of_row(row)
     return changed[-1].thing.path if changed else os.fsdecode(row.path)
+
+
+def _can_return_as(thing: Thing, state: State | None) -> bool:
+    return thing.merged_into is None and thing.is_folder == _is_folder(state)
 
 
 def _catch_up_content(thing: Thing, event: Event) -> None:
