@@ -26,7 +26,7 @@ from carrel.history.undo_plans import OnConflict, Undo
 from carrel.jail import Jail
 from carrel.workspaces.access import Workspace
 
-NOTHING_TO_DO = "There was nothing to take back: that has been done already, or the files are as they would be without it."
+NOTHING_TO_DO = "There was nothing to take back: it is undone already, or the files are as without it."
 ALL_SKIPPED = "Nothing was changed: all that differs is named in `skipped`."
 _MOST_LISTED = 100
 
