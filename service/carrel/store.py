@@ -49,11 +49,14 @@ class Store:
         Every change holds one, and may give up the disk's reserve or make room for it, so that is taken at the end.
         """
         patience = self.settings.lock_seconds if seconds is None else seconds
-        with locking.lock(f"{self.data.locks}/{name}", patience), self.db.fence(name, wait=patience > 0):
+        with locking.lock(self.lock_path(name), patience), self.db.fence(name, wait=patience > 0):
             try:
                 yield
             finally:
                 reserve.hold(self.data)
+
+    def lock_path(self, name: str) -> str:
+        return f"{self.data.locks}/{name}"
 
     def root_of(self, folder: str) -> str:
         """A workspace's path on this machine, from its `folder` column."""

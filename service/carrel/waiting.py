@@ -1,9 +1,8 @@
-"""Waiting for one's turn, without holding a thread.
+"""Queues and deadlines.
 
-The core is synchronous, but a caller who has to wait must not keep a thread from everyone else. So where it would
-block, it takes a place in a queue and raises `MustWait`. The door (`tools/lanes.py`) waits on the event loop, and
-then runs the call again from its start, which also checks its access again. That is safe only while the call has
-changed nothing; after that, and for commands and upkeep, the wait is in the thread.
+A door waits for a call's turn on the event loop, before the work starts (`tools/lanes.py`). What the work meets
+only on its way, such as a parser, it waits for in its thread, with `wait_for`. A door's call *steps aside* for
+that: it gives up its share of the threads, and its thread is replaced, so that it holds nobody else up.
 """
 
 import threading
@@ -11,10 +10,10 @@ import time
 from collections import deque
 from collections.abc import Hashable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar, Token
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Self, TypeVar
 
 from carrel.errors import CarrelError
 
@@ -30,12 +29,12 @@ class BusyError(CarrelError):
         )
 
 
-class MustWait(BaseException):
-    """Not an `Exception`, so that no handler of failures takes it for one."""
-
-    def __init__(self, until: Future[Any], what: str) -> None:
-        self.until = until
-        self.what = what
+def queue_is_full(length: int) -> CarrelError:
+    return CarrelError(
+        "rate_limited",
+        f"{length} calls are waiting ahead of this one. Nothing was changed.",
+        "Wait a moment, and make fewer calls at once.",
+    )
 
 
 @dataclass(slots=True)
@@ -64,11 +63,7 @@ class Turn:
                 self._take(queue)
                 return
             if (call := current.get()) and len(queue.waiting) >= call.most_waiting:
-                raise CarrelError(
-                    "rate_limited",
-                    f"{len(queue.waiting)} calls are waiting ahead of this one. Nothing was changed.",
-                    "Wait a moment, and make fewer calls at once.",
-                )
+                raise queue_is_full(len(queue.waiting))
             self._state, self.granted = "waiting", Future()
             self.granted.set_running_or_notify_cancel()  # only `release` withdraws it
             queue.waiting.append(self)
@@ -101,115 +96,74 @@ class Turn:
         queue.taken += 1
 
 
-class Held(Protocol):
-    def release(self) -> None: ...
-
-
-class Shares(NamedTuple):
-    """How many threads of a kind one workspace and one user may have at once."""
-
-    kind: str
-    workspace: int
-    user: int
-
-
-@dataclass(slots=True)
 class Call:
-    """One piece of a request's work, across its attempts. It is the `current` one within its `with`."""
+    """A piece of work that may wait for `seconds` in all. It is the `current` one within its `with`."""
 
-    seconds: float
-    shares: Shares | None = None
-    most_waiting: int = 1000
-    database_seconds: float | None = None
-    """In place of the setting."""
-    started: float = field(default_factory=time.monotonic)
-    may_repeat: bool = True
-    owners: tuple[str, ...] = ()
-    """Its workspace and its user, once they are known."""
-    threads: dict[Hashable, Turn] = field(default_factory=dict)
-    locks: dict[Hashable, Held] = field(default_factory=dict)
-    """Those that it has queued for, until the next attempt takes them up."""
-    results: dict[Hashable, Future[Any]] = field(default_factory=dict)
-    """Work that it has waited for, which the next attempt must not start again."""
-
-    _outer: Token["Call | None"] = field(init=False)
+    def __init__(
+        self, seconds: float, most_waiting: int = 1000, database_seconds: float | None = None
+    ) -> None:
+        self.seconds = seconds
+        self.most_waiting = most_waiting
+        self.database_seconds = database_seconds
+        """In place of the setting."""
+        self.waited = 0.0
+        self.owners: tuple[str, ...] = ()
+        """Its workspace and its user, once they are known."""
 
     @property
     def seconds_left(self) -> float:
-        return self.started + self.seconds - time.monotonic()
+        return self.seconds - self.waited
 
-    def leave_threads(self) -> None:
-        while self.threads:
-            self.threads.popitem()[1].release()
+    def aside(self) -> AbstractContextManager[None]:
+        """Keep nobody from a thread during the block. Only a door's call has anything to give up."""
+        return nullcontext()
 
-    def __enter__(self) -> None:
+    def wait_in_thread(self, until: Future[Any], seconds: float) -> None:
+        with suppress(TimeoutError):
+            until.exception(seconds)
+
+    def __enter__(self) -> Self:
         self._outer = current.set(self)
+        return self
 
     def __exit__(self, *exception: object) -> None:
         current.reset(self._outer)
-        self.leave_threads()
-        while self.locks:
-            self.locks.popitem()[1].release()
 
 
 current: ContextVar[Call | None] = ContextVar("call", default=None)
 
 
-def claim_thread(user_id: str, workspace_id: str | None = None) -> None:
-    """Count the running call against its workspace's and its user's share, so that neither can take every thread."""
-    call, owners = current.get(), (workspace_id, user_id) if workspace_id else (user_id,)
-    if call is None or call.shares is None or call.owners not in ((), owners):  # only its first claim counts
-        return
-    call.owners = owners
-    for owner in owners:
-        if (key := (call.shares.kind, owner)) not in call.threads:
-            call.threads[key] = Turn(key, call.shares.user if owner == user_id else call.shares.workspace)
-        if granted := call.threads[key].granted:
-            wait_for(granted, "its turn", None, keep_threads=True)
+def aside() -> AbstractContextManager[None]:
+    """For a wait and for holding what it brings, which others may be waiting for in their turn."""
+    call = current.get()
+    return call.aside() if call else nullcontext()
 
 
-def wait_for(future: Future[T], what: str, seconds: float | None, *, keep_threads: bool = False) -> T:
+def wait_for(future: Future[T], what: str, seconds: float | None) -> T:
     """Its result, within `seconds` and the call's own time."""
     call = current.get()
-    if call and not future.done() and seconds != 0:
-        if call.may_repeat:
-            if not keep_threads:
-                call.leave_threads()
-            raise MustWait(future, what)
-        seconds = max(min(call.seconds_left, call.seconds if seconds is None else seconds), 0)
-    with suppress(TimeoutError):
-        future.exception(seconds)
+    if call is None:
+        with suppress(TimeoutError):
+            future.exception(seconds)
+    elif not future.done():
+        started = time.monotonic()
+        patience = call.seconds_left if seconds is None else min(seconds, call.seconds_left)
+        call.wait_in_thread(future, max(patience, 0))
+        call.waited += time.monotonic() - started
     if not future.done():
-        raise BusyError(what, call.seconds if call else seconds or 0)
+        raise BusyError(what, call.seconds if call else round(seconds or 0, 1))
     return future.result()
 
 
 @contextmanager
 def turn(key: Hashable, capacity: int, what: str) -> Iterator[None]:
-    """Be one of at most `capacity` in the block. The place is kept while the call waits."""
-    call = current.get()
-    places: dict[Hashable, Any] = call.locks if call else {}
-    if key not in places:
-        places[key] = Turn(key, capacity)
-    if granted := places[key].granted:
-        wait_for(granted, what, None)
-    try:
-        yield
-    finally:
-        places.pop(key).release()
-
-
-def note_change() -> None:
-    """The running call has changed something, and so must not be run again."""
-    if call := current.get():
-        call.may_repeat = False
-
-
-@contextmanager
-def repeatable() -> Iterator[None]:
-    """What the block changes does no harm when the call is run again."""
-    call = current.get()
-    may_repeat = call is not None and call.may_repeat
-    yield
-    if call:
-        call.may_repeat = may_repeat
+    """Be one of at most `capacity` in the block."""
+    place = Turn(key, capacity)
+    with ExitStack() as stack:
+        try:
+            if place.granted:
+                stack.enter_context(aside())
+                wait_for(place.granted, what, None)
+            yield
+        finally:
+            place.release()

@@ -1,6 +1,6 @@
 """Removing a user without losing their work."""
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, delete, func, or_, select, update
 
 from carrel.accounts.users import User, users_locked
 from carrel.db.schema import deleted_sessions, members, sessions, tokens, users, workspaces
@@ -23,6 +23,7 @@ def remove_user(store: Store, user: User, heir: User | None = None, *, by: User 
     prefix = f"{user.id}/"  # keeps their external ids apart from the new owner's
     with users_locked(store), store.db.write() as connection:
         _require_removable(connection, user, by)
+        _hold_rows(connection, user)
         owned = connection.scalar(select(func.count()).where(workspaces.c.owner_id == user.id))
         heir = (heir or _oldest_other_admin(connection, user)) if owned else None
         if owned and (heir is None or heir.id == user.id):
@@ -69,6 +70,17 @@ def shut_out(store: Store, user: User, *, by: User | None) -> None:
             update(users).where(users.c.id == user.id).values(password_hash=None, is_admin=False)
         )
         connection.execute(delete(tokens).where(tokens.c.user_id == user.id))
+
+
+def _hold_rows(connection: Connection, user: User) -> None:
+    """Lock the user's row, and then those of the workspaces that they own or work in, as every transaction does."""
+    connection.execute(select(users.c.id).where(users.c.id == user.id).with_for_update())
+    with_sessions = select(sessions.c.workspace_id).where(sessions.c.owner_id == user.id)
+    as_member = select(members.c.workspace_id).where(members.c.user_id == user.id)
+    concerned = select(workspaces.c.id).where(
+        or_(workspaces.c.owner_id == user.id, workspaces.c.id.in_(with_sessions.union(as_member)))
+    )
+    connection.execute(concerned.order_by(workspaces.c.id).with_for_update(key_share=True))
 
 
 def _require_removable(connection: Connection, user: User, by: User | None) -> None:

@@ -10,7 +10,7 @@ from carrel.cases.cases import Case
 from carrel.cases.members import Member
 from carrel.db.paging import Page
 from carrel.http import routing
-from carrel.http.routing import AUser, Body, InCase, Paged, TheStore
+from carrel.http.routing import AUser, Body, CaseQueue, InCase, Paged, TheStore
 
 router = routing.router("Cases", "/cases")
 
@@ -58,9 +58,9 @@ def update_case(workspace: InCase, body: CaseChange) -> Case:
 
 
 @router.delete("/{case_id}", status_code=204)
-def delete_case(workspace: InCase) -> None:
+async def delete_case(queue: CaseQueue) -> None:
     """Move the case, with its sessions, to the trash. Only its owner may."""
-    cases.delete_case(workspace)
+    await queue.change(cases.delete_case)
 
 
 @router.get("/{case_id}/members")

@@ -53,7 +53,7 @@ _FILE = "/files/{path:anypath}"
         304: {"description": "It still has the version in If-None-Match"},
     },
 )
-def get_file(
+async def get_file(
     request: Request,
     workspace_id: str,
     path: str,
@@ -67,7 +67,20 @@ def get_file(
     `limit` and `cursor` page a folder.
     `version` gives an earlier version of the file, and `checkpoint` the file or folder as it was then.
     """
-    workspace, path = _reach(request, workspace_id), _path_of(request)
+    reach = partial(_reach, request, workspace_id)
+    respond = partial(_download, request, limit, cursor, version, checkpoint)
+    return await lanes_of(request).call("read", reach, respond, hang_up_of(request))
+
+
+def _download(
+    request: Request,
+    limit: int,
+    cursor: str | None,
+    version: str | None,
+    checkpoint: str | None,
+    workspace: Workspace,
+) -> Response:
+    path = _path_of(request)
     if version and checkpoint:
         raise bad_argument("version", "and `checkpoint` were both given.", "Give one of them.")
     if version:
@@ -84,10 +97,10 @@ def get_file(
 
 
 @router.get("/files", include_in_schema=False)
-def get_root(
+async def get_root(
     request: Request, workspace_id: str, cursor: str | None = None, checkpoint: str | None = None
 ) -> Response:
-    return get_file(request, workspace_id, ".", cursor=cursor, checkpoint=checkpoint)
+    return await get_file(request, workspace_id, ".", cursor=cursor, checkpoint=checkpoint)
 
 
 @router.put(
@@ -110,14 +123,14 @@ async def delete_path(request: Request, workspace_id: str, path: str, recursive:
     """Takes `If-Match` and `If-Unmodified-Since`."""
     refuse_guards_in_query(request.query_params)
 
-    def delete() -> None:
-        with _reach(request, workspace_id).change("delete") as (jail, journal):
+    def delete(workspace: Workspace) -> None:
+        with workspace.change("delete") as (jail, journal):
             precondition = precondition_of(request.headers)
             delete_file(
                 jail.verbatim(), journal, _path_of(request), recursive=recursive, precondition=precondition
             )
 
-    await lanes_of(request).run("write", delete, hang_up_of(request))
+    await lanes_of(request).change(partial(_reach, request, workspace_id), delete, hang_up_of(request))
 
 
 @router.get(

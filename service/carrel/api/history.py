@@ -15,7 +15,7 @@ from carrel.history.usage import WorkspaceUsage, usage_of
 from carrel.http import routing
 from carrel.http.events import event_response
 from carrel.http.json import Json
-from carrel.http.routing import MAX_PAGE_SIZE, Body, InWorkspace, Paged, PageNumber, PageSize
+from carrel.http.routing import MAX_PAGE_SIZE, Body, InWorkspace, Paged, PageNumber, PageSize, WorkspaceQueue
 from carrel.http.state import bearer_token, store_of
 from carrel.workspaces.access import reach_workspace
 
@@ -54,22 +54,22 @@ def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None)
 
 
 @router.post("/history/{change_id}/undo", response_model=Undone)
-def undo_change(workspace: InWorkspace, change_id: int, body: Undo = _PLAINLY) -> Response:
+async def undo_change(queue: WorkspaceQueue, change_id: int, body: Undo = _PLAINLY) -> Response:
     """Take back all that one call changed, and nothing else. 409 `later_changes` if later work is in the way."""
-    undone = undo.undo_change(
-        workspace,
-        change_id,
+    work = partial(
+        undo.undo_change,
+        change_id=change_id,
         force=bool(body.force),
         skip_conflicts=bool(body.skip_conflicts),
         dry_run=bool(body.dry_run),
     )
-    return Json(undone)
+    return Json(await queue.change(work))
 
 
 @router.post("/checkpoints", status_code=201)
-def create_checkpoint(workspace: InWorkspace, body: NewCheckpoint) -> Checkpoint:
+async def create_checkpoint(queue: WorkspaceQueue, body: NewCheckpoint) -> Checkpoint:
     """Remember the whole workspace as it is now."""
-    return checkpoints.create_checkpoint(workspace, body.name)
+    return await queue.change(partial(checkpoints.create_checkpoint, name=body.name))
 
 
 @router.get("/checkpoints")
@@ -86,18 +86,17 @@ def diff_checkpoint(
 
 
 @router.post("/checkpoints/{checkpoint_id}/restore", response_model=RestoredCheckpoint)
-def restore_checkpoint(workspace: InWorkspace, checkpoint_id: str, body: Restore = _WHOLE) -> Response:
+async def restore_checkpoint(queue: WorkspaceQueue, checkpoint_id: str, body: Restore = _WHOLE) -> Response:
     """Roll the workspace back, or one session's work. Restoring `undo_checkpoint_id` takes that back."""
-    return Json(
-        checkpoints.restore_checkpoint(
-            workspace,
-            checkpoint_id,
-            session_id=body.session_id or None,
-            force=bool(body.force),
-            skip_conflicts=bool(body.skip_conflicts),
-            dry_run=bool(body.dry_run),
-        )
+    work = partial(
+        checkpoints.restore_checkpoint,
+        checkpoint_id=checkpoint_id,
+        session_id=body.session_id or None,
+        force=bool(body.force),
+        skip_conflicts=bool(body.skip_conflicts),
+        dry_run=bool(body.dry_run),
     )
+    return Json(await queue.change(work))
 
 
 @router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})

@@ -20,6 +20,7 @@ from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
 from carrel.http.state import LINK_PATH, lanes_of, store_of
 from carrel.http.uploads import receive_file
 from carrel.operations.write import WriteResult
+from carrel.workspaces.access import Workspace
 from carrel.workspaces.links import (
     DEFAULT_SECONDS,
     MAX_SECONDS,
@@ -99,15 +100,14 @@ def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> 
 )
 async def get_linked_file(request: Request, key: Key = "") -> Response:
     """Takes `Range`, `If-Range`, `If-Match`, `If-Unmodified-Since` and `If-None-Match`."""
-    store = store_of(request)
+    store, lanes = store_of(request), lanes_of(request)
+    link = await lanes.run("read", partial(find_link, store, key))
 
-    def respond() -> Response:
-        link = find_link(store, key)
-        workspace = reach_through(store, link, "GET")
+    def respond(workspace: Workspace) -> Response:
         with workspace.open() as jail, jail.locate(link.path) as location:
             return file_response(request, workspace, location)
 
-    return await lanes_of(request).run("read", respond, hang_up_of(request))
+    return await lanes.call("read", partial(reach_through, store, link, "GET"), respond, hang_up_of(request))
 
 
 @keyed_router.put(

@@ -14,9 +14,20 @@ from carrel.cases.sessions import Session
 from carrel.cases.uploads import StartedSession, Upload
 from carrel.db.paging import Page
 from carrel.http import routing
-from carrel.http.routing import BINARY_CONTENT, AUser, Body, InSession, Paged, TheStore, caller_of
-from carrel.http.state import lanes_of
+from carrel.http.bodies import hang_up_of
+from carrel.http.routing import (
+    BINARY_CONTENT,
+    AUser,
+    Body,
+    InSession,
+    Paged,
+    SessionQueue,
+    TheStore,
+    caller_of,
+)
+from carrel.http.state import bearer_token, lanes_of
 from carrel.http.uploads import stream_into, whole_length
+from carrel.workspaces.access import reach_case
 
 router = routing.router("Sessions")
 
@@ -52,13 +63,24 @@ class NewMessage(Body):
 @router.post(
     "/sessions", status_code=201, responses={200: {"model": StartedSession, "description": "It exists"}}
 )
-def create_session(store: TheStore, user: AUser, response: Response, body: NewSession) -> StartedSession:
+async def create_session(
+    request: Request, store: TheStore, user: AUser, response: Response, body: NewSession
+) -> StartedSession:
     """Start a session, in a case or with a workspace of its own. A known `external_id` gives that session.
 
     If that session is in another case than `case_id`, or only one of the two is in a case, the answer is 409.
     """
     fields = {name: value for name, value in vars(body).items() if name != "default_files"}
-    session, created = uploads.start_session(store, user, body.default_files or [], **fields)
+    lanes, hang_up = lanes_of(request), hang_up_of(request)
+
+    def start(_: object) -> tuple[StartedSession, bool]:
+        return uploads.start_session(store, user, body.default_files or [], **fields)
+
+    if body.case_id is not None and body.default_files:
+        reach = partial(reach_case, store, bearer_token(request), body.case_id)
+        session, created = await lanes.change(reach, start, hang_up)
+    else:
+        session, created = await lanes.call("write", partial(caller_of, request), start, hang_up)
     response.status_code = 201 if created else 200
     return session
 
@@ -82,9 +104,11 @@ def update_session(workspace: InSession, body: SessionChange) -> Session:
 
 
 @router.delete("/sessions/{session_id}", status_code=204, responses=ERASING_RESPONSES)
-def delete_session(workspace: InSession) -> Response:
+async def delete_session(queue: SessionQueue) -> Response:
     """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files."""
-    return erasing_response(sessions.delete_session(workspace))
+    if await queue.call(sessions.is_lone):
+        return erasing_response(await queue.change(sessions.delete_session))
+    return erasing_response(await queue.call(sessions.delete_session))
 
 
 @router.post(
@@ -92,10 +116,10 @@ def delete_session(workspace: InSession) -> Response:
     status_code=201,
     responses={200: {"model": Fork, "description": "It exists"}},
 )
-def fork_session(workspace: InSession, response: Response, body: NewFork | None = None) -> Fork:
+async def fork_session(queue: SessionQueue, response: Response, body: NewFork | None = None) -> Fork:
     """Start a lone session with a copy of the files and messages. Its `external_id` again gives that fork."""
     given = {name: value for name, value in vars(body).items() if value} if body else {}
-    fork, created = forks.fork_session(workspace, **given)
+    fork, created = await queue.change(partial(forks.fork_session, **given))
     response.status_code = 201 if created else 200
     return fork
 
@@ -116,15 +140,15 @@ def list_messages(workspace: InSession, paging: Paged) -> Page[Message]:
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": {"content": BINARY_CONTENT}})
 async def stage_upload(request: Request, store: TheStore, user: AUser, name: str) -> Upload:
     """Stage the raw body, for `default_files`."""
-    run = lanes_of(request).run
+    lanes, reach = lanes_of(request), partial(caller_of, request)
+    size = whole_length(request)
 
-    def finish() -> Upload:
-        caller_of(request)  # access may have ended meanwhile
+    def finish(_: object) -> Upload:
         incoming.sync()
         return uploads.stage_upload(store, user, name, incoming.draft)
 
-    with await run(
-        "write", partial(uploads.begin_upload, store, user, name, whole_length(request))
+    with await lanes.call(
+        "write", reach, lambda _: uploads.begin_upload(store, user, name, size)
     ) as incoming:
         await stream_into(incoming, request)
-        return await run("write", finish)
+        return await lanes.call("write", reach, finish)

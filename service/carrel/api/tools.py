@@ -19,7 +19,7 @@ from carrel.http.state import bearer_token, header, lanes_of, store_of
 from carrel.tools.answers import answer_call, answer_refusal
 from carrel.tools.formats import Format, catalogue
 from carrel.tools.registry import TOOLS, find_tool
-from carrel.workspaces.access import reach_session
+from carrel.workspaces.access import Workspace, reach_session
 
 router = routing.router("Tools")
 
@@ -49,23 +49,35 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
     """
     store, as_text = store_of(request), _prefers_text(header(request, b"accept"))
 
+    def reach() -> Workspace:
+        return reach_session(store, token, session_id)
+
     def admit() -> str:
-        workspace = reach_session(store, token, session_id)
+        workspace = reach()
         return workspace.caller.user.id if find_tool(name).read_only else workspace.writer_id()
 
-    def call() -> Response:  # one hop to a thread, and one query, for the whole call
-        workspace = reach_session(store, token, session_id)
-        tool, arguments = find_tool(name), parse_json(body, store.settings)
+    def answer(workspace: Workspace, arguments: Any) -> Response:
+        tool = find_tool(name)
         if as_text:
             return _text(answer_call(tool, workspace, arguments, structured=False).text)
         return Json(tool.call(workspace, arguments))
 
+    def read(workspace: Workspace) -> Response:
+        find_tool(name)
+        return answer(workspace, parse_json(body, store.settings))
+
+    def checked_arguments(workspace: Workspace) -> Any:
+        arguments = parse_json(body, store.settings)
+        find_tool(name).parse_for(workspace, arguments)
+        return arguments
+
     try:
-        token = bearer_token(request)
+        token, lanes = bearer_token(request), lanes_of(request)
+        lane = TOOLS[name].lane if name in TOOLS else "read"
         async with HeldBody(request, admit) as body:
-            return await lanes_of(request).run(
-                TOOLS[name].lane if name in TOOLS else "read", call, hang_up_of(request)
-            )
+            if lane == "write":
+                return await lanes.change(reach, answer, hang_up_of(request), prepare=checked_arguments)
+            return await lanes.call(lane, reach, read, hang_up_of(request))
     except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
         error = as_error(failure)
         return _refusal_as_text(error, store.settings.max_model_chars) if as_text else problem_response(error)

@@ -100,6 +100,7 @@ def _fork(
                 copy.as_it_is()
             else:
                 copy.as_it_was(then)
+        source.let_others_in()
         manifest = copy.finish()
         making.publish(store, owner, folder, manifest, add)
     documents.share_cache(

@@ -11,7 +11,7 @@ from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import file_links, members, sessions, tokens, users
 from carrel.errors import CarrelError, quoted
-from carrel.workspaces.access import Workspace
+from carrel.workspaces.access import Workspace, hold_workspace
 
 
 class Member(TypedDict):
@@ -59,6 +59,7 @@ def _end_membership(workspace: Workspace, user_id: str, name: str) -> None:
         tokens.c.user_id == user_id, tokens.c.session_id.in_(in_case.where(sessions.c.owner_id == user_id))
     )
     with workspace.store.db.write() as connection:
+        hold_workspace(connection, workspace.id)
         gone = delete(members).where(members.c.workspace_id == workspace.id, members.c.user_id == user_id)
         if not connection.execute(gone).rowcount:
             raise CarrelError(

@@ -10,10 +10,10 @@ from typing_extensions import TypedDict
 
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paging import Page, Paging
-from carrel.db.schema import messages, sessions, workspaces
+from carrel.db.schema import messages, sessions
 from carrel.db.values import check_label, new_id, to_json
 from carrel.errors import CarrelError
-from carrel.workspaces.access import Workspace
+from carrel.workspaces.access import Workspace, hold_workspace, no_such
 
 _ROW_BYTES = 200  # so that empty messages count too
 _COPIED_AT_ONCE = 100
@@ -50,8 +50,12 @@ def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Mess
         set_={name: insert.excluded[name] for name in ("role", "content", "metadata")},
     ).returning(messages)
     with db.write() as connection:
-        # The session's row is locked from here on, so two calls cannot take one position.
-        connection.execute(update(sessions).where(sessions.c.id == session_id).values(updated_at=now))
+        # From here on, two calls can take neither one position nor both the last of the room.
+        if not hold_workspace(connection, workspace.id):
+            raise no_such("session")
+        touched = update(sessions).where(sessions.c.id == session_id).values(updated_at=now)
+        if not connection.execute(touched).rowcount:
+            raise no_such("session")
         _count(connection, workspace, rows)
         last = connection.scalar(
             select(func.max(messages.c.position)).where(messages.c.session_id == session_id)
@@ -97,10 +101,6 @@ def _count(connection: Connection, workspace: Workspace, rows: list[dict[str, An
         growth -= sum(map(_size, connection.execute(replaced).mappings()))
     settings = workspace.store.settings
     limit = settings.max_message_bytes or settings.max_workspace_bytes
-    # Locked, so that two of its sessions cannot both take the last of the room.
-    connection.execute(
-        select(workspaces.c.id).where(workspaces.c.id == workspace.id).with_for_update(key_share=True)
-    )
     used = connection.scalar(
         select(func.sum(sessions.c.message_bytes)).where(sessions.c.workspace_id == workspace.id)
     )

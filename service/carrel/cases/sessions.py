@@ -20,7 +20,7 @@ from carrel.db.values import changed_from, check_label, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.store import Store
 from carrel.workspaces import making
-from carrel.workspaces.access import Workspace, no_such, open_to, reach_case
+from carrel.workspaces.access import Workspace, hold_user, hold_workspace, no_such, open_to, reach_case
 from carrel.workspaces.erasing import ANSWER_SECONDS, scrub, thin_out_messages
 from carrel.workspaces.trash import move_to_trash
 
@@ -89,6 +89,9 @@ def create_session(
             making.create_workspace(store, owner, [row["id"].replace("_", "-")], None, add)
         else:
             with store.db.write() as connection:
+                hold_user(connection, owner.id)
+                if not hold_workspace(connection, case.id):
+                    raise no_such("case")
                 add(connection, case.id)
     except CarrelError as error:
         if error.code == "not_found" and (known := session_by_external_id(store, owner, external_id)):
@@ -194,6 +197,11 @@ def update_session(
     return get_session(workspace)
 
 
+def is_lone(workspace: Workspace) -> bool:
+    """Whether the session has a workspace of its own, which deleting it would move to the trash."""
+    return get_session(workspace)["case_id"] is None
+
+
 def delete_session(workspace: Workspace) -> bool:
     """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files.
 
@@ -210,6 +218,8 @@ def delete_session(workspace: Workspace) -> bool:
     remains = {"id": session["id"], "workspace_id": workspace.id, "owner_id": session["owner_id"]}
     thin_out_messages(workspace.store, sessions.c.id == session["id"])
     with db.write() as connection:
+        hold_user(connection, session["owner_id"])
+        hold_workspace(connection, workspace.id)
         if connection.execute(delete(sessions).where(sessions.c.id == session["id"])).rowcount and has_worked:
             connection.execute(insert(deleted_sessions).values(**remains, title=title_of(session)))
         note_erasure(db, connection)

@@ -133,7 +133,6 @@ class Database:
 
     @contextmanager
     def _transaction(self, driver: Any) -> Iterator[None]:
-        waiting.note_change()
         seconds = self._patience()
         deadline = time.monotonic() + seconds
         with self.writers_lock.held(seconds) if self.is_sqlite else nullcontext():

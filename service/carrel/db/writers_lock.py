@@ -21,7 +21,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0005, 0.005
 
 
 class WritersLock:
-    """Unlike `locking.lock`, it waits in the thread, and for as long as asked whatever time the call has left."""
+    """Unlike `locking.lock`, it keeps its thread, and waits for as long as asked whatever time the call has left."""
 
     def __init__(self, path: Path | None) -> None:
         """`path` is the lock file, or None for a database that no other process opens."""

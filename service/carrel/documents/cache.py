@@ -134,13 +134,11 @@ def _open_parsed(file: OpenFile, job: _Job, wait: float | None) -> Text:
 
     call = waiting.current.get()
     with _lock:
-        future = (call and call.results.get(job)) or _parsing.get(job)
+        future = _parsing.get(job)
         if future is None:
             future = Future()
             threading.Thread(target=run, args=(os.dup(file.fd), future), daemon=True).start()
             _parsing[job] = future
-    if call and wait is None:
-        call.results[job] = future
     text = (
         waiting.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
     )

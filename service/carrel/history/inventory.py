@@ -9,7 +9,6 @@ import os
 
 from sqlalchemy import select, text
 
-from carrel import waiting
 from carrel.change.change_log import is_within, renamed, states_of, stored_inventory
 from carrel.change.quota import Usage
 from carrel.change.recorder import OUTSIDE, Recorder
@@ -52,7 +51,7 @@ class Inventory:
         if not (save or (changed and self._suspects())):
             return []
         self._signature, signature = None, self._signature  # so that a failure is tried again
-        with waiting.repeatable(), self._workspace.recording(OUTSIDE) as (jail, journal):
+        with self._workspace.recording(OUTSIDE) as (jail, journal):
             found = self._record(jail, journal, save)
         self._signature = signature
         return found

@@ -11,7 +11,7 @@ from starlette.types import Receive
 from carrel.errors import CarrelError
 from carrel.http.state import header, lanes_of, store_of
 from carrel.settings import KIB
-from carrel.tools.lanes import HangUp, wait_on_loop
+from carrel.tools.lane_call import HangUp, wait_on_loop
 from carrel.waiting import Call, Turn
 
 BODY_IS_HERE = "carrel.body_is_here"

@@ -123,8 +123,7 @@ async def event_response(request: Request, reach: Callable[[], Workspace]) -> Re
     hub: Hub = request.app.state.events
     given = request.headers.get("last-event-id", "").strip()
 
-    def begin() -> tuple[Listener, Inventory]:
-        workspace = reach()
+    def begin(workspace: Workspace) -> tuple[Listener, Inventory]:
         inventory = Inventory(workspace)
         if not hub.scanner.is_watching(workspace.id):
             inventory.reconcile()  # what other programs did while nobody listened
@@ -134,7 +133,7 @@ async def event_response(request: Request, reach: Callable[[], Workspace]) -> Re
             position = int(given) if given.isdecimal() and len(given) < 18 else _UNKNOWN_POSITION
         return Listener(reach, workspace, position), inventory
 
-    return _EventStream(hub.stream(*await lanes_of(request).run("write", begin, hang_up_of(request))))
+    return _EventStream(hub.stream(*await lanes_of(request).call("write", reach, begin, hang_up_of(request))))
 
 
 @lru_cache(maxsize=16)  # listeners at one position share their news

@@ -1,10 +1,11 @@
 """How a `/v1` route is declared. Its dependencies hand it objects that are already allowed."""
 
 from collections.abc import Callable, Coroutine
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property, partial, wraps
 from inspect import iscoroutinefunction
 from operator import attrgetter
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.dependencies.models import Dependant
@@ -12,6 +13,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
 from starlette.types import Receive, Scope, Send
 
+from carrel import waiting
 from carrel.accounts.tokens import Caller, authenticate
 from carrel.accounts.users import User
 from carrel.db.paging import Paging
@@ -20,9 +22,13 @@ from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.json import parse_json
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.store import Store
+from carrel.tools.lane_call import Admitted, LaneCall
+from carrel.tools.lanes import Reach
 from carrel.tools.tool import Lane
-from carrel.waiting import claim_thread
 from carrel.workspaces.access import Workspace, reach_case, reach_session, reach_workspace
+
+T = TypeVar("T")
+A = TypeVar("A", bound=Admitted)
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 BINARY_CONTENT = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -72,6 +78,12 @@ class _OpenRoute(APIRoute):
 
 
 class _Route(_OpenRoute):
+    """A plain function runs in its lane's threads, within its caller's shares. A coroutine asks for its own turns."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        self._is_plain = not iscoroutinefunction(endpoint)
+        super().__init__(path, _in_thread(endpoint) if self._is_plain else endpoint, **options)
+
     @cached_property
     def _restraints(self) -> list[str]:
         body = self.body_field.field_info.annotation if self.body_field else None
@@ -82,10 +94,11 @@ class _Route(_OpenRoute):
         handle = super().get_route_handler()
 
         async def in_turn(request: Request) -> Response:
-            if iscoroutinefunction(self.endpoint):  # it asks for its own turns
+            if not self._is_plain:
                 return await handle(request)
             lane: Lane = "read" if request.method in ("GET", "HEAD") else "write"
-            return await lanes_of(request).attempt(lane, partial(handle, request), hang_up_of(request))
+            with lanes_of(request).new_call(lane, hang_up_of(request)):
+                return await handle(request)
 
         async def within_limits(request: Request) -> Response:
             bearer_token(request)
@@ -101,6 +114,16 @@ class _Route(_OpenRoute):
                 return await in_turn(_Parsed(request, value))
 
         return within_limits
+
+
+def _in_thread(endpoint: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
+    @wraps(endpoint)
+    async def run(**values: Any) -> T:
+        call = waiting.current.get()
+        assert isinstance(call, LaneCall)
+        return await call.in_thread(partial(endpoint, **values))
+
+    return run
 
 
 def router(tag: str, prefix: str = "", route_class: type[APIRoute] = _Route) -> APIRouter:
@@ -130,29 +153,77 @@ async def _store(request: Request) -> Store:
 
 
 def caller_of(request: Request) -> Caller:
-    caller = authenticate(store_of(request), bearer_token(request))
-    claim_thread(caller.user.id)
-    return caller
+    return authenticate(store_of(request), bearer_token(request))
 
 
-def _user(request: Request) -> User:
-    return caller_of(request).require_user()
+async def _admit(request: Request, reach: Callable[[], A]) -> A:
+    call = waiting.current.get()
+    if isinstance(call, LaneCall):
+        return await call.admit(reach)
+    return await lanes_of(request).run("read", reach)
 
 
-def _admin(request: Request) -> User:
-    return caller_of(request).require_admin()
+async def _caller(request: Request) -> Caller:
+    return await _admit(request, partial(caller_of, request))
 
 
-def _case(request: Request, case_id: str) -> Workspace:
-    return reach_case(store_of(request), bearer_token(request), case_id)
+async def _user(request: Request) -> User:
+    return (await _caller(request)).require_user()
 
 
-def _session(request: Request, session_id: str) -> Workspace:
-    return reach_session(store_of(request), bearer_token(request), session_id)
+async def _admin(request: Request) -> User:
+    return (await _caller(request)).require_admin()
 
 
-def _workspace(request: Request, workspace_id: str) -> Workspace:
-    return reach_workspace(store_of(request), bearer_token(request), workspace_id)
+async def _case(request: Request, case_id: str) -> Workspace:
+    return await _admit(request, _reach(request, reach_case, case_id))
+
+
+async def _session(request: Request, session_id: str) -> Workspace:
+    return await _admit(request, _reach(request, reach_session, session_id))
+
+
+async def _workspace(request: Request, workspace_id: str) -> Workspace:
+    return await _admit(request, _reach(request, reach_workspace, workspace_id))
+
+
+def _reach(request: Request, find: Callable[[Store, str, str], Workspace], subject_id: str) -> Reach:
+    return partial(find, store_of(request), bearer_token(request), subject_id)
+
+
+@dataclass(frozen=True)
+class Queue:
+    """A route's way to the workspace that it changes. Its caller had access when the request came."""
+
+    request: Request
+    reach: Reach
+
+    async def change(self, work: Callable[..., T], *, prepare: Callable[[Workspace], Any] | None = None) -> T:
+        """As `Lanes.change`."""
+        return await lanes_of(self.request).change(
+            self.reach, work, hang_up_of(self.request), prepare=prepare
+        )
+
+    async def call(self, work: Callable[[Workspace], T]) -> T:
+        """For what needs no lock, and so does not wait behind changes."""
+        return await lanes_of(self.request).call("write", self.reach, work, hang_up_of(self.request))
+
+
+async def _queue(request: Request, reach: Reach) -> Queue:
+    await _admit(request, reach)  # so that a stranger is refused before the arguments are looked at
+    return Queue(request, reach)
+
+
+async def _case_queue(request: Request, case_id: str) -> Queue:
+    return await _queue(request, _reach(request, reach_case, case_id))
+
+
+async def _session_queue(request: Request, session_id: str) -> Queue:
+    return await _queue(request, _reach(request, reach_session, session_id))
+
+
+async def _workspace_queue(request: Request, workspace_id: str) -> Queue:
+    return await _queue(request, _reach(request, reach_workspace, workspace_id))
 
 
 async def _paging(page: PageNumber = 1, page_size: PageSize = Paging.page_size) -> Paging:
@@ -160,10 +231,13 @@ async def _paging(page: PageNumber = 1, page_size: PageSize = Paging.page_size) 
 
 
 TheStore = Annotated[Store, Depends(_store)]
-AnyCaller = Annotated[Caller, Depends(caller_of)]
+AnyCaller = Annotated[Caller, Depends(_caller)]
 AUser = Annotated[User, Depends(_user)]
 AnAdmin = Annotated[User, Depends(_admin)]
 InCase = Annotated[Workspace, Depends(_case)]
 InSession = Annotated[Workspace, Depends(_session)]
 InWorkspace = Annotated[Workspace, Depends(_workspace)]
+CaseQueue = Annotated[Queue, Depends(_case_queue)]
+SessionQueue = Annotated[Queue, Depends(_session_queue)]
+WorkspaceQueue = Annotated[Queue, Depends(_workspace_queue)]
 Paged = Annotated[Paging, Depends(_paging)]

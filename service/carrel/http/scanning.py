@@ -95,7 +95,7 @@ def _scan(batch: list[_Watched]) -> None:
         try:
             with waiting.Call(0):
                 watched.inventory.reconcile()
-        except waiting.MustWait:  # a change is under way, and the next scan sees what it leaves
+        except waiting.BusyError:  # a change is under way, and the next scan sees what it leaves
             pass
         except CarrelError as error:
             log.debug("A workspace could not be scanned: %s", error.detail)

@@ -19,19 +19,18 @@ from carrel.workspaces.incoming import Incoming
 
 async def receive_file(request: Request, reach: Callable[[], Workspace], path: str) -> WriteResult:
     """Store a request's body. `reach` is asked again at the end, since access may end during an upload."""
-    run = lanes_of(request).run
+    lanes, hang_up = lanes_of(request), hang_up_of(request)
     size = whole_length(request)
     precondition = precondition_of(request.headers)
     if size is not None and size <= disk.CHUNK:
         async with HeldBody(request, lambda: reach().writer_id(), disk.CHUNK) as body:
-            return await run(
-                "write", lambda: transfers.put_bytes(reach(), path, body, precondition), hang_up_of(request)
-            )
-    with await run("write", lambda: transfers.begin_put(reach(), path, size, precondition)) as incoming:
+            put = partial(transfers.put_bytes, path=path, data=body, precondition=precondition)
+            return await lanes.change(reach, put, hang_up)
+    begin = partial(transfers.begin_put, path=path, size=size, precondition=precondition)
+    with await lanes.call("write", reach, begin) as incoming:
         await stream_into(incoming, request)
-        return await run(
-            "write", lambda: transfers.finish_put(reach(), path, incoming, precondition), hang_up_of(request)
-        )
+        finish = partial(transfers.finish_put, path=path, incoming=incoming, precondition=precondition)
+        return await lanes.call("write", reach, finish, hang_up)
 
 
 def whole_length(request: Request) -> int | None:

@@ -16,7 +16,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, insert, select, update
 from typing_extensions import TypedDict
 
-from carrel import locking, waiting
+from carrel import locking
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.ledger import legacy_runs as runs
@@ -128,7 +128,6 @@ def _notice_interruption(store: Store) -> None:
 
 
 def _lock(store: Store, seconds: float) -> AbstractContextManager[None]:
-    waiting.note_change()  # so that it is refused after `seconds`, and does not queue behind a whole run
     return locking.lock(store.data.locks / "migration-run", seconds)
 
 

@@ -89,6 +89,24 @@ def _message(message: Any) -> Message | None:
         raise _invalid(request_id, explain(error.errors())) from None
 
 
+def request_ids(message: Message | Batch | None) -> set[types.RequestId]:
+    return {each.id for each in _members(message) if isinstance(each, types.JSONRPCRequest)}
+
+
+def cancelled_ids(message: Message | Batch | None) -> list[types.RequestId]:
+    """The requests that this message, or this batch, cancels."""
+    named = [
+        (each.params or {}).get("requestId")
+        for each in _members(message)
+        if isinstance(each, types.JSONRPCNotification) and each.method == "notifications/cancelled"
+    ]
+    return [request_id for request_id in named if isinstance(request_id, int | str)]
+
+
+def _members(message: Message | Batch | None) -> Batch:
+    return message if isinstance(message, list) else [message]
+
+
 def _invalid(request_id: types.RequestId | None, fault: str) -> RejectedError:
     return RejectedError(request_id, MCPError(types.INVALID_REQUEST, fault))
 

@@ -84,6 +84,6 @@ async def _respond(request: Request, session_id: str, text_only: bool) -> Respon
     async with HeldBody(request, lambda: caller.user.id) as body:
         settings = store_of(request).settings
         access = WorkspaceAccess(
-            lanes, reach, settings, caller.read_only, caller.scope, text_only, hang_up_of(request)
+            lanes, reach, settings, caller.read_only, caller.scope, text_only, {}, hang_up_of(request)
         )
-        return await respond(body, request.headers, access)
+        return await respond(body, request.headers, access, (caller.token_id, session_id))

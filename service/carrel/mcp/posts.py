@@ -1,6 +1,7 @@
 """The HTTP answer to one posted message, once its caller has been let in."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 
 from mcp import types
 from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, MCP_PROTOCOL_VERSION_HEADER
@@ -9,14 +10,19 @@ from starlette.responses import Response
 
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER
-from carrel.mcp.exchange import RejectedError, answer, answer_batch, decode
+from carrel.mcp.cancelling import OpenPosts
+from carrel.mcp.exchange import RejectedError, answer, answer_batch, cancelled_ids, decode, request_ids
 from carrel.mcp.server import WorkspaceAccess
 
 _SMALL = 64 << 10
 """A body up to this size is parsed sooner than a thread is woken."""
 
+_open_posts = OpenPosts()
 
-async def respond(body: bytes, headers: Mapping[str, str], access: WorkspaceAccess) -> Response:
+
+async def respond(
+    body: bytes, headers: Mapping[str, str], access: WorkspaceAccess, sender: Hashable
+) -> Response:
     settings = access.settings
     version = headers.get(MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
     try:
@@ -24,12 +30,16 @@ async def respond(body: bytes, headers: Mapping[str, str], access: WorkspaceAcce
             message = decode(body, settings)
         else:
             message = await access.lanes.run("read", lambda: decode(body, settings))
-        if isinstance(message, list):
-            replies = await answer_batch(message, access, version, headers)
-            return Json(replies) if replies else Response(status_code=202)
-        if not isinstance(message, types.JSONRPCRequest):
-            return Response(status_code=202)
-        reply = await answer(message, access, version, headers)
+        for request_id in cancelled_ids(message):
+            _open_posts.cancel(sender, request_id)
+        with _open_posts.answering(sender, request_ids(message)) as cancellations:
+            access = replace(access, cancellations=cancellations)
+            if isinstance(message, list):
+                replies = await answer_batch(message, access, version, headers)
+                return Json(replies) if replies else Response(status_code=202)
+            if not isinstance(message, types.JSONRPCRequest):
+                return Response(status_code=202)
+            reply = await answer(message, access, version, headers)
     except RejectedError as rejected:
         return Json(rejected.reply, 400, {CODE_HEADER: rejected.code} if rejected.code else None)
     # Earlier revisions would take a 404 to mean that their session has ended.

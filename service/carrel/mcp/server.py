@@ -1,8 +1,9 @@
 """The SDK's server: which methods Carrel answers, and what it tells the model at the start."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from mcp import MCPError, types
@@ -13,12 +14,13 @@ from carrel import __version__
 from carrel.errors import CarrelError
 from carrel.jail import NOTES, Scope
 from carrel.mcp import notes, tools
+from carrel.mcp.cancelling import Cancellations
 from carrel.settings import Settings
 from carrel.tools.answers import well_formed
 from carrel.tools.formats import catalogue
-from carrel.tools.lanes import HangUp, Lanes
+from carrel.tools.lane_call import HangUp, caller_left
+from carrel.tools.lanes import Lanes
 from carrel.tools.registry import TOOLS
-from carrel.tools.tool import Lane
 from carrel.workspaces.access import Workspace
 
 Result = dict[str, Any]
@@ -57,10 +59,26 @@ class WorkspaceAccess:
     scope: Scope
     text_only: bool
     """For a client that would show its model `structuredContent` in place of the text."""
+    cancellations: Cancellations
     hang_up: HangUp | None = None
 
-    async def run(self, lane: Lane, work: Callable[..., Result], *values: Any) -> Result:
-        return await self.lanes.run(lane, lambda: work(self.reach(), *values), self.hang_up)
+    def hang_up_for(self, request_id: types.RequestId | None) -> HangUp | None:
+        """Refuses a request that is cancelled already."""
+        cancelled = None if request_id is None else self.cancellations.get(request_id)
+        if cancelled is None:
+            return self.hang_up
+        if cancelled.is_set():
+            raise caller_left()
+        return partial(_either, cancelled.wait, self.hang_up) if self.hang_up else cancelled.wait
+
+
+async def _either(*hang_ups: HangUp) -> None:
+    watching = [asyncio.create_task(hang_up()) for hang_up in hang_ups]
+    try:
+        await asyncio.wait(watching, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in watching:
+            task.cancel()
 
 
 Context = ServerRequestContext[WorkspaceAccess, Any]
@@ -99,9 +117,19 @@ async def _list_tools(context: Context, params: object) -> types.Result:
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
     """A plain dictionary, which saves the SDK one pass over a long result."""
     lane = TOOLS[params.name].lane if params.name in TOOLS else "read"
-    access = context.lifespan_context
+    access, arguments = context.lifespan_context, params.arguments or {}
+
+    def check(workspace: Workspace) -> None:
+        TOOLS[params.name].parse_for(workspace, arguments)
+
+    def call(workspace: Workspace, _checked: None = None) -> Result:
+        return tools.call_tool(workspace, params.name, arguments, access.text_only)
+
     try:
-        return await access.run(lane, tools.call_tool, params.name, params.arguments or {}, access.text_only)
+        hang_up = access.hang_up_for(context.request_id)
+        if lane == "write":
+            return await access.lanes.change(access.reach, call, hang_up, prepare=check)
+        return await access.lanes.call(lane, access.reach, call, hang_up)
     except CarrelError as error:
         return tools.refusal(error, access.settings.max_model_chars, access.text_only)
 
@@ -122,9 +150,11 @@ async def _complete(context: Context, params: types.CompleteRequestParams) -> ty
 
 
 async def _of_notes(context: Context, work: Callable[..., Result], value: str | None) -> Result:
+    access = context.lifespan_context
     try:
-        return await context.lifespan_context.run(
-            "read", lambda workspace: well_formed(work(workspace, value))
+        hang_up = access.hang_up_for(context.request_id)
+        return await access.lanes.call(
+            "read", access.reach, lambda workspace: well_formed(work(workspace, value)), hang_up
         )
     except CarrelError as error:
         code = types.INTERNAL_ERROR if error.status >= 500 else types.INVALID_PARAMS

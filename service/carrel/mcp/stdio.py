@@ -22,8 +22,10 @@ from carrel.mcp.exchange import (
     Reply,
     answer,
     answer_batch,
+    cancelled_ids,
     decode,
     past_a_limit,
+    request_ids,
 )
 from carrel.mcp.server import WorkspaceAccess
 from carrel.settings import Settings
@@ -40,7 +42,9 @@ def serve(store: Store, caller: Caller, session_id: str, *, text_only: bool = Fa
     """Serve until stdin ends, and answer what was asked by then."""
     source, sink = _claim_stdio()
     reach = partial(reach_session, store, caller, session_id)
-    access = WorkspaceAccess(Lanes(store), reach, store.settings, caller.read_only, caller.scope, text_only)
+    access = WorkspaceAccess(
+        Lanes(store), reach, store.settings, caller.read_only, caller.scope, text_only, {}
+    )
     uvloop.run(_serve(_messages(source, store.settings), sink, access))
 
 
@@ -98,48 +102,46 @@ class _Client:
     def __init__(self, sink: int, access: WorkspaceAccess, tasks: asyncio.TaskGroup) -> None:
         self._sink, self._access, self._tasks = sink, access, tasks
         self._agreed: str | None = None
-        self._awaited: set[types.RequestId] = set()
+        self._awaited = access.cancellations
 
     def receive(self, message: Incoming) -> None:
-        for each in message if isinstance(message, list) else [message]:
-            self._note(each)
+        if isinstance(message, RejectedError):
+            self._send(message.reply)
+            return
+        for request_id in request_ids(message):
+            self._awaited[request_id] = asyncio.Event()
+        for request_id in cancelled_ids(message):
+            if request_id in self._awaited:
+                self._awaited[request_id].set()
         if isinstance(message, types.JSONRPCRequest):
             self._tasks.create_task(self._answer(message))
         elif isinstance(message, list):
             self._tasks.create_task(self._answer_batch(message))
-        elif isinstance(message, RejectedError):
-            self._send(message.reply)
-
-    def _note(self, message: Message | RejectedError | None) -> None:
-        if isinstance(message, types.JSONRPCRequest):
-            self._awaited.add(message.id)
-        elif isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
-            request_id = (message.params or {}).get("requestId")
-            if isinstance(request_id, int | str):
-                self._awaited.discard(request_id)
 
     async def _answer(self, request: types.JSONRPCRequest) -> None:
-        """A cancelled call runs to its end, so that no change is left half made, but is not answered."""
+        """A cancelled call is not answered. If it has begun, it runs to its end, so no change is left half made."""
         try:
             reply = await answer(request, self._access, self._agreed or types.DEFAULT_NEGOTIATED_VERSION)
         except RejectedError as rejected:
             reply = rejected.reply
         if request.method == "initialize" and "result" in reply:
             self._agreed = reply["result"]["protocolVersion"]
-        if request.id in self._awaited:
-            self._awaited.remove(request.id)
+        if not self._is_cancelled(request.id):
             self._send(reply)
+        self._awaited.pop(request.id, None)
 
     async def _answer_batch(self, batch: Batch) -> None:
-        ids = {each.id for each in batch if isinstance(each, types.JSONRPCRequest)}
         try:
             replies = await answer_batch(batch, self._access, self._agreed)
-            cancelled = ids - self._awaited
-            if wanted := [reply for reply in replies if reply["id"] not in cancelled]:
+            if wanted := [reply for reply in replies if not self._is_cancelled(reply["id"])]:
                 self._send(wanted)
         except RejectedError as rejected:
             self._send(rejected.reply)
-        self._awaited -= ids
+        for request_id in request_ids(batch):
+            self._awaited.pop(request_id, None)
+
+    def _is_cancelled(self, request_id: types.RequestId) -> bool:
+        return request_id in self._awaited and self._awaited[request_id].is_set()
 
     def _send(self, reply: Reply | list[Reply]) -> None:
         rest = memoryview(dump_json(reply) + b"\n")

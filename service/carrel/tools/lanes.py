@@ -1,30 +1,38 @@
-"""Running a request's work: in its lane's threads, and on the event loop while it waits (`carrel.waiting`)."""
+"""Running a request's work: once, in its lane's threads, after it has waited for its turn on the event loop."""
 
-import asyncio
 import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from carrel import waiting
-from carrel.errors import CarrelError
+from carrel import locking
+from carrel.errors import from_os_error
 from carrel.store import Store
+from carrel.tools.lane_call import Admitted, HangUp, LaneCall, Shares
 from carrel.tools.threads import Threads
 from carrel.tools.tool import Lane
-from carrel.waiting import BusyError, Call, MustWait, Shares
+from carrel.workspaces.access import Workspace
 
 T = TypeVar("T")
+A = TypeVar("A", bound=Admitted)
 
-HangUp = Callable[[], Awaitable[None]]
-"""Returns when the caller has gone."""
+Reach = Callable[[], Workspace]
+"""Checks a caller's access, in a thread. It changes nothing, and is asked again after every wait."""
 
 _SHARES: dict[Lane, Shares] = {
     "read": Shares("read", workspace=12, user=16),
     "write": Shares("write", workspace=4, user=24),
     "search": Shares("search", workspace=2, user=4),
 }
+
+
+@dataclass(frozen=True, slots=True)
+class _Queued:
+    """A change that did not find its workspace free."""
+
+    lock: locking.Lock
+    workspace: Workspace
+    prepared: tuple[Any, ...]
 
 
 class Lanes(threading.local):
@@ -34,7 +42,7 @@ class Lanes(threading.local):
     """
 
     def __init__(self, store: Store) -> None:
-        self._settings = store.settings
+        self._store = store
         # Across a network a read mostly waits for the database, so several gain by running side by side.
         reads_at_once, long_read = (1, 0.002) if store.db.is_sqlite else (4, 0.005)
         self._threads: dict[Lane, Threads] = {
@@ -43,55 +51,60 @@ class Lanes(threading.local):
             "search": Threads("search", most=8, at_once=4, long_after=0.01),
         }
 
-    def run(self, lane: Lane, work: Callable[[], T], hang_up: HangUp | None = None) -> Awaitable[T]:
-        """`work` may be started again after a wait. It is not, once its caller has gone."""
-        return self.attempt(lane, partial(self._threads[lane].run, partial(_in_time, work)), hang_up)
-
-    async def attempt(
-        self, lane: Lane, start: Callable[[], Awaitable[T]], hang_up: HangUp | None = None
-    ) -> T:
-        """`run`, for work that finds its own threads."""
-        settings = self._settings
+    def new_call(self, lane: Lane, hang_up: HangUp | None = None) -> LaneCall:
+        """For a door that takes the steps itself. Use it in a `with`."""
+        settings = self._store.settings
         seconds = settings.lock_seconds if lane == "write" else settings.wait_seconds
-        call = Call(seconds, _SHARES[lane], settings.max_waiting)
-        with call:
-            while True:
-                try:
-                    return await start()
-                except MustWait as wait:
-                    until, what = wait.until, wait.what
-                await wait_on_loop(until, what, call, hang_up)
+        return LaneCall(seconds, settings.max_waiting, self._threads[lane], _SHARES[lane], hang_up)
 
+    async def run(self, lane: Lane, step: Callable[[], T]) -> T:
+        """Run a short step, which counts against nobody's share of the threads."""
+        with self.new_call(lane) as call:
+            return await call.in_thread(step)
 
-async def wait_on_loop(until: Future[Any], what: str, call: Call, hang_up: HangUp | None = None) -> None:
-    loop = asyncio.get_running_loop()
-    ready = asyncio.Event()
+    async def call(
+        self, lane: Lane, reach: Callable[[], A], work: Callable[[A], T], hang_up: HangUp | None = None
+    ) -> T:
+        """Run work that does not queue for a workspace, within its caller's share of the threads."""
+        with self.new_call(lane, hang_up) as call:
+            return await call.within_shares(reach, work)
 
-    def wake(_: object) -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(ready.set)
+    async def change(
+        self,
+        reach: Reach,
+        work: Callable[..., T],
+        hang_up: HangUp | None = None,
+        *,
+        prepare: Callable[[Workspace], Any] | None = None,
+    ) -> T:
+        """Run `work(workspace)` once, in its turn, holding the workspace's lock.
 
-    until.add_done_callback(wake)
-    watching = asyncio.ensure_future(hang_up()) if hang_up else loop.create_future()
-    watching.add_done_callback(wake)
-    try:
-        async with asyncio.timeout(call.seconds_left):
-            await ready.wait()
-        if watching.done():
-            raise CarrelError(
-                "unavailable", "The caller left while it waited. Nothing was changed.", "Send it again."
-            )
-    except TimeoutError:
-        raise BusyError(what, call.seconds) from None
-    finally:
-        watching.cancel()
+        `prepare(workspace)` runs in a thread before the change queues, and holds no lock. Its result is the
+        second argument of `work`. A change that finds its workspace free does all of this in one thread.
+        """
 
+        def line_up(workspace: Workspace) -> T | _Queued:
+            workspace.caller.require_writable()
+            prepared = (prepare(workspace),) if prepare else ()
+            lock = call.lock = locking.Lock(self._store.lock_path(workspace.id))
+            if lock.try_now():
+                return run_locked(lock, prepared)
+            return _Queued(lock, workspace, prepared)
 
-def _in_time(work: Callable[[], T]) -> T:
-    call = waiting.current.get()
-    assert call is not None
-    if call.seconds_left < -1:  # past the time that a wait which ended just in time may take to get here
-        raise BusyError("a thread", call.seconds)
-    result = work()
-    call.leave_threads()
-    return result
+        def run_locked(lock: locking.Lock, prepared: tuple[Any, ...]) -> T:
+            with locking.handing_over(lock):
+                return work(reach(), *prepared)
+
+        with self.new_call("write", hang_up) as call:
+            try:
+                queued = await call.within_shares(reach, line_up)
+                if not isinstance(queued, _Queued):
+                    return queued  # which is the work's result
+                lock = queued.lock
+                await call.wait_on_loop(lock.turn.granted, locking.ANOTHER_CHANGE)
+                other_processes = await call.in_thread(lock.lock_file)
+                await call.wait_on_loop(other_processes, locking.ANOTHER_CHANGE)
+                await call.take_shares(queued.workspace.caller)  # its workspace has no other change running
+                return await call.in_thread(lambda: run_locked(lock, queued.prepared))
+            except OSError as error:
+                raise from_os_error(error) from error

@@ -41,6 +41,10 @@ class _Shift:
         self.running.acquire()
 
 
+_serving = threading.local()
+"""`shift` is the running thread's, or None once that thread has been replaced."""
+
+
 class Threads:
     """Up to `most`, of which `at_once` may be at a job that is not yet `long_after` seconds old.
 
@@ -55,6 +59,7 @@ class Threads:
         self._guard = threading.Lock()
         self._to_start = SimpleQueue[Callable[[], None] | None]()
         self._threads = 0
+        weakref.finalize(self, self._to_start.put, None)
         self._next_look: asyncio.Handle | None = None
 
     def run(self, work: Callable[[], Any]) -> asyncio.Future[Any]:
@@ -66,6 +71,15 @@ class Threads:
         elif len(self._jobs) == 1:  # those that arrive in this turn of the loop go together
             loop.call_soon(self._start_shift, loop)
         return outcome
+
+    def replace_this_thread(self) -> None:
+        """For a job that is about to wait. Its thread counts no more, and ends when the job does."""
+        shift = getattr(_serving, "shift", None)
+        with self._guard:
+            if shift in self._shifts:
+                self._shifts.remove(shift)
+                self._threads -= 1
+                _serving.shift = None
 
     def _start_shift(self, loop: asyncio.AbstractEventLoop) -> None:
         with self._guard:
@@ -91,8 +105,8 @@ class Threads:
         if self._threads < len(self._shifts):
             with suppress(RuntimeError):  # at the system's limit, the others do the work
                 threading.Thread(target=_serve, args=(self._to_start,), name=self._name, daemon=True).start()
-                weakref.finalize(self, self._to_start.put, None)
-                self._threads += 1
+                with self._guard:
+                    self._threads += 1
         self._to_start.put(partial(self._work, shift, loop))
 
     def _watch(self, shift: _Shift) -> None:
@@ -107,7 +121,8 @@ class Threads:
 
     def _work(self, shift: _Shift, loop: asyncio.AbstractEventLoop) -> None:
         """In a thread."""
-        while job := self._next_job(shift):
+        _serving.shift = shift
+        while _serving.shift and (job := self._next_job(shift)):
             report = _do(*job)
             with self._guard:
                 if shift.reports is not None:
@@ -131,6 +146,9 @@ def _serve(to_start: SimpleQueue[Callable[[], None] | None]) -> None:
     while work := to_start.get():
         work()
         del work  # or an idle thread would keep its `Threads` alive
+        if _serving.shift is None:
+            return
+    to_start.put(None)  # for the next thread
 
 
 def _do(outcome: _Outcome, context: contextvars.Context, work: Callable[[], Any]) -> _Report:

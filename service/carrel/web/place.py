@@ -32,6 +32,11 @@ def in_places(screen: str = "") -> tuple[str, str]:
     return "/cases/{case_id}" + screen, "/sessions/{session_id}" + screen
 
 
+def names_workspace(visit: Visit) -> bool:
+    ids = visit.request.path_params
+    return "case_id" in ids or "session_id" in ids
+
+
 def reach(visit: Visit) -> Workspace:
     """The workspace that the URL names, if the visitor may have it."""
     ids, caller = visit.request.path_params, visit.require_caller()

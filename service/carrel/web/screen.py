@@ -1,4 +1,4 @@
-"""The way of every request: origin, body, sign-in, form token, and then the screen, in one thread hop.
+"""The way of every request: origin, body, sign-in, form token, and then the screen, in a thread.
 
 A screen's forms post to its own URL, and name an action in the field `do`. So a form that is
 refused can be shown again where it was, with what was typed.
@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
 from starlette.requests import ClientDisconnect, Request
@@ -21,14 +21,18 @@ from carrel.errors import CarrelError
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.problems import as_error
 from carrel.http.state import lanes_of
+from carrel.tools.lane_call import Admitted
 from carrel.tools.tool import Lane
 from carrel.web import guards
+from carrel.web.place import names_workspace, reach
 from carrel.web.visit import Visit, parse_form, url
 from carrel.web.wording import size
+from carrel.workspaces.access import Workspace
 
 log = logging.getLogger("carrel.web")
 
 Handler = Callable[[Visit], Response]
+H = TypeVar("H", bound=Callable[..., Response])
 Audience = Literal["anyone", "users", "admins"]
 FAILURES = (CarrelError, OSError, ClientDisconnect)
 ROUTES: list[Route] = []
@@ -37,57 +41,128 @@ _NOTICE_SECONDS, _NOTICE_CHARS = 60, 250
 _PASSWORDS = {"current_password": "The current password, again", "password": "The new password, again"}
 
 
+@dataclass(frozen=True)
+class _Action:
+    handler: Callable[..., Response]
+    queues: Callable[[Visit], bool] = lambda visit: False
+    prepare: Callable[[Visit], Any] | None = None
+
+
 @dataclass
 class Screen:
     show: Handler
     audience: Audience
     lane: Lane
-    actions: dict[str, Handler] = field(default_factory=dict)
+    actions: dict[str, _Action] = field(default_factory=dict)
 
     def action(self, name: str) -> Callable[[Handler], Handler]:
-        return lambda handler: self.actions.setdefault(name, handler)
+        """Declare a form that needs no workspace's lock."""
+
+        def declare(handler: Handler) -> Handler:
+            self.actions[name] = _Action(handler)
+            return handler
+
+        return declare
+
+    def change(
+        self,
+        name: str,
+        *,
+        only_if: Callable[[Visit], bool] = lambda visit: True,
+        prepare: Callable[[Visit], Any] | None = None,
+    ) -> Callable[[H], H]:
+        """Declare a form that queues for the workspace in its URL. `prepare` is as for `Lanes.change`."""
+
+        def declare(handler: H) -> H:
+            self.actions[name] = _Action(handler, only_if, prepare)
+            return handler
+
+        return declare
 
     async def respond(self, request: Request) -> Response:
-        visit, run = Visit(request), lanes_of(request).run
+        visit = Visit(request)
         try:
             if request.method == "POST":
                 guards.require_same_origin(request)
                 async with _form_of(visit) as body:
-                    response = await run("write", partial(self._post, visit, body), hang_up_of(request))
+                    response = await self._post(visit, body)
             else:
-                response = await run(self.lane, partial(self._get, visit), hang_up_of(request))
+                response = await _call(self.lane, visit, self._get)
         except Exception as failure:  # even a fault of ours gives a page, with the text that was typed
             error = as_error(failure)
             if not isinstance(failure, FAILURES):
                 log.exception("A screen failed.")
-            response = await run("read", lambda: visit.render("error.html", error.status, error=error))
+            page = partial(visit.render, "error.html", error.status, error=error)
+            response = await lanes_of(request).run("read", page)
         return finish(visit, response)
 
     def _get(self, visit: Visit) -> Response:
-        visit.identify()
         if self.audience != "anyone" and visit.caller is None:
             return visit.redirect(url("/sign-in", next=visit.here().removesuffix("/")))
         self._check_audience(visit)
         return self.show(visit)
 
-    def _post(self, visit: Visit, body: bytes) -> Response:
+    async def _post(self, visit: Visit, body: bytes) -> Response:
+        lanes = lanes_of(visit.request)
+        action = await lanes.run("write", partial(self._action_asked_for, visit, body))
+        if isinstance(action, Response):
+            return action
+        try:
+            if await lanes.run("write", partial(action.queues, visit)):
+                return await _change(visit, action)
+            return await _call("write", visit, action.handler)
+        except FAILURES as failure:
+            visit.failure = as_error(failure)
+        if visit.caller is None and self.audience != "anyone":  # the sign-in ended while the form waited
+            return await lanes.run("read", partial(_held_form, visit))
+        return await _call(self.lane, visit, self.show)
+
+    def _action_asked_for(self, visit: Visit, body: bytes) -> _Action | Response:
+        """A response if the visitor has to sign in first."""
         visit.form = parse_form(body)
         visit.identify()
         if self.audience != "anyone" and (held := _hold(visit)):
             return held
         self._check_audience(visit)
-        act = self.actions.get(visit.form.text("do"))
-        if act is None:
+        action = self.actions.get(visit.form.text("do"))
+        if action is None:
             raise CarrelError("invalid_argument", "This page has no such form.", "Reload it, and try again.")
-        try:
-            return act(visit)
-        except FAILURES as failure:
-            visit.failure = as_error(failure)
-            return self.show(visit)
+        return action
 
     def _check_audience(self, visit: Visit) -> None:
         if self.audience == "admins":
             visit.require_caller().require_admin()
+
+
+async def _call(lane: Lane, visit: Visit, handler: Handler) -> Response:
+    request = visit.request
+    return await lanes_of(request).call(
+        lane, partial(_admit, visit), lambda _: handler(visit), hang_up_of(request)
+    )
+
+
+async def _change(visit: Visit, action: _Action) -> Response:
+    def reach_afresh() -> Workspace:
+        visit.identify()
+        return reach(visit)
+
+    def work(_: Workspace, *prepared: Any) -> Response:
+        return action.handler(visit, *prepared)
+
+    prepare, request = action.prepare, visit.request
+    before_queueing = (lambda _: prepare(visit)) if prepare else None
+    return await lanes_of(request).change(reach_afresh, work, hang_up_of(request), prepare=before_queueing)
+
+
+def _admit(visit: Visit) -> Admitted:
+    """Whose visit it is. Whoever was signed in a moment ago must still be."""
+    was_signed_in = visit.caller is not None
+    visit.identify()
+    if was_signed_in:
+        visit.require_caller()
+    if visit.caller is not None and names_workspace(visit):
+        return reach(visit)
+    return visit.caller
 
 
 def screen(*paths: str, audience: Audience = "users", lane: Lane = "read") -> Callable[[Handler], Screen]:
@@ -154,6 +229,11 @@ def _hold(visit: Visit) -> Response | None:
         is_signed = visit.caller is not None and guards.is_form_token(form.text("form_token"), visit.sign_in)
     if is_signed and all(map(form.text, form.getlist("retyped"))):
         return None
+    return _held_form(visit)
+
+
+def _held_form(visit: Visit) -> Response:
+    form = visit.form
     retyped = [name for name in _PASSWORDS if form.text(name) or name in form.getlist("retyped")]
     held = [
         (name, value)

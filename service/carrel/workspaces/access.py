@@ -8,11 +8,11 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
-from sqlalchemy import ColumnElement, Select, Text, and_, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam, exists, or_, select
 
-from carrel import documents, waiting
+from carrel import documents, locking
 from carrel.accounts.scopes import scope_in
 from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, digest_of
 from carrel.accounts.users import User
@@ -47,8 +47,8 @@ class Workspace:
                     recover(self.store, self.id, self.root)
             with Jail(self.root, self.store.settings, self.caller.scope) as jail:
                 yield jail
-        except OSError as error:
-            raise from_os_error(error) from error
+        except (CarrelError, OSError) as error:
+            self._explain(error)
 
     def change(self, action: str) -> AbstractContextManager[tuple[Jail, Recorder]]:
         """Lock the workspace for the caller's change. All that the block does is made and recorded, or none of it."""
@@ -75,12 +75,26 @@ class Workspace:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Hold the workspace's lock. If a door has taken it for this call, this does not wait."""
         try:
             with self.store.lock(self.id):
                 recover(self.store, self.id, self.root)
                 yield
-        except OSError as error:
-            raise from_os_error(error) from error
+        except (CarrelError, OSError) as error:
+            self._explain(error)
+
+    def let_others_in(self) -> None:
+        """Release the lock that a door has taken for this call, when the rest of the call does not need it."""
+        locking.release_early(self.store.lock_path(self.id))
+
+    def _explain(self, failure: CarrelError | OSError) -> NoReturn:
+        """Raise what a failure means to the caller. A folder that has just gone to the trash is no fault."""
+        error = from_os_error(failure) if isinstance(failure, OSError) else failure
+        if error.code == "unavailable" and not os.path.isdir(self.root):
+            self.require_access()
+        if error is failure:
+            raise error
+        raise error from failure
 
     def narrowed_to(self, read: list[str] | None, write: list[str] | None, *, read_only: bool) -> Scope:
         """A scope for another caller, or a refusal of these paths."""
@@ -184,6 +198,20 @@ def owners_workspace(store: Store, workspace_id: str) -> Workspace:
     return reach_workspace(store, Caller(User(owner.id, owner.name, owner.is_admin)), workspace_id)
 
 
+def hold_user(connection: Connection, user_id: str) -> None:
+    """Keep a user from being removed until the transaction ends. This comes before `hold_workspace`."""
+    connection.execute(
+        select(users.c.id).where(users.c.id == user_id).with_for_update(read=True, key_share=True)
+    )
+
+
+def hold_workspace(connection: Connection, workspace_id: str) -> bool:
+    """Lock a workspace's row, before any row of its sessions or tokens. Returns whether it is still in use."""
+    query = select(workspaces.c.deleted_at).where(workspaces.c.id == workspace_id)
+    row = connection.execute(query.with_for_update(key_share=True)).first()
+    return row is not None and row.deleted_at is None
+
+
 def no_such(subject: str) -> CarrelError:
     return CarrelError(
         "not_found",
@@ -207,6 +235,5 @@ def _reach(store: Store, credential: Credential, subject: str, subject_id: str) 
         caller.require_user()
     if subject == "session" and caller.session_id not in (None, subject_id):
         raise no_such(subject)
-    waiting.claim_thread(caller.user.id, found[0])
     session_id = subject_id if subject == "session" else caller.session_id
     return Workspace(store, found[0], store.root_of(found[1]), found[2], caller, session_id)

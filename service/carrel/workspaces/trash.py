@@ -23,7 +23,7 @@ from carrel.db.schema import cases, file_links, sessions, tokens, users, workspa
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.search.passages import remove_index
 from carrel.store import Store
-from carrel.workspaces.access import Workspace
+from carrel.workspaces.access import Workspace, hold_user, hold_workspace
 from carrel.workspaces.erasing import ANSWER_SECONDS, erase_files, erase_rows, scrub
 
 
@@ -74,6 +74,7 @@ def move_to_trash(workspace: Workspace) -> None:
                     _mark(connection, workspace.id, None)
             raise from_os_error(error) from error
         with store.db.write() as connection:
+            hold_workspace(connection, workspace.id)
             _end_tokens(connection, workspace.id)
         remove_index(store.settings, workspace.id)
 
@@ -109,6 +110,8 @@ def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
                 "Purge it again, or ask the operator to put the folder back.",
             )
         with store.db.write() as connection:
+            hold_user(connection, row.owner_id)
+            hold_workspace(connection, row.id)
             _give_up_reused_external_ids(connection, workspaces, workspaces.c.id == row.id)
             _give_up_reused_external_ids(connection, sessions, sessions.c.workspace_id == row.id)
             _end_tokens(connection, row.id)

@@ -71,7 +71,7 @@ def leave(visit: Visit) -> Response:
     return visit.redirect("/", "You have left the case.")
 
 
-@settings.action("delete")
+@settings.change("delete")
 def delete(visit: Visit) -> Response:
     cases.delete_case(reach(visit))
     return visit.redirect("/", "The case is in the trash.")

@@ -24,7 +24,7 @@ def listing(visit: Visit) -> Response:
     return visit.render("checkpoints.html", place=place, checkpoints=page)
 
 
-@listing.action("create")
+@listing.change("create")
 def create(visit: Visit) -> Response:
     checkpoints.create_checkpoint(place_of(visit).workspace, visit.form.line("name") or None)
     return visit.redirect(visit.here(page=None), "The checkpoint is saved.")
@@ -46,7 +46,7 @@ def one_checkpoint(visit: Visit) -> Response:
     )
 
 
-@one_checkpoint.action("restore")
+@one_checkpoint.change("restore")
 def restore(visit: Visit) -> Response:
     place = place_of(visit)
     done = checkpoints.restore_checkpoint(
@@ -56,7 +56,7 @@ def restore(visit: Visit) -> Response:
     return visit.redirect(place.url("/checkpoints"), notice + not_restored(done["skipped"]))
 
 
-@one_checkpoint.action("fork")
+@one_checkpoint.change("fork")
 def fork(visit: Visit) -> Response:
     """In a case, the form may name the session whose messages go along."""
     source = reach(visit)

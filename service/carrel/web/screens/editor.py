@@ -38,7 +38,7 @@ def editor(visit: Visit) -> Response:
     )
 
 
-@editor.action("save")
+@editor.change("save")
 def save(visit: Visit) -> Response:
     place, form, encoding = place_of(visit), visit.form, visit.query.get("encoding") or None
     if "text" not in form:

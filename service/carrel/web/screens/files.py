@@ -79,7 +79,7 @@ def tree(visit: Visit) -> Response:
     return visit.render("tree.html", place=place, path=visit.path, tree=branch)
 
 
-@browse.action("new-folder")
+@browse.change("new-folder")
 def new_folder(visit: Visit) -> Response:
     place, path = place_of(visit), f"{visit.path}/{_typed_name(visit)}"
     made = TOOLS["create_directory"].call(place.workspace, {"path": path})
@@ -99,7 +99,7 @@ def new_file(visit: Visit) -> Response:
         return visit.redirect(place.url("/edit", location.path, new=1))
 
 
-@browse.action("rename")
+@browse.change("rename")
 def rename(visit: Visit) -> Response:
     place, name = place_of(visit), name_of(visit.path)
     if visit.form.text("name") != shown(name):  # a form cannot carry bytes that are not UTF-8
@@ -111,14 +111,14 @@ def rename(visit: Visit) -> Response:
     return visit.redirect(place.url("", moved["destination"]), f"It is now {moved['destination']}.")
 
 
-@browse.action("to-utf8")
+@browse.change("to-utf8")
 def to_utf8(visit: Visit) -> Response:
     place = place_of(visit)
     convert_to_utf8(place.workspace, visit.path, visit.form.text("version"), visit.query.text("encoding"))
     return visit.redirect(place.url("", visit.path), "It is UTF-8 now. History keeps it as it was.")
 
 
-@browse.action("delete")
+@browse.change("delete")
 def delete(visit: Visit) -> Response:
     place = place_of(visit)
     path = TOOLS["delete_file"].call(place.workspace, {"path": visit.path, "recursive": True})["path"]

@@ -89,7 +89,7 @@ def one_version(visit: Visit) -> Response:
         )
 
 
-@one_version.action("restore")
+@one_version.change("restore")
 def restore(visit: Visit) -> Response:
     place, seen = place_of(visit), visit.form.text("current")
     done = restore_file(

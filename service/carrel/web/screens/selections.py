@@ -22,7 +22,7 @@ def folders(visit: Visit) -> Response:
     return visit.render("folders.html", place=place, path=visit.path, listing=listing)
 
 
-@browse.action("move")
+@browse.change("move")
 def move(visit: Visit) -> Response:
     place, paths, copy = place_of(visit), _picked(visit), "copy" in visit.form
     folder = next(iter(visit.form.paths("folder")), "")
@@ -37,7 +37,7 @@ def move(visit: Visit) -> Response:
     return visit.redirect(visit.here(), notice)
 
 
-@browse.action("delete-picked")
+@browse.change("delete-picked")
 def delete(visit: Visit) -> Response:
     delete_all(place_of(visit).workspace, paths := _picked(visit))
     return visit.redirect(visit.here(), f"Deleted {named(paths)}. You can take that back under History.")

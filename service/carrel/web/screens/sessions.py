@@ -54,7 +54,7 @@ def rename(visit: Visit) -> Response:
     return visit.redirect(visit.here(), "Saved.")
 
 
-@settings.action("delete")
+@settings.change("delete", only_if=lambda visit: sessions.is_lone(reach(visit)))
 def delete(visit: Visit) -> Response:
     place = place_of(visit)
     sessions.delete_session(reach(visit))

@@ -50,7 +50,7 @@ def question(visit: Visit) -> Response:
     )
 
 
-@question.action("take-back")
+@question.change("take-back")
 def confirm(visit: Visit) -> Response:
     place, work = place_of(visit), _work(visit)
     done = take_back(place.workspace, work, visit.form.text("seal"), force="force" in visit.form)

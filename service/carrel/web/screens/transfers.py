@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from carrel.errors import CarrelError
 from carrel.history.past import open_file
+from carrel.http.bodies import hang_up_of
 from carrel.http.downloads import archive_response, disposition, file_response, version_response
 from carrel.http.events import event_response
 from carrel.http.json import Json
@@ -69,7 +70,7 @@ async def upload(request: Request) -> Response:
             raise CarrelError("invalid_path", "A name cannot hold a backslash.", "Rename it.")
         if name.endswith("/"):
             response: Response = Json(
-                await lanes_of(request).run("write", lambda: put_folder(reach_it(), path))
+                await lanes_of(request).change(reach_it, partial(put_folder, path=path), hang_up_of(request))
             )
         else:
             response = Json(await receive_file(request, reach_it, path))
