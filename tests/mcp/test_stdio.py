@@ -38,6 +38,7 @@ def test_read_only_holds_and_nothing_but_protocol_reaches_stdout(agent, env):
     with Pipes(env, "--session", agent.id, "--read-only", command=[sys.executable, "-c", NOISY]) as pipes:
         assert all(tool["annotations"]["readOnlyHint"] for tool in pipes.result("tools/list")["tools"])
         assert pipes.call("create_directory", path="a")["structuredContent"]["code"] == "read_only"
+        pipes.call("list_files")
         assert "from Python\nfrom a child\n" in pipes.stderr()
 
 
