@@ -9,7 +9,6 @@ import os
 
 from sqlalchemy import select, text
 
-from carrel import waiting
 from carrel.change.change_log import is_within, renamed, states_of, stored_inventory
 from carrel.change.quota import Usage
 from carrel.change.recorder import OUTSIDE, Recorder
@@ -52,8 +51,7 @@ class Inventory:
         if not (save or (changed and self._suspects())):
             return []
         self._signature, signature = None, self._signature  # so that a failure is tried again
-        with waiting.repeatable():
-            found = self._workspace.record(OUTSIDE, lambda plan: self._record(plan.jail, plan.journal, save))
+        found = self._workspace.record(OUTSIDE, lambda plan: self._record(plan.jail, plan.journal, save))
         self._signature = signature
         return found
 

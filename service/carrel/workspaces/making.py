@@ -102,6 +102,7 @@ def create_with_files(
     with drafting(store, folder) as draft:
         _build_in(draft, None)
         with Jail(str(draft), store.settings) as jail:
+            jail.root = store.root_of(folder)  # where the parsers and the index will look for its files
             unborn = Unborn(str(site_of(store, folder) / "intent"), commit)
             run_change(jail, Recorder(store, _id_of_drafted(folder), jail, "upload", author, unborn), work)
 

@@ -7,6 +7,7 @@ from carrel.cases.sessions import list_sessions
 from carrel.db.paging import Paging
 from carrel.history import checkpoints
 from carrel.history.reviewing.comparing import since_checkpoint
+from carrel.history.stocktaking import Stock
 from carrel.web.diffs import compare_effects
 from carrel.web.place import in_places, place_of, reach, session_url
 from carrel.web.screen import screen
@@ -24,9 +25,13 @@ def listing(visit: Visit) -> Response:
     return visit.render("checkpoints.html", place=place, checkpoints=page)
 
 
-@listing.action("create")
-def create(visit: Visit) -> Response:
-    checkpoints.create_checkpoint(place_of(visit).workspace, visit.form.line("name") or None)
+def _read_ahead(visit: Visit) -> Stock:
+    return checkpoints.read_ahead(reach(visit))
+
+
+@listing.change("create", prepare=_read_ahead)
+def create(visit: Visit, ahead: Stock) -> Response:
+    checkpoints.create_checkpoint(place_of(visit).workspace, visit.form.line("name") or None, ahead)
     return visit.redirect(visit.here(page=None), "The checkpoint is saved.")
 
 
@@ -46,17 +51,17 @@ def one_checkpoint(visit: Visit) -> Response:
     )
 
 
-@one_checkpoint.action("restore")
-def restore(visit: Visit) -> Response:
+@one_checkpoint.change("restore", prepare=_read_ahead)
+def restore(visit: Visit, ahead: Stock) -> Response:
     place = place_of(visit)
     done = checkpoints.restore_checkpoint(
-        place.workspace, visit.query.text("id"), seal=visit.form.get("seal")
+        place.workspace, visit.query.text("id"), seal=visit.form.get("seal"), ahead=ahead
     )
     notice = f"Restored {counted(len(done['differences']), 'path')}. The newest checkpoint takes this back."
     return visit.redirect(place.url("/checkpoints"), notice + not_restored(done["skipped"]))
 
 
-@one_checkpoint.action("fork")
+@one_checkpoint.change("fork")
 def fork(visit: Visit) -> Response:
     """In a case, the form may name the session whose messages go along."""
     source = reach(visit)
