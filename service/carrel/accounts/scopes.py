@@ -65,7 +65,7 @@ def _real_path(jail: Jail, argument: str, path: str) -> str:
     if shown(path) != path:
         raise bad_argument(argument, f"holds {quoted(path)}, which is not valid Unicode.", "Name its folder.")
     try:
-        with jail.verbatim().locate(path) as location:
+        with jail.locate(path) as location:
             if location.kind is None and "*" in location.path:
                 raise CarrelError(
                     "invalid_path", "It is a glob.", "Name a folder: it stands for all below it."

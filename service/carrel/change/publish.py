@@ -13,7 +13,7 @@ from carrel.change.old_content import OldContent
 from carrel.change.plan import Plan
 from carrel.change.staging import Staged, Stager
 from carrel.change.steps import Append, MakeFolder, Put, Rename, SetAside, SetFolderMode, Step
-from carrel.change.verify import changed_meanwhile, verify
+from carrel.change.verify import changed_meanwhile, taken_meanwhile, verify
 from carrel.files import endings
 from carrel.files.states import FOLDER, Change, State, examine_at, file_state, state_at
 from carrel.files.versions import HASHED_UP_TO, large_version
@@ -93,7 +93,9 @@ class _Publication:
     def _take(self, step: Step, take: Callable[[], None]) -> None:
         try:
             take()
-        except (FileExistsError, FileNotFoundError) as error:
+        except FileExistsError as error:
+            raise taken_meanwhile(step.path) from error
+        except FileNotFoundError as error:
             if not (isinstance(step, SetAside) and step in self._to_look_at):  # or it has gone by itself
                 raise changed_meanwhile(step.path) from error
         if step in self._to_look_at:

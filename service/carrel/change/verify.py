@@ -17,7 +17,7 @@ def verify(plan: Plan, slots: dict[Node, Slot]) -> None:
         if folder.origin and node.home != (folder, name) and not node.may_replace:
             path = name if folder is plan.root else f"{folder.origin}/{name}"
             if plan.node_on_disk(path) is None and _exists(plan, path):
-                raise changed_meanwhile(path)
+                raise taken_meanwhile(path)
 
 
 def changed_meanwhile(path: str) -> CarrelError:
@@ -25,6 +25,15 @@ def changed_meanwhile(path: str) -> CarrelError:
         "version_conflict",
         f"Another program changed {quoted(path)} during this call. Nothing was changed.",
         "Look at it again, and repeat the call if it still fits.",
+        path=path,
+    )
+
+
+def taken_meanwhile(path: str) -> CarrelError:
+    return CarrelError(
+        "already_exists",
+        f"Something else has taken the name {quoted(path)}. Nothing was changed.",
+        "Look at what is there, and repeat the call or choose another name.",
         path=path,
     )
 

@@ -112,9 +112,9 @@ def test_a_full_disk_stops_the_run_and_the_next_finishes_it(on_sqlite, migrate, 
         fill_disk_after(2, patch)
         with pytest.raises(CarrelError, match=r"(?s)disk_full.*run again"):
             migrate(legacy)
-    assert sorted(os.listdir(first_session.root / "Notes")) == ["same (2).md", "same.md"]
+    assert os.listdir(first_session.root / "Notes") == []
     report = migrate(legacy)
-    assert (report.written, report.verified, outcome(store)[2]) == (3, 5, 5)
+    assert (report.written, report.verified, outcome(store)[2]) == (5, 5, 5)
 
 
 def test_a_full_disk_keeps_the_table(on_sqlite, migrate, store, monkeypatch):
