@@ -1,9 +1,11 @@
-"""What history costs a write, and what a checkpoint costs when nothing has changed."""
+"""What history costs a write, what a batch saves, and what a checkpoint costs its caller and others."""
 
 import itertools
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from unittest.mock import patch
@@ -11,13 +13,15 @@ from unittest.mock import patch
 from benchmarks import corpus
 from benchmarks.bench import Bench
 from benchmarks.rest import overwrite
-from benchmarks.rows import Row, megabytes, seconds, under, within
+from benchmarks.rows import Row, faster, megabytes, seconds, under, within
 from benchmarks.servers import Server, Session, carrel
 from benchmarks.timing import agree, alternate, interleave, timed
 from carrel.datadir import DataDir
 from carrel.settings import MIB
 
 _FILES_IN_A_FOLDER = 100
+_BATCH = 200
+_WRITERS_PAUSE = 0.05
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -31,7 +35,9 @@ def rows(bench: Bench) -> Iterator[Row]:
         ):
             for mebibytes in (1, bench.size(64, quick=16)):
                 yield _uploads(bench, mebibytes, Session(server), Session(baseline))
+        yield _batch(bench, Session(server))
         yield from _checkpoints(bench, server, data)
+        yield _wait_beside_a_checkpoint(bench, server)
 
 
 def _overwrites(bench: Bench, *sessions: Session) -> Row:
@@ -62,12 +68,60 @@ def _uploads(bench: Bench, mebibytes: int, *sessions: Session) -> Row:
     return within(f"Upload {mebibytes} MiB with a spare copy", ours, "without one", theirs, 1.2)
 
 
-def _checkpoints(bench: Bench, server: Server, data: DataDir) -> Iterator[Row]:
-    session, files = Session(server), bench.size(10_000, quick=1000)
+def _batch(bench: Bench, session: Session) -> Row:
+    numbers = itertools.count()
+
+    def writes() -> list[dict[str, str]]:
+        folder = next(numbers)
+        return [
+            {"path": f"{folder}/{each}.txt", "content": f"{folder} {each}\n" * 50} for each in range(_BATCH)
+        ]
+
+    def together() -> float:
+        changes = [{"action": "write", **each} for each in writes()]
+        return timed(session.prepare("change_files", changes=changes))
+
+    def one_by_one() -> float:
+        return sum(timed(session.prepare("write_file", **each)) for each in writes())
+
+    ours, theirs = alternate(bench.rounds, together, one_by_one)
+    agree("files", batch=len(os.listdir(session.root / "0")), singles=len(os.listdir(session.root / "1")))
+    return faster(f"`change_files` of {_BATCH} small files", ours, f"{_BATCH} single writes", theirs, 3)
+
+
+def _wait_beside_a_checkpoint(bench: Bench, server: Server) -> Row:
+    """Another caller writes all the while."""
+    files, waits, checkpoints = bench.size(40_000, quick=2000), [], []
+    for _ in range(bench.size(3, quick=1)):
+        session = _filled(server, files)
+        writer = Session(server, session.info)
+        write = overwrite(writer.http, "POST", f"{writer.tools}/write_file", path="write.txt")
+        with ThreadPoolExecutor(1) as beside:
+            taking = beside.submit(
+                timed, partial(session.http.json, "POST", f"{session.workspace}/checkpoints", {})
+            )
+            longest = 0.0
+            while not taking.done():
+                longest = max(longest, timed(write))
+                time.sleep(_WRITERS_PAUSE)
+        waits.append(longest)
+        checkpoints.append(taking.result())
+    work = f"A write's longest wait beside the first checkpoint of {files:,} files"
+    return within(work, waits, "the checkpoint", checkpoints, 0.1)
+
+
+def _filled(server: Server, files: int) -> Session:
+    session = Session(server)
     for number in range(files // _FILES_IN_A_FOLDER):
         corpus.fill(session.root / f"{number:03}", _FILES_IN_A_FOLDER, 2048, header=f"{number} ")
     os.sync()
     server.settle()
+    return session
+
+
+def _checkpoints(bench: Bench, server: Server, data: DataDir) -> Iterator[Row]:
+    files = bench.size(10_000, quick=1000)
+    session = _filled(server, files)
     take = partial(session.http.json, "POST", f"{session.workspace}/checkpoints", {})
     walk, added = partial(_stat_all, str(session.root)), []
 

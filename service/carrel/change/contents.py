@@ -2,7 +2,7 @@
 
 A row of `contents` is the content of its `parts`, followed by bytes of its own. That one rule gives a small
 file or a chunk (no parts), a large file (its chunks), and an append (the earlier content, and the addition).
-A row's own bytes are in the database, or in a *pack* under `history/`. `keeping` writes them.
+A row's own bytes are in the database, or in a *pack* under `history/`. `keeper` writes them.
 """
 
 import hashlib

@@ -149,13 +149,13 @@ class _Publication:
         with closing(Stager(self._plan)) as stager:
             for node in nodes:
                 old = self._replacements.get(node, node)
-                is_edit = old.origin is not None and self._old.keep_ahead(old.origin) is not None
                 if node.content and node.content.draft:
                     staged[node] = stager.take_over(node, node.content.draft)
                 else:
-                    staged[node] = stager.stage(
-                        node, self._folder_on_disk(node).origin or ".", is_edit=is_edit
-                    )
+                    folder = self._folder_on_disk(node).origin or "."
+                    staged[node] = stager.stage(node, folder, is_edit=old.origin is not None)
+                if old.origin:  # while the disk is busy with the new content
+                    self._old.keep_ahead(old.origin)
             stager.sync()
         return staged
 

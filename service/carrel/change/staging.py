@@ -52,9 +52,6 @@ class Stager:
 
     def sync(self) -> None:
         with closing(self):
-            if len(self._unsynced) > 1:  # so that the disk takes them together
-                for fd in self._unsynced:
-                    disk.start_writing(fd)
             for fd in self._unsynced:
                 disk.sync(fd)
 
@@ -100,7 +97,9 @@ class Stager:
             name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666 if wanted.mode is None else 0o600, dir_fd=folder
         )
         self._sync_later(fd)
-        return self._finish_file(fd, node, _write(fd, content, wanted.digest), is_edit=is_edit)
+        digest = _write(fd, content, wanted.digest)
+        disk.start_writing(fd)
+        return self._finish_file(fd, node, digest, is_edit=is_edit)
 
     def _finish_file(self, fd: int, node: Node, digest: str, *, is_edit: bool) -> State:
         if node.wanted and node.wanted.mode is not None:

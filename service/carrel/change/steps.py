@@ -119,6 +119,7 @@ class Put(Step):
     """For new content, by which another program's writes to it are told. None for a file that is only moved."""
     replaces: bool
     _may_leave_a_gap: bool = False
+    _was_exchanged: bool = False
 
     @property
     def aside(self) -> str:
@@ -128,6 +129,12 @@ class Put(Step):
 
     def check(self, scope: Scope) -> None:
         scope.require_writable(self.path, new=not self.replaces)
+
+    def hidden_names(self) -> list[str]:
+        """Those that may be left once it has been taken."""
+        if not self.replaces:
+            return []
+        return [self.hidden] if self._was_exchanged else [self.hidden, self.aside]
 
     def allow_a_gap(self) -> None:
         """Without hard links, the name is empty for a moment."""
@@ -149,7 +156,8 @@ class Put(Step):
                 self._replace(new, target)
 
     def _replace(self, new: Parent, target: Parent) -> None:
-        if disk.exchange(new.folder, new.name, target.folder, target.name):
+        self._was_exchanged = disk.exchange(new.folder, new.name, target.folder, target.name)
+        if self._was_exchanged:
             return
         aside = os.path.basename(self.aside)
         if self._may_leave_a_gap:

@@ -76,7 +76,8 @@ class Transaction:
 
     def hidden_in(self, folder: str) -> str:
         """A new hidden name. Whatever has it at the end is deleted."""
-        hidden = os.path.normpath(os.path.join(folder, disk.temporary_name()))
+        name = disk.temporary_name()
+        hidden = name if folder in ("", ".") else f"{folder}/{name}"
         self.adopt_hidden(hidden)
         return hidden
 
@@ -122,9 +123,9 @@ class Transaction:
                 moves.append(step)
             elif isinstance(step, SetAside):
                 Hidden(_after(moves, step.hidden)).reverse(self._jail, None)
-            elif isinstance(step, Put) and step.replaces:
-                Hidden(step.hidden).reverse(self._jail, None)
-                Hidden(step.aside).reverse(self._jail, None)
+            elif isinstance(step, Put):
+                for hidden in step.hidden_names():
+                    Hidden(hidden).reverse(self._jail, None)
         self._end()
 
     def roll_back(self) -> None:

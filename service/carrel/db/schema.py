@@ -243,7 +243,7 @@ contents = Table(
     Column("start", BigInteger),
     _required("compressed", Boolean, server_default=false()),
     _required("appends", Integer, server_default="0"),  # how many rows lead back to one that is no append
-    _required("spare", Boolean, server_default=false()),  # see workspaces/spare_copies.py
+    _required("spare", Boolean, server_default=false()),  # see change/spare_copies.py
 )
 
 inventories = Table(

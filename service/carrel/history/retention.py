@@ -6,7 +6,7 @@ A *claim* is a version of a path, or a checkpoint. Claims are granted in this or
 2. The other versions and checkpoints, by how much room their path has taken up to there, from its newest version
    back. So the old versions of the path that takes most room are the first to go. Unnamed checkpoints count as
    one path.
-3. The versions of which there is only a spare copy (`workspaces/spare_copies.py`), the newest first.
+3. The versions of which there is only a spare copy (`change/spare_copies.py`), the newest first.
 
 A claim costs only what those before it do not hold already.
 """
