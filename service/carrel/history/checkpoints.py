@@ -229,11 +229,11 @@ def _take(
     journal = plan.journal
     jail = plan.jail.whole()  # whoever takes it, someone with a wider scope may restore it
     last = _newest(workspace)
-    if ahead.last_change == journal.last_change and not automatic:
-        marks, signature = ahead.marks, ahead.signature
-    else:
+    if automatic:  # what a restore is about to replace must be in it
         marks = manifests.survey(jail)
-        signature = manifests.signature(marks)
+    else:
+        marks = stocktaking.marks_now(jail, journal, ahead)
+    signature = manifests.signature(marks)
     now = max(now_ms(), last.created_at + 1 if last else 0)  # their order is never in doubt
     row: dict[str, Any] = {
         "id": new_id("checkpoint", now),

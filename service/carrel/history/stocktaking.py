@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from carrel import reserve
+from carrel.change.change_log import with_ancestors
 from carrel.change.contents import Contents, DamagedContentError
 from carrel.change.keeper import Keeper
 from carrel.change.plan import Plan
@@ -19,6 +20,7 @@ UNREAD = State("other")
 
 _ROWS_AT_ONCE = 2000
 _BYTES_AT_ONCE = 256 << 20
+_MOST_CHANGES_FOLLOWED = 1000
 _ROWS_LEFT_TO_THE_LOCK = 100
 
 
@@ -27,7 +29,6 @@ class Stock(NamedTuple):
 
     last_change: int
     marks: dict[str, Mark]
-    signature: str
     manifest: Manifest | None
     """None if nothing had changed since the last checkpoint."""
 
@@ -38,14 +39,29 @@ def read_ahead(workspace: Workspace, last: Any) -> Stock:
     _, last_change = totals_of(workspace.store, workspace.id)
     with workspace.open() as jail, closing(_KeeperAhead(workspace)) as ahead:
         marks = manifests.survey(jail)
-        signature = manifests.signature(marks)
-        if last and signature == last.signature:
-            return Stock(last_change, marks, signature, None)
+        if last and manifests.signature(marks) == last.signature:
+            return Stock(last_change, marks, None)
         manifest = manifests.take_stock(
             jail, marks, _still_kept(ahead.contents, _held_by(ahead.contents, last)), ahead.keep
         )
         ahead.finish()
-    return Stock(last_change, marks, signature, manifest)
+    return Stock(last_change, marks, manifest)
+
+
+def marks_now(jail: Jail, journal: Recorder, ahead: Stock) -> dict[str, Mark]:
+    """Under the lock: those that were read ahead, with Carrel's own changes since. Many of those take a new survey."""
+    if journal.last_change - ahead.last_change > _MOST_CHANGES_FOLLOWED:
+        return manifests.survey(jail)
+    rows = list(journal.log.after(ahead.last_change))
+    if any(row.old_kind == "directory" for row in rows):  # all that the folder held has changed too
+        return manifests.survey(jail)
+    marks = dict(ahead.marks)
+    for path in {each for row in rows for each in with_ancestors(os.fsdecode(row.path))}:
+        if item := manifests.look(jail, path, (ahead.manifest or {}).get(path)):
+            marks[path] = item.mark
+        else:
+            marks.pop(path, None)
+    return marks if marks.keys() <= ahead.marks.keys() else dict(sorted(marks.items()))
 
 
 def take_stock(jail: Jail, journal: Recorder, marks: dict[str, Mark], ahead: Stock, last: Any) -> Manifest:
