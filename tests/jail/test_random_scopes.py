@@ -113,7 +113,7 @@ class Scene:
     def hidden_turn_taken_back(self, hidden):
         """Something leaves the scope or passes through it, gains a secret while it is hidden, and all is undone."""
         colleague = self.colleague
-        top = self.pick("shared", "deep/er/seen", "drafts")
+        top = self.pick("shared", "deep/er/seen")
         folder = f"{top}/turn{self.random.randrange(10**6)}"
         if self.pick(True, False):
             colleague.write(f"{folder}/a.txt", "The rent is due.\n")

@@ -11,8 +11,9 @@ from carrel.change.move_order import Move, NewFolder, Remove, rearrangements, re
 from carrel.change.nodes import Addition, Node
 from carrel.change.old_content import OldContent
 from carrel.change.plan import Plan
+from carrel.change.put import Put
 from carrel.change.staging import Staged, Stager
-from carrel.change.steps import Append, MakeFolder, Put, Rename, SetAside, SetFolderMode, Step
+from carrel.change.steps import Append, MakeFolder, Rename, SetAside, SetFolderMode, Step
 from carrel.change.verify import changed_meanwhile, taken_meanwhile, verify
 from carrel.files import endings
 from carrel.files.states import FOLDER, Change, State, examine_at, file_state, state_at

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from carrel import disk
 from carrel.change.nodes import Content, Node
 from carrel.change.plan import Plan
-from carrel.change.steps import seal_of
+from carrel.change.put import seal_of
 from carrel.files.states import FOLDER, State, file_state, folder_state
 from carrel.files.versions import digest_of
 

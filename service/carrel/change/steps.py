@@ -1,12 +1,12 @@
 """The steps that every change is made of. Each is atomic and can be reversed, and none needs free space but an append.
 
+The one that shows new content is in `put.py`.
+
 `reverse` goes by what it finds on disk, so it serves after a kill too, and does nothing for a step that
 was never taken. It destroys nothing that another program has written since.
 """
 
 import base64
-import errno
-import itertools
 import os
 import secrets
 import stat
@@ -17,7 +17,6 @@ from typing import Any
 
 from carrel import disk
 from carrel.jail import Entry, Jail, Scope, kind_of, walk
-from carrel.jail.locations import Parent
 
 
 class Step:
@@ -101,93 +100,7 @@ class SetAside(Step):
             os.rename(at.name, os.path.basename(self.hidden), src_dir_fd=at.folder, dst_dir_fd=at.folder)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        _put_back(jail, self.hidden, self.path)
-
-
-class NoHardLinksError(Exception):
-    """The filesystem, or a file's owner, allows neither an exchange nor a hard link."""
-
-
-@dataclass(eq=False)
-class Put(Step):
-    """Show what has a hidden name. If it `replaces` something, that has the hidden name afterwards."""
-
-    hidden: str
-    path: str
-    inode: int
-    seal: int | None
-    """For new content, by which another program's writes to it are told. None for a file that is only moved."""
-    replaces: bool
-    _may_leave_a_gap: bool = False
-    _was_exchanged: bool = False
-
-    @property
-    def aside(self) -> str:
-        """A second hidden name, for where the two cannot be exchanged."""
-        folder, name = os.path.split(self.hidden)
-        return os.path.join(folder, disk.TEMPORARY_PREFIX + name.removeprefix(disk.TEMPORARY_PREFIX)[::-1])
-
-    def check(self, scope: Scope) -> None:
-        scope.require_writable(self.path, new=not self.replaces)
-
-    def hidden_names(self) -> list[str]:
-        """Those that may be left once it has been taken."""
-        if not self.replaces:
-            return []
-        return [self.hidden] if self._was_exchanged else [self.hidden, self.aside]
-
-    def allow_a_gap(self) -> None:
-        """Without hard links, the name is empty for a moment."""
-        self._may_leave_a_gap = True
-
-    def take(self, jail: Jail) -> None:
-        with jail.parent_of(self.hidden) as new, jail.parent_of(self.path) as target:
-            if self.seal is None:  # another program may have saved it since it was planned on
-                self.inode = os.lstat(new.name, dir_fd=new.folder).st_ino
-            if self.replaces:
-                with suppress(FileNotFoundError):
-                    self._replace(new, target)
-                    return
-            try:
-                disk.rename_new(new.folder, new.name, target.folder, target.name)
-            except FileExistsError:
-                if not self.replaces:
-                    raise
-                self._replace(new, target)
-
-    def _replace(self, new: Parent, target: Parent) -> None:
-        self._was_exchanged = disk.exchange(new.folder, new.name, target.folder, target.name)
-        if self._was_exchanged:
-            return
-        aside = os.path.basename(self.aside)
-        if self._may_leave_a_gap:
-            os.rename(target.name, aside, src_dir_fd=target.folder, dst_dir_fd=new.folder)
-        else:
-            _link(target, new.folder, aside)
-        os.rename(new.name, target.name, src_dir_fd=new.folder, dst_dir_fd=target.folder)
-        # This does nothing between two links to one file, which leaves `aside` to be deleted at the end.
-        os.rename(aside, new.name, src_dir_fd=new.folder, dst_dir_fd=new.folder)
-
-    def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with _existing(jail, self.hidden) as hidden, _existing(jail, self.aside) as aside:
-            if hidden and not aside and not self._is_ours(hidden):
-                _rename(jail, self.hidden, self.aside)
-        with _existing(jail, self.path) as present, _existing(jail, self.hidden) as hidden:
-            if present and not hidden and self._is_ours(present):
-                _rename(jail, self.path, self.hidden)
-        with _existing(jail, self.hidden) as hidden:
-            if hidden and not self._is_ours(hidden):  # another program saved it at the last moment
-                _put_back(jail, self.hidden, self.path)
-        _put_back(jail, self.aside, self.path)
-        Hidden(self.aside).reverse(jail, None)
-
-    def folders(self) -> list[str]:
-        return [os.path.dirname(self.path), os.path.dirname(self.hidden)]
-
-    def _is_ours(self, entry: Entry) -> bool:
-        if entry.lstat().st_ino != self.inode:
-            return False
-        return self.seal is None or self.seal == _seal_of_all(entry)
+        put_back(jail, self.hidden, self.path)
 
 
 @dataclass(eq=False)
@@ -201,6 +114,7 @@ class Rename(Step):
 
     @property
     def was_staged(self) -> bool:
+        """In intents of release 0.2.0, new content was shown by this step too."""
         return os.path.basename(self.source).startswith(disk.TEMPORARY_PREFIX)
 
     def check(self, scope: Scope) -> None:
@@ -209,10 +123,10 @@ class Rename(Step):
                 scope.require_writable(path)
 
     def take(self, jail: Jail) -> None:
-        _rename(jail, self.source, self.path)
+        rename_exclusively(jail, self.source, self.path)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with _existing(jail, self.source) as left, _existing(jail, self.path) as arrived:
+        with existing(jail, self.source) as left, existing(jail, self.path) as arrived:
             if left or arrived is None:
                 return
             if self.was_staged and since_ns is not None and _written_since(arrived, since_ns):
@@ -234,7 +148,7 @@ class SetFolderMode(Step):
         self._set(jail, self.mode)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with _existing(jail, self.path) as location:
+        with existing(jail, self.path) as location:
             if location and location.kind == "directory":
                 self._set(jail, self.old_mode)
 
@@ -263,7 +177,7 @@ class Append(Step):
         disk.sync(self._fd)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with _existing(jail, self.path) as location:
+        with existing(jail, self.path) as location:
             if location is None or location.kind != "file" or location.lstat().st_nlink > 1:
                 return
             with location.open_to_append() as file:
@@ -276,48 +190,25 @@ class Append(Step):
         return []
 
 
-STEPS = {step.__name__: step for step in (Hidden, MakeFolder, SetAside, Put, Rename, SetFolderMode, Append)}
-"""By their names in an intent, which a later release must still read."""
-
-
-def seal_of(status: os.stat_result | None) -> int:
-    """A file's part of a seal or, for None, a folder's. The sum changes when anything is written, added or removed."""
-    return 1 if status is None else status.st_ino + status.st_size + status.st_mtime_ns
-
-
-def _seal_of_all(top: Entry) -> int:
-    entries = itertools.chain([top], walk(top) if top.kind == "directory" else ())
-    return sum(seal_of(None if entry.kind == "directory" else entry.lstat()) for entry in entries)
-
-
-def _rename(jail: Jail, source_path: str, path: str) -> None:
+def rename_exclusively(jail: Jail, source_path: str, path: str) -> None:
     with jail.parent_of(source_path) as source, jail.parent_of(path) as target:
         disk.rename_new(source.folder, source.name, target.folder, target.name)
 
 
-def _link(source: Parent, folder: int, name: str) -> None:
-    try:
-        os.link(source.name, name, src_dir_fd=source.folder, dst_dir_fd=folder, follow_symlinks=False)
-    except OSError as error:
-        if error.errno in (errno.EPERM, errno.ENOTSUP, errno.EMLINK, errno.ENOSYS):
-            raise NoHardLinksError from error
-        raise
-
-
-def _put_back(jail: Jail, hidden: str, path: str) -> None:
+def put_back(jail: Jail, hidden: str, path: str) -> None:
     """Give what was set aside its name again. If another program has taken that, it goes beside it."""
-    with _existing(jail, hidden) as aside, _existing(jail, path) as present:
+    with existing(jail, hidden) as aside, existing(jail, path) as present:
         if aside is None or (present and os.path.samestat(aside.lstat(), present.lstat())):
             return
     with suppress(FileExistsError, FileNotFoundError):
-        _rename(jail, hidden, path)
+        rename_exclusively(jail, hidden, path)
         return
     name = f"{os.path.basename(path)[:50]}.recovered-{secrets.token_hex(4)}"
-    _rename(jail, hidden, os.path.join(os.path.dirname(hidden), name))
+    rename_exclusively(jail, hidden, os.path.join(os.path.dirname(hidden), name))
 
 
 @contextmanager
-def _existing(jail: Jail, path: str) -> Iterator[Entry | None]:
+def existing(jail: Jail, path: str) -> Iterator[Entry | None]:
     """This sees hidden names too."""
     with ExitStack() as stack:
         try:

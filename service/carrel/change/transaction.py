@@ -15,8 +15,12 @@ from contextlib import suppress
 from functools import partial
 
 from carrel import disk
-from carrel.change.steps import STEPS, Append, Hidden, NoHardLinksError, Put, Rename, SetAside, Step
+from carrel.change.put import NoHardLinksError, Put
+from carrel.change.steps import Append, Hidden, MakeFolder, Rename, SetAside, SetFolderMode, Step
 from carrel.jail import Jail
+
+_STEPS = {step.__name__: step for step in (Hidden, MakeFolder, SetAside, Put, Rename, SetFolderMode, Append)}
+"""By their names in an intent, which a later release must still read."""
 
 Taker = Callable[[Step, Callable[[], None]], None]
 """Is given each step, and the function that takes it."""
@@ -47,7 +51,7 @@ class Transaction:
             for line in file:
                 value = json.loads(line)
                 if left._ends:
-                    left._steps.append(STEPS[value[0]](**value[1]))
+                    left._steps.append(_STEPS[value[0]](**value[1]))
                 else:
                     left.first_change = value
                 left._ends.append(file.tell())

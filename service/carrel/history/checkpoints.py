@@ -229,10 +229,8 @@ def _take(
     journal = plan.journal
     jail = plan.jail.whole()  # whoever takes it, someone with a wider scope may restore it
     last = _newest(workspace)
-    if automatic:  # what a restore is about to replace must be in it
-        marks = manifests.survey(jail)
-    else:
-        marks = stocktaking.marks_now(jail, journal, ahead)
+    # All that a restore is about to replace must be in its checkpoint, also what other programs have just done.
+    marks = manifests.survey(jail) if automatic else stocktaking.marks_now(jail, journal, ahead)
     signature = manifests.signature(marks)
     now = max(now_ms(), last.created_at + 1 if last else 0)  # their order is never in doubt
     row: dict[str, Any] = {
