@@ -4,12 +4,14 @@ import json
 import os
 import random
 import socket
+import threading
 
 import httpx
 import pytest
 
 from carrel.client import Client, ConflictError, UnavailableError, UnreachableError, wire
 from carrel.errors import CarrelError
+from tests.client.stand_ins import Relay
 
 DATA = random.Random(2).randbytes(400_000)
 
@@ -31,36 +33,70 @@ def test_a_read_is_repeated(session, relay):
         assert read("a") == "text"
 
 
-def test_a_change_whose_answer_is_lost_is_made_once_and_says_so(session, relay, root):
-    relay.faults = ["lose"]
+def test_a_timed_out_append_that_is_retried_lands_once(served, token, sync_session, root):
+    """The first attempt's change is made, and its answer is held back until the client has given up on it."""
+
+    class Slow(Relay):
+        def respond(self, request, body):
+            if request.command == "POST" and not appended.is_set():
+                request.answer = lambda *answer: (appended.set(), retried.wait(30))
+            elif request.command == "POST":
+                retried.set()
+            super().respond(request, body)
+
+    appended, retried = threading.Event(), threading.Event()
+    with Slow(served.url) as slow, Client(slow.url, token, timeout=1) as client:
+        client.session(sync_session.id).write_file("log", "once\n", mode="append")
+    assert retried.is_set()
+    assert (root / "log").read_text() == "once\n"
+
+
+@pytest.mark.parametrize("fault", ["lose", "cut", (504, {}, b"<html>"), refusal("unavailable")])
+def test_a_change_is_repeated_and_made_once(client, session, relay, root, fault):
+    changes = [
+        lambda: client.create_case("Lease"),
+        client.create_session,
+        session.fork,
+        lambda: session.add_message("user", "hello"),
+        lambda: session.write_file("log", "once\n", mode="append"),
+        lambda: session.upload("a", DATA * 3, overwrite=False),
+        lambda: session.remove("a"),
+        lambda: session.undo(1),
+        lambda: session.restore_checkpoint(mark),
+        session.create_checkpoint,
+    ]
+    mark = session.create_checkpoint()["id"]
+    for change in changes:
+        relay.faults = [fault]
+        change()
+    assert len(list(client.list_cases())) == len(list(session.list_messages())) == 1
+    assert len(list(client.list_sessions())) == len(list(session.list_checkpoints())) == 3
+    assert len(list(session.history())) == 4
+    assert os.listdir(root) == ["Notes"]
+
+
+def test_a_server_that_ignores_keys_is_sent_no_change_twice(connect, session, relay, root):
+    older = connect(relay.url).session(session.id)
+    relay.faults = [(200, {}, b"{}"), "lose"]  # its answer to `GET /v1/me` says nothing of keys
     with pytest.raises(UnreachableError, match="may have been made"):
+        older.write_file("log", "once\n", mode="append")
+    assert (root / "log").read_text() == "once\n"
+
+
+@pytest.mark.parametrize("later", ["lose", refusal("rate_limited")])
+def test_when_the_retries_end_the_error_says_that_the_change_may_be_made(session, relay, root, later):
+    relay.faults = ["lose", later, later, later]
+    with pytest.raises(UnavailableError, match="may have been made"):
         session.write_file("log", "once\n", mode="append")
     assert (root / "log").read_text() == "once\n"
 
 
 @pytest.mark.parametrize("fault", ["lose", (504, {}, b"<html>"), refusal("unavailable")])
-def test_no_change_is_repeated_that_may_have_been_made(client, session, relay, fault):
-    changes = [
-        lambda: client.create_case("Lease"),
-        client.create_session,
-        lambda: session.add_message("user", "hello"),
-        lambda: session.upload("a", b"x"),
-        lambda: session.remove("a"),
-        session.create_checkpoint,
-    ]
-    relay.seen, relay.faults = [], [fault] * 30
-    for change in changes:
-        with pytest.raises(UnavailableError):
-            change()
-    assert len(relay.seen) == len(changes)
-
-
-def test_an_external_id_makes_it_safe_to_repeat(client, relay):
-    relay.faults = ["lose", None, "cut"]
-    session = client.create_session(external_id="chat")
-    session.add_message("user", "hello", external_id="1")
-    assert len(relay.seen) == 4
-    assert len(list(client.list_sessions())) == len(list(session.list_messages())) == 1
+def test_a_change_that_takes_no_key_is_not_repeated(session, relay, fault):
+    relay.seen, relay.faults = [], [fault] * 9
+    with pytest.raises(UnavailableError):
+        session.create_token()
+    assert len(relay.seen) == 1
 
 
 def test_a_rate_limited_upload_is_sent_again_from_its_start(session, relay, root):
@@ -115,7 +151,7 @@ def test_a_server_that_is_down_or_silent_is_named(connect):
             connect(url).create_case("Lease")
         ours.listen()
         with pytest.raises(UnreachableError, match=r"(?s)Timeout|timed out.*may have been made"):
-            connect(url, timeout=0.05).create_case("Lease")
+            connect(url, timeout=0.05).delete_case("case")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, delete, func, or_, select, update
 
 from carrel.accounts.users import User, users_locked
-from carrel.db.schema import deleted_sessions, members, sessions, tokens, users, workspaces
+from carrel.db.schema import deleted_sessions, idempotency_keys, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.store import Store
 
@@ -58,6 +58,8 @@ def remove_user(store: Store, user: User, heir: User | None = None, *, by: User 
             .where(deleted_sessions.c.owner_id == user.id)
             .values(owner_id=its_owner.scalar_subquery())
         )
+        their_keys = idempotency_keys.c.caller.startswith(user.id, autoescape=True)
+        connection.execute(delete(idempotency_keys).where(their_keys))
         connection.execute(delete(users).where(users.c.id == user.id))
     return heir.name if heir else None
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from carrel.cases import cases, members
@@ -10,6 +10,7 @@ from carrel.cases.cases import Case
 from carrel.cases.members import Member
 from carrel.db.paging import Page
 from carrel.http import routing
+from carrel.http.repeats import TAKES_KEY, key_of
 from carrel.http.routing import AUser, Body, CaseQueue, InCase, Paged, TheStore
 
 router = routing.router("Cases", "/cases")
@@ -28,11 +29,13 @@ class CaseChange(Body):
     extra: dict[str, Any] | None = None
 
 
-@router.post("", status_code=201, responses={200: {"model": Case, "description": "It exists"}})
-def create_case(store: TheStore, user: AUser, response: Response, body: NewCase) -> Case:
+@router.post(
+    "", status_code=201, responses={200: {"model": Case, "description": "It exists"}}, openapi_extra=TAKES_KEY
+)
+def create_case(request: Request, store: TheStore, user: AUser, response: Response, body: NewCase) -> Case:
     """Create a case. Its workspace starts as a copy of the template. A known `external_id` gives that case."""
     case, created = cases.ensure_case(
-        store, user, body.title, body.case_number, body.external_id or None, body.extra
+        store, user, body.title, body.case_number, body.external_id or None, body.extra, key_of(request)
     )
     response.status_code = 201 if created else 200
     return case

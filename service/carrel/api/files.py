@@ -13,7 +13,7 @@ from carrel.files.listing import ListResult, list_files
 from carrel.history.at_checkpoint import AtCheckpoint
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
-from carrel.http.conditions import precondition_of, refuse_guards_in_query
+from carrel.http.conditions import CONDITION_PARAMETERS, precondition_of
 from carrel.http.downloads import (
     INERT,
     ZIP,
@@ -23,6 +23,7 @@ from carrel.http.downloads import (
     version_response,
 )
 from carrel.http.json import Json
+from carrel.http.repeats import KEY_PARAMETER, key_of, with_key
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.http.uploads import receive_file
@@ -38,6 +39,8 @@ class _AnyPath(PathConvertor):
 register_url_convertor("anypath", _AnyPath())
 router = routing.router("Files", "/workspaces/{workspace_id}")
 _FILE = "/files/{path:anypath}"
+_GUARDS = [KEY_PARAMETER, *CONDITION_PARAMETERS]
+_Limit = Annotated[int, Query(ge=1, le=10**9)]
 
 
 @router.head(_FILE, response_class=Response, summary="Get File Headers", operation_id="head_file")
@@ -57,7 +60,7 @@ async def get_file(
     request: Request,
     workspace_id: str,
     path: str,
-    limit: Annotated[int, Query(ge=1, le=10**9)] = 1000,
+    limit: _Limit = 1000,
     cursor: str | None = None,
     version: str | None = None,
     checkpoint: str | None = None,
@@ -98,14 +101,18 @@ def _download(
 
 @router.get("/files", include_in_schema=False)
 async def get_root(
-    request: Request, workspace_id: str, cursor: str | None = None, checkpoint: str | None = None
+    request: Request,
+    workspace_id: str,
+    limit: _Limit = 1000,
+    cursor: str | None = None,
+    checkpoint: str | None = None,
 ) -> Response:
-    return await get_file(request, workspace_id, ".", cursor=cursor, checkpoint=checkpoint)
+    return await get_file(request, workspace_id, ".", limit, cursor=cursor, checkpoint=checkpoint)
 
 
 @router.put(
     _FILE,
-    openapi_extra={"requestBody": {"content": BINARY_CONTENT}},
+    openapi_extra={"requestBody": {"content": BINARY_CONTENT}, "parameters": _GUARDS},
     responses={
         200: {"model": WriteResult, "description": "Replaced"},
         201: {"model": WriteResult, "description": "Created"},
@@ -113,20 +120,17 @@ async def get_root(
 )
 async def put_file(request: Request, workspace_id: str, path: str) -> Response:
     """Store the body, whole or not at all. Takes `If-Match`, `If-Unmodified-Since` and `If-None-Match: *`."""
-    refuse_guards_in_query(request.query_params)
     result = await receive_file(request, partial(_reach, request, workspace_id), _path_of(request))
     return Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
 
 
-@router.delete(_FILE, status_code=204)
+@router.delete(_FILE, status_code=204, openapi_extra={"parameters": _GUARDS})
 async def delete_file(request: Request, workspace_id: str, path: str, recursive: bool = False) -> None:
     """Takes `If-Match` and `If-Unmodified-Since`."""
-    refuse_guards_in_query(request.query_params)
-
     precondition = precondition_of(request.headers)
     delete = partial(delete_exactly, path=_path_of(request), recursive=recursive, precondition=precondition)
-
-    await lanes_of(request).change(partial(_reach, request, workspace_id), delete, hang_up_of(request))
+    reach = with_key(partial(_reach, request, workspace_id), key_of(request))
+    await lanes_of(request).change(reach, delete, hang_up_of(request))
 
 
 @router.get(

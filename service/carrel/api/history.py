@@ -16,6 +16,7 @@ from carrel.history.usage import WorkspaceUsage, usage_of
 from carrel.http import routing
 from carrel.http.events import event_response
 from carrel.http.json import Json
+from carrel.http.repeats import TAKES_KEY
 from carrel.http.routing import MAX_PAGE_SIZE, Body, InWorkspace, Paged, PageNumber, PageSize, WorkspaceQueue
 from carrel.http.state import bearer_token, store_of
 from carrel.workspaces.access import Workspace, reach_workspace
@@ -54,7 +55,7 @@ def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None)
     return Json(log.history_page(workspace, paging, path))
 
 
-@router.post("/history/{change_id}/undo", response_model=Undone)
+@router.post("/history/{change_id}/undo", response_model=Undone, openapi_extra=TAKES_KEY)
 async def undo_change(queue: WorkspaceQueue, change_id: int, body: Undo = _PLAINLY) -> Response:
     """Take back all that one call changed, and nothing else. 409 `later_changes` if later work is in the way."""
     work = partial(
@@ -64,17 +65,17 @@ async def undo_change(queue: WorkspaceQueue, change_id: int, body: Undo = _PLAIN
         skip_conflicts=bool(body.skip_conflicts),
         dry_run=bool(body.dry_run),
     )
-    return Json(await queue.change(work))
+    return Json(await queue.change_once(work))
 
 
-@router.post("/checkpoints", status_code=201)
+@router.post("/checkpoints", status_code=201, openapi_extra=TAKES_KEY)
 async def create_checkpoint(queue: WorkspaceQueue, body: NewCheckpoint) -> Checkpoint:
     """Remember the whole workspace as it is now."""
 
     def take(workspace: Workspace, ahead: Stock) -> Checkpoint:
         return checkpoints.create_checkpoint(workspace, body.name, ahead)
 
-    return await queue.change(take, prepare=checkpoints.read_ahead)
+    return await queue.change_once(take, prepare=checkpoints.read_ahead)
 
 
 @router.get("/checkpoints")
@@ -90,7 +91,9 @@ def diff_checkpoint(
     return Json(checkpoints.diff_checkpoint(workspace, checkpoint_id, Paging(page, page_size)))
 
 
-@router.post("/checkpoints/{checkpoint_id}/restore", response_model=RestoredCheckpoint)
+@router.post(
+    "/checkpoints/{checkpoint_id}/restore", response_model=RestoredCheckpoint, openapi_extra=TAKES_KEY
+)
 async def restore_checkpoint(queue: WorkspaceQueue, checkpoint_id: str, body: Restore = _WHOLE) -> Response:
     """Roll the workspace back, or one session's work. Restoring `undo_checkpoint_id` takes that back."""
 
@@ -105,7 +108,7 @@ async def restore_checkpoint(queue: WorkspaceQueue, checkpoint_id: str, body: Re
             ahead=ahead,
         )
 
-    return Json(await queue.change(restore, prepare=None if body.dry_run else checkpoints.read_ahead))
+    return Json(await queue.change_once(restore, prepare=None if body.dry_run else checkpoints.read_ahead))
 
 
 @router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
-from fastapi.routing import APIRoute
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -12,10 +11,11 @@ from carrel.clock import rfc3339
 from carrel.errors import CarrelError
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
-from carrel.http.conditions import refuse_guards_in_query
+from carrel.http.conditions import CONDITION_PARAMETERS
 from carrel.http.downloads import file_response
 from carrel.http.json import Json
 from carrel.http.problems import as_error, problem_response
+from carrel.http.repeats import KEY_PARAMETER, key_of, marked
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
 from carrel.http.state import LINK_PATH, lanes_of, store_of
 from carrel.http.uploads import receive_file
@@ -33,7 +33,7 @@ from carrel.workspaces.links import (
 _UNSHARED = {"Cache-Control": "private, no-store", "Referrer-Policy": "no-referrer"}
 
 
-class _KeyedRoute(APIRoute):
+class _KeyedRoute(routing.StrictRoute):
     """Its URL is a secret, so no answer may be kept or pass the URL on. That holds for a refusal too."""
 
     def get_route_handler(self) -> Handler:
@@ -112,7 +112,10 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
 
 @keyed_router.put(
     LINK_PATH,
-    openapi_extra={"requestBody": {"content": BINARY_CONTENT}},
+    openapi_extra={
+        "requestBody": {"content": BINARY_CONTENT},
+        "parameters": [KEY_PARAMETER, *CONDITION_PARAMETERS],
+    },
     responses={
         200: {"model": WriteResult, "description": "Replaced"},
         201: {"model": WriteResult, "description": "Created"},
@@ -120,8 +123,11 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
 )
 async def put_linked_file(request: Request, key: Key = "") -> Response:
     """Store the body, whole or not at all. Takes `If-Match`, `If-Unmodified-Since` and `If-None-Match: *`."""
-    refuse_guards_in_query(request.query_params)
+    request_key = key_of(request)
+    if request_key:  # a link acts as its maker, but its holder's keys must not meet the maker's
+        request_key.key += f"\n{key}"
     store = store_of(request)
     link = await lanes_of(request).run("read", partial(find_link, store, key))
     result = await receive_file(request, partial(reach_through, store, link, "PUT"), link.path)
-    return Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
+    response = Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
+    return marked(response, request_key)

@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 from carrel import __version__
 from carrel.http import routing
 from carrel.http.problems import MEDIA_TYPE, Problem
+from carrel.http.repeats import TAKES_KEY
 from carrel.http.state import LINK_PATH
 from carrel.tools import batch
 from carrel.tools.registry import TOOLS
@@ -74,6 +75,7 @@ def _route_of(tool: Tool) -> APIRoute:
         description=tool.description,
         response_model=tool.result,
         response_description="The result",
+        openapi_extra=None if tool.read_only else TAKES_KEY,
         responses={"4XX": {"model": Problem}},  # which brings it into the pass
     )
 

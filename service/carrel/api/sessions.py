@@ -15,6 +15,7 @@ from carrel.cases.uploads import StartedSession, Upload
 from carrel.db.paging import Page
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
+from carrel.http.repeats import TAKES_KEY, key_of
 from carrel.http.routing import (
     BINARY_CONTENT,
     AUser,
@@ -61,7 +62,10 @@ class NewMessage(Body):
 
 
 @router.post(
-    "/sessions", status_code=201, responses={200: {"model": StartedSession, "description": "It exists"}}
+    "/sessions",
+    status_code=201,
+    responses={200: {"model": StartedSession, "description": "It exists"}},
+    openapi_extra=TAKES_KEY,
 )
 async def create_session(
     request: Request, store: TheStore, user: AUser, response: Response, body: NewSession
@@ -74,7 +78,7 @@ async def create_session(
     lanes, hang_up = lanes_of(request), hang_up_of(request)
 
     def start(_: object) -> tuple[StartedSession, bool]:
-        return uploads.start_session(store, user, body.default_files or [], **fields)
+        return uploads.start_session(store, user, body.default_files or [], key_of(request), **fields)
 
     if body.case_id is not None and body.default_files:
         reach = partial(reach_case, store, bearer_token(request), body.case_id)
@@ -115,20 +119,23 @@ async def delete_session(queue: SessionQueue) -> Response:
     "/sessions/{session_id}/fork",
     status_code=201,
     responses={200: {"model": Fork, "description": "It exists"}},
+    openapi_extra=TAKES_KEY,
 )
-async def fork_session(queue: SessionQueue, response: Response, body: NewFork | None = None) -> Fork:
+async def fork_session(
+    request: Request, queue: SessionQueue, response: Response, body: NewFork | None = None
+) -> Fork:
     """Start a lone session with a copy of the files and messages. Its `external_id` again gives that fork."""
     given = {name: value for name, value in vars(body).items() if value} if body else {}
-    fork, created = await queue.change(partial(forks.fork_session, **given))
+    fork, created = await queue.change(partial(forks.fork_session, key=key_of(request), **given))
     response.status_code = 201 if created else 200
     return fork
 
 
-@router.post("/sessions/{session_id}/messages", status_code=201)
-def add_message(workspace: InSession, body: NewMessage) -> Message:
+@router.post("/sessions/{session_id}/messages", status_code=201, openapi_extra=TAKES_KEY)
+def add_message(request: Request, workspace: InSession, body: NewMessage) -> Message:
     created_at = round(body.created_at.timestamp() * 1000) if body.created_at else None
     new = messages.MessageToAdd(body.role, body.content, body.metadata, body.external_id, created_at)
-    return messages.add_messages(workspace, [new])[0]
+    return messages.add_message(workspace, new, key_of(request))
 
 
 @router.get("/sessions/{session_id}/messages")
@@ -150,5 +157,5 @@ async def stage_upload(request: Request, store: TheStore, user: AUser, name: str
     with await lanes.call(
         "write", reach, lambda _: uploads.begin_upload(store, user, name, size)
     ) as incoming:
-        await stream_into(incoming, request)
+        await stream_into(incoming.write, request)
         return await lanes.call("write", reach, finish)

@@ -10,10 +10,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError
-from carrel.http import routing
+from carrel.http import routing, strays
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.json import Json, parse_json
 from carrel.http.problems import as_error, headers_for, problem_response
+from carrel.http.repeats import TAKES_KEY, key_of, marked, with_key
 from carrel.http.routing import AnyCaller
 from carrel.http.state import bearer_token, header, lanes_of, store_of
 from carrel.tools.answers import answer_call, answer_refusal
@@ -39,7 +40,7 @@ def list_tools(caller: AnyCaller, format: Format = "mcp") -> Catalogue:
 
 @router.post(
     "/sessions/{session_id}/tools/{name}",
-    openapi_extra={"requestBody": {"content": _ANY_OBJECT}},
+    openapi_extra={"requestBody": {"content": _ANY_OBJECT}, **TAKES_KEY},
     responses={200: {"content": {**_ANY_OBJECT, "text/plain": {"schema": {"type": "string"}}}}},
 )
 async def call_tool(request: Request, session_id: str, name: str) -> Response:
@@ -69,14 +70,22 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
     def checked_arguments(workspace: Workspace) -> Any:
         arguments = parse_json(body, store.settings)
         find_tool(name).parse_for(workspace, arguments)
+        if key := workspace.request_key:
+            key.cover(body)
         return arguments
 
     try:
         token, lanes = bearer_token(request), lanes_of(request)
         lane = TOOLS[name].lane if name in TOOLS else "read"
+        strays.refuse_unknown_query(request, takes_json=True)
         async with HeldBody(request, admit) as body:
             if lane == "write":
-                return await lanes.change(reach, answer, hang_up_of(request), prepare=checked_arguments)
+                strays.refuse_conditions(request)
+                key, hang_up = key_of(request), hang_up_of(request)
+                response = await lanes.change(
+                    with_key(reach, key), answer, hang_up, prepare=checked_arguments
+                )
+                return marked(response, key)
             return await lanes.call(lane, reach, read, hang_up_of(request))
     except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
         error = as_error(failure)

@@ -2,7 +2,7 @@
 
 from typing import NotRequired
 
-from fastapi import Request, Response
+from fastapi import Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -10,10 +10,10 @@ from carrel.accounts import removal, tokens, users
 from carrel.accounts.identity import Identity, identity_of
 from carrel.accounts.users import User, UserInfo
 from carrel.api.erasing import ERASING_RESPONSES
+from carrel.change.idempotency import KEPT_HOURS
 from carrel.db.paging import Page
-from carrel.errors import CarrelError, bad_argument
+from carrel.errors import bad_argument
 from carrel.http import routing
-from carrel.http.bodies import declared_length
 from carrel.http.routing import AnAdmin, AnyCaller, Body, Paged, TheStore
 from carrel.maintenance.erasing import erase_user
 from carrel.store import Store
@@ -58,8 +58,12 @@ _FOR_EVER = UserTokenRequest.model_validate({})
 
 
 @router.get("/me")
-def get_me(store: TheStore, caller: AnyCaller) -> Identity:
-    """Who this token is, and what it may do."""
+def get_me(store: TheStore, caller: AnyCaller, response: Response) -> Identity:
+    """Who this token is, and what it may do.
+
+    The header `Carrel-Idempotency-Hours` says that this server honours `Idempotency-Key`, and for how long.
+    """
+    response.headers["Carrel-Idempotency-Hours"] = str(KEPT_HOURS)
     return identity_of(store, caller)
 
 
@@ -93,7 +97,6 @@ def revoke_user(store: TheStore, admin: AnAdmin, name: str) -> RevokedUser:
 
 @router.delete(_USER, responses={202: {**ERASING_RESPONSES[202], "model": RemovedUser}})
 def remove_user(
-    request: Request,
     response: Response,
     store: TheStore,
     admin: AnAdmin,
@@ -102,13 +105,6 @@ def remove_user(
     erase: bool = False,
 ) -> RemovedUser:
     """Remove another user. Their work passes to `to`, by default the oldest admin, or `erase` purges it."""
-    # A mistyped `erase` must not hand a customer's files to an admin.
-    if request.query_params.keys() - {"to", "erase"} or declared_length(request):
-        raise CarrelError(
-            "invalid_argument",
-            "This call takes no body, and only `to` or `erase` in its query string. Nobody was removed.",
-            "Send ?erase=true to purge their work, or ?to=NAME to pass it on.",
-        )
     if erase and to:
         raise bad_argument("erase", "and `to` were both given.", "Give one of them.")
     if erase:

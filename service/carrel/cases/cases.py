@@ -10,7 +10,10 @@ from sqlalchemy import ColumnElement, Connection, and_, insert, select, update
 from typing_extensions import TypedDict
 
 from carrel.accounts.users import User
+from carrel.cases.creation import Remember, create_once
+from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms, rfc3339
+from carrel.db.database import execute_steps
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import cases, workspaces
 from carrel.db.values import changed_from, check_label, new_id, to_json
@@ -45,6 +48,7 @@ def create_case(
     *,
     external_id: str | None = None,
     extra: Mapping[str, Any] | None = None,
+    remember: Remember | None = None,
     case_id: str | None = None,
     created_at: int | None = None,
     updated_at: int | None = None,
@@ -61,6 +65,9 @@ def create_case(
         connection.execute(
             update(workspaces).where(workspaces.c.id == workspace_id).values(external_id=external_id)
         )
+        if remember:
+            made = connection.execute(_CASES.where(cases.c.id == row["id"])).one()
+            execute_steps(connection, remember(_case(store, made)))
 
     if adopt is None:
         names = making.case_folders(title, created_at)
@@ -77,17 +84,25 @@ def ensure_case(
     case_number: str | None,
     external_id: str | None,
     extra: Mapping[str, Any] | None,
+    key: RequestKey | None = None,
 ) -> tuple[Case, bool]:
     """The case, and whether it is new: an `external_id` that its owner has used gives that one."""
     check_label("external_id", external_id, required=external_id is not None)
-    if known := _by_external_id(store, owner, external_id):
-        return known, False
-    try:
-        return create_case(store, owner, title, case_number, external_id=external_id, extra=extra), True
-    except CarrelError as error:
-        if error.code == "not_found" and (known := _by_external_id(store, owner, external_id)):
-            return known, False  # another call made it first
-        raise
+
+    def create(remember: Remember | None) -> tuple[Case, bool]:
+        if known := _by_external_id(store, owner, external_id):
+            return known, False
+        try:
+            case = create_case(
+                store, owner, title, case_number, external_id=external_id, extra=extra, remember=remember
+            )
+        except CarrelError as error:
+            if error.code == "not_found" and (known := _by_external_id(store, owner, external_id)):
+                return known, False  # another call made it first
+            raise
+        return case, True
+
+    return create_once(store, owner, key, create)
 
 
 def get_case(workspace: Workspace) -> Case:

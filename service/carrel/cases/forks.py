@@ -9,9 +9,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from carrel import documents
+from carrel.cases.creation import Remember, create_once
 from carrel.cases.messages import copy_messages
-from carrel.cases.sessions import Session, get_session, session_by_external_id
+from carrel.cases.sessions import Session, get_session, session_by_external_id, uncommitted_session
+from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms
+from carrel.db.database import execute_steps
 from carrel.db.schema import messages, sessions, workspaces
 from carrel.db.values import check_label, new_id
 from carrel.errors import CarrelError
@@ -34,16 +37,30 @@ def fork_session(
     message_id: str | None = None,
     name: str | None = None,
     external_id: str | None = None,
+    key: RequestKey | None = None,
 ) -> tuple[Fork, bool]:
     """The fork, and whether it is new: the `external_id` of an earlier fork of this session gives that one."""
-    store, owner = source.store, source.caller.require_user()
+    owner = source.caller.require_user()
     source.caller.require_writable()
     check_label("name", name)
     check_label("external_id", external_id, required=external_id is not None)
+    create = partial(_fork_or_find, source, checkpoint_id, message_id, name, external_id)
+    return create_once(source.store, owner, key, create)
+
+
+def _fork_or_find(
+    source: Workspace,
+    checkpoint_id: str | None,
+    message_id: str | None,
+    name: str | None,
+    external_id: str | None,
+    remember: Remember | None,
+) -> tuple[Fork, bool]:
+    store, owner = source.store, source.caller.user
     try:
         if not (known := session_by_external_id(store, owner, external_id)):
             last_position = partial(_position_of, source, message_id)
-            return _fork(source, checkpoint_id, last_position, name, external_id), True
+            return _fork(source, checkpoint_id, last_position, name, external_id, remember), True
     except CarrelError as error:
         if error.code != "not_found" or not (known := session_by_external_id(store, owner, external_id)):
             raise  # or else another call made it first
@@ -72,6 +89,7 @@ def _fork(
     last_position: Callable[[], int],
     name: str | None,
     external_id: str | None,
+    remember: Remember | None = None,
 ) -> Fork:
     store, owner, now = source.store, source.caller.user, now_ms()
     session_id = new_id("session", now)
@@ -88,6 +106,9 @@ def _fork(
         row |= {"name": original.name if name is None else name, "forked_from": original.id}
         connection.execute(insert(sessions), row)
         copy_messages(connection, original.id, last, replace(source, id=workspace_id, session_id=session_id))
+        if remember:
+            fork = Fork(**uncommitted_session(store, connection, session_id), skipped=copy.skipped)
+            execute_steps(connection, remember(fork))
 
     with ExitStack() as stack:
         with source.locked():

@@ -8,7 +8,10 @@ from typing import Any
 from sqlalchemy import Connection, func, select, update
 from typing_extensions import TypedDict
 
+from carrel.cases.creation import Remember
+from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms, rfc3339
+from carrel.db.database import Step, execute_steps
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import messages, sessions
 from carrel.db.values import check_label, new_id, to_json
@@ -38,7 +41,35 @@ class MessageToAdd:
     created_at: int | None = None
 
 
-def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Message]:
+def add_message(workspace: Workspace, new: MessageToAdd, key: RequestKey | None) -> Message:
+    """Add it, once for its key.
+
+    The key keeps only the message's id and time. A repeat brings the rest, so no copy outlasts the session.
+    """
+    if key is None:
+        return add_messages(workspace, [new])[0]
+    workspace.caller.require_messages()
+    workspace.caller.require_writable()
+    caller = workspace.author.caller_id
+
+    def remember(added: list[Message]) -> list[Step]:
+        answer = {"id": added[0]["id"], "created_at": added[0]["created_at"]}
+        return key.steps_to_store(caller, workspace.id, answer)
+
+    first = key.once(workspace.store.db, caller, lambda: add_messages(workspace, [new], remember)[0])
+    return Message(
+        id=first["id"],
+        role=new.role,
+        content=new.content,
+        metadata=new.metadata or {},
+        external_id=new.external_id,
+        created_at=first["created_at"],
+    )
+
+
+def add_messages(
+    workspace: Workspace, new: Sequence[MessageToAdd], remember: Remember | None = None
+) -> list[Message]:
     """Add them all, in one transaction."""
     workspace.caller.require_messages()
     workspace.caller.require_writable()
@@ -61,7 +92,10 @@ def add_messages(workspace: Workspace, new: Sequence[MessageToAdd]) -> list[Mess
             select(func.max(messages.c.position)).where(messages.c.session_id == session_id)
         )
         numbered = enumerate(rows, (last or 0) + 1)
-        return [_message(connection.execute(upsert, {**row, "position": at}).one()) for at, row in numbered]
+        added = [_message(connection.execute(upsert, {**row, "position": at}).one()) for at, row in numbered]
+        if remember:
+            execute_steps(connection, remember(added))
+        return added
 
 
 def copy_messages(connection: Connection, session_id: str, last: int, into: Workspace) -> None:

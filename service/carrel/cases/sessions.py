@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -13,10 +14,12 @@ from typing_extensions import TypedDict
 from carrel import reserve
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
+from carrel.cases.creation import Remember, forget_creation
 from carrel.change.plan import Plan
 from carrel.change.recorder import Author
 from carrel.change.run import Work
 from carrel.clock import now_ms, rfc3339
+from carrel.db.database import execute_steps
 from carrel.db.paging import Page, Paging
 from carrel.db.schema import changes, deleted_sessions, sessions, workspaces
 from carrel.db.scrubbing import note_erasure
@@ -64,6 +67,7 @@ def create_session(
     created_at: int | None = None,
     adopt: Path | None = None,
     first_files: Work[None] | None = None,
+    remember: Remember | None = None,
     **fields: Any,
 ) -> tuple[Session, bool]:
     """The session, and whether it is new: an `external_id` that its owner has used gives that one.
@@ -88,6 +92,8 @@ def create_session(
 
     def add(connection: Connection, workspace_id: str) -> None:
         connection.execute(insert(sessions), {**row, "workspace_id": workspace_id})
+        if remember:
+            execute_steps(connection, remember(uncommitted_session(store, connection, row["id"])))
 
     try:
         if case is None and adopt:
@@ -96,7 +102,7 @@ def create_session(
             author = Author(owner.name, row["id"])
             making.create_with_files(store, owner, row["id"].replace("_", "-"), add, author, first_files)
         elif case and first_files:
-            _add_with_files(replace(case, session_id=row["id"]), row, first_files)
+            _add_with_files(replace(case, session_id=row["id"]), row, first_files, remember)
         elif case is None:
             making.create_workspace(store, owner, [row["id"].replace("_", "-")], None, add)
         else:
@@ -113,14 +119,20 @@ def create_session(
     return _one(store, row["id"]), True
 
 
-def _add_with_files(case: Workspace, row: dict[str, Any], first_files: Work[None]) -> None:
+def _add_with_files(
+    case: Workspace, row: dict[str, Any], first_files: Work[None], remember: Remember | None
+) -> None:
     def work(plan: Plan) -> None:
         # Before any file shows: another call may have made it while this one waited.
         if session_by_external_id(case.store, case.caller.user, row["external_id"]):
             raise no_such("free `external_id`")
         first_files(plan)
         unset = dict.fromkeys(sessions.c.keys()) | {"message_bytes": 0}
-        plan.journal.also_commit((_INSERT, [unset | row | {"workspace_id": case.id}]))
+        whole_row = unset | row | {"workspace_id": case.id}
+        plan.journal.also_commit((_INSERT, [whole_row]))
+        if remember:
+            session = _session(case.store, SimpleNamespace(**whole_row, folder=case.root))
+            plan.journal.also_commit(*remember(session))
 
     case.change("upload", work)
 
@@ -167,6 +179,11 @@ def session_by_external_id(store: Store, owner: User, external_id: str | None) -
 
 def get_session(workspace: Workspace) -> Session:
     return _one(workspace.store, workspace.session_id)
+
+
+def uncommitted_session(store: Store, connection: Connection, session_id: str) -> Session:
+    """A session as the transaction that inserts it sees it."""
+    return _session(store, connection.execute(_SESSIONS.where(sessions.c.id == session_id)).one())
 
 
 def list_sessions(
@@ -246,6 +263,7 @@ def delete_session(workspace: Workspace) -> bool:
         hold_workspace(connection, workspace.id)
         if connection.execute(delete(sessions).where(sessions.c.id == session["id"])).rowcount and has_worked:
             connection.execute(insert(deleted_sessions).values(**remains, title=title_of(session)))
+        forget_creation(connection, workspace.id, session["id"])
         note_erasure(db, connection)
     reserve.hold(workspace.store.data)
     return scrub(workspace.store, ANSWER_SECONDS)

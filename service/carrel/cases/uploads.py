@@ -12,10 +12,13 @@ from typing_extensions import TypedDict
 
 from carrel import disk
 from carrel.accounts.users import User
+from carrel.cases.creation import Remember, create_once
 from carrel.cases.sessions import Session, create_session
+from carrel.change.idempotency import RequestKey
 from carrel.change.nodes import Content
 from carrel.change.plan import Plan
 from carrel.clock import now_ms, rfc3339
+from carrel.db.database import Step
 from carrel.db.schema import uploads
 from carrel.db.values import new_id
 from carrel.errors import CarrelError
@@ -76,17 +79,33 @@ def stage_upload(store: Store, owner: User, name: str, draft: disk.Draft) -> Upl
 
 
 def start_session(
-    store: Store, owner: User, default_files: Sequence[str], **fields: Any
+    store: Store, owner: User, default_files: Sequence[str], key: RequestKey | None = None, **fields: Any
 ) -> tuple[StartedSession, bool]:
     """`create_session`, with the uploads in a new session's workspace: both, or neither."""
     wanted = list(dict.fromkeys(default_files))
     landed: dict[str, str] = {}
     first_files = partial(_land, owner, wanted, landed) if wanted else None
-    session, created = create_session(store, owner, first_files=first_files, **fields)
-    if not created:
+
+    def with_files(session: Session) -> StartedSession:
+        skipped = [upload_id for upload_id in wanted if upload_id not in landed]
+        return StartedSession(**session, files=list(landed.values()), skipped_files=skipped)
+
+    def create(remember: Remember | None) -> tuple[StartedSession, bool]:
+        def remember_with_files(session: Session) -> list[Step]:
+            return remember(with_files(session)) if remember else []
+
+        session, created = create_session(
+            store,
+            owner,
+            first_files=first_files,
+            remember=remember_with_files if remember else None,
+            **fields,
+        )
+        if created:
+            return with_files(session), True
         return StartedSession(**session, files=[], skipped_files=[]), False
-    skipped = [upload_id for upload_id in wanted if upload_id not in landed]
-    return StartedSession(**session, files=list(landed.values()), skipped_files=skipped), True
+
+    return create_once(store, owner, key, create)
 
 
 def _land(owner: User, ids: list[str], landed: dict[str, str], plan: Plan) -> None:

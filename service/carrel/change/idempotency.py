@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import bindparam, delete, insert, select
 
@@ -11,8 +12,12 @@ from carrel.clock import now_ms
 from carrel.db.database import Database, Step
 from carrel.db.schema import idempotency_keys
 from carrel.errors import CarrelError
+from carrel.files.versions import digest_of
 
-KEPT_MS = 24 * 3_600_000
+T = TypeVar("T")
+
+KEPT_HOURS = 24
+KEPT_MS = KEPT_HOURS * 3_600_000
 
 _THIS = [idempotency_keys.c[name] == bindparam(name) for name in ("caller", "key")]
 _STORED = select(*idempotency_keys.c["request", "answer", "expires_at"]).where(*_THIS)
@@ -25,20 +30,42 @@ class RequestKey:
     """One request's `Idempotency-Key`."""
 
     key: str
-    request: str
-    """A digest of all that the request asks for."""
+    head: str
+    """All that the request asks for, but for its body."""
+    body_digest: str = ""
     is_replayed: bool = False
     """Set once the first answer has been found."""
 
+    def cover(self, body: bytes) -> None:
+        """Make the body part of what a repeat must match."""
+        self.body_digest = digest_of([body])
+
+    def is_used(self, db: Database, caller: str) -> bool:
+        """Whether an answer is stored for it, to this request or to another."""
+        return self._stored(db, caller) is not None
+
+    def once(self, db: Database, caller: str, make: Callable[[], T]) -> T:
+        """The first answer, or else that of `make`, which commits `steps_to_store` with its change.
+
+        It needs no lock. Of two such calls at once, only one can commit the key.
+        """
+        answer = self.first_answer(db, caller)
+        if self.is_replayed:
+            return cast(T, answer)
+        try:
+            return make()
+        except CarrelError as error:
+            if error.status >= 500 or not self.is_used(db, caller):
+                raise
+        return self.once(db, caller, make)
+
     def first_answer(self, db: Database, caller: str) -> Any:
         """That of the call which this one repeats. Whether there is one, `is_replayed` then says."""
-        row = db.direct((_STORED, {"caller": caller, "key": self._digest}))
-        if row is None:
+        stored = self._stored(db, caller)
+        if stored is None:
             return None
-        request, answer, expires_at = row
-        if expires_at <= now_ms():
-            return None
-        if request != self.request:
+        request, answer = stored
+        if request != self._request_digest:
             raise CarrelError(
                 "invalid_argument",
                 "This Idempotency-Key was used for another request. Nothing was changed.",
@@ -53,11 +80,22 @@ class RequestKey:
         this = {"caller": caller, "key": self._digest}
         row = {
             "workspace_id": workspace_id,
-            "request": self.request,
+            "request": self._request_digest,
             "answer": json.dumps(answer),
             "expires_at": now + KEPT_MS,
         }
         return [(_DELETE_EXPIRED, [this | {"now": now}]), (_INSERT, [this | row])]
+
+    def _stored(self, db: Database, caller: str) -> tuple[str, str] | None:
+        row = db.direct((_STORED, {"caller": caller, "key": self._digest}))
+        if row is None:
+            return None
+        request, answer, expires_at = row
+        return (request, answer) if expires_at > now_ms() else None
+
+    @property
+    def _request_digest(self) -> str:
+        return hashlib.sha256(f"{self.head}\n{self.body_digest}".encode()).hexdigest()[:32]
 
     @property
     def _digest(self) -> str:

@@ -78,8 +78,7 @@ class AsyncClient(AsyncAccounts):
         A known `external_id` gives that one, or `already_exists` if its case is not `case_id`.
         """
         body = {**fields, "case_id": case_id, "external_id": external_id, "default_files": default_files}
-        once_only = external_id is not None and not default_files  # a repeat would hide `skipped_files`
-        request = Request("POST", route("sessions"), body, idempotent=once_only)
+        request = Request("POST", route("sessions"), body, keyed=True)
         return AsyncSession(self._wire, await self._wire.json(request))
 
     def list_sessions(
@@ -110,7 +109,7 @@ class AsyncClient(AsyncAccounts):
     ) -> types.Case:
         """A known `external_id` gives that case."""
         body = only_given({"case_number": case_number, "external_id": external_id, "extra": extra})
-        request = Request("POST", route("cases"), {"title": title, **body}, idempotent=bool(external_id))
+        request = Request("POST", route("cases"), {"title": title, **body}, keyed=True)
         return cast(types.Case, await self._wire.json(request))
 
     async def get_case(self, case_id: str) -> types.Case:

@@ -50,8 +50,19 @@ _FOR_A_MODEL = re.compile(r"Error (\w+): (.*?)\nHint: (.*)", re.DOTALL)
 _MAYBE_DONE = "The change may have been made. Check before you repeat it."
 
 
-def error_in(response: httpx.Response, *, repeatable: bool) -> CarrelError:
-    """What a failed response, whose body has been read, says."""
+def error_in(response: httpx.Response, *, repeatable: bool, maybe_done_before: bool = False) -> CarrelError:
+    """What a failed response, whose body has been read, says.
+
+    `maybe_done_before` says that an earlier attempt may have made the change. Some answers leave that open.
+    """
+    error = _as_stated(response, repeatable=repeatable)
+    leaves_it_open = isinstance(error, UnavailableError | UnauthorizedError | NotFoundError)
+    if maybe_done_before and leaves_it_open:
+        return type(error)(error.code, error.detail, _MAYBE_DONE, status=error.status, **error.extra)
+    return error
+
+
+def _as_stated(response: httpx.Response, *, repeatable: bool) -> CarrelError:
     status = response.status_code
     if found := _FOR_A_MODEL.fullmatch(response.text):
         return _kind(status)(*found.groups(), status=status)

@@ -49,7 +49,7 @@ class AsyncSession(AsyncTools):
             "name": name,
             "external_id": external_id,
         }
-        request = Request("POST", self._in_session("fork"), body)
+        request = Request("POST", self._in_session("fork"), body, keyed=True)
         return AsyncSession(self._wire, await self._wire.json(request))
 
     async def add_message(
@@ -69,7 +69,7 @@ class AsyncSession(AsyncTools):
             "external_id": external_id,
             "created_at": created_at.isoformat() if isinstance(created_at, datetime) else created_at,
         }
-        request = Request("POST", self._in_session("messages"), body, idempotent=external_id is not None)
+        request = Request("POST", self._in_session("messages"), body, keyed=True)
         return cast(types.Message, await self._wire.json(request))
 
     def list_messages(self) -> AsyncGenerator[types.Message, None]:

@@ -238,7 +238,10 @@ class AsyncTools(AsyncWorkspace):
                 "unknown_tool", f"There is no tool {quoted(name, 80)}.", "Use a name from the list of tools."
             )
         body = arguments if isinstance(arguments, Mapping | str | None) else json.dumps(arguments)
-        return Request("POST", self._in_session("tools", name), body, idempotent=name in READING_TOOLS)
+        only_reads = name in READING_TOOLS
+        return Request(
+            "POST", self._in_session("tools", name), body, idempotent=only_reads, keyed=not only_reads
+        )
 
     def _in_session(self, *names: str) -> str:
         return route("sessions", self.id, *names)

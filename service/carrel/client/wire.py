@@ -4,6 +4,7 @@ import json
 import math
 import os
 import random
+import uuid
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -20,11 +21,13 @@ from carrel.client.transports import Awaiting, Blocking
 from carrel.errors import quoted
 
 PAGE_SIZE = 500
+_KEYS_HEADER = "Carrel-Idempotency-Hours"
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30
 _CONNECT_SECONDS = 10
+_PASSING_FAULTS = (502, 503, 504)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-# We drop an idle connection before a server or proxy does: a change sent just then could not be repeated.
+# We drop an idle connection before a server or proxy does: not every change sent just then can be repeated.
 _LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=100, keepalive_expiry=30)
 
 
@@ -38,6 +41,8 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict)
     idempotent: bool = False
     """Though not a GET, it may arrive twice, even with another caller's change in between."""
+    keyed: bool = False
+    """It is a change that takes an `Idempotency-Key`."""
 
     @property
     def repeatable(self) -> bool:
@@ -74,12 +79,19 @@ class Wire:
         transport: Any,
     ) -> None:
         self._url, self._retries = _checked_url(url), retries
+        self._server_keeps_keys: bool | None = None
         headers = {"Authorization": f"Bearer {_checked_token(token)}", "User-Agent": f"carrel/{__version__}"}
         waits = httpx.Timeout(timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS))
         self.io = waiting(headers=headers, timeout=waits, limits=_LIMITS, transport=transport)
 
     async def send(self, request: Request, *, stream: bool = False) -> httpx.Response:
         """A successful response. With `stream` its body is left unread, and the caller releases it."""
+        is_harmless = request.repeatable
+        can_repeat = is_harmless
+        if request.keyed and self._retries and await self._keys_are_kept():
+            request = replace(request, headers={**request.headers, "Idempotency-Key": str(uuid.uuid4())})
+            can_repeat = True
+        maybe_done = False
         for attempt in count():
             built = self._build(request)
             try:
@@ -87,18 +99,33 @@ class Wire:
                 if not (stream and response.is_success):
                     await self._read(response)
             except httpx.RequestError as cause:
-                again = request.repeatable or isinstance(cause, _NEVER_SENT)
+                was_sent = not isinstance(cause, _NEVER_SENT)
+                if was_sent and not is_harmless:
+                    maybe_done = True
+                again = can_repeat or not was_sent
                 if not (again and await self.pause(request, attempt)):
-                    raise errors.no_answer(built.url, cause, maybe_done=not again) from cause
+                    raise errors.no_answer(built.url, cause, maybe_done=maybe_done) from cause
                 continue
             if response.is_success:
                 break
             # A 429 is given before any work is done. After a 503, a change may have been made.
             status = response.status_code
-            again = status == 429 or (request.repeatable and status in (502, 503, 504))
+            again = status == 429 or (can_repeat and status in _PASSING_FAULTS)
             if not (again and await self.pause(request, attempt, response.headers.get("retry-after", ""))):
-                raise errors.error_in(response, repeatable=request.repeatable)
+                raise errors.error_in(response, repeatable=is_harmless, maybe_done_before=maybe_done)
+            if status != 429 and not is_harmless:
+                maybe_done = True
         return response
+
+    async def _keys_are_kept(self) -> bool:
+        """Whether the server honours `Idempotency-Key`. An older one ignores it, and would append twice.
+
+        This is asked before the first change. After a lost answer, it might be an upgraded server that says yes.
+        """
+        if self._server_keeps_keys is None:
+            response = await self.send(Request("GET", route("me")))
+            self._server_keeps_keys = _KEYS_HEADER in response.headers
+        return self._server_keeps_keys
 
     async def json(self, request: Request) -> Any:
         response = await self.send(request)

@@ -46,7 +46,7 @@ class AsyncWorkspace:
         """Store `source` at `path`, whole or not at all: bytes, a local file's path, or an open file."""
         headers = _if_match(expected_version) | ({} if overwrite else {"If-None-Match": "*"})
         with source_of(source, progress) as body:
-            request = Request("PUT", self._file(path), body, headers=headers)
+            request = Request("PUT", self._file(path), body, headers=headers, keyed=True)
             return cast(WriteResult, await self._wire.json(request))
 
     async def download(
@@ -95,7 +95,9 @@ class AsyncWorkspace:
     ) -> None:
         """Delete a file or folder. This needs no session, unlike `delete_file`."""
         headers = _if_match(expected_version)
-        await self._wire.send(Request("DELETE", self._file(path), None, {"recursive": recursive}, headers))
+        await self._wire.send(
+            Request("DELETE", self._file(path), None, {"recursive": recursive}, headers, keyed=True)
+        )
 
     async def create_link(
         self, path: str, method: Literal["GET", "PUT"] = "GET", *, expires_in: float | None = None
@@ -126,7 +128,7 @@ class AsyncWorkspace:
         """Take back the call that made a change, and nothing else. Later work in the way is a `ConflictError`."""
         url = self._in_workspace("history", str(change_id), "undo")
         body = {"force": force, "skip_conflicts": skip_conflicts, "dry_run": dry_run}
-        return cast(Undone, await self._wire.json(Request("POST", url, body)))
+        return cast(Undone, await self._wire.json(Request("POST", url, body, keyed=True)))
 
     async def download_archive(
         self,
@@ -144,7 +146,7 @@ class AsyncWorkspace:
 
     async def create_checkpoint(self, name: str | None = None) -> Checkpoint:
         """Remember the whole workspace as it is now."""
-        request = Request("POST", self._in_workspace("checkpoints"), {"name": name})
+        request = Request("POST", self._in_workspace("checkpoints"), {"name": name}, keyed=True)
         return cast(Checkpoint, await self._wire.json(request))
 
     def list_checkpoints(self) -> AsyncGenerator[Checkpoint, None]:
@@ -168,7 +170,9 @@ class AsyncWorkspace:
         body = only_given(
             {"session_id": session_id, "force": force, "skip_conflicts": skip_conflicts, "dry_run": dry_run}
         )
-        request = Request("POST", self._in_workspace("checkpoints", checkpoint_id, "restore"), body)
+        request = Request(
+            "POST", self._in_workspace("checkpoints", checkpoint_id, "restore"), body, keyed=True
+        )
         return cast(RestoredCheckpoint, await self._wire.json(request))
 
     async def _stream(self, request: Request, path: str, wanted: str) -> AsyncGenerator[bytes, None]:

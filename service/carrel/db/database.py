@@ -7,9 +7,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import ClauseElement, Connection, Dialect, Engine, Table, create_engine, event, exc, make_url
+from sqlalchemy import (
+    ClauseElement,
+    Connection,
+    Dialect,
+    Engine,
+    Executable,
+    Table,
+    create_engine,
+    event,
+    exc,
+    make_url,
+)
 from sqlalchemy.dialects import sqlite
 
 from carrel import waiting
@@ -26,6 +37,13 @@ _GIVE_UP_SOON = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_time
 
 Step = tuple[ClauseElement, dict[str, Any] | Iterable[Mapping[str, Any]]]
 """A module-level query and its values, or a module-level write and its rows, each with every parameter."""
+
+
+def execute_steps(connection: Connection, steps: Iterable[Step]) -> None:
+    """Make these writes within a transaction that is under way."""
+    for statement, rows in steps:
+        if listed := list(rows):
+            connection.execute(cast(Executable, statement), cast(list[dict[str, Any]], listed))
 
 
 class Database:

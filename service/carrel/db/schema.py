@@ -290,7 +290,7 @@ stored_settings = Table(
 idempotency_keys = Table(
     "idempotency_keys",
     metadata,
-    Column("caller", Text, primary_key=True),  # a user's id or, for a session token, its own
+    Column("caller", Text, primary_key=True),  # a user's id, and for a session token `/` and its own
     Column("key", Text, primary_key=True),  # a digest
     _part_of("workspace_id", "workspaces", index=True),
     _required("request", Text),  # a digest

@@ -6,33 +6,25 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import partial
 
-from starlette.datastructures import Headers, QueryParams
+from starlette.datastructures import Headers
 
-from carrel.errors import CarrelError, bad_argument
+from carrel.errors import CarrelError
 from carrel.files.states import Found
 from carrel.operations.write import Precondition
 
+CONDITIONS = ("If-Match", "If-None-Match", "If-Unmodified-Since")
+CONDITION_PARAMETERS = [{"name": name, "in": "header", "schema": {"type": "string"}} for name in CONDITIONS]
+"""For the `openapi_extra` of a changing route that honours them. Any other refuses them."""
+
 _ENTITY_TAG = re.compile(r'(W/)?"?([^",\s]+)"?')
 _LATEST_SECOND = 2**33
-_GUARDS_ELSEWHERE = ("dry_run", "overwrite", "mode", "expected_version", "version", "checkpoint")
 
 
 def precondition_of(headers: Headers) -> Precondition | None:
     """The conditions of a PUT or DELETE, if it has any, to be checked under the workspace's lock."""
-    if not any(name in headers for name in ("if-match", "if-none-match", "if-unmodified-since")):
+    if not any(name in headers for name in CONDITIONS):
         return None
     return partial(_check_for_change, headers)
-
-
-def refuse_guards_in_query(query: QueryParams) -> None:
-    """Other routes take these. A PUT or DELETE that passed over one would do more than was asked."""
-    for name in _GUARDS_ELSEWHERE:
-        if name in query:
-            raise bad_argument(
-                name,
-                "is not an argument of a PUT or DELETE of a file. Nothing was changed.",
-                "Leave it out. `If-Match` guards a version, and `If-None-Match: *` only creates.",
-            )
 
 
 def check_unchanged(headers: Headers, version: str, modified: Callable[[], float | None]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial, wraps
 from inspect import iscoroutinefunction
 from operator import attrgetter
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.dependencies.models import Dependant
@@ -17,9 +17,11 @@ from carrel import waiting
 from carrel.accounts.tokens import Caller, authenticate
 from carrel.accounts.users import User
 from carrel.db.paging import Paging
-from carrel.errors import bad_argument
+from carrel.http import strays
 from carrel.http.bodies import HeldBody, hang_up_of
+from carrel.http.conditions import CONDITION_PARAMETERS
 from carrel.http.json import parse_json
+from carrel.http.repeats import KEY_PARAMETER, first_answer, key_of, marked, with_key
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.store import Store
 from carrel.tools.lane_call import Admitted, LaneCall
@@ -35,9 +37,6 @@ BINARY_CONTENT = {"application/octet-stream": {"schema": {"type": "string", "for
 MAX_PAGE_SIZE = 1000
 PageNumber = Annotated[int, Query(ge=1, le=10**9)]
 PageSize = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
-
-_RESTRAINTS = ("dry_run", "read_only", "read", "write", "expires_in", "checkpoint_id", "message_id")
-"""To pass over `?dry_run=true` would do more than was asked. Any other stray query parameter is ignored."""
 
 
 class Body(BaseModel):
@@ -63,21 +62,45 @@ class _Parsed(Request):
         return self._value
 
 
-class _OpenRoute(APIRoute):
+class StrictRoute(APIRoute):
+    """Refuses what it would otherwise pass over: an unknown query parameter, and a change's body or condition."""
+
     @cached_property
-    def _kept_empty(self) -> set[bytes]:
-        required = (each for each in self.dependant.query_params if each.field_info.is_required())
-        return {f"{each.alias}=".encode() for each in required}
+    def _query_names(self) -> list[str]:
+        return _query_names(self.dependant)
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """An empty query argument means its default, so a route is shown one only if it has none."""
-        pairs = scope["query_string"].split(b"&")
-        given = (pair for pair in pairs if pair.partition(b"=")[2] or pair in self._kept_empty)
-        scope["query_string"] = b"&".join(given)
-        await super().handle(scope, receive, send)
+    def _declares(self, parameter: dict[str, Any]) -> bool:
+        return parameter in (self.openapi_extra or {}).get("parameters", ())
+
+    def get_route_handler(self) -> Handler:
+        handle = super().get_route_handler()
+
+        async def strictly(request: Request) -> Response:
+            if request.method != "OPTIONS":  # a preflight has the query of the request that it asks about
+                await self._refuse_strays(request)
+            return await handle(request)
+
+        return strictly
+
+    async def _refuse_strays(self, request: Request) -> None:
+        takes_json = self.body_field is not None
+        strays.refuse_unknown_query(request, self._query_names, takes_json=takes_json)
+        if request.method in ("GET", "HEAD"):
+            return
+        if not all(map(self._declares, CONDITION_PARAMETERS)):
+            strays.refuse_conditions(request)
+        if not takes_json and "requestBody" not in (self.openapi_extra or {}):
+            await strays.refuse_body(request, self._query_names)
 
 
-class _Route(_OpenRoute):
+def _query_names(dependant: Dependant) -> list[str]:
+    names = [each.alias for each in dependant.query_params]
+    for dependency in dependant.dependencies:
+        names += _query_names(dependency)
+    return names
+
+
+class _Route(StrictRoute):
     """A plain function runs in its lane's threads, within its caller's shares. A coroutine asks for its own turns."""
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
@@ -85,10 +108,17 @@ class _Route(_OpenRoute):
         super().__init__(path, _in_thread(endpoint) if self._is_plain else endpoint, **options)
 
     @cached_property
-    def _restraints(self) -> list[str]:
-        body = self.body_field.field_info.annotation if self.body_field else None
-        fields = {name for model in get_args(body) or [body] for name in getattr(model, "model_fields", ())}
-        return [name for name in _RESTRAINTS if name in fields]
+    def _empty_defaults(self) -> set[bytes]:
+        required = {each.alias for each in self.dependant.query_params if each.field_info.is_required()}
+        optional = set(self._query_names) - required
+        return {f"{name}{ending}".encode() for name in optional for ending in ("", "=")}
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """An empty query argument means its default, so a route is shown one only if it has none."""
+        pairs = scope["query_string"].split(b"&")
+        given = (pair for pair in pairs if pair not in self._empty_defaults)
+        scope["query_string"] = b"&".join(given)
+        await super().handle(scope, receive, send)
 
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
@@ -102,16 +132,18 @@ class _Route(_OpenRoute):
 
         async def within_limits(request: Request) -> Response:
             bearer_token(request)
+            key = key_of(request) if self._declares(KEY_PARAMETER) else None
             if self.body_field is None:
-                return await in_turn(request)
-            for name in self._restraints:
-                if name in request.query_params:
-                    raise bad_argument(name, "is in the query string.", "Send it in the JSON body.")
+                return marked(await in_turn(request), key)
+
+            def parse() -> Any:
+                if key:
+                    key.cover(body)
+                return parse_json(body, store_of(request).settings)
+
             async with HeldBody(request, lambda: caller_of(request).user.id) as body:
-                value = await lanes_of(request).run(
-                    "read", partial(parse_json, body, store_of(request).settings)
-                )
-                return await in_turn(_Parsed(request, value))
+                value = await lanes_of(request).run("read", parse)
+                return marked(await in_turn(_Parsed(request, value)), key)
 
         return within_limits
 
@@ -130,7 +162,7 @@ def router(tag: str, prefix: str = "", route_class: type[APIRoute] = _Route) -> 
     return open_router(tag, f"/v1{prefix}", route_class)
 
 
-def open_router(tag: str, prefix: str = "", route_class: type[APIRoute] = _OpenRoute) -> APIRouter:
+def open_router(tag: str, prefix: str = "", route_class: type[APIRoute] = APIRoute) -> APIRouter:
     """For routes that ask for no token up front."""
     return APIRouter(
         prefix=prefix, tags=[tag], route_class=route_class, generate_unique_id_function=attrgetter("name")
@@ -203,6 +235,17 @@ class Queue:
         return await lanes_of(self.request).change(
             self.reach, work, hang_up_of(self.request), prepare=prepare
         )
+
+    async def change_once(
+        self, work: Callable[..., T], *, prepare: Callable[[Workspace], Any] | None = None
+    ) -> T:
+        """`change`, for work that returns its `Workspace.change`'s answer. A repeat is not prepared again."""
+        key = key_of(self.request)
+        if key:
+            answer: T = await self.call(partial(first_answer, key))
+            if key.is_replayed:
+                return answer
+        return await Queue(self.request, with_key(self.reach, key)).change(work, prepare=prepare)
 
     async def call(self, work: Callable[[Workspace], T]) -> T:
         """For what needs no lock, and so does not wait behind changes."""

@@ -4,17 +4,17 @@ import importlib
 from functools import partial
 
 from fastapi import FastAPI, Request, Response
-from fastapi.routing import APIRoute
 
 from carrel.errors import CarrelError
 from carrel.http import routing
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.problems import problem_response
+from carrel.http.repeats import REPLAYED_HEADER, TAKES_KEY, key_of, marked
 from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.mcp.origins import check_origin
 from carrel.workspaces.access import Workspace, reach_session
 
-router = routing.router("Tools", route_class=APIRoute)  # the origin is checked before the token
+router = routing.router("Tools", route_class=routing.StrictRoute)  # the origin is checked before the token
 
 _PATH = "/sessions/{session_id}/mcp"
 _MESSAGE = {
@@ -28,7 +28,7 @@ def install(app: FastAPI) -> None:
 
 @router.post(
     _PATH,
-    openapi_extra={"requestBody": _MESSAGE},
+    openapi_extra={"requestBody": _MESSAGE, **TAKES_KEY},
     responses={
         200: _MESSAGE,
         202: {"description": "A notification was accepted"},
@@ -64,7 +64,11 @@ def _cors_headers(request: Request) -> dict[str, str]:
     check_origin(
         origin, f"{request.scope['scheme']}://{request.headers.get('host')}", store_of(request).settings
     )
-    return {"Access-Control-Allow-Origin": origin, "Vary": "Origin"}
+    return {
+        "Access-Control-Allow-Origin": origin,
+        "Access-Control-Expose-Headers": REPLAYED_HEADER,
+        "Vary": "Origin",
+    }
 
 
 async def _respond(request: Request, session_id: str, text_only: bool) -> Response:
@@ -86,4 +90,5 @@ async def _respond(request: Request, session_id: str, text_only: bool) -> Respon
         access = WorkspaceAccess(
             lanes, reach, settings, caller.read_only, caller.scope, text_only, {}, hang_up_of(request)
         )
-        return await respond(body, request.headers, access, (caller.token_id, session_id))
+        key = key_of(request)
+        return marked(await respond(body, request.headers, access, (caller.token_id, session_id), key), key)

@@ -1,5 +1,6 @@
 """The HTTP answer to one posted message, once its caller has been let in."""
 
+import json
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
@@ -8,10 +9,22 @@ from mcp.shared.inbound import ERROR_CODE_HTTP_STATUS, MCP_PROTOCOL_VERSION_HEAD
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.responses import Response
 
+from carrel.change.idempotency import RequestKey
+from carrel.errors import bad_argument
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER
+from carrel.http.repeats import with_key
 from carrel.mcp.cancelling import OpenPosts
-from carrel.mcp.exchange import RejectedError, answer, answer_batch, cancelled_ids, decode, request_ids
+from carrel.mcp.exchange import (
+    Batch,
+    Message,
+    RejectedError,
+    answer,
+    answer_batch,
+    cancelled_ids,
+    decode,
+    request_ids,
+)
 from carrel.mcp.server import WorkspaceAccess
 
 _SMALL = 64 << 10
@@ -21,7 +34,7 @@ _open_posts = OpenPosts()
 
 
 async def respond(
-    body: bytes, headers: Mapping[str, str], access: WorkspaceAccess, sender: Hashable
+    body: bytes, headers: Mapping[str, str], access: WorkspaceAccess, sender: Hashable, key: RequestKey | None
 ) -> Response:
     settings = access.settings
     version = headers.get(MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
@@ -30,6 +43,9 @@ async def respond(
             message = decode(body, settings)
         else:
             message = await access.lanes.run("read", lambda: decode(body, settings))
+        if key:
+            await access.lanes.run("read", lambda: _cover(key, message))
+            access = replace(access, reach=with_key(access.reach, key))
         for request_id in cancelled_ids(message):
             _open_posts.cancel(sender, request_id)
         with _open_posts.answering(sender, request_ids(message)) as cancellations:
@@ -46,3 +62,15 @@ async def respond(
     if version in MODERN_PROTOCOL_VERSIONS and reply.get("error", {}).get("code") == types.METHOD_NOT_FOUND:
         return Json(reply, ERROR_CODE_HTTP_STATUS[types.METHOD_NOT_FOUND])
     return Json(reply)
+
+
+def _cover(key: RequestKey, message: Message | Batch | None) -> None:
+    """A repeat has the same tool and arguments. Its JSON-RPC `id` and its `_meta` may be new."""
+    if isinstance(message, list):
+        raise bad_argument(
+            "Idempotency-Key",
+            "stands for one change, and this is a batch. Nothing was changed.",
+            "Send one message at a time, or make several changes with `change_files`.",
+        )
+    params = (message.params if message else None) or {}
+    key.cover(json.dumps([params.get("name"), params.get("arguments")], sort_keys=True).encode())

@@ -5,6 +5,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from carrel.http.problems import CODE_HEADER
+from carrel.http.repeats import REPLAYED_HEADER
 from carrel.http.state import header
 
 _EXPOSED = (
@@ -16,6 +17,7 @@ _EXPOSED = (
     "WWW-Authenticate",
     "X-Request-Id",
     CODE_HEADER.title(),
+    REPLAYED_HEADER,
 )
 
 

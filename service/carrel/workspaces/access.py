@@ -71,7 +71,7 @@ class Workspace:
     @property
     def author(self) -> Author:
         caller = self.caller
-        caller_id = caller.token_id if caller.session_id and caller.token_id else caller.user.id
+        caller_id = f"{caller.user.id}/{caller.token_id}" if caller.session_id else caller.user.id
         return Author(caller.user.name, self.session_id, caller_id)
 
     @contextmanager

@@ -20,6 +20,7 @@ from carrel.change.recorder import Author, Recorder, Unborn
 from carrel.change.run import Work, run_change
 from carrel.clock import now_ms
 from carrel.datadir import bundled
+from carrel.db.database import execute_steps
 from carrel.db.schema import inventories, workspaces
 from carrel.db.values import new_id
 from carrel.errors import CarrelError, from_os_error
@@ -93,9 +94,7 @@ def create_with_files(
     def commit(*steps: Any) -> None:
         def add_all(connection: Connection, workspace_id: str) -> None:
             add(connection, workspace_id)
-            for statement, rows in steps:
-                if listed := list(rows):
-                    connection.execute(statement, listed)
+            execute_steps(connection, steps)
 
         publish(store, owner, folder, manifests.of_folders([NOTES]), add_all)
 
