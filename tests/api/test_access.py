@@ -90,7 +90,9 @@ def everything(store):
 
 def send(api, method, url, body, **query):
     headers = {"Accept": "application/json, text/event-stream"}
-    response = api.request(method, url, json=body, params={"name": "a", **query}, headers=headers)
+    if url == "/v1/uploads":
+        query["name"] = "a"
+    response = api.request(method, url, json=body, params=query, headers=headers)
     assert SECRET not in response.text, (method, url)
     return response
 
@@ -121,7 +123,8 @@ def test_a_links_key_opens_no_other_route_and_no_token_is_a_key(http, scene, sto
     before = everything(store)
     for method, route, url, body in requests(http, scene[1]):
         if route != LINK:
-            assert send(Api(http, key), method, url, body, key=key).status_code == 401, (method, route)
+            assert send(Api(http, key), method, url, body).status_code == 401, (method, route)
+            assert send(Api(http, None), method, url, body, key=key).is_client_error, (method, route)
             continue
         assert send(owner, method, url, body, key=owner.token).status_code == 401, method
         if (method == "PUT") != (made_for == "PUT"):

@@ -93,7 +93,7 @@ def test_an_altered_link_is_refused_or_gives_no_more(agent, http):
         url + "%00%FF",
     ):
         assert http.get(altered).json()["code"] == "unauthorized"
-    assert http.get(f"{url}&path=b.txt&version={first}").text == "now"
+    assert http.get(f"{url}&path=b.txt&version={first}").json()["code"] == "invalid_argument"
 
 
 def test_an_expired_link_is_refused_and_then_cleaned_up(agent, http, store):

@@ -257,14 +257,15 @@ def test_erasing_a_session_or_its_case_erases_the_stored_answers(owner, store):
     assert stored_answers(store) == []
 
 
-def test_erasing_a_user_erases_their_answers_in_the_cases_of_others(owner, user, store):
+@pytest.mark.parametrize("erase", [True, False])
+def test_removing_a_user_erases_their_answers_in_the_cases_of_others(owner, user, store, erase):
     case, guest = owner.case(), user("guest")
     owner.ok("PUT", f"/v1/cases/{case['id']}/members/guest")
     visitor = guest.session(case_id=case["id"])
     for caller in (visitor, visitor.with_token()):
         caller.post("write_file", KEY, **APPEND)
     assert len(stored_answers(store)) == 2
-    user("admin").ok("DELETE", "/v1/users/guest?erase=true")
+    user("admin").ok("DELETE", "/v1/users/guest", params={"erase": erase})
     assert stored_answers(store) == []
 
 

@@ -163,7 +163,7 @@ def test_a_list_gives_each_item_once_while_the_loop_changes_it(client, monkeypat
         if len(seen) == 1:
             added = client.create_session().id
     assert seen == made
-    deleted = [client.session(info["id"]).delete() or info["id"] for info in client.list_sessions()]
+    deleted = [client.session(info["id"]).delete() and info["id"] for info in client.list_sessions()]
     assert deleted == [added, *made]
 
 

@@ -80,7 +80,8 @@ def test_a_repeat_after_each_step_gives_one_session_with_its_files(owner, store,
         assert (created, session["files"]) == (True, ["a", "b"]), (number, struck)
         agent = Agent(owner, session)
         files, history = outcome(agent, kill=kill)
-        assert (files["a"], files["b"], len(history)) == (b"a", b"b", 1), (number, struck)
+        assert (files["a"], files["b"]) == (b"a", b"b"), (number, struck)
+        assert history == [("upload", "b"), ("upload", "a")], (number, struck)
         assert "a (2)" not in files
         clean_up(store)
         sessions = owner.ok("GET", "/v1/sessions?page_size=1000")["items"]

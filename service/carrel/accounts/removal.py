@@ -58,10 +58,15 @@ def remove_user(store: Store, user: User, heir: User | None = None, *, by: User 
             .where(deleted_sessions.c.owner_id == user.id)
             .values(owner_id=its_owner.scalar_subquery())
         )
-        their_keys = idempotency_keys.c.caller.startswith(user.id, autoescape=True)
-        connection.execute(delete(idempotency_keys).where(their_keys))
+        delete_stored_answers(connection, user)
         connection.execute(delete(users).where(users.c.id == user.id))
     return heir.name if heir else None
+
+
+def delete_stored_answers(connection: Connection, user: User) -> None:
+    """Those kept for the idempotency keys of the user and of their session tokens, in anyone's workspace."""
+    theirs = idempotency_keys.c.caller.startswith(user.id, autoescape=True)
+    connection.execute(delete(idempotency_keys).where(theirs))
 
 
 def shut_out(store: Store, user: User, *, by: User | None) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, select
 
 from carrel import reserve
-from carrel.accounts.removal import shut_out
+from carrel.accounts.removal import delete_stored_answers, shut_out
 from carrel.accounts.users import User, get_user
 from carrel.db.schema import sessions, uploads, users, workspaces
 from carrel.db.scrubbing import note_erasure
@@ -38,6 +38,7 @@ def erase_user(store: Store, name: str, *, by: User | None, seconds: float | Non
     thin_out_messages(store, sessions.c.owner_id == user.id)
     with store.db.write() as connection:
         connection.execute(delete(sessions).where(sessions.c.owner_id == user.id))
+        delete_stored_answers(connection, user)
         connection.execute(delete(users).where(users.c.id == user.id))
         note_erasure(store.db, connection)
     reserve.hold(store.data)
