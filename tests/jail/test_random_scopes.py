@@ -229,6 +229,10 @@ class Scene:
             "links": {"path": self.path(), "method": pick("GET", "PUT")},
             "messages": {"role": "user", "content": "x"},
         }.get(route.rpartition("/")[2], {})
+        operation = self.agent.api.http.app.openapi()["paths"][route][method.lower()]
+        taken = {each["name"] for each in operation.get("parameters", ()) if each["in"] == "query"}
+        query = {name: value for name, value in query.items() if name in taken}
+        body = body if "requestBody" in operation else None
         response = self.agent.api.request(method, url, params=query, json=body)
         if route.endswith("/links") and response.is_success:
             self.plant_link()
