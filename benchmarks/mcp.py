@@ -27,8 +27,9 @@ from carrel.store import Store
 PEER, PEER_VERSION = "server-filesystem", "2026.8.31"
 
 Call = dict[str, Any]
+Page = dict[str, Any]
 Run = Callable[[str, Call, float], dict[str, Any]]
-"""Has a server answer a call for so many seconds, and gives the `times` and the last `result`."""
+"""Has a server answer a call for so many seconds, and gives the `times` and the last pages, as `results`."""
 
 _CARREL = [sys.executable, "-m", "carrel"]
 _WARM_UP, _ROUND = 1.0, 0.25
@@ -50,7 +51,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         ours, theirs, times = race(
             _call("read_file", path="page.md"), _call("read_text_file", path=root / "page.md")
         )
-        agree("read", disk=text, carrel=ours["content"], peer=theirs)
+        agree("read", disk=text, carrel=ours[0]["content"], peer=theirs)
         yield within("Read 4 KB", times[0], PEER, times[1], 1.3)
 
         ours, theirs, times = race(
@@ -59,7 +60,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         agree(
             "list",
             disk=sizes,
-            carrel={Path(entry["path"]).name: entry["size"] for entry in ours["entries"]},
+            carrel={Path(entry["path"]).name: entry["size"] for entry in _entries(ours)},
             peer={name: int(size) for name, size in re.findall(r"\[FILE\] (\S+) +(\d+) B", theirs)},
         )
         yield faster("List 1,000 files with sizes", times[0], PEER, times[1], 2)
@@ -73,7 +74,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             agree(
                 pattern,
                 disk=found,
-                carrel={root / entry["path"] for entry in ours["entries"]},
+                carrel={root / entry["path"] for entry in _entries(ours)},
                 peer=set(map(Path, theirs.splitlines())),
             )
             work = f"Find `{pattern}` in the standard library ({len(found)} of {len(library):,})"
@@ -87,14 +88,18 @@ def _call(name: str, **arguments: object) -> Call:
     return {"name": name, "arguments": arguments}
 
 
-def _race(run: Run, rounds: int, ours: Call, theirs: Call) -> tuple[dict[str, Any], str, list[list[float]]]:
-    """Carrel's result, the peer's text, and each one's median time in each round."""
+def _entries(pages: list[Page]) -> list[dict[str, Any]]:
+    return [entry for page in pages for entry in page["entries"]]
+
+
+def _race(run: Run, rounds: int, ours: Call, theirs: Call) -> tuple[list[Page], str, list[list[float]]]:
+    """Carrel's pages, the peer's text, and each one's median time in each round."""
 
     def median(server: str, call: Call) -> float:
         return float(statistics.median(run(server, call, _ROUND)["times"]))
 
-    own = run("carrel", ours, _WARM_UP)["result"]["structuredContent"]
-    other = run(PEER, theirs, _WARM_UP)["result"]["content"][0]["text"]
+    own = [page["structuredContent"] for page in run("carrel", ours, _WARM_UP)["results"]]
+    other = run(PEER, theirs, _WARM_UP)["results"][0]["content"][0]["text"]
     return own, other, alternate(rounds, partial(median, "carrel", ours), partial(median, PEER, theirs))
 
 

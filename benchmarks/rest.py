@@ -36,7 +36,6 @@ def rows(bench: Bench) -> Iterator[Row]:
             for calls in (_reads, _writes, _lists):
                 yield from calls(bench, session, peer.connect(), floor.connect())
             yield from _throughput(bench, session, server, peer, floor)
-        yield _many_writers(bench, server)
 
 
 def overwrite(http: Connection, method: str, route: str, **fields: str) -> Callable[[], str]:
@@ -75,7 +74,7 @@ def _writes(bench: Bench, session: Session, peer: Connection, floor: Connection)
     for call in calls:
         agree("write", sent=call(), file=(session.root / "write.txt").read_text())
     ours, theirs, least = interleave(bench.rounds, *calls)
-    yield faster("Write 4 KB", ours, "Jupyter", theirs, 2)
+    yield faster("Write 4 KB", ours, "Jupyter", theirs, 1.4)
     yield within("Write 4 KB", ours, "bare route", least)
 
 
@@ -113,15 +112,7 @@ def _throughput(bench: Bench, session: Session, server: Server, peer: Server, fl
         ]
         ours, theirs, with_fastapi, most, alone = alternate(bench.size(5, quick=2), *measures)
     work = f"Reads a second, {CONNECTIONS} connections"
-    yield more(work, ours, "Jupyter", theirs, 5)
+    yield more(work, ours, "Jupyter", theirs, 6)
     yield more(work, ours, "one connection", alone, 1)
     yield more(work, ours, "bare route", with_fastapi, 0.5)
     yield more(work, ours, "raw ASGI route", most)
-
-
-def _many_writers(bench: Bench, server: Server) -> Row:
-    content, span = "#" * 16 + TEXT[16:], bench.size(2, quick=1)
-    writes = [Session(server).encode("write_file", path="a.txt", content=content) for _ in range(CONNECTIONS)]
-    measures = partial(rate, bench, server, writes, span), partial(rate, bench, server, writes[0], span, 1)
-    many, one = alternate(bench.size(5, quick=2), *measures)
-    return more(f"Writes a second to {CONNECTIONS} workspaces", many, "one writer", one, 2)

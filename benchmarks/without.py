@@ -11,6 +11,7 @@ from carrel.change import spare_copies
 from carrel.cli.main import main
 from carrel.db.database import Database, Step
 from carrel.search import passages
+from carrel.tools.quick_reads import QuickReads
 from carrel.tools.threads import Threads
 
 
@@ -33,6 +34,8 @@ if __name__ == "__main__":
     match os.environ["WITHOUT"]:
         case "threads":
             Threads.run = _anyios_hop
+        case "quick reads":
+            QuickReads.note_read = lambda *_: None
         case "router":
             tools.Shortcut = lambda app: app
         case "direct":

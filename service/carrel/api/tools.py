@@ -16,14 +16,16 @@ from carrel.http.json import Json, parse_json
 from carrel.http.problems import as_error, headers_for, problem_response
 from carrel.http.routing import AnyCaller
 from carrel.http.state import bearer_token, header, lanes_of, store_of
-from carrel.tools.answers import answer_call, answer_refusal
+from carrel.tools.answers import answer_call, answer_if_it_fits, answer_refusal, first_room
 from carrel.tools.formats import Format, catalogue
+from carrel.tools.reading import READ_FILE
 from carrel.tools.registry import TOOLS, find_tool
 from carrel.workspaces.access import Workspace, reach_session
 
 router = routing.router("Tools")
 
 _CALL = re.compile("/v1/sessions/(?P<session_id>[^/]+)/tools/(?P<name>[^/]+)")
+_QUICK_BODY_BYTES = 4096
 _ANY_OBJECT = {"application/json": {"schema": {"type": "object", "additionalProperties": True}}}
 
 
@@ -63,7 +65,8 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
         return Json(tool.call(workspace, arguments))
 
     def read(workspace: Workspace) -> Response:
-        find_tool(name)
+        if find_tool(name) is READ_FILE:
+            quick_reads.note_read(token, workspace)
         return answer(workspace, parse_json(body, store.settings))
 
     def checked_arguments(workspace: Workspace) -> Any:
@@ -73,14 +76,39 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
 
     try:
         token, lanes = bearer_token(request), lanes_of(request)
+        quick_reads = lanes.quick_reads
         lane = TOOLS[name].lane if name in TOOLS else "read"
         async with HeldBody(request, admit) as body:
+            if name == READ_FILE.name and (
+                response := _read_quickly(request, token, session_id, body, as_text)
+            ):
+                return response
             if lane == "write":
                 return await lanes.change(reach, answer, hang_up_of(request), prepare=checked_arguments)
             return await lanes.call(lane, reach, read, hang_up_of(request))
     except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
         error = as_error(failure)
         return _refusal_as_text(error, store.settings.max_model_chars) if as_text else problem_response(error)
+
+
+def _read_quickly(
+    request: Request, token: str, session_id: str, body: bytes, as_text: bool
+) -> Response | None:
+    settings = store_of(request).settings
+    if len(body) > _QUICK_BODY_BYTES:
+        return None
+    try:
+        given = parse_json(body, settings)
+    except CarrelError:  # which only a caller with access is told
+        return None
+    room = first_room(READ_FILE, settings) if as_text else settings.max_result_chars
+    result = lanes_of(request).quick_reads.read(token, session_id, given, room)
+    if result is None:
+        return None
+    if not as_text:
+        return Json(result)
+    answer = answer_if_it_fits(READ_FILE, result, settings.max_model_chars, structured=False)
+    return _text(answer.text) if answer else None
 
 
 class Shortcut:

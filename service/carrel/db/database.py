@@ -44,6 +44,7 @@ class Database:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._failures = (exc.DBAPIError, exc.TimeoutError, self.engine.dialect.loaded_dbapi.Error)
         self._spare: list[Any] = []
+        self._impatient: list[Any] = []
         self.writers_lock = WritersLock(lock_file)
         self._fences = fences.Fences()
 
@@ -115,6 +116,30 @@ class Database:
         except self._failures as error:
             raise self._translate(error) from error
 
+    def prepare_at_once(self) -> None:
+        """Open the connection that `at_once` needs, which may wait for the disk. For SQLite only."""
+        if not self._impatient:
+            try:
+                pooled: Any = self.engine.raw_connection()
+                pooled.detach()
+                pooled.dbapi_connection.execute("PRAGMA busy_timeout = 0")
+            except self._failures as error:
+                raise self._translate(error) from error
+            self._impatient.append(pooled)
+
+    def at_once(self, query: Step) -> Sequence[Any] | None:
+        """`direct` for a query on the event loop. It raises `BusyError` in place of any wait or failure."""
+        try:
+            pooled = self._impatient.pop()
+        except IndexError:
+            raise waiting.BusyError("the database", 0) from None
+        try:
+            return self._run(pooled.dbapi_connection, [query])
+        except self._failures:
+            raise waiting.BusyError("the database", 0) from None
+        finally:
+            self._impatient.append(pooled)
+
     def commit(self, driver: Any) -> None:
         driver.commit()
 
@@ -127,8 +152,9 @@ class Database:
         return postgresql.insert(table)
 
     def close(self) -> None:
-        while self._spare:
-            self._spare.pop().close()
+        for kept_aside in (self._spare, self._impatient):
+            while kept_aside:
+                kept_aside.pop().close()
         self.engine.dispose()
 
     @contextmanager

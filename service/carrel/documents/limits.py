@@ -1,5 +1,6 @@
 """What bounds the reading of one document."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,4 +38,9 @@ class Limits(NamedTuple):
 
 
 def cache_folder(settings: "Settings") -> Path:
-    return DataDir(settings.data_dir).cache / "documents"
+    return _cache_folder_in(settings.data_dir)
+
+
+@lru_cache(maxsize=16)  # every read and search asks, and building the paths is a tenth of a small read
+def _cache_folder_in(data_dir: Path) -> Path:
+    return DataDir(data_dir).cache / "documents"

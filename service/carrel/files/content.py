@@ -19,6 +19,7 @@ from carrel.text.encodings import HEAD, SAMPLE, UTF8, Encoding
 View = Literal["auto", "text", "source", "outline"]
 
 _SMALL = 64 << 10
+_NO_FILE = -1
 _known = Memo[Encoding](1 << 20)
 
 
@@ -33,6 +34,11 @@ class Content:
     head: bytes = b""
     """The file's first bytes, if they have been read already."""
     document: documents.Text | None = None
+
+    @classmethod
+    def of(cls, data: bytes, encoding: Encoding) -> "Content":
+        """A whole file that has been read already."""
+        return cls(_NO_FILE, encoding, len(encoding.bom), len(data), data)
 
     @property
     def pages(self) -> Sequence[int]:

@@ -113,6 +113,14 @@ def read_open_file(
         raise error.about(path) from None
 
 
+def read_plain_text(path: str, data: bytes, request: Request, room: int, candidates: str) -> ReadResult:
+    """`read_file` of a whole file that has been read already, and is text. `candidates` is the setting `encodings`."""
+    encoding = encodings.detect(data, candidates, complete=False)
+    assert encoding is not None
+    content = Content.of(data, encoding)
+    return _described(_lines(path, content, digest_of([data]), request, room), content)
+
+
 def _version(file: OpenFile, content: Content) -> str:
     is_at_hand = content.document is None and len(content.head) == file.stat.st_size
     return large_version(file.stat) or (digest_of([content.head]) if is_at_hand else digest_of_file(file))
@@ -127,7 +135,7 @@ def _not_text(path: str, view: View) -> CarrelError:
 
 
 def _lines(path: str, content: Content, version: str, request: Request, room: int) -> ReadResult:
-    edition, whole_end, first = _edition(content, version), content.end, 1
+    whole_end, first = content.end, 1
     if request.pages:
         pages = paging.page_range(content, path, request.pages)
         first = content.pages[pages[0] - 1]
@@ -136,7 +144,7 @@ def _lines(path: str, content: Content, version: str, request: Request, room: in
     wanted = request.offset if request.offset >= 0 else paging.count_lines(content) + request.offset + 1
     wanted = max(wanted, first)
     if request.cursor:
-        at, wanted = _resume(path, edition, request.cursor)
+        at, wanted = _resume(path, _edition(content, version, whole_end), request.cursor)
         at, line = min(max(at, content.start), content.end), wanted
     else:
         at, line = paging.seek(content, wanted)
@@ -148,6 +156,7 @@ def _lines(path: str, content: Content, version: str, request: Request, room: in
         result["content"] = content.encoding.show(content.read_exactly(at, paging.size_of(content, text)))
         result["line_end"] = "\r"
     if more:
+        edition = _edition(content, version, whole_end)
         token = pack_page_token("read", edition, at + paging.size_of(content, text), line + line_feeds)
         result["truncated"], result["next_cursor"] = True, token
     elif content.end == whole_end:
@@ -159,7 +168,7 @@ def _lines(path: str, content: Content, version: str, request: Request, room: in
 
 
 def _outline(path: str, content: Content, version: str, request: Request, room: int) -> ReadResult:
-    edition, entries = _edition(content, version), outline_of(content, path)
+    edition, entries = _edition(content, version, content.end), outline_of(content, path)
     if request.pages:
         pages = paging.page_range(content, path, request.pages)
         entries = [entry for entry in entries if entry["page"] in pages]
@@ -219,9 +228,9 @@ def _page_start(document: documents.Text, number: int) -> PageStart:
     return start
 
 
-def _edition(content: Content, version: str) -> str:
+def _edition(content: Content, version: str, whole_end: int) -> str:
     """Tells apart the texts that a cursor could lead into: a file's versions, views and stages of recognition."""
-    return digest_of([f"{version} {content.encoding.codec} {content.end}".encode()])[:10]
+    return digest_of([f"{version} {content.encoding.codec} {whole_end}".encode()])[:10]
 
 
 def _resume(path: str, edition: str, page_token: str) -> tuple[int, int]:

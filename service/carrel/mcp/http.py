@@ -1,7 +1,6 @@
 """MCP over streamable HTTP. Each POST stands alone and gets one JSON answer, so any replica can serve it."""
 
 import importlib
-from functools import partial
 
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
@@ -68,11 +67,11 @@ def _cors_headers(request: Request) -> dict[str, str]:
 
 
 async def _respond(request: Request, session_id: str, text_only: bool) -> Response:
-    reach = partial(reach_session, store_of(request), bearer_token(request), session_id)
+    store, token = store_of(request), bearer_token(request)
     lanes = lanes_of(request)
 
     def admit() -> Workspace:
-        workspace = reach()
+        workspace = reach_session(store, token, session_id)
         # The SDK costs 30 MB and a second. A worker pays at its first MCP request, and off the event loop.
         importlib.import_module("carrel.mcp.posts")
         return workspace
@@ -82,8 +81,15 @@ async def _respond(request: Request, session_id: str, text_only: bool) -> Respon
     from carrel.mcp.server import WorkspaceAccess
 
     async with HeldBody(request, lambda: caller.user.id) as body:
-        settings = store_of(request).settings
         access = WorkspaceAccess(
-            lanes, reach, settings, caller.read_only, caller.scope, text_only, {}, hang_up_of(request)
+            lanes,
+            store,
+            token,
+            session_id,
+            caller.read_only,
+            caller.scope,
+            text_only,
+            {},
+            hang_up_of(request),
         )
         return await respond(body, request.headers, access, (caller.token_id, session_id))

@@ -16,12 +16,14 @@ from carrel.jail import NOTES, Scope
 from carrel.mcp import notes, tools
 from carrel.mcp.cancelling import Cancellations
 from carrel.settings import Settings
-from carrel.tools.answers import well_formed
+from carrel.store import Store
+from carrel.tools.answers import first_room, well_formed
 from carrel.tools.formats import catalogue
 from carrel.tools.lane_call import HangUp, caller_left
 from carrel.tools.lanes import Lanes
+from carrel.tools.reading import READ_FILE
 from carrel.tools.registry import TOOLS
-from carrel.workspaces.access import Workspace
+from carrel.workspaces.access import Credential, Workspace, reach_session
 
 Result = dict[str, Any]
 
@@ -52,15 +54,29 @@ class WorkspaceAccess:
     """What a transport hands the server with each request."""
 
     lanes: Lanes
-    reach: Callable[[], Workspace]
-    """Called in a worker thread."""
-    settings: Settings
+    store: Store
+    credential: Credential
+    session_id: str
     read_only: bool
     scope: Scope
     text_only: bool
     """For a client that would show its model `structuredContent` in place of the text."""
     cancellations: Cancellations
     hang_up: HangUp | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.store.settings
+
+    def reach(self) -> Workspace:
+        """Call this in a thread."""
+        return reach_session(self.store, self.credential, self.session_id)
+
+    def read_quickly(self, arguments: Any) -> Result | None:
+        """The result of `read_file`, if it can be had on the event loop."""
+        room = first_room(READ_FILE, self.settings)
+        result = self.lanes.quick_reads.read(self.credential, self.session_id, arguments, room)
+        return tools.result_if_it_fits(READ_FILE, result, self.settings, self.text_only) if result else None
 
     def hang_up_for(self, request_id: types.RequestId | None) -> HangUp | None:
         """Refuses a request that is cancelled already."""
@@ -118,11 +134,16 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> R
     """A plain dictionary, which saves the SDK one pass over a long result."""
     lane = TOOLS[params.name].lane if params.name in TOOLS else "read"
     access, arguments = context.lifespan_context, params.arguments or {}
+    is_read, quick_reads = params.name == READ_FILE.name, access.lanes.quick_reads
+    if is_read and (result := access.read_quickly(arguments)):
+        return result
 
     def check(workspace: Workspace) -> None:
         TOOLS[params.name].parse_for(workspace, arguments)
 
     def call(workspace: Workspace, _checked: None = None) -> Result:
+        if is_read:
+            quick_reads.note_read(access.credential, workspace)
         return tools.call_tool(workspace, params.name, arguments, access.text_only)
 
     try:

@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import BinaryIO
 
 import uvloop
@@ -31,7 +30,6 @@ from carrel.mcp.server import WorkspaceAccess
 from carrel.settings import Settings
 from carrel.store import Store
 from carrel.tools.lanes import Lanes
-from carrel.workspaces.access import reach_session
 
 Incoming = Message | Batch | RejectedError
 
@@ -41,9 +39,8 @@ _BUFFER = 1 << 16
 def serve(store: Store, caller: Caller, session_id: str, *, text_only: bool = False) -> None:
     """Serve until stdin ends, and answer what was asked by then."""
     source, sink = _claim_stdio()
-    reach = partial(reach_session, store, caller, session_id)
     access = WorkspaceAccess(
-        Lanes(store), reach, store.settings, caller.read_only, caller.scope, text_only, {}
+        Lanes(store), store, caller, session_id, caller.read_only, caller.scope, text_only, {}
     )
     uvloop.run(_serve(_messages(source, store.settings), sink, access))
 

@@ -4,9 +4,11 @@ from typing import Any
 
 from carrel.errors import CarrelError
 from carrel.mcp.pictures import caption, picture_asked_for
-from carrel.tools.answers import Answer, answer_call, answer_refusal, fitted, well_formed
+from carrel.settings import Settings
+from carrel.tools.answers import Answer, answer_call, answer_if_it_fits, answer_refusal, fitted, well_formed
 from carrel.tools.reading import READ_FILE
 from carrel.tools.registry import find_tool
+from carrel.tools.tool import Result, Tool
 from carrel.workspaces.access import Workspace
 
 
@@ -19,6 +21,13 @@ def call_tool(workspace: Workspace, name: str, arguments: dict[str, Any], text_o
             answer, {"type": "image", "mimeType": picture.facts["mime_type"], "data": picture.data}
         )
     return _result(answer_call(tool, workspace, arguments, structured=not text_only))
+
+
+def result_if_it_fits(
+    tool: Tool, result: Result, settings: Settings, text_only: bool
+) -> dict[str, Any] | None:
+    answer = answer_if_it_fits(tool, result, settings.max_model_chars, structured=not text_only)
+    return _result(answer) if answer else None
 
 
 def refusal(error: CarrelError, limit: int, text_only: bool) -> dict[str, Any]:

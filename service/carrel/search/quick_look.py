@@ -40,11 +40,14 @@ class QuickLook:
         self.unfiltered = 0
         """The number of files that a filter might have ruled out, had they had one."""
 
-    def select(self, folder: int, names: list[str]) -> Iterator[tuple[str, bool | Skip]]:
-        """The names that need a full search (True) or are skipped, and any other (False) when a stride is full."""
+    def select(self, folder: int, names: list[str]) -> Iterator[tuple[str, bool | bytes | Skip]]:
+        """The names that need a full search (True) or are skipped, and any other (False) when a stride is full.
+
+        A file of plain UTF-8 that holds a match comes with its bytes, so that it is not read twice.
+        """
         find: Finder = self._find
         is_ascii_text = self._is_ascii_text
-        verdict: bool | Skip
+        verdict: bool | bytes | Skip
         for name, bits in self._filtered(folder, names):
             if bits == NOT_TEXT:
                 yield name, BINARY
@@ -66,6 +69,8 @@ class QuickLook:
             else:
                 verdict = kind_of(data[:HEAD], name) is not None or BINARY
             self.work += _FILE_COST + len(data)
+            if verdict is True and data and b"\r" not in data and is_clean_utf8(data):
+                verdict = data
             if verdict or self.work >= STRIDE:
                 yield name, verdict
         if self.work >= STRIDE:

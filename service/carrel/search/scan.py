@@ -18,6 +18,7 @@ from carrel.search.patterns import Pattern, compile_pattern
 from carrel.search.phrases import Phrase, compile_phrase, compile_printed
 from carrel.search.quick_look import STRIDE, QuickLook
 from carrel.search.skips import BINARY, Skip
+from carrel.text.encodings import UTF8
 
 _DOCUMENT_WAIT = 0.02
 
@@ -89,6 +90,10 @@ class Scan:
                     path = prefix + name
                     if verdict is True:
                         yield from self._file(Entry(folder, name, path, "file"), start)
+                    elif isinstance(verdict, bytes):
+                        begin = start if path == start.path else Position(path, 0)
+                        content = Content.of(verdict, UTF8)
+                        yield from lines.search_content(content, self._sought, self._query, begin)
                     elif verdict:
                         yield Position(path, ALL_LINES), verdict
                     if self.quick_look.work >= STRIDE:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from carrel.errors import CarrelError
+from carrel.settings import Settings
 from carrel.tools.tool import Lane, Result, Tool
 from carrel.workspaces.access import Workspace
 
@@ -31,7 +32,7 @@ class Answer(NamedTuple):
 
 def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: bool) -> Answer:
     limit, values = workspace.store.settings.max_model_chars, tool.parse_for(workspace, given)
-    room = min(int(limit * _FIRST_SHARE[tool.lane]), workspace.store.settings.max_result_chars)
+    room = first_room(tool, workspace.store.settings)
     margin = 0.95
     while True:
         result = well_formed(tool.run(_with_room(workspace, room), **values))
@@ -45,6 +46,18 @@ def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: boo
         margin *= margin
         if room == _FEWEST_CHARS:  # shortening keeps a list's first item, so the cursor then skips none
             values["limit"] = 1
+
+
+def first_room(tool: Tool, settings: Settings) -> int:
+    return min(int(settings.max_model_chars * _FIRST_SHARE[tool.lane]), settings.max_result_chars)
+
+
+def answer_if_it_fits(tool: Tool, result: Result, limit: int, *, structured: bool) -> Answer | None:
+    """For a result that was made with `first_room`, and holds no lone surrogate."""
+    text = tool.render(result)
+    if _text_size(text) > limit or (structured and _structure_size(result) > limit):
+        return None
+    return Answer(text, result if structured else None)
 
 
 def answer_refusal(error: CarrelError, limit: int, *, structured: bool) -> Answer:

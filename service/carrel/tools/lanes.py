@@ -9,6 +9,7 @@ from carrel import locking
 from carrel.errors import from_os_error
 from carrel.store import Store
 from carrel.tools.lane_call import Admitted, HangUp, LaneCall, Shares
+from carrel.tools.quick_reads import QuickReads
 from carrel.tools.threads import Threads
 from carrel.tools.tool import Lane
 from carrel.workspaces.access import Workspace
@@ -43,6 +44,7 @@ class Lanes(threading.local):
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self.quick_reads = QuickReads(store)
         # Across a network a read mostly waits for the database, so several gain by running side by side.
         reads_at_once, long_read = (1, 0.002) if store.db.is_sqlite else (4, 0.005)
         self._threads: dict[Lane, Threads] = {

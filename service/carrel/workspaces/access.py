@@ -166,6 +166,11 @@ def reach_session(store: Store, credential: Credential, session_id: str) -> Work
     return _reach(store, credential, "session", session_id)
 
 
+def reach_session_at_once(store: Store, credential: Credential, session_id: str) -> Workspace:
+    """For the event loop. See `Database.at_once`."""
+    return _reach(store, credential, "session", session_id, at_once=True)
+
+
 def reach_case(store: Store, credential: Credential, case_id: str) -> Workspace:
     return _reach(store, credential, "case", case_id)
 
@@ -221,13 +226,16 @@ def no_such(subject: str) -> CarrelError:
     )
 
 
-def _reach(store: Store, credential: Credential, subject: str, subject_id: str) -> Workspace:
+def _reach(
+    store: Store, credential: Credential, subject: str, subject_id: str, *, at_once: bool = False
+) -> Workspace:
+    ask = store.db.at_once if at_once else store.db.direct
     subject_id = subject_id if subject_id.isprintable() else ""
     if isinstance(credential, Caller):
         caller = credential
-        found = store.db.direct((_BY_USER[subject], {"id": subject_id, "user_id": caller.user.id}))
+        found = ask((_BY_USER[subject], {"id": subject_id, "user_id": caller.user.id}))
     else:
-        row = store.db.direct((_BY_TOKEN[subject], {"id": subject_id, "digest": digest_of(credential)}))
+        row = ask((_BY_TOKEN[subject], {"id": subject_id, "digest": digest_of(credential)}))
         caller, found = caller_from(row), row and row[len(CALLER_COLUMNS) :]
     if not found or found[0] is None:
         raise no_such(subject)

@@ -1,0 +1,72 @@
+"""`read_file` of a small text file, answered on the event loop, since the hop to a thread costs more than the read.
+
+It gives what the tool gives, or None, and then the door calls the tool. It never waits: the file must be in the
+kernel's memory, and the database a local file whose pages for this caller were used a moment ago. The benchmark's
+group `shortcuts` shows what it gains.
+"""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from carrel import documents
+from carrel.change.recorder import intent_of
+from carrel.errors import CarrelError
+from carrel.files.reading import ReadResult, Request, read_plain_text
+from carrel.jail import WHOLE, from_memory, spelling
+from carrel.store import Store
+from carrel.text.encodings import is_clean_utf8
+from carrel.tools.reading import READ_FILE
+from carrel.workspaces.access import Credential, Workspace, reach_session_at_once
+
+_FRESH_SECONDS = 30
+_MOST_CALLERS = 10_000
+_ARGUMENTS = frozenset(("path", "offset", "limit"))
+
+
+class QuickReads:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._fresh_until: dict[tuple[Credential, str | None], float] = {}
+
+    def note_read(self, credential: Credential, workspace: Workspace) -> None:
+        """Call this in a thread, when the caller has just been let in. Their next reads may then be quick."""
+        db, key = self._store.db, (credential, workspace.session_id)
+        if not db.is_sqlite or workspace.caller.scope is not WHOLE or self._is_fresh(key):
+            return
+        with suppress(CarrelError, OSError):
+            if from_memory.is_local(str(db.engine.url.database)) and from_memory.suits(workspace.root):
+                db.prepare_at_once()
+                if len(self._fresh_until) >= _MOST_CALLERS:
+                    self._fresh_until.clear()
+                self._fresh_until[key] = time.monotonic() + _FRESH_SECONDS
+
+    def read(self, credential: Credential, session_id: str, given: Any, room: int) -> ReadResult | None:
+        """`room` is the most characters of content. Every refusal is left to the tool."""
+        if not (self._is_fresh((credential, session_id)) and isinstance(given, dict)):
+            return None
+        try:
+            values = READ_FILE.parse(given)
+            if any(value not in (None, "") for name, value in given.items() if name not in _ARGUMENTS):
+                return None
+            workspace = reach_session_at_once(self._store, credential, session_id)
+            data = self._plain_text(workspace, values["path"])
+        except CarrelError:
+            return None
+        if data is None:
+            return None
+        request = Request(values["offset"], values["limit"])
+        return read_plain_text(values["path"], data, request, room, self._store.settings.encodings)
+
+    def _is_fresh(self, key: tuple[Credential, str | None]) -> bool:
+        return time.monotonic() < self._fresh_until.get(key, 0)
+
+    def _plain_text(self, workspace: Workspace, path: str) -> bytes | None:
+        spelling.check_text(path, self._store.settings)
+        spelling.check_depth(path.count("/") + 1, self._store.settings)
+        if workspace.caller.scope is not WHOLE or documents.has_suffix(path):
+            return None
+        if not from_memory.is_known_absent(intent_of(self._store, workspace.id)):  # a change may be half made
+            return None
+        data = from_memory.read(workspace.root, path)
+        return data if data is not None and is_clean_utf8(data) else None
