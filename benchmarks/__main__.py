@@ -1,6 +1,6 @@
 """Measure Carrel beside its peers. Example: python -m benchmarks rest search --quick
 
-It exits with 1 if a group failed or a target was missed.
+It exits with 1 if a group failed or was skipped, or a target was missed.
 """
 
 import argparse
@@ -34,7 +34,12 @@ GROUPS = {
 }
 """Each is a module here with `rows(bench) -> Iterable[Row]`, and a heading on the page."""
 
-_SUMMARY = {Outcome.MET: "Met every target", Outcome.MISSED: "Missed a target", Outcome.FAILED: "Failed"}
+_SUMMARY = {
+    Outcome.MET: "Met every target",
+    Outcome.MISSED: "Missed a target",
+    Outcome.SKIPPED: "Skipped for lack of data",
+    Outcome.FAILED: "Failed",
+}
 
 
 def main() -> int:
@@ -52,6 +57,8 @@ def main() -> int:
     for outcome, words in _SUMMARY.items():
         if groups := [group for group in outcomes if outcomes[group] == outcome]:
             print(f"{words}: {', '.join(groups)}")
+    if options.check:
+        return int(Outcome.FAILED in outcomes.values())
     return int(any(outcomes.values()))
 
 
@@ -61,6 +68,7 @@ def _options() -> argparse.Namespace:
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--quick", action="store_true", help="small sizes and few rounds, to try things out")
     either.add_argument("--write", action="store_true", help="put the figures in docs/performance.md")
+    parser.add_argument("--check", action="store_true", help="exit with 1 only if a group fails, as CI does")
     options = parser.parse_args()
     if unknown := [group for group in options.groups if group not in GROUPS]:
         parser.error(f"there is no group {unknown[0]!r}. Choose from {', '.join(GROUPS)}.")

@@ -19,6 +19,10 @@ class MissingError(Exception):
     """A group cannot run on this machine. The message says what to install."""
 
 
+class MissingDataError(MissingError):
+    """A group needs data that is no part of the project, and that no package brings."""
+
+
 @dataclass(frozen=True)
 class Bench:
     scratch: Path

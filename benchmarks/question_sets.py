@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.bench import MissingError
+from benchmarks.bench import MissingDataError
 
 Place = tuple[str, int | None]
 """A file, and a page if it has pages."""
@@ -32,7 +32,7 @@ class QuestionSet:
 
 def folder() -> Path:
     if not (path := os.environ.get("QUESTION_SETS")) or not os.path.isdir(path):
-        raise MissingError(
+        raise MissingDataError(
             "Set QUESTION_SETS to a folder that is laid out as benchmarks/question_sets.py says."
         )
     return Path(path)
@@ -40,7 +40,7 @@ def folder() -> Path:
 
 def filings() -> dict[str, bytes]:
     if not (paths := sorted(folder().glob("financebench/pdfs/*.pdf"))):
-        raise MissingError(f"{folder()} has no financebench/pdfs/.")
+        raise MissingDataError(f"{folder()} has no financebench/pdfs/.")
     return {path.name: path.read_bytes() for path in paths}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from benchmarks import page
-from benchmarks.bench import Bench, MissingError
+from benchmarks.bench import Bench, MissingDataError, MissingError
 from benchmarks.rows import Row
 
 _MOST_SECONDS = 1800
@@ -22,6 +22,7 @@ class Outcome(IntEnum):
     MET = 0
     FAILED = 1
     MISSED = 3
+    SKIPPED = 4
 
 
 def run(group: str, heading: str, *, quick: bool, write: bool) -> Outcome:
@@ -46,6 +47,9 @@ def _measure(group: str, heading: str, bench: Bench, write: bool) -> NoReturn:
         for row in importlib.import_module(f"benchmarks.{group}").rows(bench):
             rows.append(row)
             print(_line(row), flush=True)
+    except MissingDataError as error:
+        print(f"  {error}", flush=True)
+        sys.exit(Outcome.SKIPPED)
     except MissingError as error:
         sys.exit(f"  {error}")
     if write:

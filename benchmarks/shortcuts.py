@@ -17,10 +17,12 @@ from benchmarks.timing import agree, alternate, interleave
 
 GAIN = 1.2
 _SHORTCUTS = {
-    "threads": "anyio's threads",
-    "router": "FastAPI's router",
-    "direct": "SQLAlchemy's pool and execution",
+    "quick reads": ("a hop to a thread", "read_file"),
+    "router": ("FastAPI's router", "read_file"),
+    "threads": ("anyio's threads", "list_files"),
+    "direct": ("SQLAlchemy's pool and execution", "list_files"),
 }
+"""For each: the usual way, and a tool that takes the shortcut. A quick read takes neither of the last two."""
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -28,16 +30,16 @@ def rows(bench: Bench) -> Iterator[Row]:
     with carrel(data) as server:
         session = Session(server)
         (session.root / "read.txt").write_text(TEXT)
-        for name, usual in _SHORTCUTS.items():
+        for name, (usual, tool) in _SHORTCUTS.items():
             with patch.dict(os.environ, WITHOUT=name), carrel(data, "benchmarks.without") as plain:
                 sessions = {"ours": session, "plain": Session(plain, session.info)}
-                agree(
-                    "read", **{key: each.call("read_file", path="read.txt") for key, each in sessions.items()}
-                )
-                request = session.encode("read_file", path="read.txt")
+                agree(tool, **{key: each.call(tool, path="read.txt") for key, each in sessions.items()})
+                request = session.encode(tool, path="read.txt")
                 measures = (partial(rate, bench, each, request, 1) for each in (server, plain))
                 ours, theirs = alternate(bench.size(5, quick=2), *measures)
-                yield more(f"Reads a second, {CONNECTIONS} connections", ours, f"with {usual}", theirs, GAIN)
+                yield more(
+                    f"`{tool}` a second, {CONNECTIONS} connections", ours, f"with {usual}", theirs, GAIN
+                )
         corpus.copy_library(session.root / "copies/0")
         for copy in range(1, copies := bench.size(10, quick=2)):
             shutil.copytree(session.root / "copies/0", session.root / f"copies/{copy}")

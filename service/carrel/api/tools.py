@@ -76,7 +76,7 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
 
     try:
         token, lanes = bearer_token(request), lanes_of(request)
-        quick_reads = lanes.quick_reads
+        quick_reads = lanes.quick_reads  # this loop's, also for the thread that notes a read
         lane = TOOLS[name].lane if name in TOOLS else "read"
         async with HeldBody(request, admit) as body:
             if name == READ_FILE.name and (

@@ -88,7 +88,7 @@ class Lanes(threading.local):
         def line_up(workspace: Workspace) -> T | _Queued:
             workspace.caller.require_writable()
             prepared = (prepare(workspace),) if prepare else ()
-            lock = call.lock = locking.Lock(self._store.lock_path(workspace.id))
+            lock = call.lock = locking.Lock(workspace.store.lock_path(workspace.id))
             if lock.try_now():
                 return run_locked(lock, prepared)
             return _Queued(lock, workspace, prepared)
