@@ -9,6 +9,7 @@ from carrel.change.idempotency import RequestKey
 from carrel.change.plan import Plan
 from carrel.change.publish import publish
 from carrel.change.recorder import Recorder
+from carrel.errors import CarrelError
 from carrel.jail import Jail
 from carrel.search import passages
 
@@ -38,8 +39,12 @@ def run_change(jail: Jail, journal: Recorder, work: Work[T], key: RequestKey | N
             if key:
                 journal.also_commit(*key.steps_to_store(caller, journal.workspace_id, answer))
             journal.commit()
-        except BaseException:
+        except BaseException as error:
             journal.abandon()
+            if key and isinstance(error, CarrelError) and error.code == "not_found":
+                key.first_answer(
+                    journal.store.db, caller
+                )  # refuses if another workspace's call has just taken it
             raise
     arrived = journal.arrived()
     documents.prepare(jail, filter(documents.has_suffix, arrived))
