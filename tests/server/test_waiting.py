@@ -89,6 +89,26 @@ def test_writers_who_wait_for_one_workspace_hold_nobody_else_up(store, owner, ag
     assert all(future.result().is_success for future in waiting)
 
 
+@pytest.mark.settings(max_waiting=QUEUED)
+def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, agent, user, threads):
+    """A stream of events starts by recording what other programs did, and only then finds that it needs the lock."""
+
+    def listen(_):
+        headers = {"Authorization": f"Bearer {owner.token}"}
+        with owner.http.stream("GET", f"{agent.workspace}/events", headers=headers) as response:
+            return response
+
+    others = [user("other").session(), owner.session()]
+    (agent.root / "outside.txt").write_text("x")
+    with store.lock(agent.session["workspace_id"]):
+        waiting = fill_the_queue(threads, listen, QUEUED)
+        for other in others:
+            assert DOORS["tool"](other, 0).is_success
+        owner.ok("POST", f"{agent.url}/messages", {"role": "user", "content": "Hello"})
+        assert not any(future.done() for future in waiting)
+    assert {future.result().status_code for future in waiting} == {200}
+
+
 @pytest.mark.settings(lock_seconds=3)
 def test_every_writers_deadline_runs_from_its_arrival(store, agent, threads):
     """In waves of threads, the first would be refused three times over before the last had even begun."""

@@ -1,4 +1,5 @@
 import codecs
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -173,3 +174,17 @@ def test_a_new_file_is_markdown_unless_its_name_has_an_ending(me, case):
     ]:
         editor = me.does(f"{case.url}?path={folder}", "new-file", name=typed)
         assert editor.url.params["path"] == f"{folder}/{made}"
+
+
+@pytest.mark.settings(max_waiting=1)
+def test_a_save_whose_sign_in_ends_while_it_waits_changes_nothing_and_keeps_the_text(store, me, case):
+    form = {"do": "save", "form_token": me.form_token, "text": "An hour of typing", "version": ""}
+    with ThreadPoolExecutor() as threads, store.lock(case.agent.session["workspace_id"]):
+        saves = [
+            threads.submit(me.http.post, f"{case.url}/edit?path=a.txt&new=1", data=form) for _ in range(2)
+        ]
+        (refused,), (waiting,) = wait(saves, return_when=FIRST_COMPLETED)
+        assert (refused.result().status_code, text_box(refused.result())) == (429, "An hour of typing")
+        me.post("/sign-in", "sign-out")
+    assert field(waiting.result(), "text") == "An hour of typing"
+    assert not (case.root / "a.txt").exists()
