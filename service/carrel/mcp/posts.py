@@ -13,7 +13,6 @@ from carrel.change.idempotency import RequestKey
 from carrel.errors import bad_argument
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER
-from carrel.http.repeats import with_key
 from carrel.mcp.cancelling import OpenPosts
 from carrel.mcp.exchange import (
     Batch,
@@ -45,7 +44,7 @@ async def respond(
             message = await access.lanes.run("read", lambda: decode(body, settings))
         if key:
             await access.lanes.run("read", lambda: _cover(key, message))
-            access = replace(access, reach=with_key(access.reach, key))
+            access = replace(access, request_key=key)
         for request_id in cancelled_ids(message):
             _open_posts.cancel(sender, request_id)
         with _open_posts.answering(sender, request_ids(message)) as cancellations:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from carrel import __version__
+from carrel.change.idempotency import RequestKey
 from carrel.errors import CarrelError
 from carrel.jail import NOTES, Scope
 from carrel.mcp import notes, tools
@@ -63,6 +64,7 @@ class WorkspaceAccess:
     """For a client that would show its model `structuredContent` in place of the text."""
     cancellations: Cancellations
     hang_up: HangUp | None = None
+    request_key: RequestKey | None = None
 
     @property
     def settings(self) -> Settings:
@@ -70,7 +72,8 @@ class WorkspaceAccess:
 
     def reach(self) -> Workspace:
         """Call this in a thread."""
-        return reach_session(self.store, self.credential, self.session_id)
+        workspace = reach_session(self.store, self.credential, self.session_id)
+        return replace(workspace, request_key=self.request_key) if self.request_key else workspace
 
     def read_quickly(self, arguments: Any) -> Result | None:
         """The result of `read_file`, if it can be had on the event loop."""
