@@ -5,12 +5,9 @@ and 9 MB, a link, moves and two checkpoints. `facts.json` has the SHA-256 of eac
 """
 
 import hashlib
-import json
 import os
 import subprocess
 import sys
-import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -32,20 +29,13 @@ def sha256(content):
     return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else content
 
 
-@pytest.fixture(params=["data directory", "backup"])
-def released(request, tmp_path, env, carrel):
+@pytest.fixture
+def released(request, unpack, kept_as, env):
     """The session, and what is known of its past."""
-    with tarfile.open(Path(__file__).with_name("0.1.0-history.tar.xz")) as archive:
-        archive.extraction_filter = lambda member, path: member  # our own archive
-        archive.extractall(tmp_path / "released")
-    facts = json.loads((tmp_path / "released/facts.json").read_text())
-    if request.param == "backup":
-        restored = carrel("restore", tmp_path / "released/backup")
-        assert restored.returncode == 0, restored.stderr
+    facts = unpack("0.1.0-history.tar.xz")
+    if kept_as == "backup":
         facts["versions"] |= facts["only_in_its_file"]  # which any other copy of the file has lost
     else:
-        (tmp_path / "released/data").rename(env["CARREL_DATA_DIR"])
-        env.pop("CARREL_DATABASE_URL", None)
         killed = subprocess.run([sys.executable, "-c", KILLED_AT_THE_COMMIT], env={**os.environ, **env})
         assert killed.returncode == -9
     return Api(request.getfixturevalue("http"), facts["token"]).session(external_id="history"), facts

@@ -9,10 +9,6 @@ That release made `0.2.0-undos.tar.xz`, a data directory and its backup. After a
 - C moved a file and a folder out of `open`, wrote secrets into them, and its work was taken back.
 """
 
-import json
-import tarfile
-from pathlib import Path
-
 import pytest
 
 from tests.support.api import Agent, Api, snapshot
@@ -21,19 +17,10 @@ from tests.support.history import numbered, roll_back
 pytestmark = pytest.mark.settings(history_days=365_000)
 
 
-@pytest.fixture(params=["data directory", "backup"])
-def released(request, tmp_path, env, carrel):
+@pytest.fixture
+def released(request, unpack):
     """The sessions by their letters, and what is known of the past."""
-    with tarfile.open(Path(__file__).with_name("0.2.0-undos.tar.xz")) as archive:
-        archive.extraction_filter = lambda member, path: member  # our own archive
-        archive.extractall(tmp_path / "released")
-    facts = json.loads((tmp_path / "released/facts.json").read_text())
-    if request.param == "backup":
-        restored = carrel("restore", tmp_path / "released/backup")
-        assert restored.returncode == 0, restored.stderr
-    else:
-        (tmp_path / "released/data").rename(env["CARREL_DATA_DIR"])
-        env.pop("CARREL_DATABASE_URL", None)
+    facts = unpack("0.2.0-undos.tar.xz")
     owner = Api(request.getfixturevalue("http"), facts["token"])
     return {name: owner.session(case_id=facts["case"], external_id=name) for name in "abc"}, facts
 
