@@ -244,6 +244,18 @@ def test_a_caller_who_lost_access_gets_no_replay(owner, user):
     assert {send(guest, *each).status_code for each in keyed} == {404}
 
 
+@pytest.mark.parametrize("name", ["case", "session", "session in a case with files", "fork"])
+def test_a_repeat_does_not_bring_back_what_was_deleted_since(agent, store, name):
+    call = CALLS[name](agent)
+    made = send(agent.api, call).json()
+    agent.api.ok("DELETE", f"/v1/{'cases' if name == 'case' else 'sessions'}/{made['id']}")
+    before = state_of(store)
+    repeat = send(agent.api, call)
+    assert repeat.status_code == 404
+    assert "new key" in repeat.json()["hint"]
+    assert state_of(store) == before
+
+
 def test_erasing_a_session_or_its_case_erases_the_stored_answers(owner, store):
     case = owner.case()
     session = send(owner, post("/v1/sessions", {"case_id": case["id"], "name": "secret name"})).json()

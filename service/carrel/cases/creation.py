@@ -4,13 +4,14 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, update
 
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
 from carrel.change.idempotency import RequestKey
 from carrel.db.database import Step
 from carrel.db.schema import idempotency_keys
+from carrel.errors import CarrelError
 from carrel.store import Store
 from carrel.workspaces.access import reach_workspace
 
@@ -18,6 +19,8 @@ T = TypeVar("T", bound=Mapping[str, Any])
 
 Remember = Callable[[Any], list[Step]]
 """Is given what is being created. Returns the steps that store that answer, for the same commit."""
+
+_ERASED = {"made": None}
 
 
 def create_once(
@@ -38,15 +41,33 @@ def create_once(
         return {"made": made, "is_new": is_new}
 
     answer = key.once(store.db, owner.id, first_time)
-    if key.is_replayed:
-        reach_workspace(store, Caller(owner), answer["made"]["workspace_id"])
+    if key.is_replayed and not _is_in_reach(store, owner, answer["made"]):
+        raise CarrelError(
+            "not_found",
+            "What this Idempotency-Key created has been deleted since, or you have lost access to it.",
+            "To create another, send a new key.",
+        )
     return answer["made"], answer["is_new"]
 
 
 def forget_creation(connection: Connection, workspace_id: str, session_id: str) -> None:
-    """Erase the stored answers that describe a session. Each of them starts with its id."""
+    """Erase the stored answers that describe a session. Each of them starts with its id.
+
+    Their keys stay used, so that a late repeat does not make the session and its files again.
+    """
     start = json.dumps({"id": session_id}).removesuffix("}")
     describes_it = idempotency_keys.c.answer.startswith(start, autoescape=True)
-    connection.execute(
-        delete(idempotency_keys).where(idempotency_keys.c.workspace_id == workspace_id, describes_it)
-    )
+    answers = update(idempotency_keys).where(idempotency_keys.c.workspace_id == workspace_id, describes_it)
+    connection.execute(answers.values(answer=json.dumps(_ERASED)))
+
+
+def _is_in_reach(store: Store, owner: User, made: Mapping[str, Any] | None) -> bool:
+    if made is None:
+        return False
+    try:
+        reach_workspace(store, Caller(owner), made["workspace_id"])
+    except CarrelError as error:
+        if error.code == "not_found":
+            return False
+        raise
+    return True
