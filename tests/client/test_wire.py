@@ -11,6 +11,7 @@ import pytest
 
 from carrel.client import Client, ConflictError, UnavailableError, UnreachableError, wire
 from carrel.errors import CarrelError
+from carrel.waiting import BusyError
 from tests.client.stand_ins import Relay
 
 DATA = random.Random(2).randbytes(400_000)
@@ -91,6 +92,41 @@ def test_when_the_retries_end_the_error_says_that_the_change_may_be_made(session
     assert (root / "log").read_text() == "once\n"
 
 
+def test_a_change_that_only_waited_in_vain_is_not_said_to_be_maybe_made(session, relay):
+    busy = BusyError("another change to finish", 60)
+    gave_up = (busy.status, {"retry-after": "0"}, json.dumps(busy.problem()).encode())
+    relay.faults = [gave_up] * 4
+    with pytest.raises(UnavailableError) as raised:
+        session.write_file("log", "once\n", mode="append")
+    assert raised.value.hint == busy.hint
+    relay.faults = ["lose", gave_up, gave_up, gave_up]
+    with pytest.raises(UnavailableError, match="may have been made by an earlier attempt"):
+        session.write_file("log", "once\n", mode="append")
+
+
+@pytest.mark.parametrize("later", [b"other", b"cut"])
+def test_a_file_that_changes_between_attempts_is_named_as_the_cause(
+    served, token, sync_session, root, tmp_path, later
+):
+    class Losing(httpx.HTTPTransport):
+        def handle_request(self, request):
+            response = super().handle_request(request)
+            if request.method == "PUT" and source.read_bytes() == b"first":
+                response.close()
+                source.write_bytes(later)
+                raise httpx.ReadError("lost")
+            return response
+
+    source = tmp_path / "source"
+    source.write_bytes(b"first")
+    with (
+        Client(served.url, token, transport=Losing()) as client,
+        pytest.raises(ConflictError, match=r"local file changed.*may have stored"),
+    ):
+        client.session(sync_session.id).upload("a", source)
+    assert (root / "a").read_bytes() == b"first"
+
+
 @pytest.mark.parametrize("fault", ["lose", (504, {}, b"<html>"), refusal("unavailable")])
 def test_a_change_that_takes_no_key_is_not_repeated(session, relay, fault):
     relay.seen, relay.faults = [], [fault] * 9
@@ -150,8 +186,10 @@ def test_a_server_that_is_down_or_silent_is_named(connect):
         with pytest.raises(UnreachableError, match=f"(?s){url}.*server is running"):
             connect(url).create_case("Lease")
         ours.listen()
-        with pytest.raises(UnreachableError, match=r"(?s)Timeout|timed out.*may have been made"):
+        with pytest.raises(UnreachableError, match=r"(?s)timed out.*may have been made.*`timeout`"):
             connect(url, timeout=0.05).delete_case("case")
+        with pytest.raises(UnreachableError, match=r"(?s)timed out.*busy.*`timeout`"):
+            connect(url, timeout=0.05, retries=0).me()
 
 
 @pytest.mark.parametrize(

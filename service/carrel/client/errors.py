@@ -48,6 +48,8 @@ _BY_STATUS: dict[int, type[CarrelError]] = {
 _STANDARD_MEMBERS = ("type", "title", "status", "code", "detail", "hint")
 _FOR_A_MODEL = re.compile(r"Error (\w+): (.*?)\nHint: (.*)", re.DOTALL)
 _MAYBE_DONE = "The change may have been made. Check before you repeat it."
+_MAYBE_DONE_BEFORE = "The change may have been made by an earlier attempt. Check before you repeat it."
+_LONGER_WAIT = "The Python client's `timeout` sets how long it waits."
 
 
 def error_in(response: httpx.Response, *, repeatable: bool, maybe_done_before: bool = False) -> CarrelError:
@@ -58,8 +60,24 @@ def error_in(response: httpx.Response, *, repeatable: bool, maybe_done_before: b
     error = _as_stated(response, repeatable=repeatable)
     leaves_it_open = isinstance(error, UnavailableError | UnauthorizedError | NotFoundError)
     if maybe_done_before and leaves_it_open:
-        return type(error)(error.code, error.detail, _MAYBE_DONE, status=error.status, **error.extra)
+        return type(error)(error.code, error.detail, _MAYBE_DONE_BEFORE, status=error.status, **error.extra)
     return error
+
+
+def changed_nothing(response: httpx.Response) -> bool:
+    """Whether a failed response rules out that its own attempt made the change."""
+    if response.status_code == 429:
+        return True
+    return _as_stated(response, repeatable=True).detail.endswith("Nothing was changed.")
+
+
+def source_changed() -> ConflictError:
+    """An upload cannot be repeated, because its file no longer holds what was sent."""
+    return ConflictError(
+        "version_conflict",
+        "The local file changed before its upload was repeated. An earlier attempt may have stored what it held then.",
+        "Send it again once it is complete.",
+    )
 
 
 def _as_stated(response: httpx.Response, *, repeatable: bool) -> CarrelError:
@@ -92,6 +110,10 @@ def not_from_carrel(response: httpx.Response, *, repeatable: bool = True) -> Car
 
 
 def no_answer(url: httpx.URL, cause: Exception, *, maybe_done: bool = False) -> UnreachableError:
+    if isinstance(cause, httpx.ReadTimeout | httpx.WriteTimeout):
+        advice = _MAYBE_DONE if maybe_done else "The server may be busy. Try again."
+        detail = f"The wait for {_origin(url)} timed out."
+        return UnreachableError("unavailable", detail, f"{advice} {_LONGER_WAIT}")
     return UnreachableError(
         "unavailable",
         f"The connection to {_origin(url)} failed: {str(cause).rstrip('.') or type(cause).__name__}.",

@@ -18,7 +18,7 @@ from carrel import __version__
 from carrel.client import errors
 from carrel.client.local import Source
 from carrel.client.transports import Awaiting, Blocking
-from carrel.errors import quoted
+from carrel.errors import CarrelError, quoted
 
 PAGE_SIZE = 500
 _KEYS_HEADER = "Carrel-Idempotency-Hours"
@@ -98,6 +98,10 @@ class Wire:
                 response = await self.io.send(built)
                 if not (stream and response.is_success):
                     await self._read(response)
+            except errors.ConflictError as shrank:
+                if maybe_done:
+                    raise errors.source_changed() from shrank
+                raise
             except httpx.RequestError as cause:
                 was_sent = not isinstance(cause, _NEVER_SENT)
                 if was_sent and not is_harmless:
@@ -112,8 +116,8 @@ class Wire:
             status = response.status_code
             again = status == 429 or (can_repeat and status in _PASSING_FAULTS)
             if not (again and await self.pause(request, attempt, response.headers.get("retry-after", ""))):
-                raise errors.error_in(response, repeatable=is_harmless, maybe_done_before=maybe_done)
-            if status != 429 and not is_harmless:
+                raise _last_error(request, response, maybe_done)
+            if not (is_harmless or errors.changed_nothing(response)):
                 maybe_done = True
         return response
 
@@ -209,6 +213,15 @@ class Wire:
             return False
         await self.io.sleep(seconds)
         return True
+
+
+def _last_error(request: Request, response: httpx.Response, maybe_done: bool) -> CarrelError:
+    """The error of the last attempt. Our keys are new, so one that is refused has come with another body."""
+    error = errors.error_in(response, repeatable=request.repeatable, maybe_done_before=maybe_done)
+    key_is_used = maybe_done and error.extra.get("argument") == "Idempotency-Key"
+    if key_is_used and isinstance(request.body, Source):
+        return errors.source_changed()
+    return error
 
 
 def _as_json(body: Mapping[str, Any]) -> str:
