@@ -39,8 +39,9 @@ def later_changes(
     return CarrelError(
         "later_changes",
         f"Later changes are in the way: {'; '.join(named)}{more}. Nothing was changed.",
-        "Take those back first. Or pass force=true to replace them, which history keeps. Taking back a whole "
-        "change or a session's work over HTTP also takes skip_conflicts=true, which leaves them alone.",
+        "Take back those that have a change_id first. Or pass force=true to replace them all, which history "
+        "keeps. Taking back a whole change or a session's work over HTTP also takes skip_conflicts=true, "
+        "which leaves them alone.",
         for_programs=True,
         conflicts=[conflict for found in by_path.values() for conflict in found],
         total_paths=len(paths),

@@ -221,5 +221,7 @@ async def wait_on_loop(until: Future[Any], what: str, call: Call, hang_up: HangU
 
 def caller_left() -> CarrelError:
     return CarrelError(
-        "unavailable", "The caller left or cancelled while it waited. Nothing was changed.", "Send it again."
+        "unavailable",
+        "The caller left or cancelled while it waited. Nothing was changed.",
+        "Send it again if it is still wanted.",
     )

@@ -104,7 +104,8 @@ def _of_own_folders(store: Store, drafts: dict[Path, list[str]]) -> Iterator[Fau
         with disk.open_folder(home) as fd:
             yield from leftovers_in(fd, home, names)
     for folder in making.abandoned(store):
-        detail, mend = "A fork that was cut off left this.", partial(making.discard, store, folder)
+        detail = "A fork or a new session that was cut off left this."
+        mend = partial(making.discard, store, folder)
         yield Fault("leftover", making.site_of(store, folder), detail, "Delete it.", mend)
     for part in filter(Path.is_dir, (data.uploads, data.archives, data.cursor)):
         yield from leftovers_below(part)
