@@ -15,7 +15,7 @@ from carrel import disk
 from carrel.db.database import Database
 from carrel.errors import CarrelError
 from carrel.history import checkpoints, undo
-from carrel.history.inventory import unrecorded
+from carrel.history.inventory import reconcile, unrecorded
 from carrel.tools.registry import TOOLS
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import Api, snapshot
@@ -64,6 +64,32 @@ def tool(name, **arguments):
     return lambda workspace, agent: lambda: TOOLS[name].call(workspace, arguments)
 
 
+def move(source, destination):
+    return {"action": "move", "source": source, "destination": destination}
+
+
+def batch(*changes):
+    return tool("change_files", changes=list(changes))
+
+
+def move_over_its_other_name(workspace, agent):
+    os.link(agent.root / "top.txt", agent.root / "twin.txt")
+    reconcile(workspace)
+    return tool("move_file", source="top.txt", destination="twin.txt", overwrite=True)(workspace, agent)
+
+
+def replace_an_empty_folder(workspace, agent):
+    agent.call("create_directory", path="empty")
+    return batch({"action": "delete", "path": "empty"}, move("top.txt", "empty/top.txt"))(workspace, agent)
+
+
+def append_to_a_successor(workspace, agent):
+    agent.write("longer.txt", "top.txt and more")
+    append = {"action": "write", "path": "longer.txt", "content": " and more", "mode": "append"}
+    changes = move("longer.txt", "old.txt"), move("top.txt", "longer.txt"), append
+    return batch(*changes)(workspace, agent)
+
+
 def undo_of(name, **arguments):
     def prepare(workspace, agent):
         agent.call(name, **arguments)
@@ -100,6 +126,10 @@ CHANGES = {
             {"action": "write", "path": "e/a.md", "content": "more", "mode": "append"},
         ],
     ),
+    "swap": batch(move("top.txt", "spare"), move("d/a.md", "top.txt"), move("spare", "d/a.md")),
+    "move over its other name": move_over_its_other_name,
+    "replace an empty folder": replace_an_empty_folder,
+    "append to a successor": append_to_a_successor,
     "undo a delete": undo_of("delete_file", path="d", recursive=True),
     "undo a move": undo_of("move_file", source="d", destination="Notes/x/d"),
     "restore a checkpoint": restore_of(lambda agent: None),

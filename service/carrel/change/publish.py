@@ -199,17 +199,19 @@ class _Publication:
         with examine_at(self._jail, node.origin or "") as found:
             if found is None:
                 raise changed_meanwhile(node.origin or "")
-            left, inode = self._journal.identify(found), found.status.st_ino
-        came_out = {} if node in self._set_aside else self._add_move(step, inode)
+            left, status = self._journal.identify(found), found.status
+        came_out = {} if node in self._set_aside else self._add_move(step, status)
         self._to_record.append(partial(self._record_move, step, left, came_out))
 
-    def _add_move(self, step: Move, inode: int) -> CameOut:
+    def _add_move(self, step: Move, status: os.stat_result) -> CameOut:
         replaced = None if step.is_parking else self._replacements.get(step.node)
         if replaced:
             self._old.keep_ahead(replaced.origin or "")
         if replaced and replaced.kind != "directory":
             hidden = self._transaction.set_aside(step.source)
-            return self._add_put(hidden, step.path, inode, None, replaces=True)
+            is_linked = status.st_nlink > 1
+            put = Put(hidden, step.path, status.st_ino, seal=None, replaces=True, _has_other_names=is_linked)
+            return self._add_put(put)
         came_out = self._take_away(step.path) if replaced else {}
         source = step.source
         if self._jail.ignores_case and caseless(source) == caseless(step.path):
@@ -230,10 +232,9 @@ class _Publication:
             Change(step.path, replaced, arrived, source=step.source, left=left, reverses=reverses)
         )
 
-    def _add_put(self, hidden: str, path: str, inode: int, seal: int | None, *, replaces: bool) -> CameOut:
-        put = Put(hidden, path, inode, seal, replaces)
-        if replaces:
-            return self._add_and_look(put, hidden)
+    def _add_put(self, put: Put) -> CameOut:
+        if put.replaces:
+            return self._add_and_look(put, put.hidden)
         self._transaction.add(put)
         return {}
 
@@ -243,7 +244,7 @@ class _Publication:
         hidden = os.path.join(self._paths.get(folder, ""), staged.name)
         is_in_place = top.origin == path or top in self._replacements
         replaces = top.kind != "directory" and (is_in_place or top.may_replace)
-        came_out = self._add_put(hidden, path, staged.inode, staged.seal, replaces=replaces)
+        came_out = self._add_put(Put(hidden, path, staged.inode, staged.seal, replaces))
         for node, state in staged.states.items():
             node.wanted = state
         self._to_record.append(partial(self._record_put, top, came_out))

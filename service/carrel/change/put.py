@@ -26,6 +26,8 @@ class Put(Step):
     seal: int | None
     """For new content, by which another program's writes to it are told. None for a file that is only moved."""
     replaces: bool
+    _has_other_names: bool = False
+    """It is a hard link, so what it replaces may have the same inode."""
     _may_leave_a_gap: bool = False
     _was_exchanged: bool = False
 
@@ -91,6 +93,12 @@ class Put(Step):
 
     def folders(self) -> list[str]:
         return [os.path.dirname(self.path), os.path.dirname(self.hidden)]
+
+    def telltale(self) -> str | None:
+        return self.hidden if self._has_other_names else None
+
+    def displaced(self) -> list[str]:
+        return [self.path]
 
     def _is_ours(self, entry: Entry) -> bool:
         if entry.lstat().st_ino != self.inode:

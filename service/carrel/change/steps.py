@@ -3,7 +3,8 @@
 The one that shows new content is in `put.py`.
 
 `reverse` goes by what it finds on disk, so it serves after a kill too, and does nothing for a step that
-was never taken. It destroys nothing that another program has written since.
+was never taken. That holds only once the earlier steps that displace its `telltale` have been taken.
+It destroys nothing that another program has written since.
 """
 
 import base64
@@ -40,6 +41,14 @@ class Step:
     def folders(self) -> list[str]:
         """Those to sync afterwards."""
         return [os.path.dirname(self.path)]
+
+    def telltale(self) -> str | None:
+        """The path by which `reverse` tells whether it was taken. None if a hidden name or an inode tells."""
+        return None
+
+    def displaced(self) -> list[str]:
+        """The paths that stand for something else afterwards."""
+        return []
 
 
 @dataclass(eq=False)
@@ -85,6 +94,9 @@ class MakeFolder(Step):
         with suppress(OSError), jail.parent_of(self.path) as at:  # it stays if it has gained files
             os.rmdir(at.name, dir_fd=at.folder)
 
+    def telltale(self) -> str:
+        return self.path
+
 
 @dataclass(eq=False)
 class SetAside(Step):
@@ -101,6 +113,9 @@ class SetAside(Step):
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         put_back(jail, self.hidden, self.path)
+
+    def displaced(self) -> list[str]:
+        return [self.path, self.hidden]
 
 
 @dataclass(eq=False)
@@ -137,6 +152,12 @@ class Rename(Step):
     def folders(self) -> list[str]:
         return [os.path.dirname(self.path), os.path.dirname(self.source)]
 
+    def telltale(self) -> str:
+        return self.source
+
+    def displaced(self) -> list[str]:
+        return [self.source, self.path]
+
 
 @dataclass(eq=False)
 class SetFolderMode(Step):
@@ -154,6 +175,9 @@ class SetFolderMode(Step):
 
     def folders(self) -> list[str]:
         return [self.path]
+
+    def telltale(self) -> str:
+        return self.path
 
     def _set(self, jail: Jail, mode: int) -> None:
         with jail.folder_at(self.path) as at:
@@ -188,6 +212,9 @@ class Append(Step):
 
     def folders(self) -> list[str]:
         return []
+
+    def telltale(self) -> str:
+        return self.path
 
 
 def rename_exclusively(jail: Jail, source_path: str, path: str) -> None:

@@ -5,16 +5,21 @@ end every step can be reversed. Steps are written to the *intent* before they ar
 commit decides: whoever finds an intent that a kill left deletes its hidden names if the change was
 recorded, and else reverses its steps.
 
+A step that could be mistaken for taken while an earlier one is not, as in a swap of two files, begins a new *round*.
+The intent gets a round's steps only when the rounds before it are durable.
+
 An intent is JSON Lines. The first is the number that the call's first change will have in the history.
 """
 
 import json
 import os
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from carrel import disk
+from carrel.change.change_log import with_ancestors
 from carrel.change.put import NoHardLinksError, Put
 from carrel.change.steps import Append, Hidden, MakeFolder, Rename, SetAside, SetFolderMode, Step
 from carrel.jail import Jail
@@ -35,6 +40,10 @@ class Transaction:
         self._brief = brief
         self._steps: list[Step] = []
         self._taken = 0
+        self._round_starts = deque[int]()
+        """The position of the first step of each round that has not begun."""
+        self._displaced: set[str] = set()
+        """By the steps of the last round."""
         self._fd: int | None = None
         self._ends: list[int] = []
         """Where each line of the intent ends."""
@@ -66,7 +75,8 @@ class Transaction:
         """From now on, a kill leaves the steps to the next caller."""
         if self._fd is None:
             self._fd = os.open(self._intent, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
-        unwritten = [step.as_json() for step in self._steps[max(len(self._ends) - 1, 0) :]]
+        written = max(len(self._ends) - 1, 0)
+        unwritten = [step.as_json() for step in self._steps[written : self._end_of_round]]
         values = unwritten if self._ends else [self.first_change, *unwritten]
         lines = [json.dumps(value).encode() + b"\n" for value in values]
         disk.write_all(self._fd, b"".join(lines))
@@ -93,6 +103,11 @@ class Transaction:
     def add(self, step: Step) -> None:
         """It is taken by the next `publish`."""
         step.check(self._jail.scope)
+        telltale = step.telltale()
+        if telltale and self._displaced.intersection(with_ancestors(telltale)):
+            self._round_starts.append(len(self._steps))
+            self._displaced.clear()
+        self._displaced.update(step.displaced())
         self._steps.append(step)
 
     def set_aside(self, path: str) -> str:
@@ -102,22 +117,20 @@ class Transaction:
         return hidden
 
     def prepare(self) -> None:
-        """Make the intent of the steps so far durable, if they need one."""
+        """Make the intent of this round's steps durable, if they need one."""
         waiting = self._waiting_steps()
-        is_one_step = self._brief and not self._taken and len(waiting) == 1
-        if waiting and not is_one_step and self._steps_synced < len(self._steps):
+        is_one_step = self._brief and not self._taken and len(waiting) == 1 and not self._round_starts
+        if waiting and not is_one_step and self._steps_synced < self._end_of_round:
             self._sync_intent()
         elif self._fd is not None:
             self.write_intent()
 
     def publish(self, taker: Taker = lambda step, take: take()) -> None:
         """Take the steps so far, durably."""
-        self.prepare()
-        waiting = self._waiting_steps()
-        for step in self._steps[self._taken :]:
-            taker(step, partial(self._take, step))
-            self._taken += 1
-        self._sync_folders(waiting)
+        self._publish_round(taker)
+        while self._round_starts:
+            self._round_starts.popleft()
+            self._publish_round(taker)
 
     def finish(self) -> None:
         """The change is recorded: delete what was set aside, wherever later steps took it."""
@@ -160,8 +173,21 @@ class Transaction:
             os.close(self._fd)
             self._fd = None
 
+    @property
+    def _end_of_round(self) -> int:
+        return self._round_starts[0] if self._round_starts else len(self._steps)
+
     def _waiting_steps(self) -> list[Step]:
-        return [step for step in self._steps[self._taken :] if not isinstance(step, Hidden)]
+        rest_of_round = self._steps[self._taken : self._end_of_round]
+        return [step for step in rest_of_round if not isinstance(step, Hidden)]
+
+    def _publish_round(self, taker: Taker) -> None:
+        self.prepare()
+        waiting = self._waiting_steps()
+        for step in self._steps[self._taken : self._end_of_round]:
+            taker(step, partial(self._take, step))
+            self._taken += 1
+        self._sync_folders(waiting)
 
     def _take(self, step: Step) -> None:
         try:
@@ -187,7 +213,7 @@ class Transaction:
         disk.sync(self._fd)
         if not self._steps_synced:
             disk.sync_folder(os.path.dirname(self._intent))
-        self._steps_synced = len(self._steps)
+        self._steps_synced = self._end_of_round
 
     def _sync_folders(self, steps: list[Step]) -> None:
         for path in dict.fromkeys(folder for step in steps for folder in step.folders()):
