@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from carrel import disk
+from carrel import disk, reserve
 from carrel.db.database import Database
 from carrel.errors import CarrelError
 from carrel.history import checkpoints, undo
@@ -198,3 +198,28 @@ def test_a_save_over_a_change_whose_commit_then_fails_stays(owner, store, monkey
         make()
     (recovered,) = agent.root.glob("a.txt.recovered-*")
     assert snapshot(agent.root) == before | {"a.txt": b"theirs", recovered.name: before["a.txt"]}
+
+
+@pytest.mark.parametrize("change", ["write", "delete"])
+def test_a_last_moment_save_that_cannot_be_kept_stays_on_disk(owner, store, monkeypatch, change):
+    agent, _, make = prepared(owner, store, change)
+    path = TARGETS[change][0]
+    theirs = random.Random(0).randbytes(1 << 20)
+    expected = snapshot(agent.root) | {path: theirs}
+
+    def save_and_fill_the_disk_before(real):
+        def step(*arguments, **options):
+            patch.undo()
+            (agent.root / path).write_bytes(theirs)
+            patch.setattr(reserve, "has_room", lambda *arguments: False)
+            return real(*arguments, **options)
+
+        return step
+
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "exchange", save_and_fill_the_disk_before(disk.exchange))
+        patch.setattr(os, "rename", save_and_fill_the_disk_before(os.rename))
+        with pytest.raises(CarrelError) as refusal:
+            make()
+    assert refusal.value.code == "disk_full"
+    assert snapshot(agent.root) == expected

@@ -22,6 +22,7 @@ from carrel import disk
 from carrel.change.change_log import with_ancestors
 from carrel.change.put import NoHardLinksError, Put
 from carrel.change.steps import Append, Hidden, MakeFolder, Rename, SetAside, SetFolderMode, Step
+from carrel.change.whereabouts import Whereabouts
 from carrel.jail import Jail
 
 _STEPS = {step.__name__: step for step in (Hidden, MakeFolder, SetAside, Put, Rename, SetFolderMode, Append)}
@@ -147,6 +148,7 @@ class Transaction:
 
     def roll_back(self) -> None:
         """Each step leaves the intent as it is reversed, so that this can be killed and run again."""
+        whereabouts = Whereabouts(self._jail)
         reversed_steps: list[Step] = []
         while self._steps:
             step = self._steps.pop()
@@ -157,6 +159,7 @@ class Transaction:
                         disk.sync(self._fd)
                 reversed_steps = []
             if isinstance(step, Hidden) or len(self._steps) < self._taken:
+                whereabouts.follow(step)
                 step.reverse(self._jail, self._killed_at_ns)
                 reversed_steps += [] if isinstance(step, Hidden) else [step]
             if self._fd is not None and len(self._steps) < len(self._ends):
@@ -184,9 +187,10 @@ class Transaction:
     def _publish_round(self, taker: Taker) -> None:
         self.prepare()
         waiting = self._waiting_steps()
-        for step in self._steps[self._taken : self._end_of_round]:
+        for position in range(self._taken, self._end_of_round):
+            step = self._steps[position]
             taker(step, partial(self._take, step))
-            self._taken += 1
+            self._taken = position + 1  # also if the taker has let it fail
         self._sync_folders(waiting)
 
     def _take(self, step: Step) -> None:
@@ -202,6 +206,7 @@ class Transaction:
             if isinstance(step, Append | Put):  # these can be half taken
                 self._taken += 1
             raise
+        self._taken += 1  # at once, since the taker may yet fail
 
     def _end(self) -> None:
         if self._fd is not None:
