@@ -223,3 +223,16 @@ def test_a_last_moment_save_that_cannot_be_kept_stays_on_disk(owner, store, monk
             make()
     assert refusal.value.code == "disk_full"
     assert snapshot(agent.root) == expected
+
+
+def test_an_append_whose_commit_fails_leaves_a_log_that_was_rotated(owner, store, monkeypatch):
+    agent, _, make = prepared(owner, store, "append")
+
+    def rotate_and_fail(*arguments):
+        (agent.root / "log.txt").rename(agent.root / "log.1")
+        raise CarrelError("unavailable", "The database has gone.", "")
+
+    monkeypatch.setattr(Database, "commit", rotate_and_fail)
+    with pytest.raises(CarrelError):
+        make()
+    assert (agent.root / "log.1").read_text() == "first of log.txt\n"

@@ -127,6 +127,9 @@ CHANGES = {
         ],
     ),
     "swap": batch(move("top.txt", "spare"), move("d/a.md", "top.txt"), move("spare", "d/a.md")),
+    "write in a moved folder": batch(
+        move("d", "e"), {"action": "write", "path": "e/sub/b.txt", "content": "changed"}
+    ),
     "move over its other name": move_over_its_other_name,
     "replace an empty folder": replace_an_empty_folder,
     "append to a successor": append_to_a_successor,

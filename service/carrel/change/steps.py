@@ -201,20 +201,27 @@ class Append(Step):
         disk.sync(self._fd)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
+        if self._fd >= 0:  # which reaches the file under whatever name it has by now
+            self._cut_off(self._fd)
+            return
         with existing(jail, self.path) as location:
             if location is None or location.kind != "file" or location.lstat().st_nlink > 1:
                 return
             with location.open_to_append() as file:
-                addition = base64.b64decode(self.addition)
-                tail = os.pread(file.fd, len(addition) + 1, self.size)
-                if tail and addition.startswith(tail):
-                    os.ftruncate(file.fd, self.size)
+                self._cut_off(file.fd)
 
     def folders(self) -> list[str]:
         return []
 
     def telltale(self) -> str:
         return self.path
+
+    def _cut_off(self, fd: int) -> None:
+        """Unless another program has written behind it."""
+        addition = base64.b64decode(self.addition)
+        tail = os.pread(fd, len(addition) + 1, self.size)
+        if tail and addition.startswith(tail):
+            os.ftruncate(fd, self.size)
 
 
 def rename_exclusively(jail: Jail, source_path: str, path: str) -> None:

@@ -23,12 +23,19 @@ class Whereabouts:
     def follow(self, step: Step) -> None:
         """Point a step at the folder where its hidden name is now."""
         if isinstance(step, Hidden):
-            step.path = self._last_seen.get(os.path.basename(step.path)) or self._find(step.path)
+            step.path = self._find_to_delete(step.path)
         elif isinstance(step, SetAside | Put):
             hidden = self._find(step.hidden)
             if os.path.dirname(step.path) == os.path.dirname(step.hidden):
                 step.path = os.path.join(os.path.dirname(hidden), os.path.basename(step.path))
             step.hidden = hidden
+
+    def _find_to_delete(self, expected: str) -> str:
+        """A name that a step has dealt with is usually gone, and is not searched for."""
+        last_seen = self._last_seen.get(os.path.basename(expected))
+        if last_seen is None:
+            return self._find(expected)
+        return last_seen if self._exists(last_seen) else expected
 
     def _find(self, expected: str) -> str:
         """Returns `expected` if the name is nowhere."""
