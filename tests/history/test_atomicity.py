@@ -180,6 +180,13 @@ def test_each_step_leaves_the_state_before_or_after(owner, store, monkeypatch, c
     assert set(outcomes) == {False, True}
 
 
+@pytest.mark.parametrize("change", ["swap", "move", "copy", "restore a checkpoint"])
+def test_so_does_a_kill_where_renames_neither_exchange_nor_exclude(owner, store, monkeypatch, change):
+    """As on NFS."""
+    monkeypatch.setattr(disk, "_rename_with_flags", None)
+    test_each_step_leaves_the_state_before_or_after(owner, store, monkeypatch, change, kill=True)
+
+
 def test_a_kill_during_the_recovery_is_survived_too(owner, store, monkeypatch):
     agent, workspace, act = prepared(owner, store, "undo a session")
     before = snapshot(agent.root)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from carrel import disk
-from carrel.change.steps import Hidden, Step, existing, put_back, rename_exclusively
+from carrel.change.steps import Hidden, Step, clear_half_rename, existing, put_back, rename_exclusively
 from carrel.jail import Entry, Jail, Scope, walk
 from carrel.jail.locations import Parent
 
@@ -79,6 +79,8 @@ class Put(Step):
         os.rename(aside, new.name, src_dir_fd=new.folder, dst_dir_fd=new.folder)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
+        if since_ns is not None and self.seal is not None:
+            clear_half_rename(jail, self.hidden, self.path)
         with existing(jail, self.hidden) as hidden, existing(jail, self.aside) as aside:
             if hidden and not aside and not self._is_ours(hidden):
                 rename_exclusively(jail, self.hidden, self.aside)
@@ -94,8 +96,10 @@ class Put(Step):
     def folders(self) -> list[str]:
         return [os.path.dirname(self.path), os.path.dirname(self.hidden)]
 
-    def telltale(self) -> str | None:
-        return self.hidden if self._has_other_names else None
+    def telltales(self) -> list[str]:
+        if self._has_other_names:
+            return [self.hidden]
+        return [] if self.replaces else [self.path]
 
     def displaced(self) -> list[str]:
         return [self.path]

@@ -3,7 +3,7 @@
 The one that shows new content is in `put.py`.
 
 `reverse` goes by what it finds on disk, so it serves after a kill too, and does nothing for a step that
-was never taken. That holds only once the earlier steps that displace its `telltale` have been taken.
+was never taken. That holds only once the earlier steps that displace its `telltales` have been taken.
 It destroys nothing that another program has written since.
 """
 
@@ -18,6 +18,7 @@ from typing import Any
 
 from carrel import disk
 from carrel.jail import Entry, Jail, Scope, kind_of, walk
+from carrel.jail.letter_case import caseless
 
 
 class Step:
@@ -42,9 +43,9 @@ class Step:
         """Those to sync afterwards."""
         return [os.path.dirname(self.path)]
 
-    def telltale(self) -> str | None:
-        """The path by which `reverse` tells whether it was taken. None if a hidden name or an inode tells."""
-        return None
+    def telltales(self) -> list[str]:
+        """The paths by which `reverse` tells whether it was taken, unless a hidden name or an inode tells."""
+        return []
 
     def displaced(self) -> list[str]:
         """The paths that stand for something else afterwards."""
@@ -94,8 +95,8 @@ class MakeFolder(Step):
         with suppress(OSError), jail.parent_of(self.path) as at:  # it stays if it has gained files
             os.rmdir(at.name, dir_fd=at.folder)
 
-    def telltale(self) -> str:
-        return self.path
+    def telltales(self) -> list[str]:
+        return [self.path]
 
 
 @dataclass(eq=False)
@@ -132,6 +133,11 @@ class Rename(Step):
         """In intents of release 0.2.0, new content was shown by this step too."""
         return os.path.basename(self.source).startswith(disk.TEMPORARY_PREFIX)
 
+    @property
+    def _is_respelling(self) -> bool:
+        """Where a volume ignores case, the two names may be one."""
+        return caseless(self.source) == caseless(self.path)
+
     def check(self, scope: Scope) -> None:
         for path in (self.source, self.path):
             if path != self._parked_at and not os.path.basename(path).startswith(disk.TEMPORARY_PREFIX):
@@ -141,6 +147,8 @@ class Rename(Step):
         rename_exclusively(jail, self.source, self.path)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
+        if since_ns is not None and not self.replaces and not self._is_respelling:
+            clear_half_rename(jail, self.source, self.path)
         with existing(jail, self.source) as left, existing(jail, self.path) as arrived:
             if left or arrived is None:
                 return
@@ -152,8 +160,8 @@ class Rename(Step):
     def folders(self) -> list[str]:
         return [os.path.dirname(self.path), os.path.dirname(self.source)]
 
-    def telltale(self) -> str:
-        return self.source
+    def telltales(self) -> list[str]:
+        return [self.source, self.path]
 
     def displaced(self) -> list[str]:
         return [self.source, self.path]
@@ -176,8 +184,8 @@ class SetFolderMode(Step):
     def folders(self) -> list[str]:
         return [self.path]
 
-    def telltale(self) -> str:
-        return self.path
+    def telltales(self) -> list[str]:
+        return [self.path]
 
     def _set(self, jail: Jail, mode: int) -> None:
         with jail.folder_at(self.path) as at:
@@ -213,8 +221,8 @@ class Append(Step):
     def folders(self) -> list[str]:
         return []
 
-    def telltale(self) -> str:
-        return self.path
+    def telltales(self) -> list[str]:
+        return [self.path]
 
     def _cut_off(self, fd: int) -> None:
         """Unless another program has written behind it."""
@@ -227,6 +235,18 @@ class Append(Step):
 def rename_exclusively(jail: Jail, source_path: str, path: str) -> None:
     with jail.parent_of(source_path) as source, jail.parent_of(path) as target:
         disk.rename_new(source.folder, source.name, target.folder, target.name)
+
+
+def clear_half_rename(jail: Jail, source: str, path: str) -> None:
+    """On NFS a rename first takes its new name, with a link or an empty folder. A kill can leave that behind."""
+    with existing(jail, source) as left, existing(jail, path) as taken:
+        if left is None or taken is None:
+            return
+        if left.kind == taken.kind == "directory":
+            with suppress(OSError):  # it holds something
+                os.rmdir(taken.name, dir_fd=taken.folder)
+        elif os.path.samestat(left.lstat(), taken.lstat()):
+            os.unlink(taken.name, dir_fd=taken.folder)
 
 
 def put_back(jail: Jail, hidden: str, path: str) -> None:

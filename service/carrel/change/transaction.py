@@ -104,8 +104,7 @@ class Transaction:
     def add(self, step: Step) -> None:
         """It is taken by the next `publish`."""
         step.check(self._jail.scope)
-        telltale = step.telltale()
-        if telltale and self._displaced.intersection(with_ancestors(telltale)):
+        if any(self._displaced.intersection(with_ancestors(path)) for path in step.telltales()):
             self._round_starts.append(len(self._steps))
             self._displaced.clear()
         self._displaced.update(step.displaced())
