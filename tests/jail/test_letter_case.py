@@ -53,6 +53,9 @@ def test_a_scope_goes_by_the_stored_name(agent):
     for path in ("later/a.txt", "b.txt"):
         assert narrow.refused("read_file", path=path)["code"] == "not_found"
         assert narrow.refused("write_file", path=path, content="")["code"] == "already_exists"
+        for tool in ("copy_file", "move_file"):
+            problem = narrow.refused(tool, source="Drafts/a.txt", destination=path, overwrite=True)
+            assert problem["code"] == "already_exists"
 
 
 def test_a_draft_is_hidden_in_every_spelling(agent):

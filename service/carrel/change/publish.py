@@ -243,11 +243,15 @@ class _Publication:
         folder = self._plan.root if top.content and top.content.draft else self._folder_on_disk(top)
         hidden = os.path.join(self._paths.get(folder, ""), staged.name)
         is_in_place = top.origin == path or top in self._replacements
-        replaces = top.kind != "directory" and (is_in_place or top.may_replace)
+        replaces = top.kind != "directory" and (is_in_place or self._may_replace_unseen(top))
         came_out = self._add_put(Put(hidden, path, staged.inode, staged.seal, replaces))
         for node, state in staged.states.items():
             node.wanted = state
         self._to_record.append(partial(self._record_put, top, came_out))
+
+    def _may_replace_unseen(self, node: Node) -> bool:
+        """Where a volume ignores case, the name may be that of a file which is hidden from the caller."""
+        return node.may_replace and not (self._jail.ignores_case and self._jail.scope.hides)
 
     def _record_put(self, top: Node, came_out: CameOut) -> None:
         replaced = self._replacements.get(top) if top.origin is None else None
