@@ -3,7 +3,8 @@
 The one that shows new content is in `put.py`.
 
 `reverse` goes by what it finds on disk, so it serves after a kill too, and does nothing for a step that
-was never taken. It destroys nothing that another program has written since.
+was never taken. That holds only once the earlier steps that displace its `telltales` have been taken.
+It destroys nothing that another program has written since.
 """
 
 import base64
@@ -17,6 +18,7 @@ from typing import Any
 
 from carrel import disk
 from carrel.jail import Entry, Jail, Scope, kind_of, walk
+from carrel.jail.letter_case import caseless
 
 
 class Step:
@@ -40,6 +42,14 @@ class Step:
     def folders(self) -> list[str]:
         """Those to sync afterwards."""
         return [os.path.dirname(self.path)]
+
+    def telltales(self) -> list[str]:
+        """The paths by which `reverse` tells whether it was taken, unless a hidden name or an inode tells."""
+        return []
+
+    def displaced(self) -> list[str]:
+        """The paths that stand for something else afterwards."""
+        return []
 
 
 @dataclass(eq=False)
@@ -85,6 +95,9 @@ class MakeFolder(Step):
         with suppress(OSError), jail.parent_of(self.path) as at:  # it stays if it has gained files
             os.rmdir(at.name, dir_fd=at.folder)
 
+    def telltales(self) -> list[str]:
+        return [self.path]
+
 
 @dataclass(eq=False)
 class SetAside(Step):
@@ -102,6 +115,9 @@ class SetAside(Step):
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         put_back(jail, self.hidden, self.path)
 
+    def displaced(self) -> list[str]:
+        return [self.path, self.hidden]
+
 
 @dataclass(eq=False)
 class Rename(Step):
@@ -117,6 +133,11 @@ class Rename(Step):
         """In intents of release 0.2.0, new content was shown by this step too."""
         return os.path.basename(self.source).startswith(disk.TEMPORARY_PREFIX)
 
+    @property
+    def _is_respelling(self) -> bool:
+        """Where a volume ignores case, the two names may be one."""
+        return caseless(self.source) == caseless(self.path)
+
     def check(self, scope: Scope) -> None:
         for path in (self.source, self.path):
             if path != self._parked_at and not os.path.basename(path).startswith(disk.TEMPORARY_PREFIX):
@@ -126,6 +147,8 @@ class Rename(Step):
         rename_exclusively(jail, self.source, self.path)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
+        if since_ns is not None and not self.replaces and not self._is_respelling:
+            clear_half_rename(jail, self.source, self.path)
         with existing(jail, self.source) as left, existing(jail, self.path) as arrived:
             if left or arrived is None:
                 return
@@ -136,6 +159,12 @@ class Rename(Step):
 
     def folders(self) -> list[str]:
         return [os.path.dirname(self.path), os.path.dirname(self.source)]
+
+    def telltales(self) -> list[str]:
+        return [self.source, self.path]
+
+    def displaced(self) -> list[str]:
+        return [self.source, self.path]
 
 
 @dataclass(eq=False)
@@ -153,6 +182,9 @@ class SetFolderMode(Step):
                 self._set(jail, self.old_mode)
 
     def folders(self) -> list[str]:
+        return [self.path]
+
+    def telltales(self) -> list[str]:
         return [self.path]
 
     def _set(self, jail: Jail, mode: int) -> None:
@@ -177,22 +209,44 @@ class Append(Step):
         disk.sync(self._fd)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
+        if self._fd >= 0:  # which reaches the file under whatever name it has by now
+            self._cut_off(self._fd)
+            return
         with existing(jail, self.path) as location:
             if location is None or location.kind != "file" or location.lstat().st_nlink > 1:
                 return
             with location.open_to_append() as file:
-                addition = base64.b64decode(self.addition)
-                tail = os.pread(file.fd, len(addition) + 1, self.size)
-                if tail and addition.startswith(tail):
-                    os.ftruncate(file.fd, self.size)
+                self._cut_off(file.fd)
 
     def folders(self) -> list[str]:
         return []
+
+    def telltales(self) -> list[str]:
+        return [self.path]
+
+    def _cut_off(self, fd: int) -> None:
+        """Unless another program has written behind it."""
+        addition = base64.b64decode(self.addition)
+        tail = os.pread(fd, len(addition) + 1, self.size)
+        if tail and addition.startswith(tail):
+            os.ftruncate(fd, self.size)
 
 
 def rename_exclusively(jail: Jail, source_path: str, path: str) -> None:
     with jail.parent_of(source_path) as source, jail.parent_of(path) as target:
         disk.rename_new(source.folder, source.name, target.folder, target.name)
+
+
+def clear_half_rename(jail: Jail, source: str, path: str) -> None:
+    """On NFS a rename first takes its new name, with a link or an empty folder. A kill can leave that behind."""
+    with existing(jail, source) as left, existing(jail, path) as taken:
+        if left is None or taken is None:
+            return
+        if left.kind == taken.kind == "directory":
+            with suppress(OSError):  # it holds something
+                os.rmdir(taken.name, dir_fd=taken.folder)
+        elif os.path.samestat(left.lstat(), taken.lstat()):
+            os.unlink(taken.name, dir_fd=taken.folder)
 
 
 def put_back(jail: Jail, hidden: str, path: str) -> None:
