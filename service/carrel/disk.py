@@ -149,13 +149,24 @@ def _rename_new_portably(source_folder: int, source: str, target_folder: int, ta
                 raise
             os.close(os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, dir_fd=target_folder))
         else:
-            os.unlink(source, dir_fd=source_folder)
+            _drop_first_name(source_folder, source, target_folder, target)
             return
     try:  # the name is ours now: replace the empty placeholder
         os.rename(source, target, src_dir_fd=source_folder, dst_dir_fd=target_folder)
     except OSError:
         with suppress(OSError):
             (os.rmdir if is_folder else os.unlink)(target, dir_fd=target_folder)
+        raise
+
+
+def _drop_first_name(source_folder: int, source: str, target_folder: int, target: str) -> None:
+    """Of a file that has both. If that fails, the second goes, unless it is the last."""
+    try:
+        os.unlink(source, dir_fd=source_folder)
+    except OSError:
+        with suppress(OSError):
+            if os.lstat(target, dir_fd=target_folder).st_nlink > 1:
+                os.unlink(target, dir_fd=target_folder)
         raise
 
 

@@ -168,3 +168,19 @@ def test_without_an_exclusive_rename_nothing_is_replaced_either(tmp_path, monkey
         "file2": b"b",
         "taken": b"c",
     }
+
+
+def test_without_an_exclusive_rename_one_that_fails_leaves_one_name(tmp_path, monkeypatch):
+    unlink = os.unlink
+
+    def keep_the_source(name, **options):
+        if name == "source":
+            raise OSError(errno.EIO, "the server is away")
+        unlink(name, **options)
+
+    monkeypatch.setattr(disk, "_rename_with_flags", None)
+    monkeypatch.setattr(os, "unlink", keep_the_source)
+    (tmp_path / "source").write_text("a")
+    with disk.open_folder(tmp_path) as fd, pytest.raises(OSError, match="away"):
+        disk.rename_new(fd, "source", fd, "target")
+    assert snapshot(tmp_path) == {"source": b"a"}
