@@ -18,10 +18,10 @@ import pptx
 from benchmarks.bench import Bench
 from benchmarks.rows import Row, faster, seconds, under
 from benchmarks.timing import WrongAnswerError, interleave, median_time
-from carrel.documents import table
+from carrel.documents import format_table
 from carrel.documents.limits import Limits
-from carrel.documents.recognition import Recogniser
-from carrel.documents.transcript import Transcript
+from carrel.documents.ocr_batches import Recogniser
+from carrel.documents.text_writer import TextWriter
 from carrel.text import encodings
 from tests.documents import makers
 from tests.documents.libreoffice import save_as
@@ -52,7 +52,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 def _read(name: str, data: bytes) -> str:
     """What a parser process does."""
     text = io.BytesIO()
-    out = Transcript(text, Limits("", 200 << 20, 60, "modern_web,legacy_iso"), Recogniser([], 0))
+    out = TextWriter(text, Limits("", 200 << 20, 60, "modern_web,legacy_iso"), Recogniser([], 0))
     out.read(_kind_of(name, data) or "", data)
     out.finish()
     return text.getvalue().decode()
@@ -61,9 +61,9 @@ def _read(name: str, data: bytes) -> str:
 def _kind_of(name: str, data: bytes) -> str | None:
     head = data[: encodings.HEAD]
     return (
-        table.kind_of(head, name)
+        format_table.kind_of(head, name)
         if encodings.is_binary(head)
-        else table.kind_of_text(head, name, markup=True)
+        else format_table.kind_of_text(head, name, markup=True)
     )
 
 

@@ -9,7 +9,7 @@ import anyio.to_thread
 from carrel.api import tools
 from carrel.change import spare_copies
 from carrel.cli.main import main
-from carrel.db.database import Database, Step
+from carrel.db.database import Database, Statement
 from carrel.search import passages
 from carrel.tools.quick_reads import QuickReads
 from carrel.tools.threads import Threads
@@ -19,7 +19,7 @@ def _anyios_hop(self: Threads, work: Callable[[], Any]) -> Any:
     return anyio.to_thread.run_sync(work)
 
 
-def _through_sqlalchemy(self: Database, *steps: Step) -> Sequence[Any] | None:
+def _through_sqlalchemy(self: Database, *steps: Statement) -> Sequence[Any] | None:
     if isinstance(values := steps[0][1], dict):
         with self.read() as connection:
             return connection.execute(steps[0][0], values).first()

@@ -17,7 +17,7 @@ from carrel import __version__
 from carrel.accounts.tokens import issue_token
 from carrel.accounts.users import ensure_user, set_password
 from carrel.legacy import migrate_notes
-from carrel.maintenance.backups.taking import take_backup
+from carrel.maintenance.backups.create_backup import take_backup
 from carrel.server import create_app
 from carrel.settings import Settings
 from carrel.store import Store

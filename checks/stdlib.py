@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from carrel.settings import Settings
-from carrel.text.encodings import UTF8, detect, shown
+from carrel.text.encodings import UTF8, detect, replace_surrogates
 from checks.session import Session, new_session
 
 PATTERNS = [
@@ -62,7 +62,9 @@ def _reading(session: Session) -> int:
         if text.encode(encoding.codec, "replace") == data.removeprefix(encoding.bom):
             outcomes[encoding.name] += 1
         else:
-            outcomes["stray bytes as U+FFFD" if text == shown(encoding.decode(data)) else "DIFFERENT"] += 1
+            outcomes[
+                "stray bytes as U+FFFD" if text == replace_surrogates(encoding.decode(data)) else "DIFFERENT"
+            ] += 1
     print(f"read_file, put together byte for byte: {dict(outcomes)}")
     return outcomes["DIFFERENT"]
 

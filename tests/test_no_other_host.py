@@ -6,7 +6,7 @@ import sys
 import pytest
 from huggingface_hub import constants
 
-from carrel.documents import recognition
+from carrel.documents import ocr_batches
 from tests.documents.test_background import picture
 from tests.search.passages.test_meaning import MODEL, model_folder  # noqa: F401
 from tests.support.isolation import run_isolated, why_not_possible
@@ -61,7 +61,7 @@ print(ocr.text_of(Image.open(sys.argv[1])))
 def scan(tmp_path_factory):
     if reason := why_not_possible():
         missing(reason)
-    if not recognition.is_installed():
+    if not ocr_batches.is_installed():
         missing("carrel[ocr] is not installed")
     path = tmp_path_factory.mktemp("scan") / "scan.png"
     picture("liability").save(path)
@@ -71,7 +71,7 @@ def scan(tmp_path_factory):
 @pytest.fixture(scope="module")
 def control(scan, tmp_path_factory):
     """What onnxruntime does when nobody stops it."""
-    command = [sys.executable, "-c", BARE_ONNXRUNTIME, str(recognition.model_file("Det"))]
+    command = [sys.executable, "-c", BARE_ONNXRUNTIME, str(ocr_batches.model_file("Det"))]
     return run_isolated(tmp_path_factory.mktemp("control"), command)
 
 
@@ -104,6 +104,6 @@ def test_recognition_outside_a_child_process_stores_nothing(scan, tmp_path):
 def test_a_model_that_the_wheel_lacks_is_not_downloaded(scan, tmp_path):
     carrel = f"{sys.executable} -m carrel files"
     script = f"{carrel} put -s a --data-dir data {scan} && ! {carrel} cat --text -s a --data-dir data scan.png 2>&1"
-    traces = run_isolated(tmp_path, ["sh", "-c", script], hidden=[recognition.model_file("Det").parent])
+    traces = run_isolated(tmp_path, ["sh", "-c", script], hidden=[ocr_batches.model_file("Det").parent])
     assert traces.looked_up == []
     assert "carrel[ocr]" in traces.output

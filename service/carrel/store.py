@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from carrel import locking, reserve
+from carrel import disk_reserve, file_locks
 from carrel.datadir import DataDir
 from carrel.db import retention_settings
 from carrel.db.database import Database
@@ -49,11 +49,11 @@ class Store:
         Every change holds one, and may give up the disk's reserve or make room for it, so that is taken at the end.
         """
         patience = self.settings.lock_seconds if seconds is None else seconds
-        with locking.lock(self.lock_path(name), patience), self.db.fence(name, wait=patience > 0):
+        with file_locks.lock(self.lock_path(name), patience), self.db.fence(name, wait=patience > 0):
             try:
                 yield
             finally:
-                reserve.hold(self.data)
+                disk_reserve.hold(self.data)
 
     def lock_path(self, name: str) -> str:
         return f"{self.data.locks}/{name}"

@@ -6,7 +6,7 @@ from carrel.accounts.removal import remove_user
 from carrel.accounts.tokens import authenticate, issue_token
 from carrel.accounts.users import add_user, get_user, list_users
 from carrel.errors import CarrelError
-from carrel.maintenance.erasing import erase_user
+from carrel.maintenance.user_erasure import erase_user
 
 
 def test_an_admin_cannot_remove_themselves(store):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from carrel.workspaces.incoming import Incoming
+from carrel.workspaces.pending_uploads import Incoming
 from tests.support.api import snapshot
 
 MODIFIED = 784111777.5

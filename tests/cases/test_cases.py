@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from carrel.cases import cases
-from carrel.workspaces.making import slug
+from carrel.workspaces.new_workspace import slug
 from tests.support.api import snapshot
 
 

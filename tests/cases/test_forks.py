@@ -12,14 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import delete
 
-from carrel import disk, reserve
+from carrel import disk, disk_reserve
 from carrel.db.schema import contents
 from carrel.files import manifests
-from carrel.history.inventory import unrecorded
+from carrel.history.outside_changes import unrecorded
 from carrel.jail import Entry
 from carrel.maintenance.cleanup import clean_up
 from carrel.maintenance.doctor import run_doctor
-from carrel.workspaces import copying
+from carrel.workspaces import copy_files
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import Agent, snapshot
 from tests.workspaces.test_faults import Faults
@@ -239,7 +239,7 @@ def test_a_change_of_several_files_is_in_a_fork_whole_or_not_at_all(agent):
 
 def before_each_look(monkeypatch, act):
     survey, looks = manifests.survey, itertools.count()
-    monkeypatch.setattr(copying.manifests, "survey", lambda jail: (act(next(looks)), survey(jail))[1])
+    monkeypatch.setattr(copy_files.manifests, "survey", lambda jail: (act(next(looks)), survey(jail))[1])
 
 
 def test_what_another_program_changes_during_the_copy_is_copied_again(agent, monkeypatch):
@@ -282,7 +282,7 @@ def test_without_a_cheap_copy_the_bytes_are_written(agent, monkeypatch):
 def test_a_full_disk_at_any_step_leaves_no_fork(agent, monkeypatch):
     agent.write("d/a.txt", "text")
     with monkeypatch.context() as patch:
-        patch.setattr(reserve, "has_room", lambda place, size: False)
+        patch.setattr(disk_reserve, "has_room", lambda place, size: False)
         assert refused(agent)["code"] == "disk_full"
     for number in itertools.count(1):
         with monkeypatch.context() as patch:
@@ -320,7 +320,7 @@ def test_a_kill_leaves_a_whole_fork_or_what_the_clean_up_removes(store, env, age
 
 def test_upkeep_and_other_calls_go_on_while_a_fork_is_made(store, owner, agent, monkeypatch):
     agent.write("a.txt", "text")
-    finish = copying.Copy.finish
+    finish = copy_files.Copy.finish
 
     def meanwhile():
         agent.write("a.txt", "later")
@@ -329,7 +329,7 @@ def test_upkeep_and_other_calls_go_on_while_a_fork_is_made(store, owner, agent, 
 
     with ThreadPoolExecutor() as threads:
         monkeypatch.setattr(
-            copying.Copy, "finish", lambda copy: (threads.submit(meanwhile).result(), finish(copy))[1]
+            copy_files.Copy, "finish", lambda copy: (threads.submit(meanwhile).result(), finish(copy))[1]
         )
         assert fork(agent).read("a.txt") == "text"
 

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from carrel.change.keeper import Keeper
-from carrel.history import checkpoints, pruning, stocktaking
+from carrel.change.content_writer import ContentWriter
+from carrel.history import checkpoint_snapshot, checkpoints, pruner
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
 from tests.support.history import roll_back
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.settings(lock_seconds=2)
 
 @pytest.fixture
 def workspace(store, agent, monkeypatch):
-    monkeypatch.setattr(stocktaking, "_ROWS_AT_ONCE", 10)
+    monkeypatch.setattr(checkpoint_snapshot, "_ROWS_AT_ONCE", 10)
     for number in range(30):
         (agent.root / f"{number:02}").write_bytes(os.urandom(100_000 if number % 10 == 0 else 100))
     return owners_workspace(store, agent.session["workspace_id"])
@@ -33,7 +33,7 @@ def restores(agent, mark, expected):
 def test_what_is_written_while_it_reads_is_not_held_up_and_is_in_the_checkpoint(
     agent, workspace, monkeypatch
 ):
-    add, numbers, answers = Keeper.add, iter(range(30)), []
+    add, numbers, answers = ContentWriter.add, iter(range(30)), []
 
     def add_while_another_writes(keeper, content, size):
         if keeper._is_ahead:
@@ -45,7 +45,7 @@ def test_what_is_written_while_it_reads_is_not_held_up_and_is_in_the_checkpoint(
         return add(keeper, content, size)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Keeper, "add", add_while_another_writes)
+        patch.setattr(ContentWriter, "add", add_while_another_writes)
         mark = checkpoints.create_checkpoint(workspace)["id"]
     assert [answer.status_code for answer in answers] == [200] * 30
     assert restores(agent, mark, snapshot(agent.root))
@@ -53,7 +53,7 @@ def test_what_is_written_while_it_reads_is_not_held_up_and_is_in_the_checkpoint(
 
 def test_content_that_is_pruned_before_its_turn_is_kept_again(agent, workspace, carrel):
     ahead = checkpoints.read_ahead(workspace)
-    assert pruning.prune(workspace, keep=0).bytes > 200_000
+    assert pruner.prune(workspace, keep=0).bytes > 200_000
     mark = checkpoints.create_checkpoint(workspace, None, ahead)["id"]
     assert restores(agent, mark, snapshot(agent.root))
     assert carrel("doctor").returncode == 0

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import pytest
 
-from carrel import disk, reserve
+from carrel import disk, disk_reserve
 from carrel.db.database import Database
 from carrel.errors import CarrelError
 from carrel.history import checkpoints, undo
-from carrel.history.inventory import reconcile, unrecorded
+from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.tools.registry import TOOLS
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
@@ -211,7 +211,7 @@ def test_a_last_moment_save_that_cannot_be_kept_stays_on_disk(owner, store, monk
         def step(*arguments, **options):
             patch.undo()
             (agent.root / path).write_bytes(theirs)
-            patch.setattr(reserve, "has_room", lambda *arguments: False)
+            patch.setattr(disk_reserve, "has_room", lambda *arguments: False)
             return real(*arguments, **options)
 
         return step

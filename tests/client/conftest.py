@@ -10,7 +10,7 @@ from anyio.from_thread import start_blocking_portal
 
 from carrel.accounts.tokens import issue_token
 from carrel.accounts.users import ensure_user
-from carrel.client import AsyncClient, AsyncWorkspace, Client, wire
+from carrel.client import AsyncClient, AsyncWorkspace, Client, requester
 from carrel.settings import Settings
 from carrel.store import Store
 from tests.client.stand_ins import Model, Relay
@@ -72,7 +72,7 @@ class Awaited:
 @pytest.fixture(params=["sync", "async"])
 def connect(request, served, token, monkeypatch):
     """Makes clients: a test that uses it runs once with each kind."""
-    monkeypatch.setattr(wire, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(requester, "_FIRST_PAUSE", 0.001)
     made = []
     with start_blocking_portal() as portal:
 

@@ -23,12 +23,12 @@ from carrel.client import (
     InvalidRequestError,
     NotFoundError,
     UnauthorizedError,
+    requester,
     types,
-    wire,
 )
 from carrel.client.results import skipped_in
 from carrel.client.tools import READING_TOOLS
-from carrel.files import listing, outlines, reading
+from carrel.files import list_entries, outlines, read_lines
 from carrel.history import checkpoints, log, undo, usage
 from carrel.operations.delete import DeleteResult
 from carrel.operations.edit import EditResult
@@ -155,7 +155,7 @@ def test_results_are_followed_to_their_end(session, root):
 
 
 def test_a_list_gives_each_item_once_while_the_loop_changes_it(client, monkeypatch):
-    monkeypatch.setattr(wire, "PAGE_SIZE", 2)
+    monkeypatch.setattr(requester, "PAGE_SIZE", 2)
     made = [client.create_session().id for _ in range(5)][::-1]
     seen = []
     for info in client.list_sessions():
@@ -239,17 +239,17 @@ def test_both_clients_have_the_same_methods(name):
         (types.Message, messages.Message),
         (types.NewToken, tokens.NewToken),
         (types.Upload, uploads.Upload),
-        (types.Entry, listing.ListEntry),
+        (types.Entry, list_entries.ListEntry),
         (types.Skipped, skips.SkippedFile),
         (types.SkipCount, skips.SkipCount),
         (types.FileCount, results.FileCount),
         (types.Passage, passages.Passage),
         (types.PassagesResult, passages.PassagesResult),
-        (types.PageStart, reading.PageStart),
+        (types.PageStart, read_lines.PageStart),
         (types.OutlineEntry, outlines.OutlineEntry),
         (types.BatchResult, batch.BatchResult),
         (types.Match, Match),
-        (types.ReadResult, reading.ReadResult),
+        (types.ReadResult, read_lines.ReadResult),
         (types.WriteResult, WriteResult),
         (types.FolderResult, FolderResult),
         (types.EditResult, EditResult),

@@ -11,7 +11,7 @@ import docx
 import pytest
 
 from carrel.cli.main import main
-from carrel.client import Client, copying
+from carrel.client import Client, folder_copy
 from tests.support.api import snapshot
 from tests.support.server import CARREL
 
@@ -213,7 +213,9 @@ def test_get_does_not_trust_the_names_in_a_listing(tmp_path, path):
         def iter_bytes(self, path):
             yield b"x"
 
-    report = copying.get(Faulty(), ["in"], str(tmp_path / "out"), lambda done, total: None, overwrite=True)
+    report = folder_copy.get(
+        Faulty(), ["in"], str(tmp_path / "out"), lambda done, total: None, overwrite=True
+    )
     assert [failure["code"] for failure in report.failed] == ["invalid_path"]
     assert snapshot(tmp_path) == {"out": None}
 
@@ -221,7 +223,7 @@ def test_get_does_not_trust_the_names_in_a_listing(tmp_path, path):
 def test_progress_counts_the_bytes_of_the_whole_folder(sync_session, tmp_path):
     make(tmp_path, {"a": b"x" * 1_500_000, "b": b"x" * 500_000})
     told = []
-    copying.put(sync_session, [str(tmp_path)], "in", lambda done, total: told.append((done, total)))
+    folder_copy.put(sync_session, [str(tmp_path)], "in", lambda done, total: told.append((done, total)))
     assert told == sorted(told)
     assert {(1 << 20, 2_000_000), (2_000_000, 2_000_000)} <= set(told)
 

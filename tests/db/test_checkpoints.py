@@ -8,9 +8,9 @@ import pytest
 from carrel.db import counters
 from carrel.db.database import Database
 from carrel.errors import CarrelError
+from carrel.queues import Call
 from carrel.settings import Settings
 from carrel.store import Store
-from carrel.waiting import Call
 
 pytestmark = pytest.mark.sqlite
 

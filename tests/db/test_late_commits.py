@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from carrel.history.inventory import unrecorded
+from carrel.history.outside_changes import unrecorded
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
 from tests.support.needs import missing

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from carrel.documents.limits import MOST_LEVELS, MOST_PARTS
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from tests.documents.makers import archive, mail
 from tests.documents.samples import docx, pdf, run
 from tests.support.files import matches, whole_text

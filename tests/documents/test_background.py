@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from carrel.background import Backlog
-from carrel.documents import arrivals, cache, pool, recognition
-from carrel.files.reading import read_file
+from carrel.background_jobs import Backlog
+from carrel.documents import cache, ocr_batches, parse_ahead, pool
+from carrel.files.read_lines import read_file
 from carrel.search import search_files
 from tests.documents.samples import pdf
 from tests.support.files import matches, refused
@@ -30,14 +30,14 @@ def roles(monkeypatch):
 
 @pytest.fixture
 def recognising(jail_with):
-    if not recognition.is_installed():
+    if not ocr_batches.is_installed():
         missing("carrel[ocr] is not installed")
     return jail_with(ocr=True)
 
 
 def finish():
-    assert arrivals.parsing.wait(200)
-    assert arrivals.recognising.wait(200)
+    assert parse_ahead.parsing.wait(200)
+    assert parse_ahead.recognising.wait(200)
 
 
 def picture(*words):

@@ -9,8 +9,8 @@ from reportlab.pdfgen.canvas import Canvas
 
 from carrel.documents import cache, prune_cache
 from carrel.documents.formats.docx import OLE_MAGIC
-from carrel.files.reading import read_file
-from carrel.files.versions import digest_of
+from carrel.files.read_lines import read_file
+from carrel.files.versions import content_digest
 from carrel.search import search_files
 from tests.documents.samples import docx, pdf, run
 from tests.support.files import children, matches, pages, places, refused, settle, whole_text
@@ -60,7 +60,7 @@ def test_a_pdf_is_read_and_searched_with_its_pages(jail, put):
     data = pdf("one\ntwo", None, "Café needle\nfour")
     put("a.pdf", data)
     page = read_file(jail, "a.pdf", offset=2, limit=3)
-    assert (page["content"], page["version"]) == ("two\n\nCafé needle\n", digest_of([data]))
+    assert (page["content"], page["version"]) == ("two\n\nCafé needle\n", content_digest([data]))
     assert page["pages"] == [{"page": 1, "line": 1}, {"page": 2, "line": 3}, {"page": 3, "line": 4}]
     assert whole_text(jail, "a.pdf", limit=1) == "one\ntwo\n\nCafé needle\nfour\n"
     assert [(m["line"], m["page"]) for m in matches(jail, "two|needle")] == [(2, 1), (4, 3)]

@@ -4,7 +4,7 @@ import pytest
 from docx import Document
 from PIL import Image
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from tests.documents.samples import WORD, docx, paragraph, run
 from tests.support.files import places, whole_text
 

@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from tests.documents.makers import archive, mail, png
 from tests.support.files import refused, whole_text
 

@@ -5,7 +5,7 @@ from email.message import EmailMessage
 import compressed_rtf
 import pytest
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from carrel.search import search_files
 from tests.documents.makers import archive, compound_file, mail, outlook, png, workbook
 from tests.documents.samples import docx, pdf, run

@@ -9,7 +9,7 @@ import pytest
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from tests.documents.libreoffice import save_as
 from tests.documents.makers import png, workbook
 from tests.documents.samples import docx, run

@@ -1,6 +1,6 @@
 import pytest
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from carrel.search import search_files
 from tests.documents.samples import pdf, raw_pdf, shown, stream
 from tests.support.files import matches, whole_text

@@ -8,8 +8,8 @@ import pytest
 from docx.shared import Inches
 from PIL import Image, ImageDraw, ImageFont
 
-from carrel.documents import recognition
-from carrel.files.reading import read_file
+from carrel.documents import ocr_batches
+from carrel.files.read_lines import read_file
 from tests.documents.makers import mail, png
 from tests.documents.test_background import finish, recognising, saved  # noqa: F401
 from tests.support.files import matches, refused
@@ -47,9 +47,9 @@ def long_screenshot():
 )
 @pytest.mark.slow
 def test_lines_come_in_order_however_the_page_was_scanned(make):
-    if not recognition.is_installed():
+    if not ocr_batches.is_installed():
         missing("carrel[ocr] is not installed")
-    assert recognition.Recogniser([], 1).text_of(make).splitlines() == LINES
+    assert ocr_batches.Recogniser([], 1).text_of(make).splitlines() == LINES
 
 
 def test_a_picture_that_is_cut_short_is_damaged_and_not_blank(recognising, put):  # noqa: F811

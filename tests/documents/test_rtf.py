@@ -1,6 +1,6 @@
 import pytest
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from tests.documents.makers import png
 from tests.support.files import whole_text
 

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from tests.documents.makers import archive, compound_file, png, repacked, workbook
 from tests.support.files import matches, refused, whole_text
 

@@ -7,7 +7,7 @@ import pytest
 
 from carrel.errors import CarrelError
 from carrel.files.globs import why_none
-from carrel.files.listing import list_files
+from carrel.files.list_entries import list_files
 from tests.support.files import listed, refused
 
 pytestmark = pytest.mark.usefixtures("each_engine")

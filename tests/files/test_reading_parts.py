@@ -5,9 +5,9 @@ import io
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from carrel.search import search_files
-from carrel.tools.reading import READ_FILE
+from carrel.tools.read_tool import READ_FILE
 from tests.documents.samples import pdf
 from tests.support.files import pages, places, refused, whole_text
 

@@ -15,7 +15,7 @@ from carrel import disk
 from carrel.db.database import Database
 from carrel.errors import CarrelError
 from carrel.history import checkpoints, undo
-from carrel.history.inventory import reconcile, unrecorded
+from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.tools.registry import TOOLS
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import Api, snapshot

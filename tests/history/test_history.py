@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from carrel.history.inventory import reconcile, unrecorded
+from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.history.undo import undo_change
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from carrel.history.inventory import reconcile, unrecorded
+from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
 from tests.support.git import merge_file

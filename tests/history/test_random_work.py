@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from carrel.history.inventory import unrecorded
+from carrel.history.outside_changes import unrecorded
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
 from tests.support.history import checkpoint, last_change, roll_back, try_undo

@@ -10,7 +10,7 @@ from carrel import disk
 from carrel.accounts.users import ensure_user
 from carrel.cases.uploads import start_session
 from carrel.change.idempotency import RequestKey
-from carrel.history.inventory import unrecorded
+from carrel.history.outside_changes import unrecorded
 from carrel.maintenance.cleanup import clean_up
 from carrel.workspaces.access import owners_workspace
 from tests.history.test_atomicity import CHANGES, interrupted, tool

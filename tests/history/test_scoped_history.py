@@ -3,7 +3,7 @@
 import pytest
 
 from carrel.history.events import Listener, collect
-from carrel.history.inventory import reconcile, unrecorded
+from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.workspaces.access import reach_session
 from tests.support.api import snapshot
 from tests.support.history import checkpoint, last_change, refused_undo, roll_back, undo

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from carrel.history import pruning
+from carrel.history import pruner
 from tests.support.history import checkpoint, roll_back, stored_bytes
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -90,7 +90,7 @@ def test_pruning_drops_spare_copies_before_any_other_version_and_the_oldest_firs
     replaced = agent.raw("PUT", "old", content=os.urandom(2 * MIB)).json()["version"]
     agent.write("old", "replaced by Carrel")
     uploads = {name: agent.raw("PUT", name, content=os.urandom(2 * MIB)).json()["version"] for name in "abc"}
-    pruning.prune(workspace)
+    pruner.prune(workspace)
     assert [is_kept(agent, name, version) for name, version in uploads.items()] == [False, False, True]
     assert is_kept(agent, "old", replaced)
 

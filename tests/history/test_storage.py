@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from carrel.change import keeper
-from carrel.history import pruning
-from carrel.history.inventory import unrecorded
+from carrel.change import content_writer
+from carrel.history import pruner
+from carrel.history.outside_changes import unrecorded
 from carrel.history.retention import Retention
 from tests.support.api import snapshot
 from tests.support.history import checkpoint, last_change, roll_back, stored_bytes, undo
@@ -27,7 +27,7 @@ def version_is_kept(agent, path, version):
 
 @pytest.mark.parametrize("size", [0, 9 * MB])
 def test_appends_store_little_and_each_version_is_kept(agent, store, monkeypatch, size):
-    monkeypatch.setattr(keeper, "_MOST_APPENDS", 25)
+    monkeypatch.setattr(content_writer, "_MOST_APPENDS", 25)
     content, versions = noise(size), {}
     agent.raw("PUT", "log", content=content)
     for number in range(60):
@@ -77,7 +77,7 @@ def test_renaming_a_folder_stores_nothing_and_is_one_change(agent, store, worksp
     (agent.root / "d").mkdir()
     for number in range(50):
         (agent.root / f"d/{number}").write_bytes(os.urandom(20_000))
-    pruning.reconcile(workspace)
+    pruner.reconcile(workspace)
     before = last_change(agent)
     agent.call("move_file", source="d", destination="e")
     assert (stored_bytes(store), last_change(agent) - before, unrecorded(workspace)) == (0, 2, [])
@@ -97,10 +97,10 @@ def test_history_is_pruned_by_age(agent, workspace, store, monkeypatch):
     old = agent.write("a.txt", "old")["version"]
     checkpoint(agent)
     agent.write("a.txt", "current")
-    assert pruning.prune(workspace) == (0, 0, 0)
-    later = pruning.now_ms() + 31 * 86_400_000
-    monkeypatch.setattr(pruning, "now_ms", lambda: later)
-    assert pruning.prune(workspace)[:2] == (2, 1)
+    assert pruner.prune(workspace) == (0, 0, 0)
+    later = pruner.now_ms() + 31 * 86_400_000
+    monkeypatch.setattr(pruner, "now_ms", lambda: later)
+    assert pruner.prune(workspace)[:2] == (2, 1)
     assert agent.refused("restore_file", path="a.txt", version=old)["code"] == "not_found"
     assert (unrecorded(workspace), stored_bytes(store)) == ([], 0)
     agent.write("a.txt", "next")
@@ -118,7 +118,7 @@ def test_the_path_that_takes_most_room_loses_its_oldest_versions_first(agent, wo
     then, named = snapshot(agent.root), checkpoint(agent, name="Signed off")
     checkpoint(agent)
     big = [agent.raw("PUT", "big", content=os.urandom(400_000)).json()["version"] for _ in range(10)]
-    pruning.prune(workspace)
+    pruner.prune(workspace)
     assert [version_is_kept(agent, "big", version) for version in big] == [False] * 6 + [True] * 4
     assert all(version_is_kept(agent, "small.txt", version) for version in small)
     assert stored_bytes(store) <= 2 * MB
@@ -135,7 +135,7 @@ def test_the_newest_checkpoint_and_delete_go_only_when_the_operator_says(agent, 
     agent.raw("PUT", "large", content=os.urandom(2 * MB))
     checkpoint(agent)
     agent.call("delete_file", path="large")
-    assert pruning.prune(workspace) == (0, 0, 0)
+    assert pruner.prune(workspace) == (0, 0, 0)
     assert version_is_kept(agent, "small.txt", small)
     assert carrel("prune", "--keep", "lots").returncode == 2
     done = carrel("prune", "--keep", "100KB")
@@ -151,7 +151,7 @@ def test_the_used_part_of_a_pack_survives_and_the_rest_is_freed(agent, workspace
     checkpoint(agent)
     (agent.root / "goes").unlink()
     mark = checkpoint(agent)
-    assert pruning.prune(workspace).checkpoints == 1
+    assert pruner.prune(workspace).checkpoints == 1
     assert stored_bytes(store) < 1.1 * MB
     assert agent.raw("GET", "stays", params={"checkpoint": mark}).content == stays
 
@@ -174,7 +174,7 @@ def test_pruning_holds_no_lock_while_it_chooses_and_spares_what_is_used_meanwhil
         return doomed
 
     monkeypatch.setattr(Retention, "choose", and_someone_writes)
-    assert pruning.prune(workspace).bytes >= 600_000
+    assert pruner.prune(workspace).bytes >= 600_000
     assert agent.read("copy") == "replaced"
     undo(agent, last_change(agent))
     assert (agent.root / "copy").read_bytes() == contents[0]

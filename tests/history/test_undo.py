@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from carrel.history.inventory import reconcile, unrecorded
+from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
 from tests.support.history import checkpoint, last_change, numbered, refused_undo, roll_back, undo

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from carrel.history import pruning
+from carrel.history import pruner
 from carrel.workspaces.access import owners_workspace
 
 
@@ -54,8 +54,8 @@ def test_a_listener_hears_other_workers_and_other_programs_and_misses_nothing(ag
 def test_a_listener_that_cannot_resume_is_told_to_reload(agent, listen, store, monkeypatch):
     for number in range(3):
         agent.write("a.txt", str(number))
-    monkeypatch.setattr(pruning, "now_ms", lambda: 1 << 50)
-    pruning.prune(owners_workspace(store, agent.session["workspace_id"]))
+    monkeypatch.setattr(pruner, "now_ms", lambda: 1 << 50)
+    pruner.prune(owners_workspace(store, agent.session["workspace_id"]))
     for last_id in ("1", "999", "nonsense"):
         with listen(agent, last_id) as stream:
             assert next(stream)["event"] == "reload"

@@ -44,5 +44,5 @@ def first_session(user):
 @pytest.fixture
 def impatient(monkeypatch):
     """Spares a test the wait for a locked database."""
-    monkeypatch.setattr("carrel.legacy.source.connecting.LOCK_SECONDS", 0.05)
+    monkeypatch.setattr("carrel.legacy.source.open_source.LOCK_SECONDS", 0.05)
     monkeypatch.setitem(POSTGRES_SETTINGS, "lock_timeout", "50ms")

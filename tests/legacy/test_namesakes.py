@@ -6,7 +6,7 @@ import os
 import pytest
 from sqlalchemy import insert
 
-from carrel.db.ledger import legacy_users
+from carrel.db.migration_tables import legacy_users
 from carrel.errors import CarrelError
 from tests.support.legacy import CASES_V9, all_of_carrel, placed, question
 

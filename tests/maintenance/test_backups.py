@@ -19,9 +19,9 @@ from carrel.cases.cases import create_case
 from carrel.db.schema import metadata
 from carrel.errors import CarrelError
 from carrel.jail import Entry
-from carrel.maintenance.backups import layout, packing
-from carrel.maintenance.backups.restoring import restore_backup
-from carrel.maintenance.backups.taking import take_backup
+from carrel.maintenance.backups import layout, pack_files
+from carrel.maintenance.backups.create_backup import take_backup
+from carrel.maintenance.backups.restore_backup import restore_backup
 from carrel.maintenance.doctor import run_doctor
 from carrel.maintenance.volume import check_volume, restore_marker
 from carrel.server import create_app
@@ -167,7 +167,7 @@ def test_changes_between_the_two_passes_are_in_both_files_and_history(
     written, trashed, purged = (owner.session() for _ in range(3))
     for agent in (written, trashed, purged):
         agent.write("a.txt", "first")
-    read_ahead, calls = packing.Packer.read_ahead, []
+    read_ahead, calls = pack_files.Packer.read_ahead, []
 
     def and_then_change(packer, *roots):
         read_ahead(packer, *roots)
@@ -179,7 +179,7 @@ def test_changes_between_the_two_passes_are_in_both_files_and_history(
             written.write("a.txt", "later")
         calls.append(roots)
 
-    monkeypatch.setattr(packing.Packer, "read_ahead", and_then_change)
+    monkeypatch.setattr(pack_files.Packer, "read_ahead", and_then_change)
     assert take_backup(store, backup)["failed"] == []
     http = restored()
     assert run_doctor(http.app.state.store)["findings"] == []
@@ -304,7 +304,7 @@ def test_no_index_makes_a_restore_write_outside(store, backup, target, tmp_path,
     ]
     items = [*links, {"path": path, "type": "directory"}]
     (backup / layout.INDEX).write_text("".join(json.dumps(common | item) + "\n" for item in items))
-    manifest["sha256"][layout.INDEX] = layout.digest_of(backup / layout.INDEX)
+    manifest["sha256"][layout.INDEX] = layout.file_sha256(backup / layout.INDEX)
     (backup / layout.MANIFEST).write_text(json.dumps(manifest))
     with pytest.raises((CarrelError, OSError)):
         restore_backup(target, backup)

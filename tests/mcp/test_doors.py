@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from carrel.client import Client
 from carrel.errors import CarrelError
-from carrel.tools.formats import catalogue
+from carrel.tools.provider_formats import catalogue
 from carrel.tools.registry import TOOLS
 from tests.mcp.calls import CALLS
 from tests.mcp.wires import MODERN, Pipes, Posts

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from carrel.documents import FORMATS
+from carrel.text.byte_splices import Replacement, splice
 from carrel.text.encodings import detect
-from carrel.text.splicing import Replacement, splice
 
 BINARY_SUFFIXES = [
     suffix for each in FORMATS.values() if each.bytes_are == "binary" for suffix in each.suffixes

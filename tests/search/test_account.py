@@ -3,7 +3,7 @@
 import pytest
 
 from carrel.search import lines, search_files
-from carrel.tools.searching import SEARCH_FILES
+from carrel.tools.search_tool import SEARCH_FILES
 from tests.documents.makers import workbook
 from tests.documents.samples import pdf
 from tests.support.files import pages, places, settle

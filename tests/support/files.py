@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from carrel.errors import CarrelError
-from carrel.files.listing import list_files
-from carrel.files.reading import read_file
+from carrel.files.list_entries import list_files
+from carrel.files.read_lines import read_file
 from carrel.search import search_files
 
 

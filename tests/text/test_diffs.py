@@ -3,7 +3,7 @@ import random
 import pytest
 
 from carrel.text.diffs import unified_diff
-from carrel.text.merging import merge
+from carrel.text.three_way_merge import merge
 from tests.support.git import git, merge_file
 from tests.support.history import numbered
 

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from carrel.errors import CarrelError
-from carrel.files.listing import list_files
-from carrel.files.reading import read_file
+from carrel.files.list_entries import list_files
+from carrel.files.read_lines import read_file
 from carrel.settings import Settings, load_settings
 from carrel.text import encodings
 from carrel.text.encodings import HEAD, SAMPLE, UTF8

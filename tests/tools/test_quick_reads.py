@@ -5,7 +5,7 @@ import os
 import pytest
 
 from carrel.change.recorder import intent_of
-from carrel.jail import from_memory
+from carrel.jail import page_cache_reads
 from carrel.tools.quick_reads import QuickReads
 from carrel.workspaces.access import reach_session
 from tests.mcp.wires import Posts
@@ -19,7 +19,7 @@ ROOM = 100_000
 @pytest.fixture
 def quickly(store, agent):
     """A quick read by a caller who has just read in a thread."""
-    if not from_memory.suits(str(agent.root)):
+    if not page_cache_reads.suits(str(agent.root)):
         missing("the tests' folder is not on a local disk under Linux")
     agent.write("a.txt", "one\ntwo\nthree\n")
     agent.read("a.txt")

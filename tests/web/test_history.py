@@ -8,8 +8,8 @@ import pytest
 from sqlalchemy import update
 
 from carrel.db.schema import changes
-from carrel.history.inventory import reconcile
-from carrel.history.pruning import prune
+from carrel.history.outside_changes import reconcile
+from carrel.history.pruner import prune
 from carrel.workspaces.access import owners_workspace
 from tests.documents.samples import docx, paragraph, run
 from tests.support.api import snapshot

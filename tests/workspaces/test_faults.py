@@ -12,7 +12,7 @@ import pytest
 
 from carrel import disk
 from carrel.db.database import Database
-from carrel.history.inventory import reconcile
+from carrel.history.outside_changes import reconcile
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import snapshot
 

@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import select, update
 
 from carrel.accounts.users import get_user
-from carrel.db.paging import Paging
+from carrel.db.paged_lists import Paging
 from carrel.db.schema import workspaces
 from carrel.errors import CarrelError
 from carrel.workspaces import trash

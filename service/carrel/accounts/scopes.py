@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.jail import WHOLE, Jail, Scope
-from carrel.text.encodings import shown
+from carrel.text.encodings import replace_surrogates
 
 _MOST_PATHS, _MOST_CHARS = 100, 16_000  # each call fetches them with its token
 
@@ -62,7 +62,7 @@ def _real_paths(jail: Jail, argument: str, paths: Sequence[str] | None) -> list[
 def _real_path(jail: Jail, argument: str, path: str) -> str:
     if not path.strip():  # more likely a variable that was not set than a wish for everything
         raise bad_argument(argument, "holds an empty path.", 'Name a file or folder, or "." for everything.')
-    if shown(path) != path:
+    if replace_surrogates(path) != path:
         raise bad_argument(argument, f"holds {quoted(path)}, which is not valid Unicode.", "Name its folder.")
     try:
         with jail.locate(path) as location:

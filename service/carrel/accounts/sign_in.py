@@ -6,7 +6,7 @@ from functools import cache
 
 from sqlalchemy import delete, select
 
-from carrel.accounts.tokens import CALLER_QUERY, Caller, caller_from, digest_of, issue_token
+from carrel.accounts.tokens import CALLER_QUERY, Caller, caller_from, hash_token, issue_token
 from carrel.accounts.users import User, find_user, set_password
 from carrel.clock import now_ms
 from carrel.db import counters
@@ -30,7 +30,7 @@ def sign_in_link_path(store: Store, user: User) -> str:
 
 def sign_in_with_link(store: Store, code: str) -> str:
     spend = delete(tokens).where(
-        tokens.c.digest == digest_of(code), tokens.c.kind == "link", tokens.c.expires_at > now_ms()
+        tokens.c.digest == hash_token(code), tokens.c.kind == "link", tokens.c.expires_at > now_ms()
     )
     with store.db.write() as connection:
         user_id = connection.scalar(spend.returning(tokens.c.user_id))
@@ -55,7 +55,7 @@ def sign_in_with_password(store: Store, name: str, password: str, address: str) 
 def sign_in_with_token(store: Store, token: str, address: str) -> str:
     """A token cannot be guessed, so a right one gets in even while passwords are held off."""
     try:
-        caller = caller_from(store.db.direct((_BY_KIND["user"], {"digest": digest_of(token)})))
+        caller = caller_from(store.db.direct((_BY_KIND["user"], {"digest": hash_token(token)})))
     except CarrelError as error:
         if error.code != "unauthorized":
             raise
@@ -70,13 +70,13 @@ def sign_in_with_token(store: Store, token: str, address: str) -> str:
 
 def signed_in(store: Store, token: str) -> Caller:
     """Whose sign-in this is. No other kind of token counts as one."""
-    return caller_from(store.db.direct((_BY_KIND["browser"], {"digest": digest_of(token)})))
+    return caller_from(store.db.direct((_BY_KIND["browser"], {"digest": hash_token(token)})))
 
 
 def sign_out(store: Store, token: str) -> None:
     with store.db.write() as connection:
         connection.execute(
-            delete(tokens).where(tokens.c.digest == digest_of(token), tokens.c.kind == "browser")
+            delete(tokens).where(tokens.c.digest == hash_token(token), tokens.c.kind == "browser")
         )
 
 
@@ -154,7 +154,7 @@ def _count_attempt(store: Store, counter: str, most: int) -> None:
 
 def _counter(kind: str, value: str) -> str:
     """Hashed, because people type their password into the name's field."""
-    return f"sign-in {kind} {digest_of(value)}"
+    return f"sign-in {kind} {hash_token(value)}"
 
 
 def _password_hash(store: Store, user: User) -> str | None:

@@ -11,9 +11,9 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from carrel.accounts.scopes import Rights, pack_rights, rights_of, unpack_rights
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
-from carrel.db.paging import Page, Paging
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import tokens, users
-from carrel.db.values import check_label, new_id
+from carrel.db.stored_values import check_label, new_id
 from carrel.errors import CarrelError
 from carrel.jail import WHOLE, Scope
 from carrel.store import Store
@@ -100,13 +100,13 @@ CALLER_QUERY = (
 )
 
 
-def digest_of(token: str) -> str:
+def hash_token(token: str) -> str:
     """A fast hash is enough: a token has 256 random bits."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def authenticate(store: Store, token: str) -> Caller:
-    return caller_from(store.db.direct((CALLER_QUERY, {"digest": digest_of(token)})))
+    return caller_from(store.db.direct((CALLER_QUERY, {"digest": hash_token(token)})))
 
 
 def caller_from(row: Sequence[Any] | None) -> Caller:
@@ -147,7 +147,7 @@ def issue_token(
     token, now = "carrel_" + secrets.token_urlsafe(32), now_ms()
     new = insert(tokens).values(
         id=new_id("token"),
-        digest=digest_of(token),
+        digest=hash_token(token),
         kind=kind,
         user_id=user.id,
         session_id=session_id,

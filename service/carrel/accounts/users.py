@@ -9,9 +9,9 @@ from sqlalchemy import delete, insert, select, update
 from typing_extensions import TypedDict
 
 from carrel.clock import now_ms, rfc3339
-from carrel.db.paging import Page, Paging
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import tokens, users
-from carrel.db.values import check_label, new_id
+from carrel.db.stored_values import check_label, new_id
 from carrel.errors import CarrelError, quoted
 from carrel.store import Store
 

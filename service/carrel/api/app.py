@@ -24,7 +24,7 @@ from carrel.http import events
 from carrel.http.problems import handle_failures
 from carrel.http.routing import mount
 from carrel.store import Store
-from carrel.tools.lanes import Lanes
+from carrel.tools.dispatcher import Dispatcher
 
 _ROUTES = (files, links, sessions, tokens, cases, history, tools, users, trash, migrations, cursor, health)
 
@@ -40,7 +40,7 @@ def create_api(store: Store) -> FastAPI:
             "logs": False,
         },  # Carrel has its own, which hold no content
     )
-    app.state.store, app.state.lanes = store, Lanes(store)
+    app.state.store, app.state.dispatcher = store, Dispatcher(store)
     app.state.stopping = threading.Event()  # set it to end the open event streams
     app.state.events = events.Hub(store, app.state.stopping)
     handle_failures(app)

@@ -8,9 +8,9 @@ from pydantic import Field
 from carrel.cases import cases, members
 from carrel.cases.cases import Case
 from carrel.cases.members import Member
-from carrel.db.paging import Page
+from carrel.db.paged_lists import Page
 from carrel.http import routing
-from carrel.http.repeats import TAKES_KEY, key_of
+from carrel.http.idempotency_header import TAKES_KEY, key_of
 from carrel.http.routing import AUser, Body, CaseQueue, InCase, Paged, TheStore
 
 router = routing.router("Cases", "/cases")

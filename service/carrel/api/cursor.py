@@ -18,10 +18,10 @@ from carrel.cursor.results import (
     Mode,
     PastMigration,
 )
-from carrel.db.paging import Item, Page, Paging
+from carrel.db.paged_lists import Item, Page, Paging
 from carrel.http import routing
+from carrel.http.request_state import cursor_store_of
 from carrel.http.routing import AnAdmin, Body, Paged, TheStore
-from carrel.http.state import cursor_store_of
 
 router = routing.router("Cursor", "/cursor")
 

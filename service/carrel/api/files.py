@@ -9,8 +9,8 @@ from fastapi import Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from carrel.errors import bad_argument
-from carrel.files.listing import ListResult, list_files
-from carrel.history.at_checkpoint import AtCheckpoint
+from carrel.files.list_entries import ListResult, list_files
+from carrel.history.checkpoint_files import AtCheckpoint
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS, precondition_of
@@ -22,10 +22,10 @@ from carrel.http.downloads import (
     file_response,
     version_response,
 )
+from carrel.http.idempotency_header import KEY_PARAMETER, key_of, with_key
 from carrel.http.json import Json
-from carrel.http.repeats import KEY_PARAMETER, key_of, with_key
+from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
-from carrel.http.state import bearer_token, lanes_of, store_of
 from carrel.http.uploads import receive_file
 from carrel.operations.write import WriteResult
 from carrel.workspaces.access import Workspace, reach_workspace
@@ -72,7 +72,7 @@ async def get_file(
     """
     reach = partial(_reach, request, workspace_id)
     respond = partial(_download, request, limit, cursor, version, checkpoint)
-    return await lanes_of(request).call("read", reach, respond, hang_up_of(request))
+    return await dispatcher_of(request).call("read", reach, respond, hang_up_of(request))
 
 
 def _download(
@@ -130,7 +130,7 @@ async def delete_file(request: Request, workspace_id: str, path: str, recursive:
     precondition = precondition_of(request.headers)
     delete = partial(delete_exactly, path=_path_of(request), recursive=recursive, precondition=precondition)
     reach = with_key(partial(_reach, request, workspace_id), key_of(request))
-    await lanes_of(request).change(reach, delete, hang_up_of(request))
+    await dispatcher_of(request).change(reach, delete, hang_up_of(request))
 
 
 @router.get(

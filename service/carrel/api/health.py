@@ -7,11 +7,11 @@ from sqlalchemy import select
 
 from carrel.db.schema import users
 from carrel.errors import CarrelError
+from carrel.http.request_state import store_of
 from carrel.http.routing import open_router
-from carrel.http.state import store_of
 from carrel.maintenance.volume import check_writable
+from carrel.queues import Call
 from carrel.store import Store
-from carrel.waiting import Call
 
 router = open_router("Health")
 

@@ -13,11 +13,11 @@ from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS
 from carrel.http.downloads import file_response
+from carrel.http.idempotency_header import KEY_PARAMETER, key_of, marked
 from carrel.http.json import Json
 from carrel.http.problems import as_error, problem_response
-from carrel.http.repeats import KEY_PARAMETER, key_of, marked
+from carrel.http.request_state import LINK_PATH, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
-from carrel.http.state import LINK_PATH, lanes_of, store_of
 from carrel.http.uploads import receive_file
 from carrel.operations.write import WriteResult
 from carrel.workspaces.access import Workspace
@@ -100,14 +100,16 @@ def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> 
 )
 async def get_linked_file(request: Request, key: Key = "") -> Response:
     """Takes `Range`, `If-Range`, `If-Match`, `If-Unmodified-Since` and `If-None-Match`."""
-    store, lanes = store_of(request), lanes_of(request)
-    link = await lanes.run("read", partial(find_link, store, key))
+    store, dispatcher = store_of(request), dispatcher_of(request)
+    link = await dispatcher.run("read", partial(find_link, store, key))
 
     def respond(workspace: Workspace) -> Response:
         with workspace.open() as jail, jail.locate(link.path) as location:
             return file_response(request, workspace, location)
 
-    return await lanes.call("read", partial(reach_through, store, link, "GET"), respond, hang_up_of(request))
+    return await dispatcher.call(
+        "read", partial(reach_through, store, link, "GET"), respond, hang_up_of(request)
+    )
 
 
 @keyed_router.put(
@@ -127,7 +129,7 @@ async def put_linked_file(request: Request, key: Key = "") -> Response:
     if request_key:  # a link acts as its maker, but its holder's keys must not meet the maker's
         request_key.key += f"\n{key}"
     store = store_of(request)
-    link = await lanes_of(request).run("read", partial(find_link, store, key))
+    link = await dispatcher_of(request).run("read", partial(find_link, store, key))
     result = await receive_file(request, partial(reach_through, store, link, "PUT"), link.path)
     response = Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
     return marked(response, request_key)

@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from carrel.db.paging import Page
+from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.routing import AnAdmin, Body, Paged, TheStore
 from carrel.legacy import runs

@@ -9,9 +9,9 @@ from fastapi.routing import APIRoute
 
 from carrel import __version__
 from carrel.http import routing
+from carrel.http.idempotency_header import TAKES_KEY
 from carrel.http.problems import MEDIA_TYPE, Problem
-from carrel.http.repeats import TAKES_KEY
-from carrel.http.state import LINK_PATH
+from carrel.http.request_state import LINK_PATH
 from carrel.tools import batch
 from carrel.tools.registry import TOOLS
 from carrel.tools.schemas import Schema

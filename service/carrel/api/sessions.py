@@ -6,16 +6,17 @@ from typing import Any
 from fastapi import Request, Response
 from pydantic import AwareDatetime, Field
 
-from carrel.api.erasing import ERASING_RESPONSES, erasing_response
+from carrel.api.erasure_response import ERASING_RESPONSES, erasing_response
 from carrel.cases import forks, messages, sessions, uploads
 from carrel.cases.forks import Fork
 from carrel.cases.messages import Message
 from carrel.cases.sessions import Session
 from carrel.cases.uploads import StartedSession, Upload
-from carrel.db.paging import Page
+from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
-from carrel.http.repeats import TAKES_KEY, key_of
+from carrel.http.idempotency_header import TAKES_KEY, key_of
+from carrel.http.request_state import bearer_token, dispatcher_of
 from carrel.http.routing import (
     BINARY_CONTENT,
     AUser,
@@ -26,7 +27,6 @@ from carrel.http.routing import (
     TheStore,
     caller_of,
 )
-from carrel.http.state import bearer_token, lanes_of
 from carrel.http.uploads import stream_into, whole_length
 from carrel.workspaces.access import reach_case
 
@@ -75,16 +75,16 @@ async def create_session(
     If that session is in another case than `case_id`, or only one of the two is in a case, the answer is 409.
     """
     fields = {name: value for name, value in vars(body).items() if name != "default_files"}
-    lanes, hang_up = lanes_of(request), hang_up_of(request)
+    dispatcher, hang_up = dispatcher_of(request), hang_up_of(request)
 
     def start(_: object) -> tuple[StartedSession, bool]:
         return uploads.start_session(store, user, body.default_files or [], key_of(request), **fields)
 
     if body.case_id is not None and body.default_files:
         reach = partial(reach_case, store, bearer_token(request), body.case_id)
-        session, created = await lanes.change(reach, start, hang_up)
+        session, created = await dispatcher.change(reach, start, hang_up)
     else:
-        session, created = await lanes.call("write", partial(caller_of, request), start, hang_up)
+        session, created = await dispatcher.call("write", partial(caller_of, request), start, hang_up)
     response.status_code = 201 if created else 200
     return session
 
@@ -147,15 +147,15 @@ def list_messages(workspace: InSession, paging: Paged) -> Page[Message]:
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": {"content": BINARY_CONTENT}})
 async def stage_upload(request: Request, store: TheStore, user: AUser, name: str) -> Upload:
     """Stage the raw body, for `default_files`."""
-    lanes, reach = lanes_of(request), partial(caller_of, request)
+    dispatcher, reach = dispatcher_of(request), partial(caller_of, request)
     size = whole_length(request)
 
     def finish(_: object) -> Upload:
         incoming.sync()
         return uploads.stage_upload(store, user, name, incoming.draft)
 
-    with await lanes.call(
+    with await dispatcher.call(
         "write", reach, lambda _: uploads.begin_upload(store, user, name, size)
     ) as incoming:
         await stream_into(incoming.write, request)
-        return await lanes.call("write", reach, finish)
+        return await dispatcher.call("write", reach, finish)

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from carrel.accounts import tokens
 from carrel.accounts.tokens import NewToken, TokenInfo
-from carrel.db.paging import Page
+from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.routing import Body, InSession, Paged
 

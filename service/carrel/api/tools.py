@@ -10,16 +10,16 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError
-from carrel.http import routing, strays
+from carrel.http import routing, unexpected_input
 from carrel.http.bodies import HeldBody, hang_up_of
+from carrel.http.idempotency_header import TAKES_KEY, key_of, marked, with_key
 from carrel.http.json import Json, parse_json
 from carrel.http.problems import as_error, headers_for, problem_response
-from carrel.http.repeats import TAKES_KEY, key_of, marked, with_key
+from carrel.http.request_state import bearer_token, dispatcher_of, header, store_of
 from carrel.http.routing import AnyCaller
-from carrel.http.state import bearer_token, header, lanes_of, store_of
-from carrel.tools.answers import answer_call, answer_if_it_fits, answer_refusal, first_room
-from carrel.tools.formats import Format, catalogue
-from carrel.tools.reading import READ_FILE
+from carrel.tools.model_answers import answer_call, answer_if_it_fits, answer_refusal, first_room
+from carrel.tools.provider_formats import Format, catalogue
+from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import TOOLS, find_tool
 from carrel.workspaces.access import Workspace, reach_session
 
@@ -78,23 +78,23 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
         return arguments
 
     try:
-        token, lanes = bearer_token(request), lanes_of(request)
-        quick_reads = lanes.quick_reads  # this loop's, also for the thread that notes a read
+        token, dispatcher = bearer_token(request), dispatcher_of(request)
+        quick_reads = dispatcher.quick_reads  # this loop's, also for the thread that notes a read
         lane = TOOLS[name].lane if name in TOOLS else "read"
-        strays.refuse_unknown_query(request, takes_json=True)
+        unexpected_input.refuse_unknown_query(request, takes_json=True)
         async with HeldBody(request, admit) as body:
             if name == READ_FILE.name and (
                 response := _read_quickly(request, token, session_id, body, as_text)
             ):
                 return response
             if lane == "write":
-                strays.refuse_conditions(request)
+                unexpected_input.refuse_conditions(request)
                 key, hang_up = key_of(request), hang_up_of(request)
-                response = await lanes.change(
+                response = await dispatcher.change(
                     with_key(reach, key), answer, hang_up, prepare=checked_arguments
                 )
                 return marked(response, key)
-            return await lanes.call(lane, reach, read, hang_up_of(request))
+            return await dispatcher.call(lane, reach, read, hang_up_of(request))
     except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
         error = as_error(failure)
         return _refusal_as_text(error, store.settings.max_model_chars) if as_text else problem_response(error)
@@ -111,7 +111,7 @@ def _read_quickly(
     except CarrelError:  # which only a caller with access is told
         return None
     room = first_room(READ_FILE, settings) if as_text else settings.max_result_chars
-    result = lanes_of(request).quick_reads.read(token, session_id, given, room)
+    result = dispatcher_of(request).quick_reads.read(token, session_id, given, room)
     if result is None:
         return None
     if not as_text:

@@ -5,8 +5,8 @@ from typing import Literal
 from fastapi import Response
 from typing_extensions import TypedDict
 
-from carrel.api.erasing import ERASING_RESPONSES, erasing_response
-from carrel.db.paging import Page
+from carrel.api.erasure_response import ERASING_RESPONSES, erasing_response
+from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.routing import AUser, Paged, TheStore
 from carrel.workspaces import trash

@@ -9,15 +9,15 @@ from typing_extensions import TypedDict
 from carrel.accounts import removal, tokens, users
 from carrel.accounts.identity import Identity, identity_of
 from carrel.accounts.users import User, UserInfo
-from carrel.api.erasing import ERASING_RESPONSES
+from carrel.api.erasure_response import ERASING_RESPONSES
 from carrel.change.idempotency import KEPT_HOURS
-from carrel.db.paging import Page
+from carrel.db.paged_lists import Page
 from carrel.errors import bad_argument
 from carrel.http import routing
 from carrel.http.routing import AnAdmin, AnyCaller, Body, Paged, TheStore
-from carrel.maintenance.erasing import erase_user
+from carrel.maintenance.user_erasure import erase_user
 from carrel.store import Store
-from carrel.workspaces.erasing import ANSWER_SECONDS, STILL_ERASING
+from carrel.workspaces.erasure import ANSWER_SECONDS, STILL_ERASING
 
 router = routing.router("Users")
 

@@ -10,16 +10,16 @@ from sqlalchemy import ColumnElement, Connection, and_, insert, select, update
 from typing_extensions import TypedDict
 
 from carrel.accounts.users import User
-from carrel.cases.creation import Remember, create_once
+from carrel.cases.create_once import Remember, create_once
 from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms, rfc3339
-from carrel.db.database import execute_steps
-from carrel.db.paging import Page, Paging
+from carrel.db.database import execute_statements
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import cases, workspaces
-from carrel.db.values import changed_from, check_label, new_id, to_json
+from carrel.db.stored_values import changed_from, check_label, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.store import Store
-from carrel.workspaces import making
+from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, no_such, open_to
 from carrel.workspaces.trash import move_to_trash
 
@@ -67,13 +67,13 @@ def create_case(
         )
         if remember:
             made = connection.execute(_CASES.where(cases.c.id == row["id"])).one()
-            execute_steps(connection, remember(_case(store, made)))
+            execute_statements(connection, remember(_case(store, made)))
 
     if adopt is None:
-        names = making.case_folders(title, created_at)
-        making.create_workspace(store, owner, names, making.template_dir(store), add)
+        names = new_workspace.case_folders(title, created_at)
+        new_workspace.create_workspace(store, owner, names, new_workspace.template_dir(store), add)
     else:
-        making.adopt_workspace(store, owner, adopt, add)
+        new_workspace.adopt_workspace(store, owner, adopt, add)
     return _one(store, cases.c.id == row["id"])
 
 
@@ -118,7 +118,7 @@ def list_cases(
     check_label("external_id", external_id)
     if external_id is not None:
         query = query.where(_with_external_id(user, external_id))
-    for word in making.folded(search or "").split():
+    for word in new_workspace.folded(search or "").split():
         query = query.where(cases.c.search_text.contains(word, autoescape=True))
     with store.db.read() as connection:
         return paging.fetch(connection, query, partial(_case, store))
@@ -156,7 +156,7 @@ def _labels(title: str, case_number: str | None) -> dict[str, Any]:
     return {
         "title": title,
         "case_number": case_number,
-        "search_text": making.folded(f"{title}\n{case_number or ''}"),
+        "search_text": new_workspace.folded(f"{title}\n{case_number or ''}"),
     }
 
 

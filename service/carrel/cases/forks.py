@@ -9,20 +9,20 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from carrel import documents
-from carrel.cases.creation import Remember, create_once
+from carrel.cases.create_once import Remember, create_once
 from carrel.cases.messages import copy_messages
 from carrel.cases.sessions import Session, get_session, session_by_external_id, uncommitted_session
 from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms
-from carrel.db.database import execute_steps
+from carrel.db.database import execute_statements
 from carrel.db.schema import messages, sessions, workspaces
-from carrel.db.values import check_label, new_id
+from carrel.db.stored_values import check_label, new_id
 from carrel.errors import CarrelError
-from carrel.files.listing import Skipped
+from carrel.files.list_entries import Skipped
 from carrel.history.checkpoints import manifest_of
-from carrel.workspaces import making
+from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, no_such, open_to
-from carrel.workspaces.copying import Copy
+from carrel.workspaces.copy_files import Copy
 
 
 class Fork(Session):
@@ -108,14 +108,14 @@ def _fork(
         copy_messages(connection, original.id, last, replace(source, id=workspace_id, session_id=session_id))
         if remember:
             fork = Fork(**uncommitted_session(store, connection, session_id), skipped=copy.skipped)
-            execute_steps(connection, remember(fork))
+            execute_statements(connection, remember(fork))
 
     with ExitStack() as stack:
         with source.locked():
             source.require_access()  # it may have gone to the trash just now
             last = last_position()
             then = None if checkpoint_id is None else manifest_of(source, checkpoint_id)[0]
-            draft = stack.enter_context(making.drafting(store, folder))
+            draft = stack.enter_context(new_workspace.drafting(store, folder))
             copy = stack.enter_context(Copy(source, str(draft), store.root_of(folder)))
             if then is None:
                 copy.as_it_is()
@@ -123,7 +123,7 @@ def _fork(
                 copy.as_it_was(then)
         source.let_others_in()
         manifest = copy.finish()
-        making.publish(store, owner, folder, manifest, add)
+        new_workspace.publish(store, owner, folder, manifest, add)
     documents.share_cache(
         store.settings, source.root, store.root_of(folder), {item.state.digest for item in manifest.values()}
     )

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from carrel.accounts.users import ADMIN, User, ensure_user, get_user
 from carrel.cases.sessions import create_session, find_session
 from carrel.db.schema import sessions, users
-from carrel.db.values import check_label
+from carrel.db.stored_values import check_label
 from carrel.errors import CarrelError, quoted
 from carrel.store import Store
 

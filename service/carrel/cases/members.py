@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from carrel.accounts.users import get_user
 from carrel.cases.cases import require_owner
 from carrel.clock import now_ms, rfc3339
-from carrel.db.paging import Page, Paging
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import file_links, members, sessions, tokens, users
 from carrel.errors import CarrelError, quoted
 from carrel.workspaces.access import Workspace, hold_workspace

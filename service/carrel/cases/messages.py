@@ -8,13 +8,13 @@ from typing import Any
 from sqlalchemy import Connection, func, select, update
 from typing_extensions import TypedDict
 
-from carrel.cases.creation import Remember
+from carrel.cases.create_once import Remember
 from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms, rfc3339
-from carrel.db.database import Step, execute_steps
-from carrel.db.paging import Page, Paging
+from carrel.db.database import Statement, execute_statements
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import messages, sessions
-from carrel.db.values import check_label, new_id, to_json
+from carrel.db.stored_values import check_label, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.workspaces.access import Workspace, hold_workspace, no_such
 
@@ -52,7 +52,7 @@ def add_message(workspace: Workspace, new: MessageToAdd, key: RequestKey | None)
     workspace.caller.require_writable()
     caller = workspace.author.caller_id
 
-    def remember(added: list[Message]) -> list[Step]:
+    def remember(added: list[Message]) -> list[Statement]:
         answer = {"id": added[0]["id"], "created_at": added[0]["created_at"]}
         return key.steps_to_store(caller, workspace.id, answer)
 
@@ -94,7 +94,7 @@ def add_messages(
         numbered = enumerate(rows, (last or 0) + 1)
         added = [_message(connection.execute(upsert, {**row, "position": at}).one()) for at, row in numbered]
         if remember:
-            execute_steps(connection, remember(added))
+            execute_statements(connection, remember(added))
         return added
 
 

@@ -11,24 +11,24 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 from typing_extensions import TypedDict
 
-from carrel import reserve
+from carrel import disk_reserve
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
-from carrel.cases.creation import Remember, forget_creation
+from carrel.cases.create_once import Remember, forget_creation
 from carrel.change.plan import Plan
 from carrel.change.recorder import Author
 from carrel.change.run import Work
 from carrel.clock import now_ms, rfc3339
-from carrel.db.database import execute_steps
-from carrel.db.paging import Page, Paging
+from carrel.db.database import execute_statements
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import changes, deleted_sessions, sessions, workspaces
-from carrel.db.scrubbing import note_erasure
-from carrel.db.values import changed_from, check_label, new_id, to_json
+from carrel.db.sqlite_scrub import note_erasure
+from carrel.db.stored_values import changed_from, check_label, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.store import Store
-from carrel.workspaces import making
+from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, hold_user, hold_workspace, no_such, open_to, reach_case
-from carrel.workspaces.erasing import ANSWER_SECONDS, scrub, thin_out_messages
+from carrel.workspaces.erasure import ANSWER_SECONDS, scrub, thin_out_messages
 from carrel.workspaces.trash import move_to_trash
 
 
@@ -93,18 +93,20 @@ def create_session(
     def add(connection: Connection, workspace_id: str) -> None:
         connection.execute(insert(sessions), {**row, "workspace_id": workspace_id})
         if remember:
-            execute_steps(connection, remember(uncommitted_session(store, connection, row["id"])))
+            execute_statements(connection, remember(uncommitted_session(store, connection, row["id"])))
 
     try:
         if case is None and adopt:
-            making.adopt_workspace(store, owner, adopt, add)
+            new_workspace.adopt_workspace(store, owner, adopt, add)
         elif case is None and first_files:
             author = Author(owner.name, row["id"])
-            making.create_with_files(store, owner, row["id"].replace("_", "-"), add, author, first_files)
+            new_workspace.create_with_files(
+                store, owner, row["id"].replace("_", "-"), add, author, first_files
+            )
         elif case and first_files:
             _add_with_files(replace(case, session_id=row["id"]), row, first_files, remember)
         elif case is None:
-            making.create_workspace(store, owner, [row["id"].replace("_", "-")], None, add)
+            new_workspace.create_workspace(store, owner, [row["id"].replace("_", "-")], None, add)
         else:
             with store.db.write() as connection:
                 hold_user(connection, owner.id)
@@ -254,7 +256,7 @@ def delete_session(workspace: Workspace) -> bool:
     if session["case_id"] is None:
         move_to_trash(workspace)
         return True
-    reserve.release_if_full(workspace.store.data)
+    disk_reserve.release_if_full(workspace.store.data)
     has_worked = workspace.log().last(changes.c.session_id == session["id"])
     remains = {"id": session["id"], "workspace_id": workspace.id, "owner_id": session["owner_id"]}
     thin_out_messages(workspace.store, sessions.c.id == session["id"])
@@ -265,7 +267,7 @@ def delete_session(workspace: Workspace) -> bool:
             connection.execute(insert(deleted_sessions).values(**remains, title=title_of(session)))
         forget_creation(connection, workspace.id, session["id"])
         note_erasure(db, connection)
-    reserve.hold(workspace.store.data)
+    disk_reserve.hold(workspace.store.data)
     return scrub(workspace.store, ANSWER_SECONDS)
 
 

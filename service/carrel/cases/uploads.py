@@ -12,21 +12,21 @@ from typing_extensions import TypedDict
 
 from carrel import disk
 from carrel.accounts.users import User
-from carrel.cases.creation import Remember, create_once
+from carrel.cases.create_once import Remember, create_once
 from carrel.cases.sessions import Session, create_session
 from carrel.change.idempotency import RequestKey
-from carrel.change.nodes import Content
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Content
 from carrel.clock import now_ms, rfc3339
-from carrel.db.database import Step
+from carrel.db.database import Statement
 from carrel.db.schema import uploads
-from carrel.db.values import new_id
+from carrel.db.stored_values import new_id
 from carrel.errors import CarrelError
 from carrel.files.states import State
 from carrel.jail import Jail, Location, check_new_name
 from carrel.jail.names import MAX_NAME_BYTES
 from carrel.store import Store
-from carrel.workspaces.incoming import Incoming
+from carrel.workspaces.pending_uploads import Incoming
 
 
 class Upload(TypedDict):
@@ -91,7 +91,7 @@ def start_session(
         return StartedSession(**session, files=list(landed.values()), skipped_files=skipped)
 
     def create(remember: Remember | None) -> tuple[StartedSession, bool]:
-        def remember_with_files(session: Session) -> list[Step]:
+        def remember_with_files(session: Session) -> list[Statement]:
             return remember(with_files(session)) if remember else []
 
         session, created = create_session(

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from typing_extensions import TypedDict
 
 from carrel.change.change_log import renamed, with_ancestors
-from carrel.change.nodes import Node
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Node
 from carrel.files.states import same
 
 

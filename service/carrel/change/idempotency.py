@@ -9,10 +9,10 @@ from typing import Any, TypeVar, cast
 from sqlalchemy import bindparam, delete, insert, select
 
 from carrel.clock import now_ms
-from carrel.db.database import Database, Step
+from carrel.db.database import Database, Statement
 from carrel.db.schema import idempotency_keys
 from carrel.errors import CarrelError
-from carrel.files.versions import digest_of
+from carrel.files.versions import content_digest
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ class RequestKey:
 
     def cover(self, body: bytes) -> None:
         """Make the body part of what a repeat must match."""
-        self.body_digest = digest_of([body])
+        self.body_digest = content_digest([body])
 
     def is_used(self, db: Database, caller: str) -> bool:
         """Whether an answer is stored for it, to this request or to another."""
@@ -75,7 +75,7 @@ class RequestKey:
         self.is_replayed = True
         return json.loads(answer)
 
-    def steps_to_store(self, caller: str, workspace_id: str, answer: Any) -> list[Step]:
+    def steps_to_store(self, caller: str, workspace_id: str, answer: Any) -> list[Statement]:
         now = now_ms()
         this = {"caller": caller, "key": self._digest}
         row = {

@@ -8,8 +8,8 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from carrel.change.nodes import Node, Slot
-from carrel.change.tree import Tree
+from carrel.change.plan_nodes import Node, Slot
+from carrel.change.plan_tree import Tree
 from carrel.jail.letter_case import caseless
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from carrel.change.recorder import Recorder
+from carrel.file_cache import settled
 from carrel.files.states import Found, State, examine
 from carrel.jail import Entry, Jail, kind_of, walk
-from carrel.memo import settled
 
 
 class OldContent:

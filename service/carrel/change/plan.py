@@ -11,15 +11,15 @@ from functools import partial
 from typing import Any
 
 from carrel import disk
-from carrel.change.nodes import Addition, Content, Node
+from carrel.change.plan_nodes import Addition, Content, Node
+from carrel.change.plan_tree import Tree
+from carrel.change.plan_view import View
 from carrel.change.quota import Usage
 from carrel.change.recorder import Recorder
-from carrel.change.tree import Tree
-from carrel.change.view import View
+from carrel.file_cache import fingerprint, settled
 from carrel.files.states import FOLDER, Found, PlannedFile, State, examine, examine_at
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Jail, Location
-from carrel.memo import fingerprint, settled
 from carrel.settings import MIB
 
 _MOST_IN_MEMORY = 64 * MIB
@@ -59,7 +59,7 @@ class Plan(Tree):
 
     @contextmanager
     def examine(self, location: Location) -> Iterator[Found]:
-        """What exists at a location of the `view`."""
+        """What exists at a location of the `plan_view`."""
         node = self.node(location.path)
         assert node is not None
         if node.wanted is None and node.origin == location.path:

@@ -8,14 +8,14 @@ from functools import partial
 
 from carrel.change.change_log import renamed
 from carrel.change.move_order import Move, NewFolder, Remove, rearrangements, replacements
-from carrel.change.nodes import Addition, Node
 from carrel.change.old_content import OldContent
 from carrel.change.plan import Plan
-from carrel.change.put import Put
-from carrel.change.staging import Staged, Stager
+from carrel.change.plan_nodes import Addition, Node
+from carrel.change.put_step import Put
+from carrel.change.stage import Staged, Stager
 from carrel.change.steps import Append, MakeFolder, Rename, SetAside, SetFolderMode, Step
 from carrel.change.verify import changed_meanwhile, taken_meanwhile, verify
-from carrel.files import endings
+from carrel.files import append_state
 from carrel.files.states import FOLDER, Change, State, examine_at, file_state, state_at
 from carrel.files.versions import HASHED_UP_TO, large_version
 from carrel.jail import OpenFile
@@ -309,7 +309,7 @@ class _Publication:
             status.st_size == after.size
         ):  # or another program added to it too, which will be a change of its own
             node.wanted = after = file_state(status, after.digest or "")
-            endings.remember(status, addition.ending)
+            append_state.remember(status, addition.ending)
         self._journal.record(Change(self._paths[node], addition.before, after, node.is_implied))
 
     def _published(self, node: Node) -> State:

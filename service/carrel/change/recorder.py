@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, insert, select, text, update
 
-from carrel import disk, reserve
+from carrel import disk, disk_reserve
 from carrel.change.change_log import ChangeLog, is_within, renamed, rows_for
-from carrel.change.contents import Contents
-from carrel.change.keeper import Keeper
-from carrel.change.nodes import Addition
+from carrel.change.content_reader import ContentReader
+from carrel.change.content_writer import ContentWriter
+from carrel.change.plan_nodes import Addition
 from carrel.change.quota import Usage, count_usage
 from carrel.change.spare_copies import KEPT_IN_FULL_UP_TO, spare_copy_of
 from carrel.change.transaction import Transaction
 from carrel.clock import now_ms
-from carrel.db.database import Step
+from carrel.db.database import Statement
 from carrel.db.schema import changes, contents, workspaces
 from carrel.errors import CarrelError
 from carrel.files.states import Change, Found, State, examine_at, same
@@ -95,8 +95,8 @@ class Recorder:
         self.change_id: int | None = None
         """After `number_rows`: the call's first entry in the history, if it changed anything."""
         self.log = ChangeLog(store.db, workspace_id)
-        self.contents = Contents(store, workspace_id)
-        self.keeper = Keeper(self.contents, self._before_pack)
+        self.contents = ContentReader(store, workspace_id)
+        self.keeper = ContentWriter(self.contents, self._before_pack)
         intent = unborn.intent if unborn else intent_of(store, workspace_id)
         self.transaction = Transaction(jail, intent, self.last_change + 1, brief=action in _BRIEF_ACTIONS)
         self._commit = unborn.commit if unborn else store.db.direct
@@ -110,7 +110,7 @@ class Recorder:
         self._checked: set[str] = set()
         self._moves: list[tuple[str, str]] = []
         self._numbered: list[dict[str, Any]] = []
-        self._also: list[Step] = []
+        self._also: list[Statement] = []
 
     def has_room_for(self, growth: Usage) -> bool:
         return self._usage.refusal(self.store.settings, growth) is None
@@ -123,12 +123,12 @@ class Recorder:
             if refusal := self._usage.refusal(self.store.settings, growth):
                 raise refusal
         if bytes_to_stage > 0:
-            reserve.require_room(self._jail.fd, bytes_to_stage)
+            disk_reserve.require_room(self._jail.fd, bytes_to_stage)
 
     def make_room_to_delete(self, size: int) -> None:
         """So many bytes are about to be given to `keep` and deleted, which must work on a full disk too."""
-        reserve.release_if_full(self.store.data)
-        self._disk_is_full = self._disk_is_full or not reserve.has_room(self.store.data.history, size)
+        disk_reserve.release_if_full(self.store.data)
+        self._disk_is_full = self._disk_is_full or not disk_reserve.has_room(self.store.data.history, size)
 
     def identify(self, found: Found) -> State:
         """`found.state`, without reading a large file that history knows."""
@@ -168,7 +168,7 @@ class Recorder:
 
     def keep_edited_outside(self, path: str, state: State) -> None:
         """So that this edit can be taken back even after the program has made another."""
-        if state.size <= KEPT_IN_FULL_UP_TO and reserve.has_room(self.store.data.history, state.size):
+        if state.size <= KEPT_IN_FULL_UP_TO and disk_reserve.has_room(self.store.data.history, state.size):
             with suppress(PermissionError, FileNotFoundError), examine_at(self._jail, path) as found:
                 if found and found.size == state.size:
                     self.keep(found)
@@ -191,7 +191,7 @@ class Recorder:
         changes = (each for each in self._outside + self._own if not each.left)
         return [each.path for each in changes if each.after and each.after.kind == "file"]
 
-    def also_commit(self, *steps: Step) -> None:
+    def also_commit(self, *steps: Statement) -> None:
         self._also += steps
 
     def set_usage(self, counted: Usage) -> None:
@@ -237,7 +237,7 @@ class Recorder:
     def _before_pack(self, size: int) -> None:
         self.transaction.need_intent()  # whoever finds it deletes the packs that no row refers to
         if size:
-            reserve.require_room(os.fspath(self.store.data.history), size)
+            disk_reserve.require_room(os.fspath(self.store.data.history), size)
 
     def _notice(self, path: str, found: State | None, *, look: bool = True) -> None:
         """If another program has changed the path since history last saw it, that becomes a change of its own."""
@@ -301,10 +301,10 @@ def recover(store: Store, workspace_id: str, root: str) -> None:
     intent = intent_of(store, workspace_id)
     if os.access(intent, os.F_OK) and os.path.isdir(root):
         with Jail(root, store.settings) as jail, closing(Transaction.left_in(jail, intent)) as transaction:
-            settle(Contents(store, workspace_id), transaction, packs=True)
+            settle(ContentReader(store, workspace_id), transaction, packs=True)
 
 
-def settle(kept: Contents, transaction: Transaction, *, packs: bool) -> None:
+def settle(kept: ContentReader, transaction: Transaction, *, packs: bool) -> None:
     """The database says whether the change was made: even a commit that failed may have, on its way back."""
     if packs:
         kept.delete_unused_packs()
@@ -314,6 +314,6 @@ def settle(kept: Contents, transaction: Transaction, *, packs: bool) -> None:
         transaction.roll_back()
 
 
-def _last_change(kept: Contents) -> int:
+def _last_change(kept: ContentReader) -> int:
     totals = kept.store.db.direct((_TOTALS, {"workspace_id": kept.workspace_id}))
     return totals[2] if totals else 0

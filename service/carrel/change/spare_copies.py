@@ -7,8 +7,8 @@ when Carrel itself replaces or deletes the file, it keeps the content in full, w
 import os
 from contextlib import suppress
 
-from carrel import disk, reserve
-from carrel.change.contents import Contents
+from carrel import disk, disk_reserve
+from carrel.change.content_reader import ContentReader
 from carrel.settings import KIB, MIB
 
 KEPT_IN_FULL_UP_TO = 256 * KIB
@@ -16,12 +16,12 @@ SPARE_UP_TO = 128 * MIB
 _ROOM_FACTOR = 4  # a disk that is nearly full is left to the files themselves
 
 
-def spare_copy_of(contents: Contents, fd: int, size: int) -> disk.Draft | None:
+def spare_copy_of(contents: ContentReader, fd: int, size: int) -> disk.Draft | None:
     """A draft in the workspace's history, or None if there is to be no copy or it fails."""
     if not KEPT_IN_FULL_UP_TO < size <= SPARE_UP_TO:
         return None
     with suppress(OSError):
-        if reserve.has_room(os.path.dirname(contents.folder), _ROOM_FACTOR * size):
+        if disk_reserve.has_room(os.path.dirname(contents.folder), _ROOM_FACTOR * size):
             contents.make_folder()
             draft = disk.Draft.within(contents.folder, 0o600)
             try:

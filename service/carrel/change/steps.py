@@ -1,6 +1,6 @@
 """The steps that every change is made of. Each is atomic and can be reversed, and none needs free space but an append.
 
-The one that shows new content is in `put.py`.
+The one that shows new content is in `put_step.py`.
 
 `reverse` goes by what it finds on disk, so it serves after a kill too, and does nothing for a step that
 was never taken. That holds only once the earlier steps that displace its `telltales` have been taken.

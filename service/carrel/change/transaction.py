@@ -20,9 +20,9 @@ from functools import partial
 
 from carrel import disk
 from carrel.change.change_log import with_ancestors
-from carrel.change.put import NoHardLinksError, Put
+from carrel.change.put_step import NoHardLinksError, Put
+from carrel.change.renamed_folders import Whereabouts
 from carrel.change.steps import Append, Hidden, MakeFolder, Rename, SetAside, SetFolderMode, Step
-from carrel.change.whereabouts import Whereabouts
 from carrel.jail import Jail
 
 _STEPS = {step.__name__: step for step in (Hidden, MakeFolder, SetAside, Put, Rename, SetFolderMode, Append)}

@@ -1,10 +1,10 @@
 """The last look before a plan is published: is the disk still as it was planned on?"""
 
-from carrel.change.nodes import Node, Slot
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Node, Slot
 from carrel.errors import CarrelError, quoted
+from carrel.file_cache import fingerprint
 from carrel.files.states import examine_at, same
-from carrel.memo import fingerprint
 
 
 def verify(plan: Plan, slots: dict[Node, Slot]) -> None:

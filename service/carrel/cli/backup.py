@@ -24,7 +24,7 @@ def backup(
     data_dir: DataDirOption = None,
 ) -> None:
     """Copy the data directory and the database, while serving. Exit 1 if any file could not be read."""
-    from carrel.maintenance.backups.taking import take_backup
+    from carrel.maintenance.backups.create_backup import take_backup
 
     target = destination.expanduser().absolute()
     with open_store(data_dir) as store, progress("Backing up") as advance:

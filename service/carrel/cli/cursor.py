@@ -14,8 +14,8 @@ from carrel import cursor
 from carrel.cli.options import AsJson, DataDirOption, examples, group, open_store
 from carrel.cli.output import print_json, print_table, printable, progress, say
 from carrel.cursor.browse import overview
-from carrel.cursor.exporting import export_text
-from carrel.cursor.importing import ImportTarget
+from carrel.cursor.chat_export import export_text
+from carrel.cursor.chat_import import ImportTarget
 from carrel.cursor.results import CursorProblem, MigrationReport, Mode, abridged, is_not_understood
 from carrel.datadir import default_data_dir
 from carrel.local_paths import local_path

@@ -12,8 +12,8 @@ from carrel.cli.options import open_store
 from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
-    from carrel.client.copying import Files
-    from carrel.client.local import Progress
+    from carrel.client.folder_copy import Files
+    from carrel.client.local_files import Progress
     from carrel.workspaces.access import Workspace
 
 SessionName = Annotated[
@@ -76,7 +76,7 @@ class _InDataDirectory:
             yield from disk.read_chunks(file.fd, 0, file.stat.st_size)
 
     def upload(self, path: str, source: BinaryIO, *, progress: "Progress | None" = None) -> Mapping[str, Any]:
-        from carrel.client.local import Source
+        from carrel.client.local_files import Source
         from carrel.workspaces import transfers
 
         body = Source(source, progress)

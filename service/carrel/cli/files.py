@@ -16,7 +16,7 @@ from carrel.cli.output import print_json, print_table, printable, progress, say
 from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
-    from carrel.client.copying import TransferReport
+    from carrel.client.folder_copy import TransferReport
 
 app = group(
     "List, read, search and transfer a session's files: in the data directory, or on the server at --url.",
@@ -42,7 +42,7 @@ def ls(
     user: UserName = None,
 ) -> None:
     """List a folder, with the description of each note."""
-    from carrel.client.copying import pages
+    from carrel.client.folder_copy import pages
 
     with open_session(session, url, data_dir, user) as files:
         options = _given(pattern=glob, recursive=recursive, line_counts=line_counts)
@@ -78,7 +78,7 @@ def cat(
     user: UserName = None,
 ) -> None:
     """Print files, byte for byte."""
-    from carrel.client.copying import pages
+    from carrel.client.folder_copy import pages
 
     options = _given(view=view, pages=page_range, offset=offset, encoding=encoding)
     with open_session(session, url, data_dir, user) as files:
@@ -111,7 +111,7 @@ def grep(
     user: UserName = None,
 ) -> None:
     """Print matching lines as path:line:text. Searches documents too. No match is not a failure."""
-    from carrel.client.copying import pages
+    from carrel.client.folder_copy import pages
 
     options = _given(glob=glob, literal=literal, phrase=phrase, ignore_case=ignore_case, limit=1000)
     if count:
@@ -168,7 +168,7 @@ def put(
     user: UserName = None,
 ) -> None:
     """Copy local files and folders in, as `cp -r` would. An unknown session is created."""
-    from carrel.client import copying
+    from carrel.client import folder_copy
 
     sources, destination = _split(paths)
     for source in sources:
@@ -177,7 +177,7 @@ def put(
         open_session(session, url, data_dir, user, create=True) as files,
         progress("Uploading") as on_progress,
     ):
-        report = copying.put(files, sources, destination, on_progress)
+        report = folder_copy.put(files, sources, destination, on_progress)
     _finish(report, as_json)
 
 
@@ -194,12 +194,12 @@ def get(
     user: UserName = None,
 ) -> None:
     """Copy files and folders out, as `cp -r` would."""
-    from carrel.client import copying
+    from carrel.client import folder_copy
 
     sources, destination = _split(paths)
     local_path(destination)
     with open_session(session, url, data_dir, user) as files, progress("Downloading") as on_progress:
-        report = copying.get(files, sources, destination, on_progress, overwrite=overwrite)
+        report = folder_copy.get(files, sources, destination, on_progress, overwrite=overwrite)
     _finish(report, as_json)
 
 
@@ -208,7 +208,7 @@ def _split(paths: list[str]) -> tuple[list[str], str]:
 
 
 def _given(**options: Any) -> dict[str, Any]:
-    from carrel.client.wire import only_given
+    from carrel.client.requester import only_given
 
     return only_given(options)
 

@@ -193,14 +193,16 @@ def _names_by_id(pairs: list[str]) -> dict[str, str]:
 @contextmanager
 def _naming(source: str) -> Iterator[None]:
     """Say which source failed. The error itself does not, because over HTTP it may hold no path."""
-    from carrel.legacy.source.connecting import shown
+    from carrel.legacy.source.open_source import printable_origin
 
     try:
         yield
     except CarrelError as error:
         if error.code not in ("source_unavailable", "database_locked"):
             raise
-        raise CarrelError(error.code, printable(f"{shown(source)}: {error.detail}"), error.hint) from None
+        raise CarrelError(
+            error.code, printable(f"{printable_origin(source)}: {error.detail}"), error.hint
+        ) from None
 
 
 def _print_notes(report: "NotesReport", archives: Path, *, restore: bool, decommission: bool) -> None:

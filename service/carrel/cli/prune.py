@@ -22,7 +22,7 @@ def prune(
     """Drop earlier versions, deleted files and checkpoints until history fits a size. This cannot be undone."""
     from pydantic import ByteSize, TypeAdapter, ValidationError
 
-    from carrel.history import pruning
+    from carrel.history import pruner
     from carrel.workspaces.access import owners_workspace
 
     try:
@@ -31,8 +31,8 @@ def prune(
         raise typer.BadParameter("Give a size, such as 500MB, 2GiB or 0.", param_hint="--keep") from None
     with open_store(data_dir) as store:
         items = [
-            {"workspace_id": each, **pruning.prune(owners_workspace(store, each), size)._asdict()}
-            for each in ([workspace] if workspace else pruning.due_for_pruning(store, size=size))
+            {"workspace_id": each, **pruner.prune(owners_workspace(store, each), size)._asdict()}
+            for each in ([workspace] if workspace else pruner.due_for_pruning(store, size=size))
         ]
     if as_json:
         print_json({"items": items})

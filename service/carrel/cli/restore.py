@@ -22,7 +22,7 @@ def restore(
     data_dir: DataDirOption = None,
 ) -> None:
     """Fill an empty data directory and database from a backup. Either kind of database takes any backup."""
-    from carrel.maintenance.backups.restoring import restore_backup
+    from carrel.maintenance.backups.restore_backup import restore_backup
     from carrel.settings import load_settings
 
     settings = load_settings(data_dir=data_dir)

@@ -40,7 +40,7 @@ def serve(
 ) -> None:
     """Run the service. The first run creates the user `admin` and saves its token."""
     from carrel.maintenance.volume import check_volume
-    from carrel.server.running import listen, run
+    from carrel.server.supervisor import listen, run
 
     with listen(host, port) as listener:  # first, so that a busy port does not use up the first run
         with open_store(data_dir, create=True) as store:

@@ -72,7 +72,7 @@ def purge(
     from carrel.clock import now_ms, rfc3339
     from carrel.errors import CarrelError
     from carrel.workspaces import trash
-    from carrel.workspaces.erasing import scrub
+    from carrel.workspaces.erasure import scrub
 
     purged, failed = [], []
     with open_store(data_dir) as store:

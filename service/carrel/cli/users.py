@@ -95,7 +95,7 @@ def remove(
         raise typer.BadParameter("Give --to or --erase, not both.")
     from carrel.accounts.removal import remove_user
     from carrel.accounts.users import get_user
-    from carrel.maintenance.erasing import erase_user
+    from carrel.maintenance.user_erasure import erase_user
 
     with open_store(data_dir) as store:
         if erase:

@@ -4,8 +4,7 @@ The adapters are `carrel.client.deepagents` and `carrel.client.anthropic`; each 
 """
 
 from carrel.client import types
-from carrel.client.blocking import Client, Session, Workspace
-from carrel.client.connection import AsyncClient
+from carrel.client.async_client import AsyncClient
 from carrel.client.errors import (
     ConflictError,
     ForbiddenError,
@@ -16,6 +15,7 @@ from carrel.client.errors import (
     UnreachableError,
 )
 from carrel.client.session import AsyncSession
+from carrel.client.sync_client import Client, Session, Workspace
 from carrel.client.workspace import AsyncWorkspace
 from carrel.errors import CarrelError
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from typing import cast
 
 from carrel.client import types
-from carrel.client.wire import Request, Wire, escaped, only_given, route
+from carrel.client.requester import Request, Wire, escaped, only_given, route
 
 
 class AsyncAccounts:

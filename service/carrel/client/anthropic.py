@@ -7,10 +7,10 @@ from anthropic.lib.tools import BetaAsyncBuiltinFunctionTool, BetaBuiltinFunctio
 from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
 from anthropic.types import beta
 
-from carrel.client.blocking import Session
 from carrel.client.errors import UnreachableError
 from carrel.client.memory import Memories
 from carrel.client.session import AsyncSession
+from carrel.client.sync_client import Session
 from carrel.client.transports import finish
 from carrel.errors import CarrelError
 

@@ -11,10 +11,10 @@ from typing import Any
 from deepagents.backends import protocol
 from deepagents.backends.utils import InvalidGlobPatternError, compile_grep_include_glob
 
-from carrel.client.blocking import Session
-from carrel.client.copying import pages
+from carrel.client.folder_copy import pages
 from carrel.client.real_paths import real_path
 from carrel.client.results import remarks_on, skipped_in
+from carrel.client.sync_client import Session
 from carrel.client.types import Entry, Skipped
 from carrel.errors import CarrelError, quoted
 from carrel.text.lookalikes import plain_spelling

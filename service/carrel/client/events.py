@@ -7,8 +7,8 @@ from contextlib import aclosing
 import httpx
 
 from carrel.client import errors
+from carrel.client.requester import Request, Wire
 from carrel.client.types import Event
-from carrel.client.wire import Request, Wire
 from carrel.errors import CarrelError
 
 

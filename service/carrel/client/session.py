@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any, Unpack, cast
 
 from carrel.client import types
+from carrel.client.requester import Request, Wire
 from carrel.client.tools import AsyncTools
-from carrel.client.wire import Request, Wire
 
 
 class AsyncSession(AsyncTools):

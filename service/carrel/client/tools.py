@@ -9,8 +9,8 @@ from typing import Any, Literal, TypedDict, Unpack, cast, overload
 
 from carrel.client import errors, types
 from carrel.client.providers import parse_tool_call
+from carrel.client.requester import Request, only_given, route
 from carrel.client.results import skipped_in
-from carrel.client.wire import Request, only_given, route
 from carrel.client.workspace import AsyncWorkspace
 from carrel.errors import CarrelError, quoted
 

@@ -7,7 +7,8 @@ from typing import Literal, cast
 
 from carrel.client import errors
 from carrel.client.events import follow
-from carrel.client.local import Content, Download, LocalPath, Progress, source_of
+from carrel.client.local_files import Content, Download, LocalPath, Progress, source_of
+from carrel.client.requester import Request, Wire, escaped, only_given, route
 from carrel.client.types import (
     Change,
     Checkpoint,
@@ -20,7 +21,6 @@ from carrel.client.types import (
     Usage,
     WriteResult,
 )
-from carrel.client.wire import Request, Wire, escaped, only_given, route
 from carrel.errors import quoted
 
 _FILE, _FOLDER, _ZIP = "application/octet-stream", "application/json", "application/zip"

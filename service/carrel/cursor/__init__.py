@@ -9,10 +9,10 @@ nothing of the server.
 """
 
 from carrel.cursor.browse import list_sessions, list_workspaces, read_session, search
+from carrel.cursor.chat_export import export
+from carrel.cursor.chat_import import import_sessions
 from carrel.cursor.diagnostics import check
-from carrel.cursor.exporting import export
 from carrel.cursor.import_targets import Local, Remote
-from carrel.cursor.importing import import_sessions
 from carrel.cursor.markdown import to_markdown
 from carrel.cursor.migration.commands import list_migrations, migrate, undo
 from carrel.cursor.storage.store import CursorStore, locate

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chats import Chat
+from carrel.cursor.json_values import as_ms
 from carrel.cursor.lookup import find_workspaces
 from carrel.cursor.migration.journal import Summary, journals_of
 from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage import stays
+from carrel.cursor.storage import move_log
 from carrel.cursor.storage.local_history import Entry, LocalHistory, Snapshot, read_snapshots
-from carrel.cursor.storage.places import from_stored
+from carrel.cursor.storage.move_log import Stay, Stays
+from carrel.cursor.storage.project_locations import from_stored
 from carrel.cursor.storage.records import Report, broken
-from carrel.cursor.storage.stays import Stay, Stays
 from carrel.cursor.storage.store import StoredWorkspace
-from carrel.cursor.values import as_ms
 from carrel.errors import CarrelError
 
 
@@ -87,7 +87,7 @@ class Artifacts:
     @cached_property
     def _noted(self) -> Stays | CarrelError:
         try:
-            return stays.load(self._catalog.store)
+            return move_log.load(self._catalog.store)
         except CarrelError as error:
             return error
 

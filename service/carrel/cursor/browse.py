@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from carrel.cursor.artifacts import Artifacts
 from carrel.cursor.catalog import Catalog, reading
 from carrel.cursor.chats import Chat
-from carrel.cursor.labels import labels
+from carrel.cursor.json_values import stamp
 from carrel.cursor.lookup import Session, chats_in, deleted, find_chat, find_workspaces, seen_from
 from carrel.cursor.results import (
     CursorChat,
@@ -28,7 +28,7 @@ from carrel.cursor.results import (
 )
 from carrel.cursor.storage.records import Report, broken
 from carrel.cursor.storage.store import CursorStore, has_host_database
-from carrel.cursor.values import stamp
+from carrel.cursor.workspace_labels import labels
 from carrel.errors import CarrelError
 
 _AROUND = 80

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from carrel.cursor.chats import Chat, FoundList
+from carrel.cursor.json_values import Object, as_text, headline
 from carrel.cursor.layouts import LAYOUTS
 from carrel.cursor.layouts.interface import ListedChat, Standing
 from carrel.cursor.results import (
@@ -23,10 +24,9 @@ from carrel.cursor.storage.agent_chats import AgentChat
 from carrel.cursor.storage.conversations import Conversations, has_messages
 from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
 from carrel.cursor.storage.images import Images
-from carrel.cursor.storage.places import ProjectPlace, from_stored
+from carrel.cursor.storage.project_locations import ProjectPlace, from_stored
 from carrel.cursor.storage.store import CursorStore, StoredWorkspace, identified, require, stored_workspaces
 from carrel.cursor.storage.transcripts import Transcript
-from carrel.cursor.values import Object, as_text, headline
 from carrel.errors import CarrelError
 
 KNOWN_TABLES = frozenset((ITEMS, CONTENT, *(table for layout in LAYOUTS for table in layout.tables)))

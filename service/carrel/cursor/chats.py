@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from carrel.cursor.json_values import Object, as_ms
 from carrel.cursor.layouts.interface import ChatList, Layout
 from carrel.cursor.results import ChatNotUnderstood
 from carrel.cursor.storage.store import StoredWorkspace
-from carrel.cursor.values import Object, as_ms
 
 
 class FoundList(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from carrel.cursor.values import Object, as_id, as_ms
+from carrel.cursor.json_values import Object, as_id, as_ms
 
 if TYPE_CHECKING:
     from carrel.accounts.users import User

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chats import Chat
-from carrel.cursor.storage.places import is_uri, spellings
+from carrel.cursor.json_values import as_text
+from carrel.cursor.storage.project_locations import is_uri, spellings
 from carrel.cursor.storage.store import StoredWorkspace
-from carrel.cursor.values import as_text
 from carrel.errors import CarrelError, quoted
 
 Session = str | int

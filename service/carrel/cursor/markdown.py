@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from carrel.cursor.json_values import Object
 from carrel.cursor.results import CursorChat, CursorMessage, is_not_understood
 from carrel.cursor.storage.diffs import SPELLED_OUT
-from carrel.cursor.values import Object
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>&#|~]|(?<![^\W_])_|_(?![^\W_])")
 _FENCE = re.compile(r"^( {0,3})(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.MULTILINE)

@@ -23,8 +23,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import sqlite
 
-from carrel import waiting
-from carrel.db import fences
+from carrel import queues
+from carrel.db import commit_fences
 from carrel.db.writers_lock import WritersLock
 from carrel.errors import CarrelError
 
@@ -35,11 +35,11 @@ _UPKEEP_SECONDS = 600
 _GIVE_UP_SOON = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
 
 
-Step = tuple[ClauseElement, dict[str, Any] | Iterable[Mapping[str, Any]]]
+Statement = tuple[ClauseElement, dict[str, Any] | Iterable[Mapping[str, Any]]]
 """A module-level query and its values, or a module-level write and its rows, each with every parameter."""
 
 
-def execute_steps(connection: Connection, steps: Iterable[Step]) -> None:
+def execute_statements(connection: Connection, steps: Iterable[Statement]) -> None:
     """Make these writes within a transaction that is under way."""
     for statement, rows in steps:
         if listed := list(rows):
@@ -64,7 +64,7 @@ class Database:
         self._spare: list[Any] = []
         self._impatient: list[Any] = []
         self.writers_lock = WritersLock(lock_file)
-        self._fences = fences.Fences()
+        self._fences = commit_fences.Fences()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -91,14 +91,14 @@ class Database:
 
     @contextmanager
     def fence(self, name: str, *, wait: bool = True) -> Iterator[None]:
-        """Enter once every transaction that was begun within a fence of this name has ended. See `fences`."""
+        """Enter once every transaction that was begun within a fence of this name has ended. See `commit_fences`."""
         if self.is_sqlite:
             yield
             return
-        key = fences.key_of(name)
+        key = commit_fences.key_of(name)
         if wait:
             with self.read() as connection:
-                connection.exec_driver_sql(fences.waiting_query(key))
+                connection.exec_driver_sql(commit_fences.waiting_query(key))
         else:
             self._require_ended([key])
         with self._fences.within(key):
@@ -111,10 +111,10 @@ class Database:
 
     def _require_ended(self, keys: Sequence[int]) -> None:
         with self.read() as connection:
-            if not connection.exec_driver_sql(fences.asking_query(keys)).scalar():
-                raise waiting.BusyError("the database", 0)
+            if not connection.exec_driver_sql(commit_fences.asking_query(keys)).scalar():
+                raise queues.BusyError("the database", 0)
 
-    def direct(self, *steps: Step) -> Sequence[Any] | None:
+    def direct(self, *steps: Statement) -> Sequence[Any] | None:
         """One query, of which it returns the first row, or else any number of writes as one transaction.
 
         It goes past SQLAlchemy's execution. The benchmark's group `shortcuts` shows what that gains.
@@ -145,16 +145,16 @@ class Database:
                 raise self._translate(error) from error
             self._impatient.append(pooled)
 
-    def at_once(self, query: Step) -> Sequence[Any] | None:
+    def at_once(self, query: Statement) -> Sequence[Any] | None:
         """`direct` for a query on the event loop. It raises `BusyError` in place of any wait or failure."""
         try:
             pooled = self._impatient.pop()
         except IndexError:
-            raise waiting.BusyError("the database", 0) from None
+            raise queues.BusyError("the database", 0) from None
         try:
             return self._run(pooled.dbapi_connection, [query])
         except self._failures:
-            raise waiting.BusyError("the database", 0) from None
+            raise queues.BusyError("the database", 0) from None
         finally:
             self._impatient.append(pooled)
 
@@ -209,10 +209,10 @@ class Database:
             driver.execute(f"PRAGMA busy_timeout = {self._seconds * 1000:.0f}")
 
     def _patience(self) -> float:
-        call = waiting.current.get()
+        call = queues.current.get()
         return _UPKEEP_SECONDS if call is None else call.database_seconds or self._seconds
 
-    def _run(self, driver: Any, steps: Sequence[Step]) -> Sequence[Any] | None:
+    def _run(self, driver: Any, steps: Sequence[Statement]) -> Sequence[Any] | None:
         statement, values = steps[0]
         if isinstance(values, dict):
             sql, defaults = _compiled(statement, self.engine.dialect)

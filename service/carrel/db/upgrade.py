@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from carrel import locking
+from carrel import file_locks
 from carrel.datadir import bundled
 from carrel.db.database import Database
 from carrel.db.page_gaps import REBUILD_DUE
@@ -33,7 +33,7 @@ def upgrade(db: Database, lock_file: Path, data_dir: Path, digests: Mapping[str,
     with db.read() as connection:
         if _is_current(connection):
             return
-    with locking.lock(lock_file, _WAIT_SECONDS):
+    with file_locks.lock(lock_file, _WAIT_SECONDS):
         is_rebuilt = _prepare_sqlite(db) if db.is_sqlite else True
         with db.write() as connection:
             if not db.is_sqlite:

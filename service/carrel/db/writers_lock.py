@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from carrel.errors import from_os_error
-from carrel.waiting import BusyError
+from carrel.queues import BusyError
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0005, 0.005
 

@@ -14,15 +14,15 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
-from carrel import disk, locking, waiting
+from carrel import disk, file_locks, queues
 from carrel.documents.cache_folders import folder_of, save
+from carrel.documents.document_text import Text
 from carrel.documents.limits import Limits
+from carrel.documents.ocr_batches import INSTALMENT
 from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role, parse
-from carrel.documents.recognition import INSTALMENT
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.text import Text
+from carrel.file_cache import Memo
 from carrel.jail import OpenFile
-from carrel.memo import Memo
 
 _FORMAT = 2  # in each name; raise it when the text that a parser gives changes
 _RETRY_SECONDS = 600
@@ -132,16 +132,14 @@ def _open_parsed(file: OpenFile, job: _Job, wait: float | None) -> Text:
         else:
             future.set_result(text)
 
-    call = waiting.current.get()
+    call = queues.current.get()
     with _lock:
         future = _parsing.get(job)
         if future is None:
             future = Future()
             threading.Thread(target=run, args=(os.dup(file.fd), future), daemon=True).start()
             _parsing[job] = future
-    text = (
-        waiting.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
-    )
+    text = queues.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
     record = _record(text.fileno(), os.fstat(text.fileno()).st_size)
     return Text(os.dup(text.fileno()), record, job.limits.ocr)
 
@@ -163,7 +161,7 @@ def _parse(source: int, job: _Job, owners: Sequence[str]) -> IO[bytes]:
 def _recognise(source: int, job: _Job, owners: Sequence[str]) -> IO[bytes]:
     """One instalment. The model takes a core and much memory, so all workers and replicas take turns."""
     os.makedirs(job.limits.folder, mode=0o700, exist_ok=True)
-    with locking.lock(f"{job.limits.folder}.lock", _LOCK_SECONDS):
+    with file_locks.lock(f"{job.limits.folder}.lock", _LOCK_SECONDS):
         known = []
         if cached := _open_cached(job):
             if not cached.awaits_recognition:

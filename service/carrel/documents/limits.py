@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from carrel.datadir import DataDir
-from carrel.documents import recognition
+from carrel.documents import ocr_batches
 
 if TYPE_CHECKING:
     from carrel.jail import Jail
@@ -32,7 +32,7 @@ class Limits(NamedTuple):
     def of(cls, jail: "Jail") -> "Limits":
         settings = jail.settings
         folder = str(cache_folder(settings))
-        ocr = settings.ocr and recognition.is_installed()
+        ocr = settings.ocr and ocr_batches.is_installed()
         size, seconds = int(settings.max_document_bytes), settings.document_seconds
         return cls(folder, size, seconds, settings.encodings, ocr, jail.root)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from carrel.documents.recognition import MODELS, model_file
+from carrel.documents.ocr_batches import MODELS, model_file
 from carrel.processes import NO_TELEMETRY
 
 _LONGEST_SIDE, _SHORTEST_SIDE = 2000, 16

@@ -10,9 +10,9 @@ from typing import Any
 
 from carrel import disk
 from carrel.documents.limits import Limits
-from carrel.documents.recognition import Recogniser
+from carrel.documents.ocr_batches import Recogniser
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import OutputError, Transcript
+from carrel.documents.text_writer import OutputError, TextWriter
 from carrel.processes import become_child, receive, send
 
 _BASE_MEMORY, _RECOGNITION_MEMORY = 1 << 30, 4 << 30  # of address space
@@ -45,7 +45,7 @@ def _answer(job: dict[str, Any], limits: Limits, source: int, target: int) -> di
         if hashlib.sha256(data).hexdigest() != job["digest"]:
             return {"refusal": "changed"}
         with open(target, "wb", closefd=False) as file:
-            out = Transcript(file, limits, recogniser)
+            out = TextWriter(file, limits, recogniser)
             out.read(job["kind"], data)
             return out.finish() | {"recognised": recogniser.texts}
     except UnreadableError as error:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from carrel import waiting
+from carrel import queues
 from carrel.documents.limits import Limits
 from carrel.processes import Child, receive, send
 
@@ -58,10 +58,10 @@ def _turn(role: Role, owners: Sequence[str]) -> Iterator[None]:
     """No workspace or user gets every parser, so another's document never waits behind all of theirs."""
     with ExitStack() as stack:
         for owner, capacity in [*((owner, role.for_one_owner) for owner in owners), (None, role.processes)]:
-            turn = waiting.Turn(("parser", role.name, owner), capacity)
+            turn = queues.Turn(("parser", role.name, owner), capacity)
             stack.callback(turn.release)
             if turn.granted:
-                waiting.wait_for(turn.granted, "a parser", _QUEUED_SECONDS)
+                queues.wait_for(turn.granted, "a parser", _QUEUED_SECONDS)
         yield
 
 

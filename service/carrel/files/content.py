@@ -11,8 +11,8 @@ from typing import Literal
 
 from carrel import documents
 from carrel.documents.pool import FOR_CALLER, Role
+from carrel.file_cache import Memo
 from carrel.jail import OpenFile
-from carrel.memo import Memo
 from carrel.text import encodings
 from carrel.text.encodings import HEAD, SAMPLE, UTF8, Encoding
 

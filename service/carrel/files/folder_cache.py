@@ -3,8 +3,8 @@
 import os
 import time
 
+from carrel.file_cache import Memo
 from carrel.jail.walk import Folder, read_folder
-from carrel.memo import Memo
 
 _NAME_BYTES, _KIND_BYTES, _FOLDER_BYTES = 64, 120, 300
 _folders = Memo[Folder](24 << 20)

@@ -13,7 +13,7 @@ from carrel.files import regex
 from carrel.files.folder_cache import cached_folder
 from carrel.jail import Entry
 from carrel.jail.walk import walk_runs
-from carrel.text.encodings import shown
+from carrel.text.encodings import replace_surrogates
 from carrel.text.lookalikes import plain_spelling
 
 _TOKEN = re.compile(
@@ -86,7 +86,7 @@ def compile_glob(glob: str, base: str) -> Glob:
 
 
 def _plain(text: str) -> str:
-    return plain_spelling(shown(text))
+    return plain_spelling(replace_surrogates(text))
 
 
 @lru_cache(maxsize=32)
@@ -286,7 +286,7 @@ def _suffixes(files: list[_Files], complete: bool) -> str:
     if not counts:
         return "There are no files here." if complete else "The first folders hold no files."
     named = [
-        f"{count} {quoted('*' + shown(suffix), 20) if suffix else 'with no suffix'}"
+        f"{count} {quoted('*' + replace_surrogates(suffix), 20) if suffix else 'with no suffix'}"
         for suffix, count in counts.most_common(_MOST_SUFFIXES)
     ]
     others = " and others" if len(counts) > _MOST_SUFFIXES or not complete else ""

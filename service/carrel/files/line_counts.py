@@ -5,8 +5,8 @@ import time
 
 from carrel import disk, documents
 from carrel.errors import CarrelError
+from carrel.file_cache import Memo
 from carrel.jail import Entry, OpenFile
-from carrel.memo import Memo
 from carrel.text import encodings
 
 BUDGET = 128 << 20

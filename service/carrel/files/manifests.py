@@ -12,11 +12,11 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from carrel.errors import CarrelError
+from carrel.file_cache import fingerprint, settled
 from carrel.files.folder_cache import cached_folder
 from carrel.files.states import FOLDER, Found, State, examine_at, same
 from carrel.jail import Jail
 from carrel.jail.walk import walk_runs
-from carrel.memo import fingerprint, settled
 
 _FORMAT = 2
 _OUT_OF_REACH = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM)

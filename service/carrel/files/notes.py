@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from carrel.datadir import NOTES  # not from the jail: `carrel.cursor` imports this module on Windows
-from carrel.text.encodings import shown, usual_line_end, with_line_feeds
+from carrel.text.encodings import replace_surrogates, usual_line_end, with_line_feeds
 
 _DERIVED_CHARS = 200
 _LINE_END = r"[ \t]*(?>\r\n?|\n)"
@@ -132,7 +132,7 @@ def _scalar(value: str) -> str:
     assert found is not None
     if found["double"] is not None:
         with suppress(ValueError):
-            return one_line(shown(json.loads(found[0])))
+            return one_line(replace_surrogates(json.loads(found[0])))
     if found["single"] is not None:
         return one_line(found["single"].replace("''", "'"))
     words = one_line(found["block"] or found["double"] or found["plain"] or "")

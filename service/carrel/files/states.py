@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from carrel import disk
 from carrel.errors import CarrelError, quoted
-from carrel.files import endings
-from carrel.files.versions import HASHED_UP_TO, digest_of, digest_of_file, large_version
+from carrel.files import append_state
+from carrel.files.versions import HASHED_UP_TO, content_digest, digest_of_file, large_version
 from carrel.jail import Entry, Jail, Kind, OpenFile, kind_of, walk
 
 
@@ -112,15 +112,19 @@ class Found:
         assert self.file is not None
         return self.read() if self.size <= size else os.pread(self.file.fd, size, 0)
 
-    def known_ending(self) -> endings.Ending | None:
-        return endings.recall(self.status)
+    def known_ending(self) -> append_state.Ending | None:
+        return append_state.recall(self.status)
 
     def _read_state(self) -> State:
         if self.file:
             large = self.size > HASHED_UP_TO
-            return file_state(self.status, digest_of_file(self.file) if large else digest_of([self.read()]))
+            return file_state(
+                self.status, digest_of_file(self.file) if large else content_digest([self.read()])
+            )
         if self.entry.kind == "symlink":
-            return State("symlink", digest_of([self.read()]), version=digest_of([b"link\0", self.read()]))
+            return State(
+                "symlink", content_digest([self.read()]), version=content_digest([b"link\0", self.read()])
+            )
         return folder_state(self.status) if kind_of(self.status) == "directory" else State("other")
 
 
@@ -128,7 +132,11 @@ class PlannedFile(Found):
     """An entry as a plan is going to leave it. It has no `status`."""
 
     def __init__(
-        self, path: str, wanted: State, pieces: Callable[[], Iterable[bytes]], ending: endings.Ending | None
+        self,
+        path: str,
+        wanted: State,
+        pieces: Callable[[], Iterable[bytes]],
+        ending: append_state.Ending | None,
     ) -> None:
         self.entry = Entry(-1, os.path.basename(path), path, wanted.kind)
         self.file = None
@@ -162,13 +170,13 @@ class PlannedFile(Found):
                 break
         return data[:size]
 
-    def known_ending(self) -> endings.Ending | None:
+    def known_ending(self) -> append_state.Ending | None:
         return self._ending
 
     def _read_state(self) -> State:
         if self._wanted.kind != "file" or self._wanted.digest:
             return self._wanted
-        digest = digest_of(self._pieces())  # that of a copy
+        digest = content_digest(self._pieces())  # that of a copy
         return self._wanted._replace(digest=digest, version=digest)
 
 

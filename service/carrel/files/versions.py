@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterable
 
 from carrel import disk
+from carrel.file_cache import Memo, fingerprint
 from carrel.jail import OpenFile
-from carrel.memo import Memo, fingerprint
 
 HASHED_UP_TO = 8 << 20
 """Up to this size a file's version is its digest. A larger one's comes from its inode, size and times,
@@ -16,7 +16,7 @@ so that the first page of a huge file does not cost a read of all of it. That is
 _digests = Memo[str](1 << 20)
 
 
-def digest_of(pieces: Iterable[bytes]) -> str:
+def content_digest(pieces: Iterable[bytes]) -> str:
     running = hashlib.sha256()
     for piece in pieces:
         running.update(piece)
@@ -31,17 +31,17 @@ def digest_of_file(file: OpenFile) -> str:
     digest = _digests.get(file.stat)
     if digest is None:
         now = time.time_ns()
-        digest = digest_of(disk.read_chunks(file.fd, 0, file.stat.st_size))
+        digest = content_digest(disk.read_chunks(file.fd, 0, file.stat.st_size))
         _digests.put(file.stat, now, digest, 80)
     return digest
 
 
 def version_of(file: OpenFile, data: bytes | None = None) -> str:
     """The version of an open file. Pass its whole content if that has been read already."""
-    return large_version(file.stat) or digest_of([file.read() if data is None else data])
+    return large_version(file.stat) or content_digest([file.read() if data is None else data])
 
 
 def large_version(status: os.stat_result) -> str | None:
     if status.st_size <= HASHED_UP_TO:
         return None
-    return "s" + digest_of([repr(fingerprint(status)).encode()])[1:]
+    return "s" + content_digest([repr(fingerprint(status)).encode()])[1:]

@@ -7,24 +7,24 @@ from sqlalchemy import insert, select
 from typing_extensions import TypedDict
 
 from carrel.change.change_log import with_ancestors
-from carrel.change.contents import Contents
+from carrel.change.content_reader import ContentReader
 from carrel.change.differences import Difference, Differing, named
 from carrel.change.plan import Plan
 from carrel.clock import now_ms, rfc3339
-from carrel.db.paging import Page, Paging
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import changes, checkpoints, sessions
-from carrel.db.values import check_label, new_id
+from carrel.db.stored_values import check_label, new_id
 from carrel.errors import bad_argument
 from carrel.files import manifests
-from carrel.files.listing import Skipped
+from carrel.files.list_entries import Skipped
 from carrel.files.manifests import Manifest
 from carrel.files.states import State, usage
-from carrel.files.versions import digest_of
-from carrel.history import stocktaking
-from carrel.history.completing import complete, go_ahead
+from carrel.files.versions import content_digest
+from carrel.history import checkpoint_snapshot
+from carrel.history.checkpoint_snapshot import UNREAD, Stock
 from carrel.history.conflicts import changed_since_review
-from carrel.history.inventory import reconcile
-from carrel.history.stocktaking import UNREAD, Stock
+from carrel.history.finish_plan import complete, go_ahead
+from carrel.history.outside_changes import reconcile
 from carrel.history.timeline import RESTORE
 from carrel.history.undo import conflict_rule, why_nothing
 from carrel.history.undo_plans import Undo
@@ -57,7 +57,7 @@ class RestoredCheckpoint(TypedDict):
 def read_ahead(workspace: Workspace) -> Stock:
     """The slow part of a checkpoint or a restore, for which the workspace need not be locked."""
     workspace.caller.require_writable()
-    return stocktaking.read_ahead(workspace, _newest(workspace))
+    return checkpoint_snapshot.read_ahead(workspace, _newest(workspace))
 
 
 def create_checkpoint(
@@ -108,7 +108,7 @@ def page_of_differences(then: Manifest, paths: dict[str, State | None], paging: 
 
 def seal_of(paths: dict[str, State | None]) -> str:
     """Differs if a roll-back would replace other work."""
-    return digest_of(
+    return content_digest(
         [ascii([(path, now and (now.kind, now.digest)) for path, now in paths.items()]).encode()]
     )
 
@@ -230,7 +230,7 @@ def _take(
     jail = plan.jail.whole()  # whoever takes it, someone with a wider scope may restore it
     last = _newest(workspace)
     # All that a restore is about to replace must be in its checkpoint, also what other programs have just done.
-    marks = manifests.survey(jail) if automatic else stocktaking.marks_now(jail, journal, ahead)
+    marks = manifests.survey(jail) if automatic else checkpoint_snapshot.marks_now(jail, journal, ahead)
     signature = manifests.signature(marks)
     now = max(now_ms(), last.created_at + 1 if last else 0)  # their order is never in doubt
     row: dict[str, Any] = {
@@ -247,9 +247,9 @@ def _take(
     if last and signature == last.signature:
         row |= {"manifest": last.manifest, "signature": signature, "size": last.size, "files": last.files}
     else:
-        manifest = stocktaking.take_stock(jail, journal, marks, ahead, last)
+        manifest = checkpoint_snapshot.take_stock(jail, journal, marks, ahead, last)
         row["size"], row["files"] = usage(item.state for item in manifest.values())
-        manifest |= stocktaking.unreadable(jail, marks, manifest)
+        manifest |= checkpoint_snapshot.unreadable(jail, marks, manifest)
         packed = manifests.pack(manifest)
         row["manifest"] = journal.keeper.add([packed], len(packed))
         row["signature"] = signature if manifests.is_settled(manifest) else None
@@ -264,7 +264,7 @@ def _newest(workspace: Workspace) -> Any:
 
 def _read_manifest(workspace: Workspace, checkpoint: Any) -> Manifest:
     """As much of it as the caller's scope shows."""
-    packed = b"".join(Contents(workspace.store, workspace.id).read(checkpoint.manifest))
+    packed = b"".join(ContentReader(workspace.store, workspace.id).read(checkpoint.manifest))
     return _shown_of(manifests.unpack(packed), workspace.caller.scope)
 
 

@@ -8,7 +8,7 @@ from carrel.change.change_log import ChangeLog
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import same, state_at
 from carrel.history.lineage import Lineage
-from carrel.history.reverting import Obstacle
+from carrel.history.revert_rules import Obstacle
 from carrel.jail import Jail
 
 _MOST_PATHS = 200

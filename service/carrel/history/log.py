@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from carrel.change.change_log import NEWEST, ChangeLog, at_path, renamed, shows_old_content
 from carrel.change.recorder import BATCH
 from carrel.clock import rfc3339
-from carrel.db.paging import Page, Paging
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import changes
 from carrel.errors import CarrelError
 from carrel.files.page_tokens import pack_page_token, unpack_page_token

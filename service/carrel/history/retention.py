@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
-from carrel.change.contents import Contents, DamagedContentError, split_parts
+from carrel.change.content_reader import ContentReader, DamagedContentError, split_parts
 from carrel.db.schema import checkpoints, contents
 from carrel.files import manifests
 from carrel.workspaces.access import Workspace
@@ -37,7 +37,7 @@ class Retention:
         self.sizes: dict[str, int] = {}
         self.parts: dict[str, list[str]] = {}
         self._workspace = workspace
-        self._kept = Contents(workspace.store, workspace.id)
+        self._kept = ContentReader(workspace.store, workspace.id)
         self._position = 0
         self._checkpoints_seen: set[str] = set()
         self._fetch_new = False

@@ -1,15 +1,15 @@
 """Taking one edit out of a file while keeping the later ones."""
 
-from carrel.change.contents import Contents
-from carrel.change.nodes import Content, Node
+from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Content, Node
 from carrel.files.states import State, examine_at, same
-from carrel.files.versions import digest_of
-from carrel.history.things import ThingChange
-from carrel.text.merging import merge
+from carrel.files.versions import content_digest
+from carrel.history.file_identity import ThingChange
+from carrel.text.three_way_merge import merge
 
 
-def reverse_edit(plan: Plan, kept: Contents, node: Node, before: State, after: State) -> bool:
+def reverse_edit(plan: Plan, kept: ContentReader, node: Node, before: State, after: State) -> bool:
     """Plan that for the edit from `before` to `after`. Returns False if later edits are in the way."""
     now = plan.state_of(node)
     if same(now, before):
@@ -33,11 +33,11 @@ def reverse_edit(plan: Plan, kept: Contents, node: Node, before: State, after: S
     merged = merge(base, ours, theirs)
     if merged is None:
         return False
-    plan.fill(node, State("file", digest_of([merged]), len(merged), mode), Content.of(merged))
+    plan.fill(node, State("file", content_digest([merged]), len(merged), mode), Content.of(merged))
     return True
 
 
-def took_out(plan: Plan, kept: Contents, undo: ThingChange, edit: ThingChange) -> bool:
+def took_out(plan: Plan, kept: ContentReader, undo: ThingChange, edit: ThingChange) -> bool:
     """Whether an undo gave just what reversing this edit would have."""
     states = [state for state in (edit.after, undo.before, edit.before) if state]
     if undo.id < edit.id or not undo.stands or not undo.after or not _can_be_merged(plan, *states):
@@ -46,7 +46,7 @@ def took_out(plan: Plan, kept: Contents, undo: ThingChange, edit: ThingChange) -
     if base is None or ours is None or theirs is None:
         return False
     merged = merge(base, ours, theirs)
-    return merged is not None and digest_of([merged]) == undo.after.digest
+    return merged is not None and content_digest([merged]) == undo.after.digest
 
 
 def _can_be_merged(plan: Plan, *states: State) -> bool:
@@ -54,7 +54,7 @@ def _can_be_merged(plan: Plan, *states: State) -> bool:
     return all(state.kind == "file" and state.size <= limit for state in states)
 
 
-def _planned_content(plan: Plan, kept: Contents, node: Node) -> bytes | None:
+def _planned_content(plan: Plan, kept: ContentReader, node: Node) -> bytes | None:
     if node.content:
         return b"".join(node.content.pieces())
     found = plan.found(node)
@@ -64,6 +64,6 @@ def _planned_content(plan: Plan, kept: Contents, node: Node) -> bytes | None:
         return file.read() if file and file.file else None
 
 
-def _from_history(kept: Contents, state: State) -> bytes | None:
+def _from_history(kept: ContentReader, state: State) -> bytes | None:
     digest = state.digest or ""
     return b"".join(kept.read(digest)) if kept.has(digest) else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from carrel.change.change_log import with_ancestors
 from carrel.files.states import FOLDER, State
-from carrel.history.things import Thing
+from carrel.history.file_identity import Thing
 
 
 class Outcome(NamedTuple):

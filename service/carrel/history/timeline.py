@@ -1,7 +1,7 @@
 """Replaying history, to learn which file each row was about, where that file is now, and what was taken back.
 
 This module reads each row as the making, editing, moving or removing of a thing. `replayed_rows` chooses the rows,
-`thing_tree` knows what is at each path, and `thing_changes` decides what each change reverses.
+`identity_tree` knows what is at each path, and `identity_events` decides what each change reverses.
 """
 
 import os
@@ -13,12 +13,12 @@ from carrel.change.change_log import NEWEST, ChangeLog
 from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
 from carrel.files.states import FOLDER, State, same
+from carrel.history.file_identity import Cause, Place, Removal, Thing, ThingChange
+from carrel.history.identity_events import NewValues, ThingChanges
+from carrel.history.identity_tree import ThingTree
 from carrel.history.replayed_rows import RESTORE, Event, calls_after
+from carrel.history.roll_back_effects import SideEffects
 from carrel.history.roll_backs import Outcome, rearrangement_of
-from carrel.history.side_effects import SideEffects
-from carrel.history.thing_changes import NewValues, ThingChanges
-from carrel.history.thing_tree import ThingTree
-from carrel.history.things import Cause, Place, Removal, Thing, ThingChange
 
 __all__ = ["RESTORE", "Timeline", "followed"]
 

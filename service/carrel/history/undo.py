@@ -1,4 +1,4 @@
-"""Taking changes back: one call, one path's part of a call, or all that a session did. `reverting` has the rules."""
+"""Taking changes back: one call, one path's part of a call, or all that a session did. `revert_rules` has the rules."""
 
 from typing import Any, NotRequired
 
@@ -7,20 +7,20 @@ from typing_extensions import TypedDict
 
 from carrel.change.change_log import ChangeLog, at_path
 from carrel.change.differences import Difference
-from carrel.change.nodes import Content
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Content
 from carrel.change.quota import Usage
 from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, bad_argument, quoted
-from carrel.files.listing import Skipped
+from carrel.files.list_entries import Skipped
 from carrel.files.states import check_version, examine_at, same, state_at
-from carrel.history.completing import complete, go_ahead
 from carrel.history.conflicts import changed_since_review
-from carrel.history.inventory import reconcile
+from carrel.history.earlier_versions import find_version, read_content
+from carrel.history.finish_plan import complete, go_ahead
 from carrel.history.lineage import Lineage
 from carrel.history.log import canonical, change_row, lineage_of
-from carrel.history.past import find_version, read_content
+from carrel.history.outside_changes import reconcile
 from carrel.history.timeline import RESTORE
 from carrel.history.undo_plans import OnConflict, Undo
 from carrel.jail import Jail

@@ -12,11 +12,11 @@ from carrel.change.recorder import Recorder
 from carrel.db.schema import changes
 from carrel.files.states import same, state_at
 from carrel.history.conflicts import later_changes
-from carrel.history.places import Selection, part_at
-from carrel.history.reverting import Obstacle, Reverter
-from carrel.history.standing import standing_work
-from carrel.history.things import Thing, ThingChange
+from carrel.history.file_identity import Thing, ThingChange
+from carrel.history.revert_rules import Obstacle, Reverter
+from carrel.history.session_work import standing_work
 from carrel.history.timeline import Timeline
+from carrel.history.without_moves import Selection, part_at
 from carrel.jail import Jail, Scope
 
 OnConflict = Literal["refuse", "replace", "skip"]

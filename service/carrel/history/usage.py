@@ -5,7 +5,7 @@ from typing_extensions import TypedDict
 
 from carrel.change.quota import count_shown
 from carrel.db.schema import contents
-from carrel.history.pruning import STORED_SIZE
+from carrel.history.pruner import STORED_SIZE
 from carrel.workspaces.access import Workspace
 
 

@@ -9,10 +9,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive
 
 from carrel.errors import CarrelError
-from carrel.http.state import header, lanes_of, store_of
+from carrel.http.request_state import dispatcher_of, header, store_of
+from carrel.queues import Call, Turn
 from carrel.settings import KIB
-from carrel.tools.lane_call import HangUp, wait_on_loop
-from carrel.waiting import Call, Turn
+from carrel.tools.dispatched_call import HangUp, wait_on_loop
 
 BODY_IS_HERE = "carrel.body_is_here"
 """The server sets this in the scope once all of the body has come, so that reading it needs no timer."""
@@ -72,7 +72,7 @@ class HeldBody:
             self._turns.pop().release()
 
     async def _read_the_rest(self, declared: int | None) -> None:
-        user_id = await lanes_of(self._request).run("read", self._admit)
+        user_id = await dispatcher_of(self._request).run("read", self._admit)
         self._check_size(declared or 0)
         if declared is None or declared > _SMALL_BYTES:
             await self._take_budget(user_id, declared or self._limit)

@@ -14,14 +14,14 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from carrel import disk, waiting
+from carrel import disk, queues
 from carrel.change.change_log import is_within
 from carrel.errors import CarrelError
-from carrel.files.archive import members_of, zip_of
+from carrel.files.folder_zip import members_of, zip_of
 from carrel.files.states import State
 from carrel.files.versions import version_of
-from carrel.history.at_checkpoint import AtCheckpoint
-from carrel.history.past import open_version
+from carrel.history.checkpoint_files import AtCheckpoint
+from carrel.history.earlier_versions import open_version
 from carrel.http.conditions import as_http_second, check_unchanged, lists
 from carrel.http.problems import problem_response
 from carrel.jail import Entry
@@ -61,7 +61,7 @@ def _while_allowed(workspace: Workspace, chunks: Iterable[bytes]) -> Iterator[by
     checked_at = time.monotonic()
     for chunk in chunks:
         if time.monotonic() - checked_at > _RECHECK_SECONDS:
-            with waiting.Call(0):
+            with queues.Call(0):
                 workspace.require_access()
             checked_at = time.monotonic()
         yield chunk

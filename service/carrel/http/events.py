@@ -19,14 +19,14 @@ from starlette.types import Receive, Scope, Send
 
 from carrel.errors import CarrelError
 from carrel.history.events import Listener, News, collect, last_changes
-from carrel.history.inventory import Inventory
+from carrel.history.outside_changes import Inventory
 from carrel.http.bodies import hang_up_of
 from carrel.http.json import dump_json
+from carrel.http.outside_change_scan import Scanner
 from carrel.http.problems import as_error
-from carrel.http.scanning import Scanner
-from carrel.http.state import lanes_of
+from carrel.http.request_state import dispatcher_of
+from carrel.queues import Call
 from carrel.store import Store
-from carrel.waiting import Call
 from carrel.workspaces.access import Workspace
 
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.08, 0.5
@@ -133,7 +133,9 @@ async def event_response(request: Request, reach: Callable[[], Workspace]) -> Re
             position = int(given) if given.isdecimal() and len(given) < 18 else _UNKNOWN_POSITION
         return Listener(reach, workspace, position), inventory
 
-    return _EventStream(hub.stream(*await lanes_of(request).call("write", reach, begin, hang_up_of(request))))
+    return _EventStream(
+        hub.stream(*await dispatcher_of(request).call("write", reach, begin, hang_up_of(request)))
+    )
 
 
 @lru_cache(maxsize=16)  # listeners at one position share their news

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, from_os_error
-from carrel.files.listing import Skipped
+from carrel.files.list_entries import Skipped
 from carrel.history.conflicts import Conflict
 from carrel.http.json import Json
 from carrel.tools.tool import explain

@@ -13,19 +13,19 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
 from starlette.types import Receive, Scope, Send
 
-from carrel import waiting
+from carrel import queues
 from carrel.accounts.tokens import Caller, authenticate
 from carrel.accounts.users import User
-from carrel.db.paging import Paging
-from carrel.http import strays
+from carrel.db.paged_lists import Paging
+from carrel.http import unexpected_input
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS
+from carrel.http.idempotency_header import KEY_PARAMETER, first_answer, key_of, marked, with_key
 from carrel.http.json import parse_json
-from carrel.http.repeats import KEY_PARAMETER, first_answer, key_of, marked, with_key
-from carrel.http.state import bearer_token, lanes_of, store_of
+from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.store import Store
-from carrel.tools.lane_call import Admitted, LaneCall
-from carrel.tools.lanes import Reach
+from carrel.tools.dispatched_call import Admitted, DispatchedCall
+from carrel.tools.dispatcher import Reach
 from carrel.tools.tool import Lane
 from carrel.workspaces.access import Workspace, reach_case, reach_session, reach_workspace
 
@@ -84,13 +84,13 @@ class StrictRoute(APIRoute):
 
     async def _refuse_strays(self, request: Request) -> None:
         takes_json = self.body_field is not None
-        strays.refuse_unknown_query(request, self._query_names, takes_json=takes_json)
+        unexpected_input.refuse_unknown_query(request, self._query_names, takes_json=takes_json)
         if request.method in ("GET", "HEAD"):
             return
         if not all(map(self._declares, CONDITION_PARAMETERS)):
-            strays.refuse_conditions(request)
+            unexpected_input.refuse_conditions(request)
         if not takes_json and "requestBody" not in (self.openapi_extra or {}):
-            await strays.refuse_body(request, self._query_names)
+            await unexpected_input.refuse_body(request, self._query_names)
 
 
 def _query_names(dependant: Dependant) -> list[str]:
@@ -127,7 +127,7 @@ class _Route(StrictRoute):
             if not self._is_plain:
                 return await handle(request)
             lane: Lane = "read" if request.method in ("GET", "HEAD") else "write"
-            with lanes_of(request).new_call(lane, hang_up_of(request)):
+            with dispatcher_of(request).new_call(lane, hang_up_of(request)):
                 return await handle(request)
 
         async def within_limits(request: Request) -> Response:
@@ -142,7 +142,7 @@ class _Route(StrictRoute):
                 return parse_json(body, store_of(request).settings)
 
             async with HeldBody(request, lambda: caller_of(request).user.id) as body:
-                value = await lanes_of(request).run("read", parse)
+                value = await dispatcher_of(request).run("read", parse)
                 return marked(await in_turn(_Parsed(request, value)), key)
 
         return within_limits
@@ -151,8 +151,8 @@ class _Route(StrictRoute):
 def _in_thread(endpoint: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
     @wraps(endpoint)
     async def run(**values: Any) -> T:
-        call = waiting.current.get()
-        assert isinstance(call, LaneCall)
+        call = queues.current.get()
+        assert isinstance(call, DispatchedCall)
         return await call.in_thread(partial(endpoint, **values))
 
     return run
@@ -189,10 +189,10 @@ def caller_of(request: Request) -> Caller:
 
 
 async def _admit(request: Request, reach: Callable[[], A]) -> A:
-    call = waiting.current.get()
-    if isinstance(call, LaneCall):
+    call = queues.current.get()
+    if isinstance(call, DispatchedCall):
         return await call.admit(reach)
-    return await lanes_of(request).run("read", reach)
+    return await dispatcher_of(request).run("read", reach)
 
 
 async def _caller(request: Request) -> Caller:
@@ -231,8 +231,8 @@ class Queue:
     reach: Reach
 
     async def change(self, work: Callable[..., T], *, prepare: Callable[[Workspace], Any] | None = None) -> T:
-        """As `Lanes.change`."""
-        return await lanes_of(self.request).change(
+        """As `Dispatcher.change`."""
+        return await dispatcher_of(self.request).change(
             self.reach, work, hang_up_of(self.request), prepare=prepare
         )
 
@@ -249,7 +249,7 @@ class Queue:
 
     async def call(self, work: Callable[[Workspace], T]) -> T:
         """For what needs no lock, and so does not wait behind changes."""
-        return await lanes_of(self.request).call("write", self.reach, work, hang_up_of(self.request))
+        return await dispatcher_of(self.request).call("write", self.reach, work, hang_up_of(self.request))
 
 
 async def _queue(request: Request, reach: Reach) -> Queue:

@@ -13,17 +13,17 @@ from carrel.errors import CarrelError
 from carrel.files.versions import as_digest
 from carrel.http.bodies import HeldBody, declared_length, hang_up_of, pieces_of
 from carrel.http.conditions import precondition_of
-from carrel.http.repeats import first_answer, key_of, with_key
-from carrel.http.state import lanes_of, store_of
+from carrel.http.idempotency_header import first_answer, key_of, with_key
+from carrel.http.request_state import dispatcher_of, store_of
 from carrel.operations.write import WriteResult
 from carrel.workspaces import transfers
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.incoming import Incoming, check_upload_size
+from carrel.workspaces.pending_uploads import Incoming, check_upload_size
 
 
 async def receive_file(request: Request, reach: Callable[[], Workspace], path: str) -> WriteResult:
     """Store a request's body. `reach` is asked again at the end, since access may end during an upload."""
-    lanes, hang_up = lanes_of(request), hang_up_of(request)
+    dispatcher, hang_up = dispatcher_of(request), hang_up_of(request)
     size = whole_length(request)
     precondition = precondition_of(request.headers)
     key = key_of(request)
@@ -33,7 +33,7 @@ async def receive_file(request: Request, reach: Callable[[], Workspace], path: s
             if key:
                 key.cover(body)
             put = partial(transfers.put_bytes, path=path, data=body, precondition=precondition)
-            return await lanes.change(reach, put, hang_up)
+            return await dispatcher.change(reach, put, hang_up)
 
     def begin(workspace: Workspace) -> Incoming | None:
         """None for a repeat, which the first request's own file may be in the way of."""
@@ -46,7 +46,7 @@ async def receive_file(request: Request, reach: Callable[[], Workspace], path: s
                 return None
             raise
 
-    incoming = await lanes.call("write", reach, begin)
+    incoming = await dispatcher.call("write", reach, begin)
     if incoming is None:
         assert key
         return await _replay(request, reach, key)
@@ -58,7 +58,7 @@ async def receive_file(request: Request, reach: Callable[[], Workspace], path: s
         def finish(workspace: Workspace, synced: None) -> WriteResult:
             return transfers.finish_put(workspace, path, incoming, precondition)
 
-        return await lanes.change(
+        return await dispatcher.change(
             reach, finish, hang_up, prepare=partial(transfers.sync_put, incoming=incoming)
         )
 
@@ -80,7 +80,7 @@ async def _replay(request: Request, reach: Callable[[], Workspace], key: Request
 
     await stream_into(take, request)
     key.body_digest = as_digest(running)
-    answer: WriteResult = await lanes_of(request).call("write", reach, partial(first_answer, key))
+    answer: WriteResult = await dispatcher_of(request).call("write", reach, partial(first_answer, key))
     if not key.is_replayed:
         raise CarrelError(
             "invalid_argument",
@@ -105,7 +105,7 @@ def whole_length(request: Request) -> int | None:
 
 async def stream_into(write: Callable[[bytes], None], request: Request) -> None:
     """Write the body, a chunk at a time."""
-    run, buffer = lanes_of(request).run, bytearray()
+    run, buffer = dispatcher_of(request).run, bytearray()
     async with aclosing(pieces_of(request)) as pieces:
         async for piece in pieces:
             buffer += piece

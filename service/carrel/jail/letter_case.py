@@ -6,7 +6,7 @@ import time
 import unicodedata
 from contextlib import suppress
 
-from carrel.memo import Memo
+from carrel.file_cache import Memo
 
 _MOST_ROOTS = 10_000
 _NAME_BYTES = 100

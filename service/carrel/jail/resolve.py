@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from carrel import disk
 from carrel.datadir import NOTES
 from carrel.errors import CarrelError, quoted
-from carrel.jail import spelling
+from carrel.jail import path_syntax
 from carrel.jail.entries import FOLDER_FLAGS, Kind, kind_of
 from carrel.jail.letter_case import ignores_case, stored_name
 from carrel.jail.locations import Location, Parent, not_a_folder
@@ -84,13 +84,13 @@ class Jail:
 
     def locate(self, path: str, *, follow: bool = True) -> Location:
         """Resolve a caller's path. With `follow` off, a link at its very end is itself the result."""
-        spelling.check_text(path, self.settings)
+        path_syntax.check_text(path, self.settings)
         if "\\" in path:
             if odd := self._with_backslash_in_a_name(path, follow):
                 return odd
             path = path.replace("\\", "/")
-        names = spelling.split(path, self.root, self._in_root)
-        spelling.check_depth(len(names), self.settings)
+        names = path_syntax.split(path, self.root, self._in_root)
+        path_syntax.check_depth(len(names), self.settings)
         return self._descend(names, follow=follow, exact=False)
 
     def locate_to_change(self, path: str, *, follow: bool = True) -> Location:
@@ -222,9 +222,9 @@ class Jail:
             return name  # no longer a link: look again
         if not target.startswith("/"):
             return target
-        inside = spelling.below(self.root, target)
+        inside = path_syntax.below(self.root, target)
         if inside is None:
-            inside = spelling.below(os.path.realpath(self.root), target)
+            inside = path_syntax.below(os.path.realpath(self.root), target)
         if inside is None:
             raise _leads_out(names)
         return inside or "/"
@@ -253,7 +253,7 @@ class Jail:
     def _is_verbatim(self, path: str) -> bool:
         return any(applies_to(path) for applies_to in self._verbatim)
 
-    # The next four are all that the resolver asks of the disk. `change/view.py` answers them for a plan.
+    # The next four are all that the resolver asks of the disk. `change/plan_view.py` answers them for a plan.
 
     def _find(self, folder: int, behind: list[str], name: str) -> tuple[str, Kind] | None:
         """The stored name and the kind of what the volume has under this name, if that exists for the caller."""
@@ -309,4 +309,4 @@ def _pop_all(stack: list[str], name: str) -> int:
 
 
 def _leads_out(names: list[str]) -> CarrelError:
-    return spelling.outside(f"A link on {quoted('/'.join(names))} leads out of the workspace.", ".")
+    return path_syntax.outside(f"A link on {quoted('/'.join(names))} leads out of the workspace.", ".")

@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection
 from sqlalchemy import Select, select
 
 from carrel.accounts.users import User, find_user
-from carrel.db.ledger import legacy_notes, legacy_users
+from carrel.db.migration_tables import legacy_notes, legacy_users
 from carrel.db.schema import changes, members, messages, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.legacy.owners import Owners
 from carrel.legacy.sessions import is_migrated
-from carrel.legacy.source.mapping import unclear
-from carrel.legacy.source.people import Person
+from carrel.legacy.source.column_mapping import unclear
+from carrel.legacy.source.source_users import Person
 from carrel.store import Store
 
 _OTHERS_SHOWN = 20

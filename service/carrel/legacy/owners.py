@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from sqlalchemy import select, text
 
 from carrel.accounts.users import ADMIN, User, ensure_user, name_key
-from carrel.db.ledger import legacy_users
+from carrel.db.migration_tables import legacy_users
 from carrel.db.schema import users
 from carrel.errors import quoted
-from carrel.legacy.answers import Answers, unknown_user
+from carrel.legacy.admin_answers import Answers, unknown_user
 from carrel.legacy.sessions import has_own_sessions
-from carrel.legacy.source.mapping import unclear
-from carrel.legacy.source.people import People, Person
+from carrel.legacy.source.column_mapping import unclear
+from carrel.legacy.source.source_users import People, Person
 from carrel.legacy.source.values import canonical, spellings
 from carrel.store import Store
 

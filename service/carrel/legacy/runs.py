@@ -16,15 +16,15 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, insert, select, update
 from typing_extensions import TypedDict
 
-from carrel import locking
+from carrel import file_locks
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
-from carrel.db.ledger import legacy_runs as runs
-from carrel.db.paging import Page, Paging
-from carrel.db.values import check_label, new_id, to_json
+from carrel.db.migration_tables import legacy_runs as runs
+from carrel.db.paged_lists import Page, Paging
+from carrel.db.stored_values import check_label, new_id, to_json
 from carrel.errors import CarrelError
-from carrel.legacy.answers import Answers
-from carrel.legacy.locking import already_running
+from carrel.legacy.admin_answers import Answers
+from carrel.legacy.migration_lock import already_running
 from carrel.legacy.notes.migration import check_options, migrate_notes
 from carrel.legacy.reports import NotesReport
 from carrel.store import Store
@@ -128,7 +128,7 @@ def _notice_interruption(store: Store) -> None:
 
 
 def _lock(store: Store, seconds: float) -> AbstractContextManager[None]:
-    return locking.lock(store.data.locks / "migration-run", seconds)
+    return file_locks.lock(store.data.locks / "migration-run", seconds)
 
 
 def _update(store: Store, which: ColumnElement[bool], **values: Any) -> None:

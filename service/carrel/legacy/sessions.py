@@ -15,7 +15,7 @@ from carrel.db.schema import sessions, users, workspaces
 from carrel.jail import NOTES
 from carrel.legacy.source.values import canonical, is_distinctive, short_digest, spellings
 from carrel.store import Store
-from carrel.workspaces.making import slug
+from carrel.workspaces.new_workspace import slug
 
 _REGISTERED = select(workspaces.c.id).where(workspaces.c.folder == bindparam("folder"))
 _ALL = select(users.c.name, sessions.c.external_id, workspaces.c.folder).select_from(

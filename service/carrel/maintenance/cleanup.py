@@ -9,19 +9,19 @@ from contextlib import suppress
 from sqlalchemy import Table, delete, select
 from typing_extensions import TypedDict
 
-from carrel import reserve
+from carrel import disk_reserve
 from carrel.clock import now_ms
 from carrel.db.counters import count
 from carrel.db.schema import changes, counters, file_links, idempotency_keys, tokens, uploads, workspaces
 from carrel.documents import prune_cache
 from carrel.errors import CarrelError
-from carrel.history.inventory import reconcile
-from carrel.history.pruning import due_for_pruning, prune
+from carrel.history.outside_changes import reconcile
+from carrel.history.pruner import due_for_pruning, prune
 from carrel.search.passages import prune_indexes
 from carrel.store import Store
-from carrel.workspaces import making
+from carrel.workspaces import new_workspace
 from carrel.workspaces.access import owners_workspace
-from carrel.workspaces.erasing import scrub
+from carrel.workspaces.erasure import scrub
 
 log = logging.getLogger("carrel.cleanup")
 
@@ -52,13 +52,13 @@ def clean_up_hourly(store: Store, stopping: threading.Event) -> None:
 
 def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
     """One round. It is safe beside any other, and to break off."""
-    reserve.release_if_full(store.data)
+    disk_reserve.release_if_full(store.data)
     store.refresh_settings()
     _delete_expired(store, counters)
     _delete_expired(store, file_links)
     _delete_expired(store, idempotency_keys)
-    for draft in making.abandoned(store):
-        making.discard(store, draft)
+    for draft in new_workspace.abandoned(store):
+        new_workspace.discard(store, draft)
     freed = _delete_upload_files(store)
     cleaned = Cleaned(
         uploads=_delete_expired(store, uploads),
@@ -83,7 +83,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
         cleaned["checkpoints"] += pruned.checkpoints
         cleaned["bytes"] += pruned.bytes
     scrub(store)
-    reserve.hold(store.data)
+    disk_reserve.hold(store.data)
     return cleaned
 
 

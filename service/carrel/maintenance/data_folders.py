@@ -11,7 +11,7 @@ from carrel import disk
 from carrel.datadir import DataDir
 from carrel.settings import Settings
 from carrel.store import Store
-from carrel.workspaces.making import site_of
+from carrel.workspaces.new_workspace import site_of
 from carrel.workspaces.trash import place_in_trash
 
 

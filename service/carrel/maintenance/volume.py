@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from carrel import disk
 from carrel.errors import CarrelError
-from carrel.locking import is_locked
+from carrel.file_locks import is_locked
 from carrel.store import Store
 
 _NFS = ("nfs", "nfs4")

@@ -7,9 +7,9 @@ from fastapi import FastAPI, Request, Response
 from carrel.errors import CarrelError
 from carrel.http import routing
 from carrel.http.bodies import HeldBody, hang_up_of
+from carrel.http.idempotency_header import REPLAYED_HEADER, TAKES_KEY, key_of, marked
 from carrel.http.problems import problem_response
-from carrel.http.repeats import REPLAYED_HEADER, TAKES_KEY, key_of, marked
-from carrel.http.state import bearer_token, lanes_of, store_of
+from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.mcp.origins import check_origin
 from carrel.workspaces.access import Workspace, reach_session
 
@@ -72,21 +72,21 @@ def _cors_headers(request: Request) -> dict[str, str]:
 
 async def _respond(request: Request, session_id: str, text_only: bool) -> Response:
     store, token = store_of(request), bearer_token(request)
-    lanes = lanes_of(request)
+    dispatcher = dispatcher_of(request)
 
     def admit() -> Workspace:
         workspace = reach_session(store, token, session_id)
         # The SDK costs 30 MB and a second. A worker pays at its first MCP request, and off the event loop.
-        importlib.import_module("carrel.mcp.posts")
+        importlib.import_module("carrel.mcp.http_answers")
         return workspace
 
-    caller = (await lanes.run("read", admit)).caller
-    from carrel.mcp.posts import respond
+    caller = (await dispatcher.run("read", admit)).caller
+    from carrel.mcp.http_answers import respond
     from carrel.mcp.server import WorkspaceAccess
 
     async with HeldBody(request, lambda: caller.user.id) as body:
         access = WorkspaceAccess(
-            lanes,
+            dispatcher,
             store,
             token,
             session_id,

@@ -6,11 +6,11 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from carrel.errors import CarrelError, quoted
-from carrel.files.listing import ListEntry, list_files
+from carrel.files.list_entries import ListEntry, list_files
 from carrel.files.notes import is_note
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from carrel.jail import NOTES
-from carrel.tools.escapes import escape
+from carrel.tools.name_escapes import escape
 from carrel.workspaces.access import Workspace
 
 _ROOT, _FOLDER, _MARKDOWN = "carrel:///", f"{NOTES}/", "text/markdown"

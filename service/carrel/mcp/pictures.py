@@ -5,13 +5,13 @@ import io
 import os
 from typing import Any, NamedTuple
 
-from carrel import images, waiting
+from carrel import images, queues
 from carrel.errors import CarrelError, quoted
 from carrel.files.versions import version_of
-from carrel.history.past import open_file
+from carrel.history.earlier_versions import open_file
 from carrel.jail import OpenFile
 from carrel.processes import Child, receive, send
-from carrel.tools.escapes import escape
+from carrel.tools.name_escapes import escape
 from carrel.tools.tool import Result
 from carrel.workspaces.access import Workspace
 
@@ -71,8 +71,8 @@ def _longest_side(data: bytes) -> int:
 
 def _scaled(path: str, file: OpenFile, seconds: float) -> dict[str, Any]:
     """In a process of its own, so that no picture can take the worker's memory, or crash it."""
-    with waiting.turn("pictures", _SCALED_AT_ONCE, "other pictures to be scaled"):
-        child = Child("carrel.mcp.scaling")
+    with queues.turn("pictures", _SCALED_AT_ONCE, "other pictures to be scaled"):
+        child = Child("carrel.mcp.picture_scaler")
         child.socket.settimeout(seconds)
         try:
             send(child.socket, {"most_bytes": MOST_BYTES, "seconds": seconds}, [file.fd])

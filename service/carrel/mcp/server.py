@@ -15,14 +15,14 @@ from carrel.change.idempotency import RequestKey
 from carrel.errors import CarrelError
 from carrel.jail import NOTES, Scope
 from carrel.mcp import notes, tools
-from carrel.mcp.cancelling import Cancellations
+from carrel.mcp.cancellation import Cancellations
 from carrel.settings import Settings
 from carrel.store import Store
-from carrel.tools.answers import first_room, well_formed
-from carrel.tools.formats import catalogue
-from carrel.tools.lane_call import HangUp, caller_left
-from carrel.tools.lanes import Lanes
-from carrel.tools.reading import READ_FILE
+from carrel.tools.dispatched_call import HangUp, caller_left
+from carrel.tools.dispatcher import Dispatcher
+from carrel.tools.model_answers import first_room, well_formed
+from carrel.tools.provider_formats import catalogue
+from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import TOOLS
 from carrel.workspaces.access import Credential, Workspace, reach_session
 
@@ -54,7 +54,7 @@ _READING = "\nYour access is read-only."
 class WorkspaceAccess:
     """What a transport hands the server with each request."""
 
-    lanes: Lanes
+    dispatcher: Dispatcher
     store: Store
     credential: Credential
     session_id: str
@@ -78,7 +78,7 @@ class WorkspaceAccess:
     def read_quickly(self, arguments: Any) -> Result | None:
         """The result of `read_file`, if it can be had on the event loop."""
         room = first_room(READ_FILE, self.settings)
-        result = self.lanes.quick_reads.read(self.credential, self.session_id, arguments, room)
+        result = self.dispatcher.quick_reads.read(self.credential, self.session_id, arguments, room)
         return tools.result_if_it_fits(READ_FILE, result, self.settings, self.text_only) if result else None
 
     def hang_up_for(self, request_id: types.RequestId | None) -> HangUp | None:
@@ -137,7 +137,7 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> R
     """A plain dictionary, which saves the SDK one pass over a long result."""
     lane = TOOLS[params.name].lane if params.name in TOOLS else "read"
     access, arguments = context.lifespan_context, params.arguments or {}
-    is_read, quick_reads = params.name == READ_FILE.name, access.lanes.quick_reads
+    is_read, quick_reads = params.name == READ_FILE.name, access.dispatcher.quick_reads
     if is_read and (result := access.read_quickly(arguments)):
         return result
 
@@ -152,8 +152,8 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> R
     try:
         hang_up = access.hang_up_for(context.request_id)
         if lane == "write":
-            return await access.lanes.change(access.reach, call, hang_up, prepare=check)
-        return await access.lanes.call(lane, access.reach, call, hang_up)
+            return await access.dispatcher.change(access.reach, call, hang_up, prepare=check)
+        return await access.dispatcher.call(lane, access.reach, call, hang_up)
     except CarrelError as error:
         return tools.refusal(error, access.settings.max_model_chars, access.text_only)
 
@@ -177,7 +177,7 @@ async def _of_notes(context: Context, work: Callable[..., Result], value: str | 
     access = context.lifespan_context
     try:
         hang_up = access.hang_up_for(context.request_id)
-        return await access.lanes.call(
+        return await access.dispatcher.call(
             "read", access.reach, lambda workspace: well_formed(work(workspace, value)), hang_up
         )
     except CarrelError as error:

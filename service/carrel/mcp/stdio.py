@@ -29,7 +29,7 @@ from carrel.mcp.exchange import (
 from carrel.mcp.server import WorkspaceAccess
 from carrel.settings import Settings
 from carrel.store import Store
-from carrel.tools.lanes import Lanes
+from carrel.tools.dispatcher import Dispatcher
 
 Incoming = Message | Batch | RejectedError
 
@@ -40,7 +40,7 @@ def serve(store: Store, caller: Caller, session_id: str, *, text_only: bool = Fa
     """Serve until stdin ends, and answer what was asked by then."""
     source, sink = _claim_stdio()
     access = WorkspaceAccess(
-        Lanes(store), store, caller, session_id, caller.read_only, caller.scope, text_only, {}
+        Dispatcher(store), store, caller, session_id, caller.read_only, caller.scope, text_only, {}
     )
     uvloop.run(_serve(_messages(source, store.settings), sink, access))
 

@@ -5,8 +5,15 @@ from typing import Any
 from carrel.errors import CarrelError
 from carrel.mcp.pictures import caption, picture_asked_for
 from carrel.settings import Settings
-from carrel.tools.answers import Answer, answer_call, answer_if_it_fits, answer_refusal, fitted, well_formed
-from carrel.tools.reading import READ_FILE
+from carrel.tools.model_answers import (
+    Answer,
+    answer_call,
+    answer_if_it_fits,
+    answer_refusal,
+    fitted,
+    well_formed,
+)
+from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import find_tool
 from carrel.tools.tool import Result, Tool
 from carrel.workspaces.access import Workspace

@@ -6,9 +6,9 @@ import os
 from dataclasses import replace
 
 from carrel import disk
-from carrel.change.nodes import Addition, Content
 from carrel.change.plan import Plan
-from carrel.files.endings import Ending
+from carrel.change.plan_nodes import Addition, Content
+from carrel.files.append_state import Ending
 from carrel.files.states import Found, State, file_state
 from carrel.files.versions import as_digest
 from carrel.jail import Jail

@@ -2,8 +2,8 @@
 
 from typing_extensions import TypedDict
 
-from carrel.change.nodes import Node
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Node
 from carrel.errors import CarrelError, quoted
 from carrel.jail import NOTES, Jail, Location
 from carrel.operations.write import Precondition

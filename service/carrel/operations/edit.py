@@ -12,10 +12,10 @@ from carrel.files.states import check_version
 from carrel.jail import Jail
 from carrel.operations.text_files import encodable, read_text, too_large_to_edit
 from carrel.operations.write import Remarks, check_characters, remarks, save_text
+from carrel.text.byte_splices import Replacement, splice
 from carrel.text.diffs import Comparison
 from carrel.text.encodings import HEAD, Encoding, usual_line_end, with_line_feeds
 from carrel.text.near_misses import near_miss
-from carrel.text.splicing import Replacement, splice
 
 _MOST_LINES_NAMED = 20
 _MOST_LINES_LISTED = 200

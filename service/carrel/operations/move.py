@@ -7,15 +7,15 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from carrel.change.nodes import Node
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Node
 from carrel.change.quota import Usage
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
 from carrel.files.states import State
 from carrel.jail import NOTES, Jail, Location
 from carrel.jail.letter_case import caseless
-from carrel.jail.spelling import check_depth
+from carrel.jail.path_syntax import check_depth
 from carrel.operations.delete import keep_notes_folder, refuse_root
 from carrel.operations.write import already_exists, give_header
 from carrel.text.lookalikes import plain_spelling

@@ -8,19 +8,27 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from carrel import disk
-from carrel.change.nodes import Content, Node
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Content, Node
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
-from carrel.files.endings import Ending
+from carrel.files.append_state import Ending
 from carrel.files.states import FOLDER, Found, State, check_version, examine
-from carrel.files.versions import digest_of
+from carrel.files.versions import content_digest
 from carrel.jail import Jail, Location
 from carrel.operations.append import append, ending_of
 from carrel.operations.text_files import check_text_fits, check_utf8, encodable, read_text
-from carrel.text.encodings import SAMPLE, UTF8, Encoding, binary_file, detect, shown, with_line_feeds
-from carrel.text.merging import common_length
-from carrel.text.splicing import Replacement, splice
+from carrel.text.byte_splices import Replacement, splice
+from carrel.text.encodings import (
+    SAMPLE,
+    UTF8,
+    Encoding,
+    binary_file,
+    detect,
+    replace_surrogates,
+    with_line_feeds,
+)
+from carrel.text.three_way_merge import common_length
 
 WriteMode = Literal["overwrite", "create", "append"]
 Precondition = Callable[[Found | None], None]
@@ -120,7 +128,7 @@ def create_directory(jail: Jail, plan: Plan, path: str) -> FolderResult:
 
 
 def replace(plan: Plan, path: str, old: Found | None, data: bytes) -> WriteResult:
-    return _put(plan, path, old, Content.of(data), State("file", digest_of([data]), len(data)))
+    return _put(plan, path, old, Content.of(data), State("file", content_digest([data]), len(data)))
 
 
 def save_text(
@@ -160,7 +168,7 @@ def remarks(path: str, text: str, saved: str, encoding: Encoding) -> Remarks:
     """`text` is what the caller's change alone would have made."""
     said = Remarks()
     if notes.is_note(path):
-        said["description"] = shown(notes.describe(saved, path))
+        said["description"] = replace_surrogates(notes.describe(saved, path))
         if not notes.leading_headers(text)[0]:
             said["header_added"] = True
     if encoding.guessed:

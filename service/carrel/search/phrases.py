@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from carrel.errors import CarrelError
 from carrel.files import regex
-from carrel.text.encodings import shown
+from carrel.text.encodings import replace_surrogates
 from carrel.text.lookalikes import plain_spelling
 
 _GAP = r"(?:[ \t\f\r]|\n[>\t ]*)+"  # a quoted mail starts each line with `>`
@@ -24,7 +24,7 @@ class Phrase(NamedTuple):
 @lru_cache(maxsize=16)
 def compile_phrase(words: str, printed: bool = False) -> Phrase:
     """In any case, Unicode form and kind of quote, dash or space."""
-    folded = " ".join(_fold(shown(words)).split())
+    folded = " ".join(_fold(replace_surrogates(words)).split())
     for dash in (" - ", " -- ", "--"):
         folded = folded.replace(dash, "-")
     if not folded:

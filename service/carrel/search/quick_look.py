@@ -6,9 +6,9 @@ from functools import partial
 from itertools import repeat
 
 from carrel.documents import has_suffix, kind_of
+from carrel.file_cache import Memo
 from carrel.files.regex import Finder
 from carrel.jail.walk import read_small
-from carrel.memo import Memo
 from carrel.search.events import GUESSED
 from carrel.search.filters import NOT_TEXT, OfGuess, Sieve
 from carrel.search.lines import searchable

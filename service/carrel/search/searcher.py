@@ -12,9 +12,9 @@ from typing import Any
 
 from carrel import documents
 from carrel.errors import CarrelError
+from carrel.file_cache import ENTRY_BYTES, Memo
 from carrel.files.content import read_head
 from carrel.jail import Entry, Scope
-from carrel.memo import ENTRY_BYTES, Memo
 from carrel.processes import become_child, receive, send
 from carrel.search.events import Event, Position, Query
 from carrel.search.filters import ANYTHING, NOT_TEXT, OfGuess, make_filter

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from carrel import documents
 from carrel.errors import from_os_error
-from carrel.files.listing import Skipped
+from carrel.files.list_entries import Skipped
 
 _COUNTED_FROM = 4
 _MOST_NAMED, _MOST_BINARIES_NAMED = 100, 10

@@ -9,13 +9,13 @@ from typing import Any
 import anyio.to_thread
 from fastapi import FastAPI
 
-from carrel import reserve
+from carrel import disk_reserve
 from carrel.api.app import create_api
 from carrel.maintenance.cleanup import clean_up_hourly
-from carrel.maintenance.unchosen_settings import choose_harmless_defaults, unchosen_warnings
-from carrel.maintenance.upkeep import keep_up
+from carrel.maintenance.periodic_tasks import keep_up
+from carrel.maintenance.settings_upgrade import choose_harmless_defaults, unchosen_warnings
 from carrel.mcp import http as mcp
-from carrel.server import gate
+from carrel.server import middleware
 from carrel.server.logs import Log
 from carrel.store import Store
 from carrel.web import app as web
@@ -27,12 +27,12 @@ def assemble(store: Store, log: Log | None = None) -> FastAPI:
     app = create_api(store)
     mcp.install(app)
     web.install(app)
-    gate.install(app, log)
+    middleware.install(app, log)
     doors_lifespan = app.router.lifespan_context
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[Any]:
-        reserve.hold(store.data)
+        disk_reserve.hold(store.data)
         choose_harmless_defaults(store)
         for warning in unchosen_warnings(store):
             logging.getLogger("carrel.settings").warning(warning)

@@ -4,9 +4,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from carrel.http.idempotency_header import REPLAYED_HEADER
 from carrel.http.problems import CODE_HEADER
-from carrel.http.repeats import REPLAYED_HEADER
-from carrel.http.state import header
+from carrel.http.request_state import header
 
 _EXPOSED = (
     "Accept-Ranges",

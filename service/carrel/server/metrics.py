@@ -13,7 +13,7 @@ from starlette.responses import PlainTextResponse
 
 from carrel import __version__
 from carrel.db.schema import workspaces
-from carrel.db.scrubbing import unscrubbed
+from carrel.db.sqlite_scrub import unscrubbed
 from carrel.http.routing import AnAdmin, open_router
 from carrel.store import Store
 

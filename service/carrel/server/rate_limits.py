@@ -9,11 +9,11 @@ import anyio
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from carrel.accounts.allowances import WINDOW_SECONDS, Share, take_share
+from carrel.accounts.request_allowances import WINDOW_SECONDS, Share, take_share
 from carrel.accounts.tokens import authenticate
 from carrel.errors import CarrelError
 from carrel.http.problems import problem_response
-from carrel.http.state import LINK_PATH, bearer_token, lanes_of, store_of
+from carrel.http.request_state import LINK_PATH, bearer_token, dispatcher_of, store_of
 from carrel.workspaces.links import find_link
 
 PROBES = ("/healthz", "/readyz", "/metrics")
@@ -65,7 +65,7 @@ class RateLimits:
         store = store_of(request)
         if request.scope["path"] == LINK_PATH:
             key = request.query_params.get("key", "")
-            link = await lanes_of(request).run("read", lambda: find_link(store, key))
+            link = await dispatcher_of(request).run("read", lambda: find_link(store, key))
             return await self._share(
                 request, ("links", link.token_id), lambda: take_share(store, link.token_id)
             )
@@ -84,7 +84,7 @@ class RateLimits:
         async with held.asking:  # requests that arrive together take one share between them
             if held.is_spent():
                 try:
-                    share = await lanes_of(request).run("read", take)
+                    share = await dispatcher_of(request).run("read", take)
                 except CarrelError:
                     self._held.pop(holder, None)
                     raise

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from carrel.text.encodings import shown, usual_line_end, with_line_feeds
-from carrel.text.merging import Hunk, common_length, hunks
+from carrel.text.encodings import replace_surrogates, usual_line_end, with_line_feeds
+from carrel.text.three_way_merge import Hunk, common_length, hunks
 
 _CONTEXT = 3
 _MOST_COUNTERPARTS = 50
@@ -44,7 +44,7 @@ class Comparison:
             lines.append(f"{mark}{_shortened(line, counterparts, _MOST_LINE_CHARS)}\n")
             if (room := room - len(lines[-1])) < 0:
                 break
-        return shown("".join(lines)[:limit]), cut or room < 0
+        return replace_surrogates("".join(lines)[:limit]), cut or room < 0
 
     def short(self) -> str:
         """Enough of the diff to see that a change landed where it should."""
@@ -59,7 +59,7 @@ class Comparison:
                     lines.append(f"[and {1 + sum(1 for _ in rows)} more]")
                     break
                 lines.append(mark + _shortened(line, counterparts, width))
-        return shown("\n".join(lines))
+        return replace_surrogates("\n".join(lines))
 
     def _rows(self, context: int) -> Iterator[tuple[str, str, list[str]]]:
         """Each line with its mark, and the lines that it may have replaced or become."""

@@ -50,7 +50,7 @@ class Encoding:
         try:
             return data.decode(self.codec)
         except UnicodeDecodeError:
-            return shown(data.decode(self.codec, self._showing))
+            return replace_surrogates(data.decode(self.codec, self._showing))
 
     def decoder(self) -> codecs.IncrementalDecoder:
         """For bytes that come in pieces. Pass what it gives through `shown`."""
@@ -129,7 +129,7 @@ def with_line_feeds(text: str, cr: bool) -> str:
     return text.replace("\r", "\n") if cr else text
 
 
-def shown(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """Text that any JSON encoder takes: lone surrogates become U+FFFD."""
     return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
 

@@ -7,9 +7,9 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from carrel.text.encodings import shown
+from carrel.text.encodings import replace_surrogates
 from carrel.text.lookalikes import plain_spelling
-from carrel.text.merging import hunks
+from carrel.text.three_way_merge import hunks
 
 _MOST_PASSAGE_CHARS = 2000
 _MOST_SEARCHED_CHARS = 2_000_000
@@ -55,12 +55,12 @@ def _lookalike(text: str, wanted: str) -> NearMiss | None:
         differences.setdefault(pair, Difference(line + passage.count("\n", 0, hunk.start), *pair))
         if len(differences) == _MOST_DIFFERENCES:
             break
-    return NearMiss(line, shown(passage[:_MOST_PASSAGE_CHARS]), list(differences.values()))
+    return NearMiss(line, replace_surrogates(passage[:_MOST_PASSAGE_CHARS]), list(differences.values()))
 
 
 def _skeleton(text: str) -> str:
     """What is left of a text without all that the eye passes over. Cut anywhere, its parts add up."""
-    plain = unicodedata.normalize("NFKD", plain_spelling(shown(text)))
+    plain = unicodedata.normalize("NFKD", plain_spelling(replace_surrogates(text)))
     return _UNSEEN.sub("", "".join(plain.split()))
 
 
@@ -95,7 +95,7 @@ def _in_words(chars: str) -> str:
 def _named(char: str, count: int) -> str:
     if char in _NAMES:
         return f"a {_NAMES[char]}" if count == 1 else f"{count} {_NAMES[char]}s"
-    if shown(char) != char:
+    if replace_surrogates(char) != char:
         return "a byte that is not valid in its encoding"
     code = f"U+{ord(char):04X} {unicodedata.name(char, 'control character').lower()}"
     if char.isprintable() and not unicodedata.combining(char):
@@ -118,7 +118,7 @@ def _nearest(text: str, wanted: str) -> NearMiss | None:
     passages = {at: "\n".join(lines[at : at + height])[:_MOST_PASSAGE_CHARS] for at in likely}
     scores = {at: _likeness(passage, wanted) for at, passage in passages.items()}
     best = max(scores, key=scores.__getitem__)
-    return NearMiss(best + 1, shown(passages[best]), []) if scores[best] >= 0.5 else None
+    return NearMiss(best + 1, replace_surrogates(passages[best]), []) if scores[best] >= 0.5 else None
 
 
 def _likeness(passage: str, wanted: str) -> float:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from carrel.tools.escapes import unescape
+from carrel.tools.name_escapes import unescape
 
 
 def _not_a_flag(value: Any) -> Any:

@@ -15,7 +15,7 @@ from carrel.change.recorder import BATCH
 from carrel.errors import CarrelError, bad_argument, from_os_error
 from carrel.jail import Jail
 from carrel.operations.write import WriteResult, write_file
-from carrel.tools import changing
+from carrel.tools import change_tools
 from carrel.tools.arguments import Arguments
 from carrel.tools.former_names import minding_former_names
 from carrel.tools.schemas import Schema, input_schema
@@ -25,12 +25,12 @@ from carrel.workspaces.access import Workspace
 Action = Literal["write", "edit", "move", "copy", "delete", "mkdir"]
 
 ACTIONS: dict[Action, Tool] = {
-    "write": changing.WRITE_FILE,
-    "edit": changing.EDIT_FILE,
-    "move": changing.MOVE_FILE,
-    "copy": changing.COPY_FILE,
-    "delete": changing.DELETE_FILE,
-    "mkdir": changing.CREATE_DIRECTORY,
+    "write": change_tools.WRITE_FILE,
+    "edit": change_tools.EDIT_FILE,
+    "move": change_tools.MOVE_FILE,
+    "copy": change_tools.COPY_FILE,
+    "delete": change_tools.DELETE_FILE,
+    "mkdir": change_tools.CREATE_DIRECTORY,
 }
 _FLAG = TypeAdapter(bool)
 _NO_DIFF: dict[str, Any] = {"diff": "", "short_diff": "", "lines": []}

@@ -6,8 +6,8 @@ from carrel.history import log, undo
 from carrel.history.log import ChangeInfo, HistoryResult
 from carrel.history.undo import RestoreResult
 from carrel.tools.arguments import Arguments, Count, ExpectedVersion, PageToken, Path
-from carrel.tools.escapes import escape
-from carrel.tools.rendering import skipped_lines, way_on
+from carrel.tools.model_text import skipped_lines, way_on
+from carrel.tools.name_escapes import escape
 from carrel.tools.tool import Tool
 
 

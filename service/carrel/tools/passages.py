@@ -6,8 +6,8 @@ from pydantic import Field
 
 from carrel.search.passages import Passage, PassagesResult, find_passages
 from carrel.tools.arguments import Arguments, Count, Path
-from carrel.tools.escapes import escape
-from carrel.tools.rendering import counted, skipped_lines
+from carrel.tools.model_text import counted, skipped_lines
+from carrel.tools.name_escapes import escape
 from carrel.tools.tool import Tool
 from carrel.workspaces.access import Workspace
 

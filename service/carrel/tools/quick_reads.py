@@ -12,11 +12,11 @@ from typing import Any
 from carrel import documents
 from carrel.change.recorder import intent_of
 from carrel.errors import CarrelError
-from carrel.files.reading import ReadResult, Request, read_plain_text
-from carrel.jail import WHOLE, from_memory, spelling
+from carrel.files.read_lines import ReadResult, Request, read_plain_text
+from carrel.jail import WHOLE, page_cache_reads, path_syntax
 from carrel.store import Store
 from carrel.text.encodings import is_clean_utf8
-from carrel.tools.reading import READ_FILE
+from carrel.tools.read_tool import READ_FILE
 from carrel.workspaces.access import Credential, Workspace, reach_session_at_once
 
 _FRESH_SECONDS = 30
@@ -35,7 +35,9 @@ class QuickReads:
         if not db.is_sqlite or workspace.caller.scope is not WHOLE or self._is_fresh(key):
             return
         with suppress(CarrelError, OSError):
-            if from_memory.is_local(str(db.engine.url.database)) and from_memory.suits(workspace.root):
+            if page_cache_reads.is_local(str(db.engine.url.database)) and page_cache_reads.suits(
+                workspace.root
+            ):
                 db.prepare_at_once()
                 if len(self._fresh_until) >= _MOST_CALLERS:
                     self._fresh_until.clear()
@@ -62,11 +64,13 @@ class QuickReads:
         return time.monotonic() < self._fresh_until.get(key, 0)
 
     def _plain_text(self, workspace: Workspace, path: str) -> bytes | None:
-        spelling.check_text(path, self._store.settings)
-        spelling.check_depth(path.count("/") + 1, self._store.settings)
+        path_syntax.check_text(path, self._store.settings)
+        path_syntax.check_depth(path.count("/") + 1, self._store.settings)
         if workspace.caller.scope is not WHOLE or documents.has_suffix(path):
             return None
-        if not from_memory.is_known_absent(intent_of(self._store, workspace.id)):  # a change may be half made
+        if not page_cache_reads.is_known_absent(
+            intent_of(self._store, workspace.id)
+        ):  # a change may be half made
             return None
-        data = from_memory.read(workspace.root, path)
+        data = page_cache_reads.read(workspace.root, path)
         return data if data is not None and is_clean_utf8(data) else None

@@ -3,20 +3,20 @@
 import difflib
 
 from carrel.errors import CarrelError, quoted
-from carrel.tools import batch, changing, history, listing, passages, reading, searching
+from carrel.tools import batch, change_tools, history, list_tool, passages, read_tool, search_tool
 from carrel.tools.tool import Tool
 
 _ALL = (
-    listing.LIST_FILES,
-    reading.READ_FILE,
-    changing.WRITE_FILE,
-    changing.EDIT_FILE,
-    changing.DELETE_FILE,
-    changing.MOVE_FILE,
-    changing.COPY_FILE,
-    changing.CREATE_DIRECTORY,
+    list_tool.LIST_FILES,
+    read_tool.READ_FILE,
+    change_tools.WRITE_FILE,
+    change_tools.EDIT_FILE,
+    change_tools.DELETE_FILE,
+    change_tools.MOVE_FILE,
+    change_tools.COPY_FILE,
+    change_tools.CREATE_DIRECTORY,
     batch.CHANGE_FILES,
-    searching.SEARCH_FILES,
+    search_tool.SEARCH_FILES,
     passages.FIND_PASSAGES,
     history.FILE_HISTORY,
     history.RESTORE_FILE,

@@ -10,13 +10,14 @@ from starlette.types import Receive, Scope, Send
 
 from carrel.errors import CarrelError
 from carrel.web import assets
+from carrel.web.page_request import PageRequest, url
 from carrel.web.screen import ROUTES, Screen
 from carrel.web.screens import (  # noqa: F401 (each adds its routes)
     account,
     api_docs,
     cases,
     checkpoints,
-    connecting,
+    connect_agent,
     cursor,
     editor,
     files,
@@ -24,12 +25,11 @@ from carrel.web.screens import (  # noqa: F401 (each adds its routes)
     search,
     selections,
     sessions,
-    taking_back,
+    take_back,
     transfers,
     trash,
     users,
 )
-from carrel.web.visit import Visit, url
 
 
 def install(app: FastAPI) -> None:
@@ -48,7 +48,7 @@ def install(app: FastAPI) -> None:
     app.router.default = no_route
 
 
-def _mistyped(visit: Visit) -> Response:
+def _mistyped(visit: PageRequest) -> Response:
     path = visit.request.scope["path"].rstrip("/")
     if any(route.path_regex.match(path) for route in ROUTES):
         return visit.redirect(url(quote(path, errors="replace"), **visit.query))

@@ -10,8 +10,8 @@ from markupsafe import Markup
 from carrel.cursor.markdown import body
 from carrel.cursor.results import CursorMessage
 from carrel.web import markdown
-from carrel.web.place import ShownWorkspace
 from carrel.web.previews import render_in
+from carrel.web.workspace_page import ShownWorkspace
 
 _MOST_RENDERED_CHARS = 100_000
 _LABELS = {

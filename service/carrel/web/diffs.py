@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from carrel import documents
 from carrel.errors import CarrelError
-from carrel.history.reviewing.comparing import Effect, wording_of
+from carrel.history.review.comparisons import Effect, wording_of
 from carrel.jail import Jail
 from carrel.text.diffs import unified_diff
-from carrel.text.merging import common_length
+from carrel.text.three_way_merge import common_length
 from carrel.workspaces.access import Workspace
 
 _MOST_CHARS = 300_000

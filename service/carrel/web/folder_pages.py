@@ -6,13 +6,13 @@ import time
 from contextlib import suppress
 
 from carrel.clock import rfc3339
-from carrel.db.paging import Page, Paging
+from carrel.db.paged_lists import Page, Paging
 from carrel.errors import CarrelError
-from carrel.files.listing import ListEntry, list_files
+from carrel.file_cache import Memo
+from carrel.files.list_entries import ListEntry, list_files
 from carrel.files.notes import is_note
 from carrel.jail import Entry, Jail, kind_of
 from carrel.jail.walk import read_folder
-from carrel.memo import Memo
 
 _NUMBER = re.compile("[0-9]+")
 _NAME_BYTES = 64

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
-from carrel.http.state import store_of
+from carrel.http.request_state import store_of
 
 SIGN_IN_COOKIE = "carrel_sign_in"
 NOTICE_COOKIE = "carrel_notice"

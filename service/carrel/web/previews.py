@@ -13,15 +13,15 @@ from carrel.files import notes
 from carrel.files.content import View
 from carrel.files.outlines import OutlineEntry
 from carrel.files.page_tokens import unpack_page_token
-from carrel.files.reading import ReadResult, Request, read_open_file
+from carrel.files.read_lines import ReadResult, Request, read_open_file
 from carrel.images import image_type
 from carrel.jail import Jail, OpenFile
 from carrel.text import encodings
 from carrel.web import markdown
-from carrel.web.layouts import Section, sections_of
-from carrel.web.place import ShownWorkspace
-from carrel.web.visit import Fields
-from carrel.web.wording import folder_of
+from carrel.web.document_layout import Section, sections_of
+from carrel.web.human_text import folder_of
+from carrel.web.page_request import Fields
+from carrel.web.workspace_page import ShownWorkspace
 
 PDF, SVG = "application/pdf", "image/svg+xml"
 _LINES, _LINES_BEFORE, _ALL_LINES, _MOST_HEADINGS = 1000, 100, 1_000_000, 1000

@@ -20,18 +20,18 @@ from carrel.accounts import sign_in
 from carrel.errors import CarrelError
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.problems import as_error
-from carrel.http.state import lanes_of
-from carrel.tools.lane_call import Admitted
+from carrel.http.request_state import dispatcher_of
+from carrel.tools.dispatched_call import Admitted
 from carrel.tools.tool import Lane
 from carrel.web import guards
-from carrel.web.place import names_workspace, reach
-from carrel.web.visit import Visit, parse_form, url
-from carrel.web.wording import size
+from carrel.web.human_text import size
+from carrel.web.page_request import PageRequest, parse_form, url
+from carrel.web.workspace_page import names_workspace, reach
 from carrel.workspaces.access import Workspace
 
 log = logging.getLogger("carrel.web")
 
-Handler = Callable[[Visit], Response]
+Handler = Callable[[PageRequest], Response]
 H = TypeVar("H", bound=Callable[..., Response])
 Audience = Literal["anyone", "users", "admins"]
 FAILURES = (CarrelError, OSError, ClientDisconnect)
@@ -44,8 +44,8 @@ _PASSWORDS = {"current_password": "The current password, again", "password": "Th
 @dataclass(frozen=True)
 class _Action:
     handler: Callable[..., Response]
-    queues: Callable[[Visit], bool] = lambda visit: False
-    prepare: Callable[[Visit], Any] | None = None
+    queues: Callable[[PageRequest], bool] = lambda visit: False
+    prepare: Callable[[PageRequest], Any] | None = None
 
 
 @dataclass
@@ -68,10 +68,10 @@ class Screen:
         self,
         name: str,
         *,
-        only_if: Callable[[Visit], bool] = lambda visit: True,
-        prepare: Callable[[Visit], Any] | None = None,
+        only_if: Callable[[PageRequest], bool] = lambda visit: True,
+        prepare: Callable[[PageRequest], Any] | None = None,
     ) -> Callable[[H], H]:
-        """Declare a form that queues for the workspace in its URL. `prepare` is as for `Lanes.change`."""
+        """Declare a form that queues for the workspace in its URL. `prepare` is as for `Dispatcher.change`."""
 
         def declare(handler: H) -> H:
             self.actions[name] = _Action(handler, only_if, prepare)
@@ -80,7 +80,7 @@ class Screen:
         return declare
 
     async def respond(self, request: Request) -> Response:
-        visit = Visit(request)
+        visit = PageRequest(request)
         try:
             if request.method == "POST":
                 guards.require_same_origin(request)
@@ -93,31 +93,31 @@ class Screen:
             if not isinstance(failure, FAILURES):
                 log.exception("A screen failed.")
             page = partial(visit.render, "error.html", error.status, error=error)
-            response = await lanes_of(request).run("read", page)
+            response = await dispatcher_of(request).run("read", page)
         return finish(visit, response)
 
-    def _get(self, visit: Visit) -> Response:
+    def _get(self, visit: PageRequest) -> Response:
         if self.audience != "anyone" and visit.caller is None:
             return visit.redirect(url("/sign-in", next=visit.here().removesuffix("/")))
         self._check_audience(visit)
         return self.show(visit)
 
-    async def _post(self, visit: Visit, body: bytes) -> Response:
-        lanes = lanes_of(visit.request)
-        action = await lanes.run("write", partial(self._action_asked_for, visit, body))
+    async def _post(self, visit: PageRequest, body: bytes) -> Response:
+        dispatcher = dispatcher_of(visit.request)
+        action = await dispatcher.run("write", partial(self._action_asked_for, visit, body))
         if isinstance(action, Response):
             return action
         try:
-            if await lanes.run("write", partial(action.queues, visit)):
+            if await dispatcher.run("write", partial(action.queues, visit)):
                 return await _change(visit, action)
             return await _call("write", visit, action.handler)
         except FAILURES as failure:
             visit.failure = as_error(failure)
         if visit.caller is None and self.audience != "anyone":  # the sign-in ended while the form waited
-            return await lanes.run("read", partial(_held_form, visit))
+            return await dispatcher.run("read", partial(_held_form, visit))
         return await _call(self.lane, visit, self.show)
 
-    def _action_asked_for(self, visit: Visit, body: bytes) -> _Action | Response:
+    def _action_asked_for(self, visit: PageRequest, body: bytes) -> _Action | Response:
         """A response if the visitor has to sign in first."""
         visit.form = parse_form(body)
         visit.identify()
@@ -129,19 +129,19 @@ class Screen:
             raise CarrelError("invalid_argument", "This page has no such form.", "Reload it, and try again.")
         return action
 
-    def _check_audience(self, visit: Visit) -> None:
+    def _check_audience(self, visit: PageRequest) -> None:
         if self.audience == "admins":
             visit.require_caller().require_admin()
 
 
-async def _call(lane: Lane, visit: Visit, handler: Handler) -> Response:
+async def _call(lane: Lane, visit: PageRequest, handler: Handler) -> Response:
     request = visit.request
-    return await lanes_of(request).call(
+    return await dispatcher_of(request).call(
         lane, partial(_admit, visit), lambda _: handler(visit), hang_up_of(request)
     )
 
 
-async def _change(visit: Visit, action: _Action) -> Response:
+async def _change(visit: PageRequest, action: _Action) -> Response:
     def reach_afresh() -> Workspace:
         visit.identify()
         return reach(visit)
@@ -151,10 +151,12 @@ async def _change(visit: Visit, action: _Action) -> Response:
 
     prepare, request = action.prepare, visit.request
     before_queueing = (lambda _: prepare(visit)) if prepare else None
-    return await lanes_of(request).change(reach_afresh, work, hang_up_of(request), prepare=before_queueing)
+    return await dispatcher_of(request).change(
+        reach_afresh, work, hang_up_of(request), prepare=before_queueing
+    )
 
 
-def _admit(visit: Visit) -> Admitted:
+def _admit(visit: PageRequest) -> Admitted:
     """Whose visit it is. Whoever was signed in a moment ago must still be."""
     was_signed_in = visit.caller is not None
     visit.identify()
@@ -182,7 +184,7 @@ def add_routes(
     ROUTES.extend(Route(path, respond, methods=methods, include_in_schema=False) for path in paths)
 
 
-def finish(visit: Visit, response: Response) -> Response:
+def finish(visit: PageRequest, response: Response) -> Response:
     request = visit.request
     if visit.sign_in != request.cookies.get(guards.SIGN_IN_COOKIE, ""):
         seconds = visit.store.settings.sign_in_hours * 3600
@@ -196,7 +198,7 @@ def finish(visit: Visit, response: Response) -> Response:
     return response
 
 
-def sign_in_from_form(visit: Visit) -> None:
+def sign_in_from_form(visit: PageRequest) -> None:
     form, store = visit.form, visit.store
     if token := form.line("sign_in_token"):
         fresh = sign_in.sign_in_with_token(store, token, visit.address)
@@ -206,14 +208,14 @@ def sign_in_from_form(visit: Visit) -> None:
     replace_sign_in(visit, fresh)
 
 
-def replace_sign_in(visit: Visit, fresh: str) -> None:
+def replace_sign_in(visit: PageRequest, fresh: str) -> None:
     if visit.sign_in:
         sign_in.sign_out(visit.store, visit.sign_in)
     visit.sign_in = fresh
     visit.identify()
 
 
-def _hold(visit: Visit) -> Response | None:
+def _hold(visit: PageRequest) -> Response | None:
     """A form whose sign-in has ended is not dropped. It comes back inside a form that signs in and sends it.
 
     No password is put into a page, so those are asked for again, and the form waits until they are there.
@@ -232,7 +234,7 @@ def _hold(visit: Visit) -> Response | None:
     return _held_form(visit)
 
 
-def _held_form(visit: Visit) -> Response:
+def _held_form(visit: PageRequest) -> Response:
     form = visit.form
     retyped = [name for name in _PASSWORDS if form.text(name) or name in form.getlist("retyped")]
     held = [
@@ -245,7 +247,7 @@ def _held_form(visit: Visit) -> Response:
 
 
 @asynccontextmanager
-async def _form_of(visit: Visit) -> AsyncIterator[bytes]:
+async def _form_of(visit: PageRequest) -> AsyncIterator[bytes]:
     """A form has the same limit as JSON. It is read without a sign-in too, so that what was typed is not lost."""
 
     def whose() -> str:
@@ -260,7 +262,7 @@ async def _form_of(visit: Visit) -> AsyncIterator[bytes]:
         yield body
 
 
-def _in_words_for_a_form(visit: Visit, error: CarrelError) -> CarrelError:
+def _in_words_for_a_form(visit: PageRequest, error: CarrelError) -> CarrelError:
     if error.code != "too_large":
         return error
     return CarrelError(

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from carrel.db.paging import Paging
+from carrel.db.paged_lists import Paging
 from carrel.errors import CarrelError
-from carrel.files.listing import ListEntry
+from carrel.files.list_entries import ListEntry
 from carrel.jail import NOTES, Jail
 from carrel.web.folder_pages import describe_entry, folder_page
-from carrel.web.wording import folder_of
+from carrel.web.human_text import folder_of
 
 _FIRST = Paging(1, 40)
 _MOST_OPEN = 100

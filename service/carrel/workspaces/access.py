@@ -12,9 +12,9 @@ from typing import Any, NoReturn, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam, exists, or_, select
 
-from carrel import locking
+from carrel import file_locks
 from carrel.accounts.scopes import scope_in
-from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, digest_of
+from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, hash_token
 from carrel.accounts.users import User
 from carrel.change.change_log import ChangeLog
 from carrel.change.idempotency import RequestKey
@@ -86,7 +86,7 @@ class Workspace:
 
     def let_others_in(self) -> None:
         """Release the lock that a door has taken for this call, when the rest of the call does not need it."""
-        locking.release_early(self.store.lock_path(self.id))
+        file_locks.release_early(self.store.lock_path(self.id))
 
     def _explain(self, failure: CarrelError | OSError) -> NoReturn:
         """Raise what a failure means to the caller. A folder that has just gone to the trash is no fault."""
@@ -236,7 +236,7 @@ def _reach(
         caller = credential
         found = ask((_BY_USER[subject], {"id": subject_id, "user_id": caller.user.id}))
     else:
-        row = ask((_BY_TOKEN[subject], {"id": subject_id, "digest": digest_of(credential)}))
+        row = ask((_BY_TOKEN[subject], {"id": subject_id, "digest": hash_token(credential)}))
         caller, found = caller_from(row), row and row[len(CALLER_COLUMNS) :]
     if not found or found[0] is None:
         raise no_such(subject)

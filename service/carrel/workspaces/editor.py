@@ -6,15 +6,15 @@ import re
 from collections import defaultdict, deque
 from typing import NamedTuple
 
-from carrel.change.contents import Contents
+from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import Found, check_version, examine, stale_version
 from carrel.jail import NOTES, Jail
 from carrel.operations.write import check_characters, decode, save_text, write_file
 from carrel.settings import MIB, Settings
-from carrel.text.encodings import UTF8, Encoding, shown
-from carrel.text.merging import common_length, merge
+from carrel.text.encodings import UTF8, Encoding, replace_surrogates
+from carrel.text.three_way_merge import common_length, merge
 from carrel.workspaces.access import Workspace
 
 _MOST_BYTES = 2 * MIB  # a browser's text box crawls beyond this
@@ -51,7 +51,7 @@ def with_ending(name: str, folder: str) -> str:
 
 def as_typed(text: str) -> str:
     """What a text box makes of a text."""
-    return shown(text).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
+    return replace_surrogates(text).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def open_text(workspace: Workspace, path: str, named: str | None = None) -> Editable:
@@ -106,7 +106,7 @@ def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -
                 check_version(location.path, old.version, version)
                 plan.rely_on(old)
                 text = _whole_text(plan.view, old, location.path, named)[0]
-                if shown(text) != text:
+                if replace_surrogates(text) != text:
                     detail = f"Some of {quoted(location.path)} is not {named}. Nothing was changed."
                     raise CarrelError("invalid_argument", detail, "Choose another encoding.")
                 save_text(plan.view, plan, location.path, old, text, UTF8, was=text)
@@ -122,14 +122,14 @@ def _save_over(
     merged = typed if old.version == version else _merged(journal.contents, version, encoding, typed, before)
     if merged is None:
         raise stale_version(path, exists=True)
-    text = _with_spelling_of(shown(before) if as_utf8 else before, merged)
+    text = _with_spelling_of(replace_surrogates(before) if as_utf8 else before, merged)
     if text == before and not as_utf8:
         return Saved(path, old.version, is_merged=merged != typed)
     written = save_text(jail, plan, path, old, text, UTF8 if as_utf8 else encoding, was=before)[0]
     return Saved(path, written["version"], is_merged=merged != typed)
 
 
-def _merged(kept: Contents, version: str, encoding: Encoding, typed: str, now: str) -> str | None:
+def _merged(kept: ContentReader, version: str, encoding: Encoding, typed: str, now: str) -> str | None:
     """None if the same lines were changed, or the text that both started from is not kept."""
     if typed == as_typed(now):
         return typed

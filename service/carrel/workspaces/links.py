@@ -10,7 +10,7 @@ from typing import Literal
 
 from sqlalchemy import bindparam, insert, select
 
-from carrel.accounts.tokens import CALLER_COLUMNS, caller_from, digest_of, unauthorized
+from carrel.accounts.tokens import CALLER_COLUMNS, caller_from, hash_token, unauthorized
 from carrel.clock import now_ms
 from carrel.db.schema import file_links, tokens, users
 from carrel.errors import CarrelError
@@ -55,14 +55,14 @@ def make_link(workspace: Workspace, path: str, method: Method, expires_in: float
             raise unauthorized("The token was revoked.")
         wanted = now_ms() + int(expires_in * 1000)
         link = Link(token.id, workspace.id, path, method, min(wanted, token.expires_at or wanted))
-        row = {**asdict(link), "path": os.fsencode(path), "digest": digest_of(key)}
+        row = {**asdict(link), "path": os.fsencode(path), "digest": hash_token(key)}
         connection.execute(insert(file_links), row)
     return key, link
 
 
 def find_link(store: Store, key: str) -> Link:
     """Asked once for each request, so a transfer that began in time outlasts the link, though not the access."""
-    row = store.db.direct((_LINK, {"digest": digest_of(key)}))
+    row = store.db.direct((_LINK, {"digest": hash_token(key)}))
     if row is None:
         raise _dead("This link is not valid: it was altered or cut short, has expired, or was revoked.")
     token_id, workspace_id, path, method, expires_at = row

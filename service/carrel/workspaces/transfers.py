@@ -4,14 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from carrel import disk
-from carrel.change.contents import Contents
-from carrel.change.nodes import Content
+from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
+from carrel.change.plan_nodes import Content
 from carrel.change.quota import Usage
 from carrel.change.recorder import Recorder
 from carrel.change.spare_copies import spare_copy_of
 from carrel.files.states import State
-from carrel.files.versions import digest_of
+from carrel.files.versions import content_digest
 from carrel.operations.delete import delete_file
 from carrel.operations.write import (
     FolderResult,
@@ -22,7 +22,7 @@ from carrel.operations.write import (
     put_file,
 )
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.incoming import Incoming, check_upload_size
+from carrel.workspaces.pending_uploads import Incoming, check_upload_size
 
 
 def begin_put(
@@ -43,7 +43,7 @@ def begin_put(
 
 def sync_put(workspace: Workspace, incoming: Incoming) -> None:
     """The slow part, before the lock. The spare copy is made while the sync waits for the disk."""
-    contents = Contents(workspace.store, workspace.id)
+    contents = ContentReader(workspace.store, workspace.id)
     with ThreadPoolExecutor(1, "syncing") as beside:
         syncing = beside.submit(incoming.sync)
         incoming.spare_copy = spare_copy_of(contents, incoming.draft.fd, incoming.draft.size)
@@ -73,7 +73,7 @@ def put_bytes(
 ) -> WriteResult:
     workspace.caller.require_writable()
     check_upload_size(workspace.store.settings, len(data))
-    state = State("file", digest_of([data]), len(data))
+    state = State("file", content_digest([data]), len(data))
     return workspace.change(
         "write", lambda plan: put_file(plan.view, plan, path, Content.of(data), state, precondition)
     )

@@ -15,16 +15,16 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Table, and_, delete, select, update
 from typing_extensions import TypedDict
 
-from carrel import disk, reserve
+from carrel import disk, disk_reserve
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
-from carrel.db.paging import Page, Paging
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import cases, file_links, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.search.passages import remove_index
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, hold_user, hold_workspace
-from carrel.workspaces.erasing import ANSWER_SECONDS, erase_files, erase_rows, scrub
+from carrel.workspaces.erasure import ANSWER_SECONDS, erase_files, erase_rows, scrub
 
 
 class Trashed(TypedDict):
@@ -61,7 +61,7 @@ _TRASHED = (
 
 def move_to_trash(workspace: Workspace) -> None:
     store = workspace.store
-    reserve.release_if_full(store.data)
+    disk_reserve.release_if_full(store.data)
     with workspace.locked():
         with store.db.write() as connection:
             _mark(connection, workspace.id, now_ms())
@@ -130,7 +130,7 @@ def purge(store: Store, name: str, owner: User | None = None) -> bool:
 
 def purge_unscrubbed(store: Store, name: str, owner: User | None = None) -> Trashed:
     """One of many, after which the caller calls `scrub`. Its row goes last, so after a kill it can be purged again."""
-    reserve.release_if_full(store.data)
+    disk_reserve.release_if_full(store.data)
     with _held(store, name, owner) as row:
         item = _trashed(store, row)
         folder, root = Path(item["path"]), Path(store.root_of(row.folder))

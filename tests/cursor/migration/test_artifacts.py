@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from carrel import cursor
-from carrel.cursor.migration import departures
+from carrel.cursor.migration import record_moves
 from tests.cursor.migration.killing import killed
 from tests.cursor.refusals import refusal
 from tests.cursor.stores import HOUR, START, iso
@@ -36,7 +36,7 @@ def artifacts(s, chat=None):
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     """The time at which Carrel notes a departure. It passes only when a chat is continued."""
-    monkeypatch.setattr(departures, "now_ms", lambda: Clock.now)
+    monkeypatch.setattr(record_moves, "now_ms", lambda: Clock.now)
     monkeypatch.setattr(Clock, "now", START + 48 * HOUR)
 
 

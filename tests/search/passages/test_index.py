@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from carrel.files.reading import read_file
+from carrel.files.read_lines import read_file
 from carrel.maintenance.cleanup import clean_up
-from carrel.search.passages import building, find_passages, prune_indexes, upkeep
+from carrel.search.passages import background_index, find_passages, prune_indexes, segment_builder
 from carrel.tools.passages import FIND_PASSAGES
 from carrel.workspaces import trash
 from carrel.workspaces.access import owners_workspace
@@ -24,7 +24,7 @@ WORDS = ["rent", "deposit", "notice", "tenant", "roof", "repair", "café", "押�
 
 @pytest.fixture(autouse=True)
 def _no_pause(monkeypatch):
-    monkeypatch.setattr(upkeep, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(background_index, "QUIET_SECONDS", 0)
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_what_a_call_had_no_time_for_is_pending_and_then_done_in_the_background(
     put("b.pdf", pdf("deposits"))
     settle()
     assert hurried("deposit") == {"passages": [], "skipped": [], "pending": 2}
-    assert upkeep.backlog.wait(120)
+    assert background_index.backlog.wait(120)
 
     result = hurried("deposit")
     assert (len(result["passages"]), result["pending"]) == (2, 0)
@@ -133,7 +133,7 @@ def test_an_index_that_grew_by_many_changes_stays_small_and_answers_as_a_new_one
         find("rent")
     settle()
     find("rent")
-    assert upkeep.backlog.wait(120)
+    assert background_index.backlog.wait(120)
     grown = find("rent deposit roof", limit=30)
     assert len(list(index.iterdir())) <= 7
 
@@ -155,7 +155,7 @@ def test_callers_that_index_and_merge_at_once_each_find_their_own_word(paths, pu
 def test_much_text_is_indexed_in_another_process_and_its_death_loses_nothing(paths, put):
     put("a.txt", prose(random.Random(0), 400) + "\nneedle")
     assert paths("needle") == ["a.txt"]
-    indexers = children(building.__name__)
+    indexers = children(segment_builder.__name__)
     assert indexers
     for indexer in indexers:
         indexer.kill()
@@ -211,15 +211,15 @@ def workspace_of(store, agent):
 
 @pytest.mark.settings(search_seconds=1e-9)
 def test_what_is_written_is_indexed_before_anyone_asks(store, agent, monkeypatch):
-    monkeypatch.setattr(upkeep, "QUIET_SECONDS", 0.1)
+    monkeypatch.setattr(background_index, "QUIET_SECONDS", 0.1)
     workspace, index = workspace_of(store, agent)
     agent.write("small.txt", "rent")
-    assert upkeep.backlog.wait(120)
+    assert background_index.backlog.wait(120)
     assert not index.exists()
 
     for name, content in {"small.txt": "rent " * 120_000, "later.txt": "deposit"}.items():
         agent.write(name, content)
-        assert upkeep.backlog.wait(120)
+        assert background_index.backlog.wait(120)
 
     result = FIND_PASSAGES.call(workspace, {"query": "deposit"})
     assert ([passage["path"] for passage in result["passages"]], result["pending"]) == (["later.txt"], 0)
@@ -232,7 +232,7 @@ def test_an_index_goes_with_its_workspace(store, agent):
     assert index.exists()
 
     agent.api.ok("DELETE", agent.url)
-    assert upkeep.backlog.wait(120)
+    assert background_index.backlog.wait(120)
     assert not index.exists()
 
     trash.restore(store, agent.id)

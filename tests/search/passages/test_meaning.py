@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 
-from carrel.search.passages import find_passages, upkeep
-from carrel.search.passages.meaning import embedding, fusion, model
+from carrel.search.passages import background_index, find_passages
+from carrel.search.passages.semantic import background_vectors, fusion, model
 from tests.support.files import settle
 from tests.support.needs import missing
 
@@ -41,7 +41,7 @@ def ask(jail_with, put, monkeypatch):
         return [passage["path"] for passage in result["passages"]], result["semantic"], result.get("hint")
 
     yield ask
-    assert embedding.backlog.wait(200)
+    assert background_vectors.backlog.wait(200)
 
 
 def test_a_question_finds_a_passage_that_has_none_of_its_words(ask, paths, model_folder):
@@ -58,13 +58,13 @@ def test_keyword_results_come_while_the_model_is_at_work(ask, put, model_folder)
     assert (found, state) == (["c.txt"], "working")
     assert "keywords alone" in hint
 
-    assert embedding.backlog.wait(200)
+    assert background_vectors.backlog.wait(200)
     assert ask(model_folder, NO_WORD_IN_COMMON) == (["a.txt"], "used", None)
 
 
 def test_damaged_vectors_are_made_again_and_text_that_is_gone_is_not_found(ask, root, index, model_folder):
     ask(model_folder, "roof")
-    assert embedding.backlog.wait(200)
+    assert background_vectors.backlog.wait(200)
     for path in index.glob("*.vectors"):
         path.write_bytes(path.read_bytes().replace(b"\x01", b"\x02"))
     assert ask(model_folder, NO_WORD_IN_COMMON)[0] == ["a.txt"]
@@ -77,8 +77,8 @@ def test_vectors_outlast_a_move_and_a_rebuilt_index_but_not_their_text(
     ask, jail_with, root, put, index, model_folder
 ):
     def stored():
-        assert upkeep.backlog.wait(200)
-        assert embedding.backlog.wait(200)
+        assert background_index.backlog.wait(200)
+        assert background_vectors.backlog.wait(200)
         return sum(path.stat().st_size for path in index.glob("*.vectors"))
 
     for number in range(40):

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from uuid import uuid4
 
 from carrel.clock import now_ms
+from carrel.cursor.json_values import Object, as_id, as_object, objects
 from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer
 from carrel.cursor.storage.database import StateDb
 from carrel.cursor.storage.store import StoredWorkspace, identified
-from carrel.cursor.values import Object, as_id, as_object, objects
 
 PROJECTS, MEMBERSHIP = "glass.localAgentProjects.v1", "glass.localAgentProjectMembership.v1"
 

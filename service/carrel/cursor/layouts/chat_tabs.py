@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from carrel.cursor.json_values import Object, as_id, as_list, as_ms, as_object, first_text, headline, objects
 from carrel.cursor.layouts import prompt_log, workspace_list
 from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
 from carrel.cursor.layouts.prompt_log import GENERATIONS, PROMPTS, Exchange
 from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.bubbles import message_from
 from carrel.cursor.storage.database import StateDb
-from carrel.cursor.storage.edits import Edits
-from carrel.cursor.values import Object, as_id, as_list, as_ms, as_object, first_text, headline, objects
+from carrel.cursor.storage.pending_edits import Edits
 
 KEY = "workbench.panel.aichat.view.aichat.chatdata"
 _SHELVES = {"tabs": "bubbles", "threads": "messages"}

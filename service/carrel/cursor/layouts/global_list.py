@@ -1,5 +1,6 @@
 """Layout C, from Cursor 3.0: one list in the global database, whose headers name their workspace."""
 
+from carrel.cursor.json_values import Object, as_list, as_object, parse
 from carrel.cursor.layouts.interface import (
     ChatList,
     Layout,
@@ -12,7 +13,6 @@ from carrel.cursor.layouts.interface import (
 )
 from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
 from carrel.cursor.storage.store import Identifiers, StoredWorkspace
-from carrel.cursor.values import Object, as_list, as_object, parse
 
 KEY = "composer.composerHeaders"
 GATE = "composer.composerHeaders.tableGateEnabled"

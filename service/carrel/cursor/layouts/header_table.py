@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
+from carrel.cursor.json_values import Object, as_id, as_ms, as_object, dump, parse
 from carrel.cursor.layouts import global_list
 from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
 from carrel.cursor.storage import records
 from carrel.cursor.storage.database import Row, StateDb
 from carrel.cursor.storage.store import Identifiers, StoredWorkspace
-from carrel.cursor.values import Object, as_id, as_ms, as_object, dump, parse
 
 TABLE, ID = "composerHeaders", "composerId"
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from carrel.cursor.json_values import Object, as_id, objects
 from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.database import StateDb
-from carrel.cursor.storage.edits import Edits
+from carrel.cursor.storage.pending_edits import Edits
 from carrel.cursor.storage.store import StoredWorkspace
-from carrel.cursor.values import Object, as_id, objects
 
 
 class Standing(IntEnum):

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from carrel.cursor.json_values import as_id, as_list, as_object, parse
 from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer
 from carrel.cursor.layouts.workspace_list import KEY
 from carrel.cursor.storage.database import ITEMS, StateDb
-from carrel.cursor.storage.edits import Edits
-from carrel.cursor.values import as_id, as_list, as_object, parse
+from carrel.cursor.storage.pending_edits import Edits
 
 PANES = "workbench.panel.composerChatViewPane."
 _VIEW = "workbench.panel.aichat.view."

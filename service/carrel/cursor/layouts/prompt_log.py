@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from carrel.cursor.json_values import Object, as_id, as_ms, as_object, as_text, first_text, objects, parse
 from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.bubbles import message
 from carrel.cursor.storage.database import StateDb
-from carrel.cursor.values import Object, as_id, as_ms, as_object, as_text, first_text, objects, parse
 
 PROMPTS, GENERATIONS = "aiService.prompts", "aiService.generations"
 _CHAT = 4

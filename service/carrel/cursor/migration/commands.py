@@ -7,14 +7,14 @@ from pathlib import Path
 from carrel.clock import rfc3339
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.lookup import Session, find_chat, require_one
-from carrel.cursor.migration import departures, replay
+from carrel.cursor.migration import record_moves, replay
 from carrel.cursor.migration.backup import back_up
+from carrel.cursor.migration.database_locks import Databases, access
 from carrel.cursor.migration.journal import RowJournals, Summary, journals_of, scratch_journal
-from carrel.cursor.migration.locking import Databases, access
 from carrel.cursor.migration.plan import Planner
 from carrel.cursor.migration.selection import select
 from carrel.cursor.results import CursorProblem, Listing, MigrationReport, Mode, Outcome, PastMigration
-from carrel.cursor.storage import images, stays
+from carrel.cursor.storage import images, move_log
 from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError
 
@@ -48,7 +48,7 @@ def migrate(
                     return _report(summary, summary.results, notes)
             catalog = Catalog(store, databases[None])
         selection = select(catalog, sessions, source, destination, force)
-        stays.load(store)  # so that a dry run refuses damaged notes too
+        move_log.load(store)  # so that a dry run refuses damaged notes too
         target = selection.destination
         summary = Summary(journals.store_name, mode, request, target.path or target.id, target.id)
         with scratch_journal(summary) if dry_run else journals.create(summary) as journal:
@@ -56,7 +56,7 @@ def migrate(
             for workspace_id in (target.id, *summary.source_ids) if summary.families and not dry_run else ():
                 back_up(databases[workspace_id], summary.id)
             if summary.families and not dry_run:
-                departures.note_departures(catalog, summary, data_dir)
+                record_moves.note_departures(catalog, summary, data_dir)
             if not dry_run:
                 databases.require_undisturbed()
         report = _report(summary, summary.results, notes + catalog.problems())
@@ -83,10 +83,10 @@ def undo(store: CursorStore, migration_id: str, *, data_dir: Path | None = None)
             if summary.state == "done":
                 _require_latest(journals, summary)
             if summary.state != "undone":
-                departures.note_returns(Catalog(store, databases[None]), summary, data_dir)
+                record_moves.note_returns(Catalog(store, databases[None]), summary, data_dir)
                 replay.backwards(journal, databases)
                 _remove_images(store, journals, summary)
-                departures.settle_after_undo(Catalog(store, databases[None]), summary, data_dir)
+                record_moves.settle_after_undo(Catalog(store, databases[None]), summary, data_dir)
     return _report(summary, summary.undo_results, [_interrupted(other, finished=True) for other in others])
 
 
@@ -131,7 +131,7 @@ def _unfinished(journals: RowJournals) -> list[Summary]:
 
 def _resume(journals: RowJournals, databases: Databases, summary: Summary, data_dir: Path | None) -> Summary:
     """Finish an interrupted migration or undo. Its chats may have been continued meanwhile."""
-    note = departures.note_departures if summary.state == "running" else departures.note_returns
+    note = record_moves.note_departures if summary.state == "running" else record_moves.note_returns
     note(Catalog(databases.store, databases[None]), summary, data_dir)
     return _finish(journals, databases, summary)
 

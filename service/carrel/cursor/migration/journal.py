@@ -17,7 +17,7 @@ from carrel import durable
 from carrel.clock import now_ms
 from carrel.cursor.results import Mode, Outcome
 from carrel.cursor.storage.database import Row
-from carrel.cursor.storage.edits import RowChange
+from carrel.cursor.storage.pending_edits import RowChange
 from carrel.cursor.storage.records import RECORD
 from carrel.cursor.storage.store import CursorStore
 from carrel.datadir import DataDir, default_data_dir

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from carrel.cursor.json_values import Object, as_text, dump, parse
 from carrel.cursor.storage.database import Row
-from carrel.cursor.values import Object, as_text, dump, parse
 
 _ID_FIELDS = ("composerId", "tabId", "threadId", "bubbleId", "generationUUID", "id")
 _ABSENT: Any = object()

@@ -6,21 +6,21 @@ from uuid import uuid4
 
 from carrel.cursor.catalog import Catalog, read_lists
 from carrel.cursor.chats import Chat, FoundList
-from carrel.cursor.labels import labels
+from carrel.cursor.json_values import as_object, parse
 from carrel.cursor.layouts import LAYOUTS
 from carrel.cursor.layouts.interface import Layout, Standing, Transfer, Traveller
 from carrel.cursor.lookup import chats_in, deleted
+from carrel.cursor.migration.database_locks import Databases
 from carrel.cursor.migration.journal import RowJournal
-from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.rewrite import Rewriter
 from carrel.cursor.results import ChatNotUnderstood, Outcome, problem
 from carrel.cursor.storage import records
 from carrel.cursor.storage.bubbles import is_unreadable
 from carrel.cursor.storage.conversations import UNREADABLE
 from carrel.cursor.storage.database import CONTENT, ITEMS, StateDb
-from carrel.cursor.storage.edits import Edits, RowChange
+from carrel.cursor.storage.pending_edits import Edits, RowChange
 from carrel.cursor.storage.store import StoredWorkspace, host_sessions
-from carrel.cursor.values import as_object, parse
+from carrel.cursor.workspace_labels import labels
 from carrel.errors import CarrelError
 
 

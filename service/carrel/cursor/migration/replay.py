@@ -11,17 +11,17 @@ from itertools import chain
 from typing import NamedTuple
 
 from carrel.cursor.catalog import read_lists
+from carrel.cursor.json_values import Object, dump
 from carrel.cursor.layouts import LAYOUTS, global_list, header_table
 from carrel.cursor.layouts.interface import Standing
+from carrel.cursor.migration.database_locks import Databases
 from carrel.cursor.migration.journal import RowJournal
-from carrel.cursor.migration.locking import Databases
 from carrel.cursor.migration.merge import Merge, document_of, entries
 from carrel.cursor.migration.plan import live_lists, outcome
 from carrel.cursor.migration.rewrite import align
 from carrel.cursor.storage import images, records
 from carrel.cursor.storage.database import CONTENT, Row, StateDb
-from carrel.cursor.storage.edits import RowChange
-from carrel.cursor.values import Object, dump
+from carrel.cursor.storage.pending_edits import RowChange
 from carrel.errors import CarrelError
 
 _MOST_ROWS, _MOST_BYTES = 500, 4_000_000  # in one transaction

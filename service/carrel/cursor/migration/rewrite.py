@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from carrel.cursor.json_values import Object, as_object, dump, parse
 from carrel.cursor.storage import images
-from carrel.cursor.storage.places import ProjectPlace, from_stored, is_uri, place
+from carrel.cursor.storage.project_locations import ProjectPlace, from_stored, is_uri, place
 from carrel.cursor.storage.store import StoredWorkspace
-from carrel.cursor.values import Object, as_object, dump, parse
 
 # A string is taken for a path only under a name that says so, and only if all of it is one.
 _PATH_FIELD = re.compile(

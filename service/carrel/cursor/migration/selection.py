@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chats import Chat
+from carrel.cursor.json_values import as_text
 from carrel.cursor.lookup import Session, all_chats_in, chats_in, find_chat, find_workspaces, seen_from
 from carrel.cursor.storage.last_use import latest
 from carrel.cursor.storage.store import StoredWorkspace
-from carrel.cursor.values import as_text
 from carrel.errors import CarrelError, quoted
 
 

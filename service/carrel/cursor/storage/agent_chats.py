@@ -6,12 +6,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from carrel.cursor.json_values import Object, as_id, as_object, as_text, first_text, parse
 from carrel.cursor.results import ChatNotUnderstood, CursorMessage
 from carrel.cursor.storage import model_messages
 from carrel.cursor.storage.database import Database
 from carrel.cursor.storage.records import Report, broken
 from carrel.cursor.storage.store import CursorStore, folders
-from carrel.cursor.values import Object, as_id, as_object, as_text, first_text, parse
 from carrel.errors import CarrelError
 
 WHY_FIXED = (

@@ -3,10 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
+from carrel.cursor.json_values import (
+    Object,
+    as_ms,
+    as_object,
+    as_text,
+    dump,
+    first_text,
+    objects,
+    parse,
+    stamp,
+)
 from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage import diffs, images, outcomes
-from carrel.cursor.storage.places import from_stored
-from carrel.cursor.values import Object, as_ms, as_object, as_text, dump, first_text, objects, parse, stamp
+from carrel.cursor.storage import diffs, images, tool_outcomes
+from carrel.cursor.storage.project_locations import from_stored
 
 _USER = (1, "1", "user", "human")
 _YEAR_2001_MS = 10**12
@@ -133,8 +143,8 @@ def _tool_calls(bubble: Object, unapplied: Mapping[int, str]) -> list[Object]:
     if not (call.get("name") or arguments or call.get("result")):
         return []
     found = tool_call(call.get("name"), arguments, call.get("result") or call.get("error"))
-    status = outcomes.of_editor_call(call, found["result"])
-    if unapplied and status in (outcomes.COMPLETED, ""):
+    status = tool_outcomes.of_editor_call(call, found["result"])
+    if unapplied and status in (tool_outcomes.COMPLETED, ""):
         status = unapplied[min(unapplied)]
     found["status"] = status or None
     return [found]

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from carrel.cursor.json_values import Object, as_list, as_object, as_text, objects, parse
 from carrel.cursor.results import ChatNotUnderstood, CursorMessage
-from carrel.cursor.storage import diffs, injected, outcomes, records
+from carrel.cursor.storage import diffs, injected_turns, records, tool_outcomes
 from carrel.cursor.storage.bubbles import is_unreadable, message_from, time_of
 from carrel.cursor.storage.database import CONTENT, StateDb
 from carrel.cursor.storage.records import BUBBLE, CHUNK, Report, broken, broken_row
-from carrel.cursor.values import Object, as_list, as_object, as_text, objects, parse
 from carrel.errors import CarrelError
 
 _ORDER = "fullConversationHeadersOnly"
@@ -99,7 +99,11 @@ class Conversations:
     def _read(
         self, chat_id: str, record: Object, order: list[Object], report: Report, having: bytes
     ) -> Iterator[CursorMessage]:
-        inline, unapplied, turns = _inline(record), outcomes.unapplied_edits(record), injected.UserTurns()
+        inline, unapplied, turns = (
+            _inline(record),
+            tool_outcomes.unapplied_edits(record),
+            injected_turns.UserTurns(),
+        )
         wanted = b""  # the first message is always read, to know that they can be
         for bubble_id, entry in {as_text(entry.get("bubbleId")): entry for entry in order}.items():
             key = f"{BUBBLE}{chat_id}:{bubble_id}"
@@ -115,7 +119,7 @@ class Conversations:
                     self._add_diff(key, stored, message, report)
                     if message["role"] == "user":
                         if turns.is_injected(bubble, message["content"]):
-                            injected.mark(message)
+                            injected_turns.mark(message)
                         turns.learn_from(bubble)
                     wanted = having
                     yield message

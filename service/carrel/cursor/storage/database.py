@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import Any, Self
 
+from carrel.cursor.json_values import parse
 from carrel.cursor.results import REPORT_IT
 from carrel.cursor.storage.last_use import keeping_last_use
 from carrel.cursor.storage.store import CursorStore, sidecar
-from carrel.cursor.values import parse
 from carrel.errors import CarrelError
 
 ITEMS, CONTENT = "ItemTable", "cursorDiskKV"

@@ -4,8 +4,8 @@ import hashlib
 import re
 from difflib import unified_diff
 
+from carrel.cursor.json_values import Object, as_object, as_text, first_text, objects
 from carrel.cursor.storage.database import CONTENT, StateDb
-from carrel.cursor.values import Object, as_object, as_text, first_text, objects
 
 FILE_TEXT = "composer.content."
 # The arguments and results that a diff says better.

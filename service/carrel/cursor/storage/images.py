@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 from carrel import durable
+from carrel.cursor.json_values import UUID, first_text, objects
 from carrel.cursor.storage.store import CursorStore, files, folders
-from carrel.cursor.values import UUID, first_text, objects
 
 # The workspace's id and the file's name, in any spelling of an image's path.
 IN_PATH = re.compile(r"(?<=workspaceStorage[/\\])[^/\\]+(?=[/\\]images[/\\]([^/\\]+)$)")

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from carrel.clock import rfc3339
+from carrel.cursor.json_values import as_id, as_ms, as_object, as_text, objects, parse
 from carrel.cursor.results import Artifact
-from carrel.cursor.storage.places import ProjectPlace, from_stored
+from carrel.cursor.storage.project_locations import ProjectPlace, from_stored
 from carrel.cursor.storage.records import Report, broken
 from carrel.cursor.storage.store import CursorStore, folders
-from carrel.cursor.values import as_id, as_ms, as_object, as_text, objects, parse
 
 _SAVE_LAG_MS = 60_000  # an edit is saved a little after the message that made it
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
+from carrel.cursor.json_values import Object, as_object, as_text, first_text, objects, stamp
 from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage import diffs, injected, outcomes
+from carrel.cursor.storage import diffs, injected_turns, tool_outcomes
 from carrel.cursor.storage.bubbles import message, role_of, text_of, tool_call
-from carrel.cursor.values import Object, as_object, as_text, first_text, objects, stamp
 
 _CALLS, _RESULTS = ("tool_use", "tool-call"), ("tool_result", "tool-result")
 _THOUGHTS = ("thinking", "reasoning", "redacted-reasoning", "redacted_thinking")
@@ -57,7 +57,7 @@ def conversation(stored: Iterable[tuple[str, Object]], unread: Callable[[str], N
             calls = spoken["metadata"].get("tool_calls", [])
             waiting.update(zip((call_id for call_id, _ in _calls(body)), calls, strict=False))
             if spoken["role"] == "user" and _options(body).get("isSummary"):
-                injected.mark(spoken)
+                injected_turns.mark(spoken)
             found.append(unwrapped(spoken))
     return found
 
@@ -67,8 +67,8 @@ def unwrapped(found: CursorMessage) -> CursorMessage:
     if found["role"] != "user":
         return found
     text = found["content"]
-    if injected.is_agents_wording(text):
-        injected.mark(found)
+    if injected_turns.is_agents_wording(text):
+        injected_turns.mark(found)
     query = _QUERY.search(text) if found["role"] == "user" else None
     around = text[: query.start()] + text[query.end() :] if query else text
     if (tag := _TIME.search(around) if query else _TIME.match(around)) and (at := _moment(tag)):
@@ -120,7 +120,7 @@ def _tool(part: Object) -> str:
 
 def _result_alone(part: Object, options: Object) -> Object:
     result = part.get("result", part.get("content"))
-    return tool_call(_tool(part), None, result, outcomes.of_model_result(part, options))
+    return tool_call(_tool(part), None, result, tool_outcomes.of_model_result(part, options))
 
 
 def _answer(waiting: dict[str, Object], part: Object, options: Object) -> bool:

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from carrel.cursor.json_values import UUID, Object, as_id, as_list, as_object, parse
 from carrel.cursor.storage.database import CONTENT, StateDb, past
-from carrel.cursor.values import UUID, Object, as_id, as_list, as_object, parse
 from carrel.errors import CarrelError
 
 RECORD, BUBBLE, CHUNK = "composerData:", "bubbleId:", "composerConvHeaders:"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from carrel.cursor.storage.places import ProjectPlace, from_stored
-from carrel.cursor.values import Object, as_object, as_text, parse
+from carrel.cursor.json_values import Object, as_object, as_text, parse
+from carrel.cursor.storage.project_locations import ProjectPlace, from_stored
 from carrel.errors import CarrelError
 
 DATABASE = "state.vscdb"

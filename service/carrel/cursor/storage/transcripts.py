@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from carrel.cursor.json_values import UUID, Object, as_id, as_ms, as_object, first_text, parse
 from carrel.cursor.results import REPORT_IT, ChatNotUnderstood, CursorMessage
 from carrel.cursor.storage.bubbles import message, role_of, tool_call
 from carrel.cursor.storage.model_messages import said, unwrapped
 from carrel.cursor.storage.records import Report, broken
 from carrel.cursor.storage.store import CursorStore, files, folders
-from carrel.cursor.values import UUID, Object, as_id, as_ms, as_object, first_text, parse
 from carrel.errors import CarrelError
 
 _TURN = re.compile(r"(user|assistant|A):\s*")

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import olefile
 
-from carrel.documents.formats.shared import blocks, marks
+from carrel.documents.formats.shared import anydoc_blocks, text_marks
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 # Places in the header of the main stream.
 _VERSION, _FLAGS, _STORY_LENGTHS = 0x02, 0x0A, 0x4C
@@ -32,7 +32,7 @@ _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 _FIELD_CODE = re.compile("\x13[^\x13\x14\x15]*[\x14\x15]")
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     copy = io.BytesIO(data)
     file = olefile.OleFileIO(copy, write_mode=True)
     main = bytearray(file.openstream("WordDocument").read())
@@ -47,7 +47,7 @@ def read(data: bytes, out: Transcript) -> None:
     _relabel_styles(main, table)
     file.write_stream("WordDocument", bytes(main))
     file.write_stream(table_name, bytes(table))
-    blocks.Writer(blocks.parse(copy.getvalue(), "doc"), out, relabelled=True).write_all()
+    anydoc_blocks.Writer(anydoc_blocks.parse(copy.getvalue(), "doc"), out, relabelled=True).write_all()
     text = _text(main, table)
     _write_stories(main, text, out)
     if any(path[0] == "ObjectPool" for path in file.listdir()):
@@ -139,14 +139,14 @@ def _text(main: bytearray, table: bytearray) -> bytes:
     return b"".join(pieces)
 
 
-def _write_stories(main: bytearray, text: bytes, out: Transcript) -> None:
+def _write_stories(main: bytearray, text: bytes, out: TextWriter) -> None:
     at = 0
     for label, length in zip(_STORIES, struct.unpack_from("<8I", main, _STORY_LENGTHS), strict=True):
         story = text[at : at + 2 * length].decode("utf-16-le", "replace") if label else ""
         at += 2 * length
         story = _FIELD_CODE.sub("", _FIELD_CODE.sub("", story)).replace("\x1e", "-").replace("\x07", " | ")
-        lines = [marks.one_line(line) for line in re.sub("[\0-\x08\x0e-\x1f]", "", story).split("\r")]
+        lines = [text_marks.one_line(line) for line in re.sub("[\0-\x08\x0e-\x1f]", "", story).split("\r")]
         if label == _MARGIN:
-            lines = [line for line in dict.fromkeys(lines) if not marks.is_page_number(line)]
+            lines = [line for line in dict.fromkeys(lines) if not text_marks.is_page_number(line)]
         for line in filter(None, lines):
             out.line(f"[{label}] {line}")

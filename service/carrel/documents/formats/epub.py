@@ -5,13 +5,13 @@ from functools import partial
 from carrel.documents.formats import html
 from carrel.documents.formats.shared.package import Package, resolve
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _FACTS = {"title": "Title", "creator": "Author", "publisher": "Publisher", "description": "Description"}
 _ENCRYPTION = "META-INF/encryption.xml"
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     def picture(chapter: str, address: str) -> bytes | None:
         part = resolve(chapter, address)
         return package.read(part) if part in package else None

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from carrel.documents.formats.shared import pictures
-from carrel.documents.formats.shared.layout import Layout
+from carrel.documents.formats.shared.html_layout import Layout
 from carrel.documents.formats.shared.stylesheet import Stylesheet
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _CHARSET = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([-\w:]+)""", re.IGNORECASE)
 _INVISIBLE = re.compile("[\0\xad\u200b\ufeff]")
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     text = source(data, out)
     if re.search("<frame[ s]", text, re.IGNORECASE):  # as Excel saves several sheets
         out.gap("its frames are other files, which were not read with it")
@@ -23,14 +23,14 @@ def read(data: bytes, out: Transcript) -> None:
         out.gap("what scripts and other files would show in it was not read")
 
 
-def source(data: bytes, out: Transcript, declared: str | None = None) -> str:
+def source(data: bytes, out: TextWriter, declared: str | None = None) -> str:
     found = _CHARSET.search(data, 0, 1 << 16)
     # A declaration that can be found in the bytes is not in UTF-16, whatever it says.
     own = found[1].decode().lower().replace("utf-16", "utf-8") if found else None
     return out.decode(data, declared or own)
 
 
-def write(text: str, out: Transcript, fetch: Callable[[str], bytes | None] = lambda _: None) -> str:
+def write(text: str, out: TextWriter, fetch: Callable[[str], bytes | None] = lambda _: None) -> str:
     """Returns the text that was written. `fetch` gives a picture that is packed with the page."""
     layout = Layout(Stylesheet(text))
     layout.feed(_INVISIBLE.sub("", text))

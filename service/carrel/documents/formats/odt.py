@@ -1,10 +1,10 @@
 """An OpenDocument text: a line for each paragraph or table row, then headers, footers, notes and comments."""
 
 from carrel.documents.formats.shared.opendocument import OpenDocument
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     document = OpenDocument(data, out)
     document.write(document.body, is_alone=not any(text.strip() for text in document.body.itertext()))
     document.write_margins()

@@ -6,7 +6,7 @@ from functools import partial
 from PIL import Image, ImageOps
 
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")  # for some others Pillow runs outside programs
 
@@ -15,7 +15,7 @@ def open_picture(data: bytes) -> Image.Image:
     return Image.open(io.BytesIO(data), formats=_FORMATS)
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     try:
         picture = open_picture(data)
     except Image.DecompressionBombError:

@@ -2,8 +2,8 @@
 
 import re
 
-from carrel.documents.formats.shared import blocks
-from carrel.documents.transcript import Transcript
+from carrel.documents.formats.shared import anydoc_blocks
+from carrel.documents.text_writer import TextWriter
 from carrel.text import encodings
 
 # An escaped backslash is matched too, so that the letters after it are not taken for a control word.
@@ -18,7 +18,7 @@ _NOTES = {b"head": b"Header", b"foot": b"Footer", b"anno": b"Comment"}
 _NOTHING = rb"\outl0 "  # changes nothing, but ends the control word before it
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     if encoding := encodings.by_bom(data):
         data = encoding.show(data[len(encoding.bom) :]).encode()
     data = data.lstrip()
@@ -31,7 +31,7 @@ def read(data: bytes, out: Transcript) -> None:
         out.gap("what is chosen in its check boxes and drop-down lists was not read")
     if b"\\objdata" in data:
         out.gap("an embedded object was not read")
-    blocks.Writer(blocks.parse(_relabelled(data), "rtf"), out, relabelled=True).write_all()
+    anydoc_blocks.Writer(anydoc_blocks.parse(_relabelled(data), "rtf"), out, relabelled=True).write_all()
 
 
 def _is_cut_short(data: bytes) -> bool:
@@ -43,7 +43,7 @@ def _is_cut_short(data: bytes) -> bool:
 
 def _relabelled(data: bytes) -> bytes:
     # Most programs store each list number as it is shown, which beats having the library count.
-    mark = _character(blocks.NUMBER_MARK)
+    mark = _character(anydoc_blocks.NUMBER_MARK)
     data, has_numbers = _LIST_NUMBER.subn(lambda found: b"{%s%s%s}" % (mark, found[1], mark), data)
     pieces, at = [], 0
     while found := _WORD.search(data, at):
@@ -57,7 +57,7 @@ def _relabelled(data: bytes) -> bytes:
 def _replacement(found: re.Match[bytes]) -> bytes:
     word = found["word"]
     if label := _NOTES.get(word[:4]):
-        return rb"\footnote\plain " + label + _character(blocks.LABEL_END)
+        return rb"\footnote\plain " + label + _character(anydoc_blocks.LABEL_END)
     if word in _STYLES:
         return b"\\%s%s " % (_STYLES[word], found["value"])
     return {b"nosupersub": rb"\b0 ", b"pn": rb"\unknown "}.get(word, _NOTHING)

@@ -6,7 +6,7 @@ import zipfile
 from functools import partial
 
 from carrel.documents.formats.shared.package import unpacked
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 from carrel.text import encodings
 
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|~\$[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)|/$")
@@ -15,7 +15,7 @@ _NOT_LATIN = re.compile(rb"[\x80-\xff]{3}|[\x80-\xff].[\x80-\xff].[\x80-\xff]")
 _OTHER_CODE_PAGES = ["cp866", "cp932", "gb18030", "cp949", "big5hkscs"]
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     def content(member: zipfile.ZipInfo) -> bytes:
         out.unpack(member.file_size)
         return unpacked(archive, member)

@@ -10,9 +10,9 @@ from sqlalchemy import select, update
 from carrel.cases.messages import MessageToAdd, add_messages
 from carrel.db.schema import messages, sessions
 from carrel.errors import CarrelError
+from carrel.legacy.source.column_mapping import first_named
 from carrel.legacy.source.database import SourceDb, Table
 from carrel.legacy.source.json_columns import MISSING, at_path, parse
-from carrel.legacy.source.mapping import first_named
 from carrel.legacy.source.values import id_of, label_of, milliseconds_of, text_of
 from carrel.store import Store
 from carrel.workspaces.access import Workspace

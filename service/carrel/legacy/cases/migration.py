@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping
 
-from carrel.legacy.answers import Answers
+from carrel.legacy.admin_answers import Answers
 from carrel.legacy.cases import schema
-from carrel.legacy.cases.importing import Importer
-from carrel.legacy.locking import migrating
+from carrel.legacy.cases.case_import import Importer
+from carrel.legacy.migration_lock import migrating
 from carrel.legacy.reports import CasesReport, Progress, no_progress
 from carrel.legacy.source.database import open_source
 from carrel.store import Store

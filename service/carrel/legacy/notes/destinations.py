@@ -10,7 +10,7 @@ from carrel.accounts.tokens import Caller
 from carrel.accounts.users import ADMIN, User, ensure_user, find_user
 from carrel.db.schema import sessions, users, workspaces
 from carrel.errors import CarrelError, quoted
-from carrel.legacy.answers import Answers
+from carrel.legacy.admin_answers import Answers
 from carrel.legacy.namesakes import ask_about_namesakes
 from carrel.legacy.notes.layout import Layout, LegacySession
 from carrel.legacy.notes.ledger import LedgerEntry
@@ -24,9 +24,9 @@ from carrel.legacy.sessions import (
     holders,
     works_in_one_of,
 )
+from carrel.legacy.source.column_mapping import unclear
 from carrel.legacy.source.database import SourceDb
-from carrel.legacy.source.mapping import unclear
-from carrel.legacy.source.people import Person
+from carrel.legacy.source.source_users import Person
 from carrel.legacy.source.values import canonical, short_digest, spellings
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace, reach_session

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from carrel.legacy.source import hiding, mapping
+from carrel.legacy.source import column_mapping, deletion_marks
+from carrel.legacy.source.column_mapping import NAMES, ColumnPath, Fields, first_named
 from carrel.legacy.source.database import SourceDb, Table
-from carrel.legacy.source.hiding import Mark
-from carrel.legacy.source.mapping import NAMES, ColumnPath, Fields, first_named
-from carrel.legacy.source.people import People
+from carrel.legacy.source.deletion_marks import Mark
 from carrel.legacy.source.relations import Target
+from carrel.legacy.source.source_users import People
 from carrel.legacy.source.values import canonical, id_of, label_of, nanoseconds_of
 
 _OTHER_IDS = "carrelsessionid carrelid externalid publicid uuid uid sessionid id"
@@ -54,7 +54,9 @@ class Layout:
     def described(self) -> dict[str, str | None]:
         deleted = ", ".join(str(mark.field) for mark in self.marks)
         extra = {"deleted": deleted, "session_user": str(self.session_user or ""), **self.naming}
-        return mapping.described(self.fields) | {name: column for name, column in extra.items() if column}
+        return column_mapping.described(self.fields) | {
+            name: column for name, column in extra.items() if column
+        }
 
     def read_sessions(self, source: SourceDb) -> Iterator[LegacySession]:
         if self.sessions is None:
@@ -62,7 +64,7 @@ class Layout:
         table, key = self.sessions
         columns, user = source.columns(table), self.session_user and self.session_user.column
         name, created = (first_named(columns, NAMES[field]) for field in ("title", "created"))
-        other, marks = first_named(set(columns) - {key}, _OTHER_IDS), hiding.deletion_marks(columns)
+        other, marks = first_named(set(columns) - {key}, _OTHER_IDS), deletion_marks.deletion_marks(columns)
         for row in source.records(table, [key, name, user, created, other, *(mark.column for mark in marks)]):
             other_id = canonical(id_of(row.get(other)))
             yield LegacySession(
@@ -71,6 +73,6 @@ class Layout:
                 id_of(self.session_user.value_in(row) if self.session_user else None),
                 nanoseconds_of(row.get(created)),
                 "" if other_id.isdecimal() else other_id,
-                hiding.is_hidden(marks, row),
+                deletion_marks.is_hidden(marks, row),
                 id_of(row[key]),
             )

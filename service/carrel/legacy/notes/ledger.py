@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, select, text, update
 
-from carrel.db.ledger import legacy_notes
+from carrel.db.migration_tables import legacy_notes
 from carrel.store import Store
 
 Stage = Literal["planned", "written", "verified", "released"]

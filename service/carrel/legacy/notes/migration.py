@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from carrel.errors import CarrelError
-from carrel.legacy.answers import Answers
-from carrel.legacy.locking import migrating
-from carrel.legacy.notes.decommissioning import put_back
-from carrel.legacy.notes.detecting import archived_layout, find_layout
-from carrel.legacy.notes.listing import listing_in
+from carrel.legacy.admin_answers import Answers
+from carrel.legacy.migration_lock import migrating
+from carrel.legacy.notes.csv_report import listing_in
+from carrel.legacy.notes.detect_layout import archived_layout, find_layout
+from carrel.legacy.notes.drop_table import put_back
 from carrel.legacy.notes.run import Run
 from carrel.legacy.reports import NotesReport, Progress, no_progress
-from carrel.legacy.source import archives, mapping
+from carrel.legacy.source import archives, column_mapping
 from carrel.legacy.source.archives import Archive
-from carrel.legacy.source.connecting import Origin
 from carrel.legacy.source.database import SourceDb, Table, open_source
+from carrel.legacy.source.open_source import Origin
 from carrel.store import Store
 
 
@@ -75,7 +75,7 @@ def migrate_notes(
 
 
 def check_options(overrides: Mapping[str, str], *modes: bool) -> None:
-    mapping.check_field_names(overrides)
+    column_mapping.check_field_names(overrides)
     if sum(modes) > 1:
         raise CarrelError(
             "invalid_argument",
@@ -86,14 +86,14 @@ def check_options(overrides: Mapping[str, str], *modes: bool) -> None:
 
 def _find(store: Store, source: SourceDb, asked: str | None) -> Table | Archive:
     """Once a table is dropped, its archive is meant, and not another table with a name like it."""
-    if table := mapping.find_table(source, asked):
+    if table := column_mapping.find_table(source, asked):
         return table
     archive = archives.newest(store, source.identity, asked)
-    table = mapping.find_prefixed_table(source) if asked is None else None
+    table = column_mapping.find_prefixed_table(source) if asked is None else None
     if table and (archive is None or archive.table == table):
         return table
     if archive is None:
-        raise mapping.no_table(source, asked)
+        raise column_mapping.no_table(source, asked)
     return archive
 
 
@@ -109,6 +109,6 @@ def _restore(
             "This data directory has no archive of that source's table.",
             "Check --from, --table and --data-dir. If the database has moved, name the file with --archive.",
         )
-    report = NotesReport(table=str(archive.table), mapping=mapping.described(archive.fields))
+    report = NotesReport(table=str(archive.table), mapping=column_mapping.described(archive.fields))
     put_back(source, archive, report)
     return report

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from carrel.errors import CarrelError, quoted
 from carrel.legacy.notes.layout import Layout
 from carrel.legacy.source import ownership, relations
+from carrel.legacy.source.column_mapping import plain, unclear
 from carrel.legacy.source.database import SourceDb, Table
-from carrel.legacy.source.mapping import plain, unclear
 from carrel.legacy.source.ownership import Ownerless
-from carrel.legacy.source.people import People
+from carrel.legacy.source.source_users import People
 from carrel.legacy.source.values import canonical, id_of
 
 _ONLY_IN_JOPLIN = "encryption_applied"

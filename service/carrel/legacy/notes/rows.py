@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from carrel.files.notes import first_line, header, one_line
 from carrel.legacy.notes.layout import Layout
-from carrel.legacy.source.hiding import is_hidden, unknown_status
+from carrel.legacy.source.column_mapping import ColumnPath
+from carrel.legacy.source.deletion_marks import is_hidden, unknown_status
 from carrel.legacy.source.json_columns import MISSING, at_path, has_text, parse
-from carrel.legacy.source.mapping import ColumnPath
 from carrel.legacy.source.values import bytes_of, id_of, nanoseconds_of, text_of
 
 _ENCRYPTED = "encryption_applied"  # Joplin leaves such a note's title and body empty

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from carrel.errors import CarrelError
-from carrel.legacy.answers import Answers
+from carrel.legacy.admin_answers import Answers
 from carrel.legacy.notes import ledger
-from carrel.legacy.notes.copying import Copier, needs_file
-from carrel.legacy.notes.correcting import Corrector, Review
-from carrel.legacy.notes.decommissioning import archive_and_drop, dialect_of
+from carrel.legacy.notes.corrections import Corrector, Review
+from carrel.legacy.notes.csv_report import Line, Listing
 from carrel.legacy.notes.destinations import Destinations
-from carrel.legacy.notes.detecting import all_orphans
+from carrel.legacy.notes.detect_layout import all_orphans
+from carrel.legacy.notes.drop_table import archive_and_drop, dialect_of
 from carrel.legacy.notes.file_names import FileNames
 from carrel.legacy.notes.layout import Layout
-from carrel.legacy.notes.listing import Line, Listing
+from carrel.legacy.notes.note_writer import Copier, needs_file
 from carrel.legacy.notes.rows import columns_needed, notes_of
-from carrel.legacy.notes.verifying import Checked, check
+from carrel.legacy.notes.verification import Checked, check
 from carrel.legacy.notes.working_copy import DELETED_NOTES, KeyedNote, WorkingCopy, scratch_database
 from carrel.legacy.reports import NotesReport, Progress
 from carrel.legacy.source.archives import Archive

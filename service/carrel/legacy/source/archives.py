@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from carrel import disk, durable
 from carrel.clock import now_ms
 from carrel.errors import CarrelError
+from carrel.legacy.source.column_mapping import ColumnPath, Fields
 from carrel.legacy.source.database import Table
-from carrel.legacy.source.mapping import ColumnPath, Fields
 from carrel.legacy.source.values import short_digest
 from carrel.store import Store
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, cast
 
 import sqlalchemy as sa
 
-from carrel.legacy.source.connecting import LOCK_SECONDS, Origin, connect
+from carrel.legacy.source.open_source import LOCK_SECONDS, Origin, connect
 from carrel.legacy.source.values import id_of
 
 Kind = Literal["json", "binary", "number", "uuid", "other"]

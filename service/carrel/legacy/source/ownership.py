@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from sqlalchemy.exc import DBAPIError
 
 from carrel.legacy.source import relations
+from carrel.legacy.source.column_mapping import NAMES, first_named, plain
 from carrel.legacy.source.database import SourceDb, Table
-from carrel.legacy.source.mapping import NAMES, first_named, plain
 from carrel.legacy.source.relations import USER
 from carrel.legacy.source.values import canonical, id_of, is_distinctive
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from carrel.errors import quoted
+from carrel.legacy.source.column_mapping import NAMES, ColumnPath, first_named, listed, plain, unclear
 from carrel.legacy.source.database import SourceDb, Table
-from carrel.legacy.source.mapping import NAMES, ColumnPath, first_named, listed, plain, unclear
 
 
 class Target(NamedTuple):

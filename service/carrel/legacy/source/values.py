@@ -8,7 +8,7 @@ from decimal import Decimal
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from carrel.db.values import MAX_LABEL_CHARS
+from carrel.db.stored_values import MAX_LABEL_CHARS
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _NUMBER = re.compile(r"-?\d{1,20}(\.\d+)?")

@@ -1,1 +1,1 @@
-"""Backups. `layout` says what one holds, `taking` writes it and `restoring` reads it."""
+"""Backups. `layout` says what one holds, `create_backup` writes it and `restore_backup` reads it."""

@@ -58,7 +58,7 @@ class Manifest(TypedDict):
     """What could not be read, and so is missing from the backup."""
 
 
-def digest_of(path: Path) -> str:
+def file_sha256(path: Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -83,7 +83,7 @@ def read_manifest(backup: Path) -> Manifest:
     except (ValueError, KeyError, TypeError):
         raise damaged(MANIFEST) from None
     for name, digest in digests.items():
-        if not (backup / name).is_file() or digest_of(backup / name) != digest:
+        if not (backup / name).is_file() or file_sha256(backup / name) != digest:
             raise damaged(name)
     if not (backup / CONTENTS).is_file():
         raise damaged(CONTENTS)

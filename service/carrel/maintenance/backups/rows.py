@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import URL, ColumnElement, Connection, Table, delete, func, insert, select, update
 
-from carrel.db import ledger  # noqa: F401  (adds its tables to the metadata)
+from carrel.db import migration_tables  # noqa: F401  (adds its tables to the metadata)
 from carrel.db.database import Database
 from carrel.db.schema import changes, checkpoints, contents, inventories, metadata, workspaces
 from carrel.db.upgrade import upgrade

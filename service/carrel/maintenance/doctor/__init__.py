@@ -14,18 +14,18 @@ from carrel.accounts.tokens import Caller
 from carrel.accounts.users import ADMIN, ensure_user
 from carrel.cases.cases import create_case, delete_case
 from carrel.db.schema import workspaces
-from carrel.db.scrubbing import unscrubbed
+from carrel.db.sqlite_scrub import unscrubbed
 from carrel.errors import CarrelError
 from carrel.maintenance.data_folders import unowned_among, visible_in
 from carrel.maintenance.doctor.findings import Fault, Finding, cause_of, settle
 from carrel.maintenance.doctor.leftovers import DRAFT_NAME, leftovers_below, leftovers_in
 from carrel.maintenance.doctor.workspace import faults_of
-from carrel.maintenance.unchosen_settings import unchosen_warnings
+from carrel.maintenance.settings_upgrade import unchosen_warnings
 from carrel.maintenance.volume import check_volume
 from carrel.store import Store
-from carrel.workspaces import making
+from carrel.workspaces import new_workspace
 from carrel.workspaces.access import reach_case
-from carrel.workspaces.erasing import scrub
+from carrel.workspaces.erasure import scrub
 
 _MAKING_SECONDS = 2  # a new workspace's folder is a draft, and then has no row, for far less than this
 _UNSCRUBBED = (
@@ -103,10 +103,10 @@ def _of_own_folders(store: Store, drafts: dict[Path, list[str]]) -> Iterator[Fau
     for home, names in {**drafts, data.root: None, data.locks: None}.items():
         with disk.open_folder(home) as fd:
             yield from leftovers_in(fd, home, names)
-    for folder in making.abandoned(store):
+    for folder in new_workspace.abandoned(store):
         detail = "A fork or a new session that was cut off left this."
-        mend = partial(making.discard, store, folder)
-        yield Fault("leftover", making.site_of(store, folder), detail, "Delete it.", mend)
+        mend = partial(new_workspace.discard, store, folder)
+        yield Fault("leftover", new_workspace.site_of(store, folder), detail, "Delete it.", mend)
     for part in filter(Path.is_dir, (data.uploads, data.archives, data.cursor)):
         yield from leftovers_below(part)
 

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from carrel import disk
+from carrel.file_locks import is_locked
 from carrel.jail import Entry, walk
-from carrel.locking import is_locked
 from carrel.maintenance.doctor.findings import Fault
 
 # The whole form, since another program may have given a user's file a name that only starts like it.

@@ -9,14 +9,14 @@ from typing import Any
 
 from sqlalchemy import delete, select, update
 
-from carrel.change.contents import Contents, split_parts
+from carrel.change.content_reader import ContentReader, split_parts
 from carrel.change.quota import count_usage
 from carrel.change.recorder import recover
 from carrel.db.schema import checkpoints, contents, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
 from carrel.files.states import FOLDER, examine
-from carrel.history.inventory import Inventory, reconcile
+from carrel.history.outside_changes import Inventory, reconcile
 from carrel.jail import NOTES, Entry, Jail, walk
 from carrel.maintenance.data_folders import folder_of
 from carrel.maintenance.doctor.findings import Fault
@@ -35,7 +35,7 @@ def faults_of(store: Store, workspace_id: str) -> Iterator[Fault]:
             return
         folder = folder_of(store, row)
         recover(store, row.id, str(folder))
-        yield from _of_kept_content(Contents(store, row.id))
+        yield from _of_kept_content(ContentReader(store, row.id))
         if not folder.is_dir():
             yield _missing(store, row)
             return
@@ -66,7 +66,7 @@ def _of_deleted(store: Store, row: Any, folder: Path) -> Iterator[Fault]:
         )
 
 
-def _of_kept_content(kept: Contents) -> Iterator[Fault]:
+def _of_kept_content(kept: ContentReader) -> Iterator[Fault]:
     folder, used, files = Path(kept.folder), kept.packs(), kept.files()
     if folder.is_dir():
         yield from leftovers_below(folder)
@@ -82,19 +82,19 @@ def _of_kept_content(kept: Contents) -> Iterator[Fault]:
             yield Fault("missing_version", folder / name, detail, remedy, partial(_discard, kept, name))
 
 
-def _spare_copies(kept: Contents) -> Sequence[Any]:
+def _spare_copies(kept: ContentReader) -> Sequence[Any]:
     """Each one's pack, and the size that it should have."""
     query = select(contents.c.pack, contents.c.size).where(kept.own, contents.c.spare)
     with kept.store.db.read() as connection:
         return connection.execute(query.order_by(contents.c.pack)).all()
 
 
-def _discard(kept: Contents, pack: str) -> None:
+def _discard(kept: ContentReader, pack: str) -> None:
     _forget(kept, pack)
     Path(kept.folder, pack).unlink()
 
 
-def _forget(kept: Contents, pack: str) -> None:
+def _forget(kept: ContentReader, pack: str) -> None:
     """All that was in a pack, and all that is made of it."""
     with kept.store.db.write() as connection:
         wholes = defaultdict[str, list[str]](list)

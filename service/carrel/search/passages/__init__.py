@@ -3,10 +3,10 @@
 from carrel.errors import bad_argument
 from carrel.files.arguments import check_pattern_size
 from carrel.jail import Jail
-from carrel.search.passages.folders import prune_indexes, remove_index
+from carrel.search.passages.background_index import keep_up
+from carrel.search.passages.index_folders import prune_indexes, remove_index
 from carrel.search.passages.query import parse_query
 from carrel.search.passages.results import Passage, PassagesResult
-from carrel.search.passages.upkeep import keep_up
 
 __all__ = ["Passage", "PassagesResult", "find_passages", "keep_up", "prune_indexes", "remove_index"]
 
@@ -17,7 +17,7 @@ def find_passages(
     jail: Jail, workspace_id: str, query: str, path: str = ".", *, glob: str | None = None, limit: int = 8
 ) -> PassagesResult:
     """The best passages first. Files that could not be indexed within `search_seconds` are `pending`."""
-    from carrel.search.passages.finding import find  # here, since it loads numpy
+    from carrel.search.passages.find_call import find  # here, since it loads numpy
 
     if not 1 <= limit <= MOST_PASSAGES:
         raise bad_argument("limit", f"is {limit}.", f"Give 1 to {MOST_PASSAGES}.")

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import Stemmer
 
 from carrel import __version__, documents
+from carrel.file_cache import Memo
 from carrel.jail import Jail
-from carrel.memo import Memo
-from carrel.search.passages import building, folders
+from carrel.search.passages import index_folders, segment_builder
 from carrel.search.passages.helpers import Helpers
 from carrel.search.passages.segments import ENTRY_BYTES, DamagedError, Head, IndexedFile, Segment
 
@@ -29,8 +29,8 @@ _FORMAT = 2  # raise it when passages, terms or a segment's layout change
 _DONE_IN_THREAD = 32 << 10
 _SMALL, _MOST_SMALL = 8 << 20, 6
 
-FOR_CALLER = Helpers(building.__name__, niceness=2, idle_seconds=20, job_seconds=300)
-AHEAD = Helpers(building.__name__, niceness=19, idle_seconds=5, job_seconds=1500)
+FOR_CALLER = Helpers(segment_builder.__name__, niceness=2, idle_seconds=20, job_seconds=300)
+AHEAD = Helpers(segment_builder.__name__, niceness=19, idle_seconds=5, job_seconds=1500)
 
 _heads = Memo[Head](32 << 20)
 
@@ -51,7 +51,7 @@ class Index(ExitStack):
     def __init__(self, jail: Jail, workspace_id: str, helpers: Helpers = FOR_CALLER) -> None:
         super().__init__()
         self.jail, self.workspace_id, self.helpers = jail, workspace_id, helpers
-        self.folder = folders.folder_of(jail.settings, workspace_id)
+        self.folder = index_folders.folder_of(jail.settings, workspace_id)
         self.limits = documents.Limits.of(jail)
         edition = _FORMAT, __version__, Stemmer.version(), sorted(documents.FORMATS), self.limits[1:-1]
         self.suffix = f".{hashlib.sha256(repr(edition).encode()).hexdigest()[:8]}{TERMS}"
@@ -64,11 +64,13 @@ class Index(ExitStack):
     def refresh(self) -> None:
         """Take in what others have added. A merge publishes before it deletes, so a second look misses nothing."""
         for _ in range(2):
-            names = [name for name in folders.names_in(self.folder, self.suffix) if name not in self._seen]
+            names = [
+                name for name in index_folders.names_in(self.folder, self.suffix) if name not in self._seen
+            ]
             if all(list(map(self._open, names))):
                 return
 
-    def add(self, sources: Sequence[building.Source], contents: Sequence[bytes]) -> list[Placed]:
+    def add(self, sources: Sequence[segment_builder.Source], contents: Sequence[bytes]) -> list[Placed]:
         data = self._run({"sources": sources}, contents)
         name = self.save(self.suffix, data)
         self._seen.add(name)
@@ -77,16 +79,16 @@ class Index(ExitStack):
     def save(self, suffix: str, data: bytes) -> str:
         """The new file's name. Empty if it could not be kept."""
         try:
-            if folders.bytes_in(self.folder) + len(data) > self.jail.settings.index_bytes:
+            if index_folders.bytes_in(self.folder) + len(data) > self.jail.settings.index_bytes:
                 raise OSError(errno.EDQUOT, "it is past CARREL_INDEX_BYTES")
-            return folders.publish(self.folder, self.jail.root, suffix, data)
+            return index_folders.publish(self.folder, self.jail.root, suffix, data)
         except OSError as error:
             self.unsaved = error
             return ""
 
     def drop(self, name: str) -> None:
         """Give up a damaged segment."""
-        folders.discard(self.folder, name)
+        index_folders.discard(self.folder, name)
         others = [segment for segment in self.segments if segment.name != name]
         self.segments, self.entries = [], {}
         for segment in others:
@@ -107,7 +109,7 @@ class Index(ExitStack):
 
     def tidy(self, present: Mapping[str, Fingerprint] | None = None) -> None:
         """Merge small segments, and drop what is out of date. `present` must be newer than the segments."""
-        folders.discard_others(
+        index_folders.discard_others(
             self.folder, (self.suffix, *[VECTORS] * bool(self.jail.settings.semantic_model))
         )
         for group in self._groups(present):
@@ -115,11 +117,11 @@ class Index(ExitStack):
                 if kept := {segment: wanted for segment, wanted in group.items() if any(wanted)}:
                     contents = [segment.read(segment.size, 0) for segment in kept]
                     merged = self._run({"wanted": list(kept.values())}, contents)
-                    folders.publish(self.folder, self.jail.root, self.suffix, merged)
+                    index_folders.publish(self.folder, self.jail.root, self.suffix, merged)
             except OSError:  # without room the pieces serve as well
                 continue
             for segment in group:
-                folders.discard(self.folder, segment.name)
+                index_folders.discard(self.folder, segment.name)
 
     def _groups(self, present: Mapping[str, Fingerprint] | None) -> Iterator[dict[Segment, list[bool]]]:
         """Segments that are to become one, each with which of its files are wanted."""
@@ -146,7 +148,7 @@ class Index(ExitStack):
     def _run(self, job: dict[str, Any], contents: Sequence[bytes]) -> bytes:
         """A small job is done sooner than a process starts."""
         if sum(map(len, contents)) + ENTRY_BYTES * len(contents) < _DONE_IN_THREAD:
-            return building.run(job, contents)
+            return segment_builder.run(job, contents)
         return self.helpers.run(job, contents)
 
     def _open(self, name: str) -> bool:
@@ -160,7 +162,7 @@ class Index(ExitStack):
             segment = Segment(name, status.st_size, partial(os.pread, fd), known)
         except (OSError, DamagedError) as error:
             if isinstance(error, DamagedError):
-                folders.discard(self.folder, name)
+                index_folders.discard(self.folder, name)
             return False
         if known is None:
             _heads.put(status, now, segment.head, segment.head.memory)

@@ -6,32 +6,32 @@ from carrel.accounts import sign_in
 from carrel.accounts.users import MIN_PASSWORD_CHARS
 from carrel.errors import CarrelError
 from carrel.web.guards import local_url
+from carrel.web.page_request import PageRequest
 from carrel.web.screen import replace_sign_in, screen, sign_in_from_form
-from carrel.web.visit import Visit
 
 
 @screen("/sign-in", audience="anyone")
-def entrance(visit: Visit) -> Response:
+def entrance(visit: PageRequest) -> Response:
     if visit.caller and not visit.failure:
         return visit.redirect(local_url(visit.query.text("next")))
     return visit.render("sign_in.html")
 
 
 @entrance.action("sign-in")
-def enter(visit: Visit) -> Response:
+def enter(visit: PageRequest) -> Response:
     sign_in_from_form(visit)
     return visit.redirect(local_url(visit.query.text("next")))
 
 
 @entrance.action("sign-out")
-def leave(visit: Visit) -> Response:
+def leave(visit: PageRequest) -> Response:
     """It is on this screen, which is open to anyone, so that it also works once the sign-in has ended."""
     replace_sign_in(visit, "")
     return visit.redirect("/sign-in", "You have signed out.")
 
 
 @screen(sign_in.LINK_PATH, audience="anyone", lane="write")
-def follow_link(visit: Visit) -> Response:
+def follow_link(visit: PageRequest) -> Response:
     headers = visit.request.headers
     if visit.request.method == "HEAD" or "prefetch" in headers.get("sec-purpose", ""):
         return Response(status_code=204)  # nobody has followed it yet, so it is not spent
@@ -45,7 +45,7 @@ def follow_link(visit: Visit) -> Response:
 
 
 @screen("/account")
-def account(visit: Visit) -> Response:
+def account(visit: PageRequest) -> Response:
     has_password = sign_in.has_password(visit.store, visit.user)
     needs_current = sign_in.needs_current_password(visit.store, visit.require_caller())
     return visit.render(
@@ -54,7 +54,7 @@ def account(visit: Visit) -> Response:
 
 
 @account.action("password")
-def change_password(visit: Visit) -> Response:
+def change_password(visit: PageRequest) -> Response:
     current, new = visit.form.text("current_password"), visit.form.text("password")
     replace_sign_in(
         visit, sign_in.change_password(visit.store, visit.require_caller(), current, new, visit.address)

@@ -3,12 +3,12 @@
 from starlette.responses import Response
 
 from carrel.web import guards
+from carrel.web.page_request import PageRequest
 from carrel.web.screen import screen
-from carrel.web.visit import Visit
 
 
 @screen("/docs", audience="anyone")
-def api_docs(visit: Visit) -> Response:
+def api_docs(visit: PageRequest) -> Response:
     response = visit.render("api_docs.html")
     response.headers["Content-Security-Policy"] = guards.policy(images="'self' data:")  # its styles' icons
     return response

@@ -6,16 +6,16 @@ from carrel.accounts.sign_in import has_password
 from carrel.accounts.users import name_of_user
 from carrel.cases import cases, members
 from carrel.cases.sessions import list_sessions
-from carrel.db.paging import Paging
-from carrel.web.place import case_url, place_of, reach, session_url
+from carrel.db.paged_lists import Paging
+from carrel.web.page_request import PageRequest
 from carrel.web.screen import screen
-from carrel.web.visit import Visit
+from carrel.web.workspace_page import case_url, place_of, reach, session_url
 
 _RECENT_SESSIONS = Paging(1, 5)
 
 
 @screen("/", "/cases")
-def home(visit: Visit) -> Response:
+def home(visit: PageRequest) -> Response:
     store, user, search, paging = visit.store, visit.user, visit.query.line("q"), visit.paging(25)
     at_start = not search and paging.page == 1
     return visit.render(
@@ -30,14 +30,14 @@ def home(visit: Visit) -> Response:
 
 
 @home.action("create")
-def create(visit: Visit) -> Response:
+def create(visit: PageRequest) -> Response:
     form = visit.form
     case = cases.create_case(visit.store, visit.user, form.line("title"), form.line("case_number") or None)
     return visit.redirect(case_url(case["id"]))
 
 
 @screen("/cases/{case_id}/settings")
-def settings(visit: Visit) -> Response:
+def settings(visit: PageRequest) -> Response:
     place = place_of(visit)
     return visit.render(
         "case_settings.html",
@@ -48,30 +48,30 @@ def settings(visit: Visit) -> Response:
 
 
 @settings.action("rename")
-def rename(visit: Visit) -> Response:
+def rename(visit: PageRequest) -> Response:
     cases.update_case(reach(visit), *visit.form.labels("title", "case_number"))
     return visit.redirect(visit.here(), "Saved.")
 
 
 @settings.action("add-member")
-def add_member(visit: Visit) -> Response:
+def add_member(visit: PageRequest) -> Response:
     member = members.add_member(reach(visit), visit.form.line("name"))
     return visit.redirect(visit.here(), f"{member['name']} is now a member.")
 
 
 @settings.action("remove-member")
-def remove_member(visit: Visit) -> Response:
+def remove_member(visit: PageRequest) -> Response:
     members.remove_member(reach(visit), name := visit.form.text("name"))
     return visit.redirect(visit.here(), f"{name} is no longer a member.")
 
 
 @settings.action("leave")
-def leave(visit: Visit) -> Response:
+def leave(visit: PageRequest) -> Response:
     members.leave_case(reach(visit))
     return visit.redirect("/", "You have left the case.")
 
 
 @settings.change("delete")
-def delete(visit: Visit) -> Response:
+def delete(visit: PageRequest) -> Response:
     cases.delete_case(reach(visit))
     return visit.redirect("/", "The case is in the trash.")

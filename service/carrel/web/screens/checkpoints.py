@@ -4,39 +4,39 @@ from starlette.responses import Response
 
 from carrel.cases.forks import fork_checkpoint
 from carrel.cases.sessions import list_sessions
-from carrel.db.paging import Paging
+from carrel.db.paged_lists import Paging
 from carrel.history import checkpoints
-from carrel.history.reviewing.comparing import since_checkpoint
-from carrel.history.stocktaking import Stock
+from carrel.history.checkpoint_snapshot import Stock
+from carrel.history.review.comparisons import since_checkpoint
 from carrel.web.diffs import compare_effects
-from carrel.web.place import in_places, place_of, reach, session_url
+from carrel.web.human_text import counted, not_restored
+from carrel.web.page_request import PageRequest
 from carrel.web.screen import screen
-from carrel.web.visit import Visit
-from carrel.web.wording import counted, not_restored
+from carrel.web.workspace_page import in_places, place_of, reach, session_url
 from carrel.workspaces.access import no_such, reach_session
 
 _RECENT = Paging(1, 100)
 
 
 @screen(*in_places("/checkpoints"))
-def listing(visit: Visit) -> Response:
+def listing(visit: PageRequest) -> Response:
     place = place_of(visit)
     page = checkpoints.list_checkpoints(place.workspace, visit.paging(50))
     return visit.render("checkpoints.html", place=place, checkpoints=page)
 
 
-def _read_ahead(visit: Visit) -> Stock:
+def _read_ahead(visit: PageRequest) -> Stock:
     return checkpoints.read_ahead(reach(visit))
 
 
 @listing.change("create", prepare=_read_ahead)
-def create(visit: Visit, ahead: Stock) -> Response:
+def create(visit: PageRequest, ahead: Stock) -> Response:
     checkpoints.create_checkpoint(place_of(visit).workspace, visit.form.line("name") or None, ahead)
     return visit.redirect(visit.here(page=None), "The checkpoint is saved.")
 
 
 @screen(*in_places("/checkpoint"), lane="search")
-def one_checkpoint(visit: Visit) -> Response:
+def one_checkpoint(visit: PageRequest) -> Response:
     place, wanted = place_of(visit), visit.query.text("id")
     differences, seal = since_checkpoint(place.workspace, wanted, visit.paging(25))
     case_id = place.case and place.case["id"]
@@ -52,7 +52,7 @@ def one_checkpoint(visit: Visit) -> Response:
 
 
 @one_checkpoint.change("restore", prepare=_read_ahead)
-def restore(visit: Visit, ahead: Stock) -> Response:
+def restore(visit: PageRequest, ahead: Stock) -> Response:
     place = place_of(visit)
     done = checkpoints.restore_checkpoint(
         place.workspace, visit.query.text("id"), seal=visit.form.get("seal"), ahead=ahead
@@ -62,7 +62,7 @@ def restore(visit: Visit, ahead: Stock) -> Response:
 
 
 @one_checkpoint.change("fork")
-def fork(visit: Visit) -> Response:
+def fork(visit: PageRequest) -> Response:
     """In a case, the form may name the session whose messages go along."""
     source = reach(visit)
     if session_id := visit.form.text("session"):

@@ -6,16 +6,16 @@ from carrel import cursor
 from carrel.cursor import browse
 from carrel.cursor.results import MigrationReport, Mode, PastMigration, abridged
 from carrel.errors import CarrelError
-from carrel.http.state import cursor_store_of
+from carrel.http.request_state import cursor_store_of
 from carrel.web.conversation import turn_of
+from carrel.web.page_request import PageRequest
 from carrel.web.screen import screen
-from carrel.web.visit import Visit
 
 _MIGRATIONS_A_PAGE = 50
 
 
 @screen("/cursor", audience="admins", lane="search")
-def overview(visit: Visit) -> Response:
+def overview(visit: PageRequest) -> Response:
     if not (visit.store.settings.cursor_dir or visit.store.settings.cursor_home):
         return visit.render("cursor.html", workspaces=None)
     known = browse.overview(cursor_store_of(visit.store))
@@ -29,21 +29,21 @@ def overview(visit: Visit) -> Response:
 
 
 @screen("/cursor/migrations", audience="admins", lane="search")
-def earlier(visit: Visit) -> Response:
+def earlier(visit: PageRequest) -> Response:
     known = browse.overview(cursor_store_of(visit.store))
     migrations = visit.paging(_MIGRATIONS_A_PAGE).cut(_migrations(visit))
     return visit.render("cursor_migrations.html", known=known, migrations=migrations)
 
 
 @overview.action("undo")
-def undo(visit: Visit) -> Response:
+def undo(visit: PageRequest) -> Response:
     source, migration_id = cursor_store_of(visit.store), visit.form.text("migration")
     report = cursor.undo(source, migration_id, data_dir=visit.store.data.root)
     return _report(visit, report, "undone")
 
 
 @screen("/cursor/chats", audience="admins", lane="search")
-def chats(visit: Visit) -> Response:
+def chats(visit: PageRequest) -> Response:
     source, chosen = cursor_store_of(visit.store), visit.query.get("workspace")
     listing, known = cursor.list_sessions(source, chosen), browse.overview(source)
     others = (each for each in known.workspaces["items"] if each["id"] != chosen)
@@ -58,24 +58,24 @@ def chats(visit: Visit) -> Response:
 
 
 @chats.action("preview")
-def preview(visit: Visit) -> Response:
+def preview(visit: PageRequest) -> Response:
     return _report(visit, _migrate(visit, dry_run=True), "preview")
 
 
 @chats.action("run")
-def run(visit: Visit) -> Response:
+def run(visit: PageRequest) -> Response:
     """The preview's form names the chats, so what runs is what was shown."""
     return _report(visit, _migrate(visit, dry_run=False), "done")
 
 
 @screen("/cursor/chat", audience="admins", lane="search")
-def one_chat(visit: Visit) -> Response:
+def one_chat(visit: PageRequest) -> Response:
     chat = cursor.read_session(cursor_store_of(visit.store), visit.query.text("id"), artifacts=False)
     page = visit.paging(50).cut(chat["messages"])
     return visit.render("cursor_chat.html", chat=chat, messages=page, turns=list(map(turn_of, page["items"])))
 
 
-def _migrate(visit: Visit, *, dry_run: bool) -> MigrationReport:
+def _migrate(visit: PageRequest, *, dry_run: bool) -> MigrationReport:
     form = visit.form
     mode: Mode = "move" if form.text("mode") == "move" else "copy"
     if not form.getlist("chat") or not form.text("destination"):
@@ -90,11 +90,11 @@ def _migrate(visit: Visit, *, dry_run: bool) -> MigrationReport:
     )
 
 
-def _migrations(visit: Visit) -> list[PastMigration]:
+def _migrations(visit: PageRequest) -> list[PastMigration]:
     return cursor.list_migrations(cursor_store_of(visit.store), data_dir=visit.store.data.root)["items"]
 
 
-def _report(visit: Visit, report: MigrationReport, stage: str) -> Response:
+def _report(visit: PageRequest, report: MigrationReport, stage: str) -> Response:
     known, destination = browse.overview(cursor_store_of(visit.store)), visit.form.text("destination")
     label = known.labels.get(destination, destination)
     errors = [result["error"] for result in report["results"]]

@@ -5,16 +5,16 @@ from starlette.responses import Response
 from carrel.errors import CarrelError
 from carrel.files.notes import is_note
 from carrel.web.diffs import compare
-from carrel.web.place import ShownWorkspace, in_places, place_of
+from carrel.web.page_request import PageRequest
 from carrel.web.screen import screen
-from carrel.web.visit import Visit
+from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 from carrel.workspaces.editor import Editable, as_typed, open_text, save_typed
 
 _CONFLICTS = ("version_conflict", "already_exists")
 
 
 @screen(*in_places("/edit"))
-def editor(visit: Visit) -> Response:
+def editor(visit: PageRequest) -> Response:
     """A refused text keeps the version that it was typed over, so sending it again is refused again."""
     place, failure, typed = place_of(visit), visit.failure, as_typed(visit.form.text("text"))
     if failure and "text" not in visit.form:
@@ -39,7 +39,7 @@ def editor(visit: Visit) -> Response:
 
 
 @editor.change("save")
-def save(visit: Visit) -> Response:
+def save(visit: PageRequest) -> Response:
     place, form, encoding = place_of(visit), visit.form, visit.query.get("encoding") or None
     if "text" not in form:
         raise CarrelError("invalid_argument", "The form has no text. Nothing was changed.", "Save it again.")
@@ -51,12 +51,12 @@ def save(visit: Visit) -> Response:
     )
 
 
-def _version_typed_over(visit: Visit) -> str:
+def _version_typed_over(visit: PageRequest) -> str:
     """`over` is the box that says "I have read their changes", and holds the version that was read, if any."""
     return visit.form.get("over", visit.form.text("version"))
 
 
-def _saved(place: ShownWorkspace, visit: Visit) -> Editable | None:
+def _saved(place: ShownWorkspace, visit: PageRequest) -> Editable | None:
     try:
         return open_text(place.workspace, visit.path, visit.query.get("encoding") or None)
     except CarrelError as error:

@@ -6,25 +6,25 @@ from typing import Any
 
 from starlette.responses import Response
 
-from carrel.db.paging import Paging
+from carrel.db.paged_lists import Paging
 from carrel.errors import CarrelError, from_os_error
 from carrel.jail import NOTES, Jail, Location, check_new_name
-from carrel.text.encodings import shown
+from carrel.text.encodings import replace_surrogates
 from carrel.tools.registry import TOOLS
 from carrel.web.folder_pages import describe_entry, folder_page
-from carrel.web.place import ShownWorkspace, in_places, place_of
+from carrel.web.human_text import folder_of, name_of
+from carrel.web.page_request import PageRequest
 from carrel.web.previews import preview
 from carrel.web.screen import screen
 from carrel.web.tree import tree_of
-from carrel.web.visit import Visit
-from carrel.web.wording import folder_of, name_of
+from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 from carrel.workspaces.editor import convert_to_utf8, editing_limit, with_ending
 
 _FIRST_NOTES = Paging(1, 8)
 
 
 @screen(*in_places())
-def browse(visit: Visit) -> Response:
+def browse(visit: PageRequest) -> Response:
     place = place_of(visit)
     if place.case and "session_id" in visit.request.path_params:
         return visit.redirect(visit.request.url.path + "/messages")
@@ -49,7 +49,9 @@ def _locate(jail: Jail, path: str) -> Location:
     return jail.locate(path, follow=False)
 
 
-def _shown(visit: Visit, place: ShownWorkspace, jail: Jail, location: Location) -> tuple[str, dict[str, Any]]:
+def _shown(
+    visit: PageRequest, place: ShownWorkspace, jail: Jail, location: Location
+) -> tuple[str, dict[str, Any]]:
     if location.require() == "directory":
         listing, notes = folder_page(jail, location.path, visit.paging(100)), None
         if location.path == "." and listing["page"] == 1:
@@ -71,7 +73,7 @@ def _shown(visit: Visit, place: ShownWorkspace, jail: Jail, location: Location) 
 
 
 @screen(*in_places("/tree"))
-def tree(visit: Visit) -> Response:
+def tree(visit: PageRequest) -> Response:
     """The tree alone, with the folders that the visitor has opened."""
     place = place_of(visit)
     with place.workspace.open() as jail:
@@ -80,7 +82,7 @@ def tree(visit: Visit) -> Response:
 
 
 @browse.change("new-folder")
-def new_folder(visit: Visit) -> Response:
+def new_folder(visit: PageRequest) -> Response:
     place, path = place_of(visit), f"{visit.path}/{_typed_name(visit)}"
     made = TOOLS["create_directory"].call(place.workspace, {"path": path})
     if not made["created"]:
@@ -89,7 +91,7 @@ def new_folder(visit: Visit) -> Response:
 
 
 @browse.action("new-file")
-def new_file(visit: Visit) -> Response:
+def new_file(visit: PageRequest) -> Response:
     """Nothing is written until the editor saves."""
     place, name = place_of(visit), with_ending(_typed_name(visit), visit.path)
     check_new_name(name)
@@ -100,9 +102,9 @@ def new_file(visit: Visit) -> Response:
 
 
 @browse.change("rename")
-def rename(visit: Visit) -> Response:
+def rename(visit: PageRequest) -> Response:
     place, name = place_of(visit), name_of(visit.path)
-    if visit.form.text("name") != shown(name):  # a form cannot carry bytes that are not UTF-8
+    if visit.form.text("name") != replace_surrogates(name):  # a form cannot carry bytes that are not UTF-8
         name = _typed_name(visit)
     destination = f"{folder_of(visit.path)}/{name}"
     if posixpath.normpath(destination) == visit.path:
@@ -112,14 +114,14 @@ def rename(visit: Visit) -> Response:
 
 
 @browse.change("to-utf8")
-def to_utf8(visit: Visit) -> Response:
+def to_utf8(visit: PageRequest) -> Response:
     place = place_of(visit)
     convert_to_utf8(place.workspace, visit.path, visit.form.text("version"), visit.query.text("encoding"))
     return visit.redirect(place.url("", visit.path), "It is UTF-8 now. History keeps it as it was.")
 
 
 @browse.change("delete")
-def delete(visit: Visit) -> Response:
+def delete(visit: PageRequest) -> Response:
     place = place_of(visit)
     path = TOOLS["delete_file"].call(place.workspace, {"path": visit.path, "recursive": True})["path"]
     return visit.redirect(
@@ -127,7 +129,7 @@ def delete(visit: Visit) -> Response:
     )
 
 
-def _typed_name(visit: Visit) -> str:
+def _typed_name(visit: PageRequest) -> str:
     name = visit.form.line("name")
     if name in ("", ".", ".."):
         raise CarrelError("invalid_argument", "That is not a name.", "Type a name.")

@@ -8,21 +8,21 @@ from starlette.responses import Response
 from carrel.cases.sessions import Title, titles_of
 from carrel.errors import CarrelError
 from carrel.files.states import examine_at
+from carrel.history.earlier_versions import open_file
 from carrel.history.log import path_now
-from carrel.history.past import open_file
-from carrel.history.reviewing.comparing import effect_of, effect_of_restoring
-from carrel.history.reviewing.entries import Entry, entries_page, entry_of, entry_of_one, lines_page
+from carrel.history.review.comparisons import effect_of, effect_of_restoring
+from carrel.history.review.entries import Entry, entries_page, entry_of, entry_of_one, lines_page
 from carrel.history.undo import restore_file
 from carrel.jail import Jail
 from carrel.web.diffs import compare_effects
-from carrel.web.place import ShownWorkspace, in_places, place_of
+from carrel.web.page_request import PageRequest
 from carrel.web.previews import preview
 from carrel.web.screen import screen
-from carrel.web.visit import Visit
+from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 
 
 @screen(*in_places("/history"))
-def history(visit: Visit) -> Response:
+def history(visit: PageRequest) -> Response:
     place, path = place_of(visit), visit.path
     page = entries_page(place.workspace, visit.paging(50), path)
     with place.workspace.open() as jail:
@@ -41,7 +41,7 @@ def history(visit: Visit) -> Response:
 
 
 @screen(*in_places("/entry"))
-def one_entry(visit: Visit) -> Response:
+def one_entry(visit: PageRequest) -> Response:
     place, wanted = place_of(visit), visit.query.id("id")
     entry, lines = entry_of(place.workspace, wanted), lines_page(place.workspace, wanted, visit.paging(100))
     return visit.render(
@@ -50,7 +50,7 @@ def one_entry(visit: Visit) -> Response:
 
 
 @screen(*in_places("/change"), lane="search")
-def one_change(visit: Visit) -> Response:
+def one_change(visit: PageRequest) -> Response:
     place, wanted = place_of(visit), visit.query.id("id")
     alone = entry_of_one(place.workspace, wanted)
     line = alone.lines[0]
@@ -72,7 +72,7 @@ def one_change(visit: Visit) -> Response:
 
 
 @screen(*in_places("/version"), lane="search")
-def one_version(visit: Visit) -> Response:
+def one_version(visit: PageRequest) -> Response:
     place, version = place_of(visit), _version(visit)
     with place.workspace.open() as jail, open_file(place.workspace, visit.path, version) as (path, file):
         current = _version_now(jail, path)  # before the comparison, so that it never vouches for more
@@ -90,7 +90,7 @@ def one_version(visit: Visit) -> Response:
 
 
 @one_version.change("restore")
-def restore(visit: Visit) -> Response:
+def restore(visit: PageRequest) -> Response:
     place, seen = place_of(visit), visit.form.text("current")
     done = restore_file(
         place.workspace, visit.path, _version(visit), expected_version=seen, expect_absent=not seen
@@ -99,7 +99,7 @@ def restore(visit: Visit) -> Response:
     return visit.redirect(place.url("", done["path"]), notice)
 
 
-def _version(visit: Visit) -> str:
+def _version(visit: PageRequest) -> str:
     if version := visit.query.text("version"):
         return version
     raise CarrelError("not_found", "No version is named.", "Choose one under a file's Versions.")

@@ -12,9 +12,9 @@ from carrel.errors import CarrelError
 from carrel.search import Match
 from carrel.text.lookalikes import LOOKALIKES, plain_spelling
 from carrel.tools.registry import TOOLS
-from carrel.web.place import ShownWorkspace, in_places, place_of
+from carrel.web.page_request import Fields, PageRequest
 from carrel.web.screen import screen
-from carrel.web.visit import Fields, Visit
+from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 
 _FIRST_NAMES, _MORE_NAMES, _LONGEST_NAME = 20, 200, 255
 _MOST_PASSAGES, _SHORTEST_MARKED_WORD = 10, 4
@@ -23,7 +23,7 @@ _NO_PATH = re.compile(r"/\.{0,2}/")
 
 
 @screen(*in_places("/search"), lane="search")
-def search(visit: Visit) -> Response:
+def search(visit: PageRequest) -> Response:
     """Without a `mode`, words that end in `?` are a question. A phrase that is nowhere is tried as one too."""
     place, query, words = place_of(visit), visit.query, visit.query.line("q")
     mode = query.get("mode") or ("question" if words.endswith("?") else "")

@@ -5,16 +5,16 @@ from starlette.responses import Response
 from carrel.errors import CarrelError
 from carrel.http.downloads import archive_response
 from carrel.web.folder_pages import folder_page
-from carrel.web.place import in_places, place_of, reach
+from carrel.web.human_text import folder_of, name_of, named
+from carrel.web.page_request import PageRequest
 from carrel.web.screen import screen
 from carrel.web.screens.files import browse
-from carrel.web.visit import Visit
-from carrel.web.wording import folder_of, name_of, named
+from carrel.web.workspace_page import in_places, place_of, reach
 from carrel.workspaces.selections import delete_all, put_into, require_all
 
 
 @screen(*in_places("/folders"))
-def folders(visit: Visit) -> Response:
+def folders(visit: PageRequest) -> Response:
     """The inside of the dialog that chooses a folder."""
     place = place_of(visit)
     with place.workspace.open() as jail:
@@ -23,7 +23,7 @@ def folders(visit: Visit) -> Response:
 
 
 @browse.change("move")
-def move(visit: Visit) -> Response:
+def move(visit: PageRequest) -> Response:
     place, paths, copy = place_of(visit), _picked(visit), "copy" in visit.form
     folder = next(iter(visit.form.paths("folder")), "")
     if not folder or folder == folder_of(paths[0]):
@@ -38,19 +38,19 @@ def move(visit: Visit) -> Response:
 
 
 @browse.change("delete-picked")
-def delete(visit: Visit) -> Response:
+def delete(visit: PageRequest) -> Response:
     delete_all(place_of(visit).workspace, paths := _picked(visit))
     return visit.redirect(visit.here(), f"Deleted {named(paths)}. You can take that back under History.")
 
 
 @browse.action("zip")
-def download(visit: Visit) -> Response:
+def download(visit: PageRequest) -> Response:
     workspace, paths = reach(visit), _picked(visit)
     require_all(workspace, paths)
     return archive_response(workspace, visit.path, only=paths)
 
 
-def _picked(visit: Visit) -> list[str]:
+def _picked(visit: PageRequest) -> list[str]:
     if paths := visit.form.paths("picked"):
         return paths
     raise CarrelError("invalid_argument", "Nothing is ticked.", "Tick the files first.")

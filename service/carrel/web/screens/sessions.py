@@ -7,19 +7,19 @@ from starlette.responses import Response
 from carrel.cases import sessions
 from carrel.cases.messages import list_messages
 from carrel.web.conversation import turn_of
-from carrel.web.place import place_of, reach, session_url
+from carrel.web.page_request import PageRequest
 from carrel.web.screen import screen
-from carrel.web.visit import Visit
+from carrel.web.workspace_page import place_of, reach, session_url
 
 
 @screen("/sessions")
-def lone_sessions(visit: Visit) -> Response:
+def lone_sessions(visit: PageRequest) -> Response:
     page = sessions.list_sessions(visit.store, visit.user, visit.paging(25), lone=True)
     return visit.render("lone_sessions.html", sessions=page, session_url=session_url)
 
 
 @screen("/cases/{case_id}/sessions")
-def case_sessions(visit: Visit) -> Response:
+def case_sessions(visit: PageRequest) -> Response:
     place, case_id = place_of(visit), visit.request.path_params["case_id"]
     page = sessions.list_sessions(visit.store, visit.user, visit.paging(25), case_id=case_id)
     return visit.render("case_sessions.html", place=place, sessions=page, session_url=session_url)
@@ -27,14 +27,14 @@ def case_sessions(visit: Visit) -> Response:
 
 @lone_sessions.action("start")
 @case_sessions.action("start")
-def start(visit: Visit) -> Response:
+def start(visit: PageRequest) -> Response:
     case_id, name = visit.request.path_params.get("case_id"), visit.form.line("name") or None
     session, _ = sessions.create_session(visit.store, visit.user, case_id=case_id, name=name)
     return visit.redirect(session_url(session["id"]) + "/connect")
 
 
 @screen("/sessions/{session_id}/messages")
-def conversation(visit: Visit) -> Response:
+def conversation(visit: PageRequest) -> Response:
     about = about_session(visit)
     if visit.has_shown(about["session"]["updated_at"]):
         return Response(status_code=204)
@@ -44,18 +44,18 @@ def conversation(visit: Visit) -> Response:
 
 
 @screen("/sessions/{session_id}/settings")
-def settings(visit: Visit) -> Response:
+def settings(visit: PageRequest) -> Response:
     return visit.render("session_settings.html", **about_session(visit))
 
 
 @settings.action("rename")
-def rename(visit: Visit) -> Response:
+def rename(visit: PageRequest) -> Response:
     sessions.update_session(reach(visit), *visit.form.labels("name"))
     return visit.redirect(visit.here(), "Saved.")
 
 
 @settings.change("delete", only_if=lambda visit: sessions.is_lone(reach(visit)))
-def delete(visit: Visit) -> Response:
+def delete(visit: PageRequest) -> Response:
     place = place_of(visit)
     sessions.delete_session(reach(visit))
     if place.case:
@@ -63,6 +63,6 @@ def delete(visit: Visit) -> Response:
     return visit.redirect("/sessions", "The session is in the trash.")
 
 
-def about_session(visit: Visit) -> dict[str, Any]:
+def about_session(visit: PageRequest) -> dict[str, Any]:
     session = sessions.get_session(reach(visit))
     return {"place": place_of(visit), "session": session, "base": session_url(session["id"])}

@@ -7,26 +7,26 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
-from carrel.history.past import open_file
+from carrel.history.earlier_versions import open_file
 from carrel.http.bodies import hang_up_of
 from carrel.http.downloads import archive_response, disposition, file_response, version_response
 from carrel.http.events import event_response
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER, as_error
-from carrel.http.state import lanes_of
+from carrel.http.request_state import dispatcher_of
 from carrel.http.uploads import receive_file
 from carrel.jail.names import usable_name
-from carrel.web import guards, wording
-from carrel.web.place import in_places, reach
+from carrel.web import guards, human_text
+from carrel.web.page_request import PageRequest
 from carrel.web.previews import PDF, SVG, media_type_of
 from carrel.web.screen import FAILURES, add_routes, finish, screen
-from carrel.web.visit import Visit
+from carrel.web.workspace_page import in_places, reach
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.transfers import put_folder
 
 
 @screen(*in_places("/download"))
-def download(visit: Visit) -> Response:
+def download(visit: PageRequest) -> Response:
     """A file's bytes, or a folder as a zip."""
     workspace = reach(visit)
     if version := visit.query.text("version"):
@@ -38,7 +38,7 @@ def download(visit: Visit) -> Response:
 
 
 @screen(*in_places("/view"))
-def view(visit: Visit) -> Response:
+def view(visit: PageRequest) -> Response:
     """An image or a PDF, for the page to show. Anything else is a download."""
     workspace, version = reach(visit), visit.query.text("version")
     with open_file(workspace, visit.path, version) as (path, file):
@@ -49,7 +49,7 @@ def view(visit: Visit) -> Response:
         with workspace.open() as jail, jail.locate(visit.path) as location:
             response = file_response(visit.request, workspace, location, inline_as=media_type)
     if media_type == SVG:  # in an `img` it can neither run nor load anything; opened by itself, it downloads
-        response.headers["Content-Disposition"] = disposition(wording.name_of(path))
+        response.headers["Content-Disposition"] = disposition(human_text.name_of(path))
     if media_type == PDF:  # browsers refuse to start their PDF viewer in a sandbox
         response.headers["Content-Security-Policy"] = "default-src 'none'; frame-ancestors 'self'"
     return response
@@ -57,7 +57,7 @@ def view(visit: Visit) -> Response:
 
 async def upload(request: Request) -> Response:
     """To `path`, or to `name` within it. A `name` that ends in a slash is an empty folder's."""
-    visit = Visit(request)
+    visit = PageRequest(request)
     name, reach_it = visit.query.text("name"), partial(_reach_afresh, visit)
     path = f"{visit.path}/{name}" if name else visit.path
     try:
@@ -70,7 +70,9 @@ async def upload(request: Request) -> Response:
             raise CarrelError("invalid_path", "A name cannot hold a backslash.", "Rename it.")
         if name.endswith("/"):
             response: Response = Json(
-                await lanes_of(request).change(reach_it, partial(put_folder, path=path), hang_up_of(request))
+                await dispatcher_of(request).change(
+                    reach_it, partial(put_folder, path=path), hang_up_of(request)
+                )
             )
         else:
             response = Json(await receive_file(request, reach_it, path))
@@ -82,7 +84,7 @@ async def upload(request: Request) -> Response:
 
 
 async def events(request: Request) -> Response:
-    visit = Visit(request)
+    visit = PageRequest(request)
     try:
         response = await event_response(request, partial(_reach_afresh, visit))
     except FAILURES as failure:
@@ -90,7 +92,7 @@ async def events(request: Request) -> Response:
     return finish(visit, response)
 
 
-def _reach_afresh(visit: Visit) -> Workspace:
+def _reach_afresh(visit: PageRequest) -> Workspace:
     """A sign-in or a membership may end during a stream."""
     visit.identify()
     return replace(reach(visit), session_id=None)  # as `ShownWorkspace` has it
@@ -99,8 +101,8 @@ def _reach_afresh(visit: Visit) -> Workspace:
 def _refusal(error: CarrelError, usable: str | None = None) -> Response:
     worded = {
         "code": error.code,
-        "detail": wording.detail(error),
-        "hint": wording.hint(error),
+        "detail": human_text.detail(error),
+        "hint": human_text.hint(error),
         "usable": usable,
     }
     return Json(worded, error.status, {CODE_HEADER: error.code})

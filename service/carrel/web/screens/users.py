@@ -5,18 +5,18 @@ from starlette.responses import Response
 from carrel.accounts import tokens, users
 from carrel.accounts.removal import remove_user, require_someone_else
 from carrel.accounts.users import MIN_PASSWORD_CHARS, User
+from carrel.web.page_request import PageRequest, url
 from carrel.web.screen import screen
-from carrel.web.visit import Visit, url
 
 
 @screen("/users", audience="admins")
-def everyone(visit: Visit) -> Response:
+def everyone(visit: PageRequest) -> Response:
     page = users.page_of_users(visit.store, visit.paging(100))
     return visit.render("users.html", users=page, shortest=MIN_PASSWORD_CHARS)
 
 
 @everyone.action("add")
-def add(visit: Visit) -> Response:
+def add(visit: PageRequest) -> Response:
     if password := visit.form.text("password"):
         users.check_password(password)  # before the user is made
     user = users.add_user(visit.store, visit.form.line("name"), admin="admin" in visit.form)
@@ -27,30 +27,30 @@ def add(visit: Visit) -> Response:
 
 
 @screen("/user", audience="admins")
-def one_user(visit: Visit) -> Response:
+def one_user(visit: PageRequest) -> Response:
     return _user_screen(visit, _named(visit), None)
 
 
 @one_user.action("token")
-def new_token(visit: Visit) -> Response:
+def new_token(visit: PageRequest) -> Response:
     user = _named(visit)
     return _user_screen(visit, user, tokens.issue_token(visit.store, user)["token"])
 
 
 @one_user.action("password")
-def set_password(visit: Visit) -> Response:
+def set_password(visit: PageRequest) -> Response:
     users.set_password(visit.store, _someone_else(visit), visit.form.text("password"))
     return visit.redirect(visit.here(), "The password is set.")
 
 
 @one_user.action("revoke")
-def revoke(visit: Visit) -> Response:
+def revoke(visit: PageRequest) -> Response:
     tokens.revoke_user(visit.store, user := _someone_else(visit))
     return visit.redirect(visit.here(), f"{user.name} has no password or token now.")
 
 
 @one_user.action("remove")
-def remove(visit: Visit) -> Response:
+def remove(visit: PageRequest) -> Response:
     user = _named(visit)
     heir = users.get_user(visit.store, visit.form.line("heir") or visit.user.name)
     passed = remove_user(visit.store, user, heir, by=visit.user)
@@ -59,16 +59,16 @@ def remove(visit: Visit) -> Response:
     )
 
 
-def _named(visit: Visit) -> User:
+def _named(visit: PageRequest) -> User:
     return users.get_user(visit.store, visit.query.text("name"))
 
 
-def _someone_else(visit: Visit) -> User:
+def _someone_else(visit: PageRequest) -> User:
     user = _named(visit)
     require_someone_else(user, visit.user)
     return user
 
 
-def _user_screen(visit: Visit, user: User, token: str | None) -> Response:
+def _user_screen(visit: PageRequest, user: User, token: str | None) -> Response:
     address = url("/user", name=user.name)
     return visit.render("user.html", user=user, token=token, address=address, shortest=MIN_PASSWORD_CHARS)

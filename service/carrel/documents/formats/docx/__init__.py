@@ -11,12 +11,12 @@ from carrel.documents.formats.docx.document import Document
 from carrel.documents.formats.docx.elements import attribute, body_of
 from carrel.documents.formats.shared.package import Part
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 OLE_MAGIC = b"\xd0\xcf\x11\xe0"
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     if data.startswith(OLE_MAGIC):
         raise UnreadableError("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "unknown")
     main = Part.main(data, out, "word/document.xml")

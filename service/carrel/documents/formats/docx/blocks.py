@@ -11,9 +11,9 @@ from carrel.documents.formats.docx.elements import attribute, child, is_on, numb
 from carrel.documents.formats.docx.runs import Runs, change_in, setting_of
 from carrel.documents.formats.docx.spans import Span, accepted, redline
 from carrel.documents.formats.docx.styles import Properties, properties_in
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.package import Part, name_of
-from carrel.documents.formats.shared.shares import FIGURE, SNIPPET
+from carrel.documents.formats.shared.picture_sizes import FIGURE, SNIPPET
 
 _MOST_COLUMNS = 64  # Word's own limit is 63
 
@@ -129,12 +129,12 @@ class Blocks:
             text = " ".join(filter(None, lines))
             merge = child(cell, "tcPr", "vMerge")
             if not text and merge is not None and attribute(merge) != "restart":
-                text = marks.MERGED
+                text = text_marks.MERGED
             cells += [text] + [""] * (_columns(value(cell, "tcPr", "gridSpan")) - 1)
         if self._in_cell:
             yield Line(f"[Row: {'; '.join(cells)}]")
         else:
-            yield Line(marks.row(cells))
+            yield Line(text_marks.row(cells))
         yield from later
 
     def _removed_row(self, row: Element, setting: Span) -> Iterator[Item]:

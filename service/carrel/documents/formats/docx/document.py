@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.docx.drawings import Drawing
-from carrel.documents.formats.docx.numbering import NoteNumbers, Numbering
+from carrel.documents.formats.docx.list_numbers import NoteNumbers, Numbering
 from carrel.documents.formats.docx.styles import Styles
 from carrel.documents.formats.picture import open_picture
 from carrel.documents.formats.shared import drawingml, pictures
 from carrel.documents.formats.shared.package import DAMAGE, Part
-from carrel.documents.formats.shared.shares import SCAN
-from carrel.documents.transcript import Transcript
+from carrel.documents.formats.shared.picture_sizes import SCAN
+from carrel.documents.text_writer import TextWriter
 
 _VECTORS = (".emf", ".wmf", ".emz", ".wmz", ".svg")
 
 
 class Document:
-    def __init__(self, main: Part, out: Transcript) -> None:
+    def __init__(self, main: Part, out: TextWriter) -> None:
         self.main = main
         self.out = out
         self.gap = out.gap

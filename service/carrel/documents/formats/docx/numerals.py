@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from carrel.documents.formats.shared.marks import numeral
+from carrel.documents.formats.shared.text_marks import numeral
 
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _UNITS += [stem + "teen" for stem in ("thir", "four", "fif", "six", "seven", "eigh", "nine")]

@@ -10,7 +10,7 @@ from carrel.documents.formats.docx.equations import linear
 from carrel.documents.formats.docx.fields import Field
 from carrel.documents.formats.docx.spans import Change, Look, Span, accepted
 from carrel.documents.formats.docx.styles import Properties
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.package import Part, name_of
 from carrel.documents.formats.shared.symbols import in_font
 
@@ -101,7 +101,7 @@ class Runs:
     def _add_link(self, start: int, address: str) -> None:
         """For the spans from `start` on."""
         if address:
-            self.marks.append(marks.link(accepted(self.spans[start:]), address))
+            self.marks.append(text_marks.link(accepted(self.spans[start:]), address))
 
     def _add_text(self, text: str, setting: Span) -> None:
         for open_field in reversed(self._fields):
@@ -166,7 +166,7 @@ class Runs:
         self.drawings.append(drawing)
         names = [f"[Object: {part.file_name}]" for part in drawing.objects]
         if drawing.pictures and self.document.names_picture(drawing, self.part):
-            names.append(marks.picture(drawing.description))
+            names.append(text_marks.picture(drawing.description))
         if drawing.floats:
             self.marks += names
         else:

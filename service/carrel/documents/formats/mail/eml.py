@@ -1,11 +1,11 @@
 """One message as mail programs save it. A web page saved as one file (MHT) is the same format."""
 
 from carrel.documents.formats.mail import mime
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 from carrel.text import encodings
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     mime.write(mime.parse(as_sent(data)), out)
 
 

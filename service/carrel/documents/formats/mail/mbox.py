@@ -3,14 +3,14 @@
 import re
 
 from carrel.documents.formats.mail import eml, mime
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 # Not every program escapes a sentence that starts with "From", so a header must follow.
 _SEPARATOR = re.compile(rb"^From \S+ .*\d:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
 _ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     for each in filter(None, _SEPARATOR.split(eml.as_sent(data))):
         message = mime.parse(_ESCAPED.sub(rb"\1", each))
         out.page(mime.header(message.get("Subject", "")), announce=True)

@@ -11,11 +11,11 @@ from email.policy import Compat32
 from functools import partial
 from typing import cast
 
-from carrel.documents import charsets, table
+from carrel.documents import charsets, format_table
 from carrel.documents.formats import html
 from carrel.documents.formats.mail import smime
-from carrel.documents.formats.shared import marks, pictures
-from carrel.documents.transcript import Transcript
+from carrel.documents.formats.shared import pictures, text_marks
+from carrel.documents.text_writer import TextWriter
 
 _PEOPLE = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc")
 _HEADERS = (*_PEOPLE, "Date", "Subject", *(f"Resent-{name}" for name in (*_PEOPLE, "Date")))
@@ -48,10 +48,10 @@ def header(value: str) -> str:
             return found[0]
         return "".join(charsets.decode(data, charset, "cp1252")[0] for data, charset in pieces)
 
-    return marks.one_line(_ENCODED_WORDS.sub(decoded, marks.one_line(value)))
+    return text_marks.one_line(_ENCODED_WORDS.sub(decoded, text_marks.one_line(value)))
 
 
-def write(message: Message, out: Transcript) -> None:
+def write(message: Message, out: TextWriter) -> None:
     lines = [f"{name}: {header(value)}" for name in _HEADERS for value in message.get_all(name, [])]
     if not lines and "Content-Type" not in message:  # no mail at all, but a text that starts like a header
         lines = [f"{name}: {value}" for name, value in message.items()]
@@ -60,7 +60,7 @@ def write(message: Message, out: Transcript) -> None:
     write_content(message, out)
 
 
-def write_content(message: Message, out: Transcript) -> None:
+def write_content(message: Message, out: TextWriter) -> None:
     content = _Content(out)
     has_text = bool(content.write(message).strip())
     for part in content.attachments:
@@ -75,7 +75,7 @@ def write_content(message: Message, out: Transcript) -> None:
             attach(name, _bytes(part), out, is_inline and has_text, charset)
 
 
-def attach(name: str, data: bytes, out: Transcript, is_inline: bool, charset: str | None = None) -> None:
+def attach(name: str, data: bytes, out: TextWriter, is_inline: bool, charset: str | None = None) -> None:
     """`is_inline` says that it stands within a body of text, as the logo in a signature does."""
     # Forwarding turns logos into attachments, but leaves them the names that Outlook gave them.
     may_be_logo = is_inline or re.fullmatch(r"image\d{3}\.\w+", name)
@@ -83,18 +83,18 @@ def attach(name: str, data: bytes, out: Transcript, is_inline: bool, charset: st
         pictures.show(data, out, name)
     elif name.lower().endswith(".rpmsg"):
         sealed(out)
-    elif charset and not table.has_suffix(name) and not table.kind_of(data[:8192], name):
+    elif charset and not format_table.has_suffix(name) and not format_table.kind_of(data[:8192], name):
         out.embed(name, lambda: out.decode(data, charset).encode())
     else:
         out.embed(name, lambda: data)
 
 
-def sealed(out: Transcript) -> None:
+def sealed(out: TextWriter) -> None:
     out.line("[Encrypted: the content opens only with its recipient's key, and was not read]")
     out.unread("sealed")
 
 
-def unwrap(data: bytes, out: Transcript) -> None:
+def unwrap(data: bytes, out: TextWriter) -> None:
     """Write what an S/MIME envelope holds, if it is only signed."""
     if (content := smime.signed_content(data)) is None:
         sealed(out)
@@ -106,7 +106,7 @@ def unwrap(data: bytes, out: Transcript) -> None:
 class _Content:
     """Writes a message's body, and collects its attachments."""
 
-    def __init__(self, out: Transcript) -> None:
+    def __init__(self, out: TextWriter) -> None:
         self.attachments: list[Message] = []
         self._out = out
 
@@ -161,7 +161,7 @@ class _Content:
         return text
 
 
-def write_plain(text: str, out: Transcript) -> None:
+def write_plain(text: str, out: TextWriter) -> None:
     out.line(text.rstrip())
     if "-----BEGIN PGP MESSAGE-----" in text:
         sealed(out)

@@ -13,9 +13,9 @@ import olefile
 from carrel.documents import charsets
 from carrel.documents.formats import html, rtf
 from carrel.documents.formats.mail import mime
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _CLASS, _SUBJECT, _TRANSPORT_HEADERS, _REPLY_TO = 0x001A, 0x0037, 0x007D, 0x0050
 _SENT, _DELIVERED, _START, _END = 0x0039, 0x0E06, 0x0060, 0x0061
@@ -95,16 +95,18 @@ class _Item:
         return self._file.openstream([*self._path, name]).read() if name in self._names else b""
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     file = olefile.OleFileIO(io.BytesIO(data))
     _write(_Item(file, [], 32), out)
     if any("incomplete" in issue or "out of range" in issue for _, issue in file.parsing_issues):
         out.gap("the message is cut short")
 
 
-def _write(message: _Item, out: Transcript) -> None:
+def _write(message: _Item, out: TextWriter) -> None:
     out.line(
-        "".join(f"{name}: {marks.one_line(value)}\n" for name, value in _headers(message).items() if value)
+        "".join(
+            f"{name}: {text_marks.one_line(value)}\n" for name, value in _headers(message).items() if value
+        )
     )
     kind = message.text(_CLASS).lower()
     if kind.startswith(("ipm.contact", "ipm.task", "ipm.appointment", "ipm.schedule", "ipm.distlist")):
@@ -143,7 +145,7 @@ def _headers(message: _Item) -> dict[str, str]:
     return headers | {"Start": message.time(_START), "End": message.time(_END)}
 
 
-def _write_body(message: _Item, out: Transcript) -> bool:
+def _write_body(message: _Item, out: TextWriter) -> bool:
     """The richest version, since the plain one loses tables and struck words. Returns whether it has text."""
     page = message.text(_HTML) or html.source(message.binary(_HTML), out, message.codec(_BODY_CODE_PAGE))
     if page and html.write(page, out).strip():

@@ -10,13 +10,13 @@ from PIL.Image import Image
 
 from carrel.documents.formats.pdf.annotations import Additions, Annotations, attached_file
 from carrel.documents.formats.pdf.hyphens import Hyphens
-from carrel.documents.formats.pdf.letters import Letters
+from carrel.documents.formats.pdf.page_characters import Letters
 from carrel.documents.formats.pdf.pdfium import Document, PdfiumError, c, string
 from carrel.documents.formats.pdf.pictures import Pictures, pictures_on, render
 from carrel.documents.formats.pdf.strikes import strike_drawn
 from carrel.documents.formats.shared.symbols import UNKNOWN
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _IMAGE = re.compile(rb"/Subtype\s*/Image")  # a stream's dictionary is never compressed or encrypted
 _UNMAPPED = re.compile(rf"{UNKNOWN}(?:\W*{UNKNOWN})+")
@@ -32,7 +32,7 @@ class _Page:
     is_damaged: bool = False
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     try:
         document = Document(data)
     except PdfiumError as error:
@@ -43,7 +43,7 @@ def read(data: bytes, out: Transcript) -> None:
 
 
 class _Reader:
-    def __init__(self, document: Any, data: bytes, out: Transcript) -> None:
+    def __init__(self, document: Any, data: bytes, out: TextWriter) -> None:
         self._document = document
         self._data = data
         self._out = out

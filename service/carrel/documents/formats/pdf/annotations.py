@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from carrel.documents.formats.pdf import fields
-from carrel.documents.formats.pdf.letters import SPLIT, Letters
+from carrel.documents.formats.pdf.page_characters import SPLIT, Letters
 from carrel.documents.formats.pdf.pdfium import Box, c, string
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 
 _NOT_CONTENT = (c.FPDF_ANNOT_LINK, c.FPDF_ANNOT_POPUP)
 _UNSEEN = c.FPDF_ANNOT_FLAG_HIDDEN | c.FPDF_ANNOT_FLAG_NOVIEW
@@ -126,7 +126,7 @@ def _entry(annotation: Any, key: bytes) -> str:
 
 
 def _one_line(text: str) -> str:
-    return marks.one_line(text.replace(SPLIT, "-"))
+    return text_marks.one_line(text.replace(SPLIT, "-"))
 
 
 def _box_of(annotation: Any) -> Box:

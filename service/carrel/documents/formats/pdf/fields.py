@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from carrel.documents.formats.pdf.letters import SPLIT, Letters
+from carrel.documents.formats.pdf.page_characters import SPLIT, Letters
 from carrel.documents.formats.pdf.pdfium import Box, c, string
 from carrel.documents.formats.shared.symbols import TICKED, UNTICKED
 

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 from itertools import pairwise
 
-from carrel.documents.formats.pdf.letters import SPLIT
+from carrel.documents.formats.pdf.page_characters import SPLIT
 
 # PDFium leaves the line end in after a digit. `3- and 5-year` is no split, nor a debit of `12.50-`.
 _AFTER_DIGIT = re.compile(r"-(?<=\d-)(?<![.,]\d\d-) ?\n(?!(?:and|or|to|und|oder|bis)\b)(?=\w\S* \S)")

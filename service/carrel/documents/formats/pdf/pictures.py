@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from PIL.Image import Image
 
-from carrel.documents.formats.pdf.letters import Letters
+from carrel.documents.formats.pdf.page_characters import Letters
 from carrel.documents.formats.pdf.pdfium import Box, c, kinds_of_objects
-from carrel.documents.formats.shared.shares import FIGURE, SCAN
+from carrel.documents.formats.shared.picture_sizes import FIGURE, SCAN
 
 Pictures = Literal["scan", "figure", None]
 

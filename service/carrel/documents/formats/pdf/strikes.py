@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from carrel.documents.formats.pdf.letters import Letters
+from carrel.documents.formats.pdf.page_characters import Letters
 from carrel.documents.formats.pdf.pdfium import bounds_of_objects, c
 
 _THICKEST, _WIDEST_LETTER = 3, 20  # points

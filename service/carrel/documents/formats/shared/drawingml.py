@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.shared import marks, pictures
+from carrel.documents.formats.shared import pictures, text_marks
 from carrel.documents.formats.shared.package import Part, attribute, name_of
 from carrel.documents.formats.sheets import numbers
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 _BRACKETS = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
@@ -15,7 +15,7 @@ _LARGE_SHARE = 0.4
 
 
 class Drawing:
-    def __init__(self, part: Part, out: Transcript, page_area: int = 0) -> None:
+    def __init__(self, part: Part, out: TextWriter, page_area: int = 0) -> None:
         """`page_area` is that of a slide. A sheet has none."""
         self._part, self._out, self._page_area = part, out, page_area
 
@@ -28,7 +28,7 @@ class Drawing:
             if name in ("sp", "cxnSp"):
                 is_hidden = shape.find("*/{*}cNvPr[@hidden='1']") is not None
                 for line in lines_of(shape):
-                    self._out.line(label + (marks.hidden(line) if is_hidden else line))
+                    self._out.line(label + (text_marks.hidden(line) if is_hidden else line))
                 self._write_links(shape)
                 self._write_picture(shape, is_alone)
             elif name in ("pic", "bg"):
@@ -46,7 +46,7 @@ class Drawing:
     def _write_links(self, shape: Element) -> None:
         for run in shape.iterfind(".//{*}hlinkClick/../.."):
             address = self._part.target(attribute(run.find("*/{*}hlinkClick"), "id"))
-            if line := marks.link(run.findtext("{*}t", ""), address):
+            if line := text_marks.link(run.findtext("{*}t", ""), address):
                 self._out.line(line)
 
     def _write_picture(self, shape: Element, is_alone: bool) -> None:
@@ -64,7 +64,7 @@ class Drawing:
     def _write_graphic(self, graphic: Element) -> None:
         if (table := graphic.find("{*}tbl")) is not None:
             for row in table.iterfind("{*}tr"):
-                self._out.line(marks.row(" ".join(lines_of(cell)) for cell in row.iterfind("{*}tc")))
+                self._out.line(text_marks.row(" ".join(lines_of(cell)) for cell in row.iterfind("{*}tc")))
         elif part := self._follow(graphic.find("{*}chart"), "id"):
             self._write_chart(part.root())
         elif part := self._follow(graphic.find("{*}relIds"), "dm"):
@@ -83,9 +83,9 @@ class Drawing:
             labels = _points(series, "cat") or _points(series, "xVal")
             if labels and labels != heads:
                 heads = labels
-                self._out.line(marks.row(["", *labels]))
+                self._out.line(text_marks.row(["", *labels]))
             if values := _points(series, "val") or _points(series, "yVal"):
-                self._out.line(marks.row([series.findtext("{*}tx//{*}v", ""), *values]))
+                self._out.line(text_marks.row([series.findtext("{*}tx//{*}v", ""), *values]))
         if self._page_area and chart.find(".//{*}ser//{*}v") is None:
             self._out.gap("a chart's figures were not read")
 
@@ -107,9 +107,7 @@ def lines_of(shape: Element) -> Iterator[str]:
             counts[depth] = counts.get(depth, int(numbered.get("startAt", 1)) - 1) + 1
             kind = numbered.get("type", "")
             shape_of_label = next((each for name, each in _BRACKETS.items() if kind.endswith(name)), "{}.")
-            text = (
-                f"{shape_of_label.format(marks.numeral(counts[depth], _NUMERALS.get(kind[:7], '1')))} {text}"
-            )
+            text = f"{shape_of_label.format(text_marks.numeral(counts[depth], _NUMERALS.get(kind[:7], '1')))} {text}"
         yield text
 
 
@@ -122,9 +120,9 @@ def _run(run: Element) -> str:
     text = "" if run.get("type") == "slidenum" else run.findtext("{*}t", "")
     for looks in run.iterfind("{*}rPr"):
         if looks.get("baseline", "0")[0] not in "0-":
-            text = marks.raised(text)
+            text = text_marks.raised(text)
         if looks.get("strike", "noStrike") != "noStrike":
-            text = marks.struck(text)
+            text = text_marks.struck(text)
     return text
 
 
@@ -134,7 +132,7 @@ def _points(series: Element, name: str) -> list[str]:
     for point in series.iterfind(f"{{*}}{name}//{{*}}pt"):
         text = point.findtext("{*}v", "")
         with suppress(ValueError):
-            text = numbers.shown(float(text), code) if code else text
+            text = numbers.format_number(float(text), code) if code else text
         at = int(point.get("idx", 0))
         points[at] = f"{text} {points.get(at, '')}".strip()  # labels may have several levels
     return [points.get(at, "") for at in range(min(max(points, default=-1) + 1, 1 << 20))]

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.shared import marks, pictures
+from carrel.documents.formats.shared import pictures, text_marks
 from carrel.documents.formats.shared.opendocument_lists import Numbering
 from carrel.documents.formats.shared.package import Package, attribute, name_of, resolve
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _DRAWN = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
 _CHARACTERS = {"tab": "\t", "line-break": "\n"}
@@ -25,7 +25,7 @@ _Line = tuple[str, int]
 class OpenDocument:
     """It reads as it does with all tracked changes accepted. What they deleted is among the notes at its end."""
 
-    def __init__(self, data: bytes, out: Transcript) -> None:
+    def __init__(self, data: bytes, out: TextWriter) -> None:
         self._package, self._out = Package(data, out), out
         manifest = "META-INF/manifest.xml"
         if manifest in self._package and b"encryption-data" in self._package.read(manifest):
@@ -85,7 +85,7 @@ class OpenDocument:
                 label = name_of(margin)[:6].title()
                 text = self.cell_text(margin) if label in ("Header", "Footer") else ""
                 is_shown = attribute(margin, "display") != "false"
-                if is_shown and not marks.is_page_number(text) and (label, text) not in seen:
+                if is_shown and not text_marks.is_page_number(text) and (label, text) not in seen:
                     seen.add((label, text))
                     self._out.line(f"[{label}] {text}")
         self.write_floating()
@@ -95,7 +95,7 @@ class OpenDocument:
 
     def cell_text(self, cell: Element) -> str:
         children = sorted(cell, key=lambda child: name_of(child) == "annotation")
-        text = marks.one_line(" ".join(text for child in children for text, _ in self._lines(child)))
+        text = text_marks.one_line(" ".join(text for child in children for text, _ in self._lines(child)))
         return text and self._styled(text, cell)
 
     def _style(self, name: str) -> dict[str, str]:
@@ -122,7 +122,7 @@ class OpenDocument:
                 for cell, count in zip(element, counts, strict=True)
                 for text in [self.cell_text(cell)] * count
             ]
-            return [(marks.row(cells), 0)] if any(cells) else []
+            return [(text_marks.row(cells), 0)] if any(cells) else []
         if name == "annotation":
             return [(self._comment(element), 0)]
         if name == "tracked-changes":
@@ -136,7 +136,7 @@ class OpenDocument:
             return []
         lines = [line for child in element for line in self._lines(child)]
         is_hidden = name == "section" and attribute(element, "display") == "none"
-        return [(marks.hidden(text), level) for text, level in lines] if is_hidden else lines
+        return [(text_marks.hidden(text), level) for text, level in lines] if is_hidden else lines
 
     def _paragraph(self, element: Element, within: tuple[str, int]) -> list[_Line]:
         text = self._styled(self._inline(element), element)
@@ -178,7 +178,7 @@ class OpenDocument:
                 self.floating.append(child)
             elif name not in _UNSEEN or name == "title":  # here it is a field
                 words = self._styled(self._inline(child), child)
-                if link := marks.link(words, attribute(child, "href")):
+                if link := text_marks.link(words, attribute(child, "href")):
                     self._notes.append(link)
                 text += words
             text += _SPACES.sub(" ", child.tail or "")
@@ -188,10 +188,10 @@ class OpenDocument:
         if not (style := self.style(element)):
             return text
         if re.match("super|[1-9]", style.get("text-position", "")):
-            text = marks.raised(text)
+            text = text_marks.raised(text)
         if style.get("text-line-through-style", "none") != "none":
-            text = marks.struck(text.replace("~~", ""))
-        return marks.hidden(text) if style.get("display") == "none" else text
+            text = text_marks.struck(text.replace("~~", ""))
+        return text_marks.hidden(text) if style.get("display") == "none" else text
 
     def _note(self, note: Element) -> str:
         mark = (
@@ -201,7 +201,7 @@ class OpenDocument:
         return mark
 
     def _comment(self, note: Element) -> str:
-        return marks.comment(self.cell_text(note), note.findtext("{*}creator", ""))
+        return text_marks.comment(self.cell_text(note), note.findtext("{*}creator", ""))
 
     def _write_source(self, source: Element, description: str, is_alone: bool) -> None:
         part = resolve("", attribute(source, "href"))

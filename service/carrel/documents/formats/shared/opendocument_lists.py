@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.package import attribute, name_of
 
 _HEADINGS = "headings"
@@ -52,6 +52,6 @@ class Numbering:
             return "- "
         shown = range(max(1, depth + 1 - int(attribute(level, "display-levels", "1"))), depth + 1)
         shapes = {at: attribute(levels.get(str(at)), "num-format") for at in shown}
-        number = ".".join(marks.numeral(counts[at], shape) for at, shape in shapes.items() if shape)
+        number = ".".join(text_marks.numeral(counts[at], shape) for at, shape in shapes.items() if shape)
         label = attribute(level, "num-prefix") + number + attribute(level, "num-suffix")
         return label.strip() + " " if label.strip() else ""

@@ -10,14 +10,14 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 DAMAGE = (ParseError, LookupError, ValueError, zipfile.BadZipFile, zlib.error)
 """What reading one damaged part raises."""
 
 
 class Package:
-    def __init__(self, data: bytes, out: Transcript) -> None:
+    def __init__(self, data: bytes, out: TextWriter) -> None:
         self._archive = zipfile.ZipFile(io.BytesIO(data))
         self._members = {each.filename.lower().replace("\\", "/"): each for each in self._archive.infolist()}
         self._out = out
@@ -45,7 +45,7 @@ class Part:
     name: str
 
     @classmethod
-    def main(cls, data: bytes, out: Transcript, usual_name: str) -> "Part":
+    def main(cls, data: bytes, out: TextWriter, usual_name: str) -> "Part":
         package = Package(data, out)
         return next(iter(cls(package, "").related("officeDocument")), cls(package, usual_name))
 
@@ -78,7 +78,7 @@ class Part:
         """As `follow`, but reading a part that is missing raises one of `DAMAGE`."""
         return Part(self.package, self.target(relationship))
 
-    def embed(self, out: Transcript, label: str = "Object") -> None:
+    def embed(self, out: TextWriter, label: str = "Object") -> None:
         out.embed(self.file_name, self.data, label=label)
 
     @cached_property

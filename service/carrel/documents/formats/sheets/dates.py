@@ -23,7 +23,9 @@ def serial(stamp: str, since_1904: bool = False) -> float:
     return (moment.replace(tzinfo=None) - epoch) / timedelta(days=1)
 
 
-def shown(days: float, tokens: list[str], since_1904: bool, literal: Callable[[str], str]) -> str | None:
+def format_date(
+    days: float, tokens: list[str], since_1904: bool, literal: Callable[[str], str]
+) -> str | None:
     """None if no date has this number."""
     fields = {at: token.lower() for at, token in enumerate(tokens) if _FIELD.fullmatch(token)}
     is_duration = any(field[0] == "[" for field in fields.values())

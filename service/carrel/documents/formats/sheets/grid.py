@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from functools import cache
 
-from carrel.documents.formats.shared import marks
-from carrel.documents.transcript import Transcript
+from carrel.documents.formats.shared import text_marks
+from carrel.documents.text_writer import TextWriter
 
 _WIDEST_GAP = 20
 """More columns than this with nothing in them are left out, and the next cell says where it is."""
@@ -16,7 +16,7 @@ _MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|.)')
 class Grid:
     """Rows and columns count from 0."""
 
-    def __init__(self, name: str, out: Transcript, *, hidden: bool = False) -> None:
+    def __init__(self, name: str, out: TextWriter, *, hidden: bool = False) -> None:
         out.page(name, announce=True)
         if hidden:
             out.line("[Hidden sheet]")
@@ -28,7 +28,7 @@ class Grid:
 
     def put(self, row: int, column: int, text: str) -> None:
         """Add to what the cell holds."""
-        if text := marks.one_line(text):
+        if text := text_marks.one_line(text):
             cells = self.rows[row]
             cells[column] = f"{cells[column]} {text}" if column in cells else text
 
@@ -47,22 +47,22 @@ class Grid:
         for first, last, column in self._merged:
             if column in self.rows.get(first, ()):
                 for number in numbers[bisect_right(numbers, first) : bisect_right(numbers, last)]:
-                    self.rows[number].setdefault(column, marks.MERGED)
+                    self.rows[number].setdefault(column, text_marks.MERGED)
         places, far = self._places()
         for before, number in zip([*numbers[:1], *numbers], numbers, strict=False):
             cells = self.rows[number]
             texts = [""] * (places[max(cells)] + 1)
             for column, text in cells.items():
-                text = marks.hidden(text) if column in self.hidden_columns else text
+                text = text_marks.hidden(text) if column in self.hidden_columns else text
                 texts[places[column]] = f"[{_letters(column)}{number + 1}] {text}" if column in far else text
             lead = "\n" * (number > before + 1) + "[Hidden row] " * (number in self.hidden_rows)
-            self._out.line(lead + marks.row(texts))
+            self._out.line(lead + text_marks.row(texts))
 
     def write_margin(self, label: str, code: str) -> None:
         """A printed header or footer, without its codes for fonts, places and page numbers."""
         text = _MARGIN_CODE.sub(lambda found: {"&&": "&"}.get(found[0], " " * (found[0][1] in "LCR")), code)
-        if not marks.is_page_number(text):
-            self._out.line(f"[{label}] {marks.one_line(text)}")
+        if not text_marks.is_page_number(text):
+            self._out.line(f"[{label}] {text_marks.one_line(text)}")
 
     def _places(self) -> tuple[dict[int, int], set[int]]:
         """Where in a line each column goes, and the columns that come after a wide gap."""

@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.sheets import dates
 
 _TOKEN = re.compile(
@@ -38,15 +38,15 @@ class _Section(NamedTuple):
     is_date: bool
 
 
-def shown(value: float, code: str, since_1904: bool = False) -> str:
+def format_number(value: float, code: str, since_1904: bool = False) -> str:
     if code == "General" or not math.isfinite(value):
         return general(value)
     section, signed = _choose(_sections(code), value)
     if section.is_date:
-        return dates.shown(value, section.tokens, since_1904, _literal) or general(value)
-    text = marks.one_line(_number(abs(value), section.tokens))
+        return dates.format_date(value, section.tokens, since_1904, _literal) or general(value)
+    text = text_marks.one_line(_number(abs(value), section.tokens))
     if not text:
-        return marks.hidden(general(value)) if value else ""
+        return text_marks.hidden(general(value)) if value else ""
     return "-" + text if signed and value < 0 and re.search("[1-9]", text) else text
 
 

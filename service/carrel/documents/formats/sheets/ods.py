@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from carrel.documents.formats.shared.opendocument import OpenDocument
 from carrel.documents.formats.shared.package import attribute, name_of
 from carrel.documents.formats.sheets.grid import Grid
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _COLUMNS = 16384
 _CELL_BYTES = 40  # that a cell would take in the file, had it not been given as a repeat
@@ -15,7 +15,7 @@ _UNSIGNED = re.compile(r"[^-−(\d]*(?=.*[1-9])[\d.,\s']+[^-−\w]*")
 _VALUES = ("value", "date-value", "time-value", "boolean-value", "string-value")
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     document = OpenDocument(data, out)
     for table in document.body.iterfind("{*}table"):
         is_hidden = document.style(table).get("display") == "false"
@@ -36,7 +36,7 @@ def read(data: bytes, out: Transcript) -> None:
 
 
 def _read_cell(
-    document: OpenDocument, cell: Element, rows: range, columns: range, grid: Grid, out: Transcript
+    document: OpenDocument, cell: Element, rows: range, columns: range, grid: Grid, out: TextWriter
 ) -> None:
     formula = attribute(cell, "formula")
     text = document.cell_text(cell) or next(filter(None, (attribute(cell, name) for name in _VALUES)), "")

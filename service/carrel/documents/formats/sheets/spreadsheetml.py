@@ -4,11 +4,11 @@ from contextlib import suppress
 from xml.etree.ElementTree import Element, fromstring
 
 from carrel.documents.formats import html
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.package import attribute
 from carrel.documents.formats.sheets import dates, numbers
 from carrel.documents.formats.sheets.grid import Grid
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _NAMED = {"General Number": 0, "Fixed": 2, "Standard": 4, "Currency": 7, "Percent": 10, "Scientific": 11}
 _NAMED |= {"General Date": 22, "Short Date": 14, "Medium Date": 15, "Long Date": 14}
@@ -18,7 +18,7 @@ _CODES |= {"Yes/No": '"Yes";"Yes";"No"', "True/False": '"True";"True";"False"', 
 _COLUMNS = 16384
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     book = fromstring(html.source(data, out).lstrip())
     codes: dict[str, str] = {}
     for style in book.iterfind("{*}Styles/{*}Style"):
@@ -58,14 +58,14 @@ def _read_cell(cell: Element, code: str, row: int, column: int, grid: Grid) -> N
     kind = attribute(value, "Type")
     with suppress(ValueError):
         if kind == "Number":
-            text = numbers.shown(float(text), code)
+            text = numbers.format_number(float(text), code)
         elif kind == "DateTime" and code:
-            text = numbers.shown(dates.serial(text.replace("1899-12-31", "1899-12-30")), code)
+            text = numbers.format_number(dates.serial(text.replace("1899-12-31", "1899-12-30")), code)
         elif kind == "Boolean":
             text = "TRUE" if text == "1" else "FALSE"
     if not text and kind != "String" and (formula := attribute(cell, "Formula")):
         grid.put_formula(row, column, formula)
     grid.put(row, column, text)
     for note in cell.iterfind("{*}Comment"):
-        grid.put(row, column, marks.comment("".join(note.itertext())))
+        grid.put(row, column, text_marks.comment("".join(note.itertext())))
     grid.merge(row, row + int(attribute(cell, "MergeDown", "0")), column)

@@ -8,11 +8,11 @@ from itertools import pairwise
 import olefile
 import xlrd
 
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.sheets import numbers
 from carrel.documents.formats.sheets.grid import Grid
 from carrel.documents.refusals import UnreadableError
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _BEGIN, _END, _PASSWORD, _SHEET, _CONTINUE = 0x809, 0x0A, 0x2F, 0x85, 0x3C
 _OBJECT, _OBJECT_TEXT, _CHART_TEXT, _MARGINS = 0x5D, 0x1B6, 0x100D, {0x14: "Header", 0x15: "Footer"}
@@ -22,7 +22,7 @@ _DRAWINGS, _FORMULA = 0xEB, 0x06
 _NO_RESULT = b"\3\0\0\0\0\0\xff\xff"  # an empty text, which a program that cannot calculate stores for all
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     stream = data  # before Excel 5 there was no compound file around it
     if data.startswith(olefile.MAGIC):
         file = olefile.OleFileIO(io.BytesIO(data))
@@ -73,12 +73,12 @@ def _read_cells(book: xlrd.Book, sheet: xlrd.sheet.Sheet, grid: Grid) -> None:
             elif kind == xlrd.XL_CELL_ERROR:
                 text = xlrd.error_text_from_code.get(value, "#N/A")
             else:
-                text = numbers.shown(value, code, bool(book.datemode))
+                text = numbers.format_number(value, code, bool(book.datemode))
             grid.put(row, column, _styled(text, runs, book.font_list))
     for (row, column), note in sheet.cell_note_map.items():
-        grid.put(row, column, marks.comment(note.text))
+        grid.put(row, column, text_marks.comment(note.text))
     for (row, column), link in sheet.hyperlink_map.items():
-        if link.type == "url" and marks.link(grid.rows.get(row, {}).get(column, ""), link.url_or_path):
+        if link.type == "url" and text_marks.link(grid.rows.get(row, {}).get(column, ""), link.url_or_path):
             grid.put(row, column, f"<{link.url_or_path}>")
     for first_row, past_row, column, _ in sheet.merged_cells:
         grid.merge(first_row, past_row - 1, column)
@@ -91,12 +91,12 @@ def _styled(text: str, runs: list[tuple[int, int]], fonts: list[xlrd.formatting.
     styled = ""
     for (start, index), (end, _) in pairwise([*runs, (len(text), 0)]):
         font = fonts[index] if index < len(fonts) else fonts[0]
-        run = marks.raised(text[start:end]) if font.escapement == 1 else text[start:end]
-        styled += marks.struck(run) if font.struck_out else run
+        run = text_marks.raised(text[start:end]) if font.escapement == 1 else text[start:end]
+        styled += text_marks.struck(run) if font.struck_out else run
     return styled
 
 
-def _write_objects(records: list[tuple[int, bytes]], grid: Grid, out: Transcript, has_scans: bool) -> None:
+def _write_objects(records: list[tuple[int, bytes]], grid: Grid, out: TextWriter, has_scans: bool) -> None:
     """What xlrd passes over: text boxes, the titles in charts, headers and footers."""
     shape = 0
     for kind, body in records:

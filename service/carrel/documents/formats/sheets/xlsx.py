@@ -5,24 +5,24 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, iterparse
 
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.drawingml import Drawing
 from carrel.documents.formats.shared.package import DAMAGE, Part, attribute, name_of
 from carrel.documents.formats.sheets import dates, numbers
 from carrel.documents.formats.sheets.grid import Grid, column_of, position
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _TRUE = ("1", "true")
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 _COLUMNS = 16384
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     _Workbook(Part.main(data, out, "xl/workbook.xml"), out).write()
 
 
 class _Workbook:
-    def __init__(self, main: Part, out: Transcript) -> None:
+    def __init__(self, main: Part, out: TextWriter) -> None:
         self._main, self._out = main, out
         self._book = self._main.root()
         self._since_1904 = any(each.get("date1904") in _TRUE for each in self._book.iterfind("{*}workbookPr"))
@@ -103,7 +103,7 @@ class _Workbook:
             style = int(cell.get("s", 0))
             code, is_struck = self._styles[style] if style < len(self._styles) else ("General", False)
             text = text and self._shown(kind, text, code)
-            grid.put(row, column, marks.struck(text.replace("~~", "")) if is_struck else text)
+            grid.put(row, column, text_marks.struck(text.replace("~~", "")) if is_struck else text)
 
     def _lacks_result(self, kind: str, value: str | None) -> bool:
         return value is None or (not value and kind != "str") or (self._uncalculated and value in ("", "0"))
@@ -115,9 +115,9 @@ class _Workbook:
             return "TRUE" if value in _TRUE else "FALSE"
         try:
             if kind == "n":
-                return numbers.shown(float(value), code, self._since_1904)
+                return numbers.format_number(float(value), code, self._since_1904)
             if kind == "d" and code != "General":
-                return numbers.shown(dates.serial(value, self._since_1904), code, self._since_1904)
+                return numbers.format_number(dates.serial(value, self._since_1904), code, self._since_1904)
         except ValueError:  # some programs leave out that a cell is text
             pass
         return numbers.text_shown(_unescaped(value), code)
@@ -129,16 +129,18 @@ class _Workbook:
             for note in each.root().iterfind("{*}threadedComment"):
                 threads.add(note.attrib["ref"])
                 author = self._people.get(note.get("personId"), "")
-                grid.put(*position(note.attrib["ref"]), marks.comment(note.findtext("{*}text", ""), author))
+                grid.put(
+                    *position(note.attrib["ref"]), text_marks.comment(note.findtext("{*}text", ""), author)
+                )
         for each in part.related("comments"):
             for note in each.root().iterfind("{*}commentList/{*}comment"):
                 if note.attrib["ref"] not in threads:  # each thread has a copy here, for older versions
                     text = "".join(map(_rich_text, note.iterfind("{*}text")))
-                    grid.put(*position(note.attrib["ref"].partition(":")[0]), marks.comment(text))
+                    grid.put(*position(note.attrib["ref"].partition(":")[0]), text_marks.comment(text))
         for link in sheet.iterfind("{*}hyperlinks/{*}hyperlink"):
             row, column = position(link.attrib["ref"].partition(":")[0])
             address = part.target(attribute(link, "id"))
-            if marks.link(grid.rows.get(row, {}).get(column, ""), address):
+            if text_marks.link(grid.rows.get(row, {}).get(column, ""), address):
                 grid.put(row, column, f"<{address}>")
 
 
@@ -168,8 +170,8 @@ def _rich_text(item: Element) -> str:
         elif child.tag.endswith("}r"):
             run = child.findtext("{*}t", "")
             if child.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None:
-                run = marks.raised(run)
-            text += marks.struck(run) if any(map(_is_struck, child.iterfind("{*}rPr"))) else run
+                run = text_marks.raised(run)
+            text += text_marks.struck(run) if any(map(_is_struck, child.iterfind("{*}rPr"))) else run
     return _unescaped(text)
 
 

@@ -2,10 +2,10 @@
 
 from carrel.documents.formats.shared.opendocument import OpenDocument
 from carrel.documents.formats.shared.package import attribute
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     document = OpenDocument(data, out)
     footers = {attribute(each, "name"): each.text for each in document.body.iterfind("{*}footer-decl")}
     for slide in document.body.iterfind("{*}page"):

@@ -5,8 +5,8 @@ import re
 
 import olefile
 
-from carrel.documents.formats.shared import blocks, marks
-from carrel.documents.transcript import Transcript
+from carrel.documents.formats.shared import anydoc_blocks, text_marks
+from carrel.documents.text_writer import TextWriter
 
 # Records of [MS-PPT] that the library passes over, each told by its header.
 _TRANSITION = re.compile(rb"\0\0\xf9\x03\x10\0\0\0.{10}(.)", re.DOTALL)
@@ -15,12 +15,12 @@ _OBJECT = re.compile(rb"[\0\x01]\0\xc3\x0f\x18\0\0\0")
 _HIDDEN = 4
 
 
-def read(data: bytes, out: Transcript) -> None:
-    blocks.Writer(blocks.parse(data, "ppt"), out).write_all(quote="[Notes] ")
+def read(data: bytes, out: TextWriter) -> None:
+    anydoc_blocks.Writer(anydoc_blocks.parse(data, "ppt"), out).write_all(quote="[Notes] ")
     records = olefile.OleFileIO(io.BytesIO(data)).openstream("PowerPoint Document").read()
     for found in _COMMENT.finditer(records):
         text = records[found.end() : found.end() + int.from_bytes(found[1], "little")]
-        out.line(marks.comment(text.decode("utf-16-le", "replace")))
+        out.line(text_marks.comment(text.decode("utf-16-le", "replace")))
     if _OBJECT.search(records):
         out.gap("an embedded object, such as a chart, was not read")
     if hidden := sum(bool(flags[0] & _HIDDEN) for flags in _TRANSITION.findall(records)):

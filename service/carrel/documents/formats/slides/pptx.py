@@ -2,15 +2,15 @@
 
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.shared import marks
+from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.drawingml import Drawing, area_of, lines_of
 from carrel.documents.formats.shared.package import DAMAGE, Part, attribute
-from carrel.documents.transcript import Transcript
+from carrel.documents.text_writer import TextWriter
 
 _SHAPES = "{*}cSld/{*}spTree/*"
 
 
-def read(data: bytes, out: Transcript) -> None:
+def read(data: bytes, out: TextWriter) -> None:
     main = Part.main(data, out, "ppt/presentation.xml")
     deck = main.root()
     area = sum(map(area_of, deck.iterfind("{*}sldSz"))) or 1
@@ -29,7 +29,7 @@ def read(data: bytes, out: Transcript) -> None:
             out.unread("damaged")
 
 
-def _write_slide(part: Part, area: int, out: Transcript) -> None:
+def _write_slide(part: Part, area: int, out: TextWriter) -> None:
     slide = part.root()
     if slide.get("show") in ("0", "false"):
         out.line("[Hidden slide]")
@@ -46,7 +46,7 @@ def _write_slide(part: Part, area: int, out: Transcript) -> None:
         Drawing(notes, out, area).write(bodies, label="[Notes] ")
 
 
-def _write_template(part: Part, seen: set[Part], out: Transcript) -> None:
+def _write_template(part: Part, seen: set[Part], out: TextWriter) -> None:
     """Fixed text of the layout and the master, such as "Confidential", on the first slide that shows it."""
     for each in part.related("slideLayout", "slideMaster"):
         if each not in seen:
@@ -58,11 +58,11 @@ def _write_template(part: Part, seen: set[Part], out: Transcript) -> None:
                 _write_template(each, seen, out)
 
 
-def _write_comments(comments: Element, authors: dict[str | None, str], out: Transcript) -> None:
+def _write_comments(comments: Element, authors: dict[str | None, str], out: TextWriter) -> None:
     for comment in comments.iterfind(".//*[@authorId]"):
         paragraphs = (line for body in comment.iterfind("{*}txBody") for line in lines_of(body))
         text = comment.findtext("{*}text") or " ".join(paragraphs)
-        out.line(marks.comment(text, authors.get(comment.get("authorId"), "")))
+        out.line(text_marks.comment(text, authors.get(comment.get("authorId"), "")))
 
 
 def _role(shape: Element) -> str | None:

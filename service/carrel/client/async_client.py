@@ -1,0 +1,143 @@
+"""The async client: cases, members, and the way to sessions and workspaces."""
+
+import re
+from collections.abc import AsyncGenerator, Sequence
+from typing import Any, ClassVar, Self, Unpack, cast
+
+import httpx
+
+from carrel.client import errors, types
+from carrel.client.accounts import AsyncAccounts
+from carrel.client.local_files import Content, Progress, source_of
+from carrel.client.requester import Request, Wire, escaped, only_given, route
+from carrel.client.session import AsyncSession
+from carrel.client.transports import Awaiting, Blocking
+from carrel.client.workspace import AsyncWorkspace
+from carrel.errors import quoted
+
+TIMEOUT = 120.0
+RETRIES = 3
+# An unknown id is never created: an empty workspace in a deleted one's place would look like lost work.
+_SESSION_ID = re.compile(r"session_\d+_[0-9a-f]{12}")
+
+
+class AsyncClient(AsyncAccounts):
+    """A connection to a server. `url` and `token` default to CARREL_URL and CARREL_TOKEN.
+
+    `timeout` bounds each wait for the server, in seconds, not a whole transfer.
+    """
+
+    _waiting: ClassVar[type[Awaiting | Blocking]] = Awaiting
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float | None = TIMEOUT,
+        retries: int = RETRIES,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._wire = Wire(self._waiting, url, token, timeout, retries, transport)
+
+    async def close(self) -> None:
+        await self._wire.io.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def session(self, name: str, *, create: bool = False) -> AsyncSession:
+        """The session with this id or `external_id`. With `create`, an unknown name starts a new one."""
+        try:
+            return AsyncSession(self._wire, await self._wire.json(Request("GET", route("sessions", name))))
+        except errors.NotFoundError:
+            pass
+        try:
+            if found := name and [info async for info in self.list_sessions(external_id=name)]:
+                return AsyncSession(self._wire, found[0])
+            if create and not _SESSION_ID.fullmatch(name):
+                return await self.create_session(external_id=name, name=name)
+            hint = "Give a session's id or its external_id."
+        except errors.ForbiddenError:
+            hint = "A session token reaches only its own session, and by its id."
+        raise errors.NotFoundError("not_found", f"There is no session {quoted(name)}.", hint)
+
+    async def create_session(
+        self,
+        *,
+        case_id: str | None = None,
+        external_id: str | None = None,
+        default_files: Sequence[str] = (),
+        **fields: Unpack[types.SessionFields],
+    ) -> AsyncSession:
+        """Start a session. `default_files` are `stage_upload` ids.
+
+        A known `external_id` gives that one, or `already_exists` if its case is not `case_id`.
+        """
+        body = {**fields, "case_id": case_id, "external_id": external_id, "default_files": default_files}
+        request = Request("POST", route("sessions"), body, keyed=True)
+        return AsyncSession(self._wire, await self._wire.json(request))
+
+    def list_sessions(
+        self, *, case_id: str | None = None, external_id: str | None = None
+    ) -> AsyncGenerator[types.SessionInfo, None]:
+        """Newest first."""
+        return self._wire.items(route("sessions"), case_id=case_id, external_id=external_id)
+
+    async def stage_upload(
+        self, name: str, source: Content, *, progress: Progress | None = None
+    ) -> types.Upload:
+        """Hold a file for a day, for a session to start with: bytes, a local path, or an open file."""
+        with source_of(source, progress) as body:
+            request = Request("POST", route("uploads"), body, {"name": name})
+            return cast(types.Upload, await self._wire.json(request))
+
+    def workspace(self, workspace_id: str) -> AsyncWorkspace:
+        """The files of a case or session, by its `workspace_id`. This makes no request."""
+        return AsyncWorkspace(self._wire, workspace_id)
+
+    async def create_case(
+        self,
+        title: str,
+        *,
+        case_number: str | None = None,
+        external_id: str | None = None,
+        extra: dict[str, Any] | None = None,
+    ) -> types.Case:
+        """A known `external_id` gives that case."""
+        body = only_given({"case_number": case_number, "external_id": external_id, "extra": extra})
+        request = Request("POST", route("cases"), {"title": title, **body}, keyed=True)
+        return cast(types.Case, await self._wire.json(request))
+
+    async def get_case(self, case_id: str) -> types.Case:
+        return cast(types.Case, await self._wire.json(Request("GET", route("cases", case_id))))
+
+    def list_cases(
+        self, q: str | None = None, *, external_id: str | None = None
+    ) -> AsyncGenerator[types.Case, None]:
+        """Newest first. `q` keeps those with its words in the title or number."""
+        return self._wire.items(route("cases"), q=q, external_id=external_id)
+
+    async def update_case(self, case_id: str, **fields: Unpack[types.CaseFields]) -> types.Case:
+        """Change the fields that are given."""
+        return cast(types.Case, await self._wire.json(Request("PATCH", route("cases", case_id), fields)))
+
+    async def delete_case(self, case_id: str) -> None:
+        """Move the case, with its sessions, to the trash."""
+        await self._wire.send(Request("DELETE", route("cases", case_id)))
+
+    def list_members(self, case_id: str) -> AsyncGenerator[types.Member, None]:
+        return self._wire.items(route("cases", case_id, "members"))
+
+    async def add_member(self, case_id: str, user_name: str) -> types.Member:
+        return cast(types.Member, await self._wire.json(Request("PUT", _member(case_id, user_name))))
+
+    async def remove_member(self, case_id: str, user_name: str) -> None:
+        await self._wire.send(Request("DELETE", _member(case_id, user_name)))
+
+
+def _member(case_id: str, user_name: str) -> str:
+    return f"{route('cases', case_id, 'members')}/{escaped(user_name)}"

@@ -1,0 +1,145 @@
+"""Locks between threads, processes and machines (Linux and macOS). One dies with its holder."""
+
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from carrel import queues
+
+ANOTHER_CHANGE = "another change to finish"
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.02
+
+
+class Lock:
+    """One caller's claim to a lock file. No step of it waits, so a thread or the event loop can do the waiting.
+
+    The caller first gets `turn` among this process's callers, and then calls `lock_file`.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.turn = queues.Turn(path, 1)
+        self._fd: int | None = None
+        self._released = False
+
+    def try_now(self) -> bool:
+        """Take it if nobody holds it and nobody is ahead."""
+        return self.turn.granted is None and self._try_file()
+
+    def lock_file(self) -> Future[None] | None:
+        """None if it is held now. Otherwise another process has it, and the future ends when it is held."""
+        if self._try_file():
+            return None
+        assert self._fd is not None
+        polled = Future[None]()
+        polled.set_running_or_notify_cancel()
+        threading.Thread(target=self._poll, args=(os.dup(self._fd), polled), daemon=True).start()
+        return polled
+
+    def release(self) -> None:
+        """Give it back, or give up the claim. Doing so again does nothing."""
+        self._released = True
+        fd, self._fd = self._fd, None
+        try:
+            if fd is not None:
+                os.close(fd)
+        finally:
+            self.turn.release()
+
+    def _try_file(self) -> bool:
+        if self._fd is None:
+            self._fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)  # NFS locks only what may be written
+        return _try_lock(self._fd)
+
+    def _poll(self, fd: int, polled: Future[None]) -> None:
+        """A lock belongs to the open file, and so to `_fd` as well."""
+        started = time.monotonic()
+        try:
+            try:
+                while not (self._released or _try_lock(fd)):
+                    time.sleep(min(max((time.monotonic() - started) / 100, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+            finally:
+                os.close(fd)
+        except OSError as error:
+            polled.set_exception(error)
+        else:
+            polled.set_result(None)
+
+
+_handed_over: ContextVar[Lock | None] = ContextVar("handed_over", default=None)
+"""The lock that was taken for the running work, while no block of `lock` is using it."""
+
+
+@contextmanager
+def lock(path: str | Path, seconds: float) -> Iterator[None]:
+    """Hold a lock for the block, or raise `BusyError` after `seconds`. Blocks for one path do not nest."""
+    path = os.fspath(path)
+    handed_over = _handed_over.get()
+    if handed_over is not None and handed_over.path == path:
+        _handed_over.set(None)
+        try:
+            yield
+        finally:
+            _handed_over.set(handed_over)
+        return
+    claim = Lock(path)
+    with ExitStack() as aside:
+        try:
+            if not claim.try_now():
+                if not seconds:
+                    raise queues.BusyError(ANOTHER_CHANGE, 0)
+                aside.enter_context(queues.aside())
+                _wait_in_thread(claim, seconds)
+            yield
+        finally:
+            claim.release()
+
+
+@contextmanager
+def handing_over(held: Lock) -> Iterator[None]:
+    """Within the block, `lock` uses this held lock and does not queue again. It is released at the end."""
+    outer = _handed_over.set(held)
+    try:
+        yield
+    finally:
+        _handed_over.reset(outer)
+        held.release()
+
+
+def release_early(path: str) -> None:
+    """If this lock was handed over, release it now. A later `lock` queues for it afresh."""
+    handed_over = _handed_over.get()
+    if handed_over is not None and handed_over.path == path:
+        _handed_over.set(None)
+        handed_over.release()
+
+
+def is_locked(path: str | Path, folder: int | None = None) -> bool:
+    """Whether any process, on any machine, holds this regular file's lock."""
+    fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        return not _try_lock(fd, fcntl.LOCK_SH)
+    finally:
+        os.close(fd)
+
+
+def _wait_in_thread(claim: Lock, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    if claim.turn.granted:
+        queues.wait_for(claim.turn.granted, ANOTHER_CHANGE, seconds)
+    if polled := claim.lock_file():
+        queues.wait_for(polled, ANOTHER_CHANGE, max(deadline - time.monotonic(), _SHORTEST_PAUSE))
+
+
+def _try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(fd, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

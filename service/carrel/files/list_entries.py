@@ -1,0 +1,179 @@
+"""list_files."""
+
+import os
+import time
+from collections.abc import Generator
+from contextlib import closing
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from carrel.clock import rfc3339
+from carrel.errors import CarrelError, from_os_error
+from carrel.file_cache import Memo
+from carrel.files import notes
+from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
+from carrel.files.folder_cache import cached_folder
+from carrel.files.globs import Glob, compile_glob, why_none
+from carrel.files.line_counts import LineCounter
+from carrel.files.page_tokens import pack_page_token, unpack_page_token
+from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, kind_of
+from carrel.jail.walk import walk_runs
+from carrel.text import encodings
+
+_NOTE_START = 64 << 10
+_DESCRIPTION_CHARS = 1000
+_MOST_SKIPPED = 50
+_descriptions = Memo[str](8 << 20)
+
+
+class ListEntry(TypedDict):
+    path: str
+    type: Kind
+    size: int
+    modified_at: str
+    description: NotRequired[str]
+    lines: NotRequired[int]
+
+
+class Skipped(TypedDict):
+    path: str
+    reason: str
+    binary: NotRequired[bool]
+
+
+class ListResult(TypedDict):
+    path: str
+    entries: list[ListEntry]
+    skipped: NotRequired[list[Skipped]]
+    hint: NotRequired[str]
+    uncounted: NotRequired[int]
+    """How many of these files may be text and yet have no `lines`."""
+    truncated: bool
+    next_cursor: str | None
+
+
+def list_files(
+    jail: Jail,
+    path: str = ".",
+    *,
+    pattern: str | None = None,
+    recursive: bool = False,
+    line_counts: bool = False,
+    limit: int = 1000,
+    cursor: str | None = None,
+) -> ListResult:
+    """A folder's entries in path order, or a file's own. `skipped` names folders that would not open."""
+    check_at_least("limit", limit, 1)
+    check_pattern_size(pattern or "", jail.settings.max_pattern_bytes)
+    with jail.locate(path) as top:
+        top.require()
+        after = unpack_page_token("list", cursor, str)[0] if cursor else ""
+        if after:
+            check_page_token_path(after, top.path)
+        glob = compile_glob(pattern, top.path) if pattern else None
+        result = ListResult(path=top.path, entries=[], truncated=False, next_cursor=None)
+        entries, room = result["entries"], jail.settings.max_result_chars
+        counter = LineCounter(jail.settings.encodings) if line_counts else None
+        with closing(_entries(jail, top, glob, recursive, after, counter, result)) as found:
+            for entry in found:
+                room -= len(entry["path"]) + len(entry.get("description", ""))
+                if len(entries) == limit or (room < 0 and entries):
+                    result["truncated"] = True
+                    result["next_cursor"] = pack_page_token("list", entries[-1]["path"])
+                    break
+                entries.append(entry)
+        if counter and (uncounted := sum(entry["path"] in counter.left_out for entry in entries)):
+            result["uncounted"] = uncounted
+        if pattern and not entries and (hint := why_none(top, pattern, recursive=recursive)):
+            result["hint"] = hint
+        return result
+
+
+def _entries(
+    jail: Jail,
+    top: Location,
+    glob: Glob | None,
+    recursive: bool,
+    after: str,
+    counter: LineCounter | None,
+    result: ListResult,
+) -> Generator[ListEntry, None, None]:
+    def skip(path: str, error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError) and len(result.get("skipped", ())) < _MOST_SKIPPED:
+            result.setdefault("skipped", []).append({"path": path, "reason": from_os_error(error).detail})
+
+    def enter(folder: str) -> bool:
+        return glob.reaches(folder) if glob and glob.on_paths else recursive
+
+    if top.kind != "directory":
+        prefix = top.path.removesuffix(top.name)
+        if top.path > after and (glob is None or glob.select(prefix, [top.name])):
+            yield from _described(
+                jail, top.folder, prefix, [top.name], {top.name: kind_of(top.lstat())}, counter
+            )
+        return
+    with closing(walk_runs(top, enter=enter, after=after, on_error=skip, read=cached_folder)) as runs:
+        for fd, prefix, names, kinds in runs:
+            if wanted := glob.select(prefix, names) if glob else names:
+                try:
+                    yield from _described(jail, fd, prefix, wanted, kinds, counter)
+                except PermissionError as error:  # a folder that may be read but not entered
+                    skip(prefix[:-1] or ".", error)
+
+
+def _described(
+    jail: Jail,
+    folder: int,
+    prefix: str,
+    names: list[str],
+    kinds: dict[str, Kind],
+    counter: LineCounter | None,
+) -> Generator[ListEntry, None, None]:
+    in_notes = prefix.startswith(NOTES + "/")
+    for name in names:
+        try:
+            status = os.lstat(name, dir_fd=folder)
+        except FileNotFoundError:
+            continue
+        kind = kinds.get(name, "file")
+        entry: ListEntry = {
+            "path": prefix + name,
+            "type": kind,
+            "size": status.st_size if kind == "file" else 0,
+            "modified_at": rfc3339(status.st_mtime_ns // 1_000_000),
+        }
+        if in_notes and kind == "file" and notes.is_note(entry["path"]):
+            # An empty description stands for the file's name, which a rename changes.
+            description = _descriptions.get(status)
+            if description is None:
+                description = _read_description(jail, Entry(folder, name, entry["path"], kind))
+            entry["description"] = description or notes.describe("", entry["path"])
+        if counter and kind == "file":
+            lines = counter.count(Entry(folder, name, entry["path"], kind), status)
+            if lines is not None:
+                entry["lines"] = lines
+        yield entry
+
+
+def _read_description(jail: Jail, entry: Entry) -> str:
+    now = time.time_ns()
+    try:
+        with entry.open_file() as file:
+            description = encodings.replace_surrogates(
+                notes.describe(_start_of(file, jail.settings.encodings), "")
+            )
+    except (OSError, CarrelError):  # one unreadable note does not fail the listing
+        return ""
+    if len(description) > _DESCRIPTION_CHARS:
+        description = description[: _DESCRIPTION_CHARS - 1] + "…"
+    _descriptions.put(file.stat, now, description, 50 + 2 * len(description))
+    return description
+
+
+def _start_of(file: OpenFile, candidates: str) -> str:
+    start = sample = os.pread(file.fd, min(file.stat.st_size, _NOTE_START), 0)
+    if file.stat.st_size > _NOTE_START and not start.isascii():
+        sample = os.pread(file.fd, encodings.SAMPLE, 0)
+    encoding = encodings.detect(sample, candidates, complete=False)
+    return encoding.show(start[len(encoding.bom) :]) if encoding else ""

@@ -1,0 +1,108 @@
+"""Earlier versions, read in place."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from carrel.change.change_log import states_of
+from carrel.change.content_reader import ContentReader
+from carrel.db.schema import changes
+from carrel.errors import CarrelError, quoted
+from carrel.files.states import State, examine_at
+from carrel.history.log import canonical, lineage_of
+from carrel.history.timeline import followed
+from carrel.jail import Jail, OpenFile
+from carrel.workspaces.access import Workspace
+
+
+def find_version(
+    workspace: Workspace, jail: Jail, path: str, version: str, *, anywhere: bool = False
+) -> State:
+    """One that the file has had under any of its names or, with `anywhere`, that any file has had."""
+    log = workspace.log()
+    row: Any = log.last(lineage_of(log, jail, path).rows(), log.has_version(version))
+    if row is None and anywhere:
+        row = log.last(log.has_version(version))
+    if row is not None:
+        return next(state for state in reversed(states_of(row)) if state and state.version == version)
+    with examine_at(jail, path) as found:
+        if found and found.version == version:
+            return found.state
+    raise CarrelError(
+        "not_found",
+        f"{quoted(path)} has no version {quoted(version)}: it never had, or that change has been pruned.",
+        "file_history lists a file's versions.",
+        for_programs=True,
+    )
+
+
+@contextmanager
+def read_content(workspace: Workspace, jail: Jail, state: State, *places: str) -> Iterator[Iterable[bytes]]:
+    """In pieces: as it was kept, or from a file that still has it. Large content is kept only when it is replaced."""
+    kept, log = ContentReader(workspace.store, workspace.id), workspace.log()
+    is_kept_in_full, spare_pack = kept.look_up(state.digest or "")
+    if is_kept_in_full:
+        yield kept.read(state.digest or "")
+        return
+    if row := log.last(changes.c.digest == state.digest):
+        places += (followed(log, row),)
+    for path in places:
+        with examine_at(jail, path) as found:
+            if found and found.size == state.size and found.state.digest == state.digest:
+                yield found.pieces()
+                return
+    if spare_pack:  # last, since a power cut may have spoilt it
+        yield kept.read(state.digest or "")
+        return
+    raise CarrelError(
+        "not_found",
+        f"Version {quoted(state.version or '')} is not kept: it was pruned, or another program replaced it.",
+        "file_history lists a file's other versions.",
+        for_programs=True,
+    )
+
+
+@contextmanager
+def open_version(
+    workspace: Workspace, path: str, version: str
+) -> Iterator[tuple[str, State, Iterable[bytes]]]:
+    """A file's earlier version: the path as history spells it, its state, and its content."""
+    with workspace.open() as jail:
+        path = canonical(workspace, jail, path, follow=True)
+        state = find_version(workspace, jail, path, version.strip('"'))
+        require_file(path, state)
+        with read_content(workspace, jail, state, path) as content:
+            yield path, state, content
+
+
+@contextmanager
+def open_file(workspace: Workspace, path: str, version: str | None) -> Iterator[tuple[str, OpenFile]]:
+    """A file's real path and a descriptor to read it by. An earlier version's is that of a nameless copy."""
+    if not version:
+        with workspace.open() as jail, jail.locate(path) as location, location.open_file() as file:
+            yield location.path, file
+        return
+    with open_version(workspace, path, version) as (path, _, content), as_file(workspace, content) as copy:
+        yield path, copy
+
+
+@contextmanager
+def as_file(workspace: Workspace, content: Iterable[bytes]) -> Iterator[OpenFile]:
+    """A nameless copy, for a reader that needs a descriptor."""
+    (cache := workspace.store.data.cache).mkdir(exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache) as copy:
+        copy.writelines(content)
+        copy.flush()
+        yield OpenFile(copy.fileno())
+
+
+def require_file(path: str, state: State) -> None:
+    if state.kind == "directory":
+        raise CarrelError("is_directory", f"{quoted(path)} was a folder then.", "Name a file in it.")
+    if state.kind != "file":
+        raise CarrelError(
+            "binary_file",
+            f"{quoted(path)} was a link, or could not be read, then.",
+            "Name the file that a link pointed to.",
+        )

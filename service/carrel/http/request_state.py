@@ -1,0 +1,51 @@
+"""What a request can reach: the store, the threads, Cursor's folder, and its own token."""
+
+from starlette.requests import HTTPConnection
+
+from carrel.accounts.tokens import unauthorized
+from carrel.cursor import CursorStore, locate
+from carrel.errors import CarrelError
+from carrel.store import Store
+from carrel.tools.dispatcher import Dispatcher
+
+LINK_PATH = "/v1/link"
+"""The one route under `/v1` that takes no token, but a link's `key` in its query."""
+
+
+def store_of(request: HTTPConnection) -> Store:
+    store: Store = request.app.state.store
+    return store
+
+
+def dispatcher_of(request: HTTPConnection) -> Dispatcher:
+    dispatcher: Dispatcher = request.app.state.dispatcher
+    return dispatcher
+
+
+def header(request: HTTPConnection, name: bytes) -> str:
+    """`request.headers.get` at a third of the cost, for what every call asks. Empty if there is none."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return str(value, "latin-1")
+    return ""
+
+
+def bearer_token(request: HTTPConnection) -> str:
+    scheme, _, token = header(request, b"authorization").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise unauthorized("The request has no bearer token.")
+    return token.strip()
+
+
+def cursor_store_of(store: Store) -> CursorStore:
+    """The folders that the settings name. The caller must have checked that an admin asks."""
+    home = store.settings.cursor_home
+    if store.settings.cursor_dir is None:
+        if home:  # a machine with only the command-line agent
+            return CursorStore(home, home)
+        raise CarrelError(
+            "source_unavailable",
+            "This server has no Cursor folder.",
+            "Set CARREL_CURSOR_DIR and restart it, or run `carrel cursor` on the machine that has Cursor.",
+        )
+    return CursorStore(locate(store.settings.cursor_dir).root, home)

@@ -1,0 +1,115 @@
+"""Filling an empty data directory and an empty database, of either kind, from a backup."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import delete
+
+from carrel import disk
+from carrel.datadir import DataDir
+from carrel.db import retention_settings
+from carrel.db.schema import counters, stored_settings
+from carrel.errors import CarrelError
+from carrel.maintenance.backups import rows
+from carrel.maintenance.backups.layout import DATABASE, Manifest, read_manifest
+from carrel.maintenance.backups.unpack_files import items_of, unpack
+from carrel.maintenance.data_folders import is_database
+from carrel.maintenance.volume import restore_marker
+from carrel.settings import Settings
+from carrel.store import Store
+
+Progress = Callable[[int, int | None], None]
+
+
+def restore_backup(
+    settings: Settings, backup: Path, progress: Progress = lambda done, total: None
+) -> Manifest:
+    """The files come first and the rows last, in one commit. A failure before that takes the files away."""
+    manifest, done = read_manifest(backup), 0
+
+    def on_bytes(size: int) -> None:
+        nonlocal done
+        progress(done := done + size, manifest["bytes"])
+
+    _refuse_files(settings)  # before a store is opened, which would upgrade a database that is there
+    with Store(settings, keep_stored=True) as store, store.lock("first-run"):
+        _refuse_files(settings)
+        _refuse_rows(store)
+        disk.write_file(restore_marker(store), b"`carrel restore` is running, or was cut off.\n")
+        try:
+            unpack(backup, store.data.root, on_bytes)
+            _copy_rows(store, backup)
+        except BaseException:
+            with suppress(CarrelError):  # a commit can fail on its way back
+                store.db.require_commits_ended()
+                _refuse_rows(store)
+                _take_back(store)
+            raise
+        retention_settings.store_given(store.db, settings)
+        restore_marker(store).unlink()
+        disk.sync_folder(store.data.root)
+    return manifest
+
+
+def _refuse_files(settings: Settings) -> None:
+    if found := _files_in(settings):
+        raise CarrelError(
+            "already_exists",
+            f"The data directory is not empty: it holds {found[0]}. Nothing was changed.",
+            "Restore into a new directory with --data-dir, or move this one away first.",
+        )
+
+
+def _files_in(settings: Settings) -> list[Path]:
+    """Beyond what any command makes in a new data directory."""
+    data = DataDir(settings.data_dir)
+    found: list[Path] = []
+    for path in sorted(data.root.iterdir()) if data.root.exists() else ():
+        if path in (data.workspaces, data.trash, data.history, data.uploads):
+            found += path.iterdir()
+        elif path not in (data.cache, data.locks) and not is_database(settings, path):
+            found.append(path)
+    return [path for path in found if path.name != "lost+found"]
+
+
+def _refuse_rows(store: Store) -> None:
+    with store.db.read() as connection:
+        filled = rows.tables_with_rows(connection)
+    used = [name for name in filled if name not in (counters.name, stored_settings.name)]
+    if used:
+        raise CarrelError(
+            "already_exists",
+            f"The database is not empty: it has rows in `{used[0]}`. Nothing was changed.",
+            "Restore into a new data directory and, with PostgreSQL, a new database.",
+        )
+
+
+def _copy_rows(store: Store, backup: Path) -> None:
+    scratch = store.data.cache / disk.temporary_name()
+    try:
+        scratch.touch(0o600)
+        shutil.copyfile(backup / DATABASE, scratch)
+        digests = {item["version"]: item["sha256"][:32] for item in items_of(backup) if "version" in item}
+        with (
+            rows.sqlite_file(scratch, store.data.root, digests) as old,
+            old.read() as source,
+            store.db.write() as target,
+        ):
+            target.execute(delete(counters))
+            target.execute(delete(stored_settings))
+            rows.copy_tables(source, target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _take_back(store: Store) -> None:
+    """All that is there came from the backup. The marker goes last, and only if the rest did."""
+    for path in _files_in(store.settings):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path, ignore_errors=True)
+        elif path != restore_marker(store):
+            path.unlink()
+    if _files_in(store.settings) == [restore_marker(store)]:
+        restore_marker(store).unlink()

@@ -1,0 +1,73 @@
+"""Erasing a user, with all that is theirs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import delete, select
+
+from carrel import disk_reserve
+from carrel.accounts.removal import delete_stored_answers, shut_out
+from carrel.accounts.users import User, get_user
+from carrel.db.schema import sessions, uploads, users, workspaces
+from carrel.db.sqlite_scrub import note_erasure
+from carrel.errors import CarrelError, from_os_error
+from carrel.store import Store
+from carrel.workspaces import trash
+from carrel.workspaces.access import owners_workspace
+from carrel.workspaces.erasure import scrub, thin_out_messages
+
+
+class ErasedUser(NamedTuple):
+    user: User
+    is_scrubbed: bool
+
+
+def erase_user(store: Store, name: str, *, by: User | None, seconds: float | None = None) -> ErasedUser:
+    """Purge their cases, their sessions in any case and their staged uploads, and remove them.
+
+    `by` is as for `remove_user`. The user goes last, so a call that was cut off can be made again.
+    It waits at most `seconds` for the scrubbing of the database's files.
+    """
+    user = get_user(store, name)
+    disk_reserve.release_if_full(store.data)
+    shut_out(store, user, by=by)
+    while owned := _workspaces_of(store, user):
+        for workspace_id in owned:
+            _purge(store, workspace_id, user)
+    _delete_upload_files(store, user)
+    thin_out_messages(store, sessions.c.owner_id == user.id)
+    with store.db.write() as connection:
+        connection.execute(delete(sessions).where(sessions.c.owner_id == user.id))
+        delete_stored_answers(connection, user)
+        connection.execute(delete(users).where(users.c.id == user.id))
+        note_erasure(store.db, connection)
+    disk_reserve.hold(store.data)
+    return ErasedUser(user, scrub(store, seconds))
+
+
+def _workspaces_of(store: Store, user: User) -> Sequence[str]:
+    with store.db.read() as connection:
+        return connection.scalars(select(workspaces.c.id).where(workspaces.c.owner_id == user.id)).all()
+
+
+def _purge(store: Store, workspace_id: str, user: User) -> None:
+    live = select(workspaces.c.id).where(workspaces.c.id == workspace_id, workspaces.c.deleted_at.is_(None))
+    with store.db.read() as connection:
+        in_use = connection.scalar(live)
+    try:
+        if in_use:
+            trash.move_to_trash(owners_workspace(store, workspace_id))
+        trash.purge_unscrubbed(store, workspace_id, user)
+    except CarrelError:
+        if workspace_id in _workspaces_of(store, user):  # or else another call got there first
+            raise
+
+
+def _delete_upload_files(store: Store, user: User) -> None:
+    with store.db.read() as connection:
+        staged = connection.scalars(select(uploads.c.id).where(uploads.c.owner_id == user.id)).all()
+    try:
+        for upload_id in staged:
+            (store.data.uploads / upload_id).unlink(missing_ok=True)
+    except OSError as error:
+        raise from_os_error(error) from error

@@ -1,0 +1,94 @@
+"""`read_file`."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from carrel.files import read_lines
+from carrel.files.content import View
+from carrel.files.read_lines import PageStart, ReadResult
+from carrel.history import earlier_versions
+from carrel.text.encodings import with_line_feeds
+from carrel.tools.arguments import Arguments, Count, PageToken, Path
+from carrel.tools.model_text import counted, labelled, way_on
+from carrel.tools.tool import Result, Tool
+from carrel.workspaces.access import Workspace
+
+
+def _spelled(value: Any) -> Any:
+    """A page may come as a number. A flag is no number, though pydantic would take it for one."""
+    return str(value) if isinstance(value, int) else value
+
+
+class ReadFile(Arguments):
+    path: Path
+    offset: Annotated[int, BeforeValidator(_spelled)] = Field(1, description="First line. -20: the last 20.")
+    limit: Count = Field(2000, description="Number of lines.")
+    pages: Annotated[str | None, BeforeValidator(_spelled)] = Field(None, description="Such as 7 or 3-5.")
+    view: View = "auto"
+    encoding: str | None = None
+    version: str | None = Field(None, description="An earlier one, from file_history.")
+    cursor: PageToken = None
+
+
+def _read_file(workspace: Workspace, path: str, version: str | None, **wanted: Any) -> Result:
+    if not version:
+        with workspace.open() as jail:
+            return read_lines.read_file(jail, path, **wanted)
+    with workspace.open() as jail, earlier_versions.open_file(workspace, path, version) as (path, file):
+        request = read_lines.Request(**wanted)
+        return read_lines.read_open_file(jail, path, file, request, version=version.strip('"'))
+
+
+def _read(result: ReadResult) -> str:
+    lines = _outline(result) if "outline" in result else _numbered(result)
+    if "unread" in result:
+        lines.append(f"[{result['unread']}]")
+    if "encoding_guessed" in result:
+        other = "cp850" if result["encoding"] == "windows-1252" else "windows-1252"
+        lines.append(
+            f"[The encoding, {result['encoding']}, is a guess. If characters look wrong, "
+            f"pass `encoding`, such as {other}.]"
+        )
+    return "\n".join([*lines, f"[version {result['version']}]"])
+
+
+def _numbered(result: ReadResult) -> list[str]:
+    """As `cat -n` prints it."""
+    content, first = with_line_feeds(result["content"], "line_end" in result), result["start_line"]
+    texts = content.removesuffix("\n").split("\n") if content else []
+    lines = [f"{number:6}\t{text}" for number, text in enumerate(texts, first)]
+    for start in reversed(result.get("pages", ())):
+        lines.insert(max(start["line"] - first, 0), _page_mark(result, start))
+    if not content and "total_lines" not in result:
+        lines.append(f"[These pages end at line {result['end_line']}.]")
+    elif not content:
+        total = result["total_lines"]
+        lines.append(f"[The file ends at line {total}.]" if total else "[The file has no text.]")
+    where = "after" if content.endswith("\n") else "within"
+    return lines + way_on(result, f" {where} line {result['end_line']}")
+
+
+def _page_mark(result: ReadResult, start: PageStart) -> str:
+    unit = result.get("page_unit", "page")
+    mark = f"{unit.title()} {start['page']} of {result['total_pages']}{labelled(unit, start.get('label'))}"
+    return f"[{mark}, not read]" if start["page"] in result.get("unread_pages", ()) else f"[{mark}]"
+
+
+def _outline(result: ReadResult) -> list[str]:
+    size = counted(result["total_lines"], "line")
+    if "total_pages" in result:
+        size += ", " + counted(result["total_pages"], result.get("page_unit", "page"))
+    headings = result["content"].removesuffix("\n") or "[It has no headings or bookmarks that Carrel knows.]"
+    return [headings, f"[{size}]", *way_on(result)]
+
+
+READ_FILE = Tool(
+    "read_file",
+    "Read text, PDF, Office, mail or ZIP. Paths are relative to the workspace.",
+    ReadFile,
+    read_lines.ReadResult,
+    _read_file,
+    _read,
+    lane="read",
+)

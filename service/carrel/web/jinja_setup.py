@@ -1,0 +1,34 @@
+"""The templates. Every value is escaped unless it is `Markup`, which only `markdown.py` makes."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from carrel.cases.sessions import title_of
+from carrel.files.notes import without_marks
+from carrel.web import human_text
+from carrel.web.assets import asset_url
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+_FILTERS = ("counted", "days", "detail", "folder_of", "hint", "last_page", "name_of", "packed", "size")
+
+
+@cache
+def templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("carrel.web"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(asset=asset_url)
+    for name in _FILTERS:
+        environment.filters[name] = getattr(human_text, name)
+    environment.filters.update(title_of=title_of, without_marks=without_marks)
+    return environment

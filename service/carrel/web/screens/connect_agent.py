@@ -1,0 +1,82 @@
+"""Connecting an agent to a session, and its tokens."""
+
+import json
+import shlex
+
+from starlette.responses import Response
+
+from carrel.accounts import tokens
+from carrel.clock import now_ms, rfc3339
+from carrel.db.paged_lists import Paging
+from carrel.errors import CarrelError
+from carrel.web.folder_pages import folder_page
+from carrel.web.page_request import PageRequest
+from carrel.web.screen import screen
+from carrel.web.screens.sessions import about_session
+from carrel.web.workspace_page import reach, session_url
+
+_DAY = 86_400
+_LIFETIMES = {"1 day": _DAY, "30 days": 30 * _DAY, "1 year": 365 * _DAY, "Never": None}
+_TOP_FOLDERS = Paging(1, 60)
+
+
+@screen("/sessions/{session_id}/connect")
+def connection(visit: PageRequest) -> Response:
+    return _connection(visit, None)
+
+
+@connection.action("mint")
+def mint(visit: PageRequest) -> Response:
+    """The answer is the page itself. A redirect would have to carry the token."""
+    workspace, form = reach(visit), visit.form
+    lifetime, read_only = form.get("expires", "Never"), "read_only" in form
+    if lifetime not in _LIFETIMES:
+        raise CarrelError("invalid_argument", "That is not one of the lifetimes.", "Choose from the list.")
+    write = [*form.paths("write"), *filter(None, [form.line("other")])]
+    scope = workspace.narrowed_to(None, write or None, read_only=read_only)
+    new = tokens.issue_token(
+        visit.store,
+        visit.user,
+        "session",
+        session_id=workspace.session_id,
+        read_only=read_only,
+        expires_in=_LIFETIMES[lifetime],
+        name=form.line("name") or None,
+        scope=scope,
+    )
+    return _connection(visit, _settings_to_copy(visit, new["token"]))
+
+
+@connection.action("revoke")
+def revoke(visit: PageRequest) -> Response:
+    tokens.revoke_token(visit.store, visit.form.text("token"), session_id=reach(visit).session_id)
+    return visit.redirect(visit.here(), "The token no longer works.")
+
+
+def _connection(visit: PageRequest, minted: dict[str, str] | None) -> Response:
+    about = about_session(visit)
+    session_id = about["session"]["id"]
+    with about["place"].workspace.open() as jail:
+        top = folder_page(jail, ".", _TOP_FOLDERS)["items"]
+    return visit.render(
+        "connect.html",
+        tokens=tokens.list_session_tokens(visit.store, session_id, visit.paging(50)),
+        makers=tokens.makers_of(visit.store, session_id),
+        now=rfc3339(now_ms()),
+        folders=[entry["path"] for entry in top if entry["type"] == "directory"],
+        minted=minted,
+        lifetimes=_LIFETIMES,
+        **about,
+    )
+
+
+def _settings_to_copy(visit: PageRequest, token: str) -> dict[str, str]:
+    origin = (visit.store.settings.public_url or str(visit.request.base_url)).rstrip("/")
+    url = f"{origin}/v1{session_url(visit.request.path_params['session_id'])}/mcp"
+    server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
+    command = ["claude", "mcp", "add", "--transport", "http", "carrel", f"{url}?text_only=true"]
+    return {
+        "token": token,
+        "json": json.dumps({"mcpServers": {"carrel": server}}, indent=2),
+        "command": shlex.join([*command, "--header", f"Authorization: Bearer {token}"]),
+    }
