@@ -11,10 +11,6 @@ from typing import get_type_hints
 import pytest
 
 from carrel import client as package
-from carrel.accounts import identity, tokens
-from carrel.accounts.users import UserInfo
-from carrel.api import links, trash, users
-from carrel.cases import cases, forks, members, messages, uploads
 from carrel.client import (
     CarrelError,
     Client,
@@ -28,15 +24,7 @@ from carrel.client import (
 )
 from carrel.client.results import skipped_in
 from carrel.client.tools import READING_TOOLS
-from carrel.files import list_entries, outlines, read_lines
-from carrel.history import checkpoints, log, undo, usage
-from carrel.operations.delete import DeleteResult
-from carrel.operations.edit import EditResult
-from carrel.operations.move import MoveResult
-from carrel.operations.write import FolderResult, WriteResult
-from carrel.search import passages, results, skips
-from carrel.search.events import Match
-from carrel.tools import batch
+from carrel.results.cases import Fork, StartedSession
 from carrel.tools.registry import TOOLS
 
 
@@ -222,52 +210,8 @@ def test_both_clients_have_the_same_methods(name):
     assert methods(getattr(package, name)) == methods(getattr(package, f"Async{name}"))
 
 
-@pytest.mark.parametrize(
-    ("ours", "servers"),
-    [
-        (types.Case, cases.Case),
-        (types.Member, members.Member),
-        (types.Identity, identity.Identity),
-        (types.User, UserInfo),
-        (types.UserToken, users.UserToken),
-        (types.RevokedUser, users.RevokedUser),
-        (types.RemovedUser, users.RemovedUser),
-        (types.TrashItem, trash.TrashItem),
-        (types.Usage, usage.WorkspaceUsage),
-        (types.Limits, usage.Limits),
-        (types.Link, links.NewLink),
-        (types.Message, messages.Message),
-        (types.NewToken, tokens.NewToken),
-        (types.Upload, uploads.Upload),
-        (types.Entry, list_entries.ListEntry),
-        (types.Skipped, skips.SkippedFile),
-        (types.SkipCount, skips.SkipCount),
-        (types.FileCount, results.FileCount),
-        (types.Passage, passages.Passage),
-        (types.PassagesResult, passages.PassagesResult),
-        (types.PageStart, read_lines.PageStart),
-        (types.OutlineEntry, outlines.OutlineEntry),
-        (types.BatchResult, batch.BatchResult),
-        (types.Match, Match),
-        (types.ReadResult, read_lines.ReadResult),
-        (types.WriteResult, WriteResult),
-        (types.FolderResult, FolderResult),
-        (types.EditResult, EditResult),
-        (types.MoveResult, MoveResult),
-        (types.DeleteResult, DeleteResult),
-        (types.RestoreResult, undo.RestoreResult),
-        (types.Change, log.ChangeInfo),
-        (types.Checkpoint, checkpoints.Checkpoint),
-        (types.Difference, checkpoints.Difference),
-        (types.RestoredCheckpoint, checkpoints.RestoredCheckpoint),
-    ],
-)
-def test_a_type_has_the_keys_of_the_servers(ours, servers):
-    assert get_type_hints(ours).keys() == get_type_hints(servers).keys()
-
-
 def test_a_sessions_type_has_the_keys_of_a_started_one_and_a_fork():
-    servers = get_type_hints(uploads.StartedSession) | get_type_hints(forks.Fork)
+    servers = get_type_hints(StartedSession) | get_type_hints(Fork)
     assert get_type_hints(types.SessionInfo).keys() == servers.keys()
 
 

@@ -2,26 +2,11 @@
 
 from sqlalchemy import select
 
-from carrel.accounts.scopes import Rights
 from carrel.accounts.tokens import Caller, unauthorized
 from carrel.clock import rfc3339
 from carrel.db.schema import sessions, tokens
+from carrel.results.accounts import Identity
 from carrel.store import Store
-
-
-class Identity(Rights):
-    """`id` and `name` are the user's. For an agent's token, that is whoever made it."""
-
-    id: str
-    name: str
-    is_admin: bool
-    """Whether this token may act as an admin, which an agent's never may."""
-    token_id: str
-    token_name: str | None
-    session_id: str | None
-    workspace_id: str | None
-    read_only: bool
-    expires_at: str | None
 
 
 def identity_of(store: Store, caller: Caller) -> Identity:

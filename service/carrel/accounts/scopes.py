@@ -4,21 +4,12 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-from typing_extensions import TypedDict
-
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.jail import WHOLE, Jail, Scope
+from carrel.results.accounts import Rights
 from carrel.text.encodings import replace_surrogates
 
 _MOST_PATHS, _MOST_CHARS = 100, 16_000  # each call fetches them with its token
-
-
-class Rights(TypedDict):
-    read: list[str] | None
-    """None: everything. What may be written may be read too."""
-    write: list[str] | None
-    """None: what may be read."""
-    messages: bool
 
 
 def rights_of(scope: Scope, messages: bool) -> Rights:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from carrel.accounts.scopes import Rights, pack_rights, rights_of, unpack_rights
+from carrel.accounts.scopes import pack_rights, rights_of, unpack_rights
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Page, Paging
@@ -16,6 +16,7 @@ from carrel.db.schema import tokens, users
 from carrel.db.stored_values import check_label, new_id
 from carrel.errors import CarrelError
 from carrel.jail import WHOLE, Scope
+from carrel.results.accounts import NewToken, Rights, TokenInfo
 from carrel.store import Store
 
 TokenKind = Literal["user", "session", "browser", "link"]
@@ -69,18 +70,6 @@ class Caller:
                 "This access is read-only, so nothing was changed.",
                 "You can list, read and search. To change something, ask for a token that may write.",
             )
-
-
-class TokenInfo(Rights):
-    id: str
-    name: str | None
-    read_only: bool
-    created_at: str
-    expires_at: str | None
-
-
-class NewToken(TokenInfo):
-    token: str
 
 
 CALLER_COLUMNS = (

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import delete, insert, select, update
-from typing_extensions import TypedDict
 
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import tokens, users
 from carrel.db.stored_values import check_label, new_id
 from carrel.errors import CarrelError, quoted
+from carrel.results.accounts import UserInfo
 from carrel.store import Store
 
 ADMIN = "admin"
@@ -24,14 +24,6 @@ class User:
     id: str
     name: str
     is_admin: bool
-
-
-class UserInfo(TypedDict):
-    id: str
-    name: str
-    is_admin: bool
-    has_password: bool
-    created_at: str
 
 
 def add_user(store: Store, name: str, *, admin: bool = False) -> User:

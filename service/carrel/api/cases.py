@@ -6,12 +6,11 @@ from fastapi import Request, Response
 from pydantic import Field
 
 from carrel.cases import cases, members
-from carrel.cases.cases import Case
-from carrel.cases.members import Member
 from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.idempotency_header import TAKES_KEY, key_of
 from carrel.http.routing import AUser, Body, CaseQueue, InCase, Paged, TheStore
+from carrel.results.cases import Case, Member
 
 router = routing.router("Cases", "/cases")
 

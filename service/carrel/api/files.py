@@ -9,7 +9,7 @@ from fastapi import Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from carrel.errors import bad_argument
-from carrel.files.list_entries import ListResult, list_files
+from carrel.files.list_entries import list_files
 from carrel.history.checkpoint_files import AtCheckpoint
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
@@ -27,7 +27,8 @@ from carrel.http.json import Json
 from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
 from carrel.http.uploads import receive_file
-from carrel.operations.write import WriteResult
+from carrel.results.changes import WriteResult
+from carrel.results.files import ListResult
 from carrel.workspaces.access import Workspace, reach_workspace
 from carrel.workspaces.transfers import delete_exactly
 

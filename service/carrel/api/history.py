@@ -5,20 +5,24 @@ from functools import partial
 from fastapi import Request, Response
 from pydantic import Field
 
-from carrel.change.differences import Difference
 from carrel.db.paged_lists import Page, Paging
 from carrel.history import checkpoints, log, undo
 from carrel.history.checkpoint_snapshot import Stock
-from carrel.history.checkpoints import Checkpoint, RestoredCheckpoint
-from carrel.history.log import ChangeInfo
-from carrel.history.undo import Undone
-from carrel.history.usage import WorkspaceUsage, usage_of
+from carrel.history.usage import usage_of
 from carrel.http import routing
 from carrel.http.events import event_response
 from carrel.http.idempotency_header import TAKES_KEY
 from carrel.http.json import Json
 from carrel.http.request_state import bearer_token, store_of
 from carrel.http.routing import MAX_PAGE_SIZE, Body, InWorkspace, Paged, PageNumber, PageSize, WorkspaceQueue
+from carrel.results.history import (
+    ChangeInfo,
+    Checkpoint,
+    Difference,
+    RestoredCheckpoint,
+    Undone,
+    WorkspaceUsage,
+)
 from carrel.workspaces.access import Workspace, reach_workspace
 
 router = routing.router("History", "/workspaces/{workspace_id}")

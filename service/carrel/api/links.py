@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError
@@ -19,16 +18,10 @@ from carrel.http.problems import as_error, problem_response
 from carrel.http.request_state import LINK_PATH, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
 from carrel.http.uploads import receive_file
-from carrel.operations.write import WriteResult
+from carrel.results.changes import WriteResult
+from carrel.results.files import Method, NewLink
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.links import (
-    DEFAULT_SECONDS,
-    MAX_SECONDS,
-    Method,
-    find_link,
-    make_link,
-    reach_through,
-)
+from carrel.workspaces.links import DEFAULT_SECONDS, MAX_SECONDS, find_link, make_link, reach_through
 
 _UNSHARED = {"Cache-Control": "private, no-store", "Referrer-Policy": "no-referrer"}
 
@@ -63,13 +56,6 @@ class LinkRequest(Body):
     expires_in: float | None = Field(
         None, gt=0, le=MAX_SECONDS, description=f"Seconds. Default: {DEFAULT_SECONDS}."
     )
-
-
-class NewLink(TypedDict):
-    url: str
-    path: str
-    method: Method
-    expires_at: str
 
 
 @router.post("/workspaces/{workspace_id}/links", status_code=201, response_model=NewLink)

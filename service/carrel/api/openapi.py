@@ -12,6 +12,7 @@ from carrel.http import routing
 from carrel.http.idempotency_header import TAKES_KEY
 from carrel.http.problems import MEDIA_TYPE, Problem
 from carrel.http.request_state import LINK_PATH
+from carrel.results.changes import BatchResult
 from carrel.tools import batch
 from carrel.tools.registry import TOOLS
 from carrel.tools.schemas import Schema
@@ -110,7 +111,7 @@ def _type_batches(schemas: Schema) -> None:
         changes.append(_with_action(action, schemas[tool.arguments.__name__]))
         results.append(_with_action(action, schemas[tool.result.__name__]))
     schemas[batch.ChangeFiles.__name__]["properties"]["changes"]["items"] = {"oneOf": changes}
-    schemas[batch.BatchResult.__name__]["properties"]["results"]["items"] = {"oneOf": results}
+    schemas[BatchResult.__name__]["properties"]["results"]["items"] = {"oneOf": results}
 
 
 def _with_action(action: str, schema: Schema) -> Schema:

@@ -8,10 +8,6 @@ from pydantic import AwareDatetime, Field
 
 from carrel.api.erasure_response import ERASING_RESPONSES, erasing_response
 from carrel.cases import forks, messages, sessions, uploads
-from carrel.cases.forks import Fork
-from carrel.cases.messages import Message
-from carrel.cases.sessions import Session
-from carrel.cases.uploads import StartedSession, Upload
 from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
@@ -28,6 +24,7 @@ from carrel.http.routing import (
     caller_of,
 )
 from carrel.http.uploads import stream_into, whole_length
+from carrel.results.cases import Fork, Message, Session, StartedSession, Upload
 from carrel.workspaces.access import reach_case
 
 router = routing.router("Sessions")

@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from carrel.accounts import tokens
-from carrel.accounts.tokens import NewToken, TokenInfo
 from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.routing import Body, InSession, Paged
+from carrel.results.accounts import NewToken, TokenInfo
 
 router = routing.router("Sessions")
 

@@ -1,28 +1,15 @@
 """Deleted cases and sessions."""
 
-from typing import Literal
-
 from fastapi import Response
-from typing_extensions import TypedDict
 
 from carrel.api.erasure_response import ERASING_RESPONSES, erasing_response
 from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.routing import AUser, Paged, TheStore
+from carrel.results.cases import TrashItem
 from carrel.workspaces import trash
 
 router = routing.router("Trash", "/trash")
-
-
-class TrashItem(TypedDict):
-    """A case or a lone session. Where its folder lies is for the operator alone."""
-
-    id: str
-    type: Literal["case", "session"]
-    name: str | None
-    owner: str
-    workspace_id: str
-    deleted_at: str
 
 
 @router.get("")

@@ -1,14 +1,11 @@
 """Who a token is and, for admins, users."""
 
-from typing import NotRequired
-
 from fastapi import Response
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from carrel.accounts import removal, tokens, users
-from carrel.accounts.identity import Identity, identity_of
-from carrel.accounts.users import User, UserInfo
+from carrel.accounts.identity import identity_of
+from carrel.accounts.users import User
 from carrel.api.erasure_response import ERASING_RESPONSES
 from carrel.change.idempotency import KEPT_HOURS
 from carrel.db.paged_lists import Page
@@ -16,6 +13,7 @@ from carrel.errors import bad_argument
 from carrel.http import routing
 from carrel.http.routing import AnAdmin, AnyCaller, Body, Paged, TheStore
 from carrel.maintenance.user_erasure import erase_user
+from carrel.results.accounts import Identity, RemovedUser, RevokedUser, UserInfo, UserToken
 from carrel.store import Store
 from carrel.workspaces.erasure import ANSWER_SECONDS, STILL_ERASING
 
@@ -32,26 +30,6 @@ class NewUser(Body):
 
 class UserTokenRequest(Body):
     expires_in: float | None = Field(None, gt=0, le=_TEN_YEARS, description="Seconds. Default: never.")
-
-
-class UserToken(TypedDict):
-    id: str
-    name: str
-    token: str
-
-
-class RevokedUser(TypedDict):
-    id: str
-    name: str
-    revoked: int
-
-
-class RemovedUser(TypedDict):
-    id: str
-    name: str
-    passed_to: str | None
-    erased: NotRequired[bool]
-    detail: NotRequired[str]
 
 
 _FOR_EVER = UserTokenRequest.model_validate({})

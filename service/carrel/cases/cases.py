@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, insert, select, update
-from typing_extensions import TypedDict
 
 from carrel.accounts.users import User
 from carrel.cases.create_once import Remember, create_once
@@ -18,24 +17,11 @@ from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import cases, workspaces
 from carrel.db.stored_values import changed_from, check_label, new_id, to_json
 from carrel.errors import CarrelError
+from carrel.results.cases import Case
 from carrel.store import Store
 from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, no_such, open_to
 from carrel.workspaces.trash import move_to_trash
-
-
-class Case(TypedDict):
-    id: str
-    title: str
-    case_number: str | None
-    external_id: str | None
-    extra: dict[str, Any]
-    owner_id: str
-    workspace_id: str
-    workspace_path: str
-    created_at: str
-    updated_at: str
-
 
 _CASES = select(cases, *workspaces.c["owner_id", "folder", "external_id"]).select_from(cases.join(workspaces))
 

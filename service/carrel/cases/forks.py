@@ -11,23 +11,18 @@ from sqlalchemy import ColumnElement, Connection, func, insert, select
 from carrel import documents
 from carrel.cases.create_once import Remember, create_once
 from carrel.cases.messages import copy_messages
-from carrel.cases.sessions import Session, get_session, session_by_external_id, uncommitted_session
+from carrel.cases.sessions import get_session, session_by_external_id, uncommitted_session
 from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms
 from carrel.db.database import execute_statements
 from carrel.db.schema import messages, sessions, workspaces
 from carrel.db.stored_values import check_label, new_id
 from carrel.errors import CarrelError
-from carrel.files.list_entries import Skipped
 from carrel.history.checkpoints import manifest_of
+from carrel.results.cases import Fork
 from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, no_such, open_to
 from carrel.workspaces.copy_files import Copy
-
-
-class Fork(Session):
-    skipped: list[Skipped]
-    """What the source has and the fork has not: pipes and the like, and what Carrel may not read."""
 
 
 def fork_session(

@@ -3,7 +3,6 @@
 from typing import Any
 
 from sqlalchemy import delete, or_, select
-from typing_extensions import TypedDict
 
 from carrel.accounts.users import get_user
 from carrel.cases.cases import require_owner
@@ -11,14 +10,8 @@ from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import file_links, members, sessions, tokens, users
 from carrel.errors import CarrelError, quoted
+from carrel.results.cases import Member
 from carrel.workspaces.access import Workspace, hold_workspace
-
-
-class Member(TypedDict):
-    id: str
-    name: str
-    added_at: str
-
 
 _MEMBERS = select(users.c.id, users.c.name, members.c.created_at).join(members)
 

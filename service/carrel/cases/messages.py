@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, func, select, update
-from typing_extensions import TypedDict
 
 from carrel.cases.create_once import Remember
 from carrel.change.idempotency import RequestKey
@@ -16,19 +15,11 @@ from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import messages, sessions
 from carrel.db.stored_values import check_label, new_id, to_json
 from carrel.errors import CarrelError
+from carrel.results.cases import Message
 from carrel.workspaces.access import Workspace, hold_workspace, no_such
 
 _ROW_BYTES = 200  # so that empty messages count too
 _COPIED_AT_ONCE = 100
-
-
-class Message(TypedDict):
-    id: str
-    role: str
-    content: Any
-    metadata: dict[str, Any]
-    external_id: str | None
-    created_at: str
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
-from typing_extensions import TypedDict
 
 from carrel import disk_reserve
 from carrel.accounts.tokens import Caller
@@ -25,27 +24,12 @@ from carrel.db.schema import changes, deleted_sessions, sessions, workspaces
 from carrel.db.sqlite_scrub import note_erasure
 from carrel.db.stored_values import changed_from, check_label, new_id, to_json
 from carrel.errors import CarrelError
+from carrel.results.cases import Session
 from carrel.store import Store
 from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, hold_user, hold_workspace, no_such, open_to, reach_case
 from carrel.workspaces.erasure import ANSWER_SECONDS, scrub, thin_out_messages
 from carrel.workspaces.trash import move_to_trash
-
-
-class Session(TypedDict):
-    id: str
-    name: str | None
-    case_id: str | None
-    external_id: str | None
-    type: str | None
-    model: str | None
-    extra: dict[str, Any]
-    forked_from: str | None
-    owner_id: str
-    workspace_id: str
-    workspace_path: str
-    created_at: str
-    updated_at: str
 
 
 class Title(NamedTuple):

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import func, insert, select
-from typing_extensions import TypedDict
 
 from carrel import disk
 from carrel.accounts.users import User
 from carrel.cases.create_once import Remember, create_once
-from carrel.cases.sessions import Session, create_session
+from carrel.cases.sessions import create_session
 from carrel.change.idempotency import RequestKey
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Content
@@ -25,20 +24,9 @@ from carrel.errors import CarrelError
 from carrel.files.states import State
 from carrel.jail import Jail, Location, check_new_name
 from carrel.jail.names import MAX_NAME_BYTES
+from carrel.results.cases import Session, StartedSession, Upload
 from carrel.store import Store
 from carrel.workspaces.pending_uploads import Incoming
-
-
-class Upload(TypedDict):
-    id: str
-    name: str
-    size: int
-    expires_at: str
-
-
-class StartedSession(Session):
-    files: list[str]
-    skipped_files: list[str]
 
 
 def begin_upload(store: Store, owner: User, name: str, size: int | None) -> Incoming:

@@ -4,17 +4,11 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from typing_extensions import TypedDict
-
 from carrel.change.change_log import renamed, with_ancestors
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Node
 from carrel.files.states import same
-
-
-class Difference(TypedDict):
-    path: str
-    change: Literal["added", "changed", "deleted"]
+from carrel.results.history import Difference
 
 
 class Differing(NamedTuple):

@@ -190,7 +190,11 @@ class CarrelBackend(protocol.BackendProtocol):
         for page in pages(self._session, "search_files", limit=1000, **search):
             is_guess = is_guess or "encoding_guessed" in page
             for file in skipped_in(page, search["path"]):
-                if not file.get("binary") and not _PICTURE.search(file["path"]) and wanted(file["path"]):
+                if (
+                    file.get("cause") != "binary"
+                    and not _PICTURE.search(file["path"])
+                    and wanted(file["path"])
+                ):
                     remarks.append(f"/{file['path']} was not searched: {file['reason']}")
             for match in page["matches"]:
                 if wanted(match["path"]):

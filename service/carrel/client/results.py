@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from carrel.client.types import Skipped
+from carrel.client.types import Skipped, SkippedFile
 
 
 def remarks_on(result: Mapping[str, Any]) -> list[str]:
@@ -25,6 +25,6 @@ def skipped_in(result: Mapping[str, Any], top: str) -> Iterator[Skipped]:
     for group in result.get("skipped_counts", ()):
         rest = group["count"] - sum(file.get("cause") == group["cause"] for file in named)
         if rest and group["cause"] != "binary":  # those hold no text to miss
-            yield Skipped(path=top, reason=f"{rest} more here: {group['reason']}.", cause=group["cause"])
+            yield SkippedFile(path=top, reason=f"{rest} more here: {group['reason']}.", cause=group["cause"])
     if "unread" in result:
-        yield Skipped(path=result["path"], reason=result["unread"], cause="partly")
+        yield SkippedFile(path=result["path"], reason=result["unread"], cause="partly")

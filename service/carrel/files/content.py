@@ -7,16 +7,14 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
 
 from carrel import documents
 from carrel.documents.pool import FOR_CALLER, Role
 from carrel.file_cache import Memo
 from carrel.jail import OpenFile
+from carrel.results.files import View
 from carrel.text import encodings
 from carrel.text.encodings import HEAD, SAMPLE, UTF8, Encoding
-
-View = Literal["auto", "text", "source", "outline"]
 
 _SMALL = 64 << 10
 _NO_FILE = -1

@@ -4,9 +4,6 @@ import os
 import time
 from collections.abc import Generator
 from contextlib import closing
-from typing import NotRequired
-
-from typing_extensions import TypedDict
 
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, from_os_error
@@ -19,38 +16,13 @@ from carrel.files.line_counts import LineCounter
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, kind_of
 from carrel.jail.walk import walk_runs
+from carrel.results.files import ListEntry, ListResult
 from carrel.text import encodings
 
 _NOTE_START = 64 << 10
 _DESCRIPTION_CHARS = 1000
 _MOST_SKIPPED = 50
 _descriptions = Memo[str](8 << 20)
-
-
-class ListEntry(TypedDict):
-    path: str
-    type: Kind
-    size: int
-    modified_at: str
-    description: NotRequired[str]
-    lines: NotRequired[int]
-
-
-class Skipped(TypedDict):
-    path: str
-    reason: str
-    binary: NotRequired[bool]
-
-
-class ListResult(TypedDict):
-    path: str
-    entries: list[ListEntry]
-    skipped: NotRequired[list[Skipped]]
-    hint: NotRequired[str]
-    uncounted: NotRequired[int]
-    """How many of these files may be text and yet have no `lines`."""
-    truncated: bool
-    next_cursor: str | None
 
 
 def list_files(

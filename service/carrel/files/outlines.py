@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import NotRequired
-
-from typing_extensions import TypedDict
 
 from carrel.documents import Heading
 from carrel.files.content import Content
+from carrel.results.files import OutlineEntry
 from carrel.text.encodings import SAMPLE
 
 MARKDOWN = (".md", ".markdown", ".mdx")
@@ -16,13 +14,6 @@ _TITLE_CHARS = 200
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 _MARKED = re.compile(r" {0,3}(#{1,6})[ \t](.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-{2,})")
-
-
-class OutlineEntry(TypedDict):
-    title: str
-    level: int
-    line: int
-    page: NotRequired[int]
 
 
 def outline_of(content: Content, path: str) -> list[OutlineEntry]:

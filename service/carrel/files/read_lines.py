@@ -1,49 +1,22 @@
 """read_file."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NamedTuple
 
 from carrel import documents
 from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.files import line_pages
 from carrel.files.arguments import check_at_least
-from carrel.files.content import Content, View, open_content
-from carrel.files.outlines import OutlineEntry, outline_of
+from carrel.files.content import Content, open_content
+from carrel.files.outlines import outline_of
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.files.versions import content_digest, digest_of_file, large_version
 from carrel.jail import Jail, OpenFile
+from carrel.results.files import OutlineEntry, PageStart, ReadResult, View
 from carrel.text import encodings
 
 _OUTLINE_ENTRY_CHARS = 70
-
-
-class PageStart(TypedDict):
-    page: int
-    line: int
-    label: NotRequired[str]
-
-
-class ReadResult(TypedDict):
-    path: str
-    content: str
-    start_line: int
-    end_line: int
-    encoding: str
-    encoding_guessed: NotRequired[bool]
-    line_end: NotRequired[str]
-    version: str
-    total_lines: NotRequired[int]
-    pages: NotRequired[list[PageStart]]
-    total_pages: NotRequired[int]
-    page_unit: NotRequired[str]
-    unread_pages: NotRequired[list[int]]
-    unread: NotRequired[str]
-    outline: NotRequired[list[OutlineEntry]]
-    truncated: bool
-    next_cursor: str | None
 
 
 class Request(NamedTuple):

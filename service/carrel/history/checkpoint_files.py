@@ -10,12 +10,12 @@ from carrel.clock import rfc3339
 from carrel.errors import CarrelError, quoted
 from carrel.files import manifests
 from carrel.files.folder_zip import Member, is_zipped
-from carrel.files.list_entries import ListEntry, ListResult
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.files.states import FOLDER, State
 from carrel.history.checkpoints import manifest_of
 from carrel.history.earlier_versions import require_file
 from carrel.jail import path_syntax
+from carrel.results.files import ListEntry, ListResult
 from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
 

@@ -1,14 +1,13 @@
 """Checkpoints: the whole of a workspace at one moment. A file that has not changed is stored once."""
 
 from types import SimpleNamespace
-from typing import Any, NotRequired
+from typing import Any
 
 from sqlalchemy import insert, select
-from typing_extensions import TypedDict
 
 from carrel.change.change_log import with_ancestors
 from carrel.change.content_reader import ContentReader
-from carrel.change.differences import Difference, Differing, named
+from carrel.change.differences import Differing, named
 from carrel.change.plan import Plan
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Page, Paging
@@ -16,7 +15,6 @@ from carrel.db.schema import changes, checkpoints, sessions
 from carrel.db.stored_values import check_label, new_id
 from carrel.errors import bad_argument
 from carrel.files import manifests
-from carrel.files.list_entries import Skipped
 from carrel.files.manifests import Manifest
 from carrel.files.states import State, usage
 from carrel.files.versions import content_digest
@@ -29,29 +27,10 @@ from carrel.history.timeline import RESTORE
 from carrel.history.undo import conflict_rule, why_nothing
 from carrel.history.undo_plans import Undo
 from carrel.jail import Jail, Scope
+from carrel.results.history import Checkpoint, Difference, RestoredCheckpoint
 from carrel.workspaces.access import Workspace, no_such
 
 _INSERT = insert(checkpoints)
-
-
-class Checkpoint(TypedDict):
-    id: str
-    name: str | None
-    files: int
-    size: int
-    user: str | None
-    session_id: str | None
-    created_at: str
-
-
-class RestoredCheckpoint(TypedDict):
-    id: str
-    changes: int
-    differences: list[Difference]
-    skipped: list[Skipped]
-    undo_checkpoint_id: str | None
-    """None after a dry run."""
-    detail: NotRequired[str]
 
 
 def read_ahead(workspace: Workspace) -> Stock:

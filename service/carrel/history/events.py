@@ -7,8 +7,9 @@ from sqlalchemy import select
 
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
-from carrel.history.log import ChangeInfo, describe
+from carrel.history.log import describe
 from carrel.jail import WHOLE, Scope
+from carrel.results.history import ChangeInfo
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, lapsed
 

@@ -1,16 +1,17 @@
 """Finishing the plan of an undo or a roll-back: what it will change, and what it has to skip."""
 
 from carrel.change.change_log import with_ancestors
-from carrel.change.differences import Difference, Differing, named
+from carrel.change.differences import Differing, named
 from carrel.change.move_order import replacements
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Node
 from carrel.change.publish import read_only_folders
 from carrel.change.quota import Usage
 from carrel.errors import CarrelError, quoted
-from carrel.files.list_entries import Skipped
 from carrel.files.states import FOLDER, same
 from carrel.jail import NOTES
+from carrel.results.files import Skipped
+from carrel.results.history import Difference
 
 NOT_KEPT = (
     "Its earlier content is not kept: it was pruned, or another program replaced what Carrel had no copy of."

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NotRequired
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, exists, or_
-from typing_extensions import TypedDict
 
 from carrel.change.change_log import NEWEST, ChangeLog, at_path, renamed, shows_old_content
 from carrel.change.recorder import BATCH
@@ -17,37 +16,15 @@ from carrel.errors import CarrelError
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.history.lineage import Lineage
 from carrel.history.timeline import followed
-from carrel.jail import Jail, Kind, Scope
+from carrel.jail import Jail, Scope
 from carrel.jail.letter_case import caseless
+from carrel.results.history import ChangeInfo, HistoryResult
 from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
 
 _CHARS_FOR_EACH_CHANGE = 150  # beside its paths
 _DELETED_COMPARED = 10_000
 _MOST_PATHS_OF_A_BATCH = 20
-
-
-class ChangeInfo(TypedDict):
-    id: int
-    path: str
-    action: str
-    type: Kind
-    version: str | None
-    previous_version: str | None
-    session_id: str | None
-    user: str | None
-    at: str
-    source: NotRequired[str]
-    destination: NotRequired[str]
-    paths: NotRequired[list[str]]
-    """For a batch as one entry, whose `path` is the root: the first of the `total_paths` that it changed."""
-    total_paths: NotRequired[int]
-
-
-class HistoryResult(TypedDict):
-    changes: list[ChangeInfo]
-    truncated: bool
-    next_cursor: str | None
 
 
 def file_history(

@@ -1,19 +1,16 @@
 """Taking changes back: one call, one path's part of a call, or all that a session did. `revert_rules` has the rules."""
 
-from typing import Any, NotRequired
+from typing import Any
 
 from sqlalchemy import and_, or_
-from typing_extensions import TypedDict
 
 from carrel.change.change_log import ChangeLog, at_path
-from carrel.change.differences import Difference
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Content
 from carrel.change.quota import Usage
 from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, bad_argument, quoted
-from carrel.files.list_entries import Skipped
 from carrel.files.states import check_version, examine_at, same, state_at
 from carrel.history.conflicts import changed_since_review
 from carrel.history.earlier_versions import find_version, read_content
@@ -24,27 +21,13 @@ from carrel.history.outside_changes import reconcile
 from carrel.history.timeline import RESTORE
 from carrel.history.undo_plans import OnConflict, Undo
 from carrel.jail import Jail
+from carrel.results.files import Skipped
+from carrel.results.history import Difference, RestoreResult, Undone
 from carrel.workspaces.access import Workspace
 
 NOTHING_TO_DO = "There was nothing to take back: it is undone already, or the files are as without it."
 ALL_SKIPPED = "Nothing was changed: all that differs is named in `skipped`."
 _MOST_LISTED = 100
-
-
-class Undone(TypedDict):
-    changes: list[Difference]
-    skipped: list[Skipped]
-    """Paths that stay as they are: their earlier content is not kept, or later work is in the way."""
-    detail: NotRequired[str]
-
-
-class RestoreResult(Undone):
-    path: str
-    version: str | None
-    exists: bool
-    moved_to: NotRequired[str]
-    truncated: bool
-    """`changes` and `skipped` are cut at 100."""
 
 
 def conflict_rule(*, force: bool, skip_conflicts: bool = False) -> OnConflict:

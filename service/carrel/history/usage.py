@@ -1,30 +1,12 @@
 """What a workspace's files and history take up, and their limits."""
 
 from sqlalchemy import func, select
-from typing_extensions import TypedDict
 
 from carrel.change.quota import count_shown
 from carrel.db.schema import contents
 from carrel.history.pruner import STORED_SIZE
+from carrel.results.history import Limits, WorkspaceUsage
 from carrel.workspaces.access import Workspace
-
-
-class Limits(TypedDict):
-    bytes: int
-    files: int
-    history_bytes: int
-    history_days: float
-    upload_bytes: int
-
-
-class WorkspaceUsage(TypedDict):
-    """A token that may read only some files is told of those alone, and its `history_bytes` is null."""
-
-    id: str
-    bytes: int
-    files: int
-    history_bytes: int | None
-    limits: Limits
 
 
 def usage_of(workspace: Workspace) -> WorkspaceUsage:

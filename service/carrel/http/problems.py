@@ -11,9 +11,9 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError, from_os_error
-from carrel.files.list_entries import Skipped
 from carrel.history.conflicts import Conflict
 from carrel.http.json import Json
+from carrel.results.files import Skipped
 from carrel.tools.tool import explain
 
 MEDIA_TYPE = "application/problem+json"

@@ -15,7 +15,7 @@ from carrel.http.bodies import HeldBody, declared_length, hang_up_of, pieces_of
 from carrel.http.conditions import precondition_of
 from carrel.http.idempotency_header import first_answer, key_of, with_key
 from carrel.http.request_state import dispatcher_of, store_of
-from carrel.operations.write import WriteResult
+from carrel.results.changes import WriteResult
 from carrel.workspaces import transfers
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.pending_uploads import Incoming, check_upload_size

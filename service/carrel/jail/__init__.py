@@ -1,12 +1,13 @@
 """The only code that turns a caller's path into a file. It hands out descriptors, never server paths."""
 
 from carrel.datadir import NOTES
-from carrel.jail.entries import Entry, Kind, OpenFile, kind_of
+from carrel.jail.entries import Entry, OpenFile, kind_of
 from carrel.jail.locations import Location
 from carrel.jail.names import check_new_name
 from carrel.jail.resolve import Jail
 from carrel.jail.scope import WHOLE, Scope
 from carrel.jail.walk import walk
+from carrel.results.files import Kind
 
 __all__ = [
     "NOTES",

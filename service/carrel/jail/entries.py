@@ -3,13 +3,11 @@
 import errno
 import os
 import stat
-from typing import Literal
 
 from carrel import disk
 from carrel.errors import CarrelError, quoted
 from carrel.jail.scope import WHOLE, Scope
-
-Kind = Literal["file", "directory", "symlink", "other"]
+from carrel.results.files import Kind
 
 FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # O_NONBLOCK: should a FIFO take a file's place after it was looked at, opening it must not hang.

@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 from carrel import disk
 from carrel.errors import CarrelError, quoted
-from carrel.jail.entries import FOLDER_FLAGS, Entry, Kind, OpenFile
+from carrel.jail.entries import FOLDER_FLAGS, Entry, OpenFile
 from carrel.jail.names import check_new_name, near_names
 from carrel.jail.scope import Scope
 from carrel.jail.walk import read_folder, shown_of
+from carrel.results.files import Kind
 from carrel.text.lookalikes import has_own_typography
 
 

@@ -18,11 +18,12 @@ from carrel import disk
 from carrel.datadir import NOTES
 from carrel.errors import CarrelError, quoted
 from carrel.jail import path_syntax
-from carrel.jail.entries import FOLDER_FLAGS, Kind, kind_of
+from carrel.jail.entries import FOLDER_FLAGS, kind_of
 from carrel.jail.letter_case import ignores_case, stored_name
 from carrel.jail.locations import Location, Parent, not_a_folder
 from carrel.jail.names import MAX_NAME_BYTES, lookalikes
 from carrel.jail.scope import WHOLE, Scope
+from carrel.results.files import Kind
 from carrel.text.lookalikes import composed
 
 if TYPE_CHECKING:  # the parser and searcher processes start without pydantic

@@ -6,8 +6,9 @@ from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
 from carrel.disk import TEMPORARY_PREFIX
-from carrel.jail.entries import FILE_FLAGS, FOLDER_FLAGS, Entry, Kind
+from carrel.jail.entries import FILE_FLAGS, FOLDER_FLAGS, Entry
 from carrel.jail.scope import Scope
+from carrel.results.files import Kind
 
 _RUN = 512
 _FIRST_READ = 120 << 10  # above this, malloc maps fresh memory for every read

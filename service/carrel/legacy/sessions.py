@@ -10,10 +10,11 @@ from sqlalchemy import bindparam, select
 
 from carrel import disk
 from carrel.accounts.users import User
-from carrel.cases.sessions import Session, create_session, find_session, session_by_external_id
+from carrel.cases.sessions import create_session, find_session, session_by_external_id
 from carrel.db.schema import sessions, users, workspaces
 from carrel.jail import NOTES
 from carrel.legacy.source.values import canonical, is_distinctive, short_digest, spellings
+from carrel.results.cases import Session
 from carrel.store import Store
 from carrel.workspaces.new_workspace import slug
 

@@ -6,10 +6,11 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from carrel.errors import CarrelError, quoted
-from carrel.files.list_entries import ListEntry, list_files
+from carrel.files.list_entries import list_files
 from carrel.files.notes import is_note
 from carrel.files.read_lines import read_file
 from carrel.jail import NOTES
+from carrel.results.files import ListEntry
 from carrel.tools.name_escapes import escape
 from carrel.workspaces.access import Workspace
 

@@ -1,16 +1,11 @@
 """Deleting files and folders. A link is removed itself, and never followed."""
 
-from typing_extensions import TypedDict
-
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Node
 from carrel.errors import CarrelError, quoted
 from carrel.jail import NOTES, Jail, Location
 from carrel.operations.write import Precondition
-
-
-class DeleteResult(TypedDict):
-    path: str
+from carrel.results.changes import DeleteResult
 
 
 def delete_file(

@@ -11,7 +11,8 @@ from carrel.errors import CarrelError, quoted
 from carrel.files.states import check_version
 from carrel.jail import Jail
 from carrel.operations.text_files import encodable, read_text, too_large_to_edit
-from carrel.operations.write import Remarks, check_characters, remarks, save_text
+from carrel.operations.write import check_characters, remarks, save_text
+from carrel.results.changes import EditResult
 from carrel.text.byte_splices import Replacement, splice
 from carrel.text.diffs import Comparison
 from carrel.text.encodings import HEAD, Encoding, usual_line_end, with_line_feeds
@@ -20,18 +21,6 @@ from carrel.text.near_misses import near_miss
 _MOST_LINES_NAMED = 20
 _MOST_LINES_LISTED = 200
 _MOST_DIFF_CHARS = 20_000
-
-
-class EditResult(Remarks):
-    path: str
-    replacements: int
-    lines: list[int]
-    """The first 200 lines on which a replacement now starts."""
-    version: str
-    short_diff: str
-    """The first replacement alone."""
-    diff: str
-    truncated: bool
 
 
 def edit_file(

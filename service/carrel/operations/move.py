@@ -3,9 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NotRequired
-
-from typing_extensions import TypedDict
 
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Node
@@ -18,14 +15,8 @@ from carrel.jail.letter_case import caseless
 from carrel.jail.path_syntax import check_depth
 from carrel.operations.delete import keep_notes_folder, refuse_root
 from carrel.operations.write import already_exists, give_header
+from carrel.results.changes import MoveResult
 from carrel.text.lookalikes import plain_spelling
-
-
-class MoveResult(TypedDict):
-    source: str
-    destination: str
-    header_added: NotRequired[bool]
-    """It became a note, or it holds files that did, and each that had no header got one."""
 
 
 def move_file(

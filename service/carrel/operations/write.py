@@ -3,9 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal
 
 from carrel import disk
 from carrel.change.plan import Plan
@@ -18,6 +16,7 @@ from carrel.files.versions import content_digest
 from carrel.jail import Jail, Location
 from carrel.operations.append import append, ending_of
 from carrel.operations.text_files import check_text_fits, check_utf8, encodable, read_text
+from carrel.results.changes import FolderResult, Remarks, WriteResult
 from carrel.text.byte_splices import Replacement, splice
 from carrel.text.encodings import (
     SAMPLE,
@@ -35,27 +34,6 @@ Precondition = Callable[[Found | None], None]
 """Is shown what a raw write or delete would replace, and raises to refuse."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class Remarks(TypedDict):
-    """What a caller could not have known of a text that was saved."""
-
-    description: NotRequired[str]
-    header_added: NotRequired[bool]
-    encoding: NotRequired[str]
-    encoding_guessed: NotRequired[bool]
-
-
-class WriteResult(Remarks):
-    path: str
-    size: int
-    version: str
-    created: bool
-
-
-class FolderResult(TypedDict):
-    path: str
-    created: bool
 
 
 def write_file(

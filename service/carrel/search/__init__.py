@@ -11,10 +11,11 @@ from carrel.files.arguments import check_at_least, check_page_token_path, check_
 from carrel.files.globs import compile_glob
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.jail import Jail, Location
+from carrel.results.search import Match, SearchResult
 from carrel.search import hints
-from carrel.search.events import Event, Match, Position, Query
+from carrel.search.events import Event, Position, Query
 from carrel.search.pool import SearcherLostError, pool
-from carrel.search.results import Collector, SearchResult
+from carrel.search.results import Collector
 from carrel.search.scan import Coverage, Scan, sought_by
 
 __all__ = ["MAX_CONTEXT", "Match", "Output", "SearchResult", "search_files"]

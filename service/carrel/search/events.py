@@ -1,9 +1,8 @@
 """What a search is asked, and what it reports as it goes. Both can travel between processes as JSON."""
 
-from typing import NamedTuple, NotRequired
+from typing import NamedTuple
 
-from typing_extensions import TypedDict
-
+from carrel.results.search import Match
 from carrel.search.skips import Skip
 
 ALL_LINES = 1 << 61
@@ -38,19 +37,6 @@ class Position(NamedTuple):
     checksum that tells whether the block is still there."""
     first_line: int = 1
     checksum: int = 0
-
-
-class Match(TypedDict):
-    path: str
-    line: int
-    text: str
-    before: list[str]
-    after: list[str]
-    page: NotRequired[int]
-    page_unit: NotRequired[str]
-    label: NotRequired[str]
-    part: NotRequired[str]
-    view: NotRequired[str]
 
 
 Found = Match | int | Skip

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from carrel.documents import Text
 from carrel.files.content import Content
 from carrel.files.regex import Finder
-from carrel.search.events import Event, Match, Position, Query
+from carrel.results.search import Match
+from carrel.search.events import Event, Position, Query
 from carrel.search.patterns import Pattern
 from carrel.search.phrases import Phrase
 from carrel.text.encodings import Encoding, is_valid_utf8

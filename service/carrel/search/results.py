@@ -1,30 +1,8 @@
 """Collecting a search's events into one page of its result."""
 
-from typing import NotRequired
-
-from typing_extensions import TypedDict
-
-from carrel.search.events import GUESSED, Found, Match
-from carrel.search.skips import Skip, SkipCount, SkippedFile, Skips
-
-
-class FileCount(TypedDict):
-    path: str
-    count: int
-
-
-class SearchResult(TypedDict):
-    matches: NotRequired[list[Match]]
-    files: NotRequired[list[FileCount]]
-    skipped: list[SkippedFile]
-    skipped_counts: NotRequired[list[SkipCount]]
-    more_binary_files: NotRequired[bool]
-    files_left: NotRequired[int]
-    encoding_guessed: NotRequired[bool]
-    """The pattern goes beyond ASCII, and a file was searched whose encoding is a guess."""
-    hint: NotRequired[str]
-    truncated: bool
-    next_cursor: str | None
+from carrel.results.search import FileCount, Match, SearchResult
+from carrel.search.events import GUESSED, Found
+from carrel.search.skips import Skip, Skips
 
 
 class Collector:
@@ -63,7 +41,7 @@ class Collector:
         binaries = sum(
             each["count"] for each in result.get("skipped_counts", ()) if each["cause"] == "binary"
         )
-        if binaries > sum("binary" in each for each in result["skipped"]):
+        if binaries > sum(each["cause"] == "binary" for each in result["skipped"]):
             result["more_binary_files"] = True
         return result
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.file_cache import Memo
-from carrel.files.content import Content, View, open_content
+from carrel.files.content import Content, open_content
 from carrel.files.folder_cache import cached_folder
 from carrel.files.globs import compile_glob
 from carrel.jail import Entry, OpenFile
 from carrel.jail.walk import walk_runs
+from carrel.results.files import View
 from carrel.search import lines
 from carrel.search.events import ALL_LINES, GUESSED, Event, Position, Query
 from carrel.search.patterns import Pattern, compile_pattern

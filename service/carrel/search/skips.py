@@ -3,11 +3,9 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from typing_extensions import TypedDict
-
 from carrel import documents
 from carrel.errors import from_os_error
-from carrel.files.list_entries import Skipped
+from carrel.results.search import SkipCount, SkippedFile
 
 _COUNTED_FROM = 4
 _MOST_NAMED, _MOST_BINARIES_NAMED = 100, 10
@@ -41,16 +39,6 @@ BINARY = Skip(
 )
 
 
-class SkippedFile(Skipped):
-    cause: str
-
-
-class SkipCount(TypedDict):
-    cause: str
-    reason: str
-    count: int
-
-
 class Skips:
     def __init__(self, room: int) -> None:
         """`room` is the most characters that names and reasons may take."""
@@ -70,8 +58,6 @@ class Skips:
         if not self._named or (len(self._named) < _MOST_NAMED and size <= self.room):
             self.room -= size
             self._named.append(SkippedFile(path=path, reason=skip.reason, cause=skip.cause))
-            if skip.cause == "binary":
-                self._named[-1]["binary"] = True
 
     def fields(self) -> dict[str, Any]:
         """For a result: `skipped`, and `skipped_counts` of all of them if they are many or not all named."""

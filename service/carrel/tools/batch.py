@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError, WithJsonSchema
 from pydantic_core import from_json
-from typing_extensions import TypedDict
 
 from carrel.change.plan import Plan
 from carrel.change.recorder import BATCH
 from carrel.errors import CarrelError, bad_argument, from_os_error
 from carrel.jail import Jail
-from carrel.operations.write import WriteResult, write_file
+from carrel.operations.write import write_file
+from carrel.results.changes import BatchResult, WriteResult
 from carrel.tools import change_tools
 from carrel.tools.arguments import Arguments
 from carrel.tools.former_names import minding_former_names
@@ -62,13 +62,6 @@ class ChangeFiles(Arguments):
         BeforeValidator(_parsed_if_text),
         WithJsonSchema({"type": "array", "items": _change_schema()}),
     ]
-
-
-class BatchResult(TypedDict):
-    results: list[dict[str, Any]]
-    """Each is its tool's result, with `action`."""
-    change_id: int | None
-    """The batch's entry in the history. None if all was as asked already."""
 
 
 class _Change(NamedTuple):

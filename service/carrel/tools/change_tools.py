@@ -4,17 +4,11 @@ from itertools import groupby
 
 from pydantic import Field
 
-from carrel.operations.delete import DeleteResult, delete_file
-from carrel.operations.edit import EditResult, edit_file
-from carrel.operations.move import MoveResult, copy_file, move_file
-from carrel.operations.write import (
-    FolderResult,
-    Remarks,
-    WriteMode,
-    WriteResult,
-    create_directory,
-    write_file,
-)
+from carrel.operations.delete import delete_file
+from carrel.operations.edit import edit_file
+from carrel.operations.move import copy_file, move_file
+from carrel.operations.write import WriteMode, create_directory, write_file
+from carrel.results.changes import DeleteResult, EditResult, FolderResult, MoveResult, Remarks, WriteResult
 from carrel.tools.arguments import Arguments, ExpectedVersion, Path
 from carrel.tools.model_text import counted
 from carrel.tools.name_escapes import escape

@@ -3,8 +3,7 @@
 from pydantic import Field
 
 from carrel.history import log, undo
-from carrel.history.log import ChangeInfo, HistoryResult
-from carrel.history.undo import RestoreResult
+from carrel.results.history import ChangeInfo, HistoryResult, RestoreResult
 from carrel.tools.arguments import Arguments, Count, ExpectedVersion, PageToken, Path
 from carrel.tools.model_text import skipped_lines, way_on
 from carrel.tools.name_escapes import escape
@@ -71,7 +70,7 @@ FILE_HISTORY = Tool(
     "file_history",
     "List the changes to a path, through its renames, or to the whole workspace, newest first.",
     FileHistory,
-    log.HistoryResult,
+    HistoryResult,
     log.file_history,
     _changes_listed,
     lane="read",
@@ -82,7 +81,7 @@ RESTORE_FILE = Tool(
     "restore_file",
     "Take back a change to a file or folder, by default its last, keeping later edits. Or bring back a version.",
     RestoreFile,
-    undo.RestoreResult,
+    RestoreResult,
     undo.restore_file,
     _restored,
     destructive=True,

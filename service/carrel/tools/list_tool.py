@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from carrel.files import list_entries
-from carrel.files.list_entries import ListEntry, ListResult
+from carrel.results.files import ListEntry, ListResult
 from carrel.tools.arguments import Arguments, Count, PageToken, Path
 from carrel.tools.model_text import counted, skipped_lines, way_on
 from carrel.tools.name_escapes import escape
@@ -44,7 +44,7 @@ LIST_FILES = Tool(
     "list_files",
     "List a folder, or find files by name. Shows the description of each note in Notes/.",
     ListFiles,
-    list_entries.ListResult,
+    ListResult,
     reads(list_entries.list_files),
     _entries,
     lane="read",

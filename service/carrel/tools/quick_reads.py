@@ -12,8 +12,9 @@ from typing import Any
 from carrel import documents
 from carrel.change.recorder import intent_of
 from carrel.errors import CarrelError
-from carrel.files.read_lines import ReadResult, Request, read_plain_text
+from carrel.files.read_lines import Request, read_plain_text
 from carrel.jail import WHOLE, page_cache_reads, path_syntax
+from carrel.results.files import ReadResult
 from carrel.store import Store
 from carrel.text.encodings import is_clean_utf8
 from carrel.tools.read_tool import READ_FILE

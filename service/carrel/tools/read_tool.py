@@ -5,9 +5,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from carrel.files import read_lines
-from carrel.files.content import View
-from carrel.files.read_lines import PageStart, ReadResult
 from carrel.history import earlier_versions
+from carrel.results.files import PageStart, ReadResult, View
 from carrel.text.encodings import with_line_feeds
 from carrel.tools.arguments import Arguments, Count, PageToken, Path
 from carrel.tools.model_text import counted, labelled, way_on
@@ -87,7 +86,7 @@ READ_FILE = Tool(
     "read_file",
     "Read text, PDF, Office, mail or ZIP. Paths are relative to the workspace.",
     ReadFile,
-    read_lines.ReadResult,
+    ReadResult,
     _read_file,
     _read,
     lane="read",

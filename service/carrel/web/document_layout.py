@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from carrel.files.read_lines import ReadResult
+from carrel.results.files import ReadResult
 
 Kind = Literal["text", "table", "fields", "part"]
 

@@ -9,10 +9,11 @@ from carrel.clock import rfc3339
 from carrel.db.paged_lists import Page, Paging
 from carrel.errors import CarrelError
 from carrel.file_cache import Memo
-from carrel.files.list_entries import ListEntry, list_files
+from carrel.files.list_entries import list_files
 from carrel.files.notes import is_note
 from carrel.jail import Entry, Jail, kind_of
 from carrel.jail.walk import read_folder
+from carrel.results.files import ListEntry
 
 _NUMBER = re.compile("[0-9]+")
 _NAME_BYTES = 64

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from carrel.errors import CarrelError
-from carrel.files.list_entries import Skipped
+from carrel.results.files import Skipped
 
 _UNITS = ("KB", "MB", "GB", "TB")
 _FIELDS = {

@@ -10,12 +10,11 @@ from markupsafe import Markup
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.files import notes
-from carrel.files.content import View
-from carrel.files.outlines import OutlineEntry
 from carrel.files.page_tokens import unpack_page_token
-from carrel.files.read_lines import ReadResult, Request, read_open_file
+from carrel.files.read_lines import Request, read_open_file
 from carrel.images import image_type
 from carrel.jail import Jail, OpenFile
+from carrel.results.files import OutlineEntry, ReadResult, View
 from carrel.text import encodings
 from carrel.web import markdown
 from carrel.web.document_layout import Section, sections_of

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from carrel.db.paged_lists import Paging
 from carrel.errors import CarrelError
-from carrel.files.list_entries import ListEntry
 from carrel.jail import NOTES, Jail
+from carrel.results.files import ListEntry
 from carrel.web.folder_pages import describe_entry, folder_page
 from carrel.web.human_text import folder_of
 

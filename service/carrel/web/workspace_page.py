@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-from carrel.cases.cases import Case, get_case
-from carrel.cases.sessions import Session, get_session, title_of
+from carrel.cases.cases import get_case
+from carrel.cases.sessions import get_session, title_of
+from carrel.results.cases import Case, Session
 from carrel.web.page_request import PageRequest, url
 from carrel.workspaces.access import Workspace, reach_case, reach_session
 

@@ -12,11 +12,11 @@ from carrel.change.quota import Usage, count_usage
 from carrel.errors import CarrelError, quoted
 from carrel.file_cache import fingerprint, settled
 from carrel.files import manifests
-from carrel.files.list_entries import Skipped
 from carrel.files.manifests import Item, Manifest
 from carrel.files.states import Found, State, examine_at, file_state, folder_state
 from carrel.files.versions import HASHED_UP_TO, content_digest, large_version
 from carrel.jail import NOTES, Entry, Jail, OpenFile, path_syntax, walk
+from carrel.results.files import Skipped
 from carrel.workspaces.access import Workspace
 
 _ROUNDS = 5

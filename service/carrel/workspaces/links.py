@@ -6,7 +6,6 @@ The row names the maker's token, and holds no rights of its own. So whatever end
 import os
 import secrets
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
 
 from sqlalchemy import bindparam, insert, select
 
@@ -16,10 +15,9 @@ from carrel.db.schema import file_links, tokens, users
 from carrel.errors import CarrelError
 from carrel.jail import Scope
 from carrel.operations.write import check_put
+from carrel.results.files import Method
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, reach_workspace
-
-Method = Literal["GET", "PUT"]
 
 DEFAULT_SECONDS = 3600
 MAX_SECONDS = 7 * 86_400

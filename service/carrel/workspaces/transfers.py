@@ -13,14 +13,8 @@ from carrel.change.spare_copies import spare_copy_of
 from carrel.files.states import State
 from carrel.files.versions import content_digest
 from carrel.operations.delete import delete_file
-from carrel.operations.write import (
-    FolderResult,
-    Precondition,
-    WriteResult,
-    check_put,
-    create_directory,
-    put_file,
-)
+from carrel.operations.write import Precondition, check_put, create_directory, put_file
+from carrel.results.changes import FolderResult, WriteResult
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.pending_uploads import Incoming, check_upload_size
 

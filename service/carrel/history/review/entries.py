@@ -13,9 +13,10 @@ from carrel.change.recorder import OUTSIDE
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import changes, checkpoints
 from carrel.files.states import same
-from carrel.history.log import ChangeInfo, change_row, describe, newest_first
+from carrel.history.log import change_row, describe, newest_first
 from carrel.history.timeline import RESTORE, Timeline
 from carrel.history.undo import rows_of_call
+from carrel.results.history import ChangeInfo
 from carrel.workspaces.access import Workspace
 
 Deed = Literal["added", "changed", "deleted", "moved", "copied", "restored"]

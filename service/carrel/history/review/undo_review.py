@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from carrel.change.differences import Difference
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError
-from carrel.files.list_entries import Skipped
 from carrel.files.versions import content_digest
 from carrel.history.checkpoints import undo_of_session
 from carrel.history.conflicts import Conflict, changed_since_review
@@ -19,6 +17,8 @@ from carrel.history.review.comparisons import Effect, Side, side_of, verb_for
 from carrel.history.review.entries import rows_of_entry
 from carrel.history.timeline import RESTORE
 from carrel.history.undo_plans import IN_THE_WAY, Undo
+from carrel.results.files import Skipped
+from carrel.results.history import Difference
 from carrel.workspaces.access import Workspace
 
 

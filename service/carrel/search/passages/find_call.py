@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 
 from carrel.files.globs import why_none
 from carrel.jail import Jail, Location
+from carrel.results.search import Passage, PassagesResult
 from carrel.search.hints import of_guesses
 from carrel.search.passages import background_index, index_folders
 from carrel.search.passages.bm25 import keyword_scores
@@ -16,7 +17,6 @@ from carrel.search.passages.index_update import Indexing, survey
 from carrel.search.passages.passage_text import Quoter
 from carrel.search.passages.query import Query
 from carrel.search.passages.rerank import choose
-from carrel.search.passages.results import Passage, PassagesResult
 from carrel.search.passages.segments import DamagedError
 from carrel.search.passages.semantic.fusion import Fused, fuse
 from carrel.search.skips import Skip, Skips

@@ -9,9 +9,9 @@ from carrel import documents
 from carrel.errors import CarrelError
 from carrel.file_cache import fingerprint
 from carrel.files.content import Content, open_content
+from carrel.results.search import Passage
 from carrel.search.passages.index import Fingerprint, Index, Placed
 from carrel.search.passages.index_update import open_indexed
-from carrel.search.passages.results import Passage
 from carrel.search.passages.segments import DamagedError
 from carrel.search.passages.split_text import passage_digest
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
+from carrel.results.search import Passage
 from carrel.search.passages.bm25 import best_first
 from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.passage_text import Quoter
 from carrel.search.passages.query import Query
-from carrel.search.passages.results import Passage
 from carrel.search.passages.segments import Array
 from carrel.search.passages.words import fold
 

@@ -94,7 +94,7 @@ def _passages(place: ShownWorkspace, question: str) -> dict[str, Any]:
 
 
 def _skipped(result: Mapping[str, Any]) -> dict[str, Any]:
-    skipped = [each for each in result["skipped"] if not each.get("binary")]
+    skipped = [each for each in result["skipped"] if each["cause"] != "binary"]
     count = sum(each["count"] for each in result.get("skipped_counts", ()) if each["cause"] != "binary")
     return {"skipped": skipped, "skipped_count": count or len(skipped)}
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from carrel.results.search import Semantic
 from carrel.search.passages.bm25 import best_first
 from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.index import Index
 from carrel.search.passages.passage_text import Quoter
-from carrel.search.passages.results import Semantic
 from carrel.search.passages.segments import Array
 from carrel.search.passages.semantic.background_vectors import embed_later, texts_of
 from carrel.search.passages.semantic.model import UnavailableError, embed

@@ -1,10 +1,53 @@
-"""What `find_passages` gives."""
+"""`search_files` and `find_passages`."""
 
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from carrel.search.skips import SkipCount, SkippedFile
+from carrel.results.files import Skipped
+
+
+class Match(TypedDict):
+    path: str
+    line: int
+    text: str
+    before: list[str]
+    after: list[str]
+    page: NotRequired[int]
+    page_unit: NotRequired[str]
+    label: NotRequired[str]
+    part: NotRequired[str]
+    view: NotRequired[str]
+
+
+class SkippedFile(Skipped):
+    cause: str
+
+
+class SkipCount(TypedDict):
+    cause: str
+    reason: str
+    count: int
+
+
+class FileCount(TypedDict):
+    path: str
+    count: int
+
+
+class SearchResult(TypedDict):
+    matches: NotRequired[list[Match]]
+    files: NotRequired[list[FileCount]]
+    skipped: list[SkippedFile]
+    skipped_counts: NotRequired[list[SkipCount]]
+    more_binary_files: NotRequired[bool]
+    files_left: NotRequired[int]
+    encoding_guessed: NotRequired[bool]
+    """The pattern goes beyond ASCII, and a file was searched whose encoding is a guess."""
+    hint: NotRequired[str]
+    truncated: bool
+    next_cursor: str | None
+
 
 Semantic = Literal["used", "working", "unavailable"]
 

@@ -1,0 +1,4 @@
+"""The shapes of Carrel's answers, which the server and the client share.
+
+They are dictionaries with known keys. Their names and docstrings appear in the OpenAPI document.
+"""

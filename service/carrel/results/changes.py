@@ -1,0 +1,56 @@
+"""Writing, editing, moving and deleting files."""
+
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+
+class Remarks(TypedDict):
+    """What a caller could not have known of a text that was saved."""
+
+    description: NotRequired[str]
+    header_added: NotRequired[bool]
+    encoding: NotRequired[str]
+    encoding_guessed: NotRequired[bool]
+
+
+class WriteResult(Remarks):
+    path: str
+    size: int
+    version: str
+    created: bool
+
+
+class FolderResult(TypedDict):
+    path: str
+    created: bool
+
+
+class EditResult(Remarks):
+    path: str
+    replacements: int
+    lines: list[int]
+    """The first 200 lines on which a replacement now starts."""
+    version: str
+    short_diff: str
+    """The first replacement alone."""
+    diff: str
+    truncated: bool
+
+
+class DeleteResult(TypedDict):
+    path: str
+
+
+class MoveResult(TypedDict):
+    source: str
+    destination: str
+    header_added: NotRequired[bool]
+    """It became a note, or it holds files that did, and each that had no header got one."""
+
+
+class BatchResult(TypedDict):
+    results: list[dict[str, Any]]
+    """Each is its tool's result, with `action`."""
+    change_id: int | None
+    """The batch's entry in the history. None if all was as asked already."""

@@ -1,0 +1,76 @@
+"""Listing, reading and linking to files."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+Kind = Literal["file", "directory", "symlink", "other"]
+View = Literal["auto", "text", "source", "outline"]
+
+
+class ListEntry(TypedDict):
+    path: str
+    type: Kind
+    size: int
+    modified_at: str
+    description: NotRequired[str]
+    lines: NotRequired[int]
+
+
+class Skipped(TypedDict):
+    path: str
+    reason: str
+
+
+class ListResult(TypedDict):
+    path: str
+    entries: list[ListEntry]
+    skipped: NotRequired[list[Skipped]]
+    hint: NotRequired[str]
+    uncounted: NotRequired[int]
+    """How many of these files may be text and yet have no `lines`."""
+    truncated: bool
+    next_cursor: str | None
+
+
+class OutlineEntry(TypedDict):
+    title: str
+    level: int
+    line: int
+    page: NotRequired[int]
+
+
+class PageStart(TypedDict):
+    page: int
+    line: int
+    label: NotRequired[str]
+
+
+class ReadResult(TypedDict):
+    path: str
+    content: str
+    start_line: int
+    end_line: int
+    encoding: str
+    encoding_guessed: NotRequired[bool]
+    line_end: NotRequired[str]
+    version: str
+    total_lines: NotRequired[int]
+    pages: NotRequired[list[PageStart]]
+    total_pages: NotRequired[int]
+    page_unit: NotRequired[str]
+    unread_pages: NotRequired[list[int]]
+    unread: NotRequired[str]
+    outline: NotRequired[list[OutlineEntry]]
+    truncated: bool
+    next_cursor: str | None
+
+
+Method = Literal["GET", "PUT"]
+
+
+class NewLink(TypedDict):
+    url: str
+    path: str
+    method: Method
+    expires_at: str
