@@ -300,9 +300,9 @@ KILLED = """
 import os, sys
 from carrel.cases.forks import fork_session
 from carrel.store import Store
-from carrel.workspaces import making
+from carrel.workspaces import new_workspace
 from carrel.workspaces.access import reach_session
-setattr(making, sys.argv[1], lambda *_: os._exit(9))
+setattr(new_workspace, sys.argv[1], lambda *_: os._exit(9))
 fork_session(reach_session(Store(), *sys.argv[2:]))
 """
 

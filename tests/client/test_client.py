@@ -261,14 +261,14 @@ def test_it_runs_without_the_server_or_what_windows_lacks(served, token, tmp_pat
 import os, sys
 sys.modules.update(dict.fromkeys(["fcntl", "pwd", "grp", "resource", "termios", "uvloop"]))
 del os.pread, os.O_NOFOLLOW, os.O_DIRECTORY, os.fchmod
-from carrel.client import Client, copying
+from carrel.client import Client, folder_copy
 session = Client(*sys.argv[1:]).create_session()
 session.upload("in/a.txt", b"bytes")
-copying.get(session, ["in"], "out", lambda done, total: None, overwrite=False)
+folder_copy.get(session, ["in"], "out", lambda done, total: None, overwrite=False)
 print(sorted({name.split(".")[1] for name in sys.modules if name.startswith("carrel.")}))
 """
     done = subprocess.run(
         [sys.executable, "-c", program, served.url, token], cwd=tmp_path, capture_output=True, text=True
     )
-    assert done.stdout == "['client', 'errors', 'text']\n", done.stderr
+    assert done.stdout == "['client', 'errors', 'results', 'text']\n", done.stderr
     assert (tmp_path / "out" / "a.txt").read_bytes() == b"bytes"
