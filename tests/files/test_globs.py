@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from carrel.errors import CarrelError
-from carrel.files.globs import why_none
+from carrel.files.glob_hints import why_none
 from carrel.files.list_entries import list_files
 from tests.support.files import listed, refused
 
@@ -155,8 +155,8 @@ def test_a_search_is_told_of_a_folders_name_and_of_nothing_if_a_file_is_chosen(j
 
 
 def test_a_huge_folder_does_not_hide_its_neighbour_from_the_hint(jail, put, monkeypatch):
-    monkeypatch.setattr("carrel.files.globs._MOST_NAMES", 40)
-    monkeypatch.setattr("carrel.files.globs._MOST_NAMES_OF_ONE_FOLDER", 10)
+    monkeypatch.setattr("carrel.files.glob_hints._MOST_NAMES", 40)
+    monkeypatch.setattr("carrel.files.glob_hints._MOST_NAMES_OF_ONE_FOLDER", 10)
     for number in range(50):
         put(f"node_modules/{number}/index.js")
     put("src/A.PY")

@@ -1,4 +1,8 @@
-"""What must be known of a file to add to it, remembered so that an append's cost does not grow with the file."""
+"""What an append must know of the file that it adds to, remembered from the last append.
+
+The new version is a hash of the whole file. Keeping the unfinished hash means that an append to a large log
+costs no more than one to a small file.
+"""
 
 import hashlib
 import os
@@ -13,8 +17,10 @@ _REMEMBERED_FROM = 256 << 10
 
 @dataclass(frozen=True)
 class Ending:
+    """What is known of a file after an append."""
+
     running: "hashlib._Hash"
-    """Of all its content."""
+    """The unfinished hash of all its content."""
     encoding: Encoding
     line_end: str
     named: str | None
@@ -22,14 +28,17 @@ class Ending:
 
 
 def recall(status: os.stat_result) -> Ending | None:
-    """For a large file that has not changed since this process last added to it."""
+    """What is known of a large file, if it has not changed since this process last added to it."""
     if status.st_size < _REMEMBERED_FROM:
         return None
     return _slot(status.st_dev, status.st_ino).get(fingerprint(status))
 
 
 def remember(status: os.stat_result, ending: Ending) -> None:
-    """Not in a `Memo`, which waits for the clock to tick. An append destroys nothing, so it can do without."""
+    """Note what an append has left.
+
+    This is not kept in a `Memo`, which waits for the clock to tick. An append destroys nothing, so it can do without.
+    """
     if status.st_size >= _REMEMBERED_FROM:
         slot = _slot(status.st_dev, status.st_ino)
         slot.clear()
@@ -38,4 +47,5 @@ def remember(status: os.stat_result, ending: Ending) -> None:
 
 @lru_cache(maxsize=1024)
 def _slot(device: int, inode: int) -> dict[tuple[int, ...], Ending]:
+    """The place for one file's latest `Ending`. The cache forgets the files that were used longest ago."""
     return {}

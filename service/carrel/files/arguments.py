@@ -1,4 +1,4 @@
-"""Checks that the reading tools share."""
+"""Checks of the arguments that `read_file`, `list_files` and the searches share. Each raises if it is not met."""
 
 from carrel.errors import CarrelError, bad_argument
 
@@ -9,7 +9,8 @@ def check_at_least(name: str, value: int, least: int) -> None:
 
 
 def check_pattern_size(pattern: str, max_bytes: int) -> None:
-    if (size := len(pattern.encode(errors="replace"))) > max_bytes:
+    size = len(pattern.encode(errors="replace"))
+    if size > max_bytes:
         raise CarrelError(
             "too_large", f"The pattern has {size} bytes; the limit is {max_bytes:d}.", "Use a shorter one."
         )

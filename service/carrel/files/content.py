@@ -1,4 +1,7 @@
-"""The text of a file, wherever it lies: in memory, in a huge file, or in a document's cached text."""
+"""Opening a file for its text, whether that is the file's own bytes or the cached text of a document.
+
+`open_content` is the one way from a file to its lines. Reading and searching both go through it.
+"""
 
 import os
 import re
@@ -16,9 +19,10 @@ from carrel.results.files import View
 from carrel.text import encodings
 from carrel.text.encodings import HEAD, SAMPLE, UTF8, Encoding
 
-_SMALL = 64 << 10
+_SMALL_FILE_BYTES = 64 << 10
 _NO_FILE = -1
-_known = Memo[Encoding](1 << 20)
+_ENCODING_BYTES = 200  # what a remembered encoding takes in memory
+_known_encodings = Memo[Encoding](1 << 20)
 
 
 @dataclass(slots=True)
@@ -44,22 +48,33 @@ class Content:
         return self.document.pages if self.document else ()
 
     def page_of(self, line: int) -> int:
+        """The number of the page that holds a line."""
         return bisect_right(self.pages, line)
 
     def read(self, at: int, size: int) -> bytes:
-        """The bytes, in which every line ends in a line feed: one stands in for a CR that ends a line alone."""
+        """Some bytes, in which every line ends in a line feed: one stands in for a CR that ends a line alone."""
         if not self.encoding.cr:
             return self.read_exactly(at, size)
         unit = self.encoding.unit
-        cr, feed = ("\r".encode(self.encoding.codec), "\n".encode(self.encoding.codec))
-        within = at % unit
-        data = self.read_exactly(at - within, size + 3 * unit)
-        data = re.sub(cr + b"(?!%s)" % feed, lambda found: cr if found.start() % unit else feed, data)
-        return data[within : within + size]
+        carriage_return = "\r".encode(self.encoding.codec)
+        line_feed = "\n".encode(self.encoding.codec)
+
+        def replacement(found: re.Match[bytes]) -> bytes:
+            is_across_two_characters = found.start() % unit != 0
+            return carriage_return if is_across_two_characters else line_feed
+
+        # Read from the start of a character, and far enough to see what follows the last one.
+        lead = at % unit
+        data = self.read_exactly(at - lead, size + 3 * unit)
+        data = re.sub(b"%s(?!%s)" % (carriage_return, line_feed), replacement, data)
+        return data[lead : lead + size]
 
     def read_exactly(self, at: int, size: int) -> bytes:
+        """Some bytes, as they are stored."""
         stop = min(at + size, self.end)
-        return self.head[at:stop] if stop <= len(self.head) else os.pread(self.fd, max(stop - at, 0), at)
+        if stop <= len(self.head):
+            return self.head[at:stop]
+        return os.pread(self.fd, max(stop - at, 0), at)
 
 
 @contextmanager
@@ -73,40 +88,48 @@ def open_content(
     wait: float | None = None,
     role: Role = FOR_CALLER,
 ) -> Iterator[Content | None]:
-    """The one way from a file to its lines. None if it has none in this view, as a binary file has not.
+    """The text of a file. None if it has none in this view, as a binary file has not.
 
     For a document it may raise what `documents.open_text` does, which takes `wait` and `role`.
     """
-    head, found = _examine(file, limits.encodings, encoding)
+    head, detected = _detect_encoding(file, limits.encodings, encoding)
     kind = None
     if view != "source":
-        start = head[:HEAD] if head or not documents.has_suffix(path) else os.pread(file.fd, HEAD, 0)
-        if found and not (encoding and encodings.is_binary(start)):
+        start = head[:HEAD]
+        if not head and documents.has_suffix(path):
+            start = os.pread(file.fd, HEAD, 0)
+        is_text_only_as_asked = encoding and encodings.is_binary(start)
+        if detected and not is_text_only_as_asked:
             kind = documents.kind_of_text(start, path, markup=view != "auto")
         else:
             kind = documents.kind_of(start, path)
     if kind:
         with documents.open_text(file, kind, limits, wait=wait, role=role) as text:
             yield Content(text.fd, UTF8, 0, text.size, document=text)
+    elif detected:
+        yield Content(file.fd, detected, len(detected.bom), file.stat.st_size, head)
     else:
-        yield Content(file.fd, found, len(found.bom), file.stat.st_size, head) if found else None
+        yield None
 
 
 def read_head(file: OpenFile) -> bytes:
-    """As much as the decoder needs, which for a large binary file is little."""
+    """As much of a file's start as is needed to tell its encoding, which for a large binary file is little."""
     size = file.stat.st_size
-    if size > _SMALL and encodings.is_binary(head := os.pread(file.fd, HEAD, 0)):
-        return head
+    if size > _SMALL_FILE_BYTES:
+        head = os.pread(file.fd, HEAD, 0)
+        if encodings.is_binary(head):
+            return head
     return file.read() if size <= SAMPLE else os.pread(file.fd, SAMPLE, 0)
 
 
-def _examine(file: OpenFile, candidates: str, named: str | None) -> tuple[bytes, Encoding | None]:
+def _detect_encoding(file: OpenFile, candidates: str, named: str | None) -> tuple[bytes, Encoding | None]:
     """The bytes that had to be read, and their encoding."""
-    is_worth_keeping = file.stat.st_size > _SMALL and not named
-    if is_worth_keeping and (known := _known.get(file.stat)):
+    is_worth_keeping = file.stat.st_size > _SMALL_FILE_BYTES and not named
+    if is_worth_keeping and (known := _known_encodings.get(file.stat)):
         return b"", known
-    now, head = time.time_ns(), read_head(file)
+    now = time.time_ns()
+    head = read_head(file)
     encoding = encodings.detect(head, candidates, complete=False, named=named)
     if is_worth_keeping and encoding:
-        _known.put(file.stat, now, encoding, 200)
+        _known_encodings.put(file.stat, now, encoding, _ENCODING_BYTES)
     return head, encoding

@@ -1,4 +1,4 @@
-"""The sorted names of folders, remembered, so that each page of a huge one does not read all of it."""
+"""A cache of folders' sorted names, so that each page of a huge folder does not read all of it."""
 
 import os
 import time
@@ -6,12 +6,16 @@ import time
 from carrel.file_cache import Memo
 from carrel.jail.walk import Folder, read_folder
 
-_NAME_BYTES, _KIND_BYTES, _FOLDER_BYTES = 64, 120, 300
+# What each takes in memory, beside the characters of the names.
+_NAME_BYTES = 64
+_KIND_BYTES = 120
+_FOLDER_BYTES = 300
+
 _folders = Memo[Folder](24 << 20)
 
 
 def cached_folder(fd: int) -> Folder:
-    """Adding, removing or renaming an entry changes its folder's times, and nothing else matters here."""
+    """`read_folder`, from the cache if the folder's times are the same. Any change of a name changes those."""
     status = os.fstat(fd)
     folder = _folders.get(status)
     if folder is None:

@@ -1,4 +1,7 @@
-"""A folder as a zip, made while it is sent."""
+"""Downloading a folder as a zip, which is made while it is sent and so takes no room on the server.
+
+`members_of` lists a folder's content, and `zip_of` turns such a list into the zip's bytes.
+"""
 
 import errno
 import itertools
@@ -16,8 +19,9 @@ from carrel.errors import CarrelError
 from carrel.jail import Entry, Kind, Scope, walk
 from carrel.text.encodings import replace_surrogates
 
-_FIRST_DAY, _LAST_DAY = 315_619_200, 4_102_444_800  # a zip's dates run from 1980
-_SAMPLE = 16 << 10
+_EARLIEST_TIME = 315_619_200  # 2 January 1980: a zip has no earlier dates
+_LATEST_TIME = 4_102_444_800  # the year 2100
+_SAMPLE_BYTES = 16 << 10
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -32,7 +36,8 @@ class _Spool:
         return len(data)
 
     def take(self) -> bytes:
-        data, self.buffer = bytes(self.buffer), bytearray()
+        data = bytes(self.buffer)
+        self.buffer = bytearray()
         return data
 
     def flush(self) -> None:
@@ -43,6 +48,8 @@ class _Spool:
 
 
 class Member(NamedTuple):
+    """A file, folder or link that is to go into a zip."""
+
     path: str
     mode: int
     """With the bits for its type."""
@@ -52,24 +59,28 @@ class Member(NamedTuple):
 
 
 def zip_of(members: Iterable[Member], top: str) -> Iterator[bytes]:
-    """What lies in the folder `top`. A link is stored as a link if it points inside the zip, and else left out."""
-    spool, skip = _Spool(), 0 if top == "." else len(top) + 1
+    """The bytes of a zip of what lies in the folder `top`.
+
+    A link is stored as a link if it points inside the zip, and is left out otherwise.
+    """
+    spool = _Spool()
+    prefix_length = 0 if top == "." else len(top) + 1
     with zipfile.ZipFile(spool, "w") as archive:
         for member in members:
-            for _ in _add(archive, member, replace_surrogates(member.path[skip:])):
+            for _ in _add(archive, member, replace_surrogates(member.path[prefix_length:])):
                 if len(spool.buffer) >= disk.CHUNK:
                     yield spool.take()
     yield spool.take()
 
 
 def is_zipped(kind: Kind | None, scope: Scope) -> bool:
-    """Pipes and devices are left out. So are links if anything is hidden, since their text may name it."""
+    """Whether such an entry goes into a zip. A link does not if anything is hidden, since its text may name that."""
     return kind != "other" and not (kind == "symlink" and scope.hides)
 
 
 def members_of(top: Entry) -> Iterator[Member]:
-    """A folder as it is now."""
-    for entry in walk(top, on_error=lambda path, error: _unless_gone(error)):
+    """All that is in a folder now. A file's content can be read until the next member is taken."""
+    for entry in walk(top, on_error=lambda path, error: _raise_unless_gone(error)):
         try:
             if entry.kind == "file":
                 with entry.open_file() as file:
@@ -88,22 +99,22 @@ def members_of(top: Entry) -> Iterator[Member]:
         except CarrelError:  # no longer a file
             continue
         except OSError as error:
-            _unless_gone(error)
+            _raise_unless_gone(error)
 
 
 def _add(archive: zipfile.ZipFile, member: Member, name: str) -> Iterator[None]:
     """Write one member, pausing after each piece."""
     is_folder = stat.S_ISDIR(member.mode)
-    info = zipfile.ZipInfo(
-        name + "/" * is_folder, time.localtime(min(max(member.modified, _FIRST_DAY), _LAST_DAY))[:6]
-    )
+    modified = min(max(member.modified, _EARLIEST_TIME), _LATEST_TIME)
+    info = zipfile.ZipInfo(name + "/" if is_folder else name, time.localtime(modified)[:6])
     info.external_attr = (stat.S_IFMT(member.mode) | member.mode & 0o777) << 16
     pieces = iter(member.content)
     first = next(pieces, b"")
     if stat.S_ISREG(member.mode):
-        info.file_size, info.compress_type = member.size, zipfile.ZIP_DEFLATED
+        info.file_size = member.size
+        info.compress_type = zipfile.ZIP_DEFLATED
         # Level 0 for what is compressed already. The attribute is public only from Python 3.13.
-        info._compresslevel = int(_compresses(first[:_SAMPLE]))  # type: ignore[attr-defined]
+        info._compresslevel = 1 if _compresses(first[:_SAMPLE_BYTES]) else 0  # type: ignore[attr-defined]
         with archive.open(info, "w") as file:
             for piece in itertools.chain([first], pieces):
                 file.write(piece)
@@ -114,14 +125,16 @@ def _add(archive: zipfile.ZipFile, member: Member, name: str) -> Iterator[None]:
 
 
 def _stays_inside(link: str, target: str) -> bool:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(link), target)).split("/")[0] not in ("", "..")
+    destination = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+    first_name = destination.partition("/")[0]
+    return first_name not in ("", "..")
 
 
 def _compresses(sample: bytes) -> bool:
-    return len(sample) < _SAMPLE or len(zlib.compress(sample, 1)) < 0.9 * len(sample)
+    return len(sample) < _SAMPLE_BYTES or len(zlib.compress(sample, 1)) < 0.9 * len(sample)
 
 
-def _unless_gone(error: OSError) -> None:
+def _raise_unless_gone(error: OSError) -> None:
     """A file that was deleted meanwhile is left out. One that cannot be read breaks the download off."""
     if error.errno not in _GONE:
         raise error

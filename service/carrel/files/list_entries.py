@@ -1,4 +1,4 @@
-"""list_files."""
+"""The tool `list_files`: a folder's entries in path order, a page at a time, with the descriptions of notes."""
 
 import os
 import time
@@ -11,7 +11,8 @@ from carrel.file_cache import Memo
 from carrel.files import notes
 from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
 from carrel.files.folder_cache import cached_folder
-from carrel.files.globs import Glob, compile_glob, why_none
+from carrel.files.glob_hints import why_none
+from carrel.files.globs import Glob, compile_glob
 from carrel.files.line_counts import LineCounter
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, kind_of
@@ -19,7 +20,7 @@ from carrel.jail.walk import walk_runs
 from carrel.results.files import ListEntry, ListResult
 from carrel.text import encodings
 
-_NOTE_START = 64 << 10
+_NOTE_START_BYTES = 64 << 10
 _DESCRIPTION_CHARS = 1000
 _MOST_SKIPPED = 50
 _descriptions = Memo[str](8 << 20)
@@ -40,12 +41,13 @@ def list_files(
     check_pattern_size(pattern or "", jail.settings.max_pattern_bytes)
     with jail.locate(path) as top:
         top.require()
-        after = unpack_page_token("list", cursor, str)[0] if cursor else ""
+        (after,) = unpack_page_token("list", cursor, str) if cursor else ("",)
         if after:
             check_page_token_path(after, top.path)
         glob = compile_glob(pattern, top.path) if pattern else None
         result = ListResult(path=top.path, entries=[], truncated=False, next_cursor=None)
-        entries, room = result["entries"], jail.settings.max_result_chars
+        entries = result["entries"]
+        room = jail.settings.max_result_chars
         counter = LineCounter(jail.settings.encodings) if line_counts else None
         with closing(_entries(jail, top, glob, recursive, after, counter, result)) as found:
             for entry in found:
@@ -55,8 +57,8 @@ def list_files(
                     result["next_cursor"] = pack_page_token("list", entries[-1]["path"])
                     break
                 entries.append(entry)
-        if counter and (uncounted := sum(entry["path"] in counter.left_out for entry in entries)):
-            result["uncounted"] = uncounted
+        if counter and (uncounted := counter.left_out.intersection(entry["path"] for entry in entries)):
+            result["uncounted"] = len(uncounted)
         if pattern and not entries and (hint := why_none(top, pattern, recursive=recursive)):
             result["hint"] = hint
         return result
@@ -71,6 +73,8 @@ def _entries(
     counter: LineCounter | None,
     result: ListResult,
 ) -> Generator[ListEntry, None, None]:
+    """The matching entries after the path `after`. Folders that do not open are noted in `result`."""
+
     def skip(path: str, error: OSError) -> None:
         if not isinstance(error, FileNotFoundError) and len(result.get("skipped", ())) < _MOST_SKIPPED:
             result.setdefault("skipped", []).append({"path": path, "reason": from_os_error(error).detail})
@@ -81,20 +85,21 @@ def _entries(
     if top.kind != "directory":
         prefix = top.path.removesuffix(top.name)
         if top.path > after and (glob is None or glob.select(prefix, [top.name])):
-            yield from _described(
+            yield from _describe_names(
                 jail, top.folder, prefix, [top.name], {top.name: kind_of(top.lstat())}, counter
             )
         return
     with closing(walk_runs(top, enter=enter, after=after, on_error=skip, read=cached_folder)) as runs:
         for fd, prefix, names, kinds in runs:
-            if wanted := glob.select(prefix, names) if glob else names:
+            wanted = glob.select(prefix, names) if glob else names
+            if wanted:
                 try:
-                    yield from _described(jail, fd, prefix, wanted, kinds, counter)
+                    yield from _describe_names(jail, fd, prefix, wanted, kinds, counter)
                 except PermissionError as error:  # a folder that may be read but not entered
                     skip(prefix[:-1] or ".", error)
 
 
-def _described(
+def _describe_names(
     jail: Jail,
     folder: int,
     prefix: str,
@@ -102,6 +107,7 @@ def _described(
     kinds: dict[str, Kind],
     counter: LineCounter | None,
 ) -> Generator[ListEntry, None, None]:
+    """The entries for some names of one open folder."""
     in_notes = prefix.startswith(NOTES + "/")
     for name in names:
         try:
@@ -132,20 +138,20 @@ def _read_description(jail: Jail, entry: Entry) -> str:
     now = time.time_ns()
     try:
         with entry.open_file() as file:
-            description = encodings.replace_surrogates(
-                notes.describe(_start_of(file, jail.settings.encodings), "")
-            )
+            start = _start_of_note(file, jail.settings.encodings)
+            description = encodings.replace_surrogates(notes.describe(start, ""))
     except (OSError, CarrelError):  # one unreadable note does not fail the listing
         return ""
     if len(description) > _DESCRIPTION_CHARS:
         description = description[: _DESCRIPTION_CHARS - 1] + "…"
-    _descriptions.put(file.stat, now, description, 50 + 2 * len(description))
+    bytes_in_memory = 50 + 2 * len(description)
+    _descriptions.put(file.stat, now, description, bytes_in_memory)
     return description
 
 
-def _start_of(file: OpenFile, candidates: str) -> str:
-    start = sample = os.pread(file.fd, min(file.stat.st_size, _NOTE_START), 0)
-    if file.stat.st_size > _NOTE_START and not start.isascii():
+def _start_of_note(file: OpenFile, candidates: str) -> str:
+    start = sample = os.pread(file.fd, min(file.stat.st_size, _NOTE_START_BYTES), 0)
+    if file.stat.st_size > _NOTE_START_BYTES and not start.isascii():
         sample = os.pread(file.fd, encodings.SAMPLE, 0)
     encoding = encodings.detect(sample, candidates, complete=False)
     return encoding.show(start[len(encoding.bom) :]) if encoding else ""

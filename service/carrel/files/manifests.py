@@ -1,4 +1,9 @@
-"""A manifest says what is at every path of a workspace. With an earlier one, only changed files are read."""
+"""Manifests: the state of every path in a workspace at one moment.
+
+A checkpoint is a manifest, and so is the inventory by which other programs' changes are noticed. One is made in
+two steps. `survey` takes each path's cheap *mark*, and `take_stock` reads only the files whose mark differs from
+that in an earlier manifest.
+"""
 
 import errno
 import hashlib
@@ -9,6 +14,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from operator import itemgetter
 from typing import NamedTuple
 
 from carrel.errors import CarrelError
@@ -19,14 +25,18 @@ from carrel.jail import Jail
 from carrel.jail.walk import walk_runs
 
 _FORMAT = 2
+_DIGEST_COLUMN = 2
 _OUT_OF_REACH = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM)
 
 Mark = tuple[int, ...]
 """A file's fingerprint (inode, size, mtime, ctime), or a folder's mode."""
 Keep = Callable[[Found], State]
+"""Stores a file's content, and returns its state."""
 
 
 class Item(NamedTuple):
+    """What a manifest says of one path."""
+
     state: State
     mark: Mark
     settled: bool = True
@@ -44,7 +54,8 @@ def survey(jail: Jail) -> dict[str, Mark]:
         for folder, prefix, names, kinds in runs:
             for name in names:
                 try:
-                    if (kind := kinds.get(name)) != "other":
+                    kind = kinds.get(name)
+                    if kind != "other":
                         marks[prefix + name] = _mark(os.lstat(name, dir_fd=folder), kind)
                 except OSError as error:
                     unless_out_of_reach(error)
@@ -52,7 +63,7 @@ def survey(jail: Jail) -> dict[str, Mark]:
 
 
 def signature(marks: dict[str, Mark]) -> str:
-    """Two surveys with one signature saw the same content, if the first one's manifest `is_settled`."""
+    """A digest of a survey. Two with one signature saw the same content, if the first one's manifest `is_settled`."""
     return hashlib.sha256(marshal.dumps(marks, 2)).hexdigest()
 
 
@@ -75,7 +86,7 @@ def take_stock(
 
 
 def look(jail: Jail, path: str, earlier: Item | None = None, keep: Keep | None = None) -> Item | None:
-    """What is at one path now."""
+    """The item for what is at one path now. The file is not read if `earlier` still holds."""
     now = time.time_ns()
     with ExitStack() as stack:
         try:
@@ -99,16 +110,22 @@ def states(manifest: Manifest) -> dict[str, State]:
 
 
 def differing(left: Mapping[str, State], right: Mapping[str, State]) -> list[str]:
+    """The paths whose states are not the `same`, in order."""
     suspects = {path for path, _ in left.items() ^ right.items()}
     return sorted(path for path in suspects if not same(left.get(path), right.get(path)))
 
 
 def of_folders(paths: Iterable[str]) -> Manifest:
+    """The manifest of a workspace that holds only these folders."""
     return dict.fromkeys(paths, Item(FOLDER, ()))
 
 
 def modified_ns(item: Item) -> int | None:
-    return item.mark[2] if len(item.mark) > 2 else None
+    """When a file or link was last modified. A folder's mark does not tell."""
+    match item.mark:
+        case (_inode, _size, modified, *_):
+            return modified
+    return None
 
 
 def pack(manifest: Manifest) -> bytes:
@@ -129,8 +146,10 @@ def unpack(data: bytes) -> Manifest:
 
 
 def digests_in(data: bytes) -> list[str]:
-    """Quicker than `unpack`."""
-    return [row[2] for row in json.loads(data)[1] if row[2]]
+    """The digests of the content that a packed manifest names. This is quicker than `unpack`."""
+    _format, rows, _unsettled = json.loads(data)
+    digests = map(itemgetter(_DIGEST_COLUMN), rows)
+    return list(filter(None, digests))
 
 
 def pack_inventory(manifest: Manifest) -> bytes:
@@ -146,5 +165,6 @@ def _mark(status: os.stat_result, kind: str | None) -> Mark:
 
 
 def unless_out_of_reach(error: OSError) -> None:
+    """Raise the error, unless it says that a path is gone or may not be read."""
     if error.errno not in _OUT_OF_REACH:
         raise error

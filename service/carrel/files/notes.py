@@ -1,4 +1,7 @@
-"""Notes: `.md` files under `Notes/` that start with `_Description: …_`, a blank line and the body."""
+"""The header of a note: reading it, writing it, and deriving a description where there is none.
+
+A note is a `.md` file under `Notes/`. It starts with the line `_Description: …_`, and a blank line before its body.
+"""
 
 import json
 import re
@@ -10,7 +13,7 @@ from carrel.text.encodings import replace_surrogates, usual_line_end, with_line_
 _DERIVED_CHARS = 200
 _LINE_END = r"[ \t]*(?>\r\n?|\n)"
 _HEADER = re.compile(rf"_Description:([^\r\n]*)_(?:{_LINE_END}|[ \t]*\Z)(?:{_LINE_END})?")
-_BLANK_LINES = re.compile(f"(?:{_LINE_END})*")
+_HEADER_AFTER_BLANK_LINES = re.compile(f"(?:{_LINE_END})*+{_HEADER.pattern}")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _FIELD = re.compile(r"^(description|summary|title):(?=\s)(.*(?:\n+[ \t].*)*)", re.MULTILINE | re.IGNORECASE)
 _SCALAR = re.compile(
@@ -32,15 +35,16 @@ _INLINE_MARKS = re.compile(
     re.VERBOSE,
 )
 _WORDED_LINE = re.compile(r"^[^\w\n]*\w.*", re.MULTILINE)
-_LOOKED_AT = 8192
+_CHARS_SEARCHED_FOR_A_LINE = 8192
 _LONGEST_FRONT_MATTER = 32_768
 
 
 def is_note(path: str) -> bool:
-    return path.startswith(NOTES + "/") and path[-3:].lower() == ".md"
+    return path.startswith(NOTES + "/") and path.lower().endswith(".md")
 
 
 def one_line(text: str) -> str:
+    """The text with one space in place of each run of spaces, line ends and NULs."""
     return " ".join(text.replace("\0", " ").split())
 
 
@@ -57,7 +61,7 @@ def split_header(text: str) -> tuple[str | None, str]:
 
 def first_line(body: str) -> str:
     """The first heading or line that has words in it, cut to a description's length."""
-    return _cut(_whole_first_line(body))
+    return _shortened(_whole_first_line(body))
 
 
 def without_marks(words: str) -> str:
@@ -75,8 +79,9 @@ def describe(text: str, path: str) -> str:
 
 def leading_headers(text: str) -> tuple[list[str], str]:
     """The descriptions of all the headers at the top of a text, and what follows them."""
-    descriptions, at = [], 0
-    while (blank := _BLANK_LINES.match(text, at)) and (found := _HEADER.match(text, blank.end())):
+    descriptions = []
+    at = 0
+    while found := _HEADER_AFTER_BLANK_LINES.match(text, at):
         descriptions.append(one_line(found[1]))
         at = found.end()
     return descriptions, text[at:]
@@ -104,26 +109,40 @@ def with_header(text: str, path: str, was: str = "", description: str | None = N
 
 def _is_untouched(text: str, was: str) -> bool:
     """Whether both start with the very same header, which then keeps its own spaces and line ends."""
-    now, before = _HEADER.match(text), _HEADER.match(was)
-    return bool(now and before and now[0] == before[0] and now[0][-1] in "\r\n" and one_line(now[1]))
+    now = _HEADER.match(text)
+    before = _HEADER.match(was)
+    if not now or not before or now[0] != before[0]:
+        return False
+    has_description = bool(one_line(now[1]))
+    return has_description and now[0].endswith(("\r", "\n"))
 
 
 def _derived(body: str, path: str) -> str:
-    return _from_front_matter(body) or _cut(one_line(without_marks(_whole_first_line(body)))) or _stem(path)
+    """A description for a note that has none: from its front matter, its first line or else its name."""
+    if from_front_matter := _from_front_matter(body):
+        return from_front_matter
+    first = without_marks(_whole_first_line(body))
+    return _shortened(one_line(first)) or _stem(path)
 
 
 def _whole_first_line(body: str) -> str:
-    start = _plain(body[:_LOOKED_AT])
+    """The first line with words in it after any front matter, without the marks of a heading."""
+    start = _with_plain_line_ends(body[:_CHARS_SEARCHED_FOR_A_LINE])
     front_matter = _FRONT_MATTER.match(start)
-    line = _WORDED_LINE.search(start[front_matter.end() :] if front_matter else start)
-    return _HEADING_MARKS.sub("", one_line(line[0] if line else start.strip().partition("\n")[0]))
+    worded = _WORDED_LINE.search(start[front_matter.end() :] if front_matter else start)
+    line = worded[0] if worded else start.strip().partition("\n")[0]
+    return _HEADING_MARKS.sub("", one_line(line))
 
 
 def _from_front_matter(body: str) -> str:
-    front_matter = _FRONT_MATTER.match(_plain(body[:_LONGEST_FRONT_MATTER]))
-    fields = {key.lower(): value for key, value in _FIELD.findall(front_matter[1] if front_matter else "")}
-    values = (_scalar(one_line(fields.get(key, ""))) for key in ("description", "summary", "title"))
-    return _cut(next(filter(None, values), ""))
+    front_matter = _FRONT_MATTER.match(_with_plain_line_ends(body[:_LONGEST_FRONT_MATTER]))
+    if front_matter is None:
+        return ""
+    fields = {key.lower(): value for key, value in _FIELD.findall(front_matter[1])}
+    for key in ("description", "summary", "title"):
+        if words := _scalar(one_line(fields.get(key, ""))):
+            return _shortened(words)
+    return ""
 
 
 def _scalar(value: str) -> str:
@@ -139,14 +158,14 @@ def _scalar(value: str) -> str:
     return "" if words in ("null", "~") else words
 
 
-def _plain(text: str) -> str:
+def _with_plain_line_ends(text: str) -> str:
     return with_line_feeds(text, usual_line_end(text) == "\r")
 
 
-def _cut(words: str) -> str:
+def _shortened(words: str) -> str:
     return words if len(words) <= _DERIVED_CHARS else words[: _DERIVED_CHARS - 1].rstrip() + "…"
 
 
 def _stem(path: str) -> str:
     name = path.rpartition("/")[2].encode(errors="replace").decode()
-    return one_line(name[:-3]) or name
+    return one_line(name[: -len(".md")]) or name

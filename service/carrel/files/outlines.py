@@ -1,4 +1,4 @@
-"""The headings of a file: a document's own, or those of Markdown."""
+"""The headings of a file, for `read_file` with `view="outline"`: a document's own, or those of Markdown."""
 
 import re
 from collections.abc import Iterator
@@ -17,33 +17,42 @@ _UNDERLINE = re.compile(r" {0,3}(?:=+|-{2,})")
 
 
 def outline_of(content: Content, path: str) -> list[OutlineEntry]:
+    """The headings, each with its line and page. A file of another kind has none."""
     if content.document:
         headings = content.document.headings
     elif path.lower().endswith(MARKDOWN):
-        headings = list(_markdown(content.encoding.show(content.read(content.start, SAMPLE))))
+        text = content.encoding.show(content.read(content.start, SAMPLE))
+        headings = list(_markdown_headings(text))
     else:
         return []
     entries = [OutlineEntry(title=title, level=level, line=line) for title, level, line in headings]
-    for entry in entries if content.pages else ():
-        entry["page"] = content.page_of(entry["line"])
+    if content.pages:
+        for entry in entries:
+            entry["page"] = content.page_of(entry["line"])
     return entries
 
 
-def _markdown(text: str) -> Iterator[Heading]:
-    """By line, since a full parser would hold the worker for seconds over a long file."""
-    closing, paragraph = "", ""
+def _markdown_headings(text: str) -> Iterator[Heading]:
+    """This goes line by line, since a full parser would hold the worker for seconds over a long file."""
+    closing_fence = ""  # what ends the code block or front matter that is open
+    plain_line = ""  # the line before, if an underline would make it a heading
     for number, line in enumerate(map(str.rstrip, text.split("\n")), 1):
-        above, paragraph = paragraph, ""
-        if closing:
-            closing = "" if line.lstrip().startswith(closing) else closing
+        above = plain_line
+        plain_line = ""
+        if closing_fence:
+            if line.lstrip().startswith(closing_fence):
+                closing_fence = ""
         elif number == 1 and line == "---" and "\n---" in text:  # front matter
-            closing = line
+            closing_fence = line
         elif fence := _FENCE.match(line):
-            closing = fence[1]
+            closing_fence = fence[1]
         elif marked := _MARKED.match(line):
-            title = marked[2].rstrip("#") if marked[2].rstrip("#").endswith(" ") else marked[2]
-            yield Heading(title.strip()[:_TITLE_CHARS], len(marked[1]), number)
+            marks, title = marked.groups()
+            if title.rstrip("#").endswith(" "):
+                title = title.rstrip("#")
+            yield Heading(title.strip()[:_TITLE_CHARS], len(marks), number)
         elif above and _UNDERLINE.fullmatch(line):
-            yield Heading(above[:_TITLE_CHARS], 1 if "=" in line else 2, number - 1)
+            level = 1 if "=" in line else 2
+            yield Heading(above[:_TITLE_CHARS], level, number - 1)
         elif not line.startswith(("- ", "* ", ">", "|", "    ")):
-            paragraph = line.strip()
+            plain_line = line.strip()

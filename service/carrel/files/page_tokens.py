@@ -7,7 +7,7 @@ from carrel.errors import CarrelError
 
 
 def pack_page_token(tool: str, *values: str | int) -> str:
-    """No value holds a NUL. A model has to write the token out, so the tool gets one letter."""
+    """A token for values that hold no NUL. A model has to write it out, so the tool gets only one letter."""
     data = (tool[0] + "\0".join(map(str, values))).encode(errors="surrogatepass")
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
@@ -18,8 +18,10 @@ def unpack_page_token(tool: str, page_token: str, *types: type) -> list[Any]:
         text = base64.urlsafe_b64decode(page_token + "==").decode(errors="surrogatepass")
         values = [kind(value) for kind, value in zip(types, text[1:].split("\0"), strict=True)]
     except ValueError:
-        text, values = "", []
-    if text[:1] != tool[0] or not all(0 <= value < 1 << 62 for value in values if isinstance(value, int)):
+        text = ""
+        values = []
+    numbers = [value for value in values if isinstance(value, int)]
+    if not text.startswith(tool[0]) or not all(0 <= number < 1 << 62 for number in numbers):
         raise CarrelError(
             "invalid_argument",
             "The cursor is not one that this tool gave.",

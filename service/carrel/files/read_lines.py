@@ -1,4 +1,7 @@
-"""read_file."""
+"""The tool `read_file`: one page of a file's lines or of its outline, with a token for the next.
+
+`content.py` finds the text, and `line_pages.py` cuts the lines out of it.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -55,13 +58,14 @@ def read_open_file(
     version: str | None = None,
     recognise_later: Callable[[], None] | None = None,
 ) -> ReadResult:
-    """`version` is for a file that is only a copy of what had it.
+    """`read_file` of an open file. Pass `version` if the file is only a copy of the one that had it.
 
     The caller waits for a scan's first pages if nothing else in it can be read, and for its next ones
     if there is no `recognise_later`.
     """
     check_at_least("limit", request.limit, 1)
-    limits, room = documents.Limits.of(jail), jail.settings.max_result_chars
+    limits = documents.Limits.of(jail)
+    room = jail.settings.max_result_chars
 
     def attempt(role: Role) -> ReadResult:
         with open_content(
@@ -72,7 +76,8 @@ def read_open_file(
             if content.document and content.document.awaits_recognition and recognise_later:
                 recognise_later()
             read = _outline if request.view == "outline" else _lines
-            return _described(read(path, content, version or _version(file, content), request, room), content)
+            result = read(path, content, version or _version(file, content), request, room)
+            return _with_file_facts(result, content)
 
     try:
         try:
@@ -91,14 +96,20 @@ def read_plain_text(path: str, data: bytes, request: Request, room: int, candida
     encoding = encodings.detect(data, candidates, complete=False)
     assert encoding is not None
     content = Content.of(data, encoding)
-    return _described(_lines(path, content, content_digest([data]), request, room), content)
+    return _with_file_facts(_lines(path, content, content_digest([data]), request, room), content)
+
+
+def line_in_page_token(page_token: str) -> int:
+    """The line at which a page token goes on, also if its file has changed since."""
+    _, _, line = unpack_page_token("read", page_token, str, int, int)
+    return max(int(line), 1)
 
 
 def _version(file: OpenFile, content: Content) -> str:
-    is_at_hand = content.document is None and len(content.head) == file.stat.st_size
-    return large_version(file.stat) or (
-        content_digest([content.head]) if is_at_hand else digest_of_file(file)
-    )
+    if version := large_version(file.stat):
+        return version
+    is_read_already = content.document is None and len(content.head) == file.stat.st_size
+    return content_digest([content.head]) if is_read_already else digest_of_file(file)
 
 
 def _not_text(path: str, view: View) -> CarrelError:
@@ -110,63 +121,81 @@ def _not_text(path: str, view: View) -> CarrelError:
 
 
 def _lines(path: str, content: Content, version: str, request: Request, room: int) -> ReadResult:
-    whole_end, first = content.end, 1
-    if request.pages:
-        pages = line_pages.page_range(content, path, request.pages)
-        first = content.pages[pages[0] - 1]
-        if pages[-1] < len(content.pages):
-            content.end = line_pages.seek(content, content.pages[pages[-1]])[0]
-    wanted = request.offset if request.offset >= 0 else line_pages.count_lines(content) + request.offset + 1
-    wanted = max(wanted, first)
+    whole_end = content.end
+    first_allowed = _narrow_to_pages(content, path, request.pages) if request.pages else 1
     if request.cursor:
-        at, wanted = _resume(path, _edition(content, version, whole_end), request.cursor)
-        at, line = min(max(at, content.start), content.end), wanted
+        offset, wanted_line = _resume(path, _text_id(content, version, whole_end), request.cursor)
+        offset = min(max(offset, content.start), content.end)
+        first_line = wanted_line
     else:
-        at, line = line_pages.seek(content, wanted)
-    text, more = line_pages.cut(content, at, request.limit, room)
-    line_feeds = text.count("\n")
-    last = line + line_feeds - (not text or text[-1] == "\n")
-    result = _result(
-        path, content, version, encodings.replace_surrogates(text), line if text else wanted, last
-    )
-    if content.encoding.cr:
-        result["content"] = content.encoding.show(content.read_exactly(at, line_pages.size_of(content, text)))
+        wanted_line = request.offset
+        if wanted_line < 0:  # it counts from the end
+            wanted_line += line_pages.count_lines(content) + 1
+        wanted_line = max(wanted_line, first_allowed)
+        offset, first_line = line_pages.seek(content, wanted_line)
+
+    text, has_more = line_pages.cut(content, offset, request.limit, room)
+    next_line = first_line + text.count("\n")
+    ends_within_a_line = text != "" and not text.endswith("\n")
+    last_line = next_line if ends_within_a_line else next_line - 1
+    start_line = first_line if text else wanted_line
+    result = _result(path, content, version, encodings.replace_surrogates(text), start_line, last_line)
+
+    if content.encoding.cr:  # the caller gets the file's own line ends
+        stored = content.read_exactly(offset, line_pages.size_of(content, text))
+        result["content"] = content.encoding.show(stored)
         result["line_end"] = "\r"
-    if more:
-        edition = _edition(content, version, whole_end)
-        token = pack_page_token("read", edition, at + line_pages.size_of(content, text), line + line_feeds)
-        result["truncated"], result["next_cursor"] = True, token
+    if has_more:
+        text_id = _text_id(content, version, whole_end)
+        next_offset = offset + line_pages.size_of(content, text)
+        result["truncated"] = True
+        result["next_cursor"] = pack_page_token("read", text_id, next_offset, next_line)
     elif content.end == whole_end:
-        result["total_lines"] = last
+        result["total_lines"] = last_line
     if content.document and content.pages:
-        numbers = range(content.page_of(line), content.page_of(last) + 1) if text else ()
+        numbers = range(content.page_of(first_line), content.page_of(last_line) + 1) if text else ()
         result["pages"] = [_page_start(content.document, number) for number in numbers]
     return result
 
 
+def _narrow_to_pages(content: Content, path: str, asked: str) -> int:
+    """Let the content end with the last of these pages, and return the line on which the first one starts."""
+    pages = line_pages.page_range(content, path, asked)
+    if pages[-1] < len(content.pages):
+        line_after = content.pages[pages[-1]]
+        content.end = line_pages.seek(content, line_after).offset
+    return content.pages[pages[0] - 1]
+
+
 def _outline(path: str, content: Content, version: str, request: Request, room: int) -> ReadResult:
-    edition, entries = _edition(content, version, content.end), outline_of(content, path)
+    text_id = _text_id(content, version, content.end)
+    entries = outline_of(content, path)
     if request.pages:
         pages = line_pages.page_range(content, path, request.pages)
         entries = [entry for entry in entries if entry["page"] in pages]
-    passed = _resume(path, edition, request.cursor)[0] if request.cursor else 0
+    start = 0
+    if request.cursor:
+        start, _ = _resume(path, text_id, request.cursor)
     shown: list[OutlineEntry] = []
-    for entry in entries[passed : passed + request.limit]:
-        room -= _OUTLINE_ENTRY_CHARS + 2 * len(entry["title"])
+    for entry in entries[start : start + request.limit]:
+        room -= _OUTLINE_ENTRY_CHARS + 2 * len(entry["title"])  # a title is in `outline` and in `content`
         if room < 0 and shown:
             break
         shown.append(entry)
-    lines = (
-        f"{'#' * min(entry['level'], 9)} {entry['title']} (line {entry['line']}"
-        + (f", page {entry['page']})\n" if "page" in entry else ")\n")
-        for entry in shown
-    )
-    result = _result(path, content, version, "".join(lines), passed + 1, passed + len(shown))
-    result["outline"], result["total_lines"] = shown, line_pages.count_lines(content)
-    if passed + len(shown) < len(entries):
+    end = start + len(shown)
+    result = _result(path, content, version, "".join(map(_outline_line, shown)), start + 1, end)
+    result["outline"] = shown
+    result["total_lines"] = line_pages.count_lines(content)
+    if end < len(entries):
         result["truncated"] = True
-        result["next_cursor"] = pack_page_token("read", edition, passed + len(shown), 1)
+        result["next_cursor"] = pack_page_token("read", text_id, end, 1)
     return result
+
+
+def _outline_line(entry: OutlineEntry) -> str:
+    marks = "#" * min(entry["level"], 9)
+    page = f", page {entry['page']}" if "page" in entry else ""
+    return f"{marks} {entry['title']} (line {entry['line']}{page})\n"
 
 
 def _result(path: str, content: Content, version: str, text: str, first: int, last: int) -> ReadResult:
@@ -182,8 +211,8 @@ def _result(path: str, content: Content, version: str, text: str, first: int, la
     )
 
 
-def _described(result: ReadResult, content: Content) -> ReadResult:
-    """With what holds for the whole file, whichever part was asked for."""
+def _with_file_facts(result: ReadResult, content: Content) -> ReadResult:
+    """The result, with what holds for the whole file, whichever part was asked for."""
     if content.encoding.guessed:
         result["encoding_guessed"] = True
     if document := content.document:
@@ -205,18 +234,19 @@ def _page_start(document: documents.Text, number: int) -> PageStart:
     return start
 
 
-def _edition(content: Content, version: str, whole_end: int) -> str:
+def _text_id(content: Content, version: str, whole_end: int) -> str:
     """Tells apart the texts that a cursor could lead into: a file's versions, views and stages of recognition."""
     return content_digest([f"{version} {content.encoding.codec} {whole_end}".encode()])[:10]
 
 
-def _resume(path: str, edition: str, page_token: str) -> tuple[int, int]:
-    earlier, at, line = unpack_page_token("read", page_token, str, int, int)
-    if earlier != edition:
+def _resume(path: str, text_id: str, page_token: str) -> tuple[int, int]:
+    """The offset and the line in a page token, which must be one for this very text."""
+    earlier_id, offset, line = unpack_page_token("read", page_token, str, int, int)
+    if earlier_id != text_id:
         raise CarrelError(
             "version_conflict",
             f"The text of {quoted(path)} has changed since the cursor was given, or the cursor is another's.",
             f"Read it again without `cursor`. `offset={max(line, 1)}` is the line that was next.",
             for_programs=True,
         )
-    return at, max(line, 1)
+    return offset, max(line, 1)

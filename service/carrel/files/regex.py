@@ -1,7 +1,7 @@
-"""Rust's regex crate, which matches in linear time: through rurex, or else through pydantic-core.
+"""Regular expressions that match in linear time, so that no caller's pattern can hang the server.
 
-rurex has wheels for Linux only. pydantic-core is everywhere and holds the same crate, but it only
-says whether a string matches, so there the place of a match is found by halving.
+The engine is Rust's regex crate, through rurex. That has wheels for Linux only. Elsewhere pydantic-core holds the
+same crate, but it only says whether a string matches, so there the place of a match is found by halving.
 """
 
 import re
@@ -20,7 +20,8 @@ Finder = Callable[[bytes, int], int]
 SpanFinder = Callable[[bytes, int], tuple[int, int] | None]
 """The start and the end of the first match from there on."""
 
-_NARROW = 512
+_SHORT_LINE_BYTES = 512
+_PRECISION_BYTES = 64
 
 
 class BadRegexError(ValueError):
@@ -28,11 +29,12 @@ class BadRegexError(ValueError):
 
 
 def escape(text: str) -> str:
+    """An expression that matches just this text."""
     return "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in text)
 
 
 def tester(expression: str) -> Callable[[str], bool]:
-    """Whether a string without lone surrogates holds a match."""
+    """A function that tells whether a string, which has no lone surrogates, holds a match."""
     test: Callable[[str], bool]
     if rurex is not None:
         try:
@@ -50,7 +52,7 @@ def tester(expression: str) -> Callable[[str], bool]:
 
 
 def finder(expression: str) -> Finder:
-    """For an expression that cannot match a line feed."""
+    """A `Finder` for an expression that cannot match a line feed."""
     if rurex is None:
         return partial(_find_by_halving, tester(f"(?m:{expression})"))
     try:
@@ -66,44 +68,69 @@ def finder(expression: str) -> Finder:
 
 
 def span_finder(expression: str) -> SpanFinder:
-    """For one that may match line feeds. Without rurex Python's `re` runs it, so it must keep to plain text."""
+    """A `SpanFinder` for an expression that may match line feeds.
+
+    Without rurex Python's `re` runs it, so it must keep to plain text.
+    """
     if rurex is None:
         return partial(_find_span, re.compile(expression))
     try:
         search = rurex.compile(f"(?u:{expression})".encode()).search
     except rurex.error as error:
         raise BadRegexError(_reason(error)) from None
-    return lambda text, start: None if (found := search(text, start)) is None else found.span()
+
+    def find_span(text: bytes, start: int) -> tuple[int, int] | None:
+        found = search(text, start)
+        return None if found is None else found.span()
+
+    return find_span
 
 
 def _find_span(pattern: re.Pattern[str], text: bytes, start: int) -> tuple[int, int] | None:
-    if not (found := pattern.search(text[start:].decode(errors="surrogateescape"))):
+    decoded = text[start:].decode(errors="surrogateescape")
+    found = pattern.search(decoded)
+    if found is None:
         return None
-    low, high = (start + len(found.string[:at].encode(errors="surrogateescape")) for at in found.span())
-    return low, high
+
+    def offset_of(index: int) -> int:
+        return start + len(decoded[:index].encode(errors="surrogateescape"))
+
+    return offset_of(found.start()), offset_of(found.end())
 
 
 def _find_by_halving(test: Callable[[str], bool], text: bytes, start: int) -> int:
-    def holds(low: int, high: int) -> bool:
+    """A `Finder` made of a test that only says yes or no."""
+
+    def holds_match(low: int, high: int) -> bool:
         return test(text[low:high].decode(errors="replace"))
 
     # Steps that double keep the work in proportion to the distance to the match.
-    step = _NARROW if start else len(text)
-    while not holds(start, end := _line_end(text, start + step)):
+    step = _SHORT_LINE_BYTES if start else len(text)
+    end = _line_end(text, start + step)
+    while not holds_match(start, end):
         if end == len(text):
             return -1
-        start, step = end + 1, step * 2
+        start = end + 1
+        step *= 2
+        end = _line_end(text, start + step)
+
     while (middle := _middle_line_feed(text, start, end)) >= 0:
-        start, end = (start, middle) if holds(start, middle) else (middle + 1, end)
-    # Within a long line, the place only decides which part of it is shown.
-    places = range(start, end, _NARROW // 8)
-    if len(places) <= 8:
+        if holds_match(start, middle):
+            end = middle
+        else:
+            start = middle + 1
+    if end - start <= _SHORT_LINE_BYTES:
         return start
-    line = text[start:end]
-    cut = bisect_left(
-        places, True, key=lambda at: test(line[: at - start].decode(errors="ignore") + "\ufffd")
-    )
-    return places[max(cut - 1, 0)]
+
+    # Within a long line, the place only decides which part of it is shown.
+    def has_match_before(offset: int) -> bool:
+        return test(
+            text[start:offset].decode(errors="ignore") + "\ufffd"
+        )  # the added character keeps `$` off
+
+    offsets = range(start, end, _PRECISION_BYTES)
+    first_after_match = bisect_left(offsets, True, key=has_match_before)
+    return offsets[max(first_after_match - 1, 0)]
 
 
 def _line_end(text: bytes, at: int) -> int:

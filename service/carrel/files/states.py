@@ -1,4 +1,8 @@
-"""What is at a path, and what a change to it is."""
+"""The values that describe files and their changes.
+
+A `State` is what a path holds, a `Change` is two of those, and a `Found` is an open entry whose state is read
+only when it is asked for.
+"""
 
 import os
 import stat
@@ -14,7 +18,7 @@ from carrel.jail import Entry, Jail, Kind, OpenFile, kind_of, walk
 
 
 class State(NamedTuple):
-    """A link's content is its target, and a folder has none. Compare two with `same`."""
+    """What a path holds. A link's content is its target, and a folder has none. Compare two with `same`."""
 
     kind: Kind
     digest: str | None = None
@@ -28,9 +32,12 @@ FOLDER = State("directory")
 
 
 def same(left: State | None, right: State | None) -> bool:
+    """Whether two states have the same kind, content and mode. A mode that is not known matches any."""
     if left is None or right is None:
         return left is right
-    return left[:2] == right[:2] and (left.mode == right.mode or None in (left.mode, right.mode))
+    if left.kind != right.kind or left.digest != right.digest:
+        return False
+    return left.mode == right.mode or None in (left.mode, right.mode)
 
 
 def file_state(status: os.stat_result, digest: str) -> State:
@@ -42,6 +49,8 @@ def folder_state(status: os.stat_result) -> State:
 
 
 class Change(NamedTuple):
+    """What happened to one path, as history records it. A state of None means that nothing is there."""
+
     path: str
     before: State | None
     after: State | None
@@ -86,11 +95,13 @@ class Found:
 
     @property
     def version(self) -> str:
-        """Empty for a folder."""
-        return (self.file and large_version(self.status)) or self.state.version or ""
+        """The version that callers see. It is empty for a folder."""
+        if self.file and (version := large_version(self.status)):
+            return version
+        return self.state.version or ""
 
     def last_modified(self) -> float:
-        """In seconds. A folder's is the latest of all that it holds."""
+        """When it was last modified, in seconds. A folder's time is the latest of all that it holds."""
         latest = self.status.st_mtime
         if self.entry.kind == "directory":
             for entry in walk(self.entry):
@@ -98,11 +109,13 @@ class Found:
         return latest
 
     def pieces(self) -> Iterable[bytes]:
+        """The content, in pieces if it is large."""
         if self.file and self.size > HASHED_UP_TO:
             return disk.read_chunks(self.file.fd, 0, self.size)
         return [self.read()]
 
     def read(self) -> bytes:
+        """The whole content of a file, or the target of a link."""
         if self._data is None:
             self._data = self.file.read() if self.file else os.fsencode(self.entry.read_link())
         return self._data
@@ -117,14 +130,12 @@ class Found:
 
     def _read_state(self) -> State:
         if self.file:
-            large = self.size > HASHED_UP_TO
-            return file_state(
-                self.status, digest_of_file(self.file) if large else content_digest([self.read()])
-            )
+            is_large = self.size > HASHED_UP_TO
+            digest = digest_of_file(self.file) if is_large else content_digest([self.read()])
+            return file_state(self.status, digest)
         if self.entry.kind == "symlink":
-            return State(
-                "symlink", content_digest([self.read()]), version=content_digest([b"link\0", self.read()])
-            )
+            target = self.read()
+            return State("symlink", content_digest([target]), version=content_digest([b"link\0", target]))
         return folder_state(self.status) if kind_of(self.status) == "directory" else State("other")
 
 
@@ -182,7 +193,7 @@ class PlannedFile(Found):
 
 @contextmanager
 def examine(entry: Entry) -> Iterator[Found]:
-    """An entry that exists, not followed."""
+    """Open an entry that exists. A link is not followed."""
     if entry.kind == "file":
         with entry.open_file() as file:
             yield Found(entry, file)
@@ -213,6 +224,7 @@ def usage(states: Iterable[State | None]) -> tuple[int, int]:
 
 
 def check_version(path: str, current: str | None, expected: str | None) -> None:
+    """Refuse if the caller expects a version, and the file is at another."""
     if expected is not None and current != expected.strip('"'):
         raise stale_version(path, exists=current is not None)
 

@@ -1,4 +1,7 @@
-"""The only code that turns a caller's path into a file. It hands out descriptors, never server paths."""
+"""The only code that turns a caller's path into a file. It hands out descriptors, never server paths.
+
+Start at `Jail.locate` in `resolve.py`. It gives a `Location`, which can be opened, and `walk` goes on below one.
+"""
 
 from carrel.datadir import NOTES
 from carrel.jail.entries import Entry, OpenFile, kind_of

@@ -1,4 +1,4 @@
-"""One name in one open folder, and the only ways to open it. None of them follows a link."""
+"""`Entry`, which is one name in one open folder, and the only ways to open it. None of them follows a link."""
 
 import errno
 import os
@@ -31,9 +31,10 @@ class OpenFile:
     def read(self) -> bytes:
         """All of it, as far as it reached when it was opened."""
         data = os.pread(self.fd, self.stat.st_size, 0)
-        while len(data) < self.stat.st_size and (
-            more := os.pread(self.fd, self.stat.st_size - len(data), len(data))
-        ):
+        while len(data) < self.stat.st_size:
+            more = os.pread(self.fd, self.stat.st_size - len(data), len(data))
+            if not more:  # it was cut short meanwhile
+                break
             data += more
         return data
 
@@ -60,7 +61,7 @@ class Entry:
         self.kind = kind
         """None when nothing has this name."""
         self.scope = scope
-        """A walk from here keeps to it."""
+        """What the caller may see. A walk from here keeps to it."""
 
     def lstat(self) -> os.stat_result:
         return os.lstat(self.name, dir_fd=self.folder)
@@ -86,7 +87,7 @@ class Entry:
         return file
 
     def open_to_append(self) -> OpenFile:
-        """Only a regular file with no second name, since that could lie outside the jail."""
+        """Open it for appending, if it is a regular file with no second name, since that could lie outside the jail."""
         file = OpenFile(os.open(self.name, FILE_FLAGS | os.O_RDWR | os.O_APPEND, dir_fd=self.folder))
         if not stat.S_ISREG(file.stat.st_mode) or file.stat.st_nlink > 1:
             file.close()
@@ -94,6 +95,7 @@ class Entry:
         return file
 
     def not_a_file(self, kind: Kind | None) -> CarrelError:
+        """The refusal to open something of another kind as a file."""
         if kind == "directory":
             return CarrelError(
                 "is_directory",

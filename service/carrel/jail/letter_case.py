@@ -1,4 +1,8 @@
-"""Volumes that ignore case, as macOS's does. There the kernel finds a file by spellings that it does not have."""
+"""Finding a name's stored spelling on a volume that ignores case, as macOS's does.
+
+There the kernel opens `secret.txt` for `SECRET.TXT`. Scopes and history go by the stored name, so the resolver
+must learn it.
+"""
 
 import os
 import sys
@@ -11,32 +15,32 @@ from carrel.file_cache import Memo
 _MOST_ROOTS = 10_000
 _NAME_BYTES = 100
 
-_verdicts: dict[str, bool] = {}
-_names = Memo[frozenset[str]](8 << 20)
+_ignores_case_by_root: dict[str, bool] = {}
+_names_by_folder = Memo[frozenset[str]](8 << 20)
 
 
 def ignores_case(root: str, fd: int) -> bool:
     """Whether names in this workspace need `stored_name`. In doubt they do, which is slower but never wrong."""
-    verdict = _verdicts.get(root)
+    verdict = _ignores_case_by_root.get(root)
     if verdict is None:
         # Even where a Mac's volume minds case, it ignores Unicode form.
         verdict = sys.platform == "darwin" or _probe(fd)
         if verdict is None:
             return True
-        if len(_verdicts) >= _MOST_ROOTS:
-            _verdicts.clear()
-        _verdicts[root] = verdict
+        if len(_ignores_case_by_root) >= _MOST_ROOTS:
+            _ignores_case_by_root.clear()
+        _ignores_case_by_root[root] = verdict
     return verdict
 
 
 def stored_name(folder: int, name: str) -> str | None:
     """The name in the folder's listing of what the kernel has just found as `name`."""
     status = os.fstat(folder)
-    if name in (_names.get(status) or ()):
+    if name in (_names_by_folder.get(status) or ()):
         return name
     now = time.time_ns()
     names = frozenset(os.listdir(folder))
-    _names.put(status, now, names, _NAME_BYTES * len(names))
+    _names_by_folder.put(status, now, names, _NAME_BYTES * len(names))
     if name in names:
         return name
     wanted = caseless(name)
@@ -44,6 +48,7 @@ def stored_name(folder: int, name: str) -> str | None:
 
 
 def caseless(name: str) -> str:
+    """The form in which such a volume compares names."""
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
 
 

@@ -1,4 +1,4 @@
-"""What the resolver hands out: the place that a path leads to, with its folder held open."""
+"""`Location`, which the resolver hands out: the place that a path leads to, with its folder held open."""
 
 import errno
 import os
@@ -35,19 +35,21 @@ class Location(Entry):
         """Lists a folder by its path, where a plan makes that differ from the disk."""
 
     def require(self) -> Kind:
-        """What is here, or `not_found` with near names."""
+        """The kind of what is here. If nothing is, this raises `not_found`, with names that are nearly the same."""
         if self.kind is not None:
             return self.kind
         self._refuse_twins("not_found")
         names = self.path.split("/")
-        at = len(names) - len(self.missing) - 1
-        prefix = "".join(name + "/" for name in names[:at])
+        first_missing = len(names) - len(self.missing) - 1
+        folder = "/".join(names[:first_missing])
+        prefix = folder + "/" if folder else ""
         if self.names_in:
-            beside = self.names_in(prefix[:-1])
+            beside = self.names_in(folder)
         else:
             beside = shown_of(read_folder(self.folder), prefix, self.scope).names
-        near = [prefix + "/".join([name, *names[at + 1 :]]) for name in near_names(beside, names[at])]
-        hint = f"list_files shows what {quoted('/'.join(names[:at]) or '.')} holds."
+        rest = names[first_missing + 1 :]
+        near = [prefix + "/".join([name, *rest]) for name in near_names(beside, names[first_missing])]
+        hint = f"list_files shows what {quoted(folder or '.')} holds."
         if near:
             hint = f"Did you mean {' or '.join(map(quoted, near))}? {hint}"
         raise CarrelError(
@@ -109,7 +111,10 @@ class Location(Entry):
 
 
 class Parent:
-    """An open folder and a name in it, for a `with`. Raises FileNotFoundError if a folder on the way is none."""
+    """An open folder and a name in it, for a `with`. The name is not looked up, so it may be a hidden one.
+
+    Making one raises FileNotFoundError if a name on the way is no folder.
+    """
 
     __slots__ = ("_root", "folder", "name")
 
@@ -117,20 +122,23 @@ class Parent:
         self._root = self.folder = root
         self.name = name
         try:
-            for each in folders:
-                if each == "..":
+            for folder_name in folders:
+                if folder_name == "..":
                     raise disk.gone()
-                inner = os.open(each, FOLDER_FLAGS, dir_fd=self.folder)
-                self.__exit__()
+                inner = os.open(folder_name, FOLDER_FLAGS, dir_fd=self.folder)
+                self.close()
                 self.folder = inner
         except OSError as error:
-            self.__exit__()
+            self.close()
             raise disk.gone() if error.errno in (errno.ENOTDIR, errno.ELOOP) else error from None
 
     def __enter__(self) -> "Parent":
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self.folder != self._root:
             os.close(self.folder)
 

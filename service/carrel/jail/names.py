@@ -13,6 +13,8 @@ from carrel.text.lookalikes import plain_spelling
 MAX_NAME_BYTES = 255
 
 _SMALL_FOLDER_BYTES = 32 << 10  # about a thousand names, on most filesystems
+_LONGEST_EXTENSION = 16
+_MOST_NEAR_NAMES = 3
 _SPACE_OR_QUOTE = re.compile("[ '\"]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _portable = FileNameValidator(max_len=MAX_NAME_BYTES, fs_encoding="utf-8", platform="universal")
@@ -42,10 +44,12 @@ def check_new_name(name: str) -> None:
 def usable_name(name: str) -> str:
     """The nearest name that `check_new_name` accepts, with its extension kept."""
     name = _SURROGATES.sub("_", name).strip().rstrip(". ")
-    name = name.lstrip(".") if name.startswith(TEMPORARY_PREFIX) else name
+    if name.startswith(TEMPORARY_PREFIX):
+        name = name.lstrip(".")
     stem, extension = os.path.splitext(name)
-    if len(extension) > 16:
-        stem, extension = name, ""
+    if len(extension) > _LONGEST_EXTENSION:
+        stem = name
+        extension = ""
     room = MAX_NAME_BYTES - len(extension.encode()) - 1  # a reserved name gains one character
     name = stem.encode()[:room].decode(errors="ignore") + extension
     return sanitize_filename(name, "_", platform="universal", fs_encoding="utf-8") or "untitled"
@@ -66,9 +70,11 @@ def lookalikes(folder: int, name: str) -> list[str]:
 
 
 def near_names(names: list[str], name: str) -> list[str]:
-    """Those that the caller may have meant, the ones that differ only in case first."""
+    """The names that the caller may have meant: those that differ only in case or, without any, similar ones."""
     wanted = plain_spelling(name).casefold()
     folded = [plain_spelling(other).casefold() for other in names]
-    same = [other for other, key in zip(names, folded, strict=True) if key == wanted]
-    close = difflib.get_close_matches(wanted, folded[:_MOST_NAMES_COMPARED], n=3)
-    return same[:3] or [names[folded.index(key)] for key in dict.fromkeys(close)]
+    in_other_case = [other for other, key in zip(names, folded, strict=True) if key == wanted]
+    if in_other_case:
+        return in_other_case[:_MOST_NEAR_NAMES]
+    similar = difflib.get_close_matches(wanted, folded[:_MOST_NAMES_COMPARED], n=_MOST_NEAR_NAMES)
+    return [names[folded.index(key)] for key in dict.fromkeys(similar)]

@@ -19,8 +19,13 @@ from carrel.jail.letter_case import ignores_case
 MOST_BYTES = 64 << 10
 
 _IS_SUPPORTED = sys.platform == "linux" and platform.machine() in ("x86_64", "aarch64")
-_OPENAT2, _AT_FDCWD = 437, -100
-_NO_XDEV, _NO_SYMLINKS, _BENEATH, _CACHED = 0x01, 0x04, 0x08, 0x20
+_OPENAT2 = 437  # the system call's number
+_AT_FDCWD = -100
+# The RESOLVE_ flags of openat2.
+_NO_XDEV = 0x01
+_NO_SYMLINKS = 0x04
+_BENEATH = 0x08
+_CACHED = 0x20
 _INSIDE = _NO_XDEV | _NO_SYMLINKS | _BENEATH | _CACHED
 # On any other, such as NFS or FUSE, even opening a cached file may wait for an answer.
 _LOCAL_FILESYSTEMS = {0xEF53: "ext4", 0x58465342: "XFS", 0x9123683E: "Btrfs", 0xF2F52010: "F2FS"}
@@ -37,7 +42,8 @@ def is_local(folder: str) -> bool:
     answer = ctypes.create_string_buffer(_STATFS_BYTES)
     if _libc.statfs(os.fsencode(folder), answer):
         return False
-    return struct.unpack_from("l", answer)[0] in _LOCAL_FILESYSTEMS
+    (filesystem_type,) = struct.unpack_from("l", answer)
+    return filesystem_type in _LOCAL_FILESYSTEMS
 
 
 def suits(root: str) -> bool:
@@ -58,7 +64,7 @@ def is_known_absent(server_path: str) -> bool:
 
 
 def read(root: str, path: str) -> bytes | None:
-    """All of a regular file of at most `MOST_BYTES`."""
+    """All of a regular file of at most `MOST_BYTES`, or None if that might have to wait for the disk."""
     if not _is_plain(path):
         return None
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""From a path as a caller spells it to the names that lead there from the root. No file is opened."""
+"""Parsing a path as a caller spells it into the names that lead there from the root. No file is opened."""
 
 import logging
 import os
@@ -17,6 +17,7 @@ _FOREIGN_ROOT = re.compile(r"[A-Za-z]:(?:/|$)|~(?:/|$)|//(?=[^/])")  # a drive, 
 
 
 def check_text(path: str, settings: "Settings") -> None:
+    """Refuse a path that is too long, or holds what no file name can."""
     try:
         size = len(os.fsencode(path))
     except UnicodeEncodeError:
@@ -37,7 +38,7 @@ def check_depth(depth: int, settings: "Settings") -> None:
 
 
 def split(path: str, root: str, in_root: Callable[[str], bool]) -> list[str]:
-    """The names from the root to `path`, with `.` and `..` worked out."""
+    """The names from the root to `path`, with `.` and `..` worked out. `in_root` tells whether the root has a name."""
     if foreign := _FOREIGN_ROOT.match(path):
         raise outside("The path names a drive, a share or a home folder.", path[foreign.end() :])
     if path.startswith("/"):
@@ -59,6 +60,7 @@ def below(root: str, path: str) -> str | None:
 
 
 def outside(detail: str, meant: str) -> CarrelError:
+    """Log that a path leads out, and give the refusal. Its hint is a relative spelling of `meant`."""
     relative = "/".join(name for name in meant.split("/") if name not in ("", ".", "..")) or "."
     log.warning("outside_workspace: %s", detail)
     return CarrelError(
@@ -69,6 +71,7 @@ def outside(detail: str, meant: str) -> CarrelError:
 
 
 def _from_absolute(path: str, root: str, in_root: Callable[[str], bool]) -> str:
+    """An absolute path as one in the workspace. `/Notes/a.md` counts as one if the root has `Notes`."""
     if (inside := below(root, path)) is not None:
         return inside
     detail = "The path is absolute and does not lie in the workspace."

@@ -1,7 +1,8 @@
-"""The resolver. It opens each name relative to the last with O_NOFOLLOW, and follows links itself.
+"""`Jail`, which resolves a caller's path to a place inside one workspace, or refuses it.
 
-The kernel never sees more than one name at a time, so no link, whenever it is planted, can take
-it anywhere. Checking a whole path first and opening it afterwards would race.
+It opens each name relative to the last with O_NOFOLLOW, and follows links itself. The kernel never sees more than
+one name at a time, so no link, whenever it is planted, can take it anywhere.
+Checking a whole path first and opening it afterwards would race.
 
 A jail has a scope. Each name is held against it as it is reached, so a hidden name is a missing one, also
 in the middle of a link's target.
@@ -87,8 +88,8 @@ class Jail:
         """Resolve a caller's path. With `follow` off, a link at its very end is itself the result."""
         path_syntax.check_text(path, self.settings)
         if "\\" in path:
-            if odd := self._with_backslash_in_a_name(path, follow):
-                return odd
+            if location := self._with_backslash_in_a_name(path, follow):
+                return location
             path = path.replace("\\", "/")
         names = path_syntax.split(path, self.root, self._in_root)
         path_syntax.check_depth(len(names), self.settings)
@@ -107,8 +108,7 @@ class Jail:
 
     def locate_exactly(self, path: str) -> Location:
         """Resolve a path that Carrel itself reported earlier: no other spellings, and no links at all."""
-        names = [name for name in path.split("/") if name not in ("", ".")]
-        return self._descend(names, follow=False, exact=True)
+        return self._descend(_names_of(path), follow=False, exact=True)
 
     @contextmanager
     def locate_if_possible(self, path: str) -> Iterator[Location | None]:
@@ -127,6 +127,7 @@ class Jail:
         return Parent(self.fd, folders, name)
 
     def folder_at(self, path: str) -> Parent:
+        """Open a folder that Carrel itself reported. The root's path is empty here."""
         return Parent(self.fd, path.split("/") if path else [], ".")
 
     def below(self, folder: int, name: str) -> "Jail":
@@ -146,8 +147,11 @@ class Jail:
         os.close(self.fd)
 
     def _descend(self, names: list[str], *, follow: bool, exact: bool) -> Location:
-        ahead, behind, links = names[::-1], list[str](), 0
-        own = len(ahead)  # the caller's names that are left, below those that links have added
+        """Go down from the root, one name at a time. A link's target takes its place among the names ahead."""
+        ahead = names[::-1]  # a stack of the names to come
+        behind: list[str] = []  # the real path of `folder`
+        links = 0
+        own_names_left = len(ahead)  # the caller's, which lie below those that links have added
         respelled: list[tuple[str, str]] = []
         folder = os.dup(self.fd)
         try:
@@ -159,10 +163,10 @@ class Jail:
                     location.respelled = respelled
                     location.linked = links > 0
                     return location
-                is_from_link = len(ahead) > own
+                is_from_link = len(ahead) > own_names_left
                 name = ahead.pop()
                 if not is_from_link:
-                    own -= 1
+                    own_names_left -= 1
                 if name == "..":
                     # Only a link puts this here. Start again from the root, since the kernel's
                     # `..` would follow a folder that someone moved out in the meantime.
@@ -181,8 +185,7 @@ class Jail:
                 if kind == "symlink" and (ahead or follow) and not exact:
                     links += 1
                     target = self._link_target(folder, behind, name, names, links)
-                    ahead.extend(step for step in reversed(target.split("/")) if step not in ("", "."))
-                    ahead.extend([".."] * len(behind) if target.startswith("/") else [])
+                    ahead.extend(reversed(_names_in_target(target, depth=len(behind))))
                 elif not ahead or kind is None:
                     if ".." in ahead:  # a link that goes through a folder which does not exist
                         raise _leads_out(names)
@@ -195,7 +198,8 @@ class Jail:
                 elif kind != "directory":
                     raise not_a_folder("/".join([*behind, name]))
                 else:
-                    parent, folder = folder, self._enter(folder, behind, name)
+                    parent = folder
+                    folder = self._enter(parent, behind, name)
                     os.close(parent)
                     behind.append(name)
             raise CarrelError(
@@ -231,25 +235,33 @@ class Jail:
         return inside or "/"
 
     def _in_root(self, name: str) -> bool:
-        return self._look_up(self.fd, [], name, exact=False)[1] is not None
+        _, kind, _ = self._look_up(self.fd, [], name, exact=False)
+        return kind is not None
 
     def _look_up(
         self, folder: int, behind: list[str], name: str, *, exact: bool
     ) -> tuple[str, Kind | None, list[str]]:
-        """The name that the caller meant and what it is, or else the several that may have been meant."""
-        found = self._find(folder, behind, name)
-        if found and (found[0] == name or not exact):
-            return *found, []
+        """The stored name that the caller meant, and its kind. If several may be meant, the list names them."""
+        if found := self._find(folder, behind, name):
+            stored, kind = found
+            if stored == name or not exact:
+                return stored, kind, []
         if exact or name.startswith(disk.TEMPORARY_PREFIX):
             return name, None, []
         if not behind and name == NOTES.lower():
             return self._look_up(folder, behind, NOTES, exact=True)
-        others = self._lookalikes(folder, behind, name)
-        alike = [found for other in others if (found := self._find(folder, behind, other))]
-        same = [(other, kind) for other, kind in alike if composed(other) == composed(name)]
-        if same or (alike and self._is_verbatim("/".join([*behind, name]))):
-            alike = same
-        return (*alike[0], []) if len(alike) == 1 else (name, None, [other for other, _ in alike])
+
+        candidates = []
+        for lookalike in self._lookalikes(folder, behind, name):
+            if found := self._find(folder, behind, lookalike):
+                candidates.append(found)
+        in_other_form = [(stored, kind) for stored, kind in candidates if composed(stored) == composed(name)]
+        if in_other_form or (candidates and self._is_verbatim("/".join([*behind, name]))):
+            candidates = in_other_form
+        if len(candidates) == 1:
+            stored, kind = candidates[0]
+            return stored, kind, []
+        return name, None, [stored for stored, _ in candidates]
 
     def _is_verbatim(self, path: str) -> bool:
         return any(applies_to(path) for applies_to in self._verbatim)
@@ -284,21 +296,35 @@ class Jail:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP)) from None
 
     def _with_backslash_in_a_name(self, path: str, follow: bool) -> Location | None:
-        """Another program may have made a name with a backslash in it. That file stays usable."""
-        if not path.startswith("/") and ".." not in (names := path.split("/")):
-            with suppress(CarrelError):
-                location = self._descend([n for n in names if n not in ("", ".")], follow=follow, exact=False)
-                if location.kind is not None:
-                    return location
-                location.close()
+        """What exists at this path if its backslashes are parts of names, as another program may make them."""
+        names = _names_of(path)
+        if path.startswith("/") or ".." in names:
+            return None
+        with suppress(CarrelError):
+            location = self._descend(names, follow=follow, exact=False)
+            if location.kind is not None:
+                return location
+            location.close()
         return None
 
 
 def _respelling(typed: str, stored: str) -> list[tuple[str, str]]:
-    """The pair, unless it is one name: in two Unicode forms, or as `notes` and `Notes`."""
+    """The pair for `respelled`, unless the two are one name: in two Unicode forms, or as `notes` and `Notes`."""
     if typed == stored or composed(typed) == composed(stored) or (typed, stored) == (NOTES.lower(), NOTES):
         return []
     return [(typed, stored)]
+
+
+def _names_in_target(target: str, depth: int) -> list[str]:
+    """The names that lead to a link's target from the link's folder, which is `depth` below the root."""
+    names = _names_of(target)
+    if target.startswith("/"):
+        return [".."] * depth + names
+    return names
+
+
+def _names_of(path: str) -> list[str]:
+    return [name for name in path.split("/") if name not in ("", ".")]
 
 
 def _pop_all(stack: list[str], name: str) -> int:

@@ -17,8 +17,10 @@ class Area:
         self.paths = tuple(dict.fromkeys(paths))
         self.is_everything = "." in self.paths
         self.prefixes = ("",) if self.is_everything else tuple(path + "/" for path in self.paths)
-        above = (path[:at] for path in self.paths for at, letter in enumerate(path) if letter == "/")
-        self.ways = frozenset(folder for folder in (".", *above) if folder not in self)
+        above = {"."}
+        for path in self.paths:
+            above.update(path[:end] for end, letter in enumerate(path) if letter == "/")
+        self.ways = frozenset(folder for folder in above if folder not in self)
         """The folders that lead to it from the root, and are not part of it."""
 
     def __contains__(self, path: str) -> bool:
@@ -26,11 +28,15 @@ class Area:
 
     def __str__(self) -> str:
         more = len(self.paths) - _MOST_NAMED
-        return ", ".join(map(quoted, self.paths[:_MOST_NAMED])) + (f" and {more} more" if more > 0 else "")
+        named = ", ".join(map(quoted, self.paths[:_MOST_NAMED]))
+        return f"{named} and {more} more" if more > 0 else named
 
 
 class Scope:
-    """Left out, `read` is everything and `write` is what may be read. What may be written may be read."""
+    """The paths that a caller may read, and those that it may write. What may be written may be read.
+
+    Left out, `read` is everything, and `write` is what may be read.
+    """
 
     def __init__(self, read: Sequence[str] | None = None, write: Sequence[str] | None = None) -> None:
         self.read = None if read is None else list(read)
@@ -45,7 +51,7 @@ class Scope:
         return (path + "/").startswith(area.prefixes) or (kind == "directory" and path in area.ways)
 
     def require_writable(self, path: str, *, new: bool = False) -> None:
-        """For a path that Carrel worked out, which is named only if the caller may know it.
+        """Refuse unless a path that Carrel worked out may be written. It is named only if the caller may know it.
 
         What is `new` replaces nothing, and may be a folder on the way to a writable path.
         """
@@ -53,6 +59,7 @@ class Scope:
             raise self.forbidden(path if self.shows(path) else None)
 
     def forbidden(self, path: str | None) -> CarrelError:
+        """The refusal to write a path, which says where the caller may write."""
         paths = self.writable.paths
         what = quoted(path) if path else "all that this would change"
         return CarrelError(

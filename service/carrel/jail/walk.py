@@ -3,6 +3,7 @@
 import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Generator, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from carrel.disk import TEMPORARY_PREFIX
@@ -10,7 +11,7 @@ from carrel.jail.entries import FILE_FLAGS, FOLDER_FLAGS, Entry
 from carrel.jail.scope import Scope
 from carrel.results.files import Kind
 
-_RUN = 512
+_MOST_NAMES_IN_A_RUN = 512
 _FIRST_READ = 120 << 10  # above this, malloc maps fresh memory for every read
 
 
@@ -20,7 +21,7 @@ class Folder(NamedTuple):
     names: list[str]
     """Sorted."""
     kinds: dict[str, Kind]
-    """Of the names that are not regular files."""
+    """The kind of each name that is not a regular file."""
     subfolders: list[str]
     """Each with a `/` behind it, which sorts it where its content belongs: `a`, `a.txt`, `a/b`."""
 
@@ -29,7 +30,17 @@ Run = tuple[int, str, list[str], dict[str, Kind]]
 """Neighbours in path order: their folder's descriptor, its path and a `/`, their names, its `kinds`."""
 
 
+class _Level(NamedTuple):
+    """An open folder on the way down."""
+
+    fd: int
+    prefix: str
+    kinds: dict[str, Kind]
+    steps: Iterator[list[str] | str]
+
+
 def read_folder(fd: int) -> Folder:
+    """All that an open folder holds, but for Carrel's own hidden names."""
     names: list[str] = []
     kinds: dict[str, Kind] = {}
     with os.scandir(fd) as entries:
@@ -43,7 +54,9 @@ def read_folder(fd: int) -> Folder:
         kinds.pop(names[end], None)
         end += 1
     del names[start:end]
-    return Folder(names, kinds, sorted([name + "/" for name, kind in kinds.items() if kind == "directory"]))
+    subfolders = [name + "/" for name, kind in kinds.items() if kind == "directory"]
+    subfolders.sort()
+    return Folder(names, kinds, subfolders)
 
 
 def shown_of(folder: Folder, prefix: str, scope: Scope) -> Folder:
@@ -67,7 +80,9 @@ def read_small(folder: int, name: str, limit: int) -> bytes | None:
         if len(data) < _FIRST_READ:
             return data
         size = os.fstat(fd).st_size
-        return os.pread(fd, size, 0) if size <= limit and 0 not in data else None
+        if size > limit or b"\0" in data:
+            return None
+        return os.pread(fd, size, 0)
     finally:
         os.close(fd)
 
@@ -98,9 +113,8 @@ def walk_runs(
     read: Callable[[int], Folder] = read_folder,
 ) -> Generator[Run, None, None]:
     """`walk`, many names at a time, for callers that drop most of them. `read` may answer from a cache."""
-    stack = [
-        _open_level(top.open_folder(), "" if top.path == "." else top.path + "/", after, read, top.scope)
-    ]
+    top_prefix = "" if top.path == "." else top.path + "/"
+    stack = [_open_level(top.open_folder(), top_prefix, after, read, top.scope)]
     try:
         while stack:
             fd, prefix, kinds, steps = stack[-1]
@@ -117,34 +131,39 @@ def walk_runs(
                             raise
                         on_error(prefix + step, error)
             else:
-                os.close(stack.pop()[0])
+                os.close(stack.pop().fd)
     finally:
         for level in stack:
-            os.close(level[0])
+            os.close(level.fd)
 
 
-def _open_level(
-    fd: int, prefix: str, after: str, read: Callable[[int], Folder], scope: Scope
-) -> tuple[int, str, dict[str, Kind], Iterator[list[str] | str]]:
+def _open_level(fd: int, prefix: str, after: str, read: Callable[[int], Folder], scope: Scope) -> _Level:
     try:
         folder = shown_of(read(fd), prefix, scope)
     except BaseException:
         os.close(fd)
         raise
-    return fd, prefix, folder.kinds, _steps(folder, after[len(prefix) :] if after.startswith(prefix) else "")
+    after_here = after.removeprefix(prefix) if after.startswith(prefix) else ""
+    return _Level(fd, prefix, folder.kinds, _steps(folder, after_here))
 
 
 def _steps(folder: Folder, after: str) -> Iterator[list[str] | str]:
     """Runs of names, and between them the name of each subfolder whose content comes next."""
-    names, _, subfolders = folder
-    at = bisect_right(names, after)
-    first, slash, _ = after.partition("/")
-    for index in range(bisect_left(subfolders, first + slash), len(subfolders) + 1):
-        end = bisect_left(names, subfolders[index], at) if index < len(subfolders) else len(names)
-        while at < end:
-            yield names[at : (at := min(at + _RUN, end))]
-        if index < len(subfolders):
-            yield subfolders[index][:-1]
+    names = folder.names
+    start = bisect_right(names, after)
+    first_name, slash, _ = after.partition("/")
+    first_subfolder = bisect_left(folder.subfolders, first_name + slash)
+    for subfolder in islice(folder.subfolders, first_subfolder, None):
+        end = bisect_left(names, subfolder, start)
+        yield from _runs(names, start, end)
+        yield subfolder.removesuffix("/")
+        start = end
+    yield from _runs(names, start, len(names))
+
+
+def _runs(names: list[str], start: int, end: int) -> Iterator[list[str]]:
+    for run_start in range(start, end, _MOST_NAMES_IN_A_RUN):
+        yield names[run_start : min(run_start + _MOST_NAMES_IN_A_RUN, end)]
 
 
 def _kind(entry: os.DirEntry[str]) -> Kind:

@@ -1,4 +1,4 @@
-"""The web page as part of the application."""
+"""Adding the web page's routes to the application, and the page for an address that does not exist."""
 
 from urllib.parse import quote
 
@@ -35,20 +35,20 @@ from carrel.web.screens import (  # noqa: F401 (each adds its routes)
 def install(app: FastAPI) -> None:
     """Add the routes. They are Starlette's own, so the OpenAPI schema leaves them out."""
     app.router.routes.extend([assets.ROUTE, *ROUTES])
-    for_programs, for_people = (
-        app.router.default,
-        request_response(Screen(_mistyped, "anyone", "read").respond),
-    )
+    for_programs = app.router.default
+    for_people = request_response(Screen(_unknown_address, "anyone", "read").respond)
 
     async def no_route(scope: Scope, receive: Receive, send: Send) -> None:
         is_page = scope.get("method") == "GET" and not scope["path"].startswith("/v1/")
         wants_page = is_page and "text/html" in Request(scope).headers.get("accept", "")
-        await (for_people if wants_page else for_programs)(scope, receive, send)
+        answer = for_people if wants_page else for_programs
+        await answer(scope, receive, send)
 
     app.router.default = no_route
 
 
-def _mistyped(visit: PageRequest) -> Response:
+def _unknown_address(visit: PageRequest) -> Response:
+    """Lead on if only a last slash is in the way, and otherwise say that there is no such page."""
     path = visit.request.scope["path"].rstrip("/")
     if any(route.path_regex.match(path) for route in ROUTES):
         return visit.redirect(url(quote(path, errors="replace"), **visit.query))

@@ -1,4 +1,7 @@
-"""Styles, scripts and the icon. Their URLs hold a digest of them all, so browsers keep them for good."""
+"""Serving the page's styles, scripts and icon.
+
+Their URLs hold a digest of them all, so browsers may keep them for good.
+"""
 
 import hashlib
 from functools import cache
@@ -16,6 +19,7 @@ _SWAGGER_UI = ("swagger-ui-bundle.js", "swagger-ui.css")
 
 @cache
 def _files() -> dict[str, bytes]:
+    """The content of every asset, by its name."""
     found = sorted(Path(__file__).with_name("static").iterdir())
     own = {path.name: path.read_bytes() for path in found if path.suffix in _TYPES}
     packaged = resources.files("fastapi_offline") / "static"
@@ -28,6 +32,7 @@ def _digest() -> str:
 
 
 def asset_url(name: str) -> str:
+    """The URL of a file in `static/`, for templates."""
     return f"/static/{_digest()}/{name}"
 
 
@@ -36,9 +41,9 @@ async def _serve(request: Request) -> Response:
     if name not in _files():
         raise HTTPException(404)
     # During an upgrade, another replica's page may ask. That answer must not be kept.
-    current = request.path_params["digest"] == _digest()
+    is_current = request.path_params["digest"] == _digest()
     headers = {
-        "Cache-Control": "public, max-age=31536000, immutable" if current else "no-store",
+        "Cache-Control": "public, max-age=31536000, immutable" if is_current else "no-store",
         "X-Content-Type-Options": "nosniff",
     }
     return Response(_files()[name], headers=headers, media_type=_TYPES[Path(name).suffix])

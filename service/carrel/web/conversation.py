@@ -1,4 +1,8 @@
-"""Messages, as they are shown. Their content is free-form JSON, so nothing about its shape is assumed."""
+"""A session's or a Cursor chat's messages, prepared for the page.
+
+A message's content is free-form JSON, so nothing about its shape is assumed. Text is rendered as Markdown,
+and all else (thinking, tool calls, unknown data) is folded away under it.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -14,6 +18,9 @@ from carrel.web.previews import render_in
 from carrel.web.workspace_page import ShownWorkspace
 
 _MOST_RENDERED_CHARS = 100_000
+_MOST_LABEL_CHARS = 40
+_MOST_NAME_CHARS = 200
+_FOLDED_METADATA = ("thinking", "tool_calls", "code_blocks", "error")
 _LABELS = {
     "code_blocks": "Code",
     "error": "Error",
@@ -31,63 +38,80 @@ class Aside(NamedTuple):
     text: str
 
 
-class Turn(NamedTuple):
+class ShownMessage(NamedTuple):
+    """One turn of a conversation."""
+
     role: str
     at: str | None
     model: str | None
     parts: list[Markup | Aside]
 
 
-def turn_of(message: Mapping[str, Any], place: ShownWorkspace | None = None) -> Turn:
-    """A session's message, or one that Cursor holds."""
-    metadata, content = message["metadata"], message["content"]
-    blocks = [] if _only_repeats_metadata(message) else _each(content)
-    parts = [part for block in blocks for part in _parts(block, place)]
-    for kind in ("thinking", "tool_calls", "code_blocks", "error"):
-        parts += [_aside(kind, value) for value in _each(metadata.get(kind))]
+def turn_of(message: Mapping[str, Any], place: ShownWorkspace | None = None) -> ShownMessage:
+    """Prepare a session's message, or one that Cursor holds. Relative links in it lead into `place`."""
+    metadata = message["metadata"]
+    parts: list[Markup | Aside] = []
+    if not _only_repeats_metadata(message):
+        for block in _as_list(message["content"]):
+            parts.extend(_parts_of_block(block, place))
+    for kind in _FOLDED_METADATA:
+        for value in _as_list(metadata.get(kind)):
+            parts.append(_aside(kind, value))
     model = metadata.get("model")
-    at = message.get("created_at") or message.get("timestamp")
-    return Turn(message["role"], at, model if isinstance(model, str) else None, parts)
+    return ShownMessage(
+        role=message["role"],
+        at=message.get("created_at") or message.get("timestamp"),
+        model=model if isinstance(model, str) else None,
+        parts=parts,
+    )
 
 
 def _only_repeats_metadata(message: Mapping[str, Any]) -> bool:
-    """An import gives a Cursor message that has no text its thinking and tool calls as text."""
+    """Whether this is an imported Cursor message whose text only spells out its thinking and tool calls."""
     if not (message.get("external_id") or "").startswith("cursor:"):
         return False
-    bare = CursorMessage(id="", role="", timestamp=None, content="", metadata=message["metadata"])
+    without_text = CursorMessage(id="", role="", timestamp=None, content="", metadata=message["metadata"])
     with suppress(AttributeError, LookupError, TypeError):  # anyone may post a message with such an id
-        return not {"images", "inferred"} & set(bare["metadata"]) and message["content"] == body(bare)
+        if "images" in message["metadata"] or "inferred" in message["metadata"]:
+            return False
+        return bool(message["content"] == body(without_text))
     return False
 
 
-def _each(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
 
 
-def _parts(block: Any, place: ShownWorkspace | None) -> Iterator[Markup | Aside]:
+def _parts_of_block(block: Any, place: ShownWorkspace | None) -> Iterator[Markup | Aside]:
     text = block.get("text") if isinstance(block, dict) else block
     if not isinstance(text, str):
         kind = block.get("type") if isinstance(block, dict) else None
         yield _aside(kind if isinstance(kind, str) else "data", block)
         return
-    start, rest = text[:_MOST_RENDERED_CHARS], text[_MOST_RENDERED_CHARS:]
+    start = text[:_MOST_RENDERED_CHARS]
     yield render_in(place, start) if place else markdown.render(start)
-    if rest:
+    if rest := text[_MOST_RENDERED_CHARS:]:
         yield Aside("The rest of this message", rest)
 
 
 def _aside(kind: str, value: Any) -> Aside:
-    label = _LABELS.get(kind) or kind[:40].replace("_", " ").capitalize() or "Data"
+    label = _LABELS.get(kind) or kind[:_MOST_LABEL_CHARS].replace("_", " ").capitalize() or "Data"
     if not isinstance(value, dict):
-        return Aside(label, _spelled(value))
-    if isinstance(name := value.get("name") or value.get("path"), str):
-        label += f": {name[:200]}"
+        return Aside(label, _as_text(value))
+    name = value.get("name") or value.get("path")
+    if isinstance(name, str):
+        label += f": {name[:_MOST_NAME_CHARS]}"
     status = value.get("status")
     if isinstance(status, str) and status not in ("", "completed"):
-        label += f" ({status[:40]})"
-    fields = {key: each for key, each in value.items() if key not in ("type", "name") and each is not None}
-    return Aside(label, "\n".join(f"{key}: {_spelled(each)}" for key, each in fields.items()))
+        label += f" ({status[:_MOST_LABEL_CHARS]})"
+    lines = []
+    for key, field in value.items():
+        if key not in ("type", "name") and field is not None:
+            lines.append(f"{key}: {_as_text(field)}")
+    return Aside(label, "\n".join(lines))
 
 
-def _spelled(value: Any) -> str:
+def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)

@@ -1,110 +1,137 @@
-"""A diff as rows to show, with the words that changed marked."""
+"""The difference that a change made, as the rows of a table, with the words that changed marked."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.history.review.comparisons import Effect, wording_of
 from carrel.jail import Jail
-from carrel.text.diffs import unified_diff
+from carrel.text.diffs import MOST_LINE_CHARS, Comparison
 from carrel.text.three_way_merge import common_length
 from carrel.workspaces.access import Workspace
 
 _MOST_CHARS = 300_000
-_WHY_NOT = {
+_CHARS_OF_AN_EMPTY_ROW = 2
+_WHY_NOT_COMPARED = {
     "binary_file": "It has no text to compare.",
     "not_found": "One of the two versions is no longer kept.",
     "too_large": "It is too large to compare.",
 }
-_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
-_WORDS = re.compile(r"\w+|\W")
+_WORD_OR_SIGN = re.compile(r"\w+|\W")
 
 
-class Row(NamedTuple):
+class LineParts(NamedTuple):
+    """A line, cut where it differs from its counterpart. One that has none is all `start`."""
+
+    start: str = ""
+    differing: str = ""
+    end: str = ""
+
+
+class DiffRow(NamedTuple):
+    """One row of the table. A `gap` stands for the unchanged lines between two blocks."""
+
     kind: Literal["same", "removed", "added", "gap"]
-    old: int | None
-    new: int | None
-    parts: tuple[str, str, str]
-    """The line: what it shares with its counterpart at the start, what differs, and what it shares at the end."""
+    old_number: int | None = None
+    new_number: int | None = None
+    parts: LineParts = LineParts()
 
 
-class Diff(NamedTuple):
-    rows: list[Row]
-    cut: bool
+class DiffTable(NamedTuple):
+    rows: list[DiffRow]
+    is_cut: bool
 
 
-class Compared(NamedTuple):
+class ComparedPath(NamedTuple):
+    """What happened to one path: its table, if it has one, and what a reader must know besides."""
+
     effect: Effect
-    diff: Diff | None = None
+    diff: DiffTable | None = None
     remark: str = ""
 
 
-def compare_effects(workspace: Workspace, effects: Sequence[Effect]) -> list[Compared]:
-    """They share the room of one diff."""
+def compare_effects(workspace: Workspace, effects: Sequence[Effect]) -> list[ComparedPath]:
+    """Compare each path's text before and after. Together the tables are no larger than one may be."""
     with workspace.open() as jail:
-        return [_compared(workspace, jail, effect, _MOST_CHARS // len(effects)) for effect in effects]
+        return [_compare_path(workspace, jail, effect, _MOST_CHARS // len(effects)) for effect in effects]
 
 
-def _compared(workspace: Workspace, jail: Jail, effect: Effect, room: int) -> Compared:
+def diff_table(old: str, new: str, room: int = _MOST_CHARS) -> DiffTable:
+    """The table for two texts, with up to `room` characters."""
+    rows: list[DiffRow] = []
+    is_cut = False
+    for line in Comparison.of(old, new).lines():
+        if line.kind == "header":
+            if rows:
+                rows.append(DiffRow("gap"))
+            continue
+        text = line.shortened(MOST_LINE_CHARS)
+        room -= len(text) + _CHARS_OF_AN_EMPTY_ROW
+        if text != line.text or room < 0:
+            is_cut = True
+        rows.append(DiffRow(line.kind, line.old_number, line.new_number, LineParts(text)))
+        if room < 0:
+            break
+    return DiffTable(_with_changed_words_marked(rows), is_cut)
+
+
+def _compare_path(workspace: Workspace, jail: Jail, effect: Effect, room: int) -> ComparedPath:
     states = [side.state for side in (effect.old, effect.new) if side]
+    has_both_sides = len(states) == 2
     if any(state.kind != "file" for state in states):
-        return Compared(effect)
-    if effect.old and effect.new and states[0].digest == states[1].digest:
-        return Compared(effect, remark="" if effect.source else "Its content is the same.")
-    if len(states) == 1 and room < _MOST_CHARS and documents.has_suffix(effect.path):
-        return Compared(effect)  # a list of new documents does not wait for each to be parsed
-    names = [effect.path, *filter(None, [effect.source])]
+        return ComparedPath(effect)
+    if has_both_sides and states[0].digest == states[1].digest:
+        return ComparedPath(effect, remark="" if effect.source else "Its content is the same.")
+    is_one_of_several = room < _MOST_CHARS
+    if len(states) == 1 and is_one_of_several and documents.has_suffix(effect.path):
+        return ComparedPath(effect)  # a list of new documents does not wait for each to be parsed
+
+    names = [effect.path, effect.source] if effect.source else [effect.path]
     try:
-        old, new = (wording_of(workspace, jail, side, *names) for side in (effect.old, effect.new))
+        old = wording_of(workspace, jail, effect.old, *names)
+        new = wording_of(workspace, jail, effect.new, *names)
     except CarrelError as error:
-        return Compared(effect, remark=_WHY_NOT.get(error.code) or error.detail)
-    diff = compare(old.text, new.text, room)
-    remarks = ["The documents’ words are compared, not their looks." * (old.is_document and new.is_document)]
-    if not diff.rows:
-        remarks.append(_WHY_NOT["too_large"] if diff.cut else "No line differs." * (len(states) > 1))
-    return Compared(effect, diff, " ".join(filter(None, [*remarks, new.unread or old.unread])))
+        return ComparedPath(effect, remark=_WHY_NOT_COMPARED.get(error.code) or error.detail)
+
+    table = diff_table(old.text, new.text, room)
+    remarks = []
+    if old.is_document and new.is_document:
+        remarks.append("The documents’ words are compared, not their looks.")
+    if has_both_sides and not table.rows:
+        remarks.append("No line differs.")
+    if unread := new.unread or old.unread:
+        remarks.append(unread)
+    return ComparedPath(effect, table, " ".join(remarks))
 
 
-def compare(old: str, new: str, room: int = _MOST_CHARS) -> Diff:
-    text, cut = unified_diff(old, new, "", room)
-    runs = [list(run) for _, run in groupby(_rows(text.split("\n")[2:]), lambda row: row.kind)]
+def _with_changed_words_marked(rows: list[DiffRow]) -> list[DiffRow]:
+    """Where added lines follow removed ones, the first of each are taken as a pair, and so on."""
+    runs = [list(run) for _, run in groupby(rows, attrgetter("kind"))]
     for removed, added in pairwise(runs):
-        if (removed[0].kind, added[0].kind) == ("removed", "added"):
-            for at in range(min(len(removed), len(added))):
-                removed[at], added[at] = _marked(removed[at], added[at])
-    return Diff([row for run in runs for row in run], cut)
+        if removed[0].kind == "removed" and added[0].kind == "added":
+            for index in range(min(len(removed), len(added))):
+                removed[index], added[index] = _mark_pair(removed[index], added[index])
+    return [row for run in runs for row in run]
 
 
-def _rows(lines: list[str]) -> Iterator[Row]:
-    old = new = 0
-    for at, line in enumerate(lines):
-        parts = (line[1:], "", "")
-        if hunk := _HUNK.match(line):
-            old, new = int(hunk[1]), int(hunk[2])
-            if at:
-                yield Row("gap", None, None, ("", "", ""))
-        elif line.startswith("-"):
-            yield Row("removed", old, None, parts)
-            old += 1
-        elif line.startswith("+"):
-            yield Row("added", None, new, parts)
-            new += 1
-        elif line:
-            yield Row("same", old, new, parts)
-            old, new = old + 1, new + 1
-
-
-def _marked(removed: Row, added: Row) -> tuple[Row, Row]:
-    lines = [_WORDS.findall(row.parts[0]) for row in (removed, added)]
-    start = common_length(*lines)
-    end = common_length(*(words[start:][::-1] for words in lines))
-    if not start and not end:
+def _mark_pair(removed: DiffRow, added: DiffRow) -> tuple[DiffRow, DiffRow]:
+    old_words = _WORD_OR_SIGN.findall(removed.parts.start)
+    new_words = _WORD_OR_SIGN.findall(added.parts.start)
+    same_at_start = common_length(old_words, new_words)
+    same_at_end = common_length(old_words[same_at_start:][::-1], new_words[same_at_start:][::-1])
+    if not same_at_start and not same_at_end:
         return removed, added
-    before, after = (
-        ("".join(words[:start]), "".join(words[start : len(words) - end]), "".join(words[len(words) - end :]))
-        for words in lines
-    )
-    return removed._replace(parts=before), added._replace(parts=after)
+
+    def parts_of(words: list[str]) -> LineParts:
+        end = len(words) - same_at_end
+        return LineParts(
+            start="".join(words[:same_at_start]),
+            differing="".join(words[same_at_start:end]),
+            end="".join(words[end:]),
+        )
+
+    return removed._replace(parts=parts_of(old_words)), added._replace(parts=parts_of(new_words))

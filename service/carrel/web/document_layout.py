@@ -1,21 +1,25 @@
-"""A document's lines, arranged as pages, sheets or slides, with its tables, mail headers and attachments."""
+"""Arranging a document's lines for the page: as pages, sheets or slides, with tables, mail headers and attachments.
+
+The lines are those that `read_file` gives. Their form tells what they are: `| a | b |` is a table's row, and
+`[Attachment: name]` opens a file within the file.
+"""
 
 import re
-from itertools import groupby
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from carrel.results.files import ReadResult
 
-Kind = Literal["text", "table", "fields", "part"]
+BlockKind = Literal["text", "table", "fields", "part"]
 
-_FIELD = re.compile(r"(?:Resent-)?(?:From|Sender|Reply-To|To|Cc|Bcc|Date|Subject): ")
-_PART = re.compile(r"\[(?:Attachment|File): .*\]")
-_ROW = re.compile(r"(?:\[[^\]|]*\] )*\| .* \|")
-_BAR = re.compile(r"(?<!\\)\|")
-_ANNOUNCEMENT = re.compile(r"\[(?:Sheet|Message) \d+(?:: .*)?\]")
+_MAIL_FIELD = re.compile(r"(?:Resent-)?(?:From|Sender|Reply-To|To|Cc|Bcc|Date|Subject): ")
+_PART_START = re.compile(r"\[(?:Attachment|File): .*\]")
+_TABLE_ROW = re.compile(r"(?:\[[^\]|]*\] )*\| .* \|")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_SECTION_NAME = re.compile(r"\[(?:Sheet|Message) \d+(?:: .*)?\]")
 
 
-class Line(NamedTuple):
+class NumberedLine(NamedTuple):
     number: int
     text: str
 
@@ -26,16 +30,21 @@ class Line(NamedTuple):
 
     @property
     def cells(self) -> list[str]:
-        """Of a table's row."""
-        return [cell.strip().replace("\\|", "|") for cell in _BAR.split(self.text)[1:-1]]
+        """The cells of a table's row."""
+        between_borders = _CELL_BORDER.split(self.text)[1:-1]
+        return [cell.strip().replace("\\|", "|") for cell in between_borders]
 
 
 class Block(NamedTuple):
-    kind: Kind
-    lines: list[Line]
+    """Neighbouring lines of one kind."""
+
+    kind: BlockKind
+    lines: list[NumberedLine]
 
 
 class Section(NamedTuple):
+    """A page, sheet, slide or message. A document without pages is one section."""
+
     page: int | None
     label: str
     blocks: list[Block]
@@ -44,27 +53,43 @@ class Section(NamedTuple):
 
 
 def sections_of(read: ReadResult, texts: list[str]) -> list[Section]:
-    first, starts = read["start_line"], read.get("pages", [])
-    lines = [Line(number, text) for number, text in enumerate(texts, first)]
-    if not starts:
+    """Arrange `texts`, which are the lines of the result `read`."""
+    first_number = read["start_line"]
+    lines = [NumberedLine(number, text) for number, text in enumerate(texts, first_number)]
+    page_starts = read.get("pages", [])
+    if not page_starts:
         return [Section(None, "", _blocks(lines))]
-    bounds = [0, *(max(start["line"] - first, 0) for start in starts[1:]), len(lines)]
+
+    later_starts = [max(start["line"] - first_number, 0) for start in page_starts[1:]]
+    bounds = pairwise([0, *later_starts, len(lines)])
     sections = []
-    for start, begin, end in zip(starts, bounds, bounds[1:], strict=False):
-        own = lines[begin:end]
-        heading_line = own.pop(0).number if own and _ANNOUNCEMENT.fullmatch(own[0].text) else None
-        sections.append(Section(start["page"], start.get("label", ""), _blocks(own), heading_line))
+    for page_start, (begin, end) in zip(page_starts, bounds, strict=True):
+        page_lines = lines[begin:end]
+        heading_line = None
+        if page_lines and _SECTION_NAME.fullmatch(page_lines[0].text):
+            heading_line = page_lines.pop(0).number
+        label = page_start.get("label", "")
+        sections.append(Section(page_start["page"], label, _blocks(page_lines), heading_line))
     return sections
 
 
-def _blocks(lines: list[Line]) -> list[Block]:
-    kinds: list[Kind] = []
+def _blocks(lines: list[NumberedLine]) -> list[Block]:
+    blocks: list[Block] = []
+    previous: BlockKind | None = None
     for line in lines:
-        if _FIELD.match(line.text) and (not kinds or kinds[-1] in ("fields", "part")):
-            kinds.append("fields")
-        elif _ROW.fullmatch(line.text):
-            kinds.append("table")
-        else:
-            kinds.append("part" if _PART.fullmatch(line.text) else "text")
-    runs = groupby(zip(kinds, lines, strict=True), lambda pair: pair[0])
-    return [Block(kind, [line for _, line in run]) for kind, run in runs]
+        kind = _kind_of_line(line.text, previous)
+        if kind != previous:
+            blocks.append(Block(kind, []))
+        blocks[-1].lines.append(line)
+        previous = kind
+    return blocks
+
+
+def _kind_of_line(text: str, previous: BlockKind | None) -> BlockKind:
+    if previous in (None, "fields", "part") and _MAIL_FIELD.match(text):
+        return "fields"
+    if _TABLE_ROW.fullmatch(text):
+        return "table"
+    if _PART_START.fullmatch(text):
+        return "part"
+    return "text"

@@ -1,4 +1,4 @@
-"""A folder as people expect it: subfolders first, `exhibit 2` before `Exhibit 10`, in numbered pages."""
+"""Listing a folder as people expect it: subfolders first, `exhibit 2` before `Exhibit 10`, in numbered pages."""
 
 import os
 import re
@@ -16,16 +16,19 @@ from carrel.jail.walk import read_folder
 from carrel.results.files import ListEntry
 
 _NUMBER = re.compile("[0-9]+")
-_NAME_BYTES = 64
+_NUMBER_WIDTH = 20
+_NAME_BYTES = 64  # what a string takes in memory, beside its characters
 _orders = Memo[list[str]](24 << 20)
 
 
 def folder_page(jail: Jail, path: str, paging: Paging) -> Page[ListEntry]:
-    """Only the page's own entries are looked at, so a huge folder opens as fast as a small one."""
+    """One page of a folder. Only that page's entries are looked at, so a huge folder opens as fast as a small one."""
     with jail.locate(path) as location:
-        prefix, folder = "" if location.path == "." else location.path + "/", location.open_folder()
+        prefix = "" if location.path == "." else location.path + "/"
+        folder = location.open_folder()
     try:
-        names, entries = _in_order(folder), []
+        names = _sorted_names(folder)
+        entries = []
         for name in names[paging.offset : paging.offset + paging.page_size]:
             with suppress(FileNotFoundError):
                 entries.append(describe_entry(jail, Entry(folder, name, prefix + name, None)))
@@ -35,7 +38,7 @@ def folder_page(jail: Jail, path: str, paging: Paging) -> Page[ListEntry]:
 
 
 def describe_entry(jail: Jail, entry: Entry) -> ListEntry:
-    """The entry itself, even if it is a link."""
+    """An entry as `list_files` gives it. A link is described itself, and not followed."""
     status = entry.lstat()
     kind = kind_of(status)
     if kind == "file" and is_note(entry.path):
@@ -49,7 +52,8 @@ def describe_entry(jail: Jail, entry: Entry) -> ListEntry:
     )
 
 
-def _in_order(folder: int) -> list[str]:
+def _sorted_names(folder: int) -> list[str]:
+    """The names in an open folder, in the page's order, which is remembered until the folder changes."""
     status = os.fstat(folder)
     ordered = _orders.get(status)
     if ordered is None:
@@ -63,5 +67,10 @@ def _in_order(folder: int) -> list[str]:
 
 
 def _sort_keys(names: list[str]) -> list[str]:
-    """Numbers are padded to one width. One pass over all the names costs half of a pass over each."""
-    return _NUMBER.sub(lambda number: number[0].zfill(20), "/".join(names).casefold()).split("/")
+    """Each name in lower case, with its numbers padded to one width.
+
+    The names are joined for this, since one pass over all of them costs half of a pass over each.
+    """
+    joined = "/".join(names).casefold()
+    padded = _NUMBER.sub(lambda number: number[0].zfill(_NUMBER_WIDTH), joined)
+    return padded.split("/")

@@ -23,29 +23,35 @@ _HEADERS = {
 _LOCAL_URL = re.compile(r"/(?![/\\])[!-~]*")
 
 
-def policy(images: str = "'self'") -> str:
+def content_security_policy(images: str = "'self'") -> str:
+    """The policy under which a page runs and loads only what Carrel itself serves."""
     return (
         f"default-src 'none'; script-src 'self'; style-src 'self'; img-src {images}; connect-src 'self'; "
         "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     )
 
 
-def protect(response: Response) -> None:
-    response.headers.setdefault("Content-Security-Policy", policy())
+def add_security_headers(response: Response) -> None:
+    """Give a response each protective header that its screen has not set itself."""
+    response.headers.setdefault("Content-Security-Policy", content_security_policy())
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
 
 
 def require_same_origin(request: Request) -> None:
-    """SameSite is not enough: to a browser, every port of one host is the same site."""
+    """Refuse a form that another site has sent.
+
+    The cookie's SameSite is not enough: to a browser, every port of one host is the same site.
+    """
     if site := request.headers.get("sec-fetch-site"):
-        ours = site in ("same-origin", "none")
+        is_ours = site in ("same-origin", "none")
     elif origin := request.headers.get("origin"):  # browsers send only this to a plain http:// address
-        public = urlsplit(store_of(request).settings.public_url or "").netloc
-        ours = (origin.partition("://")[2] or origin) in (request.headers.get("host"), public)
+        public_address = urlsplit(store_of(request).settings.public_url or "").netloc
+        origin_host = origin.partition("://")[2] or origin
+        is_ours = origin_host in (request.headers.get("host"), public_address)
     else:
-        ours = True  # not a browser, so it has nobody else's cookie
-    if not ours:
+        is_ours = True  # not a browser, so it has nobody else's cookie
+    if not is_ours:
         raise CarrelError(
             "forbidden",
             "This form was sent from another site. Nothing was changed.",
@@ -54,7 +60,7 @@ def require_same_origin(request: Request) -> None:
 
 
 def form_token(sign_in: str) -> str:
-    """Derived from the cookie, so every worker agrees on it and it ends with the sign-in."""
+    """The secret that a sign-in's forms carry. It is derived from the cookie, so every worker agrees on it."""
     return hmac.new(sign_in.encode(errors="replace"), b"form", "sha256").hexdigest()
 
 
@@ -63,14 +69,14 @@ def is_form_token(given: str, sign_in: str) -> bool:
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str, seconds: float) -> None:
-    """An empty value removes it."""
-    public = store_of(request).settings.public_url or ""
-    secure = request.url.scheme == "https" or public.lower().startswith("https:")
+    """Set a cookie that scripts cannot read. An empty value removes it."""
+    public_address = store_of(request).settings.public_url or ""
+    secure = request.url.scheme == "https" or public_address.lower().startswith("https:")
     response.set_cookie(
         name, value, int(seconds) if value else 0, secure=secure, httponly=True, samesite="lax"
     )
 
 
 def local_url(url: str) -> str:
-    """Somewhere to go on to that is sure to be on this server."""
+    """`url` if it is sure to lead to this server, and otherwise the home page."""
     return url if _LOCAL_URL.fullmatch(url) else "/"

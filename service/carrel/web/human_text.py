@@ -1,4 +1,7 @@
-"""Sizes, counts and refusals in words for people. The core words its hints for models and scripts."""
+"""Sizes, counts, names and errors in words for people. Templates use these as filters.
+
+An error's own hint is worded for models and scripts, so some are replaced here.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,14 +12,14 @@ from carrel.errors import CarrelError
 from carrel.results.files import Skipped
 
 _UNITS = ("KB", "MB", "GB", "TB")
-_FIELDS = {
+_FIELD_LABELS = {
     "case_number": "case number",
     "q": "search",
     "pattern": "search",
     "external_id": "id",
     "write": "choice of writable folders",
 }
-_HINTS = {
+_HINTS_FOR_PEOPLE = {
     "binary_file": "Download it to open it in another program.",
     "is_directory": "Choose another name.",
     "not_a_directory": "Choose another folder.",
@@ -27,44 +30,52 @@ _HINTS = {
 
 
 def detail(error: CarrelError) -> str:
-    worded = (
-        error.detail_with(f"the {_FIELDS.get(error.argument, error.argument)}")
-        if error.argument
-        else error.detail
-    )
-    return worded[:1].upper() + worded[1:]
+    """What went wrong, with an argument called by its label on the page."""
+    sentence = error.detail
+    if error.argument:
+        label = _FIELD_LABELS.get(error.argument, error.argument)
+        sentence = error.detail_with(f"the {label}")
+    return sentence[:1].upper() + sentence[1:]
 
 
 def hint(error: CarrelError) -> str:
+    """What a person can do about an error."""
     if error.code == "already_exists":  # the core's other ways out are arguments that the page lacks
         return "Choose another name."
-    return _HINTS.get(error.code, "") if error.for_programs else error.hint
+    return _HINTS_FOR_PEOPLE.get(error.code, "") if error.for_programs else error.hint
 
 
 def size(count: float) -> str:
+    """A count of bytes, such as `12 bytes`, `1.5 KB` or `340 MB`."""
     if count < 1024:
         return counted(int(count), "byte")
     for unit in _UNITS:
         count /= 1024
         if count < 1000 or unit == _UNITS[-1]:
             break
-    return f"{count:.{1 if count < 10 else 0}f}".removesuffix(".0") + f" {unit}"
+    decimals = 1 if count < 10 else 0
+    number = f"{count:.{decimals}f}".removesuffix(".0")
+    return f"{number} {unit}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    """A count with its noun, such as `1 file` or `1,200 files`."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {plural or noun + 's'}"
 
 
 def days(count: float) -> str:
-    return f"{count:g} day{'' if count == 1 else 's'}"
+    return "1 day" if count == 1 else f"{count:g} days"
 
 
 def last_page(page: Mapping[str, Any]) -> int:
+    """The number of a paged list's last page. An empty list has one."""
     return max(math.ceil(int(page["total"]) / int(page["page_size"])), 1)
 
 
 def packed(path: str) -> str:
-    """For a form's field, which can carry neither a line break nor bytes that are not UTF-8."""
+    """A path, encoded for a form's field, which can carry neither a line break nor bytes that are not UTF-8."""
     return quote(path, errors="surrogateescape")
 
 
@@ -73,6 +84,7 @@ def name_of(path: str) -> str:
 
 
 def named(paths: Sequence[str]) -> str:
+    """The name of one path, or the count of several."""
     return name_of(paths[0]) if len(paths) == 1 else counted(len(paths), "item")
 
 
@@ -81,9 +93,9 @@ def folder_of(path: str) -> str:
 
 
 def not_restored(skipped: Sequence[Skipped]) -> str:
-    """A sentence to add to a notice, or nothing."""
+    """A sentence for a notice that names what an undo had to skip. It is empty if nothing was."""
     if not skipped:
         return ""
-    names = ", ".join(name_of(each["path"]) for each in skipped[:3])
+    names = ", ".join(name_of(file["path"]) for file in skipped[:3])
     more = f" and {len(skipped) - 3:,} more" if len(skipped) > 3 else ""
     return f" Not restored, as the content is no longer kept: {names}{more}."

@@ -1,4 +1,7 @@
-"""The templates. Every value is escaped unless it is `Markup`, which only `markdown.py` makes."""
+"""Setting up Jinja, which renders `templates/`.
+
+Every value is escaped unless it is `Markup`, which only `markdown.py` makes.
+"""
 
 from functools import cache
 from typing import TYPE_CHECKING
@@ -12,11 +15,22 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-_FILTERS = ("counted", "days", "detail", "folder_of", "hint", "last_page", "name_of", "packed", "size")
+_FILTERS_IN_HUMAN_TEXT = (
+    "counted",
+    "days",
+    "detail",
+    "folder_of",
+    "hint",
+    "last_page",
+    "name_of",
+    "packed",
+    "size",
+)
 
 
 @cache
 def templates() -> "Environment":
+    """The one environment. It is made on first use, so a server whose page nobody opens never loads Jinja."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -28,7 +42,7 @@ def templates() -> "Environment":
         lstrip_blocks=True,
     )
     environment.globals.update(asset=asset_url)
-    for name in _FILTERS:
+    for name in _FILTERS_IN_HUMAN_TEXT:
         environment.filters[name] = getattr(human_text, name)
     environment.filters.update(title_of=title_of, without_marks=without_marks)
     return environment

@@ -1,4 +1,4 @@
-"""Markdown that stays text: its HTML is escaped, and it loads nothing but the workspace's own images."""
+"""Rendering users' Markdown safely: its HTML is escaped, and it loads nothing but the workspace's own images."""
 
 import posixpath
 import re
@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-Locate = Callable[[str, bool], str]
+UrlOfPath = Callable[[str, bool], str]
 """The URL of a path in the workspace: of its bytes if the second argument is true, else of its screen."""
 
-_OUTSIDE = re.compile(r"(?:https?://|mailto:)", re.IGNORECASE)
-_ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
-_PAGE = re.compile(r"#(?:.*&)?page=(\d{1,9})\b")
-_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
-_ANCHOR = "section-"  # keeps a heading's id apart from the page's own
+_WEB_OR_MAIL_URL = re.compile(r"(?:https?://|mailto:)", re.IGNORECASE)
+_ANY_ABSOLUTE_URL = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
+_PAGE_FRAGMENT = re.compile(r"#(?:.*&)?page=(\d{1,9})\b")
+_TASK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
+_ANCHOR_PREFIX = "section-"  # keeps a heading's id apart from the page's own
 
 
 @cache
@@ -32,9 +32,9 @@ def _parser() -> "MarkdownIt":
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
     # A footnote stays where it was written, under its own label. Moved to the end, one that nothing cites is lost.
     parser.use(footnote_plugin, inline=False, move_to_end=False)
-    parser.add_render_rule("footnote_ref", _footnote('<sup><a href="#{id}">{label}</a></sup>'))
+    parser.add_render_rule("footnote_ref", _footnote_rule('<sup><a href="#{id}">{label}</a></sup>'))
     parser.add_render_rule(
-        "footnote_reference_open", _footnote('<div class="footnote" id="{id}"><sup>{label}</sup><div>')
+        "footnote_reference_open", _footnote_rule('<div class="footnote" id="{id}"><sup>{label}</sup><div>')
     )
     parser.add_render_rule("footnote_reference_close", lambda *_: "</div></div>")
     # A wide table scrolls, so the keyboard must be able to reach it.
@@ -43,58 +43,70 @@ def _parser() -> "MarkdownIt":
     return parser
 
 
-def _footnote(markup: str) -> Callable[..., str]:
-    def rule(_: object, tokens: list["Token"], at: int, __: object, env: dict[str, int]) -> str:
-        label = tokens[at].meta["label"]
-        return str(Markup(markup).format(id=f"footnote-{env['text']:x}-{quote(label, safe='')}", label=label))
+def _footnote_rule(markup: str) -> Callable[..., str]:
+    def rule(_: object, tokens: list["Token"], index: int, __: object, env: dict[str, int]) -> str:
+        label = tokens[index].meta["label"]
+        footnote_id = f"footnote-{env['text_id']:x}-{quote(label, safe='')}"
+        return str(Markup(markup).format(id=footnote_id, label=label))
 
     return rule
 
 
-def render(text: str, locate: Locate | None = None, folder: str = ".", *, below: int = 1) -> Markup:
-    """Relative links start at `folder`. Headings rank under the page's heading of level `below`."""
+def render(text: str, url_of: UrlOfPath | None = None, folder: str = ".", *, below: int = 1) -> Markup:
+    """Markdown as HTML. Relative links start at `folder`, and headings rank under the page's own of level `below`."""
     parser = _parser()
     tokens = parser.parse(text)
-    for at, token in enumerate(tokens):
+    for index, token in enumerate(tokens):
         if token.type in ("heading_open", "heading_close"):
-            if token.nesting == 1:
-                token.attrs = {"class": token.tag, "id": _anchor(tokens[at + 1].content)}
-            token.tag = f"h{min(int(token.tag[1]) + below, 6)}"
+            if token.type == "heading_open":
+                title = tokens[index + 1].content
+                token.attrs = {"class": token.tag, "id": _anchor(title)}
+            level = int(token.tag.removeprefix("h"))
+            token.tag = f"h{min(level + below, 6)}"
         elif style := token.attrs.pop("style", None):  # the policy allows no inline styles
             token.attrs["class"] = str(style).removeprefix("text-align:")
         elif token.children:
-            first = token.children[0]
-            if at > 1 and tokens[at - 2].type == "list_item_open" and (box := _BOXES.get(first.content[:4])):
-                tokens[at - 2].attrs["class"], first.content = "task", box + first.content[4:]
-            token.children = list(_with_safe_targets(token.children, locate, folder))
-    return Markup(
-        parser.renderer.render(tokens, parser.options, {"text": zlib.crc32(text.encode(errors="replace"))})
-    )
+            if index >= 2 and tokens[index - 2].type == "list_item_open":  # a paragraph opens between the two
+                _show_task_box(tokens[index - 2], token.children[0])
+            token.children = list(_with_safe_targets(token.children, url_of, folder))
+    # One page may show several texts, whose footnotes must not share ids.
+    environment = {"text_id": zlib.crc32(text.encode(errors="replace"))}
+    return Markup(parser.renderer.render(tokens, parser.options, environment))
 
 
-def _with_safe_targets(tokens: list["Token"], locate: Locate | None, folder: str) -> Iterator["Token"]:
+def _show_task_box(list_item: "Token", first_text: "Token") -> None:
+    for typed, box in _TASK_BOXES.items():
+        if first_text.content.startswith(typed):
+            list_item.attrs["class"] = "task"
+            first_text.content = box + first_text.content.removeprefix(typed)
+
+
+def _with_safe_targets(tokens: list["Token"], url_of: UrlOfPath | None, folder: str) -> Iterator["Token"]:
     in_link = False
     for token in tokens:
         if token.type == "link_open":
-            token.attrs = {**_link(str(token.attrs.pop("href")), locate, folder), **token.attrs}
+            token.attrs = {**_link_attributes(str(token.attrs.pop("href")), url_of, folder), **token.attrs}
         elif token.type == "image":
             source = str(token.attrs["src"])
-            if not locate or _ELSEWHERE.match(source):
-                yield from _instead_of_image(token, {} if in_link else _link(source, None, folder))
+            if not url_of or _ANY_ABSOLUTE_URL.match(source):
+                yield from _instead_of_image(token, {} if in_link else _link_attributes(source, None, folder))
                 continue
-            token.attrs |= {"src": locate(_resolved(source, folder), True), "loading": "lazy"}
-        in_link = token.type == "link_open" or (in_link and token.type != "link_close")
+            token.attrs |= {"src": url_of(_workspace_path(source, folder), True), "loading": "lazy"}
+        if token.type in ("link_open", "link_close"):
+            in_link = token.type == "link_open"
         yield token
 
 
-def _link(target: str, locate: Locate | None, folder: str) -> dict[str, str | int | float]:
-    if _OUTSIDE.match(target):
+def _link_attributes(target: str, url_of: UrlOfPath | None, folder: str) -> dict[str, str | int | float]:
+    if _WEB_OR_MAIL_URL.match(target):
         return {"href": target, "rel": "noreferrer nofollow"}
     if target.startswith("#"):
         return {"href": "#" + _anchor(unquote(target))}
-    if locate and not _ELSEWHERE.match(target):
-        page = _PAGE.search(target)
-        return {"href": locate(_resolved(target, folder), False) + (f"&page={page[1]}" if page else "")}
+    if url_of and not _ANY_ABSOLUTE_URL.match(target):
+        href = url_of(_workspace_path(target, folder), False)
+        if page := _PAGE_FRAGMENT.search(target):
+            href += f"&page={page[1]}"
+        return {"href": href}
     return {}
 
 
@@ -107,11 +119,11 @@ def _instead_of_image(image: "Token", link: dict[str, str | int | float]) -> Ite
     yield Token("unloaded_close", tag, -1)
 
 
-def _resolved(target: str, folder: str) -> str:
-    """Only a spelling for the URL. The jail decides what it reaches."""
+def _workspace_path(target: str, folder: str) -> str:
+    """The path that a relative link names. This is only a spelling for the URL: the jail decides what it reaches."""
     path = unquote(re.split("[?#]", target, maxsplit=1)[0])
     return posixpath.normpath(posixpath.join(folder, path)).lstrip("/") or "."
 
 
 def _anchor(heading: str) -> str:
-    return _ANCHOR + re.sub(r"[^\w -]", "", heading.lower()).strip().replace(" ", "-")
+    return _ANCHOR_PREFIX + re.sub(r"[^\w -]", "", heading.lower()).strip().replace(" ", "-")

@@ -1,4 +1,4 @@
-"""One request, as a screen sees it."""
+"""One request to the web page, as a screen sees it: its query, its form, its visitor, and the ways to answer."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from carrel.accounts.sign_in import signed_in
 from carrel.accounts.tokens import Caller, unauthorized
 from carrel.accounts.users import User
-from carrel.db.paged_lists import Paging
+from carrel.db.paged_lists import Item, Page, Paging
 from carrel.errors import CarrelError
 from carrel.http.request_state import store_of
 from carrel.text.encodings import replace_surrogates
@@ -24,12 +24,13 @@ _MOST_DIGITS = 9
 
 
 class Fields(ImmutableMultiDict[str, str]):
-    """A query or a form."""
+    """The fields of a query or a form. A missing one reads as empty."""
 
     def text(self, name: str) -> str:
         return self.get(name, "")
 
     def line(self, name: str) -> str:
+        """The text without the spaces round it."""
         return self.text(name).strip()
 
     def number(self, name: str) -> int:
@@ -37,16 +38,16 @@ class Fields(ImmutableMultiDict[str, str]):
         return max(self.id(name), 1)
 
     def id(self, name: str) -> int:
-        """A change's. Whatever else is there counts as 0, which none has."""
+        """A change's id, or another whole number. Whatever else is there counts as 0, which none has."""
         digits = self.text(name)
         return int(digits) if digits.isdecimal() and len(digits) <= _MOST_DIGITS else 0
 
     def paths(self, name: str) -> list[str]:
-        """Those that a template has `packed`."""
-        return [unquote(each, errors="surrogateescape") for each in self.getlist(name)]
+        """The paths in fields that a template has encoded with the filter `packed`."""
+        return [unquote(value, errors="surrogateescape") for value in self.getlist(name)]
 
     def labels(self, *names: str) -> tuple[dict[str, str | None], dict[str, str | None]]:
-        """What was typed in fields that are `tracked`, and what they held when the form was opened."""
+        """What was typed in fields made by the macro `tracked`, and what they held when the form was opened."""
         seen = {name: unquote(self[f"was_{name}"]) or None for name in names if f"was_{name}" in self}
         typed = {name: self.line(name) or None for name in names}
         for name, was in seen.items():
@@ -65,13 +66,32 @@ def parse_form(body: bytes) -> Fields:
 
 
 def url(path: str, /, **query: object) -> str:
-    """Values that are None or empty are left out. A file name that is not UTF-8 keeps its bytes."""
+    """A URL with a query. Values that are None or empty are left out, and a name that is not UTF-8 keeps its bytes."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
     encoded = urlencode(given, doseq=True, safe="/", errors="surrogateescape", quote_via=quote)
     return f"{path}?{encoded}" if encoded else path
 
 
+class PastLastPageError(Exception):
+    """The URL asks for a page after the end of a list, as it does once that page's last item is deleted."""
+
+    def __init__(self, last_page: int) -> None:
+        self.last_page = last_page
+
+
+class _PagingWithinList(Paging):
+    """Paging that raises `PastLastPageError`, so that the visitor is led to the last page."""
+
+    def of(self, items: list[Item], total: int) -> Page[Item]:
+        page = super().of(items, total)
+        if self.page > human_text.last_page(page):
+            raise PastLastPageError(human_text.last_page(page))
+        return page
+
+
 class PageRequest:
+    """One request. Screens and templates call it `visit`."""
+
     def __init__(self, request: Request) -> None:
         self.request = request
         self.store = store_of(request)
@@ -105,6 +125,7 @@ class PageRequest:
 
     @property
     def address(self) -> str:
+        """The visitor's IP address."""
         return self.request.client.host if self.request.client else ""
 
     @property
@@ -117,7 +138,10 @@ class PageRequest:
         return self.query.text("path") or "."
 
     def paging(self, size: int) -> Paging:
-        return Paging(self.query.number("page"), size)
+        """The page of a list that the query asks for."""
+        if self.request.method == "GET":
+            return _PagingWithinList(self.query.number("page"), size)
+        return Paging(self.query.number("page"), size)  # a redirect would lose a refused form
 
     def here(self, **changes: object) -> str:
         """This screen's URL, with some of its query changed."""
@@ -135,19 +159,13 @@ class PageRequest:
         return unquote(self.request.cookies[guards.NOTICE_COOKIE])
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        """A list's page past its end leads to its last one."""
-        for value in values.values() if self.request.method == "GET" else ():
-            if (
-                isinstance(value, dict)
-                and "page_size" in value
-                and value["page"] > human_text.last_page(value)
-            ):
-                return RedirectResponse(self.here(page=human_text.last_page(value)), 303)
+        """Answer with a template. A screen that is shown again after a refusal has that refusal's status."""
+        if self.failure and status == 200:
+            status = self.failure.status
         page = templates().get_template(template).render(visit=self, url=url, **values)
-        return HTMLResponse(
-            replace_surrogates(page), self.failure.status if self.failure and status == 200 else status
-        )
+        return HTMLResponse(replace_surrogates(page), status)
 
     def redirect(self, target: str, notice: str | None = None) -> Response:
+        """Lead on to another screen, which then shows the notice."""
         self.notice = notice
         return RedirectResponse(target, 303)

@@ -1,8 +1,12 @@
-"""How a file is shown. Its first bytes decide, so a page named `photo.png` is never served as one."""
+"""Deciding how a file is shown (as a picture, a PDF, Markdown, a document or plain text), and reading the part to show.
+
+Start at `preview`. A file's first bytes decide, so a page named `photo.png` is never served as one.
+"""
 
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar, Literal
 
 from markupsafe import Markup
@@ -10,50 +14,33 @@ from markupsafe import Markup
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.files import notes
-from carrel.files.page_tokens import unpack_page_token
-from carrel.files.read_lines import Request, read_open_file
+from carrel.files.read_lines import Request, line_in_page_token, read_open_file
 from carrel.images import image_type
 from carrel.jail import Jail, OpenFile
 from carrel.results.files import OutlineEntry, ReadResult, View
 from carrel.text import encodings
 from carrel.web import markdown
 from carrel.web.document_layout import Section, sections_of
+from carrel.web.encoding_choices import ENCODING_CHOICES
 from carrel.web.human_text import folder_of
 from carrel.web.page_request import Fields
 from carrel.web.workspace_page import ShownWorkspace
 
-PDF, SVG = "application/pdf", "image/svg+xml"
-_LINES, _LINES_BEFORE, _ALL_LINES, _MOST_HEADINGS = 1000, 100, 1_000_000, 1000
-_ENCODINGS = {
-    "utf-8": "Unicode",
-    "utf-16-le": "Unicode",
-    "utf-16-be": "Unicode",
-    "windows-1252": "Western",
-    "iso-8859-15": "Western",
-    "mac-roman": "Western, Mac",
-    "cp850": "Western, DOS",
-    "windows-1250": "Central European",
-    "iso-8859-2": "Central European",
-    "windows-1257": "Baltic",
-    "windows-1251": "Cyrillic",
-    "koi8-r": "Cyrillic",
-    "cp866": "Cyrillic, DOS",
-    "windows-1253": "Greek",
-    "windows-1254": "Turkish",
-    "windows-1255": "Hebrew",
-    "windows-1256": "Arabic",
-    "windows-1258": "Vietnamese",
-    "cp874": "Thai",
-    "cp932": "Japanese, Shift JIS",
-    "euc-jp": "Japanese",
-    "gb18030": "Chinese, simplified",
-    "big5": "Chinese, traditional",
-    "cp949": "Korean",
-}
+PDF = "application/pdf"
+SVG = "image/svg+xml"
+
+_LINES_SHOWN = 1000
+_LINES_BEFORE_THE_WANTED = 100
+_LINES_OF_MARKDOWN = 1_000_000  # it is rendered whole
+_MOST_HEADINGS = 1000
+
+_Read = Callable[[Request], ReadResult]
 
 
 @dataclass
 class Preview:
+    """All that the template `parts/preview.html` needs to show one file."""
+
     kind: Literal["image", "pdf", "markdown", "document", "text", "none"]
     has_source: bool = False
     """It can be shown both as it looks and as text."""
@@ -77,71 +64,88 @@ class Preview:
     earlier: int | None = None
     """The line at which the part before this one starts."""
     refusal: CarrelError | None = None
-    encodings: ClassVar[dict[str, str]] = _ENCODINGS
-
-
-def media_type_of(file: OpenFile, name: str) -> str | None:
-    """The type of an image or a PDF."""
-    head = _head(file)
-    if media_type := image_type(head):
-        return media_type
-    if head.startswith(b"%PDF-"):
-        return PDF
-    return SVG if name.lower().endswith(".svg") and b"<svg" in head else None
+    encodings: ClassVar[dict[str, str]] = ENCODING_CHOICES
 
 
 def preview(
     place: ShownWorkspace, jail: Jail, path: str, file: OpenFile, query: Fields, version: str | None = None
 ) -> Preview:
-    """`version` is for a copy of an earlier one."""
+    """Show an open file as the URL's query asks. Pass `version` if the file is a copy of an earlier one."""
 
     def read(request: Request) -> ReadResult:
-        later = None if version else lambda: documents.prepare(jail, [path])
+        recognise_later = None if version else partial(documents.prepare, jail, [path])
         request = request._replace(encoding=query.get("encoding") or None)
-        return read_open_file(jail, path, file, request, version=version, recognise_later=later)
+        return read_open_file(jail, path, file, request, version=version, recognise_later=recognise_later)
 
-    head, media_type = _head(file), media_type_of(file, path)
-    is_text = bool(query.get("encoding") or encodings.detect(head, jail.settings.encodings, complete=False))
-    view: View = "text" if query.get("view") == "text" else "auto"
-    is_document = bool(
-        documents.kind_of_text(head, path, markup=view == "text")
-        if is_text
-        else documents.kind_of(head, path)
-    )
-    is_markdown = is_text and path.lower().endswith((".md", ".markdown"))
-    shown = Preview("text", is_text=is_text, is_pdf=media_type == PDF, page=query.id("page") or None)
-    shown.has_source = is_markdown or media_type in (PDF, SVG) or (is_text and is_document)
-    if is_text and is_document and "source" in query:  # its line numbers are those of the document's text
-        view, is_document, shown.is_source = "source", False, True
-    elif is_markdown or media_type:
-        shown.is_source = "source" in query or "line" in query
-    shown.has_encoding = not is_document and (not media_type or shown.is_source)
-    if media_type and not shown.is_source:
-        shown.kind = "pdf" if shown.is_pdf else "image"
-    elif not is_text and not is_document:
-        shown.kind = "none"
-    else:
-        shown.kind = (
-            "document" if is_document else "markdown" if is_markdown and not shown.is_source else "text"
-        )
+    shown, view = _choose_form(jail, path, file, query)
+    if shown.kind in ("markdown", "document", "text"):
         try:
-            _fill(shown, place, read, query, view)
+            _add_text(shown, place, read, query, view)
         except CarrelError as error:
-            shown.kind, shown.refusal = "none", error
+            shown.kind = "none"
+            shown.refusal = error
     return shown
 
 
+def media_type_of(file: OpenFile, name: str) -> str | None:
+    """The media type of an image or a PDF, and None for any other file."""
+    head = _head(file)
+    if media_type := image_type(head):
+        return media_type
+    if head.startswith(b"%PDF-"):
+        return PDF
+    if name.lower().endswith(".svg") and b"<svg" in head:
+        return SVG
+    return None
+
+
 def render_in(place: ShownWorkspace, source: str, folder: str = ".") -> Markup:
-    """Markdown whose relative links and images lead into the workspace."""
-    return markdown.render(source, lambda path, raw: place.url("/view" if raw else "", path), folder, below=2)
+    """Render Markdown whose relative links and images lead into the workspace."""
+
+    def url_of(path: str, wants_bytes: bool) -> str:
+        return place.url("/view" if wants_bytes else "", path)
+
+    return markdown.render(source, url_of, folder, below=2)
 
 
-def _fill(
-    shown: Preview, place: ShownWorkspace, read: Callable[[Request], ReadResult], query: Fields, view: View
-) -> None:
-    part = shown.read = _part(
-        read, Request(limit=_ALL_LINES if shown.kind == "markdown" else _LINES, view=view), query
-    )
+def _choose_form(jail: Jail, path: str, file: OpenFile, query: Fields) -> tuple[Preview, View]:
+    """A preview that has no text yet, and the view in which to read that."""
+    head = _head(file)
+    media_type = media_type_of(file, path)
+    view: View = "text" if query.get("view") == "text" else "auto"
+    is_text = bool(query.get("encoding") or encodings.detect(head, jail.settings.encodings, complete=False))
+    if is_text:
+        is_document = bool(documents.kind_of_text(head, path, markup=view == "text"))
+    else:
+        is_document = bool(documents.kind_of(head, path))
+    is_markdown = is_text and path.lower().endswith((".md", ".markdown"))
+
+    shown = Preview("text", is_text=is_text, is_pdf=media_type == PDF, page=query.id("page") or None)
+    shown.has_source = is_markdown or media_type in (PDF, SVG) or (is_text and is_document)
+    if is_text and is_document and "source" in query:
+        # A `line` alone does not ask for the source here: its number is one of the document's text.
+        view = "source"
+        is_document = False
+        shown.is_source = True
+    elif is_markdown or media_type:
+        shown.is_source = "source" in query or "line" in query
+    shown.has_encoding = not is_document and (not media_type or shown.is_source)
+
+    if media_type and not shown.is_source:
+        shown.kind = "pdf" if shown.is_pdf else "image"
+    elif is_document:
+        shown.kind = "document"
+    elif not is_text:
+        shown.kind = "none"
+    elif is_markdown and not shown.is_source:
+        shown.kind = "markdown"
+    return shown, view
+
+
+def _add_text(shown: Preview, place: ShownWorkspace, read: _Read, query: Fields, view: View) -> None:
+    limit = _LINES_OF_MARKDOWN if shown.kind == "markdown" else _LINES_SHOWN
+    part = _read_wanted_part(read, Request(limit=limit, view=view), query)
+    shown.read = part
     body = part["content"]
     if shown.kind == "markdown":
         if notes.is_note(part["path"]) and part["start_line"] == 1:
@@ -155,27 +159,26 @@ def _fill(
         shown.titles = {entry["line"]: entry["title"] for entry in outline}
         if part.get("page_unit") == "sheet" and part["total_pages"] > 1:
             shown.sheets = outline
-    _place(shown, part, query.id("line"))
+    _add_position(shown, part, query.id("line"))
 
 
-def _place(shown: Preview, part: ReadResult, line: int) -> None:
-    """Where the part lies in the file, and in what was asked for."""
-    if line > part.get("total_lines", line):
+def _add_position(shown: Preview, part: ReadResult, wanted_line: int) -> None:
+    """Note where the part lies in the file, and whether the file has what was asked for."""
+    if wanted_line > part.get("total_lines", wanted_line):
         shown.lacks = "line"
     elif shown.page and shown.page > part.get("total_pages", shown.page):
         shown.lacks = "page"
-    if starts := part.get("pages"):
-        shown.page = max(
-            (start["page"] for start in starts if start["line"] <= line), default=starts[0]["page"]
-        )
-    # A part ends at a count of lines or of characters, so the one before is taken to be as long as this.
-    step = max(part["end_line"] - part["start_line"] + 1, 1) if part["truncated"] else _LINES
+    if page_starts := part.get("pages"):
+        pages_begun = [start["page"] for start in page_starts if start["line"] <= wanted_line]
+        shown.page = max(pages_begun, default=page_starts[0]["page"])
     if part["start_line"] > 1:
-        shown.earlier = max(part["start_line"] - step, 1)
+        # A part ends at a count of lines or of characters, so the one before is taken to be as long as this.
+        length = max(part["end_line"] - part["start_line"] + 1, 1) if part["truncated"] else _LINES_SHOWN
+        shown.earlier = max(part["start_line"] - length, 1)
 
 
-def _part(read: Callable[[Request], ReadResult], request: Request, query: Fields) -> ReadResult:
-    """The part that the query asks for. One that asks for a line holds that line, however long those before."""
+def _read_wanted_part(read: _Read, request: Request, query: Fields) -> ReadResult:
+    """Read the part that the query asks for: by `cursor`, `start`, `line` or `page`."""
     if page_token := query.get("cursor"):
         try:
             return read(request._replace(cursor=page_token))
@@ -183,16 +186,18 @@ def _part(read: Callable[[Request], ReadResult], request: Request, query: Fields
             if error.code != "version_conflict":
                 raise
             # The file has changed while it is being read. The reader stays at their line.
-            return read(
-                request._replace(offset=max(unpack_page_token("read", page_token, str, int, int)[2], 1))
-            )
+            return read(request._replace(offset=line_in_page_token(page_token)))
     if "start" in query:
         return read(request._replace(offset=query.number("start")))
+
     line = query.number("line")
-    part = read(request._replace(offset=max(line - _LINES_BEFORE, 1)))
-    if "line" not in query and 1 < query.number("page") <= part.get("total_pages", 0):
-        return read(request._replace(pages=f"{query.number('page')}-"))
-    return read(request._replace(offset=line)) if part["truncated"] and part["end_line"] < line else part
+    page = query.number("page")
+    part = read(request._replace(offset=max(line - _LINES_BEFORE_THE_WANTED, 1)))
+    if "line" not in query and 1 < page <= part.get("total_pages", 0):
+        return read(request._replace(pages=f"{page}-"))
+    if part["truncated"] and part["end_line"] < line:  # the lines before it are so long that they fill a part
+        return read(request._replace(offset=line))
+    return part
 
 
 def _head(file: OpenFile) -> bytes:

@@ -1,7 +1,16 @@
-"""The way of every request: origin, body, sign-in, form token, and then the screen, in a thread.
+"""Declaring a screen, and the steps that every request to one goes through.
 
-A screen's forms post to its own URL, and name an action in the field `do`. So a form that is
-refused can be shown again where it was, with what was typed.
+A screen is a function that renders a page, with a handler for each of the page's forms:
+
+    @screen("/trash")
+    def listing(visit): ...
+
+    @listing.action("restore")
+    def restore(visit): ...
+
+A form posts to its screen's own URL, and names its action in the field `do`. So a form that is refused can be
+shown again where it was, with what was typed. A post is checked for its origin, size, sign-in and form token,
+in that order. Handlers run in a thread.
 """
 
 import logging
@@ -16,7 +25,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from carrel.accounts import sign_in
 from carrel.errors import CarrelError
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.problems import as_error
@@ -25,7 +33,8 @@ from carrel.tools.dispatched_call import Admitted
 from carrel.tools.tool import Lane
 from carrel.web import guards
 from carrel.web.human_text import size
-from carrel.web.page_request import PageRequest, parse_form, url
+from carrel.web.page_request import PageRequest, PastLastPageError, parse_form, url
+from carrel.web.sign_in_forms import held_form_page, hold_unless_signed_in
 from carrel.web.workspace_page import names_workspace, reach
 from carrel.workspaces.access import Workspace
 
@@ -35,21 +44,27 @@ Handler = Callable[[PageRequest], Response]
 H = TypeVar("H", bound=Callable[..., Response])
 Audience = Literal["anyone", "users", "admins"]
 FAILURES = (CarrelError, OSError, ClientDisconnect)
+"""What may go wrong without being a fault of Carrel's."""
 ROUTES: list[Route] = []
+"""The routes of all screens that have been declared."""
 
-_NOTICE_SECONDS, _NOTICE_CHARS = 60, 250
-_PASSWORDS = {"current_password": "The current password, again", "password": "The new password, again"}
+_NOTICE_SECONDS = 60
+_NOTICE_CHARS = 250
 
 
 @dataclass(frozen=True)
 class _Action:
+    """The handler of one form."""
+
     handler: Callable[..., Response]
-    queues: Callable[[PageRequest], bool] = lambda visit: False
+    needs_lock: Callable[[PageRequest], bool] = lambda visit: False
     prepare: Callable[[PageRequest], Any] | None = None
 
 
 @dataclass
 class Screen:
+    """One page: the function that shows it, who may see it, and its forms."""
+
     show: Handler
     audience: Audience
     lane: Lane
@@ -80,14 +95,17 @@ class Screen:
         return declare
 
     async def respond(self, request: Request) -> Response:
+        """Answer a request, with a page even if it fails."""
         visit = PageRequest(request)
         try:
             if request.method == "POST":
                 guards.require_same_origin(request)
-                async with _form_of(visit) as body:
+                async with _body_of_form(visit) as body:
                     response = await self._post(visit, body)
             else:
-                response = await _call(self.lane, visit, self._get)
+                response = await _run_handler(self.lane, visit, self._get)
+        except PastLastPageError as past:
+            response = visit.redirect(visit.here(page=past.last_page))
         except Exception as failure:  # even a fault of ours gives a page, with the text that was typed
             error = as_error(failure)
             if not isinstance(failure, FAILURES):
@@ -108,20 +126,20 @@ class Screen:
         if isinstance(action, Response):
             return action
         try:
-            if await dispatcher.run("write", partial(action.queues, visit)):
-                return await _change(visit, action)
-            return await _call("write", visit, action.handler)
+            if await dispatcher.run("write", partial(action.needs_lock, visit)):
+                return await _run_change(visit, action)
+            return await _run_handler("write", visit, action.handler)
         except FAILURES as failure:
             visit.failure = as_error(failure)
         if visit.caller is None and self.audience != "anyone":  # the sign-in ended while the form waited
-            return await dispatcher.run("read", partial(_held_form, visit))
-        return await _call(self.lane, visit, self.show)
+            return await dispatcher.run("read", partial(held_form_page, visit))
+        return await _run_handler(self.lane, visit, self.show)
 
     def _action_asked_for(self, visit: PageRequest, body: bytes) -> _Action | Response:
-        """A response if the visitor has to sign in first."""
+        """The action that the form names, or else the page on which the visitor has to sign in first."""
         visit.form = parse_form(body)
         visit.identify()
-        if self.audience != "anyone" and (held := _hold(visit)):
+        if self.audience != "anyone" and (held := hold_unless_signed_in(visit)):
             return held
         self._check_audience(visit)
         action = self.actions.get(visit.form.text("do"))
@@ -134,14 +152,14 @@ class Screen:
             visit.require_caller().require_admin()
 
 
-async def _call(lane: Lane, visit: PageRequest, handler: Handler) -> Response:
+async def _run_handler(lane: Lane, visit: PageRequest, handler: Handler) -> Response:
     request = visit.request
     return await dispatcher_of(request).call(
         lane, partial(_admit, visit), lambda _: handler(visit), hang_up_of(request)
     )
 
 
-async def _change(visit: PageRequest, action: _Action) -> Response:
+async def _run_change(visit: PageRequest, action: _Action) -> Response:
     def reach_afresh() -> Workspace:
         visit.identify()
         return reach(visit)
@@ -149,7 +167,8 @@ async def _change(visit: PageRequest, action: _Action) -> Response:
     def work(_: Workspace, *prepared: Any) -> Response:
         return action.handler(visit, *prepared)
 
-    prepare, request = action.prepare, visit.request
+    request = visit.request
+    prepare = action.prepare
     before_queueing = (lambda _: prepare(visit)) if prepare else None
     return await dispatcher_of(request).change(
         reach_afresh, work, hang_up_of(request), prepare=before_queueing
@@ -157,7 +176,7 @@ async def _change(visit: PageRequest, action: _Action) -> Response:
 
 
 def _admit(visit: PageRequest) -> Admitted:
-    """Whose visit it is. Whoever was signed in a moment ago must still be."""
+    """Find whose share of the threads the request uses. Whoever was signed in a moment ago must still be."""
     was_signed_in = visit.caller is not None
     visit.identify()
     if was_signed_in:
@@ -181,10 +200,12 @@ def screen(*paths: str, audience: Audience = "users", lane: Lane = "read") -> Ca
 def add_routes(
     paths: tuple[str, ...], respond: Callable[[Request], Awaitable[Response]], *methods: str
 ) -> None:
+    """Add routes to the page. Only what is no screen, such as an upload, calls this itself."""
     ROUTES.extend(Route(path, respond, methods=methods, include_in_schema=False) for path in paths)
 
 
 def finish(visit: PageRequest, response: Response) -> Response:
+    """Give a response its cookies and protective headers."""
     request = visit.request
     if visit.sign_in != request.cookies.get(guards.SIGN_IN_COOKIE, ""):
         seconds = visit.store.settings.sign_in_hours * 3600
@@ -194,69 +215,24 @@ def finish(visit: PageRequest, response: Response) -> Response:
         guards.set_cookie(request, response, guards.NOTICE_COOKIE, notice, _NOTICE_SECONDS)
     if visit.failure and "retry_after" in visit.failure.extra:
         response.headers["Retry-After"] = str(visit.failure.extra["retry_after"])
-    guards.protect(response)
+    guards.add_security_headers(response)
     return response
 
 
-def sign_in_from_form(visit: PageRequest) -> None:
-    form, store = visit.form, visit.store
-    if token := form.line("sign_in_token"):
-        fresh = sign_in.sign_in_with_token(store, token, visit.address)
-    else:
-        name, password = form.line("sign_in_name"), form.text("sign_in_password")
-        fresh = sign_in.sign_in_with_password(store, name, password, visit.address)
-    replace_sign_in(visit, fresh)
-
-
-def replace_sign_in(visit: PageRequest, fresh: str) -> None:
-    if visit.sign_in:
-        sign_in.sign_out(visit.store, visit.sign_in)
-    visit.sign_in = fresh
-    visit.identify()
-
-
-def _hold(visit: PageRequest) -> Response | None:
-    """A form whose sign-in has ended is not dropped. It comes back inside a form that signs in and sends it.
-
-    No password is put into a page, so those are asked for again, and the form waits until they are there.
-    """
-    form = visit.form
-    if "sign_in_name" in form:
-        try:
-            sign_in_from_form(visit)
-        except CarrelError as error:
-            visit.failure = error
-        is_signed = visit.failure is None
-    else:
-        is_signed = visit.caller is not None and guards.is_form_token(form.text("form_token"), visit.sign_in)
-    if is_signed and all(map(form.text, form.getlist("retyped"))):
-        return None
-    return _held_form(visit)
-
-
-def _held_form(visit: PageRequest) -> Response:
-    form = visit.form
-    retyped = [name for name in _PASSWORDS if form.text(name) or name in form.getlist("retyped")]
-    held = [
-        (name, value)
-        for name, value in form.multi_items()
-        if not name.startswith("sign_in_") and name not in (*retyped, "retyped", "form_token")
-    ]
-    status = visit.failure.status if visit.failure else 403
-    return visit.render("held.html", status, held=held, retyped={name: _PASSWORDS[name] for name in retyped})
-
-
 @asynccontextmanager
-async def _form_of(visit: PageRequest) -> AsyncIterator[bytes]:
-    """A form has the same limit as JSON. It is read without a sign-in too, so that what was typed is not lost."""
+async def _body_of_form(visit: PageRequest) -> AsyncIterator[bytes]:
+    """The body of a form, within the same limit as JSON.
 
-    def whose() -> str:
+    It is read without a sign-in too, so that what was typed is not lost.
+    """
+
+    def user_id() -> str:
         visit.identify()
         return visit.caller.user.id if visit.caller else "nobody"
 
     async with AsyncExitStack() as stack:
         try:
-            body = await stack.enter_async_context(HeldBody(visit.request, whose))
+            body = await stack.enter_async_context(HeldBody(visit.request, user_id))
         except CarrelError as error:
             raise _in_words_for_a_form(visit, error) from None
         yield body

@@ -1,4 +1,7 @@
-"""A workspace as the page shows it: a case, or a lone session."""
+"""Finding the case or the lone session that a screen's URL names.
+
+Each has a workspace, and most screens serve both alike. Screens and templates call it the `place`.
+"""
 
 from dataclasses import dataclass, replace
 from urllib.parse import quote
@@ -12,9 +15,12 @@ from carrel.workspaces.access import Workspace, reach_case, reach_session
 
 @dataclass(frozen=True)
 class ShownWorkspace:
+    """The case or lone session that a screen is about."""
+
     workspace: Workspace
-    """In no session, so that history tells what a person did here from what an agent did."""
+    """It acts in no session, so that history tells what a person did here from what an agent did."""
     base: str
+    """The URL of its first screen."""
     title: str
     case: Case | None = None
     session: Session | None = None
@@ -22,9 +28,11 @@ class ShownWorkspace:
 
     @property
     def is_own(self) -> bool:
+        """Whether the visitor is its owner."""
         return self.workspace.caller.user.id == self.workspace.owner_id
 
     def url(self, screen: str = "", path: str = ".", **query: object) -> str:
+        """The URL of one of its screens, for one of its paths."""
         return url(self.base + screen, path=None if path == "." else path, **query)
 
 
@@ -34,20 +42,22 @@ def in_places(screen: str = "") -> tuple[str, str]:
 
 
 def names_workspace(visit: PageRequest) -> bool:
+    """Whether the URL names a case or a session."""
     ids = visit.request.path_params
     return "case_id" in ids or "session_id" in ids
 
 
 def reach(visit: PageRequest) -> Workspace:
     """The workspace that the URL names, if the visitor may have it."""
-    ids, caller = visit.request.path_params, visit.require_caller()
+    ids = visit.request.path_params
+    caller = visit.require_caller()
     if "case_id" in ids:
         return reach_case(visit.store, caller, ids["case_id"])
     return reach_session(visit.store, caller, ids["session_id"])
 
 
 def place_of(visit: PageRequest) -> ShownWorkspace:
-    """A session in a case has the case as its place."""
+    """The case or lone session that the URL names. For a session in a case, that is the case."""
     workspace = reach(visit)
     if workspace.session_id is not None:
         session = get_session(workspace)

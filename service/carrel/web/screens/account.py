@@ -1,4 +1,4 @@
-"""Signing in and out, and one's own password."""
+"""The screens for signing in and out, and for setting one's own password."""
 
 from starlette.responses import Response
 
@@ -7,31 +7,33 @@ from carrel.accounts.users import MIN_PASSWORD_CHARS
 from carrel.errors import CarrelError
 from carrel.web.guards import local_url
 from carrel.web.page_request import PageRequest
-from carrel.web.screen import replace_sign_in, screen, sign_in_from_form
+from carrel.web.screen import screen
+from carrel.web.sign_in_forms import replace_sign_in, sign_in_from_form
 
 
 @screen("/sign-in", audience="anyone")
-def entrance(visit: PageRequest) -> Response:
+def sign_in_page(visit: PageRequest) -> Response:
     if visit.caller and not visit.failure:
         return visit.redirect(local_url(visit.query.text("next")))
     return visit.render("sign_in.html")
 
 
-@entrance.action("sign-in")
-def enter(visit: PageRequest) -> Response:
+@sign_in_page.action("sign-in")
+def submit_sign_in(visit: PageRequest) -> Response:
     sign_in_from_form(visit)
     return visit.redirect(local_url(visit.query.text("next")))
 
 
-@entrance.action("sign-out")
-def leave(visit: PageRequest) -> Response:
-    """It is on this screen, which is open to anyone, so that it also works once the sign-in has ended."""
+@sign_in_page.action("sign-out")
+def sign_out(visit: PageRequest) -> Response:
+    """Sign out. This form is on a screen that is open to anyone, so it also works once the sign-in has ended."""
     replace_sign_in(visit, "")
     return visit.redirect("/sign-in", "You have signed out.")
 
 
 @screen(sign_in.LINK_PATH, audience="anyone", lane="write")
 def follow_link(visit: PageRequest) -> Response:
+    """Sign in with a link that works once, such as the one that the first start prints."""
     headers = visit.request.headers
     if visit.request.method == "HEAD" or "prefetch" in headers.get("sec-purpose", ""):
         return Response(status_code=204)  # nobody has followed it yet, so it is not spent
@@ -55,8 +57,8 @@ def account(visit: PageRequest) -> Response:
 
 @account.action("password")
 def change_password(visit: PageRequest) -> Response:
-    current, new = visit.form.text("current_password"), visit.form.text("password")
-    replace_sign_in(
-        visit, sign_in.change_password(visit.store, visit.require_caller(), current, new, visit.address)
-    )
+    current = visit.form.text("current_password")
+    new = visit.form.text("password")
+    fresh = sign_in.change_password(visit.store, visit.require_caller(), current, new, visit.address)
+    replace_sign_in(visit, fresh)
     return visit.redirect("/account", "Your password is set. Other browsers have been signed out.")

@@ -1,4 +1,7 @@
-"""`/docs`: Swagger UI. FastAPI's own page for it has an inline script, which the policy forbids."""
+"""The screen `/docs`, which shows the REST API in Swagger UI.
+
+FastAPI's own page for that has an inline script, which our content security policy forbids.
+"""
 
 from starlette.responses import Response
 
@@ -10,5 +13,7 @@ from carrel.web.screen import screen
 @screen("/docs", audience="anyone")
 def api_docs(visit: PageRequest) -> Response:
     response = visit.render("api_docs.html")
-    response.headers["Content-Security-Policy"] = guards.policy(images="'self' data:")  # its styles' icons
+    response.headers["Content-Security-Policy"] = guards.content_security_policy(
+        images="'self' data:"
+    )  # its styles' icons
     return response

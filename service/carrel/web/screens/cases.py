@@ -1,4 +1,4 @@
-"""The list of cases, and a case's title, members and end."""
+"""The home screen, which lists a user's cases, and a case's settings: its title, its members, and deleting it."""
 
 from starlette.responses import Response
 
@@ -16,7 +16,10 @@ _RECENT_SESSIONS = Paging(1, 5)
 
 @screen("/", "/cases")
 def home(visit: PageRequest) -> Response:
-    store, user, search, paging = visit.store, visit.user, visit.query.line("q"), visit.paging(25)
+    store = visit.store
+    user = visit.user
+    search = visit.query.line("q")
+    paging = visit.paging(25)
     at_start = not search and paging.page == 1
     return visit.render(
         "cases.html",
@@ -49,7 +52,8 @@ def settings(visit: PageRequest) -> Response:
 
 @settings.action("rename")
 def rename(visit: PageRequest) -> Response:
-    cases.update_case(reach(visit), *visit.form.labels("title", "case_number"))
+    typed, seen = visit.form.labels("title", "case_number")
+    cases.update_case(reach(visit), typed, seen)
     return visit.redirect(visit.here(), "Saved.")
 
 
@@ -61,7 +65,8 @@ def add_member(visit: PageRequest) -> Response:
 
 @settings.action("remove-member")
 def remove_member(visit: PageRequest) -> Response:
-    members.remove_member(reach(visit), name := visit.form.text("name"))
+    name = visit.form.text("name")
+    members.remove_member(reach(visit), name)
     return visit.redirect(visit.here(), f"{name} is no longer a member.")
 
 

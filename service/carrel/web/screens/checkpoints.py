@@ -1,4 +1,4 @@
-"""Checkpoints: taking one, what has changed since, going back to it, and forking from it."""
+"""The screens for checkpoints: taking one, seeing what has changed since, going back to it, and forking from it."""
 
 from starlette.responses import Response
 
@@ -15,7 +15,7 @@ from carrel.web.screen import screen
 from carrel.web.workspace_page import in_places, place_of, reach, session_url
 from carrel.workspaces.access import no_such, reach_session
 
-_RECENT = Paging(1, 100)
+_RECENT_SESSIONS = Paging(1, 100)
 
 
 @screen(*in_places("/checkpoints"))
@@ -37,17 +37,22 @@ def create(visit: PageRequest, ahead: Stock) -> Response:
 
 @screen(*in_places("/checkpoint"), lane="search")
 def one_checkpoint(visit: PageRequest) -> Response:
-    place, wanted = place_of(visit), visit.query.text("id")
-    differences, seal = since_checkpoint(place.workspace, wanted, visit.paging(25))
-    case_id = place.case and place.case["id"]
+    place = place_of(visit)
+    checkpoint_id = visit.query.text("id")
+    differences, seal = since_checkpoint(place.workspace, checkpoint_id, visit.paging(25))
+    case_sessions = []
+    if place.case:
+        case_sessions = list_sessions(visit.store, visit.user, _RECENT_SESSIONS, case_id=place.case["id"])[
+            "items"
+        ]
     return visit.render(
         "checkpoint.html",
         place=place,
-        checkpoint=checkpoints.get_checkpoint(place.workspace, wanted),
+        checkpoint=checkpoints.get_checkpoint(place.workspace, checkpoint_id),
         differences=differences,
         compared=compare_effects(place.workspace, differences["items"]),
         seal=seal,
-        talks=list_sessions(visit.store, visit.user, _RECENT, case_id=case_id)["items"] if case_id else [],
+        case_sessions=case_sessions,
     )
 
 
@@ -63,15 +68,15 @@ def restore(visit: PageRequest, ahead: Stock) -> Response:
 
 @one_checkpoint.change("fork")
 def fork(visit: PageRequest) -> Response:
-    """In a case, the form may name the session whose messages go along."""
+    """Make a new session from the checkpoint. In a case, the form may name the session whose messages go along."""
     source = reach(visit)
     if session_id := visit.form.text("session"):
         session = reach_session(visit.store, source.caller, session_id)
         if session.id != source.id:
             raise no_such("session")
         source = session
-    made = fork_checkpoint(source, visit.query.text("id"), visit.form.line("name") or None)
+    new_session = fork_checkpoint(source, visit.query.text("id"), visit.form.line("name") or None)
     notice = "This is the fork. It shares nothing with its source."
-    if made["skipped"]:
-        notice += f" Not copied: {counted(len(made['skipped']), 'path')} that Carrel cannot read."
-    return visit.redirect(session_url(made["id"]), notice)
+    if new_session["skipped"]:
+        notice += f" Not copied: {counted(len(new_session['skipped']), 'path')} that Carrel cannot read."
+    return visit.redirect(session_url(new_session["id"]), notice)

@@ -1,4 +1,4 @@
-"""Connecting an agent to a session, and its tokens."""
+"""The screen that connects an agent to a session: it makes, lists and revokes the session's tokens."""
 
 import json
 import shlex
@@ -21,19 +21,23 @@ _TOP_FOLDERS = Paging(1, 60)
 
 
 @screen("/sessions/{session_id}/connect")
-def connection(visit: PageRequest) -> Response:
-    return _connection(visit, None)
+def connect_screen(visit: PageRequest) -> Response:
+    return _render_screen(visit, None)
 
 
-@connection.action("mint")
-def mint(visit: PageRequest) -> Response:
-    """The answer is the page itself. A redirect would have to carry the token."""
-    workspace, form = reach(visit), visit.form
-    lifetime, read_only = form.get("expires", "Never"), "read_only" in form
+@connect_screen.action("mint")
+def create_token(visit: PageRequest) -> Response:
+    """Make a token and show it, once. The answer is the page itself, since a redirect would have to carry the token."""
+    workspace = reach(visit)
+    form = visit.form
+    lifetime = form.get("expires", "Never")
+    read_only = "read_only" in form
     if lifetime not in _LIFETIMES:
         raise CarrelError("invalid_argument", "That is not one of the lifetimes.", "Choose from the list.")
-    write = [*form.paths("write"), *filter(None, [form.line("other")])]
-    scope = workspace.narrowed_to(None, write or None, read_only=read_only)
+    writable = form.paths("write")
+    if other_folder := form.line("other"):
+        writable.append(other_folder)
+    scope = workspace.narrowed_to(None, writable or None, read_only=read_only)
     new = tokens.issue_token(
         visit.store,
         visit.user,
@@ -44,16 +48,16 @@ def mint(visit: PageRequest) -> Response:
         name=form.line("name") or None,
         scope=scope,
     )
-    return _connection(visit, _settings_to_copy(visit, new["token"]))
+    return _render_screen(visit, _settings_to_copy(visit, new["token"]))
 
 
-@connection.action("revoke")
+@connect_screen.action("revoke")
 def revoke(visit: PageRequest) -> Response:
     tokens.revoke_token(visit.store, visit.form.text("token"), session_id=reach(visit).session_id)
     return visit.redirect(visit.here(), "The token no longer works.")
 
 
-def _connection(visit: PageRequest, minted: dict[str, str] | None) -> Response:
+def _render_screen(visit: PageRequest, minted: dict[str, str] | None) -> Response:
     about = about_session(visit)
     session_id = about["session"]["id"]
     with about["place"].workspace.open() as jail:
@@ -71,6 +75,7 @@ def _connection(visit: PageRequest, minted: dict[str, str] | None) -> Response:
 
 
 def _settings_to_copy(visit: PageRequest, token: str) -> dict[str, str]:
+    """The token, and the JSON and the command that give it to an MCP client."""
     origin = (visit.store.settings.public_url or str(visit.request.base_url)).rstrip("/")
     url = f"{origin}/v1{session_url(visit.request.path_params['session_id'])}/mcp"
     server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}

@@ -1,4 +1,4 @@
-"""A workspace's folders and files."""
+"""The screen that shows a workspace's folders and files, with its forms to make, rename and delete them."""
 
 import posixpath
 from contextlib import suppress
@@ -11,12 +11,12 @@ from carrel.errors import CarrelError, from_os_error
 from carrel.jail import NOTES, Jail, Location, check_new_name
 from carrel.text.encodings import replace_surrogates
 from carrel.tools.registry import TOOLS
+from carrel.web.file_tree import tree_of
 from carrel.web.folder_pages import describe_entry, folder_page
 from carrel.web.human_text import folder_of, name_of
 from carrel.web.page_request import PageRequest
 from carrel.web.previews import preview
 from carrel.web.screen import screen
-from carrel.web.tree import tree_of
 from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 from carrel.workspaces.editor import convert_to_utf8, editing_limit, with_ending
 
@@ -29,18 +29,27 @@ def browse(visit: PageRequest) -> Response:
     if place.case and "session_id" in visit.request.path_params:
         return visit.redirect(visit.request.url.path + "/messages")
     with place.workspace.open() as jail:
+        path = visit.path
+        status = 200
         try:
-            with _locate(jail, visit.path) as location:
-                path, (template, values) = location.path, _shown(visit, place, jail, location)
+            with _locate(jail, path) as location:
+                if location.require() == "directory":
+                    template = "folder.html"
+                    values = _folder_values(visit, jail, location)
+                else:
+                    template = "file.html"
+                    values = _file_values(visit, place, jail, location)
+                path = location.path
         except (CarrelError, OSError) as failure:
             error = from_os_error(failure) if isinstance(failure, OSError) else failure
-            path, template, values = visit.path, "missing.html", {"error": error}
-        status = values["error"].status if "error" in values else 200
+            template = "missing.html"
+            values = {"error": error}
+            status = error.status
         return visit.render(template, status, place=place, path=path, tree=tree_of(jail, path), **values)
 
 
 def _locate(jail: Jail, path: str) -> Location:
-    """A link that leads nowhere, or out, is shown as itself, so that it can be renamed or deleted."""
+    """What to show for a path. A link that leads nowhere, or out, is shown itself, so it can be renamed or deleted."""
     with suppress(CarrelError):
         location = jail.locate(path)
         if location.kind:
@@ -49,27 +58,24 @@ def _locate(jail: Jail, path: str) -> Location:
     return jail.locate(path, follow=False)
 
 
-def _shown(
-    visit: PageRequest, place: ShownWorkspace, jail: Jail, location: Location
-) -> tuple[str, dict[str, Any]]:
-    if location.require() == "directory":
-        listing, notes = folder_page(jail, location.path, visit.paging(100)), None
-        if location.path == "." and listing["page"] == 1:
-            with suppress(CarrelError, OSError):
-                notes = folder_page(jail, NOTES, _FIRST_NOTES)
-        return "folder.html", {"listing": listing, "notes": notes}
+def _folder_values(visit: PageRequest, jail: Jail, folder: Location) -> dict[str, Any]:
+    listing = folder_page(jail, folder.path, visit.paging(100))
+    notes = None
+    if folder.path == "." and listing["page"] == 1:
+        with suppress(CarrelError, OSError):
+            notes = folder_page(jail, NOTES, _FIRST_NOTES)
+    return {"listing": listing, "notes": notes}
+
+
+def _file_values(visit: PageRequest, place: ShownWorkspace, jail: Jail, location: Location) -> dict[str, Any]:
     entry = describe_entry(jail, location)
-    seen = None
-    if entry["type"] == "file":
-        with location.open_file() as file:
-            seen = preview(place, jail, location.path, file, visit.query)
-    editable = (
-        seen
-        and seen.is_text
-        and seen.kind not in ("document", "none")
-        and entry["size"] <= editing_limit(jail.settings)
-    )
-    return "file.html", {"entry": entry, "preview": seen, "editable": editable}
+    if entry["type"] != "file":
+        return {"entry": entry, "preview": None, "editable": False}
+    with location.open_file() as file:
+        shown = preview(place, jail, location.path, file, visit.query)
+    is_plain_text = shown.is_text and shown.kind not in ("document", "none")
+    editable = is_plain_text and entry["size"] <= editing_limit(jail.settings)
+    return {"entry": entry, "preview": shown, "editable": editable}
 
 
 @screen(*in_places("/tree"))
@@ -83,7 +89,8 @@ def tree(visit: PageRequest) -> Response:
 
 @browse.change("new-folder")
 def new_folder(visit: PageRequest) -> Response:
-    place, path = place_of(visit), f"{visit.path}/{_typed_name(visit)}"
+    place = place_of(visit)
+    path = f"{visit.path}/{_typed_name(visit)}"
     made = TOOLS["create_directory"].call(place.workspace, {"path": path})
     if not made["created"]:
         raise CarrelError("already_exists", "There is a folder of that name.", "Choose another name.")
@@ -92,8 +99,9 @@ def new_folder(visit: PageRequest) -> Response:
 
 @browse.action("new-file")
 def new_file(visit: PageRequest) -> Response:
-    """Nothing is written until the editor saves."""
-    place, name = place_of(visit), with_ending(_typed_name(visit), visit.path)
+    """Open the editor on a new name. Nothing is written until it saves."""
+    place = place_of(visit)
+    name = with_ending(_typed_name(visit), visit.path)
     check_new_name(name)
     with place.workspace.open() as jail, jail.locate(f"{visit.path}/{name}") as location:
         if location.kind:
@@ -103,7 +111,8 @@ def new_file(visit: PageRequest) -> Response:
 
 @browse.change("rename")
 def rename(visit: PageRequest) -> Response:
-    place, name = place_of(visit), name_of(visit.path)
+    place = place_of(visit)
+    name = name_of(visit.path)
     if visit.form.text("name") != replace_surrogates(name):  # a form cannot carry bytes that are not UTF-8
         name = _typed_name(visit)
     destination = f"{folder_of(visit.path)}/{name}"

@@ -1,4 +1,4 @@
-"""Who changed what, the difference that it made, and a file's earlier versions."""
+"""The history screens: who changed what, the difference that it made, and a file's earlier versions."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,12 +23,15 @@ from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 
 @screen(*in_places("/history"))
 def history(visit: PageRequest) -> Response:
-    place, path = place_of(visit), visit.path
+    """The history of a workspace, a folder or a file."""
+    place = place_of(visit)
+    path = visit.path
     page = entries_page(place.workspace, visit.paging(50), path)
     with place.workspace.open() as jail:
         current = _version_now(jail, path)
     listed = [entry.lines[0].change for entry in page["items"]]
-    was_file = all(each["type"] == "file" for each in listed) and any(each["path"] == path for each in listed)
+    lists_only_files = all(change["type"] == "file" for change in listed)
+    was_file = lists_only_files and any(change["path"] == path for change in listed)
     return visit.render(
         "history.html",
         place=place,
@@ -36,44 +39,51 @@ def history(visit: PageRequest) -> Response:
         entries=page,
         current=current,
         of_file=bool(current) or was_file,
-        sessions=_sessions(place, page["items"]),
+        sessions=_session_titles(place, page["items"]),
     )
 
 
 @screen(*in_places("/entry"))
 def one_entry(visit: PageRequest) -> Response:
-    place, wanted = place_of(visit), visit.query.id("id")
-    entry, lines = entry_of(place.workspace, wanted), lines_page(place.workspace, wanted, visit.paging(100))
+    """All the paths that one call changed."""
+    place = place_of(visit)
+    change_id = visit.query.id("id")
+    entry = entry_of(place.workspace, change_id)
+    lines = lines_page(place.workspace, change_id, visit.paging(100))
     return visit.render(
-        "entry.html", place=place, entry=entry, lines=lines, sessions=_sessions(place, [entry])
+        "entry.html", place=place, entry=entry, lines=lines, sessions=_session_titles(place, [entry])
     )
 
 
 @screen(*in_places("/change"), lane="search")
 def one_change(visit: PageRequest) -> Response:
-    place, wanted = place_of(visit), visit.query.id("id")
-    alone = entry_of_one(place.workspace, wanted)
+    """What one change did to one path."""
+    place = place_of(visit)
+    change_id = visit.query.id("id")
+    alone = entry_of_one(place.workspace, change_id)
     line = alone.lines[0]
     now_at = path_now(place.workspace, line.change)
     with place.workspace.open() as jail:
         current = _version_now(jail, now_at)
-    effects = [] if line.deed == "moved" and not line.replaced else [effect_of(place.workspace, wanted)]
+    effects = [] if line.deed == "moved" and not line.replaced else [effect_of(place.workspace, change_id)]
     return visit.render(
         "change.html",
         place=place,
         line=line,
         alone=alone,
-        entry=entry_of(place.workspace, wanted),
+        entry=entry_of(place.workspace, change_id),
         now_at=now_at,
         current=current,
         compared=compare_effects(place.workspace, effects),
-        sessions=_sessions(place, [alone]),
+        sessions=_session_titles(place, [alone]),
     )
 
 
 @screen(*in_places("/version"), lane="search")
 def one_version(visit: PageRequest) -> Response:
-    place, version = place_of(visit), _version(visit)
+    """An earlier version of a file, and what restoring it would change."""
+    place = place_of(visit)
+    version = _version_in_query(visit)
     with place.workspace.open() as jail, open_file(place.workspace, visit.path, version) as (path, file):
         current = _version_now(jail, path)  # before the comparison, so that it never vouches for more
         effects = [effect_of_restoring(place.workspace, jail, path, version)] if current else []
@@ -91,26 +101,32 @@ def one_version(visit: PageRequest) -> Response:
 
 @one_version.change("restore")
 def restore(visit: PageRequest) -> Response:
-    place, seen = place_of(visit), visit.form.text("current")
+    place = place_of(visit)
+    version_seen = visit.form.text("current")
     done = restore_file(
-        place.workspace, visit.path, _version(visit), expected_version=seen, expect_absent=not seen
+        place.workspace,
+        visit.path,
+        _version_in_query(visit),
+        expected_version=version_seen,
+        expect_absent=not version_seen,
     )
-    notice = done.get("detail") or "Restored." + " What it replaced is in the history." * bool(seen)
-    return visit.redirect(place.url("", done["path"]), notice)
+    notice = "Restored. What it replaced is in the history." if version_seen else "Restored."
+    return visit.redirect(place.url("", done["path"]), done.get("detail") or notice)
 
 
-def _version(visit: PageRequest) -> str:
+def _version_in_query(visit: PageRequest) -> str:
     if version := visit.query.text("version"):
         return version
     raise CarrelError("not_found", "No version is named.", "Choose one under a file's Versions.")
 
 
-def _sessions(place: ShownWorkspace, entries: Iterable[Entry]) -> dict[str, Title]:
+def _session_titles(place: ShownWorkspace, entries: Iterable[Entry]) -> dict[str, Title]:
     named = (entry.lines[0].change["session_id"] for entry in entries)
     return titles_of(place.workspace, set(filter(None, named)))
 
 
 def _version_now(jail: Jail, path: str) -> str | None:
     with suppress(CarrelError), examine_at(jail, path) as found:
-        return (found.version or None) if found else None
+        if found and found.version:
+            return found.version
     return None

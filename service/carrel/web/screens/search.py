@@ -1,4 +1,7 @@
-"""Searching a workspace: for a phrase, in its files and their names, or for the passages that answer a question."""
+"""The search screen: for a phrase, in a workspace's files and their names, or for the passages that answer a question.
+
+The searching is done by the tools that agents use. This module chooses among them, and marks what they found.
+"""
 
 import re
 from collections.abc import Mapping
@@ -9,37 +12,45 @@ from typing import Any
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
-from carrel.search import Match
+from carrel.results.search import Match
 from carrel.text.lookalikes import LOOKALIKES, plain_spelling
 from carrel.tools.registry import TOOLS
 from carrel.web.page_request import Fields, PageRequest
 from carrel.web.screen import screen
 from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 
-_FIRST_NAMES, _MORE_NAMES, _LONGEST_NAME = 20, 200, 255
-_MOST_PASSAGES, _SHORTEST_MARKED_WORD = 10, 4
-_AROUND = 120
-_NO_PATH = re.compile(r"/\.{0,2}/")
+_FIRST_NAMES = 20
+_MORE_NAMES = 200
+_LONGEST_NAME = 255
+_MOST_PASSAGES = 10
+_CHARS_AROUND_MATCH = 120
+_WORD_WORTH_MARKING = re.compile(r"\w{4,}")
+_IN_NO_PATH = re.compile(r"/\.{0,2}/")
+_MATCHES_NOTHING = "(?!)"
+
+_Found = dict[str, Any]
+"""One list of results, for the template. Its `split` cuts a text into what is not marked and what is, in turn."""
 
 
 @screen(*in_places("/search"), lane="search")
 def search(visit: PageRequest) -> Response:
     """Without a `mode`, words that end in `?` are a question. A phrase that is nowhere is tried as one too."""
-    place, query, words = place_of(visit), visit.query, visit.query.line("q")
-    mode = query.get("mode") or ("question" if words.endswith("?") else "")
-    lines = names = passages = None
+    place = place_of(visit)
+    query = visit.query
+    words = query.line("q")
+    is_question = query["mode"] == "question" if query.get("mode") else words.endswith("?")
+    names = lines = passages = None
     try:
-        if words and mode != "question":
-            names = None if "cursor" in query else _names(place, words, query)
-            lines = None if "names" in query else _lines(place, words, query)
-        is_nowhere = lines and not (lines["files"] or lines["next_cursor"] or (names and names["entries"]))
-        if words and (
-            mode == "question" or (is_nowhere and " " in words and not {"cursor", "case"} & set(query))
-        ):
-            passages = _passages(place, words)
+        if words and not is_question:
+            if "cursor" not in query:
+                names = _find_names(place, words, query)
+            if "names" not in query:
+                lines = _find_lines(place, words, query)
+        may_be_question = " " in words and "cursor" not in query and "case" not in query
+        if words and (is_question or (may_be_question and _is_nowhere(names, lines))):
+            passages = _find_passages(place, words)
     except CarrelError as error:
         visit.failure = error
-    is_question = mode == "question"
     return visit.render(
         "search.html",
         place=place,
@@ -51,73 +62,96 @@ def search(visit: PageRequest) -> Response:
     )
 
 
-def _names(place: ShownWorkspace, phrase: str, query: Fields) -> dict[str, Any] | None:
-    """A phrase with a slash is looked for in paths, if it could be part of one."""
-    if len(phrase) > _LONGEST_NAME or _NO_PATH.search(phrase):
+def _is_nowhere(names: _Found | None, lines: _Found | None) -> bool:
+    """Whether every file was searched, and neither a line nor a name has the phrase."""
+    if lines is None or lines["files"] or lines["next_cursor"]:
+        return False
+    return names is None or not names["entries"]
+
+
+def _find_names(place: ShownWorkspace, phrase: str, query: Fields) -> _Found | None:
+    """The files whose name holds the phrase. One with a slash is looked for in whole paths."""
+    if len(phrase) > _LONGEST_NAME or _IN_NO_PATH.search(phrase):
         return None
-    letters = "".join(_glob_of(letter, "case" not in query) for letter in phrase)
-    glob = f"**/*{letters}*" if "/" in phrase else f"*{letters}*"
-    limit = _MORE_NAMES if "names" in query else _FIRST_NAMES
-    wanted = {"pattern": glob, "recursive": True, "limit": limit, "cursor": query.get("names")}
-    pattern = _pattern(phrase, query)
-    return {**TOOLS["list_files"].call(place.workspace, wanted), "split": pattern.split}
+    ignore_case = "case" not in query
+    letters = "".join(_glob_for_letter(letter, ignore_case) for letter in phrase)
+    arguments = {
+        "pattern": f"**/*{letters}*" if "/" in phrase else f"*{letters}*",
+        "recursive": True,
+        "limit": _MORE_NAMES if "names" in query else _FIRST_NAMES,
+        "cursor": query.get("names"),
+    }
+    result = TOOLS["list_files"].call(place.workspace, arguments)
+    return {**result, "split": _pattern_to_mark(phrase, query).split}
 
 
-def _lines(place: ShownWorkspace, phrase: str, query: Fields) -> dict[str, Any]:
-    how = "literal" if "case" in query else "phrase"
-    asked = {"pattern": phrase, how: True, "cursor": query.get("cursor")}
-    result, pattern = TOOLS["search_files"].call(place.workspace, asked), _pattern(phrase, query)
+def _find_lines(place: ShownWorkspace, phrase: str, query: Fields) -> _Found:
+    kind_of_pattern = "literal" if "case" in query else "phrase"
+    arguments = {"pattern": phrase, kind_of_pattern: True, "cursor": query.get("cursor")}
+    result = TOOLS["search_files"].call(place.workspace, arguments)
+    pattern = _pattern_to_mark(phrase, query)
 
     def split(match: Match) -> list[str]:
-        """`after` holds the rest of a match that wraps."""
-        return _shortened(pattern.split(" ".join([match["text"], *match["after"]])))
+        whole_text = " ".join(
+            [match["text"], *match["after"]]
+        )  # `after` holds the rest of a match that wraps
+        return _without_far_ends(pattern.split(whole_text))
 
     return {
         "files": [(path, list(lines)) for path, lines in groupby(result["matches"], itemgetter("path"))],
         "count": len(result["matches"]),
         "next_cursor": result["next_cursor"],
         "split": split,
-        **_skipped(result),
+        **_not_searched(result),
     }
 
 
-def _passages(place: ShownWorkspace, question: str) -> dict[str, Any]:
+def _find_passages(place: ShownWorkspace, question: str) -> _Found:
     result = TOOLS["find_passages"].call(place.workspace, {"query": question, "limit": _MOST_PASSAGES})
-    telling = [re.escape(word) for word in re.findall(rf"\w{{{_SHORTEST_MARKED_WORD},}}", question)]
-    pattern = re.compile(rf"\b((?:{'|'.join(telling) or '(?!)'})\w*)", re.IGNORECASE)
+    words = map(re.escape, _WORD_WORTH_MARKING.findall(question))
+    any_word = "|".join(words) or _MATCHES_NOTHING
+    pattern = re.compile(rf"\b((?:{any_word})\w*)", re.IGNORECASE)
     return {
         "found": result["passages"],
         "pending": result["pending"],
         "split": pattern.split,
-        **_skipped(result),
+        **_not_searched(result),
     }
 
 
-def _skipped(result: Mapping[str, Any]) -> dict[str, Any]:
-    skipped = [each for each in result["skipped"] if each["cause"] != "binary"]
-    count = sum(each["count"] for each in result.get("skipped_counts", ()) if each["cause"] != "binary")
+def _not_searched(result: Mapping[str, Any]) -> _Found:
+    """The files that a tool skipped, but for the binary ones, which hold no text to miss."""
+    skipped = [file for file in result["skipped"] if file["cause"] != "binary"]
+    count = sum(group["count"] for group in result.get("skipped_counts", ()) if group["cause"] != "binary")
     return {"skipped": skipped, "skipped_count": count or len(skipped)}
 
 
-def _pattern(phrase: str, query: Fields) -> re.Pattern[str]:
-    """Only for marking what the search has found."""
-    pieces = (
-        r"[\s>]+" if char == " " else f"[{re.escape(char + LOOKALIKES.get(char, ''))}]"
-        for char in " ".join(plain_spelling(phrase).split())
-    )
-    return re.compile(f"({''.join(pieces) or '(?!)'})", 0 if "case" in query else re.IGNORECASE)
+def _pattern_to_mark(phrase: str, query: Fields) -> re.Pattern[str]:
+    """A pattern for the phrase in any of its spellings. It only marks what the search has found."""
+    expression = ""
+    for char in " ".join(plain_spelling(phrase).split()):
+        if char == " ":
+            expression += r"[\s>]+"
+        else:
+            spellings = char + LOOKALIKES.get(char, "")
+            expression += f"[{re.escape(spellings)}]"
+    flags = re.NOFLAG if "case" in query else re.IGNORECASE
+    return re.compile(f"({expression or _MATCHES_NOTHING})", flags)
 
 
-def _glob_of(letter: str, ignore_case: bool) -> str:
-    if ignore_case and letter.isalpha() and len(other := letter.swapcase()) == 1:
-        return f"[{letter}{other}]"
-    return "\\" + letter if letter in "[]*?{},!\\" else letter
+def _glob_for_letter(letter: str, ignore_case: bool) -> str:
+    other_case = letter.swapcase()
+    if ignore_case and letter.isalpha() and len(other_case) == 1:
+        return f"[{letter}{other_case}]"
+    if letter in "[]*?{},!\\":
+        return "\\" + letter
+    return letter
 
 
-def _shortened(parts: list[str]) -> list[str]:
-    """Text and matches in turn, without the far ends of a long line."""
-    if len(parts) > 1 and len(parts[0]) > _AROUND:
-        parts[0] = "…" + parts[0][-_AROUND:]
-    if len(parts[-1]) > 2 * _AROUND:
-        parts[-1] = parts[-1][: 2 * _AROUND] + "…"
+def _without_far_ends(parts: list[str]) -> list[str]:
+    """Shorten the text before the first match and after the last."""
+    if len(parts) > 1 and len(parts[0]) > _CHARS_AROUND_MATCH:
+        parts[0] = "…" + parts[0][-_CHARS_AROUND_MATCH:]
+    if len(parts[-1]) > 2 * _CHARS_AROUND_MATCH:
+        parts[-1] = parts[-1][: 2 * _CHARS_AROUND_MATCH] + "…"
     return parts

@@ -1,4 +1,4 @@
-"""What is done to the ticked entries of a folder, and choosing the folder that they go to."""
+"""The forms that move, copy, delete or download the ticked entries of a folder."""
 
 from starlette.responses import Response
 
@@ -24,28 +24,36 @@ def folders(visit: PageRequest) -> Response:
 
 @browse.change("move")
 def move(visit: PageRequest) -> Response:
-    place, paths, copy = place_of(visit), _picked(visit), "copy" in visit.form
+    place = place_of(visit)
+    paths = _picked(visit)
+    copy = "copy" in visit.form
     folder = next(iter(visit.form.paths("folder")), "")
     if not folder or folder == folder_of(paths[0]):
         raise CarrelError(
             "invalid_argument", "No other folder is chosen.", "Open the one that it is to go to."
         )
     put_into(place.workspace, paths, folder, copy=copy)
-    notice = f"{'Copied' if copy else 'Moved'} {named(paths)} to {'the top' if folder == '.' else folder}."
+    verb = "Copied" if copy else "Moved"
+    destination = "the top" if folder == "." else folder
+    notice = f"{verb} {named(paths)} to {destination}."
     if visit.path in paths and not copy:
-        return visit.redirect(place.url("", f"{folder}/{name_of(visit.path)}".removeprefix("./")), notice)
+        new_path = f"{folder}/{name_of(visit.path)}".removeprefix("./")
+        return visit.redirect(place.url("", new_path), notice)
     return visit.redirect(visit.here(), notice)
 
 
 @browse.change("delete-picked")
 def delete(visit: PageRequest) -> Response:
-    delete_all(place_of(visit).workspace, paths := _picked(visit))
+    workspace = place_of(visit).workspace
+    paths = _picked(visit)
+    delete_all(workspace, paths)
     return visit.redirect(visit.here(), f"Deleted {named(paths)}. You can take that back under History.")
 
 
 @browse.action("zip")
 def download(visit: PageRequest) -> Response:
-    workspace, paths = reach(visit), _picked(visit)
+    workspace = reach(visit)
+    paths = _picked(visit)
     require_all(workspace, paths)
     return archive_response(workspace, visit.path, only=paths)
 

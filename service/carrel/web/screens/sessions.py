@@ -1,4 +1,4 @@
-"""Sessions: the lists of them, their messages and their names."""
+"""The screens for sessions: the lists of them, a session's messages, and its settings."""
 
 from typing import Any
 
@@ -20,7 +20,8 @@ def lone_sessions(visit: PageRequest) -> Response:
 
 @screen("/cases/{case_id}/sessions")
 def case_sessions(visit: PageRequest) -> Response:
-    place, case_id = place_of(visit), visit.request.path_params["case_id"]
+    place = place_of(visit)
+    case_id = visit.request.path_params["case_id"]
     page = sessions.list_sessions(visit.store, visit.user, visit.paging(25), case_id=case_id)
     return visit.render("case_sessions.html", place=place, sessions=page, session_url=session_url)
 
@@ -28,7 +29,8 @@ def case_sessions(visit: PageRequest) -> Response:
 @lone_sessions.action("start")
 @case_sessions.action("start")
 def start(visit: PageRequest) -> Response:
-    case_id, name = visit.request.path_params.get("case_id"), visit.form.line("name") or None
+    case_id = visit.request.path_params.get("case_id")
+    name = visit.form.line("name") or None
     session, _ = sessions.create_session(visit.store, visit.user, case_id=case_id, name=name)
     return visit.redirect(session_url(session["id"]) + "/connect")
 
@@ -50,7 +52,8 @@ def settings(visit: PageRequest) -> Response:
 
 @settings.action("rename")
 def rename(visit: PageRequest) -> Response:
-    sessions.update_session(reach(visit), *visit.form.labels("name"))
+    typed, seen = visit.form.labels("name")
+    sessions.update_session(reach(visit), typed, seen)
     return visit.redirect(visit.here(), "Saved.")
 
 
@@ -64,5 +67,6 @@ def delete(visit: PageRequest) -> Response:
 
 
 def about_session(visit: PageRequest) -> dict[str, Any]:
+    """The values that every template of a session needs."""
     session = sessions.get_session(reach(visit))
     return {"place": place_of(visit), "session": session, "base": session_url(session["id"])}

@@ -1,4 +1,4 @@
-"""What a session has done, and taking work back: first what that would do, and then doing it."""
+"""The screens that show what a session has done, and take work back: first what that would do, and then doing it."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ from starlette.responses import Response
 from carrel.cases.sessions import titles_of
 from carrel.db.paged_lists import Paging
 from carrel.history.checkpoints import get_checkpoint, list_checkpoints
-from carrel.history.review.comparisons import Effect
 from carrel.history.review.entries import entry_of
 from carrel.history.review.undo_review import Review, Work, review, take_back, work_done
 from carrel.web.diffs import compare_effects
@@ -17,25 +16,28 @@ from carrel.web.screen import screen
 from carrel.web.screens.sessions import about_session
 from carrel.web.workspace_page import ShownWorkspace, in_places, place_of, session_url
 
-_RECENT = Paging(1, 50)
+_RECENT_CHECKPOINTS = Paging(1, 50)
 
 
 @screen("/sessions/{session_id}/work", lane="search")
 def session_work(visit: PageRequest) -> Response:
-    """What still stands of its changes, without what others did to the same files."""
-    about, since = about_session(visit), visit.query.text("since")
+    """What still stands of a session's changes, without what others did to the same files."""
+    about = about_session(visit)
+    since = visit.query.text("since")
     place = about["place"]
     found = work_done(place.workspace, Work(session_id=about["session"]["id"], checkpoint_id=since))
-    checkpoints = list_checkpoints(place.workspace, _RECENT)["items"]
-    if since and all(each["id"] != since for each in checkpoints):
+    checkpoints = list_checkpoints(place.workspace, _RECENT_CHECKPOINTS)["items"]
+    if since and all(checkpoint["id"] != since for checkpoint in checkpoints):
         checkpoints.append(get_checkpoint(place.workspace, since))
-    listed = _listed(visit, place, found, found.effects)
+    listed = _review_values(visit, place, found)
     return visit.render("work.html", since=since, checkpoints=checkpoints, **listed, **about)
 
 
 @screen(*in_places("/take-back"), lane="search")
 def question(visit: PageRequest) -> Response:
-    place, work = place_of(visit), _work(visit)
+    """Show what taking back a change or a session's work would do, and ask whether to do it."""
+    place = place_of(visit)
+    work = _work_in_query(visit)
     found = review(place.workspace, work)
     entry = None if work.session_id else entry_of(place.workspace, work.change_id)
     author = entry.lines[0].change["session_id"] if entry else work.session_id
@@ -46,35 +48,39 @@ def question(visit: PageRequest) -> Response:
         entry=entry,
         checkpoint=get_checkpoint(place.workspace, work.checkpoint_id) if work.checkpoint_id else None,
         back=_way_back(place, work),
-        **_listed(visit, place, found, found.effects, author),
+        **_review_values(visit, place, found, author),
     )
 
 
 @question.change("take-back")
 def confirm(visit: PageRequest) -> Response:
-    place, work = place_of(visit), _work(visit)
+    place = place_of(visit)
+    work = _work_in_query(visit)
     done = take_back(place.workspace, work, visit.form.text("seal"), force="force" in visit.form)
     paths = [effect.path for effect in done.effects]
     notice = f"Taken back: {named(paths)}." if paths else "There was nothing to take back."
     return visit.redirect(_way_back(place, work), notice + not_restored(done.skipped))
 
 
-def _work(visit: PageRequest) -> Work:
+def _work_in_query(visit: PageRequest) -> Work:
     query = visit.query
     return Work(query.id("change"), query.get("session") or None, query.get("since") or None, visit.path)
 
 
 def _way_back(place: ShownWorkspace, work: Work) -> str:
-    title = titles_of(place.workspace, [work.session_id]).get(work.session_id) if work.session_id else None
-    if work.session_id and title and not title.is_deleted:
-        return url(session_url(work.session_id) + "/work", since=work.checkpoint_id)
+    """The URL to return to afterwards: the session's work if it is still there, and else the history."""
+    if work.session_id:
+        title = titles_of(place.workspace, [work.session_id]).get(work.session_id)
+        if title and not title.is_deleted:
+            return url(session_url(work.session_id) + "/work", since=work.checkpoint_id)
     return place.url("/history", work.path)
 
 
-def _listed(
-    visit: PageRequest, place: ShownWorkspace, found: Review, effects: list[Effect], author: str | None = None
+def _review_values(
+    visit: PageRequest, place: ShownWorkspace, found: Review, author: str | None = None
 ) -> dict[str, Any]:
-    page = visit.paging(25).cut(effects)
+    """The values with which a template lists one page of a review's paths."""
+    page = visit.paging(25).cut(found.effects)
     session_ids = set(filter(None, [author, *(conflict["session_id"] for conflict in found.conflicts)]))
     return {
         "review": found,

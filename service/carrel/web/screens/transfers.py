@@ -1,4 +1,4 @@
-"""What is not a page: downloads, pictures, uploads and the stream of changes."""
+"""The web page's routes that give no HTML: downloads, pictures, uploads and the stream of changes."""
 
 from dataclasses import replace
 from functools import partial
@@ -40,7 +40,8 @@ def download(visit: PageRequest) -> Response:
 @screen(*in_places("/view"))
 def view(visit: PageRequest) -> Response:
     """An image or a PDF, for the page to show. Anything else is a download."""
-    workspace, version = reach(visit), visit.query.text("version")
+    workspace = reach(visit)
+    version = visit.query.text("version")
     with open_file(workspace, visit.path, version) as (path, file):
         media_type = media_type_of(file, path)
     if version:
@@ -56,34 +57,43 @@ def view(visit: PageRequest) -> Response:
 
 
 async def upload(request: Request) -> Response:
-    """To `path`, or to `name` within it. A `name` that ends in a slash is an empty folder's."""
+    """Store the body at `path`, or at `name` within it. A `name` that ends in a slash makes an empty folder."""
     visit = PageRequest(request)
-    name, reach_it = visit.query.text("name"), partial(_reach_afresh, visit)
-    path = f"{visit.path}/{name}" if name else visit.path
+    name = visit.query.text("name")
     try:
-        guards.require_same_origin(request)
-        if not guards.is_form_token(request.headers.get("carrel-form-token", ""), visit.sign_in):
-            raise CarrelError(
-                "unauthorized", "This page's sign-in has ended.", "Sign in in another tab, and retry."
-            )
-        if "\\" in name:  # part of a name where it comes from, and a separator here
-            raise CarrelError("invalid_path", "A name cannot hold a backslash.", "Rename it.")
-        if name.endswith("/"):
-            response: Response = Json(
-                await dispatcher_of(request).change(
-                    reach_it, partial(put_folder, path=path), hang_up_of(request)
-                )
-            )
-        else:
-            response = Json(await receive_file(request, reach_it, path))
+        response: Response = Json(await _receive(visit, name))
     except FAILURES as failure:
         error = as_error(failure)
-        usable = "/".join(each and usable_name(each) for each in name.split("/"))
-        response = _refusal(error, usable if error.code == "invalid_path" and usable != name else None)
+        response = _refusal(error, _usable_spelling(name) if error.code == "invalid_path" else None)
     return finish(visit, response)
 
 
+async def _receive(visit: PageRequest, name: str) -> object:
+    request = visit.request
+    guards.require_same_origin(request)
+    if not guards.is_form_token(request.headers.get("carrel-form-token", ""), visit.sign_in):
+        raise CarrelError(
+            "unauthorized", "This page's sign-in has ended.", "Sign in in another tab, and retry."
+        )
+    if "\\" in name:  # part of a name where it comes from, and a separator here
+        raise CarrelError("invalid_path", "A name cannot hold a backslash.", "Rename it.")
+    path = f"{visit.path}/{name}" if name else visit.path
+    reach_workspace = partial(_reach_afresh, visit)
+    if name.endswith("/"):
+        make_folder = partial(put_folder, path=path)
+        return await dispatcher_of(request).change(reach_workspace, make_folder, hang_up_of(request))
+    return await receive_file(request, reach_workspace, path)
+
+
+def _usable_spelling(path: str) -> str | None:
+    """A spelling of a refused path that would be taken, for the page to offer."""
+    names = [usable_name(name) if name else "" for name in path.split("/")]
+    usable = "/".join(names)
+    return None if usable == path else usable
+
+
 async def events(request: Request) -> Response:
+    """The workspace's changes as server-sent events, by which an open page stays current."""
     visit = PageRequest(request)
     try:
         response = await event_response(request, partial(_reach_afresh, visit))
@@ -93,7 +103,7 @@ async def events(request: Request) -> Response:
 
 
 def _reach_afresh(visit: PageRequest) -> Workspace:
-    """A sign-in or a membership may end during a stream."""
+    """Check access again, since a sign-in or a membership may end during a stream."""
     visit.identify()
     return replace(reach(visit), session_id=None)  # as `ShownWorkspace` has it
 

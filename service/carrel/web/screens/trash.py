@@ -1,4 +1,4 @@
-"""A user's deleted cases and lone sessions."""
+"""The trash screen, which restores or erases a user's deleted cases and lone sessions."""
 
 from starlette.responses import Response
 

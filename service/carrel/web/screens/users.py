@@ -1,4 +1,4 @@
-"""Users, for admins."""
+"""The screens on which admins add and remove users, and manage their passwords and tokens."""
 
 from starlette.responses import Response
 
@@ -10,12 +10,12 @@ from carrel.web.screen import screen
 
 
 @screen("/users", audience="admins")
-def everyone(visit: PageRequest) -> Response:
+def all_users(visit: PageRequest) -> Response:
     page = users.page_of_users(visit.store, visit.paging(100))
     return visit.render("users.html", users=page, shortest=MIN_PASSWORD_CHARS)
 
 
-@everyone.action("add")
+@all_users.action("add")
 def add(visit: PageRequest) -> Response:
     if password := visit.form.text("password"):
         users.check_password(password)  # before the user is made
@@ -28,12 +28,12 @@ def add(visit: PageRequest) -> Response:
 
 @screen("/user", audience="admins")
 def one_user(visit: PageRequest) -> Response:
-    return _user_screen(visit, _named(visit), None)
+    return _user_screen(visit, _user_in_query(visit), None)
 
 
 @one_user.action("token")
 def new_token(visit: PageRequest) -> Response:
-    user = _named(visit)
+    user = _user_in_query(visit)
     return _user_screen(visit, user, tokens.issue_token(visit.store, user)["token"])
 
 
@@ -45,26 +45,28 @@ def set_password(visit: PageRequest) -> Response:
 
 @one_user.action("revoke")
 def revoke(visit: PageRequest) -> Response:
-    tokens.revoke_user(visit.store, user := _someone_else(visit))
+    user = _someone_else(visit)
+    tokens.revoke_user(visit.store, user)
     return visit.redirect(visit.here(), f"{user.name} has no password or token now.")
 
 
 @one_user.action("remove")
 def remove(visit: PageRequest) -> Response:
-    user = _named(visit)
+    user = _user_in_query(visit)
     heir = users.get_user(visit.store, visit.form.line("heir") or visit.user.name)
-    passed = remove_user(visit.store, user, heir, by=visit.user)
-    return visit.redirect(
-        "/users", f"Removed {user.name}." + (f" {passed} has their work." if passed else "")
-    )
+    passed_to = remove_user(visit.store, user, heir, by=visit.user)
+    notice = f"Removed {user.name}."
+    if passed_to:
+        notice += f" {passed_to} has their work."
+    return visit.redirect("/users", notice)
 
 
-def _named(visit: PageRequest) -> User:
+def _user_in_query(visit: PageRequest) -> User:
     return users.get_user(visit.store, visit.query.text("name"))
 
 
 def _someone_else(visit: PageRequest) -> User:
-    user = _named(visit)
+    user = _user_in_query(visit)
     require_someone_else(user, visit.user)
     return user
 
