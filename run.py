@@ -1,4 +1,4 @@
-"""Run Carrel from a checkout, with nothing installed but Python 3.11 or newer.
+"""Run Carrel from a checkout, with nothing installed but Python 3.11 to 3.14.
 
 python3 run.py serve [options]    start the service (any other `carrel` command works too)
 python3 run.py test [options]     run the tests
@@ -13,6 +13,23 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 TOOLS = ROOT / ".tools"
+OLDEST_PYTHON = (3, 11)
+NEWEST_PYTHON = (3, 14)
+
+
+def check_python() -> None:
+    """End at once if this Python is one for which the dependencies cannot be installed."""
+    version = sys.version_info[:2]
+    if not OLDEST_PYTHON <= version <= NEWEST_PYTHON:
+        sys.exit(
+            f"Carrel needs Python {dotted(OLDEST_PYTHON)} to {dotted(NEWEST_PYTHON)}, and this is {dotted(version)}. "
+            f"Run it with one of those, as in `python{dotted(NEWEST_PYTHON)} run.py serve`."
+        )
+
+
+def dotted(version: tuple[int, int]) -> str:
+    major, minor = version
+    return f"{major}.{minor}"
 
 
 def find_uv() -> str:
@@ -41,14 +58,18 @@ def pip() -> list[str]:
 def main(arguments: list[str]) -> None:
     if not arguments:
         sys.exit(__doc__)
+    is_installed = (ROOT / ".venv").exists()
+    if not is_installed:  # afterwards the environment has its own Python
+        check_python()
     command = [find_uv(), "run", "--quiet", "--frozen", "--project", str(ROOT)]
-    if not (ROOT / ".venv").exists():
+    if not is_installed:
         print("Installing into .venv/", file=sys.stderr)
         command += ["--python", sys.executable]
     if arguments[0] == "test":
         os.chdir(ROOT)
         workers = (os.cpu_count() or 1) + 1  # tests often wait for a process
-        command += ["pytest", *(arguments[1:] or ["-n", str(workers), "--dist", "worksteal"])]
+        options = arguments[1:] or ["-n", str(workers), "--dist", "worksteal"]
+        command += ["pytest", *options]
     else:
         command += ["--no-dev", "carrel", *arguments]
     if os.name == "nt":  # Windows has no real exec
