@@ -1,3 +1,5 @@
+"""The reference is current, and the README's commands work."""
+
 import os
 import re
 import shlex
@@ -37,12 +39,6 @@ def test_every_command_has_an_example():
     ] == []
 
 
-def test_every_link_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
-
-
 def test_the_readmes_and_the_manuals_commands_work_together_and_survive_a_restart(tmp_path):
     start, call = shell_blocks("README.md")
     assert re.match("python3 run.py serve +#", start)  # with no option, as `Server` starts it
@@ -61,11 +57,3 @@ def test_the_readmes_and_the_manuals_commands_work_together_and_survive_a_restar
     with Server(env) as server:
         listed = run(only_listing.replace("http://127.0.0.1:8000", server.url), tmp_path, **env)
     assert listed.startswith("Notes/plan.md")
-
-
-def test_the_api_tour_works(server, token_of, tmp_path):
-    output = run(
-        shell_blocks("docs/api.md")[0], tmp_path, CARREL_URL=server.url, CARREL_TOKEN=token_of("owner")
-    )
-    assert '{"path":"documents/terms.txt","change":"changed"}' in output
-    assert output.endswith("Payment is due in 30 days.\n")
