@@ -8,7 +8,10 @@ from tests.mcp.wires import ENVELOPE, Pipes, Posts, request
 
 pytestmark = pytest.mark.settings(max_json_bytes=100_000)
 
-PARSE, INVALID, NO_METHOD, PARAMS = -32700, -32600, -32601, -32602
+PARSE = -32700
+INVALID = -32600
+NO_METHOD = -32601
+PARAMS = -32602
 FUTURE = {**ENVELOPE, "io.modelcontextprotocol/protocolVersion": "2999-01-01"}
 
 MALFORMED = [

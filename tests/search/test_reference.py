@@ -12,6 +12,7 @@ import pytest
 from carrel.search import lines, search_files
 from carrel.search.pool import pool
 from tests.support.files import children, matches, pages, places, settle
+from tests.support.server import wait_until
 
 SEARCHER = "carrel.search.searcher"
 WORDS = [
@@ -167,3 +168,19 @@ def test_a_search_outlives_its_searchers(jail, put):
     assert [match["path"] for match in page["matches"]] == [f"{number:02}.txt" for number in range(20)]
     pool.stop()
     assert children(SEARCHER) == []
+
+
+@pytest.mark.usefixtures("searchers")
+def test_a_long_search_starts_the_searchers_again_after_one_has_died(jail, put):
+    for number in range(900):
+        put(f"many/{number}")
+    put("z.txt", "needle")
+    before = children(SEARCHER)
+    before[0].kill()
+
+    def is_replaced():
+        assert places(jail, "needle") == [("z.txt", 1)]
+        now = children(SEARCHER)
+        return pool.ready.is_set() and len(now) == len(before) and now != before
+
+    wait_until(is_replaced)

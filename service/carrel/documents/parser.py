@@ -1,11 +1,9 @@
-"""The parser process: takes a document's descriptor, writes its text to another, and answers."""
+"""The parser process. It reads a document from one descriptor, writes its text to another, and answers with a record.
+
+`pool.py` starts it and sends it the jobs.
+"""
 
 import hashlib
-import math
-import os
-import resource
-import signal
-from contextlib import suppress
 from typing import Any
 
 from carrel import disk
@@ -13,32 +11,26 @@ from carrel.documents.limits import Limits
 from carrel.documents.ocr_batches import Recogniser
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import OutputError, TextWriter
-from carrel.processes import become_child, receive, send
+from carrel.processes import Channel, ProcessMessage, end_after, limit_memory, serve
 
-_BASE_MEMORY, _RECOGNITION_MEMORY = 1 << 30, 4 << 30  # of address space
-
-
-def main() -> None:
-    parent = become_child(int(os.environ["NICENESS"]))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ConnectionError):
-        send(parent, "ready")
-        while True:
-            job, (source, target) = receive(parent)
-            limits = Limits(*job["limits"])
-            # The parent ends a slow parser. The alarm is for when the parent itself has gone.
-            signal.alarm(min(math.ceil(limits.seconds) + 5, 1 << 30))
-            memory = (_RECOGNITION_MEMORY if job["recognise"] else _BASE_MEMORY) + 3 * limits.max_bytes
-            with suppress(ValueError, OSError):  # macOS does not take this limit
-                resource.setrlimit(resource.RLIMIT_AS, (memory, resource.getrlimit(resource.RLIMIT_AS)[1]))
-            answer = _answer(job, limits, source, target)
-            signal.alarm(0)
-            os.close(source)
-            os.close(target)
-            send(parent, answer)
+# A parser's address space is one of the first two, and room for a few copies of the largest document.
+_BASE_MEMORY = 1 << 30
+_RECOGNITION_MEMORY = 4 << 30
+_DOCUMENT_COPIES = 3
 
 
-def _answer(job: dict[str, Any], limits: Limits, source: int, target: int) -> dict[str, Any]:
+def _handle(message: ProcessMessage, parent: Channel) -> ProcessMessage:
+    job = message.body
+    source, target = message.files
+    limits = Limits(*job["limits"])
+    memory = _RECOGNITION_MEMORY if job["recognise"] else _BASE_MEMORY
+    limit_memory(memory + _DOCUMENT_COPIES * limits.max_bytes)
+    with end_after(limits.seconds):
+        return ProcessMessage(_parse(job, limits, source, target))
+
+
+def _parse(job: dict[str, Any], limits: Limits, source: int, target: int) -> dict[str, Any]:
+    """Write the document's text. Returns its record, a `refusal`, or the `errno` of a failing disk."""
     recogniser = Recogniser(job["recognised"], job["recognise"])
     try:
         data = b"".join(disk.read_chunks(source, 0, limits.max_bytes))
@@ -55,4 +47,4 @@ def _answer(job: dict[str, Any], limits: Limits, source: int, target: int) -> di
 
 
 if __name__ == "__main__":
-    main()
+    serve(_handle)

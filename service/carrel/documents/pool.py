@@ -1,98 +1,65 @@
-"""The parser processes. One that crashes or hangs is ended, and the next document gets a new one."""
+"""Having a document parsed in a child process. `cache.py` calls `parse`, and `parser.py` is the child.
+
+A parser that crashes or hangs is ended, and the next document gets a new one.
+"""
 
 import os
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from carrel import queues
 from carrel.documents.limits import Limits
-from carrel.processes import Child, receive, send
+from carrel.processes import ChildLostError, ProcessMessage, ProcessPool
 
 _IDLE_SECONDS = 20
-_START_SECONDS = 60
 _QUEUED_SECONDS = 600
 
 
 class Role(NamedTuple):
-    """Each role has processes of its own, since a process cannot take back its priority or its memory."""
+    """Why a document is parsed, which decides the parser's priority and time.
 
-    name: str
-    niceness: int
-    processes: int
-    for_one_owner: int
-    patience: int
-    """Times `document_seconds`, since a process that gives way takes longer."""
+    Each role has processes of its own, since a process cannot take back its priority or its memory.
+    """
+
+    parsers: ProcessPool
+    time_factor: int
+    """A parse may take this many times `document_seconds`, since a process that gives way takes longer."""
 
 
-FOR_CALLER = Role("caller", niceness=2, processes=3, for_one_owner=2, patience=1)
-AHEAD = Role("ahead", niceness=19, processes=1, for_one_owner=1, patience=5)
-RECOGNISING = Role("recognising", niceness=10, processes=1, for_one_owner=1, patience=10)
+def _parsers(*, niceness: int, most_at_once: int, most_for_one_owner: int) -> ProcessPool:
+    return ProcessPool(
+        "carrel.documents.parser",
+        "a parser",
+        niceness=niceness,
+        idle_seconds=_IDLE_SECONDS,
+        most_at_once=most_at_once,
+        most_for_one_owner=most_for_one_owner,
+    )
 
-_idle: dict[Role, dict[Child, threading.Timer]] = {FOR_CALLER: {}, AHEAD: {}, RECOGNISING: {}}
+
+FOR_CALLER = Role(_parsers(niceness=2, most_at_once=3, most_for_one_owner=2), time_factor=1)
+"""A caller waits for the text."""
+AHEAD = Role(_parsers(niceness=19, most_at_once=1, most_for_one_owner=1), time_factor=5)
+"""A change has just brought the document, and nobody has asked for it yet."""
+RECOGNISING = Role(_parsers(niceness=10, most_at_once=1, most_for_one_owner=1), time_factor=10)
+"""Its pictures are read by OCR."""
 
 
 def parse(
     source: int, target: int, job: dict[str, Any], limits: Limits, role: Role, owners: Sequence[str]
 ) -> dict[str, Any]:
-    """Write the text of `source` to `target`. Returns the transcript's record, or a `refusal`."""
-    limits = limits._replace(seconds=limits.seconds * role.patience)
-    with _turn(role, owners):
-        parser = _take(role)
-        try:
-            parser.socket.settimeout(limits.seconds)
-            send(parser.socket, job | {"limits": limits}, [source, target])
-            record: dict[str, Any] = receive(parser.socket)[0]
-        except (OSError, ValueError) as error:
-            parser.end()
-            return {"refusal": "slow" if isinstance(error, TimeoutError) else "crashed"}
-        _put_back(role, parser)
+    """Write the text of the open file `source` to `target`. Returns the text's record, or a `refusal`.
+
+    `owners` are the workspace and the user that it is for. Neither gets all the parsers.
+    """
+    limits = limits._replace(seconds=limits.seconds * role.time_factor)
+    message = ProcessMessage(job | {"limits": limits}, files=[source, target])
+    try:
+        answer = role.parsers.run(message, limits.seconds, owners=owners, wait_seconds=_QUEUED_SECONDS)
+    except TimeoutError:
+        return {"refusal": "slow"}
+    except ChildLostError:
+        return {"refusal": "crashed"}
+    record: dict[str, Any] = answer.body
     if "errno" in record:
         raise OSError(record["errno"], os.strerror(record["errno"]))
     return record
-
-
-@contextmanager
-def _turn(role: Role, owners: Sequence[str]) -> Iterator[None]:
-    """No workspace or user gets every parser, so another's document never waits behind all of theirs."""
-    with ExitStack() as stack:
-        for owner, capacity in [*((owner, role.for_one_owner) for owner in owners), (None, role.processes)]:
-            turn = queues.Turn(("parser", role.name, owner), capacity)
-            stack.callback(turn.release)
-            if turn.granted:
-                queues.wait_for(turn.granted, "a parser", _QUEUED_SECONDS)
-        yield
-
-
-def _take(role: Role) -> Child:
-    while True:
-        try:
-            parser, timer = _idle[role].popitem()
-        except KeyError:
-            return _start(role)
-        timer.cancel()
-        if parser.process.poll() is None:
-            return parser
-        parser.end()
-
-
-def _start(role: Role) -> Child:
-    parser = Child("carrel.documents.parser", NICENESS=str(role.niceness), OPENBLAS_NUM_THREADS="1")
-    try:
-        parser.socket.settimeout(_START_SECONDS)
-        receive(parser.socket)  # its start does not count against a document's time
-    except OSError:
-        parser.end()
-        raise ChildProcessError(0, "the document parser did not start") from None
-    return parser
-
-
-def _put_back(role: Role, parser: Child) -> None:
-    def retire() -> None:
-        if _idle[role].pop(parser, None):
-            parser.end()
-
-    timer = _idle[role][parser] = threading.Timer(_IDLE_SECONDS, retire)
-    timer.daemon = True
-    timer.start()

@@ -1,4 +1,7 @@
-"""`notifications/cancelled`. A call that still waits is dropped. One that has begun runs to its end."""
+"""Cancelling a request with `notifications/cancelled`.
+
+A call that still waits is dropped. One that has begun runs to its end.
+"""
 
 import asyncio
 import threading
@@ -21,6 +24,7 @@ class OpenPosts(threading.local):
 
     @contextmanager
     def answering(self, sender: Hashable, request_ids: set[RequestId]) -> Iterator[Cancellations]:
+        """Register these requests for the block, and give the events that say when each is cancelled."""
         cancellations = {request_id: asyncio.Event() for request_id in request_ids}
         for request_id, event in cancellations.items():
             self._events.setdefault((sender, request_id), []).append(event)
@@ -34,7 +38,10 @@ class OpenPosts(threading.local):
                     del self._events[sender, request_id]
 
     def cancel(self, sender: Hashable, request_id: RequestId) -> None:
-        """If two clients share a token and use this id, nobody can tell whose is meant, so neither is cancelled."""
+        """Cancel a request.
+
+        If two clients share a token and use this id, nobody can tell whose is meant, so neither is cancelled.
+        """
         events = self._events.get((sender, request_id), [])
         if len(events) == 1:
             events[0].set()

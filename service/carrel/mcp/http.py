@@ -1,4 +1,7 @@
-"""MCP over streamable HTTP. Each POST stands alone and gets one JSON answer, so any replica can serve it."""
+"""The route for MCP over streamable HTTP. It checks the origin and the token, and `http_answers.py` does the rest.
+
+Each POST stands alone and gets one JSON answer, so any replica can serve it.
+"""
 
 import importlib
 
@@ -57,12 +60,12 @@ async def mcp_preflight(request: Request) -> Response:
 
 
 def _cors_headers(request: Request) -> dict[str, str]:
+    """The CORS headers for the request's origin, if it has one. Refuses an origin that is not allowed."""
     origin = request.headers.get("origin")
     if origin is None:
         return {}
-    check_origin(
-        origin, f"{request.scope['scheme']}://{request.headers.get('host')}", store_of(request).settings
-    )
+    own_url = f"{request.scope['scheme']}://{request.headers.get('host')}"
+    check_origin(origin, own_url, store_of(request).settings)
     return {
         "Access-Control-Allow-Origin": origin,
         "Access-Control-Expose-Headers": REPLAYED_HEADER,
@@ -71,7 +74,8 @@ def _cors_headers(request: Request) -> dict[str, str]:
 
 
 async def _respond(request: Request, session_id: str, text_only: bool) -> Response:
-    store, token = store_of(request), bearer_token(request)
+    store = store_of(request)
+    token = bearer_token(request)
     dispatcher = dispatcher_of(request)
 
     def admit() -> Workspace:
@@ -86,15 +90,17 @@ async def _respond(request: Request, session_id: str, text_only: bool) -> Respon
 
     async with HeldBody(request, lambda: caller.user.id) as body:
         access = WorkspaceAccess(
-            dispatcher,
-            store,
-            token,
-            session_id,
-            caller.read_only,
-            caller.scope,
-            text_only,
-            {},
-            hang_up_of(request),
+            dispatcher=dispatcher,
+            store=store,
+            credential=token,
+            session_id=session_id,
+            read_only=caller.read_only,
+            scope=caller.scope,
+            text_only=text_only,
+            cancellations={},
+            hang_up=hang_up_of(request),
         )
         key = key_of(request)
-        return marked(await respond(body, request.headers, access, (caller.token_id, session_id), key), key)
+        sender = (caller.token_id, session_id)
+        response = await respond(body, request.headers, access, sender, key)
+        return marked(response, key)

@@ -1,4 +1,7 @@
-"""The HTTP answer to one posted message, once its caller has been let in."""
+"""The HTTP answer to one posted MCP message, once `http.py` has let its caller in.
+
+It is a module of its own because it loads the SDK, which a worker does only at its first MCP request.
+"""
 
 import json
 from collections.abc import Hashable, Mapping
@@ -14,19 +17,18 @@ from carrel.errors import bad_argument
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER
 from carrel.mcp.cancellation import OpenPosts
-from carrel.mcp.exchange import (
-    Batch,
-    Message,
+from carrel.mcp.jsonrpc import (
     RejectedError,
-    answer,
-    answer_batch,
+    RpcBatch,
+    RpcMessage,
     cancelled_ids,
     decode,
     request_ids,
 )
+from carrel.mcp.sdk_dispatch import answer, answer_batch
 from carrel.mcp.server import WorkspaceAccess
 
-_SMALL = 64 << 10
+_PARSED_ON_LOOP_BYTES = 64 << 10
 """A body up to this size is parsed sooner than a thread is woken."""
 
 _open_posts = OpenPosts()
@@ -35,15 +37,16 @@ _open_posts = OpenPosts()
 async def respond(
     body: bytes, headers: Mapping[str, str], access: WorkspaceAccess, sender: Hashable, key: RequestKey | None
 ) -> Response:
+    """Answer the message or batch in `body`. `sender` tells whose requests a cancellation may mean."""
     settings = access.settings
     version = headers.get(MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
     try:
-        if len(body) <= _SMALL:
+        if len(body) <= _PARSED_ON_LOOP_BYTES:
             message = decode(body, settings)
         else:
             message = await access.dispatcher.run("read", lambda: decode(body, settings))
         if key:
-            await access.dispatcher.run("read", lambda: _cover(key, message))
+            await access.dispatcher.run("read", lambda: _bind_key(key, message))
             access = replace(access, request_key=key)
         for request_id in cancelled_ids(message):
             _open_posts.cancel(sender, request_id)
@@ -63,13 +66,13 @@ async def respond(
     return Json(reply)
 
 
-def _cover(key: RequestKey, message: Message | Batch | None) -> None:
-    """A repeat has the same tool and arguments. Its JSON-RPC `id` and its `_meta` may be new."""
+def _bind_key(key: RequestKey, message: RpcMessage | RpcBatch | None) -> None:
+    """Tie the idempotency key to the tool and its arguments. A repeat may have a new JSON-RPC `id` and `_meta`."""
     if isinstance(message, list):
         raise bad_argument(
             "Idempotency-Key",
             "stands for one change, and this is a batch. Nothing was changed.",
             "Send one message at a time, or make several changes with `change_files`.",
         )
-    params = (message.params if message else None) or {}
+    params = message.params if message and message.params else {}
     key.cover(json.dumps([params.get("name"), params.get("arguments")], sort_keys=True).encode())

@@ -1,20 +1,32 @@
-"""Which web pages may call MCP."""
+"""Which web pages may call MCP over HTTP, by their `Origin` header."""
 
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from carrel.errors import CarrelError, quoted
 from carrel.settings import Settings
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_PORTS = {"http": 80, "https": 443}
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class _Origin(NamedTuple):
+    scheme: str
+    host: str
+    port: int | None
 
 
 def check_origin(origin: str, own_url: str, settings: Settings) -> None:
-    """The server's own address counts only on loopback: under DNS rebinding, `Host` is the page's too."""
-    allowed = [_parts(url) for url in (settings.public_url or "", *settings.allowed_origins.split(","))]
-    if (own := _parts(own_url)) and own[1] in _LOOPBACK:
+    """Refuse a page's origin unless it is the public URL's, one of `allowed_origins`, or the server's own.
+
+    The server's own address counts only on loopback: under DNS rebinding, `Host` is the page's too.
+    """
+    allowed_urls = [settings.public_url or "", *settings.allowed_origins.split(",")]
+    allowed = [_origin_of(url) for url in allowed_urls]
+    own = _origin_of(own_url)
+    if own and own.host in _LOOPBACK:
         allowed.append(own)
-    page = _parts(origin)
+    page = _origin_of(origin)
     if page is None or page not in allowed:
         raise CarrelError(
             "forbidden",
@@ -23,11 +35,12 @@ def check_origin(origin: str, own_url: str, settings: Settings) -> None:
         )
 
 
-def _parts(url: str) -> tuple[str, str, int | None] | None:
+def _origin_of(url: str) -> _Origin | None:
+    """None if the URL has no host, or does not parse."""
     try:
         parts = urlsplit(url.strip())
-        return (
-            (parts.scheme, parts.hostname, parts.port or _PORTS.get(parts.scheme)) if parts.hostname else None
-        )
+        if not parts.hostname:
+            return None
+        return _Origin(parts.scheme, parts.hostname, parts.port or _DEFAULT_PORTS.get(parts.scheme))
     except ValueError:
         return None

@@ -1,61 +1,54 @@
-"""The process that scales one picture down. It takes the file's descriptor, answers and ends."""
+"""The child process that scales one picture down, for `pictures.py`. It is handed the open file."""
 
-import base64
 import io
 import math
-import resource
-import signal
-from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from PIL import Image, ImageOps
 
-from carrel.processes import become_child, receive, send
+from carrel.processes import Channel, ProcessMessage, end_after, limit_memory, serve
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP")
+_LOSSLESS_FORMATS = ("PNG", "GIF", "BMP")
 _LONGEST_SIDE = 2000  # models see no more than about this
 _MOST_PIXELS = 120_000_000
 _MEMORY = 2 << 30  # of address space
 
 
-def main() -> None:
-    parent = become_child(5)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(ValueError, OSError):  # macOS does not take this limit
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
-    with suppress(ConnectionError):
-        job, (source,) = receive(parent)
-        signal.alarm(min(math.ceil(job["seconds"]) + 5, 1 << 30))  # for when the parent itself has gone
-        with open(source, "rb") as file:
-            send(parent, _answer(file, job["most_bytes"]))
+def _handle(job: ProcessMessage, parent: Channel) -> ProcessMessage:
+    limit_memory(_MEMORY, permanently=True)
+    (source,) = job.files
+    with end_after(job.body["seconds"]), open(source, "rb", closefd=False) as file:
+        return _scale(file, job.body["most_bytes"])
 
 
-def _answer(file: BinaryIO, most_bytes: int) -> dict[str, Any]:
+def _scale(file: BinaryIO, most_bytes: int) -> ProcessMessage:
+    """Answer with facts about the smaller copy and its bytes, or with a `refusal`."""
     Image.MAX_IMAGE_PIXELS = None  # it would count those that a JPEG's draft never decodes
     try:
         original = Image.open(file, formats=_FORMATS)
         width, height = original.size
         original.draft("RGB", (_LONGEST_SIDE, _LONGEST_SIDE))
         if original.width * original.height > _MOST_PIXELS:
-            return {"refusal": "too_large"}
-        picture = _as_seen(original)
+            return ProcessMessage({"refusal": "too_large"})
+        picture = _upright_on_white(original)
     except MemoryError:
-        return {"refusal": "too_large"}
+        return ProcessMessage({"refusal": "too_large"})
     except Exception:  # a decoder may raise any kind for a damaged file
-        return {"refusal": "binary_file"}
+        return ProcessMessage({"refusal": "binary_file"})
     if (picture.width > picture.height) != (width > height):  # it was turned upright
         width, height = height, width
-    kind, data = _within(picture, most_bytes, lossless=original.format in ("PNG", "GIF", "BMP"))
+    kind, data = _encode(picture, most_bytes, lossless=original.format in _LOSSLESS_FORMATS)
     facts = {
         "mime_type": f"image/{kind}",
         "scaled_from": f"{width}x{height}",
         "scaled_to": f"{picture.width}x{picture.height}",
     }
-    return {"facts": facts, "data": base64.b64encode(data).decode()}
+    return ProcessMessage(facts, payloads=[data])
 
 
-def _as_seen(original: Image.Image) -> Image.Image:
-    """Upright and on white, since the copy has neither the camera's notes nor transparency."""
+def _upright_on_white(original: Image.Image) -> Image.Image:
+    """A small copy as a viewer would show it, since the copy keeps neither the EXIF orientation nor transparency."""
     picture = original
     if picture.mode.startswith("I"):  # 16 bits of grey, which converting would clip to white
         picture = picture.point(lambda value: value / 256)
@@ -67,11 +60,15 @@ def _as_seen(original: Image.Image) -> Image.Image:
     return page
 
 
-def _within(picture: Image.Image, most_bytes: int, *, lossless: bool) -> tuple[str, bytes]:
-    """A screenshot stays sharp if it can. The picture is shrunk in place as far as need be."""
+def _encode(picture: Image.Image, most_bytes: int, *, lossless: bool) -> tuple[str, bytes]:
+    """Encode the picture in at most `most_bytes`, shrinking it in place if need be. Returns the format and the bytes.
+
+    With `lossless`, PNG is tried first, so that a screenshot stays sharp if it can.
+    """
     kind = "png" if lossless else "jpeg"
     while True:
-        picture.save(saved := io.BytesIO(), kind, quality=85)
+        saved = io.BytesIO()
+        picture.save(saved, kind, quality=85)
         if saved.tell() <= most_bytes:
             return kind, saved.getvalue()
         if kind == "jpeg":
@@ -81,4 +78,4 @@ def _within(picture: Image.Image, most_bytes: int, *, lossless: bool) -> tuple[s
 
 
 if __name__ == "__main__":
-    main()
+    serve(_handle)

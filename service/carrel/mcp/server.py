@@ -1,4 +1,7 @@
-"""The SDK's server: which methods Carrel answers, and what it tells the model at the start."""
+"""The MCP server: a handler for each method that Carrel answers, and the instructions that a model gets at the start.
+
+`_METHODS`, at the end, lists the handlers. Each finds the caller's `WorkspaceAccess` in its context.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -30,29 +33,29 @@ Result = dict[str, Any]
 
 _RESOURCE_NOT_FOUND = -32002  # until 2026-07-28, which made it INVALID_PARAMS
 
-_WORKSPACE = (
+_ABOUT_WORKSPACE = (
     "These tools work in your workspace: a folder that outlasts this conversation, and that people and "
     "other agents may also change. Paths are relative to it, and nothing outside it can be reached.\n"
     "For a question about the files, start with find_passages. search_files finds exact text."
 )
-_READING_NOTES = (
+_ABOUT_READING_NOTES = (
     '\nNotes/ is your memory. Start with list_files(path="Notes"), which shows what each note is about, '
     "and read those that bear on the task."
 )
-_WRITING_NOTES = (
+_ABOUT_WRITING_NOTES = (
     " Save findings and decisions there with write_file, as Notes/<topic>.md with a one-line description. "
     "Update a note instead of adding a second one on its topic."
 )
-_WRITING = (
+_ABOUT_WRITING = (
     "\nChange part of a file with edit_file, and make several changes in one call with change_files. "
     "file_history lists changes, and restore_file takes one back."
 )
-_READING = "\nYour access is read-only."
+_ABOUT_READ_ONLY = "\nYour access is read-only."
 
 
 @dataclass(frozen=True, slots=True)
 class WorkspaceAccess:
-    """What a transport hands the server with each request."""
+    """Who is calling and for which session. A transport hands this to the server with each request."""
 
     dispatcher: Dispatcher
     store: Store
@@ -64,6 +67,7 @@ class WorkspaceAccess:
     """For a client that would show its model `structuredContent` in place of the text."""
     cancellations: Cancellations
     hang_up: HangUp | None = None
+    """Returns when the client has closed its connection."""
     request_key: RequestKey | None = None
 
     @property
@@ -71,7 +75,7 @@ class WorkspaceAccess:
         return self.store.settings
 
     def reach(self) -> Workspace:
-        """Call this in a thread."""
+        """Check the caller's access, and give the workspace. It asks the database, so call it in a thread."""
         workspace = reach_session(self.store, self.credential, self.session_id)
         return replace(workspace, request_key=self.request_key) if self.request_key else workspace
 
@@ -82,16 +86,19 @@ class WorkspaceAccess:
         return tools.result_if_it_fits(READ_FILE, result, self.settings, self.text_only) if result else None
 
     def hang_up_for(self, request_id: types.RequestId | None) -> HangUp | None:
-        """Refuses a request that is cancelled already."""
+        """What to await to learn that the client has gone, or has cancelled this request.
+
+        A request that is cancelled already is refused.
+        """
         cancelled = None if request_id is None else self.cancellations.get(request_id)
         if cancelled is None:
             return self.hang_up
         if cancelled.is_set():
             raise caller_left()
-        return partial(_either, cancelled.wait, self.hang_up) if self.hang_up else cancelled.wait
+        return partial(_first_hang_up, cancelled.wait, self.hang_up) if self.hang_up else cancelled.wait
 
 
-async def _either(*hang_ups: HangUp) -> None:
+async def _first_hang_up(*hang_ups: HangUp) -> None:
     watching = [asyncio.create_task(hang_up()) for hang_up in hang_ups]
     try:
         await asyncio.wait(watching, return_when=asyncio.FIRST_COMPLETED)
@@ -100,11 +107,12 @@ async def _either(*hang_ups: HangUp) -> None:
             task.cancel()
 
 
-Context = ServerRequestContext[WorkspaceAccess, Any]
+HandlerContext = ServerRequestContext[WorkspaceAccess, Any]
 
 
 @lru_cache(maxsize=256)
 def server_for(read_only: bool, scope: Scope) -> Server[Any]:
+    """The SDK's server object for callers with this access. Only its instructions depend on that."""
     server = Server(
         "carrel", title="Carrel", version=__version__, instructions=_instructions(read_only, scope)
     )
@@ -115,17 +123,21 @@ def server_for(read_only: bool, scope: Scope) -> Server[Any]:
 
 
 def _instructions(read_only: bool, scope: Scope) -> str:
-    """They advise nothing that the scope would refuse."""
-    said = _WORKSPACE + _READING_NOTES * (NOTES in scope.readable)
+    """What a model is told at the start. It advises nothing that the scope would refuse."""
+    text = _ABOUT_WORKSPACE
+    if NOTES in scope.readable:
+        text += _ABOUT_READING_NOTES
     if read_only or not scope.writable.paths:
-        return said + _READING
-    said += _WRITING_NOTES * (NOTES in scope.writable) + _WRITING
-    return (
-        said if scope.writable.is_everything else f"{said}\nYou may write only at or below {scope.writable}."
-    )
+        return text + _ABOUT_READ_ONLY
+    if NOTES in scope.writable:
+        text += _ABOUT_WRITING_NOTES
+    text += _ABOUT_WRITING
+    if not scope.writable.is_everything:
+        text += f"\nYou may write only at or below {scope.writable}."
+    return text
 
 
-async def _list_tools(context: Context, params: object) -> types.Result:
+async def _list_tools(context: HandlerContext, params: object) -> types.Result:
     access = context.lifespan_context
     offered = catalogue(read_only=access.read_only)
     if access.text_only:  # a client may refuse a result that has a schema and no structure
@@ -133,11 +145,12 @@ async def _list_tools(context: Context, params: object) -> types.Result:
     return types.ListToolsResult.model_validate({"tools": offered})
 
 
-async def _call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
-    """A plain dictionary, which saves the SDK one pass over a long result."""
+async def _call_tool(context: HandlerContext, params: types.CallToolRequestParams) -> Result:
+    """Run a tool. The result is a plain dictionary, which saves the SDK one pass over a long one."""
     lane = TOOLS[params.name].lane if params.name in TOOLS else "read"
-    access, arguments = context.lifespan_context, params.arguments or {}
-    is_read, quick_reads = params.name == READ_FILE.name, access.dispatcher.quick_reads
+    access = context.lifespan_context
+    arguments = params.arguments or {}
+    is_read = params.name == READ_FILE.name
     if is_read and (result := access.read_quickly(arguments)):
         return result
 
@@ -146,7 +159,7 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> R
 
     def call(workspace: Workspace, _checked: None = None) -> Result:
         if is_read:
-            quick_reads.note_read(access.credential, workspace)
+            access.dispatcher.quick_reads.note_read(access.credential, workspace)
         return tools.call_tool(workspace, params.name, arguments, access.text_only)
 
     try:
@@ -158,22 +171,25 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> R
         return tools.refusal(error, access.settings.max_model_chars, access.text_only)
 
 
-async def _list_resources(context: Context, params: types.PaginatedRequestParams) -> types.Result:
-    return types.ListResourcesResult.model_validate(await _of_notes(context, notes.list_notes, params.cursor))
+async def _list_resources(context: HandlerContext, params: types.PaginatedRequestParams) -> types.Result:
+    return types.ListResourcesResult.model_validate(
+        await _run_on_notes(context, notes.list_notes, params.cursor)
+    )
 
 
-async def _read_resource(context: Context, params: types.ReadResourceRequestParams) -> types.Result:
-    return types.ReadResourceResult.model_validate(await _of_notes(context, notes.read_note, params.uri))
+async def _read_resource(context: HandlerContext, params: types.ReadResourceRequestParams) -> types.Result:
+    return types.ReadResourceResult.model_validate(await _run_on_notes(context, notes.read_note, params.uri))
 
 
-async def _complete(context: Context, params: types.CompleteRequestParams) -> types.Result:
+async def _complete(context: HandlerContext, params: types.CompleteRequestParams) -> types.Result:
     if getattr(params.ref, "uri", None) != notes.TEMPLATE["uriTemplate"]:
         return types.CompleteResult(completion=types.Completion(values=[]))
-    names = await _of_notes(context, notes.complete_name, params.argument.value)
+    names = await _run_on_notes(context, notes.complete_name, params.argument.value)
     return types.CompleteResult.model_validate(names)
 
 
-async def _of_notes(context: Context, work: Callable[..., Result], value: str | None) -> Result:
+async def _run_on_notes(context: HandlerContext, work: Callable[..., Result], value: str | None) -> Result:
+    """Run a function of `notes.py` in a thread, and turn its refusal into a JSON-RPC error."""
     access = context.lifespan_context
     try:
         hang_up = access.hang_up_for(context.request_id)
@@ -188,11 +204,12 @@ async def _of_notes(context: Context, work: Callable[..., Result], value: str | 
 
 
 def protocol_error(code: int, error: CarrelError) -> MCPError:
-    return MCPError(code, *well_formed([f"{error.detail} {error.hint}", error.problem()]))
+    """A Carrel error as a JSON-RPC error, with the problem that REST would give as its `data`."""
+    return MCPError(code, well_formed(f"{error.detail} {error.hint}"), well_formed(error.problem()))
 
 
-def _always(result: types.Result) -> Callable[..., Any]:
-    async def handle(context: Context, params: object) -> types.Result:
+def _constant_handler(result: types.Result) -> Callable[..., Any]:
+    async def handle(context: HandlerContext, params: object) -> types.Result:
         return result
 
     return handle
@@ -204,9 +221,9 @@ _METHODS: tuple[tuple[str, type[types.RequestParams], Callable[..., Any]], ...] 
     ("tools/call", types.CallToolRequestParams, _call_tool),
     ("resources/list", types.PaginatedRequestParams, _list_resources),
     ("resources/read", types.ReadResourceRequestParams, _read_resource),
-    ("resources/templates/list", types.RequestParams, _always(_TEMPLATES)),
+    ("resources/templates/list", types.RequestParams, _constant_handler(_TEMPLATES)),
     ("completion/complete", types.CompleteRequestParams, _complete),
     # Carrel has no prompts and sends no log, but some clients ask regardless and show a refusal as a fault.
-    ("prompts/list", types.RequestParams, _always(types.ListPromptsResult(prompts=[]))),
-    ("logging/setLevel", types.RequestParams, _always(types.EmptyResult())),
+    ("prompts/list", types.RequestParams, _constant_handler(types.ListPromptsResult(prompts=[]))),
+    ("logging/setLevel", types.RequestParams, _constant_handler(types.EmptyResult())),
 )

@@ -20,6 +20,7 @@ from carrel.workspaces.access import Workspace
 
 
 def call_tool(workspace: Workspace, name: str, arguments: dict[str, Any], text_only: bool) -> dict[str, Any]:
+    """Run a tool in this thread, and give its MCP result. `read_file` of a picture gives the picture."""
     tool = find_tool(name)
     if tool is READ_FILE and (picture := picture_asked_for(workspace, tool.parse(arguments))):
         limit = workspace.store.settings.max_model_chars
@@ -33,16 +34,21 @@ def call_tool(workspace: Workspace, name: str, arguments: dict[str, Any], text_o
 def result_if_it_fits(
     tool: Tool, result: Result, settings: Settings, text_only: bool
 ) -> dict[str, Any] | None:
+    """The MCP result for what a tool has returned already. None if that is too long for a model."""
     answer = answer_if_it_fits(tool, result, settings.max_model_chars, structured=not text_only)
     return _result(answer) if answer else None
 
 
 def refusal(error: CarrelError, limit: int, text_only: bool) -> dict[str, Any]:
-    """A result and not a protocol error, which clients keep from the model."""
+    """A tool's refusal as an MCP result. It is not a protocol error, since clients keep those from the model."""
     return {**_result(answer_refusal(error, limit, structured=not text_only)), "isError": True}
 
 
 def _result(answer: Answer, *blocks: dict[str, str]) -> dict[str, Any]:
     content = [{"type": "text", "text": answer.text}, *blocks]
-    structure = {} if answer.structure is None else {"structuredContent": answer.structure}
-    return {"content": content, **structure, "isError": False, "resultType": "complete"}
+    result: dict[str, Any] = {"content": content}
+    if answer.structure is not None:
+        result["structuredContent"] = answer.structure
+    result["isError"] = False
+    result["resultType"] = "complete"
+    return result

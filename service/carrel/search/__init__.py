@@ -1,4 +1,8 @@
-"""search_files. A search starts in the caller's thread, and a long one goes on in the searcher processes."""
+"""`search_files`: the lines that match a pattern, in path order, a page at a time.
+
+A search is a stream of events (`events.py`), which a scan makes (`scan.py`) and a collector turns into a page
+(`results.py`). It starts in the caller's thread, and a long one goes on in the searcher processes (`pool.py`).
+"""
 
 import time
 from collections.abc import Generator
@@ -13,18 +17,20 @@ from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.jail import Jail, Location
 from carrel.results.search import Match, SearchResult
 from carrel.search import hints
-from carrel.search.events import Event, Position, Query
+from carrel.search.events import Event, Position, SearchQuery
 from carrel.search.pool import SearcherLostError, pool
 from carrel.search.results import Collector
-from carrel.search.scan import Coverage, Scan, sought_by
+from carrel.search.scan import Scan, compile_query
+from carrel.search.searched_files import SearchedFiles
 
 __all__ = ["MAX_CONTEXT", "Match", "Output", "SearchResult", "search_files"]
 
 MAX_CONTEXT = 100
 Output = Literal["matches", "files"]
 
-_LINE_CHARS = 1000
-_STRIDES_BEFORE_STARTING = 6
+_MOST_LINE_CHARS = 1000
+_FEWEST_LINE_CHARS = 20
+_SLICES_BEFORE_STARTING_SEARCHERS = 6
 
 
 def search_files(
@@ -53,57 +59,75 @@ def search_files(
         raise bad_argument("context", f"is {context}.", hint)
     check_pattern_size(pattern, settings.max_pattern_bytes)
     check_pattern_size(glob or "", settings.max_pattern_bytes)
-    width = max(min(_LINE_CHARS, settings.max_result_chars // (2 * context + 2)), 20)
-    query = Query(pattern, literal, ignore_case, glob or None, context, width, phrase, output == "files")
-    sought_by(query)
+    query = SearchQuery(
+        pattern=pattern,
+        literal=literal,
+        ignore_case=ignore_case,
+        glob=glob or None,
+        context=context,
+        width=_line_width(context, settings.max_result_chars),
+        phrase=phrase,
+        counts_only=output == "files",
+    )
+    compile_query(query)  # a bad pattern is refused before the path is looked at
     with jail.locate(path) as top:
         if (kind := top.require()) == "other":
             raise top.not_a_file(kind)
         if glob:
-            compile_glob(glob, top.path)
+            compile_glob(glob, top.path)  # refuses a bad one
         start = Position("", 0)
         if cursor:
             start = Position(*unpack_page_token("search", cursor, str, int, int, int, int))
             check_page_token_path(start.path, top.path)
         collector = Collector(limit, settings.max_result_chars)
         with closing(_events(jail, top, query, start, limit)) as events:
-            reached, is_late = _collect(events, collector, start, deadline)
+            reached, ran_out_of_time = _collect(events, collector, start, deadline)
         documents.prepare(jail, collector.recognising)
         result = collector.result(query.counts_only)
         if collector.guessed:
             result["encoding_guessed"] = True
         if reached:
-            result["truncated"], result["next_cursor"] = True, pack_page_token("search", *reached)
-        if reached and is_late:
-            result["files_left"] = Coverage(top, query.glob).count_from(reached)
+            result["truncated"] = True
+            result["next_cursor"] = pack_page_token("search", *reached)
+        if reached and ran_out_of_time:
+            result["files_left"] = SearchedFiles(top, query.glob).count_from(reached)
         elif not cursor and (hint := _hint(top, query, collector, reached)):
             result["hint"] = hint
         return result
 
 
-def _hint(top: Location, query: Query, collector: Collector, reached: Position | None) -> str:
+def _line_width(context: int, max_result_chars: int) -> int:
+    """The most characters to show of a line, so that one match fits into a result with its path and context."""
+    lines_of_one_match = 2 * context + 2
+    return max(min(_MOST_LINE_CHARS, max_result_chars // lines_of_one_match), _FEWEST_LINE_CHARS)
+
+
+def _hint(top: Location, query: SearchQuery, collector: Collector, reached: Position | None) -> str:
     paths = [match["path"] for match in collector.matches] or list(collector.counts)
     if reached:
-        return hints.when_cut(top, query, paths, reached.path)
-    return "" if paths else hints.when_empty(top, query, collector.guessed)
+        return hints.for_full_page(top, query, paths, reached.path)
+    return "" if paths else hints.for_empty_result(top, query, collector.guessed)
 
 
 def _events(
-    jail: Jail, top: Location, query: Query, start: Position, limit: int
+    jail: Jail, top: Location, query: SearchQuery, start: Position, limit: int
 ) -> Generator[Event, None, None]:
+    """The search's events: from this thread, after one work slice from the searchers, and from here if they fail."""
     limits = documents.Limits.of(jail)
-    scan = Scan(Coverage(top, query.glob), query, limits)
-    position, strides = start, 0
+    scan = Scan(SearchedFiles(top, query.glob), query, limits)
+    position = start
+    slices = 0
     with closing(scan.events(start)) as events:
         for position, found in events:
             yield position, found
-            strides += found is None
-            if strides and pool.ready.is_set() and not scan.awaits_parser:
+            if found is None:
+                slices += 1
+            if slices and pool.ready.is_set() and not scan.awaits_parser:
                 break
-            if strides == _STRIDES_BEFORE_STARTING:
+            if slices == _SLICES_BEFORE_STARTING_SEARCHERS:
                 pool.start()
         else:
-            return
+            return  # the whole search was done in this thread
     job = {
         "top": [top.name, top.path, top.kind],
         "scope": [top.scope.read, top.scope.write],
@@ -123,12 +147,14 @@ def _events(
 def _collect(
     events: Generator[Event, None, None], collector: Collector, start: Position, deadline: float
 ) -> tuple[Position | None, bool]:
-    """Where the next page starts, if there is one, and whether the time ran out."""
+    """Fill the page. Returns where the next page starts, if there is one, and whether the time ran out."""
     reached = start
     for position, found in events:
-        if found is not None and not collector.add(position.path, found):
-            return reached, False
+        if found is not None:
+            was_added = collector.try_add(position.path, found)
+            if not was_added:
+                return reached, False
         reached = position
-        if time.monotonic() > deadline and reached[:3] > start[:3]:
+        if time.monotonic() > deadline and reached.is_past(start):  # every page must get further
             return reached, True
     return None, False

@@ -1,4 +1,4 @@
-"""What a search says beside its matches, where they alone would mislead."""
+"""The `hint` of a search's result, for when the matches alone would mislead: there are none, or too many."""
 
 import os
 import re
@@ -9,63 +9,72 @@ from carrel.files.folder_cache import cached_folder
 from carrel.files.globs import why_none
 from carrel.jail import Entry
 from carrel.jail.walk import shown_of
-from carrel.search.events import Query
+from carrel.search.events import SearchQuery
 from carrel.search.patterns import compile_pattern
 
 _MOST_NAMED = 5
+_GLOB_SIGNS = re.compile(r"([][{},!])")
 _SPELLED_MANY_WAYS = re.compile(r"\S\s+\S|['\"&-]|[^\x00-\x7f]")
-_OTHERS_WORK = re.compile(r".*?(?:^|/)(?:node_modules|\.?venv|site-packages|vendor|dist|build)/")
+_DEPENDENCY_FOLDER = re.compile(r".*?(?:^|/)(?:node_modules|\.?venv|site-packages|vendor|dist|build)/")
 
 
-def when_empty(top: Entry, query: Query, guessed: list[str]) -> str:
-    """`guessed` are the files whose encoding is a guess."""
-    if query.glob and (said := why_none(top, query.glob)):
-        return said
+def for_empty_result(top: Entry, query: SearchQuery, guessed: list[str]) -> str:
+    """Why a search may have found nothing, or "". `guessed` are the files whose encoding is a guess."""
+    if query.glob and (glob_hint := why_none(top, query.glob)):
+        return glob_hint
     sentences = []
-    plain = () if query.phrase else compile_pattern(query.pattern, query.literal, query.ignore_case).plain
-    if any(map(_SPELLED_MANY_WAYS.search, plain)):
+    if not query.phrase and _may_be_spelled_otherwise(query):
         sentences.append(
             "phrase=true finds these words also in another case, with other quotes, dashes or spaces, "
             "or across a line end."
         )
     if guessed:
-        sentences.append(of_guesses(guessed))
+        sentences.append(for_guessed_encodings(guessed))
     return " ".join(sentences)
 
 
-def of_guesses(paths: list[str]) -> str:
+def _may_be_spelled_otherwise(query: SearchQuery) -> bool:
+    pattern = compile_pattern(query.pattern, query.literal, query.ignore_case)
+    return any(_SPELLED_MANY_WAYS.search(text) for text in pattern.plain)
+
+
+def for_guessed_encodings(paths: list[str]) -> str:
     return (
-        f"The encoding of {_some([quoted(path) for path in paths])} is a guess, so characters beyond "
+        f"The encoding of {_name_a_few([quoted(path) for path in paths])} is a guess, so characters beyond "
         "ASCII may be misread there. read_file takes `encoding`."
     )
 
 
-def when_cut(top: Entry, query: Query, paths: list[str], reached: str) -> str:
+def for_full_page(top: Entry, query: SearchQuery, paths: list[str], reached: str) -> str:
     """Where the hits of a full page lie, and where the search has not been. `paths` has one for each hit."""
     prefix = "" if top.path == "." else top.path + "/"
-    folders = Counter(filter(None, (_folder_of(path.removeprefix(prefix)) for path in paths)))
+    folders = Counter(_folder_of(path.removeprefix(prefix)) for path in paths)
+    del folders[""]  # the hits that lie directly in `top`
     if top.kind != "directory" or not folders:
         return ""
-    held = [f"{quoted(prefix + folder)} ({count})" for folder, count in folders.most_common()]
-    said = f"These hits are in {_some(held)}."
+    counted = [f"{quoted(prefix + folder)} ({count})" for folder, count in folders.most_common()]
+    hint = f"These hits are in {_name_a_few(counted)}."
     fd = top.open_folder()
     try:
         subfolders = shown_of(cached_folder(fd), prefix, top.scope).subfolders
     finally:
         os.close(fd)
-    if later := [quoted(prefix + name) for name in subfolders if prefix + name > reached]:
-        said += f" Not searched yet: {_some(later)}."
+    later = [quoted(prefix + name) for name in subfolders if prefix + name > reached]
+    if later:
+        hint += f" Not searched yet: {_name_a_few(later)}."
     if query.glob:
-        return f"{said} `path` picks one folder."
-    fullest = re.sub(r"([][{},!])", r"\\\1", prefix + folders.most_common(1)[0][0])
-    return f'{said} glob="!{fullest}**" leaves one out, and `path` picks one.'
+        return f"{hint} `path` picks one folder."
+    fullest = max(folders, key=folders.__getitem__)
+    escaped = _GLOB_SIGNS.sub(r"\\\1", prefix + fullest)
+    return f'{hint} glob="!{escaped}**" leaves one out, and `path` picks one.'
 
 
 def _folder_of(path: str) -> str:
-    found = _OTHERS_WORK.match(path)
+    """The folder to count a hit under: one of dependencies or build output at any depth, or else the topmost."""
+    found = _DEPENDENCY_FOLDER.match(path)
     return found[0] if found else path[: path.find("/") + 1]
 
 
-def _some(names: list[str]) -> str:
+def _name_a_few(names: list[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,4 +1,8 @@
-"""The matching lines of one text. It is searched a block at a time, and lines are counted only at hits."""
+"""Finding the matching lines of one text. Start at `search_content`.
+
+The text is searched a block at a time, with one regex call for each hit, and lines are counted only at the hits.
+`line_display.py` then cuts out what a match shows.
+"""
 
 import zlib
 from collections.abc import Iterator
@@ -9,7 +13,8 @@ from carrel.documents import Text
 from carrel.files.content import Content
 from carrel.files.regex import Finder
 from carrel.results.search import Match
-from carrel.search.events import Event, Position, Query
+from carrel.search.events import Event, Position, SearchQuery
+from carrel.search.line_display import first_lines, last_lines, line_end, shown_line
 from carrel.search.patterns import Pattern
 from carrel.search.phrases import Phrase
 from carrel.text.encodings import Encoding, is_valid_utf8
@@ -18,75 +23,218 @@ BLOCK = 256 << 10
 LONGEST_LINE = 8 << 20
 """A longer line is searched in pieces that overlap by a 64th of this."""
 
-_CONTEXT_REACH, _OVERHANG, _PIECE = 1 << 20, 16 << 10, 256
-_MOST_FURTHER_SHOWN = 5
+_CONTEXT_BYTES = 1 << 20
+"""How far beyond its block a match's context is looked for."""
+_OVERHANG_BYTES = 16 << 10
+"""How far a phrase may reach into the next block."""
+_CHECKSUM_BYTES = 256
+_UNFOLD_BYTES = 256
+_MOST_WRAPPED_LINES_SHOWN = 5
 _CUT = b"\xff"  # stands where a line was cut into pieces, so that `^` and `$` do not match there
+_CARRIAGE_RETURN = ord("\r")  # `bytes` finds a number faster than a string of one byte
+
+
+class _Block(NamedTuple):
+    """Whole lines of a content, or a piece of one very long line."""
+
+    text: bytes
+    """As `searchable` gives it."""
+    start: int
+    end: int
+    """Its start and the next block's, as offsets in the content."""
 
 
 class _Hit(NamedTuple):
+    """A matching line. The offsets are in its block's text."""
+
     line: int
-    low: int
-    at: int
-    high: int
-    """The line's start in the block, the match's place, and the line's end."""
-    further: int = 0
+    line_start: int
+    match_start: int
+    line_end: int
+    wrapped_lines: int = 0
     """The number of further lines that the match reaches."""
 
 
 def searchable(data: bytes, encoding: Encoding) -> bytes:
-    """As valid UTF-8 whose lines end in a bare line feed."""
+    """The data as valid UTF-8 whose lines end in a bare line feed."""
     if encoding.codec != "utf-8" or not is_valid_utf8(data):
         data = encoding.show(data).encode()
-    if 13 in data:
+    if _CARRIAGE_RETURN in data:
         data = data.replace(b"\r\n", b"\n")
     return data.replace(b"\r", b"\n") if encoding.cr else data
 
 
 def search_content(
-    content: Content, sought: Pattern | Phrase, query: Query, start: Position
+    content: Content, matcher: Pattern | Phrase, query: SearchQuery, start: Position
 ) -> Iterator[Event]:
-    """The matches behind `start`, and the position at the start of each further block."""
-    path, done, at, line, checksum = start
-    if not content.start < at < content.end or at % content.encoding.unit or _sum(content, at) != checksum:
-        at, line, checksum = content.start, 1, 0
+    """The matches behind `start`, and an empty event at the start of each further block."""
+    path, done_line, offset, first_line, checksum = start
+    if not _can_resume(content, start):
+        offset = content.start
+        first_line = 1
+        checksum = 0
     while True:
-        text, end = _block(content, at)
-        if isinstance(sought, Phrase):
-            overhang = searchable(content.read(end, _OVERHANG), content.encoding)
-            hits = _phrase_hits(text, b"" if text.endswith(_CUT) else overhang, sought, line, done)
+        block = _read_block(content, offset)
+        if isinstance(matcher, Phrase):
+            hits = _phrase_hits(block.text, _overhang(content, block), matcher, first_line, done_line)
         else:
-            hits = _hits(text, sought.find, line, done)
-        if not query.counts_only:
+            hits = _hits(block.text, matcher.find, first_line, done_line)
+        if query.counts_only:
+            numbers = [hit.line for hit in hits]
+            if numbers:
+                done_line = numbers[-1]
+                yield Position(path, done_line, offset, first_line, checksum), len(numbers)
+        else:
             for hit in hits:
-                done = hit.line
-                yield (
-                    Position(path, done, at, line, checksum),
-                    _match(content, path, (at, end), text, hit, query),
-                )
-        elif numbers := [hit.line for hit in hits]:
-            done = numbers[-1]
-            yield Position(path, done, at, line, checksum), len(numbers)
-        if end >= content.end:
+                done_line = hit.line
+                match = _make_match(content, path, block, hit, query)
+                yield Position(path, done_line, offset, first_line, checksum), match
+        if block.end >= content.end:
             return
-        at, line, checksum = end, line + text.count(b"\n"), _sum(content, end)
-        yield Position(path, max(done, line - 1), at, line, checksum), None
+        offset = block.end
+        first_line += block.text.count(b"\n")
+        checksum = _checksum_before(content, offset)
+        yield Position(path, max(done_line, first_line - 1), offset, first_line, checksum), None
 
 
-def _match(
-    content: Content, path: str, block: tuple[int, int], text: bytes, hit: _Hit, query: Query
-) -> Match:
-    shown = _window(text, hit.low, hit.at, hit.high, query.width)
-    match = Match(path=path, line=hit.line, text=shown, before=[], after=[])
+def _can_resume(content: Content, position: Position) -> bool:
+    """Whether the position's block is still there. The file may have changed, or the page token be made up."""
+    return (
+        content.start < position.offset < content.end
+        and position.offset % content.encoding.unit == 0
+        and _checksum_before(content, position.offset) == position.checksum
+    )
+
+
+def _checksum_before(content: Content, offset: int) -> int:
+    size = min(offset, _CHECKSUM_BYTES)
+    return zlib.crc32(content.read(offset - size, size))
+
+
+def _read_block(content: Content, start: int) -> _Block:
+    encoding = content.encoding
+    line_feed = "\n".encode(encoding.codec)
+    size = BLOCK
+    ends_within_line = False
+    while True:
+        data = content.read(start, size)
+        if len(data) < size or start + size == content.end:
+            end = content.end
+            break
+        if length := _length_of_whole_lines(data, line_feed):
+            data = data[:length]
+            end = start + length
+            break
+        if size >= LONGEST_LINE:
+            end = start + size - size // 64
+            ends_within_line = True
+            break
+        size = min(size * 4, LONGEST_LINE)
+    text = searchable(data, encoding)
+    if start > content.start and content.read(start - encoding.unit, encoding.unit) != line_feed:
+        text = _CUT + text
+    if ends_within_line:
+        text += _CUT
+    return _Block(text, start, end)
+
+
+def _length_of_whole_lines(data: bytes, line_feed: bytes) -> int:
+    """The length up to the last line feed that is not the halves of two other characters."""
+    found = data.rfind(line_feed)
+    while found > 0 and found % len(line_feed):
+        found = data.rfind(line_feed, 0, found + len(line_feed) - 1)
+    return found + len(line_feed) if found >= 0 else 0
+
+
+def _overhang(content: Content, block: _Block) -> bytes:
+    """The text that follows the block. The pieces of a long line overlap, and need none."""
+    if block.text.endswith(_CUT):
+        return b""
+    return searchable(content.read(block.end, _OVERHANG_BYTES), content.encoding)
+
+
+def _hits(text: bytes, find: Finder, first_line: int, done_line: int) -> Iterator[_Hit]:
+    """A hit for each matching line behind `done_line`. The text starts with `first_line`."""
+    offset = 0
+    line = first_line
+    lines_done = done_line - first_line + 1
+    if lines_done > 0:
+        *passed, rest = text.split(b"\n", min(lines_done, len(text)))
+        if len(passed) < lines_done:
+            return
+        offset = len(text) - len(rest)
+        line = done_line + 1
+    while offset < len(text):
+        match_start = find(text, offset)
+        if match_start < 0:
+            return
+        start = max(text.rfind(b"\n", offset, match_start) + 1, offset)
+        if start == len(text):  # an empty match behind the last line feed, where there is no line
+            return
+        line += text.count(b"\n", offset, start)
+        end = line_end(text, match_start)
+        yield _Hit(line, start, match_start, end)
+        offset = end + 1
+        line += 1
+
+
+def _phrase_hits(
+    text: bytes, overhang: bytes, phrase: Phrase, first_line: int, done_line: int
+) -> Iterator[_Hit]:
+    """The hits of the matches that start in `text`. They may end in `overhang`, which follows it."""
+    folded = phrase.fold(text)
+    with_overhang = folded + phrase.fold(overhang)
+    match_end = 0
+
+    def find(_: bytes, offset: int) -> int:
+        nonlocal match_end
+        span = phrase.find(with_overhang, offset)
+        if not span:
+            return -1
+        match_start, match_end = span
+        return match_start if match_start < len(folded) else -1
+
+    # Folding keeps the lines but not their lengths, so each hit is carried back to the text by its line's number.
+    line_starts: list[int] = []
+    for hit in _hits(folded, find, first_line, done_line):
+        if not line_starts:
+            line_starts = list(accumulate((len(line) + 1 for line in text.split(b"\n")), initial=0))
+        index = hit.line - first_line
+        start = line_starts[index]
+        end = line_starts[index + 1] - 1
+        column = _unfolded_offset(text[start:end], hit.match_start - hit.line_start, phrase)
+        wrapped_lines = with_overhang.count(b"\n", hit.match_start, match_end)
+        yield _Hit(hit.line, start, start + column, end, wrapped_lines)
+
+
+def _unfolded_offset(line: bytes, folded_offset: int, phrase: Phrase) -> int:
+    """About where an offset in the folded line lies in the line itself. It decides which part is shown."""
+    offset = 0
+    while offset < len(line):
+        raw = line[offset : offset + _UNFOLD_BYTES]
+        piece = raw.decode(errors="ignore").encode() or raw  # whole characters, if it has any
+        folded_size = len(phrase.fold(piece))
+        if folded_offset < folded_size:
+            return offset + folded_offset * len(piece) // folded_size
+        offset += len(piece)
+        folded_offset -= folded_size
+    return len(line)
+
+
+def _make_match(content: Content, path: str, block: _Block, hit: _Hit, query: SearchQuery) -> Match:
+    text = shown_line(block.text, hit.line_start, hit.match_start, hit.line_end, query.width)
+    match = Match(path=path, line=hit.line, text=text, before=[], after=[])
     if query.context:
-        match["before"] = _before(content, block[0], text, hit.low, query)
-    if following := query.context + min(hit.further, _MOST_FURTHER_SHOWN):
-        match["after"] = _after(content, block[1], text, hit.high, query._replace(context=following))
+        match["before"] = _lines_before(content, block, hit, query.context, query.width)
+    count_after = query.context + min(hit.wrapped_lines, _MOST_WRAPPED_LINES_SHOWN)
+    if count_after:
+        match["after"] = _lines_after(content, block, hit, count_after, query.width)
     if content.document:
-        _add_place(match, content.document, content.page_of(hit.line))
+        _add_page_and_part(match, content.document, content.page_of(hit.line))
     return match
 
 
-def _add_place(match: Match, document: Text, page: int) -> None:
+def _add_page_and_part(match: Match, document: Text, page: int) -> None:
     if page:
         match["page"] = page
         if document.unit != "page":
@@ -97,133 +245,20 @@ def _add_place(match: Match, document: Text, page: int) -> None:
         match["part"] = part
 
 
-def _sum(content: Content, at: int) -> int:
-    return zlib.crc32(content.read(max(at - 256, 0), min(at, 256)))
+def _lines_before(content: Content, block: _Block, hit: _Hit, count: int, width: int) -> list[str]:
+    lines = last_lines(block.text, hit.line_start, count, width)
+    if len(lines) < count and block.start > content.start and not block.text.startswith(_CUT):
+        start = max(block.start - _CONTEXT_BYTES, content.start)
+        earlier = searchable(content.read(start, block.start - start), content.encoding)
+        if start > content.start:
+            earlier = "…".encode() + earlier
+        lines = last_lines(earlier, len(earlier), count - len(lines), width) + lines
+    return lines
 
 
-def _block(content: Content, at: int) -> tuple[bytes, int]:
-    """Whole lines from `at`, or a piece of one, and where the next block starts."""
-    encoding, size, tail = content.encoding, BLOCK, b""
-    line_feed = "\n".encode(encoding.codec)
-    while True:
-        data = content.read(at, size)
-        if len(data) < size or at + size == content.end:
-            end = content.end
-            break
-        if length := _whole_lines(data, line_feed):
-            data, end = data[:length], at + length
-            break
-        if size >= LONGEST_LINE:
-            end, tail = at + size - size // 64, _CUT
-            break
-        size = min(size * 4, LONGEST_LINE)
-    within_line = at > content.start and content.read(at - encoding.unit, encoding.unit) != line_feed
-    return _CUT * within_line + searchable(data, encoding) + tail, end
-
-
-def _whole_lines(data: bytes, line_feed: bytes) -> int:
-    """The length up to the last line feed that is not the halves of two other characters."""
-    found = data.rfind(line_feed)
-    while found > 0 and found % len(line_feed):
-        found = data.rfind(line_feed, 0, found + len(line_feed) - 1)
-    return found + len(line_feed) if found >= 0 else 0
-
-
-def _hits(text: bytes, find: Finder, line: int, done: int) -> Iterator[_Hit]:
-    """One for each matching line after line `done`. The text starts with line `line`."""
-    at = 0
-    if done >= line:
-        *passed, rest = text.split(b"\n", min(done - line + 1, len(text)))
-        if len(passed) <= done - line:
-            return
-        at, line = len(text) - len(rest), done + 1
-    while at < len(text) and (hit := find(text, at)) >= 0:
-        low = max(text.rfind(b"\n", at, hit) + 1, at)
-        if low == len(text):  # an empty match behind the last line feed, where there is no line
-            return
-        line += text.count(b"\n", at, low)
-        high = _line_end(text, hit)
-        yield _Hit(line, low, hit, high)
-        at, line = high + 1, line + 1
-
-
-def _phrase_hits(text: bytes, overhang: bytes, phrase: Phrase, line: int, done: int) -> Iterator[_Hit]:
-    """Of the matches that start in `text`. They may end in `overhang`, which follows it."""
-    folded, span = phrase.fold(text), (0, 0)
-    reach = folded + phrase.fold(overhang)
-
-    def find(_: bytes, at: int) -> int:
-        nonlocal span
-        span = phrase.find(reach, at) or (len(folded), 0)
-        return span[0] if span[0] < len(folded) else -1
-
-    starts: list[int] = []
-    for hit in _hits(folded, find, line, done):
-        starts = starts or list(accumulate((len(each) + 1 for each in text.split(b"\n")), initial=0))
-        low, high = starts[hit.line - line], starts[hit.line - line + 1] - 1
-        at = low + _unfolded(text[low:high], hit.at - hit.low, phrase)
-        yield _Hit(hit.line, low, at, high, reach.count(b"\n", *span))
-
-
-def _unfolded(line: bytes, place: int, phrase: Phrase) -> int:
-    """About where a place in the folded line lies in the line itself. It decides which part is shown."""
-    at = 0
-    while at < len(line):
-        piece = line[at : at + _PIECE].decode(errors="ignore").encode() or line[at : at + _PIECE]
-        if place < (size := len(phrase.fold(piece))):
-            return at + place * len(piece) // size
-        at, place = at + len(piece), place - size
-    return len(line)
-
-
-def _line_end(text: bytes, at: int) -> int:
-    end = text.find(b"\n", at)
-    return len(text) if end < 0 else end
-
-
-def _window(text: bytes, low: int, hit: int, high: int, width: int) -> str:
-    """A line or, if it is too long, the part of it around `hit`, with `…` where it was cut."""
-    if high - low <= width:
-        return text[low:high].decode(errors="ignore")
-    while low < hit < high and text[hit] & 0xC0 == 0x80:
-        hit -= 1
-    reach = 4 * width + 8
-    left = text[max(low, hit - reach) : hit].decode(errors="ignore")
-    line = left + text[hit : min(high, hit + reach)].decode(errors="ignore")
-    first = max(min(len(left) - width // 4, len(line) - width), 0)
-    return "…" * (first > 0) + line[first : first + width] + "…" * (first + width < len(line))
-
-
-def _before(content: Content, at: int, text: bytes, low: int, query: Query) -> list[str]:
-    lines = _last_lines(text, low, query)
-    if len(lines) < query.context and at > content.start and not text.startswith(_CUT):
-        start = max(at - _CONTEXT_REACH, content.start)
-        earlier = searchable(content.read(start, at - start), content.encoding)
-        earlier = "…".encode() * (start > content.start) + earlier
-        lines = _last_lines(earlier, len(earlier), query) + lines
-    return lines[-query.context :]
-
-
-def _after(content: Content, end: int, text: bytes, high: int, query: Query) -> list[str]:
-    lines = _first_lines(text, high + 1, query)
-    if len(lines) < query.context and end < content.end and not text.endswith(_CUT):
-        lines += _first_lines(searchable(content.read(end, _CONTEXT_REACH), content.encoding), 0, query)
-    return lines[: query.context]
-
-
-def _last_lines(text: bytes, end: int, query: Query) -> list[str]:
-    lines: list[str] = []
-    while end > 0 and len(lines) < query.context:
-        low = text.rfind(b"\n", 0, end - 1) + 1
-        lines.append(_window(text, low, low, end - 1, query.width))
-        end = low
-    return lines[::-1]
-
-
-def _first_lines(text: bytes, at: int, query: Query) -> list[str]:
-    lines: list[str] = []
-    while at < len(text) and len(lines) < query.context:
-        high = _line_end(text, at)
-        lines.append(_window(text, at, at, high, query.width))
-        at = high + 1
+def _lines_after(content: Content, block: _Block, hit: _Hit, count: int, width: int) -> list[str]:
+    lines = first_lines(block.text, hit.line_end + 1, count, width)
+    if len(lines) < count and block.end < content.end and not block.text.endswith(_CUT):
+        later = searchable(content.read(block.end, _CONTEXT_BYTES), content.encoding)
+        lines += first_lines(later, 0, count - len(lines), width)
     return lines

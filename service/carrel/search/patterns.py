@@ -1,4 +1,8 @@
-"""A caller's pattern, rewritten so that it can run over a whole buffer and still match within lines."""
+"""Compiling a caller's regular expression. Start at `compile_pattern`.
+
+The pattern is rewritten so that it cannot match a line feed. One call then runs over a whole buffer and still matches
+within lines. Rewriting also finds the *needles*, the plain text that every match must hold, for `filters.py`.
+"""
 
 import re
 from dataclasses import dataclass
@@ -25,11 +29,13 @@ _LITERAL_HINT = "To find these very characters, set `literal` to true, or put a 
 
 @dataclass(frozen=True)
 class Pattern:
+    """A compiled pattern, and what is known of any text that it matches."""
+
     find: regex.Finder
     needles: tuple[tuple[str, ...], ...]
     """A matching line holds all the strings of one of these, but for their case."""
     ignores_case: bool
-    """In at least one part."""
+    """Whether at least one part of it does."""
     is_ascii_text: bool
     """It is plain ASCII text, so bytes that are not UTF-16 or UTF-32 can be searched as they are."""
     plain: tuple[str, ...]
@@ -38,12 +44,13 @@ class Pattern:
 
 @lru_cache(maxsize=16)
 def compile_pattern(pattern: str, literal: bool, ignore_case: bool) -> Pattern:
+    """Compile a pattern, or with `literal` these very characters. Raises `invalid_pattern`."""
     rewriter = _Rewriter(ignore_case)
     try:
         pattern.encode()
         if literal:
             for char in pattern:
-                rewriter.character(char)
+                rewriter.add_character(char)
         else:
             rewriter.parse(pattern)
         find = regex.finder(rewriter.expression())
@@ -54,10 +61,7 @@ def compile_pattern(pattern: str, literal: bool, ignore_case: bool) -> Pattern:
         detail = f"The pattern {quoted(pattern)} does not parse: {error}."
         raise CarrelError("invalid_pattern", detail, hint) from None
     needles = tuple(tuple(filter(None, strings)) for strings in rewriter.needles)
-    is_plain = (
-        all(len(strings) == 1 and strings[0] for strings in rewriter.needles) and not rewriter.has_flags
-    )
-    plain = tuple(strings[0] for strings in rewriter.needles) if is_plain else ()
+    plain = rewriter.plain_alternatives()
     return Pattern(find, needles, rewriter.ignores_case, rewriter.is_ascii_text, plain)
 
 
@@ -69,10 +73,22 @@ class _Rewriter:
         self._caseless = [ignore_case]  # for each open group
         self._repeatable = False
         self.needles = [[""]]
+        """For each alternative, its runs of plain text. The last run of the last one is still growing."""
         self.ignores_case = False
         self.is_ascii_text = True
         self.has_flags = False
-        """Some that start behind its first character."""
+        """Whether it sets flags anywhere but at its start."""
+
+    def plain_alternatives(self) -> tuple[str, ...]:
+        """The pattern's alternatives if each is nothing but plain text, and otherwise none."""
+        if self.has_flags:
+            return ()
+        alternatives = []
+        for text, *further_runs in self.needles:
+            if further_runs or not text:
+                return ()
+            alternatives.append(text)
+        return tuple(alternatives)
 
     def expression(self) -> str:
         if len(self._caseless) > 1:
@@ -80,59 +96,61 @@ class _Rewriter:
         return "".join(self._parts)
 
     def parse(self, pattern: str) -> None:
-        at = 0
-        while token := _TOKEN.match(pattern, at):
-            text, at = token[0], token.end()
+        offset = 0
+        while token := _TOKEN.match(pattern, offset):
+            text = token[0]
+            offset = token.end()
             if token["escape"]:
-                self._escape(text)
+                self._add_escape(text)
             elif token["repeat"]:
-                self._repeat(text)
+                self._add_repeat(text)
             elif token["scope"] or token["group"]:
-                self._open(token)
+                self._open_group(token)
             elif text == "[":
-                members, at = _character_set(pattern, at)
-                self._atom(f"[{members}&&[^\\n]]")
+                members, offset = _character_set(pattern, offset)
+                self._add_special_atom(f"[{members}&&[^\\n]]")
             elif text in ")|":
                 self._close_or_branch(text)
             elif text in ".^$":
-                self._atom(text)
+                self._add_special_atom(text)
             else:
-                self.character(text)
+                self.add_character(text)
 
-    def character(self, char: str) -> None:
+    def add_character(self, char: str) -> None:
         if char == "\n":
-            raise _spans_lines()
-        self._emit(regex.escape(char))
+            raise _line_break_error()
+        self._add_atom(regex.escape(char))
         self.is_ascii_text &= char.isascii()
         if len(self._caseless) == 1:
             self.needles[-1][-1] += char
 
-    def _emit(self, atom: str) -> None:
+    def _add_atom(self, atom: str) -> None:
         # Each atom carries its own flag, since rurex takes `(?i)` at the very start only.
         self._parts.append(f"(?i:{atom})" if self._caseless[-1] else atom)
         self.ignores_case |= self._caseless[-1]
         self._repeatable = True
 
-    def _atom(self, atom: str) -> None:
-        self._emit(atom)
+    def _add_special_atom(self, atom: str) -> None:
+        """Add something that is not a plain character, such as a class or an anchor. It ends the current needle."""
+        self._add_atom(atom)
         self.is_ascii_text = False
         self.needles[-1].append("")
 
-    def _escape(self, text: str) -> None:
+    def _add_escape(self, text: str) -> None:
         if _LINE_FEED.fullmatch(text):
-            raise _spans_lines()
+            raise _line_break_error()
         if len(text) == 1:
             raise regex.BadRegexError("it ends with a `\\`")
         if text[1].isdigit():
-            raise _not_linear("Backreferences")
+            raise _not_linear_error("Backreferences")
         if not text[1].isalnum() and text[1] not in "<>":
-            self.character(text[1])
+            self.add_character(text[1])
         elif text.startswith(_WIDE_CLASSES):
-            self._atom(f"[{text}&&[^\\n]]")
+            self._add_special_atom(f"[{text}&&[^\\n]]")
         else:
-            self._atom(f"(?:{_ANCHORS.get(text, text)})")
+            self._add_special_atom(f"(?:{_ANCHORS.get(text, text)})")
 
-    def _repeat(self, text: str) -> None:
+    def _add_repeat(self, text: str) -> None:
         if not self._repeatable:
             raise CarrelError(
                 "invalid_pattern",
@@ -146,17 +164,19 @@ class _Rewriter:
             self.needles[-1][-1] = self.needles[-1][-1][:-1]
         self.needles[-1].append("")
 
-    def _open(self, token: re.Match[str]) -> None:
+    def _open_group(self, token: re.Match[str]) -> None:
         if token["group"] == "(?":
-            raise _not_linear("Lookahead, lookbehind and other `(?…)` groups")
+            raise _not_linear_error("Lookahead, lookbehind and other `(?…)` groups")
         on, _, off = (token["flags"] or "").partition("-")
-        if unknown := set(on) - set("imsuUR") | set(off) - set("imsUR"):
+        unknown = (set(on) - set("imsuUR")) | (set(off) - set("imsUR"))
+        if unknown:
             raise regex.BadRegexError(f"the flag `{min(unknown)}` is not supported")
         caseless = "i" not in off and ("i" in on or self._caseless[-1])
         self._repeatable = False
         if token["scope"] == ")":
             self._caseless[-1] = caseless
-            self.has_flags |= bool(self._parts)
+            if self._parts:
+                self.has_flags = True
         else:
             self._caseless.append(caseless)
             self._parts.append("(?:")
@@ -173,22 +193,27 @@ class _Rewriter:
         self._repeatable = text == ")"
 
 
-def _character_set(pattern: str, at: int) -> tuple[str, int]:
-    """The set whose `[` lies just before `at`, and its end. A `[` inside it is plain, as in grep."""
-    parts, depth = ["["], 1
-    while token := _SET_TOKEN.match(pattern, at):
-        text, at = token[0], token.end()
-        if text == "[" or (text == "]" and parts[1:] in ([], ["^"])):
+def _character_set(pattern: str, offset: int) -> tuple[str, int]:
+    """Read the set whose `[` lies just before `offset`. Returns it and its end. A `[` inside is plain, as in grep."""
+    parts = ["["]
+    depth = 1
+    while token := _SET_TOKEN.match(pattern, offset):
+        text = token[0]
+        offset = token.end()
+        is_first_member = parts in (["["], ["[", "^"])
+        if text == "[" or (text == "]" and is_first_member):
             text = "\\" + text
-        depth += text in ("&&[", "--[", "~~[")
-        depth -= text == "]"
+        elif text in ("&&[", "--[", "~~["):
+            depth += 1
+        elif text == "]":
+            depth -= 1
         parts.append(text)
         if depth == 0:
-            return "".join(parts), at
+            return "".join(parts), offset
     raise regex.BadRegexError("a `[` is not closed")
 
 
-def _spans_lines() -> CarrelError:
+def _line_break_error() -> CarrelError:
     return CarrelError(
         "invalid_pattern",
         "The pattern holds a line break, and a match never spans lines.",
@@ -197,7 +222,7 @@ def _spans_lines() -> CarrelError:
     )
 
 
-def _not_linear(what: str) -> CarrelError:
+def _not_linear_error(what: str) -> CarrelError:
     return CarrelError(
         "invalid_pattern",
         f"{what} are not supported, since a search must take linear time.",

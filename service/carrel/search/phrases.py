@@ -1,4 +1,8 @@
-"""Plain words that may run over a line end: `phrase`, and a plain pattern in text that was laid out for print."""
+"""Compiling plain words into an expression that also matches across a line end.
+
+`compile_phrase` is for a search with `phrase`. `compile_printed` is for a plain pattern in text that was laid out for
+print, such as a PDF's, where a line ends wherever the page was full.
+"""
 
 import unicodedata
 from collections.abc import Callable
@@ -11,11 +15,13 @@ from carrel.files import regex
 from carrel.text.encodings import replace_surrogates
 from carrel.text.lookalikes import plain_spelling
 
-_GAP = r"(?:[ \t\f\r]|\n[>\t ]*)+"  # a quoted mail starts each line with `>`
+_GAP = r"(?:[ \t\f\r]|\n[>\t ]*)+"  # a quoted mail starts text line with `>`
 _WRAP = r" ?\n ?"
 
 
 class Phrase(NamedTuple):
+    """A compiled phrase."""
+
     fold: Callable[[bytes], bytes]
     """What a text goes through before `find`. It keeps the line feeds."""
     find: regex.SpanFinder
@@ -23,7 +29,7 @@ class Phrase(NamedTuple):
 
 @lru_cache(maxsize=16)
 def compile_phrase(words: str, printed: bool = False) -> Phrase:
-    """In any case, Unicode form and kind of quote, dash or space."""
+    """Match these words in any case, Unicode form and kind of quote, dash or space."""
     folded = " ".join(_fold(replace_surrogates(words)).split())
     for dash in (" - ", " -- ", "--"):
         folded = folded.replace(dash, "-")
@@ -35,18 +41,23 @@ def compile_phrase(words: str, printed: bool = False) -> Phrase:
 
 @lru_cache(maxsize=16)
 def compile_printed(alternatives: tuple[str, ...], ignore_case: bool) -> Phrase:
-    """Exactly these characters, but for where the lines of a page happen to end."""
+    """Match exactly the characters of any alternative, but for where the lines of a page happen to end."""
     joints = {" ": f"(?: |{_WRAP})", "-": r"-\n?"}
-    spellings = (unicodedata.normalize("NFC", each) for each in alternatives)  # as a document's text is
-    expression = "|".join(_expression(each, joints, printed=True) for each in spellings)
-    return Phrase(bytes, _finder(f"(?i:{expression})" if ignore_case else expression))
+    spellings = (unicodedata.normalize("NFC", text) for text in alternatives)  # as a document's text is
+    expression = "|".join(_expression(text, joints, printed=True) for text in spellings)
+    if ignore_case:
+        expression = f"(?i:{expression})"
+    return Phrase(fold=bytes, find=_finder(expression))  # `bytes` leaves the text as it is
 
 
 def _expression(text: str, joints: dict[str, str], printed: bool) -> str:
-    """`joints` has the expression for a space and for a dash, where they stand between other characters."""
+    """The regular expression for `text`, which allows a line end wherever one could have been put.
+
+    `joints` has the expression for a space and for a dash, where they stand between other characters.
+    """
     parts = [_escaped(text[0])]
-    for at, (before, char) in enumerate(pairwise(text), 1):
-        after = text[at + 1 : at + 2]
+    for index, (before, char) in enumerate(pairwise(text), 1):
+        after = text[index + 1 : index + 2]
         if char == "-" and printed and before.isalpha() and after.isalpha():
             parts.append(f"(?:{joints[char]})?")  # at a line's end it may have been taken for hyphenation
         elif char in joints and after.strip() and before not in joints:
@@ -56,7 +67,7 @@ def _expression(text: str, joints: dict[str, str], printed: bool) -> str:
         elif _needs_no_spaces(before) or _needs_no_spaces(char):
             parts.append(r"\n?" + _escaped(char))
         elif before.isalpha() and char.isalpha():
-            parts.append(r"(?:-\n *)?" + _escaped(char))
+            parts.append(r"(?:-\n *)?" + _escaped(char))  # the word may be hyphenated here
         else:
             parts.append(_escaped(char))
     return "".join(parts)
@@ -74,7 +85,7 @@ def _escaped(char: str) -> str:
 
 
 def _needs_no_spaces(char: str) -> bool:
-    """Thai, Lao, Chinese and Japanese wrap between any two characters."""
+    """Whether it is Thai, Lao, Chinese or Japanese, which wrap between any two characters."""
     return "\u0e00" <= char <= "\u0eff" or "\u2e80" <= char <= "\u9fff"
 
 

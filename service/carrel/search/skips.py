@@ -1,4 +1,4 @@
-"""The account of what a search did not read: each file by name and, where they are many, counted by cause."""
+"""What a search did not read: each file by name and, where they are many, counted by cause."""
 
 from collections import Counter
 from typing import Any, NamedTuple
@@ -8,8 +8,9 @@ from carrel.errors import from_os_error
 from carrel.results.search import SkipCount, SkippedFile
 
 _COUNTED_FROM = 4
-_MOST_NAMED, _MOST_BINARIES_NAMED = 100, 10
-_IN_GENERAL = {
+_MOST_NAMED = 100
+_MOST_BINARIES_NAMED = 10
+_GENERAL_REASONS = {
     "binary": "not text or a document",
     "partly": "read only in part, as read_file explains",
     "unavailable": "could not be opened",
@@ -17,8 +18,10 @@ _IN_GENERAL = {
 
 
 class Skip(NamedTuple):
+    """Why a file or folder was not read, or not all of it: a `cause` for programs, and a `reason` in words."""
+
     cause: str
-    """One of `_IN_GENERAL`, or a document's refusal."""
+    """One of `_GENERAL_REASONS`, or a document's refusal."""
     reason: str
 
     @classmethod
@@ -29,9 +32,11 @@ class Skip(NamedTuple):
 
     @classmethod
     def within(cls, text: documents.Text) -> "Skip | None":
-        """For a document that was read only in part."""
+        """The skip for a document that was read only in part. None if all of it was read."""
         reason = text.shortfall()
-        return cls("recognising" if text.awaits_recognition else "partly", reason) if reason else None
+        if not reason:
+            return None
+        return cls("recognising" if text.awaits_recognition else "partly", reason)
 
 
 BINARY = Skip(
@@ -39,18 +44,20 @@ BINARY = Skip(
 )
 
 
-class Skips:
+class SkipReport:
+    """Collects the skips of one call. It counts them all, and names as many as fit."""
+
     def __init__(self, room: int) -> None:
         """`room` is the most characters that names and reasons may take."""
         self.room = room
         self._named: list[SkippedFile] = []
         self._counts = Counter[str]()
-        self._last: str | None = None
+        self._last_path: str | None = None
 
     def add(self, path: str, skip: Skip) -> None:
-        if path == self._last:  # a search that changes process goes on from the start of its file
+        if path == self._last_path:  # a search that changes process goes on from the start of its file
             return
-        self._last = path
+        self._last_path = path
         self._counts[skip.cause] += 1
         size = len(path) + len(skip.reason)
         if skip.cause == "binary" and self._counts["binary"] > _MOST_BINARIES_NAMED:
@@ -59,16 +66,21 @@ class Skips:
             self.room -= size
             self._named.append(SkippedFile(path=path, reason=skip.reason, cause=skip.cause))
 
+    def has_unnamed_binaries(self) -> bool:
+        named = [file for file in self._named if file["cause"] == "binary"]
+        return self._counts["binary"] > len(named)
+
     def fields(self) -> dict[str, Any]:
-        """For a result: `skipped`, and `skipped_counts` of all of them if they are many or not all named."""
+        """A result's `skipped`, and its `skipped_counts` if the skips are many or not all named."""
         fields: dict[str, Any] = {"skipped": self._named}
-        if self._counts.total() >= min(_COUNTED_FROM, len(self._named) + 1):
+        total = self._counts.total()
+        if total >= _COUNTED_FROM or total > len(self._named):
             fields["skipped_counts"] = [
-                SkipCount(cause=cause, reason=_in_general(cause), count=count)
+                SkipCount(cause=cause, reason=_general_reason(cause), count=count)
                 for cause, count in self._counts.most_common()
             ]
         return fields
 
 
-def _in_general(cause: str) -> str:
-    return _IN_GENERAL.get(cause) or documents.UnreadableError(cause).cause
+def _general_reason(cause: str) -> str:
+    return _GENERAL_REASONS.get(cause) or documents.UnreadableError(cause).cause

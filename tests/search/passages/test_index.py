@@ -13,6 +13,8 @@ import pytest
 from carrel.files.read_lines import read_file
 from carrel.maintenance.cleanup import clean_up
 from carrel.search.passages import background_index, find_passages, prune_indexes, segment_builder
+from carrel.search.passages.corpus import Corpus
+from carrel.search.passages.index import Index
 from carrel.tools.passages import FIND_PASSAGES
 from carrel.workspaces import trash
 from carrel.workspaces.access import owners_workspace
@@ -256,3 +258,17 @@ def test_the_clean_up_prunes_indexes(store):
     (index / "x.terms").write_bytes(bytes(2000))
     assert clean_up(store)["bytes"] == 2000
     assert not index.exists()
+
+
+def test_a_repeated_call_does_not_gather_the_digests_again(jail, find, put):
+    put("a.txt", "deposit")
+    settle()
+    find("deposit")
+    settle()  # a segment's head is cached only once its file has settled
+
+    def digests():
+        with Index(jail, "workspace") as index:
+            index.refresh()
+            return Corpus(list(index.entries.values())).digests
+
+    assert digests() is digests()

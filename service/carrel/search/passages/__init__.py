@@ -1,4 +1,8 @@
-"""find_passages: ranked search, over an index that is only a cache."""
+"""`find_passages`: the passages that best answer a question, from text files and documents.
+
+`find_call.py` runs a call. It ranks by an index (`index.py`) that is only a cache of the files, and which
+`background_index.py` keeps up to date between calls. docs/passages.md says how the parts fit together.
+"""
 
 from carrel.errors import bad_argument
 from carrel.files.arguments import check_pattern_size
@@ -8,7 +12,14 @@ from carrel.search.passages.background_index import keep_up
 from carrel.search.passages.index_folders import prune_indexes, remove_index
 from carrel.search.passages.query import parse_query
 
-__all__ = ["Passage", "PassagesResult", "find_passages", "keep_up", "prune_indexes", "remove_index"]
+__all__ = [
+    "Passage",
+    "PassagesResult",
+    "find_passages",
+    "keep_up",
+    "prune_indexes",
+    "remove_index",
+]
 
 MOST_PASSAGES = 100
 

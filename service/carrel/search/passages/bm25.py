@@ -10,94 +10,122 @@ from collections.abc import Iterator
 import numpy as np
 
 from carrel.search.passages.corpus import Corpus
-from carrel.search.passages.query import Query
-from carrel.search.passages.segments import COUNT_BITS, Array
+from carrel.search.passages.query import PassageQuery
+from carrel.search.passages.segments import COUNT_BITS, MOST_COUNT, Array
 
-_K1, _B = 1.5, 0.6
-_SAMPLE = 8192
-_FILE_WEIGHT, _NAME_WEIGHT = 0.5, 2.0
-_RAREST_NAME = 2.5
+# BM25's parameters: how soon a word's repeats stop counting, and how much a text's length counts against it.
+_K1 = 1.5
+_B = 0.6
+_FILE_WEIGHT = 0.5
+_NAME_WEIGHT = 2.0
+_MOST_NAME_RARITY = 2.5
 """Among many files nearly every word of a name is rare, and would outweigh what the passages say."""
+_NAME_ONLY_SCORE = 1e-3
+"""For a file's first passage, so that a file which only its name speaks for is shown by its start."""
+_SAMPLE_SIZE = 8192
+
+
+def keyword_scores(corpus: Corpus, query: PassageQuery) -> Array:
+    """Each passage's score. It is 0 for one that has nothing to do with the query."""
+    languages = {entry.file.language for entry in corpus.entries}
+    arrays = corpus.arrays
+    file_count = len(corpus.entries)
+    mean_file_length = arrays.mean_passage_length * corpus.size / file_count
+
+    in_text = _Postings(corpus, query.terms(languages))
+    word_weights = []
+    file_scores = np.zeros(file_count)
+    for passage_count, counts in in_text.by_file():
+        word_weights.append(_rarity(passage_count, corpus.size))
+        rarity_among_files = _rarity(int(np.count_nonzero(counts)), file_count)
+        file_scores += rarity_among_files * _saturated(counts, arrays.file_lengths, mean_file_length)
+
+    in_names = _Postings(corpus, query.terms(languages, in_name=True))
+    name_scores = np.zeros(file_count)
+    for name_count, counts in in_names.by_file():
+        if name_count:
+            name_scores[counts > 0] += min(_rarity(name_count, file_count), _MOST_NAME_RARITY)
+
+    by_segment = list(in_text.by_passage(word_weights, arrays.mean_passage_length))
+    own_scores = np.concatenate(by_segment)[arrays.order]
+    own_scores[arrays.first_passages[name_scores > 0]] += _NAME_ONLY_SCORE
+
+    file_bonuses = (_FILE_WEIGHT * file_scores + _NAME_WEIGHT * name_scores).astype(np.float32)
+    scores = np.repeat(file_bonuses, arrays.passage_counts)
+    gets_bonus = own_scores > 0  # only a passage that scores by itself does
+    scores *= gets_bonus
+    scores += own_scores
+    return scores
 
 
 class _Postings:
-    """Those of some words, in every segment of a corpus. A word has a term for each language."""
+    """The postings of some words, from every segment of a corpus. A word has a term for each language."""
 
     def __init__(self, corpus: Corpus, words: list[tuple[int, ...]]) -> None:
-        self._files, self._terms_of_word = len(corpus.files), len(words[0])
+        self._file_count = len(corpus.entries)
+        self._word_count = len(words)
+        self._terms_per_word = len(words[0])
         terms = np.array(words, np.uint64).ravel()
-        self._words = len(words)
-        self._found = [(corpus.layout.parts[each.head], *each.postings(terms)) for each in corpus.segments]
+        self._by_segment = []
+        for segment in corpus.segments:
+            postings, offsets = segment.postings(terms)
+            self._by_segment.append((corpus.arrays.by_segment[segment.head], postings, offsets))
 
     def by_file(self) -> Iterator[tuple[int, Array]]:
         """For each word, how many passages hold it, and how often each file does."""
-        for word in range(self._words):
-            passages, counts = np.zeros((2, self._files + 1))
-            for term in range(word * self._terms_of_word, (word + 1) * self._terms_of_word):
-                for part, postings, offsets in self._found:
-                    if len(own := postings[offsets[term] : offsets[term + 1]]):
-                        cuts = own.searchsorted(part.bounds)
-                        sizes = cuts[1:] - cuts[:-1]
-                        files = sizes.nonzero()[0]
-                        slots = part.slots[files]
-                        passages[slots] += sizes[files]
-                        counts[slots] += np.add.reduceat(own & 0xFF, cuts[files])
+        for word in range(self._word_count):
+            # The slot behind the last takes what belongs to files outside the corpus.
+            passages = np.zeros(self._file_count + 1)
+            counts = np.zeros(self._file_count + 1)
+            for term in range(word * self._terms_per_word, (word + 1) * self._terms_per_word):
+                for arrays, postings, offsets in self._by_segment:
+                    of_term = postings[offsets[term] : offsets[term + 1]]
+                    if not len(of_term):
+                        continue
+                    file_starts = of_term.searchsorted(arrays.bounds)
+                    sizes = file_starts[1:] - file_starts[:-1]
+                    (files,) = sizes.nonzero()
+                    slots = arrays.slots[files]
+                    passages[slots] += sizes[files]
+                    counts[slots] += np.add.reduceat(of_term & MOST_COUNT, file_starts[files])
             yield int(passages[:-1].sum()), counts[:-1]
 
-    def by_passage(self, weights: list[float], mean_length: float) -> Iterator[Array]:
-        """For each segment, its passages' scores, given each word's weight."""
-        of_term = np.repeat(np.array(weights, np.float32), self._terms_of_word)
-        for part, postings, offsets in self._found:
+    def by_passage(self, word_weights: list[float], mean_length: float) -> Iterator[Array]:
+        """For each segment, its passages' scores."""
+        term_weights = np.repeat(np.array(word_weights, np.float32), self._terms_per_word)
+        for arrays, postings, offsets in self._by_segment:
             passages = (postings >> COUNT_BITS).astype(np.intp)
-            shares = _saturated(
-                postings.astype(np.uint8).astype(np.float32), part.lengths[passages], mean_length
-            )
-            shares *= np.repeat(of_term, np.diff(offsets))
-            scores = np.zeros(len(part.lengths), np.float32)
+            counts = postings.astype(np.uint8).astype(np.float32)  # a posting's low byte
+            shares = _saturated(counts, arrays.lengths[passages], mean_length)
+            shares *= np.repeat(term_weights, np.diff(offsets))
+            scores = np.zeros(len(arrays.lengths), np.float32)
             np.add.at(scores, passages, shares)
             yield scores
 
 
-def keyword_scores(corpus: Corpus, query: Query) -> Array:
-    """0 for a passage that has nothing to do with the query."""
-    languages = {each.file.language for each in corpus.files}
-    layout, files = corpus.layout, len(corpus.files)
-    in_text = _Postings(corpus, query.terms(languages))
-    weights, of_file, of_name = [], np.zeros(files), np.zeros(files)
-    usual_length = layout.mean_length * corpus.size / files
-    for passages, counts in in_text.by_file():
-        weights.append(_rarity(passages, corpus.size))
-        of_file += _rarity(int(np.count_nonzero(counts)), files) * _saturated(
-            counts, layout.lengths, usual_length
-        )
-    for names, counts in _Postings(corpus, query.terms(languages, in_name=True)).by_file():
-        if names:
-            of_name[counts > 0] += min(_rarity(names, files), _RAREST_NAME)
-    scores = np.concatenate(list(in_text.by_passage(weights, layout.mean_length)))[layout.order]
-    scores[layout.firsts[of_name > 0]] += 1e-3  # a file that only its name speaks for is shown by its start
-    lift = np.repeat((_FILE_WEIGHT * of_file + _NAME_WEIGHT * of_name).astype(np.float32), layout.counts)
-    lift *= scores > 0
-    lift += scores
-    return lift
-
-
 def best_first(scores: Array, batch: int) -> Iterator[int]:
-    """The numbers of those above 0, of equal ones the lowest first. Few are needed, so few are sorted."""
+    """The indexes of the scores above 0: the best first, and of equal ones the lowest index first.
+
+    Few are needed, so they are sorted about `batch` at a time.
+    """
     below = np.inf
     while below > 0:
         # In any sample, the best few set a bar that at least as many of all will pass.
-        sample = scores[:: max(len(scores) // _SAMPLE, 1)]
+        sample = scores[:: max(len(scores) // _SAMPLE_SIZE, 1)]
         sample = np.sort(sample[sample < below])
         bar = sample[-batch] if len(sample) > batch else 0
         numbers = np.flatnonzero(scores >= bar if bar > 0 else scores > 0)
         numbers = numbers[scores[numbers] < below]
         yield from map(int, numbers[np.argsort(-scores[numbers], kind="stable")])
-        below, batch = bar, 4 * batch
+        below = bar
+        batch *= 4
 
 
-def _saturated(counts: Array, lengths: Array, usual_length: float) -> Array:
-    return counts / (counts + lengths * (_K1 * _B / usual_length) + _K1 * (1 - _B))
+def _saturated(counts: Array, lengths: Array, mean_length: float) -> Array:
+    """BM25's term frequency: it grows ever more slowly with the count, and is less in a longer text."""
+    return counts / (counts + lengths * (_K1 * _B / mean_length) + _K1 * (1 - _B))
 
 
 def _rarity(holding: int, among: int) -> float:
+    """BM25's inverse document frequency, for a word that `holding` texts of `among` have."""
     return math.log1p((among - holding + 0.5) / (holding + 0.5))

@@ -1,18 +1,24 @@
-"""The passages of one call's files as one numbered whole, whichever segments they lie in."""
+"""The passages of one call's files as one numbered whole, whichever segments they lie in.
+
+Ranking works on arrays with a value for each passage or each file. A `Corpus` maps between those and the segments.
+"""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from carrel.search.passages.index import Placed
-from carrel.search.passages.segments import COUNT_BITS, Array, Head
+from carrel.search.passages.index import IndexEntry
+from carrel.search.passages.segments import COUNT_BITS, Array, PassageRow, SegmentHead
 
-_MOST_KEPT_PASSAGES = 300_000
+_MOST_CACHED_PASSAGES = 300_000
+
+_FileSpan = tuple[SegmentHead, int, int]
+"""A file's segment, its first passage there, and how many it has. A plain tuple: each call makes one for each file."""
 
 
-class Part(NamedTuple):
+class SegmentArrays(NamedTuple):
     """What ranking needs of one segment."""
 
     lengths: Array
@@ -23,58 +29,82 @@ class Part(NamedTuple):
     """Each file's place in the corpus. For one that is not in it, the place behind the last."""
 
 
-class _Layout:
-    """Making these arrays takes longer than a query does, so those of the last few calls are kept."""
+class CorpusArrays:
+    """The arrays that describe a corpus. Making them takes longer than a query does, so the last few are cached."""
 
-    def __init__(self, files: tuple[tuple[Head, int, int], ...]) -> None:
-        """Each file is its segment's head, its first passage there, and how many it has."""
-        self.counts = np.array([count for _, _, count in files], np.intp)
-        self.firsts = self.counts.cumsum() - self.counts
+    def __init__(self, files: tuple[_FileSpan, ...]) -> None:
+        self.passage_counts = np.array([count for _, _, count in files], np.intp)
+        """Of each file."""
+        self.first_passages = self.passage_counts.cumsum() - self.passage_counts
+        """The number of each file's first passage."""
+
         slots = {(head, first): slot for slot, (head, first, _) in enumerate(files)}
-        self.parts: dict[Head, Part] = {}
-        bases, base = {}, 0
+        self.by_segment: dict[SegmentHead, SegmentArrays] = {}
+        segment_starts = {}
+        total = 0
         for head in dict.fromkeys(head for head, _, _ in files):
-            bounds = np.cumsum([0, *(file.passages for file in head.files if file.passages)])
-            places = [slots.get((head, first), len(files)) for first in bounds[:-1].tolist()]
-            lengths = head.passages["terms"].astype(np.float32)
-            self.parts[head] = Part(lengths, bounds.astype(np.uint32) << COUNT_BITS, np.array(places))
-            bases[head] = base
-            base += len(lengths)
-        shifts = np.array([bases[head] + first for head, first, _ in files], np.intp) - self.firsts
-        self.order = np.repeat(shifts, self.counts) + np.arange(self.counts.sum())
-        """Where each passage is among those of all the parts, one behind the other."""
-        lengths = np.concatenate([np.empty(0), *(part.lengths for part in self.parts.values())])
-        self.lengths = np.add.reduceat(lengths[self.order], self.firsts)
-        """Of the files, in terms."""
-        self.mean_length = max(float(self.lengths.sum()) / max(len(self.order), 1), 1)
+            self.by_segment[head] = _segment_arrays(head, slots)
+            segment_starts[head] = total
+            total += len(head.passages)
+
+        file_starts = np.array([segment_starts[head] + first for head, first, _ in files], np.intp)
+        shifts = np.repeat(file_starts - self.first_passages, self.passage_counts)
+        self.order = shifts + np.arange(len(shifts))
+        """Where each passage is among those of all the segments, one behind the other."""
+
+        lengths = np.concatenate([np.empty(0), *(arrays.lengths for arrays in self.by_segment.values())])
+        self.file_lengths = np.add.reduceat(lengths[self.order], self.first_passages)
+        """In terms."""
+        self.mean_passage_length = max(float(self.file_lengths.sum()) / max(len(self.order), 1), 1)
+
+    @cached_property
+    def digests(self) -> Array:
+        """Of each passage. Calls share the array, so it is read-only."""
+        of_segments = [head.passages["digest"] for head in self.by_segment]
+        digests: Array = np.concatenate([np.empty(0, "<u8"), *of_segments])[self.order]
+        digests.flags.writeable = False
+        return digests
 
 
-_kept_layout = lru_cache(maxsize=3)(_Layout)
+_cached_arrays = lru_cache(maxsize=3)(CorpusArrays)
+
+
+def _segment_arrays(head: SegmentHead, slots: dict[tuple[SegmentHead, int], int]) -> SegmentArrays:
+    firsts = np.cumsum([0, *(file.passages for file in head.files if file.passages)])
+    outside = len(slots)
+    return SegmentArrays(
+        lengths=head.passages["terms"].astype(np.float32),
+        bounds=firsts.astype(np.uint32) << COUNT_BITS,
+        slots=np.array([slots.get((head, first), outside) for first in firsts[:-1].tolist()]),
+    )
 
 
 class Corpus:
-    """Passages are numbered from 0, in the order of the files."""
+    """The passages of some indexed files, numbered from 0 in the order of the files."""
 
-    def __init__(self, files: Sequence[Placed]) -> None:
-        self.files = [each for each in files if each.file.passages]
-        self.size = sum(each.file.passages for each in self.files)
-        self.segments = list(dict.fromkeys(each.segment for each in self.files))
-        is_small = sum(len(segment.head.passages) for segment in self.segments) <= _MOST_KEPT_PASSAGES
-        shape = tuple((segment.head, first, file.passages) for file, segment, first in self.files)
-        self.layout = (_kept_layout if is_small else _Layout)(shape)
+    def __init__(self, entries: Sequence[IndexEntry]) -> None:
+        self.entries = [entry for entry in entries if entry.file.passages]
+        self.size = sum(entry.file.passages for entry in self.entries)
+        self.segments = list(dict.fromkeys(entry.segment for entry in self.entries))
+        spans = tuple((segment.head, first, file.passages) for file, segment, first in self.entries)
+        if sum(len(segment.head.passages) for segment in self.segments) <= _MOST_CACHED_PASSAGES:
+            self.arrays = _cached_arrays(spans)
+        else:
+            self.arrays = CorpusArrays(spans)
 
+    @property
     def digests(self) -> Array:
-        parts = (head.passages["digest"] for head in self.layout.parts)
-        digests: Array = np.concatenate([np.empty(0, "<u8"), *parts])[self.layout.order]
-        return digests
+        return self.arrays.digests
 
     def paths_of(self, numbers: Array) -> list[str]:
         """The files that these passages are in."""
-        slots = np.unique(self.layout.firsts.searchsorted(numbers, "right") - 1)
-        return [self.files[slot].file.path for slot in slots.tolist()]
+        slots = np.unique(self.arrays.first_passages.searchsorted(numbers, "right") - 1)
+        return [self.entries[slot].file.path for slot in slots.tolist()]
 
-    def place(self, number: int) -> tuple[Placed, np.void]:
-        """A passage's file, and its row of `segments.PASSAGE`."""
-        slot = self.layout.firsts.searchsorted(number, "right") - 1
-        placed = self.files[slot]
-        return placed, placed.segment.head.passages[placed.first + number - self.layout.firsts[slot]]
+    def locate(self, number: int) -> tuple[IndexEntry, PassageRow]:
+        """A passage's file, and its place in that file."""
+        slot = self.arrays.first_passages.searchsorted(number, "right") - 1
+        entry = self.entries[slot]
+        number_in_file = number - self.arrays.first_passages[slot]
+        row = entry.segment.head.passages[entry.first_passage + number_in_file]
+        return entry, PassageRow._make(row.item())

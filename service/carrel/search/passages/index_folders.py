@@ -6,7 +6,7 @@ import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from carrel.datadir import DataDir
 
@@ -17,11 +17,18 @@ _TOUCH_SECONDS = 60
 _UNUSED_SECONDS = 24 * 3600
 
 
+class _StoredIndex(NamedTuple):
+    used_at: float
+    size: int
+    workspace_id: str
+
+
 def folder_of(settings: "Settings", workspace_id: str) -> str:
     return f"{DataDir(settings.data_dir).cache}/passages/{workspace_id}"
 
 
 def names_in(folder: str, suffix: str) -> list[str]:
+    """The sorted names in a folder that end in `suffix`. Empty if the folder cannot be read."""
     try:
         return sorted(name for name in os.listdir(folder) if name.endswith(suffix))
     except OSError:
@@ -37,7 +44,10 @@ def bytes_in(folder: str | Path) -> int:
 
 
 def publish(folder: str, root: str, suffix: str, data: bytes) -> str:
-    """Returns the new file's name. It is not synced, since its readers check it."""
+    """Write a new file into an index's folder, and return its name. `root` is the workspace's own folder.
+
+    The file appears whole, but is not synced, since its readers check it.
+    """
     name = f"{time.time_ns():x}-{secrets.token_hex(4)}"
     os.makedirs(folder, mode=0o700, exist_ok=True)
     try:
@@ -60,19 +70,22 @@ def discard(folder: str, name: str) -> None:
 
 
 def note_use(folder: str) -> None:
+    """Mark an index as recently used, for `prune_indexes`."""
     with suppress(OSError):
         if time.time() - os.stat(folder).st_mtime > _TOUCH_SECONDS:
             os.utime(folder)
 
 
 def discard_others(folder: str, suffixes: tuple[str, ...]) -> None:
-    """Drafts that a kill left, and what other settings made. A day's grace is for replicas that differ."""
+    """Delete the files with other suffixes: drafts that a kill left, and what other settings made.
+
+    They get a day's grace, for replicas whose settings differ.
+    """
     for name in names_in(folder, ""):
+        if name.endswith(suffixes):
+            continue
         with suppress(OSError):
-            if (
-                not name.endswith(suffixes)
-                and time.time() - os.lstat(f"{folder}/{name}").st_mtime > _UNUSED_SECONDS
-            ):
+            if time.time() - os.lstat(f"{folder}/{name}").st_mtime > _UNUSED_SECONDS:
                 discard(folder, name)
 
 
@@ -82,15 +95,16 @@ def remove_index(settings: "Settings", workspace_id: str) -> None:
 
 def prune_indexes(settings: "Settings") -> int:
     """Delete the least recently used indexes until the rest fit `index_bytes`. Returns the bytes freed."""
-    found = []
-    for name in names_in(folder_of(settings, ""), ""):
+    indexes = []
+    for workspace_id in names_in(folder_of(settings, ""), ""):
+        folder = folder_of(settings, workspace_id)
         with suppress(OSError):
-            folder = folder_of(settings, name)
-            found.append((os.stat(folder).st_mtime, bytes_in(folder), name))
-    excess, freed = sum(size for _, size, _ in found) - settings.index_bytes, 0
-    for _, size, name in sorted(found):
+            indexes.append(_StoredIndex(os.stat(folder).st_mtime, bytes_in(folder), workspace_id))
+    excess = sum(index.size for index in indexes) - settings.index_bytes
+    freed = 0
+    for index in sorted(indexes):
         if freed >= excess:
             break
-        remove_index(settings, name)
-        freed += size
+        remove_index(settings, index.workspace_id)
+        freed += index.size
     return freed

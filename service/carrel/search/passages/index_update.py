@@ -1,10 +1,14 @@
-"""Bringing an index up to date with the files."""
+"""Bringing an index up to date with the files, in a call or in the background.
+
+`survey` lists the files as they are now. An `IndexUpdate` reads those that the index lacks, and adds them in batches.
+"""
 
 import os
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 from carrel import documents
 from carrel.documents import pool
@@ -12,31 +16,41 @@ from carrel.errors import CarrelError
 from carrel.file_cache import fingerprint, settled
 from carrel.files.content import Content, open_content
 from carrel.jail import Entry, OpenFile
-from carrel.search.passages.index import AHEAD, Fingerprint, Index, Placed
-from carrel.search.passages.segment_builder import Source
+from carrel.search.passages.index import Fingerprint, Index, IndexEntry
+from carrel.search.passages.segment_builder import FileToIndex
 from carrel.search.passages.segments import IndexedFile
-from carrel.search.scan import Coverage
+from carrel.search.searched_files import SearchedFiles, UnreadableFolder
 from carrel.search.skips import BINARY, Skip
 
 MOST_TEXT = 32 << 20
-"""Of one file. A call would wait too long for more, and again at each change."""
+"""The most bytes that are indexed of one file. A call would wait too long for more, and again at each change."""
 
-_BATCH_BYTES, _BATCH_FILES = 4 << 20, 2000
-_SLOWEST_RATE = 2 << 20
-"""Bytes a second. A caller does not begin a file that could keep it long past its deadline."""
-_PARSER_WAIT, _PARSED_AT_ONCE = 0.05, 2
-_PASSING_REFUSALS = ("recognising", "unrecognised", "slow", "crashed", "changed")
-_CUT = f"Only its first {MOST_TEXT >> 20} MiB of text are indexed. search_files reads all of it."
+_BATCH_BYTES = 4 << 20
+_BATCH_FILES = 2000
+_SLOWEST_BYTES_PER_SECOND = 2 << 20
+_PARSER_WAIT_SECONDS = 0.05
+_PARSED_AT_ONCE = 2
+_TEMPORARY_REFUSALS = ("recognising", "unrecognised", "slow", "crashed", "changed")
+_CUT_REASON = f"Only its first {MOST_TEXT >> 20} MiB of text are indexed. search_files reads all of it."
 
 
-def survey(top: Entry, glob: str | None = None) -> tuple[dict[str, Fingerprint], dict[str, Skip]]:
-    """The files as they are now, in path order, and what could not be looked at with the reason."""
+class Survey(NamedTuple):
+    """The files below some path, as they are now."""
+
+    present: dict[str, Fingerprint]
+    """In path order."""
+    failed: dict[str, Skip]
+    """The files and folders that could not be looked at."""
+
+
+def survey(top: Entry, glob: str | None = None) -> Survey:
+    """Take the fingerprint of each file at or below `top` that `glob` chooses."""
     present: dict[str, Fingerprint] = {}
     failed: dict[str, Skip] = {}
-    with closing(Coverage(top, glob).batches()) as batches:
+    with closing(SearchedFiles(top, glob).batches()) as batches:
         for batch in batches:
-            if len(batch) == 2:
-                failed[batch[0].removesuffix("/")] = Skip.of(batch[1])
+            if isinstance(batch, UnreadableFolder):
+                failed[batch.prefix.removesuffix("/")] = Skip.of(batch.error)
                 continue
             folder, prefix, names = batch
             for name in names:
@@ -46,11 +60,18 @@ def survey(top: Entry, glob: str | None = None) -> tuple[dict[str, Fingerprint],
                     pass
                 except OSError as error:
                     failed[prefix + name] = Skip.of(error)
-    return present, failed
+    return Survey(present, failed)
+
+
+def size_in(file_fingerprint: Fingerprint) -> int:
+    """The file's size, which is part of its fingerprint."""
+    _inode, size, _modified, _changed = file_fingerprint
+    return size
 
 
 @contextmanager
 def open_indexed(index: Index, path: str) -> Iterator[OpenFile]:
+    """Open a file by the path that a survey gave."""
     with (
         index.jail.parent_of(path) as parent,
         Entry(parent.folder, parent.name, path, "file").open_file() as file,
@@ -58,118 +79,144 @@ def open_indexed(index: Index, path: str) -> Iterator[OpenFile]:
         yield file
 
 
-class Indexing:
-    """One go at some files. Each ends up `placed`, `failed` or `pending`, unless it has gone."""
+class IndexUpdate:
+    """One attempt to index some files by a deadline. Each ends up `indexed`, `failed` or `pending`, or has gone."""
 
     def __init__(self, index: Index, files: Mapping[str, Fingerprint], deadline: float) -> None:
-        self._index, self._files, self._deadline = index, files, deadline
-        self._for_caller = index.helpers is not AHEAD
-        self.placed: dict[str, Placed] = {}
+        self._index = index
+        self._files = files
+        self._deadline = deadline
+        self.indexed: dict[str, IndexEntry] = {}
         self.failed: dict[str, Skip] = {}
         self.pending: list[str] = []
         self._too_long: list[str] = []
-        self._sources: list[Source] = []
-        self._contents: list[bytes] = []
-        self._batched = 0
+        self._batch: list[FileToIndex] = []
+        self._batch_contents: list[bytes] = []
+        self._batch_bytes = 0
 
     def run(self) -> None:
-        ahead = deque(sorted(self._not_indexed(self._files), key=self._cost))
-        parsing = deque[str]()
+        unread = deque(sorted(self._use_entries(self._files), key=self._cost))
+        being_parsed = deque[str]()
         # The background starts at the other end, so that it seldom does what a caller is doing.
-        take = ahead.popleft if self._for_caller else ahead.pop
-        while (ahead or parsing) and time.monotonic() < self._deadline:
-            path = take() if ahead and len(parsing) < _PARSED_AT_ONCE else parsing.popleft()
+        take_unread = unread.pop if self._index.in_background else unread.popleft
+        while (unread or being_parsed) and time.monotonic() < self._deadline:
+            can_begin_another = unread and len(being_parsed) < _PARSED_AT_ONCE
+            path = take_unread() if can_begin_another else being_parsed.popleft()
             try:
                 self._read(path)
             except TimeoutError:
-                parsing.append(path)
+                being_parsed.append(path)
             except (FileNotFoundError, CarrelError):  # gone, or no longer a regular file
                 pass
             except OSError as error:
                 self.failed[path] = Skip.of(error)
-            if self._batched >= _BATCH_BYTES or len(self._sources) >= _BATCH_FILES:
+            if self._batch_bytes >= _BATCH_BYTES or len(self._batch) >= _BATCH_FILES:
                 self._flush()
         self._flush()
-        self.pending = self._not_indexed([*ahead, *parsing, *self._too_long])
+        self.pending = self._use_entries([*unread, *being_parsed, *self._too_long])
         for path in self.pending:  # what has been read of a provisional one still counts
-            if (entry := self._index.entries.get((path, self._files[path]))) and entry.file.settled:
-                self.placed[path] = entry
+            entry = self._index.entries.get((path, self._files[path]))
+            if entry and entry.file.settled:
+                self.indexed[path] = entry
 
-    def _not_indexed(self, paths: Iterable[str]) -> list[str]:
+    def _use_entries(self, paths: Iterable[str]) -> list[str]:
+        """Note the paths that the index has as `indexed`, and return the others."""
         self._index.refresh()
-        return [path for path in paths if not self._is_indexed(path)]
+        missing = []
+        for path in paths:
+            if entry := self._final_entry(path):
+                self.indexed[path] = entry
+            else:
+                missing.append(path)
+        return missing
 
-    def _is_indexed(self, path: str) -> bool:
+    def _final_entry(self, path: str) -> IndexEntry | None:
+        """The file's entry, unless reading it again might give another."""
         entry = self._index.entries.get((path, self._files[path]))
         if entry is None or not entry.file.settled or entry.file.provisional:
-            return False
-        self.placed[path] = entry
-        return True
+            return None
+        return entry
 
     def _cost(self, path: str) -> tuple[bool, int]:
-        return documents.has_suffix(path), self._files[path][1]
+        """Sorts text before documents, and small files before large ones."""
+        return documents.has_suffix(path), size_in(self._files[path])
 
     def _read(self, path: str) -> None:
-        if self._is_indexed(path):
+        """Read a file into the batch. Raises TimeoutError while its parser is at work."""
+        if entry := self._final_entry(path):  # someone else has indexed it meanwhile
+            self.indexed[path] = entry
             return
-        role = pool.FOR_CALLER if self._for_caller else pool.AHEAD
+        role = pool.AHEAD if self._index.in_background else pool.FOR_CALLER
         now = time.time_ns()
-        with open_indexed(self._index, path) as file:
-            entry = IndexedFile(path, fingerprint(file.stat), settled(file.stat, now))
+        with open_indexed(self._index, path) as opened:
+            file = IndexedFile(path, fingerprint(opened.stat), settled(opened.stat, now))
             try:
                 with open_content(
-                    file, path, self._index.limits, view="text", wait=_PARSER_WAIT, role=role
+                    opened, path, self._index.limits, view="text", wait=_PARSER_WAIT_SECONDS, role=role
                 ) as content:
-                    self._take(_source(entry, content), content)
+                    self._add_to_batch(_describe(file, content), content)
             except documents.UnreadableError as error:
-                entry = entry._replace(cause=error.refusal, reason=error.reason)
-                self._take(Source(entry._replace(provisional=error.refusal in _PASSING_REFUSALS)), None)
+                is_temporary = error.refusal in _TEMPORARY_REFUSALS
+                file = file._replace(cause=error.refusal, reason=error.reason, provisional=is_temporary)
+                self._add_to_batch(FileToIndex(file), None)
 
-    def _take(self, source: Source, content: Content | None) -> None:
-        file = source.file
+    def _add_to_batch(self, to_index: FileToIndex, content: Content | None) -> None:
+        file = to_index.file
         if file.cause == "recognising":
             documents.prepare(self._index.jail, [file.path])
         known = self._index.entries.get((file.path, file.fingerprint))
+        # A provisional entry stays if reading the file again has brought nothing new.
         if known and file.settled and known.file._replace(language="", passages=0) == file:
-            self.placed[file.path] = known
+            self.indexed[file.path] = known
             return
-        if self._for_caller and min(file.size, MOST_TEXT) > _SLOWEST_RATE * (
-            self._deadline + 1 - time.monotonic()
-        ):
+        if not self._index.in_background and self._would_overrun(file):
             self._too_long.append(file.path)
             return
-        self._sources.append(source)
-        self._contents.append(_start_of(content) if content else b"")
-        self._batched += len(self._contents[-1])
+        data = _indexed_part(content) if content else b""
+        self._batch.append(to_index)
+        self._batch_contents.append(data)
+        self._batch_bytes += len(data)
+
+    def _would_overrun(self, file: IndexedFile) -> bool:
+        """Whether indexing the file could keep a caller more than a second past its deadline."""
+        seconds = min(file.size, MOST_TEXT) / _SLOWEST_BYTES_PER_SECOND
+        return time.monotonic() + seconds > self._deadline + 1
 
     def _flush(self) -> None:
-        if self._sources:
-            self.placed |= {each.file.path: each for each in self._index.add(self._sources, self._contents)}
-            self._sources, self._contents, self._batched = [], [], 0
-            self._index.refresh()
+        if not self._batch:
+            return
+        for entry in self._index.add(self._batch, self._batch_contents):
+            self.indexed[entry.file.path] = entry
+        self._batch = []
+        self._batch_contents = []
+        self._batch_bytes = 0
+        self._index.refresh()
 
 
-def _source(file: IndexedFile, content: Content | None) -> Source:
+def _describe(file: IndexedFile, content: Content | None) -> FileToIndex:
+    """Add what the file's content tells: its size, encoding and structure, and what was not read of it."""
     if content is None:
-        return Source(file._replace(cause=BINARY.cause, reason=BINARY.reason))
-    text, size = content.document, content.end - content.start
-    cause, reason = (text and Skip.within(text)) or ("", "")
-    if size > MOST_TEXT:
-        cause, reason = cause or "partly", f"{reason} {_CUT}".lstrip()
-    file = file._replace(size=size, cause=cause, reason=reason, guessed=content.encoding.guessed)
-    if text is None:
-        return Source(file, content.encoding.codec, content.encoding.unit)
-    file = file._replace(provisional=text.awaits_recognition or "retry_at" in text.record)
-    return Source(
-        file, breaks=[*text.pages, *(line for line, _ in text.record["parts"])], headings=text.headings
-    )
+        return FileToIndex(file._replace(cause=BINARY.cause, reason=BINARY.reason))
+    document = content.document
+    file = file._replace(size=content.end - content.start, guessed=content.encoding.guessed)
+    if document and (skip := Skip.within(document)):
+        file = file._replace(cause=skip.cause, reason=skip.reason)
+    if file.size > MOST_TEXT:
+        file = file._replace(cause=file.cause or "partly", reason=f"{file.reason} {_CUT_REASON}".lstrip())
+    if document is None:
+        return FileToIndex(file, content.encoding.codec, content.encoding.unit)
+    file = file._replace(provisional=document.awaits_recognition or "retry_at" in document.record)
+    part_lines = [line for line, _ in document.record["parts"]]
+    return FileToIndex(file, breaks=[*document.pages, *part_lines], headings=document.headings)
 
 
-def _start_of(content: Content) -> bytes:
-    """All of it, or else the whole lines within `MOST_TEXT`."""
+def _indexed_part(content: Content) -> bytes:
+    """All of the content, or else the whole lines within `MOST_TEXT`."""
     data = content.read(content.start, MOST_TEXT)
     if content.end - content.start <= MOST_TEXT:
         return data
-    feed = "\n".encode(content.encoding.codec)
-    end = data.rfind(feed, MOST_TEXT // 2) + len(feed)
-    return data[:end] if end > len(feed) and not end % len(feed) else data
+    line_feed = "\n".encode(content.encoding.codec)
+    last = data.rfind(line_feed, MOST_TEXT // 2)
+    if last > 0 and last % len(line_feed) == 0:
+        return data[: last + len(line_feed)]
+    return data

@@ -1,9 +1,10 @@
 """The languages whose words are stemmed, and their stop words, by which a text's language is also told."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
-_LISTS = {  # by Snowball's names, and spelled as `words.fold` leaves them
+_STOP_WORD_LISTS = {  # by Snowball's names, and spelled as `words.fold` leaves them
     "english": """a about above after again against all also am an and any are as at be because been before being
         between both but by can could did do does doing done during each for from had has have having he her here
         hers him his how i if in into is it its itself me more most must my no nor not of on once only or other our
@@ -32,9 +33,9 @@ _LISTS = {  # by Snowball's names, and spelled as `words.fold` leaves them
     "turkish": "ama bir bu cok da daha de gibi hangi icin ile kac kim mi nasil ne nedir olan olarak ve veya",
     "russian": "а бы был была было в где да для до же за и из или к как какой когда кто ли на не но о от по с что это",
 }
-STOP_WORDS = {language: frozenset(words.split()) for language, words in _LISTS.items()}
+STOP_WORDS = {language: frozenset(words.split()) for language, words in _STOP_WORD_LISTS.items()}
 
-_OF_SCRIPT = {
+_SCRIPT_RANGES = {
     "russian": ("\u0400", "\u04ff"),
     "greek": ("\u0370", "\u03ff"),
     "armenian": ("\u0530", "\u058f"),
@@ -45,18 +46,26 @@ _OF_SCRIPT = {
 
 
 def language_of(words: Iterable[str]) -> str:
-    """English, unless another language has clearly more of its stop words there."""
+    """The language of these folded words: English, unless another has clearly more of its stop words there."""
     counts = Counter(word for word in words if len(word) > 1)
 
     def evidence(language: str) -> float:
         found = [counts[word] for word in STOP_WORDS[language] & counts.keys()]
-        return sum(count**0.5 for count in found) + (language == "english")
+        head_start = 1 if language == "english" else 0
+        return head_start + sum(math.sqrt(count) for count in found)
 
     return max(STOP_WORDS, key=evidence)
 
 
 def stemmer_for(word: str, language: str) -> str:
-    """A script that has one main language is stemmed as that, whatever the text around it."""
-    if word[0] < "\u0370":
-        return "english" if language in _OF_SCRIPT else language
-    return next((name for name, (first, last) in _OF_SCRIPT.items() if first <= word[0] <= last), language)
+    """The name of the stemmer for a word in a text of this language.
+
+    A script that has one main language is stemmed as that, whatever the text around it.
+    """
+    initial = word[0]
+    if initial < "\u0370":  # Latin letters and digits
+        return "english" if language in _SCRIPT_RANGES else language
+    for name, (first, last) in _SCRIPT_RANGES.items():
+        if first <= initial <= last:
+            return name
+    return language

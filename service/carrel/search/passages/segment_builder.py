@@ -1,8 +1,10 @@
-"""Making a segment from texts. Run as a module, this is the process that does the larger jobs."""
+"""Making a segment from the texts of some files, or from other segments. `Index` sends the jobs.
+
+Run as a module, this is the child process that does the larger ones.
+"""
 
 from array import array
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,20 +12,19 @@ import numpy as np
 from carrel.files import notes
 from carrel.files.content import Content
 from carrel.files.outlines import outline_of
-from carrel.search.passages import helpers, segments
+from carrel.processes import Channel, ProcessMessage, serve
+from carrel.search.passages import segments
 from carrel.search.passages.languages import language_of
-from carrel.search.passages.segments import NUMBER_BITS, PASSAGE, IndexedFile
-from carrel.search.passages.split_text import cut, passage_digest
+from carrel.search.passages.segments import NUMBER_BITS, PASSAGE, IndexedFile, PassageRow
+from carrel.search.passages.split_text import passage_digest, split_into_passages
 from carrel.search.passages.words import Terms, fold
 from carrel.text.encodings import Encoding
 
 _SAMPLE_CHARS = 2000
-
-Heading = tuple[int, int, str]
-"""Its offset in the text, its level and its title."""
+_MOST_COUNTED_TERMS = 0xFFFF
 
 
-class Source(NamedTuple):
+class FileToIndex(NamedTuple):
     """All that is needed to index a file, but for its bytes. It travels as JSON."""
 
     file: IndexedFile
@@ -32,96 +33,145 @@ class Source(NamedTuple):
     breaks: Sequence[int] = ()
     """The lines on which a page or an attachment starts."""
     headings: Sequence[tuple[str, int, int]] = ()
+    """Each one's title, level and line."""
 
 
-def run(job: dict[str, Any], data: Sequence[bytes]) -> bytes:
+class _SectionStart(NamedTuple):
+    offset: int
+    level: int
+    title: str
+
+
+class _CutPassage(NamedTuple):
+    """A passage's text, and its place as `PassageRow` has it."""
+
+    text: str
+    titles: str
+    """Of the sections that it lies in."""
+    start: int
+    size: int
+    line: int
+    column: int
+
+
+def build(job: dict[str, Any], contents: Sequence[bytes]) -> bytes:
+    """Make one segment. A job has `files` with their texts as `contents`, or `wanted` with segments to merge."""
     if "wanted" in job:
-        return segments.merge(data, job["wanted"])
+        return segments.merge(contents, job["wanted"])
     builder = _Builder()
-    for (file, *rest), content in zip(job["sources"], data, strict=True):
-        builder.add(Source(IndexedFile(*file), *rest), content)
+    for (file_fields, *other_fields), content in zip(job["files"], contents, strict=True):
+        builder.add(FileToIndex(IndexedFile(*file_fields), *other_fields), content)
     return builder.finish()
 
 
 class _Builder:
+    """Collects the passages and terms of one file after another, and packs them as a segment."""
+
     def __init__(self) -> None:
         self._files: list[IndexedFile] = []
-        self._passages: list[tuple[int, ...]] = []
+        self._passages: list[PassageRow] = []
         self._terms = array("Q")
         self._ends: list[int] = []  # of each passage's terms
-        self._known: dict[str, tuple[Terms, Terms]] = {}
+        self._terms_by_language: dict[str, tuple[Terms, Terms]] = {}
 
-    def add(self, source: Source, data: bytes) -> None:
-        encoding = Encoding(source.codec, source.codec, unit=source.unit)
+    def add(self, to_index: FileToIndex, data: bytes) -> None:
+        path = to_index.file.path
+        encoding = Encoding(to_index.codec, to_index.codec, unit=to_index.unit)
         text = encoding.decoder().decode(data, final=True)
-        if not source.headings:
-            outline = outline_of(Content(-1, encoding, 0, len(data), head=data), source.file.path)
-            source = source._replace(
-                headings=[(each["title"], each["level"], each["line"]) for each in outline]
+        if not to_index.headings:
+            outline = outline_of(Content(-1, encoding, 0, len(data), head=data), path)
+            headings = [(heading["title"], heading["level"], heading["line"]) for heading in outline]
+            to_index = to_index._replace(headings=headings)
+        language = _language_of_text(text)
+        if language not in self._terms_by_language:
+            self._terms_by_language[language] = Terms(language), Terms(language, in_name=True)
+        text_terms, name_terms = self._terms_by_language[language]
+        count = 0
+        for passage in _cut_passages(to_index, encoding, text):
+            if count == 0:  # the name's terms are filed under the first passage
+                self._terms.extend(name_terms.of_text(_name_and_description(path, text)))
+            terms_before = len(self._terms)
+            self._terms.extend(text_terms.of_text(f"{passage.titles} {passage.text}"))
+            terms = min(len(self._terms) - terms_before, _MOST_COUNTED_TERMS)
+            digest = passage_digest(encoding.show(data[passage.start : passage.start + passage.size]))
+            self._passages.append(
+                PassageRow(digest, passage.start, passage.size, terms, passage.line, passage.column)
             )
-        middle = max(len(text) // 2, _SAMPLE_CHARS)
-        language = language_of(fold(text[:_SAMPLE_CHARS] + text[middle : middle + _SAMPLE_CHARS]).split())
-        if language not in self._known:
-            self._known[language] = Terms(language), Terms(language, in_name=True)
-        in_text, in_name = self._known[language]
-        before = len(self._passages)
-        for place, passage, titles in _passages(source, encoding, text):
-            if len(self._passages) == before:  # the name's terms are filed under the first passage
-                self._terms.extend(in_name.of_text(_name(source.file.path, text)))
-            first = len(self._terms)
-            self._terms.extend(in_text.of_text(f"{titles} {passage}"))
-            start, size, line, column = place
-            digest = passage_digest(encoding.show(data[start : start + size]))
-            self._passages.append((digest, start, size, min(len(self._terms) - first, 0xFFFF), line, column))
             self._ends.append(len(self._terms))
-        count = len(self._passages) - before
-        self._files.append(source.file._replace(language=language if count else "", passages=count))
+            count += 1
+        self._files.append(to_index.file._replace(language=language if count else "", passages=count))
 
     def finish(self) -> bytes:
+        passage_numbers = np.arange(len(self._ends), dtype=np.uint64)
         keys = np.array(self._terms, np.uint64) << NUMBER_BITS
-        keys |= np.repeat(np.arange(len(self._ends), dtype=np.uint64), np.diff([0, *self._ends]))
-        return segments.pack(
-            self._files, np.array(self._passages, PASSAGE), *np.unique(keys, return_counts=True)
-        )
+        keys |= np.repeat(passage_numbers, np.diff([0, *self._ends]))
+        distinct_keys, counts = np.unique(keys, return_counts=True)
+        return segments.pack(self._files, np.array(self._passages, PASSAGE), distinct_keys, counts)
 
 
-def _passages(source: Source, encoding: Encoding, text: str) -> Iterator[tuple[tuple[int, ...], str, str]]:
-    """Each with its place (start, size, line, column) and the titles of the sections that it lies in."""
-    breaks, headings = _structure(source, text)
-    ahead, above = headings[::-1], list[Heading]()
-    reached = at = line_start = 0
+def _language_of_text(text: str) -> str:
+    """Told from a sample of its start and one of its middle."""
+    middle = max(len(text) // 2, _SAMPLE_CHARS)
+    sample = text[:_SAMPLE_CHARS] + text[middle : middle + _SAMPLE_CHARS]
+    return language_of(fold(sample).split())
+
+
+def _cut_passages(to_index: FileToIndex, encoding: Encoding, text: str) -> Iterator[_CutPassage]:
+    breaks, sections = _structure(to_index, text)
+    sections_ahead = sections[::-1]
+    open_sections: list[_SectionStart] = []
+    previous_end = 0
+    byte_offset = 0
     line = 1
-    for start, end in cut(text, breaks, [offset for offset, _, _ in headings]):
-        while ahead and ahead[-1][0] <= start:
-            heading = ahead.pop()
-            above = [*(each for each in above if each[1] < heading[1]), heading]
-        between, passage = text[reached:start], text[start:end]
-        at += len(between.encode(encoding.codec, encoding.errors))
-        line += between.count("\n")
+    line_start = 0
+    for start, end in split_into_passages(text, breaks, [section.offset for section in sections]):
+        while sections_ahead and sections_ahead[-1].offset <= start:
+            section = sections_ahead.pop()
+            open_sections = [outer for outer in open_sections if outer.level < section.level]
+            open_sections.append(section)
+        gap = text[previous_end:start]
+        byte_offset += len(gap.encode(encoding.codec, encoding.errors))
+        line += gap.count("\n")
         if start and text[start - 1] == "\n":
             line_start = start
-        is_whole = start == line_start and (passage[-1] == "\n" or end == len(text))
+        passage = text[start:end]
         size = len(passage.encode(encoding.codec, encoding.errors))
         if not passage.isspace():
-            place = at, size, line, 0 if is_whole else start - line_start + 1
-            yield place, passage, " ".join(title for _, _, title in above)
-        reached = end
-        at += size
+            is_whole_lines = start == line_start and (passage.endswith("\n") or end == len(text))
+            column = 0 if is_whole_lines else start - line_start + 1
+            titles = " ".join(section.title for section in open_sections)
+            yield _CutPassage(passage, titles, byte_offset, size, line, column)
+        previous_end = end
+        byte_offset += size
         line += passage.count("\n")
 
 
-def _structure(source: Source, text: str) -> tuple[list[int], list[Heading]]:
-    if not (source.breaks or source.headings):
+def _structure(to_index: FileToIndex, text: str) -> tuple[list[int], list[_SectionStart]]:
+    """Where the file's pages and its sections start, as offsets in the text."""
+    if not (to_index.breaks or to_index.headings):
         return [], []
-    offsets = dict(enumerate(accumulate((len(line) + 1 for line in text.split("\n")[:-1]), initial=0), 1))
-    headings = [(offsets[line], level, title) for title, level, line in source.headings if line in offsets]
-    return [offsets[line] for line in source.breaks if line in offsets], sorted(headings)
+    line_offsets = {}
+    offset = 0
+    for number, line in enumerate(text.split("\n"), 1):
+        line_offsets[number] = offset
+        offset += len(line) + 1
+    breaks = [line_offsets[number] for number in to_index.breaks if number in line_offsets]
+    sections = [
+        _SectionStart(line_offsets[number], level, title)
+        for title, level, number in to_index.headings
+        if number in line_offsets
+    ]
+    return breaks, sorted(sections)
 
 
-def _name(path: str, text: str) -> str:
+def _name_and_description(path: str, text: str) -> str:
     description = notes.split_header(text[:_SAMPLE_CHARS])[0] if notes.is_note(path) else None
     return f"{path} {description or ''}"
 
 
+def _handle(job: ProcessMessage, parent: Channel) -> ProcessMessage:
+    return ProcessMessage(None, payloads=[build(job.body, job.payloads)])
+
+
 if __name__ == "__main__":
-    helpers.serve(run)
+    serve(_handle)

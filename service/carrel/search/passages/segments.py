@@ -9,7 +9,7 @@ import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import starmap
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,11 @@ Read = Callable[[int, int], bytes]
 ENTRY_BYTES = 500
 """About what a file's entry takes in memory."""
 NUMBER_BITS = 64 - TERM_BITS
+"""For a passage's number, in a posting and in the keys that `pack` takes."""
 COUNT_BITS = 32 - NUMBER_BITS
+MOST_COUNT = (1 << COUNT_BITS) - 1
+_POSTING_BYTES = 4
+_LENGTH_BYTES = 8
 PASSAGE = np.dtype(
     [
         ("digest", "<u8"),
@@ -35,14 +39,33 @@ PASSAGE = np.dtype(
         ("column", "<u4"),
     ]
 )
-"""`start` and `size` are bytes of the file's content. `column` is 0 for whole lines."""
+"""How a `PassageRow` is stored."""
+
+
+class PassageRow(NamedTuple):
+    """Where a passage is in its file."""
+
+    digest: int
+    start: int
+    size: int
+    """With `start`, in bytes of the file's content."""
+    terms: int
+    line: int
+    column: int
+    """0 for whole lines."""
 
 
 class DamagedError(Exception):
     """A segment is not what was written."""
 
+    def __init__(self, segment_name: str = "") -> None:
+        super().__init__(segment_name)
+        self.segment_name = segment_name
+
 
 class IndexedFile(NamedTuple):
+    """What a segment records of one file. It is stored as a JSON list, so the fields wanted_files their order."""
+
     path: str
     fingerprint: tuple[int, ...]
     settled: bool
@@ -61,13 +84,16 @@ class IndexedFile(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class SegmentHead:
+    """All of a segment but its postings. This part is held in memory."""
+
     files: list[IndexedFile]
     passages: Array
     terms: Array
     offsets: Array
     """Of each term's first posting, and of the end."""
     sums: Array
+    """Of each term's postings, to check them by."""
 
     @property
     def memory(self) -> int:
@@ -76,46 +102,61 @@ class Head:
 
 
 class Segment:
-    def __init__(self, name: str, size: int, read: Read, head: Head | None = None) -> None:
-        self.name, self.size, self.read = name, size, read
+    """An open segment. Its postings are read when they are asked for."""
+
+    def __init__(self, name: str, size: int, read: Read, head: SegmentHead | None = None) -> None:
+        self.name = name
+        self.size = size
+        self.read = read
         self.head = head or self._read_head()
 
     @classmethod
     def of(cls, data: bytes, name: str = "") -> "Segment":
-        return cls(name, len(data), lambda size, at: data[at : at + size])
+        """A segment that is in memory."""
+        return cls(name, len(data), lambda size, offset: data[offset : offset + size])
 
     def postings(self, terms: Array) -> tuple[Array, list[int]]:
-        """Those of each term in turn, and where each term's start, and the last one's end."""
+        """The postings of these terms in one array, and the offsets of each term's start and of the last one's end."""
         head = self.head
-        at = head.terms.searchsorted(terms)
-        known = at < len(head.terms)
-        known[known] = head.terms[at[known]] == terms[known]
-        starts, counts = head.offsets[at], np.zeros(len(terms), np.intp)
-        counts[known] = head.offsets[at[known] + 1] - starts[known]
-        spans = zip((4 * counts[known]).tolist(), (4 * starts[known]).tolist(), strict=True)
+        places = head.terms.searchsorted(terms)
+        is_known = places < len(head.terms)
+        is_known[is_known] = head.terms[places[is_known]] == terms[is_known]
+        known = places[is_known]
+        starts = head.offsets[known]
+        counts = np.zeros(len(terms), np.intp)
+        counts[is_known] = head.offsets[known + 1] - starts
+        sizes = (_POSTING_BYTES * counts[is_known]).tolist()
+        offsets = (_POSTING_BYTES * starts).tolist()
         try:
-            found = np.frombuffer(b"".join(starmap(self.read, spans)), "<u4")
+            postings = np.frombuffer(b"".join(map(self.read, sizes, offsets)), "<u4")
         except (OSError, ValueError) as error:  # on NFS, another replica's merge can take the file away
             raise DamagedError(self.name) from error
-        if found.sum(dtype=np.uint32) != head.sums[at[known]].sum(dtype=np.uint32):
+        if postings.sum(dtype=np.uint32) != head.sums[known].sum(dtype=np.uint32):
             raise DamagedError(self.name)
-        return found, [0, *counts.cumsum().tolist()]
+        return postings, [0, *counts.cumsum().tolist()]
 
-    def _read_head(self) -> Head:
+    def _read_head(self) -> SegmentHead:
         try:
-            length = min(int.from_bytes(self.read(8, self.size - 8)), self.size - 8)
-            arrays = dict(np.load(io.BytesIO(self.read(length, self.size - 8 - length))))
+            head_end = self.size - _LENGTH_BYTES
+            length = min(int.from_bytes(self.read(_LENGTH_BYTES, head_end)), head_end)
+            arrays = dict(np.load(io.BytesIO(self.read(length, head_end - length))))
             rows = json.loads(arrays.pop("files").tobytes())
-            return Head([IndexedFile(row[0], tuple(row[1]), *row[2:]) for row in rows], **arrays)
+            files = [IndexedFile(path, tuple(fingerprint), *rest) for path, fingerprint, *rest in rows]
+            return SegmentHead(files, **arrays)
         except Exception as error:  # zipfile and numpy have many ways to say it
             raise DamagedError(self.name) from error
 
 
 def pack(files: Sequence[IndexedFile], passages: Array, keys: Array, counts: Array) -> bytes:
-    """`keys` are sorted, and each is a term with a passage's number in its low bits."""
+    """The bytes of a segment.
+
+    `keys` are sorted, and each is a term with a passage's number in its low bits. `counts` says how often each occurs.
+    """
     numbers = keys.astype(np.uint32) & ((1 << NUMBER_BITS) - 1)
-    postings = (numbers << COUNT_BITS | np.minimum(counts, 255).astype(np.uint32)).astype("<u4")
+    capped_counts = np.minimum(counts, MOST_COUNT).astype(np.uint32)
+    postings = (numbers << COUNT_BITS | capped_counts).astype("<u4")
     terms = keys >> NUMBER_BITS
+    # Where the term changes. What is put before the first differs from it, so that one counts too.
     starts = np.flatnonzero(np.diff(terms, prepend=~terms[:1]))
     head = io.BytesIO()
     np.savez(
@@ -126,34 +167,39 @@ def pack(files: Sequence[IndexedFile], passages: Array, keys: Array, counts: Arr
         offsets=np.append(starts, len(keys)).astype(np.uint32),
         sums=np.add.reduceat(postings, starts, dtype=np.uint32),
     )
-    return b"".join([postings.tobytes(), head.getvalue(), head.tell().to_bytes(8)])
+    return b"".join([postings.tobytes(), head.getvalue(), head.tell().to_bytes(_LENGTH_BYTES)])
 
 
 def merge(segments: Sequence[bytes], wanted: Sequence[Sequence[bool]]) -> bytes:
     """One segment of the wanted files of each. A damaged one is left out, and its files are indexed again."""
     files: list[IndexedFile] = []
-    passages, keys, counts = [np.empty(0, PASSAGE)], [np.empty(0, np.uint64)], [np.empty(0, np.uint8)]
-    for data, keep in zip(segments, wanted, strict=True):
+    passages = [np.empty(0, PASSAGE)]
+    keys = [np.empty(0, np.uint64)]
+    counts = [np.empty(0, np.uint8)]
+    for data, wanted_files in zip(segments, wanted, strict=True):
         try:
-            head, postings = _whole(data)
+            head, postings = _unpack(data)
         except DamagedError:
             continue
-        stays = np.repeat(np.array(keep, bool), [file.passages for file in head.files])
-        renumbered = (np.cumsum(stays) - 1 + sum(map(len, passages))).astype(np.uint64)
-        numbers = postings >> COUNT_BITS
+        passage_stays = np.repeat(np.array(wanted_files, bool), [file.passages for file in head.files])
+        passages_before = sum(map(len, passages))
+        new_numbers = (passages_before + np.cumsum(passage_stays) - 1).astype(np.uint64)
+        old_numbers = postings >> COUNT_BITS
+        posting_stays = passage_stays[old_numbers]
         terms = np.repeat(head.terms << NUMBER_BITS, np.diff(head.offsets))
-        keys.append((terms | renumbered[numbers])[stays[numbers]])
-        counts.append(postings.astype(np.uint8)[stays[numbers]])
-        passages.append(head.passages[stays])
-        files += [file for file, kept in zip(head.files, keep, strict=True) if kept]
+        keys.append((terms | new_numbers[old_numbers])[posting_stays])
+        counts.append(postings.astype(np.uint8)[posting_stays])
+        passages.append(head.passages[passage_stays])
+        files += compress(head.files, wanted_files)
     all_keys = np.concatenate(keys)
     order = all_keys.argsort(kind="stable")
     return pack(files, np.concatenate(passages), all_keys[order], np.concatenate(counts)[order])
 
 
-def _whole(data: bytes) -> tuple[Head, Array]:
+def _unpack(data: bytes) -> tuple[SegmentHead, Array]:
+    """A segment's head and all its postings, checked."""
     head = Segment.of(data).head
-    postings = np.frombuffer(data[: 4 * int(head.offsets[-1])], "<u4")
+    postings = np.frombuffer(data[: _POSTING_BYTES * int(head.offsets[-1])], "<u4")
     if postings.sum(dtype=np.uint32) != head.sums.sum(dtype=np.uint32):
         raise DamagedError
     return head, postings

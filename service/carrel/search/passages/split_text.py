@@ -9,48 +9,65 @@ PASSAGE_CHARS = 1000
 LONGEST_WHOLE_LINE = 1100
 """A longer line is given in pieces."""
 
-_LEAST_SECTION = 200
-# Each finds the last place of its kind. The best kind comes first.
+_LEAST_SECTION_CHARS = 200
+"""A heading starts a new passage only after this many characters."""
+# Places to cut at. Each expression finds the last of its kind, and the best kind comes first.
 _BETWEEN_LINES = [
-    re.compile(pattern, re.DOTALL) for pattern in (r".*\n[ \t\r]*\n", r".*[.!?。！？][ \t\r]*\n", r".*\n")
+    re.compile(r".*\n[ \t\r]*\n", re.DOTALL),  # a blank line
+    re.compile(r".*[.!?。！？][ \t\r]*\n", re.DOTALL),  # a line that ends a sentence
+    re.compile(r".*\n", re.DOTALL),
 ]
 _WITHIN_LINE = [
-    re.compile(pattern, re.DOTALL) for pattern in (r".*(?:[.!?] |[。！？।])", r".*\s", r".*\W", r".*")
+    re.compile(r".*(?:[.!?] |[。！？।])", re.DOTALL),  # the end of a sentence
+    re.compile(r".*\s", re.DOTALL),
+    re.compile(r".*\W", re.DOTALL),
+    re.compile(r".*", re.DOTALL),
 ]
 _BLANK_LINES = re.compile(r"(?:[ \t\r]*+\n)*+")
 
 Span = tuple[int, int]
 
 
-def cut(text: str, pages: Iterable[int], headings: Iterable[int]) -> Iterator[Span]:
-    """`pages` and `headings` are the offsets of their lines. Blank lines between passages are left out."""
-    starts, hard = [0], set(pages)
-    for start in sorted({*hard, *headings}):
-        if start in hard or start - starts[-1] >= _LEAST_SECTION:
+def split_into_passages(text: str, pages: Iterable[int], headings: Iterable[int]) -> Iterator[Span]:
+    """The start and end of each passage. Blank lines between passages are left out.
+
+    `pages` and `headings` are the offsets of the lines on which those start.
+    """
+    starts = [0]
+    page_starts = set(pages)
+    for start in sorted({*page_starts, *headings}):
+        if start in page_starts or start - starts[-1] >= _LEAST_SECTION_CHARS:
             starts.append(start)
     for start, end in pairwise([*starts, len(text)]):
-        yield from _section(text, start, end)
+        yield from _split_section(text, start, end)
 
 
 def passage_digest(passage: str) -> int:
-    """The same for equal passages, whatever their line ends."""
+    """A 64-bit hash that is the same for equal passages, whatever their line ends."""
     plain = passage.strip().replace("\r\n", "\n").replace("\r", "\n")
     return int.from_bytes(hashlib.blake2b(plain.encode(errors="replace"), digest_size=8).digest())
 
 
-def _section(text: str, start: int, end: int) -> Iterator[Span]:
+def _split_section(text: str, start: int, end: int) -> Iterator[Span]:
     while (start := _past_blank_lines(text, start, end)) < end:
-        line_end = text.find("\n", start, end) + 1 or end
+        line_end = _end_of_line(text, start, end)
         if line_end - start > LONGEST_WHOLE_LINE:
             while start < line_end:
-                stop = _stop(text, start, line_end, _WITHIN_LINE)
+                stop = _best_end(text, start, line_end, _WITHIN_LINE)
                 yield start, stop
                 start = stop
             continue
-        stop = max(_stop(text, start, end, _BETWEEN_LINES), line_end)
-        if words := len(text[start:stop].rstrip()):
-            yield start, text.find("\n", start + words, stop) + 1 or stop
+        stop = max(_best_end(text, start, end, _BETWEEN_LINES), line_end)
+        length = len(text[start:stop].rstrip())
+        if length:
+            yield start, _end_of_line(text, start + length, stop)
         start = stop
+
+
+def _end_of_line(text: str, start: int, end: int) -> int:
+    """The offset behind the next line feed, or `end` if there is none before it."""
+    line_feed = text.find("\n", start, end)
+    return end if line_feed < 0 else line_feed + 1
 
 
 def _past_blank_lines(text: str, start: int, end: int) -> int:
@@ -58,7 +75,7 @@ def _past_blank_lines(text: str, start: int, end: int) -> int:
     return blank.end() if blank else start
 
 
-def _stop(text: str, start: int, end: int, places: list[re.Pattern[str]]) -> int:
+def _best_end(text: str, start: int, end: int, places: list[re.Pattern[str]]) -> int:
     """The best end for a passage that is neither tiny nor leaves a tiny one behind it, or else any."""
     if end - start <= PASSAGE_CHARS:
         return end

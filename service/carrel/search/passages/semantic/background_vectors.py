@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,45 +14,50 @@ from carrel.jail import Jail
 from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.index import Index
 from carrel.search.passages.index_update import survey
-from carrel.search.passages.passage_text import Quoter
-from carrel.search.passages.segments import DamagedError
-from carrel.search.passages.semantic.model import UnavailableError, embed
+from carrel.search.passages.passage_text import PassageReader
+from carrel.search.passages.segments import Array, DamagedError
+from carrel.search.passages.semantic.model import ModelUnavailableError, embed
 from carrel.search.passages.semantic.vectors import Vectors
 
 if TYPE_CHECKING:
     from carrel.settings import Settings
 
-_STEP_PASSAGES = 256
-_AT_ONCE = 8
-"""A caller's query waits for at most so many."""
-_LOCK_SECONDS, _READING_SECONDS = 3600, 60
+_SLICE_PASSAGES = 256
+_PASSAGES_PER_JOB = 8
+"""A caller's query waits for the model to finish at most so many."""
+_LOCK_SECONDS = 3600
+_READING_SECONDS = 60
 
 backlog = Backlog("carrel-embedding", rest_seconds=0)
 
 
 def embed_later(jail: Jail, workspace_id: str) -> None:
-    """Returns at once."""
-    backlog.add(jail.root, "embed", partial(_step, jail.root, jail.settings, workspace_id))
+    """Have the workspace's passages that lack a vector embedded. Returns at once."""
+    backlog.add(jail.root, "embed", partial(_run_slice, jail.root, jail.settings, workspace_id))
 
 
-def texts_of(corpus: Corpus, numbers: Iterable[int], quoter: Quoter, most: int) -> dict[int, str]:
-    """By digest, those of the passages that are still in their files."""
+def texts_of(corpus: Corpus, numbers: Iterable[int], reader: PassageReader, most: int) -> dict[int, str]:
+    """The texts of up to `most` of these passages, by digest. One whose file has changed is left out."""
     texts: dict[int, str] = {}
-    for placed, row in map(corpus.place, numbers):
+    for number in numbers:
         if len(texts) == most:
             break
-        if int(row["digest"]) not in texts and (passage := quoter.quote(placed, row)):
-            texts[int(row["digest"])] = passage["text"]
+        entry, row = corpus.locate(number)
+        if row.digest not in texts and (passage := reader.read(entry, row)):
+            texts[row.digest] = passage["text"]
     return texts
 
 
-def _step(root: str, settings: "Settings", workspace_id: str) -> bool:
-    """The model takes the cores, so all workers and replicas take turns. None then repeats another's work."""
+def _run_slice(root: str, settings: "Settings", workspace_id: str) -> bool:
+    """Embed some passages, and return whether more are left.
+
+    The model takes the cores, so all workers and replicas take turns. None then repeats another's work.
+    """
     turn = file_locks.lock(f"{DataDir(settings.data_dir).cache}/passages.lock", _LOCK_SECONDS)
     with turn, Jail(root, settings) as jail, Index(jail, workspace_id) as index:
         try:
             return _embed_some(index, settings.semantic_model or "")
-        except (UnavailableError, DamagedError):  # the next call meets the same, and sees to it
+        except (ModelUnavailableError, DamagedError):  # the next call meets the same, and sees to it
             return False
 
 
@@ -62,23 +66,30 @@ def _embed_some(index: Index, model: str) -> bool:
     corpus = Corpus(list(index.entries.values()))
     if not corpus.size:
         return False
-    digests = corpus.digests()
-    vectors = Vectors(index, embed(model, [""]).identity, only_digests=True)
-    missing = np.flatnonzero(vectors.rows_of(digests) < 0).tolist()
-    with Quoter(index, time.monotonic() + _READING_SECONDS) as quoter:
-        texts = texts_of(corpus, missing, quoter, _STEP_PASSAGES)
-    ahead, made = iter(texts.values()), []
-    while some := list(islice(ahead, _AT_ONCE)):
-        made.append(embed(model, some).vectors)
-    if made:
-        vectors.add(list(texts), np.concatenate(made))
+    identity = embed(model, [""]).identity
+    vectors = Vectors(index, identity, only_digests=True)
+    missing = np.flatnonzero(vectors.rows_of(corpus.digests) < 0).tolist()
+    with PassageReader(index, time.monotonic() + _READING_SECONDS) as reader:
+        texts = texts_of(corpus, missing, reader, _SLICE_PASSAGES)
+    if texts:
+        vectors.add(list(texts), _embed_in_small_jobs(model, list(texts.values())))
     vectors.join_small_files()
     if len(vectors) > 2 * corpus.size and _is_complete(index):
-        vectors.keep_only(digests)
-    return len(texts) == _STEP_PASSAGES and not index.unsaved
+        vectors.keep_only(corpus.digests)
+    return len(texts) == _SLICE_PASSAGES and not index.save_error
+
+
+def _embed_in_small_jobs(model: str, texts: list[str]) -> Array:
+    parts = []
+    for start in range(0, len(texts), _PASSAGES_PER_JOB):
+        parts.append(embed(model, texts[start : start + _PASSAGES_PER_JOB]).vectors)
+    return np.concatenate(parts)
 
 
 def _is_complete(index: Index) -> bool:
-    """While an index is being rebuilt, as after an upgrade, the vectors of what it still lacks are worth hours."""
+    """Whether the index has every file.
+
+    While it is being rebuilt, as after an upgrade, the vectors of what it still lacks are worth hours, and must stay.
+    """
     with index.jail.locate(".") as top:
-        return survey(top)[0].items() <= index.entries.keys()
+        return survey(top).present.items() <= index.entries.keys()

@@ -1,4 +1,4 @@
-"""The process that holds the model: a sentence encoder as ONNX, with its `tokenizer.json`."""
+"""The child process that holds the embedding model, for `model.py`: a sentence encoder as ONNX, with its tokenizer."""
 
 import hashlib
 import os
@@ -6,28 +6,29 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from tokenizers import Tokenizer, Truncation
 
-from carrel.processes import NO_TELEMETRY
-from carrel.search.passages import helpers
+from carrel.processes import NO_TELEMETRY, Channel, ProcessMessage, serve
 from carrel.search.passages.segments import Array
-from carrel.search.passages.semantic.model import IDENTITY_BYTES
 
-_MOST_TOKENS, _MOST_THREADS = 256, 4
+_IDENTITY_BYTES = 8
+_MOST_TOKENS = 256
+_MOST_THREADS = 4
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 
 
 class _Encoder:
+    """A loaded model. `model` is a folder, or a name on the Hugging Face hub."""
+
     def __init__(self, model: str) -> None:
-        weights = _file(model, _WEIGHTS)
+        weights = _model_file(model, _WEIGHTS)
         with open(weights, "rb") as file:
-            self.identity = hashlib.file_digest(file, "sha256").digest()[:IDENTITY_BYTES]
-        tokenizer = Tokenizer.from_file(_file(model, ["tokenizer.json"]))
+            self.identity = hashlib.file_digest(file, "sha256").digest()[:_IDENTITY_BYTES].hex()
+        tokenizer = Tokenizer.from_file(_model_file(model, ["tokenizer.json"]))
         tokenizer.padding = None
         tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
         self._tokenizer = tokenizer.compile()
@@ -41,21 +42,22 @@ class _Encoder:
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
     def vector(self, text: str) -> Array:
-        """One text at a time: on a CPU, padding a batch costs more than it saves."""
+        """The text's vector, of length 1. Texts go singly: on a CPU, padding a batch costs more than it saves."""
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        output = self._session.run(
-            None, {each.name: inputs[each.name] for each in self._session.get_inputs()}
-        )[0]
+        needed = {declared.name: inputs[declared.name] for declared in self._session.get_inputs()}
+        output, *_ = self._session.run(None, needed)
         mean: Array = output.reshape(-1, output.shape[-1]).mean(axis=0, dtype=np.float32)
         return mean / max(float(np.linalg.norm(mean)), 1e-9)
 
 
-def _file(model: str, names: Sequence[str]) -> str:
-    """The first of these that the model has. The hub is asked only for what was not downloaded before."""
-    if (folder := Path(model).expanduser()).is_dir() or model.startswith(("/", ".", "~")):
-        if found := [folder / name for name in names if (folder / name).is_file()]:
-            return str(found[0])
+def _model_file(model: str, names: Sequence[str]) -> str:
+    """The path of the first of these files that the model has. The hub is asked only for what is not downloaded."""
+    folder = Path(model).expanduser()
+    if folder.is_dir() or model.startswith(("/", ".", "~")):
+        for name in names:
+            if (folder / name).is_file():
+                return str(folder / name)
         raise FileNotFoundError(f"{folder} has no {' or '.join(names)}")
     for name in names:
         with suppress(OSError):
@@ -69,10 +71,15 @@ def _file(model: str, names: Sequence[str]) -> str:
 _load = lru_cache(maxsize=1)(_Encoder)
 
 
-def _embed(job: dict[str, Any], texts: Sequence[bytes]) -> bytes:
-    encoder = _load(job["model"])
-    return encoder.identity + b"".join(encoder.vector(text.decode()).tobytes() for text in texts)
+def _handle(job: ProcessMessage, parent: Channel) -> ProcessMessage:
+    """Answer with a vector for each text in the job's payloads, or with an `error`."""
+    try:
+        encoder = _load(job.body["model"])
+        vectors = [encoder.vector(text.decode()).tobytes() for text in job.payloads]
+    except Exception as error:  # the parent logs it
+        return ProcessMessage({"error": f"{type(error).__name__}: {error}"})
+    return ProcessMessage({"identity": encoder.identity}, payloads=vectors)
 
 
 if __name__ == "__main__":
-    helpers.serve(_embed)
+    serve(_handle)

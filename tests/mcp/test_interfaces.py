@@ -1,4 +1,4 @@
-"""Every door, and every official client, against one real server."""
+"""Every interface, and every official client, against one real server."""
 
 import json
 import os
@@ -28,22 +28,25 @@ def remote(over_the_wire, token_of):
     return Api(over_the_wire, token_of("owner"))
 
 
-def settled(value):
+def without_times_and_ids(value):
     """Without the times and ids, which differ from one session to the next."""
     if isinstance(value, dict):
-        return {key: type(item) if key in _OF_THE_RUN else settled(item) for key, item in value.items()}
-    return [settled(item) for item in value] if isinstance(value, list) else value
+        return {
+            key: type(item) if key in _OF_THE_RUN else without_times_and_ids(item)
+            for key, item in value.items()
+        }
+    return [without_times_and_ids(item) for item in value] if isinstance(value, list) else value
 
 
 def over_rest(agent):
     results = [agent.post(name, **arguments).json() for name, arguments, _ in CALLS]
     assert [result.get("code") for result in results] == [code for *_, code in CALLS]
-    return settled(results)
+    return without_times_and_ids(results)
 
 
 def structures(results):
     assert [result["isError"] for result in results] == [code is not None for *_, code in CALLS]
-    return settled([result["structuredContent"] for result in results])
+    return without_times_and_ids([result["structuredContent"] for result in results])
 
 
 def address(agent):
@@ -62,7 +65,7 @@ def test_the_table_uses_every_tool():
     assert {name for name, _, code in CALLS if code is None} == set(TOOLS)
 
 
-def test_four_doors_give_the_same_results(remote, server, env):
+def test_four_interfaces_give_the_same_results(remote, server, env):
     expected = over_rest(remote.session())
 
     posts = Posts(remote.session())
@@ -79,7 +82,7 @@ def test_four_doors_give_the_same_results(remote, server, env):
                 results.append(session.call_tool(name, arguments))
             except CarrelError as error:
                 results.append(error.problem())
-    assert settled(results) == expected
+    assert without_times_and_ids(results) == expected
 
 
 def test_the_official_python_client_calls_every_tool_in_both_eras(remote, env):
@@ -135,12 +138,12 @@ def test_stdio_and_a_server_lose_no_edit_in_one_workspace(remote, env):
     with Pipes(env, "--session", agent.id) as pipes, ThreadPoolExecutor() as pool:
         posts = Posts(agent)
         assert pipes.result("ping") == posts.result("ping") == {}  # both have started, so they will overlap
-        doors = {"stdio": pipes.call, "http": posts.call, "rest": agent.call}
-        list(pool.map(work, doors, doors.values()))
+        interfaces = {"stdio": pipes.call, "http": posts.call, "rest": agent.call}
+        list(pool.map(work, interfaces, interfaces.values()))
 
-    wanted = sorted(f"{name} {number}" for name in doors for number in range(rounds))
+    wanted = sorted(f"{name} {number}" for name in interfaces for number in range(rounds))
     edits = agent.read("list.txt").splitlines()[:-1]
     assert sorted(edits) == sorted(agent.read("log.txt").splitlines()) == wanted
     assert len(agent.call("file_history", path="list.txt", limit=500)["changes"]) == len(wanted) + 1
     by_stdio = [at for at, line in enumerate(edits) if line.startswith("stdio")]
-    assert by_stdio[-1] - by_stdio[0] >= rounds, "the doors did not take turns"
+    assert by_stdio[-1] - by_stdio[0] >= rounds, "the interfaces did not take turns"

@@ -8,7 +8,7 @@ from tests.documents.makers import workbook
 from tests.documents.samples import pdf
 from tests.support.files import pages, places, settle
 
-said = SEARCH_FILES.render
+as_text = SEARCH_FILES.render
 
 
 def test_many_skips_are_counted_by_cause_in_one_line(jail, put):
@@ -19,7 +19,7 @@ def test_many_skips_are_counted_by_cause_in_one_line(jail, put):
     result = search_files(jail, "needle")
     counts = {each["cause"]: each["count"] for each in result["skipped_counts"]}
     assert counts == {"binary": 25, "encrypted": 1, "scanned": 1}
-    _, line = said(result).splitlines()
+    _, line = as_text(result).splitlines()
     assert all(word in line for word in ("25 not text", "locked.pdf", "scan.pdf", "carrel[ocr]"))
     assert len(line) < 300
 
@@ -45,17 +45,17 @@ def test_a_file_that_was_read_in_part_is_searched_and_named(jail, put):
     (skipped,) = first["skipped"]
     assert (skipped["path"], len(first["matches"])) == ("a.pdf", 1)
     assert "pages 2-3, 5" in skipped["reason"]
-    assert said(search_files(jail, "absent")).startswith("No matches in what was read.\n[Skipped a.pdf: ")
+    assert as_text(search_files(jail, "absent")).startswith("No matches in what was read.\n[Skipped a.pdf: ")
 
 
 @pytest.mark.usefixtures("in_process")
 def test_a_search_that_ran_out_of_time_counts_the_files_that_are_left(jail_with, put):
     for number in range(400):
-        put(f"{number:03}.txt", "needle" * (number == 399))
+        put(f"{number:03}.txt", "needle" if number == 399 else "")
         put(f"{number:03}.md")
     first, *rest = pages(search_files, jail_with(search_seconds=1e-9), "needle", glob="*.txt")
-    assert first["files_left"] == 400 - 128  # a stride's worth were read
-    assert "ran out of time, with 272 files left" in said(first)
+    assert first["files_left"] == 400 - 128  # a work slice's worth were read
+    assert "ran out of time, with 272 files left" in as_text(first)
     assert [match["path"] for page in rest for match in page["matches"]] == ["399.txt"]
 
 
@@ -70,7 +70,7 @@ def test_files_come_with_their_counts_in_place_of_matches(jail, put, monkeypatch
         [("d.txt", 40)],
     ]
     assert "matches" not in found[0]
-    assert said(found[1]) == "d.txt:40"
+    assert as_text(found[1]) == "d.txt:40"
 
 
 @pytest.mark.parametrize(("glob", "working"), [("*.txt", "TXT"), ("*.md,*.TXT", "{")])
@@ -102,7 +102,9 @@ def test_a_guessed_encoding_is_named_where_it_may_have_hidden_a_match(jail_with,
 def test_a_path_is_said_once_for_a_run_of_matches(jail, put):
     for name, text in {"a.txt": "hit", "b.txt": "hit", "c.txt": "hit\nhay\nhit", "d.txt": "hit"}.items():
         put(name, text)
-    assert said(search_files(jail, "hit")) == "a.txt:1:hit\nb.txt:1:hit\n\nc.txt\n1:hit\n3:hit\n\nd.txt:1:hit"
+    assert (
+        as_text(search_files(jail, "hit")) == "a.txt:1:hit\nb.txt:1:hit\n\nc.txt\n1:hit\n3:hit\n\nd.txt:1:hit"
+    )
 
 
 def test_a_hit_in_a_workbook_names_its_sheet(jail, put):
@@ -110,7 +112,7 @@ def test_a_hit_in_a_workbook_names_its_sheet(jail, put):
         "a.xlsx",
         workbook(lambda book: [book.add_worksheet(name).write("A1", 900) for name in ("Now", "Old")]),
     )
-    assert said(search_files(jail, "900")).splitlines()[1:] == [
+    assert as_text(search_files(jail, "900")).splitlines()[1:] == [
         "2:[sheet 1: Now] | 900 |",
         "4:[sheet 2: Old] | 900 |",
     ]
