@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.bench import Bench
 from benchmarks.corpus import copy_library, fill, prose
@@ -24,7 +24,8 @@ from carrel.cases.sessions import create_session
 from carrel.settings import Settings
 from carrel.store import Store
 
-PEER, PEER_VERSION = "server-filesystem", "2026.8.31"
+PEER = "server-filesystem"
+PEER_VERSION = "2026.8.31"
 
 Call = dict[str, Any]
 Page = dict[str, Any]
@@ -32,7 +33,17 @@ Run = Callable[[str, Call, float], dict[str, Any]]
 """Has a server answer a call for so many seconds, and gives the `times` and the last pages, as `results`."""
 
 _CARREL = [sys.executable, "-m", "carrel"]
-_WARM_UP, _ROUND = 1.0, 0.25
+_WARM_UP_SECONDS = 1.0
+_ROUND_SECONDS = 0.25
+
+
+class _Race(NamedTuple):
+    """What the two servers answered to the same task, and each one's median time in each round."""
+
+    our_pages: list[Page]
+    their_text: str
+    our_times: list[float]
+    their_times: list[float]
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -48,25 +59,25 @@ def rows(bench: Bench) -> Iterator[Row]:
     with _client(bench, [*_CARREL, "mcp", "--session", session["id"], "--data-dir", str(data)], root) as run:
         race = partial(_race, run, bench.rounds)
 
-        ours, theirs, times = race(
-            _call("read_file", path="page.md"), _call("read_text_file", path=root / "page.md")
-        )
-        agree("read", disk=text, carrel=ours[0]["content"], peer=theirs)
-        yield within("Read 4 KB", times[0], PEER, times[1], 1.3)
+        read = race(_call("read_file", path="page.md"), _call("read_text_file", path=root / "page.md"))
+        agree("read", disk=text, carrel=read.our_pages[0]["content"], peer=read.their_text)
+        yield within("Read 4 KB", read.our_times, PEER, read.their_times, 1.3)
 
-        ours, theirs, times = race(
+        listing = race(
             _call("list_files", path="many"), _call("list_directory_with_sizes", path=root / "many")
         )
         agree(
             "list",
             disk=sizes,
-            carrel={Path(entry["path"]).name: entry["size"] for entry in _entries(ours)},
-            peer={name: int(size) for name, size in re.findall(r"\[FILE\] (\S+) +(\d+) B", theirs)},
+            carrel={Path(entry["path"]).name: entry["size"] for entry in _entries(listing.our_pages)},
+            peer={
+                name: int(size) for name, size in re.findall(r"\[FILE\] (\S+) +(\d+) B", listing.their_text)
+            },
         )
-        yield faster("List 1,000 files with sizes", times[0], PEER, times[1], 2)
+        yield faster("List 1,000 files with sizes", listing.our_times, PEER, listing.their_times, 2)
 
-        for pattern in ("__init__.py", "test_*.py") if not bench.quick else ("__init__.py",):
-            ours, theirs, times = race(
+        for pattern in bench.size(["__init__.py", "test_*.py"], quick=["__init__.py"]):
+            search = race(
                 _call("list_files", path="lib", pattern=pattern, recursive=True),
                 _call("search_files", path=root / "lib", pattern=f"**/{pattern}"),
             )
@@ -74,11 +85,11 @@ def rows(bench: Bench) -> Iterator[Row]:
             agree(
                 pattern,
                 disk=found,
-                carrel={root / entry["path"] for entry in _entries(ours)},
-                peer=set(map(Path, theirs.splitlines())),
+                carrel={root / entry["path"] for entry in _entries(search.our_pages)},
+                peer=set(map(Path, search.their_text.splitlines())),
             )
             work = f"Find `{pattern}` in the standard library ({len(found)} of {len(library):,})"
-            yield faster(work, times[0], PEER, times[1], 10)
+            yield faster(work, search.our_times, PEER, search.their_times, 10)
 
     ask_for_help = partial(subprocess.run, [*_CARREL, "--help"], check=True, capture_output=True)
     yield under("`carrel --help`", statistics.median(timed(ask_for_help) for _ in range(5)), seconds, 0.3)
@@ -92,23 +103,22 @@ def _entries(pages: list[Page]) -> list[dict[str, Any]]:
     return [entry for page in pages for entry in page["entries"]]
 
 
-def _race(run: Run, rounds: int, ours: Call, theirs: Call) -> tuple[list[Page], str, list[list[float]]]:
-    """Carrel's pages, the peer's text, and each one's median time in each round."""
-
+def _race(run: Run, rounds: int, ours: Call, theirs: Call) -> _Race:
     def median(server: str, call: Call) -> float:
-        return float(statistics.median(run(server, call, _ROUND)["times"]))
+        return float(statistics.median(run(server, call, _ROUND_SECONDS)["times"]))
 
-    own = [page["structuredContent"] for page in run("carrel", ours, _WARM_UP)["results"]]
-    other = run(PEER, theirs, _WARM_UP)["results"][0]["content"][0]["text"]
-    return own, other, alternate(rounds, partial(median, "carrel", ours), partial(median, PEER, theirs))
+    our_results = run("carrel", ours, _WARM_UP_SECONDS)["results"]
+    their_results = run(PEER, theirs, _WARM_UP_SECONDS)["results"]
+    our_times, their_times = alternate(rounds, partial(median, "carrel", ours), partial(median, PEER, theirs))
+    our_pages = [result["structuredContent"] for result in our_results]
+    return _Race(our_pages, their_results[0]["content"][0]["text"], our_times, their_times)
 
 
 @contextmanager
 def _client(bench: Bench, carrel: list[str], root: Path) -> Iterator[Run]:
-    node, peer = (
-        bench.program("node", "nodejs"),
-        bench.node_peer(f"@modelcontextprotocol/{PEER}", PEER_VERSION),
-    )
+    """Start `mcp.mjs`, which connects to both servers and takes its orders as lines of JSON."""
+    node = bench.program("node", "nodejs")
+    peer = bench.node_peer(f"@modelcontextprotocol/{PEER}", PEER_VERSION)
     servers = {"carrel": carrel, PEER: [node, str(peer / "dist" / "index.js"), str(root)]}
     with subprocess.Popen(
         [node, str(Path(__file__).with_suffix(".mjs")), str(peer), json.dumps(servers)],

@@ -19,12 +19,14 @@ def _anyios_hop(self: Threads, work: Callable[[], Any]) -> Any:
     return anyio.to_thread.run_sync(work)
 
 
-def _through_sqlalchemy(self: Database, *steps: Statement) -> Sequence[Any] | None:
-    if isinstance(values := steps[0][1], dict):
+def _through_sqlalchemy(self: Database, *statements: Statement) -> Sequence[Any] | None:
+    """`Database.direct` the usual way. A dictionary of values marks a query, and a list of rows a write."""
+    query, values = statements[0]
+    if isinstance(values, dict):
         with self.read() as connection:
-            return connection.execute(steps[0][0], values).first()
+            return connection.execute(query, values).first()
     with self.write() as connection:
-        for statement, rows in steps:
+        for statement, rows in statements:
             if rows := list(rows):
                 connection.execute(statement, rows)
     return None
@@ -44,4 +46,10 @@ if __name__ == "__main__":
             passages.keep_up = lambda *_: None
         case "spare copies":
             spare_copies.SPARE_UP_TO = 0
+        case "mcp dispatch":
+            from benchmarks import (
+                sdk_transports,
+            )  # here, since loading the SDK would weigh on the other cases
+
+            sdk_transports.install()
     main()
