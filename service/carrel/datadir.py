@@ -1,11 +1,12 @@
-"""Where things lie in the data directory, and where the files that ship with Carrel are."""
+"""The layout of the data directory, and the location of the folders that ship with Carrel."""
 
 from pathlib import Path
 
-NOTES = "Notes"  # in each workspace
+NOTES = "Notes"  # the folder for notes that every workspace has
 
 
 def default_data_dir() -> Path:
+    """The system's usual folder for a user's application data."""
     from platformdirs import user_data_path
 
     return user_data_path("carrel", appauthor=False)
@@ -14,8 +15,9 @@ def default_data_dir() -> Path:
 def bundled(name: str) -> Path:
     """A top-level folder of the project: beside `service/` in a checkout, inside the package in a wheel."""
     package = Path(__file__).parent
-    in_checkout = package.parent.parent / name
-    return in_checkout if package.parent.name == "service" else package / "_bundled" / name
+    if package.parent.name == "service":
+        return package.parent.parent / name
+    return package / "_bundled" / name
 
 
 class DataDir:
@@ -36,9 +38,11 @@ class DataDir:
         self.reserve = self.locks / "reserve"
 
     def exists(self) -> bool:
+        """Whether Carrel has been set up in this directory."""
         return self.workspaces.is_dir() or self.database.exists()
 
     def create(self) -> None:
+        """Create the folders that every installation needs, where they are missing."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.workspaces, self.trash, self.history, self.uploads, self.cache, self.locks):
             folder.mkdir(exist_ok=True)

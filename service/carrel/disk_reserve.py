@@ -1,7 +1,8 @@
-"""Room on the disk that only deleting may use. Even a delete must write: its intent, and its rows of history.
+"""Keeps a few MiB of the disk free, so that deleting still works when the disk is full.
 
-Carrel's own writes stop short of the last few MiB. Against other programs, a file of that size holds the room,
-and is given up for each delete on a full disk. `Store.lock` takes it again afterwards.
+Even a delete must write: its intent, and its rows of history. Carrel's own writes therefore stop short of the last
+few MiB (`has_room`). Against other programs, a file of that size holds the room. It is given up for each delete on
+a full disk (`release_if_full`), and `Store.lock` makes it again afterwards (`hold`).
 """
 
 import errno
@@ -10,29 +11,32 @@ from contextlib import suppress
 
 from carrel.datadir import DataDir
 
-_MOST_BYTES = 16 << 20
+_MAX_RESERVE_BYTES = 16 << 20
+_MAX_PERCENT_OF_DISK = 4
 
 
 def has_room(place: int | str | os.PathLike[str], size: int) -> bool:
-    """Whether the disk that a folder is on can take this much, and still have the reserve free."""
+    """Whether the disk of a path or descriptor can take `size` more bytes, and still have the reserve free."""
     volume = os.statvfs(place)
-    # Some network filesystems report no size.
-    return not volume.f_blocks or _free_on(volume) >= size + _size_on(volume)
+    if not volume.f_blocks:  # some network filesystems report no size
+        return True
+    return _free_bytes(volume) >= size + _reserve_bytes(volume)
 
 
 def require_room(place: int | str, size: int) -> None:
+    """Fail as a full disk does, unless `has_room` says yes."""
     if not has_room(place, size):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def hold(data: DataDir) -> None:
-    """Make the file, or bring it up to its size. On a disk that is nearly full it takes half of what is left."""
+    """Create the reserve file, or bring it up to its size. On a nearly full disk it takes half of what is left."""
     with suppress(OSError):
         held = data.reserve.stat().st_size if data.reserve.exists() else 0
-        if held >= _MOST_BYTES:
+        if held >= _MAX_RESERVE_BYTES:
             return
         volume = os.statvfs(data.locks)
-        wanted = min(_size_on(volume), (held + _free_on(volume)) // 2)
+        wanted = min(_reserve_bytes(volume), (held + _free_bytes(volume)) // 2)
         if wanted > held:
             with open(data.reserve, "ab") as file:
                 if hasattr(os, "posix_fallocate"):
@@ -42,14 +46,16 @@ def hold(data: DataDir) -> None:
 
 
 def release_if_full(data: DataDir) -> None:
+    """Delete the reserve file if the disk is full. Call this before work that frees space."""
     if not has_room(data.locks, 0):
         data.reserve.unlink(missing_ok=True)
 
 
-def _free_on(volume: os.statvfs_result) -> int:
+def _free_bytes(volume: os.statvfs_result) -> int:
     blocks = volume.f_bfree if os.geteuid() == 0 else volume.f_bavail
     return blocks * volume.f_frsize
 
 
-def _size_on(volume: os.statvfs_result) -> int:
-    return min(_MOST_BYTES, volume.f_blocks * volume.f_frsize // 25)
+def _reserve_bytes(volume: os.statvfs_result) -> int:
+    disk_bytes = volume.f_blocks * volume.f_frsize
+    return min(_MAX_RESERVE_BYTES, disk_bytes * _MAX_PERCENT_OF_DISK // 100)

@@ -1,6 +1,7 @@
-"""Syncing, and publishing a file that is written by its path, as SQLite must. This runs on Windows too.
+"""Making files survive a power cut. Unlike `carrel.disk`, this module runs on Windows too.
 
-A file that is written through a descriptor is a `disk.Draft`.
+`drafting` and `publish` are for a file that must be written by its path, as a SQLite database is. For a file that
+is written through a descriptor, use `disk.Draft`.
 """
 
 import os
@@ -14,7 +15,7 @@ if sys.platform == "darwin":
 
 
 def sync(fd: int) -> None:
-    """Return once the file or folder is on the medium."""
+    """Wait until an open file or folder has reached the storage medium."""
     if sys.platform == "darwin":  # there, fsync stops at the drive's cache
         with suppress(OSError):
             fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
@@ -23,6 +24,7 @@ def sync(fd: int) -> None:
 
 
 def sync_folder(path: str | Path) -> None:
+    """Make the names in a folder durable."""
     if sys.platform != "win32":  # Windows cannot open a folder
         fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:
@@ -33,7 +35,10 @@ def sync_folder(path: str | Path) -> None:
 
 @contextmanager
 def drafting(draft: Path, mode: int = 0o600) -> Iterator[Path]:
-    """An empty file, in place of any that a killed run left. It is removed unless it gets its final name."""
+    """Create an empty file to write in, and remove it at the end unless `publish` has renamed it.
+
+    It replaces any draft that a killed run left at that path.
+    """
     draft.unlink(missing_ok=True)
     draft.touch(mode)
     try:

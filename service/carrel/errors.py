@@ -1,55 +1,62 @@
-"""The one error that every part raises and every door renders."""
+"""`CarrelError`, the one error that reaches callers, and the table of its codes.
+
+Every part of Carrel raises it. REST, MCP, the web page and the command line each show it in their own form.
+"""
 
 import errno
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
 
-class Code(NamedTuple):
+class ErrorCode(NamedTuple):
+    """A code's HTTP status, and its meaning as the reference gives it."""
+
     status: int
     meaning: str
 
 
-CODES: dict[str, Code] = {
-    "invalid_path": Code(400, "The path is malformed or too long, or a new name is not portable."),
-    "unauthorized": Code(401, "The token is missing, unknown, revoked or expired."),
-    "outside_workspace": Code(403, "The path, or a link on it, leads out of the workspace."),
-    "read_only": Code(403, "The token may read but not change."),
-    "forbidden": Code(403, "The caller may not do this, or the file's permissions refuse it."),
-    "not_found": Code(404, "It does not exist, or it belongs to someone else."),
-    "unknown_tool": Code(404, "No tool has that name."),
-    "method_not_allowed": Code(405, "The route does not take that HTTP method."),
-    "already_exists": Code(409, "The name is taken."),
-    "is_directory": Code(409, "A file was expected, and the path is a folder."),
-    "not_a_directory": Code(409, "A folder was expected, and the path is a file."),
-    "directory_not_empty": Code(409, "The folder has content, and `recursive` was not set."),
-    "no_match": Code(409, "`old_text` is not in the file."),
-    "ambiguous_match": Code(409, "`old_text` is in the file more than once."),
-    "version_conflict": Code(409, "The file changed since that version. 412 for a conditional header."),
-    "later_changes": Code(
+CODES: dict[str, ErrorCode] = {
+    "invalid_path": ErrorCode(400, "The path is malformed or too long, or a new name is not portable."),
+    "unauthorized": ErrorCode(401, "The token is missing, unknown, revoked or expired."),
+    "outside_workspace": ErrorCode(403, "The path, or a link on it, leads out of the workspace."),
+    "read_only": ErrorCode(403, "The token may read but not change."),
+    "forbidden": ErrorCode(403, "The caller may not do this, or the file's permissions refuse it."),
+    "not_found": ErrorCode(404, "It does not exist, or it belongs to someone else."),
+    "unknown_tool": ErrorCode(404, "No tool has that name."),
+    "method_not_allowed": ErrorCode(405, "The route does not take that HTTP method."),
+    "already_exists": ErrorCode(409, "The name is taken."),
+    "is_directory": ErrorCode(409, "A file was expected, and the path is a folder."),
+    "not_a_directory": ErrorCode(409, "A folder was expected, and the path is a file."),
+    "directory_not_empty": ErrorCode(409, "The folder has content, and `recursive` was not set."),
+    "no_match": ErrorCode(409, "`old_text` is not in the file."),
+    "ambiguous_match": ErrorCode(409, "`old_text` is in the file more than once."),
+    "version_conflict": ErrorCode(409, "The file changed since that version. 412 for a conditional header."),
+    "later_changes": ErrorCode(
         409, "Later work is in the way of an undo. `conflicts` names each path, and who changed it."
     ),
-    "too_large": Code(413, "The input is past a limit."),
-    "binary_file": Code(415, "The file cannot be read as text."),
-    "range_not_satisfiable": Code(416, "The `Range` starts past the end of the file."),
-    "invalid_argument": Code(422, "An argument is missing, unknown or of the wrong kind."),
-    "invalid_pattern": Code(422, "The regular expression or glob does not parse."),
-    "rate_limited": Code(429, "Too many requests. `Retry-After` says how long to wait."),
-    "internal_error": Code(500, "A fault in Carrel. The log has the details."),
-    "unavailable": Code(503, "The database, the volume or the workspace's folder is out of reach."),
-    "quota_exceeded": Code(507, "The workspace is at its limit of bytes or files."),
-    "disk_full": Code(507, "The server's disk is full."),
-    "source_unavailable": Code(409, "The database to migrate is missing, unreachable or not a database."),
-    "source_not_understood": Code(422, "The table or columns to migrate cannot be told without help."),
-    "database_locked": Code(409, "Another program holds the database to be migrated."),
-    "migration_failed": Code(409, "A migration stopped. Nothing is lost; the hint says how to go on."),
-    "session_not_found": Code(404, "No Cursor chat has that id or index."),
-    "workspace_not_found": Code(404, "Cursor has no workspace for that folder."),
-    "no_sessions": Code(404, "The Cursor workspace has no chats."),
-    "same_workspace": Code(409, "Source and destination are one Cursor workspace."),
-    "destination_not_empty": Code(409, "The destination has chats already, and `force` was not set."),
-    "broken_row": Code(422, "A row of Cursor's storage cannot be read."),
-    "unsupported_layout": Code(422, "Cursor's storage is in a form that Carrel does not understand."),
+    "too_large": ErrorCode(413, "The input is past a limit."),
+    "binary_file": ErrorCode(415, "The file cannot be read as text."),
+    "range_not_satisfiable": ErrorCode(416, "The `Range` starts past the end of the file."),
+    "invalid_argument": ErrorCode(422, "An argument is missing, unknown or of the wrong kind."),
+    "invalid_pattern": ErrorCode(422, "The regular expression or glob does not parse."),
+    "rate_limited": ErrorCode(429, "Too many requests. `Retry-After` says how long to wait."),
+    "internal_error": ErrorCode(500, "A fault in Carrel. The log has the details."),
+    "unavailable": ErrorCode(503, "The database, the volume or the workspace's folder is out of reach."),
+    "quota_exceeded": ErrorCode(507, "The workspace is at its limit of bytes or files."),
+    "disk_full": ErrorCode(507, "The server's disk is full."),
+    "source_unavailable": ErrorCode(
+        409, "The database to migrate is missing, unreachable or not a database."
+    ),
+    "source_not_understood": ErrorCode(422, "The table or columns to migrate cannot be told without help."),
+    "database_locked": ErrorCode(409, "Another program holds the database to be migrated."),
+    "migration_failed": ErrorCode(409, "A migration stopped. Nothing is lost; the hint says how to go on."),
+    "session_not_found": ErrorCode(404, "No Cursor chat has that id or index."),
+    "workspace_not_found": ErrorCode(404, "Cursor has no workspace for that folder."),
+    "no_sessions": ErrorCode(404, "The Cursor workspace has no chats."),
+    "same_workspace": ErrorCode(409, "Source and destination are one Cursor workspace."),
+    "destination_not_empty": ErrorCode(409, "The destination has chats already, and `force` was not set."),
+    "broken_row": ErrorCode(422, "A row of Cursor's storage cannot be read."),
+    "unsupported_layout": ErrorCode(422, "Cursor's storage is in a form that Carrel does not understand."),
 }
 
 
@@ -92,7 +99,7 @@ class CarrelError(Exception):
         return self.detail.replace(f"`{self.argument}`", name)
 
     def problem(self) -> dict[str, Any]:
-        """The RFC 9457 form."""
+        """The error as the body of an HTTP answer, in the form of RFC 9457 (problem details)."""
         return {
             "type": "about:blank",
             "title": HTTPStatus(self.status).phrase,
@@ -105,7 +112,7 @@ class CarrelError(Exception):
 
 
 def bad_argument(name: str, fault: str, hint: str, *, for_programs: bool = False) -> CarrelError:
-    """`fault` is the rest of a sentence that starts with the argument's name."""
+    """An `invalid_argument` error about one argument. `fault` continues a sentence that starts with its name."""
     return CarrelError(
         "invalid_argument", f"`{name}` {fault}", hint, for_programs=for_programs, argument=name
     )

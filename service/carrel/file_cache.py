@@ -1,4 +1,8 @@
-"""Values derived from files, kept in memory for as long as the files stay the same."""
+"""A cache in memory for values that are derived from files, such as digests and line counts.
+
+A value is looked up by the file's present status, so a file that has changed never gets a stale one. `fingerprint`
+and `settled` state that rule, for code that keeps such values elsewhere.
+"""
 
 import os
 import threading
@@ -13,13 +17,20 @@ T = TypeVar("T")
 ENTRY_BYTES = 450
 """What Python spends on one entry, apart from its value."""
 
+_SECOND_NS = 1_000_000_000
+_COARSE_TICK_NS = 2 * _SECOND_NS  # on a filesystem that stores whole seconds
+_FINE_TICK_NS = 50_000_000
+
 _Key = tuple[int, ...]
 # `fingerprint` and the device, in a form that runs no Python code: a search asks for every file.
 _key_of = attrgetter("st_ino", "st_dev", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 def fingerprint(status: os.stat_result) -> tuple[int, int, int, int]:
-    """Differs after any change to a file that was `settled`. No program can set the ctime back."""
+    """A file's inode, size, mtime and ctime.
+
+    They differ after any change to a file that was `settled`, since no program can set the ctime back.
+    """
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -29,19 +40,20 @@ def settled(status: os.stat_result, now_ns: int | None = None) -> bool:
     Only then may something derived from the file be cached under its fingerprint. Take `now_ns`
     before reading the content.
     """
-    whole_seconds = status.st_ctime_ns % 1_000_000_000 == 0
-    tick_ns = 2_000_000_000 if whole_seconds else 50_000_000
+    whole_seconds = status.st_ctime_ns % _SECOND_NS == 0
+    tick_ns = _COARSE_TICK_NS if whole_seconds else _FINE_TICK_NS
     return (now_ns or time.time_ns()) - status.st_ctime_ns > tick_ns
 
 
 class Memo(Generic[T]):
-    """A bounded cache that is asked with a file's present status, and so is never stale."""
+    """A cache of one value for each file, of at most `capacity` bytes. The oldest entries make room for new ones."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self._used = 0
         self._values: dict[_Key, T] = {}
-        self._by_inode: OrderedDict[int, tuple[_Key, int]] = OrderedDict()  # with sizes, the oldest first
+        # Each entry's key and size, the oldest first.
+        self._by_inode: OrderedDict[int, tuple[_Key, int]] = OrderedDict()
         self._lock = threading.Lock()
 
     def get(self, status: os.stat_result) -> T | None:
@@ -51,18 +63,23 @@ class Memo(Generic[T]):
         return list(map(self._values.get, map(_key_of, statuses)))
 
     def put(self, status: os.stat_result, read_at_ns: int, value: T, size: int) -> None:
-        """Keep `value`, of `size` bytes. `read_at_ns` is a time from before the content was read."""
+        """Keep `value`, which takes `size` bytes, unless it is too large or the file has only just changed.
+
+        `read_at_ns` is a time from before the content was read.
+        """
         size += ENTRY_BYTES
         if size > self.capacity or not settled(status, read_at_ns):
             return
+        key = _key_of(status)
         with self._lock:
             if status.st_ino in self._by_inode:
                 self._drop(status.st_ino)
-            self._values[key := _key_of(status)] = value
+            self._values[key] = value
             self._by_inode[status.st_ino] = key, size
             self._used += size
             while self._used > self.capacity:
-                self._drop(next(iter(self._by_inode)))
+                oldest = next(iter(self._by_inode))
+                self._drop(oldest)
 
     def _drop(self, inode: int) -> None:
         key, size = self._by_inode.pop(inode)

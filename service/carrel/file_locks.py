@@ -1,4 +1,8 @@
-"""Locks between threads, processes and machines (Linux and macOS). One dies with its holder."""
+"""Locks that work between threads, processes and machines, built on `flock` (Linux and macOS).
+
+Most code wants `lock`, a context manager that waits in its thread. The dispatcher waits on the event loop instead.
+It takes a `Lock` step by step, and passes it to the work with `handing_over`. A lock ends when its process dies.
+"""
 
 import fcntl
 import os
@@ -13,13 +17,16 @@ from pathlib import Path
 from carrel import queues
 
 ANOTHER_CHANGE = "another change to finish"
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.02
+"""What a `BusyError` says that the call was waiting for."""
+_SHORTEST_PAUSE = 0.001
+_LONGEST_PAUSE = 0.02
 
 
 class Lock:
-    """One caller's claim to a lock file. No step of it waits, so a thread or the event loop can do the waiting.
+    """One caller's claim to a lock file.
 
-    The caller first gets `turn` among this process's callers, and then calls `lock_file`.
+    No method waits, so either a thread or the event loop can do the waiting. The caller first waits for `turn`, its
+    place among this process's callers, and then calls `lock_file`.
     """
 
     def __init__(self, path: str) -> None:
@@ -29,11 +36,14 @@ class Lock:
         self._released = False
 
     def try_now(self) -> bool:
-        """Take it if nobody holds it and nobody is ahead."""
+        """Take the lock if nobody holds it and nobody is ahead in the queue. Returns whether it was taken."""
         return self.turn.granted is None and self._try_file()
 
     def lock_file(self) -> Future[None] | None:
-        """None if it is held now. Otherwise another process has it, and the future ends when it is held."""
+        """Lock the file against other processes.
+
+        Returns None if that worked at once, or else a future that completes when the lock is held.
+        """
         if self._try_file():
             return None
         assert self._fd is not None
@@ -43,9 +53,10 @@ class Lock:
         return polled
 
     def release(self) -> None:
-        """Give it back, or give up the claim. Doing so again does nothing."""
+        """Give the lock back, or stop waiting for it. Doing so again does nothing."""
         self._released = True
-        fd, self._fd = self._fd, None
+        fd = self._fd
+        self._fd = None
         try:
             if fd is not None:
                 os.close(fd)
@@ -58,12 +69,15 @@ class Lock:
         return _try_lock(self._fd)
 
     def _poll(self, fd: int, polled: Future[None]) -> None:
-        """A lock belongs to the open file, and so to `_fd` as well."""
+        """Try the lock until it is held or the claim is given up.
+
+        `fd` is a duplicate of `_fd`. A lock belongs to the open file, so `_fd` goes on holding it.
+        """
         started = time.monotonic()
         try:
             try:
                 while not (self._released or _try_lock(fd)):
-                    time.sleep(min(max((time.monotonic() - started) / 100, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+                    time.sleep(_pause_after(time.monotonic() - started))
             finally:
                 os.close(fd)
         except OSError as error:
@@ -89,12 +103,12 @@ def lock(path: str | Path, seconds: float) -> Iterator[None]:
             _handed_over.set(handed_over)
         return
     claim = Lock(path)
-    with ExitStack() as aside:
+    with ExitStack() as stack:
         try:
             if not claim.try_now():
                 if not seconds:
                     raise queues.BusyError(ANOTHER_CHANGE, 0)
-                aside.enter_context(queues.aside())
+                stack.enter_context(queues.aside())
                 _wait_in_thread(claim, seconds)
             yield
         finally:
@@ -103,7 +117,10 @@ def lock(path: str | Path, seconds: float) -> Iterator[None]:
 
 @contextmanager
 def handing_over(held: Lock) -> Iterator[None]:
-    """Within the block, `lock` uses this held lock and does not queue again. It is released at the end."""
+    """Let the work in the block use a lock that is held already, and release that lock at the end.
+
+    Within the block, `lock` for the same path does not queue again.
+    """
     outer = _handed_over.set(held)
     try:
         yield
@@ -113,7 +130,7 @@ def handing_over(held: Lock) -> Iterator[None]:
 
 
 def release_early(path: str) -> None:
-    """If this lock was handed over, release it now. A later `lock` queues for it afresh."""
+    """Release a lock that was handed over, before its block ends. A later `lock` queues for it afresh."""
     handed_over = _handed_over.get()
     if handed_over is not None and handed_over.path == path:
         _handed_over.set(None)
@@ -135,6 +152,11 @@ def _wait_in_thread(claim: Lock, seconds: float) -> None:
         queues.wait_for(claim.turn.granted, ANOTHER_CHANGE, seconds)
     if polled := claim.lock_file():
         queues.wait_for(polled, ANOTHER_CHANGE, max(deadline - time.monotonic(), _SHORTEST_PAUSE))
+
+
+def _pause_after(waited: float) -> float:
+    """The pause between two tries: a hundredth of the wait so far, within bounds."""
+    return min(max(waited / 100, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
 
 def _try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:

@@ -1,4 +1,4 @@
-"""Telling a path on this machine from a URL or another machine's `host:path`."""
+"""Refuses a URL or another machine's `host:path` where a command takes a path on this machine."""
 
 import os
 import re
@@ -8,11 +8,14 @@ from carrel.errors import CarrelError, quoted
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _HOST = re.compile(r"([^/@:]+@)?([\w.+-]+|\[[0-9A-Fa-f:]+\]):")  # as scp, rsync, restic and rclone write it
-_TIME_OF_DAY = re.compile(r"[^/:]*(?<![\d.])\d\d:\d\d")
+_TIME_OF_DAY = re.compile(r"[^/:]*(?<![\d.])\d\d:\d\d")  # `backup-09:30` names no host
 
 
 def local_path(text: str) -> Path:
-    """The path that a person typed. The system would take `s3://bucket` for a folder named `s3:`."""
+    """Turn a path that a person typed into a `Path`, or refuse it if it is not local.
+
+    Without this check, the system would take `s3://bucket` for a folder named `s3:`.
+    """
     if _names_another_place(text):
         raise CarrelError(
             "invalid_argument",
@@ -27,6 +30,6 @@ def _names_another_place(text: str) -> bool:
         return True
     if os.path.splitdrive(text)[0] or os.path.lexists(text):  # only Windows has drives and shares
         return False
-    if text.startswith("\\\\"):
+    if text.startswith("\\\\"):  # a Windows share, on another system
         return True
     return bool(_HOST.match(text)) and not _TIME_OF_DAY.match(text)

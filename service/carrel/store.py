@@ -1,4 +1,7 @@
-"""One installation's settings, data directory and database. Everything above `files` starts from it."""
+"""The `Store`: one installation's settings, data directory and database.
+
+Nearly every function above `files/` takes one, or a `Workspace` that holds one. It also hands out the named locks.
+"""
 
 import os
 from collections.abc import Iterator
@@ -14,9 +17,10 @@ from carrel.settings import Settings, load_settings
 
 
 class Store:
-    """Opening one sets up an empty data directory and brings an older database up to date.
+    """An open installation. Close it, or use it in a `with`.
 
-    It also stores those of the settings in `STORED` that were set, unless `keep_stored` forbids that.
+    Opening one sets up an empty data directory and brings an older database up to date. It also saves in the
+    database those of the settings in `settings.STORED` that were set, unless `keep_stored` forbids that.
     """
 
     def __init__(self, settings: Settings | None = None, *, keep_stored: bool = False) -> None:
@@ -25,7 +29,7 @@ class Store:
         self.data.create()
         if not self.settings.database_url:
             _require_own_database(self.data)
-        url = self.settings.database_url or f"sqlite:///{_escaped(str(self.data.database))}"
+        url = self.settings.database_url or f"sqlite:///{_escape_for_url(str(self.data.database))}"
         self.db = Database(url, self.settings.database_seconds, self.data.locks / "database")
         try:
             upgrade(self.db, self.data.locks / "schema", self.data.root)
@@ -37,19 +41,23 @@ class Store:
             raise
 
     def refresh_settings(self) -> None:
-        """Take up the stored settings, which another process may have changed. Do so before deleting by them."""
+        """Read the stored settings again, since another process may have changed them.
+
+        Call this before deleting anything according to them.
+        """
         stored = retention_settings.read(self.db)
         self.settings = self.settings.model_copy(update=retention_settings.in_force(stored))
 
     @contextmanager
     def lock(self, name: str, seconds: float | None = None) -> Iterator[None]:
-        """Exclude every other thread, worker and replica that asks for the same name. Not re-entrant.
+        """Hold a named lock, against every other thread, worker and replica. It is not re-entrant.
 
-        By then, no commit of an earlier holder can still land.
-        Every change holds one, and may give up the disk's reserve or make room for it, so that is taken at the end.
+        Once it is held, no commit of an earlier holder can still land. The disk's reserve is filled up at the end,
+        because every change holds a lock, and may have given up the reserve or made room for it.
         """
-        patience = self.settings.lock_seconds if seconds is None else seconds
-        with file_locks.lock(self.lock_path(name), patience), self.db.fence(name, wait=patience > 0):
+        if seconds is None:
+            seconds = self.settings.lock_seconds
+        with file_locks.lock(self.lock_path(name), seconds), self.db.fence(name, wait=seconds > 0):
             try:
                 yield
             finally:
@@ -73,7 +81,10 @@ class Store:
 
 
 def _require_own_database(data: DataDir) -> None:
-    """Refuse to start a new database beside another's files. It would know no stored setting, and own nothing."""
+    """Refuse to start a new SQLite database in a data directory that another database has been used with.
+
+    The new one would know none of the stored settings, and own none of the files.
+    """
     was_opened_before = (data.locks / "schema").exists()
     if data.database.exists() or not was_opened_before:
         return
@@ -86,5 +97,5 @@ def _require_own_database(data: DataDir) -> None:
         )
 
 
-def _escaped(path: str) -> str:
+def _escape_for_url(path: str) -> str:
     return path.replace("%", "%25").replace("?", "%3F")

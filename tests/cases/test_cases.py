@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from carrel.cases import cases
-from carrel.workspaces.new_workspace import slug
+from carrel.workspaces.case_folder import slug
 from tests.support.api import snapshot
 
 

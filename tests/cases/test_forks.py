@@ -19,7 +19,7 @@ from carrel.history.outside_changes import unrecorded
 from carrel.jail import Entry
 from carrel.maintenance.cleanup import clean_up
 from carrel.maintenance.doctor import run_doctor
-from carrel.workspaces import copy_files
+from carrel.workspaces import fork_copy
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import Agent, snapshot
 from tests.workspaces.test_faults import Faults
@@ -237,34 +237,34 @@ def test_a_change_of_several_files_is_in_a_fork_whole_or_not_at_all(agent):
     assert [len({(copy.root / name).read_text() for name in names}) for copy in copies] == [1] * 4
 
 
-def before_each_look(monkeypatch, act):
-    survey, looks = manifests.survey, itertools.count()
-    monkeypatch.setattr(copy_files.manifests, "survey", lambda jail: (act(next(looks)), survey(jail))[1])
+def before_each_scan(monkeypatch, act):
+    survey, scans = manifests.survey, itertools.count()
+    monkeypatch.setattr(fork_copy.manifests, "survey", lambda jail: (act(next(scans)), survey(jail))[1])
 
 
 def test_what_another_program_changes_during_the_copy_is_copied_again(agent, monkeypatch):
     for path in ("a.txt", "moved/b.txt", "private/c.txt", "becomes-folder"):
         agent.write(path, "old")
 
-    def act(look):
-        if look == 0:
+    def act(scan):
+        if scan == 0:
             (agent.root / "a.txt").write_text("new")
             (agent.root / "moved").rename(agent.root / "elsewhere")
             (agent.root / "private").chmod(0o700)
             (agent.root / "becomes-folder").unlink()
             (agent.root / "becomes-folder/inner").mkdir(parents=True)
 
-    before_each_look(monkeypatch, act)
+    before_each_scan(monkeypatch, act)
     copy = fork(agent)
     assert (snapshot(copy.root), statuses(copy.root)) == (snapshot(agent.root), statuses(agent.root))
 
 
 def test_a_growing_log_is_cut_but_a_file_that_never_rests_is_refused(agent, monkeypatch):
     log = agent.root / "log"
-    before_each_look(monkeypatch, lambda look: log.write_text("line\n" * (look + 1)))
+    before_each_scan(monkeypatch, lambda scan: log.write_text("line\n" * (scan + 1)))
     assert set(fork(agent).read("log").splitlines()) == {"line"}
     monkeypatch.undo()
-    before_each_look(monkeypatch, lambda look: log.write_text(str(look)))
+    before_each_scan(monkeypatch, lambda scan: log.write_text(str(scan)))
     problem = refused(agent)
     assert (problem["code"], problem["paths"]) == ("version_conflict", ["log"])
 
@@ -275,7 +275,7 @@ def test_without_a_cheap_copy_the_bytes_are_written(agent, monkeypatch):
 
     agent.write("a.txt", "text")
     monkeypatch.setattr(os, "copy_file_range", unsupported, raising=False)
-    monkeypatch.setattr(disk, "_sync_filesystem", None)
+    monkeypatch.setattr(disk.syncs, "_sync_filesystem", None)
     assert fork(agent).read("a.txt") == "text"
 
 
@@ -307,7 +307,7 @@ fork_session(reach_session(Store(), *sys.argv[2:]))
 """
 
 
-@pytest.mark.parametrize(("step", "forks"), [("_insert", 0), ("discard", 1)])
+@pytest.mark.parametrize(("step", "forks"), [("_insert_rows", 0), ("discard", 1)])
 def test_a_kill_leaves_a_whole_fork_or_what_the_clean_up_removes(store, env, agent, step, forks):
     agent.write("a.txt", "text")
     command = [sys.executable, "-c", KILLED, step, agent.api.token, agent.id]
@@ -320,7 +320,7 @@ def test_a_kill_leaves_a_whole_fork_or_what_the_clean_up_removes(store, env, age
 
 def test_upkeep_and_other_calls_go_on_while_a_fork_is_made(store, owner, agent, monkeypatch):
     agent.write("a.txt", "text")
-    finish = copy_files.Copy.finish
+    finish = fork_copy.ForkCopy.finish
 
     def meanwhile():
         agent.write("a.txt", "later")
@@ -329,7 +329,7 @@ def test_upkeep_and_other_calls_go_on_while_a_fork_is_made(store, owner, agent, 
 
     with ThreadPoolExecutor() as threads:
         monkeypatch.setattr(
-            copy_files.Copy, "finish", lambda copy: (threads.submit(meanwhile).result(), finish(copy))[1]
+            fork_copy.ForkCopy, "finish", lambda copy: (threads.submit(meanwhile).result(), finish(copy))[1]
         )
         assert fork(agent).read("a.txt") == "text"
 

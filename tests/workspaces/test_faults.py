@@ -45,6 +45,7 @@ class Faults:
             (os, "rename"),
             (os, "mkdir"),
             (disk, "rename_new"),
+            (disk.drafts, "rename_new"),
             (disk, "exchange"),
             (Database, "commit"),
         ):
@@ -148,7 +149,7 @@ def test_without_an_exclusive_rename_nothing_is_replaced_either(tmp_path, monkey
     def refuse(*arguments, **options):
         raise OSError(errno.EPERM, "no hard links here")
 
-    monkeypatch.setattr(disk, "_rename_with_flags", None)
+    monkeypatch.setattr(disk.renames, "_rename_with_flags", None)
     if not hard_links:
         monkeypatch.setattr(os, "link", refuse)
     (tmp_path / "folder").mkdir()
@@ -178,7 +179,7 @@ def test_without_an_exclusive_rename_one_that_fails_leaves_one_name(tmp_path, mo
             raise OSError(errno.EIO, "the server is away")
         unlink(name, **options)
 
-    monkeypatch.setattr(disk, "_rename_with_flags", None)
+    monkeypatch.setattr(disk.renames, "_rename_with_flags", None)
     monkeypatch.setattr(os, "unlink", keep_the_source)
     (tmp_path / "source").write_text("a")
     with disk.open_folder(tmp_path) as fd, pytest.raises(OSError, match="away"):

@@ -1,18 +1,30 @@
-"""Who a token is, and what it may do."""
+"""Tells a caller who they are: their user, their token, and what it may do."""
+
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from carrel.accounts.tokens import Caller, unauthorized
 from carrel.clock import rfc3339
+from carrel.db.rows import first_row
 from carrel.db.schema import sessions, tokens
 from carrel.results.accounts import Identity
 from carrel.store import Store
 
 
+class _TokenDetails(NamedTuple):
+    id: str
+    name: str | None
+    expires_at: int | None
+    workspace_id: str | None
+    """Of its session, for an agent's token."""
+
+
 def identity_of(store: Store, caller: Caller) -> Identity:
+    """Describe a caller, with the details of their token that `Caller` does not hold."""
     query = select(tokens, sessions.c.workspace_id).outerjoin(sessions).where(tokens.c.id == caller.token_id)
     with store.db.read() as connection:
-        token = connection.execute(query).first()
+        token = first_row(_TokenDetails, connection.execute(query))
     if token is None:
         raise unauthorized("The token was revoked.")
     return Identity(
@@ -25,5 +37,5 @@ def identity_of(store: Store, caller: Caller) -> Identity:
         workspace_id=token.workspace_id,
         read_only=caller.read_only,
         **caller.rights(),
-        expires_at=token.expires_at and rfc3339(token.expires_at),
+        expires_at=None if token.expires_at is None else rfc3339(token.expires_at),
     )

@@ -1,76 +1,51 @@
-"""Removing a user without losing their work."""
+"""Removing a user, and passing their cases and sessions to another user, their *heir*.
+
+`maintenance/user_erasure.py` is the other way out, which erases their work instead. It begins with `shut_out`.
+"""
 
 from sqlalchemy import Connection, delete, func, or_, select, update
 
-from carrel.accounts.users import User, users_locked
+from carrel.accounts.users import User, first_user, users_locked
 from carrel.db.schema import deleted_sessions, idempotency_keys, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.store import Store
 
 
 def require_someone_else(user: User, by: User | None) -> None:
-    """An admin may not lock themselves out."""
+    """Refuse if the admin `by` is acting on their own account, which would lock them out."""
     if by is not None and by.id == user.id:
         raise CarrelError("forbidden", "That is your own account.", "Another admin can do this.")
 
 
 def remove_user(store: Store, user: User, heir: User | None = None, *, by: User | None) -> str | None:
-    """Their cases and lone sessions pass to `heir`, by default the oldest other admin.
+    """Remove a user. Their cases and lone sessions pass to `heir`, by default the oldest other admin.
 
     `by` is the admin who asks, or None for the operator at the command line, who acts as no user.
     Returns the heir's name, or None if there was nothing to pass on.
     """
-    prefix = f"{user.id}/"  # keeps their external ids apart from the new owner's
     with users_locked(store), store.db.write() as connection:
         _require_removable(connection, user, by)
         _hold_rows(connection, user)
-        owned = connection.scalar(select(func.count()).where(workspaces.c.owner_id == user.id))
-        heir = (heir or _oldest_other_admin(connection, user)) if owned else None
-        if owned and (heir is None or heir.id == user.id):
-            raise CarrelError(
-                "invalid_argument",
-                f"{quoted(user.name)} owns {owned} workspaces, and nobody is named to take them over.",
-                "Name another user with `to` (--to at the command line).",
-                for_programs=True,
-            )
+        heir = _choose_heir(connection, user, heir)
         if heir:
-            theirs = select(workspaces.c.id).where(workspaces.c.owner_id == user.id)
-            connection.execute(
-                delete(members).where(members.c.user_id == heir.id, members.c.workspace_id.in_(theirs))
-            )
-            connection.execute(
-                update(workspaces)
-                .where(workspaces.c.owner_id == user.id)
-                .values(owner_id=heir.id, external_id=prefix + workspaces.c.external_id)
-            )
-        # Each session passes to its workspace's owner.
-        new_owner = (
-            select(workspaces.c.owner_id).where(workspaces.c.id == sessions.c.workspace_id).scalar_subquery()
-        )
-        connection.execute(
-            update(sessions)
-            .where(sessions.c.owner_id == user.id)
-            .values(owner_id=new_owner, external_id=prefix + sessions.c.external_id)
-        )
-        its_owner = select(workspaces.c.owner_id).where(workspaces.c.id == deleted_sessions.c.workspace_id)
-        connection.execute(
-            update(deleted_sessions)
-            .where(deleted_sessions.c.owner_id == user.id)
-            .values(owner_id=its_owner.scalar_subquery())
-        )
+            _pass_on_workspaces(connection, user, heir)
+        _pass_on_sessions(connection, user)
         delete_stored_answers(connection, user)
         connection.execute(delete(users).where(users.c.id == user.id))
     return heir.name if heir else None
 
 
 def delete_stored_answers(connection: Connection, user: User) -> None:
-    """Those kept for the idempotency keys of the user and of their session tokens, in anyone's workspace."""
+    """Delete the answers kept for the idempotency keys of a user and their agents, in anyone's workspace."""
     theirs = idempotency_keys.c.caller.startswith(user.id, autoescape=True)
     connection.execute(delete(idempotency_keys).where(theirs))
 
 
 def shut_out(store: Store, user: User, *, by: User | None) -> None:
-    """The first step of a removal that takes long. From here on they start nothing, and count as no admin."""
+    """End a user's password, tokens and admin rights, as the first step of a removal that takes long.
+
+    From here on they start nothing, and do not count as an admin who remains.
+    """
     with users_locked(store), store.db.write() as connection:
         _require_removable(connection, user, by)
         connection.execute(
@@ -91,7 +66,10 @@ def _hold_rows(connection: Connection, user: User) -> None:
 
 
 def _require_removable(connection: Connection, user: User, by: User | None) -> None:
-    """By what is stored now: another admin may have removed either of the two since they were looked up."""
+    """Refuse to remove oneself, or the last admin.
+
+    This goes by what is stored now, since another admin may have removed either user after they were looked up.
+    """
     require_someone_else(user, by)
     admins = set(connection.scalars(select(users.c.id).where(users.c.is_admin)))
     if admins == {user.id}:
@@ -104,7 +82,53 @@ def _require_removable(connection: Connection, user: User, by: User | None) -> N
         raise CarrelError("not_found", f"{quoted(user.name)} has just been removed.", "List the users.")
 
 
-def _oldest_other_admin(connection: Connection, user: User) -> User | None:
-    query = select(users).where(users.c.is_admin, users.c.id != user.id).order_by(users.c.created_at)
-    row = connection.execute(query).first()
-    return User(row.id, row.name, row.is_admin) if row else None
+def _choose_heir(connection: Connection, user: User, named: User | None) -> User | None:
+    """The user who takes over the workspaces, or None if there are none to take over."""
+    owned = connection.scalar(select(func.count()).where(workspaces.c.owner_id == user.id))
+    if not owned:
+        return None
+    other_admins = select(users).where(users.c.is_admin, users.c.id != user.id).order_by(users.c.created_at)
+    heir = named or first_user(connection, other_admins)
+    if heir is None or heir.id == user.id:
+        raise CarrelError(
+            "invalid_argument",
+            f"{quoted(user.name)} owns {owned} workspaces, and nobody is named to take them over.",
+            "Name another user with `to` (--to at the command line).",
+            for_programs=True,
+        )
+    return heir
+
+
+def _pass_on_workspaces(connection: Connection, user: User, heir: User) -> None:
+    """Make the heir their owner. Where the heir was a member, that ends."""
+    owned = select(workspaces.c.id).where(workspaces.c.owner_id == user.id)
+    connection.execute(delete(members).where(members.c.user_id == heir.id, members.c.workspace_id.in_(owned)))
+    connection.execute(
+        update(workspaces)
+        .where(workspaces.c.owner_id == user.id)
+        .values(owner_id=heir.id, external_id=_external_id_prefix(user) + workspaces.c.external_id)
+    )
+
+
+def _pass_on_sessions(connection: Connection, user: User) -> None:
+    """Give each of the user's sessions, deleted ones too, to the owner of its workspace."""
+    new_owner = select(workspaces.c.owner_id).where(workspaces.c.id == sessions.c.workspace_id)
+    connection.execute(
+        update(sessions)
+        .where(sessions.c.owner_id == user.id)
+        .values(
+            owner_id=new_owner.scalar_subquery(),
+            external_id=_external_id_prefix(user) + sessions.c.external_id,
+        )
+    )
+    new_owner = select(workspaces.c.owner_id).where(workspaces.c.id == deleted_sessions.c.workspace_id)
+    connection.execute(
+        update(deleted_sessions)
+        .where(deleted_sessions.c.owner_id == user.id)
+        .values(owner_id=new_owner.scalar_subquery())
+    )
+
+
+def _external_id_prefix(user: User) -> str:
+    """It keeps the removed user's external ids apart from the new owner's."""
+    return f"{user.id}/"

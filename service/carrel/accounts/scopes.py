@@ -1,4 +1,8 @@
-"""What a narrow token may do: how that is asked for, stored and shown."""
+"""The rights of a narrow token, one that may read or write only some paths.
+
+`scope_in` checks the paths that are asked for. `pack_rights` and `unpack_rights` store the result with the token.
+The jail is what holds a caller to it (`jail/scope.py`).
+"""
 
 import json
 from collections.abc import Sequence
@@ -9,20 +13,26 @@ from carrel.jail import WHOLE, Jail, Scope
 from carrel.results.accounts import Rights
 from carrel.text.encodings import replace_surrogates
 
-_MOST_PATHS, _MOST_CHARS = 100, 16_000  # each call fetches them with its token
+# A scope must be small, since each call fetches it with its token.
+_MAX_PATHS = 100
+_MAX_CHARS = 16_000
 
 
 def rights_of(scope: Scope, messages: bool) -> Rights:
+    """A token's rights, as callers are shown them."""
     return Rights(read=scope.read, write=scope.write, messages=messages)
 
 
 def pack_rights(scope: Scope, messages: bool) -> str | None:
-    """For `tokens.scope`. None for a plain token."""
-    return None if scope is WHOLE and messages else json.dumps(rights_of(scope, messages))
+    """A token's rights as JSON, for the column `tokens.scope`. None for a token that has them all."""
+    if scope is WHOLE and messages:
+        return None
+    return json.dumps(rights_of(scope, messages))
 
 
 @lru_cache(maxsize=1024)
 def unpack_rights(packed: str | None) -> tuple[Scope, bool]:
+    """Read `tokens.scope` back into the scope, and whether the token may use messages."""
     if packed is None:
         return WHOLE, True
     rights = json.loads(packed)
@@ -44,10 +54,11 @@ def _real_paths(jail: Jail, argument: str, paths: Sequence[str] | None) -> list[
     if paths is None:
         return None
     size = sum(map(len, paths))
-    if len(paths) > _MOST_PATHS or size > _MOST_CHARS:
-        fault = f"has {len(paths)} paths of {size} characters in all. The limits are {_MOST_PATHS} and {_MOST_CHARS}."
+    if len(paths) > _MAX_PATHS or size > _MAX_CHARS:
+        fault = f"has {len(paths)} paths of {size} characters in all. The limits are {_MAX_PATHS} and {_MAX_CHARS}."
         raise bad_argument(argument, fault, "Name their folders: a folder stands for all below it.")
-    return list(dict.fromkeys(_real_path(jail, argument, path) for path in paths))
+    real_paths = [_real_path(jail, argument, path) for path in paths]
+    return list(dict.fromkeys(real_paths))  # each once, in order
 
 
 def _real_path(jail: Jail, argument: str, path: str) -> str:

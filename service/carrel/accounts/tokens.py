@@ -1,10 +1,14 @@
-"""Tokens. Only their digests are stored, and every call looks its token up afresh."""
+"""Tokens, and the `Caller` that each stands for: issuing, checking, listing and revoking them.
+
+Only a token's digest is stored, and every call looks its token up afresh. `authenticate` does that by itself.
+`workspaces/access.py` extends `CALLER_QUERY` instead, to check the token and the workspace in one query.
+"""
 
 import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
@@ -12,6 +16,7 @@ from carrel.accounts.scopes import pack_rights, rights_of, unpack_rights
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Page, Paging
+from carrel.db.rows import one_row
 from carrel.db.schema import tokens, users
 from carrel.db.stored_values import check_label, new_id
 from carrel.errors import CarrelError
@@ -32,13 +37,15 @@ class Caller:
     session_id: str | None = None
     read_only: bool = False
     scope: Scope = WHOLE
-    """The jail holds the caller to it."""
+    """The paths that the caller may read and write. The jail enforces it."""
     messages: bool = True
+    """Whether the caller may read and add the session's messages."""
 
     def rights(self) -> Rights:
         return rights_of(self.scope, self.messages)
 
     def require_messages(self) -> None:
+        """Refuse a token that may not use messages."""
         if not self.messages:
             raise CarrelError(
                 "forbidden",
@@ -48,6 +55,7 @@ class Caller:
             )
 
     def require_user(self) -> User:
+        """Refuse an agent's token, and else return the user."""
         if self.session_id is not None:
             raise CarrelError(
                 "forbidden",
@@ -57,6 +65,7 @@ class Caller:
         return self.user
 
     def require_admin(self) -> User:
+        """Refuse all but an admin's own token, and return that user."""
         if not self.require_user().is_admin:
             raise CarrelError(
                 "forbidden", "Only an admin may do this.", "Use an admin's token.", for_programs=True
@@ -64,12 +73,37 @@ class Caller:
         return self.user
 
     def require_writable(self) -> None:
+        """Refuse a read-only caller."""
         if self.read_only:
             raise CarrelError(
                 "read_only",
                 "This access is read-only, so nothing was changed.",
                 "You can list, read and search. To change something, ask for a token that may write.",
             )
+
+
+class TokenRow(NamedTuple):
+    """What is stored about a token, as far as its maker may see it."""
+
+    id: str
+    name: str | None
+    scope: str | None
+    read_only: bool
+    created_at: int
+    expires_at: int | None
+
+
+class _CallerRow(NamedTuple):
+    """`CALLER_COLUMNS`, in their order, as the driver gives them. SQLite gives 0 or 1 for a boolean."""
+
+    user_id: str
+    user_name: str
+    is_admin: int
+    token_id: str
+    session_id: str | None
+    read_only: int
+    expires_at: int | None
+    scope: str | None
 
 
 CALLER_COLUMNS = (
@@ -90,27 +124,29 @@ CALLER_QUERY = (
 
 
 def hash_token(token: str) -> str:
-    """A fast hash is enough: a token has 256 random bits."""
+    """The digest under which a token is stored. A fast hash is enough, since a token has 256 random bits."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def authenticate(store: Store, token: str) -> Caller:
+    """The caller that a bearer token stands for. One that is unknown, revoked or expired is refused."""
     return caller_from(store.db.direct((CALLER_QUERY, {"digest": hash_token(token)})))
 
 
-def caller_from(row: Sequence[Any] | None) -> Caller:
-    """The caller in a row that starts with `CALLER_COLUMNS`."""
-    if row is None:
+def caller_from(columns: Sequence[Any] | None) -> Caller:
+    """The caller in a row that starts with `CALLER_COLUMNS`. A missing row or an expired token is refused."""
+    if columns is None:
         raise unauthorized("The token is unknown or was revoked.")
-    user_id, name, is_admin, token_id, session_id, read_only, expires_at, rights = row[: len(CALLER_COLUMNS)]
-    if expires_at is not None and expires_at <= now_ms():
+    row = _CallerRow._make(columns[: len(CALLER_COLUMNS)])
+    if row.expires_at is not None and row.expires_at <= now_ms():
         raise unauthorized("The token has expired.")
-    return Caller(
-        User(user_id, name, bool(is_admin)), token_id, session_id, bool(read_only), *unpack_rights(rights)
-    )
+    user = User(row.user_id, row.user_name, bool(row.is_admin))
+    scope, messages = unpack_rights(row.scope)
+    return Caller(user, row.token_id, row.session_id, bool(row.read_only), scope, messages)
 
 
 def unauthorized(detail: str) -> CarrelError:
+    """The refusal of a token, with a hint on how to get one."""
     return CarrelError(
         "unauthorized",
         detail,
@@ -131,9 +167,16 @@ def issue_token(
     scope: Scope = WHOLE,
     messages: bool | None = None,
 ) -> NewToken:
-    """A narrow token has no `messages` unless told: they quote files, and whoever adds one speaks as the user."""
+    """Make a token for a user or, with `session_id`, for an agent. Only the answer holds its secret.
+
+    A narrow token may not use messages unless `messages` says so. They quote files, and whoever adds one speaks as
+    the user.
+    """
     check_label("name", name)
-    token, now = "carrel_" + secrets.token_urlsafe(32), now_ms()
+    if messages is None:
+        messages = scope is WHOLE
+    token = "carrel_" + secrets.token_urlsafe(32)
+    now = now_ms()
     new = insert(tokens).values(
         id=new_id("token"),
         digest=hash_token(token),
@@ -142,22 +185,23 @@ def issue_token(
         session_id=session_id,
         read_only=read_only,
         name=name,
-        scope=pack_rights(scope, scope is WHOLE if messages is None else messages),
+        scope=pack_rights(scope, messages),
         created_at=now,
         expires_at=None if expires_in is None else now + int(expires_in * 1000),
     )
     with store.db.write() as connection:
-        return NewToken(**_info(connection.execute(new.returning(tokens)).one()), token=token)
+        row = one_row(TokenRow, connection.execute(new.returning(tokens)))
+    return NewToken(**_token_info(row), token=token)
 
 
 def list_session_tokens(store: Store, session_id: str, paging: Paging) -> Page[TokenInfo]:
     query = select(tokens).where(tokens.c.session_id == session_id).order_by(tokens.c.id.desc())
     with store.db.read() as connection:
-        return paging.fetch(connection, query, _info)
+        return paging.fetch_rows(connection, query, TokenRow, _token_info)
 
 
 def makers_of(store: Store, session_id: str) -> dict[str, str]:
-    """Who made each of a session's tokens, by its id."""
+    """The name of the user who made each of a session's tokens, by the token's id."""
     query = select(tokens.c.id, users.c.name).join(users).where(tokens.c.session_id == session_id)
     with store.db.read() as connection:
         return dict(connection.execute(query).all())
@@ -166,9 +210,9 @@ def makers_of(store: Store, session_id: str) -> dict[str, str]:
 def revoke_token(store: Store, token_id: str, *, session_id: str | None = None) -> None:
     """End one token of that session or, with no session, one token that has none."""
     check_label("token_id", token_id)
-    gone = delete(tokens).where(tokens.c.id == token_id, tokens.c.session_id == session_id)
+    deletion = delete(tokens).where(tokens.c.id == token_id, tokens.c.session_id == session_id)
     with store.db.write() as connection:
-        if not connection.execute(gone).rowcount:
+        if not connection.execute(deletion).rowcount:
             raise CarrelError(
                 "not_found",
                 "There is no such token.",
@@ -184,12 +228,13 @@ def revoke_user(store: Store, user: User) -> int:
         return connection.execute(delete(tokens).where(tokens.c.user_id == user.id)).rowcount
 
 
-def _info(row: Any) -> TokenInfo:
+def _token_info(row: TokenRow) -> TokenInfo:
+    scope, messages = unpack_rights(row.scope)
     return TokenInfo(
         id=row.id,
         name=row.name,
-        **rights_of(*unpack_rights(row.scope)),
+        **rights_of(scope, messages),
         read_only=row.read_only,
         created_at=rfc3339(row.created_at),
-        expires_at=row.expires_at and rfc3339(row.expires_at),
+        expires_at=None if row.expires_at is None else rfc3339(row.expires_at),
     )

@@ -1,27 +1,43 @@
-"""Cases: a title, a number, and a workspace that many sessions share."""
+"""Creating, listing, changing and deleting cases. A case is a title, a number, and a workspace that sessions share."""
 
 import json
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, insert, select, update
 
 from carrel.accounts.users import User
-from carrel.cases.create_once import Remember, create_once
+from carrel.cases.create_once import Remember, create_once, find_or_create
 from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms, rfc3339
 from carrel.db.database import execute_statements
 from carrel.db.paged_lists import Page, Paging
+from carrel.db.rows import first_row, one_row
 from carrel.db.schema import cases, workspaces
-from carrel.db.stored_values import changed_from, check_label, new_id, to_json
+from carrel.db.stored_values import check_label, edited_fields, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.results.cases import Case
 from carrel.store import Store
 from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, no_such, open_to
+from carrel.workspaces.case_folder import case_folders, folded, template_dir
 from carrel.workspaces.trash import move_to_trash
+
+
+class _CaseRow(NamedTuple):
+    id: str
+    title: str
+    case_number: str | None
+    external_id: str | None
+    extra: str
+    owner_id: str
+    workspace_id: str
+    folder: str
+    created_at: int
+    updated_at: int
+
 
 _CASES = select(cases, *workspaces.c["owner_id", "folder", "external_id"]).select_from(cases.join(workspaces))
 
@@ -40,27 +56,36 @@ def create_case(
     updated_at: int | None = None,
     adopt: Path | None = None,
 ) -> Case:
-    """The arguments from `case_id` on are for migrations: `adopt` takes over an existing folder."""
-    created_at = now_ms() if created_at is None else created_at
-    row = {"id": case_id or new_id("case", created_at), **_labels(title, case_number)}
-    row |= {"created_at": created_at, "updated_at": updated_at or created_at}
-    row["extra"] = to_json("extra", extra or {})
+    """Create a case, whose workspace starts as a copy of the template.
 
-    def add(connection: Connection, workspace_id: str) -> None:
+    The arguments from `case_id` on are for migrations. `adopt` is an existing folder to take over as the workspace.
+    """
+    if created_at is None:
+        created_at = now_ms()
+    case_id = case_id or new_id("case", created_at)
+    row = {
+        "id": case_id,
+        **_label_columns(title, case_number),
+        "created_at": created_at,
+        "updated_at": updated_at or created_at,
+        "extra": to_json("extra", extra or {}),
+    }
+
+    def add_rows(connection: Connection, workspace_id: str) -> None:
         connection.execute(insert(cases), {**row, "workspace_id": workspace_id})
         connection.execute(
             update(workspaces).where(workspaces.c.id == workspace_id).values(external_id=external_id)
         )
         if remember:
-            made = connection.execute(_CASES.where(cases.c.id == row["id"])).one()
-            execute_statements(connection, remember(_case(store, made)))
+            inserted = one_row(_CaseRow, connection.execute(_CASES.where(cases.c.id == case_id)))
+            execute_statements(connection, remember(_describe(store, inserted)))
 
     if adopt is None:
-        names = new_workspace.case_folders(title, created_at)
-        new_workspace.create_workspace(store, owner, names, new_workspace.template_dir(store), add)
+        names = case_folders(title, created_at)
+        new_workspace.create_workspace(store, owner, names, template_dir(store), add_rows)
     else:
-        new_workspace.adopt_workspace(store, owner, adopt, add)
-    return _one(store, cases.c.id == row["id"])
+        new_workspace.adopt_workspace(store, owner, adopt, add_rows)
+    return _require_case(store, cases.c.id == case_id)
 
 
 def ensure_case(
@@ -72,77 +97,82 @@ def ensure_case(
     extra: Mapping[str, Any] | None,
     key: RequestKey | None = None,
 ) -> tuple[Case, bool]:
-    """The case, and whether it is new: an `external_id` that its owner has used gives that one."""
+    """Create a case, unless the owner has one with this `external_id` or has sent this request `key` before.
+
+    Returns the case, and whether it is new.
+    """
     check_label("external_id", external_id, required=external_id is not None)
 
     def create(remember: Remember | None) -> tuple[Case, bool]:
-        if known := _by_external_id(store, owner, external_id):
-            return known, False
-        try:
-            case = create_case(
+        def create_new() -> Case:
+            return create_case(
                 store, owner, title, case_number, external_id=external_id, extra=extra, remember=remember
             )
-        except CarrelError as error:
-            if error.code == "not_found" and (known := _by_external_id(store, owner, external_id)):
-                return known, False  # another call made it first
-            raise
-        return case, True
+
+        return find_or_create(partial(_by_external_id, store, owner, external_id), create_new)
 
     return create_once(store, owner, key, create)
 
 
 def get_case(workspace: Workspace) -> Case:
-    return _one(workspace.store, cases.c.workspace_id == workspace.id)
+    return _require_case(workspace.store, cases.c.workspace_id == workspace.id)
 
 
 def list_cases(
     store: Store, user: User, paging: Paging, search: str | None = None, *, external_id: str | None = None
 ) -> Page[Case]:
-    """Every case that is open to the user. An `external_id` is one of the user's own."""
+    """The cases that are open to the user, the newest first.
+
+    Each word of `search` must be in a case's title or number. An `external_id` is one of the user's own.
+    """
     query = _CASES.where(open_to(user.id)).order_by(cases.c.created_at.desc(), cases.c.id.desc())
     check_label("q", search)
     check_label("external_id", external_id)
     if external_id is not None:
         query = query.where(_with_external_id(user, external_id))
-    for word in new_workspace.folded(search or "").split():
+    for word in folded(search or "").split():
         query = query.where(cases.c.search_text.contains(word, autoescape=True))
     with store.db.read() as connection:
-        return paging.fetch(connection, query, partial(_case, store))
+        return paging.fetch_rows(connection, query, _CaseRow, partial(_describe, store))
 
 
 def update_case(
     workspace: Workspace, fields: Mapping[str, Any], seen: Mapping[str, Any] | None = None
 ) -> Case:
-    """Change `title`, `case_number` or `extra`. The folder keeps its name. `seen` is as for `changed_from`."""
-    this = cases.c.workspace_id == workspace.id
+    """Change `title`, `case_number` or `extra`. The folder keeps its name. `seen` is as for `edited_fields`."""
+    is_this_case = cases.c.workspace_id == workspace.id
     with workspace.store.db.write() as connection:
-        old = connection.execute(select(cases).where(this).with_for_update()).first()
+        old = first_row(_CaseRow, connection.execute(_CASES.where(is_this_case).with_for_update(of=cases)))
         if old is None:
             raise no_such("case")
-        fields = changed_from(seen or {}, fields, old)
-        labels = _labels(fields.get("title", old.title), fields.get("case_number", old.case_number))
-        extra = to_json("extra", fields["extra"] or {}) if "extra" in fields else old.extra
-        connection.execute(update(cases).where(this).values(**labels, extra=extra, updated_at=now_ms()))
+        edited = edited_fields(fields, seen or {}, old._asdict())
+        columns = _label_columns(edited.get("title", old.title), edited.get("case_number", old.case_number))
+        if "extra" in edited:
+            columns["extra"] = to_json("extra", edited["extra"] or {})
+        connection.execute(update(cases).where(is_this_case).values(**columns, updated_at=now_ms()))
     return get_case(workspace)
 
 
 def delete_case(workspace: Workspace) -> None:
+    """Move a case to the trash, with all its sessions. Only its owner may."""
     require_owner(workspace, "delete it")
     move_to_trash(workspace)
 
 
-def require_owner(workspace: Workspace, deed: str) -> None:
+def require_owner(workspace: Workspace, action: str) -> None:
+    """Refuse a caller who does not own the case. `action` completes "Only the case's owner may …"."""
     if workspace.caller.require_user().id != workspace.owner_id:
-        raise CarrelError("forbidden", f"Only the case's owner may {deed}.", "Ask the owner.")
+        raise CarrelError("forbidden", f"Only the case's owner may {action}.", "Ask the owner.")
 
 
-def _labels(title: str, case_number: str | None) -> dict[str, Any]:
+def _label_columns(title: str, case_number: str | None) -> dict[str, Any]:
+    """Check a title and a number, and return the columns that hold them."""
     check_label("title", title, required=True)
     check_label("case_number", case_number)
     return {
         "title": title,
         "case_number": case_number,
-        "search_text": new_workspace.folded(f"{title}\n{case_number or ''}"),
+        "search_text": folded(f"{title}\n{case_number or ''}"),
     }
 
 
@@ -157,20 +187,23 @@ def _with_external_id(owner: User, external_id: str) -> ColumnElement[bool]:
 def _by_external_id(store: Store, owner: User, external_id: str | None) -> Case | None:
     if external_id is None:
         return None
-    with store.db.read() as connection:
-        row = connection.execute(_CASES.where(_with_external_id(owner, external_id))).first()
-    return _case(store, row) if row else None
+    return _find_case(store, _with_external_id(owner, external_id))
 
 
-def _one(store: Store, condition: Any) -> Case:
-    with store.db.read() as connection:
-        row = connection.execute(_CASES.where(condition)).first()
-    if row is None:
+def _require_case(store: Store, condition: ColumnElement[bool]) -> Case:
+    case = _find_case(store, condition)
+    if case is None:
         raise no_such("case")
-    return _case(store, row)
+    return case
 
 
-def _case(store: Store, row: Any) -> Case:
+def _find_case(store: Store, condition: ColumnElement[bool]) -> Case | None:
+    with store.db.read() as connection:
+        row = first_row(_CaseRow, connection.execute(_CASES.where(condition)))
+    return None if row is None else _describe(store, row)
+
+
+def _describe(store: Store, row: _CaseRow) -> Case:
     return Case(
         id=row.id,
         title=row.title,

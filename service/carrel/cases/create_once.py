@@ -1,4 +1,8 @@
-"""Creating a case, a session or a fork once, however often its request is sent."""
+"""Creating a case, a session or a fork only once, however often its request is sent.
+
+A caller has two ways to ask for that. `create_once` serves an Idempotency-Key, and `find_or_create` an
+`external_id`.
+"""
 
 import json
 from collections.abc import Callable, Mapping
@@ -18,7 +22,7 @@ from carrel.workspaces.access import reach_workspace
 T = TypeVar("T", bound=Mapping[str, Any])
 
 Remember = Callable[[Any], list[Statement]]
-"""Is given what is being created. Returns the steps that store that answer, for the same commit."""
+"""Is given what is being created. Returns the statements that store it as the key's answer, in the same commit."""
 
 _ERASED = {"made": None}
 
@@ -26,7 +30,11 @@ _ERASED = {"made": None}
 def create_once(
     store: Store, owner: User, key: RequestKey | None, create: Callable[[Remember | None], tuple[T, bool]]
 ) -> tuple[T, bool]:
-    """What `create` returns, or returned for this key: the case or session, and whether it is new."""
+    """Run `create`, unless this key has been sent before: then give the answer that was stored.
+
+    The answer is the case or session, and whether it is new. `create` must commit what its `Remember` returns
+    together with whatever it creates.
+    """
     if key is None:
         return create(None)
 
@@ -50,6 +58,22 @@ def create_once(
     return answer["made"], answer["is_new"]
 
 
+def find_or_create(find: Callable[[], T | None], create: Callable[[], T]) -> tuple[T, bool]:
+    """Return what `find` finds by its `external_id`, or else what `create` makes, and whether it is new."""
+    if existing := find():
+        return existing, False
+    try:
+        return create(), True
+    except CarrelError as error:
+        # If another call has made it meanwhile, the unique index refuses this one, which comes as `not_found`.
+        if error.code != "not_found":
+            raise
+        existing = find()
+        if existing is None:
+            raise
+        return existing, False
+
+
 def forget_creation(connection: Connection, workspace_id: str, session_id: str) -> None:
     """Erase the stored answers that describe a session. Each of them starts with its id.
 
@@ -62,6 +86,7 @@ def forget_creation(connection: Connection, workspace_id: str, session_id: str) 
 
 
 def _is_in_reach(store: Store, owner: User, made: Mapping[str, Any] | None) -> bool:
+    """Whether what a stored answer describes still exists, and is still open to the user."""
     if made is None:
         return False
     try:

@@ -1,9 +1,12 @@
-"""A session's messages, in the order in which they were added."""
+"""Adding, listing and copying a session's messages, which stay in the order in which they were added.
+
+All the messages of one workspace's sessions count against one limit of bytes.
+"""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select, update
 
@@ -12,6 +15,7 @@ from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms, rfc3339
 from carrel.db.database import Statement, execute_statements
 from carrel.db.paged_lists import Page, Paging
+from carrel.db.rows import all_rows, each_row, one_row
 from carrel.db.schema import messages, sessions
 from carrel.db.stored_values import check_label, new_id, to_json
 from carrel.errors import CarrelError
@@ -20,10 +24,13 @@ from carrel.workspaces.access import Workspace, hold_workspace, no_such
 
 _ROW_BYTES = 200  # so that empty messages count too
 _COPIED_AT_ONCE = 100
+_LOOKED_UP_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
 class MessageToAdd:
+    """A message as a caller gives it. `content` is any JSON value."""
+
     role: str
     content: Any
     metadata: dict[str, Any] | None = None
@@ -32,22 +39,39 @@ class MessageToAdd:
     created_at: int | None = None
 
 
+class _MessageRow(NamedTuple):
+    id: str
+    role: str
+    content: str
+    metadata: str
+    external_id: str | None
+    created_at: int
+    position: int = 0
+    """Counted from 1 in each session. It is 0 until the message is inserted."""
+
+
 def add_message(workspace: Workspace, new: MessageToAdd, key: RequestKey | None) -> Message:
-    """Add it, once for its key.
+    """Add one message. With a request key, a repeat of the call adds nothing, and gets the same answer.
 
     The key keeps only the message's id and time. A repeat brings the rest, so no copy outlasts the session.
     """
     if key is None:
-        return add_messages(workspace, [new])[0]
+        [message] = add_messages(workspace, [new])
+        return message
     workspace.caller.require_messages()
     workspace.caller.require_writable()
-    caller = workspace.author.caller_id
+    caller_id = workspace.author.caller_id
 
     def remember(added: list[Message]) -> list[Statement]:
-        answer = {"id": added[0]["id"], "created_at": added[0]["created_at"]}
-        return key.steps_to_store(caller, workspace.id, answer)
+        [message] = added
+        answer = {"id": message["id"], "created_at": message["created_at"]}
+        return key.steps_to_store(caller_id, workspace.id, answer)
 
-    first = key.once(workspace.store.db, caller, lambda: add_messages(workspace, [new], remember)[0])
+    def first_time() -> Message:
+        [message] = add_messages(workspace, [new], remember)
+        return message
+
+    first = key.once(workspace.store.db, caller_id, first_time)
     return Message(
         id=first["id"],
         role=new.role,
@@ -61,29 +85,35 @@ def add_message(workspace: Workspace, new: MessageToAdd, key: RequestKey | None)
 def add_messages(
     workspace: Workspace, new: Sequence[MessageToAdd], remember: Remember | None = None
 ) -> list[Message]:
-    """Add them all, in one transaction."""
+    """Add several messages in one transaction: all of them, or none."""
     workspace.caller.require_messages()
     workspace.caller.require_writable()
-    db, session_id, now = workspace.store.db, workspace.session_id, now_ms()
-    rows = [{**_columns(message, now), "session_id": session_id} for message in new]
+    db = workspace.store.db
+    session_id = workspace.session_id
+    now = now_ms()
+    rows = [_new_row(message, now) for message in new]
     insert = db.insert(messages)
     upsert = insert.on_conflict_do_update(
         index_elements=["session_id", "external_id"],
         set_={name: insert.excluded[name] for name in ("role", "content", "metadata")},
     ).returning(messages)
     with db.write() as connection:
-        # From here on, two calls can take neither one position nor both the last of the room.
-        if not hold_workspace(connection, workspace.id):
+        # With the workspace's row held, two calls cannot take the same position, or both take the last of the room.
+        is_in_use = hold_workspace(connection, workspace.id)
+        if not is_in_use:
             raise no_such("session")
         touched = update(sessions).where(sessions.c.id == session_id).values(updated_at=now)
         if not connection.execute(touched).rowcount:
             raise no_such("session")
-        _count(connection, workspace, rows)
+        _charge_quota(connection, workspace, rows)
         last = connection.scalar(
             select(func.max(messages.c.position)).where(messages.c.session_id == session_id)
         )
-        numbered = enumerate(rows, (last or 0) + 1)
-        added = [_message(connection.execute(upsert, {**row, "position": at}).one()) for at, row in numbered]
+        added = []
+        for position, row in enumerate(rows, start=(last or 0) + 1):
+            columns = {**row._asdict(), "session_id": session_id, "position": position}
+            stored = one_row(_MessageRow, connection.execute(upsert, columns))
+            added.append(_describe(stored))
         if remember:
             execute_statements(connection, remember(added))
         return added
@@ -92,18 +122,14 @@ def add_messages(
 def copy_messages(connection: Connection, session_id: str, last: int, into: Workspace) -> None:
     """Give a new session another's messages up to the position `last`, under new ids."""
     wanted = select(messages).where(messages.c.session_id == session_id, messages.c.position <= last)
-    position = 0
-    while position < last:
-        part = (
-            wanted.where(messages.c.position > position).order_by(messages.c.position).limit(_COPIED_AT_ONCE)
-        )
-        rows = [
-            {**row, "id": new_id("message"), "session_id": into.session_id}
-            for row in connection.execute(part).mappings()
-        ]
-        _count(connection, into, rows)
-        connection.execute(messages.insert(), rows)
-        position = rows[-1]["position"]
+    copied_up_to = 0
+    while copied_up_to < last:
+        rest = wanted.where(messages.c.position > copied_up_to).order_by(messages.c.position)
+        rows = all_rows(_MessageRow, connection.execute(rest.limit(_COPIED_AT_ONCE)))
+        _charge_quota(connection, into, rows)
+        copies = [{**row._asdict(), "id": new_id("message"), "session_id": into.session_id} for row in rows]
+        connection.execute(messages.insert(), copies)
+        copied_up_to = rows[-1].position
 
 
 def list_messages(workspace: Workspace, paging: Paging) -> Page[Message]:
@@ -112,18 +138,12 @@ def list_messages(workspace: Workspace, paging: Paging) -> Page[Message]:
         select(messages).where(messages.c.session_id == workspace.session_id).order_by(messages.c.position)
     )
     with workspace.store.db.read() as connection:
-        return paging.fetch(connection, query, _message)
+        return paging.fetch_rows(connection, query, _MessageRow, _describe)
 
 
-def _count(connection: Connection, workspace: Workspace, rows: list[dict[str, Any]]) -> None:
-    """Add the messages to their session's count, or refuse if the workspace's sessions would hold too much."""
-    own = messages.c.session_id == workspace.session_id
-    named = {row["external_id"]: row for row in rows if row["external_id"] is not None}
-    growth = sum(map(_size, [*named.values(), *(row for row in rows if row["external_id"] is None)]))
-    names = list(named)
-    for start in range(0, len(names), 500):
-        replaced = select(messages).where(own, messages.c.external_id.in_(names[start : start + 500]))
-        growth -= sum(map(_size, connection.execute(replaced).mappings()))
+def _charge_quota(connection: Connection, workspace: Workspace, rows: list[_MessageRow]) -> None:
+    """Add the messages' bytes to their session's count, or refuse if the workspace's sessions would hold too much."""
+    growth = _growth_in_bytes(connection, workspace.session_id, rows)
     settings = workspace.store.settings
     limit = settings.max_message_bytes or settings.max_workspace_bytes
     used = connection.scalar(
@@ -139,24 +159,45 @@ def _count(connection: Connection, workspace: Workspace, rows: list[dict[str, An
     connection.execute(counted.values(message_bytes=sessions.c.message_bytes + growth))
 
 
-def _size(row: Any) -> int:
-    return _ROW_BYTES + sum(len(row[name].encode()) for name in ("role", "content", "metadata"))
+def _growth_in_bytes(connection: Connection, session_id: str | None, rows: list[_MessageRow]) -> int:
+    """How much these rows add to a session. One with an `external_id` replaces any earlier one that has the same."""
+    growth = 0
+    last_by_external_id = {}
+    for row in rows:
+        if row.external_id is None:
+            growth += _size(row)
+        else:
+            last_by_external_id[row.external_id] = row
+    growth += sum(_size(row) for row in last_by_external_id.values())
+    external_ids = list(last_by_external_id)
+    for start in range(0, len(external_ids), _LOOKED_UP_AT_ONCE):
+        batch = external_ids[start : start + _LOOKED_UP_AT_ONCE]
+        query = select(messages).where(messages.c.session_id == session_id, messages.c.external_id.in_(batch))
+        for replaced in each_row(_MessageRow, connection.execute(query)):
+            growth -= _size(replaced)
+    return growth
 
 
-def _columns(message: MessageToAdd, now: int) -> dict[str, Any]:
+def _size(row: _MessageRow) -> int:
+    """The bytes that a message counts for."""
+    return _ROW_BYTES + sum(len(text.encode()) for text in (row.role, row.content, row.metadata))
+
+
+def _new_row(message: MessageToAdd, now: int) -> _MessageRow:
+    """Check a message, and give it an id."""
     check_label("role", message.role, required=True)
     check_label("external_id", message.external_id)
-    return {
-        "id": new_id("message"),
-        "external_id": message.external_id,
-        "role": message.role,
-        "content": to_json("content", message.content),
-        "metadata": to_json("metadata", message.metadata or {}),
-        "created_at": now if message.created_at is None else message.created_at,
-    }
+    return _MessageRow(
+        id=new_id("message"),
+        external_id=message.external_id,
+        role=message.role,
+        content=to_json("content", message.content),
+        metadata=to_json("metadata", message.metadata or {}),
+        created_at=now if message.created_at is None else message.created_at,
+    )
 
 
-def _message(row: Any) -> Message:
+def _describe(row: _MessageRow) -> Message:
     return Message(
         id=row.id,
         role=row.role,

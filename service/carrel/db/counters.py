@@ -1,4 +1,4 @@
-"""Counts that every worker and replica shares: rate limits, and jobs that only one of them should do."""
+"""Named counters that every worker and replica shares, for rate limits and for jobs that only one should do."""
 
 from sqlalchemy import case, delete
 
@@ -8,7 +8,10 @@ from carrel.db.schema import counters
 
 
 def count(db: Database, name: str, *, seconds: float | None = None, by: int = 1) -> int:
-    """Add to a counter and return its new value. It starts again `seconds` after its first count."""
+    """Add `by` to a counter, and return its new value.
+
+    With `seconds`, the counter starts again that long after its first count.
+    """
     now = now_ms()
     expires_at = None if seconds is None else now + int(seconds * 1000)
     expired = counters.c.expires_at <= now

@@ -1,9 +1,10 @@
-"""The tables of the legacy migrations."""
+"""The tables in which the migrations of `legacy/` keep their progress. The other tables are in `schema.py`."""
 
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 
 from carrel.db.schema import metadata
 
+# The ledger: where each row of a legacy notes table was written, and how far it has come.
 legacy_notes = Table(
     "legacy_notes",
     metadata,
@@ -20,6 +21,7 @@ legacy_notes = Table(
     Index(None, "workspace_id"),
 )
 
+# The name of the Carrel user that each legacy user became.
 legacy_users = Table(
     "legacy_users",
     metadata,
@@ -28,6 +30,7 @@ legacy_users = Table(
     Column("name", Text, nullable=False),
 )
 
+# Each run of a migration, with its progress and its report.
 legacy_runs = Table(
     "legacy_runs",
     metadata,

@@ -1,4 +1,7 @@
-"""PostgreSQL connections that give up on a server which has gone silent. A frozen one still answers TCP's probes."""
+"""A PostgreSQL connection that gives up on a server which has gone silent.
+
+TCP's own timeouts are not enough, because a frozen server still answers its probes.
+"""
 
 import time
 from collections.abc import Callable
@@ -8,22 +11,28 @@ import psycopg
 from psycopg.abc import PQGen
 
 
-class PatientConnection(psycopg.Connection[Any]):
-    patience: Callable[[], float] = staticmethod(lambda: float("inf"))
+class ConnectionWithTimeout(psycopg.Connection[Any]):
+    """A psycopg connection that closes and raises once the server has said nothing for `silence_limit()` seconds."""
+
+    silence_limit: Callable[[], float] = staticmethod(lambda: float("inf"))
     """The seconds of silence after which the running thread gives up."""
 
     def wait(self, gen: PQGen[Any], *arguments: Any, **options: Any) -> Any:
         return super().wait(self._until_silent(gen), *arguments, **options)
 
     def _until_silent(self, operation: PQGen[Any]) -> PQGen[Any]:
-        """psycopg resumes an operation with what the socket is ready for or, ten times a second, with nothing."""
+        """Pass an operation's steps through, and time the silence between them.
+
+        psycopg resumes an operation with what the socket is ready for or, ten times a second, with nothing.
+        """
         heard_at = time.monotonic()
         try:
             wanted = next(operation)
             while True:
-                if ready := (yield wanted):
+                ready = yield wanted
+                if ready:
                     heard_at = time.monotonic()
-                elif time.monotonic() - heard_at > self.patience():
+                elif time.monotonic() - heard_at > self.silence_limit():
                     self.pgconn.finish()
                     raise psycopg.OperationalError("the server did not answer in time")
                 wanted = operation.send(ready)

@@ -3,7 +3,7 @@
 A row type is a `NamedTuple` whose fields are named as the query's columns. Declare it beside the query.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, FromClause, Result
@@ -30,3 +30,13 @@ def first_row(row_type: type[RowType], result: Result[*tuple[Any, ...]]) -> RowT
     if row is None:
         return None
     return row_type._make(row)
+
+
+def one_row(row_type: type[RowType], result: Result[*tuple[Any, ...]]) -> RowType:
+    """The row of a statement that is sure to give exactly one."""
+    return row_type._make(result.columns(*row_type._fields).one())
+
+
+def row_from(row_type: type[RowType], columns: Mapping[str, Any]) -> RowType:
+    """A row from its columns by name. Columns that the type lacks are left out."""
+    return row_type._make(columns[name] for name in row_type._fields)

@@ -1,4 +1,4 @@
-"""The tables. Alembic makes them, and a test holds these definitions and the revisions together.
+"""The database's tables. Alembic creates them, and a test checks that its revisions match these definitions.
 
 Times are milliseconds since 1970. Paths are bytes and free-form content is JSON text, because
 PostgreSQL's text takes neither a NUL nor a file name that is not UTF-8.
@@ -40,7 +40,7 @@ def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
 
 
 def _part_of(name: str, table: str, **options: Any) -> Column[str]:
-    """A reference to the row that this one is deleted with."""
+    """A column that refers to a row of `table`. Deleting that row deletes this one too."""
     return Column(name, Text, ForeignKey(f"{table}.id", ondelete="CASCADE"), **{"nullable": False, **options})
 
 
@@ -49,7 +49,7 @@ def _owner() -> Column[str]:
 
 
 def _unique_for_owner(name: str) -> Index:
-    """Among the rows that are not in the trash."""
+    """An index that keeps a column unique for each owner, among the rows that are not in the trash."""
     live = text("deleted_at IS NULL")
     return Index(None, name, "owner_id", unique=True, sqlite_where=live, postgresql_where=live)
 
@@ -76,11 +76,12 @@ workspaces = Table(
     _required("created_at", BigInteger),
     Column("deleted_at", BigInteger),  # set while it is in the trash
     _required("folders_used", BigInteger, server_default="0"),
-    Column("external_id", Text),  # its case's. It stands here, beside the owner for whom it is unique
+    Column("external_id", Text),  # the case's, which is kept here because it is unique for each owner
     _unique_for_owner("external_id"),
     Index(None, "owner_id"),
 )
 
+# The users, besides its owner, to whom a case's workspace is open.
 members = Table(
     "members",
     metadata,
@@ -117,7 +118,7 @@ sessions = Table(
     _required("extra", Text),
     _required("created_at", BigInteger),
     _required("updated_at", BigInteger),
-    Column("deleted_at", BigInteger),  # its workspace's; a session in the trash frees its external_id
+    Column("deleted_at", BigInteger),  # copied from its workspace, so that the trash frees its external_id
     _required("message_bytes", BigInteger, server_default="0"),
     Column("forked_from", Text),
     _unique_for_owner("external_id"),
@@ -126,8 +127,9 @@ sessions = Table(
     Index(None, "created_at", "id"),
 )
 
+# The titles of deleted sessions that changed a case's files, so that history can still name them.
 deleted_sessions = Table(
-    "deleted_sessions",  # of those that changed a case's files
+    "deleted_sessions",
     metadata,
     _id(),
     _part_of("workspace_id", "workspaces", index=True),
@@ -164,17 +166,19 @@ tokens = Table(
     Column("scope", Text),  # JSON, for a narrow token
 )
 
+# Links that let their holder download or upload one file. See workspaces/links.py.
 file_links = Table(
     "file_links",
     metadata,
     Column("digest", Text, primary_key=True),
-    _part_of("token_id", "tokens", index=True),  # its maker's
+    _part_of("token_id", "tokens", index=True),  # the token that made the link
     _part_of("workspace_id", "workspaces", index=True),
     _required("path", LargeBinary),
     _required("method", Text),
     _required("expires_at", BigInteger),
 )
 
+# Files that are staged for a session that does not exist yet. See cases/uploads.py.
 uploads = Table(
     "uploads",
     metadata,
@@ -185,6 +189,7 @@ uploads = Table(
     _required("expires_at", BigInteger),
 )
 
+# History: a row for each path that a call, or another program, has changed.
 changes = Table(
     "changes",
     metadata,
@@ -229,6 +234,7 @@ changes = Table(
     ),
 )
 
+# The content that history keeps, by digest.
 contents = Table(
     "contents",
     metadata,
@@ -237,15 +243,15 @@ contents = Table(
     _required("size", BigInteger),  # as it is stored
     Column("data", LargeBinary),
     Column("parts", LargeBinary),  # 16 bytes of digest each. The content is theirs, and then this row's own
-    Column(
-        "pack", Text
-    ),  # in place of `data`: `size` bytes of history/<workspace id>/<pack>, from `start` on
+    # In place of `data`: `size` bytes of history/<workspace id>/<pack>, from `start` on.
+    Column("pack", Text),
     Column("start", BigInteger),
     _required("compressed", Boolean, server_default=false()),
     _required("appends", Integer, server_default="0"),  # how many rows lead back to one that is no append
     _required("spare", Boolean, server_default=false()),  # see change/spare_copies.py
 )
 
+# What a workspace held when it was last scanned, by which other programs' changes are noticed.
 inventories = Table(
     "inventories",
     metadata,
@@ -272,6 +278,7 @@ checkpoints = Table(
     Index(None, "workspace_id", "created_at"),
 )
 
+# See db/counters.py.
 counters = Table(
     "counters",
     metadata,
@@ -280,13 +287,15 @@ counters = Table(
     Column("expires_at", BigInteger),
 )
 
+# The settings that decide what is deleted, so that every process goes by the same values.
 stored_settings = Table(
-    "stored_settings",  # those that decide what is destroyed, so that every process goes by the same
+    "stored_settings",
     metadata,
     Column("name", Text, primary_key=True),
     _required("value", Text),
 )
 
+# The answer to each request that came with an Idempotency-Key, for a repeat of that request.
 idempotency_keys = Table(
     "idempotency_keys",
     metadata,

@@ -1,7 +1,10 @@
-"""Ridding SQLite's files of what has been deleted.
+"""Scrubbing: removing the last copies of erased rows from SQLite's files.
 
 `secure_delete` zeroes a row and its pages as they are freed. That leaves earlier images of those pages in the
-write-ahead log, and now and then a copy of a row in a page that it was once moved out of. `page_gaps` removes both.
+write-ahead log, and now and then a copy of a row in a page that it was once moved out of. `page_gaps.py` removes
+both.
+
+Code that erases calls `note_erasure` in its transaction, and `scrub` afterwards. On PostgreSQL both do nothing.
 """
 
 import logging
@@ -26,7 +29,10 @@ _LOCK_SECONDS = 600
 
 
 def note_erasure(db: Database, connection: Connection) -> None:
-    """Call this in the transaction that erases, so that a server scrubs if this process does not get to."""
+    """Record that a scrub is due.
+
+    Call this in the transaction that erases, so that a server scrubs if this process does not get to.
+    """
     if db.is_sqlite:
         first = db.insert(counters).values(name=page_gaps.ERASED, count=1)
         connection.execute(first.on_conflict_do_update(["name"], set_={"count": counters.c["count"] + 1}))
@@ -36,7 +42,7 @@ def unscrubbed(db: Database) -> int:
     """The number of erasures whose rows may still be in the files."""
     if not db.is_sqlite:
         return 0
-    return max(_count(db, page_gaps.ERASED) - _count(db, page_gaps.SCRUBBED), 0)
+    return max(_read_counter(db, page_gaps.ERASED) - _read_counter(db, page_gaps.SCRUBBED), 0)
 
 
 def scrub(db: Database, locks: Path, seconds: float | None = None) -> bool:
@@ -47,21 +53,22 @@ def scrub(db: Database, locks: Path, seconds: float | None = None) -> bool:
     try:
         if not unscrubbed(db):
             return True
-        erasures = _count(db, page_gaps.ERASED)
+        erasures = _read_counter(db, page_gaps.ERASED)
         lock_seconds = _LOCK_SECONDS if seconds is None else seconds
         arguments = (db, locks, erasures, lock_seconds)
-        work = threading.Thread(target=_scrub_in_turn, args=arguments, name="scrubbing", daemon=True)
+        work = threading.Thread(target=_scrub_under_lock, args=arguments, name="scrubbing", daemon=True)
         work.start()
         work.join(seconds)
-        return _count(db, page_gaps.SCRUBBED) >= erasures
+        return _read_counter(db, page_gaps.SCRUBBED) >= erasures
     except CarrelError:  # the erasure itself is made, so this must not fail its call
         return False
 
 
-def _scrub_in_turn(db: Database, locks: Path, erasures: int, lock_seconds: float) -> None:
+def _scrub_under_lock(db: Database, locks: Path, erasures: int, lock_seconds: float) -> None:
     try:
         with file_locks.lock(locks / "scrubbing", lock_seconds):
-            if _count(db, page_gaps.SCRUBBED) < erasures:  # or else whoever had the lock saw to it
+            # Whoever had the lock before may have done it already.
+            if _read_counter(db, page_gaps.SCRUBBED) < erasures:
                 _run_page_gaps(db)
     except BusyError:
         pass  # another scrub is under way, and a server follows it up
@@ -70,24 +77,21 @@ def _scrub_in_turn(db: Database, locks: Path, erasures: int, lock_seconds: float
 
 
 def _run_page_gaps(db: Database) -> None:
-    done = subprocess.run(
-        [
-            sys.executable,
-            "-P",
-            "-m",
-            page_gaps.__name__,
-            str(db.engine.url.database),
-            str(db.writers_lock.path),
-        ],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
+    """Run `page_gaps.py` as a child process, which imports from where this one does."""
+    database_path = str(db.engine.url.database)
+    command = [sys.executable, "-P", "-m", page_gaps.__name__, database_path, str(db.writers_lock.path)]
+    import_path = os.pathsep.join(filter(os.path.isabs, sys.path))
+    process = subprocess.run(
+        command,
+        env=os.environ | {"PYTHONPATH": import_path},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
-    if done.returncode:
-        log.warning("The database was not scrubbed: %s", done.stderr.strip() or done.returncode)
+    if process.returncode:
+        log.warning("The database was not scrubbed: %s", process.stderr.strip() or process.returncode)
 
 
-def _count(db: Database, name: str) -> int:
+def _read_counter(db: Database, name: str) -> int:
     with db.read() as connection:
         return connection.scalar(select(counters.c["count"]).where(counters.c.name == name)) or 0

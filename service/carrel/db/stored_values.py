@@ -1,4 +1,4 @@
-"""Values on their way into the database: ids, names and free-form JSON."""
+"""Makes and checks values before they go into the database: ids, titles and names, and free-form JSON."""
 
 import json
 import re
@@ -14,7 +14,10 @@ MAX_LABEL_CHARS = 500
 
 
 def new_id(prefix: str, ms: int | None = None) -> str:
-    return f"{prefix}_{now_ms() if ms is None else ms}_{secrets.token_hex(6)}"
+    """A new id, such as `case_1766650000000_9f2c41d07a3e`. It holds the time `ms`, by default the present."""
+    if ms is None:
+        ms = now_ms()
+    return f"{prefix}_{ms}_{secrets.token_hex(6)}"
 
 
 def check_label(field: str, value: str | None, *, required: bool = False) -> None:
@@ -29,26 +32,35 @@ def check_label(field: str, value: str | None, *, required: bool = False) -> Non
         raise bad_argument(field, "holds a NUL or a lone surrogate.", "Remove it.")
 
 
-def changed_from(seen: Mapping[str, Any], fields: Mapping[str, Any], row: Any) -> dict[str, Any]:
-    """The fields that a form changed from what it had `seen`. One that someone else changed too is refused."""
-    changed = {name: value for name, value in fields.items() if name not in seen or seen[name] != value}
-    for name in changed.keys() & seen.keys():
-        if (now := getattr(row, name) or None) not in (seen[name], changed[name]):
+def edited_fields(
+    submitted: Mapping[str, Any], seen: Mapping[str, Any], stored: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The submitted fields that differ from what the caller had `seen`, as when their form was opened.
+
+    If someone else has meanwhile stored another value in one of those, the whole update is refused.
+    """
+    edited = {name: value for name, value in submitted.items() if name not in seen or seen[name] != value}
+    for name in edited.keys() & seen.keys():
+        present = stored[name] or None
+        if present not in (seen[name], edited[name]):
             raise CarrelError(
                 "version_conflict",
-                f"Someone else has changed `{name}` to {quoted(now or '')} meanwhile. Nothing was saved.",
-                f"Change it again if it is still to be {quoted(changed[name] or '')}.",
+                f"Someone else has changed `{name}` to {quoted(present or '')} meanwhile. Nothing was saved.",
+                f"Change it again if it is still to be {quoted(edited[name] or '')}.",
                 argument=name,
             )
-    return changed
+    return edited
 
 
 def to_json(field: str, value: Any) -> str:
+    """A caller's value as JSON text. One that cannot be stored is refused, as a fault in the argument `field`."""
     try:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False).encode().decode()
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        text.encode()  # fails on a lone surrogate
     except (ValueError, TypeError):
         raise bad_argument(
             field,
             "holds a lone surrogate, or a value that JSON does not have.",
             "Send whole characters and finite numbers.",
         ) from None
+    return text

@@ -1,4 +1,4 @@
-"""Bringing the schema up to date, once, however many processes start together."""
+"""Brings the database's schema up to date with Alembic, once, however many processes start together."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,11 +17,15 @@ _WAIT_SECONDS = 600
 
 
 def known_revisions() -> list[str]:
-    """Oldest first. A revision's file is named `<revision>_<subject>.py`, which spares importing Alembic."""
+    """The revisions of this release, oldest first.
+
+    They are read from the files' names, `<revision>_<subject>.py`, which spares importing Alembic.
+    """
     return sorted(file.name.partition("_")[0] for file in bundled("alembic").glob("versions/[0-9]*.py"))
 
 
 def current_revision(connection: Connection) -> str | None:
+    """The database's revision, or None if it is new."""
     if not inspect(connection).has_table("alembic_version"):
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
@@ -29,25 +33,33 @@ def current_revision(connection: Connection) -> str | None:
 
 
 def upgrade(db: Database, lock_file: Path, data_dir: Path, digests: Mapping[str, str] | None = None) -> None:
-    """A revision may read the files in `data_dir`. `digests` are those of large files, by version, from a backup."""
+    """Run the revisions that the database lacks. One from a newer release is refused.
+
+    A revision may read the files in `data_dir`. `digests` are those of large files, by version, from a backup.
+    """
     with db.read() as connection:
         if _is_current(connection):
             return
     with file_locks.lock(lock_file, _WAIT_SECONDS):
-        is_rebuilt = _prepare_sqlite(db) if db.is_sqlite else True
+        is_rebuild_due = False
+        if db.is_sqlite:
+            is_rebuild_due = not _prepare_sqlite(db)
         with db.write() as connection:
             if not db.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
             if not _is_current(connection):
                 _run_alembic(connection, data_dir=data_dir, digests=digests or {})
-            if not is_rebuilt:
+            if is_rebuild_due:
                 connection.execute(
                     db.insert(counters).values(name=REBUILD_DUE, count=1).on_conflict_do_nothing()
                 )
 
 
 def _prepare_sqlite(db: Database) -> bool:
-    """An older release left what it deleted in the free pages. Returns False if they could not be cleared."""
+    """Turn the write-ahead log on, and clear the free pages, where an older release left what it deleted.
+
+    Returns False if they could not be cleared.
+    """
     with db.read() as connection:
         connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         is_older = current_revision(connection) is not None and not _is_current(connection)
@@ -65,7 +77,9 @@ def _rebuild(db: Database) -> None:
 
 
 def _is_current(connection: Connection) -> bool:
-    revision, known = current_revision(connection), known_revisions()
+    """Whether the database has the latest revision. Raises if this release does not know its revision."""
+    revision = current_revision(connection)
+    known = known_revisions()
     if revision is not None and revision not in known:
         raise CarrelError(
             "unavailable",
@@ -75,17 +89,17 @@ def _is_current(connection: Connection) -> bool:
     return revision == known[-1]
 
 
-def _run_alembic(connection: Connection, **given: object) -> None:
+def _run_alembic(connection: Connection, **attributes: object) -> None:
     from alembic import command, context, op
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection, **given})
+    config = Config(attributes={"connection": connection, **attributes})
     config.set_main_option("script_location", str(bundled("alembic")).replace("%", "%%"))
     # Alembic keeps `op` and `context` in globals. A host application that calls Carrel from one of
     # its own revisions needs its own back afterwards.
-    outer = [getattr(module, "_proxy", None) for module in (context, op)]
+    host_proxies = [getattr(module, "_proxy", None) for module in (context, op)]
     try:
         command.upgrade(config, "head")
     finally:
-        for proxy in filter(None, outer):
+        for proxy in filter(None, host_proxies):
             proxy._install_proxy()

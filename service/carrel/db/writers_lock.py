@@ -17,22 +17,27 @@ from pathlib import Path
 from carrel.errors import from_os_error
 from carrel.queues import BusyError
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0005, 0.005
+_SHORTEST_PAUSE = 0.0005
+_LONGEST_PAUSE = 0.005
 
 
 class WritersLock:
-    """Unlike `locking.lock`, it keeps its thread, and waits for as long as asked whatever time the call has left."""
+    """A lock on one file, between threads and processes.
+
+    Unlike `file_locks.lock`, a waiter keeps its thread, and waits as long as asked, whatever time its call has
+    left.
+    """
 
     def __init__(self, path: Path | None) -> None:
         """`path` is the lock file, or None for a database that no other process opens."""
         self.path = path
-        self._threads = threading.Lock()  # so that only one thread of each process polls the file
+        self._thread_lock = threading.Lock()  # so that only one thread of each process polls the file
 
     @contextmanager
     def held(self, seconds: float) -> Iterator[None]:
-        """Raises `BusyError` after `seconds`."""
+        """Hold the lock during the block, or raise `BusyError` after waiting `seconds`."""
         started = time.monotonic()
-        if not self._threads.acquire(timeout=seconds):
+        if not self._thread_lock.acquire(timeout=seconds):
             raise BusyError("the database", seconds)
         fd = None
         try:
@@ -42,11 +47,11 @@ class WritersLock:
         finally:
             if fd is not None:
                 os.close(fd)
-            self._threads.release()
+            self._thread_lock.release()
 
 
 def _lock_file(path: Path, started: float, seconds: float) -> int:
-    """A descriptor that holds the lock until it is closed."""
+    """Open and lock the file. The descriptor that is returned holds the lock until it is closed."""
     try:
         fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         try:

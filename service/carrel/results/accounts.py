@@ -1,10 +1,11 @@
-"""Users, tokens and what a token may do."""
+"""The types of the answers about users, tokens and what a token may do."""
 
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 
+# The paths that a token may read and write, and whether it may use the session's messages.
 class Rights(TypedDict):
     read: list[str] | None
     """None: everything. What may be written may be read too."""
@@ -13,6 +14,7 @@ class Rights(TypedDict):
     messages: bool
 
 
+# Who is calling, and with what token.
 class Identity(Rights):
     """`id` and `name` are the user's. For an agent's token, that is whoever made it."""
 
@@ -28,6 +30,7 @@ class Identity(Rights):
     expires_at: str | None
 
 
+# A token in a list, without its secret.
 class TokenInfo(Rights):
     id: str
     name: str | None
@@ -36,6 +39,7 @@ class TokenInfo(Rights):
     expires_at: str | None
 
 
+# A token that has just been made. This is the only time that its secret is shown.
 class NewToken(TokenInfo):
     token: str
 
@@ -48,18 +52,21 @@ class UserInfo(TypedDict):
     created_at: str
 
 
+# A user, and a new token of theirs.
 class UserToken(TypedDict):
     id: str
     name: str
     token: str
 
 
+# A user whose access was ended, and the number of tokens that were `revoked`.
 class RevokedUser(TypedDict):
     id: str
     name: str
     revoked: int
 
 
+# A user who was removed. Their work was either `passed_to` another user or `erased`.
 class RemovedUser(TypedDict):
     id: str
     name: str

@@ -1,4 +1,4 @@
-"""Cases, sessions, messages, staged uploads and the trash."""
+"""The types of the answers about cases, sessions, messages, staged uploads and the trash."""
 
 from typing import Any, Literal
 
@@ -42,16 +42,19 @@ class Session(TypedDict):
     updated_at: str
 
 
+# A session that began as a copy of another.
 class Fork(Session):
     skipped: list[Skipped]
     """What the source has and the fork has not: pipes and the like, and what Carrel may not read."""
 
 
+# A session with the paths of the uploads that it began with, and the ids of those that it did not get.
 class StartedSession(Session):
     files: list[str]
     skipped_files: list[str]
 
 
+# A file that is staged for a session that does not exist yet.
 class Upload(TypedDict):
     id: str
     name: str

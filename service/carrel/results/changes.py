@@ -1,4 +1,4 @@
-"""Writing, editing, moving and deleting files."""
+"""The types of the answers to writing, editing, moving and deleting files."""
 
 from typing import Any, NotRequired
 
@@ -42,6 +42,7 @@ class DeleteResult(TypedDict):
     path: str
 
 
+# The answer to a move or a copy.
 class MoveResult(TypedDict):
     source: str
     destination: str
@@ -49,6 +50,7 @@ class MoveResult(TypedDict):
     """It became a note, or it holds files that did, and each that had no header got one."""
 
 
+# The answer to several changes that were made as one.
 class BatchResult(TypedDict):
     results: list[dict[str, Any]]
     """Each is its tool's result, with `action`."""

@@ -1,4 +1,4 @@
-"""Listing, reading and linking to files."""
+"""The types of the answers to listing files, reading them and making links to them."""
 
 from typing import Literal, NotRequired
 
@@ -17,6 +17,7 @@ class ListEntry(TypedDict):
     lines: NotRequired[int]
 
 
+# A path that a call left out, and why.
 class Skipped(TypedDict):
     path: str
     reason: str
@@ -33,6 +34,7 @@ class ListResult(TypedDict):
     next_cursor: str | None
 
 
+# A heading of a document, and the line that it is on.
 class OutlineEntry(TypedDict):
     title: str
     level: int
@@ -40,12 +42,14 @@ class OutlineEntry(TypedDict):
     page: NotRequired[int]
 
 
+# The line on which a page of a document starts.
 class PageStart(TypedDict):
     page: int
     line: int
     label: NotRequired[str]
 
 
+# Some lines of a file. If they are `truncated`, `next_cursor` leads to the next ones.
 class ReadResult(TypedDict):
     path: str
     content: str
@@ -69,6 +73,7 @@ class ReadResult(TypedDict):
 Method = Literal["GET", "PUT"]
 
 
+# A URL that lets its holder download or upload one file.
 class NewLink(TypedDict):
     url: str
     path: str

@@ -1,4 +1,4 @@
-"""History, undo, checkpoints and usage."""
+"""The types of the answers about history, undo, checkpoints and a workspace's usage."""
 
 from typing import Literal, NotRequired
 
@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from carrel.results.files import Kind, Skipped
 
 
+# One entry of a workspace's history.
 class ChangeInfo(TypedDict):
     id: int
     path: str
@@ -30,11 +31,13 @@ class HistoryResult(TypedDict):
     next_cursor: str | None
 
 
+# How one path differs between two states of a workspace.
 class Difference(TypedDict):
     path: str
     change: Literal["added", "changed", "deleted"]
 
 
+# What an undo changed, and what it had to leave.
 class Undone(TypedDict):
     changes: list[Difference]
     skipped: list[Skipped]
@@ -42,6 +45,7 @@ class Undone(TypedDict):
     detail: NotRequired[str]
 
 
+# The answer to restoring one file or folder.
 class RestoreResult(Undone):
     path: str
     version: str | None
@@ -51,6 +55,7 @@ class RestoreResult(Undone):
     """`changes` and `skipped` are cut at 100."""
 
 
+# A saved state of a whole workspace.
 class Checkpoint(TypedDict):
     id: str
     name: str | None
@@ -61,6 +66,7 @@ class Checkpoint(TypedDict):
     created_at: str
 
 
+# The answer to rolling a workspace back to a checkpoint.
 class RestoredCheckpoint(TypedDict):
     id: str
     changes: int
@@ -71,6 +77,7 @@ class RestoredCheckpoint(TypedDict):
     detail: NotRequired[str]
 
 
+# The most that a workspace may hold.
 class Limits(TypedDict):
     bytes: int
     files: int

@@ -1,4 +1,4 @@
-"""`search_files` and `find_passages`."""
+"""The types of the answers of `search_files` and `find_passages`."""
 
 from typing import Literal, NotRequired
 
@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from carrel.results.files import Skipped
 
 
+# A line that matches, with the lines around it.
 class Match(TypedDict):
     path: str
     line: int
@@ -20,16 +21,19 @@ class Match(TypedDict):
     view: NotRequired[str]
 
 
+# A file that was not searched. `cause` is a code for programs, and `reason` a sentence.
 class SkippedFile(Skipped):
     cause: str
 
 
+# How many files were skipped for one cause.
 class SkipCount(TypedDict):
     cause: str
     reason: str
     count: int
 
 
+# How many matches one file has.
 class FileCount(TypedDict):
     path: str
     count: int
@@ -52,6 +56,7 @@ class SearchResult(TypedDict):
 Semantic = Literal["used", "working", "unavailable"]
 
 
+# A piece of a file that bears on the question.
 class Passage(TypedDict):
     path: str
     start_line: int

@@ -1,1 +1,4 @@
-"""One workspace: who may reach it, how it is made and deleted, its quota, and how a change is recorded."""
+"""Workspaces: who may reach one, and how one is made, copied, filled, deleted and erased.
+
+Start with `access.py`, which hands out the `Workspace` that every call on files goes through.
+"""

@@ -1,4 +1,9 @@
-"""Editing a whole file by hand. A text box forgets encodings, line ends and stray bytes; this does not."""
+"""Opening and saving a whole text file, for the web page's editor.
+
+A browser's text box forgets a file's encoding, its line ends and any stray bytes. So `save_typed` lays what was
+typed over the file as it is stored, and the lines that were not touched keep their bytes. It also merges in what
+someone else has changed since `open_text`.
+"""
 
 import itertools
 import posixpath
@@ -17,13 +22,15 @@ from carrel.text.encodings import UTF8, Encoding, replace_surrogates
 from carrel.text.three_way_merge import common_length, merge
 from carrel.workspaces.access import Workspace
 
-_MOST_BYTES = 2 * MIB  # a browser's text box crawls beyond this
+_MAX_BYTES = 2 * MIB  # a browser's text box crawls beyond this
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_ENDING = re.compile(r"^\.|[^\s.]\.(?:[a-z][a-z0-9]{0,7}|[A-Z][A-Z0-9]{2,3})$")
-_TEXT_ENDING = re.compile(r"\.(?:md|markdown|txt|csv|tsv|jsonl?|xml|html?|ya?ml|toml|log)", re.IGNORECASE)
+_EXTENSION = re.compile(r"^\.|[^\s.]\.(?:[a-z][a-z0-9]{0,7}|[A-Z][A-Z0-9]{2,3})$")
+_TEXT_EXTENSION = re.compile(r"\.(?:md|markdown|txt|csv|tsv|jsonl?|xml|html?|ya?ml|toml|log)", re.IGNORECASE)
 
 
 class Editable(NamedTuple):
+    """A file as it goes into the editor."""
+
     path: str
     text: str
     """All of the file, as `as_typed` spells it."""
@@ -31,7 +38,9 @@ class Editable(NamedTuple):
     encoding: str
 
 
-class Saved(NamedTuple):
+class SaveResult(NamedTuple):
+    """A file as the editor has saved it."""
+
     path: str
     version: str
     is_merged: bool = False
@@ -39,23 +48,34 @@ class Saved(NamedTuple):
 
 
 def editing_limit(settings: Settings) -> int:
-    return min(_MOST_BYTES, settings.max_edit_bytes)
+    """The size in bytes of the largest file that the editor opens."""
+    return min(_MAX_BYTES, settings.max_edit_bytes)
 
 
 def with_ending(name: str, folder: str) -> str:
-    """A new file is Markdown unless its name has an ending. `Smith v. Jones` has none; among notes, nor has `a.com`."""
-    if folder.partition("/")[0] == NOTES:
-        return name if _TEXT_ENDING.fullmatch(posixpath.splitext(name)[1]) else f"{name}.md"
-    return name if _ENDING.search(name) else f"{name}.md"
+    """The name for a new file in a folder: `.md` is added unless it has an extension.
+
+    `Smith v. Jones` has none. Among notes only the extensions of text files count, so there `a.com` has none either.
+    """
+    top_folder, _, _ = folder.partition("/")
+    if top_folder == NOTES:
+        _, extension = posixpath.splitext(name)
+        has_extension = _TEXT_EXTENSION.fullmatch(extension)
+    else:
+        has_extension = _EXTENSION.search(name)
+    return name if has_extension else f"{name}.md"
 
 
 def as_typed(text: str) -> str:
-    """What a text box makes of a text."""
+    """A text as a text box would give it back: with LF line ends, and U+FFFD for NULs and stray bytes."""
     return replace_surrogates(text).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def open_text(workspace: Workspace, path: str, named: str | None = None) -> Editable:
-    """The whole text, or a refusal. Never a part, which saving would put in place of the whole."""
+    """Read a file for the editor. `named` is its encoding, where the guess is wrong.
+
+    A file that is too large is refused and never cut, since saving would put the part in place of the whole.
+    """
     with workspace.open() as jail, jail.locate(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
@@ -72,7 +92,7 @@ def save_typed(
     *,
     named: str | None = None,
     as_utf8: bool = False,
-) -> Saved:
+) -> SaveResult:
     """Save what was typed over `version`, merged with any later changes. With None, the file must not exist.
 
     `named` is the file's encoding, where the guess is wrong.
@@ -80,11 +100,11 @@ def save_typed(
     check_characters(text=typed)
     typed = as_typed(typed)
 
-    def create(plan: Plan) -> Saved:
+    def create(plan: Plan) -> SaveResult:
         made = write_file(plan.view, plan, path, typed, mode="create")
-        return Saved(made["path"], made["version"])
+        return SaveResult(made["path"], made["version"])
 
-    def save_over(plan: Plan) -> Saved:
+    def save_over(plan: Plan) -> SaveResult:
         with plan.view.locate_to_change(path) as location:
             if location.kind != "file":
                 raise stale_version(location.path, exists=False)
@@ -92,11 +112,16 @@ def save_typed(
                 plan.rely_on(old)
                 return _save_over(plan, location.path, old, typed, version or "", named, as_utf8)
 
-    return workspace.change("write", create) if version is None else workspace.change("edit", save_over)
+    if version is None:
+        return workspace.change("write", create)
+    return workspace.change("edit", save_over)
 
 
 def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -> None:
-    """Store the text that `version` has in the encoding `named`, so that no reader has to guess again."""
+    """Read a file in the encoding `named` and save it as UTF-8, so that no reader has to guess again.
+
+    The file must still be at `version`.
+    """
 
     def work(plan: Plan) -> None:
         with plan.view.locate_to_change(path) as location:
@@ -105,7 +130,7 @@ def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -
             with plan.examine(location) as old:
                 check_version(location.path, old.version, version)
                 plan.rely_on(old)
-                text = _whole_text(plan.view, old, location.path, named)[0]
+                text, _ = _whole_text(plan.view, old, location.path, named)
                 if replace_surrogates(text) != text:
                     detail = f"Some of {quoted(location.path)} is not {named}. Nothing was changed."
                     raise CarrelError("invalid_argument", detail, "Choose another encoding.")
@@ -116,36 +141,49 @@ def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -
 
 def _save_over(
     plan: Plan, path: str, old: Found, typed: str, version: str, named: str | None, as_utf8: bool
-) -> Saved:
-    jail, journal = plan.view, plan.journal
-    before, encoding = _whole_text(jail, old, path, named)
-    merged = typed if old.version == version else _merged(journal.contents, version, encoding, typed, before)
+) -> SaveResult:
+    before, encoding = _whole_text(plan.view, old, path, named)
+    merged: str | None = typed
+    if old.version != version:
+        merged = _merge_with_later_changes(plan.journal.contents, version, encoding, typed, before)
     if merged is None:
         raise stale_version(path, exists=True)
-    text = _with_spelling_of(replace_surrogates(before) if as_utf8 else before, merged)
-    if text == before and not as_utf8:
-        return Saved(path, old.version, is_merged=merged != typed)
-    written = save_text(jail, plan, path, old, text, UTF8 if as_utf8 else encoding, was=before)[0]
-    return Saved(path, written["version"], is_merged=merged != typed)
+    is_merged = merged != typed
+    if as_utf8:
+        text = _restore_untouched_lines(replace_surrogates(before), merged)
+        encoding = UTF8
+    else:
+        text = _restore_untouched_lines(before, merged)
+        if text == before:
+            return SaveResult(path, old.version, is_merged)
+    written, *_ = save_text(plan.view, plan, path, old, text, encoding, was=before)
+    return SaveResult(path, written["version"], is_merged)
 
 
-def _merged(kept: ContentReader, version: str, encoding: Encoding, typed: str, now: str) -> str | None:
-    """None if the same lines were changed, or the text that both started from is not kept."""
-    if typed == as_typed(now):
+def _merge_with_later_changes(
+    history: ContentReader, version: str, encoding: Encoding, typed: str, present: str
+) -> str | None:
+    """Merge what was typed over `version` with the file's `present` text.
+
+    Returns None if both changed the same lines, or if history no longer has the text that both started from.
+    """
+    if typed == as_typed(present):
         return typed
-    if not version.isalnum() or not kept.has(version):  # so small a file's version is its digest
+    if not version.isalnum() or not history.has(version):  # so small a file's version is its digest
         return None
     data = b""
-    for piece in kept.read(version):
-        if len(data := data + piece) > _MOST_BYTES:  # no editor was opened on that
+    for piece in history.read(version):
+        data += piece
+        if len(data) > _MAX_BYTES:  # no editor was opened on that
             return None
     base = encoding.show(data.removeprefix(encoding.bom))
-    merged = merge(as_typed(base).encode(), typed.encode(), as_typed(now).encode(), neighbours=True)
+    merged = merge(as_typed(base).encode(), typed.encode(), as_typed(present).encode(), neighbours=True)
     return None if merged is None else merged.decode()
 
 
 def _whole_text(jail: Jail, found: Found, path: str, named: str | None) -> tuple[str, Encoding]:
-    if found.size > (limit := editing_limit(jail.settings)):
+    limit = editing_limit(jail.settings)
+    if found.size > limit:
         raise CarrelError(
             "too_large",
             f"{quoted(path)} is larger than {limit:d} bytes, the most that the page edits.",
@@ -154,25 +192,44 @@ def _whole_text(jail: Jail, found: Found, path: str, named: str | None) -> tuple
     return decode(jail, found, named)
 
 
-def _with_spelling_of(before: str, typed: str) -> str:
-    """`typed`, in which each untouched line is as it was, and each new one ends as most lines do."""
-    old, new = _LINE.findall(before), _LINE.findall(typed)
-    seen = list(map(as_typed, old))
-    start = common_length(seen, new)
-    end = common_length(seen[start:][::-1], new[start:][::-1])
-    spellings: defaultdict[str, deque[str]] = defaultdict(deque)
-    for at in range(start, len(old) - end):
-        spellings[seen[at]].append(old[at])
-    pairs = before.count("\r\n")
-    ends = {"\n": before.count("\n") - pairs, "\r\n": pairs, "\r": before.count("\r") - pairs}
-    usual = max(ends, key=ends.__getitem__)
-    middle = [
-        spellings[line].popleft() if spellings[line] else line.replace("\n", usual)
-        for line in new[start : len(new) - end]
-    ]
-    lines = [*old[:start], *middle, *old[len(old) - end :]]
-    # A lone CR and the LF of a blank line after it would read as one line end.
-    return "".join(
-        "\r\n" if line == "\n" and previous.endswith("\r") else line
-        for previous, line in itertools.pairwise(["", *lines])
-    )
+def _restore_untouched_lines(stored: str, typed: str) -> str:
+    """Return `typed` with each untouched line exactly as `stored` has it. A new line gets the usual line end."""
+    stored_lines = _LINE.findall(stored)
+    shown_lines = [as_typed(line) for line in stored_lines]
+    typed_lines = _LINE.findall(typed)
+    same_at_start = common_length(shown_lines, typed_lines)
+    same_at_end = common_length(shown_lines[same_at_start:][::-1], typed_lines[same_at_start:][::-1])
+    stored_end = len(stored_lines) - same_at_end
+    typed_end = len(typed_lines) - same_at_end
+
+    # Between those, a line may have moved. Lines that look alike are matched in order.
+    stored_forms: defaultdict[str, deque[str]] = defaultdict(deque)
+    for index in range(same_at_start, stored_end):
+        stored_forms[shown_lines[index]].append(stored_lines[index])
+
+    line_end = _usual_line_end(stored)
+    lines = stored_lines[:same_at_start]
+    for line in typed_lines[same_at_start:typed_end]:
+        if stored_forms[line]:
+            lines.append(stored_forms[line].popleft())
+        else:
+            lines.append(line.replace("\n", line_end))
+    lines += stored_lines[stored_end:]
+    return _join_lines(lines)
+
+
+def _usual_line_end(text: str) -> str:
+    pairs = text.count("\r\n")
+    counts = {"\n": text.count("\n") - pairs, "\r\n": pairs, "\r": text.count("\r") - pairs}
+    return max(counts, key=lambda line_end: counts[line_end])
+
+
+def _join_lines(lines: list[str]) -> str:
+    """Join lines that have their ends. After a lone CR, a blank line gets CRLF, or the two would read as one end."""
+    parts = []
+    for previous, line in itertools.pairwise(["", *lines]):
+        if line == "\n" and previous.endswith("\r"):
+            parts.append("\r\n")
+        else:
+            parts.append(line)
+    return "".join(parts)

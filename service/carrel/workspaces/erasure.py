@@ -1,10 +1,13 @@
-"""Leaving nothing of a workspace. Each step can be taken again after a kill."""
+"""Erasing a workspace for good: its files, its caches and its rows. `trash.purge` calls this.
+
+Each step can be taken again after a kill. The last is `scrub`, which clears the erased rows out of SQLite's files.
+"""
 
 import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Integer, Table, delete, func, literal_column, select, update
 
@@ -12,6 +15,7 @@ from carrel import disk
 from carrel.change.recorder import intent_of
 from carrel.db import sqlite_scrub
 from carrel.db.migration_tables import legacy_notes
+from carrel.db.rows import each_row
 from carrel.db.schema import changes, contents, messages, sessions, workspaces
 from carrel.documents import erase_cache
 from carrel.search.passages.index_folders import folder_of as index_folder
@@ -24,7 +28,13 @@ STILL_ERASING = (
     "It is deleted, but copies of a few of its rows may still be in the database's files. "
     "The server is erasing those, and finishes by itself."
 )
-_ROWS_AT_ONCE, _BYTES_AT_ONCE = 2000, 2 << 20
+_MAX_BATCH_ROWS = 2000
+_MAX_BATCH_BYTES = 2 << 20
+
+
+class _RowSize(NamedTuple):
+    rowid: int
+    size: int
 
 
 def scrub(store: Store, seconds: float | None = None) -> bool:
@@ -32,19 +42,19 @@ def scrub(store: Store, seconds: float | None = None) -> bool:
     return sqlite_scrub.scrub(store.db, store.data.locks, seconds)
 
 
-def erase_files(store: Store, row: Any, folder: Path) -> None:
-    """`row` is the workspace's, and `folder` its place in the trash."""
-    root = store.root_of(row.folder)
+def erase_files(store: Store, workspace_id: str, root: str, in_trash: Path) -> None:
+    """Delete a workspace's folder, its kept content and its caches. `root` is where the folder lay while in use."""
     # First under a hidden name, so that what a kill leaves of it cannot be restored.
-    hidden = folder.with_name(disk.TEMPORARY_PREFIX + row.id)
-    if os.path.lexists(folder):
-        folder.rename(hidden)
-    for path in (hidden, store.data.history / row.id, Path(intent_of(store, row.id))):
-        disk.remove_path(path)
-    for draft in new_workspace.abandoned(store):  # one may be a copy of this
+    hidden = in_trash.with_name(disk.TEMPORARY_PREFIX + workspace_id)
+    if os.path.lexists(in_trash):
+        in_trash.rename(hidden)
+    disk.remove_path(hidden)
+    disk.remove_path(store.data.history / workspace_id)
+    disk.remove_path(Path(intent_of(store, workspace_id)))
+    for draft in new_workspace.abandoned(store):  # one may be an unfinished fork of this workspace
         new_workspace.discard(store, draft)
     erase_cache(store.settings, root)
-    disk.remove_path(Path(index_folder(store.settings, row.id)))
+    disk.remove_path(Path(index_folder(store.settings, workspace_id)))
     disk.sync_folder(store.data.trash)
 
 
@@ -63,39 +73,45 @@ def erase_rows(store: Store, workspace_id: str) -> None:
 
 
 def thin_out_messages(store: Store, of_sessions: ColumnElement[bool]) -> None:
-    """Call this before deleting those sessions, so that few messages are left to go with them."""
+    """Delete most of these sessions' messages, in short transactions.
+
+    Call this before deleting the sessions, so that few messages are left to go with them.
+    """
     session_ids = select(sessions.c.id).where(of_sessions)
     _thin_out(store, messages, messages.c.session_id.in_(session_ids), messages.c.content)
 
 
-def _thin_out(store: Store, table: Table, doomed: ColumnElement[bool], largest: Column[Any]) -> None:
-    """Delete all but a last part of these rows, a part at a time, since SQLite's other writers wait for each.
+def _thin_out(
+    store: Store, table: Table, condition: ColumnElement[bool], largest_column: Column[Any]
+) -> None:
+    """Delete the matching rows a batch at a time, since SQLite's other writers wait for each transaction.
 
-    `largest` is the column that tells a row's size.
+    The last batch is left for the caller's own transaction. A row's size is taken from `largest_column`.
     """
     if not store.db.is_sqlite:
         return
     rowid = literal_column("rowid", Integer)
-    sizes = select(rowid, func.coalesce(func.length(largest), 0)).where(doomed)
+    size = func.coalesce(func.length(largest_column), 0)
+    sizes = select(rowid.label("rowid"), size.label("size")).where(condition)
     while True:
-        with store.db.read() as connection, connection.execute(sizes) as rows:
-            part = _full_part(rows)
-        if not part:
+        with store.db.read() as connection, connection.execute(sizes) as result:
+            batch = _full_batch(each_row(_RowSize, result))
+        if not batch:
             return
         started = time.monotonic()
         with store.db.write() as connection:
-            # `doomed` again, since a rowid may have passed to another row. `IS` keeps SQLite off its index.
-            connection.execute(delete(table).where(rowid.in_(part), doomed.is_(True)))
-        time.sleep(time.monotonic() - started)
+            # The condition again, since a rowid may have passed to another row. `IS` keeps SQLite off its index.
+            connection.execute(delete(table).where(rowid.in_(batch), condition.is_(True)))
+        time.sleep(time.monotonic() - started)  # other writers get half of the time
 
 
-def _full_part(rows: Iterable[Any]) -> list[int]:
-    """The first rows' ids, as many as one transaction takes. Empty if it could take them all."""
-    part: list[int] = []
-    total = 0
-    for rowid, size in rows:
-        if len(part) >= _ROWS_AT_ONCE or total >= _BYTES_AT_ONCE:
-            return part
-        part.append(rowid)
-        total += size
+def _full_batch(rows: Iterable[_RowSize]) -> list[int]:
+    """The ids of as many of the first rows as one transaction takes. Empty if it could take them all."""
+    batch: list[int] = []
+    batch_bytes = 0
+    for row in rows:
+        if len(batch) >= _MAX_BATCH_ROWS or batch_bytes >= _MAX_BATCH_BYTES:
+            return batch
+        batch.append(row.rowid)
+        batch_bytes += row.size
     return []

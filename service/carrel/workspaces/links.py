@@ -1,16 +1,20 @@
-"""Links to one file. A link is a key that lends its maker's access, for one real path and one method.
+"""File links: secret URLs that let their holder download or upload one file, without a token.
 
-The row names the maker's token, and holds no rights of its own. So whatever ends that access ends the link.
+A link lends its maker's access, for one real path and one method. Its row names the maker's token and holds no
+rights of its own, so whatever ends that access ends the link. `make_link` makes one. A request then goes through
+`find_link` and `reach_through`.
 """
 
 import os
 import secrets
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, select
 
-from carrel.accounts.tokens import CALLER_COLUMNS, caller_from, hash_token, unauthorized
+from carrel.accounts.tokens import CALLER_COLUMNS, TokenRow, caller_from, hash_token, unauthorized
 from carrel.clock import now_ms
+from carrel.db.rows import columns_for, first_row
 from carrel.db.schema import file_links, tokens, users
 from carrel.errors import CarrelError
 from carrel.jail import Scope
@@ -23,18 +27,24 @@ DEFAULT_SECONDS = 3600
 MAX_SECONDS = 7 * 86_400
 
 _ASK_AGAIN = "Ask whoever gave you the link for a new one."
-_LINK = select(
-    file_links.c.token_id,
-    file_links.c.workspace_id,
-    file_links.c.path,
-    file_links.c.method,
-    file_links.c.expires_at,
-).where(file_links.c.digest == bindparam("digest"))
+
+
+class _LinkRow(NamedTuple):
+    token_id: str
+    workspace_id: str
+    path: bytes
+    method: Method
+    expires_at: int
+
+
+_LINK = select(*columns_for(_LinkRow, file_links)).where(file_links.c.digest == bindparam("digest"))
 _MAKER = select(*CALLER_COLUMNS).select_from(tokens.join(users)).where(tokens.c.id == bindparam("id"))
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class FileLink:
+    """What a link's secret key stands for. `token_id` is its maker's token."""
+
     token_id: str
     workspace_id: str
     path: str
@@ -42,41 +52,51 @@ class Link:
     expires_at: int
 
 
-def make_link(workspace: Workspace, path: str, method: Method, expires_in: float) -> tuple[str, Link]:
-    """The key and its link. What the link could not do is refused now, while its maker is there to hear."""
+def make_link(workspace: Workspace, path: str, method: Method, expires_in: float) -> tuple[str, FileLink]:
+    """Make a link, and return its secret key with it. It expires no later than its maker's token.
+
+    What the link could not do is refused now, while its maker is there to hear of it.
+    """
     path = _real_path(workspace, path, method)
     key = "carrel_link_" + secrets.token_urlsafe(32)  # the log hides whatever starts as a token does
     maker = select(tokens).where(tokens.c.id == workspace.caller.token_id).with_for_update(read=True)
     with workspace.store.db.write() as connection:
-        token = connection.execute(maker).first()
+        token = first_row(TokenRow, connection.execute(maker))
         if token is None:
             raise unauthorized("The token was revoked.")
-        wanted = now_ms() + int(expires_in * 1000)
-        link = Link(token.id, workspace.id, path, method, min(wanted, token.expires_at or wanted))
+        expires_at = now_ms() + int(expires_in * 1000)
+        if token.expires_at:
+            expires_at = min(expires_at, token.expires_at)
+        link = FileLink(token.id, workspace.id, path, method, expires_at)
         row = {**asdict(link), "path": os.fsencode(path), "digest": hash_token(key)}
         connection.execute(insert(file_links), row)
     return key, link
 
 
-def find_link(store: Store, key: str) -> Link:
-    """Asked once for each request, so a transfer that began in time outlasts the link, though not the access."""
-    row = store.db.direct((_LINK, {"digest": hash_token(key)}))
-    if row is None:
-        raise _dead("This link is not valid: it was altered or cut short, has expired, or was revoked.")
-    token_id, workspace_id, path, method, expires_at = row
-    if expires_at <= now_ms():
-        raise _dead("This link has expired.")
-    return Link(token_id, workspace_id, os.fsdecode(bytes(path)), method, expires_at)
+def find_link(store: Store, key: str) -> FileLink:
+    """Look up a link by its key. One that is unknown or has expired is refused.
+
+    This is asked once for each request. So a transfer that began in time outlasts the link, though not the access.
+    """
+    columns = store.db.direct((_LINK, {"digest": hash_token(key)}))
+    if columns is None:
+        raise _invalid_link(
+            "This link is not valid: it was altered or cut short, has expired, or was revoked."
+        )
+    row = _LinkRow._make(columns)
+    if row.expires_at <= now_ms():
+        raise _invalid_link("This link has expired.")
+    return FileLink(row.token_id, row.workspace_id, os.fsdecode(bytes(row.path)), row.method, row.expires_at)
 
 
-def reach_through(store: Store, link: Link, method: Method) -> Workspace:
+def reach_through(store: Store, link: FileLink, method: Method) -> Workspace:
     """The workspace as the link's maker reaches it now, in a jail that shows the link's path alone."""
     try:
         maker = caller_from(store.db.direct((_MAKER, {"id": link.token_id})))
         workspace = reach_workspace(store, maker, link.workspace_id)
     except CarrelError as error:
         if error.code in ("unauthorized", "not_found"):
-            raise _lapsed() from None
+            raise _maker_lost_access() from None
         raise
     if method != link.method:
         raise CarrelError(
@@ -84,14 +104,18 @@ def reach_through(store: Store, link: Link, method: Method) -> Workspace:
             f"This link is for {link.method} alone. Nothing was changed.",
             f"Send {link.method}, or ask for a link for {method}.",
         )
-    if link.path not in (maker.scope.writable if method == "PUT" else maker.scope.readable):
-        raise _lapsed()
-    _check_place(workspace, link)
+    allowed_paths = maker.scope.writable if method == "PUT" else maker.scope.readable
+    if link.path not in allowed_paths:
+        raise _maker_lost_access()
+    _require_plain_file(workspace, link)
     return replace(workspace, caller=replace(maker, scope=Scope([link.path])))
 
 
-def _check_place(workspace: Workspace, link: Link) -> None:
-    """The scope is what keeps a link to its path. This only refuses in words that suit the link's holder."""
+def _require_plain_file(workspace: Workspace, link: FileLink) -> None:
+    """Refuse a link whose file has gone, or whose path now leads to something else.
+
+    The scope is what keeps a link to its path. This check only words the refusal to suit the link's holder.
+    """
     with workspace.open() as jail, jail.locate_if_possible(link.path) as location:
         if location is None or location.kind not in ("file", None):
             raise CarrelError(
@@ -102,6 +126,7 @@ def _check_place(workspace: Workspace, link: Link) -> None:
 
 
 def _real_path(workspace: Workspace, path: str, method: Method) -> str:
+    """Check that the caller may read or write this file now, and return its path with no links on it."""
     if method == "GET":
         with workspace.open() as jail, jail.locate(path) as location, location.open_file():
             return location.path
@@ -111,9 +136,9 @@ def _real_path(workspace: Workspace, path: str, method: Method) -> str:
         return location.path
 
 
-def _lapsed() -> CarrelError:
-    return _dead("Whoever made this link has no access to the file any more.")
+def _maker_lost_access() -> CarrelError:
+    return _invalid_link("Whoever made this link has no access to the file any more.")
 
 
-def _dead(detail: str) -> CarrelError:
+def _invalid_link(detail: str) -> CarrelError:
     return CarrelError("unauthorized", detail, _ASK_AGAIN)

@@ -1,4 +1,6 @@
-"""Several files and folders, moved, copied or deleted as one change."""
+"""Moving, copying or deleting several files and folders as one change, for those that a user selects on the web
+page.
+"""
 
 import os
 from collections.abc import Sequence
@@ -11,13 +13,17 @@ from carrel.workspaces.access import Workspace
 
 
 def put_into(workspace: Workspace, paths: Sequence[str], folder: str, *, copy: bool = False) -> None:
-    """Each keeps its name. The folder must exist, and nothing in it is replaced."""
-    action, put = ("copy", copy_file) if copy else ("move", move_file)
+    """Move or copy these paths into a folder, each under its own name.
+
+    The folder must exist, and nothing in it is replaced.
+    """
+    action = "copy" if copy else "move"
+    put = copy_file if copy else move_file
 
     def work(plan: Plan) -> None:
         jail = plan.view.verbatim()
         with jail.locate(folder) as target:
-            os.close(target.open_folder())
+            os.close(target.open_folder())  # refuses what is not a folder
         for path in paths:
             put(jail, plan, path, f"{target.path}/{os.path.basename(path)}")
 
@@ -25,6 +31,8 @@ def put_into(workspace: Workspace, paths: Sequence[str], folder: str, *, copy: b
 
 
 def delete_all(workspace: Workspace, paths: Sequence[str]) -> None:
+    """Delete these files, and these folders with all that they hold."""
+
     def work(plan: Plan) -> None:
         for path in paths:
             delete_file(plan.view.verbatim(), plan, path, recursive=True)
@@ -33,7 +41,10 @@ def delete_all(workspace: Workspace, paths: Sequence[str]) -> None:
 
 
 def require_all(workspace: Workspace, paths: Sequence[str]) -> None:
-    """So that nobody takes a zip for whole that lacks what has gone since it was chosen."""
+    """Refuse unless all these paths still exist.
+
+    A zip of the selection would otherwise lack what has gone since it was chosen, and still look whole.
+    """
     with workspace.open() as jail:
         for path in paths:
             with jail.verbatim().locate(path, follow=False) as location:

@@ -1,4 +1,8 @@
-"""Exact bytes into a workspace and out of it, as the raw routes ask."""
+"""Uploading exact bytes to a path, and deleting one, for the `files` routes and the web page.
+
+Unlike the tools, these take each name exactly as it is spelled. A small upload is one call of `put_bytes`. A large
+one is streamed with no lock held: `begin_put`, then its `write` for each piece, `sync_put`, and `finish_put`.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -22,24 +26,31 @@ from carrel.workspaces.pending_uploads import Incoming, check_upload_size
 def begin_put(
     workspace: Workspace, path: str, size: int | None, precondition: Precondition | None = None
 ) -> Incoming:
-    """A draft to stream into, with no lock held. What can be refused already is refused now."""
+    """Start an upload to stream into. What can be refused already is refused now."""
     workspace.caller.require_writable()
 
-    def admit(under_way: int) -> None:
-        growth = Usage(under_way - (replaced or 0), 1 if replaced is None else 0)
+    def admit(bytes_under_way: int) -> None:
+        if replaced_size is None:
+            growth = Usage(size=bytes_under_way, files=1)
+        else:
+            growth = Usage(size=bytes_under_way - replaced_size)
         with workspace.open() as jail:
-            Recorder(workspace.store, workspace.id, jail, "write", workspace.author).admit(growth, size or 0)
+            recorder = Recorder(workspace.store, workspace.id, jail, "write", workspace.author)
+            recorder.admit(growth, size or 0)
 
     with workspace.open() as jail:
-        replaced = check_put(jail, path, precondition)
+        replaced_size = check_put(jail, path, precondition)
         return Incoming(workspace.store, jail.fd, workspace.id, size, admit)
 
 
 def sync_put(workspace: Workspace, incoming: Incoming) -> None:
-    """The slow part, before the lock. The spare copy is made while the sync waits for the disk."""
+    """Make an upload durable. This is the slow part, so it comes before the lock.
+
+    The spare copy for history is made while the sync waits for the disk.
+    """
     contents = ContentReader(workspace.store, workspace.id)
-    with ThreadPoolExecutor(1, "syncing") as beside:
-        syncing = beside.submit(incoming.sync)
+    with ThreadPoolExecutor(1, "syncing") as thread:
+        syncing = thread.submit(incoming.sync)
         incoming.spare_copy = spare_copy_of(contents, incoming.draft.fd, incoming.draft.size)
         syncing.result()
 
@@ -47,6 +58,7 @@ def sync_put(workspace: Workspace, incoming: Incoming) -> None:
 def finish_put(
     workspace: Workspace, path: str, incoming: Incoming, precondition: Precondition | None = None
 ) -> WriteResult:
+    """Put an upload that has arrived in its place, as one change."""
     if not incoming.is_synced:
         sync_put(workspace, incoming)
     draft = incoming.draft
@@ -65,22 +77,27 @@ def finish_put(
 def put_bytes(
     workspace: Workspace, path: str, data: bytes, precondition: Precondition | None = None
 ) -> WriteResult:
+    """Write an upload that is in memory."""
     workspace.caller.require_writable()
     check_upload_size(workspace.store.settings, len(data))
     state = State("file", content_digest([data]), len(data))
-    return workspace.change(
-        "write", lambda plan: put_file(plan.view, plan, path, Content.of(data), state, precondition)
-    )
+
+    def work(plan: Plan) -> WriteResult:
+        return put_file(plan.view, plan, path, Content.of(data), state, precondition)
+
+    return workspace.change("write", work)
 
 
 def put_folder(workspace: Workspace, path: str) -> FolderResult:
-    """An uploaded folder that holds nothing."""
+    """Make a folder, for one in an upload that holds nothing."""
     return workspace.change("mkdir", lambda plan: create_directory(plan.view.verbatim(), plan, path))
 
 
 def delete_exactly(
     workspace: Workspace, path: str, *, recursive: bool, precondition: Precondition | None
 ) -> None:
+    """Delete the file or folder with exactly this spelling, and never a look-alike."""
+
     def work(plan: Plan) -> None:
         delete_file(plan.view.verbatim(), plan, path, recursive=recursive, precondition=precondition)
 

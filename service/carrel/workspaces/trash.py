@@ -1,33 +1,38 @@
-"""The trash. A deleted workspace keeps its rows, history and folder until it is purged.
+"""The trash: deleting, listing, restoring and purging workspaces.
 
-Each step commits first and moves the folder second, or the other way round on the way back, so
-that a crash in between leaves an item that is in the trash and can still be restored or purged.
+A deleted workspace keeps its rows, history and folder until it is purged. Deleting commits first and moves the
+folder second, and restoring does the opposite. So a crash in between leaves an item that is in the trash, and can
+still be restored or purged.
 """
 
 import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Table, and_, delete, or_, select, update
 from typing_extensions import TypedDict
 
 from carrel import disk, disk_reserve
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Page, Paging
+from carrel.db.rows import each_row, first_row
 from carrel.db.schema import cases, file_links, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.search.passages import remove_index
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, hold_user, hold_workspace
 from carrel.workspaces.erasure import ANSWER_SECONDS, erase_files, erase_rows, scrub
+from carrel.workspaces.tree_copy import copy_tree
 
 
 class Trashed(TypedDict):
+    """A case or a lone session in the trash, as the operator sees it. `path` is where its folder lies."""
+
     id: str
     type: Literal["case", "session"]
     name: str | None
@@ -38,17 +43,39 @@ class Trashed(TypedDict):
 
 
 class OwnTrashed(Trashed):
+    """An item in the list of its owner's trash."""
+
     external_id: str | None
+
+
+class _TrashedRow(NamedTuple):
+    """A deleted workspace, with either its case or its lone session."""
+
+    workspace_id: str
+    folder: str
+    deleted_at: int
+    owner_id: str
+    owner_name: str
+    case_id: str | None
+    case_title: str | None
+    case_external_id: str | None
+    session_id: str | None
+    session_name: str | None
+    session_external_id: str | None
 
 
 _TRASHED = (
     select(
-        workspaces,
-        users.c.name.label("owner"),
+        workspaces.c.id.label("workspace_id"),
+        workspaces.c.folder,
+        workspaces.c.deleted_at,
+        workspaces.c.owner_id,
+        users.c.name.label("owner_name"),
         cases.c.id.label("case_id"),
-        cases.c.title,
+        cases.c.title.label("case_title"),
+        workspaces.c.external_id.label("case_external_id"),
         sessions.c.id.label("session_id"),
-        sessions.c.name,
+        sessions.c.name.label("session_name"),
         sessions.c.external_id.label("session_external_id"),
     )
     .select_from(workspaces.join(users))
@@ -60,36 +87,43 @@ _TRASHED = (
 
 
 def move_to_trash(workspace: Workspace) -> None:
+    """Mark a workspace as deleted, move its folder to the trash, and end its tokens and links."""
     store = workspace.store
     disk_reserve.release_if_full(store.data)
     with workspace.locked():
         with store.db.write() as connection:
-            _mark(connection, workspace.id, now_ms())
+            _set_deleted_at(connection, workspace.id, now_ms())
         try:
             if os.path.lexists(workspace.root):
                 move_folder(Path(workspace.root), place_in_trash(store, workspace.id, workspace.root))
         except OSError as error:
             if os.path.lexists(workspace.root):
                 with store.db.write() as connection:
-                    _mark(connection, workspace.id, None)
+                    _set_deleted_at(connection, workspace.id, None)
             raise from_os_error(error) from error
         with store.db.write() as connection:
             hold_workspace(connection, workspace.id)
-            _end_tokens(connection, workspace.id)
+            _delete_tokens_and_links(connection, workspace.id)
         remove_index(store.settings, workspace.id)
 
 
 def list_trash(store: Store) -> list[Trashed]:
+    """Everyone's items, the latest first."""
     with store.db.read() as connection:
-        return [_trashed(store, row) for row in connection.execute(_TRASHED)]
+        return [_describe(store, row) for row in each_row(_TrashedRow, connection.execute(_TRASHED))]
 
 
 def page_of_trash(store: Store, owner: User, paging: Paging) -> Page[OwnTrashed]:
-    def shape(row: Any) -> OwnTrashed:
-        return OwnTrashed(**_trashed(store, row), external_id=row.external_id or row.session_external_id)
+    """One user's items, the latest first."""
 
+    def describe(row: _TrashedRow) -> OwnTrashed:
+        return OwnTrashed(
+            **_describe(store, row), external_id=row.case_external_id or row.session_external_id
+        )
+
+    query = _TRASHED.where(workspaces.c.owner_id == owner.id)
     with store.db.read() as connection:
-        return paging.fetch(connection, _TRASHED.where(workspaces.c.owner_id == owner.id), shape)
+        return paging.fetch_rows(connection, query, _TrashedRow, describe)
 
 
 def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
@@ -97,8 +131,9 @@ def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
 
     With `owner`, only what is theirs is found. Without, the operator asks, and may be told paths and commands.
     """
-    with _held(store, name, owner) as row:
-        item, root = _trashed(store, row), Path(store.root_of(row.folder))
+    with _locked_item(store, name, owner) as row:
+        item = _describe(store, row)
+        root = Path(store.root_of(row.folder))
         if os.path.lexists(item["path"]):
             if os.path.lexists(root):
                 raise _in_the_way(root, owner)
@@ -111,11 +146,11 @@ def restore(store: Store, name: str, owner: User | None = None) -> Trashed:
             )
         with store.db.write() as connection:
             hold_user(connection, row.owner_id)
-            hold_workspace(connection, row.id)
-            _give_up_reused_external_ids(connection, workspaces, workspaces.c.id == row.id)
-            _give_up_reused_external_ids(connection, sessions, sessions.c.workspace_id == row.id)
-            _end_tokens(connection, row.id)
-            _mark(connection, row.id, None)
+            hold_workspace(connection, row.workspace_id)
+            _give_up_reused_external_ids(connection, workspaces, workspaces.c.id == row.workspace_id)
+            _give_up_reused_external_ids(connection, sessions, sessions.c.workspace_id == row.workspace_id)
+            _delete_tokens_and_links(connection, row.workspace_id)
+            _set_deleted_at(connection, row.workspace_id, None)
     return {**item, "path": str(root)}
 
 
@@ -129,24 +164,28 @@ def purge(store: Store, name: str, owner: User | None = None) -> bool:
 
 
 def purge_unscrubbed(store: Store, name: str, owner: User | None = None) -> Trashed:
-    """One of many, after which the caller calls `scrub`. Its row goes last, so after a kill it can be purged again."""
+    """Purge an item, but leave the scrubbing to the caller, who may purge many and then `scrub` once.
+
+    The item's row goes last, so after a kill it can be purged again.
+    """
     disk_reserve.release_if_full(store.data)
-    with _held(store, name, owner) as row:
-        item = _trashed(store, row)
-        folder, root = Path(item["path"]), Path(store.root_of(row.folder))
+    with _locked_item(store, name, owner) as row:
+        item = _describe(store, row)
+        folder = Path(item["path"])
+        root = Path(store.root_of(row.folder))
         # A kill may have kept it from the trash. Outside the data directory, the path may be another's by now.
         if root.parent == store.data.workspaces and root.is_dir() and not os.path.lexists(folder):
             move_folder(root, folder)
-        erase_files(store, row, folder)
-        erase_rows(store, row.id)
-        (store.data.locks / row.id).unlink(missing_ok=True)
+        erase_files(store, row.workspace_id, store.root_of(row.folder), folder)
+        erase_rows(store, row.workspace_id)
+        (store.data.locks / row.workspace_id).unlink(missing_ok=True)
     return item
 
 
 @contextmanager
-def _held(store: Store, name: str, owner: User | None) -> Iterator[Any]:
-    """An item's row, which nobody else restores or purges meanwhile."""
-    workspace_id = _find(store, name, owner).id
+def _locked_item(store: Store, name: str, owner: User | None) -> Iterator[_TrashedRow]:
+    """Find an item and lock it, so that nobody else restores or purges it during the block."""
+    workspace_id = _find(store, name, owner).workspace_id
     try:
         with store.lock(workspace_id):
             yield _find(store, name, owner)
@@ -164,7 +203,7 @@ def _in_the_way(root: Path, owner: User | None) -> CarrelError:
     )
 
 
-def _mark(connection: Connection, workspace_id: str, deleted_at: int | None) -> None:
+def _set_deleted_at(connection: Connection, workspace_id: str, deleted_at: int | None) -> None:
     connection.execute(
         update(workspaces).where(workspaces.c.id == workspace_id).values(deleted_at=deleted_at)
     )
@@ -173,13 +212,14 @@ def _mark(connection: Connection, workspace_id: str, deleted_at: int | None) -> 
     )
 
 
-def _end_tokens(connection: Connection, workspace_id: str) -> None:
+def _delete_tokens_and_links(connection: Connection, workspace_id: str) -> None:
     inside = select(sessions.c.id).where(sessions.c.workspace_id == workspace_id)
     connection.execute(delete(tokens).where(tokens.c.session_id.in_(inside)))
     connection.execute(delete(file_links).where(file_links.c.workspace_id == workspace_id))
 
 
 def _give_up_reused_external_ids(connection: Connection, table: Table, restored: ColumnElement[bool]) -> None:
+    """Clear the `external_id` of each restored row, if its owner has meanwhile given that to another."""
     live = table.alias()
     reused = select(live.c.id).where(
         live.c.external_id == table.c.external_id,
@@ -190,65 +230,66 @@ def _give_up_reused_external_ids(connection: Connection, table: Table, restored:
 
 
 def place_in_trash(store: Store, workspace_id: str, root: str) -> Path:
-    path = Path(root)  # an adopted folder's name need not be unique
-    return store.data.trash / (path.name if path.parent == store.data.workspaces else workspace_id)
+    """Where the folder `root` lies while its workspace is in the trash."""
+    path = Path(root)
+    if path.parent == store.data.workspaces:
+        return store.data.trash / path.name
+    return store.data.trash / workspace_id  # an adopted folder's name need not be unique
 
 
 def move_folder(source: Path, target: Path) -> None:
+    """Move a folder durably. Between two filesystems it is copied, and then deleted."""
     try:
         os.rename(source, target)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        _copy_across(source, target)
+        _copy_to_other_filesystem(source, target)
         shutil.rmtree(source, ignore_errors=True)
     disk.sync_folder(target.parent)
     disk.sync_folder(source.parent)
 
 
-def _copy_across(source: Path, target: Path) -> None:
+def _copy_to_other_filesystem(source: Path, target: Path) -> None:
+    """The copy keeps modes, times and extended attributes, and gets its name only when it is whole."""
     draft = target.with_name(disk.temporary_name())
     try:
-        shutil.copytree(source, draft, symlinks=True, copy_function=_copy_durably)
-        for folder, _, _ in os.walk(draft):
-            disk.sync_folder(Path(folder))
+        draft.mkdir(parents=True)
+        copy_tree(source, draft, _keep_attributes)
         draft.rename(target)
         disk.sync_folder(target.parent)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            disk.remove_path(draft)
 
 
-def _copy_durably(source: str, target: str) -> None:
-    if os.path.isfile(source):  # pipes and devices are never opened
-        shutil.copy2(source, target)
-        with open(target, "rb") as file:
-            disk.sync(file.fileno())
+def _keep_attributes(original: Path, copy: Path) -> None:
+    # A folder's original is a link only at the top, where an adopted workspace may be reached through one.
+    shutil.copystat(original, copy, follow_symlinks=not copy.is_symlink())
 
 
-def _find(store: Store, name: str, owner: User | None) -> Any:
-    named = (
-        (cases.c.id == name)
-        | (sessions.c.id == name)
-        | (workspaces.c.id == name)
-        | (workspaces.c.folder == name)
+def _find(store: Store, name: str, owner: User | None) -> _TrashedRow:
+    query = _TRASHED.where(
+        or_(cases.c.id == name, sessions.c.id == name, workspaces.c.id == name, workspaces.c.folder == name)
     )
-    query = (
-        _TRASHED.where(named) if owner is None else _TRASHED.where(named, workspaces.c.owner_id == owner.id)
-    )
-    with store.db.read() as connection:
-        if "\0" not in name and (row := connection.execute(query).first()):
+    if owner is not None:
+        query = query.where(workspaces.c.owner_id == owner.id)
+    if "\0" not in name:  # PostgreSQL would refuse the query
+        with store.db.read() as connection:
+            row = first_row(_TrashedRow, connection.execute(query))
+        if row is not None:
             return row
     hint = "`carrel trash list` shows the ids." if owner is None else "List the trash to see the ids."
     raise CarrelError("not_found", f"{quoted(name)} is not in the trash.", hint, for_programs=True)
 
 
-def _trashed(store: Store, row: Any) -> Trashed:
+def _describe(store: Store, row: _TrashedRow) -> Trashed:
     return Trashed(
-        id=row.case_id or row.session_id or row.id,
+        id=row.case_id or row.session_id or row.workspace_id,
         type="case" if row.case_id else "session",
-        name=row.title or row.name,
-        owner=row.owner,
-        workspace_id=row.id,
-        path=str(place_in_trash(store, row.id, store.root_of(row.folder))),
+        name=row.case_title or row.session_name,
+        owner=row.owner_name,
+        workspace_id=row.workspace_id,
+        path=str(place_in_trash(store, row.workspace_id, store.root_of(row.folder))),
         deleted_at=rfc3339(row.deleted_at),
     )
