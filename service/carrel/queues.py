@@ -1,9 +1,11 @@
-"""Queues for scarce things within one process, and the deadline of the call that waits in them.
+"""Queues for scarce resources within one process, and the deadline of the call that waits in them.
 
-A `Turn` is a place in a queue, and a `Call` counts how long the running work has waited. REST, MCP and the web page
-wait for a call's turn on the event loop, before the work starts (`tools/dispatcher.py`). What the work meets only
-on its way, such as a parser, it waits for in its thread, with `wait_for` or `turn`. A dispatched call *steps aside*
-for that: it gives up its share of the threads, and its thread is replaced, so that it holds nobody else up.
+A `Turn` is a place in a queue, and a `Call` counts how long the running work has waited.
+
+REST, MCP and the web page wait for a call's turn on the event loop, before the work starts (`tools/dispatcher.py`).
+What the work meets only on its way, such as a parser, it waits for in its thread, with `wait_for` or `turn`. A
+dispatched call *steps aside* for that: it gives up its share of the threads, and its thread is replaced, so that it
+holds nobody else up.
 """
 
 import threading

@@ -68,7 +68,9 @@ class Store:
 
     def root_of(self, folder: str) -> str:
         """A workspace's path on this machine, from its `folder` column."""
-        return os.path.join(self.data.workspaces, folder)
+        if folder.startswith("/"):  # an adopted folder
+            return folder
+        return f"{self.data.workspaces}/{folder}"  # every call asks, and `os.path.join` takes longer
 
     def close(self) -> None:
         self.db.close()
