@@ -1,4 +1,4 @@
-"""Telling a picture by its first bytes."""
+"""Tells whether a file is a picture, and of which type, by its first bytes."""
 
 import re
 
@@ -8,10 +8,12 @@ _SIGNATURE = re.compile(
     re.DOTALL,
 )
 SIGNATURE_BYTES = 12
+"""How many first bytes `image_type` needs."""
 MODELS_TAKE = ("image/png", "image/jpeg", "image/gif", "image/webp")
-"""Browsers show the others too."""
+"""The types that a model can be sent. Browsers show the others too."""
 
 
 def image_type(head: bytes) -> str | None:
+    """Return a picture's media type, such as `image/png`, or None if the bytes start no picture."""
     found = _SIGNATURE.match(head)
     return f"image/{found.lastgroup}" if found else None

@@ -1,6 +1,7 @@
-"""Every setting. Each is read from the environment as `CARREL_` and its name in capitals.
+"""Every setting of the server, with its default and its description for the manual.
 
-Those in `STORED` are also kept in the database, and `Store.settings` has their stored values.
+Each is read from the environment as `CARREL_` and its name in capitals; `load_settings` does that. Those in
+`STORED` are also kept in the database, and `Store.settings` has their stored values.
 """
 
 from pathlib import Path
@@ -14,22 +15,28 @@ from carrel.datadir import default_data_dir
 from carrel.errors import CarrelError
 from carrel.local_paths import local_path
 
-KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+KIB = 1 << 10
+MIB = 1 << 20
+GIB = 1 << 30
 STORED = ("history_days", "history_bytes", "upload_hours")
-"""The settings by which users' data is deleted. A variable that is set changes them, and unset means as stored."""
-_FOLDERS = ("data_dir", "template_dir", "cursor_dir", "cursor_home")
-_ERAS = {"modern_web", "legacy_iso", "legacy_mac", "legacy_regional", "dos"}
+"""The settings by which users' data is deleted. Setting a variable changes the stored value; unset, it stays."""
+_FOLDER_SETTINGS = ("data_dir", "template_dir", "cursor_dir", "cursor_home")
+_CHARDET_ERAS = {"modern_web", "legacy_iso", "legacy_mac", "legacy_regional", "dos"}
 
 
 def _size(default: int, description: str) -> Any:
+    """A field for a positive number of bytes, which may be given as `10GB`."""
     return Field(ByteSize(default), gt=0, description=description)
 
 
 def _limit(default: float, description: str) -> Any:
+    """A field for a positive number."""
     return Field(default, gt=0, description=description)
 
 
 class Settings(BaseSettings):
+    """The settings of one installation. They do not change while a process runs."""
+
     model_config = SettingsConfigDict(env_prefix="CARREL_", env_ignore_empty=True, frozen=True)
 
     data_dir: Path = Field(
@@ -59,7 +66,7 @@ class Settings(BaseSettings):
         "info", description="`debug`, `info`, `warning` or `error`."
     )
     encodings: str = Field(
-        "modern_web,legacy_iso",
+        "modern_web",
         description="What text that is not UTF-8 may be guessed to be, comma-separated: either encodings, as "
         "`windows-1252,cp850`, or some of `modern_web`, `legacy_iso`, `legacy_mac`, `legacy_regional` and `dos`.",
     )
@@ -119,29 +126,29 @@ class Settings(BaseSettings):
     )
     sign_in_hours: float = _limit(12, "How long a sign-in to the web page lasts.")
 
-    @field_validator(*_FOLDERS, mode="before")
+    @field_validator(*_FOLDER_SETTINGS, mode="before")
     @classmethod
-    def _on_this_machine(cls, given: object) -> object:
+    def _parse_local_path(cls, given: object) -> object:
         try:
             return local_path(given) if isinstance(given, str) else given
         except CarrelError as error:
             raise ValueError(error.detail.removesuffix(".")) from None
 
-    @field_validator(*_FOLDERS)
+    @field_validator(*_FOLDER_SETTINGS)
     @classmethod
-    def _absolute(cls, path: Path | None) -> Path | None:
+    def _make_absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
 
     @field_validator("allowed_origins")
     @classmethod
-    def _as_browsers_send_them(cls, text: str) -> str:
-        return ",".join(_origin(url.strip()) for url in text.split(",") if url.strip())
+    def _normalise_origins(cls, text: str) -> str:
+        return ",".join(_normalise_origin(url.strip()) for url in text.split(",") if url.strip())
 
     @field_validator("encodings")
     @classmethod
-    def _known_encodings(cls, text: str) -> str:
+    def _check_encodings(cls, text: str) -> str:
         names = [name.strip().lower() for name in text.split(",")]
-        if not _ERAS.issuperset(names):
+        if not _CHARDET_ERAS.issuperset(names):
             import chardet
 
             # This raises ValueError for a name that it does not know.
@@ -149,8 +156,8 @@ class Settings(BaseSettings):
         return ",".join(names)
 
 
-def _origin(url: str) -> str:
-    """In lower case and Punycode, and without a default port or a path."""
+def _normalise_origin(url: str) -> str:
+    """Spell an origin as browsers send it: in lower case and Punycode, without a default port or a path."""
     if "://" not in url or "*" in url:
         raise ValueError(f"{url!r} is not an origin. Name each one in full, as https://app.example.com")
     parts = urlsplit(str(AnyUrl(url)))
@@ -158,7 +165,7 @@ def _origin(url: str) -> str:
 
 
 def load_settings(**overrides: Any) -> Settings:
-    """The environment's settings, with the overrides that are not None on top."""
+    """Read the settings from the environment. Overrides that are not None take precedence."""
     try:
         return Settings(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:

@@ -58,7 +58,8 @@ def save_as(sources):
             (folder / source).write_bytes(data)
             for target in targets:
                 places = [(folder / name).as_uri() for name in (source, target)]
-                arguments = [*places, _FILTERS[target.rpartition(".")[2]], "secret" * ("locked" in target)]
+                password = "secret" if "locked" in target else ""
+                arguments = [*places, _FILTERS[target.rpartition(".")[2]], password]
                 calls.append("Save " + ", ".join(f'"{each}"' for each in arguments))
         module = _MODULE.format(escape(_MACRO.format("\n".join(calls))))
         for name, text in (_PROFILE | {"basic/Standard/Files.xba": module}).items():

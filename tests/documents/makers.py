@@ -1,4 +1,4 @@
-"""Files that no library here writes, made from their specifications."""
+"""Builds files for the tests: ZIPs, pictures, workbooks and mail, and Outlook's MSG from its specification."""
 
 import io
 import struct
@@ -8,7 +8,10 @@ from email.message import EmailMessage
 import xlsxwriter
 from PIL import Image
 
-_END, _FREE, _TABLE = 0xFFFFFFFE, 0xFFFFFFFF, 0xFFFFFFFD
+# Special sector numbers of a compound file.
+_END = 0xFFFFFFFE
+_FREE = 0xFFFFFFFF
+_TABLE = 0xFFFFFFFD
 
 
 def archive(members, compression=zipfile.ZIP_DEFLATED):
@@ -20,7 +23,7 @@ def archive(members, compression=zipfile.ZIP_DEFLATED):
 
 
 def repacked(data, changes):
-    """`changes` has a function from old to new bytes for each member that changes."""
+    """Rewrite a ZIP. `changes` has a function from old to new bytes for each member that changes."""
     old = zipfile.ZipFile(io.BytesIO(data))
     return archive({name: changes.get(name, bytes)(old.read(name)) for name in old.namelist()})
 
@@ -70,7 +73,7 @@ def outlook(properties, recipients=(), attachments=(), header=32):
 
 
 def compound_file(root):
-    """[MS-CFB], from nested dicts of bytes."""
+    """Build an OLE compound file ([MS-CFB]) from nested dicts of bytes."""
     sectors, small_sectors = _Chains(512), _Chains(64)
     entries = []
 
@@ -102,6 +105,8 @@ def compound_file(root):
 
 
 class _Chains:
+    """The sectors of one size in a compound file, and the table that links each to the next."""
+
     def __init__(self, size):
         self.size = size
         self.data = b""

@@ -1,4 +1,4 @@
-"""Documents made for the tests."""
+"""Builds PDF and DOCX files for the tests, from their text or from their raw operators and XML."""
 
 import io
 import zipfile
@@ -10,7 +10,7 @@ RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relations
 
 
 def pdf(*pages, password=None):
-    """Each page is its lines of text, or None for a page with only a picture of some."""
+    """Build a PDF. Each page is its lines of text, or None for a page with only a picture of some."""
     data = io.BytesIO()
     canvas = Canvas(data, encrypt=password, invariant=True, pageCompression=False)
     for page in pages:
@@ -32,8 +32,9 @@ def shown(text, x=72, y=720, font="F", size=11):
 
 
 def raw_pdf(*pages, catalog="", page="", annotations=(), objects=(), fonts=""):
-    """From each page's operators. `objects` are numbered from 10, and the annotations, on page 1, from 30.
+    """Build a PDF from each page's operators.
 
+    `objects` are numbered from 10, and the annotations, on page 1, from 30.
     The pages are numbered from 60. `/F` is Helvetica, and `/Im` a picture.
     """
     resources = f"/Resources<</Font<</F 3 0 R{fonts}>>/XObject<</Im 4 0 R/Form 10 0 R>>>>"
@@ -67,7 +68,7 @@ def paragraph(content, properties=""):
 
 
 def docx(body, *, namespace=WORD, prologue="", files=None, **parts):
-    """From the XML of the body, and of other parts by their kind, such as `footnotes`.
+    """Build a DOCX from the XML of the body, and of other parts by their kind, such as `footnotes`.
 
     `files` are further members. The id of a relationship is the name of its target.
     """

@@ -1,3 +1,5 @@
+"""Reading ZIP archives, and the limits on files within files."""
+
 import struct
 import zipfile
 

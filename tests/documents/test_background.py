@@ -73,7 +73,9 @@ def test_an_uploaded_document_is_parsed_before_anyone_asks(agent, roles):
 
 
 def test_workspaces_take_turns_and_a_failure_costs_one_step():
-    backlog, order, queued = Backlog("test", rest_seconds=0), [], threading.Event()
+    backlog = Backlog("test", rest_seconds=0)
+    order = []
+    queued = threading.Event()
     backlog.add("first", "gate", lambda: not queued.wait() or 1 / 0)
     for owner, key in [("busy", 1), ("busy", 2), ("busy", 1), ("busy", 3), ("other", 4)]:
         backlog.add(owner, key, lambda key=key: order.append(key) or order == [1])
@@ -86,7 +88,7 @@ def test_workspaces_take_turns_and_a_failure_costs_one_step():
 def test_a_scan_is_named_while_it_is_recognised_and_then_found_with_its_page(
     recognising, put, roles, monkeypatch
 ):
-    monkeypatch.setattr(cache, "INSTALMENT", 1)
+    monkeypatch.setattr(cache, "BATCH_PICTURES", 1)
     put("a.pdf", scan("Cover letter", ("Liability cap", "900,000"), ("Signed in Vienna",)))
     cursor = read_file(recognising, "a.pdf", limit=1)["next_cursor"]
     assert [each["cause"] for each in search_files(recognising, "Vienna")["skipped"]] == ["recognising"]

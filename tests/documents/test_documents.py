@@ -1,3 +1,5 @@
+"""What holds for every format: the cache, the parser processes, limits and refusals."""
+
 import os
 import shutil
 import signal

@@ -1,3 +1,5 @@
+"""Reading DOCX files."""
+
 import io
 
 import pytest
@@ -9,7 +11,8 @@ from tests.documents.samples import WORD, docx, paragraph, run
 from tests.support.files import places, whole_text
 
 BY_ANN = 'w:author="Ann" w:date="2024-03-01T09:00:00Z"'
-RAISED, LOWERED = '<w:vertAlign w:val="superscript"/>', '<w:vertAlign w:val="subscript"/>'
+RAISED = '<w:vertAlign w:val="superscript"/>'
+LOWERED = '<w:vertAlign w:val="subscript"/>'
 
 
 @pytest.fixture

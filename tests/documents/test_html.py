@@ -1,3 +1,5 @@
+"""Reading HTML as text."""
+
 import base64
 
 import pytest

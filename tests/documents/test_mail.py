@@ -1,3 +1,5 @@
+"""Reading EML, MHT, mbox and MSG, with their attachments."""
+
 import base64
 import re
 from email.message import EmailMessage

@@ -1,3 +1,5 @@
+"""Reading PDFs, with their forms and annotations."""
+
 import pytest
 
 from carrel.files.read_lines import read_file

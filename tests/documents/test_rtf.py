@@ -1,3 +1,5 @@
+"""Reading RTF files."""
+
 import pytest
 
 from carrel.files.read_lines import read_file

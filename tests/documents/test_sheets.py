@@ -1,3 +1,5 @@
+"""Reading spreadsheets, with their number formats."""
+
 import struct
 from datetime import datetime
 

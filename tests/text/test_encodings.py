@@ -1,3 +1,5 @@
+"""Telling text from binary data, and finding its encoding."""
+
 import random
 
 import pytest
@@ -7,11 +9,12 @@ from carrel.files.list_entries import list_files
 from carrel.files.read_lines import read_file
 from carrel.settings import Settings, load_settings
 from carrel.text import encodings
+from carrel.text.byte_splices import Replacement, splice
 from carrel.text.encodings import HEAD, SAMPLE, UTF8
 from tests.support.files import matches, whole_text
 
 LEGACY = [
-    ("windows-1252", "cp1252", "café"),
+    ("windows-1250", "cp1252", "café"),  # too short to tell, and `é` is the same in both
     ("windows-1252", "cp1252", "BMW Händler in München und Köln"),
     ("windows-1252", "cp1252", "L’avocat a reçu le dossier « très tôt » ; l’œuvre coûte 12 €."),
     ("windows-1252", "cp1252", "Größe"),
@@ -95,6 +98,23 @@ def test_a_log_with_stray_bytes_is_utf8_and_shows_them_as_replacements(jail, put
     assert UTF8.encode(UTF8.decode(data)) == data
     assert whole_text(jail, "app.log") == "début été à \ufffd\ufffd end\n"
     assert [match["text"] for match in matches(jail, "à.*end")] == ["début été à \ufffd\ufffd end"]
+
+
+def test_text_is_not_taken_for_a_file_whose_signature_it_starts_with():
+    assert detect("ID3 heißt das Etikett für Künstler".encode("cp1252")).name == "windows-1252"
+
+
+def test_utf16_is_never_a_guess():
+    assert detect(b"plain\n" * HEAD + "Die Kündigung ist gültig".encode("utf-16-le") * 50) is None
+
+
+@pytest.mark.parametrize(("codec", "text"), [(codec, text) for _, codec, text in LEGACY])
+@pytest.mark.parametrize("candidates", ["modern_web", "cp932", "windows-1253"])
+def test_an_edit_keeps_the_other_bytes_whatever_was_guessed(codec, text, candidates):
+    data = b"old\n" + text.encode(codec)
+    encoding = encodings.detect(data, candidates, complete=False)
+    edited = splice(data, encoding.decode(data), encoding, [Replacement(0, 3, "new")])
+    assert edited == b"new\n" + text.encode(codec)
 
 
 def test_an_encoding_refuses_text_that_it_cannot_hold():

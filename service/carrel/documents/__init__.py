@@ -1,4 +1,8 @@
-"""Documents as text: parsed in other processes, and cached on disk by content."""
+"""Reads documents (PDF, Office files, mail, archives and pictures) as text.
+
+A caller asks `format_table` which format a file is, and then `open_text` for its text. If that is not in the
+cache on disk, a parser process runs the format's reader from `formats/`, which writes to a `TextWriter`.
+"""
 
 from carrel.documents.cache import open_text
 from carrel.documents.cache_folders import erase_cache, prune_cache, share_cache

@@ -1,6 +1,7 @@
-"""The text of documents on disk, named by the hash of their bytes. Any of it may be deleted at any time.
+"""Gives a document's text (`open_text`): from the cache on disk, or else by having it parsed and caching that.
 
-A cached file is the text in UTF-8, a record in JSON, and that record's length in 8 bytes.
+A cached file is named by the hash of the document's bytes, and may be deleted at any time. It holds the text
+in UTF-8, then a *record* in JSON (pages, headings, gaps, or a refusal), then that record's length in 8 bytes.
 """
 
 import hashlib
@@ -18,23 +19,29 @@ from carrel import disk, file_locks, queues
 from carrel.documents.cache_folders import folder_of, save
 from carrel.documents.document_text import Text
 from carrel.documents.limits import Limits
-from carrel.documents.ocr_batches import INSTALMENT
+from carrel.documents.ocr_batches import BATCH_PICTURES
 from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role, parse
 from carrel.documents.refusals import UnreadableError
 from carrel.file_cache import Memo
 from carrel.jail import OpenFile
 
-_FORMAT = 2  # in each name; raise it when the text that a parser gives changes
+_FORMAT = 3  # in each name; raise it when the text that a parser gives changes
 _RETRY_SECONDS = 600
 _TOUCH_SECONDS = 3600
 _LOCK_SECONDS = 3600
+_LENGTH_BYTES = 8
+_DIGEST_ENTRY_BYTES = 120
+_TEMPORARY_REFUSALS = ("slow", "crashed")
+"""A busy machine can make a sound document slow, so these are tried again after `_RETRY_SECONDS`."""
 
-_digests = Memo[str](4 << 20)
-_parsing: dict["_Job", Future[IO[bytes]]] = {}
-_lock = threading.Lock()
+_digest_cache = Memo[str](4 << 20)
+_running_parses: dict["_ParseJob", Future[IO[bytes]]] = {}
+_running_parses_lock = threading.Lock()
 
 
-class _Job(NamedTuple):
+class _ParseJob(NamedTuple):
+    """One parse of one document. Callers whose jobs are equal share it."""
+
     digest: str
     kind: str
     limits: Limits
@@ -42,6 +49,7 @@ class _Job(NamedTuple):
 
     @property
     def path(self) -> str:
+        """Where its text is cached."""
         return f"{folder_of(self.limits.folder, self.limits.root)}/{self.digest}.{self.kind}.{_FORMAT}"
 
 
@@ -49,13 +57,14 @@ class _Job(NamedTuple):
 def open_text(
     file: OpenFile, kind: str, limits: Limits, *, wait: float | None = None, role: Role = FOR_CALLER
 ) -> Iterator[Text]:
-    """A document's text, or UnreadableError. After `wait` seconds TimeoutError, while the parser goes on.
+    """Open the text of a document in the format `kind`, or raise UnreadableError.
 
-    In the role `RECOGNISING`, the next instalment of its pictures is recognised first.
+    After `wait` seconds it raises TimeoutError, while the parser goes on. In the role `RECOGNISING`, the
+    next batch of the document's pictures is recognised first.
     """
     if file.stat.st_size > limits.max_bytes:
         raise UnreadableError("large")
-    job = _Job(_digest(file), kind, limits, role)
+    job = _ParseJob(_digest_of_file(file), kind, limits, role)
     text = _open_cached(job)
     if text and role is RECOGNISING and text.awaits_recognition:
         os.close(text.fd)
@@ -69,26 +78,28 @@ def open_text(
         os.close(text.fd)
 
 
-def _digest(file: OpenFile) -> str:
-    digest = _digests.get(file.stat)
+def _digest_of_file(file: OpenFile) -> str:
+    digest = _digest_cache.get(file.stat)
     if digest is None:
-        now, running = time.time_ns(), hashlib.sha256()
+        now = time.time_ns()
+        hasher = hashlib.sha256()
         for chunk in disk.read_chunks(file.fd):
-            running.update(chunk)
-        digest = running.hexdigest()
-        _digests.put(file.stat, now, digest, 120)
+            hasher.update(chunk)
+        digest = hasher.hexdigest()
+        _digest_cache.put(file.stat, now, digest, _DIGEST_ENTRY_BYTES)
     return digest
 
 
-def _open_cached(job: _Job) -> Text | None:
+def _open_cached(job: _ParseJob) -> Text | None:
+    """Open the cached text. None if it is missing, damaged or out of date."""
     try:
         fd = os.open(job.path, os.O_RDONLY)
     except OSError:
         return None
     with suppress(OSError, ValueError, KeyError, TypeError):
         status = os.fstat(fd)
-        record = _record(fd, status.st_size)
-        if _still_holds(record, job.limits):
+        record = _read_record(fd, status.st_size)
+        if _is_still_valid(record, job.limits):
             if time.time() - status.st_mtime > _TOUCH_SECONDS:
                 os.utime(fd)  # tells `prune_cache` that it is in use
             return Text(fd, record, job.limits.ocr)
@@ -96,70 +107,84 @@ def _open_cached(job: _Job) -> Text | None:
     return None
 
 
-def _still_holds(record: dict[str, Any], limits: Limits) -> bool:
-    """A busy machine can make a sound document slow, so that verdict is not for ever."""
+def _is_still_valid(record: dict[str, Any], limits: Limits) -> bool:
+    """Whether parsing the document again, under these limits, would give the same."""
     if (record["max_bytes"], record["encodings"]) != (limits.max_bytes, limits.encodings):
         return False
-    if record.get("refusal") not in ("slow", "crashed"):
+    if record.get("refusal") not in _TEMPORARY_REFUSALS:
         return True
     return bool(record["seconds"] == limits.seconds and time.time() < record["retry_at"])
 
 
-def _record(fd: int, size: int) -> dict[str, Any]:
-    length = int.from_bytes(os.pread(fd, 8, size - 8))
-    if not 0 < length <= size - 8:
+def _read_record(fd: int, file_size: int) -> dict[str, Any]:
+    record_end = file_size - _LENGTH_BYTES
+    length = int.from_bytes(os.pread(fd, _LENGTH_BYTES, record_end))
+    if not 0 < length <= record_end:
         raise ValueError("not a cached text")
-    record: dict[str, Any] = json.loads(os.pread(fd, length, size - 8 - length))
-    if record["size"] != size - 8 - length:
+    text_size = record_end - length
+    record: dict[str, Any] = json.loads(os.pread(fd, length, text_size))
+    if record["size"] != text_size:
         raise ValueError("not the whole text")
     return record
 
 
-def _open_parsed(file: OpenFile, job: _Job, wait: float | None) -> Text:
-    """Callers who want one document at once share one parse, which outlives those who stop waiting."""
+def _open_parsed(file: OpenFile, job: _ParseJob, wait: float | None) -> Text:
+    """Start the parse in a thread, or join the one that is running, and wait for its text.
 
-    def run(source: int, future: Future[IO[bytes]]) -> None:
-        try:
-            try:
-                work = _recognise if job.role is RECOGNISING else _parse
-                text = work(source, job, call.owners if call else ())
-            finally:
-                os.close(source)
-                with _lock:
-                    del _parsing[job]
-        except Exception as error:
-            future.set_exception(error)
-        else:
-            future.set_result(text)
-
+    The parse outlives callers who stop waiting.
+    """
     call = queues.current.get()
-    with _lock:
-        future = _parsing.get(job)
+    owners = call.owners if call else ()
+    with _running_parses_lock:
+        future = _running_parses.get(job)
         if future is None:
             future = Future()
-            threading.Thread(target=run, args=(os.dup(file.fd), future), daemon=True).start()
-            _parsing[job] = future
+            arguments = (os.dup(file.fd), job, owners, future)
+            threading.Thread(target=_run_job, args=arguments, daemon=True).start()
+            _running_parses[job] = future
     text = queues.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
-    record = _record(text.fileno(), os.fstat(text.fileno()).st_size)
+    record = _read_record(text.fileno(), os.fstat(text.fileno()).st_size)
     return Text(os.dup(text.fileno()), record, job.limits.ocr)
 
 
-def _parse(source: int, job: _Job, owners: Sequence[str]) -> IO[bytes]:
-    """The file comes back open, and closes with its last reference, so deleting the cache harms no reader."""
+def _run_job(source: int, job: _ParseJob, owners: Sequence[str], future: Future[IO[bytes]]) -> None:
+    """Do the job, close `source`, and only then give the result to those who wait for it."""
+    work = _recognise_batch if job.role is RECOGNISING else _parse
+    try:
+        try:
+            text = work(source, job, owners)
+        finally:
+            os.close(source)
+            with _running_parses_lock:
+                del _running_parses[job]
+    except Exception as error:
+        future.set_exception(error)
+    else:
+        future.set_result(text)
+
+
+def _parse(source: int, job: _ParseJob, owners: Sequence[str]) -> IO[bytes]:
+    """Parse a document without recognising pictures, and cache its text.
+
+    The file comes back open, and closes with its last reference, so deleting the cache harms no reader.
+    """
     if cached := _open_cached(job):  # another parse ended after the caller had looked
         return open(cached.fd, "rb")
-    text, record = _run_parser(source, job, owners, [], 0)
-    if record.get("refusal") in ("slow", "crashed"):
+    text, record = _run_parser(source, job, owners, recognised=[], recognise=0)
+    if record.get("refusal") in _TEMPORARY_REFUSALS:
         if job.role is not FOR_CALLER:  # it gave way to others, so a caller may fare better
             raise UnreadableError(record["refusal"])
         record["retry_at"] = time.time() + _RETRY_SECONDS
     if cached := _open_cached(job):  # which may hold recognised text by now
         return open(cached.fd, "rb")
-    return _keep(job, text, record)
+    return _store(job, text, record)
 
 
-def _recognise(source: int, job: _Job, owners: Sequence[str]) -> IO[bytes]:
-    """One instalment. The model takes a core and much memory, so all workers and replicas take turns."""
+def _recognise_batch(source: int, job: _ParseJob, owners: Sequence[str]) -> IO[bytes]:
+    """Parse a document again, recognise its next few pictures, and cache the longer text.
+
+    The model takes a core and much memory, so all workers and replicas take turns.
+    """
     os.makedirs(job.limits.folder, mode=0o700, exist_ok=True)
     with file_locks.lock(f"{job.limits.folder}.lock", _LOCK_SECONDS):
         known = []
@@ -168,17 +193,21 @@ def _recognise(source: int, job: _Job, owners: Sequence[str]) -> IO[bytes]:
                 return open(cached.fd, "rb")
             os.close(cached.fd)
             known = cached.record["recognised"]
-        text, record = _run_parser(source, job, owners, known, INSTALMENT)
+        text, record = _run_parser(source, job, owners, known, recognise=BATCH_PICTURES)
         if "refusal" in record:  # the rest of the document can still be read
-            text, record = _run_parser(source, job._replace(role=FOR_CALLER), owners, known, 0)
+            text, record = _run_parser(source, job._replace(role=FOR_CALLER), owners, known, recognise=0)
             record["retry_at"] = time.time() + _RETRY_SECONDS
-        return _keep(job, text, record)
+        return _store(job, text, record)
 
 
 def _run_parser(
-    source: int, job: _Job, owners: Sequence[str], recognised: list[str], recognise: int
+    source: int, job: _ParseJob, owners: Sequence[str], recognised: list[str], recognise: int
 ) -> tuple[IO[bytes], dict[str, Any]]:
-    text = _new_file(job.limits.folder)
+    """Have a parser process write the text to a new file. Returns that file and the record.
+
+    `recognised` are the texts of the document's first pictures, and `recognise` is how many more to do.
+    """
+    text = _unnamed_file(job.limits.folder)
     task = {"kind": job.kind, "digest": job.digest, "recognised": recognised, "recognise": recognise}
     record = parse(source, text.fileno(), task, job.limits, job.role, owners)
     if record.get("refusal") == "changed":
@@ -186,20 +215,23 @@ def _run_parser(
     return text, record
 
 
-def _keep(job: _Job, text: IO[bytes], record: dict[str, Any]) -> IO[bytes]:
+def _store(job: _ParseJob, text: IO[bytes], record: dict[str, Any]) -> IO[bytes]:
+    """Append the record to the text, with the limits that it was made under, and save both in the cache."""
     if "refusal" in record:
         text.truncate(0)
-    record |= job.limits._asdict() | {"size": text.seek(0, os.SEEK_END), "folder": None, "root": None}
+    record |= job.limits._asdict()
+    record |= {"folder": None, "root": None}  # no server path is stored
+    record["size"] = text.seek(0, os.SEEK_END)
     encoded = json.dumps(record).encode()
-    text.write(encoded + len(encoded).to_bytes(8))
+    text.write(encoded + len(encoded).to_bytes(_LENGTH_BYTES))
     text.flush()
     with suppress(OSError):  # without a cache the document is still read
         save(job.path, job.limits.root, text.fileno())
     return text
 
 
-def _new_file(folder: str) -> IO[bytes]:
-    """It has no name, so neither a kill nor a purge meanwhile leaves it behind."""
+def _unnamed_file(folder: str) -> IO[bytes]:
+    """Open a temporary file. It has no name, so neither a kill nor a purge meanwhile leaves it behind."""
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
         return tempfile.TemporaryFile(dir=folder)

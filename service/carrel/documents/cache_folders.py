@@ -1,11 +1,14 @@
-"""Where cached texts lie: a folder for each workspace, so that a purge finds every one, however old its file."""
+"""The folders of the document cache: saving a text, sharing texts with a fork, erasing and pruning.
+
+Each workspace has a folder of its own, so that a purge finds all of its texts, also those of files long gone.
+"""
 
 import hashlib
 import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from carrel import disk
 from carrel.documents.limits import cache_folder
@@ -17,36 +20,50 @@ _DIGEST_CHARS = 32  # history names content by so much of the hash that names a 
 
 
 def folder_of(cache: str | Path, root: str) -> str:
-    """By the last name of the workspace's path, which all replicas agree on. Hashed, since it may be a title."""
-    return f"{cache}/{hashlib.sha256(os.fsencode(os.path.basename(root))).hexdigest()[:32]}"
+    """Return the cache folder of the workspace at `root`.
+
+    It is named by the last name of that path, which all replicas agree on. That is hashed, since it may be a title.
+    """
+    name_hash = hashlib.sha256(os.fsencode(os.path.basename(root))).hexdigest()
+    return f"{cache}/{name_hash[:32]}"
 
 
-def save(path: str, root: str, text: int) -> None:
-    """Unless the workspace has gone. That is asked once the draft exists, so a purge finds it or came before."""
+def save(path: str, root: str, text_fd: int) -> None:
+    """Copy an open text into the cache at `path`, unless the workspace at `root` has gone.
+
+    That is checked once the draft exists, so a purge either finds the draft or came before it.
+    """
     folder, name = os.path.split(path)
     os.makedirs(folder, mode=0o700, exist_ok=True)
     with disk.Draft.within(folder, 0o600) as draft:
         if os.path.isdir(root):
-            for chunk in disk.read_chunks(text):
+            for chunk in disk.read_chunks(text_fd):
                 draft.write(chunk)
             draft.sync()
             draft.rename(name)
 
 
 def share_cache(settings: "Settings", source: str, root: str, digests: Collection[str | None]) -> None:
-    """Spare a fork the parsing of the documents that it has. A text is replaced and never altered, so links do."""
-    theirs, own = (folder_of(cache_folder(settings), each) for each in (source, root))
+    """Give the fork at `root` the texts that the workspace at `source` has for these digests.
+
+    That spares the fork their parsing. A text is replaced and never altered, so hard links will do.
+    """
+    source_folder = folder_of(cache_folder(settings), source)
+    fork_folder = folder_of(cache_folder(settings), root)
     with suppress(OSError):
-        for name in os.listdir(theirs):
+        for name in os.listdir(source_folder):
             if name[:_DIGEST_CHARS] in digests:
-                os.makedirs(own, mode=0o700, exist_ok=True)
-                os.link(f"{theirs}/{name}", f"{own}/{name}")
-    if not os.path.isdir(root):
-        disk.remove_path(Path(own))
+                os.makedirs(fork_folder, mode=0o700, exist_ok=True)
+                os.link(f"{source_folder}/{name}", f"{fork_folder}/{name}")
+    if not os.path.isdir(root):  # the fork was purged meanwhile
+        disk.remove_path(Path(fork_folder))
 
 
 def erase_cache(settings: "Settings", root: str) -> None:
-    """Once the workspace's folder has gone. Texts that an older release kept for all workspaces together go too."""
+    """Delete a workspace's texts. Call it once the workspace's folder has gone.
+
+    Texts that an older release kept for all workspaces together go too.
+    """
     cache = cache_folder(settings)
     disk.remove_path(Path(folder_of(cache, root)))
     for entry in _entries(cache):
@@ -56,20 +73,34 @@ def erase_cache(settings: "Settings", root: str) -> None:
 
 def prune_cache(settings: "Settings") -> int:
     """Delete the least recently used texts until the rest fit `cache_bytes`. Returns the bytes freed."""
-    found = []
-    for top in _entries(cache_folder(settings)):
+    for folder in _entries(cache_folder(settings)):
         with suppress(OSError):
-            os.rmdir(top)  # if it is empty
-        for entry in _entries(top) if top.is_dir() else [top]:
-            with suppress(FileNotFoundError):
-                found.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
-    excess, freed = sum(size for _, size, _ in found) - settings.cache_bytes, 0
-    for _, size, path in sorted(found):
+            os.rmdir(folder)  # if it is empty
+    texts = _cached_texts(cache_folder(settings))
+    excess = sum(text.size for text in texts) - settings.cache_bytes
+    freed = 0
+    for text in sorted(texts):
         if freed >= excess:
             break
-        Path(path).unlink(missing_ok=True)
-        freed += size
+        Path(text.path).unlink(missing_ok=True)
+        freed += text.size
     return freed
+
+
+class _CachedText(NamedTuple):
+    last_used: float
+    size: int
+    path: str
+
+
+def _cached_texts(cache: Path) -> list[_CachedText]:
+    texts = []
+    for top in _entries(cache):
+        for entry in _entries(top) if top.is_dir() else [top]:
+            with suppress(FileNotFoundError):
+                status = entry.stat()
+                texts.append(_CachedText(status.st_mtime, status.st_size, entry.path))
+    return texts
 
 
 def _entries(folder: os.PathLike[str]) -> list[os.DirEntry[str]]:

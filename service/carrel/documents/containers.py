@@ -1,4 +1,8 @@
-"""Which format a ZIP or an OLE compound file holds. Many formats share these two, and names often mislead."""
+"""Tells which format a ZIP or an OLE compound file holds, by looking inside it.
+
+Many formats share these two containers, and file names often mislead. This needs all of a file's bytes, so it
+runs in the parser process, and corrects what `format_table` made of the first bytes.
+"""
 
 import io
 import zipfile
@@ -10,6 +14,7 @@ from carrel.documents.refusals import UnreadableError
 _BY_MEDIA_TYPE = {b".text": "odt", b".spreadsheet": "ods", b".presentation": "odp", b"/epub": "epub"}
 _BY_PART = {"xl/workbook.bin": "xlsb", "meta-inf/container.xml": "epub"}
 _BY_OFFICE_FOLDER = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
+_OFFICE_PARTS = {"_rels/.rels", "[content_types].xml", "word/document.xml"}
 _BY_STREAM = {
     "WordDocument": "doc",
     "Workbook": "xls",
@@ -20,12 +25,15 @@ _BY_STREAM = {
 
 
 def kind_of(data: bytes) -> str | None:
-    """None for other bytes, and for a damaged container, which the reader of its name's format will refuse."""
+    """Return the format in a container, as a key of `FORMATS`.
+
+    None for other bytes, and for a damaged container, which the reader of its name's format will refuse.
+    """
     try:
         if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            return _of_zip(zipfile.ZipFile(io.BytesIO(data)))
+            return _kind_of_zip(zipfile.ZipFile(io.BytesIO(data)))
         if data.startswith(olefile.MAGIC):
-            return _of_compound_file(olefile.OleFileIO(io.BytesIO(data)))
+            return _kind_of_compound_file(olefile.OleFileIO(io.BytesIO(data)))
     except UnreadableError:
         raise
     except Exception:  # each library has its own ways to say it
@@ -33,19 +41,19 @@ def kind_of(data: bytes) -> str | None:
     return None
 
 
-def _of_zip(archive: zipfile.ZipFile) -> str | None:
+def _kind_of_zip(archive: zipfile.ZipFile) -> str | None:
     names = {name.lower().replace("\\", "/") for name in archive.namelist()}
     media_type = archive.open("mimetype").read(100) if "mimetype" in names else b""
     kinds = [kind for word, kind in _BY_MEDIA_TYPE.items() if word in media_type]
     kinds += [kind for part, kind in _BY_PART.items() if part in names]
-    if not names & {"_rels/.rels", "[content_types].xml", "word/document.xml"}:
+    if names.isdisjoint(_OFFICE_PARTS):
         return kinds[0] if kinds else "zip"
     folders = {name.partition("/")[0] for name in names}
     kinds += [kind for folder, kind in _BY_OFFICE_FOLDER.items() if folder in folders]
     return kinds[0] if kinds else None  # Office allows other names for its parts
 
 
-def _of_compound_file(file: olefile.OleFileIO) -> str:
+def _kind_of_compound_file(file: olefile.OleFileIO) -> str:
     if file.exists("EncryptedPackage") or file.exists("EncryptedSummary"):
         raise UnreadableError("encrypted")
     for stream, kind in _BY_STREAM.items():

@@ -1,11 +1,12 @@
-"""A document's text as its readers get it, with what is known of its pages and of what was not read."""
+"""A parsed document as reading and searching get it: its text, its pages and headings, and what was not read.
+
+`cache.open_text` hands out a `Text`. It is made from the record that `text_writer.TextWriter.finish` wrote.
+"""
 
 import time
 from bisect import bisect_right
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -14,36 +15,47 @@ from carrel.documents.refusals import UnreadableError
 from carrel.errors import quoted
 
 SMALL_PICTURE = "a small picture"
-"""A gap only while it is being recognised."""
-_MOST_GAPS_NAMED, _MOST_RANGES_NAMED = 5, 12
+"""The `what` of a gap that is reported only while its picture is being recognised."""
+_MOST_GAPS_NAMED = 5
+_MOST_RANGES_NAMED = 12
 
 
 class Heading(NamedTuple):
+    """An entry of a document's outline."""
+
     title: str
     level: int
     line: int
 
 
 class Gap(NamedTuple):
-    """Something that was not read: `what`, or else all of its page or part, and the `refusal` if there is one."""
+    """Something in a document that was not read."""
 
     part: str
+    """The attachment or member that it is in. Empty for the document itself."""
     page: int
+    """From 1, or 0 if it is on no page."""
     refusal: str
+    """Why it was not read, as a key of the table in `refusals.py`. Empty if `what` says that."""
     what: str
+    """What was not read. Empty if it is the whole page or part."""
 
 
 @dataclass(frozen=True)
 class Text:
-    """The text is the first `size` bytes of an open file: UTF-8 in NFC, whose lines end in a line feed."""
+    """A document's text, and what is known about it.
+
+    The text is the first `size` bytes of the open file `fd`: UTF-8 in NFC, whose lines end in a line feed.
+    """
 
     fd: int
     record: dict[str, Any]
     ocr: bool
+    """Whether pictures are recognised on this server."""
 
     @property
     def size(self) -> int:
-        """The same document's text grows while its pictures are recognised."""
+        """The length of the text in bytes. It grows from one call to the next while pictures are recognised."""
         return int(self.record["size"])
 
     @property
@@ -53,6 +65,7 @@ class Text:
 
     @property
     def unit(self) -> str:
+        """What its pages are called: `page`, `sheet`, `slide` or `message`."""
         return FORMATS[self.record["kind"]].unit
 
     @property
@@ -62,65 +75,95 @@ class Text:
 
     @property
     def headings(self) -> list[Heading]:
-        return [Heading(*each) for each in self.record["headings"]]
+        return [Heading(*fields) for fields in self.record["headings"]]
 
     @property
     def unread_pages(self) -> list[int]:
+        """The document's own pages that gave no text at all."""
         return sorted({gap.page for gap in self._gaps if gap.page and not gap.part and not gap.what})
 
     @property
     def awaits_recognition(self) -> bool:
-        """Whether more of it will be read, once `prepare` has been called for it."""
+        """Whether it has pictures that OCR is still to read, once `parse_ahead` has been given its path."""
         return any(gap.refusal == "recognising" for gap in self._gaps)
 
     @property
     def refusal(self) -> str | None:
-        """Why there is no text at all, unless the document is simply empty."""
-        if "refusal" in self.record or self.record["has_text"]:
-            return self.record.get("refusal")
-        refusals = (gap.refusal or "unknown" for gap in self._gaps)
-        return "recognising" if self.awaits_recognition else next(refusals, None)
-
-    @cached_property
-    def _gaps(self) -> list[Gap]:
-        waiting = "recognising" if self.ocr else "scanned"
-        if time.time() < self.record.get("retry_at", 0):
-            waiting = "unrecognised"
-        gaps = (Gap(*each) for each in self.record.get("gaps", ()))
-        gaps = (gap for gap in gaps if gap.what != SMALL_PICTURE or waiting == "recognising")
-        return [gap._replace(refusal=waiting) if gap.refusal == "scanned" else gap for gap in gaps]
+        """Why there is no text at all. None if there is some, or if the document is simply empty."""
+        if "refusal" in self.record:
+            return str(self.record["refusal"])
+        if self.record["has_text"] or not self._gaps:
+            return None
+        if self.awaits_recognition:
+            return "recognising"
+        return self._gaps[0].refusal or "unknown"
 
     def label_of(self, page: int) -> str | None:
-        """A sheet's name, or a printed page number that differs from the page's place."""
+        """Return a sheet's name, or a printed page number that differs from the page's place."""
         return self.record["labels"].get(str(page))  # type: ignore[no-any-return]
 
     def part_at(self, line: int) -> str:
-        """The attachment or member that a line is in, with the page there. Empty for the document's own."""
-        parts = self.record["parts"]
-        return parts[at - 1][1] if (at := bisect_right(parts, line, key=itemgetter(0))) else ""
+        """Name the attachment or member that a line is in, with the page there. Empty for the document's own."""
+        parts = self.record["parts"]  # pairs of a first line and a name
+        begun = bisect_right(parts, line, key=itemgetter(0))
+        if not begun:
+            return ""
+        _, name = parts[begun - 1]
+        return str(name)
 
     def shortfall(self) -> str | None:
-        """What was not read, in a sentence."""
-        pages: dict[Gap, list[int]] = {}
+        """Say in a sentence what was not read. None if everything was."""
+        pages_by_gap: dict[Gap, list[int]] = {}
         for gap in self._gaps:
-            pages.setdefault(gap._replace(page=0), []).append(gap.page)
-        gaps = [self._described(gap, numbers) for gap, numbers in list(pages.items())[:_MOST_GAPS_NAMED]]
-        if len(pages) > len(gaps):
-            gaps.append(f"and {len(pages) - len(gaps)} more")
-        return f"Read only in part: {'; '.join(gaps)}." if gaps else None
+            pages_by_gap.setdefault(gap._replace(page=0), []).append(gap.page)
+        named = list(pages_by_gap)[:_MOST_GAPS_NAMED]
+        clauses = [self._describe(gap, pages_by_gap[gap]) for gap in named]
+        if len(pages_by_gap) > len(named):
+            clauses.append(f"and {len(pages_by_gap) - len(named)} more")
+        return f"Read only in part: {'; '.join(clauses)}." if clauses else None
 
-    def _described(self, gap: Gap, pages: list[int]) -> str:
+    @cached_property
+    def _gaps(self) -> list[Gap]:
+        """The stored gaps, where `scanned` is replaced by the present state of recognition."""
+        if time.time() < self.record.get("retry_at", 0):
+            ocr_state = "unrecognised"
+        elif self.ocr:
+            ocr_state = "recognising"
+        else:
+            ocr_state = "scanned"
+        gaps = []
+        for fields in self.record.get("gaps", ()):
+            gap = Gap(*fields)
+            if gap.what == SMALL_PICTURE and ocr_state != "recognising":
+                continue
+            gaps.append(gap._replace(refusal=ocr_state) if gap.refusal == "scanned" else gap)
+        return gaps
+
+    def _describe(self, gap: Gap, pages: list[int]) -> str:
         places = [quoted(gap.part)] if gap.part else []
         if numbers := sorted(set(pages) - {0}):
-            places.append(f"{'page' if gap.part else self.unit}{'s' * (len(numbers) > 1)} {_ranges(numbers)}")
+            unit = "page" if gap.part else self.unit
+            plural = "s" if len(numbers) > 1 else ""
+            places.append(f"{unit}{plural} {_as_ranges(numbers)}")
         place = ", ".join(places)
         if not gap.refusal:
             return f"{place}: {gap.what}" if place else gap.what
-        subject = (" in " if gap.part else " on ").join(filter(None, [gap.what, place])) or "a part"
+        if gap.what and place:
+            preposition = "in" if gap.part else "on"
+            subject = f"{gap.what} {preposition} {place}"
+        else:
+            subject = gap.what or place or "a part"
         return f"{subject} ({UnreadableError(gap.refusal).cause})"
 
 
-def _ranges(numbers: Iterable[int]) -> str:
-    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
-    spelled = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs]
-    return ", ".join(spelled[:_MOST_RANGES_NAMED]) + " and more" * (len(spelled) > _MOST_RANGES_NAMED)
+def _as_ranges(numbers: list[int]) -> str:
+    """Write sorted numbers as in `1-3, 7`."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    ranges = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs]
+    text = ", ".join(ranges[:_MOST_RANGES_NAMED])
+    return f"{text} and more" if len(ranges) > _MOST_RANGES_NAMED else text

@@ -1,4 +1,4 @@
-"""What bounds the reading of one document."""
+"""The limits on parsing one document, and the other settings that a parser process is sent with it."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -12,32 +12,39 @@ if TYPE_CHECKING:
     from carrel.settings import Settings
 
 MOST_LEVELS = 4
-"""Of files within files: a PDF in a ZIP in a forwarded mail is at level 3."""
+"""How deeply files may lie within files. A PDF in a ZIP in a forwarded mail is at level 3."""
 MOST_PARTS = 2000
-"""Attachments and members of archives, at all levels together."""
+"""How many attachments and members of archives are read, at all levels together."""
 
 
 class Limits(NamedTuple):
-    """The settings that matter here, as plain values that can go to another process."""
+    """The settings for parsing a workspace's documents, as plain values that can go to another process."""
 
     folder: str
+    """The cache folder of all workspaces."""
     max_bytes: int
     seconds: float
     encodings: str
     ocr: bool = False
     root: str = ""
-    """Of the workspace that the document is in."""
+    """The folder of the workspace that the document is in."""
 
     @classmethod
     def of(cls, jail: "Jail") -> "Limits":
+        """The limits for the documents in a jail."""
         settings = jail.settings
-        folder = str(cache_folder(settings))
-        ocr = settings.ocr and ocr_batches.is_installed()
-        size, seconds = int(settings.max_document_bytes), settings.document_seconds
-        return cls(folder, size, seconds, settings.encodings, ocr, jail.root)
+        return cls(
+            folder=str(cache_folder(settings)),
+            max_bytes=int(settings.max_document_bytes),
+            seconds=settings.document_seconds,
+            encodings=settings.encodings,
+            ocr=settings.ocr and ocr_batches.is_installed(),
+            root=jail.root,
+        )
 
 
 def cache_folder(settings: "Settings") -> Path:
+    """Return the folder under which the texts of all documents are cached."""
     return _cache_folder_in(settings.data_dir)
 
 

@@ -1,4 +1,8 @@
-"""The lines of text in one picture, whichever way it went through the scanner."""
+"""Recognises the text in one picture with RapidOCR. The entry is `text_of`, which runs in a parser process.
+
+The picture is put on white, cut into strips if it is very long, and turned upright. The model then finds
+boxes of text, and boxes that stand side by side are joined into lines.
+"""
 
 import os
 from collections.abc import Iterator
@@ -12,91 +16,121 @@ from PIL import Image, ImageOps
 from carrel.documents.ocr_batches import MODELS, model_file
 from carrel.processes import NO_TELEMETRY
 
-_LONGEST_SIDE, _SHORTEST_SIDE = 2000, 16
-_LEGIBLE, _SURE = 0.5, 0.9  # of the model's confidence
+_LONGEST_SIDE = 2000
+_SHORTEST_SIDE = 16
+_LEGIBLE_CONFIDENCE = 0.5
+_UPRIGHT_CONFIDENCE = 0.9  # below this, the page is also tried upside down
 _BANNER_PIXELS = 150_000
 _ILLEGIBLE = "[illegible]"
 
 
-class _Piece(NamedTuple):
+class _TextBox(NamedTuple):
+    """A stretch of text that the model found."""
+
     corners: Any
     """Clockwise from the top left, each as x and y."""
     text: str
     confidence: float
 
     @property
-    def size(self) -> tuple[float, float]:
-        width, height = np.ptp(self.corners, axis=0)
-        return width, height
+    def width(self) -> float:
+        return float(np.ptp(self.corners[:, 0]))
+
+    @property
+    def height(self) -> float:
+        return float(np.ptp(self.corners[:, 1]))
+
+    @property
+    def left(self) -> float:
+        return float(self.corners[0, 0])
+
+    @property
+    def slope(self) -> Any:
+        """How steeply its top edge falls to the right."""
+        run, rise = self.corners[1] - self.corners[0]
+        return rise / max(run, 1)
 
 
 def text_of(image: Image.Image) -> str:
-    paper = _on_paper(image)
-    if paper.width * paper.height < _BANNER_PIXELS:
-        return _text_of_banner(paper.size, paper.tobytes())
-    return _text_on(paper)
+    """Return the lines of text in a picture, whichever way it went through the scanner. Empty if none is legible."""
+    page = _on_white(image)
+    if page.width * page.height < _BANNER_PIXELS:
+        return _text_of_banner(page.size, page.tobytes())
+    return _text_of_page(page)
 
 
 @lru_cache(64)
 def _text_of_banner(size: tuple[int, int], pixels: bytes) -> str:
-    """The same one is under every mail of a firm."""
-    return _text_on(Image.frombytes("RGB", size, pixels))
+    """Recognise a small picture only once, since the same banner is under every mail of a firm."""
+    return _text_of_page(Image.frombytes("RGB", size, pixels))
 
 
-def _text_on(paper: Image.Image) -> str:
-    lines = [line for strip in _strips(paper) for line in _lines(_upright_pieces(strip))]
-    return "\n".join(lines) if any(line.replace(_ILLEGIBLE, "").strip() for line in lines) else ""
+def _text_of_page(page: Image.Image) -> str:
+    lines = [line for strip in _strips(page) for line in _lines(_upright_boxes(strip))]
+    is_legible = any(line.replace(_ILLEGIBLE, "").strip() for line in lines)
+    return "\n".join(lines) if is_legible else ""
 
 
-def _on_paper(image: Image.Image) -> Image.Image:
-    """On white, with 8 bits for a colour, and with square pixels, which a fax has not."""
+def _on_white(image: Image.Image) -> Image.Image:
+    """Put a picture on white, with 8 bits for a colour, and with square pixels, which a fax has not."""
     across, down = map(float, image.info.get("dpi", (1, 1)))
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to white
         shades = np.asarray(image, np.float32)
         image = Image.fromarray((shades * (255 / max(shades.max(), 1))).astype(np.uint8))
-    paper = Image.new("RGB", image.size, "white")
+    page = Image.new("RGB", image.size, "white")
     image = image.convert("RGBA")
-    paper.paste(image, mask=image)
+    page.paste(image, mask=image)
     if down and 1.5 < across / down < 2.5:
-        return paper.resize((paper.width, round(paper.height * across / down)))
-    return paper
+        return page.resize((page.width, round(page.height * across / down)))
+    return page
 
 
-def _strips(paper: Image.Image) -> Iterator[Image.Image]:
-    """A long screenshot or receipt would be too small to read if it were shrunk whole."""
-    top, most = 0, max(_LONGEST_SIDE, 2 * paper.width)
-    while paper.height - top > most:
-        rows = np.asarray(paper.crop((0, top + most // 2, paper.width, top + most)).convert("L"), np.int16)
-        cut = top + most // 2 + int(np.abs(np.diff(rows)).sum(axis=1).argmin())  # between two lines
-        yield paper.crop((0, top, paper.width, cut))
+def _strips(page: Image.Image) -> Iterator[Image.Image]:
+    """Cut a long screenshot or receipt into strips. Shrunk whole, it would be too small to read."""
+    strip_height = max(_LONGEST_SIDE, 2 * page.width)
+    top = 0
+    while page.height - top > strip_height:
+        cut = _plainest_row(page, top + strip_height // 2, top + strip_height)
+        yield page.crop((0, top, page.width, cut))
         top = cut
-    yield paper.crop((0, top, paper.width, paper.height))
+    yield page.crop((0, top, page.width, page.height))
 
 
-def _upright_pieces(paper: Image.Image) -> list[_Piece]:
-    """The page is turned as a whole. The model can turn each line, but then garbles some that were upright."""
-    if max(paper.size) > _LONGEST_SIDE:
-        paper = ImageOps.contain(paper, (_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.LANCZOS)
-    if min(paper.size) < _SHORTEST_SIDE:
+def _plainest_row(page: Image.Image, top: int, bottom: int) -> int:
+    """Find the row of pixels with the least contrast, which lies between two lines of text."""
+    rows = np.asarray(page.crop((0, top, page.width, bottom)).convert("L"), np.int16)
+    contrasts = np.abs(np.diff(rows)).sum(axis=1)
+    return top + int(contrasts.argmin())
+
+
+def _upright_boxes(page: Image.Image) -> list[_TextBox]:
+    """Turn the page upright, and find its text.
+
+    The page is turned as a whole. The model can turn each line, but then garbles some that were upright.
+    """
+    if max(page.size) > _LONGEST_SIDE:
+        page = ImageOps.contain(page, (_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.LANCZOS)
+    if min(page.size) < _SHORTEST_SIDE:
         return []
-    pieces = _pieces(paper)
-    sizes = [piece.size for piece in pieces]
-    if sum(height for _, height in sizes) > 2 * sum(width for width, _ in sizes):
-        paper = paper.transpose(Image.Transpose.ROTATE_90)
-        pieces = _pieces(paper)
-    if pieces and _confidence(pieces) < _SURE:
-        return max(pieces, _pieces(paper.transpose(Image.Transpose.ROTATE_180)), key=_confidence)
-    return pieces
+    boxes = _find_boxes(page)
+    is_sideways = sum(box.height for box in boxes) > 2 * sum(box.width for box in boxes)
+    if is_sideways:
+        page = page.transpose(Image.Transpose.ROTATE_90)
+        boxes = _find_boxes(page)
+    if boxes and _mean_confidence(boxes) < _UPRIGHT_CONFIDENCE:
+        upside_down = _find_boxes(page.transpose(Image.Transpose.ROTATE_180))
+        return max(boxes, upside_down, key=_mean_confidence)
+    return boxes
 
 
-def _confidence(pieces: list[_Piece]) -> float:
-    widths = [piece.size[0] for piece in pieces]
-    return float(np.average([piece.confidence for piece in pieces], weights=widths)) if pieces else 0
+def _mean_confidence(boxes: list[_TextBox]) -> float:
+    widths = [box.width for box in boxes]
+    return float(np.average([box.confidence for box in boxes], weights=widths)) if boxes else 0
 
 
-def _pieces(paper: Image.Image) -> list[_Piece]:
-    found = _engine()(paper)
-    return list(map(_Piece, found.boxes, found.txts, found.scores)) if found.txts else []
+def _find_boxes(page: Image.Image) -> list[_TextBox]:
+    found = _engine()(page)
+    return list(map(_TextBox, found.boxes, found.txts, found.scores)) if found.txts else []
 
 
 @cache
@@ -110,22 +144,23 @@ def _engine() -> Any:
     return RapidOCR(params=general | one_core | models)
 
 
-def _lines(pieces: list[_Piece]) -> list[str]:
-    """Pieces that stand side by side, as a label and its value do, make one line, also on a page that is askew."""
-    if not pieces:
+def _lines(boxes: list[_TextBox]) -> list[str]:
+    """Join boxes that stand side by side, as a label and its value do, also on a page that is askew."""
+    if not boxes:
         return []
-    widest = sorted(pieces, key=lambda piece: piece.size[0])[len(pieces) // 2 :]
-    edges = (piece.corners[1] - piece.corners[0] for piece in widest)
-    slope = median(rise / max(run, 1) for run, rise in edges)
+    wider_half = sorted(boxes, key=lambda box: box.width)[len(boxes) // 2 :]
+    slope = median(box.slope for box in wider_half)
 
-    def depths(piece: _Piece) -> Any:
-        return piece.corners[:, 1] - slope * piece.corners[:, 0]
+    def levelled_ys(box: _TextBox) -> Any:
+        """The y of each corner, as if the page were straight."""
+        return box.corners[:, 1] - slope * box.corners[:, 0]
 
     rows: list[list[tuple[float, str]]] = []
-    bottom = -np.inf
-    for piece in sorted(pieces, key=lambda piece: depths(piece).mean()):
-        if depths(piece).mean() > bottom:
+    row_bottom = -np.inf
+    for box in sorted(boxes, key=lambda box: levelled_ys(box).mean()):
+        if levelled_ys(box).mean() > row_bottom:
             rows.append([])
-            bottom = depths(piece)[2:].mean()
-        rows[-1].append((piece.corners[0, 0], piece.text if piece.confidence >= _LEGIBLE else _ILLEGIBLE))
+            row_bottom = levelled_ys(box)[2:].mean()  # of the two lower corners
+        text = box.text if box.confidence >= _LEGIBLE_CONFIDENCE else _ILLEGIBLE
+        rows[-1].append((box.left, text))
     return [" ".join(text for _, text in sorted(row)) for row in rows]

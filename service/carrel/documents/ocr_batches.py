@@ -1,7 +1,8 @@
-"""Recognising the text in pictures (OCR), with the extra `carrel[ocr]`. Its models come in its wheel.
+"""Decides which of a document's pictures OCR reads in this parse, and finds out whether OCR is installed.
 
-A long scan is recognised in instalments, so that others get their turn and a restart loses little. Each
-parses the document again, and is given the texts of the pictures that the earlier ones recognised.
+A long scan is recognised in batches, so that other documents get their turn and a restart loses little. Each
+batch parses the document again, and is given the texts of the pictures that the earlier ones recognised.
+The recognition itself is in `ocr.py`. It needs the extra `carrel[ocr]`, whose models come in its wheel.
 """
 
 import importlib.util
@@ -13,8 +14,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-INSTALMENT = 4
-"""Pictures."""
+BATCH_PICTURES = 4
+"""How many pictures one batch recognises."""
 
 MODELS = ("Det", "Rec")
 """RapidOCR's names for the model that finds lines and the one that reads them."""
@@ -29,7 +30,10 @@ def is_installed() -> bool:
 
 
 def model_file(model: str) -> Path | None:
-    """One of `MODELS`, in RapidOCR's wheel. Left to find it by itself, RapidOCR downloads what it misses."""
+    """Find the file of one of `MODELS` in RapidOCR's wheel.
+
+    Left to find it by itself, RapidOCR downloads what it misses.
+    """
     package = importlib.util.find_spec("rapidocr")
     if package is None or package.origin is None:
         return None
@@ -38,19 +42,24 @@ def model_file(model: str) -> Path | None:
 
 
 class Recogniser:
+    """Gives the texts of a document's pictures in order: the `known` ones first, then `more` newly recognised."""
+
     def __init__(self, known: list[str], more: int) -> None:
         self.texts = known
-        """Of the document's first pictures, in order."""
-        self._most = len(known) + more
-        self._seen = 0
+        """The texts of the document's first pictures, in order."""
+        self._batch_end = len(known) + more
+        self._next_index = 0
 
     def text_of(self, image: Callable[[], "Image"]) -> str | None:
-        """The text of the document's next picture, or None if its turn has not come."""
-        self._seen += 1
-        if len(self.texts) < self._seen <= self._most:
-            self.texts.append("")  # a picture that does not open has had its turn too
-            self.texts[-1] = _recognise(image)
-        return self.texts[self._seen - 1] if self._seen <= len(self.texts) else None
+        """Return the text of the document's next picture, or None if it belongs to a later batch."""
+        index = self._next_index
+        self._next_index += 1
+        if index >= self._batch_end:
+            return None
+        if index == len(self.texts):
+            self.texts.append("")  # a picture whose recognition raises has had its turn too
+            self.texts[index] = _recognise(image)
+        return self.texts[index]
 
 
 def _recognise(load: Callable[[], "Image"]) -> str:

@@ -1,4 +1,7 @@
-"""Reading documents before anyone asks: each is parsed when it arrives, and its pictures are recognised."""
+"""Parses documents in the background as they arrive, so that their text is cached before anyone asks.
+
+A document with pictures then moves on to a second backlog, where OCR reads them batch by batch.
+"""
 
 import os
 from collections.abc import Iterable
@@ -16,26 +19,29 @@ from carrel.text import encodings
 if TYPE_CHECKING:
     from carrel.settings import Settings
 
-parsing, recognising = Backlog("carrel-parsing"), Backlog("carrel-recognising", rest_seconds=0)
+parsing = Backlog("carrel-parsing")
+recognising = Backlog("carrel-recognising", rest_seconds=0)
 
 
 def prepare(jail: Jail, paths: Iterable[str]) -> None:
-    """Returns at once."""
+    """Queue these files for parsing, and return at once. Those that are no documents are passed over."""
     for path in paths:
         parsing.add(jail.root, path, partial(_parse, jail.root, jail.settings, path))
 
 
 def _parse(root: str, settings: "Settings", path: str) -> bool:
-    if _read(root, settings, path, pool.AHEAD):
-        recognising.add(root, path, partial(_read, root, settings, path, pool.RECOGNISING))
+    """The job in `parsing`. It returns False, which tells the backlog that nothing of it is left."""
+    has_pictures_left = _fill_cache(root, settings, path, pool.AHEAD)
+    if has_pictures_left:
+        recognising.add(root, path, partial(_fill_cache, root, settings, path, pool.RECOGNISING))
     return False
 
 
-def _read(root: str, settings: "Settings", path: str, role: pool.Role) -> bool:
-    """Whether pictures are left to be recognised."""
+def _fill_cache(root: str, settings: "Settings", path: str, role: pool.Role) -> bool:
+    """Have a document's text cached. Returns whether pictures are left to be recognised."""
     with Jail(root, settings) as jail, jail.locate(path) as location, location.open_file() as file:
         head = os.pread(file.fd, encodings.HEAD, 0)
-        kind = (format_table.kind_of if encodings.is_binary(head) else format_table.kind_of_text)(head, path)
+        kind = _kind_of_file(head, path)
         if kind is None:
             return False
         try:
@@ -43,3 +49,9 @@ def _read(root: str, settings: "Settings", path: str, role: pool.Role) -> bool:
                 return text.awaits_recognition
         except UnreadableError as error:
             return error.refusal == "recognising"
+
+
+def _kind_of_file(head: bytes, path: str) -> str | None:
+    if encodings.is_binary(head):
+        return format_table.kind_of(head, path)
+    return format_table.kind_of_text(head, path)

@@ -1,4 +1,7 @@
-"""Why a document, or a file within one, gives no text."""
+"""The reasons why a document, or a file within one, gives no text, and the error that carries one.
+
+A *refusal* is a key of the table below, such as `encrypted`. Callers get it as an error's `cause`.
+"""
 
 from typing import NamedTuple
 
@@ -8,6 +11,7 @@ from carrel.errors import CarrelError, quoted
 
 class _Refusal(NamedTuple):
     cause: str
+    """It completes the sentence "The document is …"."""
     hint: str
     code: str = "binary_file"
 
@@ -41,7 +45,7 @@ _REFUSALS = {
 
 
 class UnreadableError(Exception):
-    """A document that gives no text. Reading and searching give the same `reason`."""
+    """Raised for a document that gives no text. Reading and searching give the same `reason`."""
 
     def __init__(self, refusal: str) -> None:
         super().__init__(refusal)
@@ -50,5 +54,6 @@ class UnreadableError(Exception):
         self.reason = f"The document is {self.cause}."
 
     def about(self, path: str) -> CarrelError:
+        """Make the error that a caller gets for the document at `path`."""
         detail = f"{quoted(path)} cannot be read as text. {self.reason}"
         return CarrelError(self._code, detail, self._hint, cause=self.refusal)

@@ -1,4 +1,7 @@
-"""Characters that a person or a model types in place of each other. Names, globs and phrases all go by this."""
+"""Characters that a person or a model types in place of each other, such as curly and straight quotes.
+
+File names, globs and searched phrases are all compared by `plain_spelling`.
+"""
 
 import re
 import unicodedata
@@ -12,22 +15,25 @@ LOOKALIKES = {
 }
 """For each plain character, those that stand for it. The last ones are invisible."""
 
-_PLAIN = {char: plain for plain, others in LOOKALIKES.items() for char in others}
-_ANY = re.compile(f"[{''.join(_PLAIN)}]")
+_PLAIN_BY_LOOKALIKE = {char: plain for plain, others in LOOKALIKES.items() for char in others}
+_ANY_LOOKALIKE = re.compile(f"[{''.join(_PLAIN_BY_LOOKALIKE)}]")
 
 
 def composed(text: str) -> str:
-    """What a text's Unicode normal forms have in common. They are one spelling."""
+    """Return the text in NFC, so that its Unicode normal forms count as one spelling."""
     return unicodedata.normalize("NFC", text)
 
 
 def has_own_typography(typed: str, stored: str) -> bool:
-    """Whether `typed` has a special quote, dash or space that `stored` lacks, so that no keyboard is to blame."""
-    return any(char not in stored for char in _ANY.findall(typed))
+    """Whether `typed` has a special quote, dash or space that `stored` lacks.
+
+    Such a character was typed on purpose, and not because the keyboard has no other.
+    """
+    return any(char not in stored for char in _ANY_LOOKALIKE.findall(typed))
 
 
 def plain_spelling(text: str) -> str:
-    """What texts that only look the same have in common: plain quotes, dashes and spaces, in NFC."""
+    """Return the text with plain quotes, dashes and spaces, in NFC. Texts that look the same are then equal."""
     if text.isascii():
         return text
-    return composed(_ANY.sub(lambda found: _PLAIN[found[0]], text))
+    return composed(_ANY_LOOKALIKE.sub(lambda found: _PLAIN_BY_LOOKALIKE[found[0]], text))

@@ -1,4 +1,8 @@
-"""Comparing lists of lines, and merging three texts by the rules of `git merge-file`."""
+"""Compares two sequences of lines (`hunks`), and merges two edits of one text (`merge`).
+
+The merge follows the rules of `git merge-file`. An undo uses it to keep later edits, and the web editor to
+save over a file that has changed meanwhile.
+"""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -6,7 +10,7 @@ from itertools import takewhile
 from operator import eq
 from typing import NamedTuple
 
-from carrel.text.encodings import UTF8, by_bom, is_binary, usual_line_end
+from carrel.text.encodings import UTF8, Encoding, by_bom, is_binary, usual_line_end
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _LINE_OF_CR_TEXT = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -15,7 +19,7 @@ _MOST_EDITS = 5000
 
 
 class Hunk(NamedTuple):
-    """Lines of the old text, and those of the new that stand in their place."""
+    """One difference: the lines `old[start:end]` were replaced by `new[new_start:new_end]`."""
 
     start: int
     end: int
@@ -23,95 +27,149 @@ class Hunk(NamedTuple):
     new_end: int
 
 
+class _LineEdit(NamedTuple):
+    """One side's change: `lines` replace those of the base from `start` up to `end`."""
+
+    start: int
+    end: int
+    lines: tuple[str, ...]
+
+
 def hunks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
-    """Where two texts differ, with at least one equal line between any two."""
+    """List where two texts differ. There is at least one equal line between any two hunks."""
     head = common_length(old, new)
     tail = common_length(old[head:][::-1], new[head:][::-1])
-    pairs = _matching(old[head : len(old) - tail], new[head : len(new) - tail])
+    old_end = len(old) - tail
+    new_end = len(new) - tail
+    middle_pairs = _matching_lines(old[head:old_end], new[head:new_end])
+    pairs = [(head + old_index, head + new_index) for old_index, new_index in middle_pairs]
+    pairs.append((old_end, new_end))
+
+    # Whatever lies between two pairs of equal lines is a hunk.
     found: list[Hunk] = []
     start = new_start = head
-    for at, new_at in [*((a + head, b + head) for a, b in pairs), (len(old) - tail, len(new) - tail)]:
-        if at > start or new_at > new_start:
-            found.append(Hunk(start, at, new_start, new_at))
-        start, new_start = at + 1, new_at + 1
-    return _slid_down(found, old, new)
+    for old_index, new_index in pairs:
+        if old_index > start or new_index > new_start:
+            found.append(Hunk(start, old_index, new_start, new_index))
+        start = old_index + 1
+        new_start = new_index + 1
+    return _slide_down(found, old, new)
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes, *, neighbours: bool = False) -> bytes | None:
-    """`base` with both sides' changes. None if they change the same or neighbouring lines, or it is no text.
+    """Apply both sides' changes to `base`.
 
-    With `neighbours`, changes to neighbouring lines are merged too, as long as their order is not in doubt.
+    Returns None if they change the same or neighbouring lines, or if one of the three is not text. With
+    `neighbours`, changes to neighbouring lines are merged too, as long as their order is not in doubt.
     """
-    texts = (base, ours, theirs)
-    # Lines are compared as bytes, so which encoding it is matters only where a line feed is wider than one.
-    encodings = {found if found and found.unit > 1 else UTF8 for found in map(by_bom, texts)}
-    if len(encodings) > 1 or any(map(is_binary, texts)):
+    encoding = _common_encoding((base, ours, theirs))
+    if encoding is None:
         return None
-    (encoding,) = encodings
     try:
-        old, *sides = (_lines(encoding.decode(text)) for text in texts)
+        base_lines = _split_lines(encoding.decode(base))
+        our_lines = _split_lines(encoding.decode(ours))
+        their_lines = _split_lines(encoding.decode(theirs))
     except UnicodeError:
         return None
-    edits = sorted(
-        {
-            (hunk.start, hunk.end, tuple(side[hunk.new_start : hunk.new_end]))
-            for side in sides
-            for hunk in hunks(old, side)
-        }
-    )
-    lines, began, done = list[str](), -1, -1
-    for start, end, replacement in edits:
-        follows_on = neighbours and began != end and (not lines or lines[-1][-1] in "\r\n")
-        if start < done or (start == done and not follows_on):
-            return None
-        lines += old[max(done, 0) : start]
-        lines += replacement
-        began, done = start, end
-    return encoding.encode("".join([*lines, *old[max(done, 0) :]]))
+    edits = _edits(base_lines, our_lines) | _edits(base_lines, their_lines)  # one that both made counts once
+    merged = _apply_edits(base_lines, sorted(edits), neighbours)
+    return None if merged is None else encoding.encode("".join(merged))
 
 
 def common_length(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
-    """How many items two sequences share at their start."""
-    return sum(takewhile(bool, map(eq, left, right)))
+    """Count the items that two sequences share at their start."""
+    return sum(takewhile(bool, map(eq, left, right)))  # with no loop in Python, since the texts may be long
 
 
-def _lines(text: str) -> list[str]:
-    return (_LINE_OF_CR_TEXT if usual_line_end(text) == "\r" else _LINE).findall(text)
+def _common_encoding(texts: Sequence[bytes]) -> Encoding | None:
+    """Return an encoding that splits all the texts into lines, or None if there is none.
+
+    Lines are compared as bytes, so the true encoding matters only where a line feed is wider than one byte.
+    """
+    if any(map(is_binary, texts)):
+        return None
+    encodings = {found if found and found.unit > 1 else UTF8 for found in map(by_bom, texts)}
+    return encodings.pop() if len(encodings) == 1 else None
 
 
-def _slid_down(found: list[Hunk], old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
-    """Lines added or removed among equal ones could stand in several places. Like git, take the last."""
-    slid: list[Hunk] = []
+def _split_lines(text: str) -> list[str]:
+    pattern = _LINE_OF_CR_TEXT if usual_line_end(text) == "\r" else _LINE
+    return pattern.findall(text)
+
+
+def _edits(base: list[str], side: list[str]) -> set[_LineEdit]:
+    return {
+        _LineEdit(hunk.start, hunk.end, tuple(side[hunk.new_start : hunk.new_end]))
+        for hunk in hunks(base, side)
+    }
+
+
+def _apply_edits(base: list[str], edits: list[_LineEdit], neighbours: bool) -> list[str] | None:
+    """Apply sorted edits to the base. Returns None if two of them conflict."""
+    merged: list[str] = []
+    previous = None
+    copied_until = 0
+    for edit in edits:
+        if edit.start < copied_until:
+            return None
+        if previous is not None and edit.start == previous.end:
+            insert_at_one_place = previous.start == edit.end
+            last_line_is_open = bool(merged) and not merged[-1].endswith(("\r", "\n"))
+            if not neighbours or insert_at_one_place or last_line_is_open:
+                return None
+        merged += base[copied_until : edit.start]
+        merged += edit.lines
+        previous = edit
+        copied_until = edit.end
+    return merged + base[copied_until:]
+
+
+def _slide_down(found: list[Hunk], old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
+    """Move each pure insertion or deletion as far down as it goes, and join the hunks that then meet.
+
+    Lines added or removed among equal ones could stand in several places. Like git, this takes the last.
+    """
+    later_hunks: list[Hunk] = []  # from the last one backwards
     for start, end, new_start, new_end in reversed(found):
-        limit = slid[-1].start if slid else len(old)
+        limit = later_hunks[-1].start if later_hunks else len(old)
+        is_deletion = new_start == new_end
+        is_insertion = start == end
         while end < limit and (
-            (new_start == new_end and old[start] == old[end])
-            or (start == end and new[new_start] == new[new_end])
+            (is_deletion and old[start] == old[end]) or (is_insertion and new[new_start] == new[new_end])
         ):
-            start, end, new_start, new_end = start + 1, end + 1, new_start + 1, new_end + 1
-        if slid and end == limit:
-            _, end, _, new_end = slid.pop()
-        slid.append(Hunk(start, end, new_start, new_end))
-    return slid[::-1]
+            start += 1
+            end += 1
+            new_start += 1
+            new_end += 1
+        if later_hunks and end == limit:
+            following = later_hunks.pop()
+            end = following.end
+            new_end = following.new_end
+        later_hunks.append(Hunk(start, end, new_start, new_end))
+    return later_hunks[::-1]
 
 
-def _matching(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
-    """The places of the lines that stay. Lines that only one side has cannot, and mostly the rest are the same."""
-    shared = {line: number for number, line in enumerate(set(old) & set(new))}
-    old_at, new_at = ([at for at, line in enumerate(side) if line in shared] for side in (old, new))
-    left, right = [shared[old[at]] for at in old_at], [shared[new[at]] for at in new_at]
-    if left == right:
-        yield from zip(old_at, new_at, strict=True)
+def _matching_lines(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
+    """Yield the old and the new index of each line that stays. Huge texts that differ widely yield none."""
+    # A line that only one side has cannot stay. Without those, the two sides are mostly the same.
+    line_ids = {line: number for number, line in enumerate(set(old) & set(new))}
+    old_indexes = [index for index, line in enumerate(old) if line in line_ids]
+    new_indexes = [index for index, line in enumerate(new) if line in line_ids]
+    old_ids = [line_ids[old[index]] for index in old_indexes]
+    new_ids = [line_ids[new[index]] for index in new_indexes]
+    if old_ids == new_ids:
+        yield from zip(old_indexes, new_indexes, strict=True)
         return
     from rapidfuzz.distance import Indel, Levenshtein
 
-    if len(left) * len(right) <= _MOST_PAIRS:
-        blocks = Indel.opcodes(left, right).as_matching_blocks()
-    elif (edits := Levenshtein.distance(left, right, score_cutoff=_MOST_EDITS)) <= _MOST_EDITS:
-        blocks = Levenshtein.opcodes(left, right, score_hint=edits).as_matching_blocks()
+    if len(old_ids) * len(new_ids) <= _MOST_PAIRS:
+        blocks = Indel.opcodes(old_ids, new_ids).as_matching_blocks()
     else:
-        return
+        distance = Levenshtein.distance(old_ids, new_ids, score_cutoff=_MOST_EDITS)
+        if distance > _MOST_EDITS:
+            return
+        blocks = Levenshtein.opcodes(old_ids, new_ids, score_hint=distance).as_matching_blocks()
     for block in blocks:
-        yield from zip(
-            old_at[block.a : block.a + block.size], new_at[block.b : block.b + block.size], strict=True
-        )
+        old_block = old_indexes[block.a : block.a + block.size]
+        new_block = new_indexes[block.b : block.b + block.size]
+        yield from zip(old_block, new_block, strict=True)

@@ -1,36 +1,57 @@
-"""An EPUB: its title and authors, then its chapters in reading order."""
+"""Reads an EPUB: its title and authors, then its chapters in reading order. Each chapter is HTML."""
 
 from functools import partial
+from xml.etree.ElementTree import Element
 
 from carrel.documents.formats import html
 from carrel.documents.formats.shared.package import Package, resolve
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
 
-_FACTS = {"title": "Title", "creator": "Author", "publisher": "Publisher", "description": "Description"}
+_METADATA_LABELS = {
+    "title": "Title",
+    "creator": "Author",
+    "publisher": "Publisher",
+    "description": "Description",
+}
 _ENCRYPTION = "META-INF/encryption.xml"
 
 
 def read(data: bytes, out: TextWriter) -> None:
-    def picture(chapter: str, address: str) -> bytes | None:
-        part = resolve(chapter, address)
-        return package.read(part) if part in package else None
-
     package = Package(data, out)
-    index = package.xml("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"]
-    book = package.xml(index)
-    parts = {item.get("id"): resolve(index, item.get("href", "")) for item in book.iterfind(".//{*}item")}
-    chapters = [parts.get(item.get("idref"), "") for item in book.iterfind(".//{*}itemref")]
-    # Fonts are often scrambled in a book whose text is not.
-    locked = package.xml(_ENCRYPTION).iterfind(".//{*}CipherReference") if _ENCRYPTION in package else ()
-    if any(resolve("", each.get("URI", "")) in chapters for each in locked):
+    index_name = package.xml("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"]
+    index = package.xml(index_name)
+    chapters = _chapters(index, index_name)
+    # Fonts are often scrambled in a book whose text is not, so only the chapters count.
+    if not _encrypted_parts(package).isdisjoint(chapters):
         raise UnreadableError("sealed")
-    for name, label in _FACTS.items():
-        for fact in book.iterfind("{*}metadata/{*}" + name):
-            if fact.text:
-                out.line(f"{label}: {fact.text.strip()}")
+    for name, label in _METADATA_LABELS.items():
+        for entry in index.iterfind("{*}metadata/{*}" + name):
+            if entry.text:
+                out.line(f"{label}: {entry.text.strip()}")
     for chapter in chapters:
         if chapter in package:
-            html.write(html.source(package.read(chapter), out), out, partial(picture, chapter))
+            source = html.decode(package.read(chapter), out)
+            html.write(source, out, fetch=partial(_packed_picture, package, chapter))
         else:
             out.gap("a chapter is missing from the file")
+
+
+def _chapters(index: Element, index_name: str) -> list[str]:
+    """List the names of the chapters' parts, in reading order."""
+    parts = {
+        item.get("id"): resolve(index_name, item.get("href", "")) for item in index.iterfind(".//{*}item")
+    }
+    return [parts.get(reference.get("idref"), "") for reference in index.iterfind(".//{*}itemref")]
+
+
+def _encrypted_parts(package: Package) -> set[str]:
+    if _ENCRYPTION not in package:
+        return set()
+    references = package.xml(_ENCRYPTION).iterfind(".//{*}CipherReference")
+    return {resolve("", reference.get("URI", "")) for reference in references}
+
+
+def _packed_picture(package: Package, chapter: str, address: str) -> bytes | None:
+    part = resolve(chapter, address)
+    return package.read(part) if part in package else None

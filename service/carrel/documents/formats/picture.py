@@ -1,4 +1,4 @@
-"""A picture, for the text that it shows. A TIFF, as scanners and faxes make it, may have several pages."""
+"""Reads a picture by handing it to OCR. A TIFF, as scanners and faxes make it, may have several pages."""
 
 import io
 from functools import partial
@@ -12,6 +12,7 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")  # for some others Pill
 
 
 def open_picture(data: bytes) -> Image.Image:
+    """Open a picture with Pillow, if it is in one of the formats that Carrel reads."""
     return Image.open(io.BytesIO(data), formats=_FORMATS)
 
 
@@ -20,13 +21,13 @@ def read(data: bytes, out: TextWriter) -> None:
         picture = open_picture(data)
     except Image.DecompressionBombError:
         raise UnreadableError("large") from None
-    pages = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
-    for index in range(pages):
-        if pages > 1:
+    page_count = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
+    for index in range(page_count):
+        if page_count > 1:
             out.page()
-        out.picture(partial(_upright, picture, index))
+        out.picture(partial(_upright_page, picture, index))
 
 
-def _upright(picture: Image.Image, index: int) -> Image.Image:
+def _upright_page(picture: Image.Image, index: int) -> Image.Image:
     picture.seek(index)
     return ImageOps.exif_transpose(picture)

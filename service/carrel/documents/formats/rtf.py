@@ -1,4 +1,8 @@
-"""Rich Text. What the library would pass over is first rewritten as something that it keeps."""
+"""Reads Rich Text with the library anydoc, after rewriting what the library would pass over.
+
+Hidden, raised and deleted text become italic, bold and struck, which `AnydocWriter` marks as what they were.
+Headers, footers and comments become footnotes with a label, and list numbers become marked text.
+"""
 
 import re
 
@@ -7,21 +11,21 @@ from carrel.documents.text_writer import TextWriter
 from carrel.text import encodings
 
 # An escaped backslash is matched too, so that the letters after it are not taken for a control word.
-_WORD = re.compile(
-    rb"\\(?:\\|bin(?P<raw>\d+) ?|(?:\*\s*\\(?=annotation))?"
+_CONTROL_WORD = re.compile(
+    rb"\\(?:\\|bin(?P<raw_length>\d+) ?|(?:\*\s*\\(?=annotation))?"
     rb"(?P<word>a?[bi]|v|super|nosupersub|deleted|(?:head|foot)er[lrf]?|annotation|ls|pn)"
     rb"(?![a-zA-Z])(?P<value>-?\d*) ?)"
 )
 _LIST_NUMBER = re.compile(rb"\{\\(?:listtext|pntext)(?![a-z])((?:[^{}]|\{[^{}]*\})*+)\}")
-_STYLES = {b"v": b"i", b"super": b"b", b"deleted": b"strike"}
-_NOTES = {b"head": b"Header", b"foot": b"Footer", b"anno": b"Comment"}
+_LIST_WORDS = (b"ls", b"pn")
+_STAND_IN_STYLES = {b"v": b"i", b"super": b"b", b"deleted": b"strike"}
+_NOTE_LABELS = {b"head": b"Header", b"foot": b"Footer", b"anno": b"Comment"}  # by a word's first four letters
+_OTHER_REPLACEMENTS = {b"nosupersub": rb"\b0 ", b"pn": rb"\unknown "}
 _NOTHING = rb"\outl0 "  # changes nothing, but ends the control word before it
 
 
 def read(data: bytes, out: TextWriter) -> None:
-    if encoding := encodings.by_bom(data):
-        data = encoding.show(data[len(encoding.bom) :]).encode()
-    data = data.lstrip()
+    data = encodings.without_bom(data).lstrip()
     if not data.startswith(b"{\\rtf") and not encodings.is_binary(data):  # a text that was only named so
         out.line(out.decode(data).rstrip())
         return
@@ -31,37 +35,44 @@ def read(data: bytes, out: TextWriter) -> None:
         out.gap("what is chosen in its check boxes and drop-down lists was not read")
     if b"\\objdata" in data:
         out.gap("an embedded object was not read")
-    anydoc_blocks.Writer(anydoc_blocks.parse(_relabelled(data), "rtf"), out, relabelled=True).write_all()
+    document = anydoc_blocks.parse(_relabel(data), "rtf")
+    anydoc_blocks.AnydocWriter(document, out, relabelled=True).write_all()
 
 
 def _is_cut_short(data: bytes) -> bool:
     bare = data.replace(b"\\\\", b"")
-    depth = bare.count(b"{") - bare.count(rb"\{") - bare.count(b"}") + bare.count(rb"\}")
-    is_open = depth > 0 and rb"\bin" not in bare  # raw bytes may be braces
+    opened = bare.count(b"{") - bare.count(rb"\{")
+    closed = bare.count(b"}") - bare.count(rb"\}")
+    is_open = opened > closed and rb"\bin" not in bare  # raw bytes may be braces
     return is_open or not data.rstrip(b"\0\x1a\r\n\t ").endswith(b"}")
 
 
-def _relabelled(data: bytes) -> bytes:
+def _relabel(data: bytes) -> bytes:
+    """Rewrite the control words, as the module's docstring says."""
     # Most programs store each list number as it is shown, which beats having the library count.
-    mark = _character(anydoc_blocks.NUMBER_MARK)
-    data, has_numbers = _LIST_NUMBER.subn(lambda found: b"{%s%s%s}" % (mark, found[1], mark), data)
-    pieces, at = [], 0
-    while found := _WORD.search(data, at):
-        end = found.end() + int(found["raw"] or 0)
-        is_kept = not found["word"] or (found["word"] in (b"ls", b"pn") and not has_numbers)
-        pieces.append(data[at:end] if is_kept else data[at : found.start()] + _replacement(found))
-        at = end
-    return b"".join(pieces) + data[at:]
+    mark = _unicode_escape(anydoc_blocks.NUMBER_MARK)
+    data, stored_numbers = _LIST_NUMBER.subn(lambda found: b"{%s%s%s}" % (mark, found[1], mark), data)
+    pieces = []
+    offset = 0
+    while found := _CONTROL_WORD.search(data, offset):
+        end = found.end() + int(found["raw_length"] or 0)
+        word = found["word"]
+        if not word or (word in _LIST_WORDS and not stored_numbers):
+            pieces.append(data[offset:end])
+        else:
+            pieces.append(data[offset : found.start()] + _replacement(word, found["value"]))
+        offset = end
+    return b"".join(pieces) + data[offset:]
 
 
-def _replacement(found: re.Match[bytes]) -> bytes:
-    word = found["word"]
-    if label := _NOTES.get(word[:4]):
-        return rb"\footnote\plain " + label + _character(anydoc_blocks.LABEL_END)
-    if word in _STYLES:
-        return b"\\%s%s " % (_STYLES[word], found["value"])
-    return {b"nosupersub": rb"\b0 ", b"pn": rb"\unknown "}.get(word, _NOTHING)
+def _replacement(word: bytes, value: bytes) -> bytes:
+    if label := _NOTE_LABELS.get(word[:4]):
+        return rb"\footnote\plain " + label + _unicode_escape(anydoc_blocks.LABEL_END)
+    if word in _STAND_IN_STYLES:
+        return b"\\%s%s " % (_STAND_IN_STYLES[word], value)
+    return _OTHER_REPLACEMENTS.get(word, _NOTHING)
 
 
-def _character(character: str) -> bytes:
-    return rb"{\uc0\u%d }" % (ord(character) - 65536)
+def _unicode_escape(character: str) -> bytes:
+    """Write a character above U+7FFF as RTF does: as a signed number of 16 bits."""
+    return rb"{\uc0\u%d }" % (ord(character) - 0x10000)

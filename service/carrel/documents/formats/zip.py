@@ -1,47 +1,39 @@
-"""The files in a ZIP, each read as its own format."""
+"""Reads a ZIP archive: each file in it is read as its own format, under a line with its name."""
 
 import io
 import re
 import zipfile
 from functools import partial
 
-from carrel.documents.formats.shared.package import unpacked
+from carrel.documents.formats.shared.package import unpack_member
 from carrel.documents.text_writer import TextWriter
 from carrel.text import encodings
 
-_LITTER = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|~\$[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)|/$")
+_SKIPPED = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|~\$[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)|/$")
+"""Folders, and the files that macOS, Windows and Office leave in them."""
 _NAME_IS_UTF8 = 0x800
-_NOT_LATIN = re.compile(rb"[\x80-\xff]{3}|[\x80-\xff].[\x80-\xff].[\x80-\xff]")
-_OTHER_CODE_PAGES = ["cp866", "cp932", "gb18030", "cp949", "big5hkscs"]
+_NAME_CODE_PAGES = "cp850,cp437,cp866,cp932,gb18030,cp949,big5hkscs"
+"""A name that does not say its encoding is in UTF-8 from macOS, and in one of these from Windows."""
 
 
 def read(data: bytes, out: TextWriter) -> None:
     def content(member: zipfile.ZipInfo) -> bytes:
-        out.unpack(member.file_size)
-        return unpacked(archive, member)
+        out.count_unpacked(member.file_size)
+        return unpack_member(archive, member)
 
     archive = zipfile.ZipFile(io.BytesIO(data))
     members = archive.infolist()
-    codec = _codec(b"\n".join(_unmarked_name(member) for member in members))
+    all_names = b"\n".join(_undeclared_name(member) for member in members)
+    encoding = encodings.detect(all_names, _NAME_CODE_PAGES, complete=False) or encodings.UTF8
     for member in members:
-        name = (_unmarked_name(member).decode(codec, "replace") or member.filename).replace("\\", "/")
-        if not _LITTER.search(name):
+        name = encoding.show(_undeclared_name(member)) or member.filename
+        name = name.replace("\\", "/")
+        if not _SKIPPED.search(name):
             out.embed(name, partial(content, member), label="File")
 
 
-def _unmarked_name(member: zipfile.ZipInfo) -> bytes:
-    """The bytes of a name that does not say its encoding, which `zipfile` takes for code page 437."""
-    is_marked = member.flag_bits & _NAME_IS_UTF8 or member.filename != member.orig_filename
-    return b"" if is_marked else member.filename.encode("cp437")
-
-
-def _codec(names: bytes) -> str:
-    """macOS writes UTF-8 without saying so, and Windows the DOS code page of its language."""
-    if encodings.is_valid_utf8(names):
-        return "utf-8"
-    if not _NOT_LATIN.search(names):
-        return "cp850"
-    import chardet  # here, since loading it takes 0.2 s
-
-    found = chardet.detect(names, include_encodings=_OTHER_CODE_PAGES, no_match_encoding="cp866")
-    return found["encoding"] or "cp850"
+def _undeclared_name(member: zipfile.ZipInfo) -> bytes:
+    """Return the bytes of a name that does not say its encoding, and nothing for a name that does."""
+    if member.flag_bits & _NAME_IS_UTF8 or member.filename != member.orig_filename:
+        return b""
+    return member.filename.encode("cp437")  # which is how `zipfile` has decoded it

@@ -1,15 +1,16 @@
-"""The text of a DOCX: a line for each paragraph or table row, then headers, footers, notes and comments.
+"""Reads a DOCX: a line for each paragraph or table row, then headers, footers, notes and comments.
 
 It reads as the document does with all tracked changes accepted. The changes are listed at the end.
+`blocks.py` makes the lines, `runs.py` reads within a paragraph, and `document.py` holds what they share.
 """
 
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.docx.blocks import Blocks, Item, Line
-from carrel.documents.formats.docx.document import Document
+from carrel.documents.formats.docx.blocks import BlockReader, DocxLine, Output
+from carrel.documents.formats.docx.document import WordDocument
 from carrel.documents.formats.docx.elements import attribute, body_of
-from carrel.documents.formats.shared.package import Part
+from carrel.documents.formats.shared.package import OfficePart
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
 
@@ -19,55 +20,61 @@ OLE_MAGIC = b"\xd0\xcf\x11\xe0"
 def read(data: bytes, out: TextWriter) -> None:
     if data.startswith(OLE_MAGIC):
         raise UnreadableError("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "unknown")
-    main = Part.main(data, out, "word/document.xml")
-    document = Document(main, out)
-    _write(document, Blocks(document, main).read(body_of(main)))
+    main = OfficePart.main(data, out, "word/document.xml")
+    document = WordDocument(main, out)
+    _write(document, BlockReader(document, main).read(body_of(main)))
     if document.has_text:
-        for snippet in document.first_snippets:
-            document.read_snippet(*snippet)
+        for snippet, share in document.postponed_snippets:
+            document.read_snippet(snippet, share)
     else:  # then its pictures are all that it has to say, however small they are
         for picture in main.related("image"):
             document.read_picture(picture)
-    for items in (_margins(document), _notes(document), _comments(document), _changes(document)):
-        _write(document, items)
+    _write(document, _headers_and_footers(document))
+    _write(document, _notes(document))
+    _write(document, _comments(document))
+    _write(document, _tracked_changes(document))
     for part in document.objects.values():
         part.embed(out)
 
 
-def _write(document: Document, items: Iterable[Item]) -> None:
-    for item in items:
-        if isinstance(item, Line):
-            if item.level:
-                document.out.heading(item.heading, item.level)
-            document.out.line(item.text)
-            document.has_text = document.has_text or bool(item.text.replace("[Picture]", "").strip())
+def _write(document: WordDocument, outputs: Iterable[Output]) -> None:
+    for output in outputs:
+        if isinstance(output, DocxLine):
+            if output.level:
+                document.out.heading(output.heading, output.level)
+            document.out.line(output.text)
+            if not document.has_text and output.text.replace("[Picture]", "").strip():
+                document.has_text = True
         else:
-            item()
+            output()
 
 
-def _labelled(label: str, document: Document, part: Part, element: Element) -> Iterator[Item]:
-    for item in Blocks(document, part).read(element):
-        if isinstance(item, Line):
-            yield from (Line(f"{label} {line.strip()}") for line in item.text.split("\n") if line.strip())
+def _labelled(label: str, document: WordDocument, part: OfficePart, element: Element) -> Iterator[Output]:
+    """Read a header, a note or the like, and start each of its lines with `label`."""
+    for output in BlockReader(document, part).read(element):
+        if isinstance(output, DocxLine):
+            for line in output.text.split("\n"):
+                if line.strip():
+                    yield DocxLine(f"{label} {line.strip()}")
         else:
-            yield item
+            yield output
 
 
-def _margins(document: Document) -> Iterator[Item]:
+def _headers_and_footers(document: WordDocument) -> Iterator[Output]:
     for kind in ("header", "footer"):
         label = f"[{kind.title()}]"
-        items = (
-            item for part, root in document.parts(kind) for item in _labelled(label, document, part, root)
-        )
-        yield from dict.fromkeys(items)
+        outputs: list[Output] = []
+        for part, root in document.parts(kind):
+            outputs += _labelled(label, document, part, root)
+        yield from dict.fromkeys(outputs)  # sections often repeat the same lines
 
 
-def _notes(document: Document) -> Iterator[Item]:
-    """In the order of their references."""
+def _notes(document: WordDocument) -> Iterator[Output]:
+    """Yield the footnotes and the endnotes in the order of their references, and then those that have none."""
     for kind, numbers in document.notes.items():
         for part, root in document.parts(kind + "s"):
             notes = {attribute(note, "id"): note for note in root if _is_content(note)}
-            for note_id, mark in list(numbers.shown.items()):
+            for note_id, mark in list(numbers.marks.items()):
                 if note_id in notes:
                     yield from _labelled(f"[{kind.title()} {mark}]", document, part, notes.pop(note_id))
             for note in notes.values():
@@ -75,18 +82,20 @@ def _notes(document: Document) -> Iterator[Item]:
 
 
 def _is_content(note: Element) -> bool:
-    """Not the rule above the notes, nor the notice that they go on overleaf."""
+    """Whether it is a real note, and not the rule above the notes or the notice that they go on overleaf."""
     return attribute(note, "type") in ("", "normal")
 
 
-def _comments(document: Document) -> Iterator[Item]:
+def _comments(document: WordDocument) -> Iterator[Output]:
     for part, root in document.parts("comments"):
         for comment in root:
-            author = attribute(comment, "author")
-            label = f"[Comment {attribute(comment, 'id')}]" + (author and f" {author}:")
+            label = f"[Comment {attribute(comment, 'id')}]"
+            if author := attribute(comment, "author"):
+                label += f" {author}:"
             yield from _labelled(label, document, part, comment)
 
 
-def _changes(document: Document) -> Iterator[Item]:
+def _tracked_changes(document: WordDocument) -> Iterator[Output]:
     for count, change in enumerate(document.changes, 1):
-        yield Line(f"[Change {count}] {change}", "Tracked changes", level=int(count == 1))
+        line = f"[Change {count}] {change}"
+        yield DocxLine(line, heading="Tracked changes", level=1) if count == 1 else DocxLine(line)

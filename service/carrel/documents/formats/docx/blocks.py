@@ -1,168 +1,194 @@
-"""Paragraphs and tables as lines."""
+"""Turns a DOCX's paragraphs and tables into lines. What is inside a paragraph is read by `runs.py`.
+
+One line is not always one paragraph: Word runs a paragraph into the next where its mark is deleted or hidden.
+So `BlockReader` gathers paragraphs until a line ends, and only then yields it.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.docx.document import Document
+from carrel.documents.formats.docx.document import WordDocument
 from carrel.documents.formats.docx.drawings import Drawing
 from carrel.documents.formats.docx.elements import attribute, child, is_on, number, value
-from carrel.documents.formats.docx.runs import Runs, change_in, setting_of
-from carrel.documents.formats.docx.spans import Span, accepted, redline
+from carrel.documents.formats.docx.runs import RunCollector, context_within, tracked_change_of
+from carrel.documents.formats.docx.spans import PLAIN, Span, accepted_text, redline
 from carrel.documents.formats.docx.styles import Properties, properties_in
 from carrel.documents.formats.shared import text_marks
-from carrel.documents.formats.shared.package import Part, name_of
+from carrel.documents.formats.shared.package import OfficePart, name_of
 from carrel.documents.formats.shared.picture_sizes import FIGURE, SNIPPET
 
 _MOST_COLUMNS = 64  # Word's own limit is 63
 
 
-class Line(NamedTuple):
+class DocxLine(NamedTuple):
+    """A line of text. If it has a `level`, it is in the outline under the title `heading`."""
+
     text: str
     heading: str = ""
     level: int = 0
 
 
-Item = Line | Callable[[], None]
-"""A line, or something that writes lines of its own at this place, as a scanned page does."""
+Output = DocxLine | Callable[[], None]
+"""A line, or a function that writes lines of its own at this place, as a scanned page does."""
 
 
-class Blocks:
+class BlockReader:
     """Reads a body, a cell, a text box, a header or a note."""
 
-    def __init__(self, document: Document, part: Part, *, in_cell: bool = False) -> None:
+    def __init__(self, document: WordDocument, part: OfficePart, *, in_cell: bool = False) -> None:
         self._document = document
         self._part = part
         self._in_cell = in_cell
-        self._runs = Runs(document, part)
-        self._leader: Properties | None = None  # of the paragraph that gives the line its number
+        # The line that is being gathered.
+        self._runs = RunCollector(document, part)
+        self._line_properties: Properties | None = None  # of the paragraph that gives the line its number
         self._ends_in_a_word = False
 
-    def read(self, elements: Iterable[Element], setting: Span = Span("")) -> Iterator[Item]:  # noqa: B008
-        yield from self._blocks(elements, setting)
+    def read(self, elements: Iterable[Element], context: Span = PLAIN) -> Iterator[Output]:
+        """Yield the lines of these elements. `context` has the formatting and the tracked change around them."""
+        yield from self._blocks(elements, context)
         yield from self._end_line()
 
-    def _blocks(self, elements: Iterable[Element], setting: Span) -> Iterator[Item]:
+    def _blocks(self, elements: Iterable[Element], context: Span) -> Iterator[Output]:
         for element in elements:
             name = name_of(element)
             if name == "p":
-                yield from self._paragraph(element, setting)
+                yield from self._paragraph(element, context)
             elif name == "tr":
                 yield from self._end_line()
-                yield from self._row(element, setting)
+                yield from self._row(element, context)
             elif name == "altChunk":
                 yield from self._end_line()
-                yield partial(self._insert, self._part.follow(attribute(element, "id")))
+                yield partial(self._write_inserted_file, self._part.follow(attribute(element, "id")))
             elif name != "Fallback" and not name.endswith("Pr"):
-                yield from self._blocks(element, setting_of(element, setting))
+                yield from self._blocks(element, context_within(element, context))
 
-    def _paragraph(self, paragraph: Element, setting: Span) -> Iterator[Item]:
-        own = properties_in(child(paragraph, "pPr"))
-        style = attribute(own.get("pStyle"))
-        first = len(self._runs.spans)
-        self._runs.add_paragraph(paragraph, style, setting)
-        kept = [span for span in self._runs.spans[first:] if span.text and not span.is_removed]
-        if self._ends_in_a_word and kept and kept[0].text[0].isalnum():
-            self._runs.spans.insert(first, Span(" "))
-        shows_text = any(span.look.aside != "Hidden" for span in kept)
-        self._document.section += "sectPr" in own
+    def _paragraph(self, paragraph: Element, context: Span) -> Iterator[Output]:
+        properties = properties_in(child(paragraph, "pPr"))
+        style = attribute(properties.get("pStyle"))
+        first_span = len(self._runs.spans)
+        self._runs.add_paragraph(paragraph, style, context)
+        spans = [span for span in self._runs.spans[first_span:] if span.text and not span.is_removed]
+        if self._ends_in_a_word and spans and spans[0].text[0].isalnum():
+            self._runs.spans.insert(first_span, Span(" "))
+        ends_section = "sectPr" in properties
+        if ends_section:
+            self._document.section += 1
+        if attribute(properties.get("framePr"), "dropCap") in ("drop", "margin"):
+            return  # it is only the first letter of the next paragraph
+        if spans:
+            self._ends_in_a_word = not spans[-1].text[-1].isspace()
 
         # Where a paragraph's own mark is deleted or hidden, Word runs it into the next.
-        mark = self._document.styles.of_run(own.get("rPr"), style)
-        is_hidden = is_on(mark.get("vanish")) or is_on(mark.get("specVanish"))
-        is_removed = "del" in mark or "moveFrom" in mark or setting.is_removed
-        if attribute(own.get("framePr"), "dropCap") in ("drop", "margin"):
-            return
-        if kept:
-            self._ends_in_a_word = not kept[-1].text[-1].isspace()
-        if self._leader is None and (shows_text or not (is_hidden or is_removed)):
-            self._leader = own if kept or "sectPr" not in own else {}  # a bare section break has no number
-        if not is_removed and not (is_hidden and shows_text):
+        mark = self._document.styles.run_properties(properties.get("rPr"), style)
+        mark_is_hidden = is_on(mark.get("vanish")) or is_on(mark.get("specVanish"))
+        mark_is_removed = "del" in mark or "moveFrom" in mark or context.is_removed
+        shows_text = any(span.formatting.aside != "Hidden" for span in spans)
+        is_visible = shows_text or not (mark_is_hidden or mark_is_removed)
+        if self._line_properties is None and is_visible:
+            is_bare_section_break = ends_section and not spans  # which has no number
+            self._line_properties = {} if is_bare_section_break else properties
+        runs_into_next = mark_is_removed or (mark_is_hidden and shows_text)
+        if not runs_into_next:
             yield from self._end_line(even_empty=True)
 
-    def _end_line(self, *, even_empty: bool = False) -> Iterator[Item]:
-        runs, leader = self._runs, self._leader or {}
-        self._runs = Runs(self._document, self._part)
-        self._leader = None
+    def _end_line(self, *, even_empty: bool = False) -> Iterator[Output]:
+        """Yield the line that has been gathered and then its drawings, and begin a new one."""
+        runs = self._runs
+        properties = self._line_properties or {}
+        self._runs = RunCollector(self._document, self._part)
+        self._line_properties = None
         self._ends_in_a_word = False
-        text = accepted(runs.spans)
-        ending = list(filter(None, runs.marks))
+
+        text = accepted_text(runs.spans)
+        end_marks = list(filter(None, runs.end_marks))
         if changes := redline(runs.spans):
             self._document.changes.append(changes)
-            ending.append(f"[Change {len(self._document.changes)}]")
-        if text or ending or even_empty:
-            text = self._document.numbering.label(leader) + text
-            line = " ".join([text, *ending] if text else ending)
-            yield Line(line, text, self._document.styles.heading_level(leader))
+            end_marks.append(f"[Change {len(self._document.changes)}]")
+        if text or end_marks or even_empty:
+            text = self._document.list_numbers.next_label(properties) + text
+            line = " ".join([text, *end_marks] if text else end_marks)
+            yield DocxLine(line, heading=text, level=self._document.styles.heading_level(properties))
         for drawing in runs.drawings:
             yield from self._drawing(drawing)
 
-    def _drawing(self, drawing: Drawing) -> Iterator[Item]:
+    def _drawing(self, drawing: Drawing) -> Iterator[Output]:
+        document = self._document
         for box in drawing.boxes:
-            yield from Blocks(self._document, self._part, in_cell=self._in_cell).read(box)
-        yield from map(Line, drawing.lines)
-        yield from (partial(self._document.read_graphic, each, self._part) for each in drawing.graphics)
-        is_paper = self._part is not self._document.main  # as a letterhead or a watermark is
-        if drawing.share >= FIGURE and not is_paper:
-            yield from (partial(self._document.read_picture, each) for each in drawing.pictures)
-        elif drawing.share >= SNIPPET and not is_paper:
-            yield from (
-                partial(self._document.read_snippet, each, drawing.share) for each in drawing.pictures
-            )
+            yield from BlockReader(document, self._part, in_cell=self._in_cell).read(box)
+        yield from map(DocxLine, drawing.lines)
+        for graphic in drawing.graphics:
+            yield partial(document.read_graphic, graphic, self._part)
+        if self._part is document.main:  # a picture elsewhere is a letterhead or a watermark
+            for picture in drawing.pictures:
+                if drawing.share >= FIGURE:
+                    yield partial(document.read_picture, picture)
+                elif drawing.share >= SNIPPET:
+                    yield partial(document.read_snippet, picture, drawing.share)
         for gap in drawing.gaps:
-            self._document.gap(gap)
-        self._document.objects |= {part.name: part for part in drawing.objects}
+            document.gap(gap)
+        document.objects |= {part.name: part for part in drawing.objects}
 
-    def _row(self, row: Element, setting: Span) -> Iterator[Item]:
-        """Each column has a cell, also where cells are merged, so that values stay under their headings."""
-        own = properties_in(child(row, "trPr"))
-        if "del" in own:
-            yield from self._removed_row(row, setting._replace(change=change_in(own["del"])))
+    def _row(self, row: Element, context: Span) -> Iterator[Output]:
+        """Yield a table's row as one line, and then the pictures and charts in it.
+
+        Each column has a cell, also where cells are merged, so that values stay under their headings.
+        """
+        properties = properties_in(child(row, "trPr"))
+        if "del" in properties:
+            yield from self._removed_row(row, context._replace(change=tracked_change_of(properties["del"])))
             return
-        cells = [""] * _columns(attribute(own.get("gridBefore")))
-        later: list[Item] = []
-        for cell, cell_setting in _cells(row, setting):
-            items = list(Blocks(self._document, self._part, in_cell=True).read(cell, cell_setting))
-            later += [item for item in items if not isinstance(item, Line)]
-            lines = (line for item in items if isinstance(item, Line) for line in item.text.split("\n"))
+        cells = [""] * _column_count(attribute(properties.get("gridBefore")))
+        after_row: list[Output] = []
+        for cell, cell_context in _cells(row, context):
+            lines = []
+            for output in BlockReader(self._document, self._part, in_cell=True).read(cell, cell_context):
+                if isinstance(output, DocxLine):
+                    lines += output.text.split("\n")
+                else:
+                    after_row.append(output)
             text = " ".join(filter(None, lines))
             merge = child(cell, "tcPr", "vMerge")
             if not text and merge is not None and attribute(merge) != "restart":
                 text = text_marks.MERGED
-            cells += [text] + [""] * (_columns(value(cell, "tcPr", "gridSpan")) - 1)
+            cells.append(text)
+            cells += [""] * (_column_count(value(cell, "tcPr", "gridSpan")) - 1)
         if self._in_cell:
-            yield Line(f"[Row: {'; '.join(cells)}]")
+            yield DocxLine(f"[Row: {'; '.join(cells)}]")
         else:
-            yield Line(text_marks.row(cells))
-        yield from later
+            yield DocxLine(text_marks.row(cells))
+        yield from after_row
 
-    def _removed_row(self, row: Element, setting: Span) -> Iterator[Item]:
-        runs = Runs(self._document, self._part)
-        for cell, _ in _cells(row, setting):
-            runs.spans.append(setting._replace(text=" | "))
+    def _removed_row(self, row: Element, context: Span) -> Iterator[Output]:
+        """Treat a deleted row as deleted text, bars and all, so that it is listed among the changes."""
+        runs = RunCollector(self._document, self._part)
+        for cell, _ in _cells(row, context):
+            runs.spans.append(context._replace(text=" | "))
             for paragraph in cell.iterfind(".//{*}p"):
-                runs.add_paragraph(paragraph, "", setting)
-                runs.spans.append(setting._replace(text=" "))
-        self._runs.spans += [*runs.spans, setting._replace(text="|")]
+                runs.add_paragraph(paragraph, "", context)
+                runs.spans.append(context._replace(text=" "))
+        self._runs.spans += [*runs.spans, context._replace(text="|")]
         yield from self._end_line()
 
-    def _insert(self, chunk: Part | None) -> None:
-        """Another file, often HTML, that Word turns into paragraphs when it opens the document."""
-        if chunk:
+    def _write_inserted_file(self, part: OfficePart | None) -> None:
+        """Read another file, often HTML, that Word turns into paragraphs when it opens the document."""
+        if part:
             self._document.has_text = True
-            chunk.embed(self._document.out, "Inserted file")
+            part.embed(self._document.out, "Inserted file")
         else:
             self._document.gap("an inserted file is missing")
 
 
-def _cells(element: Element, setting: Span) -> Iterator[tuple[Element, Span]]:
-    for each in element:
-        if name_of(each) == "tc":
-            yield each, setting
+def _cells(element: Element, context: Span) -> Iterator[tuple[Element, Span]]:
+    """Yield a row's cells, each with its context. Content controls and the like may be wrapped around them."""
+    for inner in element:
+        if name_of(inner) == "tc":
+            yield inner, context
         else:
-            yield from _cells(each, setting_of(each, setting))
+            yield from _cells(inner, context_within(inner, context))
 
 
-def _columns(count: str) -> int:
-    return min(number(count), _MOST_COLUMNS)
+def _column_count(text: str) -> int:
+    return min(number(text), _MOST_COLUMNS)

@@ -1,67 +1,76 @@
-"""What is kept while one DOCX is read, and what is written after its text."""
+"""`WordDocument` holds what the readers of one DOCX share, such as its styles and counters, and reads its pictures."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.docx.drawings import Drawing
-from carrel.documents.formats.docx.list_numbers import NoteNumbers, Numbering
+from carrel.documents.formats.docx.list_numbers import ListNumbers
+from carrel.documents.formats.docx.note_numbers import NoteNumbers
 from carrel.documents.formats.docx.styles import Styles
 from carrel.documents.formats.picture import open_picture
 from carrel.documents.formats.shared import drawingml, pictures
-from carrel.documents.formats.shared.package import DAMAGE, Part
+from carrel.documents.formats.shared.package import DAMAGE_ERRORS, OfficePart
 from carrel.documents.formats.shared.picture_sizes import SCAN
 from carrel.documents.text_writer import TextWriter
 
-_VECTORS = (".emf", ".wmf", ".emz", ".wmz", ".svg")
+_VECTOR_SUFFIXES = (".emf", ".wmf", ".emz", ".wmz", ".svg")
 
 
-class Document:
-    def __init__(self, main: Part, out: TextWriter) -> None:
+class WordDocument:
+    """The state of reading one DOCX, with what is collected to be written after its body."""
+
+    def __init__(self, main: OfficePart, out: TextWriter) -> None:
         self.main = main
         self.out = out
         self.gap = out.gap
         self.styles = Styles([root for _, root in self.parts("styles")])
-        self.numbering = Numbering(self.styles, [root for _, root in self.parts("numbering")], self.gap)
+        self.list_numbers = ListNumbers(self.styles, [root for _, root in self.parts("numbering")], self.gap)
         self.notes = {kind: NoteNumbers(kind, main, self.gap) for kind in ("footnote", "endnote")}
         self.section = 0
+        """How many sections have ended so far."""
         self.changes: list[str] = []
-        self.objects: dict[str, Part] = {}
+        """A description of the tracked changes of each line that has any."""
+        self.objects: dict[str, OfficePart] = {}
+        """Other programs' embedded files, by name."""
         self.has_text = False
-        self.first_snippets: list[tuple[Part | None, float]] = []
-        self._shown: set[Part] = set()
+        self.postponed_snippets: list[tuple[OfficePart | None, float]] = []
+        """The arguments of the calls of `read_snippet` that came before any text."""
+        self._pictures_read: set[OfficePart] = set()
 
-    def parts(self, kind: str) -> Iterator[tuple[Part, Element]]:
-        """The parts of that kind, with their roots. A damaged one is named, and the rest is read."""
+    def parts(self, kind: str) -> Iterator[tuple[OfficePart, Element]]:
+        """Yield the parts of that kind, with their roots. A damaged one is reported, and the rest is read."""
         for part in self.main.related(kind):
             try:
                 yield part, part.root()
-            except DAMAGE:
+            except DAMAGE_ERRORS:
                 self.gap(f"its {kind} part is damaged")
 
-    def names_picture(self, drawing: Drawing, part: Part) -> bool:
-        """A letterhead's logo is not worth a line, and a scan speaks for itself."""
+    def is_worth_naming(self, drawing: Drawing, part: OfficePart) -> bool:
+        """Whether a picture gets a `[Picture]` mark. A letterhead's logo does not, and a scan speaks for itself."""
         return part is self.main and (bool(drawing.description) or drawing.share < SCAN)
 
-    def read_picture(self, picture: Part | None) -> None:
+    def read_picture(self, picture: OfficePart | None) -> None:
+        """Hand a picture to OCR as a scan, once. None stands for a picture that is only linked to."""
         if picture is None:
             self.gap("a picture that is only linked to was not read")
-        elif picture.name.lower().endswith(_VECTORS):
+        elif picture.name.lower().endswith(_VECTOR_SUFFIXES):
             self.gap("a drawing was not read")
-        elif picture not in self._shown:
-            self._shown.add(picture)
+        elif picture not in self._pictures_read:
+            self._pictures_read.add(picture)
             self.out.picture(lambda: open_picture(picture.data()))
 
-    def read_snippet(self, picture: Part | None, share: float) -> None:
+    def read_snippet(self, picture: OfficePart | None, share: float) -> None:
+        """Read a small picture, which takes that `share` of its page and may be a pasted sentence."""
         if not self.has_text:  # it may turn out to be all that the document has
-            self.first_snippets.append((picture, share))
-        elif picture and picture not in self._shown:
-            self._shown.add(picture)
+            self.postponed_snippets.append((picture, share))
+        elif picture and picture not in self._pictures_read:
+            self._pictures_read.add(picture)
             pictures.read(picture.data(), self.out, share=share)
 
-    def read_graphic(self, graphic: Element, part: Part) -> None:
-        """A chart or a diagram, which are the same here as on a slide."""
+    def read_graphic(self, graphic: Element, part: OfficePart) -> None:
+        """Write a chart or a diagram, which are the same here as on a slide."""
         self.has_text = True
         try:
-            drawingml.Drawing(part, self.out, page_area=1).write([graphic])
-        except DAMAGE:
+            drawingml.ShapeWriter(part, self.out, page_area=1).write([graphic])
+        except DAMAGE_ERRORS:
             self.gap("a chart or a diagram is damaged")

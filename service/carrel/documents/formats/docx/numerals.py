@@ -1,4 +1,4 @@
-"""A count in one of Word's number formats."""
+"""Spells the number of a list item or a note in one of Word's number formats, such as `iv`, `3rd` or `Twelve`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,18 +14,19 @@ _RUSSIAN = "АБВГДЕЖЗИКЛМНОПРСТУФХЦЧШЩЫЭЮЯ"
 _HIGHEST = 4000
 
 
-def spell(count: int, style: str) -> str | None:
-    """None for a format that is not known here."""
-    if style not in _FORMATS:
-        return None
-    if style != "none" and not 0 < count < _HIGHEST:
+def spell(count: int, number_format: str, gap: Callable[[str], None]) -> str:
+    """Spell a number in that format. One that is not known here gives digits, which is reported to `gap`."""
+    if number_format not in _FORMATS:
+        gap("some list or note numbers are given in digits, where Word shows other signs")
         return str(count)
-    spelled = _FORMATS[style](count)
-    return spelled.lower() if "lower" in style.lower() else spelled
+    if number_format != "none" and not 0 < count < _HIGHEST:
+        return str(count)
+    spelled = _FORMATS[number_format](count)
+    return spelled.lower() if "lower" in number_format.lower() else spelled
 
 
 def _letters(alphabet: str, count: int) -> str:
-    """After the last, they come again, doubled."""
+    """Count in the letters of an alphabet. After the last, they come again, doubled."""
     rounds, place = divmod(count - 1, len(alphabet))
     return alphabet[place] * (rounds + 1)
 
@@ -42,9 +43,13 @@ def _ordinal(count: int) -> str:
 def _words(count: int) -> str:
     if count >= 100:
         hundreds, rest = divmod(count, 100)
-        return f"{_words(hundreds)} hundred" + (f" {_words(rest)}" if rest else "")
+        text = f"{_words(hundreds)} hundred"
+        return f"{text} {_words(rest)}" if rest else text
+    if count < 20:
+        return _UNITS[count]
     tens, units = divmod(count, 10)
-    return _UNITS[count] if count < 20 else _TENS[tens - 2] + (f"-{_UNITS[units]}" if units else "")
+    text = _TENS[tens - 2]
+    return f"{text}-{_UNITS[units]}" if units else text
 
 
 def _ordinal_words(count: int) -> str:
@@ -58,7 +63,11 @@ def _chinese(count: int) -> str:
     if count >= 100:
         return str(count)
     tens, units = divmod(count, 10)
-    return (digits[tens] if tens > 1 else "") + ("十" if tens else "") + digits[units]
+    if tens == 0:
+        return digits[units]
+    if tens == 1:
+        return f"十{digits[units]}"
+    return f"{digits[tens]}十{digits[units]}"
 
 
 _FORMATS: dict[str, Callable[[int], str]] = {

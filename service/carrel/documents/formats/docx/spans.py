@@ -1,58 +1,79 @@
-"""Stretches of a paragraph, and how their looks and their tracked changes are put into plain text."""
+"""Turns the spans of a DOCX's line into text. A *span* is a stretch of text with one formatting.
+
+`accepted_text` gives the line as it reads with its tracked changes accepted, and `redline` describes them.
+"""
 
 import re
 from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-_READS_THE_SAME = re.compile(r"st|nd|rd|th|er|re|ère|e|ème|o|a|TM|SM")
+from carrel.documents.formats.shared.text_marks import one_line
+
+_UNMARKED_SUPERSCRIPTS = re.compile(r"st|nd|rd|th|er|re|ère|e|ème|o|a|TM|SM")
 _ONE_TERM = re.compile(r"[-−+]?\w+|\(.*\)|\[.*\]")
 _CONTEXT_WORDS = 6
 
 
-class Change(NamedTuple):
+class TrackedChange(NamedTuple):
+    """An insertion, a deletion or a move."""
+
     kind: str
     """`inserted`, `deleted`, `moved here` or `moved away`."""
     author: str
+    """Who made it, and on which day."""
 
 
-class Look(NamedTuple):
+class Formatting(NamedTuple):
+    """The formatting that changes what text means."""
+
     aside: str = ""
     """Why it is not part of the text proper: `Hidden` or `Not filled in`."""
     struck: bool = False
     script: str = ""
-    """`^` or `_`."""
+    """`^` if it is raised, and `_` if it is lowered."""
 
 
 class Span(NamedTuple):
+    """A stretch of text with one formatting, within one tracked change or none."""
+
     text: str
-    look: Look = Look()
-    change: Change | None = None
+    formatting: Formatting = Formatting()
+    change: TrackedChange | None = None
 
     @property
     def is_removed(self) -> bool:
         return self.change is not None and self.change.kind in ("deleted", "moved away")
 
 
-def accepted(spans: Iterable[Span]) -> str:
-    """The text with its tracked changes accepted."""
-    kept = (span for span in spans if span.text and not span.is_removed)
-    pieces = [(look, _text_of(group)) for look, group in groupby(kept, lambda span: span.look)]
+PLAIN = Span("")
+"""The context of text that has no formatting and is in no tracked change."""
+
+
+def accepted_text(spans: Iterable[Span]) -> str:
+    """Join the spans that are not removed, with marks for what is raised, lowered, struck or hidden."""
+    remaining = (span for span in spans if span.text and not span.is_removed)
+    pieces = [
+        (formatting, _text_of(group))
+        for formatting, group in groupby(remaining, lambda span: span.formatting)
+    ]
     text = ""
-    for place, (look, piece) in enumerate(pieces):
-        if look.script:
-            after = pieces[place + 1][1] if place + 1 < len(pieces) else ""
-            piece = _scripted(text[-1:], piece, after[:1], look.script)
-        if look.struck:
-            piece = _enclosed("~~", piece, "~~")
-        if look.aside:
-            piece = _enclosed(f"[{look.aside}: ", piece, "]")
+    for index, (formatting, piece) in enumerate(pieces):
+        if formatting.script:
+            after = ""
+            if index + 1 < len(pieces):
+                _, after = pieces[index + 1]
+            piece = _mark_script(text[-1:], piece, after[:1], formatting.script)
+        if formatting.struck:
+            piece = _enclose("~~", piece, "~~")
+        if formatting.aside:
+            piece = _enclose(f"[{formatting.aside}: ", piece, "]")
         text += piece
     return text
 
 
 def redline(spans: list[Span]) -> str:
-    """Who changed what, with the words around each change. Nothing if there is none."""
+    """Say who changed what, with the words around each change. Empty if there is no change."""
     spans = [span for span in spans if span.text]
     changes = [span.change for span in spans if span.change]
     if not changes:
@@ -60,40 +81,44 @@ def redline(spans: list[Span]) -> str:
     text = ""
     for change, group in groupby(spans, lambda span: span.change):
         piece = _text_of(group)
-        text += f"[{change.kind}: {piece}]" if change else _abridged(piece)
+        text += f"[{change.kind}: {piece}]" if change else _abridge(piece)
     authors = "; ".join(dict.fromkeys(change.author for change in changes if change.author))
-    return " ".join(f"{authors}{authors and ':'} {text}".split())
+    return one_line(f"{authors}: {text}" if authors else text)
 
 
 def _text_of(spans: Iterable[Span]) -> str:
     return "".join(span.text for span in spans)
 
 
-def _enclosed(opening: str, text: str, closing: str) -> str:
-    """Line by line, since a search shows one line alone."""
+def _enclose(opening: str, text: str, closing: str) -> str:
+    """Put marks around each line of a text, since a search shows one line alone."""
     return re.sub(r"\S(?:.*\S)?", lambda found: opening + found[0] + closing, text)
 
 
-def _scripted(before: str, text: str, after: str, sign: str) -> str:
-    """Raised or lowered text is marked where it would else run into its neighbour: not `1st`, `CO2` or `®`."""
-    core = text.strip()
-    if not any(char.isalnum() for char in core) or "\n" in core:
+def _mark_script(before: str, text: str, after: str, sign: str) -> str:
+    """Put `sign` before raised or lowered text that would else run into the characters `before` or `after` it.
+
+    Text that reads rightly without it is left alone, as in `1st`, `CO2` and `®`.
+    """
+    words = text.strip()
+    if not any(char.isalnum() for char in words) or "\n" in words:
         return text
-    if sign == "^" and core.isdigit() and after in ("/", "⁄"):  # a fraction set by hand
-        return " " * before.isdigit() + text
-    if sign == "_" and (before in ("/", "⁄") or (core.isdigit() and not before.isdigit())):
+    if sign == "^" and words.isdigit() and after in ("/", "⁄"):  # a fraction set by hand
+        return f" {text}" if before.isdigit() else text
+    if sign == "_" and (before in ("/", "⁄") or (words.isdigit() and not before.isdigit())):
         return text
-    if sign == "^" and _READS_THE_SAME.fullmatch(core) and (before.isdigit() or len(core) > 1):
+    if sign == "^" and _UNMARKED_SUPERSCRIPTS.fullmatch(words) and (before.isdigit() or len(words) > 1):
         return text
     runs_on = after.isalnum() and not text[-1].isspace()
     stands_apart = not before.strip() or text[0].isspace()
     if stands_apart and not runs_on:
         return text
-    marked = core if _ONE_TERM.fullmatch(core) and not runs_on else f"({core})"
-    return text.replace(core, sign + marked)
+    marked = words if _ONE_TERM.fullmatch(words) and not runs_on else f"({words})"
+    return text.replace(words, sign + marked)
 
 
-def _abridged(text: str) -> str:
+def _abridge(text: str) -> str:
+    """Leave out the middle of a long stretch between changes."""
     words = text.split(" ")
     if len(words) <= 2 * _CONTEXT_WORDS + 1:
         return text

@@ -1,1 +1,1 @@
-"""Mail, with its attachments."""
+"""The readers of mail: `eml`, `mbox` and Outlook's `msg`. What they share is in `mime.py`."""

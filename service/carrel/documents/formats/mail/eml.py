@@ -1,4 +1,4 @@
-"""One message as mail programs save it. A web page saved as one file (MHT) is the same format."""
+"""Reads one message as mail programs save it. A web page saved as one file (MHT) is the same format."""
 
 from carrel.documents.formats.mail import mime
 from carrel.documents.text_writer import TextWriter
@@ -10,7 +10,5 @@ def read(data: bytes, out: TextWriter) -> None:
 
 
 def as_sent(data: bytes) -> bytes:
-    """Without what an editor adds: a BOM, UTF-16, or blank lines that would end the headers at once."""
-    if encoding := encodings.by_bom(data):
-        data = encoding.show(data[len(encoding.bom) :]).encode()
-    return data.lstrip()
+    """Take away what an editor adds: a BOM, UTF-16, or blank lines that would end the headers at once."""
+    return encodings.without_bom(data).lstrip()

@@ -1,4 +1,4 @@
-"""A mailbox in one file, as Thunderbird and Google export it. Each message is a page."""
+"""Reads a mailbox in one file, as Thunderbird and Google export it. Each message is a page."""
 
 import re
 
@@ -7,11 +7,11 @@ from carrel.documents.text_writer import TextWriter
 
 # Not every program escapes a sentence that starts with "From", so a header must follow.
 _SEPARATOR = re.compile(rb"^From \S+ .*\d:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
-_ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
+_ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
 
 
 def read(data: bytes, out: TextWriter) -> None:
-    for each in filter(None, _SEPARATOR.split(eml.as_sent(data))):
-        message = mime.parse(_ESCAPED.sub(rb"\1", each))
-        out.page(mime.header(message.get("Subject", "")), announce=True)
+    for source in filter(None, _SEPARATOR.split(eml.as_sent(data))):
+        message = mime.parse(_ESCAPED_FROM.sub(rb"\1", source))
+        out.page(mime.header_text(message.get("Subject", "")), announce=True)
         mime.write(message, out)

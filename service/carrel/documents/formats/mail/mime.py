@@ -1,4 +1,8 @@
-"""A message in MIME: its headers, its body, then its attachments."""
+"""Writes a MIME message as text: its headers, its body, then its attachments.
+
+The readers of EML and mbox call `parse` and then `write`. The reader of MSG has headers of its own, and uses
+the functions for bodies and attachments.
+"""
 
 import base64
 import quopri
@@ -11,48 +15,71 @@ from email.policy import Compat32
 from functools import partial
 from typing import cast
 
-from carrel.documents import charsets, format_table
+from carrel.documents import format_table
 from carrel.documents.formats import html
 from carrel.documents.formats.mail import smime
 from carrel.documents.formats.shared import pictures, text_marks
 from carrel.documents.text_writer import TextWriter
+from carrel.text.encodings import HEAD, decode_declared
 
-_PEOPLE = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc")
-_HEADERS = (*_PEOPLE, "Date", "Subject", *(f"Resent-{name}" for name in (*_PEOPLE, "Date")))
+_ADDRESS_HEADERS = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc")
+_SHOWN_HEADERS = (
+    *_ADDRESS_HEADERS,
+    "Date",
+    "Subject",
+    *(f"Resent-{name}" for name in (*_ADDRESS_HEADERS, "Date")),
+)
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)*")
 _SUFFIXES = {"text/html": ".html", "text/calendar": ".ics"}
 _LOST_HEADER = re.compile(r"^Content-Transfer-Encoding: *(base64|quoted)", re.IGNORECASE | re.MULTILINE)
-_SIGNATURES = ("pkcs7-signature", "pgp-signature")
-_PAGE_FURNITURE = ("text/css", "font/", "application/font", "application/x-font", "image/svg", "javascript")
-_WORD, _ADDRESS = re.compile(r"[^\W_]+"), re.compile(r"(?:https?|mailto|cid|tel):\S+")
-_DAMAGE = (CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect)
+_SIGNATURE_TYPES = ("pkcs7-signature", "pgp-signature")
+_WEB_PAGE_RESOURCES = (
+    "text/css",
+    "font/",
+    "application/font",
+    "application/x-font",
+    "image/svg",
+    "javascript",
+)
+_OUTLOOK_PICTURE_NAME = re.compile(r"image\d{3}\.\w+")
+_WORD = re.compile(r"[^\W_]+")
+_ADDRESS = re.compile(r"(?:https?|mailto|cid|tel):\S+")
+_CUT_SHORT_DEFECTS = (CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect)
 
 
-class _Policy(Compat32):
-    """The modern policy is several times slower, and raises on headers that mail programs show."""
+class _TolerantPolicy(Compat32):
+    """The email library's old policy, which here also decodes headers that hold raw bytes.
+
+    The modern policy is several times slower, and raises on headers that mail programs show.
+    """
 
     def header_fetch_parse(self, name: str, value: str) -> str:
         raw = value.encode(errors="surrogateescape")
-        return value if raw.isascii() else charsets.decode(raw, "cp1252", "cp1252")[0]
+        return value if raw.isascii() else decode_declared(raw, "cp1252", "cp1252").text
 
 
 def parse(data: bytes) -> Message:
-    return BytesParser(Message, policy=_Policy()).parsebytes(data)
+    return BytesParser(Message, policy=_TolerantPolicy()).parsebytes(data)
 
 
-def header(value: str) -> str:
+def header_text(value: str) -> str:
+    """Return a header's value on one line, with encoded words such as `=?utf-8?B?…?=` decoded."""
+
     def decoded(found: re.Match[str]) -> str:
         try:
             pieces = decode_header(found[0])
         except HeaderParseError:
             return found[0]
-        return "".join(charsets.decode(data, charset, "cp1252")[0] for data, charset in pieces)
+        return "".join(decode_declared(data, charset, "cp1252").text for data, charset in pieces)
 
     return text_marks.one_line(_ENCODED_WORDS.sub(decoded, text_marks.one_line(value)))
 
 
 def write(message: Message, out: TextWriter) -> None:
-    lines = [f"{name}: {header(value)}" for name in _HEADERS for value in message.get_all(name, [])]
+    """Write a whole message: the headers that people read, its body and its attachments."""
+    lines = [
+        f"{name}: {header_text(value)}" for name in _SHOWN_HEADERS for value in message.get_all(name, [])
+    ]
     if not lines and "Content-Type" not in message:  # no mail at all, but a text that starts like a header
         lines = [f"{name}: {value}" for name, value in message.items()]
     if lines:
@@ -61,49 +88,55 @@ def write(message: Message, out: TextWriter) -> None:
 
 
 def write_content(message: Message, out: TextWriter) -> None:
-    content = _Content(out)
-    has_text = bool(content.write(message).strip())
-    for part in content.attachments:
-        name = header(part.get_filename() or part.get("Content-Location", "").rpartition("/")[2])
+    """Write a message's body and then its attachments, without its headers."""
+    body = _BodyWriter(out)
+    written = body.write(message)
+    has_text = bool(written.strip())
+    for part in body.attachments:
+        name_in_location = part.get("Content-Location", "").rpartition("/")[2]
+        name = header_text(part.get_filename() or name_in_location)
         if part.get_content_type() in ("message/rfc822", "message/global"):
-            inner = _forwarded(part)
-            out.within(name or header(inner.get("Subject", "")), partial(write, inner, out))
+            inner = _forwarded_message(part)
+            out.read_part(name or header_text(inner.get("Subject", "")), partial(write, inner, out))
         else:
             is_inline = part.get_content_disposition() != "attachment"
             name = name or "unnamed" + _SUFFIXES.get(part.get_content_type(), "")
             charset = part.get_content_charset() if part.get_content_maintype() == "text" else None
-            attach(name, _bytes(part), out, is_inline and has_text, charset)
+            write_attachment(name, _payload(part), out, is_inline and has_text, charset)
 
 
-def attach(name: str, data: bytes, out: TextWriter, is_inline: bool, charset: str | None = None) -> None:
-    """`is_inline` says that it stands within a body of text, as the logo in a signature does."""
+def write_attachment(
+    name: str, data: bytes, out: TextWriter, is_inline: bool, charset: str | None = None
+) -> None:
+    """Write one attached file. `is_inline` says that it stands within a body of text, as a signature's logo does."""
     # Forwarding turns logos into attachments, but leaves them the names that Outlook gave them.
-    may_be_logo = is_inline or re.fullmatch(r"image\d{3}\.\w+", name)
+    may_be_logo = is_inline or _OUTLOOK_PICTURE_NAME.fullmatch(name)
     if may_be_logo and pictures.is_small(data):
-        pictures.show(data, out, name)
+        pictures.announce_and_read(data, out, name)
     elif name.lower().endswith(".rpmsg"):
-        sealed(out)
-    elif charset and not format_table.has_suffix(name) and not format_table.kind_of(data[:8192], name):
+        _write_encrypted_notice(out)
+    elif charset and not format_table.has_suffix(name) and not format_table.kind_of(data[:HEAD], name):
         out.embed(name, lambda: out.decode(data, charset).encode())
     else:
         out.embed(name, lambda: data)
 
 
-def sealed(out: TextWriter) -> None:
+def _write_encrypted_notice(out: TextWriter) -> None:
     out.line("[Encrypted: the content opens only with its recipient's key, and was not read]")
     out.unread("sealed")
 
 
-def unwrap(data: bytes, out: TextWriter) -> None:
-    """Write what an S/MIME envelope holds, if it is only signed."""
-    if (content := smime.signed_content(data)) is None:
-        sealed(out)
+def write_smime(data: bytes, out: TextWriter) -> None:
+    """Write what an S/MIME envelope holds if it is only signed, and else say that it is encrypted."""
+    content = smime.signed_content(data)
+    if content is None:
+        _write_encrypted_notice(out)
     else:
         out.line("[Signed: the signature was not checked]")
         write_content(parse(content), out)
 
 
-class _Content:
+class _BodyWriter:
     """Writes a message's body, and collects its attachments."""
 
     def __init__(self, out: TextWriter) -> None:
@@ -111,109 +144,127 @@ class _Content:
         self._out = out
 
     def write(self, part: Message) -> str:
-        """Returns the text that was written."""
+        """Write a part, or set it aside as an attachment. Returns the text that was written."""
         kind = part.get_content_type()
         if kind == "multipart/encrypted":
-            sealed(self._out)
+            _write_encrypted_notice(self._out)
         elif kind.endswith("pkcs7-mime"):
-            unwrap(_bytes(part), self._out)
-        elif kind.endswith(_SIGNATURES):
+            write_smime(_payload(part), self._out)
+        elif kind.endswith(_SIGNATURE_TYPES):
             self._out.line("[Signed: the signature was not checked]")
         elif kind.startswith("multipart/") and part.is_multipart():
-            return self._write_parts(part)
+            return self._write_multipart(part)
         elif kind.startswith("message/") and kind.endswith(("-status", "-notification", "-report")):
-            self._out.line("\n".join(f"{k}: {header(v)}" for each in _parts(part) for k, v in each.items()))
+            fields = [field for block in _subparts(part) for field in block.items()]
+            self._out.line("\n".join(f"{name}: {header_text(value)}" for name, value in fields))
         elif _is_body(part):
-            return self._write_body(part)
-        elif part.get_filename() or not any(word in kind for word in _PAGE_FURNITURE):
+            return self._write_text_part(part)
+        elif part.get_filename() or not any(word in kind for word in _WEB_PAGE_RESOURCES):
             self.attachments.append(part)
         return ""
 
-    def _write_parts(self, whole: Message) -> str:
-        parts = _parts(whole)
-        if any(isinstance(defect, _DAMAGE) for defect in whole.defects):
-            self._out.gap("the message is cut short")
-        if whole.get_content_subtype() != "alternative":
+    def _write_multipart(self, multipart: Message) -> str:
+        parts = _subparts(multipart)
+        self._report_if_cut_short(multipart)
+        if multipart.get_content_subtype() != "alternative":
             return "".join([self.write(part) for part in parts])
+        return self._write_alternatives(parts)
+
+    def _write_alternatives(self, parts: list[Message]) -> str:
+        """Write the richer versions of a body, and the plain one only if it says more."""
         plain = [part for part in parts if part.get_content_type() == "text/plain" and _is_body(part)]
         text = "".join([self.write(part) for part in parts if part not in plain])
         for part in plain:  # it mostly repeats the richer version, but nothing holds it to that
-            other = charsets.decode(_bytes(part), part.get_content_charset(), "cp1252")[0]
+            plain_text = decode_declared(_payload(part), part.get_content_charset(), "cp1252").text
             if not text.strip():
                 text = self.write(part)
-            elif _says_more(other, text):
+            elif _says_more(plain_text, text):
                 self._out.line("[The plain-text version, which differs]")
                 self.write(part)
         return text
 
-    def _write_body(self, part: Message) -> str:
-        data, charset = _bytes(part), part.get_content_charset()
-        if any(isinstance(defect, _DAMAGE) for defect in part.defects):
-            self._out.gap("the message is cut short")
+    def _write_text_part(self, part: Message) -> str:
+        data = _payload(part)
+        charset = part.get_content_charset()
+        self._report_if_cut_short(part)
         if part.get_content_subtype() == "html":
-            return html.write(html.source(data, self._out, charset), self._out)
+            return html.write(html.decode(data, self._out, charset), self._out)
         text = self._out.decode(data, charset)
         if part.defects and _LOST_HEADER.search(text):
             self._out.gap("its headers are damaged, so encoded parts were not decoded")
         if str(part.get_param("format")).lower() == "flowed":
-            text = _unflowed(text, str(part.get_param("delsp")).lower() == "yes")
+            drop_space = str(part.get_param("delsp")).lower() == "yes"
+            text = _join_flowed_lines(text, drop_space)
         write_plain(text, self._out)
         return text
 
+    def _report_if_cut_short(self, part: Message) -> None:
+        if any(isinstance(defect, _CUT_SHORT_DEFECTS) for defect in part.defects):
+            self._out.gap("the message is cut short")
+
 
 def write_plain(text: str, out: TextWriter) -> None:
+    """Write a body in plain text, and report what is encrypted or encoded within it."""
     out.line(text.rstrip())
     if "-----BEGIN PGP MESSAGE-----" in text:
-        sealed(out)
+        _write_encrypted_notice(out)
     if re.search(r"^begin [0-7]{3} \S.*\nM", text, re.MULTILINE):
         out.gap("a uuencoded attachment was not decoded")
 
 
 def _is_body(part: Message) -> bool:
-    """A multipart without its boundaries is shown as it stands."""
+    """Whether a part is text to be shown in place. A multipart without its boundaries is shown as it stands."""
     kind = part.get_content_type()
     is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
     return is_text and not part.get_filename() and part.get_content_disposition() != "attachment"
 
 
-def _parts(whole: Message) -> list[Message]:
-    return cast(list[Message], whole.get_payload())
+def _subparts(multipart: Message) -> list[Message]:
+    return cast(list[Message], multipart.get_payload())
 
 
-def _bytes(part: Message) -> bytes:
+def _payload(part: Message) -> bytes:
+    """Return a part's bytes, with base64 or quoted-printable undone."""
     if part.is_multipart():
-        return b"".join(each.as_bytes() for each in _parts(part))
+        return b"".join(inner.as_bytes() for inner in _subparts(part))
     if "Content-Transfer-Encoding" in part:  # the library takes `base64 ` for no encoding at all
         part.replace_header("Content-Transfer-Encoding", part["Content-Transfer-Encoding"].strip())
     return cast(bytes, part.get_payload(decode=True))
 
 
-def _forwarded(part: Message) -> Message:
-    """The standard forbids encoding a forwarded message, so the library does not expect it. Programs do it."""
-    inner = _parts(part)[0]
+def _forwarded_message(part: Message) -> Message:
+    """Return the message that a part holds.
+
+    The standard forbids encoding a forwarded message, so the library does not expect it. Programs do it anyway.
+    """
+    inner = _subparts(part)[0]
     encoding = part.get("Content-Transfer-Encoding", "").strip().lower()
     if encoding == "base64" and not inner.keys():
-        return parse(base64.b64decode(_bytes(inner) + b"=="))
+        return parse(base64.b64decode(_payload(inner) + b"=="))
     if encoding == "quoted-printable":
         return parse(quopri.decodestring(inner.as_bytes()))
     return inner
 
 
 def _says_more(plain: str, rich: str) -> bool:
-    """Whether it has a figure that the other lacks, or more than a few such words."""
+    """Whether the plain version has a figure that the rich one lacks, or over a fifth of its words are such."""
     words = set(_WORD.findall(_ADDRESS.sub("", plain).lower()))
-    more = words - set(_WORD.findall(rich.lower()))
-    return len(more) > len(words) / 5 or any(word.isdecimal() and len(word) > 2 for word in more)
+    extra_words = words - set(_WORD.findall(rich.lower()))
+    has_extra_figure = any(word.isdecimal() and len(word) > 2 for word in extra_words)
+    return has_extra_figure or len(extra_words) > len(words) / 5
 
 
-def _unflowed(text: str, drop_space: bool) -> str:
-    """In `format=flowed`, a line that ends in a space goes on in the next one of the same depth of quoting."""
+def _join_flowed_lines(text: str, drop_space: bool) -> str:
+    """Undo `format=flowed`, where a line that ends in a space goes on in the next of the same depth of quoting."""
     lines: list[tuple[str, str]] = []
     for line in text.replace("\r\n", "\n").split("\n"):
-        words = line.lstrip(">")
-        quotes, words = line[: len(line) - len(words)], words.removeprefix(" ")
-        if lines and lines[-1][0] == quotes and lines[-1][1].endswith(" ") and lines[-1][1] != "-- ":
-            before = lines.pop()[1]
-            words = (before[:-1] if drop_space else before) + words
+        unquoted = line.lstrip(">")
+        quotes = line[: len(line) - len(unquoted)]
+        words = unquoted.removeprefix(" ")
+        last_quotes, last_words = lines[-1] if lines else ("", "")
+        is_signature_start = last_words == "-- "
+        if last_quotes == quotes and last_words.endswith(" ") and not is_signature_start:
+            lines.pop()
+            words = (last_words[:-1] if drop_space else last_words) + words
         lines.append((quotes, words))
     return "\n".join(f"{quotes} {words}" if quotes else words for quotes, words in lines)

@@ -1,4 +1,8 @@
-"""An Outlook message: a compound file with a folder of numbered properties for it and for each attachment."""
+"""Reads an Outlook message (MSG): its headers, its body, then its attachments.
+
+The file is an OLE compound file. The message, each recipient and each attachment has a folder in it, which
+holds numbered properties. `_PropertyFolder` reads one such folder.
+"""
 
 import io
 import re
@@ -6,153 +10,239 @@ import struct
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from functools import partial
+from typing import NamedTuple
 
 import compressed_rtf
 import olefile
 
-from carrel.documents import charsets
 from carrel.documents.formats import html, rtf
 from carrel.documents.formats.mail import mime
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
+from carrel.text.encodings import decode_declared
 
-_CLASS, _SUBJECT, _TRANSPORT_HEADERS, _REPLY_TO = 0x001A, 0x0037, 0x007D, 0x0050
-_SENT, _DELIVERED, _START, _END = 0x0039, 0x0E06, 0x0060, 0x0061
-_PLAIN, _RTF, _HTML = 0x1000, 0x1009, 0x1013
-_BODY_CODE_PAGE, _CODE_PAGE = 0x3FDE, 0x3FFD
-# A person is a name, then addresses, the best first.
-_AUTHOR, _SENDER, _RECIPIENT = (0x0042, 0x5D02, 0x0065), (0x0C1A, 0x5D01, 0x0C1F), (0x3001, 0x39FE, 0x3003)
-_ROLE, _ROLES = 0x0C15, {"To": (1, 0x0E04), "Cc": (2, 0x0E03), "Bcc": (3, 0x0E02)}
-_CONTENT, _CONTENT_ID, _FILE_NAMES = 0x3701, 0x3712, (0x3707, 0x3704, 0x3001)
+
+class _PersonProperties(NamedTuple):
+    name: int
+    addresses: tuple[int, ...]
+    """The best first."""
+
+
+class _RecipientHeader(NamedTuple):
+    name: str
+    recipient_type: int
+    summary: int
+    """The message's property that lists these recipients' names."""
+
+
+# The numbers of a message's properties.
+_MESSAGE_CLASS = 0x001A
+_SUBJECT = 0x0037
+_TRANSPORT_HEADERS = 0x007D
+_REPLY_TO = 0x0050
+_SENT_TIME = 0x0039
+_DELIVERY_TIME = 0x0E06
+_START_TIME = 0x0060
+_END_TIME = 0x0061
+_PLAIN_BODY = 0x1000
+_RTF_BODY = 0x1009
+_HTML_BODY = 0x1013
+_BODY_CODE_PAGE = 0x3FDE
+_CODE_PAGE = 0x3FFD
+_AUTHOR = _PersonProperties(0x0042, (0x5D02, 0x0065))
+_SENDER = _PersonProperties(0x0C1A, (0x5D01, 0x0C1F))
+_RECIPIENT_HEADERS = (
+    _RecipientHeader("To", 1, 0x0E04),
+    _RecipientHeader("Cc", 2, 0x0E03),
+    _RecipientHeader("Bcc", 3, 0x0E02),
+)
+# Those of a recipient.
+_RECIPIENT = _PersonProperties(0x3001, (0x39FE, 0x3003))
+_RECIPIENT_TYPE = 0x0C15
+_RECIPIENT_TYPE_MASK = 3
+# Those of an attachment.
+_CONTENT = 0x3701
+_CONTENT_ID = 0x3712
+_FILE_NAMES = (0x3707, 0x3704, 0x3001)
+
+# Properties of a fixed size share one stream. Its header's length depends on what the folder is.
+_FIXED_PROPERTIES = "__properties_version1.0"
+_FIXED_PROPERTY = struct.Struct("<HH4xQ")
+_INT32_TYPE = 3
+_MESSAGE_HEADER_BYTES = 32
+_ATTACHED_MESSAGE_HEADER_BYTES = 24
+_CHILD_HEADER_BYTES = 8
+_ATTACHED_MESSAGE_FOLDER = "__substg1.0_3701000D"
+
+_WINDOWS_EPOCH = datetime(1601, 1, 1, tzinfo=UTC)
+_TICKS_PER_SECOND = 10**7
+_OTHER_ITEM_CLASSES = ("ipm.contact", "ipm.task", "ipm.appointment", "ipm.schedule", "ipm.distlist")
 _LOST_IN_PLAIN = re.compile(rb"\\(strike|trowd)\b")
-_FOLDER_OF_CONTENT = "__substg1.0_3701000D"
-_CODECS = {
+_CHARSETS = {
     65001: "utf-8",
     20127: "ascii",
     20866: "koi8-r",
     51932: "euc-jp",
     51949: "euc-kr",
     54936: "gb18030",
+    **{28590 + part: f"iso8859-{part}" for part in range(1, 16)},
+    **dict.fromkeys((50220, 50221, 50222), "iso-2022-jp"),
 }
-_CODECS |= {28590 + part: f"iso8859-{part}" for part in range(1, 16)}
-_CODECS |= dict.fromkeys((50220, 50221, 50222), "iso2022-jp")
+"""The Windows code pages whose name is not `cp` and their number."""
 
 
-class _Item:
-    """The message, or one of its recipients or attachments."""
+class _PropertyFolder:
+    """The properties of the message, or of one of its recipients or attachments."""
 
-    def __init__(self, file: olefile.OleFileIO, path: list[str], header: int, codec: str = "cp1252") -> None:
-        self._file, self._path = file, path
+    def __init__(
+        self, file: olefile.OleFileIO, path: list[str], header_bytes: int, outer_charset: str = "cp1252"
+    ) -> None:
+        self._file = file
+        self._path = path
         node = file.root
         for name in path:
             node = node.kids_dict[name.lower()]
-        self._names: dict[str, object] = node.kids_dict
-        fixed = self._stream("__properties_version1.0")[header:]
-        whole = fixed[: len(fixed) // 16 * 16]
-        self._numbers: dict[int, int] = {
-            key: value & 0xFFFFFFFF if kind == 3 else value
-            for kind, key, value in struct.iter_unpack("<HH4xQ", whole)
-        }
-        self._codec = self.codec(_CODE_PAGE) or self.codec(_BODY_CODE_PAGE) or codec
+        self._entries: dict[str, object] = node.kids_dict
+        self._numbers = _fixed_properties(self._stream(_FIXED_PROPERTIES)[header_bytes:])
+        self._charset = self.charset(_CODE_PAGE) or self.charset(_BODY_CODE_PAGE) or outer_charset
 
     def number(self, key: int) -> int:
         return self._numbers.get(key, 0)
 
-    def codec(self, key: int) -> str | None:
-        return _CODECS.get(page, f"cp{page}") if (page := self.number(key)) else None
+    def charset(self, key: int) -> str | None:
+        """Name the charset of a property that holds a code page."""
+        code_page = self.number(key)
+        return _CHARSETS.get(code_page, f"cp{code_page}") if code_page else None
 
     def binary(self, key: int) -> bytes:
         return self._stream(f"__substg1.0_{key:04x}0102")
 
     def text(self, key: int) -> str:
+        """Read a text, which is stored in UTF-16 or else in the folder's code page."""
         if wide := self._stream(f"__substg1.0_{key:04x}001f"):
             return wide.decode("utf-16-le", "replace").rstrip("\0")
         narrow = self._stream(f"__substg1.0_{key:04x}001e").rstrip(b"\0")
-        return charsets.decode(narrow, self._codec, "cp1252")[0] if narrow else ""
+        return decode_declared(narrow, self._charset, "cp1252").text if narrow else ""
 
     def time(self, key: int) -> str:
-        moment = datetime(1601, 1, 1, tzinfo=UTC) + timedelta(seconds=self.number(key) // 10**7)
-        return format_datetime(moment) if self.number(key) else ""
+        """Read a time, in the form of a mail's `Date`."""
+        ticks = self.number(key)
+        return (
+            format_datetime(_WINDOWS_EPOCH + timedelta(seconds=ticks // _TICKS_PER_SECOND)) if ticks else ""
+        )
 
-    def person(self, keys: tuple[int, ...]) -> str:
-        """Exchange's own addresses, which start `/O=`, mean nothing to a reader."""
-        name, *addresses = (self.text(key) for key in keys)
-        address = next((each for each in addresses if "@" in each), "")
-        return f"{name} <{address}>" if name and address not in name else name or address
+    def person(self, keys: _PersonProperties) -> str:
+        """Read a person as `name <address>`. Exchange's own addresses, which start `/O=`, are left out."""
+        name = self.text(keys.name)
+        address = next((text for text in map(self.text, keys.addresses) if "@" in text), "")
+        if name and address not in name:
+            return f"{name} <{address}>"
+        return name or address
 
-    def children(self, prefix: str) -> list["_Item"]:
-        names = sorted(name for name in self._names if name.startswith(prefix))
-        return [_Item(self._file, [*self._path, name], 8, self._codec) for name in names]
+    def children(self, prefix: str) -> list["_PropertyFolder"]:
+        """Open the folders within this one whose names start with `prefix`."""
+        names = sorted(name for name in self._entries if name.startswith(prefix))
+        return [
+            _PropertyFolder(self._file, [*self._path, name], _CHILD_HEADER_BYTES, self._charset)
+            for name in names
+        ]
 
-    def message(self) -> "_Item | None":
-        """The message that this attachment is."""
-        path = [*self._path, _FOLDER_OF_CONTENT]
-        is_message = self._file.exists([*path, "__properties_version1.0"])
-        return _Item(self._file, path, 24, self._codec) if is_message else None
+    def attached_message(self) -> "_PropertyFolder | None":
+        """Open the message that this attachment is, if it is one."""
+        path = [*self._path, _ATTACHED_MESSAGE_FOLDER]
+        if not self._file.exists([*path, _FIXED_PROPERTIES]):
+            return None
+        return _PropertyFolder(self._file, path, _ATTACHED_MESSAGE_HEADER_BYTES, self._charset)
 
     def _stream(self, name: str) -> bytes:
-        return self._file.openstream([*self._path, name]).read() if name in self._names else b""
+        return self._file.openstream([*self._path, name]).read() if name in self._entries else b""
+
+
+def _fixed_properties(data: bytes) -> dict[int, int]:
+    whole_entries = data[: len(data) - len(data) % _FIXED_PROPERTY.size]
+    return {
+        key: value & 0xFFFFFFFF if value_type == _INT32_TYPE else value
+        for value_type, key, value in _FIXED_PROPERTY.iter_unpack(whole_entries)
+    }
 
 
 def read(data: bytes, out: TextWriter) -> None:
     file = olefile.OleFileIO(io.BytesIO(data))
-    _write(_Item(file, [], 32), out)
+    _write_message(_PropertyFolder(file, [], _MESSAGE_HEADER_BYTES), out)
     if any("incomplete" in issue or "out of range" in issue for _, issue in file.parsing_issues):
         out.gap("the message is cut short")
 
 
-def _write(message: _Item, out: TextWriter) -> None:
-    out.line(
-        "".join(
-            f"{name}: {text_marks.one_line(value)}\n" for name, value in _headers(message).items() if value
-        )
-    )
-    kind = message.text(_CLASS).lower()
-    if kind.startswith(("ipm.contact", "ipm.task", "ipm.appointment", "ipm.schedule", "ipm.distlist")):
+def _write_message(message: _PropertyFolder, out: TextWriter) -> None:
+    headers = [
+        f"{name}: {text_marks.one_line(value)}\n" for name, value in _headers(message).items() if value
+    ]
+    out.line("".join(headers))
+    message_class = message.text(_MESSAGE_CLASS).lower()
+    if message_class.startswith(_OTHER_ITEM_CLASSES):
         out.gap("the fields of this Outlook item, such as a place or a phone number, were not read")
     has_text = _write_body(message, out)
     for attachment in message.children("__attach_version1.0_"):
         name = next(filter(None, map(attachment.text, _FILE_NAMES)), "")
         data = attachment.binary(_CONTENT)
-        if inner := attachment.message():
-            out.within(name or inner.text(_SUBJECT), partial(_write, inner, out))
+        if inner := attachment.attached_message():
+            out.read_part(name or inner.text(_SUBJECT), partial(_write_message, inner, out))
         elif not data:  # a link to a file elsewhere, or an object of another program
-            out.within(name, _refuse)
-        elif "smime.multipartsigned" in kind:
+            out.read_part(name, _refuse_as_unknown)
+        elif "smime.multipartsigned" in message_class:
             mime.write_content(mime.parse(data), out)
-        elif "smime" in kind:
-            mime.unwrap(data, out)
+        elif "smime" in message_class:
+            mime.write_smime(data, out)
         else:
-            mime.attach(name, data, out, has_text and bool(attachment.text(_CONTENT_ID)))
+            is_inline = has_text and bool(attachment.text(_CONTENT_ID))
+            mime.write_attachment(name, data, out, is_inline)
 
 
-def _headers(message: _Item) -> dict[str, str]:
-    """Those that it arrived with fill in for the properties, and alone know the sender's time zone."""
-    arrived = mime.parse(message.text(_TRANSPORT_HEADERS).lstrip().encode())
-    author, sender = message.person(_AUTHOR), message.person(_SENDER)
-    headers = {"From": author or sender, "Sender": sender if author not in ("", sender) else ""}
-    headers["Reply-To"] = message.text(_REPLY_TO)
+def _headers(message: _PropertyFolder) -> dict[str, str]:
+    """Make a mail's headers from the properties.
+
+    The headers that it arrived with fill in for missing addresses, and alone know the sender's time zone.
+    """
+    arrived_with = mime.parse(message.text(_TRANSPORT_HEADERS).lstrip().encode())
+    author = message.person(_AUTHOR)
+    sender = message.person(_SENDER)
+    headers = {
+        "From": author or sender,
+        "Sender": sender if author and author != sender else "",
+        "Reply-To": message.text(_REPLY_TO),
+    }
     recipients = message.children("__recip_version1.0_")
-    for name, (role, shown) in _ROLES.items():
-        people = [each.person(_RECIPIENT) for each in recipients if each.number(_ROLE) & 3 == role]
-        headers[name] = ", ".join(people) or message.text(shown)
+    for header in _RECIPIENT_HEADERS:
+        people = [
+            recipient.person(_RECIPIENT)
+            for recipient in recipients
+            if recipient.number(_RECIPIENT_TYPE) & _RECIPIENT_TYPE_MASK == header.recipient_type
+        ]
+        headers[header.name] = ", ".join(people) or message.text(header.summary)
     for name, value in headers.items():
         if "@" not in value:
-            headers[name] = mime.header(arrived.get(name, "")) or value
-    headers["Date"] = arrived.get("Date") or message.time(_SENT) or message.time(_DELIVERED)
+            headers[name] = mime.header_text(arrived_with.get(name, "")) or value
+    headers["Date"] = arrived_with.get("Date") or message.time(_SENT_TIME) or message.time(_DELIVERY_TIME)
     headers["Subject"] = message.text(_SUBJECT)
-    return headers | {"Start": message.time(_START), "End": message.time(_END)}
+    headers["Start"] = message.time(_START_TIME)
+    headers["End"] = message.time(_END_TIME)
+    return headers
 
 
-def _write_body(message: _Item, out: TextWriter) -> bool:
-    """The richest version, since the plain one loses tables and struck words. Returns whether it has text."""
-    page = message.text(_HTML) or html.source(message.binary(_HTML), out, message.codec(_BODY_CODE_PAGE))
-    if page and html.write(page, out).strip():
-        return True
-    plain = message.text(_PLAIN)
+def _write_body(message: _PropertyFolder, out: TextWriter) -> bool:
+    """Write the richest body, since the plain one loses tables and struck words. Returns whether it has text."""
+    page = message.text(_HTML_BODY)
+    if not page:
+        page = html.decode(message.binary(_HTML_BODY), out, message.charset(_BODY_CODE_PAGE))
+    if page:
+        written = html.write(page, out)
+        if written.strip():
+            return True
+    plain = message.text(_PLAIN_BODY)
     try:
-        rich = compressed_rtf.decompress(packed) if (packed := message.binary(_RTF)) else b""
+        compressed = message.binary(_RTF_BODY)
+        rich = compressed_rtf.decompress(compressed) if compressed else b""
         if rich and (not plain.strip() or _LOST_IN_PLAIN.search(rich)):
             rtf.read(rich.rstrip(b"\0"), out)
             return True
@@ -162,5 +252,5 @@ def _write_body(message: _Item, out: TextWriter) -> bool:
     return bool(plain.strip())
 
 
-def _refuse() -> None:
+def _refuse_as_unknown() -> None:
     raise UnreadableError("unknown")

@@ -1,4 +1,8 @@
-"""What a PDF viewer shows, through PDFium."""
+"""Reads a PDF as a viewer shows it, through the library PDFium.
+
+For each page, `page_characters.py` takes the text, `strikes.py` and `annotations.py` add what is drawn or
+written over it, and `pictures.py` tells whether it needs OCR. `hyphens.py` then joins words split over lines.
+"""
 
 import re
 from contextlib import closing
@@ -8,12 +12,12 @@ from typing import Any
 
 from PIL.Image import Image
 
-from carrel.documents.formats.pdf.annotations import Additions, Annotations, attached_file
-from carrel.documents.formats.pdf.hyphens import Hyphens
-from carrel.documents.formats.pdf.page_characters import Letters
+from carrel.documents.formats.pdf.annotations import Additions, AnnotationReader, attached_file
+from carrel.documents.formats.pdf.hyphens import HyphenMender
+from carrel.documents.formats.pdf.page_characters import PageCharacters
 from carrel.documents.formats.pdf.pdfium import Document, PdfiumError, c, string
-from carrel.documents.formats.pdf.pictures import Pictures, pictures_on, render
-from carrel.documents.formats.pdf.strikes import strike_drawn
+from carrel.documents.formats.pdf.pictures import PictureKind, pictures_on, render
+from carrel.documents.formats.pdf.strikes import mark_drawn_strikes
 from carrel.documents.formats.shared.symbols import UNKNOWN
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
@@ -24,11 +28,14 @@ _MOSTLY_UNMAPPED = 0.2
 
 
 @dataclass
-class _Page:
+class _PageContent:
+    """What was found on one page. All pages are read before any is written, for `HyphenMender`."""
+
     text: str = ""
     additions: Additions = field(default_factory=Additions)
-    pictures: Pictures = None
+    pictures: PictureKind = None
     is_unmapped: bool = False
+    """Whether its fonts mostly do not say which characters they draw, so that it needs OCR."""
     is_damaged: bool = False
 
 
@@ -39,10 +46,10 @@ def read(data: bytes, out: TextWriter) -> None:
         locked = error.err_code in (c.FPDF_ERR_PASSWORD, c.FPDF_ERR_SECURITY)
         raise UnreadableError("encrypted" if locked else "damaged") from None
     with document:
-        _Reader(document, data, out).read()
+        _PdfReader(document, data, out).read()
 
 
-class _Reader:
+class _PdfReader:
     def __init__(self, document: Any, data: bytes, out: TextWriter) -> None:
         self._document = document
         self._data = data
@@ -51,41 +58,42 @@ class _Reader:
         self._has_images = bool(_IMAGE.search(data))
 
     def read(self) -> None:
-        document, out = self._document, self._out
+        document = self._document
+        out = self._out
         if document.get_formtype() == c.FORMTYPE_XFA_FULL:
             out.gap("it is an XFA form, whose fields only Adobe's programs show; ask for it printed to PDF")
         document.init_forms()
-        pages = [self._page(index) for index in range(len(document))]
-        hyphens = Hyphens([page.text for page in pages])
+        pages = [self._read_page(index) for index in range(len(document))]
+        hyphens = HyphenMender([page.text for page in pages])
         bookmarks = self._bookmarks()
         for index, page in enumerate(pages):
             out.page(string(c.FPDF_GetPageLabel, document.raw, index))
             self._write_text(hyphens.mend(page.text), bookmarks.get(index, []))
-            self._write_rest(index, page)
+            self._write_pictures_and_additions(index, page)
         attachments = [file for page in pages for file in page.additions.attachments]
         attachments += [document.get_attachment(at).raw for at in range(document.count_attachments())]
         for file in attachments:
-            out.embed(string(c.FPDFAttachment_GetName, file), partial(self._unpacked, file))
+            out.embed(string(c.FPDFAttachment_GetName, file), partial(self._unpack_attachment, file))
 
-    def _page(self, index: int) -> _Page:
+    def _read_page(self, index: int) -> _PageContent:
         try:
             with closing(self._document[index]) as page:
-                letters = Letters(page, respace=self._respace)
-                pictures = pictures_on(page, letters, has_images=self._has_images)
-                strike_drawn(page, letters)
-                additions = Annotations(page, letters, lambda: self._spare[index]).apply()
-                text = letters.text()
+                characters = PageCharacters(page, respace=self._respace)
+                pictures = pictures_on(page, characters, has_images=self._has_images)
+                mark_drawn_strikes(page, characters)
+                additions = AnnotationReader(page, characters, lambda: self._spare_document[index]).apply()
+                text = characters.text()
         except PdfiumError:
-            return _Page(is_damaged=True)
-        is_unmapped = letters.unmapped > _MOSTLY_UNMAPPED * len(letters.chars)
-        if letters.unmapped and not is_unmapped:
+            return _PageContent(is_damaged=True)
+        is_unmapped = characters.unmapped > _MOSTLY_UNMAPPED * len(characters.chars)
+        if characters.unmapped and not is_unmapped:
             additions.gaps.append(f"characters that the file does not name are given as {UNKNOWN}")
         if is_unmapped:
             text = _UNMAPPED.sub(UNKNOWN, text) if re.search(r"\w", text) else ""
-        return _Page(text, additions, pictures, is_unmapped)
+        return _PageContent(text, additions, pictures, is_unmapped)
 
     def _write_text(self, text: str, bookmarks: list[tuple[str, int]]) -> None:
-        """A bookmark is put at the line that has its title, or else where the last one was."""
+        """Write a page's text. A bookmark is put at the line that has its title, or else where the last one was."""
         lines = text.split("\n") if text else []
         for title, level in bookmarks:
             wanted = title.lower().replace(" ", "")
@@ -97,7 +105,7 @@ class _Reader:
         if lines:
             self._out.line("\n".join(lines))
 
-    def _write_rest(self, index: int, page: _Page) -> None:
+    def _write_pictures_and_additions(self, index: int, page: _PageContent) -> None:
         if page.is_damaged:
             self._out.unread("damaged")
         if page.pictures or page.is_unmapped:
@@ -109,7 +117,7 @@ class _Reader:
             self._out.gap(gap)
 
     def _bookmarks(self) -> dict[int, list[tuple[str, int]]]:
-        """Their titles and levels, by the index of their page."""
+        """Collect the bookmarks' titles and levels, by the index of their page."""
         pages: dict[int, list[tuple[str, int]]] = {}
         for bookmark in self._document.get_toc():
             if place := c.FPDFBookmark_GetDest(self._document.raw, bookmark.raw):
@@ -122,11 +130,12 @@ class _Reader:
         with closing(self._document[index]) as page:
             return render(page, with_text=with_text)
 
-    def _unpacked(self, attachment: Any) -> bytes:
+    def _unpack_attachment(self, attachment: Any) -> bytes:
         data = attached_file(attachment)
-        self._out.unpack(len(data))
+        self._out.count_unpacked(len(data))
         return data
 
     @cached_property
-    def _spare(self) -> Any:
+    def _spare_document(self) -> Any:
+        """A second copy of the document, which `AnnotationReader` may change."""
         return Document(self._data)

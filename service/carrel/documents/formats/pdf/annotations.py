@@ -1,4 +1,4 @@
-"""What was added on top of a page: form fields, typed text, stamps, comments and attached files."""
+"""Reads what was added on top of a PDF's page: form fields, typed text, stamps, comments and attached files."""
 
 import ctypes
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from carrel.documents.formats.pdf import fields
-from carrel.documents.formats.pdf.page_characters import SPLIT, Letters
+from carrel.documents.formats.pdf.page_characters import SPLIT, PageCharacters
 from carrel.documents.formats.pdf.pdfium import Box, c, string
 from carrel.documents.formats.shared import text_marks
 
@@ -33,24 +33,28 @@ _UNREAD = {
 
 @dataclass
 class Additions:
+    """What a page's annotations give that has no place within its text."""
+
     lines: list[str] = field(default_factory=list)
     """They follow the page's text."""
     gaps: list[str] = field(default_factory=list)
     attachments: list[Any] = field(default_factory=list)
 
 
-class Annotations:
-    def __init__(self, page: Any, letters: Letters, spare_page: Callable[[], Any]) -> None:
+class AnnotationReader:
+    """Reads one page's annotations. Call `apply`."""
+
+    def __init__(self, page: Any, characters: PageCharacters, spare_page: Callable[[], Any]) -> None:
         """`spare_page` gives the same page of a second copy of the document, which may be changed."""
         self._page = page
-        self._letters = letters
+        self._characters = characters
         self._spare_page = spare_page
         self._additions = Additions()
-        self._values: list[fields.Value] = []
+        self._values: list[fields.FieldValue] = []
         self._struck: list[Box] = []
 
     def apply(self) -> Additions:
-        """Set into the letters what belongs in the text, and give the rest."""
+        """Set what belongs in the text into the page's characters, and return the rest."""
         for index in range(c.FPDFPage_GetAnnotCount(self._page.raw)):
             annotation = c.FPDFPage_GetAnnot(self._page.raw, index)
             kind = c.FPDFAnnot_GetSubtype(annotation)
@@ -58,9 +62,11 @@ class Annotations:
                 self._add(annotation, kind)
             c.FPDFPage_CloseAnnot(annotation)
         for box in self._struck:
-            self._letters.strike({at for at, each in self._letters.boxes.items() if box.holds(each)})
+            self._characters.strike({at for at, each in self._characters.boxes.items() if box.holds(each)})
         if self._values:
-            self._additions.lines[:0] = fields.fill_in(self._letters, self._values, self._page.get_rotation())
+            self._additions.lines[:0] = fields.fill_in(
+                self._characters, self._values, self._page.get_rotation()
+            )
         return self._additions
 
     def _add(self, annotation: Any, kind: int) -> None:
@@ -69,10 +75,10 @@ class Annotations:
             self._add_field(annotation, box)
         elif kind == c.FPDF_ANNOT_FREETEXT:
             if text := _entry(annotation, b"Contents") or self._drawn(annotation, box):
-                self._values.append(fields.Value(box, "Added text", text, is_added=True))
+                self._values.append(fields.FieldValue(box, "Added text", text, is_added=True))
         elif kind in _MARKUPS:
             boxes = list(_quads_of(annotation)) or [box]
-            marked = _one_line(" ".join(map(self._letters.text, boxes)))
+            marked = _one_line(" ".join(map(self._characters.text, boxes)))
             self._note(annotation, _MARKUPS[kind], marked and f"“{marked}”")
             if kind == c.FPDF_ANNOT_STRIKEOUT:
                 self._struck += boxes
@@ -89,8 +95,8 @@ class Annotations:
     def _add_field(self, widget: Any, box: Box) -> None:
         form = self._page.formenv.raw if self._page.formenv else None
         text = fields.value_of(form, widget, self._drawn(widget, box))
-        if text and text != _one_line(self._letters.text(box)):  # some programs also print it on the page
-            self._values.append(fields.Value(box, f"Field {fields.name_of(form, widget)}".strip(), text))
+        if text and text != _one_line(self._characters.text(box)):  # some programs also print it on the page
+            self._values.append(fields.FieldValue(box, f"Field {fields.name_of(form, widget)}".strip(), text))
 
     def _note(self, annotation: Any, label: str, shown: str) -> None:
         comment = _entry(annotation, b"Contents")
@@ -102,7 +108,7 @@ class Annotations:
         return _one_line(self._appearances.text(box)) if c.FPDFAnnot_HasKey(annotation, b"AP") else ""
 
     @cached_property
-    def _appearances(self) -> Letters:
+    def _appearances(self) -> PageCharacters:
         """PDFium gives the text of an appearance only once it is flattened into the page, as its last object."""
         page = self._spare_page()
         own = c.FPDFPage_CountObjects(page.raw)
@@ -110,10 +116,11 @@ class Annotations:
         page = self._spare_page()
         for index in range(own):
             c.FPDFPageObj_SetIsActive(c.FPDFPage_GetObject(page.raw, index), False)
-        return Letters(page)
+        return PageCharacters(page)
 
 
 def attached_file(attachment: Any) -> bytes:
+    """Return the bytes of an attached file."""
     size = ctypes.c_ulong()
     c.FPDFAttachment_GetFile(attachment, None, 0, size)
     buffer = ctypes.create_string_buffer(size.value)

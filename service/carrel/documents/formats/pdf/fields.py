@@ -1,18 +1,20 @@
-"""What is filled into a form, set into the text beside its label."""
+"""Reads the values of a PDF's form fields, and sets each into the page's text beside its label."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from carrel.documents.formats.pdf.page_characters import SPLIT, Letters
+from carrel.documents.formats.pdf.page_characters import SPLIT, PageCharacters
 from carrel.documents.formats.pdf.pdfium import Box, c, string
 from carrel.documents.formats.shared.symbols import TICKED, UNTICKED
 
 _LINE_HEIGHT = 24  # of a taller field, only the top stands beside its label
-_TOUCHING, _FAR = 30, 150  # points between a field and the text beside it
+# Points between a field and the text beside it.
+_TOUCHING = 30
+_FAR = 150
 
 
 def value_of(form: Any, widget: Any, drawn: str) -> str:
-    """What the field shows. `drawn` is the text of its appearance, which it may lack."""
+    """Return what a field shows. `drawn` is the text of its appearance, which it may lack."""
     kind = c.FPDFAnnot_GetFormFieldType(form, widget)
     if kind in (c.FPDF_FORMFIELD_CHECKBOX, c.FPDF_FORMFIELD_RADIOBUTTON):
         # Some programs fill in a tick box's value and leave its state. A radio button's value is its group's.
@@ -38,6 +40,7 @@ def value_of(form: Any, widget: Any, drawn: str) -> str:
 
 
 def name_of(form: Any, widget: Any) -> str:
+    """Return a field's name for people, or else its internal one."""
     getters = (c.FPDFAnnot_GetFormFieldAlternateName, c.FPDFAnnot_GetFormFieldName)
     return " ".join(next(filter(None, (string(get, form, widget) for get in getters)), "").split())
 
@@ -47,7 +50,9 @@ def _stored(form: Any, widget: Any) -> str:
     return " ".join((stored or string(c.FPDFAnnot_GetStringValue, widget, b"V")).split())
 
 
-class Value(NamedTuple):
+class FieldValue(NamedTuple):
+    """Text that is to be set into the page, and where it stands."""
+
     box: Box
     label: str
     text: str
@@ -55,12 +60,14 @@ class Value(NamedTuple):
     """Text that someone wrote onto the page always has its label, lest it pass for the page's own."""
 
 
-def fill_in(letters: Letters, values: list[Value], rotation: int) -> list[str]:
+def fill_in(characters: PageCharacters, values: list[FieldValue], rotation: int) -> list[str]:
     """Put each value on the line that it stands on. One that stands on none gets its own, with its label.
 
     On a page with no text, these lines are given back.
     """
-    boxes = {at: box.turned(rotation) for at, box in letters.boxes.items() if letters.chars[at] != SPLIT}
+    boxes = {
+        at: box.turned(rotation) for at, box in characters.boxes.items() if characters.chars[at] != SPLIT
+    }
     values = [each._replace(box=each.box.turned(rotation)) for each in values]
     values.sort(key=lambda each: (-round(each.box.top / _LINE_HEIGHT * 4), each.box.left))
     if not boxes:
@@ -71,15 +78,17 @@ def fill_in(letters: Letters, values: list[Value], rotation: int) -> list[str]:
     for box, label, text, is_added in values:
         at = _neighbour(boxes, box, is_tick=text in (TICKED, UNTICKED))
         if at is None:
-            below[_end_of_line(letters.chars, _nearest_above(boxes, box))] += f"\n[{label}: {text}]"
+            below[_end_of_line(characters.chars, _nearest_above(boxes, box))] += f"\n[{label}: {text}]"
         elif boxes[at].centre[0] > box.centre[0]:
             before[at] += f"[{label}: {text}] " if is_added else f"{text} "
         else:
             is_labelled = is_added or box.distance(boxes[at]) > _FAR
             after[at] += f" [{label}: {text}]" if is_labelled else f" {text}"
     for at in before | after | below:
-        runs_on = after[at] and "".join(letters.chars[at + 1 : at + 2]).isalnum()
-        letters.chars[at] = before[at] + letters.chars[at] + after[at] + (" " if runs_on else "") + below[at]
+        runs_on = after[at] and "".join(characters.chars[at + 1 : at + 2]).isalnum()
+        characters.chars[at] = (
+            before[at] + characters.chars[at] + after[at] + (" " if runs_on else "") + below[at]
+        )
     return []
 
 

@@ -1,4 +1,4 @@
-"""Words that a hyphen splits over two lines. Each is put together on the first, with its hyphen or without."""
+"""Joins words that a hyphen splits over two lines of a PDF. Each goes on the first line, with its hyphen or without."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from carrel.documents.formats.pdf.page_characters import SPLIT
 
 # PDFium leaves the line end in after a digit. `3- and 5-year` is no split, nor a debit of `12.50-`.
 _AFTER_DIGIT = re.compile(r"-(?<=\d-)(?<![.,]\d\d-) ?\n(?!(?:and|or|to|und|oder|bis)\b)(?=\w\S* \S)")
-_REST = re.compile(rf"{SPLIT}(\S*) ?\n?")
+_REST_OF_WORD = re.compile(rf"{SPLIT}(\S*) ?\n?")
 _LAST_WORD = re.compile(r"\w*$")
 _FIRST_WORD = re.compile(r"\w*")
 _PUNCTUATION = ".,;:!?()[]\"'“”‘’"
@@ -20,40 +20,49 @@ _TAKES_A_HYPHEN = re.compile(
 )
 
 
-class Hyphens:
-    """The best evidence of how a word is spelled is the rest of its document."""
+class HyphenMender:
+    """Mends one document's pages. The best evidence of how a word is spelled is the rest of its document."""
 
     def __init__(self, pages: list[str]) -> None:
         self._pages = pages
 
     def mend(self, text: str) -> str:
+        """Return a page's text with its split words joined."""
         text = _AFTER_DIGIT.sub(SPLIT, text)
 
         def joined(found: re.Match[str]) -> str:
             before = text[max(found.start() - 40, 0) : found.start()]
             word = ""
             for piece in found[1].split(SPLIT):
-                left, right = _word(_LAST_WORD, before + word), _word(_FIRST_WORD, piece)
-                if right in _CONJUNCTIONS and not self._words[(left + right).lower()] and left in self._words:
+                left = _word(_LAST_WORD, before + word)
+                right = _word(_FIRST_WORD, piece)
+                if (
+                    right in _CONJUNCTIONS
+                    and not self._word_counts[(left + right).lower()]
+                    and left in self._word_counts
+                ):
                     return f"-\n{found[0][1:].replace(SPLIT, '')}"  # as in `buy- and sell-side`
-                word += "-" * self._has_hyphen(left, right) + piece
+                if self._keeps_hyphen(left, right):
+                    word += "-"
+                word += piece
             return word + "\n"
 
-        return _REST.sub(joined, text).rstrip()
+        return _REST_OF_WORD.sub(joined, text).rstrip()
 
-    def _has_hyphen(self, left: str, right: str) -> bool:
+    def _keeps_hyphen(self, left: str, right: str) -> bool:
         if not (left[-1:].isalpha() and right[:1].isalpha()):
             return True
-        closed, hyphenated = (left + right).lower(), f"{left}-{right}".lower()
-        if self._words[closed] != self._words[hyphenated]:
-            return self._words[hyphenated] > self._words[closed]
+        closed = (left + right).lower()
+        hyphenated = f"{left}-{right}".lower()
+        if self._word_counts[closed] != self._word_counts[hyphenated]:
+            return self._word_counts[hyphenated] > self._word_counts[closed]
         if left[-1].isupper() != right[0].isupper() or len(left) == 1:  # `Anglo-Saxon`, `EU-wide`, `e-mail`
             return True
-        are_words = all(len(half) > 3 and self._words[half.lower()] for half in (left, right))
+        are_words = all(len(half) > 3 and self._word_counts[half.lower()] for half in (left, right))
         return are_words or bool(_TAKES_A_HYPHEN.fullmatch(hyphenated))
 
     @cached_property
-    def _words(self) -> Counter[str]:
+    def _word_counts(self) -> Counter[str]:
         """How often each word occurs, and each pair that a hyphen links."""
         text = " ".join(self._pages).lower()
         for mark in _PUNCTUATION:
@@ -62,7 +71,8 @@ class Hyphens:
         for compound in [word for word in words if "-" in word]:
             parts = compound.split("-")
             for word in (*parts, *map("-".join, pairwise(parts))):
-                words[word] += words[compound] * (word != compound)
+                if word != compound:
+                    words[word] += words[compound]
         return words
 
 

@@ -1,4 +1,7 @@
-"""The characters of one page, put right where PDFium's own text would mislead."""
+"""Takes the characters of a PDF's page from PDFium, and corrects them where its plain text would mislead.
+
+That is so for symbol fonts, raised digits, fonts that do not name their characters, and Ghostscript's spaces.
+"""
 
 import ctypes
 import re
@@ -23,7 +26,9 @@ _TYPED = _LIGATURES | {"\xad": "", "\xa0": " ", "\x02": SPLIT}
 _UNTYPED = re.compile("[\x00-\x08\x0b-\x1f\xa0\xad\ufb00-\ufb06\uffff]")
 
 
-class Letters:
+class PageCharacters:
+    """One page's characters and where they are. Other modules add marks to `chars`, and `text` joins them."""
+
     def __init__(self, page: Any, *, respace: bool = False) -> None:
         self._page = page.get_textpage()
         self._raw = self._page.raw
@@ -39,7 +44,8 @@ class Letters:
         self._mark_unmapped(text)
         for found in _MAYBE_SYMBOL.finditer(text):
             if (shown := in_font(found[0], self._font_at(found.start()))) != found[0]:
-                self.unmapped -= self.chars[found.start()] == UNKNOWN
+                if self.chars[found.start()] == UNKNOWN:
+                    self.unmapped -= 1
                 self.chars[found.start()] = shown
         if respace:
             self._space_by_place()
@@ -52,7 +58,7 @@ class Letters:
         return {at: self._box_at(at) for at, char in enumerate(self.chars) if char.strip()}
 
     def text(self, box: Box | None = None) -> str:
-        """Words as a reader would type them into a search: all, or those in a box."""
+        """Return the words as a reader would type them into a search: all, or those in a box."""
         chars = self.chars
         if box:
             chars = [
@@ -89,7 +95,7 @@ class Letters:
         return name.value.decode("latin-1").rpartition("+")[2]
 
     def _mark_raised(self, start: int, end: int) -> None:
-        """A power or a footnote's number would read as more digits of the number before it."""
+        """Put `^` before raised digits at a number's end. A power or a footnote's number would read as part of it."""
         first = self._box_at(start)
 
         def is_raised(at: int) -> bool:
@@ -105,7 +111,7 @@ class Letters:
             self.chars[at] = "^" + self.chars[at]
 
     def _mark_unmapped(self, text: str) -> None:
-        """For a font with no mapping, PDFium gives the codes of the glyphs as if they were characters."""
+        """Replace the characters of fonts with no mapping, for which PDFium gives the codes of the glyphs."""
         suspects = [*range(0, len(text), _SAMPLE), *(found.end() - 1 for found in _SUSPECT.finditer(text))]
         if not any(self._is_unmapped(text, at) for at in suspects):
             return
@@ -125,7 +131,8 @@ class Letters:
 
     def _space_by_place(self) -> None:
         """Ghostscript kerns with spaces (`ev er`) and leaves real ones out, so there the gaps must decide."""
-        last, last_box = -1, Box(0, 0, 0, 0)
+        last = -1
+        last_box = Box(0, 0, 0, 0)
         for at, char in enumerate(self.chars):
             if char != " ":
                 box = self._box_at(at)
@@ -133,8 +140,9 @@ class Letters:
                 if on_one_line and char.isalnum() and self.chars[last][-1:].isalnum():
                     is_apart = box.left - last_box.right > _WORD_GAP * (box.top - box.bottom)
                     self.chars[last + 1 : at] = [""] * (at - last - 1)
-                    self.chars[at] = " " * is_apart + char
-                last, last_box = at, box
+                    self.chars[at] = f" {char}" if is_apart else char
+                last = at
+                last_box = box
 
 
 def _reads_as_words(codes: str) -> bool:

@@ -1,4 +1,4 @@
-"""PDFium's C interface, and rectangles on a page."""
+"""Helpers for calling PDFium's C interface, which is `c` here, and `Box`, a rectangle on a page."""
 
 import ctypes
 from collections.abc import Callable, Iterator
@@ -19,6 +19,8 @@ _bounds_of = ctypes.cast(c.FPDFPageObj_GetBounds, ctypes.PYFUNCTYPE(ctypes.c_int
 
 
 class Box(NamedTuple):
+    """A rectangle in points. Its `top` is greater than its `bottom`."""
+
     left: float
     bottom: float
     right: float
@@ -26,6 +28,7 @@ class Box(NamedTuple):
 
     @classmethod
     def around(cls, points: list[tuple[float, float]]) -> "Box":
+        """Return the smallest box that holds these points."""
         xs, ys = zip(*points, strict=True)
         return cls(min(xs), min(ys), max(xs), max(ys))
 
@@ -43,26 +46,29 @@ class Box(NamedTuple):
         return self.left <= x <= self.right and self.bottom <= y <= self.top
 
     def within(self, other: "Box") -> "Box":
+        """Return the part of this box that lies within the other."""
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def turned(self, degrees: int) -> "Box":
-        """Where it is once its page has been turned clockwise."""
+        """Return where it is once its page has been turned clockwise."""
         box = self
         for _ in range(degrees // 90):
             box = Box(box.bottom, -box.right, box.top, -box.left)
         return box
 
     def distance(self, other: "Box") -> float:
+        """Return the horizontal gap to the other box plus the vertical one."""
         across = max(self.left - other.right, other.left - self.right, 0)
         return across + max(self.bottom - other.top, other.bottom - self.top, 0)
 
 
 def kinds_of_objects(page: Any) -> set[int]:
+    """Return the kinds of object on a page, such as `FPDF_PAGEOBJ_IMAGE`."""
     return set(map(_kind_of, _objects(page)))
 
 
 def bounds_of_objects(page: Any, kind: int) -> Iterator[list[float]]:
-    """Left, bottom, right and top."""
+    """Yield the left, bottom, right and top of each object of that kind."""
     sides = (ctypes.c_float * 4)()
     places = [ctypes.addressof(sides) + 4 * at for at in range(4)]
     for each in _objects(page):
@@ -71,7 +77,7 @@ def bounds_of_objects(page: Any, kind: int) -> Iterator[list[float]]:
 
 
 def _objects(page: Any) -> Iterator[int]:
-    """A page may have an object for each letter. With plain addresses, ctypes lists them twice as fast."""
+    """List a page's objects as plain addresses, which is twice as fast. There may be one for each letter."""
     address = ctypes.cast(page, ctypes.c_void_p).value
     return map(_object_at, repeat(address), range(c.FPDFPage_CountObjects(page)))
 

@@ -1,4 +1,4 @@
-"""Telling whether a page shows text that it does not hold as text: a scan, or letters drawn as outlines."""
+"""Tells whether a PDF's page needs OCR, as a scan or letters drawn as outlines do, and renders it for that."""
 
 import ctypes
 from collections.abc import Iterator
@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from PIL.Image import Image
 
-from carrel.documents.formats.pdf.page_characters import Letters
+from carrel.documents.formats.pdf.page_characters import PageCharacters
 from carrel.documents.formats.pdf.pdfium import Box, c, kinds_of_objects
 from carrel.documents.formats.shared.picture_sizes import FIGURE, SCAN
 
-Pictures = Literal["scan", "figure", None]
+PictureKind = Literal["scan", "figure", None]
 
 _STAMPED = 600
 """Up to so many characters on a page can all be stamps: a court's header, a legend and a Bates number."""
@@ -19,35 +19,40 @@ _FULL = 4000
 _BODY = 300
 """So many characters inside the margins are the page's own text."""
 _MARGIN = 0.1
-_LETTER_SEGMENTS, _LINE_SEGMENTS = 8, 500  # a box or a rule has fewer than a letter does
+_LETTER_SEGMENTS = 8  # a box or a rule has fewer than a letter does
+_LINE_SEGMENTS = 500
 _RULE = 8  # points high
 _MAY_BE_IMAGES = {c.FPDF_PAGEOBJ_IMAGE, c.FPDF_PAGEOBJ_FORM}
-_PIXELS, _MOST_SCALE = 2000, 4
+_PIXELS = 2000
+_MOST_SCALE = 4
 
 
-def pictures_on(page: Any, letters: Letters, *, has_images: bool) -> Pictures:
-    """Listing a page's objects is slow, so it is done only where a picture may be."""
-    is_sparse = len(letters.chars) <= _STAMPED
-    has_room = has_images and len(letters.chars) < _FULL
+def pictures_on(page: Any, characters: PageCharacters, *, has_images: bool) -> PictureKind:
+    """Tell whether a page is a scan, has a figure that may hold text, or neither.
+
+    Listing a page's objects is slow, so it is done only where a picture may be.
+    """
+    is_sparse = len(characters.chars) <= _STAMPED
+    has_room = has_images and len(characters.chars) < _FULL
     if not is_sparse and not (has_room and kinds_of_objects(page.raw) & _MAY_BE_IMAGES):
         return None
     sheet = Box(*page.get_bbox())
     images = [_bounds(*each).within(sheet) for each in _objects(page.raw, c.FPDF_PAGEOBJ_IMAGE)]
     covered = sum(box.area for box in images)
-    if not letters.text():
+    if not characters.text():
         return "scan" if images or not _is_blank(page) else None
     if covered >= FIGURE * sheet.area and not _has_text_layer(page):
         large = (box for box in images if box.area >= FIGURE * sheet.area)
-        bare = sum(box.area for box in large if _is_bare(box, letters, sheet))
-        if _is_bare(sheet, letters, sheet):
+        bare = sum(box.area for box in large if _is_bare(box, characters, sheet))
+        if _is_bare(sheet, characters, sheet):
             bare = covered  # some scanners store a page as many strips
         if bare:
             return "scan" if bare >= SCAN * sheet.area else "figure"
-    return "scan" if is_sparse and _has_outlines(page, sheet) and _is_bare(sheet, letters, sheet) else None
+    return "scan" if is_sparse and _has_outlines(page, sheet) and _is_bare(sheet, characters, sheet) else None
 
 
 def render(page: Any, *, with_text: bool) -> Image:
-    """For recognition. Text that has been read already is left out, lest it come twice."""
+    """Draw a page for OCR. Without `with_text`, text that has been read already is left out, or it would come twice."""
     if not with_text:
         for each, _ in _objects(page.raw, c.FPDF_PAGEOBJ_TEXT):
             c.FPDFTextObj_SetTextRenderMode(each, c.FPDF_TEXTRENDERMODE_INVISIBLE)
@@ -56,17 +61,17 @@ def render(page: Any, *, with_text: bool) -> Image:
     return image
 
 
-def _is_bare(box: Box, letters: Letters, sheet: Box) -> bool:
+def _is_bare(box: Box, characters: PageCharacters, sheet: Box) -> bool:
     """Whether there is no more text on it than stamps account for."""
     margin = (sheet.top - sheet.bottom) * _MARGIN
     body = box.within(
         Box(sheet.left + margin / 2, sheet.bottom + margin, sheet.right - margin / 2, sheet.top - margin)
     )
-    return sum(map(body.holds, letters.boxes.values())) < _BODY
+    return sum(map(body.holds, characters.boxes.values())) < _BODY
 
 
 def _has_text_layer(page: Any) -> bool:
-    """A scanner's own recognition is laid over the picture as invisible text."""
+    """Whether a scanner's own recognition is laid over the picture, as invisible text."""
     modes = (c.FPDFTextObj_GetTextRenderMode(each) for each, _ in _objects(page.raw, c.FPDF_PAGEOBJ_TEXT))
     return c.FPDF_TEXTRENDERMODE_INVISIBLE in modes
 

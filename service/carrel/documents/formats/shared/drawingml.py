@@ -1,26 +1,36 @@
-"""The shapes on a slide or over a sheet: text, tables, pictures, charts, diagrams and embedded files."""
+"""Writes Office's shapes as text: text boxes, tables, pictures, charts, diagrams and embedded files.
+
+Their XML, DrawingML, is the same on a slide, over a sheet and in a Word document, so all three readers use this.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared import pictures, text_marks
-from carrel.documents.formats.shared.package import Part, attribute, name_of
+from carrel.documents.formats.shared.package import OfficePart, attribute, name_of
 from carrel.documents.formats.sheets import numbers
 from carrel.documents.text_writer import TextWriter
 
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
-_BRACKETS = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
-_LARGE_SHARE = 0.4
+_LABEL_TEMPLATES = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
+_LARGE_SHARE = 0.4  # of a slide; a picture of this size is taken for a scan
+_MOST_CHART_POINTS = 1 << 20
 
 
-class Drawing:
-    def __init__(self, part: Part, out: TextWriter, page_area: int = 0) -> None:
-        """`page_area` is that of a slide. A sheet has none."""
-        self._part, self._out, self._page_area = part, out, page_area
+class ShapeWriter:
+    """Writes the shapes of one part. `page_area` is the area of a slide, and 0 for a sheet."""
+
+    def __init__(self, part: OfficePart, out: TextWriter, page_area: int = 0) -> None:
+        self._part = part
+        self._out = out
+        self._page_area = page_area
 
     def write(self, shapes: Iterable[Element], *, is_alone: bool = False, label: str | None = None) -> None:
-        """`is_alone` says that there is no text beside them."""
+        """Write shapes, and those within them. `label` starts each line of their text.
+
+        `is_alone` says that there is no text beside them, so that a picture is taken for a scan.
+        """
         if label is None:
             label = "" if self._page_area else "[Text box] "
         for shape in shapes:
@@ -37,10 +47,12 @@ class Drawing:
                 self._write_graphic(shape)
             elif name == "contentPart":
                 self._out.gap("handwriting was not read")
-            else:  # of alternatives, the first is the richest
-                self.write(shape[:1] if name == "AlternateContent" else shape, is_alone=is_alone, label=label)
+            elif name == "AlternateContent":  # the first alternative is the richest
+                self.write(shape[:1], is_alone=is_alone, label=label)
+            else:
+                self.write(shape, is_alone=is_alone, label=label)
 
-    def _follow(self, element: Element | None, name: str) -> Part | None:
+    def _follow(self, element: Element | None, name: str) -> OfficePart | None:
         return self._part.follow(attribute(element, name))
 
     def _write_links(self, shape: Element) -> None:
@@ -55,11 +67,13 @@ class Drawing:
         if shape.find(".//{*}videoFile") is not None or shape.find(".//{*}audioFile") is not None:
             self._out.gap("a recording was not read")
         elif part := self._follow(shape.find(".//{*}blip"), "embed"):
-            description = "".join(each.get("descr", "") for each in shape.iterfind("*/{*}cNvPr"))
-            area = sum(area_of(each) for each in shape.iterfind("{*}spPr/{*}xfrm/{*}ext"))
+            description = "".join(properties.get("descr", "") for properties in shape.iterfind("*/{*}cNvPr"))
+            area = sum(area_of(size) for size in shape.iterfind("{*}spPr/{*}xfrm/{*}ext"))
             is_large = 0 < self._page_area * _LARGE_SHARE <= area
             share = area / self._page_area if area and self._page_area else 1
-            pictures.show(part.data(), self._out, description, prominent=is_alone or is_large, share=share)
+            pictures.announce_and_read(
+                part.data(), self._out, description, prominent=is_alone or is_large, share=share
+            )
 
     def _write_graphic(self, graphic: Element) -> None:
         if (table := graphic.find("{*}tbl")) is not None:
@@ -76,63 +90,77 @@ class Drawing:
             self._out.gap("an object was not read")
 
     def _write_chart(self, chart: Element) -> None:
-        """Its titles, then a row for each series, from the copy of the data that it keeps."""
+        """Write a chart's titles, then a row for each series, from the copy of the data that it keeps."""
         self._out.line(" ".join(["[Chart]", "; ".join(lines_of(chart))]).strip())
-        heads: list[str] = []
+        written_labels: list[str] = []
         for series in chart.iterfind(".//{*}ser"):
-            labels = _points(series, "cat") or _points(series, "xVal")
-            if labels and labels != heads:
-                heads = labels
+            labels = _series_values(series, "cat") or _series_values(series, "xVal")
+            if labels and labels != written_labels:
+                written_labels = labels
                 self._out.line(text_marks.row(["", *labels]))
-            if values := _points(series, "val") or _points(series, "yVal"):
+            if values := _series_values(series, "val") or _series_values(series, "yVal"):
                 self._out.line(text_marks.row([series.findtext("{*}tx//{*}v", ""), *values]))
         if self._page_area and chart.find(".//{*}ser//{*}v") is None:
             self._out.gap("a chart's figures were not read")
 
 
 def area_of(size: Element) -> int:
+    """Return the area that an element gives by its width `cx` and its height `cy`."""
     return int(size.get("cx", 0)) * int(size.get("cy", 0))
 
 
 def lines_of(shape: Element) -> Iterator[str]:
-    """A line for each paragraph that has text."""
-    counts: dict[int, int] = {}
+    """Yield a line for each paragraph that has text, with its number if it is in a numbered list."""
+    counts: dict[int, int] = {}  # the latest number at each depth
     for paragraph in shape.iterfind(".//{*}p"):
-        if not (text := "".join(map(_run, paragraph)).replace("\xa0", " ").strip()):
+        text = "".join(map(_run_text, paragraph)).replace("\xa0", " ").strip()
+        if not text:
             continue
-        depth = sum(int(each.get("lvl", 0)) for each in paragraph.iterfind("{*}pPr"))
-        numbered = paragraph.find("{*}pPr/{*}buAutoNum")
-        counts = {at: count for at, count in counts.items() if at < depth + (numbered is not None)}
-        if numbered is not None:
-            counts[depth] = counts.get(depth, int(numbered.get("startAt", 1)) - 1) + 1
-            kind = numbered.get("type", "")
-            shape_of_label = next((each for name, each in _BRACKETS.items() if kind.endswith(name)), "{}.")
-            text = f"{shape_of_label.format(text_marks.numeral(counts[depth], _NUMERALS.get(kind[:7], '1')))} {text}"
-        yield text
+        properties = paragraph.find("{*}pPr")
+        depth = 0 if properties is None else int(properties.get("lvl", 0))
+        numbering = paragraph.find("{*}pPr/{*}buAutoNum")
+        # Deeper lists end here. A paragraph without a number also ends the list at its own depth.
+        counts = {level: count for level, count in counts.items() if level <= depth}
+        if numbering is None:
+            counts.pop(depth, None)
+            yield text
+        else:
+            counts[depth] = counts[depth] + 1 if depth in counts else int(numbering.get("startAt", 1))
+            yield f"{_list_label(counts[depth], numbering.get('type', ''))} {text}"
 
 
-def _run(run: Element) -> str:
+def _list_label(count: int, scheme: str) -> str:
+    """Spell an item's number. A scheme such as `alphaLcParenR` names the numerals and then the punctuation."""
+    style = next((style for name, style in _NUMERALS.items() if scheme.startswith(name)), "1")
+    template = next((template for name, template in _LABEL_TEMPLATES.items() if scheme.endswith(name)), "{}.")
+    return template.format(text_marks.numeral(count, style))
+
+
+def _run_text(run: Element) -> str:
     name = name_of(run)
     if name == "br":
         return " "
     if name == "m":  # its fractions and powers are lost, so its pieces must not run together
-        return f"[Equation: {' '.join(each.text or '' for each in run.iterfind('.//{*}t'))}]"
+        pieces = [piece.text or "" for piece in run.iterfind(".//{*}t")]
+        return f"[Equation: {' '.join(pieces)}]"
     text = "" if run.get("type") == "slidenum" else run.findtext("{*}t", "")
-    for looks in run.iterfind("{*}rPr"):
-        if looks.get("baseline", "0")[0] not in "0-":
+    for properties in run.iterfind("{*}rPr"):
+        if not properties.get("baseline", "0").startswith(("0", "-")):
             text = text_marks.raised(text)
-        if looks.get("strike", "noStrike") != "noStrike":
+        if properties.get("strike", "noStrike") != "noStrike":
             text = text_marks.struck(text)
     return text
 
 
-def _points(series: Element, name: str) -> list[str]:
+def _series_values(series: Element, name: str) -> list[str]:
+    """List the labels or the values of a chart's series, as their number format shows them."""
     code = series.findtext(f"{{*}}{name}//{{*}}formatCode")
     points: dict[int, str] = {}
     for point in series.iterfind(f"{{*}}{name}//{{*}}pt"):
         text = point.findtext("{*}v", "")
         with suppress(ValueError):
             text = numbers.format_number(float(text), code) if code else text
-        at = int(point.get("idx", 0))
-        points[at] = f"{text} {points.get(at, '')}".strip()  # labels may have several levels
-    return [points.get(at, "") for at in range(min(max(points, default=-1) + 1, 1 << 20))]
+        index = int(point.get("idx", 0))
+        points[index] = f"{text} {points.get(index, '')}".strip()  # labels may have several levels
+    count = min(max(points, default=-1) + 1, _MOST_CHART_POINTS)
+    return [points.get(index, "") for index in range(count)]

@@ -1,57 +1,74 @@
-"""The looks that a page's own style sheets give its elements, as far as they change what the text means."""
+"""Reads a web page's own `<style>` elements, for the few CSS properties that change what the text means.
+
+Those hide, strike or raise text, or number a list. Only selectors of one tag, class or id count, and none
+within `@media`. Word and Google Docs write no others.
+"""
 
 import re
 
-_SHEET = re.compile(r"<style\b([^>]*)>(.*?)(?:</style|\Z)", re.IGNORECASE | re.DOTALL)
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->|@(?:import|charset)[^;]*;", re.DOTALL)
-_SIMPLE = re.compile(r"[\w-]*(?:[.#][\w-]+)?")
-_NAME = re.compile(r"[.#]?[\w-]+")
-_OF_SHOWING = {"display", "visibility"}
+_STYLE_ELEMENT = re.compile(r"<style\b([^>]*)>(.*?)(?:</style|\Z)", re.IGNORECASE | re.DOTALL)
+_IGNORED = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->|@(?:import|charset)[^;]*;", re.DOTALL)
+_SIMPLE_SELECTOR = re.compile(r"[\w-]*(?:[.#][\w-]+)?")
+_TAG_CLASS_OR_ID = re.compile(r"[.#]?[\w-]+")
+_VISIBILITY_PROPERTIES = {"display", "visibility"}
 _DECLARATION = re.compile(
     r"(?<![\w-])(display|visibility|text-decoration|vertical-align|list-style)[\w-]*\s*:([^;]*)"
 )
 
-Looks = dict[str, str]
+CssProperties = dict[str, str]
 
 
 class Stylesheet:
-    """Only selectors of one tag, class or id count, and none in `@media`. Word and Google Docs write no others."""
+    """The rules of one page."""
 
     def __init__(self, page: str) -> None:
-        self._rules: dict[str, Looks] = {}
-        self._shown_at_times = {"html", "body"}  # by a script, or by a rule that does not count
-        for attributes, sheet in _SHEET.findall(page):
+        self._rules: dict[str, CssProperties] = {}
+        self._sometimes_shown = {"html", "body"}  # by a script, or by a rule that does not count
+        for attributes, sheet in _STYLE_ELEMENT.findall(page):
             if "print" not in attributes:
-                self._read(_COMMENT.sub("", sheet))
-        for selector, looks in self._rules.items():
-            if self._shown_at_times.intersection(_NAME.findall(selector)[-1:]):
-                self._rules[selector] = {name: looks[name] for name in looks.keys() - _OF_SHOWING}
+                self._read_sheet(_IGNORED.sub("", sheet))
+        # What is hidden only at times is not marked as hidden.
+        for selector, properties in self._rules.items():
+            names = _TAG_CLASS_OR_ID.findall(selector)
+            if names and names[-1] in self._sometimes_shown:
+                for name in _VISIBILITY_PROPERTIES:
+                    properties.pop(name, None)
 
-    def looks_of(self, tag: str, attributes: dict[str, str | None]) -> Looks:
-        looks: Looks = {}
+    def properties_of(self, tag: str, attributes: dict[str, str | None]) -> CssProperties:
+        """Return an element's properties, from the rules and then from its own `style`."""
+        properties: CssProperties = {}
         if self._rules:
-            names = [f".{name}" for name in (attributes.get("class") or "").split()]
-            for selector in (tag, *names, *(tag + name for name in names), f"#{attributes.get('id')}"):
-                looks |= self._rules.get(selector.lower(), {})
-        own = attributes.get("style")
-        return looks | _declared(own) if own else looks
+            classes = [f".{name}" for name in (attributes.get("class") or "").split()]
+            tag_with_classes = [tag + name for name in classes]
+            for selector in (tag, *classes, *tag_with_classes, f"#{attributes.get('id')}"):
+                properties |= self._rules.get(selector.lower(), {})
+        if own_style := attributes.get("style"):
+            properties |= _parse_declarations(own_style)
+        return properties
 
-    def _read(self, sheet: str) -> None:
-        depth = 0
+    def _read_sheet(self, sheet: str) -> None:
+        open_blocks = 0
         for rule in sheet.lower().split("}"):
-            *heads, body = rule.split("{")
-            looks = _declared(body) if heads else {}
-            for selector in map(str.strip, heads[-1].split(",")) if looks else ():
-                if not depth and len(heads) == 1 and _SIMPLE.fullmatch(selector):
-                    self._rules[selector] = self._rules.get(selector, {}) | looks
-                elif looks.keys() & _OF_SHOWING and not hides(looks):
-                    self._shown_at_times.update(_NAME.findall(selector))
-            depth = max(depth + len(heads) - 1, 0)
+            *heads, body = rule.split("{")  # `@media … { p { …` has two heads
+            if heads:
+                is_nested = open_blocks > 0 or len(heads) > 1
+                self._add_rule(heads[-1], _parse_declarations(body), is_nested)
+            open_blocks = max(open_blocks + len(heads) - 1, 0)
+
+    def _add_rule(self, selectors: str, properties: CssProperties, is_nested: bool) -> None:
+        if not properties:
+            return
+        for selector in map(str.strip, selectors.split(",")):
+            if not is_nested and _SIMPLE_SELECTOR.fullmatch(selector):
+                self._rules[selector] = self._rules.get(selector, {}) | properties
+            elif properties.keys() & _VISIBILITY_PROPERTIES and not hides(properties):
+                self._sometimes_shown.update(_TAG_CLASS_OR_ID.findall(selector))
 
 
-def _declared(style: str) -> Looks:
+def hides(properties: CssProperties) -> bool:
+    """Whether an element with these properties is not shown."""
+    return "none" in properties.get("display", "") or "hidden" in properties.get("visibility", "")
+
+
+def _parse_declarations(style: str) -> CssProperties:
     return dict(_DECLARATION.findall(style.lower()))
-
-
-def hides(looks: Looks) -> bool:
-    return "none" in looks.get("display", "") or "hidden" in looks.get("visibility", "")

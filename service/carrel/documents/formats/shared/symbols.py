@@ -1,11 +1,15 @@
-"""What the symbol fonts draw. A document stores `þ` or U+F0FE where Wingdings shows a ticked box."""
+"""Translates text in the symbol fonts to Unicode.
+
+A document stores `þ` or U+F0FE where Wingdings shows a ticked box. `in_font` gives the box.
+"""
 
 UNKNOWN = "\ufffd"
-TICKED, UNTICKED = "☒", "☐"
+TICKED = "☒"
+UNTICKED = "☐"
 
 
 def _codes(runs: dict[int, str]) -> dict[int, str]:
-    """From runs of characters, each under the code of its first."""
+    """Make a font's table from runs of characters, each under the code of its first."""
     return {first + offset: char for first, run in runs.items() for offset, char in enumerate(run)}
 
 
@@ -42,14 +46,22 @@ _FONTS = {
 }
 
 
+def check_box(is_ticked: bool) -> str:
+    return TICKED if is_ticked else UNTICKED
+
+
 def in_font(text: str, font: str) -> str:
-    """The text as that font shows it."""
+    """Return the text as that font shows it."""
     name = font.lower().replace(" ", "").removesuffix("mt").removesuffix("-regular")
-    if (codes := _FONTS.get(name)) is None:
+    codes = _FONTS.get(name)
+    if codes is None:
         return text.replace("\uf0b7", "•").replace("\uf0a7", "▪")  # Word's bullets outlive their font's name
-    return "".join(_drawn(char, codes) for char in text)
+    return "".join(_translate(char, codes) for char in text)
 
 
-def _drawn(char: str, codes: dict[int, str]) -> str:
-    page, code = divmod(ord(char), 0x100)
-    return codes.get(code, UNKNOWN) if page in (0x00, 0xF0) and code >= 0x20 else char
+def _translate(char: str, codes: dict[int, str]) -> str:
+    """A symbol's code is stored as it is, or in the private use area from U+F000."""
+    high_byte, code = divmod(ord(char), 0x100)
+    if high_byte in (0x00, 0xF0) and code >= 0x20:
+        return codes.get(code, UNKNOWN)
+    return char

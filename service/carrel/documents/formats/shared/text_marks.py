@@ -1,19 +1,24 @@
-"""How a line of text shows what a page shows by its looks."""
+"""The plain-text marks that all readers share, such as `| a | b |` for a row and `~~500~~` for struck words."""
 
 import re
 from collections.abc import Iterable
 
 _EXPONENT = re.compile(r"[-+−]?\d")
+_ROMAN_DIGITS = (
+    (1000, "M"), (900, "CM"), (500, "D"), (400, "CD"), (100, "C"), (90, "XC"), (50, "L"), (40, "XL"),
+    (10, "X"), (9, "IX"), (5, "V"), (4, "IV"), (1, "I"),
+)  # fmt: skip
 
 MERGED = "[Merged with above]"
 
 
 def one_line(text: str) -> str:
+    """Turn each run of white space into one space."""
     return " ".join(text.split())
 
 
 def row(cells: Iterable[str]) -> str:
-    """A bar within a cell is escaped, or the cells after it would seem to stand under other headings."""
+    """Write a table's row. A bar within a cell is escaped, or later cells would seem to be in other columns."""
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
@@ -26,7 +31,7 @@ def hidden(text: str) -> str:
 
 
 def raised(text: str) -> str:
-    """`10^6` must not read as `106`, while `1st` is best left as it is."""
+    """Mark a raised number, since `10^6` must not read as `106`. Raised letters, as in `1st`, are left alone."""
     return "^" + text if _EXPONENT.match(text) else text
 
 
@@ -36,7 +41,7 @@ def comment(text: str, author: str = "") -> str:
 
 
 def is_page_number(margin: str) -> bool:
-    """Whether a header or footer says nothing but that."""
+    """Whether a header or footer says no more than `3` or `Page 3 of 7`. An empty one counts too."""
     return set(re.findall(r"[^\W\d]+|\d{3,}", margin.lower())) <= {"page", "of"}
 
 
@@ -45,7 +50,7 @@ def picture(description: str) -> str:
 
 
 def link(text: str, address: str) -> str:
-    """An address is shown if it leads out of the document, and its text does not say it already."""
+    """Write a link's line. Empty if it does not lead out of the document, or its text says the address already."""
     bare = address.removeprefix("mailto:").rpartition("://")[2].rstrip("/")
     if bare in text or not text.strip() or not address.startswith(("http:", "https:", "mailto:")):
         return ""
@@ -53,18 +58,24 @@ def link(text: str, address: str) -> str:
 
 
 def numeral(count: int, style: str) -> str:
-    """A list item's number. `style` is how the first one looks: `1`, `a`, `A`, `i` or `I`."""
+    """Spell a list item's number. `style` is how the first one looks: `1`, `a`, `A`, `i` or `I`."""
     if style in ("a", "A") and 0 < count < 1000:
-        return chr(ord(style) + (count - 1) % 26) * ((count + 25) // 26)
+        rounds, letter = divmod(count - 1, 26)  # after `z` come `aa`, `bb` and so on
+        return chr(ord(style) + letter) * (rounds + 1)
     if style in ("i", "I") and 0 < count < 4000:
-        spelled = "M" * (count // 1000)
-        for digit, letters in zip(f"{count % 1000:03}", ("CDM", "XLC", "IVX"), strict=True):
-            shape = ("", "0", "00", "000", "01", "1", "10", "100", "1000", "02")[int(digit)]
-            spelled += "".join(letters[int(place)] for place in shape)
-        return spelled if style == "I" else spelled.lower()
+        return _roman(count) if style == "I" else _roman(count).lower()
     return str(count)
 
 
+def _roman(number: int) -> str:
+    text = ""
+    for value, letters in _ROMAN_DIGITS:
+        times, number = divmod(number, value)
+        text += letters * times
+    return text
+
+
 def _around(text: str, before: str, after: str) -> str:
+    """Put marks around the words of a text, within the white space at its ends."""
     words = text.strip()
     return text.replace(words, before + words + after, 1) if words else text

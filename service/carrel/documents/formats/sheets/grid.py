@@ -1,20 +1,32 @@
-"""One sheet's cells, collected in any order and then written a row to a line."""
+"""`Grid`, which every spreadsheet reader fills with one sheet's cells, and which writes each row as a line."""
 
 import re
 from bisect import bisect_right
 from collections import defaultdict
 from functools import cache
+from typing import NamedTuple
 
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.text_writer import TextWriter
 
+MOST_COLUMNS = 16384
+"""As many as Excel has."""
 _WIDEST_GAP = 20
 """More columns than this with nothing in them are left out, and the next cell says where it is."""
 _MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|.)')
 
 
+class _MergedRange(NamedTuple):
+    first_row: int
+    last_row: int
+    column: int
+
+
 class Grid:
-    """Rows and columns count from 0."""
+    """One sheet's cells, put in any order and then written with `write`. Rows and columns count from 0.
+
+    Making one begins the sheet's page.
+    """
 
     def __init__(self, name: str, out: TextWriter, *, hidden: bool = False) -> None:
         out.page(name, announce=True)
@@ -23,77 +35,110 @@ class Grid:
         self.rows: defaultdict[int, dict[int, str]] = defaultdict(dict)
         self.hidden_rows: set[int] = set()
         self.hidden_columns: set[int] = set()
-        self._merged: list[tuple[int, int, int]] = []
+        self._merged: list[_MergedRange] = []
         self._out = out
 
     def put(self, row: int, column: int, text: str) -> None:
-        """Add to what the cell holds."""
+        """Add text to what the cell holds."""
         if text := text_marks.one_line(text):
             cells = self.rows[row]
             cells[column] = f"{cells[column]} {text}" if column in cells else text
 
     def put_formula(self, row: int, column: int, formula: str) -> None:
-        """For a formula whose result the file does not hold, as in many that a program wrote."""
-        self.put(row, column, f"[Formula with no stored value{formula and ': ='}{formula.lstrip('=')}]")
+        """Show a formula whose result the file does not hold, as in many that a program wrote."""
+        source = f": ={formula.lstrip('=')}" if formula else ""
+        self.put(row, column, f"[Formula with no stored value{source}]")
         self._out.gap("formulas have no stored values, so they are shown in place of their results")
 
+    def put_link(self, row: int, column: int, address: str) -> None:
+        """Add a link's address to its cell, unless the cell's text says it already."""
+        text = self.rows.get(row, {}).get(column, "")
+        if text_marks.link(text, address):
+            self.put(row, column, f"<{address}>")
+
     def merge(self, first_row: int, last_row: int, column: int) -> None:
+        """Record that the cell in `first_row` reaches down to `last_row`."""
         if last_row > first_row:
-            self._merged.append((first_row, last_row, column))
+            self._merged.append(_MergedRange(first_row, last_row, column))
 
     def write(self) -> None:
-        """Empty rows between others are one empty line."""
-        numbers = sorted(self.rows)
-        for first, last, column in self._merged:
-            if column in self.rows.get(first, ()):
-                for number in numbers[bisect_right(numbers, first) : bisect_right(numbers, last)]:
-                    self.rows[number].setdefault(column, text_marks.MERGED)
-        places, far = self._places()
-        for before, number in zip([*numbers[:1], *numbers], numbers, strict=False):
-            cells = self.rows[number]
-            texts = [""] * (places[max(cells)] + 1)
+        """Write a line for each row. Any number of empty rows between two others is one empty line."""
+        row_numbers = sorted(self.rows)
+        self._mark_merged_cells(row_numbers)
+        slots, after_gap = self._column_slots()
+        previous = None
+        for row in row_numbers:
+            cells = self.rows[row]
+            texts = [""] * (slots[max(cells)] + 1)
             for column, text in cells.items():
-                text = text_marks.hidden(text) if column in self.hidden_columns else text
-                texts[places[column]] = f"[{_letters(column)}{number + 1}] {text}" if column in far else text
-            lead = "\n" * (number > before + 1) + "[Hidden row] " * (number in self.hidden_rows)
-            self._out.line(lead + text_marks.row(texts))
+                if column in self.hidden_columns:
+                    text = text_marks.hidden(text)
+                if column in after_gap:
+                    text = f"[{_column_letters(column)}{row + 1}] {text}"
+                texts[slots[column]] = text
+            if previous is not None and row > previous + 1:
+                self._out.line()
+            line = text_marks.row(texts)
+            self._out.line(f"[Hidden row] {line}" if row in self.hidden_rows else line)
+            previous = row
 
     def write_margin(self, label: str, code: str) -> None:
-        """A printed header or footer, without its codes for fonts, places and page numbers."""
-        text = _MARGIN_CODE.sub(lambda found: {"&&": "&"}.get(found[0], " " * (found[0][1] in "LCR")), code)
+        """Write a printed header or footer, without its codes for fonts, places and page numbers."""
+        text = _MARGIN_CODE.sub(_margin_code_text, code)
         if not text_marks.is_page_number(text):
             self._out.line(f"[{label}] {text_marks.one_line(text)}")
 
-    def _places(self) -> tuple[dict[int, int], set[int]]:
-        """Where in a line each column goes, and the columns that come after a wide gap."""
-        places: dict[int, int] = {}
-        far = set()
-        last = place = -1
+    def _mark_merged_cells(self, row_numbers: list[int]) -> None:
+        """Mark the cells that a cell from above covers, in the rows that have any text."""
+        for first_row, last_row, column in self._merged:
+            if column in self.rows.get(first_row, ()):
+                covered = row_numbers[
+                    bisect_right(row_numbers, first_row) : bisect_right(row_numbers, last_row)
+                ]
+                for row in covered:
+                    self.rows[row].setdefault(column, text_marks.MERGED)
+
+    def _column_slots(self) -> tuple[dict[int, int], set[int]]:
+        """Return where in a line each used column goes, and which columns come after a wide gap."""
+        slots: dict[int, int] = {}
+        after_gap = set()
+        previous = -1
+        slot = -1
         for column in sorted(set().union(*self.rows.values())):
-            if column - last > _WIDEST_GAP:
-                far.add(column)
-            place += 1 if column in far else column - last
-            places[column] = place
-            last = column
-        return places, far
+            if column - previous > _WIDEST_GAP:
+                after_gap.add(column)
+                slot += 1
+            else:
+                slot += column - previous
+            slots[column] = slot
+            previous = column
+        return slots, after_gap
 
 
 def position(reference: str) -> tuple[int, int]:
-    """The row and the column of a cell such as `B7`."""
+    """Return the row and the column of a cell such as `B7`."""
     letters = reference.rstrip("0123456789")
     return int(reference[len(letters) :]) - 1, column_of(letters)
 
 
 @cache
 def column_of(letters: str) -> int:
-    return (
-        sum(
-            (ord(letter) - 64) * 26**rank
-            for rank, letter in enumerate(letters.upper().replace("$", "")[::-1])
-        )
-        - 1
-    )
+    """Return the number of a column such as `AB`, from 0."""
+    number = 0
+    for letter in letters.upper().replace("$", ""):
+        number = 26 * number + ord(letter) - ord("A") + 1
+    return number - 1
 
 
-def _letters(column: int) -> str:
-    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(65 + column % 26)
+def _column_letters(column: int) -> str:
+    rounds, last = divmod(column, 26)
+    leading = _column_letters(rounds - 1) if rounds > 0 else ""
+    return leading + chr(ord("A") + last)
+
+
+def _margin_code_text(found: re.Match[str]) -> str:
+    """Return what a code in a header stands for. Those that begin its left, centre or right part are a space."""
+    code = found[0]
+    if code == "&&":
+        return "&"
+    return " " if code in ("&L", "&C", "&R") else ""

@@ -1,4 +1,9 @@
-"""A cell's value as its number format shows it (ECMA-376 part 1, 18.8.31), with English separators and names."""
+"""Shows a cell's value as its number format does (ECMA-376 part 1, 18.8.31), with English separators and names.
+
+A format's *code*, such as `#,##0.00;(#,##0.00)`, has up to four *sections*: for positive numbers, negative
+ones, zero and text. `format_number` splits the code into tokens, chooses the section, and fills in its digit
+*placeholders* (`0`, `#` and `?`). Dates are left to `dates.py`.
+"""
 
 import math
 import operator
@@ -16,163 +21,257 @@ _TOKEN = re.compile(
     r'"[^"]*"?|[\\_*].|\[[^\]]*\]|general|am/pm|a/p|e[-+]|y+|m+|d+|h+|s+|e+|g+|a{3,}|.',
     re.IGNORECASE | re.DOTALL,
 )
-_CONDITION = re.compile(r"\[([<>=]{1,2})\s*(-?[\d.]+)\]")
-_TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
-_DIGITS = ("0", "#", "?")
+_CONDITION = re.compile(r"\[(?P<operator>[<>=]{1,2})\s*(?P<limit>-?[\d.]+)\]")
+_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
+_PLACEHOLDERS = ("0", "#", "?")
+_NEGATIVE_SIGNS = {"-", "\\-", "(", "\\("}
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 
-BUILT_IN = dict(enumerate(("General", "0", "0.00", "#,##0", "#,##0.00")))
-BUILT_IN |= dict.fromkeys((5, 6, 42), "$#,##0;($#,##0)") | dict.fromkeys((7, 8, 44), "$#,##0.00;($#,##0.00)")
-BUILT_IN |= {9: "0%", 10: "0.00%", 11: "0.00E+00", 12: "# ?/?", 13: "# ??/??", 15: "d-mmm-yy", 16: "d-mmm"}
-BUILT_IN |= {17: "mmm-yy", 18: "h:mm AM/PM", 19: "h:mm:ss AM/PM", 20: "h:mm", 21: "h:mm:ss"}
-BUILT_IN |= dict.fromkeys((37, 38, 41), "#,##0;(#,##0)") | dict.fromkeys((39, 40, 43), "#,##0.00;(#,##0.00)")
-BUILT_IN |= {45: "mm:ss", 46: "[h]:mm:ss", 47: "mm:ss.0", 48: "##0.0E+0", 32: "h:mm", 33: "h:mm:ss"}
-# These follow the reader's country, so they are given in the one order that nobody misreads.
-BUILT_IN |= dict.fromkeys((14, *range(27, 32), *range(34, 37), *range(50, 59)), "yyyy-mm-dd")
-BUILT_IN[22] = "yyyy-mm-dd hh:mm"
+BUILT_IN = {
+    0: "General",
+    1: "0",
+    2: "0.00",
+    3: "#,##0",
+    4: "#,##0.00",
+    9: "0%",
+    10: "0.00%",
+    11: "0.00E+00",
+    12: "# ?/?",
+    13: "# ??/??",
+    15: "d-mmm-yy",
+    16: "d-mmm",
+    17: "mmm-yy",
+    18: "h:mm AM/PM",
+    19: "h:mm:ss AM/PM",
+    45: "mm:ss",
+    46: "[h]:mm:ss",
+    47: "mm:ss.0",
+    48: "##0.0E+0",
+    **dict.fromkeys((20, 32), "h:mm"),
+    **dict.fromkeys((21, 33), "h:mm:ss"),
+    **dict.fromkeys((5, 6, 42), "$#,##0;($#,##0)"),
+    **dict.fromkeys((7, 8, 44), "$#,##0.00;($#,##0.00)"),
+    **dict.fromkeys((37, 38, 41), "#,##0;(#,##0)"),
+    **dict.fromkeys((39, 40, 43), "#,##0.00;(#,##0.00)"),
+    # These follow the reader's country, so they are given in the one order that nobody misreads.
+    **dict.fromkeys((14, *range(27, 32), *range(34, 37), *range(50, 59)), "yyyy-mm-dd"),
+    22: "yyyy-mm-dd hh:mm",
+}
+"""The codes of the formats that a workbook refers to by number alone."""
 
 
 class _Section(NamedTuple):
     tokens: list[str]
-    test: Callable[[float], bool] | None
-    is_date: bool
+    condition: Callable[[float], bool] | None = None
+    """Tests whether the section is for a value, if it starts with a condition such as `[>100]`."""
+    is_date: bool = False
+
+
+_GENERAL_SECTION = _Section(["General"])
 
 
 def format_number(value: float, code: str, since_1904: bool = False) -> str:
+    """Show a number in the format `code`. `since_1904` says that the workbook counts its days from that year."""
     if code == "General" or not math.isfinite(value):
-        return general(value)
-    section, signed = _choose(_sections(code), value)
+        return _general(value)
+    section, needs_minus = _choose_section(_sections(code), value)
     if section.is_date:
-        return dates.format_date(value, section.tokens, since_1904, _literal) or general(value)
-    text = text_marks.one_line(_number(abs(value), section.tokens))
+        return dates.format_date(value, section.tokens, since_1904, _literal) or _general(value)
+    text = text_marks.one_line(_format_magnitude(abs(value), section.tokens))
     if not text:
-        return text_marks.hidden(general(value)) if value else ""
-    return "-" + text if signed and value < 0 and re.search("[1-9]", text) else text
+        return text_marks.hidden(_general(value)) if value else ""
+    if needs_minus and value < 0 and re.search("[1-9]", text):  # what rounds to zero has no sign
+        return "-" + text
+    return text
 
 
-def text_shown(text: str, code: str) -> str:
-    """A format may put words around a text too, as `"INV-"@` does."""
+def format_text(text: str, code: str) -> str:
+    """Show a text in the format `code`, which may put words around it, as `"INV-"@` does."""
     if "@" not in code:
         return text
-    tokens = _TOKEN.findall(code)
-    last = tokens[max((at + 1 for at, token in enumerate(tokens) if token == ";"), default=0) :]
-    return "".join(text if token == "@" else _literal(token) for token in last) if "@" in last else text
+    tokens = _split_sections(code)[-1]
+    if "@" not in tokens:
+        return text
+    return "".join(text if token == "@" else _literal(token) for token in tokens)
 
 
-def general(value: float) -> str:
-    """A sheet keeps 15 digits."""
+def _general(value: float) -> str:
+    """Show a number without a format, with the 15 digits that a sheet keeps."""
     return f"{value:.15g}".upper()
 
 
 @cache
-def _sections(code: str) -> list[_Section]:
-    groups: list[list[str]] = [[]]
+def _split_sections(code: str) -> list[list[str]]:
+    """Split a code into the tokens of each section."""
+    sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(code):
         if token == ";":
-            groups.append([])
+            sections.append([])
         else:
-            groups[-1].append(token)
-    sections = []
-    for tokens in groups[:3]:
-        condition = next(filter(None, map(_CONDITION.fullmatch, tokens)), None)
-        if "@" not in tokens:
-            sections.append(_Section(tokens, condition and _test(condition), dates.is_format(tokens)))
-    return sections if sections and code else [_Section(["General"], None, False)]
+            sections[-1].append(token)
+    return sections
 
 
-def _test(condition: re.Match[str]) -> Callable[[float], bool]:
-    return lambda value: _TESTS.get(condition[1], operator.ne)(value, float(condition[2]))
+@cache
+def _sections(code: str) -> list[_Section]:
+    """Parse the sections that are for numbers."""
+    sections = [
+        _Section(tokens, _condition_in(tokens), dates.is_date_format(tokens))
+        for tokens in _split_sections(code)[:3]
+        if "@" not in tokens
+    ]
+    return sections if sections and code else [_GENERAL_SECTION]
 
 
-def _choose(sections: list[_Section], value: float) -> tuple[_Section, bool]:
-    """The section for this value, and whether a minus is put before it: one for negatives has its own."""
-    if any(section.test for section in sections):
-        chosen = next((each for each in sections if not each.test or each.test(value)), None)
-        return chosen or _Section(["General"], None, False), not (
-            chosen and {"-", "\\-", "(", "\\("} & {*chosen.tokens}
-        )
+def _condition_in(tokens: list[str]) -> Callable[[float], bool] | None:
+    found = next(filter(None, map(_CONDITION.fullmatch, tokens)), None)
+    if found is None:
+        return None
+    compare = _OPERATORS.get(found["operator"], operator.ne)
+    return lambda value: compare(value, float(found["limit"]))
+
+
+def _choose_section(sections: list[_Section], value: float) -> tuple[_Section, bool]:
+    """Return the section for this value, and whether a minus must be added: one for negatives has its own."""
+    if any(section.condition for section in sections):
+        for section in sections:
+            if section.condition is None or section.condition(value):
+                return section, _NEGATIVE_SIGNS.isdisjoint(section.tokens)
+        return _GENERAL_SECTION, True
     if value < 0 and len(sections) > 1:
+        for_positives, for_negatives = sections[:2]
         # Where red alone marks a loss, the text has no other way to show it.
-        plain = ["".join(map(_literal, section.tokens)).strip() for section in sections[:2]]
-        return sections[1], plain[0] == plain[1]
-    return sections[2 if value == 0 and len(sections) > 2 else 0], True
+        look_the_same = _literals(for_positives.tokens).strip() == _literals(for_negatives.tokens).strip()
+        return for_negatives, look_the_same
+    if value == 0 and len(sections) > 2:
+        return sections[2], True
+    return sections[0], True
 
 
 def _literal(token: str) -> str:
-    if token[0] == "[":
+    """Return the text that a token shows of itself, without the value."""
+    first = token[0]
+    if first == "[":  # `[$€-407]` is a currency and its locale; colours and conditions show nothing
         return token[2:-1].partition("-")[0] if token.startswith("[$") else ""
-    if len(token) > 1 and token[0] in '"\\_*':
-        return {'"': token.strip('"'), "\\": token[1:], "_": " ", "*": ""}[token[0]]
+    if len(token) == 1:
+        return token
+    if first == '"':
+        return token.strip('"')
+    if first == "\\":
+        return token[1:]
+    if first == "_":  # a space as wide as the next character
+        return " "
+    if first == "*":  # the next character, repeated to fill the cell
+        return ""
     return token
 
 
-def _number(value: float, tokens: list[str]) -> str:
-    places = [at for at, token in enumerate(tokens) if token in _DIGITS]
-    if not places:
-        return "".join(general(value) if token.lower() == "general" else _literal(token) for token in tokens)
-    exact = Decimal(general(value)).scaleb(2 * tokens.count("%"))
-    if "/" in tokens and tokens.index("/") - 1 in places:
-        return _fraction(exact, tokens, places)
-    for at, token in enumerate(tokens):
+def _literals(tokens: list[str]) -> str:
+    return "".join(map(_literal, tokens))
+
+
+def _placeholder_indexes(tokens: list[str]) -> list[int]:
+    return [index for index, token in enumerate(tokens) if token in _PLACEHOLDERS]
+
+
+def _point_index(tokens: list[str]) -> int:
+    """Return where the decimal point is, or the end if there is none."""
+    return tokens.index(".") if "." in tokens else len(tokens)
+
+
+def _format_magnitude(value: float, tokens: list[str]) -> str:
+    """Show a number that is not negative by one section's tokens."""
+    placeholders = _placeholder_indexes(tokens)
+    if not placeholders:
+        return "".join(_general(value) if token.lower() == "general" else _literal(token) for token in tokens)
+    exact = Decimal(_general(value)).scaleb(2 * tokens.count("%"))
+    if "/" in tokens and tokens.index("/") - 1 in placeholders:
+        return _format_fraction(exact, tokens, placeholders)
+    for index, token in enumerate(tokens):
         if token.lower() in ("e+", "e-"):
-            return _scientific(exact, tokens[:at], token, tokens[at + 1 :])
-    return _decimal(exact, tokens)
+            return _format_scientific(exact, tokens[:index], token, tokens[index + 1 :])
+    return _format_decimal(exact, tokens)
 
 
-def _decimal(value: Decimal, tokens: list[str]) -> str:
-    point = tokens.index(".") if "." in tokens else len(tokens)
-    places = [at for at, token in enumerate(tokens) if token in _DIGITS]
-    commas = [at for at, token in enumerate(tokens) if token == "," and places and at > places[0]]
-    grouping = [at for at in commas if any(at < place < point for place in places)]
-    value = value.scaleb(-3 * (len(commas) - len(grouping)))  # each other comma stands for thousands
-    decimals = sum(place > point for place in places)
-    whole, _, part = f"{value.quantize(Decimal(1).scaleb(-decimals), context=_EXACT):f}".partition(".")
-    before = [token for at, token in enumerate(tokens[:point]) if at not in commas]
-    text = _integer(whole.lstrip("0"), before, bool(grouping))
-    digits = iter(part.rstrip("0"))
-    for at, token in enumerate(tokens[point:], point):
-        if at not in commas:
-            text += next(digits, "0" * (token == "0")) if token in _DIGITS else _literal(token)
+def _format_decimal(value: Decimal, tokens: list[str]) -> str:
+    point = _point_index(tokens)
+    placeholders = _placeholder_indexes(tokens)
+    # A comma among the placeholders before the point groups the thousands. Any later one divides by 1,000.
+    first_placeholder = placeholders[0] if placeholders else len(tokens)
+    commas = [index for index, token in enumerate(tokens) if token == "," and index > first_placeholder]
+    grouping_commas = [comma for comma in commas if any(comma < index < point for index in placeholders)]
+    value = value.scaleb(-3 * (len(commas) - len(grouping_commas)))
+
+    decimal_places = sum(index > point for index in placeholders)
+    rounded = value.quantize(Decimal(1).scaleb(-decimal_places), context=_EXACT)
+    whole, _, decimals = f"{rounded:f}".partition(".")
+    whole_tokens = [token for index, token in enumerate(tokens[:point]) if index not in commas]
+    text = _format_integer(whole.lstrip("0"), whole_tokens, grouped=bool(grouping_commas))
+    digits = iter(decimals.rstrip("0"))
+    for index, token in enumerate(tokens[point:], point):
+        if token in _PLACEHOLDERS:
+            text += next(digits, "0" if token == "0" else "")
+        elif index not in commas:
+            text += _literal(token)
     return text
 
 
-def _integer(digits: str, tokens: list[str], grouped: bool = False) -> str:
-    """Placeholders are filled from the right, and the first takes all the digits that are left."""
-    places = [at for at, token in enumerate(tokens) if token in _DIGITS]
-    if not places:
-        return "".join(map(_literal, tokens)) + digits
-    digits = digits.zfill(next((len(places) - n for n, at in enumerate(places) if tokens[at] == "0"), 0))
-    pieces = ["" if token in _DIGITS else _literal(token) for token in tokens]
-    for rank, digit in enumerate(reversed(digits)):
-        at = places[max(len(places) - 1 - rank, 0)]
-        pieces[at] = digit + ("," if grouped and rank and rank % 3 == 0 else "") + pieces[at]
+def _format_integer(digits: str, tokens: list[str], grouped: bool = False) -> str:
+    """Fill the placeholders from the right. The first takes all the digits that are left."""
+    placeholders = _placeholder_indexes(tokens)
+    if not placeholders:
+        return _literals(tokens) + digits
+    if "0" in tokens:  # from the first `0` on, every placeholder shows a digit
+        digits = digits.zfill(len(placeholders) - placeholders.index(tokens.index("0")))
+    pieces = ["" if token in _PLACEHOLDERS else _literal(token) for token in tokens]
+    for power, digit in enumerate(reversed(digits)):
+        index = placeholders[max(len(placeholders) - 1 - power, 0)]
+        separator = "," if grouped and power > 0 and power % 3 == 0 else ""
+        pieces[index] = digit + separator + pieces[index]
     return "".join(pieces)
 
 
-def _scientific(value: Decimal, mantissa: list[str], marker: str, exponent: list[str]) -> str:
-    point = mantissa.index(".") if "." in mantissa else len(mantissa)
-    step = max(1, sum(token in _DIGITS for token in mantissa[:point]))
-    decimals = sum(token in _DIGITS for token in mantissa[point:])
+def _format_scientific(value: Decimal, mantissa: list[str], marker: str, exponent: list[str]) -> str:
+    """Show a number as `1.5E+03`. With three placeholders before the point, the power is a multiple of three."""
+    point = _point_index(mantissa)
+    step = max(1, len(_placeholder_indexes(mantissa[:point])))
+    decimal_places = len(_placeholder_indexes(mantissa[point:]))
     power = value.adjusted() // step * step if value else 0
-    if round(value.scaleb(-power), decimals) >= 10**step:
+    if round(value.scaleb(-power), decimal_places) >= 10**step:
         power += step
-    sign = "-" if power < 0 else marker[1].strip("-")
-    return _decimal(value.scaleb(-power), mantissa) + marker[0] + sign + _integer(str(abs(power)), exponent)
+    sign = "+" if marker.endswith("+") else ""  # `E+` shows both signs, and `E-` only a minus
+    if power < 0:
+        sign = "-"
+    mantissa_text = _format_decimal(value.scaleb(-power), mantissa)
+    return mantissa_text + marker[0] + sign + _format_integer(str(abs(power)), exponent)
 
 
-def _fraction(value: Decimal, tokens: list[str], places: list[int]) -> str:
-    slash = start = tokens.index("/")
-    while start - 1 in places:
+def _format_fraction(value: Decimal, tokens: list[str], placeholders: list[int]) -> str:
+    """Show a number as `2 1/2`, or as `5/2` where the format has no place for a whole part."""
+    slash = tokens.index("/")
+    start = slash
+    while start - 1 in placeholders:
         start -= 1
     end = slash + 1
-    while end < len(tokens) and (tokens[end] in _DIGITS or tokens[end].isdecimal()):
+    while end < len(tokens) and (tokens[end] in _PLACEHOLDERS or tokens[end].isdecimal()):
         end += 1
-    below = "".join(tokens[slash + 1 : end])
-    fixed = int(below) if below.isdecimal() else 0
-    denominator = fixed or Fraction(value).limit_denominator(max(1, 10 ** len(below) - 1)).denominator
+
+    denominator = _denominator(value, "".join(tokens[slash + 1 : end]))
     numerator = int((value * denominator).to_integral_value(ROUND_HALF_UP))
-    whole, numerator = divmod(numerator, denominator) if places[0] < start else (0, numerator)
-    text = _integer(
-        str(whole or ("" if numerator else 0)), [token for token in tokens[:start] if token != ","]
-    )
-    return text + (f"{numerator}/{denominator}" if numerator else "") + "".join(map(_literal, tokens[end:]))
+    whole = 0
+    if placeholders[0] < start:
+        whole, numerator = divmod(numerator, denominator)
+
+    whole_digits = "" if numerator and not whole else str(whole)
+    text = _format_integer(whole_digits, [token for token in tokens[:start] if token != ","])
+    if numerator:
+        text += f"{numerator}/{denominator}"
+    return text + _literals(tokens[end:])
+
+
+def _denominator(value: Decimal, pattern: str) -> int:
+    """Return the number that the format has below the slash, or else the best one with that many digits."""
+    if pattern.isdecimal() and int(pattern) > 0:
+        return int(pattern)
+    largest = max(1, 10 ** len(pattern) - 1)
+    return Fraction(value).limit_denominator(largest).denominator

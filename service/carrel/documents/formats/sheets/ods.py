@@ -1,4 +1,4 @@
-"""An OpenDocument spreadsheet, which stores each cell's text as it is shown."""
+"""Reads an OpenDocument spreadsheet. It stores each cell's text as it is shown, so no number needs formatting."""
 
 import re
 from collections.abc import Iterator
@@ -6,13 +6,12 @@ from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared.opendocument import OpenDocument
 from carrel.documents.formats.shared.package import attribute, name_of
-from carrel.documents.formats.sheets.grid import Grid
+from carrel.documents.formats.sheets.grid import MOST_COLUMNS, Grid
 from carrel.documents.text_writer import TextWriter
 
-_COLUMNS = 16384
 _CELL_BYTES = 40  # that a cell would take in the file, had it not been given as a repeat
-_UNSIGNED = re.compile(r"[^-−(\d]*(?=.*[1-9])[\d.,\s']+[^-−\w]*")
-_VALUES = ("value", "date-value", "time-value", "boolean-value", "string-value")
+_NUMBER_WITHOUT_SIGN = re.compile(r"[^-−(\d]*(?=.*[1-9])[\d.,\s']+[^-−\w]*")
+_VALUE_ATTRIBUTES = ("value", "date-value", "time-value", "boolean-value", "string-value")
 
 
 def read(data: bytes, out: TextWriter) -> None:
@@ -20,49 +19,58 @@ def read(data: bytes, out: TextWriter) -> None:
     for table in document.body.iterfind("{*}table"):
         is_hidden = document.style(table).get("display") == "false"
         grid = Grid(attribute(table, "name"), out, hidden=is_hidden)
-        for columns, column in _repeated(_within(table, "table-column"), "columns"):
+        for columns, column in _with_ranges(_rows_or_columns(table, "table-column"), "columns"):
             if attribute(column, "visibility", "visible") != "visible":
-                grid.hidden_columns.update(columns[:_COLUMNS])
-        for rows, row in _repeated(_within(table, "table-row"), "rows"):
-            for columns, cell in _repeated(iter(row), "columns"):
+                grid.hidden_columns.update(columns[:MOST_COLUMNS])
+        for rows, row in _with_ranges(_rows_or_columns(table, "table-row"), "rows"):
+            for columns, cell in _with_ranges(iter(row), "columns"):
                 _read_cell(document, cell, rows, columns, grid, out)
             if rows[0] in grid.rows and attribute(row, "visibility", "visible") != "visible":
                 grid.hidden_rows.update(rows)
         grid.write()
         for shapes in table.iterfind("{*}shapes"):
-            document.floating += shapes
-        document.write_floating(is_alone=not grid.rows, label="[Text box] ")
-        document.write_margins(document.style(table).get("master-page-name", ""))
+            document.pending_drawings += shapes
+        document.write_pending_drawings(is_alone=not grid.rows, label="[Text box] ")
+        document.write_margins_and_notes(document.style(table).get("master-page-name", ""))
 
 
 def _read_cell(
     document: OpenDocument, cell: Element, rows: range, columns: range, grid: Grid, out: TextWriter
 ) -> None:
+    """Put a cell into the grid, at each of the rows and columns that it is repeated over."""
     formula = attribute(cell, "formula")
-    text = document.cell_text(cell) or next(filter(None, (attribute(cell, name) for name in _VALUES)), "")
-    if attribute(cell, "value").startswith("-") and _UNSIGNED.fullmatch(text):
+    text = document.cell_text(cell) or _stored_value(cell)
+    if attribute(cell, "value").startswith("-") and _NUMBER_WITHOUT_SIGN.fullmatch(text):
         text = "-" + text  # red alone marks it as a loss
     if text:
-        if len(rows) * len(columns) > 1:
-            out.unpack(len(rows) * len(columns) * (_CELL_BYTES + len(text)))
+        copies = len(rows) * len(columns)
+        if copies > 1:
+            out.count_unpacked(copies * (_CELL_BYTES + len(text)))
         for row in rows:
             for column in columns:
                 grid.put(row, column, text)
-        grid.merge(rows[0], rows[0] + int(attribute(cell, "number-rows-spanned", "1")) - 1, columns[0])
+        rows_spanned = int(attribute(cell, "number-rows-spanned", "1"))
+        grid.merge(rows[0], rows[0] + rows_spanned - 1, columns[0])
     elif formula and cell.find("{*}p") is None and attribute(cell, "value-type") != "string":
         grid.put_formula(rows[0], columns[0], formula.removeprefix("of:"))
 
 
-def _within(table: Element, name: str) -> Iterator[Element]:
-    """Rows and columns may be in groups."""
+def _stored_value(cell: Element) -> str:
+    values = (attribute(cell, name) for name in _VALUE_ATTRIBUTES)
+    return next(filter(None, values), "")
+
+
+def _rows_or_columns(table: Element, name: str) -> Iterator[Element]:
+    """Yield a table's elements of that name, also those within groups."""
     for child in table:
         if name_of(child) == name:
             yield child
         elif name_of(child).endswith(("-group", "-rows", "-columns")):
-            yield from _within(child, name)
+            yield from _rows_or_columns(child, name)
 
 
-def _repeated(elements: Iterator[Element], what: str) -> Iterator[tuple[range, Element]]:
+def _with_ranges(elements: Iterator[Element], what: str) -> Iterator[tuple[range, Element]]:
+    """Yield each element with the `rows` or `columns` that it stands for, since one may be repeated."""
     start = 0
     for element in elements:
         count = max(1, int(attribute(element, f"number-{what}-repeated", "1")))

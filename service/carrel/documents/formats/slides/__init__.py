@@ -1,1 +1,1 @@
-"""Presentations. Each slide is a page."""
+"""The readers of presentations. Each slide is a page."""
