@@ -1,5 +1,7 @@
-"""`carrel migrate notes`, the whole command with its verification, beside a bare loop that reads the same rows
-and writes the same files as durably: an fsync and a rename for each file, and an fsync for each folder.
+"""The benchmark of `carrel migrate notes`: its time and its peak memory.
+
+The whole command, with its verification, is timed beside a bare loop that reads the same rows and writes the same
+files as durably: an fsync and a rename for each file, and an fsync for each folder.
 """
 
 import json
@@ -26,10 +28,19 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 """
 
 
-class Run(NamedTuple):
+class MeasuredRun(NamedTuple):
+    """One run of the command: its time, its peak memory in bytes, and the data directory that it filled."""
+
     seconds: float
     memory: int
     folder: Path
+
+
+class _NoteRow(NamedTuple):
+    session_id: str
+    title: str
+    content: str
+    updated_at: int
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -40,12 +51,13 @@ def rows(bench: Bench) -> Iterator[Row]:
     namesakes = _source(bench.scratch / "namesakes.db", few, 1, one_title=True)
 
     bare = bench.scratch / "bare"
-    bare_seconds, ours = timed(lambda: _bare_loop(large, bare)), _migrate(bench, large, many)
+    bare_seconds = timed(lambda: _bare_loop(large, bare))
+    ours = _migrate(bench, large, many)
     agree("The files", carrel=_fingerprint(ours.folder / "workspaces"), bare=_fingerprint(bare))
     work = f"{many:,} notes over {many // 100:,} sessions"
     yield within(f"Migrate and verify {work}", [ours.seconds], "bare loop", [bare_seconds], 3)
 
-    spread: list[Run] = []
+    spread: list[MeasuredRun] = []
 
     def spread_out() -> float:
         spread.append(_migrate(bench, small, few))
@@ -60,6 +72,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 
 def _source(path: Path, notes: int, sessions: int, *, one_title: bool) -> Legacy:
+    """Make a SQLite database with this many notes, spread evenly over this many sessions."""
     legacy = Legacy(path)
     legacy.insert("sessions", *({"id": f"session {n}", "name": f"Session {n}"} for n in range(sessions)))
     made = (
@@ -76,7 +89,7 @@ def _source(path: Path, notes: int, sessions: int, *, one_title: bool) -> Legacy
     return legacy
 
 
-def _migrate(bench: Bench, legacy: Legacy, notes: int) -> Run:
+def _migrate(bench: Bench, legacy: Legacy, notes: int) -> MeasuredRun:
     folder = Path(tempfile.mkdtemp(dir=bench.scratch))
     command = [sys.executable, "-c", _MEASURED, "migrate", "notes", "--from", legacy.url, "--json"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("CARREL_")}
@@ -84,7 +97,7 @@ def _migrate(bench: Bench, legacy: Legacy, notes: int) -> Run:
     report, memory = subprocess.check_output([*command, "--data-dir", str(folder)], env=env).splitlines()
     seconds = time.perf_counter() - start
     agree("Notes verified", carrel=json.loads(report)["verified"], source=notes)
-    return Run(seconds, int(memory), folder)
+    return MeasuredRun(seconds, int(memory), folder)
 
 
 def _bare_loop(legacy: Legacy, root: Path) -> None:
@@ -92,7 +105,7 @@ def _bare_loop(legacy: Legacy, root: Path) -> None:
         found = connection.execute(
             "SELECT session_id, title, content, updated_at FROM notes ORDER BY session_id"
         )
-        for session, notes in groupby(found, lambda row: row[0]):
+        for session, notes in groupby(map(_NoteRow._make, found), lambda row: row.session_id):
             folder = root / session / "Notes"
             folder.mkdir(parents=True)
             for _, title, content, updated in notes:
@@ -109,4 +122,5 @@ def _bare_loop(legacy: Legacy, root: Path) -> None:
 
 
 def _fingerprint(root: Path) -> int:
+    """A number that is the same for two folders whose sessions hold the same notes."""
     return sum(hash((path.name, path.read_bytes())) for path in root.glob("*/Notes/*"))

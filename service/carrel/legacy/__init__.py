@@ -1,4 +1,8 @@
-"""Bringing notes and cases in from other applications' databases. `docs/admin.md` is the manual."""
+"""Migrating notes and cases into Carrel from other applications' databases. `docs/migrating.md` is the manual.
+
+`notes/` and `cases/` are the two migrations, and `source/` reads the other database for them. The modules here
+are what both need: matching users and sessions, the lock, and the reports.
+"""
 
 from carrel.legacy.cases.migration import migrate_cases
 from carrel.legacy.notes.migration import migrate_notes

@@ -1,4 +1,7 @@
-"""What an admin has said about who the legacy users are."""
+"""The flags with which an admin says who owns what is migrated: `--owner`, `--user` and `--trust-names`.
+
+A migration that is in doubt about an owner stops with a question, and these flags answer it in the next run.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -7,12 +10,14 @@ from dataclasses import dataclass, field
 from carrel.accounts.users import name_key
 from carrel.db.stored_values import check_label
 from carrel.errors import CarrelError, quoted
-from carrel.legacy.source.source_users import Person
-from carrel.legacy.source.values import canonical
+from carrel.legacy.source.source_users import LegacyUser
+from carrel.legacy.source.values import canonical_id
 
 
 @dataclass(frozen=True)
-class Answers:
+class AdminAnswers:
+    """The values of those flags. Making one refuses a name that no user could have."""
+
     owner: str | None = None
     """Who gets what has no user."""
     users: Mapping[str, str] = field(default_factory=dict)
@@ -28,27 +33,30 @@ class Answers:
             if name != name.strip() or not name.isprintable():
                 raise _refused(f"The name {quoted(name)} has a control character, or a space at one end.")
 
-    def names_by_key(self, everyone: Iterable[Person]) -> dict[str, str]:
-        """`users`, with a person's key in place of an id that only they have."""
+    def names_by_key(self, everyone: Iterable[LegacyUser]) -> dict[str, str]:
+        """`users`, with a legacy user's key in place of an id that only they have."""
         keys_by_id = defaultdict[str, list[str]](list)
         for person in everyone:
             keys_by_id[person.id].append(person.key)
         names = {}
-        for written, name in self.users.items():
-            keys = keys_by_id[canonical(written)]
-            names[keys[0] if len(keys) == 1 else canonical(written)] = name
+        for given_id, name in self.users.items():
+            legacy_id = canonical_id(given_id)
+            keys = keys_by_id[legacy_id]
+            key = keys[0] if len(keys) == 1 else legacy_id
+            names[key] = name
         return names
 
-    def refuse_twins(self, in_carrel: Collection[str]) -> None:
-        """No user can be made whose name differs from another's only in case or Unicode form."""
-        spelled = {name_key(name): name for name in in_carrel}
+    def refuse_lookalike_names(self, in_carrel: Collection[str]) -> None:
+        """Refuse a new name that differs from another user's only in case or Unicode form."""
+        by_name_key = {name_key(name): name for name in in_carrel}
         for name in self.users.values():
-            other = spelled.setdefault(name_key(name), name)
+            other = by_name_key.setdefault(name_key(name), name)
             if other != name and name not in in_carrel:
                 raise _refused(f"{quoted(name)} differs from {quoted(other)} only in case or Unicode form.")
 
 
 def unknown_user(key: str) -> CarrelError:
+    """The error for a `--user` whose id is nobody's."""
     return _refused(f"The source has no user with the id {quoted(key)}.")
 
 

@@ -1,6 +1,7 @@
 import pytest
 from sqlalchemy import delete
 
+from carrel import disk
 from carrel.db.schema import changes
 from carrel.files.versions import HASHED_UP_TO
 from carrel.history.outside_changes import reconcile
@@ -66,6 +67,13 @@ def test_a_damaged_file_fails_and_stays_until_it_is_renamed(legacy, migrate, sto
     first_session.call("move_file", source="Notes/a.md", destination="Notes/mine.md")
     assert migrate(legacy).failed == 0
     assert notes_in(store) == {"a.md": b"_Description: a_\n\ntext", "mine.md": b"_Description: a_\n\ntexT"}
+
+
+def test_a_file_of_another_size_fails_without_being_read(legacy, migrate, file, monkeypatch):
+    file.write_bytes(b"longer than the note that was migrated")
+    monkeypatch.setattr(disk, "read_chunks", lambda *arguments: pytest.fail("The file was read."))
+    (problem,) = migrate(legacy, verify=True).problems
+    assert "differs" in problem["cause"]
 
 
 def test_an_edit_through_carrel_does_not_cover_earlier_damage(legacy, migrate, first_session, file):

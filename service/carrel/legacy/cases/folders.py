@@ -1,4 +1,8 @@
-"""Whether a folder that a case database names may become a workspace."""
+"""Checking that a folder which a version 10 case database names may be adopted as a case's workspace.
+
+Whoever owns a workspace reads all that is in it. So none may hold another workspace, Carrel's own files or the
+case database.
+"""
 
 from pathlib import Path
 
@@ -9,36 +13,41 @@ from carrel.errors import CarrelError
 from carrel.store import Store
 
 
-class Adoptable:
-    """Whoever owns a workspace reads all that is in it, so none may hold another or Carrel's own files."""
+class AdoptableFolders:
+    """Knows the folders of all workspaces, and refuses a new one that would overlap them."""
 
-    def __init__(self, store: Store, beside: Path) -> None:
-        self._store, self._beside = store, beside
-        self._folders: set[Path] = set()
-        self._above: set[Path] = set()
+    def __init__(self, store: Store, database_folder: Path) -> None:
+        self._store = store
+        self._database_folder = database_folder
+        self._workspaces: set[Path] = set()
+        self._parents_of_workspaces: set[Path] = set()
         with store.db.read() as connection:
             for folder in connection.scalars(select(workspaces.c.folder)):
                 self._add(Path(store.root_of(folder)))
 
     def claim(self, stored: str) -> Path:
-        """The folder, where it really lies. A relative path starts at the database's folder."""
-        path, data = (self._beside / stored).resolve(), self._store.data
+        """Reserve the folder for a case, and return its real path. A relative one starts at the database's folder."""
+        path = (self._database_folder / stored).resolve()
         if not path.is_dir():
             raise _refused(f"Its folder {stored} is missing.", "Put it back, or correct workspace_path.")
-        own_files = path.is_relative_to(data.root) and path.parent != data.workspaces
-        if own_files or data.root.is_relative_to(path) or self._beside.is_relative_to(path):
+        if self._would_expose_data(path):
             raise _refused(
                 f"Its folder {stored} would expose Carrel's data or the case database.",
                 "Give it a folder of its own.",
             )
-        if path in self._above or self._folders.intersection((path, *path.parents)):
+        if path in self._parents_of_workspaces or self._workspaces.intersection((path, *path.parents)):
             raise _refused(f"Its folder {stored} overlaps another workspace.", "Give it a folder of its own.")
         self._add(path)
         return path
 
+    def _would_expose_data(self, path: Path) -> bool:
+        data = self._store.data
+        is_carrels_own = path.is_relative_to(data.root) and path.parent != data.workspaces
+        return is_carrels_own or data.root.is_relative_to(path) or self._database_folder.is_relative_to(path)
+
     def _add(self, path: Path) -> None:
-        self._folders.add(path)
-        self._above.update(path.parents)
+        self._workspaces.add(path)
+        self._parents_of_workspaces.update(path.parents)
 
 
 def _refused(detail: str, hint: str) -> CarrelError:

@@ -1,4 +1,8 @@
-"""The case database's own schema: its version, and the column that version 10 adds."""
+"""Reading a case database's version, backing the database up, and changing its schema between versions 9 and 10.
+
+Version 10 adds the column `case_files.workspace_path`. The version is kept in `PRAGMA user_version`, or in the
+row `db_version` of the table `configs`.
+"""
 
 import re
 import sqlite3
@@ -10,37 +14,41 @@ from carrel import durable
 from carrel.errors import CarrelError
 from carrel.legacy.reports import MigrationError
 from carrel.legacy.source import archives, sqlite_tables
-from carrel.legacy.source.database import SourceDb, Table
+from carrel.legacy.source.database import SourceDb, SourceTable
 from carrel.legacy.source.values import id_of
 from carrel.store import Store
 
-CASES = Table("case_files")
-PATH = "workspace_path"
+CASES = SourceTable("case_files")
+PATH_COLUMN = "workspace_path"
+OLD_VERSION = 9
+NEW_VERSION = 10
 
-_NEEDED = {"id", "title", "user_id", "created_at"}
-_PATH_COLUMN = re.compile(rf"""\b{PATH}["`\]]?\s+TEXT\b""", re.IGNORECASE)
+_VERSIONS = (OLD_VERSION, NEW_VERSION)
+_NEEDED_COLUMNS = {"id", "title", "user_id", "created_at"}
+_PATH_DECLARATION = re.compile(rf"""\b{PATH_COLUMN}["`\]]?\s+TEXT\b""", re.IGNORECASE)
 
 
 def version_of(source: SourceDb) -> int:
+    """The source's version, 9 or 10. Refuses a database that is no case database of those versions."""
     if source.dialect != "sqlite":
         raise _not_a_case_database("It is not a SQLite database.")
     if CASES.name not in source.tables():
         raise _not_a_case_database(f"It has no table {CASES.name}.")
     columns = source.columns(CASES)
-    if lacking := _NEEDED - set(columns):
+    if lacking := _NEEDED_COLUMNS - set(columns):
         raise _not_a_case_database(f"Its table {CASES.name} lacks {', '.join(sorted(lacking))}.")
     stated = max(_pragma_version(source), _configs_version(source))
-    if stated not in (9, 10):
+    if stated not in _VERSIONS:
         raise _not_a_case_database(
             f"It is at version {stated}, by PRAGMA user_version and configs.db_version."
         )
-    if stated == 10 and PATH not in columns:
-        raise _not_a_case_database(f"It says version 10, but {CASES.name} has no {PATH}.")
+    if stated == NEW_VERSION and PATH_COLUMN not in columns:
+        raise _not_a_case_database(f"It says version 10, but {CASES.name} has no {PATH_COLUMN}.")
     return stated
 
 
 def back_up(store: Store, source: SourceDb, version: int) -> Path:
-    """A checked copy in the archives. Writers are blocked, and nothing has been changed yet."""
+    """Copy the source to `archives/`, and check the copy. Call it with writers blocked, before any change."""
     path = archives.new_path(store, f"cases-v{version}", source.identity, ".db")
     try:
         with durable.drafting(path.with_name(archives.DRAFT)) as draft:
@@ -53,9 +61,9 @@ def back_up(store: Store, source: SourceDb, version: int) -> Path:
                 raise sqlite3.DatabaseError(verdict)
             durable.publish(draft, path)
     except sqlite3.Error as error:
-        full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
         raise MigrationError(
-            "disk_full" if full else "migration_failed",
+            "disk_full" if is_full else "migration_failed",
             f"No sound backup could be made: {error}. Nothing was changed.",
             "Check the free space, and the database with PRAGMA integrity_check, and run again.",
         ) from None
@@ -63,47 +71,49 @@ def back_up(store: Store, source: SourceDb, version: int) -> Path:
 
 
 def upgrade(source: SourceDb, folders: Mapping[str, str]) -> None:
-    """Rebuild the table from its own definition, so that whatever else a fork added to it stays.
+    """Go to version 10: add the column, fill it from `folders`, and make it NOT NULL.
 
-    Foreign keys are off, or the DROP would cascade. Columns are copied by name, and before the
-    triggers are back. Nothing is renamed, so no other table's or view's text changes.
+    The table is rebuilt from its own definition, so that whatever else a fork added to it stays. Foreign keys are
+    off, or the DROP would cascade. Columns are copied by name, and before the triggers are back. Nothing is
+    renamed, so no other table's or view's text changes.
     """
-    if PATH not in source.columns(CASES):
-        source.run(f"ALTER TABLE case_files ADD COLUMN {PATH} TEXT")
+    if PATH_COLUMN not in source.columns(CASES):
+        source.run(f"ALTER TABLE case_files ADD COLUMN {PATH_COLUMN} TEXT")
     definition = sqlite_tables.define(source, CASES)
-    columns = [name for name in definition.columns if name not in (PATH, *definition.computed)]
-    rows = [[*row, folders[id_of(row[columns.index("id")])]] for row in source.rows(CASES, columns)]
+    columns = [name for name in definition.columns if name not in (PATH_COLUMN, *definition.computed)]
+    rows = [[*row.values(), folders[id_of(row["id"])]] for row in source.records(CASES, columns)]
     (create,) = definition.before_rows
     is_required = "SELECT \"notnull\" FROM pragma_table_info('case_files') WHERE name = ?"
-    if not source.run(is_required, (PATH,)).scalar():
-        create = _PATH_COLUMN.sub(r"\g<0> NOT NULL", create)
+    if not source.run(is_required, (PATH_COLUMN,)).scalar():
+        create = _PATH_DECLARATION.sub(r"\g<0> NOT NULL", create)
     source.run("DROP TABLE case_files")
     source.run(create)
-    sqlite_tables.insert(source, CASES, [*columns, PATH], rows)
+    sqlite_tables.insert(source, CASES, [*columns, PATH_COLUMN], rows)
     for statement in definition.after_rows:
         source.run(statement)
-    _set_version(source, 10)
+    _set_version(source, NEW_VERSION)
 
 
 def downgrade(source: SourceDb) -> None:
-    on_path = (
+    """Go back to version 9: drop the column, and any index on it."""
+    indexes_on_path = (
         "SELECT l.name FROM pragma_index_list('case_files') l, pragma_index_info(l.name) i WHERE i.name = ?"
     )
-    for index in source.run(on_path, (PATH,)).scalars().all():
+    for index in source.run(indexes_on_path, (PATH_COLUMN,)).scalars().all():
         source.run(f"DROP INDEX {source.quote(index)}")
-    source.run(f"ALTER TABLE case_files DROP COLUMN {PATH}")
-    _set_version(source, 9)
+    source.run(f"ALTER TABLE case_files DROP COLUMN {PATH_COLUMN}")
+    _set_version(source, OLD_VERSION)
 
 
 def _set_version(source: SourceDb, version: int) -> None:
-    """Only where the database keeps it."""
-    if _configs_version(source) in (9, 10):
+    """Write the version in each of the two places that has one already."""
+    if _configs_version(source) in _VERSIONS:
         source.run(
             "UPDATE configs SET value = iif(typeof(value) = 'integer', ?1, replace(value, ?2, ?1)) "
             "WHERE key = 'db_version'",
             (version, _configs_version(source)),
         )
-    if _pragma_version(source) in (9, 10):
+    if _pragma_version(source) in _VERSIONS:
         source.run(f"PRAGMA user_version = {version}")
 
 
@@ -112,7 +122,9 @@ def _pragma_version(source: SourceDb) -> int:
 
 
 def _configs_version(source: SourceDb) -> int:
-    if "configs" not in source.tables() or not {"key", "value"} <= set(source.columns(Table("configs"))):
+    if "configs" not in source.tables() or not {"key", "value"} <= set(
+        source.columns(SourceTable("configs"))
+    ):
         return 0
     value = id_of(source.run("SELECT value FROM configs WHERE key = 'db_version'").scalar()).strip('" \n')
     return int(value) if value.isdecimal() else 0

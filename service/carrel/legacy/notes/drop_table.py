@@ -1,30 +1,38 @@
-"""Dropping a notes table once it is safely archived, and putting it back."""
+"""Archiving a notes table and dropping it, for `--decommission`, and putting it back, for `--restore`.
 
+The SQL that differs between databases is in `source/sqlite_tables.py` and `source/postgres_tables.py`.
+"""
+
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from carrel.errors import CarrelError, quoted
-from carrel.legacy.reports import Finding, NotesReport
+from carrel.legacy.reports import NotesReport
 from carrel.legacy.source import archives, postgres_tables, sqlite_tables
-from carrel.legacy.source.archives import Archive, Definition
+from carrel.legacy.source.archives import TableArchive, TableDefinition
 from carrel.legacy.source.column_mapping import Fields
-from carrel.legacy.source.database import SourceDb, Table
+from carrel.legacy.source.database import SourceDb, SourceRow, SourceTable
 from carrel.store import Store
 
 _BYTES_AT_ONCE = 2 << 20
+_BYTES_PER_VALUE = 64  # roughly what a value takes in memory, beyond its text
 
 
 class Dialect(Protocol):
-    def block_writers(self, source: SourceDb, table: Table) -> None: ...
-    def dependents(self, source: SourceDb, table: Table) -> list[str]: ...
-    def define(self, source: SourceDb, table: Table) -> Definition: ...
+    """The functions that the module for one kind of database has."""
+
+    def block_writers(self, source: SourceDb, table: SourceTable) -> None: ...
+    def dependents(self, source: SourceDb, table: SourceTable) -> list[str]: ...
+    def define(self, source: SourceDb, table: SourceTable) -> TableDefinition: ...
     def insert(
-        self, source: SourceDb, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]
+        self, source: SourceDb, table: SourceTable, columns: Sequence[str], rows: Iterable[SourceRow]
     ) -> None: ...
     def finish(self, source: SourceDb, statement: str) -> str | None: ...
 
 
 def dialect_of(source: SourceDb) -> Dialect:
+    """The module for the source's kind of database. Refuses any but SQLite and PostgreSQL."""
     if source.dialect == "sqlite":
         return sqlite_tables
     if source.dialect == "postgresql":
@@ -37,19 +45,23 @@ def dialect_of(source: SourceDb) -> Dialect:
 
 
 def archive_and_drop(
-    store: Store, source: SourceDb, table: Table, fields: Fields, report: NotesReport
+    store: Store, source: SourceDb, table: SourceTable, fields: Fields, report: NotesReport
 ) -> None:
-    """Writers are blocked, and `report` is of a verification since then that found no fault."""
+    """Save the table to an archive, read that back, and only then drop the table.
+
+    The caller has blocked writers, and `report` is of a verification since then that found no fault.
+    """
     dialect = dialect_of(source)
-    left_behind, definition = dialect.dependents(source, table), dialect.define(source, table)
+    left_behind = dialect.dependents(source, table)
+    definition = dialect.define(source, table)
     path = archives.new_path(store, "notes", source.identity, ".jsonl")
-    archive = Archive(path, source.dialect, table, fields, definition)
+    archive = TableArchive(path, source.dialect, table, fields, definition)
     archives.write(archive, source.rows(table, definition.columns))
     try:
         saved = archives.read(path)
         tally = archives.tally_of(saved.rows())
-        same = saved.definition == definition and _holds(source, archive, tally)
-        if not same or tally.rows != report.verified:
+        is_same = saved.definition == definition and _table_matches(source, archive, tally)
+        if not is_same or tally.rows != report.verified:
             raise CarrelError(
                 "migration_failed",
                 "The table no longer equals what was verified and archived. It stays.",
@@ -59,25 +71,30 @@ def archive_and_drop(
     except Exception:
         path.unlink()  # nothing is committed, and --restore must never meet an archive that was not checked
         raise
-    report.decommissioned, report.archive = True, path.name
-    report.warnings += (
-        Finding(id=name, cause="It refers to the dropped table, and was left as it is.")
-        for name in left_behind
-    )
+    report.decommissioned = True
+    report.archive = path.name
+    for name in left_behind:
+        report.warn(name, "It refers to the dropped table, and was left as it is.")
 
 
-def put_back(source: SourceDb, archive: Archive, report: NotesReport) -> None:
-    dialect, table, definition = dialect_of(source), archive.table, archive.definition
+def put_back(source: SourceDb, archive: TableArchive, report: NotesReport) -> None:
+    """Create the table again from its archive. If it is there already with the same rows, do nothing."""
+    dialect = dialect_of(source)
+    table = archive.table
+    definition = archive.definition
     if archive.dialect != source.dialect:
         raise CarrelError(
             "migration_failed", f"The archive is of a {archive.dialect} table.", "Check --from and --archive."
         )
     tally = archives.tally_of(archive.rows())  # a damaged archive is refused before any of it is run
-    report.found, report.archive = tally.rows, archive.path.name
+    report.found = tally.rows
+    report.archive = archive.path.name
     if source.dialect == "sqlite":
         source.begin_writing()
     if table.name in source.tables(table.schema, views=True):
-        if dialect.define(source, table).columns != definition.columns or not _holds(source, archive, tally):
+        if dialect.define(source, table).columns != definition.columns or not _table_matches(
+            source, archive, tally
+        ):
             raise CarrelError(
                 "migration_failed",
                 f"There is a table {quoted(str(table))} already, and it differs from the archive.",
@@ -87,10 +104,8 @@ def put_back(source: SourceDb, archive: Archive, report: NotesReport) -> None:
         return
     for statement in definition.before_rows:
         source.run(statement)
-    stored = [at for at, name in enumerate(definition.columns) if name not in definition.computed]
-    for rows in _in_parts([row[at] for at in stored] for row in archive.rows()):
-        dialect.insert(source, table, [definition.columns[at] for at in stored], rows)
-    if not _holds(source, archive, tally):
+    _insert_rows(source, dialect, archive)
+    if not _table_matches(source, archive, tally):
         raise CarrelError(
             "migration_failed",
             "The rows did not come back exactly as they were archived, so nothing was restored.",
@@ -98,21 +113,35 @@ def put_back(source: SourceDb, archive: Archive, report: NotesReport) -> None:
         )
     for statement in definition.after_rows:
         if warning := dialect.finish(source, statement):
-            report.warnings.append(Finding(id=str(table), cause=warning))
+            report.warn(str(table), warning)
     report.restored = tally.rows
 
 
-def _holds(source: SourceDb, archive: Archive, tally: archives.Tally) -> bool:
+def _table_matches(source: SourceDb, archive: TableArchive, tally: archives.RowTally) -> bool:
+    """Whether the rows that the table has now give this tally."""
     return archives.tally_of(source.rows(archive.table, archive.definition.columns)) == tally
 
 
-def _in_parts(rows: Iterable[list[Any]]) -> Iterator[list[list[Any]]]:
-    part, size = [], 0
+def _insert_rows(source: SourceDb, dialect: Dialect, archive: TableArchive) -> None:
+    """Insert the archive's rows, without the columns that the database computes."""
+    definition = archive.definition
+    is_stored = [name not in definition.computed for name in definition.columns]
+    columns = list(itertools.compress(definition.columns, is_stored))
+    rows = (list(itertools.compress(row, is_stored)) for row in archive.rows())
+    for batch in _in_batches(rows):
+        dialect.insert(source, archive.table, columns, batch)
+
+
+def _in_batches(rows: Iterable[SourceRow]) -> Iterator[list[SourceRow]]:
+    batch = []
+    size = 0
     for row in rows:
-        part.append(row)
-        size += sum(len(value) + 64 if isinstance(value, str | bytes) else 64 for value in row)
+        batch.append(row)
+        size += _BYTES_PER_VALUE * len(row)
+        size += sum(len(value) for value in row if isinstance(value, str | bytes))
         if size > _BYTES_AT_ONCE:
-            yield part
-            part, size = [], 0
-    if part:
-        yield part
+            yield batch
+            batch = []
+            size = 0
+    if batch:
+        yield batch

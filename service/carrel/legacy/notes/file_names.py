@@ -1,4 +1,4 @@
-"""File names for notes: the title made safe, and numbered if it is taken."""
+"""Choosing a file name for each note: its title made safe, and numbered as `Plan (2).md` if that is taken."""
 
 import os
 import re
@@ -15,47 +15,59 @@ _SEPARATORS = re.compile(r"[/\\]")
 _INVISIBLE = re.compile("[\x80-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")  # some would reorder the name
 _PLAINLY_SAFE = re.compile(r"(?!(con|prn|aux|nul|com.|lpt.)\b)\w[\w ,()'&+#!-]*", re.IGNORECASE)
 _TAKE = "INSERT OR IGNORE INTO names VALUES (?, ?, 1)"
-_THIS = "WHERE place = ? AND name = ?"
+_WHERE_NAME = "WHERE folder = ? AND name = ?"
 
 
 def stem_of(title: str) -> str:
-    stem = _INVISIBLE.sub("", _SEPARATORS.sub("_", title)).removesuffix(".md")
-    stem = " ".join(stem.split()).lstrip(". ").encode()[:_STEM_BYTES].decode(errors="ignore").rstrip(". ")
+    """A title as a file name without its `.md`. It is safe on any system, never hidden, and has no folder."""
+    stem = _SEPARATORS.sub("_", title)
+    stem = _INVISIBLE.sub("", stem).removesuffix(".md")
+    stem = " ".join(stem.split()).lstrip(". ")
+    stem = stem.encode()[:_STEM_BYTES].decode(errors="ignore").rstrip(". ")
     if _PLAINLY_SAFE.fullmatch(stem):  # pathvalidate would take a quarter of the whole run
         return stem
     return usable_name(f"{stem or 'untitled'}.md").removesuffix(".md")
 
 
 class FileNames:
-    """The names that are taken in each workspace's folders, kept on disk since they can be millions."""
+    """Hands out unique file names. Those taken are kept in a temporary database, since they can be millions."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         # `tried` is the last number given to this name, so the ten thousandth namesake costs no more.
-        database.execute("CREATE TABLE names (place, name, tried, PRIMARY KEY (place, name)) WITHOUT ROWID")
-        self._places: dict[tuple[str, str], int] = {}
+        database.execute("CREATE TABLE names (folder, name, tried, PRIMARY KEY (folder, name)) WITHOUT ROWID")
+        self._folder_numbers: dict[tuple[str, str], int] = {}
 
     def take(self, workspace: Workspace | str, folder: str, title: str) -> str:
-        """In a dry run, any text can stand for a workspace that is not there yet."""
-        place, stem = self._place(workspace, folder), stem_of(title)
+        """Reserve and return a free name for this title in a workspace's folder.
+
+        In a dry run, any text can stand for a workspace that is not there yet.
+        """
+        folder_number = self._folder_number(workspace, folder)
+        stem = stem_of(title)
         name = f"{stem}.md"
-        first = (place, _folded(name))
-        if self._database.execute(_TAKE, first).rowcount:
+        unnumbered = (folder_number, _folded(name))
+        if self._database.execute(_TAKE, unnumbered).rowcount:
             return name
         while True:
-            self._database.execute(f"UPDATE names SET tried = tried + 1 {_THIS}", first)
-            (number,) = self._database.execute(f"SELECT tried FROM names {_THIS}", first).fetchone()
+            self._database.execute(f"UPDATE names SET tried = tried + 1 {_WHERE_NAME}", unnumbered)
+            (number,) = self._database.execute(
+                f"SELECT tried FROM names {_WHERE_NAME}", unnumbered
+            ).fetchone()
             name = f"{stem} ({number}).md"
-            if self._database.execute(_TAKE, (place, _folded(name))).rowcount:
+            if self._database.execute(_TAKE, (folder_number, _folded(name))).rowcount:
                 return name
 
-    def _place(self, workspace: Workspace | str, folder: str) -> int:
-        where = (workspace if isinstance(workspace, str) else workspace.id, folder)
-        if where not in self._places:
-            taken = () if isinstance(workspace, str) else _taken_in(workspace, folder)
-            self._database.executemany(_TAKE, ((len(self._places), _folded(name)) for name in taken))
-            self._places[where] = len(self._places)
-        return self._places[where]
+    def _folder_number(self, workspace: Workspace | str, folder: str) -> int:
+        """The number that stands for a folder in the table. On first use, its present names are entered."""
+        workspace_id = workspace if isinstance(workspace, str) else workspace.id
+        if (workspace_id, folder) not in self._folder_numbers:
+            number = len(self._folder_numbers)
+            if not isinstance(workspace, str):
+                taken = ((number, _folded(name)) for name in _taken_in(workspace, folder))
+                self._database.executemany(_TAKE, taken)
+            self._folder_numbers[workspace_id, folder] = number
+        return self._folder_numbers[workspace_id, folder]
 
 
 def _taken_in(workspace: Workspace, folder: str) -> Iterator[str]:
@@ -67,6 +79,6 @@ def _taken_in(workspace: Workspace, folder: str) -> Iterator[str]:
 
 
 def _folded(name: str) -> bytes:
-    """The same for any two names that Windows or macOS takes for one."""
+    """A key that is the same for any two names that Windows or macOS takes for one."""
     folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", name).upper().casefold())
     return folded.encode(errors="surrogateescape")

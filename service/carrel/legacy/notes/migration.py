@@ -1,20 +1,24 @@
-"""The notes migration: its options, and the table or archive that a run is about."""
+"""`migrate_notes`, the entry point of the notes migration.
+
+It checks the options, finds the table (or the archive of one that was dropped) and detects its layout. The
+passes over the rows are then in `run.py`.
+"""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from carrel.errors import CarrelError
-from carrel.legacy.admin_answers import Answers
+from carrel.legacy.admin_answers import AdminAnswers
 from carrel.legacy.migration_lock import migrating
-from carrel.legacy.notes.csv_report import listing_in
+from carrel.legacy.notes.csv_report import open_csv_report
 from carrel.legacy.notes.detect_layout import archived_layout, find_layout
 from carrel.legacy.notes.drop_table import put_back
-from carrel.legacy.notes.run import Run
+from carrel.legacy.notes.run import NotesRun
 from carrel.legacy.reports import NotesReport, Progress, no_progress
 from carrel.legacy.source import archives, column_mapping
-from carrel.legacy.source.archives import Archive
-from carrel.legacy.source.database import SourceDb, Table, open_source
+from carrel.legacy.source.archives import TableArchive
+from carrel.legacy.source.database import SourceDb, SourceTable, open_source
 from carrel.legacy.source.open_source import Origin
 from carrel.store import Store
 
@@ -50,21 +54,24 @@ def migrate_notes(
         raise CarrelError(
             "invalid_argument", "--restore writes no notes, so it has no --report.", "Leave it out."
         )
-    answers = Answers(owner, users or {}, trust_names)
+    answers = AdminAnswers(owner, users or {}, trust_names)
     with (
-        listing_in(report) as listing,
+        open_csv_report(report) as write_line,
         migrating(store) as store,
         open_source(source, writable=decommission or restore) as opened,
     ):
         if restore:
             return _restore(store, opened, table, archive)
-        if isinstance(found := _find(store, opened, table), Archive):
-            run = Run(store, opened, archived_layout(opened, found), found, answers, listing, progress)
+        found = _find_table_or_archive(store, opened, table)
+        if isinstance(found, TableArchive):
+            run = NotesRun(
+                store, opened, archived_layout(opened, found), found, answers, write_line, progress
+            )
         else:
             layout = find_layout(store, opened, found, map or {}, has_owner=owner is not None)
-            run = Run(store, opened, layout, None, answers, listing, progress)
+            run = NotesRun(store, opened, layout, None, answers, write_line, progress)
         if dry_run:
-            run.rehearse()
+            run.dry_run()
         elif run.archive or verify:
             run.verify()
         elif decommission:
@@ -75,8 +82,9 @@ def migrate_notes(
 
 
 def check_options(overrides: Mapping[str, str], *modes: bool) -> None:
+    """Refuse a `--map` with an unknown field, and more than one of the flags that choose a mode."""
     column_mapping.check_field_names(overrides)
-    if sum(modes) > 1:
+    if modes.count(True) > 1:
         raise CarrelError(
             "invalid_argument",
             "--dry-run, --verify, --decommission and --restore exclude each other.",
@@ -84,8 +92,8 @@ def check_options(overrides: Mapping[str, str], *modes: bool) -> None:
         )
 
 
-def _find(store: Store, source: SourceDb, asked: str | None) -> Table | Archive:
-    """Once a table is dropped, its archive is meant, and not another table with a name like it."""
+def _find_table_or_archive(store: Store, source: SourceDb, asked: str | None) -> SourceTable | TableArchive:
+    """The notes table or, once that is dropped, its archive, and not another table with a like name."""
     if table := column_mapping.find_table(source, asked):
         return table
     archive = archives.newest(store, source.identity, asked)

@@ -1,4 +1,8 @@
-"""What became of each row's file."""
+"""Comparing each migrated file with its row, and finding out what became of one that differs or is gone.
+
+History tells a change that someone made through Carrel, which is fine, from loss or damage, which is a failure.
+Start at `check_files`. Nothing here changes a file or the ledger.
+"""
 
 import hashlib
 import os
@@ -18,66 +22,102 @@ from carrel.legacy.notes.working_copy import KeyedNote
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
 
-Fate = Literal["new", "intact", "moved", "released", "missing", "damaged", "unreachable"]
+FileStatus = Literal[
+    "new",  # the row has no file yet
+    "intact",  # the file is where it was written, and equals the row
+    "moved",  # it equals the row, and was moved through Carrel
+    "released",  # it was right, and was then edited or deleted through Carrel
+    "missing",  # it is gone, and history does not say why
+    "damaged",  # it differs, and history does not say why
+    "unreachable",  # it or its workspace cannot be read
+]
 
+_HISTORY_DIGEST_CHARS = 32
 _IS_LIVE = select(workspaces.c.id).where(
     workspaces.c.id == bindparam("id"), workspaces.c.deleted_at.is_(None)
 )
 _THROUGH_CARREL = "and history shows no such change through Carrel"
-_CAUSES: dict[Fate, str] = {
+_CAUSES: dict[FileStatus, str] = {
     "new": "It has not been migrated, or it changed since. Run the migration again.",
     "missing": f"{{}} is missing, {_THROUGH_CARREL}. Run the migration again to write it anew.",
     "damaged": f"{{}} differs from its row, {_THROUGH_CARREL}. Rename the file and run the migration again.",
 }
 
 
-class Checked(NamedTuple):
+class FileVerdict(NamedTuple):
+    status: FileStatus
+    trouble: str = ""
+    """Why it is unreachable."""
+
+
+_NEW = FileVerdict("new")
+_INTACT = FileVerdict("intact")
+_RELEASED = FileVerdict("released")
+
+
+class CheckedNote(NamedTuple):
+    """A note, with its entry in the ledger and the status of its file."""
+
     keyed: KeyedNote
     entry: LedgerEntry | None
-    fate: Fate
+    status: FileStatus
     trouble: str = ""
 
     @property
     def is_sound(self) -> bool:
-        return self.fate in ("intact", "moved", "released")
+        """Whether it counts as verified."""
+        return self.status in ("intact", "moved", "released")
 
     @property
     def cause(self) -> str:
         """Why it does not verify."""
         where = self.entry and f"{self.entry.path} in workspace {self.entry.workspace_id}"
-        return self.keyed.note.refusal or self.trouble or _CAUSES[self.fate].format(where)
+        return self.keyed.note.refusal or self.trouble or _CAUSES[self.status].format(where)
 
 
-def check(store: Store, batch: list[KeyedNote], entries: Mapping[str, LedgerEntry]) -> list[Checked]:
-    """Read each note's file, and compare it with the row. Nothing is changed."""
-    fates, checks = fates_of(store, entries.values()), []
+def check_files(
+    store: Store, batch: list[KeyedNote], entries: Mapping[str, LedgerEntry]
+) -> list[CheckedNote]:
+    """Read each note's file, and compare it with the row. `entries` are the ledger's, by the note's key."""
+    sizes = {keyed.note.digest: keyed.note.size for keyed in batch} if entries else {}
+    verdicts = file_statuses(store, entries.values(), sizes)
+    checks = []
     for keyed in batch:
-        fate, trouble = fates.get(keyed.key, ("new", ""))
-        checks.append(Checked(keyed, None if fate == "new" else entries[keyed.key], fate, trouble))
+        status, trouble = verdicts.get(keyed.key, _NEW)
+        entry = None if status == "new" else entries[keyed.key]
+        checks.append(CheckedNote(keyed, entry, status, trouble))
     return checks
 
 
-def fates_of(store: Store, entries: Iterable[LedgerEntry]) -> dict[str, tuple[Fate, str]]:
-    """By each entry's key: its fate and, if it is unreachable, why."""
-    fates, by_workspace = dict[str, tuple[Fate, str]](), defaultdict(list)
+def file_statuses(
+    store: Store, entries: Iterable[LedgerEntry], sizes: Mapping[str, int]
+) -> dict[str, FileVerdict]:
+    """What became of each entry's file, by the entry's key.
+
+    `sizes` has the size of the content with each digest, where that is known. A file of another size is not read.
+    """
+    verdicts: dict[str, FileVerdict] = {}
+    by_folder = defaultdict[tuple[str, str], list[LedgerEntry]](list)
     for entry in entries:
         if entry.stage == "released":
-            fates[entry.key] = "released", ""
+            verdicts[entry.key] = _RELEASED
         else:
-            by_workspace[entry.workspace_id, entry.folder].append(entry)
-    for (workspace_id, _), inside in by_workspace.items():
+            by_folder[entry.workspace_id, entry.folder].append(entry)
+    for (workspace_id, folder), in_folder in by_folder.items():
         if not is_live(store, workspace_id):  # only Carrel trashes or purges a workspace
-            fates |= {one.key: ("released" if one.stage == "verified" else "new", "") for one in inside}
+            for entry in in_folder:
+                verdicts[entry.key] = _RELEASED if entry.stage == "verified" else _NEW
             continue
         try:
-            fates |= _fates_in(owners_workspace(store, workspace_id), inside)
+            verdicts |= _check_folder(owners_workspace(store, workspace_id), folder, in_folder, sizes)
         except CarrelError as error:
-            trouble = f"Workspace {workspace_id}: {error.detail} {error.hint}"
-            fates |= {one.key: ("unreachable", trouble) for one in inside}
-    return fates
+            unreachable = FileVerdict("unreachable", f"Workspace {workspace_id}: {error.detail} {error.hint}")
+            verdicts |= {entry.key: unreachable for entry in in_folder}
+    return verdicts
 
 
 def is_live(store: Store, workspace_id: str) -> bool:
+    """Whether the workspace exists, and is not in the trash."""
     return store.db.direct((_IS_LIVE, {"id": workspace_id})) is not None
 
 
@@ -88,69 +128,86 @@ def was_recorded(workspace: Workspace, entry: LedgerEntry) -> bool:
 
 
 def as_in_history(digest: str) -> str:
-    return digest[:32]
+    """A SHA-256 from the ledger, cut to the length that history stores."""
+    return digest[:_HISTORY_DIGEST_CHARS]
 
 
-def _fates_in(workspace: Workspace, entries: list[LedgerEntry]) -> dict[str, tuple[Fate, str]]:
-    """The entries are of one folder."""
-    fates = dict[str, tuple[Fate, str]]()
-    with workspace.open() as jail, jail.locate_exactly(f"{entries[0].folder}/_") as inside:
+def _check_folder(
+    workspace: Workspace, folder: str, entries: list[LedgerEntry], sizes: Mapping[str, int]
+) -> dict[str, FileVerdict]:
+    verdicts = {}
+    with workspace.open() as jail, jail.locate_exactly(f"{folder}/_") as inside:
         for entry in entries:
+            size = sizes.get(entry.digest)
             try:
-                if not inside.missing and _compare(inside.folder, entry.name, entry.digest) == "intact":
-                    fates[entry.key] = "intact", ""
+                if not inside.missing and _compare(inside.folder, entry.name, entry.digest, size) == "intact":
+                    verdicts[entry.key] = _INTACT
                     continue
                 with workspace.locked():  # a change under way is not in history yet
-                    fates[entry.key] = _trace(workspace, jail, entry), ""
+                    verdicts[entry.key] = FileVerdict(_trace(workspace, jail, entry, size))
             except OSError as error:
-                fates[entry.key] = "unreachable", f"{entry.path} cannot be read: {error.strerror}."
-    return fates
+                verdicts[entry.key] = FileVerdict(
+                    "unreachable", f"{entry.path} cannot be read: {error.strerror}."
+                )
+    return verdicts
 
 
-def _trace(workspace: Workspace, jail: Jail, entry: LedgerEntry) -> Fate:
-    """Follow a note through history. That has the version which each change found, and so is proof
-    that the copy was right when someone edited, moved or deleted it."""
-    log, path, digest = workspace.log(), entry.path, as_in_history(entry.digest)
-    concerns = (changes.c.digest == digest) | (changes.c.old_digest == digest)
-    at_first, since = None, 0
+def _trace(workspace: Workspace, jail: Jail, entry: LedgerEntry, size: int | None) -> FileStatus:
+    """Follow a note through history, from one move to the next.
+
+    History has the version that each change found, and so is proof that the copy was right when someone
+    edited, moved or deleted it.
+    """
+    status_at_own_path = _compare_at(jail, entry.path, entry.digest, size)
+    if status_at_own_path == "intact":
+        return "intact"
+    log = workspace.log()
+    digest = as_in_history(entry.digest)
+    has_this_content = (changes.c.digest == digest) | (changes.c.old_digest == digest)
+    path = entry.path
+    since = 0
     while True:
-        fate = _compare_at(jail, path, entry.digest)
-        if fate == "intact":
-            return "moved" if at_first else fate
-        at_first = at_first or fate
-        last = log.last(at_path(path), changes.c.id > since, concerns)
-        since = last.id if last else since
-        if last is None or last.digest == digest:  # it has not changed there, but its folder may have moved
-            last = log.first(
-                at_path(*with_ancestors(path)[:-1]),
-                changes.c.id > since,
-                IS_MOVE,
-                changes.c.destination.is_not(None),
+        change = log.last(at_path(path), changes.c.id > since, has_this_content)
+        if change:
+            since = change.id
+        if (
+            change is None or change.digest == digest
+        ):  # it has not changed there, but its folder may have moved
+            *folders, _ = with_ancestors(path)
+            change = log.first(
+                at_path(*folders), changes.c.id > since, IS_MOVE, changes.c.destination.is_not(None)
             )
-        if last is None or last.user_name is None:
-            return at_first
-        if last.destination is None:
-            return at_first if last.action == "migrate" else "released"  # a correction is nobody's wish
-        path, since = renamed(path, last.path, last.destination), last.id
+        if change is None or change.user_name is None:  # nobody changed it through Carrel
+            return status_at_own_path
+        if change.destination is None:
+            is_correction = change.action == "migrate"  # which is no user's wish
+            return status_at_own_path if is_correction else "released"
+        path = renamed(path, change.path, change.destination)
+        since = change.id
+        if _compare_at(jail, path, entry.digest, size) == "intact":
+            return "moved"
 
 
-def _compare_at(jail: Jail, path: str, expected: str) -> Fate:
+def _compare_at(jail: Jail, path: str, digest: str, size: int | None) -> FileStatus:
     try:
         with jail.locate_exactly(path) as location:
-            return _compare(location.folder, location.name, expected) if location.kind else "missing"
+            return _compare(location.folder, location.name, digest, size) if location.kind else "missing"
     except CarrelError:  # something else has taken a folder's place
         return "missing"
 
 
-def _compare(folder: int, name: str, expected: str) -> Fate:
+def _compare(folder: int, name: str, digest: str, size: int | None) -> FileStatus:
+    """Whether the file is intact, missing or damaged, given the digest and the size that it should have."""
     try:
         status = os.lstat(name, dir_fd=folder)
     except FileNotFoundError:
         return "missing"
     if kind_of(status) != "file":
         return "damaged"
-    digest = hashlib.sha256()
+    found = hashlib.sha256()
     with Entry(folder, name, name, "file").open_file() as file:
+        if size is not None and file.stat.st_size != size:
+            return "damaged"
         for chunk in disk.read_chunks(file.fd, 0, file.stat.st_size):
-            digest.update(chunk)
-    return "intact" if digest.hexdigest() == expected else "damaged"
+            found.update(chunk)
+    return "intact" if found.hexdigest() == digest else "damaged"

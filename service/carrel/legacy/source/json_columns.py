@@ -1,4 +1,4 @@
-"""JSON in a column."""
+"""Reading the JSON that a source keeps in a column. Broken JSON gives `MISSING`, and never an error."""
 
 import json
 import re
@@ -10,10 +10,13 @@ from carrel.legacy.source.values import bytes_of
 MISSING: Any = object()
 """Stands for JSON that does not parse, and for a path that leads nowhere."""
 
-_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the surrogates that `surrogateescape` does not make
+_HALF_CHARACTER = re.compile(
+    "[\ud800-\udc7f\udd00-\udfff]"
+)  # the surrogates that `surrogateescape` does not make
 
 
 def parse(value: Any) -> Any:
+    """The JSON document in a column's value. It is None if the value is blank, and `MISSING` if it is broken."""
     if value is None or isinstance(value, dict | list):
         return value
     text = bytes_of(value).decode("utf-8-sig", "surrogateescape")
@@ -27,6 +30,7 @@ def parse(value: Any) -> Any:
 
 
 def at_path(document: Any, path: Sequence[str]) -> Any:
+    """The value that a path of keys and list indexes leads to, or `MISSING`."""
     for key in path:
         if isinstance(document, dict):
             document = document.get(key, MISSING)
@@ -35,15 +39,19 @@ def at_path(document: Any, path: Sequence[str]) -> Any:
         else:
             return MISSING
     if isinstance(document, str):  # JavaScript cuts emoji in half, and JSON can carry the half
-        return _NO_BYTE.sub("\ufffd", document)
+        return _HALF_CHARACTER.sub("\ufffd", document)
     return document
 
 
 def has_text(document: Any) -> bool:
-    ahead = [document]
-    while ahead:
-        value = ahead.pop()
+    """Whether there is a string that is not blank anywhere in the document."""
+    pending = [document]
+    while pending:
+        value = pending.pop()
         if isinstance(value, str) and value.strip():
             return True
-        ahead += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if isinstance(value, dict):
+            pending.extend(value.values())
+        elif isinstance(value, list):
+            pending.extend(value)
     return False

@@ -1,4 +1,7 @@
-"""Opening someone else's database, and saying why that failed. No message holds a password or a path."""
+"""Connecting to the source that `--from` names, and turning its driver's errors into `CarrelError`s.
+
+No error's message holds a password or a path, since it may be sent over HTTP.
+"""
 
 import os
 import re
@@ -21,26 +24,27 @@ LOCK_SECONDS = 5
 _CHECK_FROM = "Check --from (over HTTP, CARREL_LEGACY_URL): a SQLAlchemy URL, or the path of a SQLite file."
 _MAY_HOLD_PASSWORD = re.compile(r"(?i)password=|pwd=|:.*@")
 _LOCKED_STATES = ("55P03", "40P01")  # PostgreSQL: lock not available, deadlock
+_DISK_FULL_STATE = "53100"
 
 
 @contextmanager
 def connect(origin: Origin, *, writable: bool) -> Iterator[Connection]:
-    """A connection. The source's failures inside the block become `CarrelError`s."""
-    url = origin.engine.url if isinstance(origin, Connection) else _url(origin)
+    """Connect for the block. The source's failures inside the block become `CarrelError`s."""
+    url = origin.engine.url if isinstance(origin, Connection) else _parse_url(origin)
     try:
         if isinstance(origin, Connection):
             yield origin
         else:
-            with _engine(url, writable).connect() as connection:
+            with _create_engine(url, writable).connect() as connection:
                 yield connection
     except exc.DBAPIError as error:
         raise _translate(error.orig or error, url) from None
 
 
 def printable_origin(origin: str) -> str:
-    """The source as it may be printed."""
+    """The source's URL or path with no password in it, for a command to print."""
     try:
-        url = _url(origin)
+        url = _parse_url(origin)
     except CarrelError:
         return "--from"
     if url.get_backend_name() == "sqlite":
@@ -48,7 +52,7 @@ def printable_origin(origin: str) -> str:
     return url.set(query={}).render_as_string(hide_password=True)
 
 
-def _url(origin: str | os.PathLike[str] | URL) -> URL:
+def _parse_url(origin: str | os.PathLike[str] | URL) -> URL:
     if isinstance(origin, URL):
         return origin
     text = os.fspath(origin)
@@ -68,7 +72,7 @@ def _url(origin: str | os.PathLike[str] | URL) -> URL:
     return url
 
 
-def _engine(url: URL, writable: bool) -> Engine:
+def _create_engine(url: URL, writable: bool) -> Engine:
     if url.get_backend_name() == "sqlite":
         uri = _sqlite_uri(Path((url.database or "").removeprefix("file:")).expanduser(), writable)
         return create_engine("sqlite://", creator=lambda: _open_sqlite(uri, writable), poolclass=NullPool)
@@ -104,7 +108,8 @@ def _sqlite_uri(path: Path, writable: bool) -> str:
         return f"{path.as_uri()}?immutable=1"  # in WAL mode, even a reader would want to make files
     # `ro` leaves a log unmerged, where `rw` would change the file on closing. With no log, `rw` leaves
     # no -wal and -shm behind, and can roll back the journal of a writer that was killed.
-    return f"{path.as_uri()}?mode={'ro' if has_log and not writable else 'rw'}"
+    mode = "ro" if has_log and not writable else "rw"
+    return f"{path.as_uri()}?mode={mode}"
 
 
 def _open_sqlite(uri: str, writable: bool) -> sqlite3.Connection:
@@ -126,9 +131,11 @@ def _translate(error: BaseException, url: URL) -> CarrelError:
         )
     if name == "SQLITE_NOTADB":
         return CarrelError("source_unavailable", "The file is not a SQLite database.", _CHECK_FROM)
-    if name == "SQLITE_FULL" or state == "53100":
+    if name == "SQLITE_FULL" or state == _DISK_FULL_STATE:
         return MigrationError("disk_full", "The source's disk is full.", "Free some space and run again.")
-    said = str(error).partition("\n")[0]
+    message = str(error).partition("\n")[0]
     for secret in filter(None, (url.password, url.query.get("password"))):
-        said = said.replace(str(secret), "***")
-    return CarrelError("source_unavailable", f"The database is unreachable or failing: {said}", _CHECK_FROM)
+        message = message.replace(str(secret), "***")
+    return CarrelError(
+        "source_unavailable", f"The database is unreachable or failing: {message}", _CHECK_FROM
+    )

@@ -1,4 +1,8 @@
-"""Finding a table that might say who owns the rows for which no owner was found."""
+"""Looking for signs that the source knows who owns rows for which no owner was found.
+
+Such rows would go to `admin`. If another table points to them, or one of their own columns points to a team or
+the like, the migration stops and asks instead. The callers are `notes/ownerless.py` and `cases/source_owners.py`.
+"""
 
 import itertools
 import re
@@ -9,10 +13,10 @@ from dataclasses import dataclass, field
 from sqlalchemy.exc import DBAPIError
 
 from carrel.legacy.source import relations
-from carrel.legacy.source.column_mapping import NAMES, first_named, plain
-from carrel.legacy.source.database import SourceDb, Table
+from carrel.legacy.source.column_mapping import USUAL_NAMES, first_named, normalize_name
+from carrel.legacy.source.database import SourceDb, SourceTable
 from carrel.legacy.source.relations import USER
-from carrel.legacy.source.values import canonical, id_of, is_distinctive
+from carrel.legacy.source.values import canonical_id, id_of, is_distinctive
 
 _ROWS_SAMPLED = 1000
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+")
@@ -28,10 +32,10 @@ _ANY_OBJECT = ("object", "item", "resource", "entity", "target", "record")
 
 
 @dataclass
-class Ownerless:
+class OwnerlessRows:
     """The rows of one table that would go to the default owner."""
 
-    table: Table | None
+    table: SourceTable | None
     """None for sessions that have no table."""
     called: Collection[str]
     """What other tables might call one of them: `note`, if their column is `note_id`."""
@@ -39,100 +43,115 @@ class Ownerless:
     """Each value by which another table might point to one of them, in its canonical form."""
 
 
-def table_that_points_to(source: SourceDb, rows: Ownerless, understood: Collection[Table]) -> Table | None:
+def table_that_points_to(
+    source: SourceDb, rows: OwnerlessRows, understood: Collection[SourceTable]
+) -> SourceTable | None:
     """A table, such as a join table, that has a row for one of these and might name a person in it."""
     if not rows.ids:
         return None
     schema = next(iter(understood)).schema
     for name in source.tables(schema):
-        table = Table(name, schema)
+        table = SourceTable(name, schema)
         if table not in understood and _might_say_whose(source, table, rows, understood):
             return table
     return None
 
 
-def columns_that_lead_on(source: SourceDb, table: Table, taken: Collection[str]) -> list[str]:
-    """Those that name a person, or point to what might be people or have some: a team, say, or a project."""
+def possible_owner_columns(source: SourceDb, table: SourceTable, taken: Collection[str]) -> list[str]:
+    """The columns that name a person, or point to a table that might hold people, such as teams."""
     likely = relations.possible_users(source, table, taken)
     found = []
     for column in source.columns(table):
-        if column in taken or relations.is_bystander(column):
+        if column in taken or relations.names_a_non_owner(column):
             continue
-        to = relations.leads_to(source, table, column)
-        is_unknown = to is not None and to != table and _might_hold_people(to)
+        referred = relations.leads_to(source, table, column)
+        is_unknown = referred is not None and referred != table and _might_hold_people(referred)
         if is_unknown or column in likely or relations.names_a_person(column):
             found.append(column)
     return found
 
 
-def key_columns(source: SourceDb, table: Table) -> list[str]:
-    """Those to which another table might point."""
-    named = [column for column in source.columns(table) if plain(column) in NAMES["id"].split()]
+def key_columns(source: SourceDb, table: SourceTable) -> list[str]:
+    """The columns to which another table might point."""
+    named = [
+        column for column in source.columns(table) if normalize_name(column) in USUAL_NAMES["id"].split()
+    ]
     return [*source.primary_key(table), *named]
 
 
-def _might_say_whose(source: SourceDb, table: Table, rows: Ownerless, understood: Collection[Table]) -> bool:
-    """A table that cannot be read counts if its definition shows that it points to such rows."""
+def _might_say_whose(
+    source: SourceDb, table: SourceTable, rows: OwnerlessRows, understood: Collection[SourceTable]
+) -> bool:
+    """Whether the table has a column that points to one of the rows, and another that might name a person.
+
+    A table that cannot be read counts if its definition shows that it points to such rows.
+    """
     links: list[str] = []
     # On PostgreSQL a failed statement would end the whole transaction.
     savepoint = source.connection.begin_nested if source.dialect == "postgresql" else nullcontext
     try:
         with savepoint():
             columns = list(source.columns(table))
-            people = [column for column in columns if _might_name_a_person(source, table, column, understood)]
-            if not people:
+            person_columns = [
+                column for column in columns if _might_name_a_person(source, table, column, understood)
+            ]
+            if not person_columns:
                 return False
             links = [column for column in columns if _points_to(source, table, column, rows)]
             pointers = itertools.chain(
                 (column for column in links if _has_one_of(source, table, column, rows.ids)),
                 _columns_with_their_ids(source, table, rows.ids),
             )
-            return any(people != [column] for column in pointers)
+            return any(person_columns != [column] for column in pointers)
     except DBAPIError:
         return bool(links)
 
 
-def _might_name_a_person(source: SourceDb, table: Table, column: str, understood: Collection[Table]) -> bool:
-    to = relations.leads_to(source, table, column)
-    if to in understood or to == table or relations.is_bystander(column):
+def _might_name_a_person(
+    source: SourceDb, table: SourceTable, column: str, understood: Collection[SourceTable]
+) -> bool:
+    referred = relations.leads_to(source, table, column)
+    if referred in understood or referred == table or relations.names_a_non_owner(column):
         return False
-    if first_named([column], f"email login {NAMES['user']}") or USER.rank(relations.stem_of(column)):
+    if first_named([column], f"email login {USUAL_NAMES['user']}") or USER.rank(relations.stem_of(column)):
         return True
-    if to is not None:
-        return _might_hold_people(to)
-    return not _is_content(table) and not _CONTENT_COLUMN.fullmatch(plain(column))
+    if referred is not None:
+        return _might_hold_people(referred)
+    return not _is_content(table) and not _CONTENT_COLUMN.fullmatch(normalize_name(column))
 
 
-def _points_to(source: SourceDb, table: Table, column: str, rows: Ownerless) -> bool:
-    """By its foreign key or its name."""
+def _points_to(source: SourceDb, table: SourceTable, column: str, rows: OwnerlessRows) -> bool:
+    """Whether the column's foreign key or its name shows that it points to such rows."""
     if declared := source.references(table).get(column):
-        return rows.table is not None and plain(declared[0].name) == plain(rows.table.name)
+        return rows.table is not None and normalize_name(declared.table.name) == normalize_name(
+            rows.table.name
+        )
     return relations.stem_of(column).endswith((*rows.called, *_ANY_OBJECT))
 
 
-def _has_one_of(source: SourceDb, table: Table, column: str, ids: set[str]) -> bool:
+def _has_one_of(source: SourceDb, table: SourceTable, column: str, ids: set[str]) -> bool:
     with closing(source.rows(table, [column])) as rows:
-        return any(canonical(id_of(value)) in ids for (value,) in rows)
+        return any(canonical_id(id_of(value)) in ids for (value,) in rows)
 
 
-def _columns_with_their_ids(source: SourceDb, table: Table, ids: set[str]) -> Iterator[str]:
-    """Whatever they are called. Only the first rows are looked at."""
+def _columns_with_their_ids(source: SourceDb, table: SourceTable, ids: set[str]) -> Iterator[str]:
+    """The columns of any name that hold one of these ids in the table's first rows."""
     columns = list(source.columns(table))
     found = set[str]()
     with closing(source.rows(table, columns)) as rows:
         for row in itertools.islice(rows, _ROWS_SAMPLED):
             for column, value in zip(columns, row, strict=True):
-                legacy_id = canonical(id_of(value))
+                legacy_id = canonical_id(id_of(value))
                 if legacy_id in ids and is_distinctive(legacy_id):
                     found.add(column)
     yield from found
 
 
-def _might_hold_people(table: Table) -> bool:
+def _might_hold_people(table: SourceTable) -> bool:
     return relations.may_hold_people(table) and not _is_content(table)
 
 
-def _is_content(table: Table) -> bool:
+def _is_content(table: SourceTable) -> bool:
     """Whether its name shows that it holds things such as messages or tags."""
     words = [word.lower() for word in _WORD.findall(table.name)]
     return not USER.rank(table.name) and any(_CONTENT_TABLE.fullmatch(word) for word in words)

@@ -1,13 +1,17 @@
-"""Taking a PostgreSQL table out, and putting it back. Its definition is read from the catalog."""
+"""The PostgreSQL side of archiving a table and restoring it, for `notes/drop_table.py`.
+
+PostgreSQL does not keep a table's CREATE statement, so the queries below build it from the catalog, along with
+its sequences, indexes, triggers and grants. `sqlite_tables.py` has the same five functions for SQLite.
+"""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import exc, text
 
 from carrel.errors import CarrelError, quoted
-from carrel.legacy.source.archives import Definition
-from carrel.legacy.source.database import SourceDb, Table
+from carrel.legacy.source.archives import TableDefinition
+from carrel.legacy.source.database import SourceDb, SourceRow, SourceTable
 
 # Every query can use `t`, the table's row in pg_class with its qualified `name`, and `a`, its columns.
 _WITH = """
@@ -20,6 +24,7 @@ own_sequences AS (
   FROM pg_sequence s JOIN pg_depend ON objid = seqrelid AND classid = CAST('pg_class' AS regclass)
   JOIN a ON refobjid = attrelid AND refobjsubid = attnum)
 """
+# Each of these queries gives SQL statements: first those to run before the rows are inserted, then those after.
 _BEFORE_ROWS = (
     """SELECT format('CREATE SEQUENCE %s AS %s %s', name, format_type(seqtypid, NULL), options)
     FROM own_sequences WHERE deptype = 'a'""",
@@ -101,14 +106,16 @@ JOIN pg_rewrite r ON r.oid = objid AND ev_class <> t.oid ORDER BY 1
 """
 
 
-def block_writers(source: SourceDb, table: Table) -> None:
+def block_writers(source: SourceDb, table: SourceTable) -> None:
+    """Lock the table against writers until the transaction ends. Refuses one that cannot be archived."""
     if source.run("SHOW transaction_isolation").scalar() != "read committed":
         raise CarrelError(
             "migration_failed",
             "This transaction reads from a snapshot, which would hide a row that arrived since.",
             "Use the isolation level READ COMMITTED, or pass the URL instead of the connection.",
         )
-    if not _ask(source, table, [_IS_PLAIN])[0]:
+    (is_plain_table,) = _query_catalog(source, table, [_IS_PLAIN])
+    if not is_plain_table:
         raise CarrelError(
             "migration_failed",
             f"{quoted(str(table))} is a view, or is partitioned or inherited, and cannot be archived.",
@@ -117,9 +124,9 @@ def block_writers(source: SourceDb, table: Table) -> None:
     source.run(f"LOCK TABLE {source.quote(table.schema, table.name)} IN EXCLUSIVE MODE")
 
 
-def dependents(source: SourceDb, table: Table) -> list[str]:
-    """None ever stay behind: PostgreSQL would drop them with the table, so this refuses."""
-    if found := _ask(source, table, [_DEPENDENTS]):
+def dependents(source: SourceDb, table: SourceTable) -> list[str]:
+    """Refuse if a view or a foreign key depends on the table, since PostgreSQL would drop it too."""
+    if found := _query_catalog(source, table, [_DEPENDENTS]):
         raise CarrelError(
             "migration_failed",
             f"Dropping {quoted(str(table))} would cascade into {' and '.join(found)}. The table stays.",
@@ -128,29 +135,38 @@ def dependents(source: SourceDb, table: Table) -> list[str]:
     return []
 
 
-def define(source: SourceDb, table: Table) -> Definition:
-    return Definition(
+def define(source: SourceDb, table: SourceTable) -> TableDefinition:
+    """Read the table's definition from the catalog."""
+    return TableDefinition(
         columns=list(source.columns(table)),
-        computed=_ask(source, table, ["SELECT attname FROM a WHERE attgenerated <> ''"]),
-        before_rows=_ask(source, table, _BEFORE_ROWS),
-        after_rows=_ask(source, table, _AFTER_ROWS),
+        computed=_query_catalog(source, table, ["SELECT attname FROM a WHERE attgenerated <> ''"]),
+        before_rows=_query_catalog(source, table, _BEFORE_ROWS),
+        after_rows=_query_catalog(source, table, _AFTER_ROWS),
     )
 
 
-def insert(source: SourceDb, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Values are in their text form, which the server parses as the column's type."""
-    marks = ["%s"] * len(columns)
-    if source.unchecked_text:
-        kinds = source.columns(table)
-        query = "SELECT ARRAY[attname, format_type(atttypid, atttypmod)]::text[] FROM a"
-        types = dict(_ask(source, table, [query]))
-        cast = "CAST(convert_from(%s, 'SQL_ASCII') AS {})"
-        marks = ["%s" if kinds[name] == "binary" else cast.format(types[name]) for name in columns]
-    start = f"INSERT INTO {source.quote(table.schema, table.name)} ({', '.join(map(source.quote, columns))})"
-    source.run(
-        f"{start.replace('%', '%%')} OVERRIDING SYSTEM VALUE VALUES ({', '.join(marks)})",
-        list(map(tuple, rows)),
-    )
+def insert(source: SourceDb, table: SourceTable, columns: Sequence[str], rows: Iterable[SourceRow]) -> None:
+    """Insert archived rows. Values are in their text form, which the server parses as the column's type."""
+    placeholders = ", ".join(_placeholders(source, table, columns))
+    names = ", ".join(map(source.quote, columns))
+    start = f"INSERT INTO {source.quote(table.schema, table.name)} ({names})".replace("%", "%%")
+    source.run(f"{start} OVERRIDING SYSTEM VALUE VALUES ({placeholders})", list(map(tuple, rows)))
+
+
+class _ColumnType(NamedTuple):
+    name: str
+    type: str
+
+
+def _placeholders(source: SourceDb, table: SourceTable, columns: Sequence[str]) -> list[str]:
+    """One for each column. Text that was read as bytes has to be converted back."""
+    if not source.unchecked_text:
+        return ["%s"] * len(columns)
+    kinds = source.columns(table)
+    query = "SELECT ARRAY[attname, format_type(atttypid, atttypmod)]::text[] FROM a"
+    types = {row.name: row.type for row in map(_ColumnType._make, _query_catalog(source, table, [query]))}
+    cast = "CAST(convert_from(%s, 'SQL_ASCII') AS {})"
+    return ["%s" if kinds[name] == "binary" else cast.format(types[name]) for name in columns]
 
 
 def finish(source: SourceDb, statement: str) -> str | None:
@@ -166,10 +182,12 @@ def finish(source: SourceDb, statement: str) -> str | None:
     return None
 
 
-def _ask(source: SourceDb, table: Table, queries: Sequence[str]) -> list[Any]:
+def _query_catalog(source: SourceDb, table: SourceTable, queries: Sequence[str]) -> list[Any]:
+    """Run queries of one column about the table, and return all their values in one list."""
     name = {"name": source.quote(table.schema, table.name)}
     oid = source.connection.scalar(text("SELECT CAST(CAST(:name AS regclass) AS oid)"), name)
+    values: list[Any] = []
     with source.settings({"search_path": "pg_catalog"}):  # so that every name is printed with its schema
-        return [
-            one for query in queries for one in source.connection.scalars(text(_WITH + query), {"oid": oid})
-        ]
+        for query in queries:
+            values.extend(source.connection.scalars(text(_WITH + query), {"oid": oid}))
+    return values
