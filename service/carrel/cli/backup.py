@@ -1,4 +1,4 @@
-"""`carrel backup`."""
+"""The command `carrel backup`, which copies the data directory and the database into a folder."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +10,7 @@ from carrel.cli.output import print_json, printable, progress, say
 from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
-    from carrel.maintenance.backups.layout import Manifest
+    from carrel.maintenance.backups.layout import BackupManifest
 
 app = command()
 
@@ -31,15 +31,16 @@ def backup(
         manifest = take_backup(store, target, advance)
     for skipped in manifest["skipped"]:
         say(f"Skipped: {printable(skipped['path'])}: {skipped['reason']}")
-    report(manifest, f"Backed up {store.data.root} to", target, as_json)
+    print_manifest(manifest, f"Backed up {store.data.root} to", target, as_json)
     raise typer.Exit(1 if manifest["failed"] else 0)
 
 
-def report(manifest: "Manifest", deed: str, place: Path, as_json: bool) -> None:
+def print_manifest(manifest: "BackupManifest", opening: str, place: Path, as_json: bool) -> None:
+    """Print the outcome of a backup or a restore. `opening` is the start of the sentence that names `place`."""
     for failed in manifest["failed"]:
         say(f"Not safe in the backup: {printable(failed['path'])}: {failed['reason']}")
     if as_json:
         print_json({"path": str(place), **{key: value for key, value in manifest.items() if key != "sha256"}})
     else:
         counts = "{workspaces:,} workspaces, {files:,} files, {bytes:,} bytes".format_map(manifest)
-        print(printable(f"{deed} {place}: {counts}."))
+        print(printable(f"{opening} {place}: {counts}."))

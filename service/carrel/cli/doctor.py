@@ -1,4 +1,4 @@
-"""`carrel doctor`."""
+"""The command `carrel doctor`, which prints the faults of the data directory and, with `--fix`, mends them."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,19 +39,24 @@ def doctor(
     if as_json:
         print_json({**report, "removed": removed})
     else:
-        _print(report)
+        _print_report(report)
         if removed:
             print(_REMOVED.format_map(removed))
     raise typer.Exit(0 if report["ok"] else 1)
 
 
-def _print(report: "DoctorReport") -> None:
-    for finding in report["findings"]:
-        state = "Fixed" if finding["fixed"] else "With --fix" if finding["fixable"] else "To do"
+def _print_report(report: "DoctorReport") -> None:
+    findings = report["findings"]
+    for finding in findings:
+        if finding["fixed"]:
+            state = "Fixed"
+        elif finding["fixable"]:
+            state = "With --fix"
+        else:
+            state = "To do"
         print(f"{finding['kind']}: {printable(finding['path'])}")
         print(f"  {printable(finding['detail'])} {state}: {finding['remedy']}")
-    found, fixed = len(report["findings"]), sum(finding["fixed"] for finding in report["findings"])
-    print(
-        f"Workspaces checked: {report['workspaces']}. Faults: {found}"
-        + (f", fixed: {fixed}." if fixed else ".")
-    )
+    summary = f"Workspaces checked: {report['workspaces']}. Faults: {len(findings)}"
+    if fixed := [finding for finding in findings if finding["fixed"]]:
+        summary += f", fixed: {len(fixed)}"
+    print(f"{summary}.")

@@ -1,4 +1,7 @@
-"""The `carrel` command: its table of subcommands, and how a failure ends it."""
+"""The entry point of the `carrel` command: its table of subcommands, and how a failure ends it.
+
+To add a subcommand, write a module here with a Typer `app`, and list it in `COMMANDS`.
+"""
 
 import atexit
 import gc
@@ -31,6 +34,8 @@ COMMANDS = {
 
 
 class _LazyGroup(TyperGroup):
+    """Lists the subcommands from `COMMANDS` alone, and imports only the one that is called."""
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
 
@@ -43,6 +48,7 @@ class _LazyGroup(TyperGroup):
 
 
 def load_command(name: str) -> Any:
+    """Import a subcommand's module, and return its command or group."""
     loaded = typer.main.get_command(importlib.import_module(f"carrel.cli.{name}").app)
     loaded.name = name
     return loaded
@@ -67,7 +73,7 @@ def carrel(
 
 
 def main() -> NoReturn:
-    """Exit 0 is success, 1 a failure and 2 wrong usage."""
+    """Run the command line. Exit 0 is success, 1 a failure and 2 wrong usage."""
     # Importing makes many objects and no garbage. At Python's own pace, collecting is a fifth of a start.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)  # and nothing needs collecting on the way out

@@ -1,4 +1,4 @@
-"""Options and set-up that commands share."""
+"""What all commands share: the options `--json` and `--data-dir`, the Typer set-up, and opening the store."""
 
 import os
 from pathlib import Path
@@ -51,28 +51,35 @@ def command() -> typer.Typer:
 
 
 def open_store(data_dir: Path | None, *, create: bool = False) -> "Store":
-    """Only a command that adds something may `create` one: a new, empty one would answer that nothing is there."""
+    """Open the data directory and its database, as the option and the environment name them.
+
+    Only a command that adds something may `create` a missing one. For any other, a new and empty data directory
+    would wrongly answer that nothing is there.
+    """
     from carrel.settings import load_settings
     from carrel.store import Store
 
     settings = load_settings(data_dir=data_dir)
-    data, shown = DataDir(settings.data_dir), printable(settings.data_dir)
+    data = DataDir(settings.data_dir)
     if data_dir is None and not os.environ.get("CARREL_DATA_DIR"):
         _mention_the_one_nearby(data)
     is_new = not data.exists()
     if is_new and not create:
         raise CarrelError(
             "not_found",
-            f"There is no data directory at {shown}.",
+            f"There is no data directory at {printable(settings.data_dir)}.",
             "Name the service's with --data-dir or CARREL_DATA_DIR. `carrel serve` makes a new one.",
         )
     store = Store(settings)
     if is_new:
-        say(f"Made a new data directory: {shown}")
+        say(f"Made a new data directory: {printable(settings.data_dir)}")
     return store
 
 
 def _mention_the_one_nearby(default: DataDir) -> None:
-    """It is never used unasked: a folder that somebody else made could name any path as a workspace."""
+    """Point out a data directory in `./data`, if the default one is used instead.
+
+    It is never used unasked: a folder that somebody else made could name any path as a workspace.
+    """
     if os.path.exists("data/carrel.db") and Path("data").resolve() != default.root:
         say(f"Using {printable(default.root)}. For the data directory in ./data, add --data-dir data.")

@@ -11,6 +11,9 @@ NOT_SCRUBBED = (
     "The database's files may still hold copies of erased rows, as they do while another program reads them. "
     "A running server erases those by itself. Without one, run `carrel doctor --fix`."
 )
+TableLine = Mapping[str, Any]
+"""One line of a table to print: a value for each column's name."""
+
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -19,15 +22,23 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 
 def say(message: str) -> None:
+    """Print a message for the person at the terminal, on stderr."""
     print(message, file=sys.stderr)
 
 
 def printable(value: object) -> str:
     """Users' text on one line, with nothing in it that a terminal would obey."""
-    return "" if value is None else _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(value))
+    if value is None:
+        return ""
+    return _CONTROLS.sub(_escape, str(value))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def _escape(control: re.Match[str]) -> str:
+    return control.group().encode("unicode_escape").decode()
+
+
+def print_table(columns: Sequence[str], rows: Iterable[TableLine]) -> None:
+    """Print these columns of the rows, aligned, under a header."""
     lines = [[column.upper() for column in columns]]
     lines += [[printable(row.get(column)) for column in columns] for row in rows]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
@@ -37,7 +48,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> No
 
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[int, int | None], None]]:
-    """A bar on stderr, if that is a terminal. Call what this yields with (done, total)."""
+    """Show a progress bar on stderr, if that is a terminal. Call what this yields with (done, total)."""
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return

@@ -1,4 +1,4 @@
-"""`carrel prune`."""
+"""The command `carrel prune`, which cuts workspaces' history down to a size to get disk space back."""
 
 from typing import Annotated
 
@@ -30,10 +30,11 @@ def prune(
     except ValidationError:
         raise typer.BadParameter("Give a size, such as 500MB, 2GiB or 0.", param_hint="--keep") from None
     with open_store(data_dir) as store:
-        items = [
-            {"workspace_id": each, **pruner.prune(owners_workspace(store, each), size)._asdict()}
-            for each in ([workspace] if workspace else pruner.due_for_pruning(store, size=size))
-        ]
+        workspace_ids = [workspace] if workspace else pruner.due_for_pruning(store, size=size)
+        items = []
+        for workspace_id in workspace_ids:
+            pruned = pruner.prune(owners_workspace(store, workspace_id), size)
+            items.append({"workspace_id": workspace_id, **pruned._asdict()})
     if as_json:
         print_json({"items": items})
     elif items:

@@ -1,11 +1,11 @@
-"""`carrel restore`."""
+"""The command `carrel restore`, which fills an empty data directory and database from a backup."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from carrel.cli.backup import report
+from carrel.cli.backup import print_manifest
 from carrel.cli.options import AsJson, DataDirOption, command, examples
 from carrel.cli.output import printable, progress, say
 from carrel.local_paths import local_path
@@ -30,4 +30,6 @@ def restore(
         manifest = restore_backup(settings, source.expanduser(), advance)
     for folder, name in manifest["adopted"].items():
         say(printable(f"The folder {folder} is now {name}, in the data directory."))
-    report(manifest, f"Restored the backup of {manifest['created_at']} into", settings.data_dir, as_json)
+    print_manifest(
+        manifest, f"Restored the backup of {manifest['created_at']} into", settings.data_dir, as_json
+    )

@@ -1,4 +1,4 @@
-"""`carrel trash`."""
+"""The commands `carrel trash list`, `restore` and `purge`, for deleted cases and sessions."""
 
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from carrel.cli.output import NOT_SCRUBBED, print_json, print_table, printable, 
 
 app = group("List, restore and purge deleted cases and sessions.", "carrel trash list")
 
+_DAY_MS = 86_400_000
 _ID_HELP = "The id of a case, a session or a workspace, or its folder's name."
 
 
@@ -67,21 +68,26 @@ def purge(
     data_dir: DataDirOption = None,
 ) -> None:
     """Delete items of the trash for good: files, history, sessions and messages."""
-    if [bool(names), older_than is not None, everything].count(True) != 1:
+    ways_of_choosing = [bool(names), older_than is not None, everything]
+    if ways_of_choosing.count(True) != 1:
         raise typer.BadParameter("Give ids, or --older-than DAYS, or --all.")
     from carrel.clock import now_ms, rfc3339
     from carrel.errors import CarrelError
     from carrel.workspaces import trash
     from carrel.workspaces.erasure import scrub
 
-    purged, failed = [], []
+    is_single = names is not None and len(names) == 1
+    purged = []
+    failed = []
     with open_store(data_dir) as store:
-        latest = rfc3339(now_ms() - (older_than or 0) * 86_400_000)
-        for name in names or [item["id"] for item in trash.list_trash(store) if item["deleted_at"] <= latest]:
+        if not names:
+            latest = rfc3339(now_ms() - (older_than or 0) * _DAY_MS)
+            names = [item["id"] for item in trash.list_trash(store) if item["deleted_at"] <= latest]
+        for name in names:
             try:
                 purged.append(trash.purge_unscrubbed(store, name))
             except CarrelError as error:
-                if not purged and [name] == names:
+                if is_single:
                     raise
                 failed.append({"id": name, "code": error.code, "detail": error.detail})
                 say(f"Not purged: {printable(name)}: {error.detail}")

@@ -1,4 +1,4 @@
-"""`carrel users`."""
+"""The commands under `carrel users`: adding, listing and removing users, and giving them tokens and passwords."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
@@ -65,7 +65,7 @@ def password(name: Name, as_json: AsJson = False, data_dir: DataDirOption = None
         else:
             secret = sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
         set_password(store, user, secret)
-    _report(user, {}, "has a new password.", as_json)
+    _print_outcome(user, {}, "has a new password.", as_json)
 
 
 @app.command(epilog=examples("carrel users revoke paralegal"))
@@ -77,7 +77,7 @@ def revoke(name: Name, as_json: AsJson = False, data_dir: DataDirOption = None) 
     with open_store(data_dir) as store:
         user = get_user(store, name)
         count = revoke_user(store, user)
-    _report(user, {"revoked": count}, f"has no access now. Tokens revoked: {count}.", as_json)
+    _print_outcome(user, {"revoked": count}, f"has no access now. Tokens revoked: {count}.", as_json)
 
 
 @app.command(epilog=examples("carrel users remove paralegal --to admin"))
@@ -100,17 +100,17 @@ def remove(
     with open_store(data_dir) as store:
         if erase:
             user, is_scrubbed = erase_user(store, name, by=None)
-            outcome = (
-                "was erased, with all their work." if is_scrubbed else "was deleted, with all their work."
-            )
-            _report(user, {"passed_to": None, "erased": is_scrubbed}, outcome, as_json)
+            verb = "erased" if is_scrubbed else "deleted"
+            outcome = f"was {verb}, with all their work."
+            _print_outcome(user, {"passed_to": None, "erased": is_scrubbed}, outcome, as_json)
             if not is_scrubbed:
                 say(NOT_SCRUBBED)
             return
         user = get_user(store, name)
-        heir = remove_user(store, user, None if to is None else get_user(store, to), by=None)
+        chosen_heir = None if to is None else get_user(store, to)
+        heir = remove_user(store, user, chosen_heir, by=None)
     passed = f" Their work passed to {printable(heir)}." if heir else ""
-    _report(user, {"passed_to": heir}, f"was removed.{passed}", as_json)
+    _print_outcome(user, {"passed_to": heir}, f"was removed.{passed}", as_json)
 
 
 def _print_new_token(store: "Store", user: "User", as_json: bool) -> None:
@@ -121,7 +121,7 @@ def _print_new_token(store: "Store", user: "User", as_json: bool) -> None:
         say("Keep the token now: only its digest is stored.")
 
 
-def _report(user: "User", facts: dict[str, Any], sentence: str, as_json: bool) -> None:
+def _print_outcome(user: "User", facts: dict[str, Any], sentence: str, as_json: bool) -> None:
     if as_json:
         print_json({"id": user.id, "name": user.name, **facts})
     else:

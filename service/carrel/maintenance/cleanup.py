@@ -1,10 +1,15 @@
-"""Removing what has expired: uploads, tokens, links, counters, old history and caches. And what kills left."""
+"""The hourly clean-up, which a server runs in the background and `carrel doctor --fix` runs once.
+
+It removes what has expired (uploads, tokens, links, counters, old history and caches), and the half-made
+workspaces that killed processes left.
+"""
 
 import logging
 import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from sqlalchemy import Table, delete, select
 from typing_extensions import TypedDict
@@ -12,6 +17,7 @@ from typing_extensions import TypedDict
 from carrel import disk_reserve
 from carrel.clock import now_ms
 from carrel.db.counters import count
+from carrel.db.rows import columns_for, each_row
 from carrel.db.schema import changes, counters, file_links, idempotency_keys, tokens, uploads, workspaces
 from carrel.documents import prune_cache
 from carrel.errors import CarrelError
@@ -26,11 +32,14 @@ from carrel.workspaces.erasure import scrub
 log = logging.getLogger("carrel.cleanup")
 
 _ROUND_SECONDS = 3600
-_FIRST_TRY_SECONDS, _NEXT_TRY_SECONDS = 5, 300
+_FIRST_TRY_SECONDS = 5
+_NEXT_TRY_SECONDS = 300
 _STAGING_SECONDS = 600  # far longer than an upload's file waits for its row
 
 
-class Cleaned(TypedDict):
+class CleanupCounts(TypedDict):
+    """What one round removed: the count of each kind, and the bytes that were freed."""
+
     uploads: int
     tokens: int
     changes: int
@@ -38,20 +47,26 @@ class Cleaned(TypedDict):
     bytes: int
 
 
+class _UploadRow(NamedTuple):
+    id: str
+    expires_at: int
+
+
 def clean_up_hourly(store: Store, stopping: threading.Event) -> None:
-    """Every worker runs this until it stops. The first to ask in each hour does the round."""
+    """Clean up each hour until `stopping` is set. Every worker runs this, and the first to ask does the round."""
     pause = _FIRST_TRY_SECONDS
     while not stopping.wait(pause):
         pause = _NEXT_TRY_SECONDS
         try:
-            if count(store.db, "clean-up", seconds=_ROUND_SECONDS) == 1:
+            tries_this_hour = count(store.db, "clean-up", seconds=_ROUND_SECONDS)
+            if tries_this_hour == 1:
                 log.info("cleaned up", extra={"fields": clean_up(store, stopping)})
         except Exception:
             log.exception("The clean-up failed. The next round tries again.")
 
 
-def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
-    """One round. It is safe beside any other, and to break off."""
+def clean_up(store: Store, stopping: threading.Event | None = None) -> CleanupCounts:
+    """Do one round of the clean-up. It is safe to run beside another, and to break off."""
     disk_reserve.release_if_full(store.data)
     store.refresh_settings()
     _delete_expired(store, counters)
@@ -60,7 +75,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> Cleaned:
     for draft in new_workspace.abandoned(store):
         new_workspace.discard(store, draft)
     freed = _delete_upload_files(store)
-    cleaned = Cleaned(
+    cleaned = CleanupCounts(
         uploads=_delete_expired(store, uploads),
         tokens=_delete_expired(store, tokens),
         changes=0,
@@ -91,8 +106,8 @@ def _lately_changed(store: Store) -> Sequence[str]:
     """The workspaces that were written to since the last round, and have come to rest."""
     until = now_ms() - 1000 * _NEXT_TRY_SECONDS
     since = until - 1000 * (_ROUND_SECONDS + _NEXT_TRY_SECONDS)
-    last = (changes.c.workspace_id == workspaces.c.id) & (changes.c.id == workspaces.c.last_change)
-    query = select(workspaces.c.id).join(changes, last).where(workspaces.c.deleted_at.is_(None))
+    is_last_change = (changes.c.workspace_id == workspaces.c.id) & (changes.c.id == workspaces.c.last_change)
+    query = select(workspaces.c.id).join(changes, is_last_change).where(workspaces.c.deleted_at.is_(None))
     with store.db.read() as connection:
         return connection.scalars(query.where(changes.c.at.between(since, until))).all()
 
@@ -103,15 +118,17 @@ def _delete_expired(store: Store, table: Table) -> int:
 
 
 def _delete_upload_files(store: Store) -> int:
-    """Those that have expired, and those whose row is gone or was never written. Returns the bytes freed."""
+    """Delete the files of uploads that have expired or have no row. Returns the bytes freed."""
     with store.db.read() as connection:
-        expiries = dict(connection.execute(select(uploads.c.id, uploads.c.expires_at)).all())
+        result = connection.execute(select(*columns_for(_UploadRow, uploads)))
+        expiries = {row.id: row.expires_at for row in each_row(_UploadRow, result)}
     freed = 0
     for entry in list(os.scandir(store.data.uploads)):
         with suppress(FileNotFoundError):
             if entry.name.startswith("upload_") and entry.is_file(follow_symlinks=False):
                 status = entry.stat()
-                if expiries.get(entry.name, (status.st_mtime + _STAGING_SECONDS) * 1000) <= now_ms():
+                expiry_without_row = (status.st_mtime + _STAGING_SECONDS) * 1000
+                if expiries.get(entry.name, expiry_without_row) <= now_ms():
                     os.unlink(entry)
                     freed += status.st_size
     return freed

@@ -1,4 +1,7 @@
-"""What a server sees to every few seconds: the stored settings, the disk's reserve and unfinished erasures."""
+"""The small tasks that each worker of a server repeats every few seconds, in a background thread.
+
+It renews the disk's reserve, reloads the stored settings, and finishes scrubbing erased rows out of the database.
+"""
 
 import logging
 import threading
@@ -16,14 +19,16 @@ _SCRUB_AGAIN_SECONDS = 15  # writers wait a little for each try, and what is in 
 
 
 def keep_up(store: Store, stopping: threading.Event) -> None:
-    """Every worker runs this until it stops."""
+    """Repeat the tasks until `stopping` is set."""
     next_scrub_at = 0.0
     while not stopping.wait(_ROUND_SECONDS):
         try:
             disk_reserve.hold(store.data)
             store.refresh_settings()
-            if time.monotonic() >= next_scrub_at and not scrub(store, seconds=0):
-                next_scrub_at = time.monotonic() + _SCRUB_AGAIN_SECONDS
+            if time.monotonic() >= next_scrub_at:
+                is_scrubbed = scrub(store, seconds=0)
+                if not is_scrubbed:
+                    next_scrub_at = time.monotonic() + _SCRUB_AGAIN_SECONDS
         except CarrelError:
             pass  # the database is out of reach, which it has logged
         except Exception:

@@ -1,4 +1,8 @@
-"""What becomes of the stored settings of an installation that comes from a release which stored none."""
+"""Giving an older installation values for the settings that Carrel stores, such as how long history is kept.
+
+Its operator may have run with larger values than the defaults, and a default would then delete history. So a
+default is stored only if it is harmless. Otherwise nothing is pruned by that setting, and the operator is warned.
+"""
 
 from sqlalchemy import func, select
 
@@ -13,7 +17,7 @@ _SLACK_DAYS = 1  # the clean-up is hourly, and an upgrade takes a while
 
 
 def choose_harmless_defaults(store: Store) -> None:
-    """For a server that starts: store each default that the history does not show to be the wrong one."""
+    """Store each missing default that history does not show to be too small. A server calls this as it starts."""
     stored = retention_settings.read(store.db)
     harmless = [name for name in STORED if name not in stored and not _keeps_more_than_default(store, name)]
     if harmless:
@@ -22,6 +26,7 @@ def choose_harmless_defaults(store: Store) -> None:
 
 
 def unchosen_warnings(store: Store) -> list[str]:
+    """A warning for each setting of history that still has no stored value."""
     stored = retention_settings.read(store.db)
     return [
         f"CARREL_{name.upper()} has no stored value, so no history is pruned by it. "
@@ -32,6 +37,7 @@ def unchosen_warnings(store: Store) -> list[str]:
 
 
 def _keeps_more_than_default(store: Store, name: str) -> bool:
+    """Whether a live workspace has history that this setting's default would prune."""
     default = retention_settings.default_of(name)
     if name == "history_days":
         oldest_kept = now_ms() - int((default + _SLACK_DAYS) * _DAY_MS)

@@ -1,4 +1,4 @@
-"""Erasing a user, with all that is theirs."""
+"""Erasing a user with all that is theirs, for `carrel users remove --erase` and the same request over HTTP."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from carrel.accounts.users import User, get_user
 from carrel.db.schema import sessions, uploads, users, workspaces
 from carrel.db.sqlite_scrub import note_erasure
 from carrel.errors import CarrelError, from_os_error
+from carrel.maintenance.data_folders import is_live
 from carrel.store import Store
 from carrel.workspaces import trash
 from carrel.workspaces.access import owners_workspace
@@ -20,6 +21,7 @@ from carrel.workspaces.erasure import scrub, thin_out_messages
 class ErasedUser(NamedTuple):
     user: User
     is_scrubbed: bool
+    """Whether the database's files are known to hold no copy of the erased rows."""
 
 
 def erase_user(store: Store, name: str, *, by: User | None, seconds: float | None = None) -> ErasedUser:
@@ -51,9 +53,7 @@ def _workspaces_of(store: Store, user: User) -> Sequence[str]:
 
 
 def _purge(store: Store, workspace_id: str, user: User) -> None:
-    live = select(workspaces.c.id).where(workspaces.c.id == workspace_id, workspaces.c.deleted_at.is_(None))
-    with store.db.read() as connection:
-        in_use = connection.scalar(live)
+    in_use = is_live(store, workspace_id)
     try:
         if in_use:
             trash.move_to_trash(owners_workspace(store, workspace_id))

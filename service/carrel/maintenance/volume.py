@@ -1,4 +1,7 @@
-"""Whether the data directory's filesystem does what Carrel relies on."""
+"""Checking that the data directory's filesystem can lock, rename and sync as Carrel needs.
+
+`carrel serve` and `carrel doctor` call `check_volume`, and the readiness probe calls `check_writable`.
+"""
 
 import errno
 import fcntl
@@ -13,13 +16,16 @@ from carrel.file_locks import is_locked
 from carrel.store import Store
 
 _NFS = ("nfs", "nfs4")
-_NETWORK = (*_NFS, "cifs", "smb3", "smbfs", "ceph", "fuse.glusterfs", "fuse.sshfs")
+_NETWORK_FILESYSTEMS = (*_NFS, "cifs", "smb3", "smbfs", "ceph", "fuse.glusterfs", "fuse.sshfs")
 _LOCAL_LOCKS = {"nolock", "nolocks", "locallocks", "local_lock=all", "local_lock=flock", "nobrl"}
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _SOFT = {"soft", "softerr"}
 _NO_ATTRIBUTE_CACHE = {"acregmax=0", "acdirmax=0"}  # how the kernel reports `actimeo=0` and `noac`
 
 
 class Mount(NamedTuple):
+    """A mounted filesystem's type, such as `nfs4`, and its options."""
+
     kind: str
     options: frozenset[str]
 
@@ -30,11 +36,14 @@ def restore_marker(store: Store) -> Path:
 
 
 def check_writable(store: Store) -> None:
-    """Cheap enough for every readiness probe. A full disk passes: reads and deletes still need serving."""
+    """Raise if no file can be created in the data directory. It is cheap enough for every readiness probe.
+
+    A full disk passes, since reads and deletes still need serving.
+    """
     try:
         disk.Draft.within(store.data.workspaces).close()
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in _DISK_FULL:
             raise _unfit(f"cannot be written: {error.strerror}", "Check that it is mounted.") from error
 
 
@@ -47,9 +56,9 @@ def check_volume(store: Store) -> list[str]:
             "Wait for it. If it was cut off, empty the data directory and the database, and restore again.",
         )
     try:
-        _try_out(store.data.locks)
+        _try_locking_and_renaming(store.data.locks)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in _DISK_FULL:
             raise _unfit(
                 f"failed a trial of locking, renaming and syncing: {error.strerror}",
                 "Use a local filesystem, or NFS 4 with locking on, that Carrel's user may write to.",
@@ -58,20 +67,26 @@ def check_volume(store: Store) -> list[str]:
 
 
 def mount_of(path: Path) -> Mount:
+    """The mount that holds a path. Its fields are empty if the system lists none."""
     import psutil
 
+    real_path = path.resolve()
     holding = [
-        each for each in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(each.mountpoint)
+        mount for mount in psutil.disk_partitions(all=True) if real_path.is_relative_to(mount.mountpoint)
     ]
     if not holding:
         return Mount("", frozenset())
-    nearest = max(reversed(holding), key=lambda each: len(each.mountpoint))  # a later mount hides an earlier
+    # Reversed, since a later mount hides an earlier one at the same place.
+    nearest = max(reversed(holding), key=lambda mount: len(mount.mountpoint))
     return Mount(nearest.fstype, frozenset(nearest.opts.split(",")))
 
 
 def judge_mount(mount: Mount, *, sqlite: bool) -> list[str]:
-    """What no trial on one machine can show: whether other machines see its locks and its changes."""
-    if mount.kind not in _NETWORK:
+    """Refuse a network mount whose options are unsafe, and return warnings about one that needs care.
+
+    No trial on one machine can show whether other machines see its locks and its changes.
+    """
+    if mount.kind not in _NETWORK_FILESYSTEMS:
         return []
     if not sqlite and (local := mount.options & _LOCAL_LOCKS):
         raise _unfit(
@@ -98,7 +113,7 @@ def _warnings(mount: Mount, sqlite: bool) -> Iterator[str]:
         )
 
 
-def _try_out(folder: Path) -> None:
+def _try_locking_and_renaming(folder: Path) -> None:
     name = disk.temporary_name()
     with disk.Draft.within(folder) as draft:
         draft.write(b"trial")

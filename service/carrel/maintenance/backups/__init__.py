@@ -1,1 +1,4 @@
-"""Backups. `layout` says what one holds, `create_backup` writes it and `restore_backup` reads it."""
+"""Backing up and restoring an installation.
+
+`layout.py` says what a backup holds, `create_backup.py` writes one, and `restore_backup.py` reads one.
+"""

@@ -7,10 +7,10 @@ and history agree, and its writers wait for a walk of it instead of a copy.
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from sqlalchemy import Connection, select, update
 
@@ -28,43 +28,52 @@ from carrel.maintenance.backups.layout import (
     FORMAT,
     INDEX,
     MANIFEST,
-    Manifest,
-    Skipped,
+    BackupManifest,
+    Progress,
+    SkippedPath,
     file_sha256,
 )
 from carrel.maintenance.backups.pack_files import Packer
-from carrel.maintenance.data_folders import folder_of, is_database, unowned_among, visible_in
+from carrel.maintenance.data_folders import (
+    WorkspaceFolder,
+    all_workspaces,
+    find_workspace,
+    folder_of,
+    is_database,
+    unowned_among,
+    visible_in,
+)
 from carrel.queues import BusyError
 from carrel.store import Store
 
-Progress = Callable[[int, int | None], None]
 
-
-def take_backup(store: Store, target: Path, progress: Progress = lambda done, total: None) -> Manifest:
-    """`target` must be new or empty. If this fails, it is left as it was."""
-    started, present = now_ms(), visible_in(store.data.workspaces, store.data.trash)
+def take_backup(store: Store, target: Path, progress: Progress = lambda done, total: None) -> BackupManifest:
+    """Write a backup into `target`, which must be new or empty. If this fails, it is left as it was."""
+    started = now_ms()
+    folders_on_disk = visible_in(store.data.workspaces, store.data.trash)
     with _new_folder(store, target):
         with (
-            rows.sqlite_file(target / DATABASE, store.data.root) as copy,
-            copy.write() as kept,
+            rows.sqlite_file(target / DATABASE, store.data.root) as database,
+            database.write() as copy,
             _new_file(target / INDEX) as index,
             _new_file(target / CONTENTS) as contents,
         ):
             with rows.snapshot(store.db) as source:
-                rows.copy_tables(source, kept)
-            packer, listed = Packer(index, contents), kept.execute(select(workspaces)).all()
-            adopted = _bring_in_adopted(kept, listed, {path.name for path in present})
-            for done, row in enumerate(listed, 1):
-                _add_workspace(store, packer, kept, row, adopted.get(row.folder, row.folder))
-                progress(done, len(listed))
-            for path in (*unowned_among(store, present, listed), *_other_parts(store)):
+                rows.copy_tables(source, copy)
+            packer = Packer(index, contents)
+            workspace_rows = all_workspaces(copy)
+            adopted = _rename_adopted(copy, workspace_rows, {path.name for path in folders_on_disk})
+            for done, row in enumerate(workspace_rows, 1):
+                _add_workspace(store, packer, copy, row, adopted.get(row.folder, row.folder))
+                progress(done, len(workspace_rows))
+            for path in (*unowned_among(store, folders_on_disk, workspace_rows), *_other_parts(store)):
                 _add_part(store, packer, path)
-        manifest = Manifest(
+        manifest = BackupManifest(
             format=FORMAT,
             release=__version__,
             revision=known_revisions()[-1],
             created_at=rfc3339(started),
-            workspaces=len(listed),
+            workspaces=len(workspace_rows),
             files=packer.files,
             bytes=packer.size,
             sha256={name: file_sha256(target / name) for name in (DATABASE, INDEX)},
@@ -78,40 +87,53 @@ def take_backup(store: Store, target: Path, progress: Progress = lambda done, to
     return manifest
 
 
-def _add_workspace(store: Store, packer: Packer, kept: Connection, row: Any, name: str) -> None:
-    """It goes where its row had it when the backup began, even if it was deleted or restored since."""
-    path, history = f"{'trash' if row.deleted_at else 'workspaces'}/{name}", store.data.history / row.id
+def _add_workspace(store: Store, packer: Packer, copy: Connection, row: WorkspaceFolder, name: str) -> None:
+    """Add a workspace's files and history, and bring its rows in the database's `copy` up to date.
+
+    It goes where its row had it when the backup began, even if it was deleted or restored since.
+    """
+    path = f"trash/{name}" if row.deleted_at else f"workspaces/{name}"
+    history = store.data.history / row.id
     packer.read_ahead(folder_of(store, row), history)
     with ExitStack() as stack:
         try:
             stack.enter_context(store.lock(row.id))
         except BusyError:
             reason = f"Workspace {row.id} stayed locked. It was copied as it was, perhaps in the middle of a change."
-            packer.failed.append(Skipped(path=path, reason=reason))
+            packer.failed.append(SkippedPath(path=path, reason=reason))
         else:
             recover(store, row.id, str(folder_of(store, row)))
         with rows.snapshot(store.db) as source:
-            if not rows.catch_up(source, kept, row.id):
-                return
-            folder = folder_of(
-                store, source.execute(select(workspaces).where(workspaces.c.id == row.id)).one()
-            )
+            rows.catch_up(source, copy, row.id)
+            current = find_workspace(source, row.id)
+        if current is None:  # it was purged meanwhile
+            return
+        folder = folder_of(store, current)
         if folder.is_dir():
             packer.add_tree(folder, path)
         else:
-            packer.failed.append(Skipped(path=path, reason="The workspace's folder is missing."))
+            packer.failed.append(SkippedPath(path=path, reason="The workspace's folder is missing."))
         packer.add_tree(history, f"history/{row.id}")
 
 
-def _bring_in_adopted(kept: Connection, listed: Any, taken: set[str]) -> dict[str, str]:
-    """A restore writes nowhere but in its data directory, so a folder that lay elsewhere gets a name there."""
-    taken, names = taken | {row.folder for row in listed}, {}
-    for row in listed:
-        if os.path.isabs(row.folder):
-            name = os.path.basename(row.folder)
-            names[row.folder] = name = row.id if name in taken or not name else name
-            taken.add(name)
-            kept.execute(update(workspaces).where(workspaces.c.id == row.id).values(folder=name))
+def _rename_adopted(
+    copy: Connection, workspace_rows: list[WorkspaceFolder], taken: set[str]
+) -> dict[str, str]:
+    """Give each folder that lies outside the data directory a name inside it, and return the names by path.
+
+    A restore writes nowhere but in its data directory.
+    """
+    taken = taken | {row.folder for row in workspace_rows}
+    names = {}
+    for row in workspace_rows:
+        if not os.path.isabs(row.folder):
+            continue
+        name = os.path.basename(row.folder)
+        if not name or name in taken:
+            name = row.id
+        names[row.folder] = name
+        taken.add(name)
+        copy.execute(update(workspaces).where(workspaces.c.id == row.id).values(folder=name))
     return names
 
 
@@ -128,8 +150,8 @@ def _other_parts(store: Store) -> list[Path]:
 
 def _add_part(store: Store, packer: Packer, path: Path) -> None:
     name = str(path.relative_to(store.data.root))
-    own = path in (store.data.uploads, store.data.archives, store.data.cursor)  # may be links to other disks
-    if path.is_dir() and (own or not path.is_symlink()):
+    may_be_a_link = path in (store.data.uploads, store.data.archives, store.data.cursor)  # to another disk
+    if path.is_dir() and (may_be_a_link or not path.is_symlink()):
         packer.add_tree(path, name)
     elif os.path.lexists(path):
         with disk.open_folder(path.parent) as folder:
@@ -138,10 +160,10 @@ def _add_part(store: Store, packer: Packer, path: Path) -> None:
 
 @contextmanager
 def _new_folder(store: Store, target: Path) -> Iterator[None]:
+    """Claim the backup's folder for the block, and take the backup's files away if the block fails."""
     with store.db.read() as connection:
-        adopted = connection.scalars(
-            select(workspaces.c.folder).where(workspaces.c.folder.startswith("/"))
-        ).all()
+        absolute_folders = select(workspaces.c.folder).where(workspaces.c.folder.startswith("/"))
+        adopted = connection.scalars(absolute_folders).all()
     for source in (store.data.root, store.data.workspaces, *map(Path, adopted)):
         if target.resolve().is_relative_to(source.resolve()):
             raise CarrelError(
@@ -171,7 +193,9 @@ def _new_folder(store: Store, target: Path) -> Iterator[None]:
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[BinaryIO]:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", disk.CHUNK) as file:
+    """Create a private file, and sync it when the block ends."""
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with open(fd, "wb", disk.CHUNK) as file:
         yield file
         file.flush()
         disk.sync(file.fileno())

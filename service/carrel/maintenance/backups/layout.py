@@ -1,8 +1,10 @@
-"""What a backup holds. It is a folder of four ordinary files, so it survives any copy to any storage.
+"""The format of a backup, and the reading of its manifest.
+
+A backup is a folder of four ordinary files, so it survives any copy to any storage:
 
     backup.json    the format, the schema's revision, and the digests of the next two. Written last
     database.db    every table, as SQLite, whichever database it came from
-    index.jsonl    one `Item` a line, each folder before what is in it
+    index.jsonl    one `BackupItem` a line, each folder before what is in it
     contents.bin   the files' bytes, one after another
 
 A later release reads `database.db` by running its own revisions on a copy.
@@ -10,6 +12,7 @@ A later release reads `database.db` by running its own revisions on a copy.
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NotRequired
 
@@ -19,29 +22,43 @@ from carrel.db.upgrade import known_revisions
 from carrel.errors import CarrelError
 
 FORMAT = 1
-MANIFEST, DATABASE, INDEX, CONTENTS = "backup.json", "database.db", "index.jsonl", "contents.bin"
+MANIFEST = "backup.json"
+DATABASE = "database.db"
+INDEX = "index.jsonl"
+CONTENTS = "contents.bin"
+
+Progress = Callable[[int, int | None], None]
+"""Called with how much is done and the total: in workspaces for a backup, and in bytes for a restore."""
 
 
-class Item(TypedDict):
+class BackupItem(TypedDict):
+    """A file, folder or link in the backup: one line of `index.jsonl`."""
+
     path: str
     """Relative to the data directory. A byte that is not UTF-8 is a lone surrogate, as in Python."""
     type: Literal["file", "directory", "symlink"]
     mode: int
     mtime_ns: int
     target: NotRequired[str]
+    """Where a link points."""
     offset: NotRequired[int]
+    """Where a file's bytes start in `contents.bin`."""
     size: NotRequired[int]
     sha256: NotRequired[str]
     version: NotRequired[str]
     """Only with revision 0002, whose history knew a large file by nothing but a version made from its inode."""
 
 
-class Skipped(TypedDict):
+class SkippedPath(TypedDict):
+    """A path that the backup lacks or may have torn, and why."""
+
     path: str
     reason: str
 
 
-class Manifest(TypedDict):
+class BackupManifest(TypedDict):
+    """The content of `backup.json`."""
+
     format: int
     release: str
     revision: str
@@ -52,9 +69,9 @@ class Manifest(TypedDict):
     sha256: dict[str, str]
     adopted: dict[str, str]
     """Folders that lay outside the data directory, and the names that they have in the backup."""
-    skipped: list[Skipped]
+    skipped: list[SkippedPath]
     """Pipes, sockets and devices, which hold nothing."""
-    failed: list[Skipped]
+    failed: list[SkippedPath]
     """What could not be read, and so is missing from the backup."""
 
 
@@ -63,10 +80,10 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_manifest(backup: Path) -> Manifest:
-    """Refuses what is no backup, is from a later release, or has a damaged database or index."""
+def read_manifest(backup: Path) -> BackupManifest:
+    """Read a backup's manifest. Refuses what is no backup, is from a later release, or is damaged."""
     try:
-        manifest: Manifest = json.loads((backup / MANIFEST).read_bytes())
+        manifest: BackupManifest = json.loads((backup / MANIFEST).read_bytes())
         if manifest["format"] > FORMAT or manifest["revision"] not in known_revisions():
             raise CarrelError(
                 "invalid_argument",
@@ -91,6 +108,7 @@ def read_manifest(backup: Path) -> Manifest:
 
 
 def damaged(what: str) -> CarrelError:
+    """The error for a part of a backup that is missing or altered."""
     return CarrelError(
         "invalid_argument",
         f"The backup is damaged: {what} is missing or not as it was written.",

@@ -1,4 +1,4 @@
-"""A fault, and how to mend it."""
+"""The types for a problem in `carrel doctor`: a check yields a `Fault`, and the report shows a `DoctorFinding`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +23,8 @@ Kind = Literal[
 
 
 class Fault(NamedTuple):
+    """Something that is wrong at a path, with the function that mends it if there is one."""
+
     kind: Kind
     path: Path
     detail: str
@@ -31,7 +33,9 @@ class Fault(NamedTuple):
     mend: Callable[[], object] | None = None
 
 
-class Finding(TypedDict):
+class DoctorFinding(TypedDict):
+    """A fault as the report shows it."""
+
     kind: Kind
     path: str
     detail: str
@@ -40,15 +44,17 @@ class Finding(TypedDict):
     fixed: bool
 
 
-def settle(fault: Fault, fix: bool) -> Finding:
-    detail, fixed = fault.detail, False
+def mend_and_report(fault: Fault, fix: bool) -> DoctorFinding:
+    """Mend the fault if `fix` is set and it can be mended, and return what the report says of it."""
+    detail = fault.detail
+    fixed = False
     if fix and fault.mend:
         try:
             fault.mend()
             fixed = True
         except (CarrelError, OSError) as error:
             detail += f" The fix failed: {cause_of(error)}"
-    return Finding(
+    return DoctorFinding(
         kind=fault.kind,
         path=str(fault.path),
         detail=detail,

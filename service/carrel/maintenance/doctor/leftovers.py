@@ -1,4 +1,7 @@
-"""Drafts that a crash left behind. They are the only thing that the doctor ever deletes from a workspace."""
+"""Finding the drafts that a crash left behind: hidden files and folders that were never published or deleted.
+
+They are the only thing that the doctor ever deletes from a workspace.
+"""
 
 import os
 import re
@@ -20,7 +23,7 @@ _LOCKING_SECONDS = 0.25  # from making a draft to locking it
 
 
 def leftovers_below(root: Path) -> Iterator[Fault]:
-    """In a folder and all that it holds. Each fault can be mended until the next is taken."""
+    """Yield the leftovers in a folder at any depth. Each can be mended only until the next is taken."""
     with disk.open_folder(root) as fd:
         yield from leftovers_in(fd, root)
         for entry in walk(Entry(fd, ".", ".", "directory"), on_error=lambda path, error: None):
@@ -37,7 +40,10 @@ def leftovers_below(root: Path) -> Iterator[Fault]:
 
 
 def leftovers_in(folder: int, path: Path, names: list[str] | None = None) -> Iterator[Fault]:
-    for name in sorted(filter(DRAFT_NAME.fullmatch, os.listdir(folder) if names is None else names)):
+    """Yield the leftovers directly in an open folder, which lies at `path`: among `names`, or else all."""
+    if names is None:
+        names = os.listdir(folder)
+    for name in sorted(filter(DRAFT_NAME.fullmatch, names)):
         with suppress(FileNotFoundError):
             if not _is_being_written(folder, name):
                 detail = "A write or a delete that was cut off left this."
@@ -45,7 +51,7 @@ def leftovers_in(folder: int, path: Path, names: list[str] | None = None) -> Ite
 
 
 def _is_being_written(folder: int, name: str) -> bool:
-    """An upload holds no workspace's lock while it streams, but it does hold its draft's."""
+    """Whether a draft is locked. An upload holds no workspace's lock while it streams, but it holds its draft's."""
     status = os.lstat(name, dir_fd=folder)
     if not stat.S_ISREG(status.st_mode):
         return False
@@ -56,5 +62,6 @@ def _is_being_written(folder: int, name: str) -> bool:
 
 def _delete(folder: int, name: str) -> None:
     # Should someone still be filling it, they now fail, and cannot publish the half that is left.
-    os.rename(name, taken := disk.temporary_name(), src_dir_fd=folder, dst_dir_fd=folder)
-    disk.remove_tree(folder, taken)
+    new_name = disk.temporary_name()
+    os.rename(name, new_name, src_dir_fd=folder, dst_dir_fd=folder)
+    disk.remove_tree(folder, new_name)
