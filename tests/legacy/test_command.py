@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.legacy import CASES_V9, notes_in
 
-MANUAL = (Path(__file__).parents[2] / "docs/admin.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/migrating.md").read_text()
 
 
 def blocks(language):
