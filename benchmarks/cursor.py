@@ -1,6 +1,7 @@
-"""Listing, exporting one chat and moving one chat, on a 2 GB Cursor store against a 200 MB one.
+"""The benchmark of `carrel cursor`: listing, exporting one chat and moving one chat.
 
-It needs 5 GB of temporary space. Both stores list the same 2,000 chats; in the larger, all but the
+It compares a 2 GB Cursor store with a 200 MB one, and Carrel with another tool. It needs 5 GB of temporary space.
+Both stores list the same 2,000 chats; in the larger, all but the
 measured one are ten times as long. Times are of the whole command.
 """
 
@@ -19,9 +20,13 @@ from benchmarks.rows import Row, faster, megabytes, under, within
 from benchmarks.timing import alternate
 from tests.cursor.stores import GLOBAL_LIST, Cursor, Space, id_of, iso, uri_object
 
-WORKSPACES, MESSAGES, MESSAGE_BYTES, BLOBS = 40, 20, 3600, 5
-MEASURED = id_of("0")
-PEER, PEER_VERSION = "cursor-chat-recovery", "0.2.0"
+WORKSPACES = 40
+MESSAGES = 20  # in a chat of the smaller store
+BLOBS = 5  # likewise
+MESSAGE_BYTES = 3600
+MEASURED_CHAT = id_of("0")
+PEER = "cursor-chat-recovery"
+PEER_VERSION = "0.2.0"
 TASKS = {"list": "List the chats", "export": "Export one chat", "move": "Move one chat"}
 
 Commands = dict[str, list[str]]
@@ -29,6 +34,8 @@ Commands = dict[str, list[str]]
 
 @dataclass
 class Contender:
+    """One program on one store."""
+
     commands: Callable[[Cursor, Space], Commands]
     store: Cursor
     destinations: Iterator[Space]
@@ -36,46 +43,54 @@ class Contender:
     peak_bytes: int = 0
 
     def run(self, task: str) -> float:
+        """Run a task's command, and return the seconds that it took."""
         command = self.commands(self.store, next(self.destinations))[task]
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | self.environment)
         _, status, usage = os.wait4(process.pid, 0)
-        taken, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
-        self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss << 10)
+        self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss * 1024)
         for backup in self.store.db.path.parent.glob("*.fullbackup.*"):
             backup.unlink()
-        return taken
+        return seconds
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    chats, installed = bench.size(2000, quick=100), bench.python_peer(PEER, PEER_VERSION)
+    chats = bench.size(2000, quick=100)
+    installed = bench.python_peer(PEER, PEER_VERSION)
     small, small_spaces = build(bench.scratch / "small", chats, 1)
     large, large_spaces = build(bench.scratch / "large", chats, 10)
     os.sync()
-    size, small_size = (megabytes(store.db.path.stat().st_size) for store in (large, small))
+    size = megabytes(large.db.path.stat().st_size)
+    small_size = megabytes(small.db.path.stat().st_size)
     elsewhere = iter(large_spaces[1:])  # shared, so that no move goes to where the chat already is
+    carrel_on_large = Contender(carrel_commands, large, elsewhere)
     contenders = [
-        Contender(carrel, large, elsewhere),
-        Contender(carrel, small, iter(small_spaces[1:])),
-        Contender(peer, large, elsewhere, {"PYTHONPATH": str(installed), "HOME": str(large.home)}),
+        carrel_on_large,
+        Contender(carrel_commands, small, iter(small_spaces[1:])),
+        Contender(peer_commands, large, elsewhere, {"PYTHONPATH": str(installed), "HOME": str(large.home)}),
     ]
     for task, work in TASKS.items():
         runs = (partial(contender.run, task) for contender in contenders)
         ours, smaller, theirs = alternate(bench.size(5, quick=1), *runs)
         yield within(f"{work}, store of {size}", ours, f"store of {small_size}", smaller, 1.5)
         yield faster(f"{work}, store of {size}", ours, PEER, theirs)
-    yield under(f"Peak memory, store of {size}", contenders[0].peak_bytes, megabytes, 150e6)
+    yield under(f"Peak memory, store of {size}", carrel_on_large.peak_bytes, megabytes, 150e6)
 
 
 def build(folder: Path, chats: int, scale: int) -> tuple[Cursor, list[Space]]:
+    """A store and its workspaces. Every chat but the measured one is `scale` times the usual length."""
     store = Cursor(folder, "D")
     spaces = [store.space(f"/work/project-{number}") for number in range(WORKSPACES)]
     filler = ("def handle(request): return respond(request) " * 100)[:MESSAGE_BYTES]
     with store.db.open() as connection:
         for number in range(chats):
-            space, chat_id, length = spaces[number % WORKSPACES], id_of(str(number)), scale if number else 1
+            space = spaces[number % WORKSPACES]
+            chat_id = id_of(str(number))
+            length = 1 if chat_id == MEASURED_CHAT else scale
             order = [
                 {"bubbleId": id_of(f"{number} {n}"), "type": 1 + n % 2} for n in range(MESSAGES * length)
             ]
@@ -94,18 +109,30 @@ def build(folder: Path, chats: int, scale: int) -> tuple[Cursor, list[Space]]:
     return store, spaces
 
 
-def carrel(store: Cursor, to: Space) -> Commands:
+def carrel_commands(store: Cursor, to: Space) -> Commands:
     program = [sys.executable, "-m", "carrel", "cursor"]
     flags = ["--cursor-dir", str(store.root), "--cursor-home", str(store.home), "--json"]
     return {
         "list": [*program, "sessions", *flags],
-        "export": [*program, "export", MEASURED, *flags],
-        "move": [*program, "move", MEASURED, "--to", to.path, "--data-dir", str(store.home / "data"), *flags],
+        "export": [*program, "export", MEASURED_CHAT, *flags],
+        "move": [
+            *program,
+            "move",
+            MEASURED_CHAT,
+            "--to",
+            to.path,
+            "--data-dir",
+            str(store.home / "data"),
+            *flags,
+        ],
     }
 
 
-def peer(store: Cursor, to: Space) -> Commands:
-    """It lists only workspaces with their counts, and copies the whole store before it moves a chat."""
+def peer_commands(store: Cursor, to: Space) -> Commands:
+    """The other tool's commands.
+
+    It lists only workspaces with their counts, and copies the whole store before it moves a chat.
+    """
     program = [
         sys.executable,
         "-c",
@@ -119,6 +146,14 @@ def peer(store: Cursor, to: Space) -> Commands:
     ]
     return {
         "list": [*program, "--list", "--json"],
-        "export": [*program, "--export", MEASURED, "--format", "json"],
-        "move": [*program, "--reassign", MEASURED, to.id, "--yes", "--backup-dir", str(store.home / "peer")],
+        "export": [*program, "--export", MEASURED_CHAT, "--format", "json"],
+        "move": [
+            *program,
+            "--reassign",
+            MEASURED_CHAT,
+            to.id,
+            "--yes",
+            "--backup-dir",
+            str(store.home / "peer"),
+        ],
     }

@@ -1,6 +1,6 @@
-"""SIGKILL before each write to Cursor's databases, each commit and each rename, on every layout.
+"""Checks that no chat is lost if a move, a copy or an undo of Cursor's chats is killed at any step.
 
-It covers a move, a copy and the undo of each.
+It sends SIGKILL before each write to Cursor's databases, each commit and each rename, on every layout.
 Run `python -m checks.cursor_kills [LAYOUTS...]`. The tests kill only at commits and renames, on two stores.
 LAYOUTS are three letters each: the store's newest layout, the source's and the destination's.
 """

@@ -1,4 +1,4 @@
-"""Three Cursor readers by other authors must find moved and copied chats in the destination, and only there.
+"""Checks that three Cursor readers by other authors find moved and copied chats where they belong.
 
 None of them reads layout A. Run:
 
@@ -40,6 +40,7 @@ paths = store.CursorPaths(Path(root), Path(root, "no transcripts"))
 ids = [chat.composer_id for chat in store.list_chats(paths, archived_only=False) if chat.workspace_path == path]
 print(json.dumps({key: [message.text for message in store.load_conversation(paths, key)[1]] for key in ids}))
 """
+# Each reader's program, and the stores to try it on: the store's newest layout, the source's and the destination's.
 READERS = {
     "chat-timeline": (_CHAT_TIMELINE, ("BBB", "CCC", "CBC", "CCB", "DBB")),
     "cursor-chat-recovery": (_CHAT_RECOVERY, ("CCC", "CCB")),
@@ -48,6 +49,7 @@ READERS = {
 
 
 def _read(program: str, home: str, space: Space) -> dict[str, list[str]]:
+    """The texts of each chat that a reader finds in a workspace."""
     prelude = "import json, sys; from pathlib import Path; root, path, workspace_id = sys.argv[1:]"
     command = [sys.executable, "-c", prelude + program, space.cursor.root, space.path, space.id]
     done = subprocess.run(command, env={**os.environ, "HOME": home}, stdout=subprocess.PIPE, check=True)
@@ -55,15 +57,20 @@ def _read(program: str, home: str, space: Space) -> dict[str, list[str]]:
 
 
 def _agrees(program: str, layouts: str, mode: str, home: str) -> bool:
+    """Whether a reader sees what it should before a migration, after it, and after its undo."""
     bench = Bench(Path(home, ".config"), layouts[0])
-    source, target = bench.space("/work/app", layouts[1]), bench.space("/work/new app", layouts[2])
+    source = bench.space("/work/app", layouts[1])
+    target = bench.space("/work/new app", layouts[2])
     first, second, stays = (source.chat(name) for name in ("one", "two", "three"))
     source.open_tab(first)
     before = _read(program, home, source)
     if before.keys() != {first, second, stays}:
         return False
     report = getattr(bench, mode)(target.path, sessions=[first, second])
-    arrived = {r["new_session_id"] or r["session_id"]: before[r["session_id"]] for r in report["results"]}
+    arrived = {
+        result["new_session_id"] or result["session_id"]: before[result["session_id"]]
+        for result in report["results"]
+    }
     left = {stays: before[stays]} if mode == "move" else before
     after = _read(program, home, source), _read(program, home, target)
     bench.undo(report)
@@ -77,7 +84,8 @@ def main() -> int:
         for layouts, mode in product(all_layouts, ("move", "copy")):
             with tempfile.TemporaryDirectory() as home:
                 agrees = _agrees(program, layouts, mode, home)
-            failures += not agrees
+            if not agrees:
+                failures += 1
             print(f"{name}, {layouts}, {mode} and undo: {'agrees' if agrees else 'DISAGREES'}", flush=True)
     return 1 if failures else 0
 

@@ -1,3 +1,5 @@
+"""Fixtures for the Cursor tests: a generated store, a scene in it, and the command line."""
+
 import sys
 from functools import partial
 from types import SimpleNamespace
@@ -17,7 +19,8 @@ class Bench(Cursor):
 
     def __init__(self, folder, layout):
         super().__init__(folder, layout)
-        self.store, self.data_dir = cursor.locate(self.root, self.home), folder / "data"
+        self.store = cursor.locate(self.root, self.home)
+        self.data_dir = folder / "data"
         self.flags = ["--cursor-dir", self.root, "--cursor-home", self.home]
         self.move = partial(cursor.migrate, self.store, "move", data_dir=self.data_dir)
         self.copy = partial(cursor.migrate, self.store, "copy", data_dir=self.data_dir)

@@ -1,3 +1,5 @@
+"""Catching the error that a call is expected to end in."""
+
 import pytest
 
 from carrel.errors import CarrelError

@@ -11,13 +11,16 @@ from urllib.parse import quote, unquote
 CANARY = "canary-sign-in-token-5f1c9e"
 START = 1_760_000_000_000
 HOUR = 3_600_000
-WORKSPACE_LIST, GLOBAL_LIST = "composer.composerData", "composer.composerHeaders"
+WORKSPACE_LIST = "composer.composerData"
+GLOBAL_LIST = "composer.composerHeaders"
 GATE = "composer.composerHeaders.tableGateEnabled"
 MIGRATED = "composer.composerHeaders.migratedToTable"
 TOOL_ID = "r/t:call-5d1c-1\nfc_77aa_1"
-PROJECTS, MEMBERSHIP = "glass.localAgentProjects.v1", "glass.localAgentProjectMembership.v1"
+PROJECTS = "glass.localAgentProjects.v1"
+MEMBERSHIP = "glass.localAgentProjectMembership.v1"
 CHAT_DATA = "workbench.panel.aichat.view.aichat.chatdata"
-PANE, VIEW = "workbench.panel.composerChatViewPane.", "workbench.panel.aichat.view."
+PANE = "workbench.panel.composerChatViewPane."
+VIEW = "workbench.panel.aichat.view."
 TYPED = {"modelInfo": {"modelName": "default"}, "agentMode": 1}  # as on a turn that was typed in Cursor 3.26
 NOTIFICATION = (
     "<timestamp>Thursday, Oct 1, 2026, 6:00 AM (UTC-4)</timestamp>\n"
@@ -62,8 +65,11 @@ def _chunked(record, size=3):
 
 
 class Db:
+    """A `state.vscdb`. A new one holds a sign-in token, which must never leak."""
+
     def __init__(self, path):
-        self.path, self._held = path, None
+        self.path = path
+        self._held = None
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             with self.open() as connection:
@@ -120,7 +126,10 @@ class Space:
     """A workspace. Its `layout` is A or B, or C, D or E once it has been converted to a global list."""
 
     def __init__(self, cursor, path, layout, uri=None, salt="", kind="folder"):
-        self.cursor, self.path, self.layout, self.uri = cursor, path, layout, uri or "file://" + quote(path)
+        self.cursor = cursor
+        self.path = path
+        self.layout = layout
+        self.uri = uri or "file://" + quote(path)
         self.id = hashlib.md5((self.uri + salt).encode()).hexdigest()
         self.db = Db(cursor.root / "workspaceStorage" / self.id / "state.vscdb")
         (self.db.path.parent / "workspace.json").write_text(json.dumps({kind: self.uri}))
@@ -133,7 +142,8 @@ class Space:
 
     def chat(self, name, *, listed=True, chat_id=None, parent=None, **fields):
         """A chat with a question, a thought, a tool call and a reply, and a row of each other kind."""
-        chat_id, at = chat_id or id_of(name), self.cursor.tick()
+        chat_id = chat_id or id_of(name)
+        at = self.cursor.tick()
         header = {
             "type": "head",
             "composerId": chat_id,
@@ -205,7 +215,9 @@ class Space:
         return chat_id
 
     def enter(self, header):
-        db, placed = self.cursor.db, header | {"workspaceIdentifier": self.identifier}
+        """Add a header to the list that Cursor reads for this workspace."""
+        db = self.cursor.db
+        placed = header | {"workspaceIdentifier": self.identifier}
         if self.layout in ("A", "B"):
             with self.db.edit(WORKSPACE_LIST) as listed:
                 (listed if self.layout == "A" else listed["allComposers"]).append(header)
@@ -266,12 +278,14 @@ class Space:
         return tab_id
 
     def log(self, question, reply=None, **fields):
+        """Add an exchange to the prompt log of older builds."""
         generation = {"generationUUID": id_of(str(at := self.cursor.tick())), "type": "chat", "unixMs": at}
         generation |= {"textDescription": question} | ({"content": reply} if reply else {}) | fields
         for key, item in {"prompts": {"text": question, "commandType": 4}, "generations": generation}.items():
             self.db.put(f"aiService.{key}", [*(self.db.get(f"aiService.{key}") or []), item])
 
     def snapshot(self, relative, at, content):
+        """Add a snapshot of a file to the local history. Returns that file's folder there."""
         folder = self.cursor.root / "History" / id_of(self.uri + relative)[:8]
         folder.mkdir(parents=True, exist_ok=True)
         index = folder / "entries.json"
@@ -301,8 +315,11 @@ class Cursor:
     """
 
     def __init__(self, folder, layout):
-        self.root, self.home, self.layout = folder / "Cursor" / "User", folder / ".cursor", layout
-        self.db, self.now = Db(self.root / "globalStorage" / "state.vscdb"), START
+        self.root = folder / "Cursor" / "User"
+        self.home = folder / ".cursor"
+        self.layout = layout
+        self.db = Db(self.root / "globalStorage" / "state.vscdb")
+        self.now = START
         with self.db.open():
             self.db.put("agentKv:blob:0123abcd", b"\x01shared", "cursorDiskKV")
             self.db.put("composer.content.4567", '{"path": "/work/app/shared"}', "cursorDiskKV")
@@ -312,9 +329,13 @@ class Cursor:
                 self.db.sql(_HEADER_TABLE)
                 self.db.put(PROJECTS, [])
                 self.db.put(MEMBERSHIP, {})
-                self.db.put(*((GATE, "true") if layout == "D" else (MIGRATED, "1", "cursorDiskKV")))
+            if layout == "D":
+                self.db.put(GATE, "true")
+            if layout == "E":
+                self.db.put(MIGRATED, "1", "cursorDiskKV")
 
     def tick(self):
+        """Advance the store's clock by an hour, and return the time."""
         self.now += HOUR
         return self.now
 

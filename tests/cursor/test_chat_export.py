@@ -1,3 +1,5 @@
+"""Exporting chats as Markdown and JSON."""
+
 import json
 from pathlib import Path
 
@@ -55,7 +57,9 @@ def test_markdown_shows_code_thinking_and_tool_calls(scene):
 
 
 def test_no_title_or_code_breaks_out_of_its_place_in_the_markdown(build):
-    bench, title, code = build(), "<b>*a*</b>\n# [x](y) _z_ snake_case #", "```\n## inside\n````"
+    bench = build()
+    title = "<b>*a*</b>\n# [x](y) _z_ snake_case #"
+    code = "```\n## inside\n````"
     conversation = [
         {"type": 1, "text": "cut off in\n```py\ncode"},
         {"type": 2, "codeBlocks": [{"content": code, "languageId": "x`\n# y"}]},

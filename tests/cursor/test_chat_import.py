@@ -1,3 +1,5 @@
+"""Importing chats as Carrel sessions, locally and through a server."""
+
 import json
 
 import httpx

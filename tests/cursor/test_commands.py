@@ -1,7 +1,10 @@
+"""The `carrel cursor` commands: their output, exit status, and the manual's examples."""
+
 import json
 import os
 import re
 import shlex
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -74,6 +77,29 @@ def test_with_json_each_command_prints_one_object(s, run, tmp_path):
     assert moved["results"] == [{"session_id": s.other, "new_session_id": None, "ok": True, "error": None}]
     assert result("undo", moved["migration_id"])["results"] == moved["results"]
     assert result("migrations")["items"][0]["state"] == "undone"
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_check_prints_its_report_and_exits_1_if_it_found_problems(s, run, flags):
+    assert run("check", *flags)[0] == 0
+    s.bench.db.put(f"composerScroll:{s.other}", "1", "cursorDiskKV")
+    status, out, _ = run("check", *flags)
+    assert (status, "has rows under keys" in out, "command_line_chats" in out) == (1, True, True)
+
+
+def test_migrations_names_the_target_and_the_chats_once(s, run):
+    run("move", "--from", "/work/app", "--to", "/work/new app")
+    [migration] = json.loads(run("migrations", "--json")[1])["items"]
+    assert migration.keys() == {"id", "mode", "state", "created_at", "sources", "target", "chats"}
+    heading, row = run("migrations")[1].splitlines()
+    assert heading.split() == ["ID", "MODE", "STATE", "CHATS", "CREATED_AT", "SOURCES", "TARGET"]
+    assert re.fullmatch(r"migration_\w+ +move +done +3 +\S+ +/work/app +/work/new app", row)
+
+
+def test_sqlite_is_given_its_options_by_keyword_as_python_3_15_demands(s, run, monkeypatch):
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda database, **options: connect(database, **options))
+    assert run("move", 1, "--to", "/work/new app")[0] == 0
 
 
 def test_a_partial_failure_exits_1_and_says_how_to_undo_the_rest(s, run):

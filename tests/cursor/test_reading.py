@@ -1,3 +1,5 @@
+"""Finding a store, and listing, reading and searching its chats."""
+
 import json
 import shutil
 import sys

@@ -1,3 +1,5 @@
+"""The routes under `/v1/cursor`."""
+
 import pytest
 
 from tests.cursor.stores import CANARY, said

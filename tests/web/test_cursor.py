@@ -4,10 +4,12 @@ import html
 import os
 import re
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from playwright.sync_api import expect
 
+from carrel.cursor import catalog_builder
 from tests.cursor.agent_stores import AgentChat, answered, asked
 from tests.cursor.conftest import Bench
 from tests.cursor.stores import NOTIFICATION, command
@@ -39,6 +41,13 @@ def choices(admin, url):
     """The destinations on offer, by what each reads."""
     found = re.findall(r'<option value="(\w{32})"[^>]*>(.*?) · ', admin.get(url).text)
     return {html.unescape(label): workspace_id for workspace_id, label in found}
+
+
+def test_the_screen_of_chats_reads_the_store_once(s, admin, monkeypatch):
+    build_catalog = Mock(wraps=catalog_builder.build_catalog)
+    monkeypatch.setattr(catalog_builder, "build_catalog", build_catalog)
+    assert "Add paging" in admin.get(s.url).text
+    assert build_catalog.call_count == 1
 
 
 def test_one_path_on_two_hosts_reads_differently_and_a_move_lands_on_the_chosen_one(s, admin):

@@ -1,4 +1,7 @@
-"""Cursor, for admins. The routes reach only the folders that the settings name."""
+"""The REST routes under `/v1/cursor`, which list, read, move, copy and import Cursor's chats.
+
+Each calls a function of `carrel.cursor`. They are for admins, and reach only the folders that the settings name.
+"""
 
 from typing import Annotated, Generic
 
@@ -28,11 +31,11 @@ router = routing.router("Cursor", "/cursor")
 _MOST_SESSIONS = 10_000
 
 
-def _for_admin(store: TheStore, admin: AnAdmin) -> CursorStore:
+def _cursor_store_for_admin(store: TheStore, admin: AnAdmin) -> CursorStore:
     return cursor_store_of(store)
 
 
-TheCursor = Annotated[CursorStore, Depends(_for_admin)]
+TheCursor = Annotated[CursorStore, Depends(_cursor_store_for_admin)]
 Sessions = Annotated[
     list[str | StrictInt] | None, Field(max_length=_MOST_SESSIONS, description="Ids or indexes.")
 ]
@@ -58,42 +61,45 @@ class NewCursorImport(Body):
 
 
 def _page(listing: Listing[Item], paging: Paging) -> CursorPage[Item]:
-    items = listing["items"]
-    page = paging.cut(items)
+    page = paging.cut(listing["items"])
     return {**page, "problems": listing["problems"]}
 
 
 @router.get("/workspaces")
-def list_cursor_workspaces(source: TheCursor, paging: Paged) -> CursorPage[CursorWorkspace]:
+def list_cursor_workspaces(cursor_store: TheCursor, paging: Paged) -> CursorPage[CursorWorkspace]:
     """Cursor's workspaces, by path."""
-    return _page(cursor.list_workspaces(source), paging)
+    return _page(cursor.list_workspaces(cursor_store), paging)
 
 
 @router.get("/sessions")
 def list_cursor_sessions(
-    source: TheCursor, paging: Paged, workspace: str | None = None
+    cursor_store: TheCursor, paging: Paged, workspace: str | None = None
 ) -> CursorPage[CursorSession]:
     """Cursor's chats, newest first."""
-    return _page(cursor.list_sessions(source, workspace), paging)
+    return _page(cursor.list_sessions(cursor_store, workspace), paging)
 
 
 @router.get("/sessions/{chat_id}")
-def get_cursor_session(source: TheCursor, store: TheStore, chat_id: str) -> CursorChat:
+def get_cursor_session(cursor_store: TheCursor, store: TheStore, chat_id: str) -> CursorChat:
     """One chat, by id or index, as its JSON export."""
-    return cursor.read_session(source, chat_id, data_dir=store.data.root)
+    return cursor.read_session(cursor_store, chat_id, data_dir=store.data.root)
 
 
 @router.get("/migrations")
-def list_cursor_migrations(source: TheCursor, store: TheStore, paging: Paged) -> CursorPage[PastMigration]:
+def list_cursor_migrations(
+    cursor_store: TheCursor, store: TheStore, paging: Paged
+) -> CursorPage[PastMigration]:
     """Earlier moves and copies."""
-    return _page(cursor.list_migrations(source, data_dir=store.data.root), paging)
+    return _page(cursor.list_migrations(cursor_store, data_dir=store.data.root), paging)
 
 
 @router.post("/migrations")
-def migrate_cursor_sessions(source: TheCursor, store: TheStore, body: NewCursorMigration) -> MigrationReport:
+def migrate_cursor_sessions(
+    cursor_store: TheCursor, store: TheStore, body: NewCursorMigration
+) -> MigrationReport:
     """Move or copy chats to another workspace. Each result says whether its chat made it."""
     return cursor.migrate(
-        source,
+        cursor_store,
         body.mode,
         body.destination,
         sessions=body.sessions or (),
@@ -105,18 +111,18 @@ def migrate_cursor_sessions(source: TheCursor, store: TheStore, body: NewCursorM
 
 
 @router.post("/migrations/{migration_id}/undo")
-def undo_cursor_migration(source: TheCursor, store: TheStore, migration_id: str) -> MigrationReport:
+def undo_cursor_migration(cursor_store: TheCursor, store: TheStore, migration_id: str) -> MigrationReport:
     """Put back what a migration changed, and keep what Cursor wrote since."""
-    return cursor.undo(source, migration_id, data_dir=store.data.root)
+    return cursor.undo(cursor_store, migration_id, data_dir=store.data.root)
 
 
 @router.post("/imports")
 def import_cursor_sessions(
-    source: TheCursor, store: TheStore, admin: AnAdmin, body: NewCursorImport
+    cursor_store: TheCursor, store: TheStore, admin: AnAdmin, body: NewCursorImport
 ) -> ImportReport:
     """Make each chat a session of yours. Importing again updates it."""
     return cursor.import_sessions(
-        source,
+        cursor_store,
         cursor.Local(store, admin),
         sessions=body.sessions or (),
         workspace=body.workspace,

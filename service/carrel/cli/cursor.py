@@ -1,4 +1,7 @@
-"""`carrel cursor`. It runs on Windows too, so only `import` without `--url` touches the server's code."""
+"""The `carrel cursor` commands. Each calls a function of `carrel.cursor` and prints the result.
+
+They run on Windows too, and must start quickly. So only `import` without `--url` loads the server's code.
+"""
 
 import re
 import sys
@@ -13,10 +16,11 @@ import typer
 from carrel import cursor
 from carrel.cli.options import AsJson, DataDirOption, examples, group, open_store
 from carrel.cli.output import print_json, print_table, printable, progress, say
-from carrel.cursor.browse import overview
-from carrel.cursor.chat_export import export_text
-from carrel.cursor.chat_import import ImportTarget
-from carrel.cursor.results import CursorProblem, MigrationReport, Mode, abridged, is_not_understood
+from carrel.cursor.chat_export import ExportFormat, export_text
+from carrel.cursor.import_targets import ImportTarget, default_owner
+from carrel.cursor.listings import read_overview
+from carrel.cursor.problems import abridge_problems, is_not_understood
+from carrel.cursor.results import CursorProblem, MigrationReport, Mode
 from carrel.datadir import default_data_dir
 from carrel.local_paths import local_path
 
@@ -26,21 +30,23 @@ app = group(
 )
 
 
-class Format(StrEnum):
+class FormatOption(StrEnum):
     md = "md"
     json = "json"
 
 
-def _folder(flag: str, variable: str, meaning: str) -> Any:
+def _folder_option(flag: str, variable: str, meaning: str) -> Any:
     return typer.Option(
         flag, envvar=variable, metavar="DIR", parser=local_path, help=meaning, show_default=False
     )
 
 
-CursorDir = Annotated[Path | None, _folder("--cursor-dir", "CARREL_CURSOR_DIR", "Cursor's User folder.")]
+CursorDir = Annotated[
+    Path | None, _folder_option("--cursor-dir", "CARREL_CURSOR_DIR", "Cursor's User folder.")
+]
 CursorHome = Annotated[
     Path | None,
-    _folder(
+    _folder_option(
         "--cursor-home", "CARREL_CURSOR_HOME", "The ~/.cursor folder: transcripts and command-line chats."
     ),
 ]
@@ -52,7 +58,7 @@ _TERMINAL_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 @app.callback()
-def _any_text_prints() -> None:
+def _let_stdout_print_any_text() -> None:
     # On Windows a pipe's encoding is a legacy one, which cannot hold every chat's name.
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
@@ -64,26 +70,41 @@ def check(cursor_dir: CursorDir = None, cursor_home: CursorHome = None, as_json:
     report = cursor.check(cursor.locate(cursor_dir, cursor_home))
     if as_json:
         print_json(report)
-        return
-    print_table(("layout", "standing", "databases", "entries"), report.pop("layouts"))
-    problems = report.pop("problems")
+    else:
+        _print_check_report(report)
+    if report["problems"]:
+        raise typer.Exit(1)
+
+
+def _print_check_report(report: dict[str, Any]) -> None:
+    print_table(("layout", "standing", "databases", "entries"), report["layouts"])
     for name, value in report.items():
+        if name in ("layouts", "problems"):
+            continue
         if isinstance(value, dict):
-            value = [f"{key}={inner}" for key, inner in value.items()]
-        if isinstance(value, list):
-            print(f"\n{name}:", *map(printable, value or ["none"]), sep="\n  ")
+            _print_section(name, [printable(f"{key}={inner}") for key, inner in value.items()])
+        elif isinstance(value, list):
+            _print_section(name, [printable(item) for item in value])
         else:
             print(f"{name}: {value}")
-    print("\nproblems:", *([_sentence(found) for found in problems] or ["none"]), sep="\n  ")
+    _print_section("problems", [_describe(problem) for problem in report["problems"]])
+
+
+def _print_section(name: str, lines: list[str]) -> None:
+    print(f"\n{name}:")
+    for line in lines or ["none"]:
+        print(f"  {line}")
 
 
 @app.command(epilog=examples("carrel cursor workspaces"))
 def workspaces(cursor_dir: CursorDir = None, cursor_home: CursorHome = None, as_json: AsJson = False) -> None:
     """List Cursor's workspaces, with the number of chats in each."""
-    listing, labels, *_ = overview(cursor.locate(cursor_dir, cursor_home))
-    for item in () if as_json else listing["items"]:
-        item["path"] = item["path"] and labels[item["id"]]
-    _show(listing, as_json, "id", "sessions", "path")
+    overview = read_overview(cursor.locate(cursor_dir, cursor_home))
+    if not as_json:  # a person gets the label, which tells two workspaces of one path apart
+        for item in overview.workspaces["items"]:
+            if item["path"]:
+                item["path"] = overview.labels[item["id"]]
+    _print_listing(overview.workspaces, as_json, "id", "sessions", "path")
 
 
 @app.command(epilog=examples("carrel cursor sessions --workspace ~/app"))
@@ -95,7 +116,7 @@ def sessions(
 ) -> None:
     """List the chats, newest first."""
     listing = cursor.list_sessions(cursor.locate(cursor_dir, cursor_home), workspace)
-    _show(listing, as_json, "index", "id", "updated_at", "workspace", "name")
+    _print_listing(listing, as_json, "index", "id", "updated_at", "workspace", "name")
 
 
 @app.command(epilog=examples('carrel cursor search "rate limit"'))
@@ -108,9 +129,9 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find messages by their text, thinking, code or tool calls."""
-    found = cursor.search(cursor.locate(cursor_dir, cursor_home), text, workspace=workspace, limit=limit)
-    _show(found, as_json, "index", "name", "role", "text")
-    if found["truncated"]:
+    matches = cursor.search(cursor.locate(cursor_dir, cursor_home), text, workspace=workspace, limit=limit)
+    _print_listing(matches, as_json, "index", "name", "role", "text")
+    if matches["truncated"]:
         say("There are more. Raise --limit to see them.")
 
 
@@ -120,7 +141,9 @@ def search(
 def export(
     sessions: Sessions = None,
     everything: Annotated[bool, typer.Option("--all", help="Every chat.")] = False,
-    format: Annotated[Format | None, typer.Option(help="Default: md, or json for --json on stdout.")] = None,
+    format: Annotated[
+        FormatOption | None, typer.Option(help="Default: md, or json for --json on stdout.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", parser=local_path, help="Write DIR/<id>.<format>.")
     ] = None,
@@ -130,22 +153,21 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write chats as Markdown or JSON, to stdout or into a folder."""
-    _one_of(bool(sessions), everything, "--all")
-    store, chosen = cursor.locate(cursor_dir, cursor_home), sessions or None
+    _require_sessions_or("--all", everything, sessions)
+    store = cursor.locate(cursor_dir, cursor_home)
+    chosen = None if everything else sessions
     if out:
-        listing = cursor.export(
-            store, out, chosen, format="json" if format == "json" else "md", data_dir=data_dir
-        )
-        _show(listing, as_json, "id", "path")
+        file_format: ExportFormat = "json" if format == "json" else "md"
+        listing = cursor.export(store, out, chosen, format=file_format, data_dir=data_dir)
+        _print_listing(listing, as_json, "id", "path")
         problems = listing["problems"]
     elif as_json and format == "md":
         raise typer.BadParameter("--json prints JSON on stdout. For Markdown, add --out or drop --json.")
     else:
-        problems = export_text(
-            store, _write, chosen, "json" if as_json or format == "json" else "md", data_dir
-        )
+        text_format: ExportFormat = "json" if as_json or format == "json" else "md"
+        problems = export_text(store, _write_export, chosen, text_format, data_dir)
         _warn(problems)
-    if unread := {found["session_id"] for found in problems if is_not_understood(found)}:
+    if unread := {problem["session_id"] for problem in problems if is_not_understood(problem)}:
         say(f"The export is incomplete. Chats that Carrel does not understand: {len(unread)}.")
         raise typer.Exit(1)
 
@@ -174,14 +196,12 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Make each chat a Carrel session, with its messages, a transcript note, its images and its artifacts."""
-    _one_of(bool(sessions), workspace is not None, "--workspace")
+    _require_sessions_or("--workspace", workspace is not None, sessions)
     if url and user:
         raise typer.BadParameter("With --url, the token says who owns them. Drop --user.")
     store = cursor.locate(cursor_dir, cursor_home)
-    with (
-        _remote(url, token) if url else _local(data_dir, user, case) as into,
-        progress("Importing") as advance,
-    ):
+    target = _remote_target(url, token) if url else _local_target(data_dir, user, case)
+    with target as into, progress("Importing") as advance:
         report = cursor.import_sessions(
             store,
             into,
@@ -191,11 +211,11 @@ def import_(
             progress=advance,
             data_dir=data_dir,
         )
-    _conclude(report, as_json, "session_id", "carrel_session_id", "messages", "artifacts", "note")
+    _print_results(report, as_json, "session_id", "carrel_session_id", "messages", "artifacts", "note")
 
 
 @contextmanager
-def _remote(url: str, token: str | None) -> Iterator[ImportTarget]:
+def _remote_target(url: str, token: str | None) -> Iterator[ImportTarget]:
     from carrel.client import Client
 
     with Client(url, token) as client:
@@ -203,23 +223,23 @@ def _remote(url: str, token: str | None) -> Iterator[ImportTarget]:
 
 
 @contextmanager
-def _local(data_dir: Path | None, user: str | None, case_id: str | None) -> Iterator[ImportTarget]:
+def _local_target(data_dir: Path | None, user: str | None, case_id: str | None) -> Iterator[ImportTarget]:
     if sys.platform == "win32":
         raise typer.BadParameter("Carrel's server does not run on Windows. Name one with --url.")
     from carrel.accounts.users import get_user
-    from carrel.cursor.import_targets import default_owner
 
     with open_store(data_dir, create=not (user or case_id)) as store:
         yield cursor.Local(store, get_user(store, user) if user else default_owner(store, case_id))
 
 
-def _add_migration(mode: Mode, summary: str) -> None:
-    lines = (
+def _add_migration_command(mode: Mode, summary: str) -> None:
+    """Add the command `move` or `copy`. The two take the same options."""
+    example_lines = (
         f"carrel cursor {mode} --from ~/old-name --to ~/new-name --dry-run",
         f"carrel cursor {mode} 1 4 --to ~/app",
     )
 
-    @app.command(mode, help=summary, epilog=examples(*lines))
+    @app.command(mode, help=summary, epilog=examples(*example_lines))
     def migrate(
         destination: Annotated[
             str, typer.Option("--to", metavar="PATH", help="A workspace's path, URI or id.")
@@ -237,9 +257,9 @@ def _add_migration(mode: Mode, summary: str) -> None:
         data_dir: DataDirOption = None,
         as_json: AsJson = False,
     ) -> None:
-        _one_of(bool(sessions), source is not None, "--from")
-        journals_in = (data_dir or default_data_dir()).expanduser()
-        is_new = not journals_in.exists()
+        _require_sessions_or("--from", source is not None, sessions)
+        data_root = (data_dir or default_data_dir()).expanduser()
+        is_new_data_dir = not data_root.exists()
         if not dry_run:
             say(_KEEP_CLOSED)
         report = cursor.migrate(
@@ -252,19 +272,18 @@ def _add_migration(mode: Mode, summary: str) -> None:
             force=force,
             data_dir=data_dir,
         )
-        if is_new and journals_in.exists():
-            say(f"Made a new data directory, for the journal: {printable(journals_in.resolve())}")
+        if is_new_data_dir and data_root.exists():
+            say(f"Made a new data directory, for the journal: {printable(data_root.resolve())}")
         if dry_run:
-            _conclude_migration(report, as_json, f"Nothing was changed. Chats to {mode}")
+            _print_migration(report, as_json, f"Nothing was changed. Chats to {mode}")
         else:
-            undo_with = f"To take it back: carrel cursor undo {report['migration_id']}"
-            _conclude_migration(
-                report, as_json, "Chats moved" if mode == "move" else "Chats copied", undo_with
-            )
+            count_label = "Chats moved" if mode == "move" else "Chats copied"
+            how_to_undo = f"To take it back: carrel cursor undo {report['migration_id']}"
+            _print_migration(report, as_json, count_label, how_to_undo)
 
 
-_add_migration("move", "Move chats to another workspace. Quit Cursor first.")
-_add_migration("copy", "Copy chats to another workspace, under new ids. Quit Cursor first.")
+_add_migration_command("move", "Move chats to another workspace. Quit Cursor first.")
+_add_migration_command("copy", "Copy chats to another workspace, under new ids. Quit Cursor first.")
 
 
 @app.command(epilog=examples("carrel cursor undo migration_1766650000000_1a2b3c4d"))
@@ -278,7 +297,7 @@ def undo(
     """Put back what a move or copy changed, and keep what Cursor wrote since. Quit Cursor first."""
     say(_KEEP_CLOSED)
     report = cursor.undo(cursor.locate(cursor_dir, cursor_home), migration_id, data_dir=data_dir)
-    _conclude_migration(report, as_json, "Chats put back" if report["mode"] == "move" else "Copies removed")
+    _print_migration(report, as_json, "Chats put back" if report["mode"] == "move" else "Copies removed")
 
 
 @app.command(epilog=examples("carrel cursor migrations"))
@@ -290,32 +309,36 @@ def migrations(
 ) -> None:
     """List earlier moves and copies, newest first."""
     listing = cursor.list_migrations(cursor.locate(cursor_dir, cursor_home), data_dir=data_dir)
+    if as_json:
+        print_json(listing)
+        return
     rows = [
         {
-            **item,
-            "source": ", ".join(s["name"] for s in item["sources"]),
-            "destination": item["target"]["name"],
+            **migration,
+            "chats": len(migration["chats"]),
+            "sources": ", ".join(source["name"] for source in migration["sources"]),
+            "target": migration["target"]["name"],
         }
-        for item in listing["items"]
+        for migration in listing["items"]
     ]
-    shown = listing if as_json else {**listing, "items": rows}
-    _show(shown, as_json, "id", "mode", "state", "sessions", "created_at", "source", "destination")
+    print_table(("id", "mode", "state", "chats", "created_at", "sources", "target"), rows)
 
 
-def _one_of(has_sessions: bool, has_other: bool, other: str) -> None:
-    if has_sessions == has_other:
-        raise typer.BadParameter(f"Give either SESSION or {other}.")
+def _require_sessions_or(option: str, has_option: bool, sessions: list[str] | None) -> None:
+    if bool(sessions) == has_option:
+        raise typer.BadParameter(f"Give either SESSION or {option}.")
 
 
-def _write(text: str) -> None:
-    """An export is UTF-8 on every system. A terminal is not given a chat's escape sequences to obey."""
+def _write_export(text: str) -> None:
+    """Write to stdout: to a pipe in UTF-8 on every system, and to a terminal without a chat's escape sequences."""
     if sys.stdout.isatty():
-        sys.stdout.write(_TERMINAL_CONTROLS.sub(lambda found: printable(found[0]), text))
+        sys.stdout.write(_TERMINAL_CONTROLS.sub(lambda match: printable(match.group()), text))
     else:
         sys.stdout.buffer.write(text.encode())
 
 
-def _show(listing: Mapping[str, Any], as_json: bool, *columns: str) -> None:
+def _print_listing(listing: Mapping[str, Any], as_json: bool, *columns: str) -> None:
+    """Print a listing as JSON or as a table with these columns, and warn of its problems."""
     if as_json:
         print_json(listing)
     else:
@@ -323,37 +346,42 @@ def _show(listing: Mapping[str, Any], as_json: bool, *columns: str) -> None:
     _warn(listing["problems"])
 
 
-def _conclude_migration(report: MigrationReport, as_json: bool, counted: str, next_step: str = "") -> None:
-    done = sum(result["ok"] for result in report["results"])
-    closing = f"{counted}: {done} of {len(report['results'])}. {next_step if done else ''}".rstrip()
-    columns = (
-        ("session_id", "new_session_id")
-        if report["mode"] == "copy" and not report["dry_run"]
-        else ("session_id",)
-    )
-    _conclude(report, as_json, *columns, closing=closing)
+def _print_migration(report: MigrationReport, as_json: bool, count_label: str, next_step: str = "") -> None:
+    """`_print_results` for a move, copy or undo, with a last line that counts the chats."""
+    succeeded = sum(1 for result in report["results"] if result["ok"])
+    last_line = f"{count_label}: {succeeded} of {len(report['results'])}."
+    if succeeded and next_step:
+        last_line += f" {next_step}"
+    columns = ["session_id"]
+    if report["mode"] == "copy" and not report["dry_run"]:
+        columns.append("new_session_id")
+    _print_results(report, as_json, *columns, last_line=last_line)
 
 
-def _conclude(report: Mapping[str, Any], as_json: bool, *columns: str, closing: str = "") -> None:
+def _print_results(report: Mapping[str, Any], as_json: bool, *columns: str, last_line: str = "") -> None:
+    """Print a report that has a result for each chat, and exit with 1 if any of them failed."""
     failures = [result["error"] for result in report["results"] if not result["ok"]]
     if as_json:
         print_json(report)
     else:
-        rows = ({**r, "result": "ok" if r["ok"] else r["error"]["code"]} for r in report["results"])
+        rows = [
+            {**result, "result": "ok" if result["ok"] else result["error"]["code"]}
+            for result in report["results"]
+        ]
         print_table((*columns, "result"), rows)
-    _warn([found for found in report["problems"] if found not in failures])
+    _warn([problem for problem in report["problems"] if problem not in failures])
     for failure in failures:
-        say(f"Error {_sentence(failure)}")
-    if closing and not as_json:
-        say(closing)
+        say(f"Error {_describe(failure)}")
+    if last_line and not as_json:
+        say(last_line)
     if failures:
         raise typer.Exit(1)
 
 
 def _warn(problems: list[CursorProblem]) -> None:
-    for found in abridged(problems):
-        say(f"Warning {_sentence(found)}")
+    for problem in abridge_problems(problems):
+        say(f"Warning {_describe(problem)}")
 
 
-def _sentence(found: CursorProblem) -> str:
-    return printable(f"({found['code']}): {found['detail']} {found['hint']}")
+def _describe(problem: CursorProblem) -> str:
+    return printable(f"({problem['code']}): {problem['detail']} {problem['hint']}")

@@ -1,4 +1,7 @@
-"""Chats written out as Markdown or JSON, one at a time, so that any number fit in memory."""
+"""Exporting chats as Markdown or JSON, into a folder or as one text.
+
+Chats are read and written one at a time, so that any number fit in memory.
+"""
 
 import hashlib
 import json
@@ -11,107 +14,126 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from carrel import durable
-from carrel.cursor.artifacts import Artifacts
-from carrel.cursor.browse import pasted_images, read_chat
-from carrel.cursor.catalog import Catalog, reading
-from carrel.cursor.lookup import Session, find_chat
-from carrel.cursor.markdown import page
+from carrel.cursor.artifacts import ArtifactFinder
+from carrel.cursor.catalog import Catalog
+from carrel.cursor.catalog_builder import open_catalog
+from carrel.cursor.chats import Chat
+from carrel.cursor.lookup import IdOrIndex, find_chat
+from carrel.cursor.markdown import to_markdown
 from carrel.cursor.results import CursorChat, CursorProblem, Listing
 from carrel.cursor.storage.store import CursorStore
+from carrel.cursor.whole_chat import read_pasted_images, read_whole_chat
 from carrel.errors import CarrelError
 
-Format = Literal["md", "json"]
+ExportFormat = Literal["md", "json"]
 
-_PORTABLE = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,79}")
+# A name that every filesystem takes as it is. Windows reserves those in the first group.
+_PORTABLE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,79}")
+_MOST_READABLE_CHARS = 60
+_DIGEST_CHARS = 12
 
 
-class Exported(TypedDict):
+class ExportedFile(TypedDict):
     id: str
     path: str
-
-
-def file_stem(chat_id: str) -> str:
-    """A name from the id alone, which no other id shares, even on a filesystem that ignores case."""
-    if _PORTABLE.fullmatch(chat_id):
-        return chat_id
-    readable = re.sub(r"[^A-Za-z0-9_-]+", "-", chat_id).strip("-")[:60]
-    return f"{readable or 'chat'}~{hashlib.sha256(chat_id.encode()).hexdigest()[:12]}"
 
 
 def export(
     store: CursorStore,
     out: str | Path,
-    sessions: Sequence[Session] | None = None,
+    sessions: Sequence[IdOrIndex] | None = None,
     *,
-    format: Format = "md",
+    format: ExportFormat = "md",
     data_dir: Path | None = None,
-) -> Listing[Exported]:
+) -> Listing[ExportedFile]:
     """Write each chat, or with None all of them, to `<out>/<id>.<format>`. Markdown has its images beside it."""
-    items: list[Exported] = []
+    items: list[ExportedFile] = []
     problems: list[CursorProblem] = []
-    with reading(store) as catalog:
-        chats = _chats(catalog, sessions, format, problems, data_dir)
+    with open_catalog(store) as catalog:
+        chosen = _choose_chats(catalog, sessions, format)
         Path(out).mkdir(parents=True, exist_ok=True)
-        for chat in chats:
+        for chat in _read_chats(catalog, chosen, format, data_dir, problems):
             stem = file_stem(chat["id"])
-            file, folder = Path(out, f"{stem}.{format}"), f"{stem}.images"
-            for name, content in pasted_images(catalog, chat, catalog.report) if format == "md" else ():
-                Path(out, folder).mkdir(exist_ok=True)
-                _save(Path(out, folder, name), content)
-            _save(file, _render(chat, format, folder).encode())
+            image_folder = f"{stem}.images"
+            if format == "md":
+                for name, content in read_pasted_images(catalog, chat, catalog.report):
+                    Path(out, image_folder).mkdir(exist_ok=True)
+                    _save(Path(out, image_folder, name), content)
+            file = Path(out, f"{stem}.{format}")
+            _save(file, _render(chat, format, image_folder).encode())
             items.append({"id": chat["id"], "path": str(file)})
     return {"items": items, "problems": problems}
+
+
+def export_text(
+    store: CursorStore,
+    write: Callable[[str], object],
+    sessions: Sequence[IdOrIndex] | None,
+    format: ExportFormat,
+    data_dir: Path | None = None,
+) -> list[CursorProblem]:
+    """Pass the chats to `write` as one text, and return the problems.
+
+    In JSON, one chat that was named alone is an object, and any other number are `{"items": […]}`.
+    """
+    problems: list[CursorProblem] = []
+    is_json_list = format == "json" and (sessions is None or len(sessions) != 1)
+    separator = "," if is_json_list else "\n---\n\n"
+    with open_catalog(store) as catalog:
+        chosen = _choose_chats(catalog, sessions, format)
+        if is_json_list:
+            write('{"items": [\n')
+        for position, chat in enumerate(_read_chats(catalog, chosen, format, data_dir, problems)):
+            if position > 0:
+                write(separator)
+            write(_render(chat, format))
+        if is_json_list:
+            write("]}\n")
+    return problems
+
+
+def file_stem(chat_id: str) -> str:
+    """A file name made from an id. No other id gives the same, even on a filesystem that ignores case."""
+    if _PORTABLE_NAME.fullmatch(chat_id):
+        return chat_id
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "-", chat_id).strip("-")[:_MOST_READABLE_CHARS]
+    digest = hashlib.sha256(chat_id.encode()).hexdigest()[:_DIGEST_CHARS]
+    return f"{readable or 'chat'}~{digest}"
+
+
+def _choose_chats(catalog: Catalog, sessions: Sequence[IdOrIndex] | None, format: ExportFormat) -> list[Chat]:
+    """The chats to export, each once. This checks every argument before anything is written."""
+    if format not in ("md", "json") or isinstance(sessions, str):
+        detail = "An export takes a list of chats and a format."
+        raise CarrelError("invalid_argument", detail, "Use md or json.")
+    if sessions is None:
+        return catalog.sessions
+    return list(dict.fromkeys(find_chat(catalog, session) for session in sessions))
+
+
+def _read_chats(
+    catalog: Catalog,
+    chats: list[Chat],
+    format: ExportFormat,
+    data_dir: Path | None,
+    problems: list[CursorProblem],
+) -> Iterator[CursorChat]:
+    """Read the chats one at a time. Their problems, and at the end the store's, are added to `problems`."""
+    finder = ArtifactFinder(catalog, data_dir) if format == "json" else None
+    for chat in chats:
+        whole = read_whole_chat(catalog, chat, finder)
+        problems += whole["problems"]
+        yield whole
+    problems += [problem for problem in catalog.problems() if problem not in problems]
+
+
+def _render(chat: CursorChat, format: ExportFormat, image_folder: str | None = None) -> str:
+    if format == "md":
+        return to_markdown(chat, image_folder)
+    return json.dumps(chat, ensure_ascii=False, indent=2) + "\n"
 
 
 def _save(file: Path, content: bytes) -> None:
     with durable.drafting(file.with_name(f".{file.name}.{os.getpid()}"), 0o666) as draft:
         draft.write_bytes(content)
         draft.replace(file)  # with no sync: an export can be made again
-
-
-def export_text(
-    store: CursorStore,
-    write: Callable[[str], object],
-    sessions: Sequence[Session] | None,
-    format: Format,
-    data_dir: Path | None = None,
-) -> list[CursorProblem]:
-    """The chats as one text. In JSON, one chat that was named alone is an object, and more are `items`."""
-    problems: list[CursorProblem] = []
-    wrapped = format == "json" and (sessions is None or len(sessions) != 1)
-    with reading(store) as catalog:
-        chats = _chats(catalog, sessions, format, problems, data_dir)
-        write('{"items": [\n' if wrapped else "")
-        for position, chat in enumerate(chats):
-            write(("," if wrapped else "\n---\n\n") * bool(position) + _render(chat, format))
-        write("]}\n" if wrapped else "")
-    return problems
-
-
-def _chats(
-    catalog: Catalog,
-    sessions: Sequence[Session] | None,
-    format: Format,
-    problems: list[CursorProblem],
-    data_dir: Path | None,
-) -> Iterator[CursorChat]:
-    """Every name is checked before the first chat is read."""
-    if format not in ("md", "json") or isinstance(sessions, str):
-        raise CarrelError(
-            "invalid_argument", "An export takes a list of chats and a format.", "Use md or json."
-        )
-    chosen = catalog.sessions if sessions is None else [find_chat(catalog, session) for session in sessions]
-    artifacts = Artifacts(catalog, data_dir) if format == "json" else None
-
-    def read() -> Iterator[CursorChat]:
-        for chat in dict.fromkeys(chosen):
-            found = read_chat(catalog, chat, artifacts)
-            problems.extend(found["problems"])
-            yield found
-        problems.extend([found for found in catalog.problems() if found not in problems])
-
-    return read()
-
-
-def _render(chat: CursorChat, format: Format, images_at: str | None = None) -> str:
-    return page(chat, images_at) if format == "md" else json.dumps(chat, ensure_ascii=False, indent=2) + "\n"

@@ -1,52 +1,58 @@
-"""A chat as the catalogue knows it, before any of its messages is read."""
+"""`Chat`: what the catalogue knows about one chat, without its messages."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from carrel.cursor.chat_lists import FoundList
 from carrel.cursor.json_values import Object, as_ms
-from carrel.cursor.layouts.interface import ChatList, Layout
-from carrel.cursor.results import ChatNotUnderstood
-from carrel.cursor.storage.store import StoredWorkspace
-
-
-class FoundList(NamedTuple):
-    layout: Layout
-    workspace_id: str | None
-    chats: ChatList
+from carrel.cursor.problems import ChatNotUnderstood
+from carrel.cursor.storage.workspaces import StoredWorkspace
 
 
 @dataclass(eq=False)
 class Chat:
-    id: str
+    """One chat or subagent. `catalog_builder.py` fills it in from the lists, the record and the transcript."""
+
+    id: str  # as users see it
     stored_id: str  # differs from `id` only where two workspaces hold older chats with one id
     header: Object = field(default_factory=dict)
     name: str = ""
-    homes: list[StoredWorkspace] = field(default_factory=list)  # several, if someone copied a list
-    parent: str = ""
-    listed: bool = False
-    is_draft: bool = False
+    workspaces: list[StoredWorkspace] = field(default_factory=list)  # several, if someone copied a list
+    parent_id: str = ""  # set for a subagent
+    is_listed: bool = False  # whether a list that Cursor's sidebar reads has its header
+    is_draft: bool = False  # whether nothing was ever said in it
     is_deleted: bool = False
-    fixed: str = ""
-    fault: ChatNotUnderstood | None = None  # known once the catalogue has examined the chat
-    holder: FoundList | None = None  # set if the messages lie in a workspace's database
-    mentioned_in: set[str] = field(default_factory=set)
+    why_immovable: str = ""  # set if it cannot be moved or copied
+    not_understood: ChatNotUnderstood | None = None  # set when reading its messages shows that
+    held_in: FoundList | None = None  # set if its messages lie in a list, in a workspace's database
+    mentioned_in: set[str] = field(default_factory=set)  # the ids of the workspaces whose databases name it
 
-    def settle(self, home: StoredWorkspace | None) -> None:
-        if home and not (self.homes and any(home.id == known.id for known in self.homes)):
-            self.homes.append(home)
+    def add_workspace(self, workspace: StoredWorkspace | None) -> None:
+        """Note that the chat belongs to a workspace, unless that is known already."""
+        if workspace is None:
+            return
+        for known in self.workspaces:
+            if known.id == workspace.id:
+                return
+        self.workspaces.append(workspace)
+
+    def prefer_workspaces(self, preferred: Iterable[StoredWorkspace]) -> None:
+        """Where several workspaces list the chat, make one of these its `workspace`."""
+        preferred_ids = {workspace.id for workspace in preferred}
+        self.workspaces.sort(key=lambda workspace: workspace.id not in preferred_ids)
 
     @property
     def workspace(self) -> StoredWorkspace | None:
-        return self.homes[0] if self.homes else None
+        return self.workspaces[0] if self.workspaces else None
 
     @property
-    def path(self) -> str | None:
+    def workspace_path(self) -> str | None:
         return self.workspace.path if self.workspace else None
 
     @property
-    def created(self) -> int | None:
+    def created_ms(self) -> int | None:
         return as_ms(self.header.get("createdAt"))
 
     @property
-    def updated(self) -> int | None:
-        return as_ms(self.header.get("lastUpdatedAt")) or self.created
+    def updated_ms(self) -> int | None:
+        return as_ms(self.header.get("lastUpdatedAt")) or self.created_ms

@@ -1,76 +1,81 @@
-"""What a store holds, in names and counts only, so that it is safe to paste into a bug report."""
+"""The report of `carrel cursor check`: what a store holds, and what Carrel does not understand in it.
+
+It has only names and counts, no chat text and no path, so that it is safe to paste into a bug report.
+"""
 
 import sqlite3
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from carrel import __version__
-from carrel.cursor.catalog import KNOWN_TABLES, Catalog, reading
-from carrel.cursor.storage.database import CONTENT, ITEMS, past
-from carrel.cursor.storage.records import KNOWN_KINDS, words
-from carrel.cursor.storage.store import CursorStore, folders
+from carrel.cursor.catalog import Catalog
+from carrel.cursor.catalog_builder import open_catalog
+from carrel.cursor.chat_checks import check_chats
+from carrel.cursor.chat_lists import KNOWN_TABLES
+from carrel.cursor.storage.database import ITEMS
+from carrel.cursor.storage.records import KNOWN_KINDS, reportable_part
+from carrel.cursor.storage.store import CursorStore, folders_in
 
-_LIST_KEYS = ("composer.", "glass.")
+_LIST_KEY_PREFIXES = ("composer.", "glass.")
 
 
 def check(store: CursorStore) -> dict[str, Any]:
     """The layouts, keys and counts that are present, and what is not understood. No chat text or path."""
-    with reading(store) as catalog:
-        shared = catalog.shared
-        catalog.report_faults(list(catalog.chats.values()))
-        keys = {words(key) for prefix in _LIST_KEYS for key in shared.keys(prefix, ITEMS)}
+    with open_catalog(store) as catalog:
+        database = catalog.global_db
+        check_chats(catalog, list(catalog.chats.values()))
+        list_keys = [key for prefix in _LIST_KEY_PREFIXES for key in database.keys(prefix, ITEMS)]
+        unknown_kinds = set(catalog.content.conversations.kinds) - KNOWN_KINDS
         return {
             "carrel": __version__,
             "platform": sys.platform,
             "sqlite": sqlite3.sqlite_version,
-            "global_bytes": shared.path.stat().st_size if shared.exists else None,
-            "layouts": _layouts(catalog),
-            "counts": _counts(catalog),
-            "tables": {table: shared.columns(table) for table in sorted(shared.tables)},
-            "unknown_tables": sorted(shared.tables - KNOWN_TABLES),
-            "keys": sorted(keys),
-            "rows": _rows(catalog),
-            "unknown_rows": sorted(
-                {words(kind) for kind in catalog.conversations.kinds if kind not in KNOWN_KINDS}
-            ),
+            "global_bytes": database.path.stat().st_size if database.exists else None,
+            "layouts": _count_lists(catalog),
+            "counts": _count_chats(catalog),
+            "tables": {table: database.columns(table) for table in sorted(database.tables)},
+            "unknown_tables": sorted(database.tables - KNOWN_TABLES),
+            "keys": sorted(set(map(reportable_part, list_keys))),
+            "rows": _count_rows(catalog),
+            "unknown_rows": sorted(set(map(reportable_part, unknown_kinds))),
             "problems": catalog.problems(),
         }
 
 
-def _layouts(catalog: Catalog) -> list[dict[str, Any]]:
-    databases: Counter[tuple[str, str]] = Counter()
-    entries: Counter[tuple[str, str]] = Counter()
-    for _, _, chats in catalog.lists:
-        databases[chats.name, chats.standing.name.lower()] += 1
-        entries[chats.name, chats.standing.name.lower()] += len(chats.entries)
+def _count_lists(catalog: Catalog) -> list[dict[str, Any]]:
+    """For each layout and standing, how many databases have such a list, and how many entries those have."""
+    list_sizes = defaultdict(list)
+    for found in catalog.lists:
+        list_sizes[found.chats.name, found.chats.standing.name.lower()].append(len(found.chats.entries))
     return [
-        {"layout": name, "standing": standing, "databases": count, "entries": entries[name, standing]}
-        for (name, standing), count in sorted(databases.items())
+        {"layout": name, "standing": standing, "databases": len(sizes), "entries": sum(sizes)}
+        for (name, standing), sizes in sorted(list_sizes.items())
     ]
 
 
-def _counts(catalog: Catalog) -> dict[str, int]:
-    chats, sessions = catalog.chats.values(), catalog.sessions
+def _count_chats(catalog: Catalog) -> dict[str, int]:
+    chats = catalog.chats.values()
+    sessions = catalog.sessions
     return {
-        "workspaces": sum(workspace.on_disk for workspace in catalog.workspaces.values()),
+        "workspaces": sum(1 for workspace in catalog.workspaces.values() if workspace.on_disk),
         "sessions": len(sessions),
-        "sessions_in_no_list": sum(not chat.listed for chat in sessions),
-        "sessions_without_workspace": sum(chat.path is None for chat in sessions),
-        "subagents": sum(catalog.parent_of(chat) is not None for chat in chats),
-        "empty_drafts": sum(chat.is_draft for chat in chats),
-        "deleted": sum(chat.is_deleted for chat in chats),
-        "not_understood": sum(chat.fault is not None and not chat.is_deleted for chat in chats),
-        "command_line_chats": len(catalog.agent_chats),
-        "transcripts": len(catalog.transcripts),
-        "history_files": len(folders(catalog.store.root / "History")),
+        "sessions_in_no_list": sum(1 for chat in sessions if not chat.is_listed),
+        "sessions_without_workspace": sum(1 for chat in sessions if chat.workspace_path is None),
+        "subagents": sum(1 for chat in chats if catalog.parent_of(chat)),
+        "empty_drafts": sum(1 for chat in chats if chat.is_draft),
+        "deleted": sum(1 for chat in chats if chat.is_deleted),
+        "not_understood": sum(1 for chat in chats if chat.not_understood and not chat.is_deleted),
+        "command_line_chats": len(catalog.content.agent_chats),
+        "transcripts": len(catalog.content.transcripts),
+        "history_files": len(folders_in(catalog.store.root / "History")),
     }
 
 
-def _rows(catalog: Catalog) -> dict[str, int]:
-    """Counted in the index."""
+def _count_rows(catalog: Catalog) -> dict[str, int]:
+    """The number of rows of each kind in the global database."""
     counts: Counter[str] = Counter()
-    sql = f"SELECT count(*) FROM {CONTENT} WHERE key >= ? AND key < ?"
-    for kind in filter(str.isprintable, catalog.conversations.kinds):
-        counts[words(kind)] += catalog.shared.query(sql, [kind, past(kind)])[0][0]
+    for kind in catalog.content.conversations.kinds:
+        if kind.isprintable():
+            counts[reportable_part(kind)] += catalog.global_db.count_keys(kind)
     return dict(counts)

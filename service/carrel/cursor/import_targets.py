@@ -1,6 +1,9 @@
-"""The two places that chats are imported into: this machine's data directory, and a server."""
+"""The two places that chats are imported into: this machine's data directory, and a server.
 
-from typing import TYPE_CHECKING
+The server's own code is imported only inside the functions that need it, because it does not run on Windows.
+"""
+
+from typing import TYPE_CHECKING, Protocol
 
 from carrel.cursor.json_values import Object, as_id, as_ms
 
@@ -10,37 +13,51 @@ if TYPE_CHECKING:
     from carrel.store import Store
     from carrel.workspaces.access import Workspace
 
-_UPDATED = ("name", "type", "model", "extra")
+_UPDATED_FIELDS = ("name", "type", "model")
+
+
+class ImportTarget(Protocol):
+    """A Carrel to import into: `Local` or `Remote`. Fields are those of the HTTP API."""
+
+    def open_session(self, fields: Object) -> str:
+        """Make or update the session with this `external_id`, and return its id."""
+
+    def add_messages(self, session_id: str, messages: list[Object]) -> None: ...
+
+    def put_file(self, session_id: str, path: str, content: bytes) -> None: ...
 
 
 class Local:
-    """A Carrel store in this process, as one user. It imports the server's code late: Windows lacks it."""
+    """Imports into a Carrel store in this process, as one user."""
 
     def __init__(self, store: "Store", user: "User") -> None:
-        self._store, self._user = store, user
+        self._store = store
+        self._user = user
 
     def open_session(self, fields: Object) -> str:
         from carrel.cases.sessions import create_session, update_session
 
         session, created = create_session(self._store, self._user, **fields)
         if not created:
-            update_session(self._reach(session["id"]), _updated(dict(session), fields))
+            update_session(self._workspace_of(session["id"]), _session_changes(dict(session), fields))
         return session["id"]
 
     def add_messages(self, session_id: str, messages: list[Object]) -> None:
         from carrel.cases.messages import MessageToAdd, add_messages
 
-        timed: list[Object] = [
+        with_times_in_ms: list[Object] = [
             {**message, "created_at": as_ms(message["created_at"])} for message in messages
         ]
-        add_messages(self._reach(session_id), [MessageToAdd(**message) for message in timed])
+        add_messages(
+            self._workspace_of(session_id), [MessageToAdd(**message) for message in with_times_in_ms]
+        )
 
     def put_file(self, session_id: str, path: str, content: bytes) -> None:
         from carrel.workspaces.transfers import put_bytes
 
-        put_bytes(self._reach(session_id), path, content)
+        put_bytes(self._workspace_of(session_id), path, content)
 
-    def _reach(self, session_id: str) -> "Workspace":
+    def _workspace_of(self, session_id: str) -> "Workspace":
         from carrel.accounts.tokens import Caller
         from carrel.workspaces.access import reach_session
 
@@ -48,7 +65,7 @@ class Local:
 
 
 class Remote:
-    """A Carrel server, as the user whose token the client has."""
+    """Imports into a Carrel server, as the user whose token the client has."""
 
     def __init__(self, client: "Client") -> None:
         self._client = client
@@ -56,7 +73,7 @@ class Remote:
 
     def open_session(self, fields: Object) -> str:
         session = self._client.create_session(**fields)
-        session.update(**_updated(dict(session.info), fields))
+        session.update(**_session_changes(dict(session.info), fields))
         self._sessions[session.id] = session
         return session.id
 
@@ -68,13 +85,15 @@ class Remote:
         self._sessions[session_id].upload(path, content)
 
 
-def _updated(session: Object, fields: Object) -> Object:
-    """What others have added to `extra` stays."""
-    return {name: fields[name] for name in _UPDATED} | {"extra": session["extra"] | fields["extra"]}
+def _session_changes(session: Object, fields: Object) -> Object:
+    """The update for a session that was imported before. What others have added to its `extra` stays."""
+    changes = {name: fields[name] for name in _UPDATED_FIELDS}
+    changes["extra"] = session["extra"] | fields["extra"]
+    return changes
 
 
 def default_owner(store: "Store", case_id: str | None) -> "User":
-    """Who a command on the data directory imports as: the case's owner, or else `admin`."""
+    """The user as whom the command line imports into a data directory: the case's owner, or else `admin`."""
     from sqlalchemy import select
 
     from carrel.accounts.users import ADMIN, ensure_user

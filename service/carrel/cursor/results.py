@@ -1,17 +1,14 @@
-"""What the public functions return. Each is a plain dict, the same as `--json` and HTTP give."""
+"""The types of what the public functions return. Each is a plain dict, the same as `--json` and HTTP give.
+
+The class names and docstrings here go into the OpenAPI document, so the notes for developers are comments.
+"""
 
 from typing import Any, Generic, Literal, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
-from carrel.errors import CarrelError
-
-REPORT_IT = "Run `carrel cursor check` and send its output, which holds no chat text, with a bug report."
-_NAMED_CHATS = 3
-_COUNTED = {"unsupported_layout": "that Carrel does not understand", "unknown_rows": "with such rows"}
-
 Mode = Literal["move", "copy"]
-Item = TypeVar("Item")
+ItemType = TypeVar("ItemType")
 
 
 class CursorProblem(TypedDict):
@@ -23,11 +20,13 @@ class CursorProblem(TypedDict):
     session_id: NotRequired[str]  # the chat that is not understood, or has unknown rows
 
 
-class Listing(TypedDict, Generic[Item]):
-    items: list[Item]
+# A list of results, with the problems that were met while making it.
+class Listing(TypedDict, Generic[ItemType]):
+    items: list[ItemType]
     problems: list[CursorProblem]
 
 
+# A workspace, with its number of chats.
 class CursorWorkspace(TypedDict):
     id: str
     path: str | None
@@ -35,6 +34,7 @@ class CursorWorkspace(TypedDict):
     sessions: int
 
 
+# A chat in a list, without its messages.
 class CursorSession(TypedDict):
     index: int
     id: str
@@ -52,6 +52,7 @@ class CursorMessage(TypedDict):
     metadata: dict[str, Any]
 
 
+# A snapshot of a file, from Cursor's local history.
 class Artifact(TypedDict):
     path: str
     timestamp: str
@@ -59,6 +60,7 @@ class Artifact(TypedDict):
     encoding: NotRequired[Literal["base64"]]
 
 
+# A pasted image.
 class Image(TypedDict):
     name: str
     content: str  # base64
@@ -70,6 +72,7 @@ class Subagent(TypedDict):
     messages: list[CursorMessage]
 
 
+# A whole chat, as its JSON export.
 class CursorChat(TypedDict):
     id: str
     name: str
@@ -83,6 +86,7 @@ class CursorChat(TypedDict):
     problems: list[CursorProblem]
 
 
+# A message that a search found, with an excerpt as `text`.
 class CursorMatch(TypedDict):
     index: int
     session_id: str
@@ -100,6 +104,7 @@ class CursorMatches(TypedDict):
     problems: list[CursorProblem]
 
 
+# What a move, copy or undo did with one chat.
 class Outcome(TypedDict):
     session_id: str
     new_session_id: str | None
@@ -115,23 +120,24 @@ class MigrationReport(TypedDict):
     problems: list[CursorProblem]
 
 
+# A chat or a workspace, by its id and the name that it had.
 class Named(TypedDict):
     id: str
     name: str
 
 
+# An earlier move or copy, as its journal describes it.
 class PastMigration(TypedDict):
     id: str
     mode: Mode
     state: str
     created_at: str
-    destination: str
-    sessions: int
     sources: list[Named]
     target: Named
     chats: list[Named]
 
 
+# What an import did with one chat.
 class Imported(TypedDict):
     session_id: str
     carrel_session_id: str | None
@@ -145,44 +151,3 @@ class Imported(TypedDict):
 class ImportReport(TypedDict):
     results: list[Imported]
     problems: list[CursorProblem]
-
-
-class ChatNotUnderstood(CarrelError):
-    """Cursor keeps some of this chat in a way that is new. It is never imported, moved or copied."""
-
-    def __init__(self, chat_id: str, why: str) -> None:
-        hint = f"An export has what could be read. A newer Carrel may read it all. {REPORT_IT}"
-        detail = f"Carrel does not understand the chat {chat_id}: {why}."
-        super().__init__("unsupported_layout", detail, hint, for_programs=True)
-        self.chat_id = chat_id
-
-
-def problem(error: CarrelError) -> CursorProblem:
-    found: CursorProblem = {"code": error.code, "detail": error.detail, "hint": error.hint}
-    if isinstance(error, ChatNotUnderstood):
-        found["session_id"] = error.chat_id
-    return found
-
-
-def unknown_rows(chat_id: str, kinds: str) -> CursorProblem:
-    return {
-        "code": "unknown_rows",
-        "detail": f"The chat {chat_id} has rows under keys that Carrel does not know ({kinds}).",
-        "hint": f"What they hold is in no search, export or import. {REPORT_IT}",
-        "session_id": chat_id,
-    }
-
-
-def is_not_understood(found: CursorProblem) -> bool:
-    return found["code"] == "unsupported_layout" and "session_id" in found
-
-
-def abridged(problems: list[CursorProblem]) -> list[CursorProblem]:
-    """For a person to read. One change in Cursor can make every chat a problem."""
-    for code, which in _COUNTED.items():
-        chats = dict.fromkeys(p["session_id"] for p in problems if p["code"] == code and "session_id" in p)
-        if counted := set(list(chats)[_NAMED_CHATS:]):
-            problems = [p for p in problems if p["code"] != code or p.get("session_id") not in counted]
-            detail = f"More chats {which}: {len(counted)}."
-            problems.append({"code": code, "detail": detail, "hint": "`carrel cursor check` lists them."})
-    return problems

@@ -102,6 +102,15 @@ def test_a_chat_that_exists_only_as_a_transcript_is_listed_and_read(bench, space
     assert (error["role"], error["metadata"]) == ("system", {"error": "Timed out"})
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("t.jsonl", said("user", "Café?")), ("t.txt", "user:\nCafé?\n")], ids=["jsonl", "txt"]
+)
+def test_a_transcript_with_a_bom_crlf_and_a_stray_byte_loses_only_that_byte(bench, space, name, text):
+    saved = text.replace("\n", "\r\n").encode("utf-8-sig").replace(b"?", b"\xff?")
+    space.transcript(name, saved)
+    assert (bench.texts("t"), bench.read("t")["problems"]) == (["Café\ufffd?"], [])
+
+
 def test_a_transcript_that_is_cut_off_is_read_up_to_there(bench, space):
     space.transcript("t.jsonl", said("user", "Whole") + said("assistant", "Cut")[:20])
     assert (bench.texts("t"), bench.read("t")["problems"][0]["code"]) == (["Whole"], "broken_row")

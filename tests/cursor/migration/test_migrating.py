@@ -1,3 +1,5 @@
+"""Moving and copying chats on every layout, and undoing that at once."""
+
 import json
 import os
 
@@ -20,7 +22,8 @@ from tests.cursor.stores import (
     uri_object,
 )
 
-OLD_FILE, NEW_FILE = "file:///work/app/src/main.py", "file:///work/new%20app/src/main.py"
+OLD_FILE = "file:///work/app/src/main.py"
+NEW_FILE = "file:///work/new%20app/src/main.py"
 every_layout = pytest.mark.parametrize("layouts", LAYOUTS)
 every_amount = pytest.mark.parametrize("count", [1, 2, 3], ids=["one", "several", "workspace"])
 

@@ -42,7 +42,7 @@ def rows(root):
 def test_it_is_listed_and_undone_to_the_last_row(released, name):
     store, data = released(name)
     [item] = cursor.list_migrations(store, data_dir=data)["items"]
-    assert (item["state"], item["sessions"]) == ("running" if "killed" in name else "done", 2)
+    assert (item["state"], len(item["chats"])) == ("running" if "killed" in name else "done", 2)
     assert (item["sources"][0]["name"], item["target"]["name"]) == ("/p/old", "/p/new")
     before = rows(data.with_name("before"))
     assert rows(store.root) != before

@@ -56,7 +56,7 @@ def test_a_kill_at_any_step_loses_no_chat_and_the_next_run_finishes(tmp_path, op
     ],
 )
 def test_a_kill_between_the_transactions_of_one_chat_does_no_harm(tmp_path, monkeypatch, operation, rows):
-    monkeypatch.setattr("carrel.cursor.migration.replay._MOST_ROWS", rows)
+    monkeypatch.setattr("carrel.cursor.migration.row_writer._MOST_ROWS", rows)
     bench = Bench(tmp_path / "store", "E")
     assert kill_at_every_step(bench, "EEE", operation, every_statement=False) >= 5
 

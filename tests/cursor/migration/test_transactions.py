@@ -64,7 +64,7 @@ def test_a_long_chat_is_written_in_parts_and_between_them_cursor_can_open_its_da
 def test_when_cursor_starts_halfway_the_migration_stops_and_the_next_run_finishes_it(
     scene, watch, monkeypatch, mode
 ):
-    monkeypatch.setattr("carrel.cursor.migration.replay._MOST_ROWS", 5)
+    monkeypatch.setattr("carrel.cursor.migration.row_writer._MOST_ROWS", 5)
     s = scene("EEE")
     migrate, texts = getattr(s.bench, mode), {chat: s.bench.texts(chat) for chat in s.chats}
     with ExitStack() as started:
@@ -93,7 +93,7 @@ def test_when_cursor_starts_halfway_the_migration_stops_and_the_next_run_finishe
 def test_what_cursor_adds_between_any_two_transactions_stays_in_a_sidebar(
     build, watch, monkeypatch, layouts, plan
 ):
-    monkeypatch.setattr("carrel.cursor.migration.replay._MOST_ROWS", 4)
+    monkeypatch.setattr("carrel.cursor.migration.row_writer._MOST_ROWS", 4)
     bench = build(layouts[0])
     spaces = [bench.space("/work/app", layouts[1]), bench.space("/work/new", layouts[2])]
     texts = bench.texts(spaces[0].chat("one"))
@@ -121,7 +121,9 @@ def test_what_cursor_adds_between_any_two_transactions_stays_in_a_sidebar(
     folder = bench.data_dir.parent
     saved = shutil.copytree(folder, folder.with_name(folder.name + "-saved"))
     for commits in count(1):
-        continued, watch.sizes, watch.before = set(), [], use_cursor
+        continued = set()
+        watch.sizes = []
+        watch.before = use_cursor
         with suppress(KeyboardInterrupt):
             undo() if plan.startswith("undo") else migrate()
             break

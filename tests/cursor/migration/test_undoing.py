@@ -79,7 +79,10 @@ def test_the_list_says_how_much_an_undo_put_back(scene, continued, state):
 
 
 def test_undoing_a_copy_reads_a_list_that_cursor_changed_no_more_often_for_more_chats(scene, monkeypatch):
-    s, reads, parsed, loads = scene("CCC"), [], [], json.loads
+    s = scene("CCC")
+    reads = []
+    parsed = []
+    loads = json.loads
     monkeypatch.setattr(json, "loads", lambda text, **more: parsed.append(str(text)) or loads(text, **more))
     for chats in (s.chats[:1], s.chats):
         report = s.bench.copy("/work/new app", sessions=chats)
@@ -99,7 +102,7 @@ def test_an_early_journal_that_took_a_table_without_a_gate_for_stale_is_listed_a
     with closing(sqlite3.connect(next((s.bench.data_dir / "cursor").iterdir()))) as journal, journal:
         journal.execute("DELETE FROM summary WHERE json_extract(json, '$.mode') IS NULL")
     [listed] = cursor.list_migrations(s.bench.store, data_dir=s.bench.data_dir)["items"]
-    assert (listed["sources"][0]["name"], listed["sessions"]) == ("/work/app", 3)
+    assert (listed["sources"][0]["name"], len(listed["chats"])) == ("/work/app", 3)
     s.bench.undo(report)
     assert s.bench.dump() == before
 

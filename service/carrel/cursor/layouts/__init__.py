@@ -1,4 +1,4 @@
-"""Each way in which Cursor has tied chats to workspaces, one to a file.
+"""The layouts: each way in which Cursor has listed a workspace's chats, one to a file.
 
 To support another, write a module with a `LAYOUT` (see `interface.py`) and name it here. Listing,
 moving, copying, the journal and `undo` need no change.

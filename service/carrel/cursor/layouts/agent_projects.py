@@ -1,54 +1,71 @@
-"""The agents sidebar, beside layout D: projects that each name a workspace, and each chat's project."""
+"""The layout of the agents sidebar, which exists beside layout D.
 
+The global database has a list of projects, each of which names a workspace, and a map from each chat's id to its
+project's.
+"""
+
+import posixpath
 from collections.abc import Collection
 from uuid import uuid4
 
 from carrel.clock import now_ms
 from carrel.cursor.json_values import Object, as_id, as_object, objects
-from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer
+from carrel.cursor.layouts.interface import ChatList, ChatTransfer, ListedChat, ListLayout, Standing
 from carrel.cursor.storage.database import StateDb
-from carrel.cursor.storage.store import StoredWorkspace, identified
+from carrel.cursor.storage.workspaces import StoredWorkspace, parse_identifier
 
-PROJECTS, MEMBERSHIP = "glass.localAgentProjects.v1", "glass.localAgentProjectMembership.v1"
+_PROJECTS_KEY = "glass.localAgentProjects.v1"
+_MEMBERSHIP_KEY = "glass.localAgentProjectMembership.v1"
 
 
 def _read(database: StateDb) -> ChatList | None:
-    projects, membership = database.document(PROJECTS), database.document(MEMBERSHIP)
+    projects = database.document(_PROJECTS_KEY)
+    membership = database.document(_MEMBERSHIP_KEY)
     if projects is None or membership is None:
         return None
     if not isinstance(projects, list) or not isinstance(membership, dict):
-        raise database.not_understood(f"The value of {PROJECTS} or {MEMBERSHIP}")
-    homes = {as_id(project.get("id")): identified(project.get("workspace")) for project in objects(projects)}
+        raise database.not_understood(f"The value of {_PROJECTS_KEY} or {_MEMBERSHIP_KEY}")
+    workspace_of_project = {
+        as_id(project.get("id")): parse_identifier(project.get("workspace")) for project in objects(projects)
+    }
     entries = [
-        ListedChat(chat, homes.get(as_id(project))) for chat, project in membership.items() if as_id(chat)
+        ListedChat(chat_id, workspace_of_project.get(as_id(project_id)))
+        for chat_id, project_id in membership.items()
+        if as_id(chat_id)
     ]
     return ChatList("agent_projects", Standing.HINT, entries)
 
 
-def _write(transfer: Transfer) -> None:
-    projects, membership = transfer.shared.document(PROJECTS), transfer.shared.document(MEMBERSHIP)
+def _write(transfer: ChatTransfer) -> None:
+    """Put the chats into the destination's project, which is made if there is none."""
+    projects = transfer.global_edits.document(_PROJECTS_KEY)
+    membership = transfer.global_edits.document(_MEMBERSHIP_KEY)
     if projects is None or membership is None:
         return
-    joining = [t.new_id for t in transfer.travellers if t.id in membership or not t.is_subagent]
-    if not joining:
+    joining_ids = [chat.new_id for chat in transfer.chats if chat.id in membership or not chat.is_subagent]
+    if not joining_ids:
         return
-    project = next((p for p in objects(projects) if _is_open_for(p, transfer.destination)), None)
+    project = _find_project(projects, transfer.destination)
     if project is None:
         project = _new_project(transfer.destination)
         projects.append(project)
-    membership.update(dict.fromkeys(joining, project["id"]))
+    membership.update(dict.fromkeys(joining_ids, project["id"]))
 
 
-def _is_open_for(project: Object, workspace: StoredWorkspace) -> bool:
-    named = as_object(project.get("workspace")).get("id")
-    return named == workspace.id and bool(as_id(project.get("id"))) and not project.get("isArchived")
+def _find_project(projects: object, workspace: StoredWorkspace) -> Object | None:
+    """The workspace's first project that is not archived."""
+    for project in objects(projects):
+        workspace_id = as_object(project.get("workspace")).get("id")
+        if workspace_id == workspace.id and as_id(project.get("id")) and not project.get("isArchived"):
+            return project
+    return None
 
 
 def _new_project(workspace: StoredWorkspace) -> Object:
     now = now_ms()
     return {
         "id": str(uuid4()),
-        "name": workspace.place.path.rpartition("/")[2] if workspace.place else workspace.id,
+        "name": posixpath.basename(workspace.location.path) if workspace.location else workspace.id,
         "workspace": workspace.identifier(),
         "createdAt": now,
         "lastUpdatedAt": now,
@@ -56,9 +73,9 @@ def _new_project(workspace: StoredWorkspace) -> Object:
     }
 
 
-def _needed(database: StateDb, going: Collection[str]) -> set[str]:
-    membership = as_object(database.document(MEMBERSHIP))
-    return {as_id(project) for chat_id, project in membership.items() if chat_id not in going}
+def _projects_with_other_chats(database: StateDb, leaving_ids: Collection[str]) -> set[str]:
+    membership = as_object(database.document(_MEMBERSHIP_KEY))
+    return {as_id(project_id) for chat_id, project_id in membership.items() if chat_id not in leaving_ids}
 
 
-LAYOUT = Layout(is_global=True, read=_read, write=_write, needed=_needed)
+LAYOUT = ListLayout(is_global=True, read=_read, write=_write, still_needed=_projects_with_other_chats)

@@ -1,19 +1,33 @@
-"""The chat panel of older builds: whole chats in the workspace's database, mended from the prompt log."""
+"""The layout of the oldest chat panel, which keeps whole chats, as *tabs*, in the workspace's database.
+
+A tab sometimes lacks a reply that the workspace's prompt log (`prompt_log.py`) still has. Reading puts such
+replies back, and a migration takes a tab's part of the log along.
+"""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from carrel.cursor.json_values import Object, as_id, as_list, as_ms, as_object, first_text, headline, objects
 from carrel.cursor.layouts import prompt_log, workspace_list
-from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
-from carrel.cursor.layouts.prompt_log import GENERATIONS, PROMPTS, Exchange
+from carrel.cursor.layouts.interface import (
+    ChatList,
+    ChatTransfer,
+    ListedChat,
+    ListLayout,
+    MigratingChat,
+    Standing,
+)
+from carrel.cursor.layouts.prompt_log import GENERATIONS_KEY, PROMPTS_KEY, LoggedExchange
 from carrel.cursor.results import CursorMessage
-from carrel.cursor.storage.bubbles import message_from
+from carrel.cursor.storage.bubbles import message_from_bubble
 from carrel.cursor.storage.database import StateDb
-from carrel.cursor.storage.pending_edits import Edits
+from carrel.cursor.storage.pending_edits import PendingEdits
 
-KEY = "workbench.panel.aichat.view.aichat.chatdata"
-_SHELVES = {"tabs": "bubbles", "threads": "messages"}
+_KEY = "workbench.panel.aichat.view.aichat.chatdata"
+# The fields under which builds list their tabs, each with the field in which a tab lists its messages.
+_MESSAGES_FIELD_BY_LIST = {"tabs": "bubbles", "threads": "messages"}
 _ID_FIELDS = ("tabId", "threadId", "id")
+_END_TIME_FIELDS = ("lastSendTime", "lastUpdatedAt", "timestamp")
 
 
 @dataclass
@@ -21,122 +35,154 @@ class _Tab:
     id: str
     stored: Object
     messages: list[CursorMessage]
-    shelf: str = ""
-    fixed: str = ""
-    exchanges: list[Exchange] = field(default_factory=list)
+    list_field: str = ""  # `tabs` or `threads`
+    why_immovable: str = ""
+    exchanges: list[LoggedExchange] = field(default_factory=list)  # its part of the prompt log
 
 
-def _stored_id(tab: object) -> str:
-    return as_id(first_text(as_object(tab), *_ID_FIELDS))
+def _read(database: StateDb) -> ChatList | None:
+    entries = [ListedChat(tab.id, None, _header(tab), tab.why_immovable) for tab in _read_tabs(database)]
+    return ChatList("chat_tabs", Standing.LIVE, entries) if entries else None
+
+
+def _read_messages(database: StateDb) -> dict[str, list[CursorMessage]]:
+    return {tab.id: tab.messages for tab in _read_tabs(database)}
+
+
+def _read_tabs(database: StateDb) -> list[_Tab]:
+    """The tabs that have messages, completed from the prompt log. What is left of the log is one more tab."""
+    tabs = _stored_tabs(database)
+    log = prompt_log.read_exchanges(database)
+    questions = [(tab, message) for tab in tabs for message in tab.messages if message["role"] == "user"]
+    matches = prompt_log.match_to_questions(log, [message for _, message in questions])
+    for position, exchange in sorted(matches.items()):
+        tab, question = questions[position]
+        tab.exchanges.append(exchange)
+        _restore_reply(tab, question, exchange)
+    if leftovers := _leftover_exchanges(database, log, tabs):
+        tabs.append(
+            _Tab(
+                id=f"prompts-{database.workspace_id}",
+                stored={"chatTitle": "Prompts outside any chat"},
+                messages=prompt_log.as_conversation(leftovers),
+                why_immovable="it is pieced together from the workspace's prompt log",
+            )
+        )
+    return [tab for tab in tabs if tab.messages]
 
 
 def _stored_tabs(database: StateDb) -> list[_Tab]:
-    document = database.document(KEY)
-    if document and not any(isinstance(as_object(document).get(shelf), list) for shelf in _SHELVES):
-        raise database.not_understood(f"The value of {KEY}")
+    document = database.document(_KEY)
+    lists = {list_field: as_object(document).get(list_field) for list_field in _MESSAGES_FIELD_BY_LIST}
+    if document and not any(isinstance(stored_tabs, list) for stored_tabs in lists.values()):
+        raise database.not_understood(f"The value of {_KEY}")
     tabs: dict[str, _Tab] = {}
-    for shelf, inner in _SHELVES.items():
-        for position, stored in enumerate(objects(as_object(document).get(shelf))):
-            bubbles = enumerate(objects(stored.get(inner)))
-            found = (message_from(as_id(bubble.get("id")) or str(n), bubble) for n, bubble in bubbles)
-            tab = _Tab(_stored_id(stored), stored, list(filter(None, found)), shelf)
+    for list_field, stored_tabs in lists.items():
+        for position, stored in enumerate(objects(stored_tabs)):
+            messages = _messages_in(stored.get(_MESSAGES_FIELD_BY_LIST[list_field]))
+            tab = _Tab(_stored_id(stored), stored, messages, list_field)
             if not tab.id or tab.id in tabs:
-                tab.id, tab.fixed = f"{database.workspace_id}-{shelf}-{position}", "it has no id of its own"
+                tab.id = f"{database.workspace_id}-{list_field}-{position}"
+                tab.why_immovable = "it has no id of its own"
             tabs[tab.id] = tab
     return list(tabs.values())
 
 
-def _tabs(database: StateDb) -> list[_Tab]:
-    tabs = _stored_tabs(database)
-    log = prompt_log.exchanges(database)
-    asked = [(tab, message) for tab in tabs for message in tab.messages if message["role"] == "user"]
-    assigned = prompt_log.assign(log, [message for _, message in asked])
-    for position, exchange in sorted(assigned.items()):
-        _stitch(*asked[position], exchange)
-    if loose := _loose(database, log, tabs):
-        stored = {"chatTitle": "Prompts outside any chat"}
-        fixed = "it is pieced together from the workspace's prompt log"
-        conversation = prompt_log.conversation(loose)
-        tabs.append(_Tab(f"prompts-{database.workspace_id}", stored, conversation, fixed=fixed))
-    return [tab for tab in tabs if tab.messages]
+def _stored_id(stored_tab: object) -> str:
+    return as_id(first_text(as_object(stored_tab), *_ID_FIELDS))
 
 
-def _stitch(tab: _Tab, question: CursorMessage, exchange: Exchange) -> None:
-    tab.exchanges.append(exchange)
-    after = next(n for n, message in enumerate(tab.messages) if message is question) + 1
-    answered = after < len(tab.messages) and tab.messages[after]["role"] != "user"
-    if exchange.reply and not answered:
-        tab.messages.insert(after, exchange.reply_message(f"{question['id']}-reply"))
+def _messages_in(bubbles: object) -> list[CursorMessage]:
+    messages = []
+    for position, bubble in enumerate(objects(bubbles)):
+        if message := message_from_bubble(as_id(bubble.get("id")) or str(position), bubble):
+            messages.append(message)
+    return messages
 
 
-def _loose(database: StateDb, log: list[Exchange], tabs: list[_Tab]) -> list[Exchange]:
+def _restore_reply(tab: _Tab, question: CursorMessage, exchange: LoggedExchange) -> None:
+    """Insert the logged reply after the question, unless the tab has one there."""
+    position = next(index for index, message in enumerate(tab.messages) if message is question)
+    following = position + 1
+    is_answered = following < len(tab.messages) and tab.messages[following]["role"] != "user"
+    if exchange.reply and not is_answered:
+        tab.messages.insert(following, exchange.reply_message(f"{question['id']}-reply"))
+
+
+def _leftover_exchanges(
+    database: StateDb, log: list[LoggedExchange], tabs: list[_Tab]
+) -> list[LoggedExchange]:
     """The exchanges that hold something which no chat does."""
-    used = {exchange for tab in tabs for exchange in tab.exchanges}
-    said = {message["content"].strip() for tab in tabs for message in tab.messages} | {""}
+    matched = {exchange for tab in tabs for exchange in tab.exchanges}
+    known_texts = {message["content"].strip() for tab in tabs for message in tab.messages} | {""}
     # Newer builds log the prompts of their own chats too, without replies. Those would be duplicates.
-    newer = database.raw(workspace_list.KEY) or any(e.generation.get("type") == "composer" for e in log)
-    return [
-        exchange
-        for exchange in log
-        if exchange not in used
-        and (exchange.reply.strip() not in said or (not newer and exchange.question.strip() not in said))
-    ]
-
-
-def _read(database: StateDb) -> ChatList | None:
-    entries = [ListedChat(tab.id, None, _header(tab), tab.fixed) for tab in _tabs(database)]
-    return ChatList("chat_tabs", Standing.LIVE, entries) if entries else None
+    has_newer_chats = database.raw(workspace_list.KEY) or any(exchange.is_of_newer_chat for exchange in log)
+    leftovers = []
+    for exchange in log:
+        has_new_reply = exchange.reply.strip() not in known_texts
+        has_new_question = not has_newer_chats and exchange.question.strip() not in known_texts
+        if exchange not in matched and (has_new_reply or has_new_question):
+            leftovers.append(exchange)
+    return leftovers
 
 
 def _header(tab: _Tab) -> Object:
-    times = [at for message in tab.messages if (at := as_ms(message["timestamp"]))]
-    end_fields = ("lastSendTime", "lastUpdatedAt", "timestamp")
-    ends = [at for name in end_fields if (at := as_ms(tab.stored.get(name)))]
+    message_times = _valid_times([message["timestamp"] for message in tab.messages])
+    end_times = _valid_times([tab.stored.get(name) for name in _END_TIME_FIELDS])
     return {
         "name": first_text(tab.stored, "chatTitle", "title", "name") or headline(tab.messages[0]["content"]),
-        "createdAt": as_ms(tab.stored.get("createdAt")) or min(times, default=None),
-        "lastUpdatedAt": max(times + ends, default=None),
+        "createdAt": as_ms(tab.stored.get("createdAt")) or min(message_times, default=None),
+        "lastUpdatedAt": max(message_times + end_times, default=None),
     }
 
 
-def _content(database: StateDb) -> dict[str, list[CursorMessage]]:
-    return {tab.id: tab.messages for tab in _tabs(database)}
+def _valid_times(values: list[Any]) -> list[int]:
+    return [time_ms for time_ms in map(as_ms, values) if time_ms]
 
 
-def _write(transfer: Transfer) -> None:
-    for source_id, source in transfer.sources.items():
-        going = {t.id: t for t in transfer.travellers if t.source_id == source_id}
-        for tab in _tabs(source.database) if going else ():
-            if traveller := going.get(tab.id):
-                _add(transfer.target, tab, traveller)
-                if transfer.moving:
-                    _remove(source, tab)
+def _write(transfer: ChatTransfer) -> None:
+    for source_id, source in transfer.source_edits.items():
+        chats = {chat.id: chat for chat in transfer.chats if chat.source_id == source_id}
+        if not chats:
+            continue
+        for tab in _read_tabs(source.database):
+            if chat := chats.get(tab.id):
+                _add_tab(transfer.destination_edits, tab, chat)
+                if transfer.is_move:
+                    _remove_tab(source, tab)
 
 
-def _logged(tab: _Tab) -> list[tuple[str, Object]]:
-    """The tab's part of the prompt log. It travels too, or the recovered replies would stay behind."""
-    parts = [pair for e in tab.exchanges for pair in ((PROMPTS, e.prompt), (GENERATIONS, e.generation))]
-    return [(key, part) for key, part in parts if part]
+def _log_entries(tab: _Tab) -> list[tuple[str, Object]]:
+    """The tab's entries in the prompt log, each with its key. Without them its restored replies would be lost."""
+    entries = []
+    for exchange in tab.exchanges:
+        if exchange.prompt:
+            entries.append((PROMPTS_KEY, exchange.prompt))
+        if exchange.generation:
+            entries.append((GENERATIONS_KEY, exchange.generation))
+    return entries
 
 
-def _add(target: Edits, tab: _Tab, traveller: Traveller) -> None:
-    shelf = target.document(KEY, {}).setdefault(tab.shelf, [])
-    additions = [(KEY, shelf, traveller.rewrite(tab.stored))]
-    additions += [(key, target.document(key, []), part) for key, part in _logged(tab)]
-    for key, items, item in additions:
+def _add_tab(destination: PendingEdits, tab: _Tab, chat: MigratingChat) -> None:
+    def append(key: str, items: object, item: Object) -> None:
         if not isinstance(items, list):
-            raise target.database.not_understood(f"The value of {key}")
+            raise destination.database.not_understood(f"The value of {key}")
         items.append(item)
 
+    append(_KEY, destination.document(_KEY, {}).setdefault(tab.list_field, []), chat.rewrite(tab.stored))
+    for key, entry in _log_entries(tab):
+        append(key, destination.document(key, []), entry)
 
-def _remove(source: Edits, tab: _Tab) -> None:
-    document = source.document(KEY)
-    document[tab.shelf].remove(tab.stored)
+
+def _remove_tab(source: PendingEdits, tab: _Tab) -> None:
+    document = source.document(_KEY)
+    document[tab.list_field].remove(tab.stored)
     if document.get("selectedTabId") == tab.id:
-        document["selectedTabId"] = next(map(_stored_id, as_list(document[tab.shelf])), "")
-    for key, part in _logged(tab):
-        if part in source.document(key):
-            source.document(key).remove(part)
+        remaining = as_list(document[tab.list_field])
+        document["selectedTabId"] = _stored_id(remaining[0]) if remaining else ""
+    for key, entry in _log_entries(tab):
+        if entry in source.document(key):
+            source.document(key).remove(entry)
 
 
-LAYOUT = Layout(is_global=False, read=_read, write=_write, content=_content)
+LAYOUT = ListLayout(is_global=False, read=_read, write=_write, read_messages=_read_messages)

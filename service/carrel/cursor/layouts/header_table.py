@@ -1,69 +1,89 @@
-"""Layout D, from about Cursor 3.12: a table in the global database, with a row for each header."""
+"""Layout D, from about Cursor 3.12: a table in the global database, with a row for each chat's header.
 
-from collections.abc import Iterable
+The column `value` holds the header as JSON, and other columns repeat some of its fields.
+"""
 
-from carrel.cursor.json_values import Object, as_id, as_ms, as_object, dump, parse
+from carrel.cursor.json_values import Object, as_id, as_ms, as_object, dump_json, parse_json
 from carrel.cursor.layouts import global_list
-from carrel.cursor.layouts.interface import ChatList, Layout, ListedChat, Standing, Transfer, Traveller
+from carrel.cursor.layouts.interface import (
+    ChatList,
+    ChatTransfer,
+    ListedChat,
+    ListLayout,
+    MigratingChat,
+    Standing,
+)
 from carrel.cursor.storage import records
-from carrel.cursor.storage.database import Row, StateDb
-from carrel.cursor.storage.store import Identifiers, StoredWorkspace
+from carrel.cursor.storage.database import RowAddress, StateDb, StoredRow
+from carrel.cursor.storage.workspaces import IdentifierCache, StoredWorkspace
 
-TABLE, ID = "composerHeaders", "composerId"
+NAME = "D"
+TABLE = "composerHeaders"
+_ID_COLUMN = "composerId"
+_NEEDED_COLUMNS = {_ID_COLUMN, "workspaceId", "value"}
+
+
+def header_address(chat_id: str) -> RowAddress:
+    return RowAddress(TABLE, _ID_COLUMN, chat_id)
 
 
 def _read(database: StateDb) -> ChatList | None:
-    gated = global_list.superseded(database)
-    if TABLE not in database.tables and not gated:
+    replaces_list = global_list.is_superseded(database)
+    if TABLE not in database.tables and not replaces_list:
         return None
-    columns = database.columns(TABLE)
-    if not {ID, "workspaceId", "value"} <= set(columns):
+    if not _NEEDED_COLUMNS.issubset(database.columns(TABLE)):
         raise database.not_understood(f"The table {TABLE}", "is missing, or lacks a column that Carrel needs")
-    rows = (dict(zip(columns, values, strict=True)) for values in database.stream(f"SELECT * FROM {TABLE}"))
-    identifiers = Identifiers()
-    entries = [_entry(row, identifiers) for row in rows if as_id(row[ID])]
-    alone = database.raw(global_list.GATE) is None and database.raw(global_list.KEY) is None and bool(entries)
-    return ChatList("D", Standing.LIVE if gated or alone else Standing.STALE, entries)
+    identifiers = IdentifierCache()
+    entries = [_entry(row, identifiers) for row in database.all_rows(TABLE) if as_id(row[_ID_COLUMN])]
+    never_had_list = database.raw(global_list.GATE_KEY) is None and database.raw(global_list.KEY) is None
+    is_live = replaces_list or (never_had_list and bool(entries))
+    return ChatList(NAME, Standing.LIVE if is_live else Standing.STALE, entries)
 
 
-def _entry(row: Row, identifiers: Identifiers) -> ListedChat:
-    header = as_object(parse(row["value"]))
-    for column in (ID, "createdAt", "lastUpdatedAt"):
+def _entry(row: StoredRow, identifiers: IdentifierCache) -> ListedChat:
+    header = as_object(parse_json(row["value"]))
+    for column in (_ID_COLUMN, "createdAt", "lastUpdatedAt"):
         if column not in header and isinstance(row.get(column), str | int):
             header[column] = row[column]
     if row.get("isArchived"):
         header["isArchived"] = True
     workspace = identifiers.workspace_of(header)
     # The sidebar filters on the column, so where the two disagree the column is right.
-    if (column_id := as_id(row["workspaceId"])) and (workspace is None or workspace.id != column_id):
-        workspace = StoredWorkspace(column_id, None, on_disk=False)
-    return ListedChat(row[ID], workspace, header)
+    id_in_column = as_id(row["workspaceId"])
+    if id_in_column and (workspace is None or workspace.id != id_in_column):
+        workspace = StoredWorkspace(id_in_column, None, on_disk=False)
+    return ListedChat(row[_ID_COLUMN], workspace, header)
 
 
-def _write(transfer: Transfer) -> None:
-    database = transfer.shared.database
+def _write(transfer: ChatTransfer) -> None:
+    database = transfer.global_edits.database
     # A table that Cursor has filled and then switched off is kept whole, for when it switches back.
-    wanted = "D" in transfer.live_globally or (TABLE in database.tables and global_list.migrated(database))
-    for traveller in transfer.travellers:
-        row = database.row(TABLE, ID, traveller.id)
-        if row is None and not (wanted and traveller.header):
+    was_filled = TABLE in database.tables and global_list.was_copied_to_table(database)
+    adds_rows = NAME in transfer.live_global_lists or was_filled
+    for chat in transfer.chats:
+        row = database.row(header_address(chat.id))
+        if row is None and not (adds_rows and chat.header):
             continue
-        own = as_object(parse(row["value"])) if row else None
-        header = global_list.placed(traveller, own, transfer.destination)
-        row = row or _new_row(database, traveller, header)
-        changed = {ID: traveller.new_id, "workspaceId": transfer.destination.id}
-        value = dump(header, like=row["value"])
-        transfer.shared.put(TABLE, ID, traveller.new_id, row | changed | {"value": value})
+        listed = as_object(parse_json(row["value"])) if row else None
+        header = global_list.header_in_destination(chat, listed, transfer.destination)
+        row = row or _new_row(database, chat, header)
+        changed_columns = {
+            _ID_COLUMN: chat.new_id,
+            "workspaceId": transfer.destination.id,
+            "value": dump_json(header, like=row["value"]),
+        }
+        transfer.global_edits.put(header_address(chat.new_id), row | changed_columns)
 
 
-def _new_row(database: StateDb, traveller: Traveller, header: Object) -> Row:
+def _new_row(database: StateDb, chat: MigratingChat, header: Object) -> StoredRow:
     """The columns that Cursor derives from a header. Those that Carrel does not know get their default."""
-    created, updated = as_ms(header.get("createdAt")), as_ms(header.get("lastUpdatedAt"))
+    created = as_ms(header.get("createdAt"))
+    updated = as_ms(header.get("lastUpdatedAt"))
     derived = {
         "createdAt": created,
         "lastUpdatedAt": updated,
-        "isArchived": int(bool(header.get("isArchived"))),
-        "isSubagent": int(traveller.is_subagent or bool(records.parent(header))),
+        "isArchived": 1 if header.get("isArchived") else 0,
+        "isSubagent": 1 if chat.is_subagent or records.parent_id(header) else 0,
         "recency": updated or created or 0,
         "checkpointAt": as_ms(header.get("conversationCheckpointLastUpdatedAt")),
         "value": "",
@@ -71,8 +91,4 @@ def _new_row(database: StateDb, traveller: Traveller, header: Object) -> Row:
     return {column: value for column, value in derived.items() if column in database.columns(TABLE)}
 
 
-def rows_of(database: StateDb, chat_ids: Iterable[str]) -> set[str]:
-    return {chat_id for chat_id in chat_ids if database.row(TABLE, ID, chat_id)}
-
-
-LAYOUT = Layout(is_global=True, read=_read, write=_write, tables=(TABLE,))
+LAYOUT = ListLayout(is_global=True, read=_read, write=_write, tables=(TABLE,))

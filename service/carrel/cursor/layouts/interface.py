@@ -1,4 +1,8 @@
-"""What a layout gives the catalogue, and what a migration gives a layout."""
+"""What every layout implements: a `ListLayout`, with a function that reads its list and one that writes it.
+
+Reading gives a `ChatList`. Writing is given a `ChatTransfer`, which says which chats go where. A *header* is the
+JSON object that a list holds for one chat, with its id, name and times.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -8,8 +12,8 @@ from typing import Any, NamedTuple
 from carrel.cursor.json_values import Object, as_id, objects
 from carrel.cursor.results import CursorMessage
 from carrel.cursor.storage.database import StateDb
-from carrel.cursor.storage.pending_edits import Edits
-from carrel.cursor.storage.store import StoredWorkspace
+from carrel.cursor.storage.pending_edits import PendingEdits
+from carrel.cursor.storage.workspaces import StoredWorkspace
 
 
 class Standing(IntEnum):
@@ -21,62 +25,71 @@ class Standing(IntEnum):
 
 
 class ListedChat(NamedTuple):
+    """What one list says about one chat."""
+
     chat_id: str
     workspace: StoredWorkspace | None = None  # None in a workspace's own database means that workspace
     header: Object | None = None
-    fixed: str = ""  # why this chat cannot be moved or copied
+    why_immovable: str = ""  # set if the chat cannot be moved or copied
 
 
 class ChatList(NamedTuple):
-    name: str
+    """One list of chats in one database."""
+
+    name: str  # of its layout, as `carrel cursor check` shows it and journals store it
     standing: Standing
     entries: list[ListedChat]
 
 
 @dataclass
-class Traveller:
-    """One chat or subagent on its way. In a move the two ids are the same."""
+class MigratingChat:
+    """One chat or subagent that is being moved or copied."""
 
     id: str
-    new_id: str
-    source_id: str | None
+    new_id: str  # the same as `id` in a move
+    source_id: str | None  # the workspace that it comes from
     header: Object | None  # as it will be; None for a subagent that no list names
     rewrite: Callable[[Any], Any]  # gives any JSON of this chat its new ids and paths
     is_subagent: bool = False
 
 
 @dataclass
-class Transfer:
+class ChatTransfer:
     """A migration as a layout sees it. The layout makes its edits, and the journal does the rest."""
 
-    moving: bool
-    travellers: list[Traveller]
+    is_move: bool
+    chats: list[MigratingChat]
     destination: StoredWorkspace
-    shared: Edits  # the global database
-    target: Edits  # the destination's database
-    sources: dict[str, Edits]  # each other workspace that mentions a traveller
-    live_globally: Collection[str]  # the names of the live lists in the global database
-    leaving: set[str] = field(init=False)
+    global_edits: PendingEdits
+    destination_edits: PendingEdits
+    source_edits: dict[str, PendingEdits]  # by id, for each other workspace that mentions one of the chats
+    live_global_lists: Collection[str]  # the names of the live lists in the global database
+    leaving_ids: set[str] = field(init=False)  # the chats to take out of the sources
 
     def __post_init__(self) -> None:
-        self.leaving = {traveller.id for traveller in self.travellers} if self.moving else set()
+        self.leaving_ids = {chat.id for chat in self.chats} if self.is_move else set()
 
 
-class Layout(NamedTuple):
+class ListLayout(NamedTuple):
     """One way in which Cursor ties chats to workspaces."""
 
-    is_global: bool
-    # None if the database does not have this layout. Raises if it has it in an unknown form.
+    is_global: bool  # whether its list is in the global database, and not in each workspace's
+    # Returns None if the database does not have this layout. Raises if it has it in an unknown form.
     read: Callable[[StateDb], ChatList | None]
-    write: Callable[[Transfer], None]
-    tables: tuple[str, ...] = ()
-    # For a layout that holds the messages too: those of each chat in the database.
-    content: Callable[[StateDb], dict[str, list[CursorMessage]]] | None = None
-    # The ids of things, other than chats, that must stay when the given chats are taken away.
-    needed: Callable[[StateDb, Collection[str]], set[str]] | None = None
+    write: Callable[[ChatTransfer], None]
+    tables: tuple[str, ...] = ()  # the tables that it adds to the database
+    # Only for a layout that holds the messages too: those of each chat in the database, by the chat's id.
+    read_messages: Callable[[StateDb], dict[str, list[CursorMessage]]] | None = None
+    # The ids of entries, other than chats, that must stay when an undo takes the given chats away.
+    still_needed: Callable[[StateDb, Collection[str]], set[str]] | None = None
+
+    @property
+    def holds_messages(self) -> bool:
+        return self.read_messages is not None
 
 
 def header_id(header: object) -> str:
+    """The id of the chat that a header describes, or an empty string."""
     return as_id(header.get("composerId")) if isinstance(header, dict) else ""
 
 

@@ -1,4 +1,8 @@
-"""The journal of one migration: a SQLite file with every row that changes, before and after."""
+"""The journal of a migration: a SQLite file in the data directory, from which it is carried out and undone.
+
+It holds a `MigrationSummary`, and every row of Cursor's that changes, before and after. A changed row is either a
+chat's *own* row, such as a message, or a *list* row, which many chats share.
+"""
 
 import base64
 import hashlib
@@ -11,26 +15,27 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from carrel import durable
 from carrel.clock import now_ms
+from carrel.cursor.problems import problem_from
 from carrel.cursor.results import Mode, Outcome
-from carrel.cursor.storage.database import Row
+from carrel.cursor.storage.database import RowAddress, StoredRow
 from carrel.cursor.storage.pending_edits import RowChange
 from carrel.cursor.storage.records import RECORD
 from carrel.cursor.storage.store import CursorStore
 from carrel.datadir import DataDir, default_data_dir
 from carrel.errors import CarrelError, quoted
 
-VERSION = 1
-State = Literal["running", "done", "undoing", "undone", "abandoned"]
+MigrationState = Literal["running", "done", "undoing", "undone", "abandoned"]
 
-# A second row of `summary` holds these, so a Carrel that reads only the first can still undo.
-_LATER_FIELDS = ("names", "origins", "target_label", "images")
-_ID = re.compile(r"migration_\d+_[0-9a-f]+")
+_FORMAT = 1
+# The summary is stored as two rows of JSON, and these fields are in the second. The first journals have only one.
+_SECOND_ROW_FIELDS = ("names", "origins", "target_label", "images")
+_MIGRATION_ID = re.compile(r"migration_\d+_[0-9a-f]+")
 _SCHEMA = f"""
-PRAGMA user_version = {VERSION};
+PRAGMA user_version = {_FORMAT};
 CREATE TABLE summary (json TEXT NOT NULL);
 CREATE TABLE changes (workspace TEXT, owner TEXT, address TEXT NOT NULL, before TEXT, after TEXT);
 CREATE INDEX changes_by_owner ON changes (owner);
@@ -38,22 +43,28 @@ CREATE INDEX changes_by_owner ON changes (owner);
 
 
 @dataclass
-class Summary:
-    store: str
+class MigrationSummary:
+    """What a migration does, and how far it has come. The fields are stored under these names."""
+
+    store: str  # the real path of the `User` folder
     mode: Mode
-    request: list[Any]  # as it was typed, to know the same command when it is run again
-    destination: str
+    request: list[
+        Any
+    ]  # [mode, sessions, source, destination] as typed, to know the command if it is run again
+    destination: str  # its path
     destination_id: str
     id: str = ""
-    state: State = "running"
+    state: MigrationState = "running"
     created: int = field(default_factory=now_ms)
-    source_ids: list[str] = field(default_factory=list)
-    layouts: dict[str, list[str]] = field(default_factory=dict)  # the live lists; "" is the global database
-    families: dict[str, list[str]] = field(default_factory=dict)  # for each chat, the ids that arrive
-    recorded: list[str] = field(default_factory=list)  # those of them that have a record
+    source_ids: list[str] = field(default_factory=list)  # the workspaces that a move takes chats out of
+    # The names of the live lists in each source. The key "" stands for the global database.
+    layouts: dict[str, list[str]] = field(default_factory=dict)
+    # For each chat, the ids that arrive in the destination: first its own, and then those of its subagents.
+    families: dict[str, list[str]] = field(default_factory=dict)
+    recorded: list[str] = field(default_factory=list)  # those of the arriving ids that have a record
     results: list[Outcome] = field(default_factory=list)
     undo_results: list[Outcome] = field(default_factory=list)
-    names: dict[str, str] = field(default_factory=dict)  # of the chats
+    names: dict[str, str] = field(default_factory=dict)  # of the chats, by id
     origins: dict[str, str] = field(default_factory=dict)  # the label of each workspace that they came from
     target_label: str = ""
     images: dict[str, str] = field(default_factory=dict)  # each file to copy, and the workspace that has it
@@ -62,53 +73,100 @@ class Summary:
         self.id = self.id or f"migration_{self.created}_{secrets.token_hex(4)}"
 
     @property
-    def arriving(self) -> set[str]:
+    def new_ids(self) -> dict[str, str]:
+        """The id that each chat has in the destination. In a move that is the one it had."""
+        return {chat_id: family[0] for chat_id, family in self.families.items()}
+
+    @property
+    def arriving_ids(self) -> set[str]:
+        """The ids that the chats and their subagents have in the destination."""
         return {chat_id for family in self.families.values() for chat_id in family}
 
     @property
-    def named_origins(self) -> dict[str, str]:
-        """Where the chats came from. An early journal knows only what was typed, and the ids that it changed."""
-        typed = self.request[2]
-        return self.origins or ({typed: typed} if typed else {key: key for key in self.source_ids})
+    def source_labels(self) -> dict[str, str]:
+        """The workspaces that the chats came from, each with its label.
+
+        The first journals have no `origins`. They know only what was typed, and the ids that they changed.
+        """
+        if self.origins:
+            return self.origins
+        _mode, _sessions, typed_source, _destination = self.request
+        if typed_source:
+            return {typed_source: typed_source}
+        return {source_id: source_id for source_id in self.source_ids}
+
+
+def make_outcome(session_id: str, new_id: str | None, error: CarrelError | None) -> Outcome:
+    """An item of a summary's `results` or `undo_results`."""
+    return {
+        "session_id": session_id,
+        "new_session_id": new_id,
+        "ok": error is None,
+        "error": problem_from(error) if error else None,
+    }
+
+
+class _ChangeRow(NamedTuple):
+    """A row of the table `changes`. Each value is JSON."""
+
+    address: str
+    before: str | None
+    after: str | None
 
 
 class RowJournal:
-    def __init__(self, connection: sqlite3.Connection, summary: Summary) -> None:
+    """One open journal."""
+
+    def __init__(self, connection: sqlite3.Connection, summary: MigrationSummary) -> None:
         self._connection = connection
         self.summary = summary
 
     def add(self, workspace_id: str | None, changes: Iterable[RowChange], owner: str | None = None) -> None:
-        """All of the changes or none. `owner` is the chat whose own rows they are; a list's row has none."""
+        """Store all of these changes or none. `owner` is the chat whose own rows they are; a list row has none."""
         rows = (
-            (workspace_id, owner, json.dumps(c[:3]), _encode(c.before), _encode(c.after)) for c in changes
+            (
+                workspace_id,
+                owner,
+                json.dumps(change.address),
+                _encode_row(change.before),
+                _encode_row(change.after),
+            )
+            for change in changes
         )
         with self._connection:
             self._connection.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", rows)
 
     def list_changes(self, workspace_id: str | None) -> Iterator[RowChange]:
-        return self._changes("owner IS NULL AND workspace IS ?", workspace_id)
+        """The changes to the list rows of one database."""
+        return self._changes("owner IS NULL AND workspace IS ?", workspace_id, "ASC")
 
     def own_changes(self, chat_id: str, backwards: bool = False) -> Iterator[RowChange]:
-        """A record comes after the rows that it names, and backwards before them."""
+        """The changes to a chat's own rows. A record comes after the rows that it names, or backwards before."""
         is_record = f"""instr(address, '"key", "{RECORD}')"""
-        parts = [f"owner = ? AND NOT {is_record}", f"owner = ? AND {is_record}"]
-        for condition in reversed(parts) if backwards else parts:
-            yield from self._changes(condition, chat_id, "DESC" if backwards else "ASC")
+        records = f"owner = ? AND {is_record}"
+        other_rows = f"owner = ? AND NOT {is_record}"
+        if backwards:
+            yield from self._changes(records, chat_id, "DESC")
+            yield from self._changes(other_rows, chat_id, "DESC")
+        else:
+            yield from self._changes(other_rows, chat_id, "ASC")
+            yield from self._changes(records, chat_id, "ASC")
 
-    def _changes(self, condition: str, value: str | None, direction: str = "ASC") -> Iterator[RowChange]:
+    def _changes(self, condition: str, parameter: str | None, direction: str) -> Iterator[RowChange]:
         sql = f"SELECT address, before, after FROM changes WHERE {condition} ORDER BY rowid {direction}"
-        for address, before, after in self._connection.execute(sql, [value]):
-            table, key_column, key = json.loads(address)
-            yield RowChange(table, key_column, key, _decode(before), _decode(after))
+        for row in map(_ChangeRow._make, self._connection.execute(sql, [parameter])):
+            address = RowAddress._make(json.loads(row.address))
+            yield RowChange(address, _decode_row(row.before), _decode_row(row.after))
 
-    def save(self, state: State) -> None:
+    def save(self, state: MigrationState) -> None:
+        """Set the summary's state, and store the summary."""
         self.summary.state = state
-        fields = asdict(self.summary)
-        later = {name: fields.pop(name) for name in _LATER_FIELDS}
+        first_row = asdict(self.summary)
+        second_row = {name: first_row.pop(name) for name in _SECOND_ROW_FIELDS}
         with self._connection:
             self._connection.execute("DELETE FROM summary")
             self._connection.execute(
-                "INSERT INTO summary VALUES (?), (?)", [json.dumps(fields), json.dumps(later)]
+                "INSERT INTO summary VALUES (?), (?)", [json.dumps(first_row), json.dumps(second_row)]
             )
 
 
@@ -120,13 +178,13 @@ class RowJournals:
         self.store_name = os.path.realpath(store.root)
 
     @contextmanager
-    def create(self, summary: Summary) -> Iterator[RowJournal]:
-        """A journal appears under its name only when it is whole and on disk, and if it holds a chat."""
+    def create(self, summary: MigrationSummary) -> Iterator[RowJournal]:
+        """A new journal to fill. It appears under its name when the block ends, and only if it holds a chat."""
         self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        mark = hashlib.sha256(os.fsencode(self.store_name)).hexdigest()[:16]
-        with durable.drafting(self._folder / f"{mark}.partial") as draft:
-            with _connected(draft) as connection:
+        store_digest = hashlib.sha256(os.fsencode(self.store_name)).hexdigest()[:16]
+        with durable.drafting(self._folder / f"{store_digest}.partial") as draft:
+            with _connect(draft) as connection:
                 connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;" + _SCHEMA)
                 journal = RowJournal(connection, summary)
                 yield journal
@@ -136,8 +194,9 @@ class RowJournals:
 
     @contextmanager
     def open(self, migration_id: str) -> Iterator[RowJournal]:
-        if _ID.fullmatch(migration_id) and self._file(migration_id).is_file():
-            with _connected(self._file(migration_id)) as connection:
+        """An existing journal. Raises `not_found` if this store has no such migration."""
+        if _MIGRATION_ID.fullmatch(migration_id) and self._file(migration_id).is_file():
+            with _connect(self._file(migration_id)) as connection:
                 summary = _read_summary(connection, migration_id)
                 if summary.store == self.store_name:
                     yield RowJournal(connection, summary)
@@ -149,33 +208,36 @@ class RowJournals:
             for_programs=True,
         )
 
-    def summaries(self) -> list[Summary]:
-        """Oldest first."""
-        found = []
+    def summaries(self) -> list[MigrationSummary]:
+        """The summary of each of this store's migrations, oldest first."""
+        summaries = []
         for file in self._folder.glob("migration_*.sqlite"):
-            with _connected(file) as connection:
-                found.append(_read_summary(connection, file.stem))
-        return sorted((s for s in found if s.store == self.store_name), key=lambda summary: summary.created)
+            with _connect(file) as connection:
+                summary = _read_summary(connection, file.stem)
+            if summary.store == self.store_name:
+                summaries.append(summary)
+        return sorted(summaries, key=lambda summary: summary.created)
 
     def _file(self, migration_id: str) -> Path:
         return self._folder / f"{migration_id}.sqlite"
 
 
 def journals_of(store: CursorStore, data_dir: Path | None) -> RowJournals:
+    """The store's journals in the given data directory, else in `CARREL_DATA_DIR`, else in the default one."""
     root = data_dir or os.environ.get("CARREL_DATA_DIR") or default_data_dir()
     return RowJournals(DataDir(Path(root).expanduser()).cursor, store)
 
 
 @contextmanager
-def scratch_journal(summary: Summary) -> Iterator[RowJournal]:
-    """For a dry run: SQLite keeps it in an unnamed file, which goes when it is closed."""
-    with _connected("") as connection:
+def scratch_journal(summary: MigrationSummary) -> Iterator[RowJournal]:
+    """A journal for a dry run. SQLite keeps it in an unnamed file, which goes when it is closed."""
+    with _connect("") as connection:
         connection.executescript(_SCHEMA)
         yield RowJournal(connection, summary)
 
 
 @contextmanager
-def _connected(file: Path | str) -> Iterator[sqlite3.Connection]:
+def _connect(file: Path | str) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(file)) as connection:
             yield connection
@@ -187,23 +249,29 @@ def _connected(file: Path | str) -> Iterator[sqlite3.Connection]:
         ) from error
 
 
-def _read_summary(connection: sqlite3.Connection, migration_id: str) -> Summary:
-    if connection.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+def _read_summary(connection: sqlite3.Connection, migration_id: str) -> MigrationSummary:
+    (stored_format,) = connection.execute("PRAGMA user_version").fetchone()
+    if stored_format > _FORMAT:
         raise CarrelError("migration_failed", f"A newer Carrel wrote {migration_id}.", "Upgrade Carrel.")
     fields: dict[str, Any] = {}
     for (part,) in connection.execute("SELECT json FROM summary"):
         fields |= json.loads(part)
-    return Summary(**fields)
+    return MigrationSummary(**fields)
 
 
-def _encode(row: Row | None) -> str | None:
-    """JSON in which a BLOB is `[base64]`, so each value goes back in its own type."""
-    return None if row is None else json.dumps(row, default=lambda blob: [base64.b64encode(blob).decode()])
+def _encode_row(row: StoredRow | None) -> str | None:
+    """A row as JSON in which a BLOB is `[base64]`, so that each value goes back in its own type."""
+    if row is None:
+        return None
+    return json.dumps(row, default=lambda blob: [base64.b64encode(blob).decode()])
 
 
-def _decode(text: str | None) -> Row | None:
+def _decode_row(text: str | None) -> StoredRow | None:
     if text is None:
         return None
-    return {
-        name: base64.b64decode(v[0]) if isinstance(v, list) else v for name, v in json.loads(text).items()
-    }
+    row: StoredRow = json.loads(text)
+    for column, value in row.items():
+        if isinstance(value, list):
+            (encoded,) = value
+            row[column] = base64.b64decode(encoded)
+    return row

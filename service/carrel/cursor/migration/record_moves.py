@@ -1,76 +1,87 @@
-"""Noting where chats have been, before a migration or an undo takes them elsewhere.
+"""Writing to the move log where chats have been, before a migration or an undo takes them elsewhere.
 
-A note says only that a chat was in a folder until now. That is true whether or not the chat then leaves, so
-it is written first, and a kill or a failure needs no repair.
+`artifacts.py` needs that to find a moved chat's artifacts. An entry says only that a chat was in a folder until
+now. That is true whether or not the chat then leaves, so it is written first, and a kill needs no repair.
 """
 
 from pathlib import Path
 
 from carrel.clock import now_ms
-from carrel.cursor.artifacts import Artifacts, active_times, folder_of
+from carrel.cursor.artifacts import ArtifactFinder, active_times, folder_uri
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chats import Chat
-from carrel.cursor.migration.journal import Summary
+from carrel.cursor.migration.journal import MigrationSummary
+from carrel.cursor.problems import ignore_problem
 from carrel.cursor.storage import move_log
 from carrel.cursor.storage.move_log import Stay
-from carrel.cursor.storage.store import StoredWorkspace
+from carrel.cursor.storage.workspaces import StoredWorkspace
 
 
-def note_departures(catalog: Catalog, summary: Summary, data_dir: Path | None) -> None:
-    """For the chats that a migration is about to move or copy. A copy inherits its original's past."""
-    noted, artifacts = move_log.load(catalog.store), Artifacts(catalog, data_dir)
-    for chat_id, (arriving_id, *_) in summary.families.items():
+def record_departures(catalog: Catalog, summary: MigrationSummary, data_dir: Path | None) -> None:
+    """Log the stays of the chats that a migration is about to move or copy. A copy inherits its original's."""
+    log = move_log.load(catalog.store)
+    finder = ArtifactFinder(catalog, data_dir)
+    for chat_id, new_id in summary.new_ids.items():
         chat = catalog.chats.get(chat_id)
-        is_noted_copy = summary.mode == "copy" and arriving_id in noted  # by a run that was interrupted
-        if chat is None or is_noted_copy:
+        is_logged_copy = summary.mode == "copy" and new_id in log  # by a run that was interrupted
+        if chat is None or is_logged_copy:
             continue
-        source = next((home for home in chat.homes if home.id != summary.destination_id), None)
-        if source or not chat.homes:
-            noted[arriving_id] = _timeline(catalog, artifacts, chat, source)
-    move_log.save(catalog.store, noted)
+        sources = [workspace for workspace in chat.workspaces if workspace.id != summary.destination_id]
+        if sources:
+            log[new_id] = _stays_until_now(catalog, finder, chat, sources[0])
+        elif not chat.workspaces:
+            log[new_id] = _stays_until_now(catalog, finder, chat, None)
+    move_log.save(catalog.store, log)
 
 
-def note_returns(catalog: Catalog, summary: Summary, data_dir: Path | None) -> None:
-    """For the chats that an undo is about to move back. They may have been continued where they are."""
+def record_returns(catalog: Catalog, summary: MigrationSummary, data_dir: Path | None) -> None:
+    """Log the stays of the chats that an undo is about to move back. They may have been continued meanwhile."""
     if summary.mode != "move":
         return
-    noted, artifacts = move_log.load(catalog.store), Artifacts(catalog, data_dir)
+    log = move_log.load(catalog.store)
+    finder = ArtifactFinder(catalog, data_dir)
     for chat_id in summary.families:
-        if chat := catalog.chats.get(chat_id):
-            for home in chat.homes:
-                if home.id == summary.destination_id:
-                    noted[chat.stored_id] = _timeline(catalog, artifacts, chat, home)
-    move_log.save(catalog.store, noted)
-
-
-def settle_after_undo(catalog: Catalog, summary: Summary, data_dir: Path | None) -> None:
-    """Drop the notes of copies that are gone, and of chats that are as if they had never been moved."""
-    noted, artifacts = move_log.load(catalog.store), Artifacts(catalog, data_dir)
-    for chat_id in summary.arriving & noted.keys():
-        timeline = noted.pop(chat_id)
-        if (chat := catalog.chats.get(chat_id)) is None:
+        chat = catalog.chats.get(chat_id)
+        if chat is None:
             continue
-        here = folder_of(chat.workspace)
-        for position, stay in enumerate(timeline):
+        for workspace in chat.workspaces:
+            if workspace.id == summary.destination_id:
+                log[chat.stored_id] = _stays_until_now(catalog, finder, chat, workspace)
+    move_log.save(catalog.store, log)
+
+
+def tidy_after_undo(catalog: Catalog, summary: MigrationSummary, data_dir: Path | None) -> None:
+    """Drop from the log the copies that are gone, and the chats that are as if they had never been moved."""
+    log = move_log.load(catalog.store)
+    finder = ArtifactFinder(catalog, data_dir)
+    for chat_id in summary.arriving_ids & log.keys():
+        stays = log.pop(chat_id)
+        chat = catalog.chats.get(chat_id)
+        if chat is None:
+            continue
+        folder = folder_uri(chat.workspace)
+        for position, stay in enumerate(stays):
             if summary.mode == "move" and stay.untraced == summary.id:  # the chat is back in that folder
-                timeline[position] = stay._replace(folder=here, untraced="")
-        if any(stay.folder != here for stay in timeline) or artifacts.journalled_stays(chat):
-            noted[chat_id] = timeline
-    move_log.save(catalog.store, noted)
+                stays[position] = stay._replace(folder=folder, untraced="")
+        if any(stay.folder != folder for stay in stays) or finder.stays_from_journals(chat):
+            log[chat_id] = stays
+    move_log.save(catalog.store, log)
 
 
-def _timeline(catalog: Catalog, artifacts: Artifacts, chat: Chat, home: StoredWorkspace | None) -> list[Stay]:
-    """The chat's stays, with the one in `home` that now ends."""
-    earlier, now = artifacts.former_stays(chat, catalog.report), now_ms()
-    own, *of_subagents = (_times(catalog, member) for member in catalog.family(chat))
-    last_active = max((times[-1] for times in (own, *of_subagents) if times), default=0)
+def _stays_until_now(
+    catalog: Catalog, finder: ArtifactFinder, chat: Chat, workspace: StoredWorkspace | None
+) -> list[Stay]:
+    """The chat's stays, with the one in `workspace` that now ends."""
+    earlier = finder.former_stays(chat, catalog.report)
+    now = now_ms()
+    # A broken row is moved as it is, so here it is no problem.
+    times = {
+        member: active_times(member, catalog.content.messages(member, ignore_problem))
+        for member in catalog.family(chat)
+    }
+    last_active = max((member_times[-1] for member_times in times.values() if member_times), default=0)
     if earlier and last_active <= earlier[-1].last_active:  # it was not used here
         return [*earlier[:-1], earlier[-1]._replace(left=now)]
-    ending = Stay(folder_of(home), last_active, now, snapshots=0)
-    count = artifacts.count_in_last([*earlier, ending], own)
+    ending = Stay(folder_uri(workspace), last_active, left=now, snapshots=0)
+    count = finder.count_in_last_stay([*earlier, ending], times[chat])
     return [*earlier, ending._replace(snapshots=count)]
-
-
-def _times(catalog: Catalog, chat: Chat) -> list[int]:
-    """A broken row travels as it is, so here it is no problem."""
-    return active_times(chat, catalog.messages(chat, lambda error: None))

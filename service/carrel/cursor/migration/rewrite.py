@@ -1,30 +1,52 @@
-"""A chat's JSON with its new workspace, paths and ids. What people and models wrote is left alone."""
+"""Rewriting a chat's JSON for its destination: the new workspace, the new paths and, in a copy, the new ids.
+
+Cursor's schema is not known, so `ChatRewriter` walks every value and judges it by the name of its field. What people
+and models wrote is left alone.
+"""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from carrel.cursor.json_values import Object, as_object, dump, parse
+from carrel.cursor.json_values import Object, as_object, dump_json, parse_json
 from carrel.cursor.storage import images
-from carrel.cursor.storage.project_locations import ProjectPlace, from_stored, is_uri, place
-from carrel.cursor.storage.store import StoredWorkspace
+from carrel.cursor.storage.images import WORKSPACE_IN_IMAGE_PATH
+from carrel.cursor.storage.project_locations import ProjectLocation, is_uri, make_location, parse_location
+from carrel.cursor.storage.workspaces import StoredWorkspace
 
 # A string is taken for a path only under a name that says so, and only if all of it is one.
 _PATH_FIELD = re.compile(
     r"(paths?|uris?|urls?|files?|filename|folders?|dirs?|director(y|ies)|cwd|root|resource|external|formatted)$",
     re.IGNORECASE,
 )
-_PROSE_FIELDS = frozenset(
+_UNTOUCHED_FIELDS = frozenset(
     (
-        *("text", "rawText", "richText", "initText", "thinking", "allThinkingBlocks", "modified"),
-        *("name", "title", "chatTitle", "subtitle", "content", "contents", "command", "bubbleId"),
+        "allThinkingBlocks",
+        "bubbleId",
+        "chatTitle",
+        "command",
+        "content",
+        "contents",
+        "initText",
+        "modified",
+        "name",
+        "rawText",
+        "richText",
+        "subtitle",
+        "text",
+        "thinking",
+        "title",
     )
 )
-_JSON_FIELDS = frozenset(("rawArgs", "params", "result", "additionalData", "bubbleDataMap"))
-_PLACE_FIELDS = ("uri", "configPath")
+_EMBEDDED_JSON_FIELDS = frozenset(("rawArgs", "params", "result", "additionalData", "bubbleDataMap"))
+_LOCATION_FIELDS = ("uri", "configPath")  # of a workspace's identifier
+_ROW_KEY = re.compile(r"(?P<kind_and_id>\w+:[^:]+)(?P<tail>:.+)")
+_LONGEST_TEXT_WITH_IDS = 4096
 
 
-class Rewriter:
+class ChatRewriter:
+    """Rewrites the JSON of one chat and its subagents. `new_ids` maps each of their ids to the one it will have."""
+
     def __init__(
         self, source: StoredWorkspace | None, destination: StoredWorkspace, new_ids: Mapping[str, str]
     ) -> None:
@@ -32,147 +54,186 @@ class Rewriter:
         self._source_id = source.id if source else None
         self._new_ids = {old: new for old, new in new_ids.items() if old != new}
         # A multi-root workspace is a file. It says nothing of where its projects went.
-        self._old = source.place if source and not source.multi_root else None
-        self._new = None if destination.multi_root else destination.place
-        self.images: set[str] = set()  # the pasted images that were met
+        self._old_root = source.location if source and not source.multi_root else None
+        self._new_root = None if destination.multi_root else destination.location
+        self.image_references: set[str] = set()  # the pasted images that were met so far
 
-    def __call__(self, document: Any) -> Any:
-        """A changed copy."""
-        return self._value(document, "")
+    def rewrite(self, document: Any) -> Any:
+        """A rewritten copy of a parsed document."""
+        return self._rewrite_value(document, "")
 
-    def stored(self, value: Any) -> Any:
-        """A row's value. If nothing in it changes, or it is not JSON, these are the very same bytes."""
-        document = parse(value)
+    def rewrite_stored(self, value: Any) -> Any:
+        """Rewrite JSON in a string or in bytes. If nothing changes, or it is not JSON, the result is `value`."""
+        document = parse_json(value)
         if not isinstance(document, dict | list):
             return value
-        rewritten = self(document)
-        return value if rewritten == document else dump(rewritten, like=value)
+        rewritten = self.rewrite(document)
+        return value if rewritten == document else dump_json(rewritten, like=value)
 
-    def stamped(self, value: Any) -> Any:
-        """A record that names its workspace, as Cursor 3 writes it. Other readers go by that."""
-        record = parse(value)
+    def with_workspace_identifier(self, stored_record: Any) -> Any:
+        """Make a record name its workspace, as those of Cursor 3 do. Other programs go by that."""
+        record = parse_json(stored_record)
         if not isinstance(record, dict) or record.get("workspaceIdentifier"):
+            return stored_record
+        return dump_json(record | {"workspaceIdentifier": self._destination.identifier()}, like=stored_record)
+
+    def rewrite_key_tail(self, tail: str) -> str:
+        """Rewrite what follows the chat's id in a row's key, which can be a file's URI."""
+        if not tail:
+            return ""
+        return ":" + self._rewrite_ids(self._rewrite_path(tail.removeprefix(":")))
+
+    def _rewrite_value(self, value: Any, field: str) -> Any:
+        if field in _UNTOUCHED_FIELDS:
             return value
-        return dump(record | {"workspaceIdentifier": self._destination.identifier()}, like=value)
-
-    def key_tail(self, tail: str) -> str:
-        """What follows the chat's id in a key, which can be a file's URI."""
-        return tail and ":" + self._ids(self._path(tail[1:]))
-
-    def _value(self, value: Any, field: str) -> Any:
         if isinstance(value, str):
-            return self._string(value, field)
-        if not value or field in _PROSE_FIELDS:
+            return self._rewrite_string(value, field)
+        if not value:
             return value
         if isinstance(value, list):
             if field in ("images", "selectedImages"):
-                self.images.update(images.references(value))
-            return [self._value(item, field) for item in value]
-        return self._object(value, field) if isinstance(value, dict) else value
+                self.image_references.update(images.references_in(value))
+            return [self._rewrite_value(item, field) for item in value]
+        if isinstance(value, dict):
+            return self._rewrite_object(value, field)
+        return value
 
-    def _object(self, value: Object, field: str) -> Object:
-        if field == "workspaceIdentifier" or self._is_source(value, field):
-            return self._identifier(value)
+    def _rewrite_object(self, value: Object, field: str) -> Object:
+        if field == "workspaceIdentifier" or self._identifies_source(value, field):
+            return self._destination_identifier(value)
         if field == "agentLocation" and (environment := _local_environment(value)):
-            return self._object(value, "") | {"environment": self._identifier(environment)}
+            return self._rewrite_object(value, "") | {
+                "environment": self._destination_identifier(environment)
+            }
         if "scheme" in value and "path" in value:
-            if images.IN_PATH.search(str(value["path"])):
-                return {k: self._image(v) if isinstance(v, str) else v for k, v in value.items()}
-            moved = self._destination.place if field == "workspaceUri" else self._moved(from_stored(value))
-            return _uri_object(value, moved) if moved else value
-        renamed: Object = {}
+            return self._rewrite_uri_object(value, field)
+        rewritten: Object = {}
         for name, inner in value.items():
-            new_name = self._ids(self._path(name))
-            renamed[name if new_name in value else new_name] = self._value(inner, name)
-        return renamed
+            new_name = self._rewrite_ids(self._rewrite_path(name))  # some maps have paths or ids as keys
+            if new_name in value:
+                new_name = name
+            rewritten[new_name] = self._rewrite_value(inner, name)
+        return rewritten
 
-    def _is_source(self, value: Object, field: str) -> bool:
-        """Cursor names a workspace in the same way under other fields."""
+    def _rewrite_uri_object(self, uri: Object, field: str) -> Object:
+        if WORKSPACE_IN_IMAGE_PATH.search(str(uri["path"])):
+            return {
+                name: self._rewrite_image_path(inner) if isinstance(inner, str) else inner
+                for name, inner in uri.items()
+            }
+        names_workspace = field == "workspaceUri"
+        new_location = self._destination.location if names_workspace else self._relocate(parse_location(uri))
+        return _point_uri_object_at(uri, new_location) if new_location else uri
+
+    def _identifies_source(self, value: Object, field: str) -> bool:
+        """Whether this is the source's identifier, which Cursor also stores under other fields."""
         if self._source_id is None or value.get("id") != self._source_id:
             return False
-        return field == "environment" or any(name in value for name in _PLACE_FIELDS)
+        return field == "environment" or any(name in value for name in _LOCATION_FIELDS)
 
-    def _identifier(self, old: Object) -> Object:
-        unknown = {name: inner for name, inner in old.items() if name not in _PLACE_FIELDS}
+    def _destination_identifier(self, old: Object) -> Object:
+        """The destination's identifier, with any fields of the old one that Carrel does not know."""
+        other_fields = {name: inner for name, inner in old.items() if name not in _LOCATION_FIELDS}
         identifier = self._destination.identifier()
-        for name in _PLACE_FIELDS:
-            if name in identifier and isinstance(old.get(name), dict) and self._destination.place:
-                identifier[name] |= _uri_object(old[name], self._destination.place)
-        return unknown | identifier
+        for name in _LOCATION_FIELDS:
+            if name in identifier and isinstance(old.get(name), dict) and self._destination.location:
+                identifier[name] |= _point_uri_object_at(old[name], self._destination.location)
+        return other_fields | identifier
 
-    def _image(self, path: str) -> str:
-        if (found := images.IN_PATH.search(path)) is None:
-            return path
-        self.images.add(found[1])
-        return path[: found.start()] + self._destination.id + path[found.end() :]
-
-    def _string(self, text: str, field: str) -> str:
-        if field in _PROSE_FIELDS:
-            return text
-        if field in _JSON_FIELDS:
-            return str(self.stored(text))
-        if field == "workspaceUri" and self._destination.place:
-            return self._destination.place.uri
+    def _rewrite_string(self, text: str, field: str) -> str:
+        if field in _EMBEDDED_JSON_FIELDS:
+            return str(self.rewrite_stored(text))
+        if field == "workspaceUri" and self._destination.location:
+            return self._destination.location.uri
         if field == "workspaceId" and text == self._source_id:
             return self._destination.id
         if _PATH_FIELD.search(field):
-            return self._path(text)
-        if field.endswith("Key") and (found := re.match(r"(\w+:[^:]+)(:.+)", text)):  # names one of its rows
-            return self._ids(found[1]) + self.key_tail(found[2])
-        return self._ids(text)
+            return self._rewrite_path(text)
+        if field.endswith("Key") and (key := _ROW_KEY.match(text)):  # it names one of the chat's rows
+            return self._rewrite_ids(key["kind_and_id"]) + self.rewrite_key_tail(key["tail"])
+        return self._rewrite_ids(text)
 
-    def _ids(self, text: str) -> str:
-        if not self._new_ids or len(text) > 4096:
+    def _rewrite_ids(self, text: str) -> str:
+        """Replace an id that is the whole text, or a whole part of it between colons."""
+        if not self._new_ids or len(text) > _LONGEST_TEXT_WITH_IDS:
             return text
-        return self._new_ids.get(text) or ":".join(self._new_ids.get(part, part) for part in text.split(":"))
+        if text in self._new_ids:
+            return self._new_ids[text]
+        return ":".join(self._new_ids.get(part, part) for part in text.split(":"))
 
-    def _path(self, text: str) -> str:
-        if "workspaceStorage" in text and images.IN_PATH.search(text):
-            return self._image(text)
-        if self._old is None or not ("/" in text or "\\" in text) or "\n" in text:
+    def _rewrite_image_path(self, path: str) -> str:
+        """Point a pasted image's path at the destination's folder, and note that the image must be copied."""
+        match = WORKSPACE_IN_IMAGE_PATH.search(path)
+        if match is None:
+            return path
+        self.image_references.add(match["file_name"])
+        return path[: match.start()] + self._destination.id + path[match.end() :]
+
+    def _rewrite_path(self, text: str) -> str:
+        """If the text is a path or URI in the source's folder, the same in the destination's. Else the text."""
+        if "workspaceStorage" in text and WORKSPACE_IN_IMAGE_PATH.search(text):
+            return self._rewrite_image_path(text)
+        has_separator = "/" in text or "\\" in text
+        if self._old_root is None or not has_separator or "\n" in text:
             return text
-        found = from_stored(text)
-        if found and not is_uri(text) and self._old.scheme != "file":
+        old = parse_location(text)
+        if old is None:
+            return text
+        if not is_uri(text) and self._old_root.scheme != "file":
             # A bare path in a remote chat is on that host.
-            found = place(self._old.scheme, self._old.authority, found.path)
-        moved = self._moved(found)
-        if moved is None:
-            return text
-        if is_uri(text):
-            spelled = moved.uri
-        elif moved.on_windows and not moved.authority and found and found.on_windows and "\\" not in text:
-            spelled = moved.path if text.startswith("/") else moved.path[1:]
-        else:
-            spelled = moved.native
-        return spelled + (("\\" if "\\" in spelled else "/") if text.endswith(("/", "\\")) else "")
+            old = make_location(self._old_root.scheme, self._old_root.authority, old.path)
+        new = self._relocate(old)
+        return _spell_like(text, old, new) if new else text
 
-    def _moved(self, found: ProjectPlace | None) -> ProjectPlace | None:
-        if found is None or self._old is None or self._new is None or self._old == self._new:
+    def _relocate(self, location: ProjectLocation | None) -> ProjectLocation | None:
+        """Where something in the source's folder is in the destination's. None if it stays where it is."""
+        if location is None or self._old_root is None or self._new_root is None:
             return None
-        relative = found.below(self._old)
-        return None if relative is None else self._new.join(relative)
+        if self._old_root == self._new_root:
+            return None
+        relative = location.relative_to(self._old_root)
+        return None if relative is None else self._new_root.join(relative)
 
 
-def align(header: Object) -> None:
-    """The Agents window groups by `agentLocation`, which must name the workspace that the header does."""
-    location, home = as_object(header.get("agentLocation")), as_object(header.get("workspaceIdentifier"))
-    if home and (environment := _local_environment(location)) and environment.get("id") != home.get("id"):
-        location["environment"] = home
+def _spell_like(old_text: str, old: ProjectLocation, new: ProjectLocation) -> str:
+    """The new location in the style of the old one's text: as a URI or a path, and with the same slashes."""
+    was_windows_with_forward_slashes = old.on_windows and "\\" not in old_text
+    if is_uri(old_text):
+        text = new.uri
+    elif was_windows_with_forward_slashes and new.on_windows and not new.authority:
+        text = new.path if old_text.startswith("/") else new.path.removeprefix("/")
+    else:
+        text = new.native
+    if old_text.endswith(("/", "\\")):
+        text += "\\" if "\\" in text else "/"
+    return text
 
 
-def _local_environment(location: Object) -> Object:
-    """That of an agent in the cloud or in a worktree is not its workspace."""
-    return as_object(location.get("environment")) if location.get("type", "local") == "local" else {}
-
-
-def _uri_object(old: Object, moved: ProjectPlace) -> Object:
-    """The fields that the old object had, for the new place. Cursor caches spellings in several."""
-    spellings = moved.uri_object() | {"_formatted": moved.uri, "_fsPath": moved.native}
+def _point_uri_object_at(old: Object, location: ProjectLocation) -> Object:
+    """A URI object for a new location, with the fields that the old one had. Cursor caches spellings in several."""
+    spellings = location.uri_object() | {"_formatted": location.uri, "_fsPath": location.native}
     new = {name: spellings.get(name, value) if value else value for name, value in old.items()}
-    if moved.authority:
-        new["authority"] = moved.authority
+    if location.authority:
+        new["authority"] = location.authority
     elif old.get("authority"):
         del new["authority"]
     # `_sep` marks an `fsPath` with backslashes. Without it Cursor works the path out again.
     new.pop("_sep", None)
-    return new | ({"_sep": 1} if moved.on_windows and "fsPath" in old else {})
+    if location.on_windows and "fsPath" in old:
+        new["_sep"] = 1
+    return new
+
+
+def align_agent_location(header: Object) -> None:
+    """Make a header's `agentLocation`, by which the Agents window groups, name the header's own workspace."""
+    agent_location = as_object(header.get("agentLocation"))
+    identifier = as_object(header.get("workspaceIdentifier"))
+    environment = _local_environment(agent_location)
+    if identifier and environment and environment.get("id") != identifier.get("id"):
+        agent_location["environment"] = identifier
+
+
+def _local_environment(agent_location: Object) -> Object:
+    """The workspace in which an agent runs. It is empty for an agent in the cloud or in a worktree."""
+    is_local = agent_location.get("type", "local") == "local"
+    return as_object(agent_location.get("environment")) if is_local else {}

@@ -1,4 +1,8 @@
-"""Pasted images. A message names them, and they lie in `images/` beside a workspace's database."""
+"""Finding and copying the images that were pasted into chats.
+
+A message only names its images. The files lie in `images/`, beside the database of the workspace in which they
+were pasted.
+"""
 
 import os
 import re
@@ -11,72 +15,87 @@ from pathlib import Path
 
 from carrel import durable
 from carrel.cursor.json_values import UUID, first_text, objects
-from carrel.cursor.storage.store import CursorStore, files, folders
+from carrel.cursor.storage.store import CursorStore, files_in, folders_in
 
-# The workspace's id and the file's name, in any spelling of an image's path.
-IN_PATH = re.compile(r"(?<=workspaceStorage[/\\])[^/\\]+(?=[/\\]images[/\\]([^/\\]+)$)")
+# Matches the workspace's id in any spelling of an image's path.
+WORKSPACE_IN_IMAGE_PATH = re.compile(
+    r"(?<=workspaceStorage[/\\])[^/\\]+(?=[/\\]images[/\\](?P<file_name>[^/\\]+)$)"
+)
 
-_NAME = re.compile(r"\w[\w.-]*\.(png|jpe?g|gif|webp|bmp)", re.IGNORECASE | re.ASCII)
-
-
-def references(listed: object) -> list[str]:
-    """What each image in a message's list is known by."""
-    return [_identity(first_text(image, "uuid") or first_text(image, "path")) for image in objects(listed)]
+_IMAGE_NAME = re.compile(r"\w[\w.-]*\.(png|jpe?g|gif|webp|bmp)", re.IGNORECASE | re.ASCII)
 
 
-def _identity(path: str) -> str:
-    """A file is `<uuid>.png`, `image-<uuid>.png` or `<uuid>-<variant>.png`."""
+def references_in(listed: object) -> list[str]:
+    """A reference to each image in a message's list of images, for `PastedImages.find`."""
+    return [_reference(first_text(image, "uuid", "path")) for image in objects(listed)]
+
+
+def _reference(path: str) -> str:
+    """The UUID in a file's name, or else its stem. It is `<uuid>`, `image-<uuid>` or `<uuid>-<variant>`."""
     name = re.split(r"[/\\]", path)[-1].lower()
-    return found[0] if (found := UUID.search(name)) else name.rsplit(".", 1)[0]
+    if uuid := UUID.search(name):
+        return uuid.group()
+    return name.rsplit(".", 1)[0]
 
 
-class Images:
+class PastedImages:
+    """The image files of all workspaces. Chats get moved, so any workspace may have a chat's images."""
+
     def __init__(self, store: CursorStore) -> None:
         self._store = store
 
     def find(self, reference: str) -> list[Path]:
-        """An image's file and those of its variants. Any workspace may have them: chats get moved."""
-        return sorted(self._files.get(_identity(reference), {}).values(), key=lambda file: len(file.name))
+        """An image's file, followed by those of its variants. The list is empty if the image is gone."""
+        files = self._files.get(_reference(reference), {})
+        return sorted(files.values(), key=lambda file: len(file.name))
 
-    def named(self, name: str) -> Path:
-        return self._files[_identity(name)][name]
+    def path_of(self, file_name: str) -> Path:
+        """The path of a file that `find` has returned."""
+        return self._files[_reference(file_name)][file_name]
 
-    def lacking_in(self, workspace_id: str, wanted: Iterable[str]) -> dict[str, str]:
-        """The names of the files that a workspace needs, each with the id of one that has it."""
-        folder = _folder(self._store, workspace_id)
-        found = (file for reference in sorted(wanted) for file in self.find(reference))
-        return {
-            file.name: file.parent.parent.name for file in found if not os.path.lexists(folder / file.name)
-        }
+    def missing_from(self, workspace_id: str, references: Iterable[str]) -> dict[str, str]:
+        """The names of these images' files that a workspace lacks, each with the id of one that has it."""
+        folder = _image_folder(self._store, workspace_id)
+        sources = {}
+        for reference in sorted(references):
+            for file in self.find(reference):
+                if not os.path.lexists(folder / file.name):
+                    sources[file.name] = file.parent.parent.name
+        return sources
 
     @cached_property
     def _files(self) -> dict[str, dict[str, Path]]:
-        found: dict[str, dict[str, Path]] = defaultdict(dict)
-        for workspace in folders(self._store.root / "workspaceStorage"):
-            for file in files(_folder(self._store, workspace.name)):
-                if _NAME.fullmatch(file.name):
-                    found[_identity(file.name)].setdefault(file.name, file)
-        return found
+        """Every image file, by its reference and then by its name."""
+        files: dict[str, dict[str, Path]] = defaultdict(dict)
+        for workspace in folders_in(self._store.root / "workspaceStorage"):
+            for file in files_in(_image_folder(self._store, workspace.name)):
+                if _IMAGE_NAME.fullmatch(file.name):
+                    files[_reference(file.name)].setdefault(file.name, file)
+        return files
 
 
-def copy(store: CursorStore, sources: dict[str, str], workspace_id: str) -> None:
-    """The originals stay, since other chats may show them. No file is replaced."""
+def copy_images(store: CursorStore, sources: dict[str, str], workspace_id: str) -> None:
+    """Copy the files that `missing_from` named into a workspace.
+
+    The originals stay, since other chats may show them. No file is replaced.
+    """
     for name, source_id in sources.items():
-        original, final = _folder(store, source_id) / name, _folder(store, workspace_id) / name
-        if original.exists() and not os.path.lexists(final):
-            final.parent.mkdir(exist_ok=True)
-            with durable.drafting(final.with_name(f"{name}.partial")) as draft:
+        original = _image_folder(store, source_id) / name
+        copy = _image_folder(store, workspace_id) / name
+        if original.exists() and not os.path.lexists(copy):
+            copy.parent.mkdir(exist_ok=True)
+            with durable.drafting(copy.with_name(f"{name}.partial")) as draft:
                 shutil.copyfile(original, draft)
-                durable.publish(draft, final)
+                durable.publish(draft, copy)
 
 
 def remove_copies(store: CursorStore, sources: dict[str, str], workspace_id: str) -> None:
-    """A copy stays if its original has gone."""
+    """Take back `copy_images`. A copy stays if its original has gone."""
     for name, source_id in sources.items():
-        if (_folder(store, source_id) / name).exists():
+        if (_image_folder(store, source_id) / name).exists():
             with suppress(OSError):
-                (_folder(store, workspace_id) / name).unlink()
+                (_image_folder(store, workspace_id) / name).unlink()
 
 
-def _folder(store: CursorStore, workspace_id: str) -> Path:
+def _image_folder(store: CursorStore, workspace_id: str) -> Path:
     return store.database(workspace_id).with_name("images")

@@ -1,4 +1,7 @@
-"""Cursor's local history: a snapshot of a file each time it was saved, filed under the file's path."""
+"""Reading Cursor's local history, which has a snapshot of a file from each time that it was saved.
+
+`History/` has a folder for each file. In it, `entries.json` names the file and lists its snapshots.
+"""
 
 import base64
 from collections.abc import Iterable, Iterator
@@ -7,90 +10,109 @@ from pathlib import Path
 from typing import NamedTuple
 
 from carrel.clock import rfc3339
-from carrel.cursor.json_values import as_id, as_ms, as_object, as_text, objects, parse
+from carrel.cursor.json_values import Object, as_id, as_ms, as_object, as_text, objects, parse_json
+from carrel.cursor.problems import ReportProblem, unreadable
 from carrel.cursor.results import Artifact
-from carrel.cursor.storage.project_locations import ProjectPlace, from_stored
-from carrel.cursor.storage.records import Report, broken
-from carrel.cursor.storage.store import CursorStore, folders
+from carrel.cursor.storage.project_locations import ProjectLocation, parse_location
+from carrel.cursor.storage.store import CursorStore, folders_in
 
 _SAVE_LAG_MS = 60_000  # an edit is saved a little after the message that made it
 
 
-class Snapshot(NamedTuple):
-    path: str  # in the workspace
-    at: int
+class SnapshotEntry(NamedTuple):
+    """A snapshot that has not been read yet. Entries sort by time."""
+
+    saved_ms: int
+    path: str  # of the project's file, relative to the workspace
+    stored_in: Path
+
+
+class FileSnapshot(NamedTuple):
+    """A file's content at one moment."""
+
+    path: str  # relative to the workspace
+    saved_ms: int
     content: bytes
 
-    def artifact(self) -> Artifact:
-        found: Artifact = {"path": self.path, "timestamp": rfc3339(self.at), "content": ""}
+    def as_artifact(self) -> Artifact:
+        """The snapshot for a JSON export: as text if it is UTF-8, and otherwise in base64."""
+        artifact: Artifact = {"path": self.path, "timestamp": rfc3339(self.saved_ms), "content": ""}
         try:
-            found["content"] = self.content.decode()
+            artifact["content"] = self.content.decode()
         except UnicodeDecodeError:
-            found["content"], found["encoding"] = base64.b64encode(self.content).decode(), "base64"
-        return found
+            artifact["content"] = base64.b64encode(self.content).decode()
+            artifact["encoding"] = "base64"
+        return artifact
 
 
-class Entry(NamedTuple):
-    """A snapshot that has not been read yet."""
+class _FileHistory(NamedTuple):
+    """What one `entries.json` says."""
 
-    at: int
-    path: str  # in the workspace
-    stored: Path
-
-
-class _File(NamedTuple):
-    resource: ProjectPlace
+    location: ProjectLocation
     folder: Path
-    entries: list[tuple[int, str]]
+    saves: list[tuple[int, str]]  # the time and the file name of each snapshot
 
 
 class LocalHistory:
-    def __init__(self, store: CursorStore, report: Report) -> None:
-        self._root = store.root / "History"
-        self._report = report
-        self._by_root: dict[ProjectPlace, list[Entry]] = {}
+    """The index of a store's local history. It is read once, when it is first needed."""
 
-    def entries(self, root: ProjectPlace, start: int, end: int) -> list[Entry]:
-        """Those of the files in `root` that were taken between two moments."""
-        if root not in self._by_root:
-            self._by_root[root] = [
-                Entry(at, as_text(path), file.folder / name)
-                for file in self._files
-                if (path := file.resource.below(root))
-                for at, name in file.entries
-            ]
-        return [entry for entry in self._by_root[root] if start <= entry.at <= end + _SAVE_LAG_MS]
+    def __init__(self, store: CursorStore, report: ReportProblem) -> None:
+        self._folder = store.root / "History"
+        self._report = report
+        self._entries_by_project: dict[ProjectLocation, list[SnapshotEntry]] = {}
+
+    def entries(self, project: ProjectLocation, start_ms: int, end_ms: int) -> list[SnapshotEntry]:
+        """The snapshots of a project's files that were saved between two moments, or just after."""
+        if project not in self._entries_by_project:
+            self._entries_by_project[project] = list(self._all_entries(project))
+        entries = self._entries_by_project[project]
+        return [entry for entry in entries if start_ms <= entry.saved_ms <= end_ms + _SAVE_LAG_MS]
+
+    def _all_entries(self, project: ProjectLocation) -> Iterator[SnapshotEntry]:
+        for history in self._file_histories:
+            if path := history.location.relative_to(project):
+                for saved_ms, name in history.saves:
+                    yield SnapshotEntry(saved_ms, as_text(path), history.folder / name)
 
     @cached_property
-    def _files(self) -> list[_File]:
-        files = []
-        for folder in folders(self._root):
+    def _file_histories(self) -> list[_FileHistory]:
+        histories = []
+        for folder in folders_in(self._folder):
             try:
-                index = as_object(parse((folder / "entries.json").read_bytes()))
+                index = as_object(parse_json((folder / "entries.json").read_bytes()))
             except FileNotFoundError:
                 continue
             except OSError:
                 index = {}
-            if (resource := from_stored(index.get("resource"))) is None:
-                if not index:
-                    self._report(broken(f"History/{folder.name}/entries.json is not a JSON object."))
-                continue
-            entries = [(as_ms(e.get("timestamp")), as_id(e.get("id"))) for e in objects(index.get("entries"))]
-            usable = [(at, name) for at, name in entries if at and _is_name(name)]
-            files.append(_File(resource, folder, usable))
-        return files
+            if not index:
+                self._report(unreadable(f"History/{folder.name}/entries.json is not a JSON object."))
+            elif location := parse_location(index.get("resource")):
+                histories.append(_FileHistory(location, folder, _saves_in(index)))
+        return histories
 
 
-def read_snapshots(entries: Iterable[Entry], report: Report) -> Iterator[Snapshot]:
-    """Oldest first."""
-    for at, path, stored in sorted(entries):
+def _saves_in(index: Object) -> list[tuple[int, str]]:
+    saves = []
+    for entry in objects(index.get("entries")):
+        saved_ms = as_ms(entry.get("timestamp"))
+        name = as_id(entry.get("id"))
+        if saved_ms and _is_plain_name(name):
+            saves.append((saved_ms, name))
+    return saves
+
+
+def _is_plain_name(name: str) -> bool:
+    """Whether the name stays inside the folder that it is joined to, on every system."""
+    return name not in ("", ".", "..") and not any(character in name for character in "/\\:")
+
+
+def read_snapshots(entries: Iterable[SnapshotEntry], report: ReportProblem) -> Iterator[FileSnapshot]:
+    """Read the snapshots one at a time, oldest first. A link counts as missing."""
+    for entry in sorted(entries):
         try:
-            if stored.is_symlink():
+            if entry.stored_in.is_symlink():
                 raise FileNotFoundError
-            yield Snapshot(path, at, stored.read_bytes())
+            yield FileSnapshot(entry.path, entry.saved_ms, entry.stored_in.read_bytes())
         except OSError:
-            report(broken(f"A snapshot in History/{stored.parent.name} is missing or unreadable."))
-
-
-def _is_name(name: str) -> bool:
-    return name not in ("", ".", "..") and not any(mark in name for mark in "/\\:")
+            folder = entry.stored_in.parent.name
+            report(unreadable(f"A snapshot in History/{folder} is missing or unreadable."))

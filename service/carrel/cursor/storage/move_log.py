@@ -1,19 +1,20 @@
-"""The folders that moved and copied chats have been in, noted in `carrel-moves.json` in the `User` folder.
+"""The move log, `carrel-moves.json` in the `User` folder: the folders that moved and copied chats have been in.
 
-Cursor files its local history under each file's path, so a chat's artifacts stay where the chat was. The
-notes lie with the store and not in a journal: they must outlast it, and serve any data directory.
+Cursor files its local history under each file's path, so a chat's artifacts stay where the chat was, and this log
+is how they are found. It lies with the store and not in a journal, because it must outlast the journal and serve
+any data directory.
 """
 
 import json
 from typing import NamedTuple
 
 from carrel import durable
-from carrel.cursor.json_values import as_object, parse
-from carrel.cursor.storage.records import broken
+from carrel.cursor.json_values import as_object, parse_json
+from carrel.cursor.problems import unreadable
 from carrel.cursor.storage.store import CursorStore
 from carrel.errors import CarrelError
 
-FILE = "carrel-moves.json"
+_FILE_NAME = "carrel-moves.json"
 _FORMAT = 1
 
 
@@ -21,46 +22,50 @@ class Stay(NamedTuple):
     """A chat's time in a folder that it has left."""
 
     folder: str  # a URI; empty for a window without a folder
-    last_active: int
-    left: int
+    last_active: int  # when it was last used there, in milliseconds
+    left: int  # when it left, in milliseconds
     snapshots: int  # how many it had there when it left
     untraced: str = ""  # the id of the migration that took it away, if its journal does not tell the folder
 
 
-Stays = dict[str, list[Stay]]  # by the chat's id, oldest first
+StaysByChat = dict[str, list[Stay]]  # by the chat's id, oldest first
 
 
-def load(store: CursorStore) -> Stays:
+def load(store: CursorStore) -> StaysByChat:
+    """Read the log, which is empty if there is no file. Raises `broken_row` if the file is damaged."""
     try:
-        document = as_object(parse((store.root / FILE).read_bytes()))
+        document = as_object(parse_json((store.root / _FILE_NAME).read_bytes()))
         if document.get("format") != _FORMAT:
             raise ValueError(document.get("format"))
-        return {chat_id: list(map(_stay, noted)) for chat_id, noted in document["chats"].items()}
+        return {chat_id: list(map(_parse_stay, stays)) for chat_id, stays in document["chats"].items()}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        detail = f"{FILE} in Cursor's User folder cannot be read, so moved chats may lack their artifacts."
+        detail = (
+            f"{_FILE_NAME} in Cursor's User folder cannot be read, so moved chats may lack their artifacts."
+        )
         hint = "Check its permissions, or upgrade Carrel if a newer one wrote it. If it is damaged, move it away."
-        raise broken(detail, hint) from error
+        raise unreadable(detail, hint) from error
 
 
-def save(store: CursorStore, stays: Stays) -> None:
-    file = store.root / FILE
-    chats = {chat_id: [stay._asdict() for stay in noted] for chat_id, noted in stays.items()}
+def save(store: CursorStore, stays_by_chat: StaysByChat) -> None:
+    """Replace the log atomically. With nothing in it, the file is removed."""
+    file = store.root / _FILE_NAME
+    chats = {chat_id: [stay._asdict() for stay in stays] for chat_id, stays in stays_by_chat.items()}
     try:
         if not chats:
             file.unlink(missing_ok=True)
             return
-        with durable.drafting(file.with_name(f"{FILE}.partial"), 0o666) as draft:
+        with durable.drafting(file.with_name(f"{_FILE_NAME}.partial"), 0o666) as draft:
             draft.write_text(json.dumps({"format": _FORMAT, "chats": chats}))
             durable.publish(draft, file)
     except OSError as error:
-        detail = f"{FILE} cannot be written in Cursor's User folder: {error.strerror}."
+        detail = f"{_FILE_NAME} cannot be written in Cursor's User folder: {error.strerror}."
         hint = "Check the free space and the permissions, and run the command again."
         raise CarrelError("migration_failed", detail, hint) from error
 
 
-def _stay(fields: dict[str, str | int]) -> Stay:
+def _parse_stay(fields: dict[str, str | int]) -> Stay:
     return Stay(
         folder=str(fields["folder"]),
         last_active=int(fields["last_active"]),

@@ -1,116 +1,162 @@
-"""A chat's own rows in the global database: its record, and all else under its id."""
+"""A chat's own rows in the global database.
+
+Their keys have the form `<kind>:<chat id>` or `<kind>:<chat id>:<more>`. The row of the kind `composerData:` is
+the chat's *record*, and each row of the kind `bubbleId:` is one of its messages.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from carrel.cursor.json_values import UUID, Object, as_id, as_list, as_object, parse
-from carrel.cursor.storage.database import CONTENT, StateDb, past
-from carrel.errors import CarrelError
+from carrel.cursor.json_values import UUID, Object, as_id, as_list, as_object, parse_json
+from carrel.cursor.problems import broken_row
+from carrel.cursor.storage.database import CONTENT, StateDb, key_after_prefix
 
-RECORD, BUBBLE, CHUNK = "composerData:", "bubbleId:", "composerConvHeaders:"
-# Addressed by their content and shared between chats: never copied, changed or deleted.
-SHARED = ("agentKv:blob:", "composer.content.")
+RECORD = "composerData:"
+BUBBLE = "bubbleId:"
+ORDER_CHUNK = "composerConvHeaders:"
+# These rows are addressed by their content and shared between chats: never copied, changed or deleted.
+SHARED_KINDS = ("agentKv:blob:", "composer.content.")
 # The values of these rows are the user's files as they were, even where they happen to be JSON.
-VERBATIM = ("ofsContent:",)
+VERBATIM_KINDS = ("ofsContent:",)
 KNOWN_KINDS = frozenset(
     (
-        *(RECORD, BUBBLE, CHUNK, *SHARED, *VERBATIM),
-        *("checkpointId:", "messageRequestContext:", "agentKv:checkpoint:", "agentKv:bubbleCheckpoint:"),
-        *("codeBlockDiff:", "codeBlockPartialInlineDiffFates:", "inlineDiff:", "bcCachedDetails:"),
-        *("composerDraft:", "composerConversationState:", "composerRootWriterDiagnostic:"),
-        *("composerTranscriptHeightTail:", "composerTranscriptHeightTailIde:", "composerVirtualRowHeights:"),
+        RECORD,
+        BUBBLE,
+        ORDER_CHUNK,
+        *SHARED_KINDS,
+        *VERBATIM_KINDS,
+        "agentKv:bubbleCheckpoint:",
+        "agentKv:checkpoint:",
+        "bcCachedDetails:",
+        "checkpointId:",
+        "codeBlockDiff:",
+        "codeBlockPartialInlineDiffFates:",
+        "composerConversationState:",
+        "composerDraft:",
+        "composerRootWriterDiagnostic:",
+        "composerTranscriptHeightTail:",
+        "composerTranscriptHeightTailIde:",
+        "composerVirtualRowHeights:",
+        "inlineDiff:",
+        "messageRequestContext:",
     )
 )
 
-_NESTED_KINDS = ("agentKv:",)
+_TWO_PART_KIND = "agentKv:"
 _LAST_KEY = "\U0010ffff"
-_WORDS = re.compile(r"[A-Za-z]+(?:[.:](?:[A-Za-z]+|v\d+)(?=[.:]|$))*")
-_CHILD_FIELDS = ("subagentComposerIds", "subComposerIds")
+_LEADING_WORDS = re.compile(r"[A-Za-z]+(?:[.:](?:[A-Za-z]+|v\d+)(?=[.:]|$))*")
+_SUBAGENT_FIELDS = ("subagentComposerIds", "subComposerIds")
 _HEADER_FIELDS = (
-    *("name", "createdAt", "lastUpdatedAt", "unifiedMode", "forceMode", "subtitle"),
-    *("isArchived", "isDraft", "subagentInfo"),
+    "name",
+    "createdAt",
+    "lastUpdatedAt",
+    "unifiedMode",
+    "forceMode",
+    "subtitle",
+    "isArchived",
+    "isDraft",
+    "subagentInfo",
 )
 
-Report = Callable[[CarrelError], None]
+
+class OwnKey(NamedTuple):
+    """The key of one of a chat's rows, without the chat's id in the middle."""
+
+    kind: str
+    tail: str  # empty, or starts with a colon
+
+    def of(self, chat_id: str) -> str:
+        return self.kind + chat_id + self.tail
 
 
-def ids(database: StateDb) -> list[str]:
-    """Read from the index alone."""
-    return [key.removeprefix(RECORD) for key in database.keys(RECORD) if as_id(key.removeprefix(RECORD))]
+def recorded_ids(database: StateDb) -> set[str]:
+    """The ids of all chats that have a record. Only the index is read."""
+    chat_ids = (key.removeprefix(RECORD) for key in database.keys(RECORD))
+    return set(filter(as_id, chat_ids))
 
 
-def read(database: StateDb, chat_id: str) -> Object | None:
-    """None if there is no record. Cursor leaves NULL in place of one that it discards."""
+def has_record(database: StateDb, chat_id: str) -> bool:
+    return database.raw(RECORD + chat_id, CONTENT) is not None
+
+
+def read_record(database: StateDb, chat_id: str) -> Object | None:
+    """A chat's record, or None if it has none. Cursor leaves NULL in place of one that it discards."""
     raw = database.raw(RECORD + chat_id, CONTENT)
     if raw is None:
         return None
-    record = parse(raw)
+    record = parse_json(raw)
     if not isinstance(record, dict):
         raise broken_row(RECORD + chat_id)
     return record
 
 
-def broken(detail: str, hint: str = "The rest was read.") -> CarrelError:
-    return CarrelError("broken_row", detail, hint)
+def header_from(chat_id: str, record: Object) -> Object:
+    """The header that a list would hold for the chat with this record."""
+    fields = {field: record[field] for field in _HEADER_FIELDS if field in record}
+    return {"type": "head", "composerId": chat_id} | fields
 
 
-def broken_row(key: str, why: str = "is not a JSON object") -> CarrelError:
-    return broken(f"The row {key} {why}.", "The rest was read. Cursor cannot show this row either.")
-
-
-def header(chat_id: str, record: Object) -> Object:
-    """What a list would hold for this chat."""
-    return {"type": "head", "composerId": chat_id} | {f: record[f] for f in _HEADER_FIELDS if f in record}
-
-
-def parent(header_or_record: Object) -> str:
+def parent_id(header_or_record: Object) -> str:
+    """The id of the chat whose subagent this is, or an empty string."""
     return as_id(as_object(header_or_record.get("subagentInfo")).get("parentComposerId"))
 
 
-def children(record: Object) -> list[str]:
-    return [child for field in _CHILD_FIELDS for child in as_list(record.get(field)) if as_id(child)]
+def subagent_ids(record: Object) -> list[str]:
+    named = []
+    for field in _SUBAGENT_FIELDS:
+        named += as_list(record.get(field))
+    return [chat_id for chat_id in named if as_id(chat_id)]
 
 
-def kinds(database: StateDb) -> list[str]:
-    """The prefix of each kind of key, such as `bubbleId:`, found with one index seek for each kind."""
-    found, start = [], ""
+def present_kinds(database: StateDb) -> list[str]:
+    """Each kind of key in the database, such as `bubbleId:`. It takes one index seek for each kind."""
+    kinds = []
+    start = ""
     while (key := database.first_key(start)) is not None:
-        kind = next((shared for shared in SHARED if key.startswith(shared)), None) or _kind(key)
-        if kind:
-            found.append(kind)
-        start = past(kind) if kind else key + "\x01"
-    return found
+        shared_kind = next((kind for kind in SHARED_KINDS if key.startswith(kind)), None)
+        if kind := shared_kind or _kind_of(key):
+            kinds.append(kind)
+            start = key_after_prefix(kind)
+        else:
+            start = key + "\x01"  # just after this key
+    return kinds
 
 
-def _kind(key: str) -> str:
-    outer = next((kind for kind in _NESTED_KINDS if key.startswith(kind)), "")
-    return key[: key.find(":", len(outer)) + 1]
+def _kind_of(key: str) -> str:
+    """A key up to the colon that ends its kind, or an empty string if it has no such colon."""
+    search_from = len(_TWO_PART_KIND) if key.startswith(_TWO_PART_KIND) else 0
+    return key[: key.find(":", search_from) + 1]
 
 
-def words(key: str) -> str:
-    """What a report may show of a key, which can end in an id or a path."""
-    found = _WORDS.match(key)
-    return found[0] if found else "other"
+def reportable_part(key: str) -> str:
+    """The words at the start of a key. The rest can be an id or a path, which no report may show."""
+    words = _LEADING_WORDS.match(key)
+    return words.group() if words else "other"
 
 
 def unknown_keys(database: StateDb) -> dict[str, list[str]]:
     """The keys of no known kind, by each id in them. Only the index between the known kinds is read."""
-    known, found = sorted(KNOWN_KINDS), defaultdict(list)
-    for start, end in zip(["", *map(past, known)], [*known, _LAST_KEY], strict=True):
+    known = sorted(KNOWN_KINDS)
+    gap_starts = ["", *map(key_after_prefix, known)]
+    gap_ends = [*known, _LAST_KEY]
+    keys_by_id = defaultdict(list)
+    for start, end in zip(gap_starts, gap_ends, strict=True):
         for key in database.keys_between(start, end):
-            for chat_id in {key.removeprefix(_kind(key)).partition(":")[0], *UUID.findall(key)}:
-                found[chat_id].append(key)
-    return dict(found)
+            id_after_kind, _, _ = key.removeprefix(_kind_of(key)).partition(":")
+            for chat_id in {id_after_kind, *UUID.findall(key)}:
+                keys_by_id[chat_id].append(key)
+    return dict(keys_by_id)
 
 
-def own_keys(database: StateDb, all_kinds: list[str], chat_id: str) -> Iterator[tuple[str, str]]:
-    """Each key that the chat owns, as its kind and what follows the id. Unknown kinds count too."""
-    for kind in all_kinds:
-        if kind in SHARED:
+def own_keys(database: StateDb, kinds: list[str], chat_id: str) -> Iterator[OwnKey]:
+    """The key of each row that the chat owns. `kinds` is from `present_kinds`, so unknown kinds count too."""
+    for kind in kinds:
+        if kind in SHARED_KINDS:
             continue
         stem = kind + chat_id
         if database.first_key(stem) == stem:
-            yield kind, ""
+            yield OwnKey(kind, "")
         for key in database.keys(stem + ":"):
-            yield kind, key.removeprefix(stem)
+            yield OwnKey(kind, key.removeprefix(stem))

@@ -1,142 +1,188 @@
-"""Agent transcripts under `~/.cursor/projects`. Some chats exist only here."""
+"""Finding and reading the agent's transcripts, in `~/.cursor/projects/<project>/agent-transcripts`.
 
+A transcript is a `.jsonl` file with a message on each line, or an older `.txt` file. It says less than the
+database does, but some chats exist only here.
+"""
+
+import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from carrel.cursor.json_values import UUID, Object, as_id, as_ms, as_object, first_text, parse
-from carrel.cursor.results import REPORT_IT, ChatNotUnderstood, CursorMessage
-from carrel.cursor.storage.bubbles import message, role_of, tool_call
-from carrel.cursor.storage.model_messages import said, unwrapped
-from carrel.cursor.storage.records import Report, broken
-from carrel.cursor.storage.store import CursorStore, files, folders
+from carrel.cursor.json_values import (
+    UUID,
+    Object,
+    as_id,
+    as_ms,
+    as_object,
+    decode_text,
+    first_text,
+    parse_json,
+)
+from carrel.cursor.problems import BUG_REPORT_HINT, ChatNotUnderstood, ReportProblem, unreadable
+from carrel.cursor.results import CursorMessage
+from carrel.cursor.storage.bubbles import make_message, make_tool_call, role_of
+from carrel.cursor.storage.model_messages import read_message, unwrap_user_query
+from carrel.cursor.storage.store import CursorStore, files_in, folders_in
 from carrel.errors import CarrelError
 
-_TURN = re.compile(r"(user|assistant|A):\s*")
-_MARK = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?", re.MULTILINE)
-_TOOL_OUTPUT = re.compile(r"agent-tools[/\\]+(\w[\w-]*\.\w+)")
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_SPEAKER_LINE = re.compile(r"(?P<speaker>user|assistant|A):\s*")
+_SECTION_LABEL = re.compile(r"^\[(Thinking|Tool call|Tool result)\] ?", re.MULTILINE)
+_TOOL_OUTPUT_PATH = re.compile(r"agent-tools[/\\]+(?P<file_name>\w[\w-]*\.\w+)")
 
 
-class Transcript(NamedTuple):
+class TranscriptFile(NamedTuple):
+    """The transcript of one chat."""
+
     chat_id: str
-    project: Path
+    project: Path  # its project's folder in `~/.cursor/projects`
     file: Path
-    parent: str = ""
+    parent_id: str = ""  # set for a subagent
 
 
 def slug(path: str) -> str:
-    """A project folder's name in a form that can be compared. It cannot be turned back into a path."""
+    """A path or a project folder's name, in a form in which the two can be compared. It cannot be reversed."""
     return re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-")
 
 
-def find(store: CursorStore, report: Report) -> dict[str, Transcript]:
-    found: dict[str, Transcript] = {}
-    unknown: set[str] = set()
-    for project in folders(store.home / "projects") if store.home else ():
-        top = project / "agent-transcripts"
-        places = [(top, "")]
-        for folder in folders(top):
-            places += [(folder, ""), (folder / "subagents", folder.name)]
-        for folder, parent in places:
-            for file in files(folder):
-                if file.suffix.lower() not in (".jsonl", ".txt") or not as_id(file.name):
-                    unknown.update(UUID.findall(file.name))
-                elif file.stem not in found or _is_json(file):  # the fuller form
-                    found[file.stem] = Transcript(file.stem, project, file, parent)
-    if unread := unknown - found.keys():
+def find_transcripts(store: CursorStore, report: ReportProblem) -> dict[str, TranscriptFile]:
+    """The transcripts, by their chat's id. Of a chat's two, the `.jsonl` is taken, since it says more."""
+    transcripts: dict[str, TranscriptFile] = {}
+    ids_in_other_files: set[str] = set()
+    for candidate in _candidate_files(store):
+        file = candidate.file
+        if file.suffix.lower() not in (".jsonl", ".txt") or not as_id(file.name):
+            ids_in_other_files.update(UUID.findall(file.name))
+        elif candidate.chat_id not in transcripts or _is_json_lines(file):
+            transcripts[candidate.chat_id] = candidate
+    if unread := ids_in_other_files - transcripts.keys():
         detail = f"Some transcripts are in files of a type that Carrel does not know ({len(unread)})."
-        report(
-            CarrelError("unsupported_layout", detail, f"They were not read. {REPORT_IT}", for_programs=True)
-        )
-    return found
+        hint = f"They were not read. {BUG_REPORT_HINT}"
+        report(CarrelError("unsupported_layout", detail, hint, for_programs=True))
+    return transcripts
 
 
-def _is_json(file: Path) -> bool:
+def _candidate_files(store: CursorStore) -> Iterator[TranscriptFile]:
+    """Every file that lies where a transcript can, whatever its type."""
+    if store.home is None:
+        return
+    for project in folders_in(store.home / "projects"):
+        top = project / "agent-transcripts"
+        for file in files_in(top):
+            yield TranscriptFile(file.stem, project, file)
+        for folder in folders_in(top):
+            for file in files_in(folder):
+                yield TranscriptFile(file.stem, project, file)
+            for file in files_in(folder / "subagents"):
+                yield TranscriptFile(file.stem, project, file, parent_id=folder.name)
+
+
+def _is_json_lines(file: Path) -> bool:
     return file.suffix.lower() == ".jsonl"
 
 
-def header(transcript: Transcript, first: CursorMessage) -> Object:
-    written = transcript.file.stat().st_mtime_ns // 1_000_000
-    return {"createdAt": as_ms(first["timestamp"]), "lastUpdatedAt": written}
+def read_header(transcript: TranscriptFile, first_message: CursorMessage) -> Object:
+    """The chat's times, as a list's header has them."""
+    modified_ms = transcript.file.stat().st_mtime_ns // 1_000_000
+    return {"createdAt": as_ms(first_message["timestamp"]), "lastUpdatedAt": modified_ms}
 
 
-def messages(transcript: Transcript, report: Report) -> Iterator[CursorMessage]:
+def read_messages(transcript: TranscriptFile, report: ReportProblem) -> Iterator[CursorMessage]:
+    """The transcript's messages. Each line is parsed only when its message is asked for."""
     try:
-        with transcript.file.open("rb") as file:
-            encoding = "utf-16" if file.read(2) in _UTF16_MARKS else "utf-8-sig"
-        with transcript.file.open(encoding=encoding, errors="replace") as lines:
-            is_json = _is_json(transcript.file)
-            for found in _from_json(transcript, lines, report) if is_json else _from_text(lines):
-                yield _with_tool_outputs(transcript, unwrapped(found))
+        lines = io.StringIO(decode_text(transcript.file.read_bytes()), newline=None)
+        if _is_json_lines(transcript.file):
+            messages = _parse_json_lines(transcript.chat_id, lines, report)
+        else:
+            messages = _parse_text(lines)
+        for message in messages:
+            unwrap_user_query(message)
+            _add_tool_outputs(transcript, message)
+            yield message
     except OSError as error:
         detail = f"The transcript of {transcript.chat_id} cannot be read: {error.strerror}."
         report(CarrelError("source_unavailable", detail, "Check the file's permissions."))
 
 
-def _from_json(transcript: Transcript, lines: Iterable[str], report: Report) -> Iterator[CursorMessage]:
-    chat_id, understood, unknown = transcript.chat_id, False, list[int]()
+def _parse_json_lines(chat_id: str, lines: Iterable[str], report: ReportProblem) -> Iterator[CursorMessage]:
+    understood_any = False
+    unknown_lines: list[int] = []
     for number, line in enumerate(lines, 1):
-        entry = parse(line)
+        entry = parse_json(line)
         if not isinstance(entry, dict):
             if line.strip():
-                report(broken(f"Line {number} of the transcript of {chat_id} is not a JSON object."))
+                report(unreadable(f"Line {number} of the transcript of {chat_id} is not a JSON object."))
             continue
-        body = as_object(entry.get("message"))
-        if entry.get("type") == "error" or (entry.get("type") == "turn_ended" and entry.get("error")):
-            nested = as_object(entry.get("error"))
-            why = first_text(entry, "error", "message") or first_text(nested, "message")
-            yield message(f"line-{number}", "system", "", error=why or "The request failed.")
-        elif found := said(f"line-{number}", role_of(entry), body, as_ms(entry.get("timestamp"))):
-            understood = True
-            yield found
-        elif entry.get("type") != "turn_ended" and not _is_blank(body):
-            unknown.append(number)
-    if unknown and not understood:
+        message_id = f"line-{number}"
+        stored = as_object(entry.get("message"))
+        ends_turn = entry.get("type") == "turn_ended"
+        if entry.get("type") == "error" or (ends_turn and entry.get("error")):
+            yield make_message(message_id, "system", "", error=_error_text(entry))
+        elif message := read_message(message_id, role_of(entry), stored, as_ms(entry.get("timestamp"))):
+            understood_any = True
+            yield message
+        elif not ends_turn and not _is_blank(stored):
+            unknown_lines.append(number)
+    if unknown_lines and not understood_any:
         report(ChatNotUnderstood(chat_id, "its transcript has lines, but none could be read"))
-    elif unknown:
-        where = f"{len(unknown)}, from line {unknown[0]}"
-        report(
-            broken(f"The transcript of {chat_id} has lines in a form that Carrel does not know ({where}).")
-        )
+    elif unknown_lines:
+        where = f"{len(unknown_lines)}, from line {unknown_lines[0]}"
+        detail = f"The transcript of {chat_id} has lines in a form that Carrel does not know ({where})."
+        report(unreadable(detail))
 
 
-def _is_blank(body: Object) -> bool:
-    return body.get("content") in ("", [], [{"type": "text", "text": ""}])
+def _error_text(entry: Object) -> str:
+    nested = as_object(entry.get("error"))
+    return first_text(entry, "error", "message") or first_text(nested, "message") or "The request failed."
 
 
-def _from_text(lines: Iterable[str]) -> Iterator[CursorMessage]:
-    role, start, body = "assistant", 1, list[str]()
+def _is_blank(stored: Object) -> bool:
+    return stored.get("content") in ("", [], [{"type": "text", "text": ""}])
+
+
+def _parse_text(lines: Iterable[str]) -> Iterator[CursorMessage]:
+    """The messages of a `.txt` transcript, in which a line such as `user:` starts each turn."""
+    role = "assistant"
+    first_line = 1
+    turn_lines: list[str] = []
     for number, line in enumerate(lines, 1):
-        if turn := _TURN.fullmatch(line):
-            yield from _turn(f"line-{start}", role, "".join(body))
-            role, start, body = "user" if turn[1] == "user" else "assistant", number, []
+        if match := _SPEAKER_LINE.fullmatch(line):
+            yield from _parse_turn(f"line-{first_line}", role, "".join(turn_lines))
+            role = "user" if match["speaker"] == "user" else "assistant"
+            first_line = number
+            turn_lines = []
         else:
-            body.append(line)
-    yield from _turn(f"line-{start}", role, "".join(body))
+            turn_lines.append(line)
+    yield from _parse_turn(f"line-{first_line}", role, "".join(turn_lines))
 
 
-def _turn(message_id: str, role: str, body: str) -> Iterator[CursorMessage]:
-    text, *marked = [body] if role == "user" else _MARK.split(body)
-    if text.strip():
-        yield message(message_id, role, text.strip())
-    for position, (mark, section) in enumerate(zip(marked[::2], marked[1::2], strict=True), 1):
+def _parse_turn(turn_id: str, role: str, turn: str) -> Iterator[CursorMessage]:
+    """One turn's messages: its opening text, and one for each section such as `[Tool call]`."""
+    # Splitting gives the opening text, and then each label followed by its section.
+    opening, *rest = [turn] if role == "user" else _SECTION_LABEL.split(turn)
+    if opening.strip():
+        yield make_message(turn_id, role, opening.strip())
+    labelled_sections = zip(rest[::2], rest[1::2], strict=True)
+    for position, (label, section) in enumerate(labelled_sections, 1):
+        message_id = f"{turn_id}-{position}"
         # The format does not close a section, so what follows a blank line is taken as speech again.
         block, _, speech = section.partition("\n\n")
-        name, _, detail = (part.strip("\n") for part in block.partition("\n"))
-        if mark == "Thinking":
-            yield message(f"{message_id}-{position}", role, speech.strip(), thinking=block.strip())
+        if label == "Thinking":
+            yield make_message(message_id, role, speech.strip(), thinking=block.strip())
+            continue
+        tool, _, detail = block.partition("\n")
+        if label == "Tool call":
+            call = make_tool_call(tool, arguments=detail.strip("\n"))
         else:
-            call = tool_call(name, detail) if mark == "Tool call" else tool_call(name, None, detail)
-            yield message(f"{message_id}-{position}", role, speech.strip(), tool_calls=[call])
+            call = make_tool_call(tool, arguments=None, result=detail.strip("\n"))
+        yield make_message(message_id, role, speech.strip(), tool_calls=[call])
 
 
-def _with_tool_outputs(transcript: Transcript, found: CursorMessage) -> CursorMessage:
-    """A long output lies in `agent-tools/`, and the call only names its file."""
-    for call in found["metadata"].get("tool_calls", ()):
-        if named := _TOOL_OUTPUT.search(f"{call['arguments']} {call['result']}"):
-            file = transcript.project / "agent-tools" / named[1]
+def _add_tool_outputs(transcript: TranscriptFile, message: CursorMessage) -> None:
+    """Fill in long outputs. Those lie in `agent-tools/`, and the call only names the file."""
+    for call in message["metadata"].get("tool_calls", ()):
+        if match := _TOOL_OUTPUT_PATH.search(f"{call['arguments']} {call['result']}"):
+            file = transcript.project / "agent-tools" / match["file_name"]
             if file.is_file() and not file.is_symlink():
-                call["result"] = file.read_bytes().decode(errors="replace")
-    return found
+                call["result"] = decode_text(file.read_bytes())
