@@ -16,6 +16,6 @@ def _nothing(*arguments: object, **options: object) -> None: ...
 if __name__ == "__main__":
     with (
         patch.multiple(Recorder, keep_new=_nothing, record=_nothing),
-        patch.multiple(OldContent, keep_ahead=_nothing, look_at=lambda *arguments: {}),
+        patch.multiple(OldContent, keep_ahead=_nothing, keep_displaced=lambda *arguments: {}),
     ):
         main()

@@ -33,16 +33,18 @@ def restores(agent, mark, expected):
 def test_what_is_written_while_it_reads_is_not_held_up_and_is_in_the_checkpoint(
     agent, workspace, monkeypatch
 ):
-    add, numbers, answers = ContentWriter.add, iter(range(30)), []
+    add = ContentWriter.add
+    numbers = iter(range(30))
+    answers = []
 
-    def add_while_another_writes(keeper, content, size):
-        if keeper._is_ahead:
+    def add_while_another_writes(content_writer, content, size):
+        if content_writer._is_ahead:
             writer = threading.Thread(
                 target=lambda: answers.append(agent.raw("PUT", "00", content=b"%d" % next(numbers)))
             )
             writer.start()
             writer.join()
-        return add(keeper, content, size)
+        return add(content_writer, content, size)
 
     with monkeypatch.context() as patch:
         patch.setattr(ContentWriter, "add", add_while_another_writes)

@@ -11,7 +11,8 @@ import pytest
 from carrel import disk, disk_reserve
 from carrel.db.database import Database
 from carrel.errors import CarrelError
-from carrel.history import checkpoints, undo
+from carrel.history import undo
+from carrel.history.checkpoint_restore import restore_checkpoint
 from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.tools.registry import TOOLS
 from carrel.workspaces.access import owners_workspace
@@ -55,9 +56,7 @@ CHANGES = {
     "batch": tool("change_files", changes=BATCH),
     "refused batch": tool("change_files", changes=[*BATCH, {"action": "delete", "path": "none"}]),
     "undo": after_a_batch(lambda workspace, mark, change_id: undo.undo_change(workspace, change_id)),
-    "restore": after_a_batch(
-        lambda workspace, mark, change_id: checkpoints.restore_checkpoint(workspace, mark)
-    ),
+    "restore": after_a_batch(lambda workspace, mark, change_id: restore_checkpoint(workspace, mark)),
 }
 
 
@@ -66,7 +65,10 @@ class Outsider:
 
     def __init__(self, patch, root, number, deed, path):
         self.written, self.has_acted = None, False
-        self._root, self._left, self._deed, self._path = root, number, deed, path
+        self._root = root
+        self._left = number
+        self._deed = deed
+        self._path = path
         self._thread = threading.current_thread()
         for owner, name in _STEPS:
             patch.setattr(owner, name, self._wrap(getattr(owner, name)))

@@ -1,3 +1,5 @@
+"""Fixtures that the tests of history share."""
+
 import pytest
 
 from carrel.workspaces.access import owners_workspace

@@ -14,7 +14,8 @@ import pytest
 from carrel import disk
 from carrel.db.database import Database
 from carrel.errors import CarrelError
-from carrel.history import checkpoints, undo
+from carrel.history import undo
+from carrel.history.checkpoint_restore import restore_checkpoint
 from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.tools.registry import TOOLS
 from carrel.workspaces.access import owners_workspace
@@ -37,7 +38,9 @@ class Interruption:
     """Strikes at the chosen step that reaches the disk. After a kill, no later step does anything either."""
 
     def __init__(self, patch, number, kill):
-        self.struck, self._left, self._kill = None, number, kill
+        self.struck = None
+        self._left = number
+        self._kill = kill
         self._thread = threading.current_thread()
         for owner, name in (*_CALLS, (disk, "rename_new"), (disk, "exchange"), (Database, "commit")):
             patch.setattr(owner, name, self._wrap(name, getattr(owner, name)))
@@ -105,7 +108,7 @@ def restore_of(whose):
         agent.call("move_file", source="d/sub", destination="new/sub")
         agent.write("d/a.md", "changed")
         agent.call("delete_file", path="top.txt")
-        return lambda: checkpoints.restore_checkpoint(workspace, mark, session_id=whose(agent))
+        return lambda: restore_checkpoint(workspace, mark, session_id=whose(agent))
 
     return prepare
 

@@ -1,3 +1,5 @@
+"""What the history records and lists, and restoring from it."""
+
 import os
 import random
 
@@ -131,7 +133,9 @@ def test_unchanged_files_are_stored_once(agent, store):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_every_version_and_every_checkpoint_of_a_random_history_is_restored(agent, workspace, seed):
-    chance, versions, checkpoints = random.Random(seed), {}, {}
+    chance = random.Random(seed)
+    versions = {}
+    checkpoints = {}
 
     def path():
         return "/".join(chance.choices("abc", k=chance.randint(1, 3)))

@@ -17,10 +17,10 @@ from tests.support.history import last_change, try_undo
 
 
 @dataclass(eq=False)
-class Thing:
+class ModelEntry:
     """A file or, with no text, a folder."""
 
-    parent: "Thing | None"
+    parent: "ModelEntry | None"
     name: str
     text: bytes | None
     alive: bool = True
@@ -36,16 +36,20 @@ class Thing:
 
 class World:
     def __init__(self, chance, agents, workspace):
-        self.chance, self.agents, self.workspace = chance, agents, workspace
-        self.root = Thing(None, "", None)
-        self.things, self.past, self.numbers = [self.root], [], itertools.count()
+        self.chance = chance
+        self.agents = agents
+        self.workspace = workspace
+        self.root = ModelEntry(None, "", None)
+        self.entries = [self.root]
+        self.past = []
+        self.numbers = itertools.count()
         self.start = snapshot(agents[0].root)
 
     def expected(self):
-        return self.start | {thing.path: thing.text for thing in self.things[1:] if thing.exists}
+        return self.start | {entry.path: entry.text for entry in self.entries[1:] if entry.exists}
 
     def some(self, folder):
-        found = [thing for thing in self.things if thing.exists and (thing.text is None) == folder]
+        found = [entry for entry in self.entries if entry.exists and (entry.text is None) == folder]
         return self.chance.choice(found) if found else None
 
     def name_in(self, folder, text):
@@ -55,7 +59,8 @@ class World:
 
     def holder(self, folder, name):
         return next(
-            (each for each in self.things if each.exists and (each.parent, each.name) == (folder, name)), None
+            (each for each in self.entries if each.exists and (each.parent, each.name) == (folder, name)),
+            None,
         )
 
     def lines(self, count):
@@ -74,60 +79,62 @@ class World:
     def create(self, agent, outside):
         text = b"".join(self.lines(12)) if self.chance.random() < 0.7 else None
         folder = self.some(folder=True)
-        thing = Thing(folder, self.name_in(folder, text), text)
-        self.things.append(thing)
+        entry = ModelEntry(folder, self.name_in(folder, text), text)
+        self.entries.append(entry)
         if text is None:
-            agent.call("create_directory", path=thing.path)
+            agent.call("create_directory", path=entry.path)
         elif outside:
-            (agent.root / thing.path).write_bytes(text)
+            (agent.root / entry.path).write_bytes(text)
         else:
-            agent.write(thing.path, text.decode())
+            agent.write(entry.path, text.decode())
 
         def reverse():
-            in_use = any(other.parent is thing and other.exists for other in self.things)
-            if thing.exists and (thing.text != text or in_use):
+            in_use = any(other.parent is entry and other.exists for other in self.entries)
+            if entry.exists and (entry.text != text or in_use):
                 return False
-            thing.alive = thing.alive and not thing.exists
+            entry.alive = entry.alive and not entry.exists
             return True
 
         return reverse
 
     def edit(self, agent, outside):
-        if (thing := self.some(folder=False)) is None:
+        if (entry := self.some(folder=False)) is None:
             return None
-        before, lines = thing.text, thing.text.splitlines(keepends=True)
+        before, lines = entry.text, entry.text.splitlines(keepends=True)
         at = self.chance.randrange(len(lines) + 1)
         lines[at : at + self.chance.randrange(3)] = self.lines(self.chance.randint(1, 2))
-        after = thing.text = b"".join(lines)
+        after = entry.text = b"".join(lines)
         if outside:
-            (agent.root / thing.path).write_bytes(after)
+            (agent.root / entry.path).write_bytes(after)
         elif after.startswith(before):
-            agent.write(thing.path, after[len(before) :].decode(), mode="append")
+            agent.write(entry.path, after[len(before) :].decode(), mode="append")
         else:
-            agent.write(thing.path, after.decode())
+            agent.write(entry.path, after.decode())
 
         def reverse():
-            merged = merge_file(after, thing.text, before) if thing.exists else None
-            thing.text = thing.text if merged is None else merged
+            merged = merge_file(after, entry.text, before) if entry.exists else None
+            entry.text = entry.text if merged is None else merged
             return merged is not None
 
         return reverse
 
     def move(self, agent, outside):
-        thing, folder = self.some(folder=self.chance.random() < 0.4), self.some(folder=True)
-        if thing in (None, self.root) or f"{folder.path}/".startswith(f"{thing.path}/"):
+        entry, folder = self.some(folder=self.chance.random() < 0.4), self.some(folder=True)
+        if entry in (None, self.root) or f"{folder.path}/".startswith(f"{entry.path}/"):
             return None
-        source, was, now = thing.path, (thing.parent, thing.name), (folder, self.name_in(folder, thing.text))
-        thing.parent, thing.name = now
-        agent.call("move_file", source=source, destination=thing.path)
+        source = entry.path
+        was = (entry.parent, entry.name)
+        now = (folder, self.name_in(folder, entry.text))
+        entry.parent, entry.name = now
+        agent.call("move_file", source=source, destination=entry.path)
 
         def reverse():
-            if not thing.exists or (thing.parent, thing.name) not in (was, now):
+            if not entry.exists or (entry.parent, entry.name) not in (was, now):
                 return False
-            if f"{was[0].path}/".startswith(f"{thing.path}/") or self.holder(*was) not in (None, thing):
+            if f"{was[0].path}/".startswith(f"{entry.path}/") or self.holder(*was) not in (None, entry):
                 return False
-            thing.parent, thing.name = was
-            self.make_way_to(thing)
+            entry.parent, entry.name = was
+            self.make_way_to(entry)
             return True
 
         return reverse
@@ -141,26 +148,26 @@ class World:
             agent.call("delete_file", path=top.path, recursive=True)
         gone = {
             each: each.text
-            for each in self.things
+            for each in self.entries
             if each.exists and f"{each.path}/".startswith(f"{top.path}/")
         }
-        for thing in gone:
-            thing.alive = False
+        for entry in gone:
+            entry.alive = False
         return lambda: self.bring_back(gone)
 
     def bring_back(self, gone):
-        if any(thing.exists and thing.text != text for thing, text in gone.items()):
+        if any(entry.exists and entry.text != text for entry, text in gone.items()):
             return False
-        if any(self.holder(thing.parent, thing.name) not in (None, thing) for thing in gone):
+        if any(self.holder(entry.parent, entry.name) not in (None, entry) for entry in gone):
             return False
-        for thing, text in gone.items():
-            thing.alive, thing.text = True, text
-            self.make_way_to(thing)
+        for entry, text in gone.items():
+            entry.alive, entry.text = True, text
+            self.make_way_to(entry)
         return True
 
-    def make_way_to(self, thing):
-        while thing := thing.parent:
-            thing.alive = True
+    def make_way_to(self, entry):
+        while entry := entry.parent:
+            entry.alive = True
 
 
 @pytest.mark.parametrize("seed", range(6))

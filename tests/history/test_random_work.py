@@ -1,6 +1,6 @@
 """Sessions make random changes between undos, redos and roll-backs, and then their work is taken back.
 
-The model is a table of facts: whether a thing exists, where it is, and each line of its text. Every change sets one
+The model is a table of facts: whether an entry exists, where it is, and each line of its text. Every change sets one
 fact, and taking it back sets that fact again. `WORK_SEEDS=200` runs more seeds.
 """
 
@@ -26,7 +26,7 @@ LINES = range(4)
 @dataclass(eq=False)
 class Deed:
     session: str | None
-    thing: int
+    entry: int
     fact: object
     """`exists`, `place`, or the number of a line."""
     before: object
@@ -45,73 +45,73 @@ class World:
     def copy(self):
         return World(dict(self.facts), set(self.standing))
 
-    def exists(self, thing):
-        return thing == ROOT or self.facts.get((thing, "exists"), False)
+    def exists(self, entry):
+        return entry == ROOT or self.facts.get((entry, "exists"), False)
 
-    def folders_of(self, thing):
+    def folders_of(self, entry):
         """None if a folder lies in itself."""
         chain = []
-        while thing != ROOT:
-            thing = self.facts[thing, "place"][0]
-            if thing in chain:
+        while entry != ROOT:
+            entry = self.facts[entry, "place"][0]
+            if entry in chain:
                 return None
-            chain.append(thing)
+            chain.append(entry)
         return chain
 
-    def path(self, thing):
-        chain = [thing, *self.folders_of(thing)][:-1]
+    def path(self, entry):
+        chain = [entry, *self.folders_of(entry)][:-1]
         return "/".join(self.facts[each, "place"][1] for each in reversed(chain))
 
-    def is_folder(self, thing):
-        return (thing, 0) not in self.facts
+    def is_folder(self, entry):
+        return (entry, 0) not in self.facts
 
-    def things(self):
-        return [thing for thing, fact in self.facts if fact == "exists" and self.exists(thing)]
+    def entries(self):
+        return [entry for entry, fact in self.facts if fact == "exists" and self.exists(entry)]
 
-    def text(self, thing):
-        return "".join(f"{self.facts[thing, line]}\n{thing}.{line}\n" for line in LINES)
+    def text(self, entry):
+        return "".join(f"{self.facts[entry, line]}\n{entry}.{line}\n" for line in LINES)
 
     def files(self):
         return {
-            self.path(each): self.text(each).encode() for each in self.things() if not self.is_folder(each)
+            self.path(each): self.text(each).encode() for each in self.entries() if not self.is_folder(each)
         }
 
     def is_possible(self):
-        if any(self.folders_of(thing) is None for thing in self.things()):
+        if any(self.folders_of(entry) is None for entry in self.entries()):
             return False
-        return len({self.path(thing) for thing in self.things()}) == len(self.things())
+        return len({self.path(entry) for entry in self.entries()}) == len(self.entries())
 
     def without(self, deeds):
         """The world with these taken back, or None if later work is in the way."""
         deeds = [deed for deed in deeds if deed in self.standing]
-        made = {deed.thing for deed in deeds if deed.is_making}
-        came_and_went = {thing for thing in made if not self.exists(thing) and not self.is_folder(thing)}
-        deeds = [deed for deed in deeds if deed.thing not in came_and_went]
+        made = {deed.entry for deed in deeds if deed.is_making}
+        came_and_went = {entry for entry in made if not self.exists(entry) and not self.is_folder(entry)}
+        deeds = [deed for deed in deeds if deed.entry not in came_and_went]
         world = self.copy()
         world.standing -= set(deeds)
-        for thing in dict.fromkeys(deed.thing for deed in deeds):
-            own = [deed for deed in deeds if deed.thing == thing]
-            if not world.reverse(thing, own, is_made=thing in made):
+        for entry in dict.fromkeys(deed.entry for deed in deeds):
+            own = [deed for deed in deeds if deed.entry == entry]
+            if not world.reverse(entry, own, is_made=entry in made):
                 return None
         return world if world.is_possible() else None
 
-    def reverse(self, thing, own, *, is_made):
-        was_gone = not self.exists(thing)
+    def reverse(self, entry, own, *, is_made):
+        was_gone = not self.exists(entry)
         moves = [deed for deed in own if deed.fact == "place"]
-        is_home = bool(moves) and not was_gone and self.facts[thing, "place"] == moves[0].before
+        is_home = bool(moves) and not was_gone and self.facts[entry, "place"] == moves[0].before
         for deed in reversed(own):
-            now = self.facts[thing, deed.fact]
-            if deed.fact == "place" and is_home and self.exists(thing):
+            now = self.facts[entry, deed.fact]
+            if deed.fact == "place" and is_home and self.exists(entry):
                 if not is_made:  # there is nothing to take back, and so they stay
                     self.standing.add(deed)
                 continue
             is_blocked = deed.fact != "exists" and (
-                not self.exists(thing) or now not in (deed.before, deed.after)
+                not self.exists(entry) or now not in (deed.before, deed.after)
             )
             if deed.is_making:
-                is_blocked = any(each.thing == thing and each.fact in LINES for each in self.standing)
+                is_blocked = any(each.entry == entry and each.fact in LINES for each in self.standing)
             if not is_blocked or deed.is_making:
-                self.facts[thing, deed.fact] = deed.before
+                self.facts[entry, deed.fact] = deed.before
             if is_blocked and not (is_made and (was_gone or deed.fact == "place")):
                 return False
         return True
@@ -143,22 +143,22 @@ class Scene:
 
     def some(self, *, is_folder):
         world = self.world
-        reachable = [each for each in world.things() if all(map(world.exists, world.folders_of(each)))]
+        reachable = [each for each in world.entries() if all(map(world.exists, world.folders_of(each)))]
         found = [each for each in reachable if world.is_folder(each) == is_folder]
         return self.random.choice(found) if found else None
 
     def free_place(self, *, is_folder):
         """Files often take a name that another has had."""
         folder = self.random.choice([ROOT, self.some(is_folder=True) or ROOT])
-        taken = {self.world.facts[each, "place"] for each in self.world.things()}
+        taken = {self.world.facts[each, "place"] for each in self.world.entries()}
         name = self.random.choice("abc")
         return folder, f"n{next(self.numbers)}" if is_folder or (folder, name) in taken else name
 
     def did(self, agent, *facts):
         deeds = []
-        for thing, fact, value in facts:
-            deeds.append(Deed(agent.id, thing, fact, self.world.facts[thing, fact], value))
-            self.world.facts[thing, fact] = value
+        for entry, fact, value in facts:
+            deeds.append(Deed(agent.id, entry, fact, self.world.facts[entry, fact], value))
+            self.world.facts[entry, fact] = value
         self.deeds += deeds
         self.world.standing.update(deeds)
         return deeds
@@ -167,41 +167,41 @@ class Scene:
         self.calls.append((last_change(self.colleague), deeds))
 
     def create(self, agent, *, is_folder=False):
-        thing = next(self.numbers)
-        self.world.facts[thing, "place"] = self.free_place(is_folder=is_folder)
-        self.world.facts[thing, "exists"] = False
+        entry = next(self.numbers)
+        self.world.facts[entry, "place"] = self.free_place(is_folder=is_folder)
+        self.world.facts[entry, "exists"] = False
         if is_folder:
-            agent.call("create_directory", path=self.world.path(thing))
+            agent.call("create_directory", path=self.world.path(entry))
         else:
-            self.world.facts |= {(thing, line): f"by {agent.id} {next(self.numbers)}" for line in LINES}
-            agent.write(self.world.path(thing), self.world.text(thing))
-        self.note_call(self.did(agent, (thing, "exists", True)))
+            self.world.facts |= {(entry, line): f"by {agent.id} {next(self.numbers)}" for line in LINES}
+            agent.write(self.world.path(entry), self.world.text(entry))
+        self.note_call(self.did(agent, (entry, "exists", True)))
 
     def edit(self, agent):
-        if thing := self.some(is_folder=False):
-            deeds = self.did(agent, (thing, self.random.choice(LINES), f"by {agent.id} {next(self.numbers)}"))
-            agent.write(self.world.path(thing), self.world.text(thing))
+        if entry := self.some(is_folder=False):
+            deeds = self.did(agent, (entry, self.random.choice(LINES), f"by {agent.id} {next(self.numbers)}"))
+            agent.write(self.world.path(entry), self.world.text(entry))
             self.note_call(deeds)
 
     def move(self, agent):
         is_folder = self.random.random() < 0.35
-        thing, place = self.some(is_folder=is_folder), self.free_place(is_folder=is_folder)
-        if thing and thing not in [place[0], *self.world.folders_of(place[0])]:
-            source = self.world.path(thing)
-            deeds = self.did(agent, (thing, "place", place))
-            agent.call("move_file", source=source, destination=self.world.path(thing))
+        entry, place = self.some(is_folder=is_folder), self.free_place(is_folder=is_folder)
+        if entry and entry not in [place[0], *self.world.folders_of(place[0])]:
+            source = self.world.path(entry)
+            deeds = self.did(agent, (entry, "place", place))
+            agent.call("move_file", source=source, destination=self.world.path(entry))
             self.note_call(deeds)
 
     def delete(self, agent):
         world = self.world
         if top := self.some(is_folder=self.random.random() < 0.2):
             agent.call("delete_file", path=world.path(top), recursive=True)
-            gone = [each for each in world.things() if top in [each, *world.folders_of(each)]]
+            gone = [each for each in world.entries() if top in [each, *world.folders_of(each)]]
             self.note_call(self.did(agent, *((each, "exists", False) for each in gone)))
 
     def standing_work(self, agent):
-        made = {deed.thing for deed in self.world.standing if deed.is_making}
-        return [deed for deed in self.deeds if deed.session == agent.id and deed.thing in made]
+        made = {deed.entry for deed in self.world.standing if deed.is_making}
+        return [deed for deed in self.deeds if deed.session == agent.id and deed.entry in made]
 
     def settle(self, response, expected, what):
         """Compare an undo with the model, and now and then take that undo back."""
@@ -222,9 +222,9 @@ class Scene:
 
     def undo_one(self):
         change_id, deeds = self.random.choice(self.calls[-12:] or [(None, [])])
-        # A deleted file can be asked back even after a roll-back to before it was made. The model knows no such thing.
+        # A deleted file can be asked back even after a roll-back to before it was made. The model leaves that out.
         is_lost_delete = any(
-            each not in self.world.standing and not self.world.exists(each.thing)
+            each not in self.world.standing and not self.world.exists(each.entry)
             for each in deeds
             if each.after is False
         )
@@ -237,7 +237,7 @@ class Scene:
     def restore_checkpoint(self):
         if self.marks:
             mark, then = self.random.choice(self.marks[-3:])
-            gone = {(thing, "exists"): False for thing in self.world.things()}
+            gone = {(entry, "exists"): False for entry in self.world.entries()}
             expected = World(self.world.facts | gone | then.facts, set(then.standing))
             self.settle(self.post_restore(mark), expected, "roll back")
 

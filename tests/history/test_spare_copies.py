@@ -7,7 +7,8 @@ import pytest
 from carrel.history import pruner
 from tests.support.history import checkpoint, roll_back, stored_bytes
 
-KIB, MIB = 1 << 10, 1 << 20
+KIB = 1 << 10
+MIB = 1 << 20
 
 
 def put(agent, data):

@@ -1,3 +1,5 @@
+"""What a workspace's files and history take up."""
+
 import os
 
 import pytest

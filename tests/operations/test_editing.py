@@ -1,3 +1,5 @@
+"""`edit_file`, and which files may be changed as text."""
+
 import random
 
 import pytest
@@ -28,6 +30,12 @@ def test_text_is_refused_under_every_binary_formats_name(agent):
     for suffix in {*BINARY_SUFFIXES, ".DOCX"} - {".msg"}:  # `commit.msg` is text
         problem = agent.refused("write_file", path=f"new/lease{suffix}", content="Rent")
         assert (problem["code"], "Markdown" in problem["hint"]) == ("binary_file", True)
+
+
+@pytest.mark.parametrize("name", ["commit.msg", "COMMIT.MSG", "Commit.Msg"])
+def test_a_new_msg_file_may_be_text_in_any_letter_case(agent, name):
+    agent.write(name, "Mend the lease")
+    assert agent.read(name) == "Mend the lease"
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""A note gets its header however it is written."""
+
 import random
 
 import pytest

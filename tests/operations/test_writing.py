@@ -1,3 +1,5 @@
+"""Writing, moving, copying and deleting."""
+
 import os
 
 import pytest

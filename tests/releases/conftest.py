@@ -1,3 +1,5 @@
+"""Fixtures for the data that earlier releases stored."""
+
 import json
 import tarfile
 from pathlib import Path

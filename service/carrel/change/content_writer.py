@@ -1,8 +1,11 @@
-"""Writing kept content, so that a small change costs a small amount.
+"""Writing kept content, so that a small change takes little room and time. `content_reader.py` describes the
+format.
 
-Large content is cut into chunks where its own bytes say (FastCDC), so an edit alters only the chunks round
-it, and only chunks that are new are compressed and stored. What one call adds goes into the database, where it
-shares the change's commit, until there is enough of it to be worth a pack's own syncs.
+Large content is cut into chunks at places that its own bytes decide (FastCDC). An edit then alters only the chunks
+around it, and only new chunks are compressed and stored.
+
+What one call adds goes into the database, where it shares the change's commit. Once there is enough of it to be
+worth the extra syncs, the rest goes into a pack.
 """
 
 import errno
@@ -17,9 +20,11 @@ from typing import Any
 
 import zstandard
 from pyfastcdc import FastCDC
+from sqlalchemy import text
 
 from carrel import disk
 from carrel.change.content_reader import ContentReader, split_parts
+from carrel.db.schema import contents
 from carrel.files.versions import as_digest, content_digest
 from carrel.jail import Entry
 from carrel.settings import KIB, MIB
@@ -33,144 +38,175 @@ _HUGE_BYTES = 64 * MIB  # from here on chunks are larger, so that a file's list 
 _MOST_APPENDS = 500  # reading a version costs a query for each
 _COMPRESSED_FROM = 8 * KIB  # below this, compressing slows a write more than it saves
 
-_of_thread = threading.local()
+_CHUNK_BYTES = 16 * KIB  # on average
+_HUGE_CHUNK_BYTES = 128 * KIB
+_CUT_AT_ONCE_BYTES = 4 * MIB
+
+_COLUMNS = contents.c.keys()
+_UPDATES = [f"{column.name} = excluded.{column.name}" for column in contents.c if not column.primary_key]
+INSERT_CONTENT = text(
+    f"INSERT INTO contents ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)}) "
+    f"ON CONFLICT (workspace_id, digest) DO UPDATE SET {', '.join(_UPDATES)} "
+    "WHERE contents.spare AND NOT excluded.spare"
+)
+"""Inserts a writer's `rows`. A row that is there already stays, unless a full copy replaces a spare one."""
+
+_thread_local = threading.local()
 
 
 class ContentWriter:
-    """The content that one call adds. It counts as kept once `rows` are committed."""
+    """Collects the content that one call adds. It counts as kept once `rows` have been committed."""
 
     def __init__(
-        self, contents: ContentReader, before_pack: Callable[[int], None], *, is_ahead: bool = False
+        self, reader: ContentReader, before_pack: Callable[[int], None], *, is_ahead: bool = False
     ) -> None:
         """`before_pack` is told how many bytes are about to be written to the disk, and may refuse.
 
-        One that `is_ahead` works without the workspace's lock. Its packs stay hidden until another adopts it.
+        A writer that `is_ahead` works without the workspace's lock, as for a checkpoint. Its packs keep hidden
+        names until a writer that holds the lock adopts it.
         """
         self._is_ahead = is_ahead
         self._hidden_packs: dict[str, str] = {}
-        """Each one's hidden name, by the name that its rows give."""
-        self._found_kept: set[str] = set()
-        """Content that it did not store, since it was there."""
+        """Each pack's hidden name, by the name that its rows give it."""
+        self._already_kept: set[str] = set()
+        """The digests that the database was found to hold in full."""
         self.rows: dict[str, dict[str, Any]] = {}
+        """The rows to insert into `contents`, by digest."""
         self.made_packs = False
-        self._contents = contents
+        self._reader = reader
         self._before_pack = before_pack
-        self._in_database = 0
+        self._bytes_in_database = 0
         self._pack: disk.Draft | None = None
         self._pack_name = ""
         self._spare_packs: dict[str, str] = {}
-        """By digest, those that it has come across."""
+        """The pack of each spare copy that this writer has come across, by digest."""
         self._needs_sync = False
 
     def has(self, digest: str) -> bool:
-        """Whether it is kept in full. A spare copy does not count."""
-        if digest in self._found_kept or (digest in self.rows and not self.rows[digest]["spare"]):
+        """Whether the content is kept in full, or is about to be. A spare copy does not count."""
+        if digest in self._already_kept or self._adds_in_full(digest):
             return True
-        is_kept, spare_pack = self._contents.look_up(digest)
+        is_kept, spare_pack = self._reader.look_up(digest)
         if spare_pack:
             self._spare_packs[digest] = spare_pack
         if is_kept:
-            self._found_kept.add(digest)
+            self._already_kept.add(digest)
         return is_kept
 
     def adopt(self, ahead: "ContentWriter") -> None:
-        """Take over its content, unless pruning has meanwhile removed parts that this is made of."""
+        """Take over what a writer without the lock has added, unless pruning has since removed parts of it."""
         parts = {part for row in ahead.rows.values() for part in split_parts(row["parts"])}
-        if self._contents.missing(parts - ahead.rows.keys(), counting_spares=False):
+        if self._reader.missing(parts - ahead.rows.keys(), counting_spares=False):
             return
         while ahead._hidden_packs:
             self._begin_packs()
             name, hidden = ahead._hidden_packs.popitem()
-            os.rename(f"{self._contents.folder}/{hidden}", f"{self._contents.folder}/{name}")
+            os.rename(f"{self._reader.folder}/{hidden}", f"{self._reader.folder}/{name}")
         self.rows |= ahead.rows
         self._spare_packs |= ahead._spare_packs
 
     def lacks(self, digest: str) -> bool:
-        """Whether there is not even a spare copy."""
-        return digest not in self.rows and not self._contents.has(digest)
+        """Whether there is not even a spare copy of the content."""
+        return digest not in self.rows and not self._reader.has(digest)
 
     def add_spare(self, digest: str, copy: disk.Draft) -> None:
-        """`copy` lies in the history's folder, and its content is one that this `lacks`."""
+        """Keep `copy` as a spare copy. It lies in the folder of packs, and holds content that this writer `lacks`."""
         name = pack_name()
         copy.rename(name)
         self.made_packs = True
         self._spare_packs[digest] = name
-        self.rows[digest] = self._row(digest) | {"size": copy.size, "pack": name, "start": 0, "spare": True}
+        self.rows[digest] = self._empty_row(digest) | {
+            "size": copy.size,
+            "pack": name,
+            "start": 0,
+            "spare": True,
+        }
 
     def delete_superseded(self) -> None:
-        """After the commit: the spare copies of what is now kept in full."""
+        """Delete the spare copies of what is now kept in full. Call it after the commit."""
         for digest, name in self._spare_packs.items():
-            if digest in self.rows and not self.rows[digest]["spare"]:
-                os.unlink(f"{self._contents.folder}/{name}")
+            if self._adds_in_full(digest):
+                os.unlink(f"{self._reader.folder}/{name}")
 
     def add(self, content: Iterable[bytes], size: int) -> str:
-        """Returns the digest of what was read, which is not the expected one if the file changed meanwhile."""
+        """Keep content, and return its digest. That is not the expected one if the file changed while it was read."""
         if size <= _ONE_CHUNK_BYTES:
             data = b"".join(content)
-            self._store(digest := content_digest([data]), data)
+            digest = content_digest([data])
+            self._store(digest, data)
             return digest
-        running, parts = hashlib.sha256(), list[str]()
+        hasher = hashlib.sha256()
+        parts: list[str] = []
         for chunks in _chunked(content, size):
-            digests = [content_digest([chunk]) for chunk in chunks]
-            new = self._contents.missing(digests, counting_spares=False)
-            for digest, chunk in zip(digests, chunks, strict=True):
-                running.update(chunk)
-                if digest in new:
-                    self._store(digest, chunk)
-            parts += digests
-        if [digest := as_digest(running)] != parts:
+            chunk_digests = [content_digest([chunk]) for chunk in chunks]
+            new = self._reader.missing(chunk_digests, counting_spares=False)
+            for chunk_digest, chunk in zip(chunk_digests, chunks, strict=True):
+                hasher.update(chunk)
+                if chunk_digest in new:
+                    self._store(chunk_digest, chunk)
+            parts += chunk_digests
+        digest = as_digest(hasher)
+        if parts != [digest]:  # a lone chunk is the whole content already
             self._store(digest, b"", parts)
         return digest
 
     def offer(self, digest: str, content: Iterable[bytes], size: int) -> None:
-        """`add`, for content that is sure to have this digest and may be kept already."""
-        if size < _COMPRESSED_FROM and self._in_database + size <= _IN_DATABASE_BYTES:
+        """Keep content that is sure to have this digest, unless it is kept already."""
+        if size < _COMPRESSED_FROM and self._bytes_in_database + size <= _IN_DATABASE_BYTES:
             self._store(digest, b"".join(content))  # quicker than asking: the database drops a second copy
         elif not self.has(digest):
             self.add(content, size)
 
     def add_appended(self, digest: str, earlier: str, addition: bytes) -> bool:
-        """As the earlier content and the addition, unless that would be slow to read or wasteful."""
-        appends = (
-            self.rows[earlier]["appends"] if earlier in self.rows else self._contents.appends_in(earlier)
-        )
+        """Keep content as the `earlier` content and an addition.
+
+        Returns False, and keeps nothing, if the earlier content is not kept or is too long a chain of appends.
+        """
+        appends = self.rows[earlier]["appends"] if earlier in self.rows else self._reader.appends_in(earlier)
         if appends is None or appends >= _MOST_APPENDS:
             return False
         self._store(digest, addition, [earlier], appends + 1)
         return True
 
     def add_by_link(self, entry: Entry, digest: str, size: int) -> None:
-        """For a file that is being deleted from a full disk: the file itself becomes a pack, which takes no room.
+        """Keep a file that is being deleted from a full disk, by a hard link that makes the file itself a pack.
 
-        Only then, since a program that has it open can still alter it. Reading would notice that.
+        That takes no room. It is done only then, since a program that has the file open can still alter it.
+        Reading would notice that by the digest.
         """
         name = self._new_pack_name()
         try:
             os.link(
-                entry.name, f"{self._contents.folder}/{name}", src_dir_fd=entry.folder, follow_symlinks=False
+                entry.name, f"{self._reader.folder}/{name}", src_dir_fd=entry.folder, follow_symlinks=False
             )
         except OSError as error:
             if error.errno in (errno.EXDEV, errno.EPERM, errno.ENOTSUP):  # only a copy would do
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
             raise
-        self.rows[digest] = self._row(digest) | {"size": size, "pack": name, "start": 0}
+        self.rows[digest] = self._empty_row(digest) | {"size": size, "pack": name, "start": 0}
 
     def sync(self) -> None:
         """Return once all that `rows` refer to is durable."""
         self.end_pack()
         if self._needs_sync:
-            disk.sync_folder(self._contents.folder)
+            disk.sync_folder(self._reader.folder)
 
     def end_pack(self) -> None:
+        """Sync and close the pack that is being written, if there is one."""
         if self._pack:
             self._pack.sync()
             self._close_pack()
 
     def close(self) -> None:
+        """Close the open pack, and delete the hidden packs that nobody has adopted."""
         self._close_pack()
         while self._hidden_packs:
+            _, hidden = self._hidden_packs.popitem()
             with suppress(OSError):  # `carrel doctor` finds what stays
-                os.unlink(f"{self._contents.folder}/{self._hidden_packs.popitem()[1]}")
+                os.unlink(f"{self._reader.folder}/{hidden}")
+
+    def _adds_in_full(self, digest: str) -> bool:
+        return digest in self.rows and not self.rows[digest]["spare"]
 
     def _close_pack(self) -> None:
         if self._pack:
@@ -178,36 +214,43 @@ class ContentWriter:
             self._pack = None
 
     def _store(self, digest: str, data: bytes, parts: Iterable[str] = (), appends: int = 0) -> None:
-        if digest in self.rows and not self.rows[digest]["spare"]:
+        if self._adds_in_full(digest):
             return
-        row = self._row(digest) | {"appends": appends, "parts": bytes.fromhex("".join(parts)) or None}
-        if len(data) >= _COMPRESSED_FROM and len(smaller := _compressed(data)) < len(data):
-            data, row["compressed"] = smaller, True
+        row = self._empty_row(digest) | {"appends": appends, "parts": bytes.fromhex("".join(parts)) or None}
+        if len(data) >= _COMPRESSED_FROM:
+            compressed = _compressed(data)
+            if len(compressed) < len(data):
+                data = compressed
+                row["compressed"] = True
         row["size"] = len(data)
-        if not data or self._in_database + len(data) <= _IN_DATABASE_BYTES:
-            self._in_database += len(data)
+        if not data or self._bytes_in_database + len(data) <= _IN_DATABASE_BYTES:
+            self._bytes_in_database += len(data)
             row["data"] = data
         else:
             row["pack"], row["start"] = self._into_pack(data)
         self.rows[digest] = row
 
-    def _row(self, digest: str) -> dict[str, Any]:
-        empty = dict.fromkeys(("data", "parts", "pack", "start"))
+    def _empty_row(self, digest: str) -> dict[str, Any]:
         return {
-            "workspace_id": self._contents.workspace_id,
+            "workspace_id": self._reader.workspace_id,
             "digest": digest,
             "compressed": False,
             "appends": 0,
             "spare": False,
-        } | empty
+            "data": None,
+            "parts": None,
+            "pack": None,
+            "start": None,
+        }
 
     def _into_pack(self, data: bytes) -> tuple[str, int]:
+        """Write to the open pack, or to a new one. Returns the pack's name and where the data starts in it."""
         if self._pack and self._pack.size >= PACK_BYTES:
             self.end_pack()
         self._before_pack(len(data))
         if self._pack is None:
             self._pack_name = self._new_pack_name()
-            self._pack = disk.Draft.within(self._contents.folder, 0o600)
+            self._pack = disk.Draft.within(self._reader.folder, 0o600)
             if self._is_ahead:  # the lock's holder deletes any pack that no row refers to
                 self._hidden_packs[self._pack_name] = self._pack.give_up()
             else:
@@ -225,26 +268,28 @@ class ContentWriter:
             self._before_pack(0)
             self.made_packs = True
             self._needs_sync = True
-            self._contents.make_folder()
+            self._reader.make_folder()
 
 
 def pack_name() -> str:
+    """A new, random name for a pack."""
     return f"pack-{secrets.token_hex(8)}"
 
 
 def _chunked(content: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
     """The chunks, a few MiB of them at a time."""
-    cutter, buffer = FastCDC(16 * KIB if size < _HUGE_BYTES else 128 * KIB), b""
-    for piece in itertools.chain(filter(None, content), [b""]):
+    cutter = FastCDC(_CHUNK_BYTES if size < _HUGE_BYTES else _HUGE_CHUNK_BYTES)
+    buffer = b""
+    for piece in itertools.chain(filter(None, content), [b""]):  # an empty piece marks the end
         buffer += piece
-        if len(buffer) >= 4 * MIB or not piece:
+        if len(buffer) >= _CUT_AT_ONCE_BYTES or not piece:
             chunks = [bytes(chunk.data) for chunk in cutter.cut_buf(buffer)]
             buffer = chunks.pop() if piece else b""  # the last one ended only because the buffer did
             yield chunks
 
 
 def _compressed(data: bytes) -> bytes:
-    if not hasattr(_of_thread, "compressor"):
-        _of_thread.compressor = zstandard.ZstdCompressor()
-    compressed: bytes = _of_thread.compressor.compress(data)
+    if not hasattr(_thread_local, "compressor"):
+        _thread_local.compressor = zstandard.ZstdCompressor()
+    compressed: bytes = _thread_local.compressor.compress(data)
     return compressed

@@ -1,12 +1,15 @@
-"""Keeping what a change replaces or deletes.
+"""Copying what a change replaces or deletes into history, so that it can be restored. `publish.py` calls this
+twice.
 
-It is kept *ahead*, while a failure still leaves nothing to reverse. Another program may write at any moment after
-that, so whatever comes out under a hidden name is looked at again, and kept too if it differs.
+1. `keep_ahead`, before any step is taken, while a failure still leaves nothing to reverse.
+2. `keep_displaced`, once a step has moved the old file to a hidden name. Another program may have written to it
+   in between, and then that content is kept too.
 """
 
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from carrel.change.recorder import Recorder
 from carrel.file_cache import settled
@@ -14,30 +17,41 @@ from carrel.files.states import Found, State, examine
 from carrel.jail import Entry, Jail, kind_of, walk
 
 
-class OldContent:
-    def __init__(self, jail: Jail, journal: Recorder) -> None:
-        self._jail = jail
-        self._journal = journal
-        self._kept: dict[tuple[int, int, int], tuple[State, bool]] = {}
-        """By inode, size and time, which a rename leaves as they are. Also whether those prove the content."""
+class _KeptFile(NamedTuple):
+    state: State
+    is_settled: bool
+    """It was old enough that any later write must change its time, so it need not be read again."""
 
-    def keep_ahead(self, path: str, *, is_deleted: bool = False) -> State | None:
-        """All that is at a path. Returns its own state."""
+
+class OldContent:
+    """Keeps the content that one change displaces, and avoids reading a file twice."""
+
+    def __init__(self, jail: Jail, recorder: Recorder) -> None:
+        self._jail = jail
+        self._recorder = recorder
+        self._kept: dict[tuple[int, int, int], _KeptFile] = {}
+        """By inode, size and time, which a rename leaves as they are."""
+
+    def keep_ahead(self, path: str, *, is_deleted: bool = False) -> None:
+        """Keep the file at a path, or all that the folder there holds."""
         with self._jail.locate_if_possible(path) as top:
             if top is None or top.kind is None:
-                return None
+                return
             if is_deleted:
-                self._journal.make_room_to_delete(_size_of(top))
-            return self._keep_all(top).get(path)
+                self._recorder.make_room_to_delete(_size_of(top))
+            self._keep_all(top)
 
-    def look_at(self, hidden: str, path: str) -> dict[str, State]:
-        """What has come out of `path` and lies under a hidden name, by path, each folder before what it holds."""
-        with self._jail.parent_of(hidden) as at:
+    def keep_displaced(self, hidden: str, path: str) -> dict[str, State]:
+        """Keep what a step has moved from `path` to a hidden name.
+
+        Returns its states by their former paths, each folder before what it holds.
+        """
+        with self._jail.parent_of(hidden) as parent:
             try:
-                kind = kind_of(os.lstat(at.name, dir_fd=at.folder))
+                kind = kind_of(os.lstat(parent.name, dir_fd=parent.folder))
             except FileNotFoundError:
                 return {}
-            return self._keep_all(Entry(at.folder, at.name, path, kind))
+            return self._keep_all(Entry(parent.folder, parent.name, path, kind))
 
     def _keep_all(self, top: Entry) -> dict[str, State]:
         states = {}
@@ -48,24 +62,24 @@ class OldContent:
 
     def _keep(self, found: Found) -> State:
         if found.file is None:
-            return self._journal.keep(found)
+            return self._recorder.keep(found)
         key = found.status.st_ino, found.status.st_size, found.status.st_mtime_ns
-        earlier, is_proof = self._kept.get(key, (None, False))
-        if earlier and (is_proof or earlier.digest == found.state.digest):
-            return earlier
-        is_proof = settled(found.status)
-        state = self._journal.keep(found)
-        self._kept[key] = state, is_proof
+        earlier = self._kept.get(key)
+        if earlier and (earlier.is_settled or earlier.state.digest == found.state.digest):
+            return earlier.state
+        is_settled = settled(found.status)
+        state = self._recorder.keep(found)
+        self._kept[key] = _KeptFile(state, is_settled)
         return state
 
 
 def _with_all_it_holds(top: Entry) -> Iterator[Entry]:
     yield top
     if top.kind == "directory":
-        yield from walk(top, on_error=_unless_gone)
+        yield from walk(top, on_error=_raise_unless_gone)
 
 
-def _unless_gone(path: str, error: OSError) -> None:
+def _raise_unless_gone(path: str, error: OSError) -> None:
     if not isinstance(error, FileNotFoundError):
         raise error
 

@@ -1,4 +1,15 @@
-"""A call's changes, before any of them is made. Nobody else sees a plan, and giving one up leaves nothing behind."""
+"""The plan: a call's changes, collected in memory before any of them is made.
+
+An operation reads the workspace through the plan and writes into it, so it sees the call's earlier changes:
+
+    plan.admit(size=5, files=1)                 # refuses if the quota has no room
+    plan.put("a.txt", state, content)
+    plan.attach("b.txt", plan.remove("a.txt"))  # a move
+    plan.state("b.txt")                         # is `state`, though the disk has neither file
+
+`publish.py` then makes the result real. Until then nobody else sees a plan, and giving one up leaves nothing
+behind. The names and folders are in `plan_tree.py`; this module adds content and the quota.
+"""
 
 import itertools
 import os
@@ -12,8 +23,8 @@ from typing import Any
 
 from carrel import disk
 from carrel.change.plan_nodes import Addition, Content, Node
-from carrel.change.plan_tree import Tree
-from carrel.change.plan_view import View
+from carrel.change.plan_tree import PlanTree
+from carrel.change.plan_view import PlanView
 from carrel.change.quota import Usage
 from carrel.change.recorder import Recorder
 from carrel.file_cache import fingerprint, settled
@@ -25,14 +36,18 @@ from carrel.settings import MIB
 _MOST_IN_MEMORY = 64 * MIB
 
 
-class Plan(Tree):
-    def __init__(self, jail: Jail, journal: Recorder) -> None:
-        self.journal = journal
+class Plan(PlanTree):
+    """The workspace as one call is going to leave it."""
+
+    def __init__(self, jail: Jail, recorder: Recorder) -> None:
+        self.recorder = recorder
         self.resources = ExitStack()
         """Closed when the call ends."""
         self.afterwards: list[Callable[[], None]] = []
         """Run once the plan is published and its rows are numbered, and before the commit."""
         self._start(jail)
+
+    journal = property(lambda self: self.recorder)  # MOVED
 
     def clear(self) -> None:
         """Give up all that has been planned so far."""
@@ -40,7 +55,8 @@ class Plan(Tree):
 
     def _start(self, jail: Jail) -> None:
         super().__init__(jail)
-        self.view = View(self, self._link_target)
+        self.view = PlanView(self, self._link_target)
+        """Resolves a caller's paths in the planned tree."""
         self.skipped: dict[str, str] = {}
         """Paths that stay as they are, each with the reason."""
         self._orders = itertools.count(1)
@@ -48,18 +64,18 @@ class Plan(Tree):
         self._growth = Usage()
         self._bytes_to_stage = 0
         self._deleted: list[Node] = []
-        """Those whose room `_growth` does not take in yet."""
+        """Deleted nodes whose room has not been subtracted from `_growth`. That waits until the room is needed."""
 
     @property
     def depends_on_old_content(self) -> bool:
-        """Whether making it twice could differ from making it once."""
+        """Whether making this change twice could differ from making it once."""
         return any(node.is_relied_on or node.addition for node in self.on_disk())
 
     # Reading
 
     @contextmanager
     def examine(self, location: Location) -> Iterator[Found]:
-        """What exists at a location of the `plan_view`."""
+        """Open what the plan has at a location that `view` gave. Something must be there."""
         node = self.node(location.path)
         assert node is not None
         if node.wanted is None and node.origin == location.path:
@@ -71,6 +87,7 @@ class Plan(Tree):
 
     @contextmanager
     def examine_node(self, node: Node, path: str) -> Iterator[Found]:
+        """Open a node as it is planned, under the name `path`."""
         if node.wanted or node.origin is None:
             ending = node.addition.ending if node.addition else None
             yield PlannedFile(path, node.wanted or FOLDER, partial(self.pieces_of, node), ending)
@@ -82,38 +99,40 @@ class Plan(Tree):
             yield found
 
     def state(self, path: str) -> State | None:
+        """What is going to be at a path."""
         node = self.node(path)
         return self.state_of(node) if node else None
 
     def state_of(self, node: Node) -> State:
+        """The state that a node is going to have."""
         return node.wanted or self.found(node) or FOLDER
 
     def found(self, node: Node) -> State | None:
-        """What is on disk for it."""
+        """What is on disk for a node. It is read once, and None for a node that the plan makes."""
         if node.found is None and node.origin:
             with examine_at(self.jail, node.origin) as found:
                 if found:
-                    _note(node, found)
+                    _remember_found(node, found)
         return node.found
 
-    def was(self, path: str) -> State | None:
+    def found_at(self, path: str) -> State | None:
         """What is on disk at a path that the plan has looked at."""
         node = self.node_on_disk(path)
         return self.found(node) if node else None
 
     def pieces_of(self, node: Node) -> Iterable[bytes]:
-        """The content that it is going to have."""
+        """The bytes that a node is going to have."""
         return self.content_of(node).pieces()
 
     def content_of(self, node: Node) -> Content:
-        """As it is planned now, whatever becomes of the node later."""
+        """A node's content as it is planned now, whatever becomes of the node later."""
         if node.content:
             return node.content
         origin = node.origin or ""
         if node.addition:
-            return Content(partial(self._read_with, origin, node.addition))
+            return Content(partial(self._read_with_addition, origin, node.addition))
         if node.wanted and self.has_new_content(node):
-            return Content(partial(self.journal.contents.read, node.wanted.digest or ""))
+            return Content(partial(self.recorder.contents.read, node.wanted.digest or ""))
         return Content(partial(self._read, origin))
 
     def has_new_content(self, node: Node) -> bool:
@@ -129,7 +148,7 @@ class Plan(Tree):
         """Refuse the call if another program changes this file before the plan is published."""
         node = self.node(found.entry.path)
         if node and node.origin and node.wanted is None:
-            _note(node, found)
+            _remember_found(node, found)
             node.is_relied_on = True
         elif node and node.addition:
             node.found = node.addition.before
@@ -138,7 +157,7 @@ class Plan(Tree):
     # Changing
 
     def put(self, path: str, state: State, content: Content | None = None) -> Node:
-        """A file, link or folder, in place of what is there."""
+        """Plan a file, link or folder in place of what is there. Without `content`, the bytes come from history."""
         node = self.node(path)
         if node and (node.kind == "directory") != (state.kind == "directory"):
             self.remove(path)
@@ -164,34 +183,38 @@ class Plan(Tree):
         self.put_in_order(node)
 
     def put_in_order(self, node: Node) -> None:
-        """History lists new content in the order in which it was asked for."""
+        """Give a node its turn, if it has none. History lists new content in the order in which it was asked for."""
         node.order = node.order or next(self._orders)
 
     def add_to(self, node: Node, state: State, addition: Addition) -> None:
-        """Append in place. `addition` is all that the call adds to this file."""
+        """Plan an append in place. `addition` is all that the call adds to this file."""
         self.fill(node, state)
         node.addition = addition
 
     def delete(self, path: str) -> None:
+        """Remove what is at a path, and free its room in the quota."""
         self.count_as_deleted([self.remove(path)])
 
     def count_as_deleted(self, nodes: list[Node]) -> None:
-        """Their room is free for the rest of the plan."""
+        """Let the rest of the plan use the room of these removed nodes."""
         self._deleted += nodes
 
     def admit(self, size: int, files: int, folders: int = 0, *, staged: int | None = None) -> None:
-        """Refuse if the workspace may not grow by this much more, or the disk not take `staged` bytes (or `size`)."""
+        """Count some growth against the quota, or refuse the call if there is no room for it.
+
+        The disk must also have room for `staged` bytes of new content, which by default is `size`.
+        """
         more = Usage(size, files, folders)
-        if self._deleted and not self.journal.has_room_for(self._growth.plus(more)):
+        if self._deleted and not self.recorder.has_room_for(self._growth.plus(more)):
             self._growth = self._growth.minus(self._usage_of(self._deleted))
             self._deleted = []
         to_stage = self._bytes_to_stage + max(size if staged is None else staged, 0)
-        self.journal.admit(self._growth.plus(more), to_stage)
+        self.recorder.admit(self._growth.plus(more), to_stage)
         self._growth = self._growth.plus(more)
         self._bytes_to_stage = to_stage
 
     def complete_version(self, result: Any) -> None:
-        """A large file's version is known only once it is published. Put it in a result then."""
+        """Have a result's `version` corrected after publishing, since a large file's is known only then."""
         node = self.node(result["path"]) if result.get("version") else None
         if node and self.state_of(node).size > HASHED_UP_TO and node.wanted:
 
@@ -210,11 +233,11 @@ class Plan(Tree):
         return Usage.of(states)
 
     def _within_memory(self, content: Content) -> Content:
-        """Past a limit, content waits in a nameless file."""
+        """The same content, moved to a nameless file if the plan holds too much in memory already."""
         self._bytes_in_memory += len(content.data or b"")
         if content.data is None or self._bytes_in_memory <= _MOST_IN_MEMORY:
             return content
-        nameless = tempfile.TemporaryFile(dir=self.journal.store.data.history)  # noqa: SIM115
+        nameless = tempfile.TemporaryFile(dir=self.recorder.store.data.history)  # noqa: SIM115
         fd = self.resources.enter_context(nameless).fileno()
         disk.write_all(fd, content.data)
         return replace(content, pieces=partial(disk.read_chunks, fd), data=None)
@@ -228,13 +251,13 @@ class Plan(Tree):
                 raise disk.gone()
             yield from found.pieces()
 
-    def _read_with(self, origin: str, addition: Addition) -> Iterator[bytes]:
+    def _read_with_addition(self, origin: str, addition: Addition) -> Iterator[bytes]:
         with self.jail.locate_exactly(origin) as location, location.open_file() as file:
             yield from disk.read_chunks(file.fd, 0, addition.before.size)
         yield addition.data
 
 
-def _note(node: Node, found: Found) -> None:
+def _remember_found(node: Node, found: Found) -> None:
     is_settled = settled(found.status, time.time_ns())
     node.found = found.state
     node.settled_mark = fingerprint(found.status) if is_settled else None

@@ -32,21 +32,29 @@ class Content:
 
 
 class Addition(NamedTuple):
-    """What is added in place to the end of a file on disk."""
+    """Bytes that are appended in place to a file on disk."""
 
     before: State
     data: bytes
     ending: Ending
-    """The file's, with the addition."""
+    """What a further append needs to know of the file, with this addition in it."""
 
 
 class Slot(NamedTuple):
+    """A name in a folder. It stays the same when the folder moves, which a path does not."""
+
     folder: "Node"
     name: str
 
 
 @dataclass(eq=False, slots=True)
 class Node:
+    """One file, link or folder in a plan.
+
+    `origin` and `found` say what is on disk, and `wanted` and `content` what is to become of it. Where it is going
+    to be is not stored here: that is its position among its folder's `children`.
+    """
+
     kind: Kind
     origin: str | None = None
     """Its path on disk now. None if the plan makes it."""
@@ -67,19 +75,22 @@ class Node:
     may_replace: bool = False
     """For one that is new or moved: it takes the place of whatever has its name by then."""
     order: int = 0
-    """When it got its content."""
+    """Counts up within the plan, in the order in which nodes got their content."""
 
+    # These four go into its row of history, as the fields of `files.states.Change`.
     is_implied: bool = False
     copied_from: str | None = None
     revives: int | None = None
     reverses: list[int] = field(default_factory=list)
 
     children: dict[str, "Node"] = field(default_factory=dict)
-    """Those that are known."""
+    """What a folder is going to hold, as far as that has been looked up."""
     absent: set[str] = field(default_factory=set)
     """Names that it does not hold, whatever is on disk."""
     is_listed: bool = False
+    """The folder has been listed on disk, so `children` is complete."""
 
     @property
     def data(self) -> bytes | None:
+        """Its new content, if all of that is in memory."""
         return self.content.data if self.content else None

@@ -1,17 +1,21 @@
-"""A workspace's files with a call's own changes laid over them. It is read from the disk as it is asked about."""
+"""The tree of names under a `Plan`: a workspace's files with a call's own changes laid over them.
+
+The tree starts as only the root. A name is looked up on disk the first time that it is asked for, and is a `Node`
+from then on. Removing and attaching nodes changes the tree and never the disk.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
 
-from carrel.change.change_log import with_ancestors
+from carrel.change.paths import with_ancestors
 from carrel.change.plan_nodes import Node, Slot
 from carrel.files.folder_cache import cached_folder
 from carrel.jail import Jail, Kind
 from carrel.jail.walk import shown_of
 
 
-class Tree:
-    """It holds only what the jail's scope shows, and refuses at once a change that the scope does not allow."""
+class PlanTree:
+    """The planned tree. It holds only what the jail's scope shows, and refuses a change that the scope forbids."""
 
     def __init__(self, jail: Jail) -> None:
         self.jail = jail
@@ -20,23 +24,29 @@ class Tree:
         self._on_disk: dict[str, Node] = {}
 
     def node(self, path: str) -> Node | None:
-        node: Node | None = self.root
-        for name in path.split("/") if path not in ("", ".") else ():
-            node = self._child(node, name) if node else None
+        """The node that is going to be at a path."""
+        if path in ("", "."):
+            return self.root
+        node = self.root
+        for name in path.split("/"):
+            child = self._child(node, name)
+            if child is None:
+                return None
+            node = child
         return node
 
     def children(self, folder: Node) -> dict[str, Node]:
-        """All that it is going to hold."""
+        """All that a folder is going to hold, by name."""
         if folder.kind == "directory" and folder.origin and not folder.is_listed:
-            with self.jail.folder_at(folder.origin) as at:
-                listed = shown_of(cached_folder(at.folder), _prefix_of(folder), self.jail.scope)
+            with self.jail.folder_at(folder.origin) as opened:
+                listed = shown_of(cached_folder(opened.folder), _prefix_of(folder), self.jail.scope)
             for name in listed.names:
-                self.notice(folder, name, listed.kinds.get(name, "file"))
+                self.add_from_disk(folder, name, listed.kinds.get(name, "file"))
             folder.is_listed = True
         return folder.children
 
-    def notice(self, folder: Node, name: str, kind: Kind) -> Node | None:
-        """The disk has this in a folder. Returns what the plan has under that name."""
+    def add_from_disk(self, folder: Node, name: str, kind: Kind) -> Node | None:
+        """Tell the tree of a name that a folder has on disk. Returns what the plan has under that name."""
         if name not in folder.children and name not in folder.absent:
             origin = _prefix_of(folder) + name
             folder.children[name] = self._on_disk[origin] = Node(kind, origin, Slot(folder, name))
@@ -47,10 +57,11 @@ class Tree:
         return bool(node and self.children(node))
 
     def count_missing_folders(self, path: str) -> int:
+        """How many folders would have to be made for a file at this path."""
         return sum(self.node(folder) is None for folder in with_ancestors(path)[:-1])
 
     def blocking(self, path: str) -> str | None:
-        """What is no folder, where this path needs one."""
+        """The path of a file or link that lies where this path needs a folder, if there is one."""
         for folder in with_ancestors(path)[:-1]:
             node = self.node(folder)
             if node and node.kind != "directory":
@@ -58,7 +69,7 @@ class Tree:
         return None
 
     def remove(self, path: str) -> Node:
-        """Returns what was there, which `attach` can put elsewhere."""
+        """Take the node at a path out of the tree, and return it. `attach` can put it elsewhere."""
         folder = self._folder_for(path)
         name = os.path.basename(path)
         self._child(folder, name)
@@ -66,27 +77,31 @@ class Tree:
         return folder.children.pop(name)
 
     def attach(self, path: str, node: Node) -> None:
-        """Its name must be free. The folders that it lacks are made."""
+        """Put a node at a path that is free. Missing folders are made."""
         self._folder_for(path).children[os.path.basename(path)] = node
 
     def walk(
         self, top: Node | None = None, path: str = "", *, whole: bool = False
     ) -> Iterator[tuple[str, Node]]:
-        """All that has been read or made, or the `whole` of it, each folder before what it holds."""
-        ahead = [(path, top or self.root)]
-        while ahead:
-            path, node = ahead.pop()
+        """The paths and nodes from `top` down, each folder before what it holds. `path` is the path of `top`.
+
+        It gives only the nodes that the tree has already. With `whole`, it lists each folder on disk too.
+        """
+        stack = [(path, top or self.root)]
+        while stack:
+            path, node = stack.pop()
             if node is not self.root:
                 yield path, node
             children = self.children(node) if whole else node.children
             for name in sorted(children, reverse=True):
-                ahead.append((f"{path}/{name}" if path else name, children[name]))
+                stack.append((f"{path}/{name}" if path else name, children[name]))
 
     def on_disk(self) -> Iterable[Node]:
-        """All that has been looked at, whether it stays or not."""
+        """Every node that has been found on disk, whether it stays or not."""
         return self._on_disk.values()
 
     def node_on_disk(self, path: str) -> Node | None:
+        """The node for what is at a path on disk, if that has been looked up."""
         return self._on_disk.get(path)
 
     def slots(self) -> dict[Node, Slot]:
@@ -105,7 +120,7 @@ class Tree:
         if not is_known and folder.kind == "directory" and folder.origin:
             with self.jail.locate_if_possible(_prefix_of(folder) + name) as location:
                 if location and location.kind:
-                    return self.notice(folder, name, location.kind)
+                    return self.add_from_disk(folder, name, location.kind)
         return folder.children.get(name)
 
     def _folder_for(self, path: str) -> Node:

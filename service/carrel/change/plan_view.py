@@ -5,19 +5,21 @@ from collections.abc import Callable
 from functools import partial
 
 from carrel.change.plan_nodes import Node
-from carrel.change.plan_tree import Tree
+from carrel.change.plan_tree import PlanTree
 from carrel.jail import Jail, Kind, Location
 from carrel.jail.letter_case import caseless
 from carrel.text.lookalikes import plain_spelling
 
 
-class View(Jail):
-    """The jail's own resolver, which is told of the plan's names where they differ from the disk's.
+class PlanView(Jail):
+    """A jail that resolves paths in the planned tree. It overrides the resolver's few look-ups on disk.
 
-    Of a `Location` that it gives, use the path and the kind, and `Plan.examine` for the content. Do not close it.
+    Of a `Location` that it gives, use only the path and the kind, and `Plan.examine` for the content. Do not close
+    the view: it shares the real jail's descriptor. In each method, `folder` is the descriptor of the folder that
+    has been reached, and `behind` the names that lead to it.
     """
 
-    def __init__(self, tree: Tree, link_target: Callable[[Node], str]) -> None:
+    def __init__(self, tree: PlanTree, link_target: Callable[[Node], str]) -> None:
         vars(self).update(vars(tree.jail))
         self._tree = tree
         self._link_target_of = link_target
@@ -32,8 +34,10 @@ class View(Jail):
         if name in parent.children:
             return name, parent.children[name].kind
         on_disk = super()._find(folder, behind, name) if parent.origin else None
-        if on_disk and (node := self._tree.notice(parent, *on_disk)):
-            return on_disk[0], node.kind
+        if on_disk:
+            stored_name, kind = on_disk
+            if node := self._tree.add_from_disk(parent, stored_name, kind):
+                return stored_name, node.kind
         if self.ignores_case:
             for other, node in parent.children.items():
                 if caseless(other) == caseless(name):
@@ -72,6 +76,6 @@ class View(Jail):
         return node
 
 
-def _names_in(tree: Tree, path: str) -> list[str]:
+def _names_in(tree: PlanTree, path: str) -> list[str]:
     folder = tree.node(path)
     return sorted(tree.children(folder)) if folder else []

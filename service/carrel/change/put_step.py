@@ -1,4 +1,12 @@
-"""The step that shows new content, in place of what is there. The old is never destroyed, but takes its hidden name."""
+"""`Put`, the step that gives staged content its real name, in place of whatever is there.
+
+The old file is never destroyed. Where the system can exchange two names in one call, the two files swap, and the
+old one ends up with the hidden name. Elsewhere, as on NFS, three calls give the same result:
+
+    link(path, aside);  rename(hidden, path);  rename(aside, hidden)
+
+A kill may come between any two of them, and `Put.reverse` handles each case. `steps.py` has the other steps.
+"""
 
 import errno
 import itertools
@@ -7,7 +15,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from carrel import disk
-from carrel.change.steps import Hidden, Step, clear_half_rename, existing, put_back, rename_exclusively
+from carrel.change.steps import (
+    Step,
+    clear_half_rename,
+    delete_hidden,
+    entry_if_exists,
+    put_back,
+    rename_exclusively,
+)
 from carrel.jail import Entry, Jail, Scope, walk
 from carrel.jail.locations import Parent
 
@@ -18,13 +33,17 @@ class NoHardLinksError(Exception):
 
 @dataclass(eq=False)
 class Put(Step):
-    """Show what has a hidden name. If it `replaces` something, that has the hidden name afterwards."""
+    """Rename `hidden` to `path`. If it `replaces` something, that has the hidden name afterwards."""
 
     hidden: str
     path: str
     inode: int
+    """That of the file being put, by which `reverse` tells it from the old one."""
     seal: int | None
-    """For new content, by which another program's writes to it are told. None for a file that is only moved."""
+    """A checksum of new content's status (see `checksum_part`), which shows whether another program has written to it.
+
+    None for a file that is only moved. Intents store the field under this name.
+    """
     replaces: bool
     _has_other_names: bool = False
     """It is a hard link, so what it replaces may have the same inode."""
@@ -33,7 +52,7 @@ class Put(Step):
 
     @property
     def aside(self) -> str:
-        """A second hidden name, for where the two cannot be exchanged."""
+        """A second hidden name, for where the two cannot be exchanged. It is the first one spelled backwards."""
         folder, name = os.path.split(self.hidden)
         return os.path.join(folder, disk.TEMPORARY_PREFIX + name.removeprefix(disk.TEMPORARY_PREFIX)[::-1])
 
@@ -41,13 +60,13 @@ class Put(Step):
         scope.require_writable(self.path, new=not self.replaces)
 
     def hidden_names(self) -> list[str]:
-        """Those that may be left once it has been taken."""
+        """The hidden names that may be left once the step has been taken."""
         if not self.replaces:
             return []
         return [self.hidden] if self._was_exchanged else [self.hidden, self.aside]
 
     def allow_a_gap(self) -> None:
-        """Without hard links, the name is empty for a moment."""
+        """Let the step work without hard links. The name is then empty for a moment."""
         self._may_leave_a_gap = True
 
     def take(self, jail: Jail) -> None:
@@ -81,22 +100,25 @@ class Put(Step):
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         if since_ns is not None and self.seal is not None:
             clear_half_rename(jail, self.hidden, self.path)
-        with existing(jail, self.hidden) as hidden, existing(jail, self.aside) as aside:
+        # If the old file has the hidden name, move it on to `aside`.
+        with entry_if_exists(jail, self.hidden) as hidden, entry_if_exists(jail, self.aside) as aside:
             if hidden and not aside and not self._is_ours(hidden):
                 rename_exclusively(jail, self.hidden, self.aside)
-        with existing(jail, self.path) as present, existing(jail, self.hidden) as hidden:
+        # If the new file has the real name, hide it again.
+        with entry_if_exists(jail, self.path) as present, entry_if_exists(jail, self.hidden) as hidden:
             if present and not hidden and self._is_ours(present):
                 rename_exclusively(jail, self.path, self.hidden)
-        with existing(jail, self.hidden) as hidden:
+        with entry_if_exists(jail, self.hidden) as hidden:
             if hidden and not self._is_ours(hidden):  # another program saved it at the last moment
                 put_back(jail, self.hidden, self.path)
+        # Give the old file its name back.
         put_back(jail, self.aside, self.path)
-        Hidden(self.aside).reverse(jail, None)
+        delete_hidden(jail, self.aside)
 
     def folders(self) -> list[str]:
         return [os.path.dirname(self.path), os.path.dirname(self.hidden)]
 
-    def telltales(self) -> list[str]:
+    def evidence_paths(self) -> list[str]:
         if self._has_other_names:
             return [self.hidden]
         return [] if self.replaces else [self.path]
@@ -105,19 +127,27 @@ class Put(Step):
         return [self.path]
 
     def _is_ours(self, entry: Entry) -> bool:
+        """Whether an entry is what this step puts, and no other program has changed it."""
         if entry.lstat().st_ino != self.inode:
             return False
-        return self.seal is None or self.seal == _seal_of_all(entry)
+        return self.seal is None or self.seal == _checksum_of_all(entry)
 
 
-def seal_of(status: os.stat_result | None) -> int:
-    """A file's part of a seal or, for None, a folder's. The sum changes when anything is written, added or removed."""
+def checksum_part(status: os.stat_result | None) -> int:
+    """What one file adds to a `Put`'s checksum or, for None, what a folder adds.
+
+    The checksum is the sum over all that is put, so it changes when anything is written, added or removed.
+    """
     return 1 if status is None else status.st_ino + status.st_size + status.st_mtime_ns
 
 
-def _seal_of_all(top: Entry) -> int:
-    entries = itertools.chain([top], walk(top) if top.kind == "directory" else ())
-    return sum(seal_of(None if entry.kind == "directory" else entry.lstat()) for entry in entries)
+def _checksum_of_all(top: Entry) -> int:
+    inside = walk(top) if top.kind == "directory" else ()
+    checksum = 0
+    for entry in itertools.chain([top], inside):
+        status = None if entry.kind == "directory" else entry.lstat()
+        checksum += checksum_part(status)
+    return checksum
 
 
 def _link(source: Parent, folder: int, name: str) -> None:

@@ -1,4 +1,7 @@
-"""A workspace's quota of bytes, files and folders."""
+"""A workspace's quota: counting its bytes, files and folders, and refusing growth past the limits.
+
+The counts are stored with the workspace (`totals.py`) and adjusted by each change. `count_usage` counts afresh.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,16 +14,26 @@ from carrel.settings import Settings
 
 
 class Usage(NamedTuple):
+    """An amount of bytes, files and folders: what a workspace holds, or how much it grows."""
+
     size: int = 0
     files: int = 0
     folders: int = 0
 
     @classmethod
     def of(cls, states: Collection[State | None]) -> "Usage":
-        return cls(*usage(states), sum(state is not None and state.kind == "directory" for state in states))
+        """What these files and folders count for."""
+        size, files = usage(states)
+        folders = sum(1 for state in states if state and state.kind == "directory")
+        return cls(size, files, folders)
 
     def changed(self, before: "Usage", after: "Usage") -> "Usage":
-        return Usage(*(max(own - old + new, 0) for own, old, new in zip(self, before, after, strict=True)))
+        """This usage once `before` has been replaced by `after`. No count goes below zero."""
+        return Usage(
+            size=max(self.size - before.size + after.size, 0),
+            files=max(self.files - before.files + after.files, 0),
+            folders=max(self.folders - before.folders + after.folders, 0),
+        )
 
     def plus(self, other: "Usage") -> "Usage":
         return Usage(self.size + other.size, self.files + other.files, self.folders + other.folders)
@@ -29,7 +42,7 @@ class Usage(NamedTuple):
         return Usage(self.size - other.size, self.files - other.files, self.folders - other.folders)
 
     def refusal(self, settings: Settings, growth: "Usage") -> CarrelError | None:
-        """Why it may not grow by this much, if it may not."""
+        """The error to raise if this usage may not grow by that much, or None if it may."""
         if growth.size > 0 and self.size + growth.size > settings.max_workspace_bytes:
             return quota_exceeded(settings.max_workspace_bytes, "bytes")
         if growth.files > 0 and self.files + growth.files > settings.max_workspace_files:
@@ -49,17 +62,20 @@ def quota_exceeded(limit: int, unit: str) -> CarrelError:
 
 
 def count_usage(jail: Jail) -> Usage:
-    """What is on disk now, whatever the caller's scope."""
+    """Count what is on disk now, whatever the caller's scope."""
     return count_shown(jail.whole())
 
 
 def count_shown(jail: Jail) -> Usage:
-    """What is on disk now, of what the jail's scope shows."""
+    """Count what is on disk now, as far as the jail's scope shows it."""
     size = files = folders = 0
     with jail.locate_exactly(".") as root:
         for entry in walk(root, on_error=lambda path, error: None):
             with suppress(FileNotFoundError):
-                size += entry.lstat().st_size if entry.kind == "file" else 0
-                files += entry.kind != "directory"
-                folders += entry.kind == "directory"
+                if entry.kind == "file":
+                    size += entry.lstat().st_size
+                if entry.kind == "directory":
+                    folders += 1
+                else:
+                    files += 1
     return Usage(size, files, folders)

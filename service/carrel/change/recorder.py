@@ -1,60 +1,57 @@
-"""The journal behind every change: it holds the quota, keeps replaced content and writes the history.
+"""The recorder, which collects all that one call writes to the database, and commits it at once.
 
-All of that is one commit, which is also the moment at which the change counts as made. Before it, a failure
-or a kill reverses the change's steps (`transaction.py`).
+That is the rows of history, the content that is kept for them, and the quota's counts. `run.py` uses it in this
+order:
+
+1. While the plan is made, `admit` checks the quota.
+2. While it is published, the `keep` methods copy content, and `record` is given each change.
+3. `number_rows` and `commit` end the call, or `abandon` if anything failed.
+
+The commit is the moment at which the change counts as made. Before it, a failure or a kill reverses the change's
+steps (`recovery.py`).
 """
 
 import itertools
 import os
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, insert, select, text, update
+from sqlalchemy import insert
 
 from carrel import disk, disk_reserve
-from carrel.change.change_log import ChangeLog, is_within, renamed, rows_for
+from carrel.change.change_log import ChangeLog
+from carrel.change.change_rows import rows_for
 from carrel.change.content_reader import ContentReader
-from carrel.change.content_writer import ContentWriter
+from carrel.change.content_writer import INSERT_CONTENT, ContentWriter
+from carrel.change.paths import is_within, renamed
 from carrel.change.plan_nodes import Addition
 from carrel.change.quota import Usage, count_usage
+from carrel.change.recovery import finish_or_reverse, intent_of, recover
 from carrel.change.spare_copies import KEPT_IN_FULL_UP_TO, spare_copy_of
+from carrel.change.totals import Totals, statement_to_set_totals, totals_of
 from carrel.change.transaction import Transaction
 from carrel.clock import now_ms
 from carrel.db.database import Statement
-from carrel.db.schema import changes, contents, workspaces
+from carrel.db.schema import changes
 from carrel.errors import CarrelError
 from carrel.files.states import Change, Found, State, examine_at, same
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Jail
 from carrel.store import Store
 
-OUTSIDE = "outside"
-BATCH = "batch"
-_BRIEF_ACTIONS = ("write", "edit", "mkdir")
+__all__ = ["intent_of", "recover"]  # MOVED
 
-_THIS = workspaces.c.id == bindparam("workspace_id")
-_TOTALS = select(
-    *workspaces.c["bytes_used", "files_used", "last_change", "deleted_at", "folders_used"]
-).where(_THIS)
-_SET_TOTALS = (
-    update(workspaces)
-    .where(_THIS)
-    .values(
-        bytes_used=bindparam("size"),
-        files_used=bindparam("files"),
-        folders_used=bindparam("folders"),
-        last_change=bindparam("last"),
-    )
-)
+OUTSIDE = "outside"
+"""The action of a change that another program made."""
+BATCH = "batch"
+"""The action of a call that makes several changes of any kind."""
+
+_ONE_STEP_ACTIONS = ("write", "edit", "mkdir")  # these are usually a single atomic step
+_OTHER_PROGRAM: dict[str, Any] = {"action": OUTSIDE, "user_name": None, "session_id": None, "back_to": None}
+
+
 _INSERT_CHANGE = insert(changes)
-_CONTENT_FIELDS = [column.name for column in contents.c if not column.primary_key]
-_INSERT_CONTENT = text(
-    f"INSERT INTO contents ({', '.join(contents.c.keys())}) VALUES (:{', :'.join(contents.c.keys())}) "
-    "ON CONFLICT (workspace_id, digest) DO UPDATE "
-    f"SET {', '.join(f'{name} = excluded.{name}' for name in _CONTENT_FIELDS)} "
-    "WHERE contents.spare AND NOT excluded.spare"
-)
 
 
 class Author(NamedTuple):
@@ -67,15 +64,16 @@ class Author(NamedTuple):
 
 
 class Unborn(NamedTuple):
-    """For a workspace whose own row comes with the commit of its first change."""
+    """What a recorder needs for a workspace whose own row comes only with the commit of its first change."""
 
     intent: str
+    """The path for the intent."""
     commit: Callable[..., object]
-    """Is given the change's statements."""
+    """Commits the change's statements together with the workspace's row."""
 
 
 class Recorder:
-    """The journal of one call. Use it under the workspace's lock."""
+    """Records one call's changes. Use it under the workspace's lock."""
 
     def __init__(
         self,
@@ -86,7 +84,13 @@ class Recorder:
         author: Author,
         unborn: Unborn | None = None,
     ) -> None:
-        self._usage, self.last_change = (Usage(folders=1), 0) if unborn else totals_of(store, workspace_id)
+        if unborn:
+            totals = Totals(bytes_used=0, files_used=0, folders_used=1, last_change=0)  # only `Notes/`
+        else:
+            totals = totals_of(store, workspace_id)
+        self._usage = totals.usage
+        self.last_change = totals.last_change
+        """The id of the last change before this call."""
         self.store = store
         self.workspace_id = workspace_id
         self.author = author
@@ -96,21 +100,30 @@ class Recorder:
         """After `number_rows`: the call's first entry in the history, if it changed anything."""
         self.log = ChangeLog(store.db, workspace_id)
         self.contents = ContentReader(store, workspace_id)
-        self.keeper = ContentWriter(self.contents, self._before_pack)
+        self.content_writer = ContentWriter(self.contents, self._before_pack)
         intent = unborn.intent if unborn else intent_of(store, workspace_id)
-        self.transaction = Transaction(jail, intent, self.last_change + 1, brief=action in _BRIEF_ACTIONS)
+        self.transaction = Transaction(
+            jail, intent, self.last_change + 1, may_skip_intent=action in _ONE_STEP_ACTIONS
+        )
         self._commit = unborn.commit if unborn else store.db.direct
         self._jail = jail
         self._action = action
         self._recounted = False
         self._may_be_committed = False
         self._disk_is_full = False
-        self._own: list[Change] = []
-        self._outside: list[Change] = []
+        self._own_changes: list[Change] = []
+        self._outside_changes: list[Change] = []
+        """Other programs' changes that this call has come across."""
         self._checked: set[str] = set()
+        """The paths that have been compared with history."""
         self._moves: list[tuple[str, str]] = []
-        self._numbered: list[dict[str, Any]] = []
-        self._also: list[Statement] = []
+        """The source and the destination of each of this call's moves so far."""
+        self._numbered_rows: list[dict[str, Any]] = []
+        self._extra_statements: list[Statement] = []
+
+    keeper = property(lambda self: self.content_writer)  # MOVED
+
+    # The quota
 
     def has_room_for(self, growth: Usage) -> bool:
         return self._usage.refusal(self.store.settings, growth) is None
@@ -125,195 +138,186 @@ class Recorder:
         if bytes_to_stage > 0:
             disk_reserve.require_room(self._jail.fd, bytes_to_stage)
 
+    # Keeping content
+
     def make_room_to_delete(self, size: int) -> None:
-        """So many bytes are about to be given to `keep` and deleted, which must work on a full disk too."""
+        """Prepare to `keep` so many bytes that are being deleted. A delete must work on a full disk too."""
         disk_reserve.release_if_full(self.store.data)
         self._disk_is_full = self._disk_is_full or not disk_reserve.has_room(self.store.data.history, size)
 
     def identify(self, found: Found) -> State:
-        """`found.state`, without reading a large file that history knows."""
-        known = self.log.last_recorded(found.entry.path) if found.size > HASHED_UP_TO else None
-        return known if known and known.version == found.version else found.state
+        """A file's state, as `found.state` gives it, but without reading a large file that history knows."""
+        if found.size > HASHED_UP_TO:
+            known = self.log.last_recorded(found.entry.path)
+            if known and known.version == found.version:
+                return known
+        return found.state
 
     def keep(self, found: Found) -> State:
-        """Hold on to content that is about to be replaced or deleted."""
+        """Keep content that is about to be replaced or deleted. Returns the state of what was kept."""
         state = found.state
-        if state.digest is None or self.keeper.has(state.digest):
+        if state.digest is None or self.content_writer.has(state.digest):
             return state
-        self.transaction.need_intent()  # until the commit, what is set aside is the only copy
+        self.transaction.require_durable_intent()  # until the commit, what is set aside is the only copy
         if self._disk_is_full and found.file:
-            self.keeper.add_by_link(found.entry, state.digest, state.size)
+            self.content_writer.add_by_link(found.entry, state.digest, state.size)
             return state
-        return state._replace(digest=self.keeper.add(found.pieces(), state.size))
+        return state._replace(digest=self.content_writer.add(found.pieces(), state.size))
 
     def keep_new(self, digest: str, fd: int, size: int, data: bytes | None, *, is_edit: bool) -> None:
-        """Hold on to a staged file, so that it outlasts another program's edit."""
+        """Keep a staged file's content, so that it outlasts another program's edit. A large one gets a spare copy."""
         # Of an edit, most chunks may be there already.
         if size <= KEPT_IN_FULL_UP_TO or (is_edit and data is not None):
-            self.keeper.offer(digest, disk.read_chunks(fd) if data is None else [data], size)
-        elif self.keeper.lacks(digest) and (copy := spare_copy_of(self.contents, fd, size)):
+            self.content_writer.offer(digest, disk.read_chunks(fd) if data is None else [data], size)
+        elif self.content_writer.lacks(digest) and (copy := spare_copy_of(self.contents, fd, size)):
             with copy:
-                self.keeper.add_spare(digest, copy)
+                self.content_writer.add_spare(digest, copy)
 
     def keep_appended(self, addition: Addition, fd: int, digest: str) -> None:
-        """Hold on to both sides of an append. The file is read only if it has to be."""
+        """Keep a file's content before and after an append. The file is read only if it has to be."""
         before = addition.before
         earlier = before.digest or ""
-        if not self.keeper.has(earlier):
-            self.transaction.need_intent()
-            earlier = self.keeper.add(disk.read_chunks(fd, 0, before.size), before.size)
-        if earlier != before.digest or not self.keeper.add_appended(digest, earlier, addition.data):
+        if not self.content_writer.has(earlier):
+            self.transaction.require_durable_intent()
+            earlier = self.content_writer.add(disk.read_chunks(fd, 0, before.size), before.size)
+        if earlier != before.digest or not self.content_writer.add_appended(digest, earlier, addition.data):
             whole = itertools.chain(disk.read_chunks(fd, 0, before.size), [addition.data])
-            self.keeper.add(whole, before.size + len(addition.data))
+            self.content_writer.add(whole, before.size + len(addition.data))
 
     def keep_edited_outside(self, path: str, state: State) -> None:
-        """So that this edit can be taken back even after the program has made another."""
+        """Keep a small file that another program has edited.
+
+        That edit can then be taken back even after the program has made another.
+        """
         if state.size <= KEPT_IN_FULL_UP_TO and disk_reserve.has_room(self.store.data.history, state.size):
             with suppress(PermissionError, FileNotFoundError), examine_at(self._jail, path) as found:
                 if found and found.size == state.size:
                     self.keep(found)
 
+    # Recording and committing
+
     def record(self, change: Change) -> None:
-        """The only way into the history."""
+        """Add a change to the history. This is the only way in."""
         if self._action == OUTSIDE:
-            self._outside.append(change)
+            self._outside_changes.append(change)
             return
-        if change.left and change.source:
-            self._notice(change.source, change.left)
-        self._notice(change.path, change.before, look=not change.implied)
-        if change.left and change.source:
-            self._moves.append((change.source, change.path))
-        self._own.append(change)
-        self._count([change.before], [None if change.left else change.after])
+        moved_from = change.source if change.left else None
+        if moved_from:
+            self._record_outside_change(moved_from, change.left)
+        self._record_outside_change(change.path, change.before, compare=not change.implied)
+        if moved_from:
+            self._moves.append((moved_from, change.path))
+        self._own_changes.append(change)
+        added = None if change.left else change.after  # what is moved takes no more room
+        self._adjust_usage(change.before, added)
 
-    def arrived(self) -> list[str]:
-        """The files that have new content."""
-        changes = (each for each in self._outside + self._own if not each.left)
-        return [each.path for each in changes if each.after and each.after.kind == "file"]
+    def paths_with_new_content(self) -> list[str]:
+        """The files that this call, or another program before it, has written. Moved files are not among them."""
+        paths = []
+        for change in self._outside_changes + self._own_changes:
+            if change.after and change.after.kind == "file" and not change.left:
+                paths.append(change.path)
+        return paths
 
-    def also_commit(self, *steps: Statement) -> None:
-        self._also += steps
+    def also_commit(self, *statements: Statement) -> None:
+        """Make these statements part of the change's commit."""
+        self._extra_statements += statements
 
     def set_usage(self, counted: Usage) -> None:
-        """Take a fresh count, which includes the changes so far."""
-        self._usage, self._recounted = counted, True
+        """Replace the quota's counts with a fresh count, which includes the changes so far."""
+        self._usage = counted
+        self._recounted = True
 
     def number_rows(self) -> None:
-        """Nothing is recorded after this."""
-        self._numbered = self._rows()
-        entries = (row["id"] for row in self._numbered if row["action"] != OUTSIDE and not row["implied"])
+        """Turn the changes into rows with ids, and set `change_id`. Nothing is recorded after this."""
+        self._numbered_rows = self._build_rows()
+        entries = (
+            row["id"] for row in self._numbered_rows if row["action"] != OUTSIDE and not row["implied"]
+        )
         self.change_id = next(entries, None)
 
     def commit(self) -> None:
-        if self._numbered or self._also or self._recounted or self.keeper.rows:
-            self.keeper.sync()
-            totals = {**self._usage._asdict(), "last": self.last_change + len(self._numbered)}
+        """Commit all that was collected, and then delete what the transaction had set aside."""
+        if self._numbered_rows or self._extra_statements or self._recounted or self.content_writer.rows:
+            self.content_writer.sync()
+            last_change = self.last_change + len(self._numbered_rows)
             self._may_be_committed = True
             self._commit(
-                (_SET_TOTALS, [{"workspace_id": self.workspace_id, **totals}]),
-                (_INSERT_CONTENT, self.keeper.rows.values()),
-                (_INSERT_CHANGE, self._numbered),
-                *self._also,
+                statement_to_set_totals(self.workspace_id, self._usage, last_change),
+                (INSERT_CONTENT, self.content_writer.rows.values()),
+                (_INSERT_CHANGE, self._numbered_rows),
+                *self._extra_statements,
             )
         with suppress(OSError):  # the change is made, and the next call tidies up
             self.transaction.finish()
-            self.keeper.delete_superseded()
+            self.content_writer.delete_superseded()
 
     def abandon(self) -> None:
-        """Leave nothing of a call that failed. What cannot be done now is left, in the intent, to the next call."""
-        self.keeper.close()
+        """Clean up after a call that failed. What cannot be done now is left, in the intent, to the next call."""
+        self.content_writer.close()
         with suppress(CarrelError, OSError):
             try:
                 if self._may_be_committed:
                     self.store.db.require_commits_ended()
-                settle(self.contents, self.transaction, packs=self.keeper.made_packs)
+                finish_or_reverse(
+                    self.contents, self.transaction, may_have_packs=self.content_writer.made_packs
+                )
             except CarrelError:
                 self.transaction.leave_to_next_caller()
 
     def close(self) -> None:
-        self.keeper.close()
+        self.content_writer.close()
         self.transaction.close()
 
     def _before_pack(self, size: int) -> None:
-        self.transaction.need_intent()  # whoever finds it deletes the packs that no row refers to
+        self.transaction.require_durable_intent()  # whoever finds it deletes the packs that no row refers to
         if size:
             disk_reserve.require_room(os.fspath(self.store.data.history), size)
 
-    def _notice(self, path: str, found: State | None, *, look: bool = True) -> None:
-        """If another program has changed the path since history last saw it, that becomes a change of its own."""
+    def _record_outside_change(self, path: str, found: State | None, *, compare: bool = True) -> None:
+        """Record another program's change, if what this call `found` at a path is not what history has there.
+
+        Each path is compared only once. Without `compare`, it is just marked as done.
+        """
         for source, destination in reversed(self._moves):  # back to the name that history knows
             if is_within(path, destination):
                 path = renamed(path, destination, source)
             elif is_within(path, source):
                 return
-        first_time = path not in self._checked
+        if path in self._checked:
+            return
         self._checked.add(path)
-        if not (look and first_time) or (found and found.kind == "other"):
+        if not compare or (found and found.kind == "other"):
             return
         believed = self.log.believed(path, found)
-        # What else a folder held or holds is not known here, so one that is gone waits for the next scan.
-        if not same(believed, found) and not (believed and believed.kind == "directory"):
-            self._outside.append(Change(path, believed, found, old_path=self.log.last_seen_at(path)))
-            if not self._recounted:
-                self._count([believed], [found])
+        if same(believed, found):
+            return
+        if believed and believed.kind == "directory":
+            return  # what else the folder held or holds is not known here, so it waits for the next scan
+        self._outside_changes.append(Change(path, believed, found, old_path=self.log.last_seen_at(path)))
+        if not self._recounted:
+            self._adjust_usage(believed, found)
 
-    def _count(self, before: list[State | None], after: list[State | None]) -> None:
-        self._usage = self._usage.changed(Usage.of(before), Usage.of(after))
+    def _adjust_usage(self, before: State | None, after: State | None) -> None:
+        self._usage = self._usage.changed(Usage.of([before]), Usage.of([after]))
 
-    def _rows(self) -> list[dict[str, Any]]:
-        """Each change of another program's is a batch of its own, and the call's are one."""
-        nobody: dict[str, Any] = {"action": OUTSIDE, "user_name": None, "session_id": None, "back_to": None}
+    def _build_rows(self) -> list[dict[str, Any]]:
+        """The rows to insert. Each change by another program is a batch of its own, and the call's own are one."""
         caller = {
             "action": self._action,
             "user_name": self.author.user_name,
             "session_id": self.author.session_id,
             "back_to": self.back_to,
         }
-        batches = [([change], nobody) for change in self._outside]
-        batches.append((self._own, caller))
-        rows: list[dict[str, Any]] = []
+        batches = [([change], _OTHER_PROGRAM) for change in self._outside_changes]
+        batches.append((self._own_changes, caller))
         shared = {"workspace_id": self.workspace_id, "at": now_ms()}
+        rows: list[dict[str, Any]] = []
+        next_id = self.last_change + 1
         for batch, author in batches:
-            first = self.last_change + len(rows) + 1
-            for row in itertools.chain.from_iterable(map(rows_for, batch)):
-                rows.append(
-                    {**row, **shared, **author, "batch": first, "id": self.last_change + len(rows) + 1}
-                )
+            first_id = next_id
+            for change in batch:
+                for row in rows_for(change):
+                    rows.append({**row, **shared, **author, "batch": first_id, "id": next_id})
+                    next_id += 1
         return rows
-
-
-def totals_of(store: Store, workspace_id: str) -> tuple[Usage, int]:
-    """What the quota counts, and the last change."""
-    totals = store.db.direct((_TOTALS, {"workspace_id": workspace_id}))
-    if totals is not None:
-        size, files, last_change, deleted_at, folders = totals
-        if deleted_at is None:
-            return Usage(size, files, folders), last_change
-    raise CarrelError("not_found", "The workspace was deleted.", "An admin can restore it from the trash.")
-
-
-def intent_of(store: Store, workspace_id: str) -> str:
-    return f"{store.data.history}/{workspace_id}.intent"
-
-
-def recover(store: Store, workspace_id: str, root: str) -> None:
-    """Finish or reverse the change that a kill cut off, if one did. The caller holds the workspace's lock."""
-    intent = intent_of(store, workspace_id)
-    if os.access(intent, os.F_OK) and os.path.isdir(root):
-        with Jail(root, store.settings) as jail, closing(Transaction.left_in(jail, intent)) as transaction:
-            settle(ContentReader(store, workspace_id), transaction, packs=True)
-
-
-def settle(kept: ContentReader, transaction: Transaction, *, packs: bool) -> None:
-    """The database says whether the change was made: even a commit that failed may have, on its way back."""
-    if packs:
-        kept.delete_unused_packs()
-    if transaction.has_begun and _last_change(kept) >= transaction.first_change:
-        transaction.finish()
-    else:
-        transaction.roll_back()
-
-
-def _last_change(kept: ContentReader) -> int:
-    totals = kept.store.db.direct((_TOTALS, {"workspace_id": kept.workspace_id}))
-    return totals[2] if totals else 0

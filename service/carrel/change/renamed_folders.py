@@ -1,4 +1,9 @@
-"""Finding a transaction's hidden names again, after another program has renamed the folders that hold them."""
+"""Finding a transaction's hidden files again, after another program has renamed the folders that hold them.
+
+Say a delete has set `docs/a.txt` aside as `docs/.carrel-tmp-…`, the process is killed, and someone renames `docs`
+to `papers`. Reversing the step must put the file back as `papers/a.txt`. Hidden names are random, so a search for
+the name finds it.
+"""
 
 import os
 from collections.abc import Iterator
@@ -6,12 +11,12 @@ from contextlib import suppress
 
 from carrel import disk
 from carrel.change.put_step import Put
-from carrel.change.steps import Hidden, SetAside, Step, existing
+from carrel.change.steps import Hidden, SetAside, Step, entry_if_exists
 from carrel.jail import Entry, Jail, walk
 
 
-class Whereabouts:
-    """For one roll-back. The workspace is searched only for a name that is not where it was put."""
+class HiddenNameFinder:
+    """Finds hidden names for one roll-back. It searches the workspace only for one that is not where it was put."""
 
     def __init__(self, jail: Jail) -> None:
         self._jail = jail
@@ -31,14 +36,17 @@ class Whereabouts:
             step.hidden = hidden
 
     def _find_to_delete(self, expected: str) -> str:
-        """A name that a step has dealt with is usually gone, and is not searched for."""
+        """Where a hidden name is that is to be deleted.
+
+        One that a step has dealt with is usually gone, and is not searched for.
+        """
         last_seen = self._last_seen.get(os.path.basename(expected))
         if last_seen is None:
             return self._find(expected)
         return last_seen if self._exists(last_seen) else expected
 
     def _find(self, expected: str) -> str:
-        """Returns `expected` if the name is nowhere."""
+        """Where a hidden name is now, or `expected` if it is nowhere."""
         name = os.path.basename(expected)
         path = expected if self._exists(expected) else self._search_for(name)
         if path:
@@ -54,13 +62,13 @@ class Whereabouts:
         return path is not None and not self._exists(path)
 
     def _exists(self, path: str) -> bool:
-        with suppress(PermissionError), existing(self._jail, path) as entry:
+        with suppress(PermissionError), entry_if_exists(self._jail, path) as entry:
             return entry is not None
         return False
 
 
 def _hidden_paths(jail: Jail) -> Iterator[str]:
-    """Whatever the caller's scope. The root is left out, since it is never renamed."""
+    """The path of every hidden name, whatever the caller's scope. The root is left out, as it is never renamed."""
     root = Entry(jail.fd, ".", ".", "directory")
     for entry in walk(root, on_error=lambda path, error: None):
         if entry.kind == "directory":
@@ -70,6 +78,6 @@ def _hidden_paths(jail: Jail) -> Iterator[str]:
 
 
 def _names_in(jail: Jail, folder: str) -> list[str]:
-    with suppress(FileNotFoundError, PermissionError), jail.folder_at(folder) as at:
-        return os.listdir(at.folder)
+    with suppress(FileNotFoundError, PermissionError), jail.folder_at(folder) as opened:
+        return os.listdir(opened.folder)
     return []

@@ -1,4 +1,7 @@
-"""The way of every change to a workspace's files."""
+"""`run_change`, through which every change to a workspace's files goes: a write, a batch, an undo or a restore.
+
+Callers reach it through `Workspace.change`. They differ only in their `work`, the function that fills the plan.
+"""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -19,44 +22,46 @@ Work = Callable[[Plan], T]
 """Plans a change, and returns its answer."""
 
 
-def run_change(jail: Jail, journal: Recorder, work: Work[T], key: RequestKey | None = None) -> T:
-    """Plan, publish and record: all of it, or none. The caller holds the workspace's lock."""
-    caller = journal.author.caller_id
+def run_change(jail: Jail, recorder: Recorder, work: Work[T], key: RequestKey | None = None) -> T:
+    """Plan, publish and record a change: all of it, or none. The caller holds the workspace's lock.
+
+    A call that repeats an earlier one's `key` changes nothing, and gets the earlier answer.
+    """
+    caller = recorder.author.caller_id
     if key:
-        first_answer = key.first_answer(journal.store.db, caller)
+        first_answer = key.first_answer(recorder.store.db, caller)
         if key.is_replayed:
             return cast(T, first_answer)
-    plan = Plan(jail, journal)
-    with closing(journal), plan.resources:
+    plan = Plan(jail, recorder)
+    with closing(recorder), plan.resources:
         try:
             answer = work(plan)
             if key:
-                _tie_to_commit(plan)
+                _write_intent_for_key(plan)
             publish(plan)
-            journal.number_rows()
-            for complete in plan.afterwards:
-                complete()
+            recorder.number_rows()
+            for callback in plan.afterwards:
+                callback()
             if key:
-                journal.also_commit(*key.steps_to_store(caller, journal.workspace_id, answer))
-            journal.commit()
+                recorder.also_commit(*key.steps_to_store(caller, recorder.workspace_id, answer))
+            recorder.commit()
         except BaseException as error:
-            journal.abandon()
+            recorder.abandon()
             if key and isinstance(error, CarrelError) and error.code == "not_found":
-                key.first_answer(
-                    journal.store.db, caller
-                )  # refuses if another workspace's call has just taken it
+                # This refuses instead if a call in another workspace has just taken the key.
+                key.first_answer(recorder.store.db, caller)
             raise
-    arrived = journal.arrived()
-    documents.prepare(jail, filter(documents.has_suffix, arrived))
-    passages.keep_up(jail, journal.workspace_id, arrived)
+    written = recorder.paths_with_new_content()
+    documents.prepare(jail, filter(documents.has_suffix, written))
+    passages.keep_up(jail, recorder.workspace_id, written)
     return answer
 
 
-def _tie_to_commit(plan: Plan) -> None:
-    """A crash must not leave the change made and its key unknown. That takes an intent, also for a lone write.
+def _write_intent_for_key(plan: Plan) -> None:
+    """Give even a lone write an intent, so that a crash cannot leave the change made and its key unknown.
 
-    Only where a repeat would do harm is it synced, against a power cut.
+    The intent is synced, against a power cut, only where a repeat would do harm.
     """
-    plan.journal.transaction.write_intent()
+    plan.recorder.transaction.write_intent()
     if plan.depends_on_old_content:
-        plan.journal.transaction.need_intent()
+        plan.recorder.transaction.require_durable_intent()

@@ -17,7 +17,7 @@ _ROOM_FACTOR = 4  # a disk that is nearly full is left to the files themselves
 
 
 def spare_copy_of(contents: ContentReader, fd: int, size: int) -> disk.Draft | None:
-    """A draft in the workspace's history, or None if there is to be no copy or it fails."""
+    """Copy an open file into a draft among the workspace's packs. None if there is to be no copy, or it fails."""
     if not KEPT_IN_FULL_UP_TO < size <= SPARE_UP_TO:
         return None
     with suppress(OSError):

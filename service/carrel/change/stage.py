@@ -1,4 +1,8 @@
-"""Writing a plan's new content under hidden names, so that one rename can show each file or new folder."""
+"""Staging: writing a plan's new content under hidden names, before any of it is visible.
+
+A file is staged in the folder where it belongs, and a new folder is staged whole, with all that it holds. One
+rename (`put_step.py`) then makes each of them appear complete.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -8,7 +12,7 @@ from typing import NamedTuple
 from carrel import disk
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Content, Node
-from carrel.change.put_step import seal_of
+from carrel.change.put_step import checksum_part
 from carrel.files.states import FOLDER, State, file_state, folder_state
 from carrel.files.versions import content_digest
 
@@ -16,39 +20,43 @@ _MOST_UNSYNCED = 64  # each holds a descriptor
 
 
 class Staged(NamedTuple):
+    """A file, link or folder that has been written under a hidden name."""
+
     name: str
-    """Hidden, and in the folder that it was asked to be in."""
+    """The hidden name, in the folder where it was staged."""
     inode: int
-    seal: int
+    checksum: int
+    """See `put_step.checksum_part`."""
     states: dict[Node, State]
+    """What was written, for its node and each one inside it."""
 
 
 class Stager:
-    """Close it. What it has staged is durable after `sync`."""
+    """Stages the nodes of one plan. What it has staged is durable after `sync`. Close it in any case."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._unsynced: list[int] = []
-        self._seal = 0
+        self._checksum = 0
 
     def stage(self, top: Node, folder: str, *, is_edit: bool) -> Staged:
-        """A file or link, or a new folder with all that it holds, within this folder on disk."""
-        hidden = self._plan.journal.transaction.hidden_in(folder)
-        self._seal = 0
-        with self._plan.jail.parent_of(hidden) as at:
-            states = {top: self._make(at.folder, at.name, top, is_edit=is_edit)}
+        """Stage a file or link, or a new folder with all that it holds, in this folder on disk."""
+        hidden = self._plan.recorder.transaction.hidden_in(folder)
+        self._checksum = 0
+        with self._plan.jail.parent_of(hidden) as parent:
+            states = {top: self._create(parent.folder, parent.name, top, is_edit=is_edit)}
             if top.kind == "directory":
-                states |= self._fill(at.folder, at.name, top)
-            inode = os.lstat(at.name, dir_fd=at.folder).st_ino
-        return Staged(at.name, inode, self._seal, states)
+                states |= self._fill_folder(parent.folder, parent.name, top)
+            inode = os.lstat(parent.name, dir_fd=parent.folder).st_ino
+        return Staged(parent.name, inode, self._checksum, states)
 
     def take_over(self, node: Node, draft: disk.Draft) -> Staged:
-        """An upload, which lies in the workspace's root."""
-        self._seal = 0
+        """Use an upload's draft, which lies in the workspace's root, as a node's staged file."""
+        self._checksum = 0
         state = self._finish_file(draft.fd, node, self._plan.state_of(node).digest or "", is_edit=False)
         name = draft.give_up()
-        self._plan.journal.transaction.adopt_hidden(name)
-        return Staged(name, os.fstat(draft.fd).st_ino, self._seal, {node: state})
+        self._plan.recorder.transaction.adopt_hidden(name)
+        return Staged(name, os.fstat(draft.fd).st_ino, self._checksum, {node: state})
 
     def sync(self) -> None:
         with closing(self):
@@ -59,36 +67,37 @@ class Stager:
         while self._unsynced:
             os.close(self._unsynced.pop())
 
-    def _fill(self, parent: int, name: str, top: Node) -> dict[Node, State]:
+    def _fill_folder(self, parent: int, name: str, top: Node) -> dict[Node, State]:
+        """Create all that the new folder `top` holds, and give the folders their modes."""
         states: dict[Node, State] = {}
         folders = [("", top)]
         with self._plan.jail.below(parent, name) as inside:
             for path, node in self._plan.walk(top):
                 if node is not top:
-                    with inside.parent_of(path) as at:
-                        states[node] = self._make(at.folder, at.name, node, is_edit=False)
+                    with inside.parent_of(path) as opened:
+                        states[node] = self._create(opened.folder, opened.name, node, is_edit=False)
                     if node.kind == "directory":
                         folders.append((path, node))
             for path, node in reversed(folders):  # last, since a folder's mode may forbid filling it
-                with inside.folder_at(path) as at:
+                with inside.folder_at(path) as opened:
                     if node.wanted and node.wanted.mode is not None:
-                        os.fchmod(at.folder, node.wanted.mode)
-                    states[node] = folder_state(os.fstat(at.folder))
-                    self._sync_later(os.dup(at.folder))
+                        os.fchmod(opened.folder, node.wanted.mode)
+                    states[node] = folder_state(os.fstat(opened.folder))
+                    self._sync_later(os.dup(opened.folder))
         return states
 
-    def _make(self, folder: int, name: str, node: Node, *, is_edit: bool) -> State:
+    def _create(self, folder: int, name: str, node: Node, *, is_edit: bool) -> State:
         wanted = node.wanted or FOLDER
         if node.kind == "directory":
             os.mkdir(name, 0o777 if wanted.mode is None else 0o700, dir_fd=folder)
-            self._seal += seal_of(None)
+            self._checksum += checksum_part(None)
             return wanted
         content = self._plan.content_of(node)
         if node.kind == "symlink":
             target = b"".join(content.pieces())
             os.symlink(target, name, dir_fd=folder)
-            self._seal += seal_of(os.lstat(name, dir_fd=folder))
-            self._plan.journal.keeper.offer(content_digest([target]), [target], len(target))
+            self._checksum += checksum_part(os.lstat(name, dir_fd=folder))
+            self._plan.recorder.content_writer.offer(content_digest([target]), [target], len(target))
             return wanted
         if content.draft:
             content.draft.rename(name, folder, replace=False)
@@ -102,18 +111,21 @@ class Stager:
         return self._finish_file(fd, node, digest, is_edit=is_edit)
 
     def _finish_file(self, fd: int, node: Node, digest: str, *, is_edit: bool) -> State:
+        """Set a written file's mode and time, have history keep its content, and return its state."""
         if node.wanted and node.wanted.mode is not None:
             os.fchmod(fd, node.wanted.mode)
         if node.content and node.content.modified_ns is not None:
             os.utime(fd, ns=(node.content.modified_ns, node.content.modified_ns))
         status = os.fstat(fd)
-        self._seal += seal_of(status)
+        self._checksum += checksum_part(status)
         if node.content and not node.content.is_kept_elsewhere:
-            self._plan.journal.keep_new(digest, fd, status.st_size, node.data, is_edit=is_edit)
+            self._plan.recorder.keep_new(digest, fd, status.st_size, node.data, is_edit=is_edit)
         return file_state(status, digest)
 
     def _sync_later(self, fd: int) -> None:
-        """The descriptor stays open until the next call."""
+        """Take over a descriptor, to sync and close it with the others. It stays open at least until the next
+        call.
+        """
         try:
             if len(self._unsynced) >= _MOST_UNSYNCED:
                 self.sync()
@@ -122,14 +134,14 @@ class Stager:
 
 
 def _write(fd: int, content: Content, digest: str | None) -> str:
-    """Returns the digest of what was written. Only content in memory is sure to have the planned one."""
+    """Write content to a file, and return its digest. Only content in memory is sure to have the planned `digest`."""
     if content.data is not None and digest:
         disk.write_all(fd, content.data)
         return digest
-    return content_digest(_written(fd, content.pieces()))
+    return content_digest(_write_each(fd, content.pieces()))
 
 
-def _written(fd: int, pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _write_each(fd: int, pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         disk.write_all(fd, piece)
         yield piece

@@ -1,10 +1,13 @@
-"""The steps that every change is made of. Each is atomic and can be reversed, and none needs free space but an append.
+"""The steps on disk that every change is made of. `Put`, which gives new content its name, is in `put_step.py`.
 
-The one that shows new content is in `put_step.py`.
+Each step is atomic and can be reversed, and only an append needs free space. A delete, for example, is a
+`SetAside`: the file is renamed to a hidden name, which is deleted only after the commit.
 
-`reverse` goes by what it finds on disk, so it serves after a kill too, and does nothing for a step that
-was never taken. That holds only once the earlier steps that displace its `telltales` have been taken.
-It destroys nothing that another program has written since.
+`reverse` goes by what it finds on disk. So it works after a kill too, and does nothing for a step that was never
+taken. That holds only once the earlier steps that displace its `evidence_paths` have been taken, which
+`transaction.py` sees to. It destroys nothing that another program has written since.
+
+Intents store each step's class name and public fields, so these cannot be renamed.
 """
 
 import base64
@@ -20,11 +23,16 @@ from carrel import disk
 from carrel.jail import Entry, Jail, Scope, kind_of, walk
 from carrel.jail.letter_case import caseless
 
+_RECOVERED_NAME_CHARS = 50  # of the file's own name, which leaves room for the suffix
+
 
 class Step:
+    """One reversible action on disk."""
+
     path: str
 
     def as_json(self) -> list[Any]:
+        """The step as a line of an intent. Fields whose names start with `_` are not stored."""
         values = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         return [type(self).__name__, values]
 
@@ -33,22 +41,26 @@ class Step:
         scope.require_writable(self.path)
 
     def take(self, jail: Jail) -> None:
+        """Carry the step out."""
         raise NotImplementedError
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        """After a kill, a file with a later time than `since_ns` is another program's work."""
+        """Take the step back, if it was taken.
+
+        `since_ns` is given only after a kill. A file with a later time is then another program's work.
+        """
         raise NotImplementedError
 
     def folders(self) -> list[str]:
-        """Those to sync afterwards."""
+        """The folders to sync once the step has been taken or reversed."""
         return [os.path.dirname(self.path)]
 
-    def telltales(self) -> list[str]:
-        """The paths by which `reverse` tells whether it was taken, unless a hidden name or an inode tells."""
+    def evidence_paths(self) -> list[str]:
+        """The paths by which `reverse` tells whether the step was taken, unless a hidden name or an inode tells."""
         return []
 
     def displaced(self) -> list[str]:
-        """The paths that stand for something else afterwards."""
+        """The paths that stand for something else once the step has been taken."""
         return []
 
 
@@ -65,16 +77,7 @@ class Hidden(Step):
         pass
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with suppress(OSError), jail.parent_of(self.path) as at:  # `carrel doctor` finds what stays
-            try:
-                disk.remove_tree(at.folder, at.name)
-            except PermissionError:  # a later step has made its folder read-only
-                mode = stat.S_IMODE(os.fstat(at.folder).st_mode)
-                os.fchmod(at.folder, mode | stat.S_IWUSR)
-                try:
-                    disk.remove_tree(at.folder, at.name)
-                finally:
-                    os.fchmod(at.folder, mode)
+        delete_hidden(jail, self.path)
 
     def folders(self) -> list[str]:
         return []
@@ -82,20 +85,22 @@ class Hidden(Step):
 
 @dataclass(eq=False)
 class MakeFolder(Step):
+    """Make an empty folder, for something that is moved into it."""
+
     path: str
 
     def check(self, scope: Scope) -> None:
         scope.require_writable(self.path, new=True)
 
     def take(self, jail: Jail) -> None:
-        with jail.parent_of(self.path) as location:
-            os.mkdir(location.name, dir_fd=location.folder)
+        with jail.parent_of(self.path) as parent:
+            os.mkdir(parent.name, dir_fd=parent.folder)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with suppress(OSError), jail.parent_of(self.path) as at:  # it stays if it has gained files
-            os.rmdir(at.name, dir_fd=at.folder)
+        with suppress(OSError), jail.parent_of(self.path) as parent:  # it stays if it has gained files
+            os.rmdir(parent.name, dir_fd=parent.folder)
 
-    def telltales(self) -> list[str]:
+    def evidence_paths(self) -> list[str]:
         return [self.path]
 
 
@@ -109,8 +114,10 @@ class SetAside(Step):
     """In intents of release 0.2.0: the hidden name is a second link."""
 
     def take(self, jail: Jail) -> None:
-        with jail.parent_of(self.path) as at:
-            os.rename(at.name, os.path.basename(self.hidden), src_dir_fd=at.folder, dst_dir_fd=at.folder)
+        with jail.parent_of(self.path) as parent:
+            os.rename(
+                parent.name, os.path.basename(self.hidden), src_dir_fd=parent.folder, dst_dir_fd=parent.folder
+            )
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         put_back(jail, self.hidden, self.path)
@@ -121,6 +128,8 @@ class SetAside(Step):
 
 @dataclass(eq=False)
 class Rename(Step):
+    """Rename `source` to `path`, which must be free."""
+
     source: str
     path: str
     replaces: bool = False
@@ -130,12 +139,12 @@ class Rename(Step):
 
     @property
     def was_staged(self) -> bool:
-        """In intents of release 0.2.0, new content was shown by this step too."""
+        """Whether the source is a hidden name. In intents of release 0.2.0, this step published new content too."""
         return os.path.basename(self.source).startswith(disk.TEMPORARY_PREFIX)
 
     @property
     def _is_respelling(self) -> bool:
-        """Where a volume ignores case, the two names may be one."""
+        """Whether the two names differ only in case. Where a volume ignores case, they are one name."""
         return caseless(self.source) == caseless(self.path)
 
     def check(self, scope: Scope) -> None:
@@ -149,7 +158,7 @@ class Rename(Step):
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         if since_ns is not None and not self.replaces and not self._is_respelling:
             clear_half_rename(jail, self.source, self.path)
-        with existing(jail, self.source) as left, existing(jail, self.path) as arrived:
+        with entry_if_exists(jail, self.source) as left, entry_if_exists(jail, self.path) as arrived:
             if left or arrived is None:
                 return
             if self.was_staged and since_ns is not None and _written_since(arrived, since_ns):
@@ -160,7 +169,7 @@ class Rename(Step):
     def folders(self) -> list[str]:
         return [os.path.dirname(self.path), os.path.dirname(self.source)]
 
-    def telltales(self) -> list[str]:
+    def evidence_paths(self) -> list[str]:
         return [self.source, self.path]
 
     def displaced(self) -> list[str]:
@@ -169,6 +178,8 @@ class Rename(Step):
 
 @dataclass(eq=False)
 class SetFolderMode(Step):
+    """Change a folder's permissions."""
+
     path: str
     mode: int
     old_mode: int
@@ -177,28 +188,28 @@ class SetFolderMode(Step):
         self._set(jail, self.mode)
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
-        with existing(jail, self.path) as location:
+        with entry_if_exists(jail, self.path) as location:
             if location and location.kind == "directory":
                 self._set(jail, self.old_mode)
 
     def folders(self) -> list[str]:
         return [self.path]
 
-    def telltales(self) -> list[str]:
+    def evidence_paths(self) -> list[str]:
         return [self.path]
 
     def _set(self, jail: Jail, mode: int) -> None:
-        with jail.folder_at(self.path) as at:
-            os.fchmod(at.folder, mode)
+        with jail.folder_at(self.path) as opened:
+            os.fchmod(opened.folder, mode)
 
 
 @dataclass(eq=False)
 class Append(Step):
-    """In place, so that a program which has the file open goes on writing to it."""
+    """Add to a file in place, so that a program which has it open goes on writing to the same file."""
 
     path: str
     size: int
-    """Before the append."""
+    """The file's size before the append."""
     addition: str
     """In base64, as the intent is JSON."""
     _fd: int = field(default=-1, repr=False)
@@ -212,7 +223,7 @@ class Append(Step):
         if self._fd >= 0:  # which reaches the file under whatever name it has by now
             self._cut_off(self._fd)
             return
-        with existing(jail, self.path) as location:
+        with entry_if_exists(jail, self.path) as location:
             if location is None or location.kind != "file" or location.lstat().st_nlink > 1:
                 return
             with location.open_to_append() as file:
@@ -221,25 +232,43 @@ class Append(Step):
     def folders(self) -> list[str]:
         return []
 
-    def telltales(self) -> list[str]:
+    def evidence_paths(self) -> list[str]:
         return [self.path]
 
     def _cut_off(self, fd: int) -> None:
-        """Unless another program has written behind it."""
+        """Remove the addition, or the part of it that was written, unless another program has written behind it."""
         addition = base64.b64decode(self.addition)
         tail = os.pread(fd, len(addition) + 1, self.size)
         if tail and addition.startswith(tail):
             os.ftruncate(fd, self.size)
 
 
+def delete_hidden(jail: Jail, path: str) -> None:
+    """Delete whatever has a hidden name. A failure is ignored: `carrel doctor` finds what stays."""
+    with suppress(OSError), jail.parent_of(path) as parent:
+        try:
+            disk.remove_tree(parent.folder, parent.name)
+        except PermissionError:  # a later step has made its folder read-only
+            mode = stat.S_IMODE(os.fstat(parent.folder).st_mode)
+            os.fchmod(parent.folder, mode | stat.S_IWUSR)
+            try:
+                disk.remove_tree(parent.folder, parent.name)
+            finally:
+                os.fchmod(parent.folder, mode)
+
+
 def rename_exclusively(jail: Jail, source_path: str, path: str) -> None:
+    """Rename, or raise `FileExistsError` if the new name is taken."""
     with jail.parent_of(source_path) as source, jail.parent_of(path) as target:
         disk.rename_new(source.folder, source.name, target.folder, target.name)
 
 
 def clear_half_rename(jail: Jail, source: str, path: str) -> None:
-    """On NFS a rename first takes its new name, with a link or an empty folder. A kill can leave that behind."""
-    with existing(jail, source) as left, existing(jail, path) as taken:
+    """Remove what a rename that was killed halfway has left at its new name.
+
+    On NFS a rename first claims that name, with a hard link or an empty folder.
+    """
+    with entry_if_exists(jail, source) as left, entry_if_exists(jail, path) as taken:
         if left is None or taken is None:
             return
         if left.kind == taken.kind == "directory":
@@ -251,23 +280,25 @@ def clear_half_rename(jail: Jail, source: str, path: str) -> None:
 
 def put_back(jail: Jail, hidden: str, path: str) -> None:
     """Give what was set aside its name again. If another program has taken that, it goes beside it."""
-    with existing(jail, hidden) as aside, existing(jail, path) as present:
+    with entry_if_exists(jail, hidden) as aside, entry_if_exists(jail, path) as present:
         if aside is None or (present and os.path.samestat(aside.lstat(), present.lstat())):
             return
     with suppress(FileExistsError, FileNotFoundError):
         rename_exclusively(jail, hidden, path)
         return
-    name = f"{os.path.basename(path)[:50]}.recovered-{secrets.token_hex(4)}"
+    name = f"{os.path.basename(path)[:_RECOVERED_NAME_CHARS]}.recovered-{secrets.token_hex(4)}"
     rename_exclusively(jail, hidden, os.path.join(os.path.dirname(hidden), name))
 
 
 @contextmanager
-def existing(jail: Jail, path: str) -> Iterator[Entry | None]:
-    """This sees hidden names too."""
+def entry_if_exists(jail: Jail, path: str) -> Iterator[Entry | None]:
+    """The entry at a path, or None. Unlike the jail's resolver, this sees hidden names too."""
     with ExitStack() as stack:
         try:
-            at = stack.enter_context(jail.parent_of(path))
-            entry = Entry(at.folder, at.name, path, kind_of(os.lstat(at.name, dir_fd=at.folder)))
+            parent = stack.enter_context(jail.parent_of(path))
+            entry = Entry(
+                parent.folder, parent.name, path, kind_of(os.lstat(parent.name, dir_fd=parent.folder))
+            )
         except FileNotFoundError:
             entry = None
         yield entry

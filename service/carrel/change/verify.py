@@ -1,4 +1,8 @@
-"""The last look before a plan is published: is the disk still as it was planned on?"""
+"""The last check before a plan is published: is the disk still as the plan found it?
+
+The workspace's lock holds back Carrel's own calls, but not other programs. One of those may have edited a file
+that the plan read, or taken a name that it needs.
+"""
 
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Node, Slot
@@ -8,7 +12,7 @@ from carrel.files.states import examine_at, same
 
 
 def verify(plan: Plan, slots: dict[Node, Slot]) -> None:
-    """Refuse the call if it is not. Nobody has seen anything of it yet."""
+    """Refuse the call if the disk has changed under the plan. `slots` says where each node is going to be."""
     for node in plan.on_disk():
         is_moved = slots.get(node, node.home) != node.home
         if node.origin and (node.is_relied_on or is_moved) and not _is_as_planned_on(plan, node, node.origin):
@@ -21,6 +25,7 @@ def verify(plan: Plan, slots: dict[Node, Slot]) -> None:
 
 
 def changed_meanwhile(path: str) -> CarrelError:
+    """The error for a file that another program changed or removed during the call."""
     return CarrelError(
         "version_conflict",
         f"Another program changed {quoted(path)} during this call. Nothing was changed.",
@@ -30,6 +35,7 @@ def changed_meanwhile(path: str) -> CarrelError:
 
 
 def taken_meanwhile(path: str) -> CarrelError:
+    """The error for a name that another program took during the call."""
     return CarrelError(
         "already_exists",
         f"Something else has taken the name {quoted(path)}. Nothing was changed.",

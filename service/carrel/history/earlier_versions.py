@@ -1,31 +1,38 @@
-"""Earlier versions, read in place."""
+"""Reading a file's earlier versions without restoring them, for `read_file`, downloads and comparisons.
+
+`find_version` looks a version up in history, and `read_content` finds its bytes. `open_version` and `open_file` do
+both.
+"""
 
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from carrel.change.change_log import states_of
 from carrel.change.content_reader import ContentReader
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import State, examine_at
-from carrel.history.log import canonical, lineage_of
-from carrel.history.timeline import followed
+from carrel.history.log import lineage_of, path_in_history
+from carrel.history.timeline import current_path_of
 from carrel.jail import Jail, OpenFile
 from carrel.workspaces.access import Workspace
+
+
+def unquoted_version(version: str) -> str:
+    """A version without the quotes that it has as an ETag. Callers may send it either way."""
+    return version.strip('"')
 
 
 def find_version(
     workspace: Workspace, jail: Jail, path: str, version: str, *, anywhere: bool = False
 ) -> State:
-    """One that the file has had under any of its names or, with `anywhere`, that any file has had."""
+    """The state of a version that the file has had under any of its names or, with `anywhere`, that any file has."""
     log = workspace.log()
-    row: Any = log.last(lineage_of(log, jail, path).rows(), log.has_version(version))
+    row = log.last(lineage_of(log, jail, path).rows(), log.has_version(version))
     if row is None and anywhere:
         row = log.last(log.has_version(version))
     if row is not None:
-        return next(state for state in reversed(states_of(row)) if state and state.version == version)
+        return next(state for state in (row.after, row.before) if state and state.version == version)
     with examine_at(jail, path) as found:
         if found and found.version == version:
             return found.state
@@ -38,22 +45,27 @@ def find_version(
 
 
 @contextmanager
-def read_content(workspace: Workspace, jail: Jail, state: State, *places: str) -> Iterator[Iterable[bytes]]:
-    """In pieces: as it was kept, or from a file that still has it. Large content is kept only when it is replaced."""
-    kept, log = ContentReader(workspace.store, workspace.id), workspace.log()
-    is_kept_in_full, spare_pack = kept.look_up(state.digest or "")
+def read_content(workspace: Workspace, jail: Jail, state: State, *paths: str) -> Iterator[Iterable[bytes]]:
+    """Yield a state's bytes, in pieces: from kept content, or from a file that still has them.
+
+    Large content is kept in full only when it is replaced. So it is also looked for at `paths`, and wherever the
+    last file that had it is now.
+    """
+    reader = ContentReader(workspace.store, workspace.id)
+    log = workspace.log()
+    is_kept_in_full, spare_pack = reader.look_up(state.digest or "")
     if is_kept_in_full:
-        yield kept.read(state.digest or "")
+        yield reader.read(state.digest or "")
         return
     if row := log.last(changes.c.digest == state.digest):
-        places += (followed(log, row),)
-    for path in places:
+        paths += (current_path_of(log, row),)
+    for path in paths:
         with examine_at(jail, path) as found:
             if found and found.size == state.size and found.state.digest == state.digest:
                 yield found.pieces()
                 return
     if spare_pack:  # last, since a power cut may have spoilt it
-        yield kept.read(state.digest or "")
+        yield reader.read(state.digest or "")
         return
     raise CarrelError(
         "not_found",
@@ -67,10 +79,10 @@ def read_content(workspace: Workspace, jail: Jail, state: State, *places: str) -
 def open_version(
     workspace: Workspace, path: str, version: str
 ) -> Iterator[tuple[str, State, Iterable[bytes]]]:
-    """A file's earlier version: the path as history spells it, its state, and its content."""
+    """Yield a file's earlier version: the path as history spells it, its state, and its content."""
     with workspace.open() as jail:
-        path = canonical(workspace, jail, path, follow=True)
-        state = find_version(workspace, jail, path, version.strip('"'))
+        path = path_in_history(workspace, jail, path, follow=True)
+        state = find_version(workspace, jail, path, unquoted_version(version))
         require_file(path, state)
         with read_content(workspace, jail, state, path) as content:
             yield path, state, content
@@ -78,7 +90,7 @@ def open_version(
 
 @contextmanager
 def open_file(workspace: Workspace, path: str, version: str | None) -> Iterator[tuple[str, OpenFile]]:
-    """A file's real path and a descriptor to read it by. An earlier version's is that of a nameless copy."""
+    """Yield a file's real path and the open file. With a `version`, that is a nameless copy of that version."""
     if not version:
         with workspace.open() as jail, jail.locate(path) as location, location.open_file() as file:
             yield location.path, file
@@ -89,8 +101,9 @@ def open_file(workspace: Workspace, path: str, version: str | None) -> Iterator[
 
 @contextmanager
 def as_file(workspace: Workspace, content: Iterable[bytes]) -> Iterator[OpenFile]:
-    """A nameless copy, for a reader that needs a descriptor."""
-    (cache := workspace.store.data.cache).mkdir(exist_ok=True)
+    """Yield content as a nameless temporary file, for a reader that needs a descriptor."""
+    cache = workspace.store.data.cache
+    cache.mkdir(exist_ok=True)
     with tempfile.TemporaryFile(dir=cache) as copy:
         copy.writelines(content)
         copy.flush()
@@ -98,6 +111,7 @@ def as_file(workspace: Workspace, content: Iterable[bytes]) -> Iterator[OpenFile
 
 
 def require_file(path: str, state: State) -> None:
+    """Refuse to read an earlier state that was not a regular file."""
     if state.kind == "directory":
         raise CarrelError("is_directory", f"{quoted(path)} was a folder then.", "Name a file in it.")
     if state.kind != "file":

@@ -1,13 +1,18 @@
-"""What listeners are to be told. Events are the rows of the history, so any worker can serve any listener."""
+"""Finding the new changes for the clients that listen to a workspace's event stream (`http/events.py`).
+
+Events are simply the rows of history, and a listener is the id of the last row that it has seen. So any worker can
+serve any listener.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from carrel.change.change_rows import ChangeRow
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
-from carrel.history.log import describe
+from carrel.history.log import describe_change
 from carrel.jail import WHOLE, Scope
 from carrel.results.history import ChangeInfo
 from carrel.store import Store
@@ -18,6 +23,8 @@ _ROWS_AT_ONCE = 500
 
 @dataclass(eq=False)
 class Listener:
+    """One client of the event stream."""
+
     reach: Callable[[], Workspace]
     """Checks access afresh, and raises the reason if it has ended."""
     workspace: Workspace
@@ -27,12 +34,15 @@ class Listener:
 
 @dataclass(frozen=True, eq=False)
 class News:
+    """What to send a listener, and its position afterwards."""
+
     position: int
     changes: list[ChangeInfo] | None
-    """None: some have been pruned, or the position is not one of this workspace's. Reload."""
+    """None if the client must reload: some have been pruned, or its position is not one of this workspace's."""
 
 
 def last_changes(store: Store, workspace_ids: Collection[str]) -> dict[str, int]:
+    """The id of each workspace's last change."""
     query = select(workspaces.c.id, workspaces.c.last_change).where(workspaces.c.id.in_(workspace_ids))
     with store.db.read() as connection:
         return dict(connection.execute(query).all())
@@ -41,28 +51,36 @@ def last_changes(store: Store, workspace_ids: Collection[str]) -> dict[str, int]
 def collect(
     store: Store, listeners: Collection[Listener], recheck: bool
 ) -> dict[Listener, News | CarrelError]:
-    """The news for each listener that has any. Those at one position, with one scope, share one query and one answer.
+    """The news for each listener that has any, or the error that ends its stream.
 
-    Access is checked for those that have news or, with `recheck`, for all.
+    Listeners at one position, with one scope, share one query and one answer. Access is checked for those that have
+    news or, with `recheck`, for all.
     """
     latest = last_changes(store, {listener.workspace.id for listener in listeners})
-    due = [each for each in listeners if recheck or latest.get(each.workspace.id) != each.position]
-    # After `latest` was read, so that nothing that happened once access had ended is ever told.
-    doubtful = set(map(id, lapsed(store, [each.workspace for each in due]))) if due else set()
+    due = [
+        listener
+        for listener in listeners
+        if recheck or latest.get(listener.workspace.id) != listener.position
+    ]
+    if not due:
+        return {}
+    # After `latest` was read, so that nothing that happened once access had ended is ever sent.
+    doubtful = {id(workspace) for workspace in lapsed(store, [listener.workspace for listener in due])}
     shared: dict[tuple[str, int, Scope], News] = {}
-    told: dict[Listener, News | CarrelError] = {}
+    results: dict[Listener, News | CarrelError] = {}
     for listener in due:
         key = listener.workspace.id, listener.position, listener.workspace.caller.scope
+        last = latest.get(listener.workspace.id, listener.position)
         try:
             if id(listener.workspace) in doubtful:
                 listener.workspace = listener.reach()
-            if (last := latest.get(key[0], listener.position)) != listener.position:
-                told[listener] = shared[key] = shared.get(key) or _news(
-                    listener.workspace, listener.position, last
-                )
+            if last != listener.position:
+                if key not in shared:
+                    shared[key] = _news(listener.workspace, listener.position, last)
+                results[listener] = shared[key]
         except CarrelError as error:
-            told[listener] = error
-    return told
+            results[listener] = error
+    return results
 
 
 def _news(workspace: Workspace, position: int, last: int) -> News:
@@ -74,4 +92,5 @@ def _news(workspace: Workspace, position: int, last: int) -> News:
         rows = connection.execute(query.add_columns(log.is_listed().label("is_listed"))).all()
     if len(rows) != end - position:
         return News(last, None)
-    return News(end, [describe(row, log.scope) for row in rows if row.is_listed])
+    listed = [ChangeRow._make(columns) for *columns, is_listed in rows if is_listed]
+    return News(end, [describe_change(row, log.scope) for row in listed])

@@ -1,21 +1,28 @@
-"""Reading a workspace's history."""
+"""Listing a workspace's history for callers: the tool `file_history`, and the paged list of the REST API.
+
+`newest_first` chooses the rows, for the whole workspace or for one path, and `describe_change` turns a row into
+the `ChangeInfo` that callers see. A caller with a narrow scope learns nothing of hidden paths from either.
+"""
 
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, exists, or_
 
-from carrel.change.change_log import NEWEST, ChangeLog, at_path, renamed, shows_old_content
+from carrel.change.change_log import NEWEST, ChangeLog, at_path
+from carrel.change.change_rows import ChangeRow
+from carrel.change.paths import renamed
 from carrel.change.recorder import BATCH
 from carrel.clock import rfc3339
 from carrel.db.paged_lists import Page, Paging
+from carrel.db.rows import all_rows
 from carrel.db.schema import changes
 from carrel.errors import CarrelError
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.history.lineage import Lineage
-from carrel.history.timeline import followed
+from carrel.history.timeline import current_path_of
 from carrel.jail import Jail, Scope
 from carrel.jail.letter_case import caseless
 from carrel.results.history import ChangeInfo, HistoryResult
@@ -23,46 +30,60 @@ from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
 
 _CHARS_FOR_EACH_CHANGE = 150  # beside its paths
-_DELETED_COMPARED = 10_000
+_MOST_DELETED_COMPARED = 10_000
 _MOST_PATHS_OF_A_BATCH = 20
+
+
+class Listing(NamedTuple):
+    """A query for rows of history, and the function that describes each of them."""
+
+    query: Select[*tuple[Any, ...]]
+    describe: Callable[[ChangeRow], ChangeInfo]
 
 
 def file_history(
     workspace: Workspace, path: str | None = None, *, limit: int = 50, cursor: str | None = None
 ) -> HistoryResult:
-    query, shape = newest_first(workspace, path, by_call=True)
+    """The newest changes to a path or to the whole workspace, as many as fit in one result."""
+    query, describe = newest_first(workspace, path, by_call=True)
     if cursor:
-        query = query.where(changes.c.id < unpack_page_token("history", cursor, int)[0])
+        (last_listed,) = unpack_page_token("history", cursor, int)
+        query = query.where(changes.c.id < last_listed)
     room = workspace.store.settings.max_result_chars
+    most = min(limit, room // _CHARS_FOR_EACH_CHANGE + 1)
     with workspace.store.db.read() as connection:
-        rows = connection.execute(query.limit(min(limit, room // _CHARS_FOR_EACH_CHANGE + 1) + 1)).all()
-    shown: list[ChangeInfo] = []
+        rows = all_rows(
+            ChangeRow, connection.execute(query.limit(most + 1))
+        )  # one more shows that there are more
+    listed: list[ChangeInfo] = []
     for row in rows[:limit]:
-        change = shape(row)
+        change = describe(row)
         room -= _CHARS_FOR_EACH_CHANGE + len(row.path) + len(row.source or row.destination or b"")
         room -= sum(map(len, change.get("paths", ())))
-        if shown and room < 0:
+        if listed and room < 0:
             break
-        shown.append(change)
-    cut = len(shown) < len(rows)
-    page_token = pack_page_token("history", shown[-1]["id"]) if cut else None
-    return HistoryResult(changes=shown, truncated=cut, next_cursor=page_token)
+        listed.append(change)
+    truncated = len(listed) < len(rows)
+    page_token = pack_page_token("history", listed[-1]["id"]) if truncated else None
+    return HistoryResult(changes=listed, truncated=truncated, next_cursor=page_token)
 
 
 def history_page(workspace: Workspace, paging: Paging, path: str | None = None) -> Page[ChangeInfo]:
-    query, shape = newest_first(workspace, path, by_call=True)
+    """One numbered page of the changes to a path or to the whole workspace, the newest first."""
+    query, describe = newest_first(workspace, path, by_call=True)
     with workspace.store.db.read() as connection:
-        page = paging.fetch(connection, query, lambda row: row)
-    return paging.of([shape(row) for row in page["items"]], page["total"])
+        page = paging.fetch(connection, query, ChangeRow._make)
+    return paging.of([describe(row) for row in page["items"]], page["total"])
 
 
 def path_now(workspace: Workspace, change: ChangeInfo) -> str:
     """Where the file that a change left has been moved since."""
     log = workspace.log()
-    return followed(log, change_row(log, change["id"]))
+    return current_path_of(log, change_row(log, change["id"]))
 
 
-def change_row(log: ChangeLog, change_id: int) -> Any:
+def change_row(log: ChangeLog, change_id: int) -> ChangeRow:
+    """The row with this id. Refuses with `not_found` if there is none."""
     if 0 < change_id < NEWEST and (row := log.last(changes.c.id == change_id)):
         return row
     raise CarrelError(
@@ -73,7 +94,7 @@ def change_row(log: ChangeLog, change_id: int) -> Any:
     )
 
 
-def canonical(workspace: Workspace, jail: Jail, path: str, *, follow: bool = False) -> str:
+def path_in_history(workspace: Workspace, jail: Jail, path: str, *, follow: bool = False) -> str:
     """A caller's path as history spells it. A deleted file is found by the spellings that it answered to."""
     log = workspace.log()
     try:
@@ -89,24 +110,26 @@ def canonical(workspace: Workspace, jail: Jail, path: str, *, follow: bool = Fal
         log.where(changes.c.kind.is_(None)).with_only_columns(changes.c.path).order_by(changes.c.id.desc())
     )
     with workspace.store.db.read() as connection:
-        gone = set(map(os.fsdecode, connection.scalars(query.limit(_DELETED_COMPARED))))
+        deleted = set(map(os.fsdecode, connection.scalars(query.limit(_MOST_DELETED_COMPARED))))
     fold = caseless if jail.ignores_case else str
     wanted = fold(plain_spelling(location.path))
-    alike = [other for other in gone if other == path or fold(plain_spelling(other)) == wanted]
+    alike = [other for other in deleted if other == path or fold(plain_spelling(other)) == wanted]
     return alike[0] if len(alike) == 1 else location.path
 
 
 def lineage_of(log: ChangeLog, jail: Jail, path: str) -> Lineage:
+    """The lineage of what is at a path now, or was last there."""
     with jail.locate_if_possible(path) as location:
         return Lineage(log, path, location.kind if location else None)
 
 
-def describe(row: Any, scope: Scope) -> ChangeInfo:
+def describe_change(row: ChangeRow, scope: Scope) -> ChangeInfo:
+    """A row as a caller with this scope sees it."""
     return _without_hidden_end(_as_recorded(row, scope), scope)
 
 
 def _without_hidden_end(change: ChangeInfo, scope: Scope) -> ChangeInfo:
-    """What came from a hidden path reads as new, and what went to one as deleted."""
+    """Hide the end of a move that the scope hides. What came from there reads as new, and what went as deleted."""
     if "source" in change and not scope.shows(change["source"], change["type"]):
         del change["source"]
         change["action"] = "mkdir" if change["type"] == "directory" else "write"
@@ -116,14 +139,16 @@ def _without_hidden_end(change: ChangeInfo, scope: Scope) -> ChangeInfo:
     return change
 
 
-def _as_recorded(row: Any, scope: Scope) -> ChangeInfo:
+def _as_recorded(row: ChangeRow, scope: Scope) -> ChangeInfo:
+    kind = row.kind or row.old_kind
+    assert kind is not None
     change = ChangeInfo(
         id=row.id,
         path=os.fsdecode(row.path),
         action=_action_in_batch(row) if row.action == BATCH else row.action,
-        type=row.kind or row.old_kind,
+        type=kind,
         version=row.version,
-        previous_version=row.old_version if shows_old_content(scope, row) else None,
+        previous_version=row.old_version if row.shows_old_content(scope) else None,
         session_id=row.session_id,
         user=row.user_name,
         at=rfc3339(row.at),
@@ -135,35 +160,39 @@ def _as_recorded(row: Any, scope: Scope) -> ChangeInfo:
     return change
 
 
-def _action_in_batch(row: Any) -> str:
-    if row.move or row.source:
-        return "move" if row.move else "copy"
-    if row.kind in (None, "directory"):
-        return "mkdir" if row.kind else "delete"
+def _action_in_batch(row: ChangeRow) -> str:
+    """What one row of a batch did. They are all stored with the action `batch`."""
+    if row.move:
+        return "move"
+    if row.source:
+        return "copy"
+    if row.kind is None:
+        return "delete"
+    if row.kind == "directory":
+        return "mkdir"
     return "edit" if row.old_kind else "write"
 
 
-def newest_first(
-    workspace: Workspace, path: str | None, *, by_call: bool
-) -> tuple[Select[*tuple[Any, ...]], Callable[[Any], ChangeInfo]]:
-    """The whole workspace's history has one line for a folder's move and, `by_call`, for a batch.
+def newest_first(workspace: Workspace, path: str | None, *, by_call: bool) -> Listing:
+    """Choose the rows for a path's history, which has all that touched it, or for the whole workspace's.
 
-    A path's has all that touched it.
+    The whole workspace's has one line for a folder's move and, `by_call`, one for a batch.
     """
     log = workspace.log()
     with workspace.open() as jail:
-        path = canonical(workspace, jail, path or ".")
+        path = path_in_history(workspace, jail, path or ".")
         if path == ".":
             query = log.where(log.is_listed()).order_by(changes.c.id.desc())
             if by_call:
-                return query.where(_stands_for_its_call(log)), partial(_entry, log)
-            return query, partial(describe, scope=log.scope)
+                return Listing(query.where(_stands_for_its_call(log)), partial(_describe_call, log))
+            return Listing(query, partial(describe_change, scope=log.scope))
         lineage = lineage_of(log, jail, path)
-    return log.where(lineage.rows()).order_by(changes.c.id.desc()), partial(_describe_for, lineage, log.scope)
+    query = log.where(lineage.rows()).order_by(changes.c.id.desc())
+    return Listing(query, partial(_describe_in_lineage, lineage, log.scope))
 
 
 def _stands_for_its_call(log: ChangeLog) -> ColumnElement[bool]:
-    """Of a batch's rows, only the first does."""
+    """The condition that a row is no part of a batch, or is the first of its batch to be listed."""
     other = changes.alias()
     earlier = exists().where(
         other.c.workspace_id == changes.c.workspace_id,
@@ -173,22 +202,17 @@ def _stands_for_its_call(log: ChangeLog) -> ColumnElement[bool]:
     return or_(changes.c.action != BATCH, ~earlier)
 
 
-def _entry(log: ChangeLog, row: Any) -> ChangeInfo:
-    change = describe(row, log.scope)
+def _describe_call(log: ChangeLog, row: ChangeRow) -> ChangeInfo:
+    """Describe a row or, if it is the first of a batch with several, the whole batch."""
+    change = describe_change(row, log.scope)
     if row.action != BATCH:
         return change
     following = log.first(changes.c.id > row.id, changes.c.batch != row.batch)
-    rows = list(
-        log.after(
-            row.id - 1,
-            changes.c.id < (following.id if following else NEWEST),
-            log.is_listed(),
-            changes.c.batch == row.batch,
-        )
-    )
+    end = following.id if following else NEWEST
+    rows = list(log.after(row.id - 1, changes.c.id < end, log.is_listed(), changes.c.batch == row.batch))
     if len(rows) == 1:
         return change
-    paths = list(dict.fromkeys(os.fsdecode(each.path) for each in rows))
+    paths = list(dict.fromkeys(os.fsdecode(member.path) for member in rows))
     change.pop("source", None)
     change.pop("destination", None)
     return {
@@ -203,17 +227,17 @@ def _entry(log: ChangeLog, row: Any) -> ChangeInfo:
     }
 
 
-def _describe_for(lineage: Lineage, scope: Scope, row: Any) -> ChangeInfo:
-    """A folder's move reads as the move of the file that it took along."""
+def _describe_in_lineage(lineage: Lineage, scope: Scope, row: ChangeRow) -> ChangeInfo:
+    """Describe a row in one file's history. A folder's move reads as the move of the file that it took along."""
     change = _as_recorded(row, scope)
     if row.id in lineage.carried:
         path, state = lineage.carried[row.id]
-        change["path"], change["type"] = path, state.kind
+        change["path"] = path
+        change["type"] = state.kind
         if row.source:
-            change["source"], change["version"] = renamed(path, row.path, row.source), state.version
-        else:
-            change["destination"], change["previous_version"] = (
-                renamed(path, row.path, row.destination),
-                state.version,
-            )
+            change["source"] = row.path_before_move(path)
+            change["version"] = state.version
+        elif row.destination:
+            change["destination"] = renamed(path, row.path, row.destination)
+            change["previous_version"] = state.version
     return _without_hidden_end(change, scope)

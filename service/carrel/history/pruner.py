@@ -1,7 +1,10 @@
-"""Keeping history within its age and size. `retention` chooses what stays.
+"""Pruning: deleting the history that is older or larger than the settings allow. Start at `prune`.
 
-The choosing and the copying hold no lock. The workspace is locked only for each short batch of deletions,
-before which whatever was recorded meanwhile is added to what stays.
+It drops old rows, then the checkpoints and content that `retention.py` does not choose to keep, and last it
+rewrites the packs that have become partly empty.
+
+The choosing and the copying hold no lock. The workspace is locked only for each short batch of deletions, and
+whatever was recorded meanwhile is first added to what stays.
 """
 
 import errno
@@ -10,14 +13,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from graphlib import TopologicalSorter
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, or_, select, update
 
 from carrel import disk, disk_reserve
 from carrel.change.content_reader import ContentReader
 from carrel.change.content_writer import pack_name
 from carrel.clock import now_ms
+from carrel.db.rows import all_rows, columns_for
 from carrel.db.schema import changes, checkpoints, contents, deleted_sessions, workspaces
 from carrel.history.outside_changes import reconcile
 from carrel.history.retention import Retention
@@ -27,37 +31,61 @@ from carrel.workspaces.access import Workspace
 T = TypeVar("T")
 
 STORED_SIZE = contents.c.size + func.coalesce(func.length(contents.c.parts), 0)
+"""The room that a row of `contents` takes."""
 _ROWS_AT_ONCE = 2000
+_DAY_MS = 86_400_000
+_REPACK_BELOW = 0.9  # the share of a pack that is still in use
 
 
 class Pruned(NamedTuple):
+    """How much a pruning deleted."""
+
     changes: int = 0
     checkpoints: int = 0
     bytes: int = 0
 
 
+class _PackUse(NamedTuple):
+    pack: str
+    used_bytes: int
+
+
+class _PackedContent(NamedTuple):
+    digest: str
+    start: int
+    size: int
+
+
 def prune(workspace: Workspace, keep: int | None = None) -> Pruned:
-    """Cheap when there is nothing to do. `keep` is a size in place of the setting's, which spares nothing."""
+    """Prune one workspace's history. That is cheap when there is nothing to do.
+
+    `keep` is a size in bytes to use in place of the setting's. With it, not even the newest checkpoint or the last
+    delete is spared.
+    """
     store = workspace.store
     if keep is None and not due_for_pruning(store, workspaces.c.id == workspace.id):
         return Pruned()
     disk_reserve.release_if_full(store.data)
     with store.lock("pruning"):
-        dropped = _drop_old_changes(workspace, oldest := _oldest_kept(store))
+        oldest_kept = _oldest_kept(store)
+        changes_dropped = _drop_old_changes(workspace, oldest_kept)
         retention = Retention(workspace)
-        doomed = retention.choose(
-            oldest, store.settings.history_bytes if keep is None else keep, keep is None
-        )
-        for batch in _batches(doomed):
-            with _briefly(workspace, retention) as connection:
+        room = store.settings.history_bytes if keep is None else keep
+        spare_newest = keep is None
+        checkpoints_to_drop = retention.choose(oldest_kept, room, spare_newest)
+        for batch in _batches(checkpoints_to_drop):
+            with _deleting(workspace, retention) as connection:
                 connection.execute(delete(checkpoints).where(checkpoints.c.id.in_(batch)))
         freed = _drop_contents(workspace, retention)
         _free_packs(workspace)
-    return Pruned(dropped, len(doomed), freed)
+    return Pruned(changes_dropped, len(checkpoints_to_drop), freed)
 
 
 def due_for_pruning(store: Store, *only: ColumnElement[bool], size: int | None = None) -> Sequence[str]:
-    """One query for all, since most of a large installation's workspaces have nothing to prune."""
+    """The ids of the workspaces whose history is too old or too large. `size` replaces the setting's limit.
+
+    It is one query for all, since most of a large installation's workspaces have nothing to prune.
+    """
     oldest_kept = _oldest_kept(store)
     first_change = (
         select(changes.c.at).where(changes.c.workspace_id == workspaces.c.id).order_by(changes.c.id)
@@ -75,15 +103,19 @@ def due_for_pruning(store: Store, *only: ColumnElement[bool], size: int | None =
 
 
 def _oldest_kept(store: Store) -> int:
-    return now_ms() - int(store.settings.history_days * 86_400_000)
+    return now_ms() - int(store.settings.history_days * _DAY_MS)
 
 
 def _drop_old_changes(workspace: Workspace, oldest_kept: int) -> int:
-    """Up to the first that is young enough, even if replicas' clocks have put an older one behind it."""
+    """Delete the rows before the first one that is young enough, and return how many that was.
+
+    An older row behind that one stays. Replicas whose clocks differ can leave such rows.
+    """
     log = workspace.log()
     young = log.first(changes.c.at >= oldest_kept)
-    first, last = log.first(), log.last(*([changes.c.id < young.id] if young else []))
-    if last is None:
+    first = log.first()
+    last = log.last(changes.c.id < young.id) if young else log.last()
+    if first is None or last is None:
         return 0
     reconcile(workspace)  # the inventory must take in the changes that are about to go
     for start in range(first.id, last.id + 1, _ROWS_AT_ONCE):
@@ -91,11 +123,11 @@ def _drop_old_changes(workspace: Workspace, oldest_kept: int) -> int:
         with workspace.locked(), workspace.store.db.write() as connection:
             connection.execute(delete(changes).where(changes.c.workspace_id == workspace.id, old))
     _forget_sessions(workspace)
-    return int(last.id - first.id + 1)
+    return last.id - first.id + 1
 
 
 def _forget_sessions(workspace: Workspace) -> None:
-    """A deleted session's title goes with the last of its changes."""
+    """Delete the titles of deleted sessions that no change names any more."""
     named = workspace.whole().log().where(changes.c.session_id == deleted_sessions.c.id).exists()
     with workspace.store.db.write() as connection:
         connection.execute(
@@ -104,14 +136,17 @@ def _forget_sessions(workspace: Workspace) -> None:
 
 
 def _drop_contents(workspace: Workspace, retention: Retention) -> int:
-    """Content goes before its parts, so that a writer who finds it kept finds all of it."""
+    """Delete the unused content, and return the bytes freed.
+
+    Content goes before its parts, so that a writer who finds it kept finds all of it.
+    """
     unused = retention.unused()
     order = TopologicalSorter(
         {digest: unused.intersection(retention.parts.get(digest, ())) for digest in unused}
     )
     freed = 0
     for batch in _batches(reversed(list(order.static_order()))):
-        with _briefly(workspace, retention) as connection:
+        with _deleting(workspace, retention) as connection:
             batch = [digest for digest in batch if digest not in retention.used]
             own = contents.c.workspace_id == workspace.id
             connection.execute(delete(contents).where(own, contents.c.digest.in_(batch)))
@@ -120,7 +155,8 @@ def _drop_contents(workspace: Workspace, retention: Retention) -> int:
 
 
 @contextmanager
-def _briefly(workspace: Workspace, retention: Retention) -> Iterator[Any]:
+def _deleting(workspace: Workspace, retention: Retention) -> Iterator[Connection]:
+    """Yield a connection for one batch of deletions, with the workspace locked and `retention` up to date."""
     retention.catch_up()  # most of it, before the lock
     with workspace.locked():
         retention.catch_up()
@@ -130,40 +166,43 @@ def _briefly(workspace: Workspace, retention: Retention) -> Iterator[Any]:
 
 def _free_packs(workspace: Workspace) -> None:
     """Delete the packs that nothing uses, and rewrite those of which a tenth is unused."""
-    kept = ContentReader(workspace.store, workspace.id)
+    reader = ContentReader(workspace.store, workspace.id)
     with workspace.locked():
-        kept.delete_unused_packs()
-    used = select(contents.c.pack, func.sum(contents.c.size)).where(kept.own, contents.c.pack.is_not(None))
+        reader.delete_unused_packs()
+    used_bytes = func.sum(contents.c.size).label("used_bytes")
+    query = select(contents.c.pack, used_bytes).where(reader.own, contents.c.pack.is_not(None))
     with workspace.store.db.read() as connection:
-        packs = connection.execute(used.group_by(contents.c.pack)).all()
-    for pack, size in sorted(packs, key=lambda each: each[1]):
+        packs = all_rows(_PackUse, connection.execute(query.group_by(contents.c.pack)))
+    for pack, size in sorted(packs, key=lambda use: use.used_bytes):
         try:
-            if size < 0.9 * os.stat(os.path.join(kept.folder, pack)).st_size:
-                _repack(workspace, kept, pack)
+            if size < _REPACK_BELOW * os.stat(os.path.join(reader.folder, pack)).st_size:
+                _repack(workspace, reader, pack)
         except OSError as error:  # `carrel doctor` reports a missing one, and a full disk gets another try
             if error.errno not in (errno.ENOENT, errno.ENOSPC, errno.EDQUOT):
                 raise
 
 
-def _repack(workspace: Workspace, kept: ContentReader, pack: str) -> None:
-    db, name, old = workspace.store.db, pack_name(), os.path.join(kept.folder, pack)
+def _repack(workspace: Workspace, reader: ContentReader, pack: str) -> None:
+    """Copy what is still used of a pack into a new one, point the rows at that, and delete the old."""
+    db = workspace.store.db
+    new_name = pack_name()
+    old_path = os.path.join(reader.folder, pack)
+    query = select(*columns_for(_PackedContent, contents)).where(reader.own, contents.c.pack == pack)
     with db.read() as connection:
-        rows = connection.execute(
-            select(*contents.c["digest", "start", "size"]).where(kept.own, contents.c.pack == pack)
-        ).all()
+        rows = all_rows(_PackedContent, connection.execute(query))
     moved = []
-    with open(old, "rb") as source, disk.Draft.within(kept.folder, 0o600) as draft:
+    with open(old_path, "rb") as source, disk.Draft.within(reader.folder, 0o600) as draft:
         for row in rows:
             moved.append({"which": row.digest, "new_start": draft.size})
             for piece in disk.read_chunks(source.fileno(), row.start, row.start + row.size):
                 draft.write(piece)
         draft.sync()
         with workspace.locked():
-            draft.publish(name)
-            point = update(contents).where(kept.own, contents.c.digest == bindparam("which"))
+            draft.publish(new_name)
+            repoint = update(contents).where(reader.own, contents.c.digest == bindparam("which"))
             with db.write() as connection:
-                connection.execute(point.values(pack=name, start=bindparam("new_start")), moved)
-            os.unlink(old)
+                connection.execute(repoint.values(pack=new_name, start=bindparam("new_start")), moved)
+            os.unlink(old_path)
 
 
 def _batches(items: Iterable[T]) -> Iterator[list[T]]:

@@ -1,23 +1,30 @@
-"""Which rows of history a timeline replays, and what it needs to know of each."""
+"""Choosing the rows of history that a `Timeline` replays, and decoding each into a `HistoryEvent`.
+
+Replaying every row would make an undo slow in a busy workspace. Most plain writes and edits have no bearing on
+other changes, so only these are read: the rows that were asked for, moves, deletes, and rows that may bring back
+an earlier state.
+"""
 
 import itertools
 import json
 import os
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, or_, select, true
 
-from carrel.change.change_log import ChangeLog, states_of
+from carrel.change.change_log import ChangeLog
+from carrel.change.change_rows import ChangeRow
 from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
 from carrel.files.states import State
 
 RESTORE = "restore"
+"""The action of an undo, a roll-back, or the restoring of a version."""
 
 
-class Event(NamedTuple):
+class HistoryEvent(NamedTuple):
     """A row of history, decoded."""
 
     id: int
@@ -38,16 +45,15 @@ class Event(NamedTuple):
     """For a roll-back, the last change before its checkpoint."""
 
     @classmethod
-    def of(cls, row: Any) -> "Event":
+    def of(cls, row: ChangeRow) -> "HistoryEvent":
         other_path = row.source if row.move else row.old_path
-        before, after = states_of(row)
         return cls(
             id=row.id,
             batch=row.batch,
             action=row.action,
             paths=tuple(os.fsdecode(path) for path in (row.path, other_path) if path),
-            before=before,
-            after=after,
+            before=row.before,
+            after=row.after,
             session_id=row.session_id,
             is_move=bool(row.move),
             implied=row.implied,
@@ -71,7 +77,7 @@ class Event(NamedTuple):
         return self.action == OUTSIDE
 
 
-def calls_after(log: ChangeLog, since: int, wanted: ColumnElement[bool]) -> Iterator[list[Event]]:
+def calls_after(log: ChangeLog, since: int, wanted: ColumnElement[bool]) -> Iterator[list[HistoryEvent]]:
     """The events that decide what became of the `wanted` rows, call by call and oldest first.
 
     A roll-back can be understood only with every row since its checkpoint, so they may begin before `since`.
@@ -84,11 +90,11 @@ def calls_after(log: ChangeLog, since: int, wanted: ColumnElement[bool]) -> Iter
     is_arrival = and_(changes.c.move == "moved", changes.c.source.is_not(None))
     rows = log.after(since, or_(is_arrival, and_(changes.c.move.is_(None), needed)))
     for _, call in itertools.groupby(rows, attrgetter("batch")):
-        yield [Event.of(row) for row in call]
+        yield [HistoryEvent.of(row) for row in call]
 
 
 def _may_affect_others(log: ChangeLog, since: int) -> ColumnElement[bool]:
-    """Deletes, rows that may bring back an earlier state, and the rows that first gave those states."""
+    """The condition for deletes, rows that may bring back an earlier state, and those that first gave such states."""
     is_delete = changes.c.kind.is_(None)
     may_return = changes.c.action.in_([RESTORE, OUTSIDE])
     returned_digests = log.where(changes.c.id > since, may_return).with_only_columns(changes.c.digest)

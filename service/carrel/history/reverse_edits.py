@@ -1,16 +1,20 @@
-"""Taking one edit out of a file while keeping the later ones."""
+"""Taking one edit out of a file while keeping the later ones.
+
+Say a file went from A to B in the edit, and is C by now. The reverse is a three-way merge with B as the base: it
+applies the difference from B to A to C. If that and the later edits touch the same lines, they are in the way.
+"""
 
 from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Content, Node
 from carrel.files.states import State, examine_at, same
 from carrel.files.versions import content_digest
-from carrel.history.file_identity import ThingChange
+from carrel.history.file_identity import FileChange
 from carrel.text.three_way_merge import merge
 
 
-def reverse_edit(plan: Plan, kept: ContentReader, node: Node, before: State, after: State) -> bool:
-    """Plan that for the edit from `before` to `after`. Returns False if later edits are in the way."""
+def reverse_edit(plan: Plan, reader: ContentReader, node: Node, before: State, after: State) -> bool:
+    """Plan to take out the edit from `before` to `after`. Returns False if later edits are in the way."""
     now = plan.state_of(node)
     if same(now, before):
         return True
@@ -25,9 +29,9 @@ def reverse_edit(plan: Plan, kept: ContentReader, node: Node, before: State, aft
         return True
     if not _can_be_merged(plan, now, before, after):
         return False
-    base = _from_history(kept, after)
-    ours = _planned_content(plan, kept, node)
-    theirs = _from_history(kept, before)
+    base = _from_history(reader, after)
+    ours = _planned_content(plan, reader, node)
+    theirs = _from_history(reader, before)
     if base is None or ours is None or theirs is None:
         return False
     merged = merge(base, ours, theirs)
@@ -37,12 +41,12 @@ def reverse_edit(plan: Plan, kept: ContentReader, node: Node, before: State, aft
     return True
 
 
-def took_out(plan: Plan, kept: ContentReader, undo: ThingChange, edit: ThingChange) -> bool:
-    """Whether an undo gave just what reversing this edit would have."""
+def was_reversed_by(plan: Plan, reader: ContentReader, edit: FileChange, undo: FileChange) -> bool:
+    """Whether an undo that names no changes gave just what reversing this edit would have."""
     states = [state for state in (edit.after, undo.before, edit.before) if state]
     if undo.id < edit.id or not undo.stands or not undo.after or not _can_be_merged(plan, *states):
         return False
-    base, ours, theirs = (_from_history(kept, state) for state in states)
+    base, ours, theirs = (_from_history(reader, state) for state in states)
     if base is None or ours is None or theirs is None:
         return False
     merged = merge(base, ours, theirs)
@@ -54,16 +58,17 @@ def _can_be_merged(plan: Plan, *states: State) -> bool:
     return all(state.kind == "file" and state.size <= limit for state in states)
 
 
-def _planned_content(plan: Plan, kept: ContentReader, node: Node) -> bytes | None:
+def _planned_content(plan: Plan, reader: ContentReader, node: Node) -> bytes | None:
+    """The bytes that the plan has for a file so far, or None if they are not kept."""
     if node.content:
         return b"".join(node.content.pieces())
     found = plan.found(node)
     if node.wanted and not (found and found.digest == node.wanted.digest):
-        return _from_history(kept, node.wanted)
+        return _from_history(reader, node.wanted)
     with examine_at(plan.jail, node.origin or "") as file:
         return file.read() if file and file.file else None
 
 
-def _from_history(kept: ContentReader, state: State) -> bytes | None:
+def _from_history(reader: ContentReader, state: State) -> bytes | None:
     digest = state.digest or ""
-    return b"".join(kept.read(digest)) if kept.has(digest) else None
+    return b"".join(reader.read(digest)) if reader.has(digest) else None

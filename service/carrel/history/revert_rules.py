@@ -1,7 +1,15 @@
 """The rules of undo: planning the reverse of some changes, and of nothing else, as `git revert` does.
 
-First each thing's changes are reversed, newest first, which gives what it should hold and where it should be. Only
-then are the things put in their places. So a name that a file had only for a while is never in the way.
+`Reverter.revert` works in two passes. First each file's changes are reversed, newest first, which gives what it
+should hold and where it should be:
+
+    removed   it comes back
+    edited    the edit is merged out (`reverse_edits.py`), unless later edits touch the same lines
+    moved     it goes back, unless it has been moved on or deleted since
+    made      it goes, unless its content has changed since
+
+Only then are the files put in their places. So a name that a file had only for a while is never in the way. Later
+work that prevents any of this is an `Obstacle`.
 """
 
 from dataclasses import dataclass, field, replace
@@ -11,17 +19,17 @@ from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Node
 from carrel.files.states import State, same
-from carrel.history.file_identity import Place, Thing, ThingChange, joined
+from carrel.history.file_identity import FileChange, NameInFolder, TrackedFile, join_path
 from carrel.history.finish_plan import NOT_KEPT
-from carrel.history.reverse_edits import reverse_edit, took_out
+from carrel.history.reverse_edits import reverse_edit, was_reversed_by
 from carrel.history.timeline import Timeline
-from carrel.history.without_moves import Selection, path_with, places_before
+from carrel.history.without_moves import ChangesToRevert, path_given_places, places_before
 
 
 class Obstacle(NamedTuple):
-    """Later work that keeps a thing's changes from being taken back."""
+    """Later work that keeps a file's changes from being taken back."""
 
-    thing: Thing
+    file: TrackedFile
     path: str
     """Where the later work is now."""
     since: int
@@ -29,179 +37,212 @@ class Obstacle(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Outcome:
-    """What is to become of one thing."""
+class _FileOutcome:
+    """What is to become of one file."""
 
-    thing: Thing
+    file: TrackedFile
     node: Node | None
-    place: Place
-    changes: list[ThingChange] = field(default_factory=list)
+    """None while it is gone."""
+    place: NameInFolder
+    """Where it is to be."""
+    changes: list[FileChange] = field(default_factory=list)
     """Those that have been reversed so far, newest first."""
     goes: bool = False
+    """It is to be removed."""
 
     @property
     def since(self) -> int:
+        """The id of the earliest change that has been reversed so far."""
         return self.changes[-1].id if self.changes else 0
 
 
 class Reverter:
-    """Where later work is in the way, that goes into `obstacles`, or with `force` is replaced."""
+    """Plans one undo. Later work that is in the way goes into `obstacles` or, with `force`, is replaced."""
 
-    def __init__(self, plan: Plan, timeline: Timeline, kept: ContentReader, *, force: bool) -> None:
+    def __init__(self, plan: Plan, timeline: Timeline, reader: ContentReader, *, force: bool) -> None:
         self.obstacles: list[Obstacle] = []
         self._plan = plan
         self._timeline = timeline
-        self._kept = kept
+        self._reader = reader
         self._force = force
-        self._outcomes: dict[Thing, _Outcome] = {}
-        self._folders_in_use: list[_Outcome] = []
+        self._outcomes: dict[TrackedFile, _FileOutcome] = {}
+        self._folders_in_use: list[_FileOutcome] = []
 
-    def revert(self, selection: Selection) -> None:
-        returning = {change.thing for change in selection.changes if change.verb == "removed"}
-        by_thing: dict[Thing, list[ThingChange]] = {thing: [] for thing in selection.passengers}
-        for change in selection.changes:
-            thing = change.thing if change.thing in returning else change.thing.successor
-            by_thing.setdefault(thing, []).append(change)
-        for thing, changes in by_thing.items():
-            if thing.place.value and not _would_come_and_go(thing, changes):
-                is_gone = thing.is_deleted or (thing.removal is not None and thing in returning)
-                node = None if is_gone else self._plan.node(thing.path)
-                self._outcomes[thing] = _Outcome(thing, node, thing.place.value)
-                self._reverse_all(self._outcomes[thing], changes)
-        self._rearrange(selection)
+    def revert(self, to_revert: ChangesToRevert) -> None:
+        """Put the reverse of these changes into the plan. It is of use only if `obstacles` is empty afterwards."""
+        returning = {change.file for change in to_revert.changes if change.verb == "removed"}
+        by_file: dict[TrackedFile, list[FileChange]] = {file: [] for file in to_revert.carried_files}
+        for change in to_revert.changes:
+            file = change.file if change.file in returning else change.file.successor
+            by_file.setdefault(file, []).append(change)
+        for file, changes in by_file.items():
+            place = file.place.value
+            if place is None or _would_come_and_go(file, changes):
+                continue
+            is_gone = file.is_deleted or (file.removal is not None and file in returning)
+            node = None if is_gone else self._plan.node(file.path)
+            outcome = _FileOutcome(file, node, place)
+            self._outcomes[file] = outcome
+            self._reverse_all(outcome, changes)
+        self._rearrange(to_revert)
 
     def insist_on_folders(self) -> None:
-        """A new folder stays for the sake of others' files. Make that a conflict instead."""
+        """Treat others' files in a folder that should go as later work in the way. Without this, it just stays."""
         for outcome in self._folders_in_use:
-            path = outcome.thing.path
-            if not self._is_refused(outcome, path) and self._plan.node(path):
+            path = outcome.file.path
+            if not self._force:
+                self._add_obstacle(outcome, path)
+            elif self._plan.node(path):
                 self._plan.remove(path)
 
-    def _reverse_all(self, outcome: _Outcome, changes: list[ThingChange]) -> None:
+    def _reverse_all(self, outcome: _FileOutcome, changes: list[FileChange]) -> None:
+        """Reverse one file's changes, which are given oldest first."""
         moves = [change for change in changes if change.source]
         is_made = bool(changes) and changes[0].verb == "made"
         first_place = moves[0].source if moves else None
-        is_home = outcome.node and first_place and first_place.path == outcome.place.path
+        is_back_already = outcome.node and first_place and first_place.path == outcome.place.path
         for change in reversed(with_edits_joined(changes)):
             outcome.changes.append(change)
             if change.verb == "removed":
-                self._bring_back(outcome, change)
+                self._reverse_removal(outcome, change)
             elif change.verb == "edited":
-                self._unedit(outcome, change)
+                self._reverse_edit(outcome, change)
             elif change.verb == "made":
-                self._unmake(outcome, change)
-            elif is_home and change.source:
+                self._reverse_creation(outcome, change)
+            elif is_back_already and change.source:
                 outcome.place = change.source
             else:
-                self._unmove(outcome, change, is_made=is_made)
+                self._reverse_move(outcome, change, is_made=is_made)
         if outcome.node:
             outcome.node.reverses += dict.fromkeys(change.id for change in changes)
 
-    def _bring_back(self, outcome: _Outcome, change: ThingChange) -> None:
+    def _reverse_removal(self, outcome: _FileOutcome, change: FileChange) -> None:
         wanted = change.before
         if wanted is None or wanted.kind == "other":  # a pipe or a device holds nothing
             return
         if outcome.node is None:
-            outcome.node = _returning(outcome.thing, wanted)
+            outcome.node = _returning_node(outcome.file, wanted)
             outcome.place = change.place or outcome.place
-        elif outcome.goes or outcome.thing.is_folder:
+        elif outcome.goes or outcome.file.is_folder:
             self._plan.fill(outcome.node, wanted)
-            outcome.node.revives = change.id if outcome.thing.is_folder else outcome.node.revives
+            if outcome.file.is_folder:
+                outcome.node.revives = change.id
         outcome.goes = False
 
-    def _unedit(self, outcome: _Outcome, change: ThingChange) -> None:
-        before, after, node = change.before, change.after, outcome.node
+    def _reverse_edit(self, outcome: _FileOutcome, change: FileChange) -> None:
+        before = change.before
+        after = change.after
+        node = outcome.node
         if before is None or after is None or same(before, after):
             return
-        if node and reverse_edit(self._plan, self._kept, node, before, after):
+        if node and reverse_edit(self._plan, self._reader, node, before, after):
             return
         if change.implied:  # the header that a move gave a note must not keep the move from being taken back
             return
-        if any(took_out(self._plan, self._kept, undo, change) for undo in outcome.thing.unexplained_undos):
+        if any(
+            was_reversed_by(self._plan, self._reader, change, undo) for undo in outcome.file.unexplained_undos
+        ):
             return
-        if self._is_refused(outcome, outcome.thing.path):
-            return
-        if node and (node.kind == "directory") == outcome.thing.is_folder:
+        if not self._force:
+            self._add_obstacle(outcome, outcome.file.path)
+        elif node and (node.kind == "directory") == outcome.file.is_folder:
             self._plan.fill(node, before)
         else:
-            outcome.node = _returning(outcome.thing, before)
+            outcome.node = _returning_node(outcome.file, before)
 
-    def _unmake(self, outcome: _Outcome, change: ThingChange) -> None:
+    def _reverse_creation(self, outcome: _FileOutcome, change: FileChange) -> None:
         if outcome.node is None or change.after is None:
             return
         now = self._plan.state_of(outcome.node)
         is_as_made = (now.kind, now.digest) == (change.after.kind, change.after.digest)
-        outcome.goes = is_as_made or not self._is_refused(outcome, outcome.thing.path)
+        outcome.goes = is_as_made or self._force
+        if not outcome.goes:
+            self._add_obstacle(outcome, outcome.file.path)
 
-    def _unmove(self, outcome: _Outcome, change: ThingChange, *, is_made: bool) -> None:
-        """What `is_made` by the same changes is going to be removed, wherever it is by now."""
+    def _reverse_move(self, outcome: _FileOutcome, change: FileChange, *, is_made: bool) -> None:
+        """Send a file back to a move's source. `is_made` says that the undo also takes back its creation."""
         assert change.source is not None
         assert change.place is not None
-        node, thing = outcome.node, outcome.thing
+        node = outcome.node
+        file = outcome.file
+        is_missing = node is None or (node.kind == "directory") != file.is_folder
         was_moved_on = outcome.place.path not in (change.place.path, change.source.path)
-        if node is None or (node.kind == "directory") != thing.is_folder:
-            if is_made or self._is_refused(outcome, thing.path) or not change.after:
+        if is_missing or was_moved_on:
+            if is_made:  # it is going to be removed, wherever it is by now
                 return
-            if not thing.is_folder:
-                outcome.node = _returning(thing, change.after)
+            if not self._force:
+                self._add_obstacle(outcome, file.path)
+                return
+        if is_missing:
+            if not change.after:
+                return
+            if not file.is_folder:
+                outcome.node = _returning_node(file, change.after)
             elif node:  # a file has the folder's name now, and stays
                 return
-        elif was_moved_on and (is_made or self._is_refused(outcome, thing.path)):
-            return
         outcome.place = change.source
 
-    def _rearrange(self, selection: Selection) -> None:
-        destinations = self._destinations(selection)
+    def _rearrange(self, to_revert: ChangesToRevert) -> None:
+        """The second pass: take out of the plan's tree all that goes or moves, and then put each file in its place."""
+        destinations = self._destinations(to_revert)
         self._spare_folders_in_use(destinations)
-        leaving = {
-            outcome.node.origin
-            for outcome in self._outcomes.values()
-            if outcome.node and outcome.node.origin and (outcome.goes or outcome in destinations)
-        }
+        leaving = set()
+        for outcome in self._outcomes.values():
+            if outcome.node and outcome.node.origin and (outcome.goes or outcome in destinations):
+                leaving.add(outcome.node.origin)
         for path in sorted(leaving, reverse=True):  # what a folder holds leaves before it does
             self._plan.remove(path)
         arriving = [outcome for outcome in destinations if not outcome.goes]
+        # Folders before what they hold. At one depth, the file whose change is the latest comes first.
+        arriving.sort(key=lambda outcome: (destinations[outcome].count("/"), -outcome.since))
         placed: set[Node] = set()
-        for outcome in sorted(arriving, key=lambda each: (destinations[each].count("/"), -each.since)):
+        for outcome in arriving:
             if outcome.node and outcome.node not in placed:
                 placed.add(outcome.node)
                 self._arrive(outcome, outcome.node, destinations[outcome])
 
-    def _destinations(self, selection: Selection) -> dict[_Outcome, str]:
-        """For what returns, and what changes its place."""
+    def _destinations(self, to_revert: ChangesToRevert) -> dict[_FileOutcome, str]:
+        """The final path of each file that returns or changes its place."""
         present = [outcome for outcome in self._outcomes.values() if outcome.node]
         # A folder that stays deleted has a place too, for what returns into it.
-        moved_back = [each for each in self._outcomes.values() if each.place != each.thing.place.value]
-        places = {outcome.thing: outcome.place for outcome in present + moved_back}
-        carried_places = places_before(selection.folder_moves) | places
+        moved_back = [
+            outcome for outcome in self._outcomes.values() if outcome.place != outcome.file.place.value
+        ]
+        places = {outcome.file: outcome.place for outcome in present + moved_back}
+        carried_places = places_before(to_revert.folder_moves) | places
         destinations = {}
         for outcome in present:
-            thing = outcome.thing
-            uncarried = path_with(places, thing)
-            path = path_with(carried_places, thing) if thing in selection.passengers else uncarried
-            is_carried = path != uncarried and outcome.place.folder not in selection.passengers
+            file = outcome.file
+            own_path = path_given_places(places, file)
+            path = path_given_places(carried_places, file) if file in to_revert.carried_files else own_path
+            is_carried = path != own_path and outcome.place.folder not in to_revert.carried_files
             is_new = outcome.node is not None and outcome.node.origin is None
-            if not (is_new or is_carried or outcome.place != thing.place.value):
+            if not (is_new or is_carried or outcome.place != file.place.value):
                 continue
             if path is None:  # not even `force` can put a folder into itself
-                self.obstacles.append(Obstacle(thing, thing.path, outcome.since))
+                self._add_obstacle(outcome, file.path)
             else:
                 destinations[outcome] = path
         return destinations
 
-    def _spare_folders_in_use(self, destinations: dict[_Outcome, str]) -> None:
-        """A folder goes only if all that it holds leaves, and nothing comes to it."""
+    def _spare_folders_in_use(self, destinations: dict[_FileOutcome, str]) -> None:
+        """Keep the folders that are still needed. One goes only if all that it holds leaves, and nothing comes to
+        it.
+        """
         outcomes = self._outcomes.values()
-        leaving = {each.node for each in outcomes if each.goes or each in destinations}
-        needed = {each.place.folder for each in destinations if not each.goes}
-        merged_into = {destinations[each] for each in destinations if each.thing.is_folder and not each.goes}
-        going = [each for each in outcomes if each.goes and each.thing.is_folder]
-        for outcome in sorted(going, key=lambda each: each.thing.path, reverse=True):
-            node, thing = outcome.node, outcome.thing
+        leaving = {other.node for other in outcomes if other.goes or other in destinations}
+        needed = {other.place.folder for other in destinations if not other.goes}
+        arriving_folders = {
+            destinations[other] for other in destinations if other.file.is_folder and not other.goes
+        }
+        going = [other for other in outcomes if other.goes and other.file.is_folder]
+        for outcome in sorted(going, key=lambda other: other.file.path, reverse=True):
+            node = outcome.node
+            file = outcome.file
             if node is None or node.kind != "directory":
                 continue
             is_filled = not leaving.issuperset(self._plan.children(node).values())
-            if is_filled or thing in needed or (thing.is_stand_in and thing.path in merged_into):
+            if is_filled or file in needed or (file.is_stand_in and file.path in arriving_folders):
                 outcome.goes = False
                 needed.add(outcome.place.folder)
                 if outcome not in destinations:
@@ -209,7 +250,8 @@ class Reverter:
                 if is_filled and not outcome.changes[-1].implied:
                     self._folders_in_use.append(outcome)
 
-    def _arrive(self, outcome: _Outcome, node: Node, path: str) -> None:
+    def _arrive(self, outcome: _FileOutcome, node: Node, path: str) -> None:
+        """Put a node at its final path, dealing with whatever is there or in place of one of its folders."""
         blocking = self._plan.blocking(path)
         there = self._plan.node(blocking or path)
         if there is None:
@@ -217,20 +259,26 @@ class Reverter:
         elif not blocking and node.kind == there.kind == "directory" and self._may_merge(node, there):
             self._merge(outcome, node, path)
         elif not blocking and node.origin is None and same(node.wanted, self._plan.state_of(there)):
-            return
+            return  # an equal file is there already
         elif node.origin is None and node.content is None and not self._is_kept(node.wanted):
             self._plan.skipped[path] = NOT_KEPT  # nothing goes for what cannot come
-        elif not self._is_refused(outcome, there.origin or blocking or path):
+        elif self._force:
             self._plan.remove(blocking or path)
             self._plan.attach(path, node)
+        else:
+            self._add_obstacle(outcome, there.origin or blocking or path)
 
     def _may_merge(self, folder: Node, there: Node) -> bool:
-        """A deleted folder's files return beside any new ones. A moved one's join those that went back before."""
+        """Whether a folder that arrives may join the one that is `there`.
+
+        A deleted folder's files return beside any new ones. A moved folder's join only those that went back
+        before.
+        """
         if folder.origin is None or there.origin is None:
             return True
         return self._timeline.find(there.origin, is_folder=True).is_stand_in
 
-    def _merge(self, outcome: _Outcome, folder: Node, path: str) -> None:
+    def _merge(self, outcome: _FileOutcome, folder: Node, path: str) -> None:
         there = self._plan.node(path)
         assert there is not None
         if folder.origin is None and folder.wanted:
@@ -238,44 +286,42 @@ class Reverter:
             there.revives = folder.revives
             there.reverses += folder.reverses
         for name, child in list(self._plan.children(folder).items()):
-            self._arrive(outcome, child, joined(path, name))
+            self._arrive(outcome, child, join_path(path, name))
 
     def _is_kept(self, state: State | None) -> bool:
-        return state is None or state.digest is None or self._kept.has(state.digest)
+        return state is None or state.digest is None or self._reader.has(state.digest)
 
-    def _is_refused(self, outcome: _Outcome, path: str) -> bool:
-        """Later work at this path is in the way. Unless it is to be replaced, that is noted."""
-        if not self._force:
-            self.obstacles.append(Obstacle(outcome.thing, path, outcome.since))
-        return not self._force
+    def _add_obstacle(self, outcome: _FileOutcome, path: str) -> None:
+        """Note that later work at this path is in the way."""
+        self.obstacles.append(Obstacle(outcome.file, path, outcome.since))
 
 
-def _would_come_and_go(thing: Thing, changes: list[ThingChange]) -> bool:
-    """A file that these changes made, and that is deleted by now. A folder may have held others' files."""
-    return bool(changes) and changes[0].verb == "made" and thing.is_deleted and not thing.is_folder
+def _would_come_and_go(file: TrackedFile, changes: list[FileChange]) -> bool:
+    """Whether these changes made a file that is deleted by now, which leaves nothing to do.
+
+    Not so for a folder, which may have held others' files.
+    """
+    return bool(changes) and changes[0].verb == "made" and file.is_deleted and not file.is_folder
 
 
-def _returning(thing: Thing, state: State) -> Node:
-    return Node(state.kind, wanted=state, revives=thing.removal.change_id if thing.removal else None)
+def _returning_node(file: TrackedFile, state: State) -> Node:
+    return Node(state.kind, wanted=state, revives=file.removal.change_id if file.removal else None)
 
 
-def with_edits_joined(changes: list[ThingChange]) -> list[ThingChange]:
-    """Edits that follow straight on one another, or on the file's making, count as one change."""
-    result: list[ThingChange] = []
-    last_write: int | None = None
+def with_edits_joined(changes: list[FileChange]) -> list[FileChange]:
+    """One file's changes, with each edit that follows straight on an edit or on the making joined to that one."""
+    result: list[FileChange] = []
+    last_write: int | None = None  # the position in `result` of the change that an edit may join
     for change in changes:
-        earlier = None if last_write is None else result[last_write]
-        if (
-            change.verb == "edited"
-            and last_write is not None
-            and earlier
-            and same(earlier.after, change.before)
-        ):
-            result[last_write] = replace(
-                earlier, after=change.after, implied=earlier.implied and change.implied
-            )
-            continue
-        if change.verb != "moved":
-            last_write = None if change.verb == "removed" else len(result)
+        if change.verb == "edited" and last_write is not None:
+            earlier = result[last_write]
+            if same(earlier.after, change.before):
+                implied = earlier.implied and change.implied
+                result[last_write] = replace(earlier, after=change.after, implied=implied)
+                continue
+        if change.verb == "removed":
+            last_write = None
+        elif change.verb != "moved":
+            last_write = len(result)
         result.append(change)
     return result

@@ -1,10 +1,16 @@
-"""Taking changes back: one call, one path's part of a call, or all that a session did. `revert_rules` has the rules."""
+"""The calls that take changes back: `undo_change` for all of one call, and `restore_file` for one path.
 
-from typing import Any
+`restore_file` either reverses a path's part of a change, or gives the path an earlier version. Taking back a
+session's work is in `checkpoint_restore.py`.
+
+This module finds the rows that the caller means and shapes the result. `undo_plans.py` turns the rows into a plan,
+by the rules in `revert_rules.py`. An undo is a change like any other, so it can be undone in turn.
+"""
 
 from sqlalchemy import and_, or_
 
 from carrel.change.change_log import ChangeLog, at_path
+from carrel.change.change_rows import ChangeRow
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Content
 from carrel.change.quota import Usage
@@ -13,12 +19,12 @@ from carrel.db.schema import changes
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.files.states import check_version, examine_at, same, state_at
 from carrel.history.conflicts import changed_since_review
-from carrel.history.earlier_versions import find_version, read_content
-from carrel.history.finish_plan import complete, go_ahead
+from carrel.history.earlier_versions import find_version, read_content, unquoted_version
+from carrel.history.finish_plan import complete_plan, prepare_to_publish
 from carrel.history.lineage import Lineage
-from carrel.history.log import canonical, change_row, lineage_of
+from carrel.history.log import change_row, lineage_of, path_in_history
 from carrel.history.outside_changes import reconcile
-from carrel.history.timeline import RESTORE
+from carrel.history.replayed_rows import RESTORE
 from carrel.history.undo_plans import OnConflict, Undo
 from carrel.jail import Jail
 from carrel.results.files import Skipped
@@ -31,6 +37,7 @@ _MOST_LISTED = 100
 
 
 def conflict_rule(*, force: bool, skip_conflicts: bool = False) -> OnConflict:
+    """What to do about later work that is in the way, from the caller's two flags."""
     if force and skip_conflicts:
         raise bad_argument(
             "skip_conflicts",
@@ -55,8 +62,8 @@ def undo_change(
     on_conflict = conflict_rule(force=force, skip_conflicts=skip_conflicts)
 
     def work(plan: Plan) -> Undone:
-        _undo_of_call(plan, change_id).draw_up(on_conflict)
-        return carry_out(plan, replacing=force, dry_run=dry_run)
+        _undo_of_call(plan, change_id).fill_plan(on_conflict)
+        return _carry_out(plan, replacing=force, dry_run=dry_run)
 
     return workspace.change(RESTORE, work)
 
@@ -71,6 +78,10 @@ def restore_file(
     expect_absent: bool = False,
     force: bool = False,
 ) -> RestoreResult:
+    """Give a path an earlier `version`, or take back its part of the change `change_id`, or of its last change.
+
+    With `expected_version` or `expect_absent`, the call is refused unless the path is in that state now.
+    """
     if version and change_id is not None:
         raise bad_argument(
             "change_id", "and `version` were both given.", "Give one of them.", for_programs=True
@@ -79,36 +90,39 @@ def restore_file(
         _record_outside_change(workspace, path)
 
     def work(plan: Plan) -> RestoreResult:
-        exact = canonical(workspace, plan.jail, path)
-        _check_restorable(plan.jail, exact, change_id, expected_version, expect_absent=expect_absent)
+        real_path = path_in_history(workspace, plan.jail, path)
+        _check_restorable(plan.jail, real_path, change_id, expected_version, expect_absent=expect_absent)
         if version:
             is_guarded = bool(expected_version) or expect_absent
-            undone = _restore_version(workspace, plan, exact, version.strip('"'), is_guarded=is_guarded)
-            return _result_of(plan, exact, undone, exact)
-        if exact == "." and change_id is not None:
-            _undo_of_call(plan, change_id).draw_up(conflict_rule(force=force))
+            undone = _restore_version(
+                workspace, plan, real_path, unquoted_version(version), is_guarded=is_guarded
+            )
+            return _result_of(plan, real_path, undone, real_path)
+        if real_path == "." and change_id is not None:
+            _undo_of_call(plan, change_id).fill_plan(conflict_rule(force=force))
         else:
-            _undo_at(plan, exact, change_id).draw_up(conflict_rule(force=force))
-        now_at = next((at for at, node in plan.walk() if node.origin == exact), exact)
-        return _result_of(plan, exact, carry_out(plan, replacing=force), now_at)
+            _undo_at_path(plan, real_path, change_id).fill_plan(conflict_rule(force=force))
+        now_at = next((new_path for new_path, node in plan.walk() if node.origin == real_path), real_path)
+        return _result_of(plan, real_path, _carry_out(plan, replacing=force), now_at)
 
     return workspace.change(RESTORE, work)
 
 
-def carry_out(plan: Plan, *, replacing: bool, dry_run: bool = False) -> Undone:
-    """Say what a plan changes. Unless that is nothing or it is a dry run, it stays to be published."""
-    differences, skipped = complete(plan)
+def _carry_out(plan: Plan, *, replacing: bool, dry_run: bool = False) -> Undone:
+    """Report what a plan changes. It is left to be published, unless that is nothing or this is a dry run."""
+    differences, skipped = complete_plan(plan)
     undone = Undone(changes=differences, skipped=skipped)
     if not differences:
         undone["detail"] = why_nothing(skipped)
     if differences and not dry_run:
-        go_ahead(plan, replacing=replacing)
+        prepare_to_publish(plan, replacing=replacing)
     else:
         plan.clear()
     return undone
 
 
 def why_nothing(skipped: list[Skipped]) -> str:
+    """The `detail` for an undo that changed nothing."""
     return ALL_SKIPPED if skipped else NOTHING_TO_DO
 
 
@@ -128,6 +142,7 @@ def _check_restorable(
 
 
 def _result_of(plan: Plan, path: str, undone: Undone, now_at: str) -> RestoreResult:
+    """The result of `restore_file`. `now_at` is where the plan moves the file that is at `path`."""
     result = RestoreResult(
         path=path,
         version=None,
@@ -150,33 +165,38 @@ def _result_of(plan: Plan, path: str, undone: Undone, now_at: str) -> RestoreRes
 
 
 def _undo_of_call(plan: Plan, change_id: int) -> Undo:
-    log = plan.journal.log
+    log = plan.recorder.log
     row = change_row(log.within(plan.jail.scope), change_id)
     return Undo.of_rows(plan, rows_of_call(log, row))
 
 
-def _undo_at(plan: Plan, path: str, change_id: int | None) -> Undo:
-    """A path's part of a change, or of its last."""
-    jail, journal = plan.jail, plan.journal
-    log = journal.log.within(jail.scope)
+def _undo_at_path(plan: Plan, path: str, change_id: int | None) -> Undo:
+    """The undo of a path's part of a change, or of its last change."""
+    jail = plan.jail
+    recorder = plan.recorder
+    log = recorder.log.within(jail.scope)
     lineage = lineage_of(log, jail, path)
     row = _last_change(log, lineage, path) if change_id is None else _change_to(log, lineage, path, change_id)
-    name, rows = lineage.name_in(row), rows_of_call(journal.log, row)
+    name = lineage.name_in(row)
+    rows = rows_of_call(recorder.log, row)
     if row.action == OUTSIDE and row.kind is None:  # each file of a deleted folder is a change of its own
         rows = list(log.after(0, log.at_or_below(name), changes.c.at == row.at, changes.c.kind.is_(None)))
     return Undo.of_rows(plan, rows).only(path, old_name=name)
 
 
-def _last_change(log: ChangeLog, lineage: Lineage, path: str) -> Any:
-    """For a deleted folder that is its delete, whatever was written below that name since."""
+def _last_change(log: ChangeLog, lineage: Lineage, path: str) -> ChangeRow:
+    """A path's last change. For a deleted folder that is its delete, whatever was written below that name since."""
     deleted = and_(changes.c.old_kind == "directory", changes.c.kind.is_(None), changes.c.move.is_(None))
     # Not a folder that was made only on the way to a restored file.
     restored = and_(changes.c.action == RESTORE, or_(~changes.c.implied, changes.c.revives.is_not(None)))
     row = log.last(at_path(path), or_(deleted, restored, changes.c.move.is_not(None)))
-    if not (row and row.kind is None and row.old_kind == "directory" and row.move is None):
+    is_deleted_folder = row and row.kind is None and row.old_kind == "directory" and row.move is None
+    if is_deleted_folder:
+        latest = log.last(at_path(path))
+        if latest and latest.kind not in (None, "directory"):  # a file has the name now
+            row = latest
+    else:
         row = log.last(lineage.rows())
-    elif (later := log.last(at_path(path))).kind not in (None, "directory"):  # a file has the name now
-        row = later
     if row is None:
         raise CarrelError(
             "not_found",
@@ -187,7 +207,8 @@ def _last_change(log: ChangeLog, lineage: Lineage, path: str) -> Any:
     return row
 
 
-def _change_to(log: ChangeLog, lineage: Lineage, path: str, change_id: int) -> Any:
+def _change_to(log: ChangeLog, lineage: Lineage, path: str, change_id: int) -> ChangeRow:
+    """The path's own row in the call that a change is part of."""
     batch = change_row(log, change_id).batch
     if row := log.last(lineage.rows(), changes.c.id >= batch, changes.c.batch == batch):
         return row
@@ -199,27 +220,31 @@ def _change_to(log: ChangeLog, lineage: Lineage, path: str, change_id: int) -> A
     )
 
 
-def rows_of_call(log: ChangeLog, row: Any) -> list[Any]:
+def rows_of_call(log: ChangeLog, row: ChangeRow) -> list[ChangeRow]:
+    """All the rows of the call that a row is part of. Refuses if pruning has deleted the first of them."""
     rows = list(log.after(row.batch - 1, changes.c.batch == row.batch))
-    change_row(log, row.batch)  # pruning may have begun on it
+    change_row(log, row.batch)  # afterwards, since pruning may be under way
     return rows
 
 
 def _restore_version(
     workspace: Workspace, plan: Plan, path: str, version: str, *, is_guarded: bool
 ) -> Undone:
-    """A version of this path or of any other."""
+    """Plan to give a path a version that it, or any other path, has had.
+
+    `is_guarded` says that the caller expects a certain state there, so another program's write refuses the call.
+    """
     jail = plan.jail
     with jail.locate_exactly(path) as location:
         if location.kind == "directory":
             raise location.not_a_file(location.kind)
-        if not plan.journal.log.last(at_path(path)):
+        if not plan.recorder.log.last(at_path(path)):
             location.check_new_names()
     with examine_at(jail, path) as found:
-        is_there = found is not None and found.version == version
-        state = (
-            found.state if found and is_there else find_version(workspace, jail, path, version, anywhere=True)
-        )
+        if found and found.version == version:
+            state = found.state
+        else:
+            state = find_version(workspace, jail, path, version, anywhere=True)
         if found and same(found.state, state):
             return Undone(changes=[], skipped=[], detail="It has that content already.")
         if found and is_guarded:
@@ -227,15 +252,16 @@ def _restore_version(
         growth = Usage.of([state]).minus(Usage.of([found.state if found else None]))
     plan.admit(growth.size, growth.files, plan.count_missing_folders(path), staged=state.size)
     pieces = plan.resources.enter_context(read_content(workspace, jail, state))
-    plan.put(path, state, Content(lambda: pieces)).may_replace = not is_guarded
+    node = plan.put(path, state, Content(lambda: pieces))
+    node.may_replace = not is_guarded
     return Undone(changes=[Difference(path=path, change="changed" if found else "added")], skipped=[])
 
 
 def _record_outside_change(workspace: Workspace, path: str) -> None:
-    """The path's last change may be another program's that no scan has seen yet."""
+    """Scan the workspace if a path differs from history, since its last change is then another program's."""
     workspace.caller.require_writable()
     with workspace.open() as jail:
-        path = canonical(workspace, jail, path)
+        path = path_in_history(workspace, jail, path)
         found = state_at(jail, path)
     believed = workspace.whole().log().believed(path, found) if path != "." else None
     if believed and not same(believed, found):

@@ -10,7 +10,10 @@ from carrel.workspaces.access import Workspace
 
 
 def usage_of(workspace: Workspace) -> WorkspaceUsage:
-    """Counted on disk: the quota's own counts lag behind other programs, and take in files that are hidden."""
+    """The workspace's usage and limits, as the caller's scope shows them.
+
+    The files are counted on disk. The quota's own counts lag behind other programs, and include hidden files.
+    """
     settings = workspace.store.settings
     with workspace.open() as jail:
         usage = count_shown(jail)

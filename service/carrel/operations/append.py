@@ -1,4 +1,8 @@
-"""Adding to the end of a file, at a cost that does not grow with the file."""
+"""Adding to the end of a file, at a cost that does not grow with the file.
+
+An append needs the file's encoding, its line ends and the hash of its content so far. These are its `Ending`
+(`files/append_state.py`), which is remembered from one append to the next, so only the first reads the file.
+"""
 
 import hashlib
 import itertools
@@ -17,19 +21,20 @@ from carrel.text.encodings import usual_line_end
 
 
 def ending_of(jail: Jail, old: Found, named: str | None = None) -> Ending:
+    """A file's `Ending`, remembered or read afresh. `named` is the encoding that the caller gave, if any."""
     known = old.known_ending()
     if known and known.named == named:
         return known
     encoding = encoding_of(jail, old, named)
-    running = hashlib.sha256()
+    hasher = hashlib.sha256()
     for piece in old.pieces():
-        running.update(piece)
+        hasher.update(piece)
     line_end = "\r" if encoding.cr else usual_line_end(encoding.show(old.start(disk.CHUNK)))
-    return Ending(running, encoding, line_end, named)
+    return Ending(hasher, encoding, line_end, named)
 
 
 def append(plan: Plan, old: Found, ending: Ending, data: bytes) -> State:
-    """Returns the state that the file is going to have."""
+    """Plan to append bytes to a file, in place if that is possible. Returns the state that it is going to have."""
     node = plan.node(old.entry.path)
     assert node is not None
     before = file_state(old.status, as_digest(ending.running)) if old.file else old.state
@@ -39,14 +44,14 @@ def append(plan: Plan, old: Found, ending: Ending, data: bytes) -> State:
     longer.running.update(data)
     digest = as_digest(longer.running)
     after = State("file", digest, old.size + len(data), before.mode, digest)
-    if node.addition:
-        plan.admit(len(data), 0)
+    if node.addition:  # this call has appended to it already
+        plan.admit(len(data), files=0)
         plan.add_to(node, after, Addition(node.addition.before, node.addition.data + data, longer))
     elif _can_be_added_to(old):
-        plan.admit(len(data), 0)
+        plan.admit(len(data), files=0)
         plan.add_to(node, after, Addition(before, data, longer))
-    else:
-        plan.admit(len(data), 0, staged=after.size)
+    else:  # it is written anew
+        plan.admit(len(data), files=0, staged=after.size)
         plan.rely_on(old)
         start = plan.content_of(node)
         if start.data is None:
@@ -57,7 +62,11 @@ def append(plan: Plan, old: Found, ending: Ending, data: bytes) -> State:
 
 
 def _can_be_added_to(old: Found) -> bool:
-    """In place. A second name may lie outside the jail, or be a file that was not asked to change."""
+    """Whether a file can be appended to in place.
+
+    One with a second hard link cannot: that name may lie outside the jail, or be a file that was not asked to
+    change.
+    """
     if old.file is None or old.status.st_nlink > 1:
         return False
     return os.access(old.entry.name, os.W_OK, dir_fd=old.entry.folder)

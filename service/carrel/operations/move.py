@@ -1,9 +1,14 @@
-"""Moving and copying files and folders. A link is moved or copied as a link."""
+"""The operations behind `move_file` and `copy_file`, for files and folders. A link is moved or copied as a link.
+
+The destination is always the whole new path, never a folder to put the source in. Folders are not merged. A
+Markdown file that arrives in `Notes/` gets a note's header.
+"""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from carrel.change.paths import is_within, renamed
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Node
 from carrel.change.quota import Usage
@@ -14,7 +19,8 @@ from carrel.jail import NOTES, Jail, Location
 from carrel.jail.letter_case import caseless
 from carrel.jail.path_syntax import check_depth
 from carrel.operations.delete import keep_notes_folder, refuse_root
-from carrel.operations.write import already_exists, give_header
+from carrel.operations.save import give_header
+from carrel.operations.write_target import already_exists
 from carrel.results.changes import MoveResult
 from carrel.text.lookalikes import plain_spelling
 
@@ -22,8 +28,9 @@ from carrel.text.lookalikes import plain_spelling
 def move_file(
     jail: Jail, plan: Plan, source: str, destination: str, *, overwrite: bool = False
 ) -> MoveResult:
-    with _ends(jail, plan, source, destination, overwrite, "moved") as (origin, target):
-        plan.admit(0, 0, len(target.missing))
+    """Plan a move. With `overwrite`, it may replace a file or an empty folder."""
+    with _locate_both_ends(jail, plan, source, destination, overwrite, "moved") as (origin, target):
+        plan.admit(size=0, files=0, folders=len(target.missing))
         if target.kind:
             plan.delete(target.path)
         node = plan.remove(origin.path)
@@ -32,22 +39,23 @@ def move_file(
     keep_notes_folder(plan, origin.path)
     result = MoveResult(source=origin.path, destination=target.path)
     goes_deeper = target.path.count("/") > origin.path.count("/")
-    if not goes_deeper and target.path.partition("/")[0] != NOTES:
-        return result  # without a look at what a folder holds
+    if not goes_deeper and not is_within(target.path, NOTES):
+        return result  # without listing what a folder holds
     paths = [path for path, _ in plan.walk(node, target.path, whole=True)]
     if goes_deeper:
         _check_depth(jail, paths)
-    return _with_headers(jail, plan, paths, result)
+    return _add_note_headers(jail, plan, paths, result)
 
 
 def copy_file(
     jail: Jail, plan: Plan, source: str, destination: str, *, overwrite: bool = False
 ) -> MoveResult:
-    with _ends(jail, plan, source, destination, overwrite, "copied") as (origin, target):
+    """Plan a copy. With `overwrite`, it may replace a file or an empty folder. Pipes and devices are left out."""
+    with _locate_both_ends(jail, plan, source, destination, overwrite, "copied") as (origin, target):
         if origin.kind == "other":
             raise origin.not_a_file(origin.kind)
         copies = {
-            target.path + path[len(origin.path) :]: _copy_of(plan, node, path)
+            renamed(path, origin.path, target.path): _copy_of(plan, node, path)
             for path, node in plan.walk(plan.node(origin.path), origin.path, whole=True)
             if node.kind != "other"
         }
@@ -62,11 +70,13 @@ def copy_file(
         plan.attach(path, copy)
     copies[target.path].may_replace = overwrite
     plan.put_in_order(copies[target.path])
-    return _with_headers(jail, plan, list(copies), MoveResult(source=origin.path, destination=target.path))
+    return _add_note_headers(
+        jail, plan, list(copies), MoveResult(source=origin.path, destination=target.path)
+    )
 
 
 def _copy_of(plan: Plan, node: Node, path: str) -> Node:
-    """A file is read only when the copy is staged, and gets its digest then."""
+    """A new node that copies this one. A file is read only when the copy is staged, and gets its digest then."""
     with plan.examine_node(node, path) as found:
         state = State("file", None, found.size, found.mode) if node.kind == "file" else found.state
     content = None if node.kind == "directory" else plan.content_of(node)
@@ -74,9 +84,10 @@ def _copy_of(plan: Plan, node: Node, path: str) -> Node:
 
 
 @contextmanager
-def _ends(
+def _locate_both_ends(
     jail: Jail, plan: Plan, source: str, destination: str, overwrite: bool, verb: str
 ) -> Iterator[tuple[Location, Location]]:
+    """Yield the locations of the source and the destination, or refuse. `verb` is "moved" or "copied"."""
     locate_source = jail.locate_to_change if verb == "moved" else jail.locate
     with (
         locate_source(source, follow=False) as origin,
@@ -86,20 +97,23 @@ def _ends(
         origin.require()
         asked = destination.replace("\\", "/").rpartition("/")[2]
         if target.path == origin.path and _is_respelling(jail, origin, asked, verb):
-            target.name, target.path, target.kind = asked, origin.path.removesuffix(origin.name) + asked, None
+            # The destination resolved to the source itself. Make it the free name that was asked for.
+            target.name = asked
+            target.path = origin.path.removesuffix(origin.name) + asked
+            target.kind = None
         _check_target(plan, origin, target, overwrite, verb)
         yield origin, target
 
 
 def _locate_destination(jail: Jail, destination: str, origin: Location) -> Location:
-    """The names that the source brings along keep their spelling. The others were typed."""
-    brought = origin.path.split("/")
-    keeping = jail.verbatim(lambda path: os.path.basename(path) in brought)
-    return keeping.locate_to_change(destination, follow=False)
+    """Resolve the destination. Names that the source brings along keep their spelling; the others were typed."""
+    source_names = origin.path.split("/")
+    resolver = jail.verbatim(lambda path: os.path.basename(path) in source_names)
+    return resolver.locate_to_change(destination, follow=False)
 
 
 def _is_respelling(jail: Jail, origin: Location, asked: str, verb: str) -> bool:
-    """Whether `asked` is another spelling of its name, which the caller then wants it to have."""
+    """Whether `asked` is another spelling of the source's name, which the caller then wants it to have."""
     if asked == origin.name:
         return False
     if jail.ignores_case and caseless(asked) == caseless(origin.name):
@@ -108,20 +122,21 @@ def _is_respelling(jail: Jail, origin: Location, asked: str, verb: str) -> bool:
 
 
 def _check_target(plan: Plan, origin: Location, target: Location, overwrite: bool, verb: str) -> None:
-    within = os.path.normpath(f"{target.path}/{origin.name}")
-    inside = f"To put it in that folder, give the whole path: {quoted(within)}."
-    # The empty `Notes/` that a move leaves behind must not keep the real one from coming back.
+    """Refuse a destination that the source may not take."""
+    path_inside = os.path.normpath(f"{target.path}/{origin.name}")
+    whole_path_hint = f"To put it in that folder, give the whole path: {quoted(path_inside)}."
     is_filled = target.kind == "directory" and plan.holds_anything(target.path)
-    is_stand_in = target.path == NOTES and origin.kind == target.kind == "directory" and not is_filled
+    # A workspace always has `Notes/`, so moving it away leaves an empty one. That must not block the move back.
+    is_onto_empty_notes = target.path == NOTES and origin.kind == target.kind == "directory" and not is_filled
     is_into_folder = target.kind == "directory" and origin.kind != "directory"
     if target.kind and target.respelled and not is_into_folder:
         raise target.other_spelling("already_exists")
-    if target.kind and not overwrite and not is_stand_in:
+    if target.kind and not overwrite and not is_onto_empty_notes:
         raise already_exists(
             target.path,
-            inside if target.kind == "directory" else "Choose another name, or pass overwrite=true.",
+            whole_path_hint if target.kind == "directory" else "Choose another name, or pass overwrite=true.",
         )
-    if f"{target.path}/".startswith(f"{origin.path}/"):
+    if is_within(target.path, origin.path):
         raise CarrelError(
             "invalid_argument",
             f"{quoted(origin.path)} cannot be {verb} onto or into itself.",
@@ -129,13 +144,15 @@ def _check_target(plan: Plan, origin: Location, target: Location, overwrite: boo
         )
     if is_into_folder:
         raise CarrelError(
-            "is_directory", f"{quoted(target.path)} is a folder, and a file cannot replace it.", inside
+            "is_directory",
+            f"{quoted(target.path)} is a folder, and a file cannot replace it.",
+            whole_path_hint,
         )
     if is_filled:
         raise CarrelError(
             "directory_not_empty",
             f"{quoted(target.path)} has content, and folders are neither merged nor replaced.",
-            f"Delete it first to replace it. {inside}",
+            f"Delete it first to replace it. {whole_path_hint}",
         )
     if target.kind not in (None, "directory") and origin.kind == "directory":
         raise CarrelError(
@@ -147,11 +164,12 @@ def _check_target(plan: Plan, origin: Location, target: Location, overwrite: boo
 
 
 def _check_depth(jail: Jail, paths: list[str]) -> None:
-    """A path past the limit could never be reached again."""
+    """Refuse paths that are deeper than the limit, since they could never be reached again."""
     check_depth(max(path.count("/") for path in paths) + 1, jail.settings)
 
 
-def _with_headers(jail: Jail, plan: Plan, paths: list[str], result: MoveResult) -> MoveResult:
+def _add_note_headers(jail: Jail, plan: Plan, paths: list[str], result: MoveResult) -> MoveResult:
+    """Give a header to each note among `paths` that lacks one, and say so in the result."""
     for path in filter(notes.is_note, paths):
         node = plan.node(path)
         assert node is not None

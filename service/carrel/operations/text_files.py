@@ -1,7 +1,11 @@
-"""Which files may be changed as text, and in which encoding."""
+"""The checks that writes and edits share: which files may be changed as text, and in which encoding.
+
+They keep a text tool from ruining a document or a picture, and from storing characters that a file cannot hold.
+"""
 
 import codecs
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -11,12 +15,13 @@ from carrel.files.states import Found
 from carrel.jail import Jail
 from carrel.text.encodings import HEAD, SAMPLE, Encoding, binary_file, by_bom, detect
 
-_MARKDOWN = "Write Markdown instead, to a name that ends in .md."
+_MARKDOWN_HINT = "Write Markdown instead, to a name that ends in .md."
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def check_text_fits(jail: Jail, path: str, old: Found | None) -> None:
-    """Refuse text under a document's name, unless that file is text already."""
-    is_new_message = not old and path.endswith(".msg")  # `commit.msg` is as common as Outlook's
+    """Refuse to save text under a name such as `a.docx`, unless the file there is text already."""
+    is_new_message = not old and path.lower().endswith(".msg")  # `commit.msg` is as common as Outlook's
     if is_new_message or not _is_binary_format(documents.kind_of(b"", path)):
         return
     if old and old.size:
@@ -27,32 +32,37 @@ def check_text_fits(jail: Jail, path: str, old: Found | None) -> None:
         "binary_file",
         f"Text saved as {quoted(path)} would not open as a {os.path.splitext(path)[1]} file. "
         "Nothing was changed.",
-        _MARKDOWN,
+        _MARKDOWN_HINT,
     )
 
 
 def encoding_of(jail: Jail, old: Found, named: str | None = None) -> Encoding:
-    """The encoding that `read_file` finds, or else the one that the caller has `named`."""
-    path, start = old.entry.path, old.start(SAMPLE)
-    found = detect(start, jail.settings.encodings, complete=False)
-    if found is None and _is_binary_format(documents.kind_of(start[:HEAD], path)):
+    """A file's encoding: the one that the caller has `named`, or else the one that `read_file` finds.
+
+    Refuses a binary file.
+    """
+    path = old.entry.path
+    start = old.start(SAMPLE)
+    encoding = detect(start, jail.settings.encodings, complete=False)
+    if encoding is None and _is_binary_format(documents.kind_of(start[:HEAD], path)):
         raise CarrelError(
             "binary_file",
             f"{quoted(path)} is a document or a picture, which can be read but not edited. Nothing was changed.",
-            _MARKDOWN,
+            _MARKDOWN_HINT,
         )
     if named:
-        found = detect(start, jail.settings.encodings, complete=False, named=named)
-        if found and (marked := by_bom(start)) and found.bom != marked.bom:
+        encoding = detect(start, jail.settings.encodings, complete=False, named=named)
+        marked = by_bom(start)
+        if encoding and marked and encoding.bom != marked.bom:
             fault = f"is {quoted(named, 40)}, but {quoted(path)} starts with the BOM of {marked.name}."
             raise bad_argument("encoding", fault, "Leave `encoding` out.")
-    if found is None or old.size % found.unit:
+    if encoding is None or old.size % encoding.unit:
         raise binary_file(path)
-    return found
+    return encoding
 
 
 def read_text(jail: Jail, old: Found, named: str | None = None) -> tuple[str, Encoding]:
-    """A file's whole text, for a change that `splice` makes."""
+    """A file's whole text and its encoding. Refuses a file that is binary, or too large to edit."""
     encoding = encoding_of(jail, old, named)
     if old.size > jail.settings.max_edit_bytes:
         raise too_large_to_edit(old.entry.path, jail.settings.max_edit_bytes)
@@ -63,7 +73,7 @@ def read_text(jail: Jail, old: Found, named: str | None = None) -> tuple[str, En
 
 
 def check_utf8(named: str | None) -> None:
-    """A whole new text is always stored as UTF-8, and a caller who names another must learn that."""
+    """Refuse any encoding but UTF-8 for a whole new text, which is always stored as UTF-8."""
     with suppress(LookupError, ValueError):
         if not named or codecs.lookup(named).name == "utf-8":
             return
@@ -78,11 +88,15 @@ def encodable(encoding: Encoding, path: str) -> Iterator[None]:
         yield
     except UnicodeEncodeError as error:
         seems = "seems to be" if encoding.guessed else "is"
+        hint = (
+            "Leave that character out, or read the file and write it whole with write_file, which uses UTF-8."
+        )
+        if encoding.guessed:
+            hint = f"If that guess is wrong, pass the right `encoding`. {hint}"
         raise CarrelError(
             "invalid_argument",
             f"{quoted(path)} {seems} in {encoding.name}, which has no {error.object[error.start]!r}.",
-            "If that guess is wrong, pass the right `encoding`. " * encoding.guessed
-            + "Leave that character out, or read the file and write it whole with write_file, which uses UTF-8.",
+            hint,
         ) from None
 
 
@@ -97,3 +111,24 @@ def too_large_to_edit(path: str, limit: int) -> CarrelError:
 
 def _is_binary_format(kind: str | None) -> bool:
     return kind is not None and documents.FORMATS[kind].bytes_are == "binary"
+
+
+def decode(jail: Jail, old: Found, named: str | None = None) -> tuple[str, Encoding]:
+    """A file's text, for a caller that will encode all of it again. Refuses if that would not give the same bytes."""
+    text, encoding = read_text(jail, old, named)
+    with suppress(UnicodeEncodeError):
+        if encoding.encode(text) == old.read():
+            return text, encoding
+    raise binary_file(old.entry.path)
+
+
+def check_characters(**texts: str | None) -> None:
+    """Refuse an argument that holds a lone surrogate, which cannot be stored as text."""
+    for field, text in texts.items():
+        if text and not text.isascii() and (found := _SURROGATE.search(text)):
+            raise CarrelError(
+                "invalid_argument",
+                f"`{field}` holds the lone surrogate U+{ord(found[0]):04X}, which is half a character.",
+                "Send the whole character, or leave it out.",
+                argument=field,
+            )

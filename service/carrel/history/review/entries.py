@@ -1,4 +1,9 @@
-"""The history in entries: one for each call, and one for all that a look found another program to have done."""
+"""The history as the web page lists it, in *entries*.
+
+An entry is one call, or all that one scan found other programs to have done. It has a line for each path, and says
+if taking it back would do nothing. Its rows are consecutive, from one that starts an entry up to the next that
+does.
+"""
 
 import os
 from collections.abc import Sequence
@@ -8,70 +13,75 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select
 
 from carrel.change.change_log import NEWEST, ChangeLog
+from carrel.change.change_rows import ChangeRow
 from carrel.change.content_reader import ContentReader
 from carrel.change.recorder import OUTSIDE
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import changes, checkpoints
 from carrel.files.states import same
-from carrel.history.log import change_row, describe, newest_first
-from carrel.history.timeline import RESTORE, Timeline
+from carrel.history.log import change_row, describe_change, newest_first
+from carrel.history.replayed_rows import RESTORE
+from carrel.history.timeline import Timeline
 from carrel.history.undo import rows_of_call
 from carrel.results.history import ChangeInfo
 from carrel.workspaces.access import Workspace
 
-Deed = Literal["added", "changed", "deleted", "moved", "copied", "restored"]
-Obstacle = Literal["undone", "not kept"]
+LineVerb = Literal["added", "changed", "deleted", "moved", "copied", "restored"]
+NoUndoReason = Literal["undone", "not kept"]
 
 _MOST_LINES = 20
-_before = changes.alias()
-_GOES_ON_WITH_A_LOOK = exists().where(
-    _before.c.workspace_id == changes.c.workspace_id,
-    _before.c.id == changes.c.id - 1,
-    _before.c.action == OUTSIDE,
-    _before.c.at == changes.c.at,
+_previous = changes.alias()
+_CONTINUES_A_SCAN = exists().where(
+    _previous.c.workspace_id == changes.c.workspace_id,
+    _previous.c.id == changes.c.id - 1,
+    _previous.c.action == OUTSIDE,
+    _previous.c.at == changes.c.at,
 )
-_STARTS_AN_ENTRY = and_(
-    changes.c.id == changes.c.batch, or_(changes.c.action != OUTSIDE, ~_GOES_ON_WITH_A_LOOK)
-)
+_STARTS_AN_ENTRY = and_(changes.c.id == changes.c.batch, or_(changes.c.action != OUTSIDE, ~_CONTINUES_A_SCAN))
 
 
-class Line(NamedTuple):
+class EntryLine(NamedTuple):
+    """One path's part of an entry."""
+
     change: ChangeInfo
-    deed: Deed
+    deed: LineVerb
     replaced: bool
     """A move or a copy took the place of something."""
 
 
 class Entry(NamedTuple):
-    lines: list[Line]
-    """The first of its `total`."""
+    """One call, or one scan's findings."""
+
+    lines: list[EntryLine]
+    """The first few of its `total` lines."""
     total: int
-    obstacle: Obstacle | None
+    obstacle: NoUndoReason | None
     """Why taking it back would do nothing, where that can be told without planning it."""
     folder: str = ""
-    """The innermost that holds them all. Empty if that is the root."""
+    """The innermost folder that holds all of its paths. Empty if that is the root."""
     checkpoint: str | None = None
     """For a roll-back: its checkpoint's name, which may be empty."""
 
 
 def entries_page(workspace: Workspace, paging: Paging, path: str = ".") -> Page[Entry]:
-    """A path's history has an entry for each change to it, also under its earlier names."""
+    """One page of entries, the newest first.
+
+    A path's history has an entry for each change to it, also under its earlier names.
+    """
+    if path != ".":
+        return _entries_of_path(workspace, paging, path)
     log = workspace.log()
-    if path == ".":
-        query, shape = log.where(_STARTS_AN_ENTRY).order_by(changes.c.id.desc()), None
-    else:
-        query, shape = newest_first(workspace, path, by_call=False)
+    query = log.where(_STARTS_AN_ENTRY).order_by(changes.c.id.desc())
     with workspace.store.db.read() as connection:
-        page = paging.fetch(connection, query, lambda row: row)
-    rows = page["items"]
-    if not rows:
-        return paging.of([], page["total"])
-    if shape:
-        judge = _Judge(workspace, rows[-1].id, changes.c.id.in_([row.id for row in rows]))
-        return paging.of([Entry([_line(row, shape(row))], 1, judge([row])) for row in rows], page["total"])
-    ends = [_end_of(log, rows[0]), *(row.id for row in rows)]
-    judge = _Judge(workspace, rows[-1].id, changes.c.id < ends[0])
-    entries = [_entry(workspace, row, end, judge) for row, end in zip(rows, ends, strict=False)]
+        page = paging.fetch(connection, query, ChangeRow._make)
+    first_rows = page["items"]
+    entries = []
+    if first_rows:
+        end = _end_of(log, first_rows[0])
+        checker = _UndoChecker(workspace, first_rows[-1].id, changes.c.id < end)
+        for first in first_rows:
+            entries.append(_entry(workspace, first, end, checker))
+            end = first.id  # the next one is older, and ends where this one starts
     return paging.of(entries, page["total"])
 
 
@@ -81,78 +91,103 @@ def entry_of(workspace: Workspace, change_id: int) -> Entry:
     row = change_row(log, change_id)
     first = _start_of(log, row)
     end = _end_of(log, row)
-    return _entry(workspace, first, end, _Judge(workspace, first.id, changes.c.id < end))
+    return _entry(workspace, first, end, _UndoChecker(workspace, first.id, changes.c.id < end))
 
 
 def entry_of_one(workspace: Workspace, change_id: int) -> Entry:
-    """A change, apart from the others of its entry."""
+    """An entry for one change, apart from the others of its call or scan."""
     row = change_row(workspace.log(), change_id)
-    judge = _Judge(workspace, row.id, changes.c.id == row.id)
-    return Entry([_line(row, describe(row, workspace.caller.scope))], 1, judge([row]))
+    checker = _UndoChecker(workspace, row.id, changes.c.id == row.id)
+    return Entry([_line(row, describe_change(row, workspace.caller.scope))], 1, checker.reason_for([row]))
 
 
-def lines_page(workspace: Workspace, change_id: int, paging: Paging) -> Page[Line]:
-    """All of the entry that a change is part of."""
+def lines_page(workspace: Workspace, change_id: int, paging: Paging) -> Page[EntryLine]:
+    """One page of all the lines of the entry that a change is part of."""
     log = workspace.log()
     row = change_row(log, change_id)
     query = _listed(log, _start_of(log, row), _end_of(log, row)).order_by(changes.c.id)
     with workspace.store.db.read() as connection:
-        return paging.fetch(connection, query, lambda each: _line(each, describe(each, log.scope)))
+        page = paging.fetch(connection, query, ChangeRow._make)
+    lines = [_line(row, describe_change(row, log.scope)) for row in page["items"]]
+    return paging.of(lines, page["total"])
 
 
-def rows_of_entry(log: ChangeLog, change_id: int) -> list[Any]:
+def rows_of_entry(log: ChangeLog, change_id: int) -> list[ChangeRow]:
+    """All the rows of the entry that a change is part of."""
     row = change_row(log, change_id)
     if row.action != OUTSIDE:
         return rows_of_call(log, row)
     return list(log.after(_start_of(log, row).id - 1, changes.c.id < _end_of(log, row)))
 
 
-def _start_of(log: ChangeLog, row: Any) -> Any:
+def _entries_of_path(workspace: Workspace, paging: Paging, path: str) -> Page[Entry]:
+    query, describe = newest_first(workspace, path, by_call=False)
+    with workspace.store.db.read() as connection:
+        page = paging.fetch(connection, query, ChangeRow._make)
+    rows = page["items"]
+    entries = []
+    if rows:
+        checker = _UndoChecker(workspace, rows[-1].id, changes.c.id.in_([row.id for row in rows]))
+        entries = [Entry([_line(row, describe(row))], 1, checker.reason_for([row])) for row in rows]
+    return paging.of(entries, page["total"])
+
+
+def _start_of(log: ChangeLog, row: ChangeRow) -> ChangeRow:
+    """The first row of the entry that a row is in."""
     return log.last(_STARTS_AN_ENTRY, changes.c.id <= row.id) or row
 
 
-def _listed(log: ChangeLog, first: Any, end: int) -> Select[*tuple[Any, ...]]:
+def _listed(log: ChangeLog, first: ChangeRow, end: int) -> Select[*tuple[Any, ...]]:
     return log.where(changes.c.id >= first.id, changes.c.id < end, log.is_listed())
 
 
-def _end_of(log: ChangeLog, row: Any) -> int:
+def _end_of(log: ChangeLog, row: ChangeRow) -> int:
+    """The id at which the next entry starts."""
     following = log.first(_STARTS_AN_ENTRY, changes.c.id > row.id)
-    return int(following.id) if following else NEWEST
+    return following.id if following else NEWEST
 
 
-def _entry(workspace: Workspace, first: Any, end: int, judge: "_Judge") -> Entry:
-    log, rows, total, ends = workspace.log(), [first], 1, []
+def _entry(workspace: Workspace, first: ChangeRow, end: int, checker: "_UndoChecker") -> Entry:
+    """The entry of the rows from `first` up to the id `end`."""
+    log = workspace.log()
+    rows = [first]
+    total = 1
+    outermost: list[ChangeRow] = []
     if end > first.id + 1:
         query = _listed(log, first, end)
         counted = query.add_columns(func.count().over().label("total")).order_by(changes.c.id)
         with workspace.store.db.read() as connection:
             if listed := connection.execute(counted.limit(_MOST_LINES)).all():
-                rows, total = list(listed), listed[0].total
+                rows = [ChangeRow._make(columns) for *columns, _total in listed]
+                total = listed[0].total
             if total > len(rows):  # a folder that holds the first path and the last holds those between
-                by_path = (query.order_by(order) for order in (changes.c.path, changes.c.path.desc()))
-                ends = [connection.execute(each.limit(1)).one() for each in by_path]
-    lines = [_line(row, describe(row, log.scope)) for row in rows]
-    obstacle = judge(rows) if total == len(rows) else None
-    return Entry(lines, total, obstacle, _folder_of(ends or rows), _checkpoint_of(workspace, first))
+                for order in (changes.c.path, changes.c.path.desc()):
+                    outermost.append(
+                        ChangeRow._make(connection.execute(query.order_by(order).limit(1)).one())
+                    )
+    lines = [_line(row, describe_change(row, log.scope)) for row in rows]
+    obstacle = checker.reason_for(rows) if total == len(rows) else None
+    return Entry(lines, total, obstacle, _folder_of(outermost or rows), _checkpoint_name(workspace, first))
 
 
-def _folder_of(rows: Sequence[Any]) -> str:
+def _folder_of(rows: Sequence[ChangeRow]) -> str:
     paths = [row.path if (row.kind or row.old_kind) == "directory" else dirname(row.path) for row in rows]
     return os.fsdecode(commonpath(paths))
 
 
-def _line(row: Any, change: ChangeInfo) -> Line:
+def _line(row: ChangeRow, change: ChangeInfo) -> EntryLine:
     if "source" in change or "destination" in change:
         replaced = bool(row.source and row.old_kind) and os.fsdecode(row.path) == change["path"]
-        return Line(change, "moved" if row.move else "copied", replaced)
+        return EntryLine(change, "moved" if row.move else "copied", replaced)
     if row.kind is None:
-        return Line(change, "deleted", False)
-    return Line(
-        change, "restored" if row.action == RESTORE else "changed" if row.old_kind else "added", False
-    )
+        return EntryLine(change, "deleted", replaced=False)
+    if row.action == RESTORE:
+        return EntryLine(change, "restored", replaced=False)
+    return EntryLine(change, "changed" if row.old_kind else "added", replaced=False)
 
 
-def _checkpoint_of(workspace: Workspace, row: Any) -> str | None:
+def _checkpoint_name(workspace: Workspace, row: ChangeRow) -> str | None:
+    """For a roll-back's row, its checkpoint's name, which is empty unless just one checkpoint fits."""
     if row.back_to is None:
         return None
     query = select(checkpoints.c.name).where(
@@ -163,37 +198,43 @@ def _checkpoint_of(workspace: Workspace, row: Any) -> str | None:
     return (names[0] or "") if len(names) == 1 else ""
 
 
-class _Judge:
-    """Goes by history alone, and reads no file. In doubt it finds no obstacle."""
+class _UndoChecker:
+    """Tells whether undoing some rows would do nothing.
+
+    It goes by history alone, and reads no file. In doubt it finds no reason.
+    """
 
     def __init__(self, workspace: Workspace, since: int, wanted: ColumnElement[bool]) -> None:
-        """It can judge the `wanted` rows, of which `since` is the first."""
+        """It can answer for the `wanted` rows, of which `since` is the first."""
         self._log = workspace.log()
         self._timeline = Timeline(self._log, since - 1, wanted)
-        self._kept = ContentReader(workspace.store, workspace.id)
+        self._reader = ContentReader(workspace.store, workspace.id)
 
-    def __call__(self, rows: Sequence[Any]) -> Obstacle | None:
-        found: set[Obstacle] = set()
+    def reason_for(self, rows: Sequence[ChangeRow]) -> NoUndoReason | None:
+        """Why undoing all of these rows would do nothing, or None if it might do something."""
+        reasons = set()
         for row in rows:
-            if (obstacle := self._obstacle(row)) is None:
+            reason = self._reason_for_row(row)
+            if reason is None:
                 return None
-            found.add(obstacle)
-        return min(found)
+            reasons.add(reason)
+        return "not kept" if "not kept" in reasons else "undone"
 
-    def _obstacle(self, row: Any) -> Obstacle | None:
+    def _reason_for_row(self, row: ChangeRow) -> NoUndoReason | None:
         changed = self._timeline.of_row(row)
         if not changed:
             return None
-        if not any(each.stands for each in changed):
+        if not any(change.stands for change in changed):
             return "undone"
         change = changed[-1]
-        thing, before = change.thing, change.before
+        file = change.file
+        before = change.before
         if change.source:
-            return "undone" if thing.removal is None and thing.path == change.source.path else None
+            return "undone" if file.removal is None and file.path == change.source.path else None
         if before is None:
-            return "undone" if thing.is_deleted and len(changed) == 1 else None
-        if thing.is_folder:
+            return "undone" if file.is_deleted and len(changed) == 1 else None
+        if file.is_folder:
             return None
-        if same(self._log.last_recorded(thing.path), before):
+        if same(self._log.last_recorded(file.path), before):
             return "undone"
-        return "not kept" if before.digest and not self._kept.has(before.digest) else None
+        return "not kept" if before.digest and not self._reader.has(before.digest) else None
