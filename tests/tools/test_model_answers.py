@@ -6,6 +6,7 @@ import re
 import pytest
 
 from carrel import search
+from carrel.files import list_entries
 from carrel.tools.registry import TOOLS
 from tests.mcp.wires import Posts
 
@@ -25,10 +26,10 @@ def cursor_in(text):
 
 
 class Model:
-    """Calls by one door, and holds each answer to the limit, however a client may serialise it."""
+    """Calls by one interface, and holds each answer to the limit, however a client may serialise it."""
 
-    def __init__(self, agent, door, limit=LIMIT):
-        self._agent, self._door, self._limit = agent, door, limit
+    def __init__(self, agent, interface, limit=LIMIT):
+        self._agent, self._door, self._limit = agent, interface, limit
 
     def call(self, tool, /, **arguments):
         if self._door == "text/plain":
@@ -63,8 +64,8 @@ def nasty(agent):
     return agent
 
 
-@pytest.mark.parametrize("door", ["text/plain", "text only", "structured"])
-def test_no_default_call_of_any_tool_is_past_the_limit(nasty, door):
+@pytest.mark.parametrize("interface", ["text/plain", "text only", "structured"])
+def test_no_default_call_of_any_tool_is_past_the_limit(nasty, interface):
     many = [{"action": "write", "path": f"{DEEP}/new{number}", "content": ""} for number in range(25)]
     calls = [
         ("list_files", {}, None),
@@ -90,9 +91,9 @@ def test_no_default_call_of_any_tool_is_past_the_limit(nasty, door):
         ("read_file", {"path": "\x01" * 50_000}, "invalid_path"),
         ("租" * 5000, {}, "unknown_tool"),
     ]
-    assert {tool for tool, *_ in calls} >= set(TOOLS)
+    assert {tool for tool, *_ in calls} >= set(TOOLS), "Give each tool a call in the list above."
     for tool, arguments, code in calls:
-        text, _ = Model(nasty, door).call(tool, **arguments)
+        text, _ = Model(nasty, interface).call(tool, **arguments)
         assert text.startswith(f"Error {code}: " if code else "")
         assert text.startswith("Error") == bool(code), text
 
@@ -137,3 +138,20 @@ def test_a_search_with_a_full_page_runs_once(agent, monkeypatch, width):
     monkeypatch.setattr(search, "Collector", lambda *given: runs.append(1) or collector(*given))
     assert Model(agent, "structured").call("search_files", pattern="word")[1]["truncated"]
     assert len(runs) == 1
+
+
+@pytest.mark.parametrize("interface", ["text only", "structured"])
+def test_each_page_of_a_long_listing_is_listed_once(agent, monkeypatch, interface):
+    names = [f"minutes-of-the-meeting-{number:04}.txt" for number in range(1000)]
+    (agent.root / "many").mkdir()
+    for name in names:
+        (agent.root / "many" / name).touch()
+    runs = []
+    monkeypatch.setattr(list_entries, "check_pattern_size", lambda *given: runs.append(1))
+
+    pages = [Model(agent, interface).call("list_files", path="many")[0]]
+    while cursor := cursor_in(pages[-1]):
+        pages.append(Model(agent, interface).call("list_files", path="many", cursor=cursor)[0])
+
+    assert re.findall(r"many/(\S+)", "\n".join(pages)) == names
+    assert len(runs) == len(pages) > 1

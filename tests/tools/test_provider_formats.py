@@ -9,6 +9,7 @@ import pytest
 from jsonschema import Draft202012Validator, validate
 from pydantic import TypeAdapter
 
+from carrel.client.tools import READING_TOOLS
 from carrel.tools.provider_formats import Format, catalogue
 from carrel.tools.registry import TOOLS
 from tests.mcp.calls import CALLS
@@ -51,13 +52,7 @@ def test_each_format_declares_every_tool_and_argument(agent, form):
 
     reader = agent.with_token(read_only=True).api
     shown = declarations(form, reader.ok("GET", f"/v1/tools?format={form}")["tools"])
-    assert [name for name, *_ in shown] == [
-        "list_files",
-        "read_file",
-        "search_files",
-        "find_passages",
-        "file_history",
-    ]
+    assert [name for name, *_ in shown] == [name for name in TOOLS if name in READING_TOOLS]
 
 
 def test_mcp_is_the_default_and_an_unknown_format_names_the_others(owner):

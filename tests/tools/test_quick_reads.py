@@ -51,14 +51,14 @@ def test_it_reads_the_lines_that_are_asked_for(quickly, agent):
 @pytest.mark.parametrize("arguments", [{}, {"offset": -1}, {"offset": 99}, {"limit": 0}, {"view": "outline"}])
 def test_every_door_answers_a_callers_first_read_and_the_next_alike(agent, data, arguments):
     (agent.root / "Notes/a.md").write_bytes(data)
-    doors = [
+    interfaces = [
         lambda caller: caller.post("read_file", path="Notes/a.md", **arguments).text,
         lambda caller: (
             caller.post("read_file", {"Accept": "text/plain"}, path="Notes/a.md", **arguments).text
         ),
         lambda caller: Posts(caller).call("read_file", path="Notes/a.md", **arguments),
     ]
-    for read in doors:
+    for read in interfaces:
         caller = agent.with_token()
         assert read(caller) == read(caller)
 

@@ -1,4 +1,8 @@
-"""`change_files`: several of the single tools' changes, as one."""
+"""The tool `change_files`, which makes several changes as one: all of them, or none.
+
+Each change names an action and has the arguments of that action's own tool. `change_files` parses them all, and
+then runs each tool's function on one plan, so that each sees what the earlier ones did.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -17,7 +21,7 @@ from carrel.operations.write import write_file
 from carrel.results.changes import BatchResult, WriteResult
 from carrel.tools import change_tools
 from carrel.tools.arguments import Arguments
-from carrel.tools.former_names import minding_former_names
+from carrel.tools.former_names import view_with_former_names
 from carrel.tools.schemas import Schema, input_schema
 from carrel.tools.tool import Changes, Tool
 from carrel.workspaces.access import Workspace
@@ -43,7 +47,10 @@ _DEFAULTS = {
 
 
 def _change_schema() -> Schema:
-    """One flat object, since not every provider takes a union. The single tools explain the arguments."""
+    """The schema of one change: a flat object with every action's arguments, since not every provider takes a union.
+
+    It has no descriptions, since the single tools explain the arguments.
+    """
     properties: Schema = {"action": {"type": "string", "enum": list(ACTIONS)}}
     for tool in ACTIONS.values():
         for name, argument in input_schema(tool)["properties"].items():
@@ -64,31 +71,35 @@ class ChangeFiles(Arguments):
     ]
 
 
-class _Change(NamedTuple):
+class _ParsedChange(NamedTuple):
     action: Action
     function: Callable[..., Any]
     values: dict[str, Any]
 
 
 def change_files(workspace: Workspace, changes: list[Any]) -> BatchResult:
-    settings = workspace.store.settings
-    _check_count(len(changes), settings.max_batch_changes)
+    """Make the changes in order, as one entry of the history."""
+    _check_count(len(changes), workspace.store.settings.max_batch_changes)
     parsed = []
     for index, given in enumerate(changes):
-        with _naming(index, len(changes)):
-            parsed.append(_parse(given))
+        with _blaming_change(index, len(changes)):
+            parsed.append(_parse_change(given))
     return workspace.change(BATCH, partial(_plan_all, parsed))
 
 
-def _plan_all(changes: list[_Change], plan: Plan) -> BatchResult:
-    jail = minding_former_names(plan)
-    versions = _Versions() if any(change.values.get("expected_version") for change in changes) else None
+def _plan_all(changes: list[_ParsedChange], plan: Plan) -> BatchResult:
+    jail = view_with_former_names(plan)
+    guarded = [index for index, change in enumerate(changes) if change.values.get("expected_version")]
+    last_guarded = max(guarded, default=-1)
+    versions = _VersionTracker(jail, plan)
     batch = BatchResult(results=[], change_id=None)
     for index, change in enumerate(changes):
-        with _naming(index, len(changes)):
-            make = partial(change.function, jail, plan)
-            made = versions.make(jail, plan, make, change.values) if versions else make(**change.values)
-        result = {"action": change.action, **made}
+        with _blaming_change(index, len(changes)):
+            if index <= last_guarded and "expected_version" in change.values:
+                tool_result = versions.run(change)
+            else:
+                tool_result = change.function(jail, plan, **change.values)
+        result = {"action": change.action, **tool_result}
         plan.complete_version(result)
         batch["results"].append(result)
     _share_room_for_diffs(batch["results"], plan.jail.settings.max_result_chars)
@@ -112,29 +123,37 @@ def _check_count(count: int, most: int) -> None:
         )
 
 
-def _parse(given: Any) -> _Change:
+def _parse_change(given: Any) -> _ParsedChange:
     action = given.get("action") if isinstance(given, dict) else None
     if not isinstance(action, str) or action not in ACTIONS:
         hint = f'Each change is an object, whose "action" is one of {", ".join(ACTIONS)}.'
         raise bad_argument("action", "is missing or unknown.", hint)
     tool = ACTIONS[action]
-    # In the flat schema a model may fill in the other actions' arguments too, and in strict mode it must.
-    arguments = {
-        name: value
-        for name, value in given.items()
-        if name != "action"
-        and value is not None
-        and (name in tool.arguments.model_fields or value not in ("", _DEFAULTS.get(name)))
-    }
+    arguments = _arguments_for(tool, given)
     assert isinstance(tool.run, Changes)
     if action != "write" or given.get("overwrite") in (None, ""):
-        return _Change(action, tool.run.function, tool.parse(arguments))
+        return _ParsedChange(action, tool.run.function, tool.parse(arguments))
     # The flat schema offers a write both `overwrite` and `mode`. The one that keeps the file wins.
     arguments.pop("overwrite", None)
     values = tool.parse(arguments)
     if not _parse_overwrite(given["overwrite"]) and values["mode"] != "append":
-        return _Change(action, _write_if_new, values)
-    return _Change(action, tool.run.function, values)
+        return _ParsedChange(action, _write_if_new, values)
+    return _ParsedChange(action, tool.run.function, values)
+
+
+def _arguments_for(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
+    """A change's fields, without its action and without other tools' arguments that say nothing.
+
+    In the flat schema a model may fill in the other actions' arguments too, and in strict mode it must.
+    """
+    arguments = {}
+    for name, value in given.items():
+        if name == "action" or value is None:
+            continue
+        is_its_own = name in tool.arguments.model_fields
+        if is_its_own or value not in ("", _DEFAULTS.get(name)):
+            arguments[name] = value
+    return arguments
 
 
 def _parse_overwrite(value: Any) -> bool:
@@ -154,30 +173,48 @@ def _write_if_new(jail: Jail, plan: Plan, **values: Any) -> WriteResult:
         raise
 
 
-class _Versions:
-    """A caller cannot know the versions between its changes, so the one that it read stands for them."""
+class _VersionTracker:
+    """Lets `expected_version` name the version that the caller read, though the batch has changed the file since.
 
-    def __init__(self) -> None:
-        self._read_as: defaultdict[str, set[str]] = defaultdict(set)
+    A caller cannot know the versions between its own changes, so an earlier one stands for them.
+    """
 
-    def make(self, jail: Jail, plan: Plan, make: Callable[..., Any], values: dict[str, Any]) -> Any:
-        if "expected_version" not in values:
-            return make(**values)
-        before = ""
-        with jail.locate_to_change(values["path"]) as location:
-            if location.kind:
-                with plan.examine(location) as found:
-                    before = found.version
-        if (values["expected_version"] or "").strip('"') in self._read_as[before]:
-            values = values | {"expected_version": before}
-        result = make(**values)
+    def __init__(self, jail: Jail, plan: Plan) -> None:
+        self._jail = jail
+        self._plan = plan
+        self._ancestors: defaultdict[str, set[str]] = defaultdict(set)
+        """For each version that the batch has made, those that it was made from."""
+        self._replaced: set[str] = set()
+        """Every version that the batch has replaced."""
+
+    def run(self, change: _ParsedChange) -> Any:
+        """Run a write or an edit, and note which version its result comes from."""
+        values = change.values
+        expected = (values["expected_version"] or "").strip('"')
+        if expected and expected not in self._replaced:
+            before = expected  # the tool refuses any other version, so the file need not be read here too
+        else:
+            before = self._version_at(values["path"])
+            if expected in self._ancestors[before]:
+                values = values | {"expected_version": before}
+        result = change.function(self._jail, self._plan, **values)
         if before:
-            self._read_as[result["version"]] |= self._read_as[before] | {before}
+            self._ancestors[result["version"]] |= self._ancestors[before] | {before}
+            self._replaced.add(before)
         return result
+
+    def _version_at(self, path: str) -> str:
+        """The file's version in the plan so far, or the empty string if there is no file."""
+        with self._jail.locate_to_change(path) as location:
+            if not location.kind:
+                return ""
+            with self._plan.examine(location) as found:
+                return found.version
 
 
 @contextmanager
-def _naming(index: int, count: int) -> Iterator[None]:
+def _blaming_change(index: int, count: int) -> Iterator[None]:
+    """Have an error in the block say which of the batch's changes failed."""
     try:
         yield
     except (CarrelError, OSError) as failure:
@@ -194,6 +231,7 @@ def _naming(index: int, count: int) -> Iterator[None]:
 
 
 def _share_room_for_diffs(results: list[dict[str, Any]], room: int) -> None:
+    """Blank the diffs from the one at which they no longer fit into `room` characters together."""
     for result in results:
         if "diff" in result:
             room -= len(result["diff"]) + len(result["short_diff"])
@@ -201,21 +239,21 @@ def _share_room_for_diffs(results: list[dict[str, Any]], room: int) -> None:
                 result.update(_NO_DIFF, truncated=True)
 
 
-def _made(result: BatchResult) -> str:
-    """What each tool would say. The diffs are left out: the model has just written them."""
-    lines = [ACTIONS[each["action"]].render(each | _NO_DIFF) for each in result["results"]]
-    if result["change_id"] is not None:
-        lines.append(f'[restore_file(path=".", change_id={result["change_id"]}) takes all of this back.]')
+def _render_batch(batch: BatchResult) -> str:
+    """What each tool would say. The diffs are left out, since the model has just written them."""
+    lines = [ACTIONS[result["action"]].render(result | _NO_DIFF) for result in batch["results"]]
+    if batch["change_id"] is not None:
+        lines.append(f'[restore_file(path=".", change_id={batch["change_id"]}) takes all of this back.]')
     return "\n".join(lines)
 
 
 CHANGE_FILES = Tool(
-    "change_files",
-    "Make several changes in order, all or none. Each takes the arguments of its action's tool.",
-    ChangeFiles,
-    BatchResult,
-    change_files,
-    _made,
+    name="change_files",
+    description="Make several changes in order, all or none. Each takes the arguments of its action's tool.",
+    arguments=ChangeFiles,
+    result=BatchResult,
+    run=change_files,
+    render=_render_batch,
     destructive=True,
     idempotent=False,
 )

@@ -1,6 +1,8 @@
-"""The tools that make one change."""
+"""The tools that make one change: write, edit, delete, move, copy, and make a folder.
 
-from itertools import groupby
+This module has their arguments, then the text that a model reads of each result, and last the `Tool`s. The work
+itself is in `carrel/operations/`.
+"""
 
 from pydantic import Field
 
@@ -50,132 +52,140 @@ class CreateDirectory(Arguments):
     path: Path
 
 
-def _written(result: WriteResult) -> str:
+def _render_write(result: WriteResult) -> str:
     verb = "Created" if result["created"] else "Updated"
     size = counted(result["size"], "byte")
-    said = f"{verb} {escape(result['path'])} ({size}, version {result['version']}).{_remarks(result)}"
-    return said + _description(result)
+    summary = f"{verb} {escape(result['path'])} ({size}, version {result['version']}).{_remarks(result)}"
+    return summary + _description_remark(result)
 
 
-def _edited(result: EditResult) -> str:
+def _render_edit(result: EditResult) -> str:
     count = counted(result["replacements"], "replacement")
-    said = f"Edited {escape(result['path'])} ({count}, version {result['version']}).{_remarks(result)}"
-    lines = [said + _description(result) if "header_added" in result else said, result["short_diff"]]
-    if others := result["lines"][1:]:
-        noun = "lines" if others[1:] else "line"
-        more = " and more" if len(others) > _MOST_LINES_NAMED else ""
-        lines.append(f"[The same at {noun} {_ranges(others[:_MOST_LINES_NAMED])}{more}.]")
-    return "\n".join(filter(None, lines))
+    summary = f"Edited {escape(result['path'])} ({count}, version {result['version']}).{_remarks(result)}"
+    if "header_added" in result:
+        summary += _description_remark(result)
+    lines = [summary]
+    if result["short_diff"]:
+        lines.append(result["short_diff"])
+    if other_lines := result["lines"][1:]:
+        noun = "lines" if len(other_lines) > 1 else "line"
+        more = " and more" if len(other_lines) > _MOST_LINES_NAMED else ""
+        lines.append(f"[The same at {noun} {_as_ranges(other_lines[:_MOST_LINES_NAMED])}{more}.]")
+    return "\n".join(lines)
 
 
-def _ranges(numbers: list[int]) -> str:
-    """Such as `3, 7-9`."""
-    neighbours = groupby(enumerate(numbers), key=lambda each: each[1] - each[0])
-    runs = ([number for _, number in run] for _, run in neighbours)
-    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+def _as_ranges(numbers: list[int]) -> str:
+    """Ascending numbers as text such as `3, 7-9`."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and number == runs[-1][-1] + 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def _remarks(result: Remarks) -> str:
-    """They go on a reply's first line, which is all that `change_files` shows of it."""
-    said = ""
+    """What the caller could not know of a saved text. It goes on the first line, which `change_files` shows too."""
+    remarks = ""
     if "encoding_guessed" in result:
-        said += (
+        remarks += (
             f" Written as {result['encoding']}, which is a guess. If it is wrong, take this back with "
             "restore_file and repeat it with the right `encoding`."
         )
     if "header_added" in result:
-        said += " A header was added as lines 1-2."
-    return said
+        remarks += " A header was added as lines 1-2."
+    return remarks
 
 
-def _description(result: Remarks) -> str:
+def _description_remark(result: Remarks) -> str:
     return f" Listings describe it as: {result['description']}" if "description" in result else ""
 
 
-def _deleted(result: DeleteResult) -> str:
+def _render_delete(result: DeleteResult) -> str:
     return f"Deleted {escape(result['path'])}. restore_file brings it back."
 
 
-def _moved(result: MoveResult) -> str:
-    return f"Moved {escape(result['source'])} to {escape(result['destination'])}.{_headers(result)}"
+def _render_move(result: MoveResult) -> str:
+    return f"Moved {escape(result['source'])} to {escape(result['destination'])}.{_header_remark(result)}"
 
 
-def _copied(result: MoveResult) -> str:
-    return f"Copied {escape(result['source'])} to {escape(result['destination'])}.{_headers(result)}"
+def _render_copy(result: MoveResult) -> str:
+    return f"Copied {escape(result['source'])} to {escape(result['destination'])}.{_header_remark(result)}"
 
 
-def _headers(result: MoveResult) -> str:
+def _header_remark(result: MoveResult) -> str:
     return " Each note without a header got one as lines 1-2." if "header_added" in result else ""
 
 
-def _folder_made(result: FolderResult) -> str:
+def _render_folder(result: FolderResult) -> str:
     path = escape(result["path"])
     return f"Created {path}/." if result["created"] else f"{path}/ exists already."
 
 
 WRITE_FILE = Tool(
-    "write_file",
-    "Write a text file, making its folders. Keep notes for later as Notes/<topic>.md, with a description.",
-    WriteFile,
-    WriteResult,
-    Changes("write", write_file),
-    _written,
+    name="write_file",
+    description="Write a text file, making its folders. Keep notes for later as Notes/<topic>.md, with a description.",
+    arguments=WriteFile,
+    result=WriteResult,
+    run=Changes("write", write_file),
+    render=_render_write,
     destructive=True,
     idempotent=False,
 )
 
 
 EDIT_FILE = Tool(
-    "edit_file",
-    "Replace exact text in a file. old_text must be unique unless replace_all is set.",
-    EditFile,
-    EditResult,
-    Changes("edit", edit_file),
-    _edited,
+    name="edit_file",
+    description="Replace exact text in a file. old_text must be unique unless replace_all is set.",
+    arguments=EditFile,
+    result=EditResult,
+    run=Changes("edit", edit_file),
+    render=_render_edit,
     destructive=True,
     idempotent=False,
 )
 
 
 DELETE_FILE = Tool(
-    "delete_file",
-    "Delete a file or folder. restore_file can bring it back.",
-    DeleteFile,
-    DeleteResult,
-    Changes("delete", delete_file),
-    _deleted,
+    name="delete_file",
+    description="Delete a file or folder. restore_file can bring it back.",
+    arguments=DeleteFile,
+    result=DeleteResult,
+    run=Changes("delete", delete_file),
+    render=_render_delete,
     destructive=True,
 )
 
 
 MOVE_FILE = Tool(
-    "move_file",
-    "Move or rename a file or folder.",
-    MoveFile,
-    MoveResult,
-    Changes("move", move_file),
-    _moved,
+    name="move_file",
+    description="Move or rename a file or folder.",
+    arguments=MoveFile,
+    result=MoveResult,
+    run=Changes("move", move_file),
+    render=_render_move,
     destructive=True,
     idempotent=False,
 )
 
 
 COPY_FILE = Tool(
-    "copy_file",
-    "Copy a file or folder.",
-    MoveFile,
-    MoveResult,
-    Changes("copy", copy_file),
-    _copied,
+    name="copy_file",
+    description="Copy a file or folder.",
+    arguments=MoveFile,
+    result=MoveResult,
+    run=Changes("copy", copy_file),
+    render=_render_copy,
     destructive=True,
 )
 
 
 CREATE_DIRECTORY = Tool(
-    "create_directory",
-    "Make a folder and its parents.",
-    CreateDirectory,
-    FolderResult,
-    Changes("mkdir", create_directory),
-    _folder_made,
+    name="create_directory",
+    description="Make a folder and its parents.",
+    arguments=CreateDirectory,
+    result=FolderResult,
+    run=Changes("mkdir", create_directory),
+    render=_render_folder,
 )

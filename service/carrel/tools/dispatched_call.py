@@ -1,4 +1,11 @@
-"""One call in a lane: its shares of the threads, and its waits on the event loop and in a thread."""
+"""One call that the `Dispatcher` runs: its deadline, its shares of a thread pool, and the ways in which it waits.
+
+A *share* is how many of a pool's threads one workspace, or one user, may have at once. A call takes a place in both
+shares before its work starts, and waits for them on the event loop, where waiting costs no thread.
+
+Some waits show only once the work is running, such as that for a parser. The call then *steps aside*: it gives up
+its shares, and the pool starts another thread in place of the one that waits.
+"""
 
 import asyncio
 import time
@@ -28,32 +35,40 @@ _GRACE_SECONDS = 1  # for a call whose wait ended just in time to get its thread
 
 
 class Shares(NamedTuple):
-    """How many threads of a lane one workspace and one user may have at once."""
+    """How many threads of a pool one workspace and one user may have at once."""
 
-    lane: str
+    thread_pool: str
     workspace: int
     user: int
 
 
-class _NotStarted(NamedTuple):
-    admitted: Admitted
+class _WantedShare(NamedTuple):
+    owner_id: str
+    """A workspace's id, or a user's."""
+    size: int
+
+
+class _NotStarted:
+    """Stands in for the result of work that must first wait for a share."""
 
 
 class DispatchedCall(Call):
-    """A call that a door runs. At the end of its `with` it gives back all that it still holds."""
+    """One call of REST, MCP or the web page. At the end of its `with` it gives back all that it still holds."""
 
     def __init__(
-        self, seconds: float, most_waiting: int, threads: Threads, shares: Shares, hang_up: HangUp | None
+        self, seconds: float, most_waiting: int, pool: Threads, shares: Shares, hang_up: HangUp | None
     ) -> None:
         super().__init__(seconds, most_waiting)
         self.lock: Lock | None = None
         """Its claim to its workspace, if it is a change."""
         self._loop = asyncio.get_running_loop()
-        self._threads, self._shares, self._hang_up = threads, shares, hang_up
+        self._pool = pool
+        self._shares = shares
+        self._hang_up = hang_up
         self._reach: Callable[[], Admitted] | None = None
-        self._wanted: list[tuple[str, int]] = []
-        """The owners whose shares it needs, each with the size of the share."""
-        self._turns: list[Turn] = []
+        self._wanted_shares: list[_WantedShare] = []
+        self._share_turns: list[Turn] = []
+        """Its places in the wanted shares so far, in their order. The last may still be waiting."""
         self._is_aside = False
 
     def __exit__(self, *exception: object) -> None:
@@ -65,16 +80,16 @@ class DispatchedCall(Call):
     # On the event loop
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        """Run `work` in one of the lane's threads."""
+        """Run `work` in one of the pool's threads, unless the call's time runs out before one is free."""
         queued_at = time.monotonic()
 
-        def in_time() -> T:
+        def run_if_in_time() -> T:
             self.waited += time.monotonic() - queued_at
             if self.seconds_left < -_GRACE_SECONDS:
                 raise BusyError("a thread", self.seconds)
             return work()
 
-        result: T = await self._threads.run(in_time)
+        result: T = await self._pool.run(run_if_in_time)
         return result
 
     async def within_shares(self, reach: Callable[[], A], work: Callable[[A], T]) -> T:
@@ -90,8 +105,9 @@ class DispatchedCall(Call):
         def start() -> T | _NotStarted:
             admitted = reach()
             self._want_shares_of(admitted)
-            if self._next_share():
-                return _NotStarted(admitted)
+            share_to_wait_for = self._take_free_shares()
+            if share_to_wait_for:
+                return _NotStarted()
             return run(admitted)
 
         result = await self.in_thread(start)
@@ -105,22 +121,24 @@ class DispatchedCall(Call):
         admitted = await self.in_thread(reach)
         if self._reach is None:  # a route may check twice, as for a user and then for a workspace
             self._reach = reach
-            if await self.take_shares(admitted):
+            has_waited = await self.take_shares(admitted)
+            if has_waited:
                 return await self.in_thread(reach)
         return admitted
 
     async def take_shares(self, admitted: Admitted) -> bool:
-        """Returns whether it had to wait."""
+        """Take the shares of this workspace or user. Returns whether it had to wait."""
         self._want_shares_of(admitted)
         return await self._wait_for_shares()
 
     async def wait_on_loop(self, until: Future[Any] | None, what: str) -> None:
+        """Wait for a future, if there is one. `what` names it in the error when the call's time runs out."""
         if until is not None:
             await wait_on_loop(until, what, self, self._hang_up)
 
     async def _wait_for_shares(self) -> bool:
         has_waited = False
-        while granted := self._next_share():
+        while granted := self._take_free_shares():
             await self.wait_on_loop(granted, "its turn")
             has_waited = True
         return has_waited
@@ -129,19 +147,19 @@ class DispatchedCall(Call):
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        """Give up the shares for the block, and have the lane replace this thread."""
+        """Step aside for the block: give up the shares, and have the pool replace this thread."""
         if self._is_aside:
             yield
             return
         user_id = self.owners[-1] if self.owners else None
         place = Turn(("aside", user_id), self.most_waiting)
         try:
-            if place.granted:
+            if place.granted:  # the user has too many calls aside already
                 raise queue_is_full(self.most_waiting)
             self._is_aside = True
-            had_shares = bool(self._turns)
+            had_shares = bool(self._share_turns)
             self._leave_shares()
-            self._threads.replace_this_thread()
+            self._pool.replace_this_thread()
             yield
             if had_shares:
                 self._take_shares_again()
@@ -150,7 +168,7 @@ class DispatchedCall(Call):
             place.release()
 
     def wait_in_thread(self, until: Future[Any], seconds: float) -> None:
-        """It also ends when the caller goes, and checks access again."""
+        """Step aside, and wait until the future is done or the caller goes. Then check access again."""
         gone: Future[Any] = Future()
         if self._hang_up:
             gone = asyncio.run_coroutine_threadsafe(self._hang_up(), self._loop)
@@ -162,35 +180,40 @@ class DispatchedCall(Call):
             self._reach()
 
     def _take_shares_again(self) -> None:
-        """The call may have made its change by now, so it goes on without them rather than fail."""
+        """Wait for the shares. The call may have made its change by now, so it goes on without rather than fail."""
         deadline = time.monotonic() + self.seconds_left
         with suppress(CarrelError, TimeoutError):
-            while granted := self._next_share():
+            while granted := self._take_free_shares():
                 granted.result(max(deadline - time.monotonic(), 0))
 
     # In either
 
     def _want_shares_of(self, admitted: Admitted) -> None:
+        """Note whose call this is, and so which shares it needs."""
         if isinstance(admitted, Workspace):
-            self.owners = (admitted.id, admitted.caller.user.id)
-            self._wanted = [(admitted.id, self._shares.workspace), (self.owners[1], self._shares.user)]
+            user_id = admitted.caller.user.id
+            self.owners = (admitted.id, user_id)
+            self._wanted_shares = [
+                _WantedShare(admitted.id, self._shares.workspace),
+                _WantedShare(user_id, self._shares.user),
+            ]
         elif admitted is not None:
             self.owners = self.owners or (admitted.user.id,)
-            self._wanted = [(admitted.user.id, self._shares.user)]
+            self._wanted_shares = [_WantedShare(admitted.user.id, self._shares.user)]
 
-    def _next_share(self) -> Future[None] | None:
+    def _take_free_shares(self) -> Future[None] | None:
         """Take the shares that are free, in order. Returns the first that it must wait for."""
-        for position, (owner, size) in enumerate(self._wanted):
-            if position == len(self._turns):
-                self._turns.append(Turn((self._shares.lane, owner), size))
-            granted = self._turns[position].granted
+        for position, share in enumerate(self._wanted_shares):
+            if position == len(self._share_turns):
+                self._share_turns.append(Turn((self._shares.thread_pool, share.owner_id), share.size))
+            granted = self._share_turns[position].granted
             if granted and not granted.done():
                 return granted
         return None
 
     def _leave_shares(self) -> None:
-        while self._turns:
-            self._turns.pop().release()
+        while self._share_turns:
+            self._share_turns.pop().release()
 
 
 async def wait_on_loop(until: Future[Any], what: str, call: Call, hang_up: HangUp | None = None) -> None:
@@ -220,6 +243,7 @@ async def wait_on_loop(until: Future[Any], what: str, call: Call, hang_up: HangU
 
 
 def caller_left() -> CarrelError:
+    """The error that ends a waiting call whose caller has gone."""
     return CarrelError(
         "unavailable",
         "The caller left or cancelled while it waited. Nothing was changed.",

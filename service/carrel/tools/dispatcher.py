@@ -1,4 +1,14 @@
-"""Running a request's work: once, in its lane's threads, after it has waited for its turn on the event loop."""
+"""Runs the work of a request in a thread, once, after the request has waited for its turn on the event loop.
+
+The core is synchronous, and a thread that waits is a thread that everyone else lacks. So REST, MCP and the web page
+hand their work to a `Dispatcher`, in one of three ways:
+
+- `change` is for work that needs a workspace's lock.
+- `call` is for any other call. It waits until its workspace and its user are within their *share* of the threads.
+- `run` is for a short step, such as parsing a body. It waits only for a thread.
+
+A tool knows nothing of this. The waiting itself is in `dispatched_call.py`.
+"""
 
 import threading
 from collections.abc import Callable
@@ -18,7 +28,8 @@ T = TypeVar("T")
 A = TypeVar("A", bound=Admitted)
 
 Reach = Callable[[], Workspace]
-"""Checks a caller's access, in a thread. It changes nothing, and is asked again after every wait."""
+"""Checks a caller's access and returns the workspace. It runs in a thread, changes nothing, and is asked again
+after every wait."""
 
 _SHARES: dict[Lane, Shares] = {
     "read": Shares("read", workspace=12, user=16),
@@ -28,47 +39,52 @@ _SHARES: dict[Lane, Shares] = {
 
 
 @dataclass(frozen=True, slots=True)
-class _Queued:
+class _QueuedChange:
     """A change that did not find its workspace free."""
 
     lock: file_locks.Lock
     workspace: Workspace
     prepared: tuple[Any, ...]
+    """The result of `prepare`, or nothing if there is no `prepare`."""
 
 
 class Dispatcher(threading.local):
-    """Each lane has its own threads, so none starves another.
+    """Three thread pools, for reads, writes and searches, so that no kind of work starves another.
 
-    It is local to a thread, so an app that is run by several event loops has dispatcher for each.
+    It is local to a thread, so an app that is run by several event loops has a set of pools for each.
     """
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.quick_reads = QuickReads(store)
-        # Across a network a read mostly waits for the database, so several gain by running side by side.
-        reads_at_once, long_read = (1, 0.002) if store.db.is_sqlite else (4, 0.005)
-        self._threads: dict[Lane, Threads] = {
-            "read": Threads("read", most=32, at_once=reads_at_once, long_after=long_read),
+        if store.db.is_sqlite:
+            read_pool = Threads("read", most=32, at_once=1, long_after=0.002)
+        else:  # across a network a read mostly waits for the database, so several gain by running side by side
+            read_pool = Threads("read", most=32, at_once=4, long_after=0.005)
+        self._pools: dict[Lane, Threads] = {
+            "read": read_pool,
             "write": Threads("write", most=48, at_once=4, long_after=0.025),
             "search": Threads("search", most=8, at_once=4, long_after=0.01),
         }
 
-    def new_call(self, lane: Lane, hang_up: HangUp | None = None) -> DispatchedCall:
-        """For a door that takes the steps itself. Use it in a `with`."""
+    def new_call(self, thread_pool: Lane, hang_up: HangUp | None = None) -> DispatchedCall:
+        """Start a call whose steps the caller takes itself. Use it in a `with`."""
         settings = self._store.settings
-        seconds = settings.lock_seconds if lane == "write" else settings.wait_seconds
-        return DispatchedCall(seconds, settings.max_waiting, self._threads[lane], _SHARES[lane], hang_up)
+        seconds = settings.lock_seconds if thread_pool == "write" else settings.wait_seconds
+        return DispatchedCall(
+            seconds, settings.max_waiting, self._pools[thread_pool], _SHARES[thread_pool], hang_up
+        )
 
-    async def run(self, lane: Lane, step: Callable[[], T]) -> T:
+    async def run(self, thread_pool: Lane, step: Callable[[], T]) -> T:
         """Run a short step, which counts against nobody's share of the threads."""
-        with self.new_call(lane) as call:
+        with self.new_call(thread_pool) as call:
             return await call.in_thread(step)
 
     async def call(
-        self, lane: Lane, reach: Callable[[], A], work: Callable[[A], T], hang_up: HangUp | None = None
+        self, thread_pool: Lane, reach: Callable[[], A], work: Callable[[A], T], hang_up: HangUp | None = None
     ) -> T:
-        """Run work that does not queue for a workspace, within its caller's share of the threads."""
-        with self.new_call(lane, hang_up) as call:
+        """Run `work(reach())`, which does not queue for a workspace, within its caller's share of the threads."""
+        with self.new_call(thread_pool, hang_up) as call:
             return await call.within_shares(reach, work)
 
     async def change(
@@ -85,28 +101,32 @@ class Dispatcher(threading.local):
         second argument of `work`. A change that finds its workspace free does all of this in one thread.
         """
 
-        def line_up(workspace: Workspace) -> T | _Queued:
+        def run_or_queue(workspace: Workspace) -> T | _QueuedChange:
             workspace.caller.require_writable()
             prepared = (prepare(workspace),) if prepare else ()
-            lock = call.lock = file_locks.Lock(workspace.store.lock_path(workspace.id))
+            lock = file_locks.Lock(workspace.store.lock_path(workspace.id))
+            call.lock = lock  # so that the call releases it, however it ends
             if lock.try_now():
                 return run_locked(lock, prepared)
-            return _Queued(lock, workspace, prepared)
+            return _QueuedChange(lock, workspace, prepared)
 
         def run_locked(lock: file_locks.Lock, prepared: tuple[Any, ...]) -> T:
             with file_locks.handing_over(lock):
                 return work(reach(), *prepared)
 
+        async def run_in_turn(queued: _QueuedChange) -> T:
+            lock = queued.lock
+            await call.wait_on_loop(lock.turn.granted, file_locks.ANOTHER_CHANGE)  # this process's changes
+            other_processes = await call.in_thread(lock.lock_file)
+            await call.wait_on_loop(other_processes, file_locks.ANOTHER_CHANGE)
+            await call.take_shares(queued.workspace.caller)  # its workspace has no other change running
+            return await call.in_thread(lambda: run_locked(lock, queued.prepared))
+
         with self.new_call("write", hang_up) as call:
             try:
-                queued = await call.within_shares(reach, line_up)
-                if not isinstance(queued, _Queued):
-                    return queued  # which is the work's result
-                lock = queued.lock
-                await call.wait_on_loop(lock.turn.granted, file_locks.ANOTHER_CHANGE)
-                other_processes = await call.in_thread(lock.lock_file)
-                await call.wait_on_loop(other_processes, file_locks.ANOTHER_CHANGE)
-                await call.take_shares(queued.workspace.caller)  # its workspace has no other change running
-                return await call.in_thread(lambda: run_locked(lock, queued.prepared))
+                outcome = await call.within_shares(reach, run_or_queue)
+                if isinstance(outcome, _QueuedChange):
+                    return await run_in_turn(outcome)
+                return outcome
             except OSError as error:
                 raise from_os_error(error) from error

@@ -1,6 +1,8 @@
-"""A name that has had a file of its own goes on meaning that file, and never its look-alike.
+"""Keeps a change from landing on a look-alike of a file that has been deleted or moved.
 
-Otherwise a delete that is repeated, or a write after a delete, would hit the file beside it.
+A path that names no file is normally taken for its look-alike, as `Tenant's` is for `Tenant’s`. But a name that
+has had a file of its own goes on meaning that file. Otherwise a delete that is repeated, or a write after a
+delete, would hit the file beside it.
 """
 
 import os
@@ -11,8 +13,8 @@ from carrel.jail import Jail
 from carrel.text.lookalikes import plain_spelling
 
 
-def minding_former_names(plan: Plan) -> Jail:
-    """The plan's view, which also knows the names that this call has emptied."""
+def view_with_former_names(plan: Plan) -> Jail:
+    """The plan's view of the files, in which a name that the history or this call has emptied is taken as spelled."""
     log = plan.journal.log.within(plan.jail.scope)
 
     def had_its_own_file(path: str) -> bool:
@@ -20,10 +22,10 @@ def minding_former_names(plan: Plan) -> Jail:
         parent = plan.node(folder)
         if parent and name in parent.absent:
             return True
-        last = log.last(at_path(path))
-        if last is None:
+        last_change = log.last(at_path(path))
+        if last_change is None:
             return False
-        moved_to = os.fsdecode(last.destination or b"")
+        moved_to = os.fsdecode(last_change.destination or b"")
         was_only_respelled = plain_spelling(moved_to) == plain_spelling(path)
         return not was_only_respelled
 

@@ -1,11 +1,14 @@
-"""`file_history` and `restore_file`."""
+"""The tools `file_history` and `restore_file`: their arguments, and the text that a model reads of their results.
+
+The work itself is in `carrel/history/`.
+"""
 
 from pydantic import Field
 
 from carrel.history import log, undo
 from carrel.results.history import ChangeInfo, HistoryResult, RestoreResult
 from carrel.tools.arguments import Arguments, Count, ExpectedVersion, PageToken, Path
-from carrel.tools.model_text import skipped_lines, way_on
+from carrel.tools.model_text import skipped_lines, truncation_lines
 from carrel.tools.name_escapes import escape
 from carrel.tools.tool import Tool
 
@@ -24,66 +27,81 @@ class RestoreFile(Arguments):
     force: bool = Field(False, description="Replace later changes that are in the way.")
 
 
-def _changes_listed(result: HistoryResult) -> str:
-    lines = [_change(change) for change in result["changes"]] or ["No changes."]
-    return "\n".join([*lines, *way_on(result)])
+def _render_history(result: HistoryResult) -> str:
+    lines = [_change_line(change) for change in result["changes"]] or ["No changes."]
+    return "\n".join([*lines, *truncation_lines(result)])
 
 
-def _change(change: ChangeInfo) -> str:
-    words = [change["at"], change["action"], escape(change["path"]) + "/" * (change["type"] == "directory")]
-    if "paths" in change:
-        rest = change["total_paths"] - len(change["paths"])
-        words[2] = ", ".join(map(escape, change["paths"])) + (f" and {rest} more" if rest else "")
+def _change_line(change: ChangeInfo) -> str:
+    """One change: when, what, where and by whom, and then the values that `restore_file` takes."""
+    words = [change["at"], change["action"], _paths_of(change)]
     if "source" in change:
         words.append(f"from {escape(change['source'])}")
     if "destination" in change:
         words.append(f"to {escape(change['destination'])}")
     words.append(f"by {change['user'] or 'another program'}")
-    versions = {"version": change["version"], "was": change["previous_version"], "change_id": change["id"]}
-    return ", ".join([" ".join(words), *(f"{label} {value}" for label, value in versions.items() if value)])
+    parts = [" ".join(words)]
+    labelled = {"version": change["version"], "was": change["previous_version"], "change_id": change["id"]}
+    parts += [f"{label} {value}" for label, value in labelled.items() if value]
+    return ", ".join(parts)
 
 
-def _restored(result: RestoreResult) -> str:
-    path, changes = escape(result["path"]), result["changes"]
+def _paths_of(change: ChangeInfo) -> str:
+    if "paths" in change:
+        named = ", ".join(map(escape, change["paths"]))
+        unnamed = change["total_paths"] - len(change["paths"])
+        return f"{named} and {unnamed} more" if unnamed else named
+    path = escape(change["path"])
+    return f"{path}/" if change["type"] == "directory" else path
+
+
+def _render_restore(result: RestoreResult) -> str:
+    lines = [_restore_summary(result)]
+    if "moved_to" not in result:
+        for other in result["changes"]:
+            if other["path"] != result["path"]:
+                lines.append(f"{other['change']} {escape(other['path'])}")
+    lines += skipped_lines(result)
+    if result["truncated"]:
+        lines.append("[More paths changed, or were skipped. file_history lists the changes.]")
+    return "\n".join(lines)
+
+
+def _restore_summary(result: RestoreResult) -> str:
+    path = escape(result["path"])
     if "detail" in result:
-        said = result["detail"]
-    elif path == ".":
-        said = "Took that change back."
-    elif "moved_to" in result:
-        said = f"Moved {path} back to {escape(result['moved_to'])}."
-    elif not result["exists"]:
-        said = f"Removed {path}, which did not exist before. restore_file brings it back."
-    else:
-        said = f"Restored {path}" + (f" (version {result['version']})." if result["version"] else ".")
-    others = [
-        f"{each['change']} {escape(each['path'])}" for each in changes if each["path"] != result["path"]
-    ]
-    more = (
-        ["[More paths changed, or were skipped. file_history lists the changes.]"]
-        if result["truncated"]
-        else []
-    )
-    return "\n".join([said, *([] if "moved_to" in result else others), *skipped_lines(result), *more])
+        return result["detail"]
+    if path == ".":
+        return "Took that change back."
+    if "moved_to" in result:
+        return f"Moved {path} back to {escape(result['moved_to'])}."
+    if not result["exists"]:
+        return f"Removed {path}, which did not exist before. restore_file brings it back."
+    if result["version"]:
+        return f"Restored {path} (version {result['version']})."
+    return f"Restored {path}."
 
 
 FILE_HISTORY = Tool(
-    "file_history",
-    "List the changes to a path, through its renames, or to the whole workspace, newest first.",
-    FileHistory,
-    HistoryResult,
-    log.file_history,
-    _changes_listed,
+    name="file_history",
+    description="List the changes to a path, through its renames, or to the whole workspace, newest first.",
+    arguments=FileHistory,
+    result=HistoryResult,
+    run=log.file_history,
+    render=_render_history,
     lane="read",
 )
 
 
 RESTORE_FILE = Tool(
-    "restore_file",
-    "Take back a change to a file or folder, by default its last, keeping later edits. Or bring back a version.",
-    RestoreFile,
-    RestoreResult,
-    undo.restore_file,
-    _restored,
+    name="restore_file",
+    description=(
+        "Take back a change to a file or folder, by default its last, keeping later edits. Or bring back a version."
+    ),
+    arguments=RestoreFile,
+    result=RestoreResult,
+    run=undo.restore_file,
+    render=_render_restore,
     destructive=True,
     idempotent=False,
 )

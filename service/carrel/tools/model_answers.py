@@ -1,7 +1,11 @@
-"""What a model is sent: a result or a refusal, as text and as a structure, each within `max_model_chars`.
+"""Fits a tool's result, or a refusal, into the `max_model_chars` that a model is sent. Start at `answer_call`.
 
-A tool that has pages is run with less room until its page fits, so that its own cursor goes on rightly. What
-cannot be run again, or is too long even then, is shortened, and says so.
+An answer is a text and, for some MCP clients, the result's structure too. Each must be within the limit.
+A tool's *room* is the `max_result_chars` that it runs with. If a result is too long:
+
+1. A listing is cut after an earlier entry, and gets the cursor for that place.
+2. Any other tool that has pages is run again with less room, so that its own cursor goes on rightly.
+3. What cannot be run again, or is too long even then, is shortened, and says so.
 """
 
 import copy
@@ -14,46 +18,75 @@ import orjson
 
 from carrel.errors import CarrelError
 from carrel.settings import Settings
+from carrel.tools.list_tool import LEAST_ENTRY_JSON_CHARS, LIST_FILES, cut_listing
 from carrel.tools.tool import Lane, Result, Tool
 from carrel.workspaces.access import Workspace
 
 _FIRST_SHARE: dict[Lane, float] = {"read": 1.0, "search": 0.65, "write": 0.33}
-"""Of the limit, as a tool's room. A search leaves enough for its framing that it seldom runs twice."""
+"""The part of the limit that is a tool's room at first. A search leaves enough over that it seldom runs twice."""
+_MARGIN = 0.95
+"""A page that was too long is next aimed at this part of the limit."""
 _PASSAGE_CHARS = 1500
+"""Texts are cut to this length before any list loses an item."""
 _FEWEST_CHARS = 40
-_SHORTENED = "[This answer was too long, so long values were cut at … and the ends of lists left out.]"
+_SHORTENED_REMARK = "[This answer was too long, so long values were cut at … and the ends of lists left out.]"
 
 
 class Answer(NamedTuple):
+    """What a model is sent for one call."""
+
     text: str
     structure: Result | None
     """None unless it was asked for."""
 
 
 def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: bool) -> Answer:
-    limit, values = workspace.store.settings.max_model_chars, tool.parse_for(workspace, given)
+    """Run a tool for a model, and return an answer that is within the limit."""
+    limit = workspace.store.settings.max_model_chars
+    values = tool.parse_for(workspace, given)
+    if tool is LIST_FILES and structured:  # entries that cannot fit are not worth listing
+        values["limit"] = min(values["limit"], max(limit // LEAST_ENTRY_JSON_CHARS, 1))
     room = first_room(tool, workspace.store.settings)
-    margin = 0.95
+    margin = _MARGIN
     while True:
-        result = well_formed(tool.run(_with_room(workspace, room), **values))
-        text = well_formed(tool.render(result))
-        size = max(_text_size(text), _structure_size(result) if structured else 0)
+        page = tool.run(_with_room(workspace, room), **values)
+        answer, size = _whole_answer(tool, page, structured)
+        while size > limit and tool is LIST_FILES:
+            shorter_page = cut_listing(page, _MARGIN * limit / size)
+            if shorter_page is None:
+                break
+            page = shorter_page
+            answer, size = _whole_answer(tool, page, structured)
         if size <= limit:
-            return Answer(text, result if structured else None)
-        if "next_cursor" not in result or room <= _FEWEST_CHARS:
-            return fitted(result, tool.render, limit, structured=structured)
-        room = max(int(min(room, _characters(result)) * margin * limit / size), _FEWEST_CHARS)
+            return answer
+
+        page = well_formed(page)
+        if "next_cursor" not in page or room <= _FEWEST_CHARS:
+            return fitted(page, tool.render, limit, structured=structured)
+        room_used = min(room, _count_characters(page))
+        room = max(int(room_used * margin * limit / size), _FEWEST_CHARS)
         margin *= margin
         if room == _FEWEST_CHARS:  # shortening keeps a list's first item, so the cursor then skips none
             values["limit"] = 1
 
 
+def _whole_answer(tool: Tool, result: Result, structured: bool) -> tuple[Answer, int]:
+    """The answer that holds all of a result, and the size of its larger form."""
+    result = well_formed(result)
+    text = well_formed(tool.render(result))
+    if not structured:
+        return Answer(text, None), _text_size(text)
+    return Answer(text, result), max(_text_size(text), _structure_size(result))
+
+
 def first_room(tool: Tool, settings: Settings) -> int:
-    return min(int(settings.max_model_chars * _FIRST_SHARE[tool.lane]), settings.max_result_chars)
+    """The room that a tool has when it is first run for a model."""
+    share_of_limit = int(settings.max_model_chars * _FIRST_SHARE[tool.lane])
+    return min(share_of_limit, settings.max_result_chars)
 
 
 def answer_if_it_fits(tool: Tool, result: Result, limit: int, *, structured: bool) -> Answer | None:
-    """For a result that was made with `first_room`, and holds no lone surrogate."""
+    """The answer for a result that is in hand, or None if it is too long. The result must hold no lone surrogate."""
     text = tool.render(result)
     if _text_size(text) > limit or (structured and _structure_size(result) > limit):
         return None
@@ -61,6 +94,8 @@ def answer_if_it_fits(tool: Tool, result: Result, limit: int, *, structured: boo
 
 
 def answer_refusal(error: CarrelError, limit: int, *, structured: bool) -> Answer:
+    """An error as the answer that a model is sent."""
+
     def render(problem: Result) -> str:
         return f"Error {problem['code']}: {problem['detail']}\nHint: {problem['hint']}"
 
@@ -72,44 +107,61 @@ def well_formed(value: Any) -> Any:
     try:
         orjson.dumps(value)
     except TypeError:
-        return _with_texts(value, lambda text: text.encode(errors="backslashreplace").decode())
+        return _map_texts(value, lambda text: text.encode(errors="backslashreplace").decode())
     return value
 
 
 def _text_size(text: str) -> int:
-    """In bytes of JSON. No client counts more, and they follow a model's tokens better than characters do."""
+    """A text's size in bytes of JSON. No client counts more, and they follow tokens better than characters do."""
     return len(orjson.dumps(text))
 
 
 def _structure_size(structure: Result) -> int:
-    """A client serialises it anew for its model, at worst with spaces and with all but ASCII escaped."""
+    """A structure's size when a client serialises it for its model: at worst with spaces, and in ASCII."""
     return len(json.dumps(structure))
 
 
 def _with_room(workspace: Workspace, room: int) -> Workspace:
+    """The same workspace, with `room` as its `max_result_chars`."""
     store = copy.copy(workspace.store)
     store.settings = store.settings.model_copy(update={"max_result_chars": room})
     return replace(workspace, store=store)
 
 
 def fitted(result: Result, render: Callable[[Any], str], limit: int, *, structured: bool) -> Answer:
-    texts = (
-        render(form) + f"\n{_SHORTENED}" * ("shortened" in form) for form in _ever_shorter(result, limit)
-    )
-    text = next((text for text in texts if _text_size(text) <= limit), None)
-    structures = (form for form in _ever_shorter(result, limit) if _structure_size(form) <= limit)
-    structure = next(structures, None) if structured else None
-    if text is None or (structured and structure is None):
-        raise CarrelError(
-            "too_large",
-            f"The next item alone, with its cursor, is longer than the {limit} characters that a model is sent.",
-            "Ask for less context, or name a path that leaves it out.",
-        )
+    """The answer for a result, shortened as far as the limit needs. Text and structure are shortened apart."""
+    text = _text_that_fits(result, render, limit)
+    structure = _structure_that_fits(result, limit) if structured else None
     return Answer(text, structure)
 
 
-def _ever_shorter(result: Result, limit: int) -> Iterator[Result]:
-    """Very long texts give way first, then the ends of lists, and then the other texts."""
+def _text_that_fits(result: Result, render: Callable[[Any], str], limit: int) -> str:
+    for form in _shorter_forms(result, limit):
+        text = render(form)
+        if "shortened" in form:
+            text += f"\n{_SHORTENED_REMARK}"
+        if _text_size(text) <= limit:
+            return text
+    raise _cannot_fit(limit)
+
+
+def _structure_that_fits(result: Result, limit: int) -> Result:
+    for form in _shorter_forms(result, limit):
+        if _structure_size(form) <= limit:
+            return form
+    raise _cannot_fit(limit)
+
+
+def _cannot_fit(limit: int) -> CarrelError:
+    return CarrelError(
+        "too_large",
+        f"The next item alone, with its cursor, is longer than the {limit} characters that a model is sent.",
+        "Ask for less context, or name a path that leaves it out.",
+    )
+
+
+def _shorter_forms(result: Result, limit: int) -> Iterator[Result]:
+    """The result, and then ever shorter forms. Very long texts give way first, then lists, then the other texts."""
     yield result
     chars = limit
     items = max((len(value) for value in result.values() if isinstance(value, list)), default=1)
@@ -124,8 +176,9 @@ def _ever_shorter(result: Result, limit: int) -> Iterator[Result]:
 
 
 def _cut(result: Result, chars: int, items: int) -> Result:
+    """The result with at most `chars` characters in each text and `items` in each list. Its cursor stays whole."""
     shorter = {name: value[:items] if isinstance(value, list) else value for name, value in result.items()}
-    shorter = _with_texts(shorter, lambda text: text if len(text) <= chars else text[:chars] + "…")
+    shorter = _map_texts(shorter, lambda text: text if len(text) <= chars else text[:chars] + "…")
     if "next_cursor" in result:
         shorter["next_cursor"] = result["next_cursor"]
     elif "truncated" in result:
@@ -133,24 +186,25 @@ def _cut(result: Result, chars: int, items: int) -> Result:
     return {**shorter, "shortened": True}
 
 
-def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a JSON value, with `change` applied to every string but the keys."""
     match value:
         case str():
             return change(value)
         case list():
-            return [_with_texts(item, change) for item in value]
+            return [_map_texts(item, change) for item in value]
         case dict():
-            return {key: _with_texts(item, change) for key, item in value.items()}
+            return {key: _map_texts(item, change) for key, item in value.items()}
     return value
 
 
-def _characters(value: Any) -> int:
-    """Of all its texts: at least the room that a result took, which may be far less than it was given."""
+def _count_characters(value: Any) -> int:
+    """The length of all a value's texts. It is at least the room that a result took, which may be less than it had."""
     match value:
         case str():
             return len(value)
         case list():
-            return sum(map(_characters, value))
+            return sum(map(_count_characters, value))
         case dict():
-            return sum(map(_characters, value.values()))
+            return sum(map(_count_characters, value.values()))
     return 0

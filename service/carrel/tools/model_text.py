@@ -1,32 +1,41 @@
-"""Pieces of the text that a model reads. What Carrel says beside a file's own text is in brackets."""
+"""Phrases that several tools use in the text that a model reads.
+
+Whatever Carrel says beside a file's own text is put in brackets.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 from carrel.tools.name_escapes import escape
 
+_MOST_SKIPPED_NAMED = 5
+_MOST_BINARY_NAMED = 2
+
 
 def skipped_lines(result: Mapping[str, Any]) -> list[str]:
-    """A line for each file or, where they are counted, one line for all."""
+    """Say which files a call skipped: a line for each or, where the result counts them by cause, one for all."""
     named = result.get("skipped", ())
     if "skipped_counts" not in result:
         return [f"[Skipped {escape(file['path'])}: {file['reason']}]" for file in named]
     groups = []
     for group in result["skipped_counts"]:
-        most = 2 if group["cause"] == "binary" else 5
-        paths = [escape(file["path"]) for file in named if file["cause"] == group["cause"]][:most]
-        names = ", ".join(paths + ["…"] * (group["count"] > len(paths)))
-        groups.append(f"{group['count']} {group['reason']} ({names})")
+        most = _MOST_BINARY_NAMED if group["cause"] == "binary" else _MOST_SKIPPED_NAMED
+        paths = [escape(file["path"]) for file in named if file["cause"] == group["cause"]]
+        examples = paths[:most]
+        if group["count"] > len(examples):
+            examples.append("…")
+        groups.append(f"{group['count']} {group['reason']} ({', '.join(examples)})")
     return [f"[Skipped: {'; '.join(groups)}]"]
 
 
-def way_on(result: Mapping[str, Any], where: str = "") -> list[str]:
+def truncation_lines(result: Mapping[str, Any], where: str = "") -> list[str]:
+    """The line that says how to get the next page, or no line if this is the last."""
     if not result["truncated"]:
         return []
     return [f'[Truncated{where}. To go on, repeat the call with cursor="{result["next_cursor"]}".]']
 
 
-def labelled(unit: str, label: str | None) -> str:
+def page_label(unit: str, label: str | None) -> str:
     """What follows a page's number: its printed number, or a sheet's name."""
     if not label:
         return ""
@@ -34,4 +43,5 @@ def labelled(unit: str, label: str | None) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as `1 line` or `2 lines`."""
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"

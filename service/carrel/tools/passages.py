@@ -1,4 +1,7 @@
-"""`find_passages`."""
+"""The tool `find_passages`: its arguments, and the text that a model reads of the passages.
+
+The work itself is in `search/passages/`.
+"""
 
 from typing import Any
 
@@ -19,13 +22,13 @@ class FindPassages(Arguments):
     limit: Count = 8
 
 
-def _find(workspace: Workspace, **values: Any) -> PassagesResult:
+def _find_passages(workspace: Workspace, **values: Any) -> PassagesResult:
     with workspace.open() as jail:
         return find_passages(jail, workspace.id, **values)
 
 
-def _passages(result: PassagesResult) -> str:
-    blocks = [f"[{_citation(each)}]\n{each['text'].rstrip()}" for each in result["passages"]]
+def _render_passages(result: PassagesResult) -> str:
+    blocks = [f"[{_citation(passage)}]\n{passage['text'].rstrip()}" for passage in result["passages"]]
     remarks = skipped_lines(result)
     if pending := result["pending"]:
         remarks.append(
@@ -38,8 +41,11 @@ def _passages(result: PassagesResult) -> str:
 
 
 def _citation(passage: Passage) -> str:
-    first, last = passage["start_line"], passage["end_line"]
-    parts = [f"{escape(passage['path'])}:{first}" + f"-{last}" * (last > first)]
+    """Where a passage is, in the terms that `read_file` takes."""
+    place = f"{escape(passage['path'])}:{passage['start_line']}"
+    if passage["end_line"] > passage["start_line"]:
+        place += f"-{passage['end_line']}"
+    parts = [place]
     if "start_column" in passage:
         parts.append("part of the line")
     if "page" in passage:
@@ -51,19 +57,19 @@ def _citation(passage: Passage) -> str:
     if "guessed_encoding" in passage:
         parts.append(f"encoding guessed as {passage['guessed_encoding']}")
     if "also_in" in passage:
-        more = passage["copies"] - len(passage["also_in"])
-        parts.append(
-            f"also in {', '.join(map(escape, passage['also_in']))}" + f" and {more} more" * bool(more)
-        )
+        copies = ", ".join(map(escape, passage["also_in"]))
+        if unnamed := passage["copies"] - len(passage["also_in"]):
+            copies += f" and {unnamed} more"
+        parts.append(f"also in {copies}")
     return ", ".join(parts)
 
 
 FIND_PASSAGES = Tool(
-    "find_passages",
-    "Find the passages that best answer a question, in all text and documents.",
-    FindPassages,
-    PassagesResult,
-    _find,
-    _passages,
+    name="find_passages",
+    description="Find the passages that best answer a question, in all text and documents.",
+    arguments=FindPassages,
+    result=PassagesResult,
+    run=_find_passages,
+    render=_render_passages,
     lane="search",
 )

@@ -1,4 +1,4 @@
-"""The catalogue in the form that each API takes."""
+"""The list of tools in the form that each model provider's API takes. Start at `catalogue`."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -16,17 +16,17 @@ Declaration = dict[str, Any]
 @cache
 def catalogue(form: Format = "mcp", *, read_only: bool = False) -> list[Declaration]:
     """The value of that API's `tools` parameter. It is shared between callers, who must not change it."""
-    declared = [_FORMS[form](tool) for tool in TOOLS.values() if tool.read_only or not read_only]
+    declared = [_DECLARE_FOR[form](tool) for tool in TOOLS.values() if tool.read_only or not read_only]
     return [{"functionDeclarations": declared}] if form == "gemini" else declared
 
 
-def _named(tool: Tool) -> Declaration:
+def _name_and_description(tool: Tool) -> Declaration:
     return {"name": tool.name, "description": tool.description}
 
 
 def _mcp(tool: Tool) -> Declaration:
     return {
-        **_named(tool),
+        **_name_and_description(tool),
         "inputSchema": input_schema(tool),
         # A client holds refusals and pictures to it too. OpenAPI has the fields, at no cost in tokens.
         "outputSchema": {"type": "object"},
@@ -40,35 +40,37 @@ def _mcp(tool: Tool) -> Declaration:
 
 
 def _anthropic(tool: Tool) -> Declaration:
-    return {**_named(tool), "input_schema": input_schema(tool)}
+    return {**_name_and_description(tool), "input_schema": input_schema(tool)}
 
 
 def _gemini(tool: Tool) -> Declaration:
     """Gemini takes a subset of OpenAPI's schema, with types in capitals and no `additionalProperties`."""
     schema = input_schema(tool)
-    for part in _parts(schema):
+    for part in _nested_schemas(schema):
         part.pop("additionalProperties", None)
         part["type"] = part["type"].upper()
-    return {**_named(tool), "parameters": schema}
+    return {**_name_and_description(tool), "parameters": schema}
 
 
 def _openai_function(tool: Tool) -> Declaration:
     """In strict mode every argument is required, so an optional one takes `null`."""
     schema = input_schema(tool)
-    for part in _parts(schema):
+    for part in _nested_schemas(schema):
         if "properties" in part:
             for name, argument in part["properties"].items():
                 if name not in part.get("required", ()):
                     _allow_null(argument)
             part["required"] = list(part["properties"])
-    return {**_named(tool), "parameters": schema, "strict": True}
+    return {**_name_and_description(tool), "parameters": schema, "strict": True}
 
 
-def _parts(schema: Schema) -> Iterator[Schema]:
+def _nested_schemas(schema: Schema) -> Iterator[Schema]:
     """The schema, and all that are within it."""
     yield schema
-    for inner in [schema["items"]] if "items" in schema else schema.get("properties", {}).values():
-        yield from _parts(inner)
+    if "items" in schema:
+        yield from _nested_schemas(schema["items"])
+    for argument in schema.get("properties", {}).values():
+        yield from _nested_schemas(argument)
 
 
 def _allow_null(argument: Schema) -> None:
@@ -80,7 +82,7 @@ def _allow_null(argument: Schema) -> None:
         argument["description"] = f"{argument.get('description', '')} {default}".lstrip()
 
 
-_FORMS: dict[Format, Callable[[Tool], Declaration]] = {
+_DECLARE_FOR: dict[Format, Callable[[Tool], Declaration]] = {
     "mcp": _mcp,
     "openai": lambda tool: {"type": "function", "function": _openai_function(tool)},
     "openai-responses": lambda tool: {"type": "function", **_openai_function(tool)},

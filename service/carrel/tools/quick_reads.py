@@ -1,8 +1,8 @@
-"""`read_file` of a small text file, answered on the event loop, since the hop to a thread costs more than the read.
+"""A shortcut for `read_file`: a small text file is read on the event loop, since the hop to a thread costs more.
 
-It gives what the tool gives, or None, and then the door calls the tool. It never waits: the file must be in the
-kernel's memory, and the database a local file whose pages for this caller were used a moment ago. The benchmark's
-group `shortcuts` shows what it gains.
+`QuickReads.read` gives what the tool would give, or None, and then REST or MCP calls the tool as usual. It never
+waits: the file must be in the kernel's memory, and the database a local file whose pages for this caller were
+used a moment ago. The benchmark's group `shortcuts` shows what it gains.
 """
 
 import time
@@ -22,35 +22,41 @@ from carrel.workspaces.access import Credential, Workspace, reach_session_at_onc
 
 _FRESH_SECONDS = 30
 _MOST_CALLERS = 10_000
-_ARGUMENTS = frozenset(("path", "offset", "limit"))
+_QUICK_ARGUMENTS = frozenset(("path", "offset", "limit"))
 
 
 class QuickReads:
+    """Reads small files without a thread, for the callers that made an ordinary read in the last half minute."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._fresh_until: dict[tuple[Credential, str | None], float] = {}
 
     def note_read(self, credential: Credential, workspace: Workspace) -> None:
-        """Call this in a thread, when the caller has just been let in. Their next reads may then be quick."""
-        db, key = self._store.db, (credential, workspace.session_id)
+        """Let this caller's next reads be quick, if they can be. Call it in a thread, just after checking access."""
+        db = self._store.db
+        key = (credential, workspace.session_id)
         if not db.is_sqlite or workspace.caller.scope is not WHOLE or self._is_fresh(key):
             return
         with suppress(CarrelError, OSError):
-            if page_cache_reads.is_local(str(db.engine.url.database)) and page_cache_reads.suits(
-                workspace.root
-            ):
-                db.prepare_at_once()
-                if len(self._fresh_until) >= _MOST_CALLERS:
-                    self._fresh_until.clear()
-                self._fresh_until[key] = time.monotonic() + _FRESH_SECONDS
+            database_is_local = page_cache_reads.is_local(str(db.engine.url.database))
+            if not database_is_local or not page_cache_reads.suits(workspace.root):
+                return
+            db.prepare_at_once()
+            if len(self._fresh_until) >= _MOST_CALLERS:
+                self._fresh_until.clear()
+            self._fresh_until[key] = time.monotonic() + _FRESH_SECONDS
 
     def read(self, credential: Credential, session_id: str, given: Any, room: int) -> ReadResult | None:
-        """`room` is the most characters of content. Every refusal is left to the tool."""
+        """The result of `read_file` with at most `room` characters of content, or None if the tool must be called.
+
+        Every refusal is left to the tool.
+        """
         if not (self._is_fresh((credential, session_id)) and isinstance(given, dict)):
             return None
         try:
             values = READ_FILE.parse(given)
-            if any(value not in (None, "") for name, value in given.items() if name not in _ARGUMENTS):
+            if any(value not in (None, "") for name, value in given.items() if name not in _QUICK_ARGUMENTS):
                 return None
             workspace = reach_session_at_once(self._store, credential, session_id)
             data = self._plain_text(workspace, values["path"])
@@ -65,13 +71,13 @@ class QuickReads:
         return time.monotonic() < self._fresh_until.get(key, 0)
 
     def _plain_text(self, workspace: Workspace, path: str) -> bytes | None:
+        """The file's bytes, if it is plain UTF-8 text that can be had without waiting."""
         path_syntax.check_text(path, self._store.settings)
         path_syntax.check_depth(path.count("/") + 1, self._store.settings)
         if workspace.caller.scope is not WHOLE or documents.has_suffix(path):
             return None
-        if not page_cache_reads.is_known_absent(
-            intent_of(self._store, workspace.id)
-        ):  # a change may be half made
+        intent_path = intent_of(self._store, workspace.id)
+        if not page_cache_reads.is_known_absent(intent_path):  # a change may be half made
             return None
         data = page_cache_reads.read(workspace.root, path)
         return data if data is not None and is_clean_utf8(data) else None

@@ -1,4 +1,4 @@
-"""The tools' arguments and results as JSON Schema."""
+"""A tool's arguments as the JSON Schema that a model is sent."""
 
 from typing import Any
 
@@ -6,29 +6,29 @@ from carrel.tools.tool import Tool
 
 Schema = dict[str, Any]
 
-_KEPT: tuple[str, ...] = ("type", "enum", "items", "description")
+_KEYWORDS_KEPT: tuple[str, ...] = ("type", "enum", "items", "description")
 
 
 def input_schema(tool: Tool) -> Schema:
-    """For a model, in as few words and keywords as will do.
+    """The schema of a tool's arguments, in as few words and keywords as will do.
 
     Every provider takes a different subset of JSON Schema. This keeps to what they have in common:
     no references, no unions and no titles.
     """
     full = tool.arguments.model_json_schema()
-    schema = {
-        "type": "object",
-        "properties": {name: _argument(field) for name, field in full["properties"].items()},
-        "required": full.get("required"),
-        "additionalProperties": False,
-    }
-    return {keyword: value for keyword, value in schema.items() if value is not None}
+    properties = {name: _argument_schema(field) for name, field in full["properties"].items()}
+    schema: Schema = {"type": "object", "properties": properties}
+    if "required" in full:
+        schema["required"] = full["required"]
+    schema["additionalProperties"] = False
+    return schema
 
 
-def _argument(field: Schema) -> Schema:
-    """`null` is left out of the type: for any optional argument it means the same as no value."""
-    field = {**field.get("anyOf", [{}])[0], **field}
-    schema = {keyword: field[keyword] for keyword in _KEPT if keyword in field}
+def _argument_schema(field: Schema) -> Schema:
+    """One argument's schema. `null` is left out of its type: for an optional argument it means no value."""
+    if "anyOf" in field:  # its own type, and then `null`
+        field = {**field["anyOf"][0], **field}
+    schema = {keyword: field[keyword] for keyword in _KEYWORDS_KEPT if keyword in field}
     if field.get("default"):  # that a flag is off, or a count 0, goes without saying
         schema["default"] = field["default"]
     return schema

@@ -1,8 +1,11 @@
-"""The hop from an event loop to a thread, where the synchronous core runs.
+"""A thread pool that takes jobs from an event loop, and keeps few threads running side by side.
 
 Threads that run side by side pass the interpreter back and forth at every system call, which costs more than a
 short job does. So only a few take jobs at once, and another joins when one of those has been at its job for long.
 The benchmark's group `shortcuts` shows what this gains over anyio's threads.
+
+A *runner* is one thread's spell of taking jobs, one after another, until none is left. Between such spells the
+thread is idle. Start at `Threads.run`.
 """
 
 import asyncio
@@ -17,146 +20,167 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-_LENT_SECONDS = 0.008
+_LONGEST_LOOP_PAUSE_SECONDS = 0.008
 
 
-class _Outcome(asyncio.Future[Any]):
+class _JobFuture(asyncio.Future[Any]):
+    """A job's result, which cannot be cancelled."""
+
     def cancel(self, msg: Any = None) -> bool:
         """A thread cannot be stopped. Its caller is cancelled afterwards, so it closes no file under it."""
         return False
 
 
-_Job = tuple[_Outcome, contextvars.Context, Callable[[], Any]]
+_Job = tuple[_JobFuture, contextvars.Context, Callable[[], Any]]
 _Report = tuple[Callable[[Any], None], Any]
+"""How a job ended: its future's `set_result` or `set_exception`, and the value. Only the loop may make that call."""
 
 
-class _Shift:
-    """One thread's run of jobs, until none is left."""
+class _Runner:
+    """One thread's spell of taking jobs."""
 
-    def __init__(self, *, watched: bool) -> None:
+    def __init__(self, *, loop_waits: bool) -> None:
         self.job_since = time.monotonic()
-        self.reports: list[_Report] | None = [] if watched else None
-        """While the loop waits for it. After that, each is sent to the loop."""
+        self.reports: list[_Report] | None = [] if loop_waits else None
+        """Reports gather here while the loop waits for this runner. When it is None, each is sent to the loop."""
         self.running = threading.Lock()
+        """Held until the runner ends."""
         self.running.acquire()
 
 
-_serving = threading.local()
-"""`shift` is the running thread's, or None once that thread has been replaced."""
+_this_thread = threading.local()
+"""Its `runner` is the running thread's, or None once that thread has been replaced."""
 
 
 class Threads:
-    """Up to `most`, of which `at_once` may be at a job that is not yet `long_after` seconds old.
+    """A pool of up to `most` threads, of which `at_once` may be at a job that is not yet `long_after` seconds old.
 
     With `at_once` of 1 the loop does not compete either: it stands still while that thread makes progress.
-    One of these serves one event loop.
+    One pool serves one event loop.
     """
 
     def __init__(self, name: str, *, most: int, at_once: int, long_after: float) -> None:
-        self._name, self._most, self._at_once, self._long_after = name, most, at_once, long_after
+        self._name = name
+        self._most = most
+        self._at_once = at_once
+        self._long_after = long_after
         self._jobs: deque[_Job] = deque()
-        self._shifts: set[_Shift] = set()
+        self._runners: set[_Runner] = set()
         self._guard = threading.Lock()
         self._to_start = SimpleQueue[Callable[[], None] | None]()
-        self._threads = 0
+        """Idle threads take runners from here. None tells them to end."""
+        self._thread_count = 0
         weakref.finalize(self, self._to_start.put, None)
-        self._next_look: asyncio.Handle | None = None
+        self._next_check: asyncio.Handle | None = None
 
     def run(self, work: Callable[[], Any]) -> asyncio.Future[Any]:
+        """Queue `work`, and return the future of its result. Call this on the event loop."""
         loop = asyncio.get_running_loop()
-        outcome = _Outcome(loop=loop)
-        self._jobs.append((outcome, contextvars.copy_context(), work))
+        future = _JobFuture(loop=loop)
+        self._jobs.append((future, contextvars.copy_context(), work))
         if self._at_once > 1:
-            self._start_shift(loop)
+            self._start_runner_if_needed(loop)
         elif len(self._jobs) == 1:  # those that arrive in this turn of the loop go together
-            loop.call_soon(self._start_shift, loop)
-        return outcome
+            loop.call_soon(self._start_runner_if_needed, loop)
+        return future
 
     def replace_this_thread(self) -> None:
-        """For a job that is about to wait. Its thread counts no more, and ends when the job does."""
-        shift = getattr(_serving, "shift", None)
+        """Take the running thread out of the pool, since its job is about to wait. It ends when the job does."""
+        runner = getattr(_this_thread, "runner", None)
         with self._guard:
-            if shift in self._shifts:
-                self._shifts.remove(shift)
-                self._threads -= 1
-                _serving.shift = None
+            if runner in self._runners:
+                self._runners.remove(runner)
+                self._thread_count -= 1
+                _this_thread.runner = None
 
-    def _start_shift(self, loop: asyncio.AbstractEventLoop) -> None:
+    # On the event loop
+
+    def _start_runner_if_needed(self, loop: asyncio.AbstractEventLoop) -> None:
+        runner = None
         with self._guard:
-            wanted = self._jobs and len(self._shifts) < self._most and self._at_short_jobs() < self._at_once
-            if wanted:
-                self._shifts.add(shift := _Shift(watched=self._at_once == 1))
-        if wanted:
-            self._hand_over(shift, loop)
-            if shift.reports is not None:
-                self._watch(shift)
-        if self._jobs and self._next_look is None:
-            self._next_look = loop.call_later(self._long_after / 2, self._look_again, loop)
+            if self._jobs and len(self._runners) < self._most and self._count_short_jobs() < self._at_once:
+                runner = _Runner(loop_waits=self._at_once == 1)
+                self._runners.add(runner)
+        if runner:
+            self._give_to_thread(runner, loop)
+            if runner.reports is not None:
+                self._pause_loop_for(runner)
+        if self._jobs and self._next_check is None:
+            self._next_check = loop.call_later(self._long_after / 2, self._check_again, loop)
 
-    def _look_again(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._next_look = None
-        self._start_shift(loop)
+    def _check_again(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._next_check = None
+        self._start_runner_if_needed(loop)
 
-    def _at_short_jobs(self) -> int:
-        since = time.monotonic() - self._long_after
-        return sum(shift.job_since > since for shift in self._shifts)
-
-    def _hand_over(self, shift: _Shift, loop: asyncio.AbstractEventLoop) -> None:
-        if self._threads < len(self._shifts):
+    def _give_to_thread(self, runner: _Runner, loop: asyncio.AbstractEventLoop) -> None:
+        if self._thread_count < len(self._runners):
             with suppress(RuntimeError):  # at the system's limit, the others do the work
                 threading.Thread(target=_serve, args=(self._to_start,), name=self._name, daemon=True).start()
                 with self._guard:
-                    self._threads += 1
-        self._to_start.put(partial(self._work, shift, loop))
+                    self._thread_count += 1
+        self._to_start.put(partial(self._run_jobs, runner, loop))
 
-    def _watch(self, shift: _Shift) -> None:
-        until = time.monotonic() + _LENT_SECONDS
-        while not shift.running.acquire(timeout=self._long_after):
-            if (now := time.monotonic()) > until or now > shift.job_since + self._long_after:
+    def _pause_loop_for(self, runner: _Runner) -> None:
+        """Block the loop until the runner ends or turns out slow, and then deliver the results that it has."""
+        deadline = time.monotonic() + _LONGEST_LOOP_PAUSE_SECONDS
+        while not runner.running.acquire(timeout=self._long_after):
+            now = time.monotonic()
+            if now > deadline or now > runner.job_since + self._long_after:
                 break
         with self._guard:
-            reports, shift.reports = shift.reports, None
-        for report, value in reports or ():
-            report(value)
+            reports = runner.reports or []
+            runner.reports = None
+        for deliver, value in reports:
+            deliver(value)
 
-    def _work(self, shift: _Shift, loop: asyncio.AbstractEventLoop) -> None:
-        """In a thread."""
-        _serving.shift = shift
-        while _serving.shift and (job := self._next_job(shift)):
-            report = _do(*job)
+    # In a thread
+
+    def _run_jobs(self, runner: _Runner, loop: asyncio.AbstractEventLoop) -> None:
+        _this_thread.runner = runner
+        while _this_thread.runner and (job := self._take_job(runner)):
+            deliver, value = _run_job(*job)
             with self._guard:
-                if shift.reports is not None:
-                    shift.reports.append(report)
+                if runner.reports is not None:
+                    runner.reports.append((deliver, value))
                     continue
             with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(report[0], report[1])
-        shift.running.release()
+                loop.call_soon_threadsafe(deliver, value)
+        runner.running.release()
 
-    def _next_job(self, shift: _Shift) -> _Job | None:
+    def _take_job(self, runner: _Runner) -> _Job | None:
+        """The runner's next job. None ends the runner: no job is left, or enough others are at short ones."""
         with self._guard:
-            self._shifts.remove(shift)
-            if not self._jobs or (self._shifts and self._at_short_jobs() >= self._at_once):
+            self._runners.remove(runner)
+            if not self._jobs or (self._runners and self._count_short_jobs() >= self._at_once):
                 return None
-            shift.job_since = time.monotonic()
-            self._shifts.add(shift)
+            runner.job_since = time.monotonic()
+            self._runners.add(runner)
             return self._jobs.popleft()
+
+    # In either, with the guard held
+
+    def _count_short_jobs(self) -> int:
+        """How many runners are at a job that has not yet turned out long."""
+        since = time.monotonic() - self._long_after
+        return sum(1 for runner in self._runners if runner.job_since > since)
 
 
 def _serve(to_start: SimpleQueue[Callable[[], None] | None]) -> None:
-    while work := to_start.get():
-        work()
-        del work  # or an idle thread would keep its `Threads` alive
-        if _serving.shift is None:
+    """The life of one thread: it takes runners until it is replaced, or its pool is gone."""
+    while run_jobs := to_start.get():
+        run_jobs()
+        del run_jobs  # or an idle thread would keep its pool alive
+        if _this_thread.runner is None:
             return
     to_start.put(None)  # for the next thread
 
 
-def _do(outcome: _Outcome, context: contextvars.Context, work: Callable[[], Any]) -> _Report:
+def _run_job(future: _JobFuture, context: contextvars.Context, work: Callable[[], Any]) -> _Report:
     try:
-        return outcome.set_result, context.run(work)
+        return future.set_result, context.run(work)
     except StopIteration as error:  # which a future refuses to carry
-        return outcome.set_exception, RuntimeError(repr(error))
+        return future.set_exception, RuntimeError(repr(error))
     except BaseException as error:
-        return outcome.set_exception, error
+        return future.set_exception, error
     finally:
-        del outcome  # an error refers to this frame; a cycle would hold the request's body until a collection
+        del future  # an error refers to this frame; a cycle would hold the request's body until a collection

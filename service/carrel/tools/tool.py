@@ -1,4 +1,42 @@
-"""What a tool is, and the one way to call it."""
+"""What a tool is, and the one way to call it. To write one, copy an example.
+
+A tool that reads is given a `Jail`, which turns the caller's paths into files of the workspace:
+
+    class OnePath(Arguments):  # `Arguments` and `Path` are in `arguments.py`
+        path: Path
+
+    def file_size(jail: Jail, path: str) -> SizeResult:  # a `TypedDict` in `carrel/results/`
+        with jail.locate(path) as location, location.open_file() as file:
+            return SizeResult(path=location.path, size=file.stat.st_size)
+
+    FILE_SIZE = Tool(
+        name="file_size",
+        description="Give a file's size.",
+        arguments=OnePath,
+        result=SizeResult,
+        run=reads(file_size),
+        render=lambda result: f"{result['size']} bytes.",
+        lane="read",
+    )
+
+A tool that changes files is also given a `Plan`, to which it adds with the functions of `carrel/operations/`.
+When it returns, the plan is carried out whole and recorded in the history. If it raises, nothing changes.
+
+    def clear_file(jail: Jail, plan: Plan, path: str) -> WriteResult:
+        return write_file(jail, plan, path, "")
+
+    CLEAR_FILE = Tool(
+        name="clear_file",
+        description="Empty a file.",
+        arguments=OnePath,
+        result=WriteResult,
+        run=Changes("write", clear_file),
+        render=lambda result: f"Emptied {escape(result['path'])}.",
+        destructive=True,
+    )
+
+To refuse a call, raise a `CarrelError`. `FILE_SIZE.call(workspace, {"path": "a.txt"})` runs a tool, with no server.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,55 +47,65 @@ from pydantic import ValidationError
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.tools.arguments import Arguments
-from carrel.tools.former_names import minding_former_names
+from carrel.tools.former_names import view_with_former_names
 from carrel.workspaces.access import Workspace
 
 Result = Mapping[str, Any]
 Lane = Literal["read", "write", "search"]
-"""Doors give each lane its own threads, so that slow searches and waiting writes never starve reads."""
+"""The name of one of a server's thread pools. There are three, so that searches and writes never starve reads."""
 
 _LARGEST_COUNT = 1 << 53
+_MOST_FAULTS_EXPLAINED = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tool:
+    """One tool: what a model is told of it, the function that does its work, and how its result is put in words."""
+
     name: str
     description: str
+    """Models are sent this with every request, so keep it short."""
     arguments: type[Arguments]
     result: type
+    """The `TypedDict` that `run` returns."""
     run: Callable[..., Result]
-    """Takes the workspace, and the arguments by name."""
+    """Takes the workspace, and the arguments by name. `reads` and `Changes` make one from a plainer function."""
     render: Callable[[Any], str]
-    """The result as the text that a model reads."""
+    """Turns the result into the text that a model reads."""
     lane: Lane = "write"
+    """The thread pool that runs it: "write" if it changes anything, "search" if it reads at length, else "read"."""
     destructive: bool = False
+    """Tells MCP clients that it may replace or delete something."""
     idempotent: bool = True
+    """Tells MCP clients that the same call again changes nothing more."""
 
     @property
     def read_only(self) -> bool:
+        """Whether a read-only token may call it."""
         return self.lane != "write"
 
     def call(self, workspace: Workspace, given: Any) -> Result:
+        """Check the arguments that a caller gave, and run the tool."""
         return self.run(workspace, **self.parse_for(workspace, given))
 
     def parse_for(self, workspace: Workspace, given: Any) -> dict[str, Any]:
-        """A caller who may not use the tool is told that first."""
+        """As `parse`, but a caller who may not use the tool is told that first."""
         if not self.read_only:
             workspace.caller.require_writable()
         return self.parse(given)
 
     def parse(self, given: Any) -> dict[str, Any]:
-        """Every argument by name, with the defaults filled in."""
+        """Check the arguments, and return each by name, with the defaults filled in and huge numbers capped."""
         try:
             parsed = self.arguments.model_validate(given)
         except ValidationError as error:
-            raise self._invalid(error) from None
+            raise self._invalid_arguments(error) from None
         return {
             name: min(value, _LARGEST_COUNT) if type(value) is int else value
             for name, value in vars(parsed).items()
         }
 
-    def _invalid(self, error: ValidationError) -> CarrelError:
+    def _invalid_arguments(self, error: ValidationError) -> CarrelError:
         fields = self.arguments.model_fields
         takes = ", ".join(
             name if field.is_required() else f"{name} (optional)" for name, field in fields.items()
@@ -65,21 +113,9 @@ class Tool:
         return CarrelError("invalid_argument", explain(error.errors()), f"{self.name} takes: {takes}.")
 
 
-def explain(faults: Sequence[Mapping[str, Any]]) -> str:
-    """Pydantic's faults in a sentence or a few. The values are left out: they may be huge."""
-    sentences = []
-    for fault in faults[:5]:
-        name = quoted(".".join(map(str, fault["loc"])), 80) if fault["loc"] else "The arguments"
-        known = {
-            "missing": f"{name} is required.",
-            "extra_forbidden": f"{name} is not an argument.",
-            "model_type": f"{name} must be a JSON object.",
-        }
-        sentences.append(known.get(fault["type"], f"{name}: {fault['msg']}."))
-    return " ".join(sentences)
-
-
 def reads(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Make the `run` of a reading tool from `function(jail, **arguments)`."""
+
     def run(workspace: Workspace, **values: Any) -> Result:
         with workspace.open() as jail:
             return function(jail, **values)
@@ -89,15 +125,34 @@ def reads(function: Callable[..., Result]) -> Callable[..., Result]:
 
 @dataclass(frozen=True)
 class Changes:
-    """Runs one of the `operations` as a change of its own. A batch runs the `function` within its one."""
+    """The `run` of a changing tool, made from `function(jail, plan, **arguments)`.
+
+    Each call is a change of its own. A batch takes out `function`, to run several on one plan.
+    """
 
     action: str
+    """What the history calls the change. Use one that it knows, such as "write", "edit", "delete" or "move"."""
     function: Callable[..., Result]
 
     def __call__(self, workspace: Workspace, **values: Any) -> Result:
         def work(plan: Plan) -> Result:
-            result = self.function(minding_former_names(plan), plan, **values)
+            result = self.function(view_with_former_names(plan), plan, **values)
             plan.complete_version(result)
             return result
 
         return workspace.change(self.action, work)
+
+
+def explain(faults: Sequence[Mapping[str, Any]]) -> str:
+    """Put the faults that pydantic found into a few sentences. The values are left out, since they may be huge."""
+    sentences = []
+    for fault in faults[:_MOST_FAULTS_EXPLAINED]:
+        location = ".".join(map(str, fault["loc"]))
+        name = quoted(location, 80) if fault["loc"] else "The arguments"
+        known = {
+            "missing": f"{name} is required.",
+            "extra_forbidden": f"{name} is not an argument.",
+            "model_type": f"{name} must be a JSON object.",
+        }
+        sentences.append(known.get(fault["type"], f"{name}: {fault['msg']}."))
+    return " ".join(sentences)
