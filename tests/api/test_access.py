@@ -73,7 +73,7 @@ def requests(http, ids):
     """Method, route, URL and a body that would be accepted. Each tool is a route of its own."""
     routes = http.get("/openapi.json").json()["paths"]
     assert routes.keys() >= {*OPEN, LINK, *FOR_ANY_TOKEN, *(f"{SESSION}/tools/{name}" for name in TOOLS)}
-    assert ARGUMENTS.keys() == TOOLS.keys()
+    assert ARGUMENTS.keys() == TOOLS.keys(), "Give each tool a sample call in ARGUMENTS."
     for route in sorted(routes.keys() - OPEN):
         values = {**ids, "name": "delete_file" if "/tools/" in route else "member"}
         url = re.sub(r"\{(\w+)\}", lambda found, values=values: values.get(found[1], "x"), route)

@@ -29,7 +29,7 @@ def test_a_strict_typescript_program_on_generated_types_calls_every_tool(
     run(node_modules / ".bin/tsc", *options, "typed-tools.ts")
     said = json.loads(run("node", "typed-tools.js", server.url, agent.api.token, agent.id))
 
-    assert said["facts"].keys() == TOOLS.keys()
+    assert said["facts"].keys() == TOOLS.keys(), "Call each tool in tests/node/typed-tools.ts."
     assert said["facts"] == {
         "create_directory": True,
         "write_file": 24,

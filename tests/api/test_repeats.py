@@ -1,4 +1,4 @@
-"""A change that is sent again with its `Idempotency-Key` is made once, through every door."""
+"""A change that is sent again with its `Idempotency-Key` is made once, through every interface."""
 
 import json
 import threading

@@ -4,41 +4,24 @@ import itertools
 import json
 import os
 import threading
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import ExitStack
 from functools import partial
 
-import httpx
 import psutil
 import pytest
 
-from carrel.db import counters
 from tests.mcp.wires import Pipes, Posts, request
-from tests.support.api import Api, snapshot
+from tests.support.api import snapshot
 from tests.support.server import wait_until
 
-
-@pytest.fixture(autouse=True)
-def _no_clean_up(store):
-    counters.count(store.db, "clean-up", seconds=3600)
-
-
-@pytest.fixture
-def user(server, token_of):
-    with httpx.Client(base_url=server.url, timeout=100, limits=httpx.Limits(max_connections=None)) as http:
-        yield lambda name: Api(http, token_of(name))
+pytestmark = pytest.mark.usefixtures("no_clean_up")
 
 
 @pytest.fixture
 def agent(owner):
     """A session in a case."""
     return owner.session(case_id=owner.case()["id"])
-
-
-@pytest.fixture
-def threads():
-    with ThreadPoolExecutor(120) as threads:
-        yield threads
 
 
 def held(store, agent):
@@ -134,7 +117,7 @@ def test_a_restore_keeps_its_place_ahead_of_four_writers_and_a_growing_log(
 
 
 def changes_of(agent):
-    """Every door's way to change the workspace, by name."""
+    """Every interface's way to change the workspace, by name."""
     api = agent.api
     agent.write("a.txt", "x")
     checkpoint = api.ok("POST", f"{agent.workspace}/checkpoints")
@@ -172,9 +155,9 @@ def test_a_change_that_waits_too_long_changes_nothing_at_any_door(store, owner, 
 
 @pytest.mark.settings(max_waiting=10)
 def test_a_member_who_is_removed_while_waiting_changes_nothing_at_any_door(
-    store, owner, agent, user, threads
+    store, owner, agent, remote_user, threads
 ):
-    member, members = user("member"), f"/v1/cases/{agent.session['case_id']}/members"
+    member, members = remote_user("member"), f"/v1/cases/{agent.session['case_id']}/members"
     owner.ok("PUT", f"{members}/member")
     changes = changes_of(member.session(case_id=agent.session["case_id"]))
     before = state_of(owner, agent)

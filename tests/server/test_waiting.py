@@ -5,14 +5,13 @@ import os
 import socket
 import sqlite3
 import sys
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import ExitStack, closing, suppress
 
 import httpx
 import psutil
 import pytest
 
-from carrel.db import counters
 from tests.documents.samples import pdf
 from tests.support.api import Api
 from tests.support.needs import missing
@@ -23,22 +22,7 @@ MIB = 1 << 20
 QUEUED = 60  # more than there are threads for writes
 
 
-@pytest.fixture(autouse=True)
-def _no_clean_up(store):
-    """It would start parsers and take locks of its own."""
-    counters.count(store.db, "clean-up", seconds=3600)
-
-
-@pytest.fixture
-def user(server, token_of):
-    with httpx.Client(base_url=server.url, timeout=100, limits=httpx.Limits(max_connections=None)) as http:
-        yield lambda name: Api(http, token_of(name))
-
-
-@pytest.fixture
-def threads():
-    with ThreadPoolExecutor(2 * QUEUED) as threads:
-        yield threads
+pytestmark = pytest.mark.usefixtures("no_clean_up")
 
 
 def fill_the_queue(threads, call, length):
@@ -68,7 +52,7 @@ def is_closed(connection):
     return True
 
 
-DOORS = {
+INTERFACES = {
     "tool": lambda agent, n: agent.post("write_file", path=f"{n}.txt", content="x"),
     "put": lambda agent, n: agent.raw("PUT", f"{n}.txt", content=b"x"),
     "checkpoint": lambda agent, n: agent.api.request("POST", f"{agent.workspace}/checkpoints"),
@@ -76,13 +60,15 @@ DOORS = {
 
 
 @pytest.mark.settings(max_waiting=QUEUED)
-@pytest.mark.parametrize("door", DOORS)
-def test_writers_who_wait_for_one_workspace_hold_nobody_else_up(store, owner, agent, user, threads, door):
-    others = [user("other").session(), owner.session()]
+@pytest.mark.parametrize("interface", INTERFACES)
+def test_writers_who_wait_for_one_workspace_hold_nobody_else_up(
+    store, owner, agent, remote_user, threads, interface
+):
+    others = [remote_user("other").session(), owner.session()]
     with store.lock(agent.session["workspace_id"]):
-        waiting = fill_the_queue(threads, lambda number: DOORS[door](agent, number), QUEUED + 1)
+        waiting = fill_the_queue(threads, lambda number: INTERFACES[interface](agent, number), QUEUED + 1)
         for other in others:
-            assert DOORS[door](other, 0).is_success
+            assert INTERFACES[interface](other, 0).is_success
         assert agent.call("list_files")["entries"][0]["path"] == "Notes"
         assert owner.request("GET", "/readyz").status_code == 200
         assert not any(future.done() for future in waiting)
@@ -90,7 +76,7 @@ def test_writers_who_wait_for_one_workspace_hold_nobody_else_up(store, owner, ag
 
 
 @pytest.mark.settings(max_waiting=QUEUED)
-def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, agent, user, threads):
+def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, agent, remote_user, threads):
     """A stream of events starts by recording what other programs did, and only then finds that it needs the lock."""
 
     def listen(_):
@@ -98,12 +84,12 @@ def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, a
         with owner.http.stream("GET", f"{agent.workspace}/events", headers=headers) as response:
             return response
 
-    others = [user("other").session(), owner.session()]
+    others = [remote_user("other").session(), owner.session()]
     (agent.root / "outside.txt").write_text("x")
     with store.lock(agent.session["workspace_id"]):
         waiting = fill_the_queue(threads, listen, QUEUED)
         for other in others:
-            assert DOORS["tool"](other, 0).is_success
+            assert INTERFACES["tool"](other, 0).is_success
         owner.ok("POST", f"{agent.url}/messages", {"role": "user", "content": "Hello"})
         assert not any(future.done() for future in waiting)
     assert {future.result().status_code for future in waiting} == {200}
@@ -113,9 +99,9 @@ def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, a
 def test_every_writers_deadline_runs_from_its_arrival(store, agent, threads):
     """In waves of threads, the first would be refused three times over before the last had even begun."""
     with store.lock(agent.session["workspace_id"]):
-        futures = [threads.submit(DOORS["tool"], agent, number) for number in range(2 * QUEUED)]
+        futures = [threads.submit(INTERFACES["tool"], agent, number) for number in range(2 * QUEUED)]
         wait(futures, return_when=FIRST_COMPLETED)
-        DOORS["tool"](agent, "a later call, which has a whole wait of its own")
+        INTERFACES["tool"](agent, "a later call, which has a whole wait of its own")
         assert all(future.done() for future in futures)
     assert {(each.result().status_code, each.result().headers["retry-after"]) for each in futures} == {
         (503, "1")
@@ -124,20 +110,22 @@ def test_every_writers_deadline_runs_from_its_arrival(store, agent, threads):
 
 
 @pytest.mark.settings(max_waiting=1)
-@pytest.mark.parametrize("door", [*DOORS, "mcp"])
-def test_a_write_whose_token_was_revoked_while_it_waited_does_not_land(store, agent, owner, threads, door):
+@pytest.mark.parametrize("interface", [*INTERFACES, "mcp"])
+def test_a_write_whose_token_was_revoked_while_it_waited_does_not_land(
+    store, agent, owner, threads, interface
+):
     token = owner.ok("POST", f"{agent.url}/tokens")
     helper = type(agent)(Api(owner.http, token["token"]), agent.session)
     message = {"name": "write_file", "arguments": {"path": "a.txt", "content": "x"}}
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": message}
     with store.lock(agent.session["workspace_id"]):
-        if door == "mcp":
+        if interface == "mcp":
             futures = [
                 threads.submit(helper.api.request, "POST", f"{agent.url}/mcp", json=message) for _ in range(3)
             ]
             _, waiting = wait(futures, return_when=FIRST_COMPLETED)
         else:
-            waiting = fill_the_queue(threads, lambda number: DOORS[door](helper, number), 2)
+            waiting = fill_the_queue(threads, lambda number: INTERFACES[interface](helper, number), 2)
         owner.ok("DELETE", f"{agent.url}/tokens/{token['id']}")
     assert all("unauthorized" in future.result().text for future in waiting)
     assert (os.listdir(agent.root), owner.ok("GET", f"{agent.workspace}/checkpoints")["total"]) == (
@@ -174,8 +162,8 @@ def test_a_download_ends_when_its_token_is_revoked(agent, owner, route):
 
 
 @pytest.mark.settings(document_seconds=100)
-def test_one_users_documents_take_neither_every_thread_nor_every_parser(server, agent, user, threads):
-    other = user("other").session()
+def test_one_users_documents_take_neither_every_thread_nor_every_parser(server, agent, remote_user, threads):
+    other = remote_user("other").session()
     other.write("a.txt", "x")
     (other.root / "a.pdf").write_bytes(pdf("Theirs"))
     for number in range(40):
@@ -230,12 +218,12 @@ def test_a_client_that_stalls_is_answered_and_let_go(server, agent):
 
 
 @pytest.mark.settings(body_memory_bytes=4 * MIB, wait_seconds=1)
-def test_one_users_stalled_bodies_leave_room_for_anothers(server, agent, user):
+def test_one_users_stalled_bodies_leave_room_for_anothers(server, agent, remote_user):
     large = {"path": "a.txt", "content": "x" * MIB}
     with send(server, f"POST {agent.url}/tools/write_file", agent.api.token, 3 * MIB, b"{"):
         wait_until(lambda: agent.post("write_file", **large).status_code == 503)
         agent.write("small.txt", "needs no budget")
-        user("other").session().call("write_file", **large)
+        remote_user("other").session().call("write_file", **large)
     agent.call("write_file", **large)
 
 
@@ -261,11 +249,11 @@ def test_with_sqlites_write_lock_held_elsewhere_writers_share_one_deadline_and_i
     agents = [owner.session() for _ in range(4)]
     with closing(sqlite3.connect(f"{env['CARREL_DATA_DIR']}/carrel.db", isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")
-        futures = [threads.submit(DOORS["tool"], agent, 0) for agent in agents]
+        futures = [threads.submit(INTERFACES["tool"], agent, 0) for agent in agents]
         assert owner.request("GET", "/readyz").status_code == 503  # which waits for twice as long
         assert [future.done() and future.result().status_code for future in futures] == [503] * 4
         assert [os.listdir(agent.root) for agent in agents] == [["Notes"]] * 4
-    assert DOORS["tool"](agents[0], 0).is_success
+    assert INTERFACES["tool"](agents[0], 0).is_success
 
 
 def test_with_postgresql_frozen_calls_end_and_service_resumes(env, request, threads):

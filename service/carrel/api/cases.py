@@ -1,4 +1,4 @@
-"""Cases and their members."""
+"""The routes under `/v1/cases`: cases, and their members."""
 
 from typing import Any
 

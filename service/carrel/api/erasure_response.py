@@ -20,6 +20,7 @@ ERASING_RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 def erasing_response(is_scrubbed: bool) -> Response:
+    """204 if no trace is left in the database's files, and else 202."""
     if is_scrubbed:
         return Response(status_code=204)
     return JSONResponse(StillErasing(erased=False, detail=STILL_ERASING), status_code=202)

@@ -1,4 +1,7 @@
-"""The raw file routes: exact bytes and zips, streamed."""
+"""The routes that download, upload and delete a workspace's files as exact bytes, and that zip a folder.
+
+They need no session. Reading and editing text is done by the tools, in `tools.py`.
+"""
 
 import os
 from functools import partial
@@ -15,7 +18,7 @@ from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS, precondition_of
 from carrel.http.downloads import (
-    INERT,
+    INERT_HEADERS,
     ZIP,
     archive_response,
     checkpoint_response,
@@ -26,7 +29,7 @@ from carrel.http.idempotency_header import KEY_PARAMETER, key_of, with_key
 from carrel.http.json import Json
 from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
-from carrel.http.uploads import receive_file
+from carrel.http.uploads import receive_file, upload_response
 from carrel.results.changes import WriteResult
 from carrel.results.files import ListResult
 from carrel.workspaces.access import Workspace, reach_workspace
@@ -40,7 +43,7 @@ class _AnyPath(PathConvertor):
 register_url_convertor("anypath", _AnyPath())
 router = routing.router("Files", "/workspaces/{workspace_id}")
 _FILE = "/files/{path:anypath}"
-_GUARDS = [KEY_PARAMETER, *CONDITION_PARAMETERS]
+_CHANGE_HEADERS = [KEY_PARAMETER, *CONDITION_PARAMETERS]
 _Limit = Annotated[int, Query(ge=1, le=10**9)]
 
 
@@ -84,19 +87,20 @@ def _download(
     checkpoint: str | None,
     workspace: Workspace,
 ) -> Response:
+    """The answer to a GET: a file's bytes or a folder's listing, now or in the past. This runs in a thread."""
     path = _path_of(request)
     if version and checkpoint:
         raise bad_argument("version", "and `checkpoint` were both given.", "Give one of them.")
     if version:
         return version_response(request, workspace, path, version)
     if checkpoint:
-        then = AtCheckpoint(workspace, checkpoint, path)
-        if then.state.kind == "directory":
-            return Json(then.listing(limit, cursor), headers=INERT)
-        return checkpoint_response(request, workspace, then)
+        at_checkpoint = AtCheckpoint(workspace, checkpoint, path)
+        if at_checkpoint.state.kind == "directory":
+            return Json(at_checkpoint.listing(limit, cursor), headers=INERT_HEADERS)
+        return checkpoint_response(request, workspace, at_checkpoint)
     with workspace.open() as jail, jail.locate(path) as location:
         if location.kind == "directory":
-            return Json(list_files(jail, path, limit=limit, cursor=cursor), headers=INERT)
+            return Json(list_files(jail, path, limit=limit, cursor=cursor), headers=INERT_HEADERS)
         return file_response(request, workspace, location)
 
 
@@ -113,7 +117,7 @@ async def get_root(
 
 @router.put(
     _FILE,
-    openapi_extra={"requestBody": {"content": BINARY_CONTENT}, "parameters": _GUARDS},
+    openapi_extra={"requestBody": {"content": BINARY_CONTENT}, "parameters": _CHANGE_HEADERS},
     responses={
         200: {"model": WriteResult, "description": "Replaced"},
         201: {"model": WriteResult, "description": "Created"},
@@ -122,10 +126,10 @@ async def get_root(
 async def put_file(request: Request, workspace_id: str, path: str) -> Response:
     """Store the body, whole or not at all. Takes `If-Match`, `If-Unmodified-Since` and `If-None-Match: *`."""
     result = await receive_file(request, partial(_reach, request, workspace_id), _path_of(request))
-    return Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
+    return upload_response(result)
 
 
-@router.delete(_FILE, status_code=204, openapi_extra={"parameters": _GUARDS})
+@router.delete(_FILE, status_code=204, openapi_extra={"parameters": _CHANGE_HEADERS})
 async def delete_file(request: Request, workspace_id: str, path: str, recursive: bool = False) -> None:
     """Takes `If-Match` and `If-Unmodified-Since`."""
     precondition = precondition_of(request.headers)
@@ -149,5 +153,6 @@ def _reach(request: Request, workspace_id: str) -> Workspace:
 
 
 def _path_of(request: Request) -> str:
-    """From the URL as it was sent. The server decodes it as UTF-8, and so loses a name that is not."""
-    return os.fsdecode(unquote_to_bytes(request.scope["raw_path"].partition(b"/files/")[2]))
+    """The file's path, from the URL as it was sent. The route's own `path` has lost any name that is not UTF-8."""
+    _, _, encoded_path = request.scope["raw_path"].partition(b"/files/")
+    return os.fsdecode(unquote_to_bytes(encoded_path))

@@ -1,4 +1,4 @@
-"""Whether the service is up. These need no token."""
+"""The routes `/healthz` and `/readyz`, which say whether the service is up. They need no token."""
 
 import anyio
 import anyio.to_thread
@@ -31,7 +31,10 @@ async def readyz(request: Request) -> dict[str, str]:
         raise CarrelError("unavailable", "The service is stopping.", "Use another replica, or wait.")
     with anyio.move_on_after(_PATIENCE_SECONDS):  # a lost NFS server gives no error, only silence
         await anyio.to_thread.run_sync(
-            _check, store_of(request), abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+            _check_database_and_volume,
+            store_of(request),
+            abandon_on_cancel=True,
+            limiter=anyio.CapacityLimiter(1),
         )
         return {"status": "ok"}
     raise CarrelError(
@@ -41,7 +44,7 @@ async def readyz(request: Request) -> dict[str, str]:
     )
 
 
-def _check(store: Store) -> None:
+def _check_database_and_volume(store: Store) -> None:
     # As a write, since SQLite goes on reading while another process holds its lock. It stores nothing.
     with Call(0, database_seconds=_PATIENCE_SECONDS), store.db.write() as connection:
         connection.execute(select(users.c.id).limit(1))

@@ -1,4 +1,4 @@
-"""What happened in a workspace, and its checkpoints."""
+"""The routes for a workspace's past: its history, undo, checkpoints, usage, and the stream of its changes."""
 
 from functools import partial
 
@@ -44,7 +44,9 @@ class Restore(Undo):
     session_id: str | None = Field(None, description="Take back only this session's changes since.")
 
 
-_PLAINLY, _WHOLE = Undo.model_validate({}), Restore.model_validate({})
+# What a request without a body means.
+_DEFAULT_UNDO = Undo.model_validate({})
+_DEFAULT_RESTORE = Restore.model_validate({})
 
 
 @router.get("")
@@ -60,7 +62,7 @@ def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None)
 
 
 @router.post("/history/{change_id}/undo", response_model=Undone, openapi_extra=TAKES_KEY)
-async def undo_change(queue: WorkspaceQueue, change_id: int, body: Undo = _PLAINLY) -> Response:
+async def undo_change(queue: WorkspaceQueue, change_id: int, body: Undo = _DEFAULT_UNDO) -> Response:
     """Take back all that one call changed, and nothing else. 409 `later_changes` if later work is in the way."""
     work = partial(
         undo.undo_change,
@@ -98,7 +100,9 @@ def diff_checkpoint(
 @router.post(
     "/checkpoints/{checkpoint_id}/restore", response_model=RestoredCheckpoint, openapi_extra=TAKES_KEY
 )
-async def restore_checkpoint(queue: WorkspaceQueue, checkpoint_id: str, body: Restore = _WHOLE) -> Response:
+async def restore_checkpoint(
+    queue: WorkspaceQueue, checkpoint_id: str, body: Restore = _DEFAULT_RESTORE
+) -> Response:
     """Roll the workspace back, or one session's work. Restoring `undo_checkpoint_id` takes that back."""
 
     def restore(workspace: Workspace, ahead: Stock | None = None) -> RestoredCheckpoint:
@@ -112,7 +116,8 @@ async def restore_checkpoint(queue: WorkspaceQueue, checkpoint_id: str, body: Re
             ahead=ahead,
         )
 
-    return Json(await queue.change_once(restore, prepare=None if body.dry_run else checkpoints.read_ahead))
+    prepare = None if body.dry_run else checkpoints.read_ahead
+    return Json(await queue.change_once(restore, prepare=prepare))
 
 
 @router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
@@ -121,6 +126,5 @@ async def stream_events(request: Request, workspace_id: str) -> Response:
 
     `reload` says that changes were missed, and `end`, with a problem, why the stream stops.
     """
-    return await event_response(
-        request, partial(reach_workspace, store_of(request), bearer_token(request), workspace_id)
-    )
+    reach = partial(reach_workspace, store_of(request), bearer_token(request), workspace_id)
+    return await event_response(request, reach)

@@ -1,4 +1,7 @@
-"""Links to one file, which need no header."""
+"""The routes for links: URLs that download or upload one file without a token, as a browser must.
+
+`create_link` makes one. The routes of `keyed_router` serve it, and go by the secret `key` in its query.
+"""
 
 from functools import partial
 from typing import Annotated
@@ -17,30 +20,30 @@ from carrel.http.json import Json
 from carrel.http.problems import as_error, problem_response
 from carrel.http.request_state import LINK_PATH, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
-from carrel.http.uploads import receive_file
+from carrel.http.uploads import receive_file, upload_response
 from carrel.results.changes import WriteResult
 from carrel.results.files import Method, NewLink
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.links import DEFAULT_SECONDS, MAX_SECONDS, find_link, make_link, reach_through
 
-_UNSHARED = {"Cache-Control": "private, no-store", "Referrer-Policy": "no-referrer"}
+_SECRET_URL_HEADERS = {"Cache-Control": "private, no-store", "Referrer-Policy": "no-referrer"}
 
 
 class _KeyedRoute(routing.StrictRoute):
-    """Its URL is a secret, so no answer may be kept or pass the URL on. That holds for a refusal too."""
+    """A route whose URL is a secret. No answer, not even a refusal, may be cached or pass the URL on."""
 
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
-        async def unshared(request: Request) -> Response:
+        async def handle_privately(request: Request) -> Response:
             try:
                 response = await handle(request)
             except (CarrelError, OSError) as failure:
                 response = problem_response(as_error(failure))
-            response.headers.update(_UNSHARED)
+            response.headers.update(_SECRET_URL_HEADERS)
             return response
 
-        return unshared
+        return handle_privately
 
 
 router = routing.router("Links")
@@ -63,13 +66,13 @@ def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> 
     """A URL that downloads or uploads one file with no header, for as long as this token could."""
     key, link = make_link(workspace, body.path, body.method or "GET", body.expires_in or DEFAULT_SECONDS)
     origin = workspace.store.settings.public_url or str(request.base_url)
-    made = NewLink(
+    new_link = NewLink(
         url=f"{origin.rstrip('/')}{LINK_PATH}?key={key}",
         path=link.path,
         method=link.method,
         expires_at=rfc3339(link.expires_at),
     )
-    return Json(made, 201)  # which can hold a name that is not UTF-8
+    return Json(new_link, 201)  # which can hold a name that is not UTF-8
 
 
 @keyed_router.head(
@@ -86,16 +89,16 @@ def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> 
 )
 async def get_linked_file(request: Request, key: Key = "") -> Response:
     """Takes `Range`, `If-Range`, `If-Match`, `If-Unmodified-Since` and `If-None-Match`."""
-    store, dispatcher = store_of(request), dispatcher_of(request)
+    store = store_of(request)
+    dispatcher = dispatcher_of(request)
     link = await dispatcher.run("read", partial(find_link, store, key))
 
     def respond(workspace: Workspace) -> Response:
         with workspace.open() as jail, jail.locate(link.path) as location:
             return file_response(request, workspace, location)
 
-    return await dispatcher.call(
-        "read", partial(reach_through, store, link, "GET"), respond, hang_up_of(request)
-    )
+    reach = partial(reach_through, store, link, "GET")
+    return await dispatcher.call("read", reach, respond, hang_up_of(request))
 
 
 @keyed_router.put(
@@ -117,5 +120,4 @@ async def put_linked_file(request: Request, key: Key = "") -> Response:
     store = store_of(request)
     link = await dispatcher_of(request).run("read", partial(find_link, store, key))
     result = await receive_file(request, partial(reach_through, store, link, "PUT"), link.path)
-    response = Json(result, 201 if result["created"] else 200, {"ETag": f'"{result["version"]}"'})
-    return marked(response, request_key)
+    return marked(upload_response(result), request_key)

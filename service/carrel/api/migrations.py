@@ -1,4 +1,4 @@
-"""Migrations, for admins."""
+"""The routes under `/v1/migrations`, by which an admin starts a migration of legacy notes and follows it."""
 
 from fastapi import Response
 

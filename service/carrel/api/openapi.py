@@ -1,4 +1,7 @@
-"""The OpenAPI document, in a form from which a generator makes usable types."""
+"""Builds the OpenAPI document, in a form from which a client generator makes usable types.
+
+FastAPI describes the routes. This module adds a path for each tool, the error responses and the tokens.
+"""
 
 import json
 from typing import Any
@@ -30,8 +33,8 @@ Routes marked **(admin)** need an admin's token.
 _WITHOUT_TOKEN = ("/healthz", "/readyz", LINK_PATH)
 
 
-def describe(app: FastAPI) -> Schema:
-    """Every type goes through one pass, in which no schema can take another's name."""
+def openapi_document(app: FastAPI) -> Schema:
+    """The whole document. Every type goes through FastAPI in one pass, so that no schema takes another's name."""
     routes = [route for route in app.routes if isinstance(route, APIRoute)]
     openapi = get_openapi(
         title="Carrel",
@@ -49,7 +52,8 @@ def describe(app: FastAPI) -> Schema:
                 operation["summary"] += " (admin)"
     openapi["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schemas = openapi["components"]["schemas"]
-    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    del schemas["HTTPValidationError"]
+    del schemas["ValidationError"]
     for schema in schemas.values():
         if schema.get("additionalProperties") is False:  # as every request's body is
             _keep_optional(schema)
@@ -58,7 +62,7 @@ def describe(app: FastAPI) -> Schema:
 
 
 def _route_of(tool: Tool) -> APIRoute:
-    """For the document alone, since one route serves every tool.
+    """A route that describes one tool. It is for the document alone, since one real route serves every tool.
 
     The answer as `text/plain` is declared only there. Here it would make each result's type `string | Result`.
     """
@@ -82,7 +86,7 @@ def _route_of(tool: Tool) -> APIRoute:
 
 
 def _declare_problems(responses: Schema) -> None:
-    """In place of the validation error that FastAPI assumes."""
+    """Declare Carrel's error responses, in place of the validation error that FastAPI assumes."""
     responses.pop("422", None)
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     responses["4XX"] = {"description": "Refused", "content": content}
@@ -90,23 +94,27 @@ def _declare_problems(responses: Schema) -> None:
 
 
 def _keep_optional(body: Schema) -> None:
-    """`openapi-typescript` makes a field with a `default` a required one. So that goes into words.
+    """Move each optional field's default into its description, or `openapi-typescript` makes the field required.
 
-    The example is what Swagger UI fills in. Its own, such as "string" for a cursor, would be refused.
+    The default also becomes the example that Swagger UI fills in. Its own, such as "string" for a cursor, would be
+    refused.
     """
     for name, field in body["properties"].items():
-        if name not in body.get("required", ()):
-            default = field.pop("default", None)
-            if default not in (None, ""):
-                words = field.get("description", "")
-                field["description"] = f"{words} Default: {json.dumps(default)}.".lstrip()
-            if default is not None or {"type": "null"} in field.get("anyOf", ()):
-                field["examples"] = [default]
+        if name in body.get("required", ()):
+            continue
+        default = field.pop("default", None)
+        if default not in (None, ""):
+            description = field.get("description", "")
+            field["description"] = f"{description} Default: {json.dumps(default)}.".lstrip()
+        takes_null = {"type": "null"} in field.get("anyOf", ())
+        if default is not None or takes_null:
+            field["examples"] = [default]
 
 
 def _type_batches(schemas: Schema) -> None:
-    """Models get one flat object for a change. A program gets a union, told apart by `action`."""
-    changes, results = [], []
+    """Type the changes and results of `change_files` as unions, told apart by `action`. Models get a flat object."""
+    changes = []
+    results = []
     for action, tool in batch.ACTIONS.items():
         changes.append(_with_action(action, schemas[tool.arguments.__name__]))
         results.append(_with_action(action, schemas[tool.result.__name__]))

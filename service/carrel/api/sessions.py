@@ -1,4 +1,4 @@
-"""Sessions, their messages, and the uploads that they start with."""
+"""The routes for sessions, their forks and messages, and the uploads that are staged for a session to start with."""
 
 from functools import partial
 from typing import Any
@@ -72,12 +72,13 @@ async def create_session(
     If that session is in another case than `case_id`, or only one of the two is in a case, the answer is 409.
     """
     fields = {name: value for name, value in vars(body).items() if name != "default_files"}
-    dispatcher, hang_up = dispatcher_of(request), hang_up_of(request)
+    dispatcher = dispatcher_of(request)
+    hang_up = hang_up_of(request)
 
     def start(_: object) -> tuple[StartedSession, bool]:
         return uploads.start_session(store, user, body.default_files or [], key_of(request), **fields)
 
-    if body.case_id is not None and body.default_files:
+    if body.case_id is not None and body.default_files:  # adding files to a case needs its lock
         reach = partial(reach_case, store, bearer_token(request), body.case_id)
         session, created = await dispatcher.change(reach, start, hang_up)
     else:
@@ -107,9 +108,11 @@ def update_session(workspace: InSession, body: SessionChange) -> Session:
 @router.delete("/sessions/{session_id}", status_code=204, responses=ERASING_RESPONSES)
 async def delete_session(queue: SessionQueue) -> Response:
     """A lone session goes to the trash with its folder. One in a case is erased, and leaves the case's files."""
-    if await queue.call(sessions.is_lone):
-        return erasing_response(await queue.change(sessions.delete_session))
-    return erasing_response(await queue.call(sessions.delete_session))
+    if await queue.call(sessions.is_lone):  # its folder moves, which needs the lock
+        is_scrubbed = await queue.change(sessions.delete_session)
+    else:
+        is_scrubbed = await queue.call(sessions.delete_session)
+    return erasing_response(is_scrubbed)
 
 
 @router.post(
@@ -144,15 +147,15 @@ def list_messages(workspace: InSession, paging: Paged) -> Page[Message]:
 @router.post("/uploads", status_code=201, openapi_extra={"requestBody": {"content": BINARY_CONTENT}})
 async def stage_upload(request: Request, store: TheStore, user: AUser, name: str) -> Upload:
     """Stage the raw body, for `default_files`."""
-    dispatcher, reach = dispatcher_of(request), partial(caller_of, request)
+    dispatcher = dispatcher_of(request)
+    reach = partial(caller_of, request)
     size = whole_length(request)
 
     def finish(_: object) -> Upload:
         incoming.sync()
         return uploads.stage_upload(store, user, name, incoming.draft)
 
-    with await dispatcher.call(
-        "write", reach, lambda _: uploads.begin_upload(store, user, name, size)
-    ) as incoming:
+    incoming = await dispatcher.call("write", reach, lambda _: uploads.begin_upload(store, user, name, size))
+    with incoming:
         await stream_into(incoming.write, request)
         return await dispatcher.call("write", reach, finish)

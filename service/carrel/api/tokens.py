@@ -1,4 +1,4 @@
-"""The tokens of agents."""
+"""The routes that make, list and revoke a session's tokens, which are what agents are given."""
 
 from pydantic import Field
 
@@ -10,12 +10,14 @@ from carrel.results.accounts import NewToken, TokenInfo
 
 router = routing.router("Sessions")
 
-_TEN_YEARS = 10 * 366 * 86_400
+LONGEST_TOKEN_SECONDS = 10 * 366 * 86_400
 
 
 class TokenRequest(Body):
     read_only: bool | None = False
-    expires_in: float | None = Field(None, gt=0, le=_TEN_YEARS, description="Seconds. Default: never.")
+    expires_in: float | None = Field(
+        None, gt=0, le=LONGEST_TOKEN_SECONDS, description="Seconds. Default: never."
+    )
     name: str | None = Field(None, description="Your own label, which listings show.")
     read: list[str] | None = Field(
         None, description="Files, and folders with all below them. The rest is hidden. Default: everything."

@@ -1,6 +1,10 @@
-"""The tools over REST."""
+"""The two routes for tools: `list_tools` gives the catalogue, and `call_tool` runs any tool by its name.
+
+Tool calls are the most frequent requests, so `Shortcut` takes them to `call_tool` past FastAPI's router.
+"""
 
 import re
+from functools import partial
 from typing import Any
 
 from fastapi import Request, Response
@@ -25,7 +29,7 @@ from carrel.workspaces.access import Workspace, reach_session
 
 router = routing.router("Tools")
 
-_CALL = re.compile("/v1/sessions/(?P<session_id>[^/]+)/tools/(?P<name>[^/]+)")
+_CALL_PATH = re.compile("/v1/sessions/(?P<session_id>[^/]+)/tools/(?P<name>[^/]+)")
 _QUICK_BODY_BYTES = 4096
 _ANY_OBJECT = {"application/json": {"schema": {"type": "object", "additionalProperties": True}}}
 
@@ -50,106 +54,141 @@ async def call_tool(request: Request, session_id: str, name: str) -> Response:
 
     With `Accept: text/plain`, the answer is the text meant for the model.
     """
-    store, as_text = store_of(request), _prefers_text(header(request, b"accept"))
-
-    def reach() -> Workspace:
-        return reach_session(store, token, session_id)
-
-    def admit() -> str:
-        workspace = reach()
-        return workspace.caller.user.id if find_tool(name).read_only else workspace.writer_id()
-
-    def answer(workspace: Workspace, arguments: Any) -> Response:
-        tool = find_tool(name)
+    as_text = _prefers_text(header(request, b"accept"))
+    try:
+        return await _ToolRequest(request, session_id, name, as_text).respond()
+    except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
+        error = as_error(failure)
         if as_text:
-            return _text(answer_call(tool, workspace, arguments, structured=False).text)
-        return Json(tool.call(workspace, arguments))
+            return _refusal_as_text(error, store_of(request).settings.max_model_chars)
+        return problem_response(error)
 
-    def read(workspace: Workspace) -> Response:
-        if find_tool(name) is READ_FILE:
-            quick_reads.note_read(token, workspace)
-        return answer(workspace, parse_json(body, store.settings))
 
-    def checked_arguments(workspace: Workspace) -> Any:
-        arguments = parse_json(body, store.settings)
-        find_tool(name).parse_for(workspace, arguments)
+class _ToolRequest:
+    """One call of a tool. An unknown name or a malformed body is reported only to a caller who has access."""
+
+    def __init__(self, request: Request, session_id: str, name: str, as_text: bool) -> None:
+        self._request = request
+        self._session_id = session_id
+        self._name = name
+        self._as_text = as_text
+        self._token = bearer_token(request)
+        self._store = store_of(request)
+        self._dispatcher = dispatcher_of(request)
+        self._quick_reads = self._dispatcher.quick_reads  # this loop's, also for the thread that notes a read
+
+    # On the event loop
+
+    async def respond(self) -> Response:
+        request = self._request
+        unexpected_input.refuse_unknown_query(request, takes_json=True)
+        thread_pool = TOOLS[self._name].lane if self._name in TOOLS else "read"
+        async with HeldBody(request, self._admit) as body:
+            if thread_pool == "write":
+                return await self._change(body)
+            if response := self._read_quickly(body):
+                return response
+            read = partial(self._read, body)
+            return await self._dispatcher.call(thread_pool, self._reach, read, hang_up_of(request))
+
+    async def _change(self, body: bytes) -> Response:
+        unexpected_input.refuse_conditions(self._request)
+        key = key_of(self._request)
+        response = await self._dispatcher.change(
+            with_key(self._reach, key),
+            self._run_tool,
+            hang_up_of(self._request),
+            prepare=partial(self._checked_arguments, body),
+        )
+        return marked(response, key)
+
+    def _read_quickly(self, body: bytes) -> Response | None:
+        """The answer to a `read_file` that needs no thread, or None if the tool must be called."""
+        if self._name != READ_FILE.name or len(body) > _QUICK_BODY_BYTES:
+            return None
+        settings = self._store.settings
+        try:
+            arguments = parse_json(body, settings)
+        except CarrelError:
+            return None
+        room = first_room(READ_FILE, settings) if self._as_text else settings.max_result_chars
+        result = self._quick_reads.read(self._token, self._session_id, arguments, room)
+        if result is None:
+            return None
+        if not self._as_text:
+            return Json(result)
+        answer = answer_if_it_fits(READ_FILE, result, settings.max_model_chars, structured=False)
+        return _text_response(answer.text) if answer else None
+
+    # In a thread
+
+    def _reach(self) -> Workspace:
+        return reach_session(self._store, self._token, self._session_id)
+
+    def _admit(self) -> str:
+        """Check that the caller may use the tool, before a large body is read. Returns the user's id."""
+        workspace = self._reach()
+        if find_tool(self._name).read_only:
+            return workspace.caller.user.id
+        return workspace.writer_id()
+
+    def _read(self, body: bytes, workspace: Workspace) -> Response:
+        if find_tool(self._name) is READ_FILE:
+            self._quick_reads.note_read(self._token, workspace)
+        return self._run_tool(workspace, parse_json(body, self._store.settings))
+
+    def _checked_arguments(self, body: bytes, workspace: Workspace) -> Any:
+        """Parse and check a change's arguments before it queues, so that a bad call is refused without waiting."""
+        arguments = parse_json(body, self._store.settings)
+        find_tool(self._name).parse_for(workspace, arguments)
         if key := workspace.request_key:
             key.cover(body)
         return arguments
 
-    try:
-        token, dispatcher = bearer_token(request), dispatcher_of(request)
-        quick_reads = dispatcher.quick_reads  # this loop's, also for the thread that notes a read
-        lane = TOOLS[name].lane if name in TOOLS else "read"
-        unexpected_input.refuse_unknown_query(request, takes_json=True)
-        async with HeldBody(request, admit) as body:
-            if name == READ_FILE.name and (
-                response := _read_quickly(request, token, session_id, body, as_text)
-            ):
-                return response
-            if lane == "write":
-                unexpected_input.refuse_conditions(request)
-                key, hang_up = key_of(request), hang_up_of(request)
-                response = await dispatcher.change(
-                    with_key(reach, key), answer, hang_up, prepare=checked_arguments
-                )
-                return marked(response, key)
-            return await dispatcher.call(lane, reach, read, hang_up_of(request))
-    except (CarrelError, OSError, ClientDisconnect, MemoryError) as failure:
-        error = as_error(failure)
-        return _refusal_as_text(error, store.settings.max_model_chars) if as_text else problem_response(error)
-
-
-def _read_quickly(
-    request: Request, token: str, session_id: str, body: bytes, as_text: bool
-) -> Response | None:
-    settings = store_of(request).settings
-    if len(body) > _QUICK_BODY_BYTES:
-        return None
-    try:
-        given = parse_json(body, settings)
-    except CarrelError:  # which only a caller with access is told
-        return None
-    room = first_room(READ_FILE, settings) if as_text else settings.max_result_chars
-    result = dispatcher_of(request).quick_reads.read(token, session_id, given, room)
-    if result is None:
-        return None
-    if not as_text:
-        return Json(result)
-    answer = answer_if_it_fits(READ_FILE, result, settings.max_model_chars, structured=False)
-    return _text(answer.text) if answer else None
+    def _run_tool(self, workspace: Workspace, arguments: Any) -> Response:
+        tool = find_tool(self._name)
+        if self._as_text:
+            return _text_response(answer_call(tool, workspace, arguments, structured=False).text)
+        return Json(tool.call(workspace, arguments))
 
 
 class Shortcut:
-    """Takes tool calls straight to `call_tool`, past FastAPI's layers and router. See the benchmark's `shortcuts`."""
+    """An ASGI layer that takes tool calls straight to `call_tool`, past FastAPI's own layers and its router.
+
+    The benchmark's group `shortcuts` shows what it gains.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._route = router.routes[-1]
+        self._route = next(route for route in router.routes if getattr(route, "endpoint", None) is call_tool)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") == "POST" and (found := _CALL.fullmatch(scope["path"])):
-            scope["route"], scope["path_params"] = self._route, found.groupdict()
-            try:
-                response = await call_tool(Request(scope, receive), *found.groups())
-            except Exception as failure:
-                await problem_response(as_error(failure))(scope, receive, send)
-                raise  # for the server to log
-            await response(scope, receive, send)
-        else:
+        found = _CALL_PATH.fullmatch(scope["path"]) if scope.get("method") == "POST" else None
+        if not found:
             await self._app(scope, receive, send)
+            return
+        # The router would set these two, which the metrics read.
+        scope["route"] = self._route
+        scope["path_params"] = found.groupdict()
+        try:
+            response = await call_tool(Request(scope, receive), found["session_id"], found["name"])
+        except Exception as failure:
+            await problem_response(as_error(failure))(scope, receive, send)
+            raise  # for the server to log
+        await response(scope, receive, send)
 
 
 def _refusal_as_text(error: CarrelError, limit: int) -> Response:
-    response = _text(answer_refusal(error, limit, structured=False).text, error.status)
+    response = _text_response(answer_refusal(error, limit, structured=False).text, error.status)
     response.headers.update(headers_for(error))
     return response
 
 
 def _prefers_text(accept: str) -> bool:
-    """Many HTTP libraries list text/plain after JSON by default."""
-    return "text/plain" in accept.partition("json")[0]
+    """Whether `Accept` names text/plain before any JSON. Many HTTP libraries list it after JSON by default."""
+    before_json, _, _ = accept.partition("json")
+    return "text/plain" in before_json
 
 
-def _text(text: str, status: int = 200) -> Response:
+def _text_response(text: str, status: int = 200) -> Response:
     return PlainTextResponse(text, status, {"X-Content-Type-Options": "nosniff"})

@@ -1,4 +1,4 @@
-"""Deleted cases and sessions."""
+"""The routes under `/v1/trash`, which list, restore and erase deleted cases and sessions."""
 
 from fastapi import Response
 

@@ -1,4 +1,4 @@
-"""Who a token is and, for admins, users."""
+"""The route `/v1/me`, which says whose a token is, and the routes under `/v1/users`, by which admins manage users."""
 
 from fastapi import Response
 from pydantic import Field
@@ -7,6 +7,7 @@ from carrel.accounts import removal, tokens, users
 from carrel.accounts.identity import identity_of
 from carrel.accounts.users import User
 from carrel.api.erasure_response import ERASING_RESPONSES
+from carrel.api.tokens import LONGEST_TOKEN_SECONDS
 from carrel.change.idempotency import KEPT_HOURS
 from carrel.db.paged_lists import Page
 from carrel.errors import bad_argument
@@ -20,7 +21,6 @@ from carrel.workspaces.erasure import ANSWER_SECONDS, STILL_ERASING
 router = routing.router("Users")
 
 _USER = "/users/{name:path}"  # a name may hold a slash
-_TEN_YEARS = 10 * 366 * 86_400
 
 
 class NewUser(Body):
@@ -29,10 +29,12 @@ class NewUser(Body):
 
 
 class UserTokenRequest(Body):
-    expires_in: float | None = Field(None, gt=0, le=_TEN_YEARS, description="Seconds. Default: never.")
+    expires_in: float | None = Field(
+        None, gt=0, le=LONGEST_TOKEN_SECONDS, description="Seconds. Default: never."
+    )
 
 
-_FOR_EVER = UserTokenRequest.model_validate({})
+_NO_EXPIRY = UserTokenRequest.model_validate({})
 
 
 @router.get("/me")
@@ -59,7 +61,7 @@ def list_users(store: TheStore, admin: AnAdmin, paging: Paged) -> Page[UserInfo]
 
 @router.post(f"{_USER}/tokens", status_code=201)
 def create_user_token(
-    store: TheStore, admin: AnAdmin, name: str, body: UserTokenRequest = _FOR_EVER
+    store: TheStore, admin: AnAdmin, name: str, body: UserTokenRequest = _NO_EXPIRY
 ) -> UserToken:
     """A further token for the user. `id` is the user's."""
     return _new_token(store, users.get_user(store, name), body.expires_in)
@@ -94,7 +96,8 @@ def remove_user(
         return removed
     user = users.get_user(store, name)
     heir = users.get_user(store, to) if to else None
-    return RemovedUser(id=user.id, name=user.name, passed_to=removal.remove_user(store, user, heir, by=admin))
+    passed_to = removal.remove_user(store, user, heir, by=admin)
+    return RemovedUser(id=user.id, name=user.name, passed_to=passed_to)
 
 
 def _new_token(store: Store, user: User, expires_in: float | None = None) -> UserToken:

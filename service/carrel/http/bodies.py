@@ -1,4 +1,8 @@
-"""Reading a body into memory: only for a caller who has access, within its limit, its time and the shared budget."""
+"""Reads a request's body: into memory with `HeldBody`, or a piece at a time with `pieces_of`.
+
+A body in memory is bounded in size and in time. One that is large or slow is read only after the caller's access
+has been checked, and a large one first waits for room in the worker's memory budget, `body_memory_bytes`.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -19,44 +23,46 @@ BODY_IS_HERE = "carrel.body_is_here"
 
 _SMALL_BYTES = 64 * KIB
 _GRACE_SECONDS = 0.25
-_PAUSES_IN_ALL = 5  # so that a trickle does not hold its part of the budget for ever
+"""How long a small body may take to come before the caller's access is checked."""
+_PAUSES_IN_ALL = 5
+"""A whole body may take this many times `body_seconds`, so that a trickle does not hold the budget for ever."""
+_MOST_LENGTH_DIGITS = 19
 
 Admit = Callable[[], str]
-"""Runs in a thread. Refuses a caller who has no access, and else names the user."""
+"""Returns the caller's user id, or refuses a caller who has no access. It runs in a thread."""
 
 
 def declared_length(request: Request) -> int | None:
+    """The request's `Content-Length`, or None if it has no usable one."""
     length = header(request, b"content-length")
-    return int(length) if length.isdecimal() and len(length) < 20 else None
+    return int(length) if length.isdecimal() and len(length) <= _MOST_LENGTH_DIGITS else None
 
 
 def hang_up_of(request: Request) -> HangUp:
-    """Only for a request whose body has been read, or never will be."""
+    """A way to wait until the client disconnects. Use it only when the body has been read, or never will be."""
     return partial(_until_disconnect, request.receive)
 
 
 class HeldBody:
-    """`async with HeldBody(request, admit) as body`. It has its part of the budget until the block ends."""
+    """Reads a whole body: `async with HeldBody(request, admit) as body`.
+
+    The body keeps its part of the memory budget until the block ends.
+    """
 
     def __init__(self, request: Request, admit: Admit, limit: int | None = None) -> None:
-        self._request, self._admit = request, admit
+        self._request = request
+        self._admit = admit
         self._settings = store_of(request).settings
         self._limit = limit or self._settings.max_json_bytes
         self._pieces: list[bytes] = []
         self._size = 0
         self._complete = False
-        self._turns: list[Turn] = []
+        self._budget_turns: list[Turn] = []
 
     async def __aenter__(self) -> bytes:
         declared = declared_length(self._request)
-        # A small body that comes with its head costs less to take than to ask about. The call checks access anyway.
-        if self._request.scope.get(BODY_IS_HERE) and (declared or 0) <= _SMALL_BYTES:
-            await self._receive()
-        if not self._complete and (declared or 0) <= min(_SMALL_BYTES, self._limit):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_GRACE_SECONDS):
-                    while not self._complete and self._size <= _SMALL_BYTES:
-                        await self._receive()
+        if (declared or 0) <= _SMALL_BYTES:
+            await self._read_if_small_and_prompt(declared or 0)
         try:
             if not self._complete:
                 await self._read_the_rest(declared)
@@ -68,10 +74,22 @@ class HeldBody:
             self._pieces = []
 
     async def __aexit__(self, *exception: object) -> None:
-        while self._turns:
-            self._turns.pop().release()
+        while self._budget_turns:
+            self._budget_turns.pop().release()
+
+    async def _read_if_small_and_prompt(self, declared: int) -> None:
+        """Read without checking access, which would cost more than a small body does. The call checks it anyway."""
+        if self._request.scope.get(BODY_IS_HERE):
+            await self._receive_piece()
+        if self._complete or declared > self._limit:
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE_SECONDS):
+                while not self._complete and self._size <= _SMALL_BYTES:
+                    await self._receive_piece()
 
     async def _read_the_rest(self, declared: int | None) -> None:
+        """Check access, wait for room if the body may be large, and read it to its end."""
         user_id = await dispatcher_of(self._request).run("read", self._admit)
         self._check_size(declared or 0)
         if declared is None or declared > _SMALL_BYTES:
@@ -81,25 +99,28 @@ class HeldBody:
             async with asyncio.timeout(_PAUSES_IN_ALL * seconds):
                 while not self._complete:
                     async with asyncio.timeout(seconds):
-                        await self._receive()
+                        await self._receive_piece()
         except TimeoutError:
             raise too_slow() from None
 
     async def _take_budget(self, user_id: str, size: int) -> None:
-        """One user gets half of it at most."""
-        budget = self._settings.body_memory_bytes
-        call = Call(self._settings.wait_seconds, most_waiting=self._settings.max_waiting)
-        with call:
-            for key, capacity in ((("bodies", user_id), budget // 2), ("bodies", budget)):
-                self._turns.append(turn := Turn(key, capacity, min(size, budget // 2)))
+        """Wait for room in the user's budget, which is half of the worker's, and then in the worker's."""
+        worker_budget = self._settings.body_memory_bytes
+        user_budget = worker_budget // 2
+        budgets = ((("bodies", user_id), user_budget), ("bodies", worker_budget))
+        with Call(self._settings.wait_seconds, most_waiting=self._settings.max_waiting) as call:
+            for key, capacity in budgets:
+                turn = Turn(key, capacity, min(size, user_budget))
+                self._budget_turns.append(turn)
                 if turn.granted:
                     await wait_on_loop(turn.granted, "room for its body", call)
 
-    async def _receive(self) -> None:
+    async def _receive_piece(self) -> None:
         message = await self._request.receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        self._pieces.append(piece := message.get("body", b""))
+        piece = message.get("body", b"")
+        self._pieces.append(piece)
         self._size += len(piece)
         self._complete = not message.get("more_body")
         self._check_size(self._size)
@@ -114,7 +135,7 @@ class HeldBody:
 
 
 async def pieces_of(request: Request) -> AsyncGenerator[bytes, None]:
-    """A body that goes to disk may take any time, but not pause for long. The last piece is empty."""
+    """A body's pieces as they come, the last of them empty. It may take any time in all, but not pause for long."""
     stream = request.stream()
     while True:
         try:

@@ -1,4 +1,7 @@
-"""A request's conditional headers, weighed in the order of RFC 9110, section 13.2.2."""
+"""Checks `If-Match`, `If-None-Match` and `If-Unmodified-Since`, in the order of RFC 9110, section 13.2.2.
+
+A file's ETag is its version. Uploads and deletes use `precondition_of`, and downloads `check_unchanged`.
+"""
 
 import re
 from collections.abc import Callable
@@ -28,9 +31,9 @@ def precondition_of(headers: Headers) -> Precondition | None:
 
 
 def check_unchanged(headers: Headers, version: str, modified: Callable[[], float | None]) -> None:
-    """`If-Match` or else `If-Unmodified-Since`, for something that exists."""
+    """Refuse with 412 if something that exists fails `If-Match` or, without that, `If-Unmodified-Since`."""
     if "if-match" in headers:
-        if not lists(headers, "if-match", version, weak=False):
+        if not names_version(headers, "if-match", version, weak=False):
             raise _conflict("The file is not at the version in If-Match.")
         return
     since = _parse_date(headers.get("if-unmodified-since", ""))
@@ -41,10 +44,11 @@ def check_unchanged(headers: Headers, version: str, modified: Callable[[], float
         raise _conflict("It was modified after the time in If-Unmodified-Since.")
 
 
-def lists(headers: Headers, name: str, version: str, *, weak: bool) -> bool:
-    """Whether a header names this version. Its list may come in several lines."""
-    tags = _ENTITY_TAG.findall(",".join(headers.getlist(name)))
-    return any(tag in ("*", version) and (weak or not marker) for marker, tag in tags)
+def names_version(headers: Headers, name: str, version: str, *, weak: bool) -> bool:
+    """Whether the header `name` lists this version, or is `*`. With `weak`, a tag marked `W/` counts too."""
+    listed = ",".join(headers.getlist(name))  # the list may come in several lines
+    tags = [tag for weak_marker, tag in _ENTITY_TAG.findall(listed) if weak or not weak_marker]
+    return version in tags or "*" in tags
 
 
 def as_http_second(modified: float) -> int:
@@ -63,7 +67,7 @@ def _check_for_change(headers: Headers, found: Found | None) -> None:
             )
         return
     check_unchanged(headers, found.version, found.last_modified)
-    if lists(headers, "if-none-match", found.version, weak=True):
+    if names_version(headers, "if-none-match", found.version, weak=True):
         raise CarrelError(
             "already_exists",
             "The file exists, and If-None-Match refuses that.",
@@ -73,7 +77,7 @@ def _check_for_change(headers: Headers, found: Found | None) -> None:
 
 
 def _parse_date(text: str) -> float | None:
-    """None for what is no date, which the RFC says to ignore."""
+    """An HTTP date in seconds since the epoch. None if it is no date, which the RFC says to ignore."""
     try:
         date = parsedate_to_datetime(text)
     except (ValueError, OverflowError):

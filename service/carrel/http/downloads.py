@@ -1,4 +1,8 @@
-"""A stored file or folder as an HTTP response: conditions, ranges, and headers that keep a browser from running it."""
+"""Sends a file, an earlier version of one, or a folder's zip as an HTTP response.
+
+Each `*_response` function honours conditions and ranges where they apply, and sets headers that keep a browser from
+running the content. Call them in a thread, since they open files.
+"""
 
 import os
 import re
@@ -22,7 +26,7 @@ from carrel.files.states import State
 from carrel.files.versions import version_of
 from carrel.history.checkpoint_files import AtCheckpoint
 from carrel.history.earlier_versions import open_version
-from carrel.http.conditions import as_http_second, check_unchanged, lists
+from carrel.http.conditions import as_http_second, check_unchanged, names_version
 from carrel.http.problems import problem_response
 from carrel.jail import Entry
 from carrel.workspaces.access import Workspace
@@ -30,7 +34,8 @@ from carrel.workspaces.access import Workspace
 _RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})")
 ZIP = "application/zip"
 _RECHECK_SECONDS = 0.02
-INERT = {
+# These keep a browser from running a file, and a shared cache from keeping it.
+INERT_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "sandbox; default-src 'none'",
     "Cache-Control": "private, no-cache",
@@ -57,7 +62,10 @@ class ClosingStream(StreamingResponse):
 
 
 def _while_allowed(workspace: Workspace, chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """A refusal breaks the connection off, so the caller cannot take a part for the whole."""
+    """Pass chunks on, checking access as it goes.
+
+    A refusal breaks the connection off, so the caller cannot take a part for the whole.
+    """
     checked_at = time.monotonic()
     for chunk in chunks:
         if time.monotonic() - checked_at > _RECHECK_SECONDS:
@@ -67,56 +75,56 @@ def _while_allowed(workspace: Workspace, chunks: Iterable[bytes]) -> Iterator[by
         yield chunk
 
 
-class _Served(NamedTuple):
+class _ServedFile(NamedTuple):
+    """What a response needs of a file, whether that is on disk or in the history."""
+
     name: str
     version: str
     size: int
     modified: float | None
     read: Callable[[int, int], bytes | Generator[bytes, None, None]]
-    """From one byte up to another."""
+    """Gives the bytes from one offset up to another: at once if the file is small, and else in chunks."""
 
 
 def file_response(
     request: Request, workspace: Workspace, entry: Entry, *, inline_as: str | None = None
 ) -> Response:
-    """Call this in a thread. `inline_as` is a media type that the caller knows a browser cannot run."""
+    """A file as it is now. `inline_as` shows it in the browser, as a media type that the caller knows cannot run."""
     with entry.open_file() as file:
         data = file.read() if file.stat.st_size <= disk.CHUNK else None
 
         def read(start: int, end: int) -> bytes | Generator[bytes, None, None]:
-            return _stream(os.fdopen(os.dup(file.fd), "rb"), start, end) if data is None else data[start:end]
+            if data is not None:
+                return data[start:end]
+            own_file = os.fdopen(os.dup(file.fd), "rb")  # the stream outlives this block
+            return _file_chunks(own_file, start, end)
 
         size = file.stat.st_size if data is None else len(data)
-        return _respond(
-            request,
-            workspace,
-            _Served(entry.name, version_of(file, data), size, file.stat.st_mtime, read),
-            inline_as,
-        )
+        served = _ServedFile(entry.name, version_of(file, data), size, file.stat.st_mtime, read)
+        return _respond(request, workspace, served, inline_as)
 
 
 def version_response(
     request: Request, workspace: Workspace, path: str, version: str, *, inline_as: str | None = None
 ) -> Response:
-    """Call this in a thread."""
+    """An earlier version of a file, from the history."""
 
     def content() -> Iterator[bytes]:
         with open_version(workspace, path, version) as (_, _, pieces):
             yield from pieces
 
     with open_version(workspace, path, version) as (path, state, _):
-        return _past_response(request, workspace, path, state, None, content(), inline_as)
+        return _stored_response(request, workspace, path, state, None, content(), inline_as)
 
 
-def checkpoint_response(request: Request, workspace: Workspace, then: AtCheckpoint) -> Response:
-    """Call this in a thread."""
-    content = then.content()
-    return _past_response(
-        request, workspace, then.path, then.state, then.modified_ms(then.path) / 1000, content
-    )
+def checkpoint_response(request: Request, workspace: Workspace, at_checkpoint: AtCheckpoint) -> Response:
+    """A file as it was at a checkpoint."""
+    content = at_checkpoint.content()
+    modified = at_checkpoint.modified_ms(at_checkpoint.path) / 1000
+    return _stored_response(request, workspace, at_checkpoint.path, at_checkpoint.state, modified, content)
 
 
-def _past_response(
+def _stored_response(
     request: Request,
     workspace: Workspace,
     path: str,
@@ -126,15 +134,19 @@ def _past_response(
     inline_as: str | None = None,
 ) -> Response:
     def read(start: int, end: int) -> bytes | Generator[bytes, None, None]:
-        return b"".join(content)[start:end] if state.size <= disk.CHUNK else _between(content, start, end)
+        if state.size <= disk.CHUNK:
+            return b"".join(content)[start:end]
+        return _byte_range(content, start, end)
 
-    served = _Served(os.path.basename(path), state.version or "", state.size, modified, read)
+    served = _ServedFile(os.path.basename(path), state.version or "", state.size, modified, read)
     return _respond(request, workspace, served, inline_as)
 
 
-def _respond(request: Request, workspace: Workspace, file: _Served, inline_as: str | None = None) -> Response:
+def _respond(
+    request: Request, workspace: Workspace, file: _ServedFile, inline_as: str | None = None
+) -> Response:
     headers = {
-        **INERT,
+        **INERT_HEADERS,
         "ETag": f'"{file.version}"',
         "Accept-Ranges": "bytes",
         "Content-Disposition": disposition(file.name, inline=inline_as is not None),
@@ -142,16 +154,18 @@ def _respond(request: Request, workspace: Workspace, file: _Served, inline_as: s
     if file.modified is not None:
         headers["Last-Modified"] = formatdate(as_http_second(file.modified), usegmt=True)
     check_unchanged(request.headers, file.version, lambda: file.modified)
-    if lists(request.headers, "if-none-match", file.version, weak=True):
+    if names_version(request.headers, "if-none-match", file.version, weak=True):
         return Response(status_code=304, headers=headers)
-    part = _wanted_range(request.headers, file)
-    start, end = part or (0, file.size)
-    if part and start >= end:
-        return _unsatisfiable(file.size)
-    if part:
+    wanted_range = _wanted_range(request.headers, file)
+    start, end = wanted_range or (0, file.size)
+    status = 200
+    if wanted_range:
+        if start >= end:
+            return _unsatisfiable(file.size)
+        status = 206
         headers["Content-Range"] = f"bytes {start}-{end - 1}/{file.size}"
     headers["Content-Length"] = str(end - start)
-    status, media_type = 206 if part else 200, inline_as or "application/octet-stream"
+    media_type = inline_as or "application/octet-stream"
     body = b"" if request.method == "HEAD" else file.read(start, end)
     if isinstance(body, bytes):
         return Response(body, status, headers, media_type)
@@ -159,24 +173,27 @@ def _respond(request: Request, workspace: Workspace, file: _Served, inline_as: s
 
 
 def disposition(name: str, *, inline: bool = False) -> str:
-    return (
-        f"{'inline' if inline else 'attachment'}; filename*=UTF-8''{quote(name, safe='', errors='replace')}"
-    )
+    """The value of `Content-Disposition` for a file of this name."""
+    kind = "inline" if inline else "attachment"
+    encoded_name = quote(name, safe="", errors="replace")
+    return f"{kind}; filename*=UTF-8''{encoded_name}"
 
 
-def _wanted_range(headers: Headers, file: _Served) -> tuple[int, int] | None:
+def _wanted_range(headers: Headers, file: _ServedFile) -> tuple[int, int] | None:
     """Start and end of a single range. Any other `Range` may be ignored (RFC 9110, 14.2), and is."""
     found = _RANGE.fullmatch(headers.get("range", "").strip())
     if not found or not any(found.groups()):
         return None
-    if "if-range" in headers and not lists(headers, "if-range", file.version, weak=False):
+    if "if-range" in headers and not names_version(headers, "if-range", file.version, weak=False):
         return None
     first, last = found.groups()
-    if not first:
+    if not first:  # `bytes=-20` is the last 20
         return max(file.size - int(last), 0), file.size
-    if last and int(last) < int(first):
+    if not last:
+        return int(first), file.size
+    if int(last) < int(first):
         return None
-    return int(first), min(int(last) + 1, file.size) if last else file.size
+    return int(first), min(int(last) + 1, file.size)
 
 
 def _unsatisfiable(size: int) -> Response:
@@ -186,47 +203,58 @@ def _unsatisfiable(size: int) -> Response:
     return response
 
 
-def _stream(file: BinaryIO, start: int, end: int) -> Generator[bytes, None, None]:
+def _file_chunks(file: BinaryIO, start: int, end: int) -> Generator[bytes, None, None]:
     with file:
         yield from disk.read_chunks(file.fileno(), start, end)
 
 
-def _between(pieces: Iterable[bytes], start: int, end: int) -> Generator[bytes, None, None]:
-    at = 0
+def _byte_range(pieces: Iterable[bytes], start: int, end: int) -> Generator[bytes, None, None]:
+    """The bytes from `start` up to `end` of content that comes in pieces."""
+    offset = 0
     for piece in pieces:
-        if at + len(piece) > start:
-            yield piece[max(start - at, 0) : end - at]
-        if (at := at + len(piece)) >= end:
+        if offset + len(piece) > start:
+            yield piece[max(start - offset, 0) : end - offset]
+        offset += len(piece)
+        if offset >= end:
             return
 
 
 def archive_response(
     workspace: Workspace, path: str = ".", checkpoint_id: str | None = None, *, only: Collection[str] = ()
 ) -> Response:
-    """Call this in a thread. `only` chooses among the folder's entries, by path."""
-    chunks = _zipped_then(workspace, path, checkpoint_id) if checkpoint_id else _zipped(workspace, path, only)
-    top = os.fsdecode(next(chunks))  # this opens the folder now, while an error can still be sent
-    name = os.path.basename(workspace.root if top == "." else top)
-    return ClosingStream(
-        workspace, chunks, 200, {**INERT, "Content-Disposition": disposition(f"{name}.zip")}, ZIP
-    )
+    """A folder as a zip, as it is now or was at a checkpoint. `only` chooses among its entries, by path."""
+    if checkpoint_id:
+        chunks = _checkpoint_zip_chunks(workspace, path, checkpoint_id)
+    else:
+        chunks = _zip_chunks(workspace, path, only)
+    folder_path = os.fsdecode(next(chunks))  # this opens the folder now, while an error can still be sent
+    name = os.path.basename(workspace.root if folder_path == "." else folder_path)
+    headers = {**INERT_HEADERS, "Content-Disposition": disposition(f"{name}.zip")}
+    return ClosingStream(workspace, chunks, 200, headers, ZIP)
 
 
-def _zipped(workspace: Workspace, path: str, only: Collection[str]) -> Generator[bytes, None, None]:
-    """The folder's path, and then the zip."""
+def _zip_chunks(workspace: Workspace, path: str, only: Collection[str]) -> Generator[bytes, None, None]:
+    """Yields the folder's path, and then the zip."""
+
+    def is_chosen(member_path: str) -> bool:
+        return not only or any(is_within(member_path, top) for top in only)
+
     with workspace.open() as jail, jail.locate(path) as location:
         folder = location.open_folder()
         try:
             yield os.fsencode(location.path)
             members = members_of(Entry(folder, ".", location.path, "directory", jail.scope))
-            chosen = (each for each in members if not only or any(is_within(each.path, top) for top in only))
+            chosen = (member for member in members if is_chosen(member.path))
             yield from zip_of(chosen, location.path)
         finally:
             os.close(folder)
 
 
-def _zipped_then(workspace: Workspace, path: str, checkpoint_id: str) -> Generator[bytes, None, None]:
-    then = AtCheckpoint(workspace, checkpoint_id, path)
-    members = then.members()
-    yield os.fsencode(then.path)
-    yield from zip_of(members, then.path)
+def _checkpoint_zip_chunks(
+    workspace: Workspace, path: str, checkpoint_id: str
+) -> Generator[bytes, None, None]:
+    """Yields the folder's path, and then the zip of what it held at the checkpoint."""
+    at_checkpoint = AtCheckpoint(workspace, checkpoint_id, path)
+    members = at_checkpoint.members()
+    yield os.fsencode(at_checkpoint.path)
+    yield from zip_of(members, at_checkpoint.path)

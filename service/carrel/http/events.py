@@ -1,11 +1,10 @@
-"""A workspace's changes as server-sent events.
+"""Streams a workspace's changes to its listeners, as server-sent events. Start at `event_response`.
 
 One poller in each worker asks the database for all its listeners. Nothing is queued for a listener:
 a slow one only falls behind in the history, so it costs no memory and holds up no write.
 """
 
 import asyncio
-import itertools
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Collection
@@ -29,42 +28,52 @@ from carrel.queues import Call
 from carrel.store import Store
 from carrel.workspaces.access import Workspace
 
-_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.08, 0.5
+_POLL_SECONDS = 0.08
+_LONGEST_POLL_SECONDS = 0.5
 _POLLS_FOR_EACH_RECHECK = 6
 _HEARTBEAT_SECONDS = 15
 _REST_FOR_EACH_POLL_SECOND = 50  # with hundreds of listeners, polls come less often
 _UNKNOWN_POSITION = 1 << 62
+"""Stands for a `Last-Event-ID` that is no change's id."""
+_MOST_ID_DIGITS = 17
 
-Told = dict[Listener, News | CarrelError]
+NewsByListener = dict[Listener, News | CarrelError]
 
 
-class Hub:
-    """The listeners of one worker."""
+class EventHub:
+    """The listeners of one worker, and the poller that finds news for all of them."""
 
     def __init__(self, store: Store, stopping: threading.Event) -> None:
-        self._store, self._stopping = store, stopping
+        self._store = store
+        self._stopping = stopping
         self._waiting: dict[Listener, asyncio.Future[News | CarrelError]] = {}
         self._poller: asyncio.Task[None] | None = None
         self._poll_thread = anyio.CapacityLimiter(1)
         self.scanner = Scanner(store.settings.scan_share)
 
     async def stream(self, listener: Listener, inventory: Inventory) -> AsyncGenerator[bytes, None]:
-        key = listener.workspace.id
-        self.scanner.join(key, inventory)
+        """One listener's events and heartbeats, until an error ends them with the event `end`."""
+        workspace_id = listener.workspace.id
+        self.scanner.join(workspace_id, inventory)
         try:
-            # With an id and no data, this lets a listener resume even if it has seen no event yet.
-            yield b"retry: 1000\n" + (
-                b"id: %d\n\n" % listener.position if listener.position < _UNKNOWN_POSITION else b"\n"
-            )
-            while not isinstance(news := await self._next(listener), CarrelError):
-                yield _encode(news) if news else b": waiting\n\n"
-                listener.position = news.position if news else listener.position
-            yield b"event: end\ndata: %b\n\n" % dump_json(news.problem())
+            yield _opening_message(listener.position)
+            while True:
+                news = await self._next_news(listener)
+                if isinstance(news, CarrelError):
+                    yield b"event: end\ndata: %b\n\n" % dump_json(news.problem())
+                    return
+                if news:
+                    yield _encode(news)
+                    listener.position = news.position
+                else:
+                    yield b": waiting\n\n"
         finally:
-            self.scanner.leave(key)
+            self.scanner.leave(workspace_id)
 
-    async def _next(self, listener: Listener) -> News | CarrelError | None:
-        future = self._waiting[listener] = asyncio.get_running_loop().create_future()
+    async def _next_news(self, listener: Listener) -> News | CarrelError | None:
+        """Wait until the poller has something for this listener. None means that a heartbeat is due."""
+        future: asyncio.Future[News | CarrelError] = asyncio.get_running_loop().create_future()
+        self._waiting[listener] = future
         if self._poller is None or self._poller.done():
             self._poller = asyncio.create_task(self._poll())
         try:
@@ -74,33 +83,38 @@ class Hub:
             del self._waiting[listener]
 
     async def _poll(self) -> None:
-        rechecks = itertools.cycle([False] * (_POLLS_FOR_EACH_RECHECK - 1) + [True])
+        """Ask the database for news again and again, for as long as anybody waits."""
+        poll_count = 0
         while self._waiting:
             waiting = dict(self._waiting)
+            poll_count += 1
+            recheck_access = poll_count % _POLLS_FOR_EACH_RECHECK == 0
             try:
                 if self._stopping.is_set():
                     raise CarrelError(
                         "unavailable", "This worker is stopping.", "Reconnect with Last-Event-ID."
                     )
-                told, took = await anyio.to_thread.run_sync(
-                    self._collect, waiting, next(rechecks), limiter=self._poll_thread
+                news_by_listener, cpu_seconds = await anyio.to_thread.run_sync(
+                    self._collect, waiting, recheck_access, limiter=self._poll_thread
                 )
             except Exception as failure:  # the streams end, and their clients reconnect
-                told, took = dict.fromkeys(waiting, as_error(failure)), 0
-            for listener, news in told.items():
+                news_by_listener = dict.fromkeys(waiting, as_error(failure))
+                cpu_seconds = 0
+            for listener, news in news_by_listener.items():
                 waiting[listener].set_result(news)
-            await asyncio.sleep(
-                max(_POLL_SECONDS, min(took * _REST_FOR_EACH_POLL_SECOND, _LONGEST_POLL_SECONDS))
-            )
+            rest_seconds = min(cpu_seconds * _REST_FOR_EACH_POLL_SECOND, _LONGEST_POLL_SECONDS)
+            await asyncio.sleep(max(rest_seconds, _POLL_SECONDS))
 
-    def _collect(self, listeners: Collection[Listener], recheck: bool) -> tuple[Told, float]:
-        """Also the processor time that it took."""
+    def _collect(self, listeners: Collection[Listener], recheck: bool) -> tuple[NewsByListener, float]:
+        """The news for each listener that has any, and the processor time that it took to find."""
         start = time.thread_time()
         with Call(0):
             return collect(self._store, listeners, recheck), time.thread_time() - start
 
 
 class _EventStream(StreamingResponse):
+    """A response that closes its generator of events as soon as the client disconnects."""
+
     def __init__(self, events: AsyncGenerator[bytes, None]) -> None:
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         super().__init__(events, headers=headers, media_type="text/event-stream")
@@ -120,27 +134,38 @@ class _EventStream(StreamingResponse):
 
 async def event_response(request: Request, reach: Callable[[], Workspace]) -> Response:
     """The stream for whoever `reach` lets in. Access is checked before every event, and every sixth poll."""
-    hub: Hub = request.app.state.events
-    given = request.headers.get("last-event-id", "").strip()
+    hub: EventHub = request.app.state.events
+    last_event_id = request.headers.get("last-event-id", "").strip()
 
     def begin(workspace: Workspace) -> tuple[Listener, Inventory]:
         inventory = Inventory(workspace)
         if not hub.scanner.is_watching(workspace.id):
             inventory.reconcile()  # what other programs did while nobody listened
-        if not given:
+        if not last_event_id:
             position = last_changes(workspace.store, [workspace.id]).get(workspace.id, 0)
+        elif last_event_id.isdecimal() and len(last_event_id) <= _MOST_ID_DIGITS:
+            position = int(last_event_id)
         else:
-            position = int(given) if given.isdecimal() and len(given) < 18 else _UNKNOWN_POSITION
+            position = _UNKNOWN_POSITION
         return Listener(reach, workspace, position), inventory
 
-    return _EventStream(
-        hub.stream(*await dispatcher_of(request).call("write", reach, begin, hang_up_of(request)))
-    )
+    listener, inventory = await dispatcher_of(request).call("write", reach, begin, hang_up_of(request))
+    return _EventStream(hub.stream(listener, inventory))
+
+
+def _opening_message(position: int) -> bytes:
+    """A message with an id and no data, which lets a listener resume even if it has seen no event yet."""
+    if position >= _UNKNOWN_POSITION:
+        return b"retry: 1000\n\n"
+    return b"retry: 1000\nid: %d\n\n" % position
 
 
 @lru_cache(maxsize=16)  # listeners at one position share their news
 def _encode(news: News) -> bytes:
     if news.changes is None:
         return b'id: %d\nevent: reload\ndata: {"reload":true}\n\n' % news.position
-    events = b"".join(b"id: %d\nevent: change\ndata: %b\n\n" % (c["id"], dump_json(c)) for c in news.changes)
-    return events or b"id: %d\n\n" % news.position
+    if not news.changes:
+        return b"id: %d\n\n" % news.position
+    return b"".join(
+        b"id: %d\nevent: change\ndata: %b\n\n" % (change["id"], dump_json(change)) for change in news.changes
+    )

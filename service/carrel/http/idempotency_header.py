@@ -1,4 +1,8 @@
-"""The header `Idempotency-Key`, by which a change can be sent again and is still made once."""
+"""Reads the header `Idempotency-Key`, by which a change can be sent again and is still made once.
+
+A route gets the key with `key_of`, and hands it to its change with `with_key`. Keys and first answers are stored
+by `change/idempotency.py`.
+"""
 
 import json
 import re
@@ -28,36 +32,39 @@ KEY_PARAMETER = {
 TAKES_KEY: dict[str, Any] = {"parameters": [KEY_PARAMETER]}
 """The `openapi_extra` of a route that takes the header."""
 
-_IN_SCOPE = "carrel.request_key"
+_SCOPE_ENTRY = "carrel.request_key"
 _BARE = re.compile(r"[!#-~]+")
 _QUOTED = re.compile(r'"((?:[ !#-\[\]-~]|\\["\\])*)"')  # a string of RFC 8941, as in the IETF's draft
 
 
 def key_of(request: Request) -> RequestKey | None:
-    """The request's key, the same object each time. It does not cover the body until it is told to."""
+    """The request's key, or None if it has none. It is the same object each time.
+
+    A repeat is matched by the request's head. To match the body too, call the key's `cover`.
+    """
     scope = request.scope
-    if _IN_SCOPE not in scope:
+    if _SCOPE_ENTRY not in scope:
         values = [value for name, value in scope["headers"] if name == b"idempotency-key"]
-        scope[_IN_SCOPE] = RequestKey(_parse(values), _head_of(request)) if values else None
-    key: RequestKey | None = scope[_IN_SCOPE]
+        scope[_SCOPE_ENTRY] = RequestKey(_parse(values), _head_of(request)) if values else None
+    key: RequestKey | None = scope[_SCOPE_ENTRY]
     return key
 
 
 def with_key(reach: Reach, key: RequestKey | None) -> Reach:
-    """A way to the workspace on which its change is made once for this key."""
+    """Wrap `reach` so that its workspace carries the key, and so makes the change only once."""
     if key is None:
         return reach
     return partial(_reach_with, reach, key)
 
 
 def first_answer(key: RequestKey, workspace: Workspace) -> Any:
-    """As `RequestKey.first_answer`, for a caller who could still make the change."""
+    """The stored answer to the request that this one repeats, for a caller who could still make the change."""
     workspace.caller.require_writable()
     return key.first_answer(workspace.store.db, workspace.author.caller_id)
 
 
 def marked(response: Response, key: RequestKey | None) -> Response:
-    """The response, which says so if it is the answer to an earlier request."""
+    """Add `Idempotent-Replayed` to a response that is the answer to an earlier request."""
     if key and key.is_replayed:
         response.headers[REPLAYED_HEADER] = "true"
     return response
@@ -71,7 +78,8 @@ def _head_of(request: Request) -> str:
     """All that a request asks for, but for its body."""
     scope = request.scope
     conditions = [request.headers.getlist(name) for name in CONDITIONS]
-    path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
+    path = scope["raw_path"].decode("latin-1")
+    query = scope["query_string"].decode("latin-1")
     return json.dumps([scope["method"], path, query, conditions])
 
 

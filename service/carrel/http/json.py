@@ -1,4 +1,7 @@
-"""JSON in and out. orjson does the work; the standard library takes what holds a lone surrogate."""
+"""Writes JSON answers, and parses JSON bodies within the limits on their depth and their number of values.
+
+orjson does most of the work. The standard library takes large bodies, and whatever holds a lone surrogate.
+"""
 
 import json
 from contextlib import suppress
@@ -14,11 +17,14 @@ _MOST_FOR_ORJSON = 1 << 20  # it reserves many times a body's size
 
 
 class Json(JSONResponse):
+    """A JSON response that can hold a file name that is not UTF-8."""
+
     def render(self, content: Any) -> bytes:
         return dump_json(content)
 
 
 def dump_json(content: Any) -> bytes:
+    """A value as compact JSON."""
     try:
         return orjson.dumps(content)
     except TypeError:  # a file name that is not UTF-8: its escapes come back to us unharmed
@@ -26,11 +32,12 @@ def dump_json(content: Any) -> bytes:
 
 
 def parse_json(body: bytes, settings: Settings) -> Any:
-    """An empty body is an empty object. A BOM and UTF-16, as PowerShell sends them, are read too."""
+    """Parse a request's body. An empty one is an empty object. A BOM and UTF-16, as PowerShell sends, are read too."""
     if not body or body.isspace():
         return {}
     try:
-        if (encoding := json.detect_encoding(body)) != "utf-8":
+        encoding = json.detect_encoding(body)
+        if encoding != "utf-8":
             body = body.decode(encoding).encode()
         if len(body) > settings.max_json_values:
             _check_count(body, settings.max_json_values)
@@ -55,15 +62,20 @@ def _loads(body: bytes) -> Any:
 
 
 def _check_count(body: bytes, limit: int) -> None:
-    """Parsed, a small value takes thirty times its bytes. So they are counted first, outside the strings."""
+    """Refuse a body with too many values before it is parsed, since a small value then takes thirty times its bytes."""
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    too_many_strings = unescaped.count(b'"') > 4 * limit  # a name and a value have two quotes each
-    if too_many_strings or sum(map(b"".join(unescaped.split(b'"')[::2]).count, (b",", b"[", b"{"))) > limit:
-        raise CarrelError(
-            "too_large",
-            f"The JSON holds more than {limit} values.",
-            "Send it in parts, or store it as a file.",
-        )
+    if unescaped.count(b'"') > 4 * limit:  # a name and a value have two quotes each
+        raise _too_many_values(limit)
+    outside_strings = b"".join(unescaped.split(b'"')[::2])
+    value_count = sum(outside_strings.count(mark) for mark in (b",", b"[", b"{"))
+    if value_count > limit:
+        raise _too_many_values(limit)
+
+
+def _too_many_values(limit: int) -> CarrelError:
+    return CarrelError(
+        "too_large", f"The JSON holds more than {limit} values.", "Send it in parts, or store it as a file."
+    )
 
 
 def _no_constant(name: str) -> NoReturn:
@@ -71,14 +83,14 @@ def _no_constant(name: str) -> NoReturn:
 
 
 def _check_depth(value: Any, settings: Settings) -> None:
+    """Refuse a value that nests too deep. It goes down one level of containers at a time, without recursion."""
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(settings.max_json_depth):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
+        next_level = []
+        for container in level:
+            children = container.values() if isinstance(container, dict) else container
+            next_level += [child for child in children if isinstance(child, dict | list)]
+        level = next_level
     if level:
         raise _too_deep(settings)
 

@@ -1,4 +1,7 @@
-"""Every failure as an RFC 9457 problem."""
+"""Turns every failure into an error response in the form of RFC 9457, which calls it a *problem*.
+
+`as_error` makes a `CarrelError` of any exception, and `problem_response` sends it.
+"""
 
 from typing import NotRequired
 
@@ -59,10 +62,12 @@ class Problem(TypedDict):
 
 
 def problem_response(error: CarrelError) -> Response:
+    """The HTTP response for an error."""
     return Json(error.problem(), error.status, headers_for(error), MEDIA_TYPE)
 
 
 def headers_for(error: CarrelError) -> dict[str, str]:
+    """The headers that go with an error, whatever form its body has."""
     headers = {CODE_HEADER: error.code}
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
@@ -72,6 +77,7 @@ def headers_for(error: CarrelError) -> dict[str, str]:
 
 
 def as_error(failure: Exception) -> CarrelError:
+    """Any exception as the error that a caller is told. An unexpected one becomes `internal_error`, with no details."""
     match failure:
         case CarrelError():
             return failure
@@ -82,6 +88,7 @@ def as_error(failure: Exception) -> CarrelError:
                 "unavailable", "The server is short of memory.", "Wait a moment, and try again."
             )
         case RequestValidationError():
+            # A location starts with "body" or "query", which is no part of the argument's name.
             faults = [{**fault, "loc": fault["loc"][1:]} for fault in failure.errors()]
             return CarrelError("invalid_argument", explain(faults), "/docs lists what each route takes.")
         case HTTPException(status_code=404):
@@ -99,6 +106,8 @@ def as_error(failure: Exception) -> CarrelError:
 
 
 def handle_failures(app: FastAPI) -> None:
+    """Have the application answer every exception with a problem."""
+
     async def respond(request: Request, failure: Exception) -> Response:
         response = problem_response(as_error(failure))
         if isinstance(failure, HTTPException):

@@ -1,4 +1,4 @@
-"""What a request can reach: the store, the threads, Cursor's folder, and its own token."""
+"""Small getters for what a request can reach: the store, the dispatcher, its headers and token, and Cursor's folder."""
 
 from starlette.requests import HTTPConnection
 
@@ -23,7 +23,10 @@ def dispatcher_of(request: HTTPConnection) -> Dispatcher:
 
 
 def header(request: HTTPConnection, name: bytes) -> str:
-    """`request.headers.get` at a third of the cost, for what every call asks. Empty if there is none."""
+    """A header's value, or the empty string. `name` is in lower case.
+
+    This costs a third of `request.headers.get`, and so is for the headers that every call asks for.
+    """
     for key, value in request.scope["headers"]:
         if key == name:
             return str(value, "latin-1")
@@ -31,6 +34,7 @@ def header(request: HTTPConnection, name: bytes) -> str:
 
 
 def bearer_token(request: HTTPConnection) -> str:
+    """The token in `Authorization`, not yet checked. A request without one is refused."""
     scheme, _, token = header(request, b"authorization").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise unauthorized("The request has no bearer token.")
@@ -38,7 +42,7 @@ def bearer_token(request: HTTPConnection) -> str:
 
 
 def cursor_store_of(store: Store) -> CursorStore:
-    """The folders that the settings name. The caller must have checked that an admin asks."""
+    """Cursor's folders, as the settings name them. The caller must have checked that an admin asks."""
     home = store.settings.cursor_home
     if store.settings.cursor_dir is None:
         if home:  # a machine with only the command-line agent

@@ -1,4 +1,19 @@
-"""How a `/v1` route is declared. Its dependencies hand it objects that are already allowed."""
+"""What a `/v1` route is declared with: its router, the base class of its body, and the types of its parameters.
+
+    router = routing.router("Cases", "/cases")
+
+    @router.patch("/{case_id}")
+    def update_case(workspace: InCase, body: CaseChange) -> Case: ...
+
+A parameter's type checks access before the route runs, and hands it something that is already allowed. The types are
+at the end of this module:
+
+- `AnyCaller`, `AUser` and `AnAdmin` give whoever the token belongs to.
+- `InCase`, `InSession` and `InWorkspace` give the workspace that the URL names.
+- `CaseQueue`, `SessionQueue` and `WorkspaceQueue` give a `ChangeQueue`, for an `async` route that needs the lock.
+
+A route that is a plain function is run in a thread. Any route refuses input that it does not declare.
+"""
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -45,14 +60,13 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class _Parsed(Request):
+class _ParsedRequest(Request):
     """A request whose body has been read as JSON, whatever type it declared: `curl -d` says it is a form."""
 
     def __init__(self, request: Request, value: Any) -> None:
-        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
-        super().__init__(
-            {**request.scope, "headers": [*headers, (b"content-type", b"application/json")]}, request.receive
-        )
+        headers = [(name, text) for name, text in request.scope["headers"] if name != b"content-type"]
+        headers.append((b"content-type", b"application/json"))
+        super().__init__({**request.scope, "headers": headers}, request.receive)
         self._value = value
 
     async def body(self) -> bytes:
@@ -63,7 +77,7 @@ class _Parsed(Request):
 
 
 class StrictRoute(APIRoute):
-    """Refuses what it would otherwise pass over: an unknown query parameter, and a change's body or condition."""
+    """A route that refuses what FastAPI would ignore: an unknown query parameter, and a change's body or condition."""
 
     @cached_property
     def _query_names(self) -> list[str]:
@@ -75,14 +89,14 @@ class StrictRoute(APIRoute):
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
-        async def strictly(request: Request) -> Response:
+        async def handle_strictly(request: Request) -> Response:
             if request.method != "OPTIONS":  # a preflight has the query of the request that it asks about
-                await self._refuse_strays(request)
+                await self._refuse_unexpected_input(request)
             return await handle(request)
 
-        return strictly
+        return handle_strictly
 
-    async def _refuse_strays(self, request: Request) -> None:
+    async def _refuse_unexpected_input(self, request: Request) -> None:
         takes_json = self.body_field is not None
         unexpected_input.refuse_unknown_query(request, self._query_names, takes_json=takes_json)
         if request.method in ("GET", "HEAD"):
@@ -94,47 +108,53 @@ class StrictRoute(APIRoute):
 
 
 def _query_names(dependant: Dependant) -> list[str]:
-    names = [each.alias for each in dependant.query_params]
+    """The query parameters of a route and of all its dependencies."""
+    names = [parameter.alias for parameter in dependant.query_params]
     for dependency in dependant.dependencies:
         names += _query_names(dependency)
     return names
 
 
-class _Route(StrictRoute):
-    """A plain function runs in its lane's threads, within its caller's shares. A coroutine asks for its own turns."""
+class _TokenRoute(StrictRoute):
+    """An ordinary `/v1` route: it needs a token, and its JSON body is read within the limits.
+
+    A plain function is run in a thread pool, within its caller's shares. A coroutine uses the dispatcher itself.
+    """
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        self._is_plain = not iscoroutinefunction(endpoint)
-        super().__init__(path, _in_thread(endpoint) if self._is_plain else endpoint, **options)
+        self._runs_in_thread = not iscoroutinefunction(endpoint)
+        super().__init__(path, _in_thread(endpoint) if self._runs_in_thread else endpoint, **options)
 
     @cached_property
-    def _empty_defaults(self) -> set[bytes]:
-        required = {each.alias for each in self.dependant.query_params if each.field_info.is_required()}
+    def _empty_optional_pairs(self) -> set[bytes]:
+        """`name` and `name=`, for each optional query parameter."""
+        parameters = self.dependant.query_params
+        required = {parameter.alias for parameter in parameters if parameter.field_info.is_required()}
         optional = set(self._query_names) - required
         return {f"{name}{ending}".encode() for name in optional for ending in ("", "=")}
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """An empty query argument means its default, so a route is shown one only if it has none."""
+        """Drop the optional query parameters that are empty, so that they get their defaults."""
         pairs = scope["query_string"].split(b"&")
-        given = (pair for pair in pairs if pair not in self._empty_defaults)
+        given = (pair for pair in pairs if pair not in self._empty_optional_pairs)
         scope["query_string"] = b"&".join(given)
         await super().handle(scope, receive, send)
 
     def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
-        async def in_turn(request: Request) -> Response:
-            if not self._is_plain:
+        async def handle_as_call(request: Request) -> Response:
+            if not self._runs_in_thread:
                 return await handle(request)
-            lane: Lane = "read" if request.method in ("GET", "HEAD") else "write"
-            with dispatcher_of(request).new_call(lane, hang_up_of(request)):
+            thread_pool: Lane = "read" if request.method in ("GET", "HEAD") else "write"
+            with dispatcher_of(request).new_call(thread_pool, hang_up_of(request)):
                 return await handle(request)
 
-        async def within_limits(request: Request) -> Response:
-            bearer_token(request)
+        async def read_and_handle(request: Request) -> Response:
+            bearer_token(request)  # a request without one is refused before its body is read
             key = key_of(request) if self._declares(KEY_PARAMETER) else None
             if self.body_field is None:
-                return marked(await in_turn(request), key)
+                return marked(await handle_as_call(request), key)
 
             def parse() -> Any:
                 if key:
@@ -143,12 +163,14 @@ class _Route(StrictRoute):
 
             async with HeldBody(request, lambda: caller_of(request).user.id) as body:
                 value = await dispatcher_of(request).run("read", parse)
-                return marked(await in_turn(_Parsed(request, value)), key)
+                return marked(await handle_as_call(_ParsedRequest(request, value)), key)
 
-        return within_limits
+        return read_and_handle
 
 
 def _in_thread(endpoint: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
+    """Wrap a plain route function as a coroutine that runs it in the thread pool of the current call."""
+
     @wraps(endpoint)
     async def run(**values: Any) -> T:
         call = queues.current.get()
@@ -158,21 +180,22 @@ def _in_thread(endpoint: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, 
     return run
 
 
-def router(tag: str, prefix: str = "", route_class: type[APIRoute] = _Route) -> APIRouter:
+def router(tag: str, prefix: str = "", route_class: type[APIRoute] = _TokenRoute) -> APIRouter:
+    """A router for routes under `/v1` that need a token. `tag` is their heading in the OpenAPI document."""
     return open_router(tag, f"/v1{prefix}", route_class)
 
 
 def open_router(tag: str, prefix: str = "", route_class: type[APIRoute] = APIRoute) -> APIRouter:
-    """For routes that ask for no token up front."""
+    """A router for routes that ask for no token up front."""
     return APIRouter(
         prefix=prefix, tags=[tag], route_class=route_class, generate_unique_id_function=attrgetter("name")
     )
 
 
 def mount(app: FastAPI, *routers: APIRouter) -> None:
-    """`include_router` would build every route a second time, which doubles the start-up's work."""
-    for each in routers:
-        app.router.routes += each.routes
+    """Add routers to an application. `include_router` would build each route again, doubling the start-up's work."""
+    for added in routers:
+        app.router.routes += added.routes
 
 
 def needs_admin(dependant: Dependant) -> bool:
@@ -185,10 +208,12 @@ async def _store(request: Request) -> Store:
 
 
 def caller_of(request: Request) -> Caller:
+    """Check the request's token, and return whose it is. Call this in a thread."""
     return authenticate(store_of(request), bearer_token(request))
 
 
 async def _admit(request: Request, reach: Callable[[], A]) -> A:
+    """Run a check of access in a thread. For a plain route this also takes the caller's shares of the threads."""
     call = queues.current.get()
     if isinstance(call, DispatchedCall):
         return await call.admit(reach)
@@ -224,14 +249,14 @@ def _reach(request: Request, find: Callable[[Store, str, str], Workspace], subje
 
 
 @dataclass(frozen=True)
-class Queue:
-    """A route's way to the workspace that it changes. Its caller had access when the request came."""
+class ChangeQueue:
+    """An `async` route's way to run work on the workspace that it changes. Access is checked again before each."""
 
     request: Request
     reach: Reach
 
     async def change(self, work: Callable[..., T], *, prepare: Callable[[Workspace], Any] | None = None) -> T:
-        """As `Dispatcher.change`."""
+        """Run `work(workspace)` in its turn, holding the workspace's lock. `Dispatcher.change` explains `prepare`."""
         return await dispatcher_of(self.request).change(
             self.reach, work, hang_up_of(self.request), prepare=prepare
         )
@@ -239,33 +264,36 @@ class Queue:
     async def change_once(
         self, work: Callable[..., T], *, prepare: Callable[[Workspace], Any] | None = None
     ) -> T:
-        """`change`, for work that returns its `Workspace.change`'s answer. A repeat is not prepared again."""
+        """As `change`, honouring `Idempotency-Key`: a repeat gets the first answer, and is not even prepared.
+
+        `work` must return what its `Workspace.change` returns, since that is the answer that is stored.
+        """
         key = key_of(self.request)
         if key:
             answer: T = await self.call(partial(first_answer, key))
             if key.is_replayed:
                 return answer
-        return await Queue(self.request, with_key(self.reach, key)).change(work, prepare=prepare)
+        return await ChangeQueue(self.request, with_key(self.reach, key)).change(work, prepare=prepare)
 
     async def call(self, work: Callable[[Workspace], T]) -> T:
-        """For what needs no lock, and so does not wait behind changes."""
+        """Run work that needs no lock, and so does not wait behind changes."""
         return await dispatcher_of(self.request).call("write", self.reach, work, hang_up_of(self.request))
 
 
-async def _queue(request: Request, reach: Reach) -> Queue:
+async def _queue(request: Request, reach: Reach) -> ChangeQueue:
     await _admit(request, reach)  # so that a stranger is refused before the arguments are looked at
-    return Queue(request, reach)
+    return ChangeQueue(request, reach)
 
 
-async def _case_queue(request: Request, case_id: str) -> Queue:
+async def _case_queue(request: Request, case_id: str) -> ChangeQueue:
     return await _queue(request, _reach(request, reach_case, case_id))
 
 
-async def _session_queue(request: Request, session_id: str) -> Queue:
+async def _session_queue(request: Request, session_id: str) -> ChangeQueue:
     return await _queue(request, _reach(request, reach_session, session_id))
 
 
-async def _workspace_queue(request: Request, workspace_id: str) -> Queue:
+async def _workspace_queue(request: Request, workspace_id: str) -> ChangeQueue:
     return await _queue(request, _reach(request, reach_workspace, workspace_id))
 
 
@@ -280,7 +308,7 @@ AnAdmin = Annotated[User, Depends(_admin)]
 InCase = Annotated[Workspace, Depends(_case)]
 InSession = Annotated[Workspace, Depends(_session)]
 InWorkspace = Annotated[Workspace, Depends(_workspace)]
-CaseQueue = Annotated[Queue, Depends(_case_queue)]
-SessionQueue = Annotated[Queue, Depends(_session_queue)]
-WorkspaceQueue = Annotated[Queue, Depends(_workspace_queue)]
+CaseQueue = Annotated[ChangeQueue, Depends(_case_queue)]
+SessionQueue = Annotated[ChangeQueue, Depends(_session_queue)]
+WorkspaceQueue = Annotated[ChangeQueue, Depends(_workspace_queue)]
 Paged = Annotated[Paging, Depends(_paging)]

@@ -1,4 +1,7 @@
-"""Refusing the parts of a request that its route would pass over. One of them may be a guard, such as `dry_run`."""
+"""Refuses the parts of a request that its route would ignore: a query parameter, a conditional header or a body.
+
+What is ignored may be a typo, or a guard such as `dry_run`, without which a change must not go ahead.
+"""
 
 from collections.abc import Collection
 from contextlib import aclosing
@@ -9,7 +12,7 @@ from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.http.bodies import declared_length, pieces_of
 from carrel.http.request_state import header
 
-_IN_PLACE_OF = {
+_HINT_FOR_CONDITION = {
     b"if-match": "A tool takes the version as `expected_version` in its arguments.",
     b"if-unmodified-since": "A tool takes the file's version as `expected_version` in its arguments.",
     b"if-none-match": '`write_file` takes `mode: "create"` in its arguments.',
@@ -19,6 +22,7 @@ _LONGEST_EMPTY_BODY = 64
 
 
 def refuse_unknown_query(request: Request, known: Collection[str] = (), *, takes_json: bool) -> None:
+    """Refuse a query parameter that is not among the `known` ones."""
     if not request.scope["query_string"]:
         return
     for name in request.query_params:
@@ -35,17 +39,18 @@ def refuse_unknown_query(request: Request, known: Collection[str] = (), *, takes
 
 
 def refuse_conditions(request: Request) -> None:
+    """Refuse a conditional header, on a change that would not check it."""
     for name, _ in request.scope["headers"]:
-        if name in _IN_PLACE_OF:
+        if name in _HINT_FOR_CONDITION:
             raise bad_argument(
                 name.decode().title(),
                 "guards only a PUT or DELETE of a file, and not this route. Nothing was changed.",
-                f"Leave it out. {_IN_PLACE_OF[name]}",
+                f"Leave it out. {_HINT_FOR_CONDITION[name]}",
             )
 
 
 async def refuse_body(request: Request, known: Collection[str]) -> None:
-    """Some HTTP libraries always send a body, so one that says nothing is let through."""
+    """Refuse a body, on a route that takes none. Some HTTP libraries always send one, so an empty one passes."""
     if not (declared_length(request) or header(request, b"transfer-encoding")):
         return
     body = b""

@@ -1,4 +1,8 @@
-"""A request's raw body, streamed into a file."""
+"""Receives a file as a request's raw body, and stores it in a workspace. Start at `receive_file`.
+
+A small body is held in memory and written as one change. Any other is first streamed into a draft on disk, so that
+the workspace's lock is taken only at the end.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -6,6 +10,7 @@ from contextlib import aclosing
 from functools import partial
 
 from starlette.requests import Request
+from starlette.responses import Response
 
 from carrel import disk
 from carrel.change.idempotency import RequestKey
@@ -14,7 +19,9 @@ from carrel.files.versions import as_digest
 from carrel.http.bodies import HeldBody, declared_length, hang_up_of, pieces_of
 from carrel.http.conditions import precondition_of
 from carrel.http.idempotency_header import first_answer, key_of, with_key
+from carrel.http.json import Json
 from carrel.http.request_state import dispatcher_of, store_of
+from carrel.operations.write import Precondition
 from carrel.results.changes import WriteResult
 from carrel.workspaces import transfers
 from carrel.workspaces.access import Workspace
@@ -22,21 +29,32 @@ from carrel.workspaces.pending_uploads import Incoming, check_upload_size
 
 
 async def receive_file(request: Request, reach: Callable[[], Workspace], path: str) -> WriteResult:
-    """Store a request's body. `reach` is asked again at the end, since access may end during an upload."""
-    dispatcher, hang_up = dispatcher_of(request), hang_up_of(request)
+    """Store a request's body at `path`. `reach` is asked again at the end, since access may end during an upload."""
     size = whole_length(request)
     precondition = precondition_of(request.headers)
     key = key_of(request)
     reach = with_key(reach, key)
-    if size is not None and size <= disk.CHUNK:
-        async with HeldBody(request, lambda: reach().writer_id(), disk.CHUNK) as body:
-            if key:
-                key.cover(body)
-            put = partial(transfers.put_bytes, path=path, data=body, precondition=precondition)
-            return await dispatcher.change(reach, put, hang_up)
+    if size is None or size > disk.CHUNK:
+        return await _receive_through_draft(request, reach, path, size, precondition)
+    async with HeldBody(request, lambda: reach().writer_id(), disk.CHUNK) as body:
+        if key:
+            key.cover(body)
+        put = partial(transfers.put_bytes, path=path, data=body, precondition=precondition)
+        return await dispatcher_of(request).change(reach, put, hang_up_of(request))
+
+
+async def _receive_through_draft(
+    request: Request,
+    reach: Callable[[], Workspace],
+    path: str,
+    size: int | None,
+    precondition: Precondition | None,
+) -> WriteResult:
+    dispatcher = dispatcher_of(request)
+    key = key_of(request)
 
     def begin(workspace: Workspace) -> Incoming | None:
-        """None for a repeat, which the first request's own file may be in the way of."""
+        """Open the draft. Returns None for a repeat, which the first request's own file may be in the way of."""
         if _has_used_key(workspace):
             return None
         try:
@@ -58,9 +76,14 @@ async def receive_file(request: Request, reach: Callable[[], Workspace], path: s
         def finish(workspace: Workspace, synced: None) -> WriteResult:
             return transfers.finish_put(workspace, path, incoming, precondition)
 
-        return await dispatcher.change(
-            reach, finish, hang_up, prepare=partial(transfers.sync_put, incoming=incoming)
-        )
+        sync = partial(transfers.sync_put, incoming=incoming)
+        return await dispatcher.change(reach, finish, hang_up_of(request), prepare=sync)
+
+
+def upload_response(result: WriteResult) -> Response:
+    """The answer to a PUT of a file: 201 if it is new and else 200, with its version as the ETag."""
+    status = 201 if result["created"] else 200
+    return Json(result, status, {"ETag": f'"{result["version"]}"'})
 
 
 def _has_used_key(workspace: Workspace) -> bool:
@@ -69,17 +92,18 @@ def _has_used_key(workspace: Workspace) -> bool:
 
 
 async def _replay(request: Request, reach: Callable[[], Workspace], key: RequestKey) -> WriteResult:
-    """The first answer. The body is read only to see that it is the same, and takes no room."""
-    running, size = hashlib.sha256(), 0
+    """Answer a repeat as the first request was answered. The body is only hashed, to see that it is the same."""
+    body_hash = hashlib.sha256()
+    size = 0
 
-    def take(data: bytes) -> None:
+    def hash_chunk(data: bytes) -> None:
         nonlocal size
         size += len(data)
         check_upload_size(store_of(request).settings, size)
-        running.update(data)
+        body_hash.update(data)
 
-    await stream_into(take, request)
-    key.body_digest = as_digest(running)
+    await stream_into(hash_chunk, request)
+    key.body_digest = as_digest(body_hash)
     answer: WriteResult = await dispatcher_of(request).call("write", reach, partial(first_answer, key))
     if not key.is_replayed:
         raise CarrelError(
@@ -92,9 +116,11 @@ async def _replay(request: Request, reach: Callable[[], Workspace], key: Request
 
 
 def whole_length(request: Request) -> int | None:
-    """The declared length of a body that is a whole file. One piece must not be taken for all of it."""
-    size, piece = declared_length(request), request.headers.get("content-range")
-    if piece is not None and not (size and piece == f"bytes 0-{size - 1}/{size}"):
+    """The declared length of an upload. One that says it is a piece of a file is refused, not stored as all of it."""
+    size = declared_length(request)
+    content_range = request.headers.get("content-range")
+    whole_range = f"bytes 0-{size - 1}/{size}" if size else None
+    if content_range is not None and content_range != whole_range:
         raise CarrelError(
             "invalid_argument",
             "A file cannot be sent in pieces with Content-Range. Nothing was changed.",
@@ -104,11 +130,12 @@ def whole_length(request: Request) -> int | None:
 
 
 async def stream_into(write: Callable[[bytes], None], request: Request) -> None:
-    """Write the body, a chunk at a time."""
-    run, buffer = dispatcher_of(request).run, bytearray()
+    """Pass the body to `write`, a chunk at a time and in a thread."""
+    dispatcher = dispatcher_of(request)
+    buffer = bytearray()
     async with aclosing(pieces_of(request)) as pieces:
         async for piece in pieces:
             buffer += piece
             if len(buffer) >= disk.CHUNK or not piece:
-                await run("write", partial(write, bytes(buffer)))
+                await dispatcher.run("write", partial(write, bytes(buffer)))
                 buffer.clear()

@@ -1,4 +1,8 @@
-"""The whole service: every HTTP door on one store, and the processes that serve it."""
+"""The running service: REST, MCP and the web page as one application, and the processes that serve it.
+
+`carrel serve` calls `supervisor.py`, which starts each worker at `worker.py`, which builds `application.py`. Every
+request then passes through `protocol.py` and `middleware.py`.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""Putting the doors together."""
+"""Puts REST, MCP and the web page together as one application, and starts a worker's background tasks with it."""
 
 import logging
 import threading
@@ -24,11 +24,12 @@ _ROUTE_THREADS = 96  # for FastAPI's own routes: well above one user's share of 
 
 
 def assemble(store: Store, log: Log | None = None) -> FastAPI:
+    """The whole ASGI application on one store. Without `log`, requests are not logged."""
     app = create_api(store)
     mcp.install(app)
     web.install(app)
     middleware.install(app, log)
-    doors_lifespan = app.router.lifespan_context
+    inner_lifespan = app.router.lifespan_context
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[Any]:
@@ -41,7 +42,7 @@ def assemble(store: Store, log: Log | None = None) -> FastAPI:
         threading.Thread(target=clean_up_hourly, args=(store, ended), name="clean-up", daemon=True).start()
         threading.Thread(target=keep_up, args=(store, ended), name="upkeep", daemon=True).start()
         try:
-            async with doors_lifespan(app) as state:
+            async with inner_lifespan(app) as state:
                 yield state
         finally:
             ended.set()

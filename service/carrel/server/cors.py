@@ -1,4 +1,4 @@
-"""Opens `/v1` to the pages of `CARREL_ALLOWED_ORIGINS`. They send a token or use a link, and never a cookie."""
+"""CORS: lets the web pages of `CARREL_ALLOWED_ORIGINS` call `/v1`. They send a token or use a link, never a cookie."""
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
@@ -8,7 +8,7 @@ from carrel.http.idempotency_header import REPLAYED_HEADER
 from carrel.http.problems import CODE_HEADER
 from carrel.http.request_state import header
 
-_EXPOSED = (
+_EXPOSED_HEADERS = (
     "Accept-Ranges",
     "Content-Disposition",
     "Content-Range",
@@ -22,24 +22,30 @@ _EXPOSED = (
 
 
 class Cors:
+    """An ASGI layer that applies Starlette's CORS middleware to `/v1` alone."""
+
     def __init__(self, app: ASGIApp, origins: list[str]) -> None:
         self._app = app
-        self._opened = CORSMiddleware(
+        self._with_cors = CORSMiddleware(
             app,
             allow_origins=origins,
             allow_methods=("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"),
             allow_headers=("*",),
             allow_private_network=True,
-            expose_headers=_EXPOSED,
+            expose_headers=_EXPOSED_HEADERS,
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._opened if self._applies_to(scope) else self._app)(scope, receive, send)
+        app = self._with_cors if self._applies_to(scope) else self._app
+        await app(scope, receive, send)
 
     def _applies_to(self, scope: Scope) -> bool:
-        """Another origin's preflight is answered as if none were allowed. MCP has its own rule for those."""
+        """Whether a request is to `/v1`, and is not the preflight of an origin that is not allowed.
+
+        Such a preflight is answered as if no origin were allowed. MCP has its own rule for those.
+        """
         if not scope.get("path", "").startswith("/v1/"):
             return False
         if scope.get("method") == "OPTIONS":
-            return self._opened.is_allowed_origin(header(HTTPConnection(scope), b"origin"))
+            return self._with_cors.is_allowed_origin(header(HTTPConnection(scope), b"origin"))
         return True

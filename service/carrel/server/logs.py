@@ -1,4 +1,4 @@
-"""The log: one JSON object a line, on stderr. It holds no token, query string, body or file content."""
+"""The service's log: one JSON object a line, on stderr. It holds no token, query string, body or file content."""
 
 import logging
 import os
@@ -18,13 +18,14 @@ from carrel.http.json import dump_json
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _TOKEN = re.compile(rb"carrel_[A-Za-z0-9_-]{43,}")
-_OWN_WORDS = ("carrel", "uvicorn")
+_TRUSTED_LOGGERS = ("carrel", "uvicorn")
+"""Only their messages are logged as they are."""
 _MOST_WAITING = 20_000
 _FLUSH_SECONDS = 0.1
 
 
 class Log(logging.Handler):
-    """Lines wait for a thread to write them, so that a reader who stalls never stalls a request."""
+    """A logging handler whose lines wait for a thread to write them, so that a stalled reader stalls no request."""
 
     def __init__(self, level: str, fd: int = 2) -> None:
         super().__init__(level.upper())
@@ -41,6 +42,7 @@ class Log(logging.Handler):
         logging.getLogger("carrel").setLevel(self.level)
 
     def put(self, level: int, message: str, fields: dict[str, Any]) -> None:
+        """Queue one line. If too many are waiting already, it is dropped and counted."""
         if level < self.level:
             return
         if len(self._waiting) >= _MOST_WAITING:
@@ -54,8 +56,9 @@ class Log(logging.Handler):
         if current := request_id.get():
             fields["request_id"] = current
         if record.exc_info and record.exc_info[1]:
-            fields["traceback"] = _describe(record.exc_info[1])
-        if record.name.partition(".")[0] in _OWN_WORDS:
+            fields["traceback"] = _traceback_lines(record.exc_info[1])
+        package, _, _ = record.name.partition(".")
+        if package in _TRUSTED_LOGGERS:
             message = record.getMessage().strip()
         else:  # a library may quote what it could not parse
             message = f"A library reported this at {record.filename}:{record.lineno}."
@@ -88,22 +91,33 @@ class Log(logging.Handler):
         lines = _TOKEN.sub(b"carrel_[hidden]", lines)
         with suppress(OSError):  # a full disk or a closed pipe
             while lines:
-                lines = lines[os.write(self._fd, lines) :]
+                written = os.write(self._fd, lines)
+                lines = lines[written:]
 
 
-def _describe(error: BaseException) -> list[str]:
-    """Where it happened and of what kind, causes first. An exception's own text may quote a file."""
+def _traceback_lines(error: BaseException) -> list[str]:
+    """Where an error happened and of what kind it is, causes first. Its text is left out: it may quote a file."""
+    lines = []
+    for cause in reversed(_chain_of_causes(error)):
+        for frame, number in traceback.walk_tb(cause.__traceback__):
+            lines.append(f"{frame.f_globals.get('__name__')}:{number} in {frame.f_code.co_name}")
+        kind = type(cause).__name__
+        safe_detail = cause.code if isinstance(cause, CarrelError) else getattr(cause, "strerror", None)
+        lines.append(f"{kind}: {safe_detail}" if safe_detail else kind)
+    return lines
+
+
+def _chain_of_causes(error: BaseException) -> list[BaseException]:
+    """The error, its cause, and so on. Of a group, the first exception is followed."""
     chain: list[BaseException] = []
     link: BaseException | None = error
     while link is not None and link not in chain:
         chain.append(link)
-        link = (
-            link.exceptions[0] if isinstance(link, BaseExceptionGroup) else link.__cause__ or link.__context__
-        )
-    lines = []
-    for each in reversed(chain):
-        for frame, number in traceback.walk_tb(each.__traceback__):
-            lines.append(f"{frame.f_globals.get('__name__')}:{number} in {frame.f_code.co_name}")
-        harmless = each.code if isinstance(each, CarrelError) else getattr(each, "strerror", None)
-        lines.append(type(each).__name__ + (f": {harmless}" if harmless else ""))
-    return lines
+        link = _cause_of(link)
+    return chain
+
+
+def _cause_of(error: BaseException) -> BaseException | None:
+    if isinstance(error, BaseExceptionGroup):
+        return error.exceptions[0]
+    return error.__cause__ or error.__context__

@@ -1,6 +1,6 @@
-"""What every request passes through: its id, the metrics, the log and, if they are set, CORS and the rate limit.
+"""The layers that every request passes through: its id, the metrics and the log, then CORS and the rate limit.
 
-This is on the way of the fastest calls, so these are plain ASGI layers, and one that is not set is not there.
+They are on the way of the fastest calls, so they are plain ASGI layers, and one that is not configured is left out.
 """
 
 import logging
@@ -24,38 +24,45 @@ _USABLE_ID = re.compile(rb"[\w.:-]{1,128}")
 _CODE_HEADER = CODE_HEADER.encode()
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 _LOGGED_PATH_CHARS = 300
+_CLIENT_LEFT = 499  # the status under which nginx counts a caller that left before the answer
 
 
 def install(app: FastAPI, log: Log | None) -> None:
-    """Add `/metrics`, and put the gate outside every other layer, where it also sees a crash's answer."""
+    """Add `/metrics` and the layers. The recorder goes outside every other, where it also sees a crash's answer."""
     store: Store = app.state.store
     app.state.metrics = metrics.Metrics(store)
     mount(app, metrics.router)
-    build = app.build_middleware_stack
+    build_stack = app.build_middleware_stack
 
-    def build_with_gate() -> ASGIApp:
-        inner = build()
+    def build_with_layers() -> ASGIApp:
+        inner = build_stack()
         if store.settings.rate_limit:
             inner = RateLimits(inner)
         if store.settings.allowed_origins:  # outside the limit, so that a page can read a 429
             inner = Cors(inner, store.settings.allowed_origins.split(","))
-        return _Gate(inner, app.state.metrics, log)
+        return _RequestRecorder(inner, app.state.metrics, log)
 
-    app.build_middleware_stack = build_with_gate  # type: ignore[method-assign]
+    app.build_middleware_stack = build_with_layers  # type: ignore[method-assign]
 
 
-class _Gate:
+class _RequestRecorder:
+    """Gives each request an id, and counts and logs it when it ends."""
+
     def __init__(self, app: ASGIApp, counts: metrics.Metrics, log: Log | None) -> None:
-        self._app, self._metrics, self._log = app, counts, log
+        self._app = app
+        self._metrics = counts
+        self._log = log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        started, own_id = time.perf_counter(), _id_of(scope)
-        status, code = 499, None  # as nginx counts a caller that left before the answer
+        started = time.perf_counter()
+        own_id = _id_of(scope)
+        status = _CLIENT_LEFT
+        code = None
 
-        async def watch(message: Message) -> None:
+        async def send_with_id(message: Message) -> None:
             nonlocal status, code
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -66,7 +73,7 @@ class _Gate:
 
         request_id.set(own_id.decode())  # not reset: the server logs a crash after this returns
         try:
-            await self._app(scope, receive, watch)
+            await self._app(scope, receive, send_with_id)
         finally:
             self._record(scope, status, code, time.perf_counter() - started)
 
@@ -75,7 +82,8 @@ class _Gate:
         self._metrics.record(method, _route_of(scope), status, seconds)
         if self._log is None:
             return
-        path, client = scope["path"], scope.get("client")
+        path = scope["path"]
+        client_host, _ = scope.get("client") or (None, None)
         fields = {
             "request_id": request_id.get(),
             "method": method,
@@ -83,11 +91,17 @@ class _Gate:
             "status": status,
             "code": code,
             "ms": round(seconds * 1000, 2),
-            "client": client and client[0],
+            "client": client_host,
         }
-        routine = status < 400 and path in PROBES
-        level = logging.ERROR if status >= 500 else logging.DEBUG if routine else logging.INFO
-        self._log.put(level, "request", fields)
+        self._log.put(_log_level(status, path), "request", fields)
+
+
+def _log_level(status: int, path: str) -> int:
+    if status >= 500:
+        return logging.ERROR
+    if status < 400 and path in PROBES:
+        return logging.DEBUG
+    return logging.INFO
 
 
 def _id_of(scope: Scope) -> bytes:
@@ -99,7 +113,10 @@ def _id_of(scope: Scope) -> bytes:
 
 
 def _route_of(scope: Scope) -> str:
-    """The route's pattern, with a known tool's name filled in. No caller can make up a new one."""
+    """The metrics' label for a request: its route's pattern, with a known tool's name filled in.
+
+    No caller can make up a new label.
+    """
     route: str = getattr(scope.get("route"), "path_format", "none")
     if route.endswith("/tools/{name}") and (name := scope["path_params"]["name"]) in TOOLS:
         return route.removesuffix("{name}") + str(name)

@@ -1,4 +1,8 @@
-"""One worker's side of the rate limit: the shares that it holds of each token's allowance."""
+"""Refuses a token's requests beyond `CARREL_RATE_LIMIT` a minute, with 429.
+
+A token's allowance is counted in the database, by `accounts/request_allowances.py`. So that a request needs no
+query, each worker takes a *share* of the allowance at a time, and counts that down in memory.
+"""
 
 import math
 import time
@@ -20,31 +24,42 @@ PROBES = ("/healthz", "/readyz", "/metrics")
 
 
 @dataclass(slots=True)
-class _Held:
+class _HeldShare:
+    """What this worker has left of one token's allowance."""
+
     requests: int = 0
     used_up: bool = False
+    """The database had nothing more to give, so there is no use in asking before `until`."""
     until: float = 0
     asking: anyio.Lock = field(default_factory=anyio.Lock)
 
-    def is_spent(self) -> bool:
-        return time.monotonic() >= self.until or not (self.requests or self.used_up)
+    def needs_renewing(self) -> bool:
+        if time.monotonic() >= self.until:
+            return True
+        return self.requests == 0 and not self.used_up
 
 
 class RateLimits:
-    """An ASGI layer, for one event loop."""
+    """The ASGI layer that counts requests. One of these serves one event loop."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._held: dict[Hashable, _Held] = {}
-        self._swept = time.monotonic()
+        self._held: dict[Hashable, _HeldShare] = {}
+        self._swept_at = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        counted = scope["type"] == "http" and scope["path"] not in PROBES
-        refusal = await self._refusal(HTTPConnection(scope)) if counted else None
-        await (problem_response(refusal) if refusal else self._app)(scope, receive, send)
+        if scope["type"] == "http" and scope["path"] not in PROBES:
+            refusal = await self._count_request(HTTPConnection(scope))
+            if refusal:
+                await problem_response(refusal)(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
 
-    async def _refusal(self, request: HTTPConnection) -> CarrelError | None:
-        """Count a request. One with no valid token, or with no database, is left for its route to refuse."""
+    async def _count_request(self, request: HTTPConnection) -> CarrelError | None:
+        """Count a request, and return the refusal if it is one too many.
+
+        One with no valid token, or with no database, is left for its route to refuse.
+        """
         try:
             held = await self._share_of_caller(request)
         except CarrelError:
@@ -60,8 +75,8 @@ class RateLimits:
             retry_after=seconds,
         )
 
-    async def _share_of_caller(self, request: HTTPConnection) -> _Held:
-        """A link draws on its maker's allowance, and all the maker's links on one share of it."""
+    async def _share_of_caller(self, request: HTTPConnection) -> _HeldShare:
+        """The share that a request draws on. All of one token's links draw on one share of its allowance."""
         store = store_of(request)
         if request.scope["path"] == LINK_PATH:
             key = request.query_params.get("key", "")
@@ -74,25 +89,31 @@ class RateLimits:
             request, token, lambda: take_share(store, authenticate(store, token).token_id)
         )
 
-    async def _share(self, request: HTTPConnection, holder: Hashable, take: Callable[[], Share]) -> _Held:
+    async def _share(
+        self, request: HTTPConnection, holder: Hashable, take: Callable[[], Share]
+    ) -> _HeldShare:
+        """The share that is held for `holder`, renewed with `take` if it has run out."""
         held = self._held.get(holder)
-        if held is not None and not held.is_spent():
+        if held is not None and not held.needs_renewing():
             return held
         if held is None:
-            self._sweep()
-            held = self._held[holder] = _Held()
+            self._forget_expired()
+            held = _HeldShare()
+            self._held[holder] = held
         async with held.asking:  # requests that arrive together take one share between them
-            if held.is_spent():
+            if held.needs_renewing():
                 try:
                     share = await dispatcher_of(request).run("read", take)
                 except CarrelError:
                     self._held.pop(holder, None)
                     raise
-                held.requests, held.used_up = share.requests, not share.requests
+                held.requests = share.requests
+                held.used_up = share.requests == 0
                 held.until = time.monotonic() + share.seconds
         return held
 
-    def _sweep(self) -> None:
-        if (now := time.monotonic()) > self._swept + WINDOW_SECONDS:
+    def _forget_expired(self) -> None:
+        now = time.monotonic()
+        if now > self._swept_at + WINDOW_SECONDS:
             self._held = {holder: held for holder, held in self._held.items() if held.until > now}
-            self._swept = now
+            self._swept_at = now

@@ -1,4 +1,4 @@
-"""Listening on a port, and running the workers until a signal stops them."""
+"""The parent process of `carrel serve`: it listens on a port, and runs the workers until a signal stops them."""
 
 import errno
 import logging
@@ -25,6 +25,7 @@ _HUNG_SECONDS = 60  # a worker that is merely busy must not be taken for hung, a
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Open the listening socket, or explain why that cannot be done."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
@@ -48,7 +49,10 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(listener: socket.socket, workers: int, log_level: str) -> None:
-    """Each worker opens the store that the environment names."""
+    """Serve until a signal comes. Each worker opens the store that the environment names.
+
+    A single worker runs in this process.
+    """
     _allow_many_files()
     config = uvicorn.Config(
         "carrel.server.worker:start",
@@ -66,10 +70,18 @@ def run(listener: socket.socket, workers: int, log_level: str) -> None:
         timeout_worker_healthcheck=_HUNG_SECONDS,
     )
     if workers == 1:
-        for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again when it has stopped
-            signal.signal(number, lambda number, frame: None)
-        uvicorn.Server(config).run([listener])
-        return
+        _run_in_this_process(config, listener)
+    else:
+        _run_worker_processes(config, listener, log_level)
+
+
+def _run_in_this_process(config: uvicorn.Config, listener: socket.socket) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again when it has stopped
+        signal.signal(number, lambda number, frame: None)
+    uvicorn.Server(config).run([listener])
+
+
+def _run_worker_processes(config: uvicorn.Config, listener: socket.socket, log_level: str) -> None:
     Log(log_level).install()
     logging.getLogger("uvicorn.error").setLevel(log_level.upper())  # it tells of each worker that dies
     # The counts are mapped files. In memory, a full disk cannot turn counting into a bus error.
@@ -83,9 +95,12 @@ def run(listener: socket.socket, workers: int, log_level: str) -> None:
 
 
 def _allow_many_files() -> None:
-    """Each connection takes a descriptor, and the usual allowance is 1,024 or, on macOS, 256."""
+    """Raise the limit on open files. Each connection takes one, and the usual limit is 1,024 or, on macOS, 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 65_536 if sys.platform == "linux" else 10_240
-    if 0 <= soft < wanted:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+    if soft < 0 or soft >= wanted:  # a negative limit is none
+        return
+    if hard >= 0:
+        wanted = min(wanted, hard)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

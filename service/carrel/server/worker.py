@@ -1,4 +1,4 @@
-"""One process that answers requests."""
+"""Starts one worker, a process that answers requests: its log, its store, its signals and its use of memory."""
 
 import ctypes
 import gc
@@ -20,12 +20,12 @@ from carrel.server.logs import Log
 from carrel.settings import load_settings
 from carrel.store import Store
 
-_M_ARENA_MAX = -8
+_M_ARENA_MAX = -8  # the option of glibc's `mallopt` for the number of heaps
 _SMALL_STACK_BYTES = 2 << 20
 
 
 def start() -> FastAPI:
-    """uvicorn calls this in each worker, once its own signal handlers are in place."""
+    """Build this worker's application. uvicorn calls this once its own signal handlers are in place."""
     _save_memory()
     settings = load_settings()
     log = Log(settings.log_level)
@@ -43,7 +43,7 @@ def start() -> FastAPI:
 
 
 def _ending_streams_first(stopping: threading.Event, stop: Any) -> Callable[[int, FrameType | None], None]:
-    """uvicorn waits for open answers to end, and an event stream never would."""
+    """Wrap uvicorn's signal handler to end the event streams too. It waits for open answers, and they never end."""
 
     def handle(number: int, frame: FrameType | None) -> None:
         stopping.set()
@@ -53,7 +53,7 @@ def _ending_streams_first(stopping: threading.Event, stop: Any) -> Callable[[int
 
 
 def _stop_after(wait: Callable[[], None]) -> None:
-    """A worker whose parent was killed would hold the port for ever."""
+    """Stop this worker when `wait` returns. One whose parent was killed would otherwise hold the port for ever."""
     wait()
     os.kill(os.getpid(), signal.SIGTERM)
 
@@ -64,8 +64,7 @@ def _save_memory() -> None:
         with suppress(AttributeError):  # musl has one heap, and no such call
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     # These caps count each thread's 8 MiB of stack, used or not.
-    if any(
-        resource.getrlimit(cap)[0] != resource.RLIM_INFINITY
-        for cap in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
-    ):
-        threading.stack_size(_SMALL_STACK_BYTES)
+    for cap in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
+        soft_limit, _ = resource.getrlimit(cap)
+        if soft_limit != resource.RLIM_INFINITY:
+            threading.stack_size(_SMALL_STACK_BYTES)
