@@ -40,7 +40,9 @@ class Relay(_Local):
 
     def __init__(self, target):
         super().__init__()
-        self.target, self.faults, self.seen = target.removeprefix("http://"), [], []
+        self.target = target.removeprefix("http://")
+        self.faults = []
+        self.seen = []
 
     def respond(self, request, body):
         self.seen.append(request)

@@ -22,7 +22,7 @@ from carrel.client import (
     requester,
     types,
 )
-from carrel.client.results import skipped_in
+from carrel.client.remarks import skipped_in
 from carrel.client.tools import READING_TOOLS
 from carrel.results.cases import Fork, StartedSession
 from carrel.tools.registry import TOOLS
@@ -218,6 +218,9 @@ def test_a_sessions_type_has_the_keys_of_a_started_one_and_a_fork():
 @pytest.mark.parametrize("name", [name for name in TOOLS if name != "file_history"])
 def test_a_tools_method_takes_all_its_arguments(name):
     paging = set() if name == "read_file" else {"limit", "cursor"}
+    assert hasattr(package.Session, name), (
+        "Give the tool a method in client/tools.py and client/sync_client.py."
+    )
     taken = inspect.signature(getattr(package.Session, name)).parameters
     assert TOOLS[name].arguments.model_fields.keys() - paging <= taken.keys()
 

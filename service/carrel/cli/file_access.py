@@ -1,4 +1,7 @@
-"""How `carrel files` reaches a session: on a server, or in the data directory."""
+"""Opens the session that a `carrel files` command works on: on a server, or directly in the data directory.
+
+It also declares the options that choose between the two.
+"""
 
 import os
 from collections.abc import Generator, Iterator, Mapping
@@ -12,7 +15,7 @@ from carrel.cli.options import open_store
 from carrel.local_paths import local_path
 
 if TYPE_CHECKING:
-    from carrel.client.folder_copy import Files
+    from carrel.client.folder_copy import SessionFiles
     from carrel.client.local_files import Progress
     from carrel.workspaces.access import Workspace
 
@@ -39,10 +42,12 @@ UserName = Annotated[
 @contextmanager
 def open_session(
     name: str, url: str | None, data_dir: Path | None, user: str | None, *, create: bool = False
-) -> Iterator["Files"]:
-    if url is not None and (data_dir or user):
+) -> Iterator["SessionFiles"]:
+    """The session's files: on the server that `--url` names, or that CARREL_URL does if no local option is given."""
+    has_local_option = bool(data_dir or user)
+    if url is not None and has_local_option:
         raise typer.BadParameter("--data-dir and --user are for use without a server.", param_hint="--url")
-    if url is not None or (os.environ.get("CARREL_URL") and not (data_dir or user)):
+    if url is not None or (os.environ.get("CARREL_URL") and not has_local_option):
         from carrel.client import Client
 
         with Client(url) as client:
@@ -54,11 +59,11 @@ def open_session(
     from carrel.workspaces.access import reach_session
 
     with open_store(data_dir, create=create) as store:
-        acting, session_id = local_session(store, name, user, create=create)
-        yield _InDataDirectory(reach_session(store, Caller(acting), session_id))
+        acting_user, session_id = local_session(store, name, user, create=create)
+        yield _LocalSessionFiles(reach_session(store, Caller(acting_user), session_id))
 
 
-class _InDataDirectory:
+class _LocalSessionFiles:
     """What a server's `Session` offers these commands, through the same core that its routes call."""
 
     def __init__(self, workspace: "Workspace") -> None:
@@ -76,10 +81,10 @@ class _InDataDirectory:
             yield from disk.read_chunks(file.fd, 0, file.stat.st_size)
 
     def upload(self, path: str, source: BinaryIO, *, progress: "Progress | None" = None) -> Mapping[str, Any]:
-        from carrel.client.local_files import Source
+        from carrel.client.local_files import UploadBody
         from carrel.workspaces import transfers
 
-        body = Source(source, progress)
+        body = UploadBody(source, progress)
         with transfers.begin_put(self._workspace, path, body.size) as incoming:
             for chunk in body.chunks():
                 incoming.write(chunk)

@@ -1,4 +1,8 @@
-"""`carrel files`. Each command is written once, for a server's session and for the data directory's."""
+"""The commands of `carrel files`: `ls`, `cat`, `grep`, `find`, `put` and `get`.
+
+Each is written once, and works alike on a server's session and on one in the data directory (see `file_access.py`).
+The client is imported inside the functions, so that other commands start without it.
+"""
 
 import os
 import sys
@@ -42,17 +46,23 @@ def ls(
     user: UserName = None,
 ) -> None:
     """List a folder, with the description of each note."""
-    from carrel.client.folder_copy import pages
+    from carrel.client.folder_copy import tool_pages
 
     with open_session(session, url, data_dir, user) as files:
-        options = _given(pattern=glob, recursive=recursive, line_counts=line_counts)
-        found = _joined(pages(files, "list_files", path=path, **options), "entries", path)
+        pages = tool_pages(
+            files, "list_files", path=path, pattern=glob, recursive=recursive, line_counts=line_counts
+        )
+        found = _join_pages(pages, "entries", path)
     if as_json:
         print_json(found)
         return
     marks = {"directory": "/", "symlink": "@"}
     rows = ({**entry, "path": entry["path"] + marks.get(entry["type"], "")} for entry in found["entries"])
-    print_table(("path", "size", *["lines"] * line_counts, "modified_at", "description"), rows)
+    columns = ["path", "size"]
+    if line_counts:
+        columns.append("lines")
+    columns += ["modified_at", "description"]
+    print_table(columns, rows)
     _say_remarks(found, path)
 
 
@@ -78,13 +88,14 @@ def cat(
     user: UserName = None,
 ) -> None:
     """Print files, byte for byte."""
-    from carrel.client.folder_copy import pages
+    from carrel.client.folder_copy import tool_pages
 
-    options = _given(view=view, pages=page_range, offset=offset, encoding=encoding)
+    options = {"view": view, "pages": page_range, "offset": offset, "encoding": encoding}
+    as_text = text or any(value is not None for value in options.values())
     with open_session(session, url, data_dir, user) as files:
         for path in paths:
-            if text or options:
-                for page in pages(files, "read_file", path=path, limit=sys.maxsize, **options):
+            if as_text:
+                for page in tool_pages(files, "read_file", path=path, limit=sys.maxsize, **options):
                     sys.stdout.buffer.write(page["content"].encode(errors="replace"))
                 _say_remarks(page, path)
             else:
@@ -111,23 +122,29 @@ def grep(
     user: UserName = None,
 ) -> None:
     """Print matching lines as path:line:text. Searches documents too. No match is not a failure."""
-    from carrel.client.folder_copy import pages
+    from carrel.client.folder_copy import tool_pages
 
-    options = _given(glob=glob, literal=literal, phrase=phrase, ignore_case=ignore_case, limit=1000)
-    if count:
-        options["output"] = "files"
+    output = "files" if count else "matches"  # which is also the result's key for its items
+    options = {
+        "glob": glob,
+        "literal": literal,
+        "phrase": phrase,
+        "ignore_case": ignore_case,
+        "output": output,
+    }
     with open_session(session, url, data_dir, user) as files:
-        found = pages(files, "search_files", pattern=pattern, path=path, **options)
+        pages = tool_pages(files, "search_files", pattern=pattern, path=path, limit=1000, **options)
         if count:
-            found = iter([_summed(_joined(found, "files", path))])
+            one_page = _sum_counts_by_path(_join_pages(pages, "files", path))
+            pages = iter([one_page])
         if as_json:
-            print_json(_joined(found, "files" if count else "matches", path))
+            print_json(_join_pages(pages, output, path))
             return
-        for page in found:
+        for page in pages:
             for file in page.get("files", ()):
                 print(f"{printable(file['path'])}:{file['count']}")
             for match in page.get("matches", ()):
-                print(f"{printable(match['path'])}:{match['line']}:{_shown(match['text'])}")
+                print(f"{printable(match['path'])}:{match['line']}:{_printable_line(match['text'])}")
             _say_remarks(page, path)
 
 
@@ -150,9 +167,7 @@ def find(
         print_json(found)
         return
     for passage in found["passages"]:
-        place = "{path}:{start_line}-{end_line}" + " (page {page})" * ("page" in passage)
-        place += " (and in {copies} more)" * ("copies" in passage)
-        print(printable(place.format(**passage)), *map(_shown, passage["text"].splitlines()), "", sep="\n")
+        _print_passage(passage)
     _say_remarks(found, path)
 
 
@@ -170,7 +185,7 @@ def put(
     """Copy local files and folders in, as `cp -r` would. An unknown session is created."""
     from carrel.client import folder_copy
 
-    sources, destination = _split(paths)
+    sources, destination = _sources_and_destination(paths)
     for source in sources:
         os.stat(local_path(source))  # a mistyped name must not leave a new session behind
     with (
@@ -178,7 +193,7 @@ def put(
         progress("Uploading") as on_progress,
     ):
         report = folder_copy.put(files, sources, destination, on_progress)
-    _finish(report, as_json)
+    _report_transfer(report, as_json)
 
 
 @app.command(
@@ -196,25 +211,36 @@ def get(
     """Copy files and folders out, as `cp -r` would."""
     from carrel.client import folder_copy
 
-    sources, destination = _split(paths)
+    sources, destination = _sources_and_destination(paths)
     local_path(destination)
     with open_session(session, url, data_dir, user) as files, progress("Downloading") as on_progress:
         report = folder_copy.get(files, sources, destination, on_progress, overwrite=overwrite)
-    _finish(report, as_json)
+    _report_transfer(report, as_json)
 
 
-def _split(paths: list[str]) -> tuple[list[str], str]:
-    return (paths[:-1], paths[-1] or ".") if len(paths) > 1 else (paths, ".")
+def _print_passage(passage: Mapping[str, Any]) -> None:
+    heading = f"{passage['path']}:{passage['start_line']}-{passage['end_line']}"
+    if "page" in passage:
+        heading += f" (page {passage['page']})"
+    if "copies" in passage:
+        heading += f" (and in {passage['copies']} more)"
+    print(printable(heading))
+    for line in passage["text"].splitlines():
+        print(_printable_line(line))
+    print()
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    from carrel.client.requester import only_given
+def _sources_and_destination(paths: list[str]) -> tuple[list[str], str]:
+    """The last of several paths is the destination. A single one is copied to `.`."""
+    if len(paths) == 1:
+        return paths, "."
+    *sources, destination = paths
+    return sources, destination or "."
 
-    return only_given(options)
 
-
-def _joined(pages: Iterator[Mapping[str, Any]], key: str, top: str) -> dict[str, Any]:
-    from carrel.client.results import skipped_in
+def _join_pages(pages: Iterator[Mapping[str, Any]], key: str, top: str) -> dict[str, Any]:
+    """All the pages of a result as one: the items under `key`, the skipped files, and the last hint."""
+    from carrel.client.remarks import skipped_in
 
     whole: dict[str, Any] = {key: [], "skipped": []}
     for page in pages:
@@ -225,8 +251,8 @@ def _joined(pages: Iterator[Mapping[str, Any]], key: str, top: str) -> dict[str,
     return whole
 
 
-def _summed(found: dict[str, Any]) -> dict[str, Any]:
-    """A search that runs out of time within a file counts the rest of it on the next page."""
+def _sum_counts_by_path(found: dict[str, Any]) -> dict[str, Any]:
+    """One count for each file. A search that runs out of time within a file counts the rest on the next page."""
     totals = Counter[str]()
     for file in found["files"]:
         totals[file["path"]] += file["count"]
@@ -234,17 +260,18 @@ def _summed(found: dict[str, Any]) -> dict[str, Any]:
 
 
 def _hint_in(page: Mapping[str, Any]) -> str | None:
-    """That of a cut page is left out, since these commands go on to the end."""
+    """A page's hint. That of a truncated page is left out, since these commands go on to the end."""
     return None if page.get("truncated") else page.get("hint")
 
 
-def _shown(line: str) -> str:
+def _printable_line(line: str) -> str:
+    """A line of a file that is safe for a terminal, with its tabs kept."""
     return "\t".join(map(printable, line.split("\t")))
 
 
 def _say_remarks(result: Mapping[str, Any], top: str) -> None:
-    """On stderr: all that a result says beside what was asked for."""
-    from carrel.client.results import skipped_in
+    """Print on stderr all that a result says beside what was asked for."""
+    from carrel.client.remarks import skipped_in
 
     remarks = [f"Skipped {file['path']}: {file['reason']}" for file in skipped_in(result, top)]
     if hint := _hint_in(result):
@@ -257,12 +284,14 @@ def _say_remarks(result: Mapping[str, Any], top: str) -> None:
         say(printable(remark))
 
 
-def _finish(report: "TransferReport", as_json: bool) -> None:
+def _report_transfer(report: "TransferReport", as_json: bool) -> None:
+    """Print what was copied and what failed, and exit with 1 if anything did."""
     if as_json:
         print_json(asdict(report))
     for failure in report.failed:
         say(printable("{path}: {detail} {hint}".format(**failure)))
     failed = f" {len(report.failed)} failed." if report.failed else ""
-    say(f"Copied {report.files} file{'s' * (report.files != 1)}, {report.bytes:,} bytes.{failed}")
+    noun = "file" if report.files == 1 else "files"
+    say(f"Copied {report.files} {noun}, {report.bytes:,} bytes.{failed}")
     if report.failed:
         raise typer.Exit(1)

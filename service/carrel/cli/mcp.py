@@ -1,4 +1,4 @@
-"""`carrel mcp`."""
+"""The command `carrel mcp`, which serves one session's tools to an MCP client over stdio, without a server."""
 
 from typing import Annotated
 
@@ -48,9 +48,9 @@ def mcp(
     from carrel.workspaces.access import reach_session
 
     with open_store(data_dir, create=True) as store:
-        acting, session_id = local_session(store, session, user)
-        workspace = reach_session(store, Caller(acting), session_id)
+        acting_user, session_id = local_session(store, session, user)
+        workspace = reach_session(store, Caller(acting_user), session_id)
         scope = workspace.narrowed_to(read, write, read_only=read_only)
-        caller = Caller(acting, read_only=read_only, scope=scope)
+        caller = Caller(acting_user, read_only=read_only, scope=scope)
         say(f"Serving {printable(workspace.root)} over MCP on stdio.")
         stdio.serve(store, caller, session_id, text_only=text_only)

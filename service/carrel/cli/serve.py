@@ -1,4 +1,4 @@
-"""`carrel serve`."""
+"""The command `carrel serve`, which checks the data directory, greets a first run, and starts the service."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 app = command()
 
-_ANY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+_LOOPBACK_FOR_WILDCARD = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 _WELCOME = """
 This is the first run, so the user `admin` was made. Its token is in {token_file}
 
@@ -47,16 +47,19 @@ def serve(
             os.environ["CARREL_DATA_DIR"] = str(store.data.root)  # for the workers
             for warning in check_volume(store):
                 say(f"Warning: {warning}")
-            _announce(store, _url(host, listener.getsockname()[1]))
+            _, bound_port, *_ = listener.getsockname()  # which the system has chosen if `port` is 0
+            _announce(store, _url(host, bound_port))
         run(listener, workers, store.settings.log_level)
 
 
 def _url(host: str, port: int) -> str:
-    host = _ANY_ADDRESS.get(host, host)
+    """The URL at which this machine reaches the service."""
+    host = _LOOPBACK_FOR_WILDCARD.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _announce(store: "Store", own_url: str) -> None:
+    """Say where the service is. On the first run, also create the admin and say how to sign in."""
     from carrel.accounts.first_run import create_first_admin
     from carrel.accounts.sign_in import LINK_HOURS, sign_in_link_path
 
@@ -64,5 +67,6 @@ def _announce(store: "Store", own_url: str) -> None:
     say(f"Serving {store.data.root} at {own_url}")
     if admin:
         url = (store.settings.public_url or own_url).rstrip("/")
-        token_file, link = shlex.quote(str(store.data.admin_token)), url + sign_in_link_path(store, admin)
+        token_file = shlex.quote(str(store.data.admin_token))
+        link = url + sign_in_link_path(store, admin)
         say(_WELCOME.format(url=url, token_file=token_file, link=link, hours=LINK_HOURS))

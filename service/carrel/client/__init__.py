@@ -1,5 +1,8 @@
 """A typed client of a Carrel server, sync and async. docs/client.md names what is public.
 
+Each method is written once, as a coroutine: in `async_client.py` and `accounts.py` for the client, and in
+`workspace.py`, `tools.py` and `session.py` for a session. `sync_client.py` mirrors them, and `requester.py` sends.
+
 The adapters are `carrel.client.deepagents` and `carrel.client.anthropic`; each needs its extra.
 """
 

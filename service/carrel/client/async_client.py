@@ -1,4 +1,4 @@
-"""The async client: cases, members, and the way to sessions and workspaces."""
+"""`AsyncClient`, the entry point of the async client: it opens sessions and workspaces, and manages cases."""
 
 import re
 from collections.abc import AsyncGenerator, Sequence
@@ -8,10 +8,11 @@ import httpx
 
 from carrel.client import errors, types
 from carrel.client.accounts import AsyncAccounts
-from carrel.client.local_files import Content, Progress, source_of
-from carrel.client.requester import Request, Wire, escaped, only_given, route
+from carrel.client.api_request import ApiRequest, escaped, route
+from carrel.client.local_files import Progress, UploadSource, open_upload
+from carrel.client.requester import Requester
 from carrel.client.session import AsyncSession
-from carrel.client.transports import Awaiting, Blocking
+from carrel.client.transports import AwaitedIO, BlockingIO
 from carrel.client.workspace import AsyncWorkspace
 from carrel.errors import quoted
 
@@ -27,7 +28,7 @@ class AsyncClient(AsyncAccounts):
     `timeout` bounds each wait for the server, in seconds, not a whole transfer.
     """
 
-    _waiting: ClassVar[type[Awaiting | Blocking]] = Awaiting
+    _io_class: ClassVar[type[AwaitedIO | BlockingIO]] = AwaitedIO
 
     def __init__(
         self,
@@ -38,10 +39,10 @@ class AsyncClient(AsyncAccounts):
         retries: int = RETRIES,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        self._wire = Wire(self._waiting, url, token, timeout, retries, transport)
+        self._requester = Requester(self._io_class, url, token, timeout, retries, transport)
 
     async def close(self) -> None:
-        await self._wire.io.close()
+        await self._requester.io.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -52,12 +53,15 @@ class AsyncClient(AsyncAccounts):
     async def session(self, name: str, *, create: bool = False) -> AsyncSession:
         """The session with this id or `external_id`. With `create`, an unknown name starts a new one."""
         try:
-            return AsyncSession(self._wire, await self._wire.json(Request("GET", route("sessions", name))))
+            by_id = await self._requester.json(ApiRequest("GET", route("sessions", name)))
+            return AsyncSession(self._requester, by_id)
         except errors.NotFoundError:
             pass
         try:
-            if found := name and [info async for info in self.list_sessions(external_id=name)]:
-                return AsyncSession(self._wire, found[0])
+            if name:  # an empty filter would list every session
+                found = [info async for info in self.list_sessions(external_id=name)]
+                if found:
+                    return AsyncSession(self._requester, found[0])
             if create and not _SESSION_ID.fullmatch(name):
                 return await self.create_session(external_id=name, name=name)
             hint = "Give a session's id or its external_id."
@@ -78,26 +82,26 @@ class AsyncClient(AsyncAccounts):
         A known `external_id` gives that one, or `already_exists` if its case is not `case_id`.
         """
         body = {**fields, "case_id": case_id, "external_id": external_id, "default_files": default_files}
-        request = Request("POST", route("sessions"), body, keyed=True)
-        return AsyncSession(self._wire, await self._wire.json(request))
+        request = ApiRequest("POST", route("sessions"), body, takes_key=True)
+        return AsyncSession(self._requester, await self._requester.json(request))
 
     def list_sessions(
         self, *, case_id: str | None = None, external_id: str | None = None
     ) -> AsyncGenerator[types.SessionInfo, None]:
-        """Newest first."""
-        return self._wire.items(route("sessions"), case_id=case_id, external_id=external_id)
+        """Your sessions, newest first."""
+        return self._requester.items(route("sessions"), case_id=case_id, external_id=external_id)
 
     async def stage_upload(
-        self, name: str, source: Content, *, progress: Progress | None = None
+        self, name: str, source: UploadSource, *, progress: Progress | None = None
     ) -> types.Upload:
         """Hold a file for a day, for a session to start with: bytes, a local path, or an open file."""
-        with source_of(source, progress) as body:
-            request = Request("POST", route("uploads"), body, {"name": name})
-            return cast(types.Upload, await self._wire.json(request))
+        with open_upload(source, progress) as body:
+            request = ApiRequest("POST", route("uploads"), body, {"name": name})
+            return cast(types.Upload, await self._requester.json(request))
 
     def workspace(self, workspace_id: str) -> AsyncWorkspace:
         """The files of a case or session, by its `workspace_id`. This makes no request."""
-        return AsyncWorkspace(self._wire, workspace_id)
+        return AsyncWorkspace(self._requester, workspace_id)
 
     async def create_case(
         self,
@@ -107,37 +111,41 @@ class AsyncClient(AsyncAccounts):
         external_id: str | None = None,
         extra: dict[str, Any] | None = None,
     ) -> types.Case:
-        """A known `external_id` gives that case."""
-        body = only_given({"case_number": case_number, "external_id": external_id, "extra": extra})
-        request = Request("POST", route("cases"), {"title": title, **body}, keyed=True)
-        return cast(types.Case, await self._wire.json(request))
+        """Create a case. A known `external_id` gives that case instead."""
+        body = {"title": title, "case_number": case_number, "external_id": external_id, "extra": extra}
+        request = ApiRequest("POST", route("cases"), body, takes_key=True)
+        return cast(types.Case, await self._requester.json(request))
 
     async def get_case(self, case_id: str) -> types.Case:
-        return cast(types.Case, await self._wire.json(Request("GET", route("cases", case_id))))
+        return cast(types.Case, await self._requester.json(ApiRequest("GET", route("cases", case_id))))
 
     def list_cases(
         self, q: str | None = None, *, external_id: str | None = None
     ) -> AsyncGenerator[types.Case, None]:
-        """Newest first. `q` keeps those with its words in the title or number."""
-        return self._wire.items(route("cases"), q=q, external_id=external_id)
+        """Your cases, newest first. `q` keeps those with its words in the title or number."""
+        return self._requester.items(route("cases"), q=q, external_id=external_id)
 
     async def update_case(self, case_id: str, **fields: Unpack[types.CaseFields]) -> types.Case:
         """Change the fields that are given."""
-        return cast(types.Case, await self._wire.json(Request("PATCH", route("cases", case_id), fields)))
+        return cast(
+            types.Case, await self._requester.json(ApiRequest("PATCH", route("cases", case_id), fields))
+        )
 
     async def delete_case(self, case_id: str) -> None:
         """Move the case, with its sessions, to the trash."""
-        await self._wire.send(Request("DELETE", route("cases", case_id)))
+        await self._requester.send(ApiRequest("DELETE", route("cases", case_id)))
 
     def list_members(self, case_id: str) -> AsyncGenerator[types.Member, None]:
-        return self._wire.items(route("cases", case_id, "members"))
+        return self._requester.items(route("cases", case_id, "members"))
 
     async def add_member(self, case_id: str, user_name: str) -> types.Member:
-        return cast(types.Member, await self._wire.json(Request("PUT", _member(case_id, user_name))))
+        return cast(
+            types.Member, await self._requester.json(ApiRequest("PUT", _member_route(case_id, user_name)))
+        )
 
     async def remove_member(self, case_id: str, user_name: str) -> None:
-        await self._wire.send(Request("DELETE", _member(case_id, user_name)))
+        await self._requester.send(ApiRequest("DELETE", _member_route(case_id, user_name)))
 
 
-def _member(case_id: str, user_name: str) -> str:
+def _member_route(case_id: str, user_name: str) -> str:
     return f"{route('cases', case_id, 'members')}/{escaped(user_name)}"

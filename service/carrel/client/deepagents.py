@@ -1,4 +1,8 @@
-"""A session's workspace as the file system of a deepagents agent. Needs `carrel[deepagents]`."""
+"""`CarrelBackend`, which makes a session's workspace the file system of a deepagents agent.
+
+It needs `carrel[deepagents]`. Each public method is one of deepagents' `BackendProtocol`: it turns the agent's path
+into the workspace's, calls the session, and puts the result or the error in deepagents' terms.
+"""
 
 import base64
 import posixpath
@@ -11,9 +15,9 @@ from typing import Any
 from deepagents.backends import protocol
 from deepagents.backends.utils import InvalidGlobPatternError, compile_grep_include_glob
 
-from carrel.client.folder_copy import pages
+from carrel.client.folder_copy import tool_pages
 from carrel.client.real_paths import real_path
-from carrel.client.results import remarks_on, skipped_in
+from carrel.client.remarks import remarks_on, skipped_in
 from carrel.client.sync_client import Session
 from carrel.client.types import Entry, Skipped
 from carrel.errors import CarrelError, quoted
@@ -28,7 +32,8 @@ _MEDIA = re.compile(
 )
 # deepagents takes what was not searched for an error, and a logo that holds no words must not be one.
 _PICTURE = re.compile(r"\.(png|jpe?g|webp|gif|avif|bmp)\Z", re.IGNORECASE)
-_MOST_READ = 32 << 20
+_MOST_BYTES_READ = 32 << 20
+_MOST_REMARKS = 10
 _PLAIN_GLOB = re.compile(r"(?!.*\*\*)[\w.*?-]+", re.ASCII)
 _TRANSFER_ERRORS = {
     "not_found": protocol.FILE_NOT_FOUND,
@@ -54,37 +59,36 @@ class CarrelBackend(protocol.BackendProtocol):
 
     def ls(self, path: str) -> protocol.LsResult:
         try:
-            entries = self._session.list_folder(self._folder(path))
-            return protocol.LsResult(entries=[_info(entry) for entry in entries])
+            entries = self._session.list_folder(self._folder_path(path))
+            return protocol.LsResult(entries=[_file_info(entry) for entry in entries])
         except CarrelError as error:
             return protocol.LsResult(error=_explain(error))
 
     def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> protocol.ReadResult:
         try:
             if _MEDIA.search(file_path):
-                return self._read_media(self._file(file_path))
+                return self._read_media(self._file_path(file_path))
             if limit <= 0:
-                return protocol.ReadResult(file_data=_text(""), no_lines_requested=True)
-            return self._read_lines(self._file(file_path), max(offset, 0), limit)
+                return protocol.ReadResult(file_data=_text_data(""), no_lines_requested=True)
+            return self._read_lines(self._file_path(file_path), max(offset, 0), limit)
         except CarrelError as error:
             return protocol.ReadResult(error=_explain(error))
 
     def write(self, file_path: str, content: str) -> protocol.WriteResult:
         try:
-            return protocol.WriteResult(
-                path="/" + self._session.write_file(self._file(file_path), content)["path"]
-            )
+            result = self._session.write_file(self._file_path(file_path), content)
         except CarrelError as error:
             if error.code == "too_large":  # the server's advice is to append, which this model cannot
                 error.hint = "Split the text over several files."
             return protocol.WriteResult(error=f"Error: {_explain(error)}")
+        return protocol.WriteResult(path="/" + result["path"])
 
     def edit(
         self, file_path: str, old_string: str, new_string: str, replace_all: bool = False
     ) -> protocol.EditResult:
         try:
             result = self._session.edit_file(
-                self._file(file_path), old_string, new_string, replace_all=replace_all
+                self._file_path(file_path), old_string, new_string, replace_all=replace_all
             )
         except CarrelError as error:
             return protocol.EditResult(error=f"Error: {_explain(error)}")
@@ -92,7 +96,7 @@ class CarrelBackend(protocol.BackendProtocol):
 
     def delete(self, file_path: str) -> protocol.DeleteResult:
         try:
-            result = self._session.delete_file(self._to_delete(file_path), recursive=True)
+            result = self._session.delete_file(self._path_to_delete(file_path), recursive=True)
         except CarrelError as error:
             return protocol.DeleteResult(error=f"Error: {_explain(error)}")
         return protocol.DeleteResult(path="/" + result["path"])
@@ -100,12 +104,14 @@ class CarrelBackend(protocol.BackendProtocol):
     def glob(self, pattern: str, path: str | None = None) -> protocol.GlobResult:
         skipped: list[Skipped] = []
         try:
-            top = self._folder(path)
-            wanted = _matcher(pattern, top)
+            top = self._folder_path(path)
+            is_wanted = _glob_matcher(pattern, top)
             entries = self._session.list_files(
                 top, pattern=_names_only(pattern), recursive=True, on_skipped=skipped.append
             )
-            found = [_info(entry) for entry in entries if entry["type"] == "file" and wanted(entry["path"])]
+            found = [
+                _file_info(entry) for entry in entries if entry["type"] == "file" and is_wanted(entry["path"])
+            ]
         except CarrelError as error:
             return protocol.GlobResult(error=_explain(error))
         return protocol.GlobResult(
@@ -117,21 +123,23 @@ class CarrelBackend(protocol.BackendProtocol):
     ) -> protocol.GrepResult:
         remarks: list[str] = []
         try:
-            top = self._folder(path)
-            wanted = _matcher(glob, top) if glob else lambda path: True
+            top = self._folder_path(path)
+            is_wanted = _glob_matcher(glob, top) if glob else lambda path: True
             search = {"pattern": pattern, "path": top, "glob": _names_only(glob or ""), "literal": True}
-            matches = self._matches(search, wanted, remarks)
-            found = list(islice(matches, None if max_count is None else max(max_count, 0)))
-            more = next(matches, None) is not None
+            matches = self._matches(search, is_wanted, remarks)
+            most = None if max_count is None else max(max_count, 0)
+            found = list(islice(matches, most))
+            has_more = next(matches, None) is not None
         except CarrelError as error:
             return protocol.GrepResult(error=_explain(error))
-        return protocol.GrepResult(error="\n".join(remarks[:10]) or None, matches=found, truncated=more)
+        not_searched = "\n".join(remarks[:_MOST_REMARKS])
+        return protocol.GrepResult(error=not_searched or None, matches=found, truncated=has_more)
 
     def upload_files(self, files: list[tuple[str, bytes]]) -> list[protocol.FileUploadResponse]:
         responses = [protocol.FileUploadResponse(path) for path, _ in files]
         for response, (path, content) in zip(responses, files, strict=True):
             try:
-                self._session.upload(self._to_upload(path), content)
+                self._session.upload(self._path_to_upload(path), content)
             except CarrelError as error:
                 response.error = _TRANSFER_ERRORS.get(error.code) or _explain(error)
         return responses
@@ -140,19 +148,22 @@ class CarrelBackend(protocol.BackendProtocol):
         responses = [protocol.FileDownloadResponse(path) for path in paths]
         for response in responses:
             try:
-                response.content = self._session.read_bytes(self._file(response.path))
+                response.content = self._session.read_bytes(self._file_path(response.path))
             except CarrelError as error:
                 response.error = _TRANSFER_ERRORS.get(error.code) or _explain(error)
         return responses
 
     def _read_lines(self, path: str, offset: int, limit: int) -> protocol.ReadResult:
-        """The server cuts a page by its size too, even within a line. deepagents counts only lines."""
+        """Read `limit` whole lines, over several pages if need be: the server also cuts a page by its size."""
         page = self._session.read_file(path, offset=offset + 1, limit=limit)
         content = page["content"]
-        while page["next_cursor"] and (left := limit - content.count("\n")) > 0:
-            if len(content) > _MOST_READ:
+        while page["next_cursor"]:
+            lines_left = limit - content.count("\n")
+            if lines_left <= 0:
+                break
+            if len(content) > _MOST_BYTES_READ:
                 raise _too_large(path, "Read fewer lines, or grep it.")
-            page = self._session.read_file(path, limit=left, cursor=page["next_cursor"])
+            page = self._session.read_file(path, limit=lines_left, cursor=page["next_cursor"])
             content += page["content"]
         if not content and page["total_lines"]:
             return protocol.ReadResult(
@@ -160,11 +171,11 @@ class CarrelBackend(protocol.BackendProtocol):
             )
         remarks = "\n".join(remarks_on(page))
         if not content:
-            return protocol.ReadResult(file_data=_text(remarks))
+            return protocol.ReadResult(file_data=_text_data(remarks))
         if remarks:  # past `end_line`, where deepagents' own backends put theirs
             content = content.removesuffix("\n") + "\n" + remarks
         return protocol.ReadResult(
-            file_data=_text(content.replace("\r\n", "\n")),
+            file_data=_text_data(content.replace("\r\n", "\n")),
             total_lines=page.get("total_lines"),
             start_line=offset + 1,
             end_line=page["end_line"],
@@ -176,28 +187,26 @@ class CarrelBackend(protocol.BackendProtocol):
         with closing(self._session.iter_bytes(path)) as chunks:
             for chunk in chunks:
                 data += chunk
-                if len(data) > _MOST_READ:
+                if len(data) > _MOST_BYTES_READ:
                     raise _too_large(path, "Ask for a smaller copy. grep searches a PDF of any size.")
         return protocol.ReadResult(
             file_data={"content": base64.b64encode(data).decode(), "encoding": "base64"}
         )
 
     def _matches(
-        self, search: dict[str, Any], wanted: Callable[[str], bool], remarks: list[str]
+        self, search: dict[str, Any], is_wanted: Callable[[str], bool], remarks: list[str]
     ) -> Iterator[protocol.GrepMatch]:
-        """What may have been missed is added to `remarks`."""
-        is_guess, has_matched = False, False
-        for page in pages(self._session, "search_files", limit=1000, **search):
+        """The matches of a search, in the files that are wanted. What may have been missed is added to `remarks`."""
+        is_guess = False
+        has_matched = False
+        for page in tool_pages(self._session, "search_files", limit=1000, **search):
             is_guess = is_guess or "encoding_guessed" in page
             for file in skipped_in(page, search["path"]):
-                if (
-                    file.get("cause") != "binary"
-                    and not _PICTURE.search(file["path"])
-                    and wanted(file["path"])
-                ):
+                may_hold_text = file.get("cause") != "binary" and not _PICTURE.search(file["path"])
+                if may_hold_text and is_wanted(file["path"]):
                     remarks.append(f"/{file['path']} was not searched: {file['reason']}")
             for match in page["matches"]:
-                if wanted(match["path"]):
+                if is_wanted(match["path"]):
                     has_matched = True
                     yield protocol.GrepMatch(path="/" + match["path"], line=match["line"], text=match["text"])
         if is_guess and not has_matched:
@@ -205,7 +214,7 @@ class CarrelBackend(protocol.BackendProtocol):
                 0, "No matches, but some file's encoding is a guess. Try the pattern's ASCII part."
             )
 
-    def _file(self, path: str) -> str:
+    def _file_path(self, path: str) -> str:
         """The workspace's path for one of the agent's.
 
         deepagents holds its rules against the path as it was typed, so any other way to a file would get past them.
@@ -213,35 +222,35 @@ class CarrelBackend(protocol.BackendProtocol):
         if not self._exact_paths:
             return _relative(path)
         real = real_path(self._session, _relative(path))
-        if _spelled(path) != real:
-            raise _not_real(path, real)
+        if _expected_real_path(path) != real:
+            raise _not_real_path_error(path, real)
         return real
 
-    def _folder(self, path: str | None) -> str:
+    def _folder_path(self, path: str | None) -> str:
         """The real path of what is listed or searched. It may end in a slash."""
         top = (path or "").rstrip("/")
-        return self._file(top) if self._exact_paths else real_path(self._session, _relative(top))
+        return self._file_path(top) if self._exact_paths else real_path(self._session, _relative(top))
 
-    def _to_delete(self, path: str) -> str:
-        """A link is deleted itself, so it does not matter where it leads."""
+    def _path_to_delete(self, path: str) -> str:
+        """The workspace's path to delete. A link is deleted itself, so it does not matter where it leads."""
         try:
-            return self._file(path.rstrip("/"))
+            return self._file_path(path.rstrip("/"))
         except CarrelError:
-            beside = self._session.list_folder(self._folder(posixpath.dirname(path)))
-            if any(entry["path"] == _spelled(path) for entry in beside):
+            beside = self._session.list_folder(self._folder_path(posixpath.dirname(path)))
+            if any(entry["path"] == _expected_real_path(path) for entry in beside):
                 return _relative(path)
             raise
 
-    def _to_upload(self, path: str) -> str:
-        """An upload keeps its spelling, so it never lands on a look-alike."""
+    def _path_to_upload(self, path: str) -> str:
+        """The workspace's path to upload to. An upload keeps its spelling, so it never lands on a look-alike."""
         if self._exact_paths:
             real = real_path(self._session, _relative(path))
-            if plain_spelling(_spelled(path)) != plain_spelling(real):
-                raise _not_real(path, real)
+            if plain_spelling(_expected_real_path(path)) != plain_spelling(real):
+                raise _not_real_path_error(path, real)
         return _relative(path)
 
 
-def _matcher(pattern: str, top: str) -> Callable[[str], bool]:
+def _glob_matcher(pattern: str, top: str) -> Callable[[str], bool]:
     """deepagents' own globs, which hide dotfiles and start at `top`, as a test of the server's paths."""
     try:
         matches = compile_grep_include_glob(pattern)
@@ -249,19 +258,27 @@ def _matcher(pattern: str, top: str) -> Callable[[str], bool]:
         raise CarrelError(
             "invalid_pattern", f"{error}.", "Write it like `*.md` or `drafts/**/*.txt`."
         ) from None
-    return lambda found: matches(posixpath.basename(top) if found == top else found.removeprefix(top + "/"))
+
+    def is_wanted(path: str) -> bool:
+        if path == top:  # a single file was named
+            return matches(posixpath.basename(path))
+        return matches(path.removeprefix(top + "/"))
+
+    return is_wanted
 
 
 def _relative(path: str) -> str:
     return path.lstrip("/") or "."
 
 
-def _spelled(path: str) -> str:
+def _expected_real_path(path: str) -> str:
     """What the real path must be. A relative path comes from the host, since the tools make each absolute."""
-    return (path[1:] or ".") if path.startswith("/") else posixpath.normpath(path)
+    if path.startswith("/"):
+        return path.removeprefix("/") or "."
+    return posixpath.normpath(path)
 
 
-def _not_real(path: str, real: str) -> CarrelError:
+def _not_real_path_error(path: str, real: str) -> CarrelError:
     return CarrelError(
         "invalid_path",
         f"{quoted(path)} is a link or another spelling of {quoted('/' + real)}. Nothing was read or changed.",
@@ -271,27 +288,30 @@ def _not_real(path: str, real: str) -> CarrelError:
 
 def _names_only(pattern: str) -> str | None:
     """The glob's last name, if both dialects read it alike, so that the server sends less."""
-    name = pattern.rpartition("/")[2]
+    name = posixpath.basename(pattern)
     return name if _PLAIN_GLOB.fullmatch(name) else None
 
 
-def _info(entry: Entry) -> protocol.FileInfo:
+def _file_info(entry: Entry) -> protocol.FileInfo:
     is_dir = entry["type"] == "directory"
-    path = f"/{entry['path']}{'/' * is_dir}"
+    path = f"/{entry['path']}/" if is_dir else f"/{entry['path']}"
     return {"path": path, "is_dir": is_dir, "size": entry["size"], "modified_at": entry["modified_at"]}
 
 
-def _text(content: str) -> protocol.FileData:
+def _text_data(content: str) -> protocol.FileData:
     return {"content": content, "encoding": "utf-8"}
 
 
 def _too_large(path: str, hint: str) -> CarrelError:
-    return CarrelError("too_large", f"Reading {quoted(path)} gives more than {_MOST_READ >> 20} MiB.", hint)
+    return CarrelError(
+        "too_large", f"Reading {quoted(path)} gives more than {_MOST_BYTES_READ >> 20} MiB.", hint
+    )
 
 
 def _explain(error: CarrelError) -> str:
     """The error, naming the tools and arguments that this model has."""
-    detail, hint = error.detail, error.hint
+    detail = error.detail
+    hint = error.hint
     if error.argument == "old_text":
         detail = error.detail_with("`old_string`")
     if error.code == "no_match":

@@ -1,4 +1,4 @@
-"""The kinds of `CarrelError` that a caller may want to catch apart, and how an answer becomes one."""
+"""The client's exceptions, which are kinds of `CarrelError`, and the functions that make one from a failed request."""
 
 import re
 from collections.abc import Mapping
@@ -46,18 +46,20 @@ _BY_STATUS: dict[int, type[CarrelError]] = {
     429: UnavailableError,
 }
 _STANDARD_MEMBERS = ("type", "title", "status", "code", "detail", "hint")
-_FOR_A_MODEL = re.compile(r"Error (\w+): (.*?)\nHint: (.*)", re.DOTALL)
+_ERROR_AS_TEXT = re.compile(r"Error (\w+): (.*?)\nHint: (.*)", re.DOTALL)
 _MAYBE_DONE = "The change may have been made. Check before you repeat it."
 _MAYBE_DONE_BEFORE = "The change may have been made by an earlier attempt. Check before you repeat it."
 _LONGER_WAIT = "The Python client's `timeout` sets how long it waits."
 
 
-def error_in(response: httpx.Response, *, repeatable: bool, maybe_done_before: bool = False) -> CarrelError:
-    """What a failed response, whose body has been read, says.
+def error_from_response(
+    response: httpx.Response, *, repeatable: bool, maybe_done_before: bool = False
+) -> CarrelError:
+    """The error that a failed response states. Its body must have been read.
 
     `maybe_done_before` says that an earlier attempt may have made the change. Some answers leave that open.
     """
-    error = _as_stated(response, repeatable=repeatable)
+    error = _parse_error(response, repeatable=repeatable)
     leaves_it_open = isinstance(error, UnavailableError | UnauthorizedError | NotFoundError)
     if maybe_done_before and leaves_it_open:
         return type(error)(error.code, error.detail, _MAYBE_DONE_BEFORE, status=error.status, **error.extra)
@@ -68,11 +70,11 @@ def changed_nothing(response: httpx.Response) -> bool:
     """Whether a failed response rules out that its own attempt made the change."""
     if response.status_code == 429:
         return True
-    return _as_stated(response, repeatable=True).detail.endswith("Nothing was changed.")
+    return _parse_error(response, repeatable=True).detail.endswith("Nothing was changed.")
 
 
 def source_changed() -> ConflictError:
-    """An upload cannot be repeated, because its file no longer holds what was sent."""
+    """The error for an upload that cannot be repeated, because its file no longer holds what was sent."""
     return ConflictError(
         "version_conflict",
         "The local file changed before its upload was repeated. An earlier attempt may have stored what it held then.",
@@ -80,23 +82,25 @@ def source_changed() -> ConflictError:
     )
 
 
-def _as_stated(response: httpx.Response, *, repeatable: bool) -> CarrelError:
+def _parse_error(response: httpx.Response, *, repeatable: bool) -> CarrelError:
+    """Read a response as the text that a model is sent, or as a JSON problem, or else as not Carrel's."""
     status = response.status_code
-    if found := _FOR_A_MODEL.fullmatch(response.text):
-        return _kind(status)(*found.groups(), status=status)
+    if found := _ERROR_AS_TEXT.fullmatch(response.text):
+        return _class_for(status)(*found.groups(), status=status)
     try:
-        return error_of(response.json(), status)
+        return error_from_problem(response.json(), status)
     except (ValueError, KeyError, AttributeError):
         return not_from_carrel(response, repeatable=repeatable)
 
 
-def error_of(problem: Mapping[str, Any], status: int) -> CarrelError:
+def error_from_problem(problem: Mapping[str, Any], status: int) -> CarrelError:
+    """The exception for a parsed RFC 9457 problem. Its further fields go into `extra`."""
     extra = {name: value for name, value in problem.items() if name not in _STANDARD_MEMBERS}
-    return _kind(status)(problem["code"], problem["detail"], problem["hint"], status=status, **extra)
+    return _class_for(status)(problem["code"], problem["detail"], problem["hint"], status=status, **extra)
 
 
 def not_from_carrel(response: httpx.Response, *, repeatable: bool = True) -> CarrelError:
-    """A proxy's own page, or another service at that address."""
+    """The error for an answer that is a proxy's own page, or that of another service at the address."""
     status = response.status_code
     detail = f"{_origin(response.url)} answered with status {status}, and the answer is not Carrel's."
     if status == 413:
@@ -110,6 +114,7 @@ def not_from_carrel(response: httpx.Response, *, repeatable: bool = True) -> Car
 
 
 def no_answer(url: httpx.URL, cause: Exception, *, maybe_done: bool = False) -> UnreachableError:
+    """The error for a request that timed out, or whose connection failed."""
     if isinstance(cause, httpx.ReadTimeout | httpx.WriteTimeout):
         advice = _MAYBE_DONE if maybe_done else "The server may be busy. Try again."
         detail = f"The wait for {_origin(url)} timed out."
@@ -121,7 +126,7 @@ def no_answer(url: httpx.URL, cause: Exception, *, maybe_done: bool = False) -> 
     )
 
 
-def _kind(status: int) -> type[CarrelError]:
+def _class_for(status: int) -> type[CarrelError]:
     return _BY_STATUS.get(status, UnavailableError if status >= 500 else InvalidRequestError)
 
 

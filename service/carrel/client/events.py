@@ -1,4 +1,4 @@
-"""Following a workspace's changes, across broken connections and restarts."""
+"""Follows a workspace's stream of server-sent events, and reconnects after a broken connection or a restart."""
 
 import json
 from collections.abc import AsyncGenerator
@@ -7,17 +7,19 @@ from contextlib import aclosing
 import httpx
 
 from carrel.client import errors
-from carrel.client.requester import Request, Wire
+from carrel.client.api_request import ApiRequest
+from carrel.client.requester import Requester
 from carrel.client.types import Event
 from carrel.errors import CarrelError
 
 
-async def follow(wire: Wire, route: str, after: int | None) -> AsyncGenerator[Event, None]:
-    """It ends only by an error, whose `extra["after"]` says where to go on."""
+async def follow(requester: Requester, route: str, after: int | None) -> AsyncGenerator[Event, None]:
+    """Each event after the one with the id `after`. It ends only by an error, whose `extra["after"]` says where."""
     try:
         while True:
-            request = Request("GET", route, headers={} if after is None else {"Last-Event-ID": str(after)})
-            async with aclosing(_messages(wire, request)) as messages:
+            headers = {} if after is None else {"Last-Event-ID": str(after)}
+            request = ApiRequest("GET", route, headers=headers)
+            async with aclosing(_messages(requester, request)) as messages:
                 async for message in messages:
                     if "id" not in message:  # a heartbeat
                         continue
@@ -31,28 +33,30 @@ async def follow(wire: Wire, route: str, after: int | None) -> AsyncGenerator[Ev
         raise
 
 
-async def _messages(wire: Wire, request: Request) -> AsyncGenerator[dict[str, str], None]:
+async def _messages(requester: Requester, request: ApiRequest) -> AsyncGenerator[dict[str, str], None]:
     """The fields of each whole message of one connection. It returns when it is time to make another."""
-    response = await wire.send(request, stream=True)
+    response = await requester.send(request, stream=True)
     try:
         if not response.headers.get("content-type", "").startswith("text/event-stream"):
             raise errors.not_from_carrel(response)
-        ended: CarrelError = errors.no_answer(response.url, EOFError("The stream was closed"))
+        why_ended: CarrelError = errors.no_answer(response.url, EOFError("The stream was closed"))
         unfinished = b""
-        async with aclosing(wire.io.chunks(response)) as chunks:
+        async with aclosing(requester.io.chunks(response)) as chunks:
             async for chunk in chunks:
-                *whole, unfinished = (unfinished + chunk).split(b"\n\n")
-                for message in map(_fields, whole):
+                *whole_messages, unfinished = (unfinished + chunk).split(b"\n\n")
+                for message in map(_fields, whole_messages):
                     if message.get("event") == "end":
                         problem = json.loads(message["data"])
-                        ended = errors.error_of(problem, problem["status"])
+                        why_ended = errors.error_from_problem(problem, problem["status"])
                     yield message
     except httpx.RequestError as cause:
-        ended = errors.no_answer(response.url, cause)
+        why_ended = errors.no_answer(response.url, cause)
     finally:
-        await wire.io.release(response)
-    if ended.code != "unavailable" or not await wire.pause(request, 0):
-        raise ended
+        await requester.io.release(response)
+    pause = requester.pause_before_retry(request, attempt=0)
+    if why_ended.code != "unavailable" or pause is None:
+        raise why_ended
+    await requester.io.sleep(pause)
 
 
 def _fields(message: bytes) -> dict[str, str]:

@@ -1,4 +1,8 @@
-"""Copying files and whole folders between this machine and a workspace, by the rules of `cp -r`."""
+"""Copies files and whole folders between this machine and a workspace, by the rules of `cp -r`.
+
+`put` and `get` are the work of `carrel files put` and `carrel files get`. Each first lists all that it will copy, and
+then copies one file at a time. A file that fails is noted in the report, and the rest go on.
+"""
 
 import os
 import posixpath
@@ -12,16 +16,16 @@ from typing import Any, BinaryIO, NamedTuple, Protocol
 from pathvalidate import is_valid_filename
 
 from carrel.client.local_files import Download, Progress
-from carrel.client.real_paths import real_path
+from carrel.client.real_paths import is_listing_of_file, real_path
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.text.lookalikes import composed, plain_spelling
 
-_ENDS_ALL = ("unauthorized", "read_only", "unavailable", "disk_full")
+_FATAL_CODES = ("unauthorized", "read_only", "unavailable", "disk_full")
 OnProgress = Callable[[int, int], None]
 """Is told the bytes done, and the bytes in all."""
 
 
-class Files(Protocol):
+class SessionFiles(Protocol):
     """A session's files: a `Session` of a server, or the same in a data directory."""
 
     def call_tool(self, name: str, arguments: Mapping[str, Any], /) -> Mapping[str, Any]: ...
@@ -33,7 +37,9 @@ class Files(Protocol):
     ) -> Mapping[str, Any]: ...
 
 
-class _Item(NamedTuple):
+class _TreeEntry(NamedTuple):
+    """A file or folder to copy, with its path on either side."""
+
     local: Path
     remote: str
     kind: str
@@ -42,66 +48,85 @@ class _Item(NamedTuple):
 
 @dataclass
 class TransferReport:
+    """How much was copied, and what failed. `--json` prints these fields."""
+
     files: int = 0
     bytes: int = 0
     failed: list[dict[str, str]] = field(default_factory=list)
 
+    def count_file(self, size: int) -> None:
+        self.files += 1
+        self.bytes += size
+
     @contextmanager
     def attempt(self, path: str | Path) -> Iterator[None]:
-        """One file's failure is noted, and the rest go on, unless they would fail too."""
+        """Note a failure in the block as that of `path`, and go on. One that every other file would meet is raised."""
         try:
             yield
         except (CarrelError, OSError) as failure:
             error = failure if isinstance(failure, CarrelError) else _local_error(failure)
-            if error.code in _ENDS_ALL:
+            if error.code in _FATAL_CODES:
                 raise
             self.failed.append(
                 {"path": str(path), "code": error.code, "detail": error.detail, "hint": error.hint}
             )
 
 
-def pages(files: Files, tool: str, **arguments: Any) -> Iterator[Mapping[str, Any]]:
-    """A tool's results, to the end."""
-    yield (page := files.call_tool(tool, arguments))
+def tool_pages(files: SessionFiles, tool: str, **arguments: Any) -> Iterator[Mapping[str, Any]]:
+    """Each page of a tool's result, to the last."""
+    page = files.call_tool(tool, arguments)
+    yield page
     while page["next_cursor"]:
-        yield (page := files.call_tool(tool, {**arguments, "cursor": page["next_cursor"]}))
+        page = files.call_tool(tool, {**arguments, "cursor": page["next_cursor"]})
+        yield page
 
 
-def put(files: Files, sources: Sequence[str], destination: str, on_progress: OnProgress) -> TransferReport:
-    """Files that are there are replaced, and the workspace's history keeps them."""
-    report, items = TransferReport(), list[_Item]()
-    into = len(sources) > 1 or destination.endswith("/") or _is_folder(files, destination)
-    destination = _with_real_folder(files, destination, into)
+def put(
+    files: SessionFiles, sources: Sequence[str], destination: str, on_progress: OnProgress
+) -> TransferReport:
+    """Upload local files and folders. Files that are there are replaced, and the workspace's history keeps them."""
+    report = TransferReport()
+    into_folder = len(sources) > 1 or destination.endswith("/") or _is_folder(files, destination)
+    destination = _with_real_folder(files, destination, into_folder)
+    items: list[_TreeEntry] = []
     for source in sources:
-        remote = posixpath.join(destination, _name(source)) if into else destination
+        remote = posixpath.join(destination, _last_name(source)) if into_folder else destination
         with report.attempt(source):
             items += _local_tree(Path(source), remote, os.stat(source), report)
-    landed: dict[str, list[str]] = {}  # the real paths, by what all their spellings have in common
-    for item, progress in _measured([item for item in items if item.kind != "directory"], on_progress):
+
+    folders = [item for item in items if item.kind == "directory"]
+    others = [item for item in items if item.kind != "directory"]
+    uploaded_paths: dict[str, list[str]] = {}  # the real paths, by what all their spellings have in common
+    for item, progress in _with_progress(others, on_progress):
         with report.attempt(item.local):
             _require_file(item)
-            namesakes = landed.setdefault(composed(posixpath.normpath(item.remote)).casefold(), [])
+            folded_path = composed(posixpath.normpath(item.remote)).casefold()
+            namesakes = uploaded_paths.setdefault(folded_path, [])
             if namesakes and real_path(files, item.remote) in namesakes:
-                raise _just_copied()
+                raise _just_copied_error()
             with open(item.local, "rb") as file:
-                namesakes.append(files.upload(item.remote, file, progress=progress)["path"])
-            report.files, report.bytes = report.files + 1, report.bytes + item.size
-    _make_folders(files, [item for item in items if item.kind == "directory"], report)
+                written = files.upload(item.remote, file, progress=progress)
+            namesakes.append(written["path"])
+            report.count_file(item.size)
+    _make_folders(files, folders, report)
     return report
 
 
 def get(
-    files: Files, sources: Sequence[str], destination: str, on_progress: OnProgress, *, overwrite: bool
+    files: SessionFiles, sources: Sequence[str], destination: str, on_progress: OnProgress, *, overwrite: bool
 ) -> TransferReport:
-    """Nothing keeps what a local file held, so one that differs is replaced only with `overwrite`."""
-    report, items = TransferReport(), list[_Item]()
-    into = len(sources) > 1 or destination.endswith(("/", os.sep)) or os.path.isdir(destination)
+    """Download files and folders. A local file that differs is replaced only with `overwrite`, as nothing keeps it."""
+    report = TransferReport()
+    items: list[_TreeEntry] = []
+    into_folder = len(sources) > 1 or destination.endswith(("/", os.sep)) or os.path.isdir(destination)
     for source in sources:
         with report.attempt(source):
-            top = _below(Path(destination), _name(source.replace("\\", "/"))) if into else Path(destination)
+            top = Path(destination)
+            if into_folder:
+                top = _local_path_below(top, _last_name(source.replace("\\", "/")))
             items += _remote_tree(files, source, top, report)
     saved: set[tuple[int, int]] = set()
-    for item, progress in _measured(items, on_progress):
+    for item, progress in _with_progress(items, on_progress):
         with report.attempt(item.remote):
             _require_inside(item.local, Path(destination))
             if item.kind == "directory":
@@ -109,31 +134,35 @@ def get(
                 continue
             _require_file(item)
             if overwrite and item.local.exists() and _identity(item.local) in saved:
-                raise _just_copied()
+                raise _just_copied_error()
             with closing(files.iter_bytes(item.remote)) as chunks:
                 size = _save(chunks, item.local, progress, overwrite)
             saved.add(_identity(item.local))
-            report.files, report.bytes = report.files + 1, report.bytes + size
+            report.count_file(size)
     return report
 
 
-def _with_real_folder(files: Files, destination: str, is_folder: bool) -> str:
-    """The destination's folder was typed, so it may be spelled plainly. An upload takes each name as it is."""
+def _with_real_folder(files: SessionFiles, destination: str, is_folder: bool) -> str:
+    """The destination, with its folder as the workspace spells it.
+
+    The user may have typed the folder's name plainly, and an upload takes each name as it is.
+    """
     if is_folder:
         return real_path(files, destination)
     folder, name = posixpath.split(destination.replace("\\", "/"))
     return posixpath.join(real_path(files, folder or "."), name)
 
 
-def _make_folders(files: Files, folders: list[_Item], report: TransferReport) -> None:
-    """Those that no upload has made. This comes last, since `create_directory` takes a look-alike for the folder."""
+def _make_folders(files: SessionFiles, folders: list[_TreeEntry], report: TransferReport) -> None:
+    """Make the folders that no upload has. This comes last, since `create_directory` takes a look-alike for one."""
     mistaken: list[Path] = []
     for item in folders:
         if any(item.local.is_relative_to(folder) for folder in mistaken):
             continue
         with report.attempt(item.local):
             found = files.call_tool("create_directory", {"path": item.remote})["path"]
-            wanted_name, found_name = composed(_name(item.remote)), composed(_name(found))
+            wanted_name = composed(_last_name(item.remote))
+            found_name = composed(_last_name(found))
             if wanted_name != found_name and plain_spelling(wanted_name) == plain_spelling(found_name):
                 mistaken.append(item.local)
                 raise CarrelError(
@@ -144,12 +173,12 @@ def _make_folders(files: Files, folders: list[_Item], report: TransferReport) ->
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    """The same for all of a file's spellings, on a volume that ignores case or Unicode form."""
+    """A file's device and inode, which all its spellings share on a volume that ignores case or Unicode form."""
     status = path.stat()
     return status.st_dev, status.st_ino
 
 
-def _just_copied() -> CarrelError:
+def _just_copied_error() -> CarrelError:
     return CarrelError(
         "already_exists",
         "It would replace another file that has just been copied to the same name.",
@@ -157,27 +186,30 @@ def _just_copied() -> CarrelError:
     )
 
 
-def _name(source: str) -> str:
+def _last_name(source: str) -> str:
     """What a source is called inside a folder. `docs/.` has no name: its content lands there."""
-    name = source.replace(os.sep, "/").rstrip("/").rpartition("/")[2]
+    name = posixpath.basename(source.replace(os.sep, "/").rstrip("/"))
     return "" if name in (".", "..") else name
 
 
-def _is_folder(files: Files, path: str) -> bool:
+def _is_folder(files: SessionFiles, path: str) -> bool:
     try:
         found = files.call_tool("list_files", {"path": path, "limit": 1})
     except CarrelError as error:
         if error.code != "not_found":
             raise
         return False
-    return [entry["path"] for entry in found["entries"]] != [found["path"]]
+    return not is_listing_of_file(found)
 
 
-def _local_tree(path: Path, remote: str, status: os.stat_result, report: TransferReport) -> Iterator[_Item]:
+def _local_tree(
+    path: Path, remote: str, status: os.stat_result, report: TransferReport
+) -> Iterator[_TreeEntry]:
+    """A local file, or a folder with all that is in it. Links inside a folder are not followed."""
     if not stat.S_ISDIR(status.st_mode):
-        yield _Item(path, remote, "file" if stat.S_ISREG(status.st_mode) else "other", status.st_size)
+        yield _TreeEntry(path, remote, "file" if stat.S_ISREG(status.st_mode) else "other", status.st_size)
         return
-    yield _Item(path, remote, "directory", 0)
+    yield _TreeEntry(path, remote, "directory", 0)
     with report.attempt(path):
         for child in sorted(path.iterdir()):
             with report.attempt(child):
@@ -186,24 +218,26 @@ def _local_tree(path: Path, remote: str, status: os.stat_result, report: Transfe
                 yield from _local_tree(child, posixpath.join(remote, child.name), child.lstat(), report)
 
 
-def _remote_tree(files: Files, source: str, top: Path, report: TransferReport) -> Iterator[_Item]:
-    for number, page in enumerate(pages(files, "list_files", path=source, recursive=True)):
-        if [entry["path"] for entry in page["entries"]] == [page["path"]]:
-            yield _Item(top, page["path"], page["entries"][0]["type"], page["entries"][0]["size"])
+def _remote_tree(files: SessionFiles, source: str, top: Path, report: TransferReport) -> Iterator[_TreeEntry]:
+    """A workspace's file, or a folder with all that is in it. `top` is the local path that `source` gets."""
+    for number, page in enumerate(tool_pages(files, "list_files", path=source, recursive=True)):
+        if is_listing_of_file(page):
+            [file] = page["entries"]
+            yield _TreeEntry(top, file["path"], file["type"], file["size"])
             return
         if number == 0:
-            yield _Item(top, page["path"], "directory", 0)
+            yield _TreeEntry(top, page["path"], "directory", 0)
         for entry in page["entries"]:
             with report.attempt(entry["path"]):
-                local = _below(top, entry["path"].removeprefix(page["path"] + "/"))
-                yield _Item(local, entry["path"], entry["type"], entry["size"])
+                local = _local_path_below(top, entry["path"].removeprefix(page["path"] + "/"))
+                yield _TreeEntry(local, entry["path"], entry["type"], entry["size"])
         for folder in page.get("skipped", ()):
             with report.attempt(folder["path"]):
                 raise CarrelError("forbidden", folder["reason"], "Ask the operator to give Carrel access.")
 
 
-def _below(top: Path, path: str) -> Path:
-    """The names come from the server, and Windows reads some of them as drives, folders or devices."""
+def _local_path_below(top: Path, path: str) -> Path:
+    """Join a path from the server to a local folder. Names that Windows reads as drives or devices are refused."""
     names = path.split("/") if path else []
     for name in names:
         odd_on_windows = os.name == "nt" and not is_valid_filename(name, platform="windows")
@@ -225,7 +259,7 @@ def _require_inside(path: Path, destination: Path) -> None:
         )
 
 
-def _require_file(item: _Item) -> None:
+def _require_file(item: _TreeEntry) -> None:
     if item.kind != "file":
         raise CarrelError(
             "invalid_argument",
@@ -235,6 +269,7 @@ def _require_file(item: _Item) -> None:
 
 
 def _save(chunks: Iterator[bytes], path: Path, progress: Progress, overwrite: bool) -> int:
+    """Write a downloaded file, and return its size. Without `overwrite`, an existing file is only compared."""
     if path.is_file() and not overwrite:
         with open(path, "rb") as file:
             if all(file.read(len(chunk)) == chunk for chunk in chunks) and not file.read(1):
@@ -248,9 +283,10 @@ def _save(chunks: Iterator[bytes], path: Path, progress: Progress, overwrite: bo
         return download.size
 
 
-def _measured(items: list[_Item], on_progress: OnProgress) -> Iterator[tuple[_Item, Progress]]:
+def _with_progress(items: list[_TreeEntry], on_progress: OnProgress) -> Iterator[tuple[_TreeEntry, Progress]]:
     """Each item, with what reports its own bytes as a part of the whole."""
-    done, total = 0, sum(item.size for item in items)
+    done = 0
+    total = sum(item.size for item in items)
 
     def progress(count: int) -> None:
         on_progress(done + count, total)

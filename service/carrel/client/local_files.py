@@ -1,4 +1,4 @@
-"""The caller's own end of a transfer: what is sent, and where a download lands."""
+"""The local end of a transfer: `UploadBody` reads a file to send, and `Download` writes one that is received."""
 
 import errno
 import io
@@ -14,29 +14,33 @@ from carrel.client.errors import ConflictError
 
 CHUNK = 1 << 20
 LocalPath = str | os.PathLike[str]
-Content = bytes | LocalPath | BinaryIO
+UploadSource = bytes | LocalPath | BinaryIO
 Progress = Callable[[int], None]
 """Is told how many bytes have been transferred so far."""
 
 
-class Source:
+class UploadBody:
     """The rest of an open file, as a request's body. It can be sent again if the file can seek."""
 
     def __init__(self, file: BinaryIO, progress: Progress | None = None) -> None:
-        self._file, self._progress = file, progress
+        self._file = file
+        self._progress = progress
         self.size: int | None = None
+        """None if the file cannot seek, as a pipe cannot."""
         self.spent = False
+        """Whether reading has begun on a file that cannot be read again."""
         if file.seekable():
             self._start = file.tell()
             self.size = max(file.seek(0, os.SEEK_END) - self._start, 0)
 
     def chunks(self) -> Iterator[bytes]:
+        """The body from its start. A file that has grown is sent as far as `size`, and one that shrank is an error."""
         sent = 0
         if self.size is None:
             self.spent = True
         else:
             self._file.seek(self._start)
-        while chunk := self._file.read(CHUNK if self.size is None else min(CHUNK, self.size - sent)):
+        while chunk := self._file.read(self._next_chunk_size(sent)):
             yield chunk
             sent += len(chunk)
             if self._progress:
@@ -48,21 +52,32 @@ class Source:
                 "Send it again once it is complete.",
             )
 
+    def _next_chunk_size(self, sent: int) -> int:
+        return CHUNK if self.size is None else min(CHUNK, self.size - sent)
+
 
 @contextmanager
-def source_of(content: Content, progress: Progress | None) -> Iterator[Source]:
-    if isinstance(content, str | os.PathLike):
-        with open(content, "rb") as file:
-            yield Source(file, progress)
+def open_upload(source: UploadSource, progress: Progress | None) -> Iterator[UploadBody]:
+    """A request's body from a local path, from bytes, or from a file that the caller has opened and will close."""
+    if isinstance(source, str | os.PathLike):
+        with open(source, "rb") as file:
+            yield UploadBody(file, progress)
+    elif isinstance(source, bytes | bytearray):
+        yield UploadBody(io.BytesIO(source), progress)
     else:
-        yield Source(io.BytesIO(content) if isinstance(content, bytes | bytearray) else content, progress)
+        yield UploadBody(source, progress)
 
 
 class Download:
-    """A file that takes its name only in `keep`. Leaving the `with` before that leaves nothing."""
+    """A local file that is written under a hidden name, and takes its own only in `keep`.
+
+    Leaving the `with` before that leaves nothing.
+    """
 
     def __init__(self, destination: LocalPath, progress: Progress | None = None) -> None:
-        self._destination, self._progress, self.size = Path(destination), progress, 0
+        self._destination = Path(destination)
+        self._progress = progress
+        self.size = 0
         if self._destination.is_dir():
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(destination))
         if self._destination.exists() and not self._destination.is_file():  # renaming would replace a device
@@ -82,6 +97,7 @@ class Download:
             self._progress(self.size)
 
     def keep(self) -> None:
+        """Sync the finished file, and put it in place of the destination."""
         self._file.flush()
         os.fsync(self._file.fileno())
         self._file.close()  # Windows renames no open file

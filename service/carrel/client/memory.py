@@ -1,4 +1,8 @@
-"""The commands of Anthropic's memory tool, on one folder of a workspace. No SDK is needed here."""
+"""The commands of Anthropic's memory tool, carried out on one folder of a workspace.
+
+The model's paths start with `/memories`, which stands for that folder. `anthropic.py` connects these commands to the
+SDK, which this module does not need.
+"""
 
 import posixpath
 from contextlib import suppress
@@ -6,20 +10,22 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from carrel.client.errors import InvalidRequestError, NotFoundError
-from carrel.client.real_paths import async_real_path
-from carrel.client.results import remarks_on
+from carrel.client.real_paths import async_real_path, is_listing_of_file
+from carrel.client.remarks import remarks_on
 from carrel.client.session import AsyncSession
 from carrel.client.types import Skipped
 from carrel.errors import quoted
 
 _ROOT = "/memories"
+_TO_THE_END = -1  # as the last line of a `view_range`
 
 
 class Memories:
-    """The arguments are typed `Any` where they come from the model unchecked."""
+    """The commands, each returning the text for the model. An argument typed `Any` is the model's, unchecked."""
 
     def __init__(self, session: AsyncSession, folder: str) -> None:
-        self._session, self._folder = session, posixpath.normpath(folder.replace("\\", "/").strip("/"))
+        self._session = session
+        self._folder = posixpath.normpath(folder.replace("\\", "/").strip("/"))
 
     async def view(self, path: Any, view_range: Any) -> str:
         """A folder two levels deep, or a file's lines. The wording is what the model was trained on."""
@@ -31,13 +37,13 @@ class Memories:
                 raise
             # The first view comes before any write, and a read-only token cannot make the folder.
             await self._session.call_tool("list_files", {"limit": 1})  # or is the session itself gone?
-            return _listing(path, [])
-        if [entry["path"] for entry in found["entries"]] == [found["path"]]:
+            return _listing_text(path, [])
+        if is_listing_of_file(found):
             return await self._view_file(path, target, view_range)
         return await self._view_folder(path, found["path"])
 
     async def create(self, path: Any, text: Any) -> str:
-        await self._session.write_file(await self._locate(path, root=False), text, mode="create")
+        await self._session.write_file(await self._locate(path, allow_root=False), text, mode="create")
         return f"File created successfully at: {path}"
 
     async def str_replace(self, path: Any, old: Any, new: Any) -> str:
@@ -61,18 +67,21 @@ class Memories:
         return "\n".join([f"The file {path} has been edited.", *remarks])
 
     async def delete(self, path: Any) -> str:
-        await self._session.delete_file(await self._locate(path, root=False, follow=False), recursive=True)
+        await self._session.delete_file(
+            await self._locate(path, allow_root=False, follow=False), recursive=True
+        )
         return f"Successfully deleted {path}"
 
     async def rename(self, old: Any, new: Any) -> str:
-        source = await self._locate(old, root=False, follow=False)
-        destination = await self._locate(new, root=False, follow=False)
+        source = await self._locate(old, allow_root=False, follow=False)
+        destination = await self._locate(new, allow_root=False, follow=False)
         await self._session.move_file(source, destination)
         return f"Successfully renamed {old} to {new}"
 
     async def clear(self) -> str:
         with suppress(NotFoundError):
-            for entry in [entry async for entry in self._session.list_folder(self._folder)]:
+            entries = [entry async for entry in self._session.list_folder(self._folder)]
+            for entry in entries:
                 await self._session.delete_file(entry["path"], recursive=True)
         return "All memory cleared"
 
@@ -81,18 +90,23 @@ class Memories:
         skipped: list[Skipped] = []
         async for entry in self._session.list_files(top, pattern="{*,*/*}", on_skipped=skipped.append):
             below = entry["path"].removeprefix(top + "/")
-            if "/." not in "/" + below:
-                line = f"{_size(entry['size'])}\t{path.rstrip('/')}/{below}{'/' * (entry['type'] == 'directory')}"
-                lines.append(f"{line}\t{entry['description']}" if "description" in entry else line)
+            is_hidden = any(name.startswith(".") for name in below.split("/"))
+            if is_hidden:
+                continue
+            line = f"{_human_size(entry['size'])}\t{path.rstrip('/')}/{below}"
+            if entry["type"] == "directory":
+                line += "/"
+            if "description" in entry:
+                line += f"\t{entry['description']}"
+            lines.append(line)
         for folder in skipped:
             lines.append(f"[{folder['path'].removeprefix(top + '/')} was not listed: {folder['reason']}]")
-        return _listing(path, lines)
+        return _listing_text(path, lines)
 
     async def _view_file(self, path: str, target: str, view_range: Any) -> str:
-        first, last = _span(view_range)
-        page = await self._session.read_file(
-            target, offset=first, limit=None if last == -1 else last - first + 1
-        )
+        first, last = _parse_view_range(view_range)
+        limit = None if last == _TO_THE_END else last - first + 1
+        page = await self._session.read_file(target, offset=first, limit=limit)
         if not page["content"] and page["total_lines"]:
             raise _invalid(
                 f"{quoted(path)} has only {page['total_lines']} lines.", "Start `view_range` in it."
@@ -104,10 +118,10 @@ class Memories:
             lines.append(f"[There is more. To go on, pass view_range=[{page['end_line'] + 1}, {last}].]")
         return "\n".join([f"Here's the content of {path} with line numbers:", *lines, *remarks_on(page)])
 
-    async def _locate(self, path: Any, *, root: bool = True, follow: bool = True) -> str:
+    async def _locate(self, path: Any, *, allow_root: bool = True, follow: bool = True) -> str:
         """The workspace's path for one of the model's. With `follow` off, a link at its end may lead anywhere."""
         plain = posixpath.normpath(path.replace("\\", "/")) if isinstance(path, str) else ""
-        if plain.startswith(_ROOT + "/") or (root and plain == _ROOT):
+        if plain.startswith(_ROOT + "/") or (allow_root and plain == _ROOT):
             target = self._folder + plain.removeprefix(_ROOT)
             if await self._stays_inside(target if follow else posixpath.dirname(target)):
                 return target
@@ -126,11 +140,12 @@ class Memories:
         return PurePosixPath(real).is_relative_to(top)
 
 
-def _span(view_range: Any) -> tuple[int, int]:
+def _parse_view_range(view_range: Any) -> tuple[int, int]:
     with suppress(TypeError, ValueError):
-        first, last = map(int, view_range or (1, -1))
-        if last == -1 or last >= max(first, 1):
-            return max(first, 1), last
+        first, last = map(int, view_range or (1, _TO_THE_END))
+        first = max(first, 1)
+        if last == _TO_THE_END or last >= first:
+            return first, last
     raise _invalid(
         "`view_range` is not a first and a last line.", "Write it like [1, 20], or [21, -1] for the rest."
     )
@@ -140,14 +155,19 @@ def _lines(content: str) -> list[str]:
     return content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []
 
 
-def _listing(path: str, lines: list[str]) -> str:
+def _listing_text(path: str, lines: list[str]) -> str:
     heading = f"Here're the files and directories up to 2 levels deep in {path}, excluding hidden items:"
     return "\n".join([heading, f"0B\t{path}", *lines])
 
 
-def _size(size: int) -> str:
-    power = min(max(size.bit_length() - 1, 0) // 10, 3)
-    return f"{size / 1024**power:.1f}".removesuffix(".0") + "BKMG"[power]
+def _human_size(size: int) -> str:
+    """A size as `ls -h` prints it, such as `512B` or `1.5K`."""
+    amount = float(size)
+    for unit in "BKMG":
+        if amount < 1024 or unit == "G":
+            break
+        amount /= 1024
+    return f"{amount:.1f}".removesuffix(".0") + unit
 
 
 def _invalid(detail: str, hint: str) -> InvalidRequestError:

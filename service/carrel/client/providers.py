@@ -1,17 +1,25 @@
-"""A model's tool call as each provider gives it, and the result as that provider takes it back."""
+"""Parses a model's tool call in the form of OpenAI, Anthropic or Gemini, and builds the reply in the same form.
 
-from collections.abc import Callable, Mapping
+`AsyncSession.answer` uses this. Start at `parse_tool_call`.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from carrel.client.errors import InvalidRequestError
 
-Reply = Callable[[str, bool], dict[str, Any]]
-"""From the model's text, and whether it reports an error, to the provider's result."""
+
+class Reply(Protocol):
+    """Builds the provider's result from the text for the model, and from whether that reports an error."""
+
+    def __call__(self, text: str, failed: bool) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
 class ToolCall:
+    """One call of a tool, whichever provider it came from."""
+
     name: str
     arguments: Any
     """JSON text from OpenAI, which goes to the server unparsed: it explains bad JSON to the model."""
@@ -19,7 +27,7 @@ class ToolCall:
 
 
 def parse_tool_call(call: Any) -> ToolCall:
-    """`call` is an SDK's object or the same as a dictionary. No SDK is imported."""
+    """Tell a call's provider by its shape, and parse it. It is an SDK's object or a dictionary; no SDK is imported."""
     kind = _field(call, "type")
     if kind == "tool_use":
         return _anthropic(call)
@@ -35,34 +43,36 @@ def parse_tool_call(call: Any) -> ToolCall:
 
 
 def _openai_chat(call: Any) -> ToolCall:
-    function, call_id = _field(call, "function"), _text(call, "id")
+    function = _field(call, "function")
+    call_id = _text_field(call, "id")
     return ToolCall(
-        _text(function, "name"),
+        _text_field(function, "name"),
         _field(function, "arguments"),
         lambda text, failed: {"role": "tool", "tool_call_id": call_id, "content": text},
     )
 
 
 def _openai_responses(call: Any) -> ToolCall:
-    call_id = _text(call, "call_id")
+    call_id = _text_field(call, "call_id")
     return ToolCall(
-        _text(call, "name"),
+        _text_field(call, "name"),
         _field(call, "arguments"),
         lambda text, failed: {"type": "function_call_output", "call_id": call_id, "output": text},
     )
 
 
 def _anthropic(call: Any) -> ToolCall:
-    result = {"type": "tool_result", "tool_use_id": _text(call, "id")}
+    result = {"type": "tool_result", "tool_use_id": _text_field(call, "id")}
     return ToolCall(
-        _text(call, "name"),
+        _text_field(call, "name"),
         _field(call, "input"),
         lambda text, failed: {**result, "content": text, "is_error": failed},
     )
 
 
 def _gemini(call: Any, key: str) -> ToolCall:
-    name, call_id = _text(call, "name"), _field(call, "id")
+    name = _text_field(call, "name")
+    call_id = _field(call, "id")
     result = {"id": call_id, "name": name} if call_id else {"name": name}
     return ToolCall(
         name,
@@ -72,7 +82,11 @@ def _gemini(call: Any, key: str) -> ToolCall:
 
 
 def _gemini_interactions(call: Any) -> ToolCall:
-    result = {"type": "function_result", "call_id": _text(call, "id"), "name": _text(call, "name")}
+    result = {
+        "type": "function_result",
+        "call_id": _text_field(call, "id"),
+        "name": _text_field(call, "name"),
+    }
     return ToolCall(
         result["name"],
         _field(call, "arguments"),
@@ -84,7 +98,7 @@ def _field(holder: Any, name: str) -> Any:
     return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
 
 
-def _text(holder: Any, name: str) -> str:
+def _text_field(holder: Any, name: str) -> str:
     if isinstance(value := _field(holder, name), str):
         return value
     raise _not_a_call()

@@ -1,4 +1,7 @@
-"""Sending a request: where to, how often, and how pages and streams are followed."""
+"""Sends the client's requests, and repeats those that fail where that is safe. Start at `Requester.send`.
+
+It also follows a list through its pages, and resumes a download that breaks off.
+"""
 
 import json
 import math
@@ -7,131 +10,105 @@ import random
 import uuid
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 
 from carrel import __version__
 from carrel.client import errors
-from carrel.client.local_files import Source
-from carrel.client.transports import Awaiting, Blocking
-from carrel.errors import CarrelError, quoted
+from carrel.client.api_request import ApiRequest, escaped, route
+from carrel.client.local_files import UploadBody
+from carrel.client.transports import AwaitedIO, BlockingIO
+from carrel.errors import CarrelError
 
 PAGE_SIZE = 500
 _KEYS_HEADER = "Carrel-Idempotency-Hours"
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30
 _CONNECT_SECONDS = 10
-_PASSING_FAULTS = (502, 503, 504)
+_TRANSIENT_STATUSES = (502, 503, 504)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 # We drop an idle connection before a server or proxy does: not every change sent just then can be repeated.
 _LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=100, keepalive_expiry=30)
 
 
-@dataclass(frozen=True)
-class Request:
-    method: str
-    route: str
-    body: Mapping[str, Any] | str | Source | None = None
-    """A string is JSON already."""
-    query: Mapping[str, Any] = field(default_factory=dict)
-    headers: Mapping[str, str] = field(default_factory=dict)
-    idempotent: bool = False
-    """Though not a GET, it may arrive twice, even with another caller's change in between."""
-    keyed: bool = False
-    """It is a change that takes an `Idempotency-Key`."""
+class Requester:
+    """A client's connection to its server, which its sessions and workspaces share."""
 
-    @property
-    def repeatable(self) -> bool:
-        return self.idempotent or self.method == "GET"
-
-
-def route(*names: str) -> str:
-    """A route of ids and fixed words. No id can turn it into another route."""
-    for name in names:
-        if not name or "/" in name:
-            raise errors.NotFoundError("not_found", f"Nothing has the id {quoted(name)}.", "Check the id.")
-    return "/v1/" + escaped("/".join(names))
-
-
-def escaped(path: str) -> str:
-    """Text for a URL. httpx would work out `.` and `..`, which is the server's job."""
-    try:
-        names = quote(path, errors="surrogateescape").split("/")
-    except UnicodeEncodeError:
-        raise errors.InvalidRequestError(
-            "invalid_argument", f"{quoted(path)} holds a lone surrogate.", "Remove it."
-        ) from None
-    return "/".join(name.replace(".", "%2E") if name in (".", "..") else name for name in names)
-
-
-class Wire:
     def __init__(
         self,
-        waiting: type[Blocking | Awaiting],
+        io_class: type[BlockingIO | AwaitedIO],
         url: str | None,
         token: str | None,
         timeout: float | None,
         retries: int,
         transport: Any,
     ) -> None:
-        self._url, self._retries = _checked_url(url), retries
-        self._server_keeps_keys: bool | None = None
+        self._url = _checked_url(url)
+        self._retries = retries
+        self._server_honours_keys: bool | None = None
         headers = {"Authorization": f"Bearer {_checked_token(token)}", "User-Agent": f"carrel/{__version__}"}
-        waits = httpx.Timeout(timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS))
-        self.io = waiting(headers=headers, timeout=waits, limits=_LIMITS, transport=transport)
+        timeouts = httpx.Timeout(timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS))
+        self.io = io_class(headers=headers, timeout=timeouts, limits=_LIMITS, transport=transport)
 
-    async def send(self, request: Request, *, stream: bool = False) -> httpx.Response:
-        """A successful response. With `stream` its body is left unread, and the caller releases it."""
-        is_harmless = request.repeatable
-        can_repeat = is_harmless
-        if request.keyed and self._retries and await self._keys_are_kept():
+    async def send(self, request: ApiRequest, *, stream: bool = False) -> httpx.Response:
+        """Send a request, again if need be, and return its successful response. A failure is a `CarrelError`.
+
+        With `stream` the body is left unread, and the caller releases the response.
+        """
+        can_repeat = request.repeatable
+        if request.takes_key and self._retries and await self._ask_if_keys_are_honoured():
             request = replace(request, headers={**request.headers, "Idempotency-Key": str(uuid.uuid4())})
             can_repeat = True
-        maybe_done = False
+        maybe_done = False  # whether an attempt so far may have made the change
         for attempt in count():
-            built = self._build(request)
+            http_request = self._build(request)
             try:
-                response = await self.io.send(built)
+                response = await self.io.send(http_request)
                 if not (stream and response.is_success):
                     await self._read(response)
-            except errors.ConflictError as shrank:
+            except errors.ConflictError as file_shrank:  # only an `UploadBody` raises this here
                 if maybe_done:
-                    raise errors.source_changed() from shrank
+                    raise errors.source_changed() from file_shrank
                 raise
             except httpx.RequestError as cause:
                 was_sent = not isinstance(cause, _NEVER_SENT)
-                if was_sent and not is_harmless:
+                if was_sent and not request.repeatable:
                     maybe_done = True
-                again = can_repeat or not was_sent
-                if not (again and await self.pause(request, attempt)):
-                    raise errors.no_answer(built.url, cause, maybe_done=maybe_done) from cause
+                may_retry = can_repeat or not was_sent
+                pause = self.pause_before_retry(request, attempt) if may_retry else None
+                if pause is None:
+                    raise errors.no_answer(http_request.url, cause, maybe_done=maybe_done) from cause
+                await self.io.sleep(pause)
                 continue
             if response.is_success:
                 break
             # A 429 is given before any work is done. After a 503, a change may have been made.
             status = response.status_code
-            again = status == 429 or (can_repeat and status in _PASSING_FAULTS)
-            if not (again and await self.pause(request, attempt, response.headers.get("retry-after", ""))):
+            may_retry = status == 429 or (can_repeat and status in _TRANSIENT_STATUSES)
+            retry_after = response.headers.get("retry-after", "")
+            pause = self.pause_before_retry(request, attempt, retry_after) if may_retry else None
+            if pause is None:
                 raise _last_error(request, response, maybe_done)
-            if not (is_harmless or errors.changed_nothing(response)):
+            await self.io.sleep(pause)
+            if not request.repeatable and not errors.changed_nothing(response):
                 maybe_done = True
         return response
 
-    async def _keys_are_kept(self) -> bool:
-        """Whether the server honours `Idempotency-Key`. An older one ignores it, and would append twice.
+    async def _ask_if_keys_are_honoured(self) -> bool:
+        """Whether the server honours `Idempotency-Key`. One that ignores it would make a repeated append twice.
 
-        This is asked before the first change. After a lost answer, it might be an upgraded server that says yes.
+        It is asked once, before the first change. After a lost answer, an upgraded server might be the one to say yes.
         """
-        if self._server_keeps_keys is None:
-            response = await self.send(Request("GET", route("me")))
-            self._server_keeps_keys = _KEYS_HEADER in response.headers
-        return self._server_keeps_keys
+        if self._server_honours_keys is None:
+            response = await self.send(ApiRequest("GET", route("me")))
+            self._server_honours_keys = _KEYS_HEADER in response.headers
+        return self._server_honours_keys
 
-    async def json(self, request: Request) -> Any:
+    async def json(self, request: ApiRequest) -> Any:
+        """Send a request, and return its parsed answer."""
         response = await self.send(request)
         try:
             return response.json()
@@ -139,27 +116,34 @@ class Wire:
             raise errors.not_from_carrel(response) from None
 
     async def items(self, route: str, key: str = "id", **query: Any) -> AsyncGenerator[Any, None]:
-        """Each item of a paged list once, even if the caller adds or deletes items while it loops."""
-        seen, page, total = set(), 1, 0
+        """Each item of a paged list once, even if the caller adds or deletes items while it loops.
+
+        `key` is the field that tells the items apart.
+        """
+        seen = set()
+        page_number = 1
+        total = 0
         while True:
-            found = await self.json(
-                Request("GET", route, query={**query, "page": page, "page_size": PAGE_SIZE})
-            )
-            gone, total = total - found["total"], found["total"]
-            if gone > 0 and page > 1:  # items that we have not seen have moved to earlier pages
-                page = max(1, page - math.ceil(gone / PAGE_SIZE))
+            page_query = {**query, "page": page_number, "page_size": PAGE_SIZE}
+            page = await self.json(ApiRequest("GET", route, query=page_query))
+            deleted = total - page["total"]
+            total = page["total"]
+            if deleted > 0 and page_number > 1:  # items that we have not seen have moved to earlier pages
+                page_number = max(1, page_number - math.ceil(deleted / PAGE_SIZE))
                 continue
-            for item in found["items"]:
+            for item in page["items"]:
                 if item[key] not in seen:
                     seen.add(item[key])
                     yield item
-            if not found["has_more"]:
+            if not page["has_more"]:
                 return
-            page += 1
+            page_number += 1
 
-    async def chunks(self, request: Request, response: httpx.Response) -> AsyncGenerator[bytes, None]:
+    async def chunks(self, request: ApiRequest, response: httpx.Response) -> AsyncGenerator[bytes, None]:
         """The body of a streamed response. If it breaks off, the rest of that same version is asked for."""
-        version, received = response.headers.get("etag", ""), 0
+        version = response.headers.get("etag", "")
+        can_resume = version.startswith('"')  # a weak ETag does not promise the same bytes
+        received = 0
         for attempt in count():
             try:
                 async with aclosing(self.io.chunks(response)) as chunks:
@@ -168,8 +152,10 @@ class Wire:
                         yield chunk
                 return
             except httpx.RequestError as cause:
-                if not (version.startswith('"') and await self.pause(request, attempt)):
+                pause = self.pause_before_retry(request, attempt) if can_resume else None
+                if pause is None:
                     raise errors.no_answer(response.url, cause) from cause
+                await self.io.sleep(pause)
             finally:
                 await self.io.release(response)
             rest = {**request.headers, "Range": f"bytes={received}-", "If-Match": version}
@@ -178,19 +164,24 @@ class Wire:
                 await self.io.release(response)
                 raise errors.not_from_carrel(response)
 
-    def _build(self, request: Request) -> httpx.Request:
-        headers, body = dict(request.headers), request.body
+    def _build(self, request: ApiRequest) -> httpx.Request:
+        headers = dict(request.headers)
+        body = request.body
         content: Any = None
-        if isinstance(body, Source):
+        if isinstance(body, UploadBody):
             content = self.io.body(body.chunks())
-            headers |= {} if body.size is None else {"Content-Length": str(body.size)}
+            if body.size is not None:
+                headers["Content-Length"] = str(body.size)
         elif body is not None:
-            content = (body if isinstance(body, str) else _as_json(body)).encode(errors="backslashreplace")
+            text = body if isinstance(body, str) else _as_json(body)
+            content = text.encode(errors="backslashreplace")
             headers["Content-Type"] = "application/json"
         query = "&".join(
             f"{name}={escaped(str(value))}" for name, value in request.query.items() if value is not None
         )
-        url = self._url + request.route + (query and f"?{query}")
+        url = self._url + request.route
+        if query:
+            url += f"?{query}"
         try:
             return self.io.http.build_request(request.method, url, content=content, headers=headers)
         except httpx.InvalidURL:
@@ -204,22 +195,24 @@ class Wire:
         finally:
             await self.io.release(response)
 
-    async def pause(self, request: Request, attempt: int, asked: str = "") -> bool:
-        """Wait before another attempt, if there is to be one."""
-        backoff = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(0.5, 1)
-        seconds = float(asked) if asked.isdecimal() else backoff
-        spent = isinstance(request.body, Source) and request.body.spent
-        if attempt >= self._retries or seconds > _LONGEST_PAUSE or spent:
-            return False
-        await self.io.sleep(seconds)
-        return True
+    def pause_before_retry(self, request: ApiRequest, attempt: int, retry_after: str = "") -> float | None:
+        """The seconds to wait after a failed attempt, counted from 0, or None if there is to be no other."""
+        if attempt >= self._retries:
+            return None
+        if isinstance(request.body, UploadBody) and request.body.spent:
+            return None
+        if retry_after.isdecimal():
+            seconds = float(retry_after)
+            return seconds if seconds <= _LONGEST_PAUSE else None
+        backoff: float = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE)
+        return backoff * random.uniform(0.5, 1)
 
 
-def _last_error(request: Request, response: httpx.Response, maybe_done: bool) -> CarrelError:
+def _last_error(request: ApiRequest, response: httpx.Response, maybe_done: bool) -> CarrelError:
     """The error of the last attempt. Our keys are new, so one that is refused has come with another body."""
-    error = errors.error_in(response, repeatable=request.repeatable, maybe_done_before=maybe_done)
+    error = errors.error_from_response(response, repeatable=request.repeatable, maybe_done_before=maybe_done)
     key_is_used = maybe_done and error.extra.get("argument") == "Idempotency-Key"
-    if key_is_used and isinstance(request.body, Source):
+    if key_is_used and isinstance(request.body, UploadBody):
         return errors.source_changed()
     return error
 
@@ -236,16 +229,14 @@ def _as_json(body: Mapping[str, Any]) -> str:
 
 
 def _checked_url(given: str | None) -> str:
+    """The server's address, as given or from CARREL_URL, without a closing slash or `/v1`."""
     url = (os.environ.get("CARREL_URL", "") if given is None else given).strip().rstrip("/")
     try:
         parts = httpx.URL(url)
     except httpx.InvalidURL:
         parts = httpx.URL()
-    if (
-        parts.scheme in ("http", "https")
-        and parts.host
-        and not (parts.query or parts.fragment or parts.userinfo)
-    ):
+    has_extras = parts.query or parts.fragment or parts.userinfo
+    if parts.scheme in ("http", "https") and parts.host and not has_extras:
         return url.removesuffix("/v1")
     raise errors.InvalidRequestError(
         "invalid_argument",
@@ -255,7 +246,7 @@ def _checked_url(given: str | None) -> str:
 
 
 def _checked_token(given: str | None) -> str:
-    """A token that was read from a file may come with a BOM and a line end."""
+    """The token, as given or from CARREL_TOKEN. One that was read from a file may come with a BOM and a line end."""
     token = (os.environ.get("CARREL_TOKEN", "") if given is None else given).strip("\ufeff \t\r\n")
     if token and token.isascii() and token.isprintable():
         return token
@@ -264,8 +255,3 @@ def _checked_token(given: str | None) -> str:
         "The token holds characters that no token has." if token else "The token is not set.",
         "Set CARREL_TOKEN. `carrel users token NAME` makes one.",
     )
-
-
-def only_given(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that are not None or False. An older server refuses an argument that it does not know."""
-    return {name: value for name, value in arguments.items() if value is not None and value is not False}

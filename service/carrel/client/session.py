@@ -1,34 +1,38 @@
-"""One session: its fields, messages and tokens. Its tools are in `tools`."""
+"""`AsyncSession`: one session's fields, messages, tokens and forks.
+
+It inherits its tools from `tools.py`, and its transfers and history from `workspace.py`.
+"""
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Unpack, cast
 
 from carrel.client import types
-from carrel.client.requester import Request, Wire
+from carrel.client.api_request import ApiRequest
+from carrel.client.requester import Requester
 from carrel.client.tools import AsyncTools
 
 
 class AsyncSession(AsyncTools):
     """A conversation and its workspace. Get one from `client.session` or `client.create_session`."""
 
-    def __init__(self, wire: Wire, info: types.SessionInfo) -> None:
-        super().__init__(wire, info["workspace_id"])
-        self.id, self.info = info["id"], info
+    def __init__(self, requester: Requester, info: types.SessionInfo) -> None:
+        super().__init__(requester, info["workspace_id"])
+        self.id = info["id"]
+        self.info = info
 
     async def update(self, **fields: Unpack[types.SessionFields]) -> types.SessionInfo:
         """Change the fields that are given."""
-        self.info = cast(
-            types.SessionInfo, await self._wire.json(Request("PATCH", self._in_session(), fields))
-        )
+        request = ApiRequest("PATCH", self._in_session(), fields)
+        self.info = cast(types.SessionInfo, await self._requester.json(request))
         return self.info
 
     async def delete(self) -> bool:
-        """A lone session goes to the trash with its folder. One in a case leaves the case's files.
+        """Delete the session. A lone one goes to the trash with its folder, and one in a case leaves the case's files.
 
         Returns False if the server is still erasing its messages.
         """
-        response = await self._wire.send(Request("DELETE", self._in_session()))
+        response = await self._requester.send(ApiRequest("DELETE", self._in_session()))
         return response.status_code != 202
 
     async def fork(
@@ -49,8 +53,8 @@ class AsyncSession(AsyncTools):
             "name": name,
             "external_id": external_id,
         }
-        request = Request("POST", self._in_session("fork"), body, keyed=True)
-        return AsyncSession(self._wire, await self._wire.json(request))
+        request = ApiRequest("POST", self._in_session("fork"), body, takes_key=True)
+        return AsyncSession(self._requester, await self._requester.json(request))
 
     async def add_message(
         self,
@@ -61,20 +65,20 @@ class AsyncSession(AsyncTools):
         external_id: str | None = None,
         created_at: datetime | str | None = None,
     ) -> types.Message:
-        """Adding an `external_id` again updates that message. `created_at` needs a time zone."""
+        """Add a message, or update the one with this `external_id`. `created_at` needs a time zone."""
         body = {
             "role": role,
             "content": content,
-            "metadata": metadata and dict(metadata),
+            "metadata": None if metadata is None else dict(metadata),
             "external_id": external_id,
             "created_at": created_at.isoformat() if isinstance(created_at, datetime) else created_at,
         }
-        request = Request("POST", self._in_session("messages"), body, keyed=True)
-        return cast(types.Message, await self._wire.json(request))
+        request = ApiRequest("POST", self._in_session("messages"), body, takes_key=True)
+        return cast(types.Message, await self._requester.json(request))
 
     def list_messages(self) -> AsyncGenerator[types.Message, None]:
-        """Oldest first."""
-        return self._wire.items(self._in_session("messages"))
+        """The session's messages, oldest first."""
+        return self._requester.items(self._in_session("messages"))
 
     async def create_token(
         self,
@@ -90,7 +94,7 @@ class AsyncSession(AsyncTools):
 
         `read` and `write` narrow it to some files and folders. It then has no `messages`, unless you say so.
         """
-        asked = {
+        body = {
             "read_only": read_only,
             "expires_in": expires_in,
             "name": name,
@@ -98,13 +102,11 @@ class AsyncSession(AsyncTools):
             "write": write,
             "messages": messages,
         }
-        body = {
-            key: value for key, value in asked.items() if value is not None
-        }  # False narrows, so it is sent
-        return cast(types.NewToken, await self._wire.json(Request("POST", self._in_session("tokens"), body)))
+        request = ApiRequest("POST", self._in_session("tokens"), body)
+        return cast(types.NewToken, await self._requester.json(request))
 
     def list_tokens(self) -> AsyncGenerator[types.TokenInfo, None]:
-        return self._wire.items(self._in_session("tokens"))
+        return self._requester.items(self._in_session("tokens"))
 
     async def revoke_token(self, token_id: str) -> None:
-        await self._wire.send(Request("DELETE", self._in_session("tokens", token_id)))
+        await self._requester.send(ApiRequest("DELETE", self._in_session("tokens", token_id)))

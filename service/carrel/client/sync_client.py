@@ -1,4 +1,8 @@
-"""The sync client. Each method is its async namesake, run to its end over a blocking connection."""
+"""The sync client: `Client`, `Session` and `Workspace`.
+
+It has no logic of its own. Each object wraps its async namesake, whose methods it runs to their end over a blocking
+connection (see `transports.py`). A new async method needs one line in the matching class here.
+"""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
@@ -9,7 +13,7 @@ import httpx
 from carrel.client.async_client import RETRIES, TIMEOUT, AsyncClient
 from carrel.client.session import AsyncSession
 from carrel.client.tools import SearchOptions
-from carrel.client.transports import Blocking, finish
+from carrel.client.transports import BlockingIO, run_blocking
 from carrel.client.types import FileCount, Match, SessionInfo
 from carrel.client.workspace import AsyncWorkspace
 
@@ -17,43 +21,49 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _waits(method: Callable[Concatenate[Any, P], Awaitable[T]]) -> Callable[Concatenate[Any, P], T]:
+def _sync_method(method: Callable[Concatenate[Any, P], Awaitable[T]]) -> Callable[Concatenate[Any, P], T]:
+    """The sync form of an async method."""
+
     @wraps(method)
     def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> T:
-        return finish(method(self._core, *arguments, **options))
+        return run_blocking(method(self._core, *arguments, **options))
 
     return call
 
 
-def _iterates(
+def _sync_iterator(
     method: Callable[Concatenate[Any, P], AsyncGenerator[T, None]],
 ) -> Callable[Concatenate[Any, P], Generator[T, None, None]]:
+    """The sync form of a method that returns an async generator."""
+
     @wraps(method)
     def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> Generator[T, None, None]:
         items = method(self._core, *arguments, **options)
         try:
             while True:
-                yield finish(anext(items))
+                yield run_blocking(anext(items))
         except StopAsyncIteration:
             return
         finally:
-            finish(items.aclose())
+            run_blocking(items.aclose())
 
     return call
 
 
-def _opens(
+def _sync_session_method(
     method: Callable[Concatenate[Any, P], Awaitable[AsyncSession]],
 ) -> Callable[Concatenate[Any, P], "Session"]:
+    """The sync form of an async method that returns a session."""
+
     @wraps(method)
     def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> "Session":
-        return Session(finish(method(self._core, *arguments, **options)))
+        return Session(run_blocking(method(self._core, *arguments, **options)))
 
     return call
 
 
-class _Searches(Protocol):
-    """`_iterates` would keep only the first overload."""
+class _SearchFilesMethod(Protocol):
+    """The type of `Session.search_files`. `_sync_iterator` would keep only the first overload."""
 
     @overload
     def __call__(
@@ -75,24 +85,25 @@ class Workspace:
     """The folder of a case or session. Get one from `client.workspace(id)`; a session is one too."""
 
     def __init__(self, core: AsyncWorkspace) -> None:
-        self._core, self.workspace_id = core, core.workspace_id
+        self._core = core
+        self.workspace_id = core.workspace_id
 
-    upload = _waits(AsyncWorkspace.upload)
-    download = _waits(AsyncWorkspace.download)
-    read_bytes = _waits(AsyncWorkspace.read_bytes)
-    iter_bytes = _iterates(AsyncWorkspace.iter_bytes)
-    list_folder = _iterates(AsyncWorkspace.list_folder)
-    remove = _waits(AsyncWorkspace.remove)
-    create_link = _waits(AsyncWorkspace.create_link)
-    usage = _waits(AsyncWorkspace.usage)
-    events = _iterates(AsyncWorkspace.events)
-    history = _iterates(AsyncWorkspace.history)
-    download_archive = _waits(AsyncWorkspace.download_archive)
-    undo = _waits(AsyncWorkspace.undo)
-    create_checkpoint = _waits(AsyncWorkspace.create_checkpoint)
-    list_checkpoints = _iterates(AsyncWorkspace.list_checkpoints)
-    diff_checkpoint = _iterates(AsyncWorkspace.diff_checkpoint)
-    restore_checkpoint = _waits(AsyncWorkspace.restore_checkpoint)
+    upload = _sync_method(AsyncWorkspace.upload)
+    download = _sync_method(AsyncWorkspace.download)
+    read_bytes = _sync_method(AsyncWorkspace.read_bytes)
+    iter_bytes = _sync_iterator(AsyncWorkspace.iter_bytes)
+    list_folder = _sync_iterator(AsyncWorkspace.list_folder)
+    remove = _sync_method(AsyncWorkspace.remove)
+    create_link = _sync_method(AsyncWorkspace.create_link)
+    usage = _sync_method(AsyncWorkspace.usage)
+    events = _sync_iterator(AsyncWorkspace.events)
+    history = _sync_iterator(AsyncWorkspace.history)
+    download_archive = _sync_method(AsyncWorkspace.download_archive)
+    undo = _sync_method(AsyncWorkspace.undo)
+    create_checkpoint = _sync_method(AsyncWorkspace.create_checkpoint)
+    list_checkpoints = _sync_iterator(AsyncWorkspace.list_checkpoints)
+    diff_checkpoint = _sync_iterator(AsyncWorkspace.diff_checkpoint)
+    restore_checkpoint = _sync_method(AsyncWorkspace.restore_checkpoint)
 
 
 class Session(Workspace):
@@ -108,34 +119,34 @@ class Session(Workspace):
     def info(self) -> SessionInfo:
         return self._core.info
 
-    update = _waits(AsyncSession.update)
-    delete = _waits(AsyncSession.delete)
-    fork = _opens(AsyncSession.fork)
-    add_message = _waits(AsyncSession.add_message)
-    list_messages = _iterates(AsyncSession.list_messages)
-    create_token = _waits(AsyncSession.create_token)
-    list_tokens = _iterates(AsyncSession.list_tokens)
-    revoke_token = _waits(AsyncSession.revoke_token)
-    tools = _waits(AsyncSession.tools)
-    answer = _waits(AsyncSession.answer)
-    call_tool = _waits(AsyncSession.call_tool)
-    list_files = _iterates(AsyncSession.list_files)
-    search_files = cast(_Searches, _iterates(AsyncSession.search_files))
-    find_passages = _waits(AsyncSession.find_passages)
-    read_file = _waits(AsyncSession.read_file)
-    read_text = _waits(AsyncSession.read_text)
-    write_file = _waits(AsyncSession.write_file)
-    edit_file = _waits(AsyncSession.edit_file)
-    delete_file = _waits(AsyncSession.delete_file)
-    move_file = _waits(AsyncSession.move_file)
-    copy_file = _waits(AsyncSession.copy_file)
-    create_directory = _waits(AsyncSession.create_directory)
-    change_files = _waits(AsyncSession.change_files)
-    restore_file = _waits(AsyncSession.restore_file)
+    update = _sync_method(AsyncSession.update)
+    delete = _sync_method(AsyncSession.delete)
+    fork = _sync_session_method(AsyncSession.fork)
+    add_message = _sync_method(AsyncSession.add_message)
+    list_messages = _sync_iterator(AsyncSession.list_messages)
+    create_token = _sync_method(AsyncSession.create_token)
+    list_tokens = _sync_iterator(AsyncSession.list_tokens)
+    revoke_token = _sync_method(AsyncSession.revoke_token)
+    tools = _sync_method(AsyncSession.tools)
+    answer = _sync_method(AsyncSession.answer)
+    call_tool = _sync_method(AsyncSession.call_tool)
+    list_files = _sync_iterator(AsyncSession.list_files)
+    search_files = cast(_SearchFilesMethod, _sync_iterator(AsyncSession.search_files))
+    find_passages = _sync_method(AsyncSession.find_passages)
+    read_file = _sync_method(AsyncSession.read_file)
+    read_text = _sync_method(AsyncSession.read_text)
+    write_file = _sync_method(AsyncSession.write_file)
+    edit_file = _sync_method(AsyncSession.edit_file)
+    delete_file = _sync_method(AsyncSession.delete_file)
+    move_file = _sync_method(AsyncSession.move_file)
+    copy_file = _sync_method(AsyncSession.copy_file)
+    create_directory = _sync_method(AsyncSession.create_directory)
+    change_files = _sync_method(AsyncSession.change_files)
+    restore_file = _sync_method(AsyncSession.restore_file)
 
 
-class _Core(AsyncClient):
-    _waiting = Blocking
+class _AsyncClientOverBlockingIO(AsyncClient):
+    _io_class = BlockingIO
 
 
 class Client:
@@ -153,7 +164,9 @@ class Client:
         retries: int = RETRIES,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self._core = _Core(url, token, timeout=timeout, retries=retries, transport=cast(Any, transport))
+        self._core = _AsyncClientOverBlockingIO(
+            url, token, timeout=timeout, retries=retries, transport=cast(Any, transport)
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -165,25 +178,25 @@ class Client:
         """The files of a case or session, by its `workspace_id`. This makes no request."""
         return Workspace(self._core.workspace(workspace_id))
 
-    close = _waits(AsyncClient.close)
-    session = _opens(AsyncClient.session)
-    create_session = _opens(AsyncClient.create_session)
-    list_sessions = _iterates(AsyncClient.list_sessions)
-    stage_upload = _waits(AsyncClient.stage_upload)
-    create_case = _waits(AsyncClient.create_case)
-    get_case = _waits(AsyncClient.get_case)
-    list_cases = _iterates(AsyncClient.list_cases)
-    update_case = _waits(AsyncClient.update_case)
-    delete_case = _waits(AsyncClient.delete_case)
-    list_members = _iterates(AsyncClient.list_members)
-    add_member = _waits(AsyncClient.add_member)
-    remove_member = _waits(AsyncClient.remove_member)
-    me = _waits(AsyncClient.me)
-    add_user = _waits(AsyncClient.add_user)
-    list_users = _iterates(AsyncClient.list_users)
-    create_user_token = _waits(AsyncClient.create_user_token)
-    revoke_user = _waits(AsyncClient.revoke_user)
-    remove_user = _waits(AsyncClient.remove_user)
-    list_trash = _iterates(AsyncClient.list_trash)
-    restore_from_trash = _waits(AsyncClient.restore_from_trash)
-    purge_from_trash = _waits(AsyncClient.purge_from_trash)
+    close = _sync_method(AsyncClient.close)
+    session = _sync_session_method(AsyncClient.session)
+    create_session = _sync_session_method(AsyncClient.create_session)
+    list_sessions = _sync_iterator(AsyncClient.list_sessions)
+    stage_upload = _sync_method(AsyncClient.stage_upload)
+    create_case = _sync_method(AsyncClient.create_case)
+    get_case = _sync_method(AsyncClient.get_case)
+    list_cases = _sync_iterator(AsyncClient.list_cases)
+    update_case = _sync_method(AsyncClient.update_case)
+    delete_case = _sync_method(AsyncClient.delete_case)
+    list_members = _sync_iterator(AsyncClient.list_members)
+    add_member = _sync_method(AsyncClient.add_member)
+    remove_member = _sync_method(AsyncClient.remove_member)
+    me = _sync_method(AsyncClient.me)
+    add_user = _sync_method(AsyncClient.add_user)
+    list_users = _sync_iterator(AsyncClient.list_users)
+    create_user_token = _sync_method(AsyncClient.create_user_token)
+    revoke_user = _sync_method(AsyncClient.revoke_user)
+    remove_user = _sync_method(AsyncClient.remove_user)
+    list_trash = _sync_iterator(AsyncClient.list_trash)
+    restore_from_trash = _sync_method(AsyncClient.restore_from_trash)
+    purge_from_trash = _sync_method(AsyncClient.purge_from_trash)

@@ -1,4 +1,7 @@
-"""A session's tools, as methods and for a model."""
+"""The client's methods for tools: one for each of the server's tools, and `tools` and `answer` for a model's loop.
+
+A method for a new tool is a call of `_call`, as in `create_directory`, and a line in `sync_client.py`.
+"""
 
 import json
 from collections import Counter
@@ -8,15 +11,17 @@ from functools import partial
 from typing import Any, Literal, TypedDict, Unpack, cast, overload
 
 from carrel.client import errors, types
+from carrel.client.api_request import ApiRequest, route
 from carrel.client.providers import parse_tool_call
-from carrel.client.requester import Request, only_given, route
-from carrel.client.results import skipped_in
+from carrel.client.remarks import skipped_in
 from carrel.client.workspace import AsyncWorkspace
 from carrel.errors import CarrelError, quoted
 
 READING_TOOLS = frozenset({"list_files", "read_file", "search_files", "find_passages", "file_history"})
+"""The tools that change nothing. A call of one is repeated without an `Idempotency-Key`."""
 OnSkipped = Callable[[types.Skipped], object]
-_ALL = 1 << 31  # as a `limit`, it leaves the size of a result to the server
+_NO_LIMIT = 1 << 31  # as a `limit`, it leaves the size of a result to the server
+_PAGE_ITEMS = 1000
 
 
 class SearchOptions(TypedDict, total=False):
@@ -37,7 +42,7 @@ class AsyncTools(AsyncWorkspace):
         self, format: Literal["mcp", "openai", "openai-responses", "anthropic", "gemini"] = "mcp"
     ) -> list[Any]:
         """The tools that this token may call, ready to pass to that API."""
-        catalogue = await self._wire.json(Request("GET", route("tools"), query={"format": format}))
+        catalogue = await self._requester.json(ApiRequest("GET", route("tools"), query={"format": format}))
         return cast(list[Any], catalogue["tools"])
 
     async def answer(self, tool_call: Any) -> dict[str, Any]:
@@ -47,19 +52,19 @@ class AsyncTools(AsyncWorkspace):
         """
         call = parse_tool_call(tool_call)
         try:
-            request = replace(self._tool(call.name, call.arguments), headers={"Accept": "text/plain"})
-            response = await self._wire.send(request)
+            request = replace(self._tool_request(call.name, call.arguments), headers={"Accept": "text/plain"})
+            response = await self._requester.send(request)
         except errors.UnreachableError:
             raise
         except CarrelError as error:
-            return call.reply(f"Error {error}", True)
+            return call.reply(f"Error {error}", failed=True)
         if not response.headers.get("content-type", "").startswith("text/plain"):
             raise errors.not_from_carrel(response)
-        return call.reply(response.text, False)
+        return call.reply(response.text, failed=False)
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Any tool's result, as the server gives it."""
-        return cast(dict[str, Any], await self._wire.json(self._tool(name, arguments)))
+        return cast(dict[str, Any], await self._requester.json(self._tool_request(name, arguments)))
 
     def list_files(
         self,
@@ -71,8 +76,8 @@ class AsyncTools(AsyncWorkspace):
         on_skipped: OnSkipped | None = None,
     ) -> AsyncGenerator[types.Entry, None]:
         """Every entry, by path. `on_skipped` is told of each folder that would not open."""
-        options = only_given({"pattern": pattern, "recursive": recursive, "line_counts": line_counts})
-        return self._follow("list_files", "entries", on_skipped, path=path, **options)
+        options = {"pattern": pattern, "recursive": recursive, "line_counts": line_counts}
+        return self._all_items("list_files", "entries", on_skipped, path=path, **options)
 
     @overload
     def search_files(
@@ -106,11 +111,19 @@ class AsyncTools(AsyncWorkspace):
 
         `on_skipped` is told of each file that was not searched.
         """
-        options = only_given({"glob": glob, "literal": literal, "phrase": phrase, "ignore_case": ignore_case})
-        options |= {"pattern": pattern, "path": path, "context": context}
+        arguments = {
+            "pattern": pattern,
+            "path": path,
+            "glob": glob,
+            "literal": literal,
+            "phrase": phrase,
+            "ignore_case": ignore_case,
+            "output": output,
+            "context": context,
+        }
         if output == "matches":
-            return self._follow("search_files", "matches", on_skipped, **options)
-        return _summed(self._follow("search_files", "files", on_skipped, output=output, **options))
+            return self._all_items("search_files", "matches", on_skipped, **arguments)
+        return _sum_by_path(self._all_items("search_files", "files", on_skipped, **arguments))
 
     async def find_passages(
         self, query: str, path: str = ".", *, glob: str | None = None, limit: int = 8
@@ -132,7 +145,7 @@ class AsyncTools(AsyncWorkspace):
         encoding: str | None = None,
     ) -> types.ReadResult:
         """One page of lines, with the file's `version`. Give one from `history` to read that one."""
-        options = only_given({"version": version, "pages": pages, "view": view, "encoding": encoding})
+        options = {"version": version, "pages": pages, "view": view, "encoding": encoding}
         result = await self._call(
             "read_file", path=path, offset=offset, limit=limit, cursor=cursor, **options
         )
@@ -148,11 +161,11 @@ class AsyncTools(AsyncWorkspace):
         on_skipped: OnSkipped | None = None,
     ) -> str:
         """The whole text of a file or document. `on_skipped` is told if a part of it could not be read."""
-        read = partial(self.read_file, path, limit=_ALL, pages=pages, view=view, encoding=encoding)
+        read = partial(self.read_file, path, limit=_NO_LIMIT, pages=pages, view=view, encoding=encoding)
         results = [await read()]
         while page_token := results[-1]["next_cursor"]:
             results.append(await read(cursor=page_token))
-        _tell(on_skipped, results[-1], path)
+        _report_skipped(on_skipped, results[-1], path)
         return "".join(result["content"] for result in results)
 
     async def write_file(
@@ -165,9 +178,17 @@ class AsyncTools(AsyncWorkspace):
         expected_version: str | None = None,
         encoding: str | None = None,
     ) -> types.WriteResult:
-        options = {"description": description, "mode": mode, "expected_version": expected_version}
-        options |= only_given({"encoding": encoding})
-        return cast(types.WriteResult, await self._call("write_file", path=path, content=content, **options))
+        """Write a text file, making its folders. `description` is the line that listings show for a note."""
+        result = await self._call(
+            "write_file",
+            path=path,
+            content=content,
+            description=description,
+            mode=mode,
+            expected_version=expected_version,
+            encoding=encoding,
+        )
+        return cast(types.WriteResult, result)
 
     async def edit_file(
         self,
@@ -179,9 +200,8 @@ class AsyncTools(AsyncWorkspace):
         expected_version: str | None = None,
         encoding: str | None = None,
     ) -> types.EditResult:
-        options = only_given(
-            {"replace_all": replace_all, "expected_version": expected_version, "encoding": encoding}
-        )
+        """Replace exact text in a file. `old_text` must be unique unless `replace_all` is set."""
+        options = {"replace_all": replace_all, "expected_version": expected_version, "encoding": encoding}
         result = await self._call("edit_file", path=path, old_text=old_text, new_text=new_text, **options)
         return cast(types.EditResult, result)
 
@@ -200,7 +220,10 @@ class AsyncTools(AsyncWorkspace):
         return cast(types.FolderResult, await self._call("create_directory", path=path))
 
     async def change_files(self, changes: Iterable[Mapping[str, Any]]) -> types.BatchResult:
-        """In order, all or none. Each has an `action`, and that tool's arguments. An error has an `index`."""
+        """Make several changes in order, all or none. Each has an `action`, and that tool's arguments.
+
+        An error's `extra["index"]` says which one failed.
+        """
         return cast(types.BatchResult, await self._call("change_files", changes=list(map(dict, changes))))
 
     async def restore_file(
@@ -213,48 +236,52 @@ class AsyncTools(AsyncWorkspace):
         force: bool = False,
     ) -> types.RestoreResult:
         """Take back the path's last change or the one with `change_id`, or bring back a `version`."""
-        given = {"change_id": change_id, "expected_version": expected_version, "force": force}
-        result = await self._call("restore_file", path=path, version=version, **only_given(given))
+        options = {"change_id": change_id, "expected_version": expected_version, "force": force}
+        result = await self._call("restore_file", path=path, version=version, **options)
         return cast(types.RestoreResult, result)
 
     async def _call(self, tool: str, **arguments: Any) -> Any:
-        return await self._wire.json(self._tool(tool, arguments))
+        return await self._requester.json(self._tool_request(tool, arguments))
 
-    async def _follow(
+    async def _all_items(
         self, tool: str, key: str, on_skipped: OnSkipped | None, **arguments: Any
     ) -> AsyncGenerator[Any, None]:
+        """The items under `key` in each page of a tool's result, to the last page."""
         page_token = None
         while True:
-            page = await self._call(tool, **arguments, limit=1000, cursor=page_token)
-            _tell(on_skipped, page, arguments["path"])
+            page = await self._call(tool, **arguments, limit=_PAGE_ITEMS, cursor=page_token)
+            _report_skipped(on_skipped, page, arguments["path"])
             for item in page[key]:
                 yield item
-            if not (page_token := page["next_cursor"]):
+            page_token = page["next_cursor"]
+            if not page_token:
                 return
 
-    def _tool(self, name: str, arguments: Any) -> Request:
+    def _tool_request(self, name: str, arguments: Any) -> ApiRequest:
         if not name or "/" in name:  # no URL can carry it
             raise errors.NotFoundError(
                 "unknown_tool", f"There is no tool {quoted(name, 80)}.", "Use a name from the list of tools."
             )
         body = arguments if isinstance(arguments, Mapping | str | None) else json.dumps(arguments)
         only_reads = name in READING_TOOLS
-        return Request(
-            "POST", self._in_session("tools", name), body, idempotent=only_reads, keyed=not only_reads
+        return ApiRequest(
+            "POST", self._in_session("tools", name), body, idempotent=only_reads, takes_key=not only_reads
         )
 
     def _in_session(self, *names: str) -> str:
         return route("sessions", self.id, *names)
 
 
-def _tell(on_skipped: OnSkipped | None, result: Mapping[str, Any], top: str) -> None:
+def _report_skipped(on_skipped: OnSkipped | None, result: Mapping[str, Any], top: str) -> None:
     if on_skipped:
         for skipped in skipped_in(result, top):
             on_skipped(skipped)
 
 
-async def _summed(counts: AsyncGenerator[types.FileCount, None]) -> AsyncGenerator[types.FileCount, None]:
-    """A search that runs out of time within a file counts the rest of it on the next page."""
+async def _sum_by_path(
+    counts: AsyncGenerator[types.FileCount, None],
+) -> AsyncGenerator[types.FileCount, None]:
+    """One count for each file. A search that runs out of time within a file counts the rest on the next page."""
     totals = Counter[str]()
     async for file in counts:
         totals[file["path"]] += file["count"]

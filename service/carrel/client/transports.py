@@ -1,6 +1,6 @@
-"""The two ways of waiting. This is all that differs between the sync client and the async one.
+"""Input and output for the client, blocking or awaited. This is all that differs between sync and async.
 
-The client's logic is written once, as coroutines. Over `Blocking` they never suspend, so `finish`
+The client's logic is written once, as coroutines. Over `BlockingIO` they never suspend, so `run_blocking`
 runs them with no event loop and no thread.
 """
 
@@ -14,7 +14,9 @@ import httpx
 T = TypeVar("T")
 
 
-class Blocking:
+class BlockingIO:
+    """The sync client's I/O. Its methods are coroutines in form only: each blocks until it is done."""
+
     def __init__(self, **options: Any) -> None:
         self.http = httpx.Client(**options)
 
@@ -44,7 +46,9 @@ class Blocking:
         self.http.close()
 
 
-class Awaiting:
+class AwaitedIO:
+    """The async client's I/O, with the same methods. Work on local files goes to a thread."""
+
     def __init__(self, **options: Any) -> None:
         self.http = httpx.AsyncClient(**options)
 
@@ -75,8 +79,8 @@ class Awaiting:
         await self.http.aclose()
 
 
-def finish(work: Awaitable[T]) -> T:
-    """The result of a coroutine that waits only through `Blocking`."""
+def run_blocking(work: Awaitable[T]) -> T:
+    """The result of a coroutine that waits only through `BlockingIO`."""
     try:
         next(work.__await__())
     except StopIteration as end:

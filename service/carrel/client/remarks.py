@@ -1,4 +1,7 @@
-"""What a tool's result says beside its items."""
+"""Picks out what a tool's result says beside its content: files that were skipped, and encodings that were guessed.
+
+The client, its adapters and `carrel files` use these to pass such remarks on.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -19,12 +22,15 @@ def remarks_on(result: Mapping[str, Any]) -> list[str]:
 
 
 def skipped_in(result: Mapping[str, Any], top: str) -> Iterator[Skipped]:
-    """Each file that it names as not read. Those that it only counts come as one for each cause, at `top`."""
+    """Each file that a result names as not read. Those that it only counts come as one for each cause, at `top`."""
     named: list[Skipped] = result.get("skipped", [])
     yield from named
     for group in result.get("skipped_counts", ()):
-        rest = group["count"] - sum(file.get("cause") == group["cause"] for file in named)
-        if rest and group["cause"] != "binary":  # those hold no text to miss
-            yield SkippedFile(path=top, reason=f"{rest} more here: {group['reason']}.", cause=group["cause"])
+        cause = group["cause"]
+        if cause == "binary":  # those hold no text to miss
+            continue
+        named_in_group = [file for file in named if file.get("cause") == cause]
+        if unnamed := group["count"] - len(named_in_group):
+            yield SkippedFile(path=top, reason=f"{unnamed} more here: {group['reason']}.", cause=cause)
     if "unread" in result:
         yield SkippedFile(path=result["path"], reason=result["unread"], cause="partly")
