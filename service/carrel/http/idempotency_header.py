@@ -1,6 +1,6 @@
 """Reads the header `Idempotency-Key`, by which a change can be sent again and is still made once.
 
-A route gets the key with `key_of`, and hands it to its change with `with_key`. Keys and first answers are stored
+A route parses the request's key here, and hands it to its change with `with_key`. Keys and first answers are stored
 by `change/idempotency.py`.
 """
 
