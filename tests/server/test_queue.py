@@ -19,6 +19,12 @@ pytestmark = pytest.mark.usefixtures("no_clean_up")
 
 
 @pytest.fixture
+def user(remote_user):
+    """This also puts `owner` and `agent` on the real server."""
+    return remote_user
+
+
+@pytest.fixture
 def agent(owner):
     """A session in a case."""
     return owner.session(case_id=owner.case()["id"])
@@ -155,9 +161,9 @@ def test_a_change_that_waits_too_long_changes_nothing_at_any_door(store, owner, 
 
 @pytest.mark.settings(max_waiting=10)
 def test_a_member_who_is_removed_while_waiting_changes_nothing_at_any_door(
-    store, owner, agent, remote_user, threads
+    store, owner, agent, user, threads
 ):
-    member, members = remote_user("member"), f"/v1/cases/{agent.session['case_id']}/members"
+    member, members = user("member"), f"/v1/cases/{agent.session['case_id']}/members"
     owner.ok("PUT", f"{members}/member")
     changes = changes_of(member.session(case_id=agent.session["case_id"]))
     before = state_of(owner, agent)

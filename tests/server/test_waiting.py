@@ -25,6 +25,12 @@ QUEUED = 60  # more than there are threads for writes
 pytestmark = pytest.mark.usefixtures("no_clean_up")
 
 
+@pytest.fixture
+def user(remote_user):
+    """This also puts `owner` and `agent` on the real server."""
+    return remote_user
+
+
 def fill_the_queue(threads, call, length):
     """One more call than the queue takes. Once that one is refused, all the others are known to wait."""
     futures = [threads.submit(call, number) for number in range(length + 1)]
@@ -62,9 +68,9 @@ INTERFACES = {
 @pytest.mark.settings(max_waiting=QUEUED)
 @pytest.mark.parametrize("interface", INTERFACES)
 def test_writers_who_wait_for_one_workspace_hold_nobody_else_up(
-    store, owner, agent, remote_user, threads, interface
+    store, owner, agent, user, threads, interface
 ):
-    others = [remote_user("other").session(), owner.session()]
+    others = [user("other").session(), owner.session()]
     with store.lock(agent.session["workspace_id"]):
         waiting = fill_the_queue(threads, lambda number: INTERFACES[interface](agent, number), QUEUED + 1)
         for other in others:
@@ -76,7 +82,7 @@ def test_writers_who_wait_for_one_workspace_hold_nobody_else_up(
 
 
 @pytest.mark.settings(max_waiting=QUEUED)
-def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, agent, remote_user, threads):
+def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, agent, user, threads):
     """A stream of events starts by recording what other programs did, and only then finds that it needs the lock."""
 
     def listen(_):
@@ -84,7 +90,7 @@ def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, a
         with owner.http.stream("GET", f"{agent.workspace}/events", headers=headers) as response:
             return response
 
-    others = [remote_user("other").session(), owner.session()]
+    others = [user("other").session(), owner.session()]
     (agent.root / "outside.txt").write_text("x")
     with store.lock(agent.session["workspace_id"]):
         waiting = fill_the_queue(threads, listen, QUEUED)
@@ -162,8 +168,8 @@ def test_a_download_ends_when_its_token_is_revoked(agent, owner, route):
 
 
 @pytest.mark.settings(document_seconds=100)
-def test_one_users_documents_take_neither_every_thread_nor_every_parser(server, agent, remote_user, threads):
-    other = remote_user("other").session()
+def test_one_users_documents_take_neither_every_thread_nor_every_parser(server, agent, user, threads):
+    other = user("other").session()
     other.write("a.txt", "x")
     (other.root / "a.pdf").write_bytes(pdf("Theirs"))
     for number in range(40):
@@ -218,12 +224,12 @@ def test_a_client_that_stalls_is_answered_and_let_go(server, agent):
 
 
 @pytest.mark.settings(body_memory_bytes=4 * MIB, wait_seconds=1)
-def test_one_users_stalled_bodies_leave_room_for_anothers(server, agent, remote_user):
+def test_one_users_stalled_bodies_leave_room_for_anothers(server, agent, user):
     large = {"path": "a.txt", "content": "x" * MIB}
     with send(server, f"POST {agent.url}/tools/write_file", agent.api.token, 3 * MIB, b"{"):
         wait_until(lambda: agent.post("write_file", **large).status_code == 503)
         agent.write("small.txt", "needs no budget")
-        remote_user("other").session().call("write_file", **large)
+        user("other").session().call("write_file", **large)
     agent.call("write_file", **large)
 
 
