@@ -52,7 +52,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 def _read(name: str, data: bytes) -> str:
     """What a parser process does."""
     text = io.BytesIO()
-    out = TextWriter(text, Limits("", 200 << 20, 60, "modern_web,legacy_iso"), Recogniser([], 0))
+    out = TextWriter(text, Limits("", 200 << 20, 60, "modern_web"), Recogniser([], 0))
     out.read(_kind_of(name, data) or "", data)
     out.finish()
     return text.getvalue().decode()
@@ -61,7 +61,7 @@ def _read(name: str, data: bytes) -> str:
 def _kind_of(name: str, data: bytes) -> str | None:
     head = data[: encodings.HEAD]
     return (
-        format_table.kind_of(head, name)
+        format_table.kind_of_binary(head, name)
         if encodings.is_binary(head)
         else format_table.kind_of_text(head, name, markup=True)
     )

@@ -29,7 +29,7 @@ BATCH = [
     {"action": "move", "source": "d/c.txt", "destination": "d/new.txt"},
 ]
 _STEPS = [(os, name) for name in ("fsync", "rename", "mkdir", "unlink")]
-_STEPS += [(disk, "rename_new"), (disk, "exchange"), (Database, "commit")]
+_STEPS += [(disk, "rename_new"), (disk.drafts, "rename_new"), (disk, "exchange"), (Database, "commit")]
 
 
 def tool(name, **arguments):

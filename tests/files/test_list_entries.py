@@ -124,7 +124,7 @@ def test_line_counts_are_those_of_read_file(jail, put, monkeypatch):
         text = "".join(chance.choices(["a", "\u010a", "\u2028", "\n", "\r", "\r\n"], k=chance.randrange(12)))
         put(str(number), text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"])))
     expected = {path: read_file(jail, path)["total_lines"] for path in listed(jail)}
-    monkeypatch.setattr("carrel.disk.CHUNK", 3)
+    monkeypatch.setattr("carrel.disk.files.CHUNK", 3)
     assert line_counts(list_files(jail, line_counts=True)) == expected
 
 

@@ -42,7 +42,13 @@ class Interruption:
         self._left = number
         self._kill = kill
         self._thread = threading.current_thread()
-        for owner, name in (*_CALLS, (disk, "rename_new"), (disk, "exchange"), (Database, "commit")):
+        for owner, name in (
+            *_CALLS,
+            (disk, "rename_new"),
+            (disk.drafts, "rename_new"),
+            (disk, "exchange"),
+            (Database, "commit"),
+        ):
             patch.setattr(owner, name, self._wrap(name, getattr(owner, name)))
 
     def _wrap(self, name, real):
@@ -186,7 +192,7 @@ def test_each_step_leaves_the_state_before_or_after(owner, store, monkeypatch, c
 @pytest.mark.parametrize("change", ["swap", "move", "copy", "restore a checkpoint"])
 def test_so_does_a_kill_where_renames_neither_exchange_nor_exclude(owner, store, monkeypatch, change):
     """As on NFS."""
-    monkeypatch.setattr(disk, "_rename_with_flags", None)
+    monkeypatch.setattr(disk.renames, "_rename_with_flags", None)
     test_each_step_leaves_the_state_before_or_after(owner, store, monkeypatch, change, kill=True)
 
 

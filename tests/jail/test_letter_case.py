@@ -31,7 +31,7 @@ def volume(tmp_path, monkeypatch):
         monkeypatch.setattr(os, name, of_one(getattr(os, name)))
     for name in ("link", "rename"):
         monkeypatch.setattr(os, name, of_two(getattr(os, name)))
-    monkeypatch.setattr(disk, "_rename_with_flags", None)
+    monkeypatch.setattr(disk.renames, "_rename_with_flags", None)
 
 
 def test_every_spelling_is_one_note_with_one_history(agent):

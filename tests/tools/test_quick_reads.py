@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from carrel.change.recorder import intent_of
+from carrel.change.recovery import intent_of
 from carrel.jail import page_cache_reads
 from carrel.tools.quick_reads import QuickReads
 from carrel.workspaces.access import reach_session

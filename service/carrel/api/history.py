@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from pydantic import Field
 
 from carrel.db.paged_lists import Page, Paging
-from carrel.history import checkpoints, log, undo
+from carrel.history import checkpoint_restore, checkpoints, log, undo
 from carrel.history.checkpoint_snapshot import Stock
 from carrel.history.usage import usage_of
 from carrel.http import routing
@@ -106,7 +106,7 @@ async def restore_checkpoint(
     """Roll the workspace back, or one session's work. Restoring `undo_checkpoint_id` takes that back."""
 
     def restore(workspace: Workspace, ahead: Stock | None = None) -> RestoredCheckpoint:
-        return checkpoints.restore_checkpoint(
+        return checkpoint_restore.restore_checkpoint(
             workspace,
             checkpoint_id,
             session_id=body.session_id or None,

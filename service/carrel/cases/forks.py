@@ -23,7 +23,7 @@ from carrel.db.schema import messages, sessions, workspaces
 from carrel.db.stored_values import check_label, new_id
 from carrel.errors import CarrelError
 from carrel.files.manifests import Manifest
-from carrel.history.checkpoints import manifest_of
+from carrel.history.checkpoint_rows import find_checkpoint, read_manifest
 from carrel.results.cases import Fork
 from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, no_such, open_to
@@ -71,7 +71,7 @@ def fork_session(
         last_message = _position_of(source, message_id)
         if checkpoint_id is None:
             return _ForkPoint(None, last_message)
-        checkpoint, _ = manifest_of(source, checkpoint_id)
+        checkpoint = read_manifest(source, find_checkpoint(source, checkpoint_id))
         return _ForkPoint(checkpoint, last_message)
 
     def create(remember: Remember | None) -> tuple[Fork, bool]:
@@ -90,8 +90,9 @@ def fork_checkpoint(source: Workspace, checkpoint_id: str, name: str | None) -> 
     check_label("name", name)
 
     def read_point() -> _ForkPoint:
-        checkpoint, taken_at = manifest_of(source, checkpoint_id)
-        last_message = _last_position(source, messages.c.created_at <= taken_at)
+        row = find_checkpoint(source, checkpoint_id)
+        checkpoint = read_manifest(source, row)
+        last_message = _last_position(source, messages.c.created_at <= row.created_at)
         return _ForkPoint(checkpoint, last_message or 0)
 
     return _fork(source, read_point, name, external_id=None)

@@ -166,10 +166,10 @@ def _add_to_case_with_files(
         first_files(plan)
         nulls = dict.fromkeys(sessions.c.keys())  # a `Statement` must give every column
         whole_row = {**nulls, **columns, "message_bytes": 0, "workspace_id": case.id}
-        plan.journal.also_commit((_INSERT, [whole_row]))
+        plan.recorder.also_commit((_INSERT, [whole_row]))
         if remember:
             as_stored = row_from(_SessionRow, {**whole_row, "folder": case.root})
-            plan.journal.also_commit(*remember(_describe(case.store, as_stored)))
+            plan.recorder.also_commit(*remember(_describe(case.store, as_stored)))
 
     case.change("upload", work)
 

@@ -124,7 +124,7 @@ def start_session(
 
 def _copy_uploads(owner: User, ids: list[str], paths_by_id: dict[str, str], plan: Plan) -> None:
     """Plan a copy of each upload, and note its path in `paths_by_id`. The uploads stay staged for other sessions."""
-    store = plan.journal.store
+    store = plan.recorder.store
     rows = _available_uploads(store, owner, ids)
     plan.admit(sum(row.size for row in rows), len(rows))
     for row in rows:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, FromClause, LargeBinary, Select, and_, bindparam, func, or_, select
 
 from carrel.change.change_rows import PATH_KEY_BYTES, ChangeRow
-from carrel.change.paths import is_within, renamed, with_ancestors
+from carrel.change.paths import with_ancestors
 from carrel.db.database import Database
 from carrel.db.rows import all_rows, columns_for, first_row
 from carrel.db.schema import changes, inventories
@@ -27,7 +27,6 @@ NEWEST = 1 << 62
 """Later than any change's id."""
 IS_MOVE = changes.c.move == "moved"
 
-__all__ = ["is_within", "renamed", "with_ancestors"]  # MOVED
 
 _ROWS_AT_ONCE = 5000
 _ALL_COLUMNS = select(*columns_for(ChangeRow, changes))

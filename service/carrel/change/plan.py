@@ -47,8 +47,6 @@ class Plan(PlanTree):
         """Run once the plan is published and its rows are numbered, and before the commit."""
         self._start(jail)
 
-    journal = property(lambda self: self.recorder)  # MOVED
-
     def clear(self) -> None:
         """Give up all that has been planned so far."""
         self._start(self.jail)

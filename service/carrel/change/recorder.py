@@ -27,7 +27,7 @@ from carrel.change.content_writer import INSERT_CONTENT, ContentWriter
 from carrel.change.paths import is_within, renamed
 from carrel.change.plan_nodes import Addition
 from carrel.change.quota import Usage, count_usage
-from carrel.change.recovery import finish_or_reverse, intent_of, recover
+from carrel.change.recovery import finish_or_reverse, intent_of
 from carrel.change.spare_copies import KEPT_IN_FULL_UP_TO, spare_copy_of
 from carrel.change.totals import Totals, statement_to_set_totals, totals_of
 from carrel.change.transaction import Transaction
@@ -39,8 +39,6 @@ from carrel.files.states import Change, Found, State, examine_at, same
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Jail
 from carrel.store import Store
-
-__all__ = ["intent_of", "recover"]  # MOVED
 
 OUTSIDE = "outside"
 """The action of a change that another program made."""
@@ -120,8 +118,6 @@ class Recorder:
         """The source and the destination of each of this call's moves so far."""
         self._numbered_rows: list[dict[str, Any]] = []
         self._extra_statements: list[Statement] = []
-
-    keeper = property(lambda self: self.content_writer)  # MOVED
 
     # The quota
 

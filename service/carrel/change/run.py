@@ -52,7 +52,7 @@ def run_change(jail: Jail, recorder: Recorder, work: Work[T], key: RequestKey | 
                 key.first_answer(recorder.store.db, caller)
             raise
     written = recorder.paths_with_new_content()
-    documents.prepare(jail, filter(documents.has_suffix, written))
+    documents.parse_in_background(jail, filter(documents.has_suffix, written))
     passages.keep_up(jail, recorder.workspace_id, written)
     return answer
 

@@ -6,24 +6,24 @@ cache on disk, a parser process runs the format's reader from `formats/`, which 
 
 from carrel.documents.cache import open_text
 from carrel.documents.cache_folders import erase_cache, prune_cache, share_cache
-from carrel.documents.document_text import Heading, Text
-from carrel.documents.format_table import FORMATS, has_suffix, kind_of, kind_of_text
+from carrel.documents.document_text import DocumentText, Heading
+from carrel.documents.format_table import FORMATS, has_suffix, kind_of_binary, kind_of_text
 from carrel.documents.limits import Limits
-from carrel.documents.parse_ahead import prepare
+from carrel.documents.parse_ahead import parse_in_background
 from carrel.documents.refusals import UnreadableError
 
 __all__ = [
     "FORMATS",
+    "DocumentText",
     "Heading",
     "Limits",
-    "Text",
     "UnreadableError",
     "erase_cache",
     "has_suffix",
-    "kind_of",
+    "kind_of_binary",
     "kind_of_text",
     "open_text",
-    "prepare",
+    "parse_in_background",
     "prune_cache",
     "share_cache",
 ]

@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 
 from carrel import disk, file_locks, queues
 from carrel.documents.cache_folders import folder_of, save
-from carrel.documents.document_text import Text
+from carrel.documents.document_text import DocumentText
 from carrel.documents.limits import Limits
 from carrel.documents.ocr_batches import BATCH_PICTURES
 from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role, parse
@@ -56,7 +56,7 @@ class _ParseJob(NamedTuple):
 @contextmanager
 def open_text(
     file: OpenFile, kind: str, limits: Limits, *, wait: float | None = None, role: Role = FOR_CALLER
-) -> Iterator[Text]:
+) -> Iterator[DocumentText]:
     """Open the text of a document in the format `kind`, or raise UnreadableError.
 
     After `wait` seconds it raises TimeoutError, while the parser goes on. In the role `RECOGNISING`, the
@@ -90,7 +90,7 @@ def _digest_of_file(file: OpenFile) -> str:
     return digest
 
 
-def _open_cached(job: _ParseJob) -> Text | None:
+def _open_cached(job: _ParseJob) -> DocumentText | None:
     """Open the cached text. None if it is missing, damaged or out of date."""
     try:
         fd = os.open(job.path, os.O_RDONLY)
@@ -102,7 +102,7 @@ def _open_cached(job: _ParseJob) -> Text | None:
         if _is_still_valid(record, job.limits):
             if time.time() - status.st_mtime > _TOUCH_SECONDS:
                 os.utime(fd)  # tells `prune_cache` that it is in use
-            return Text(fd, record, job.limits.ocr)
+            return DocumentText(fd, record, job.limits.ocr)
     os.close(fd)
     return None
 
@@ -128,7 +128,7 @@ def _read_record(fd: int, file_size: int) -> dict[str, Any]:
     return record
 
 
-def _open_parsed(file: OpenFile, job: _ParseJob, wait: float | None) -> Text:
+def _open_parsed(file: OpenFile, job: _ParseJob, wait: float | None) -> DocumentText:
     """Start the parse in a thread, or join the one that is running, and wait for its text.
 
     The parse outlives callers who stop waiting.
@@ -144,7 +144,7 @@ def _open_parsed(file: OpenFile, job: _ParseJob, wait: float | None) -> Text:
             _running_parses[job] = future
     text = queues.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
     record = _read_record(text.fileno(), os.fstat(text.fileno()).st_size)
-    return Text(os.dup(text.fileno()), record, job.limits.ocr)
+    return DocumentText(os.dup(text.fileno()), record, job.limits.ocr)
 
 
 def _run_job(source: int, job: _ParseJob, owners: Sequence[str], future: Future[IO[bytes]]) -> None:

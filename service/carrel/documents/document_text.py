@@ -1,6 +1,6 @@
 """A parsed document as reading and searching get it: its text, its pages and headings, and what was not read.
 
-`cache.open_text` hands out a `Text`. It is made from the record that `text_writer.TextWriter.finish` wrote.
+`cache.open_text` hands out a `DocumentText`. It is made from the record that `text_writer.TextWriter.finish` wrote.
 """
 
 import time
@@ -42,7 +42,7 @@ class Gap(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Text:
+class DocumentText:
     """A document's text, and what is known about it.
 
     The text is the first `size` bytes of the open file `fd`: UTF-8 in NFC, whose lines end in a line feed.

@@ -99,7 +99,7 @@ def has_suffix(path: str) -> bool:
     return path.lower().endswith(_SUFFIXES)
 
 
-def kind_of(head: bytes, path: str) -> str | None:
+def kind_of_binary(head: bytes, path: str) -> str | None:
     """Tell the format of a binary file by its first bytes or, where they cannot tell, by its name."""
     if found := _BINARY_SIGNATURES.match(head):
         return found.lastgroup

@@ -23,7 +23,7 @@ parsing = Backlog("carrel-parsing")
 recognising = Backlog("carrel-recognising", rest_seconds=0)
 
 
-def prepare(jail: Jail, paths: Iterable[str]) -> None:
+def parse_in_background(jail: Jail, paths: Iterable[str]) -> None:
     """Queue these files for parsing, and return at once. Those that are no documents are passed over."""
     for path in paths:
         parsing.add(jail.root, path, partial(_parse, jail.root, jail.settings, path))
@@ -53,5 +53,5 @@ def _fill_cache(root: str, settings: "Settings", path: str, role: pool.Role) -> 
 
 def _kind_of_file(head: bytes, path: str) -> str | None:
     if encodings.is_binary(head):
-        return format_table.kind_of(head, path)
+        return format_table.kind_of_binary(head, path)
     return format_table.kind_of_text(head, path)

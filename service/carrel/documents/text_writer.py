@@ -190,7 +190,7 @@ class TextWriter:
         if encodings.detect(data, self.limits.encodings, complete=False):
             kind = _kind_of_inner_text(head, name)
         else:
-            kind = format_table.kind_of(head, name) or containers.kind_of(data)
+            kind = format_table.kind_of_binary(head, name) or containers.kind_of(data)
             if kind is None:
                 raise UnreadableError("unknown")
         if kind:

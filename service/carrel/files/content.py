@@ -35,7 +35,7 @@ class Content:
     end: int
     head: bytes = b""
     """The file's first bytes, if they have been read already."""
-    document: documents.Text | None = None
+    document: documents.DocumentText | None = None
 
     @classmethod
     def of(cls, data: bytes, encoding: Encoding) -> "Content":
@@ -102,7 +102,7 @@ def open_content(
         if detected and not is_text_only_as_asked:
             kind = documents.kind_of_text(start, path, markup=view != "auto")
         else:
-            kind = documents.kind_of(start, path)
+            kind = documents.kind_of_binary(start, path)
     if kind:
         with documents.open_text(file, kind, limits, wait=wait, role=role) as text:
             yield Content(text.fd, UTF8, 0, text.size, document=text)

@@ -10,7 +10,6 @@ from functools import lru_cache
 
 from carrel.errors import CarrelError, quoted
 from carrel.files import regex
-from carrel.jail import Entry
 from carrel.text.encodings import replace_surrogates
 from carrel.text.lookalikes import plain_spelling
 
@@ -147,10 +146,3 @@ def _character_set(members: str) -> str:
         ends = [regex.escape(end) for end in found.groups() if end]
         ranges += "-".join(ends) or found[0]  # a named class, such as `[:digit:]`, has no ends
     return f"[[{negation}{ranges}]&&[^/]]"
-
-
-# MOVED
-def why_none(top: Entry, glob: str, *, recursive: bool = True) -> str:
-    from carrel.files import glob_hints
-
-    return glob_hints.why_none(top, glob, recursive=recursive)

@@ -45,7 +45,7 @@ def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
             location.path,
             file,
             Request(**wanted),
-            recognise_later=lambda: documents.prepare(jail, [location.path]),
+            recognise_later=lambda: documents.parse_in_background(jail, [location.path]),
         )
 
 
@@ -227,7 +227,7 @@ def _with_file_facts(result: ReadResult, content: Content) -> ReadResult:
     return result
 
 
-def _page_start(document: documents.Text, number: int) -> PageStart:
+def _page_start(document: documents.DocumentText, number: int) -> PageStart:
     start = PageStart(page=number, line=document.pages[number - 1])
     if label := document.label_of(number):
         start["label"] = label

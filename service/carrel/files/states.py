@@ -13,7 +13,13 @@ from typing import NamedTuple
 from carrel import disk
 from carrel.errors import CarrelError, quoted
 from carrel.files import append_state
-from carrel.files.versions import HASHED_UP_TO, content_digest, digest_of_file, large_version
+from carrel.files.versions import (
+    HASHED_UP_TO,
+    content_digest,
+    digest_of_file,
+    large_version,
+    unquoted_version,
+)
 from carrel.jail import Entry, Jail, Kind, OpenFile, kind_of, walk
 
 
@@ -225,7 +231,7 @@ def usage(states: Iterable[State | None]) -> tuple[int, int]:
 
 def check_version(path: str, current: str | None, expected: str | None) -> None:
     """Refuse if the caller expects a version, and the file is at another."""
-    if expected is not None and current != expected.strip('"'):
+    if expected is not None and current != unquoted_version(expected):
         raise stale_version(path, exists=current is not None)
 
 

@@ -44,6 +44,11 @@ def version_of(file: OpenFile, data: bytes | None = None) -> str:
     return large_version(file.stat) or content_digest([file.read() if data is None else data])
 
 
+def unquoted_version(version: str) -> str:
+    """A version without the quotes that it has as an ETag. Callers may send it either way."""
+    return version.strip('"')
+
+
 def large_version(status: os.stat_result) -> str | None:
     """The version of a file that is too large to hash on each read. None for a smaller one."""
     if status.st_size <= HASHED_UP_TO:

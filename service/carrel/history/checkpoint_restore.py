@@ -42,7 +42,6 @@ def restore_checkpoint(
     skip_conflicts: bool = False,
     dry_run: bool = False,
     plan_digest: str | None = None,
-    seal: str | None = None,  # MOVED
     ahead: Stock | None = None,
 ) -> RestoredCheckpoint:
     """Roll the workspace back, or take back only what one session did since.
@@ -50,7 +49,6 @@ def restore_checkpoint(
     `plan_digest` is the `plan_digest_of` the differences that the caller saw. With it, a roll-back replaces those
     and no others. `ahead` is the result of `checkpoints.read_ahead`, if the caller has run that already.
     """
-    plan_digest = plan_digest if seal is None else seal  # MOVED
     workspace.caller.require_writable()
     on_conflict = conflict_rule(force=force, skip_conflicts=skip_conflicts)
     if skip_conflicts and session_id is None:

@@ -8,10 +8,8 @@ A checkpoint is a list of every path and its content's digest, so a file that ha
 from carrel.change.plan import Plan
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.stored_values import check_label
-from carrel.files.manifests import Manifest
 from carrel.history import checkpoint_snapshot
 from carrel.history.checkpoint_diff import changed_paths, page_of_differences
-from carrel.history.checkpoint_restore import restore_checkpoint
 from carrel.history.checkpoint_rows import (
     CheckpointRow,
     checkpoints_newest_first,
@@ -22,8 +20,6 @@ from carrel.history.checkpoint_rows import (
 from carrel.history.checkpoint_snapshot import Stock
 from carrel.results.history import Checkpoint, Difference
 from carrel.workspaces.access import Workspace
-
-__all__ = ["restore_checkpoint"]  # MOVED
 
 
 def read_ahead(workspace: Workspace) -> Stock:
@@ -54,11 +50,6 @@ def list_checkpoints(workspace: Workspace, paging: Paging) -> Page[Checkpoint]:
     with workspace.store.db.read() as connection:
         page = paging.fetch(connection, checkpoints_newest_first(workspace), CheckpointRow._make)
     return paging.of([describe_checkpoint(workspace, row) for row in page["items"]], page["total"])
-
-
-def manifest_of(workspace: Workspace, checkpoint_id: str) -> tuple[Manifest, int]:  # MOVED
-    row = find_checkpoint(workspace, checkpoint_id)  # MOVED
-    return read_manifest(workspace, row), row.created_at  # MOVED
 
 
 def diff_checkpoint(workspace: Workspace, checkpoint_id: str, paging: Paging) -> Page[Difference]:

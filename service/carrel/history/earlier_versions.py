@@ -12,15 +12,11 @@ from carrel.change.content_reader import ContentReader
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import State, examine_at
+from carrel.files.versions import unquoted_version
 from carrel.history.log import lineage_of, path_in_history
 from carrel.history.timeline import current_path_of
 from carrel.jail import Jail, OpenFile
 from carrel.workspaces.access import Workspace
-
-
-def unquoted_version(version: str) -> str:
-    """A version without the quotes that it has as an ETag. Callers may send it either way."""
-    return version.strip('"')
 
 
 def find_version(

@@ -18,8 +18,9 @@ from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.files.states import check_version, examine_at, same, state_at
+from carrel.files.versions import unquoted_version
 from carrel.history.conflicts import changed_since_review
-from carrel.history.earlier_versions import find_version, read_content, unquoted_version
+from carrel.history.earlier_versions import find_version, read_content
 from carrel.history.finish_plan import complete_plan, prepare_to_publish
 from carrel.history.lineage import Lineage
 from carrel.history.log import change_row, lineage_of, path_in_history

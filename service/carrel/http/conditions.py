@@ -13,7 +13,7 @@ from starlette.datastructures import Headers
 
 from carrel.errors import CarrelError
 from carrel.files.states import Found
-from carrel.operations.write import Precondition
+from carrel.operations.raw_write import Precondition
 
 CONDITIONS = ("If-Match", "If-None-Match", "If-Unmodified-Since")
 CONDITION_PARAMETERS = [{"name": name, "in": "header", "schema": {"type": "string"}} for name in CONDITIONS]

@@ -19,7 +19,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from carrel import disk, queues
-from carrel.change.change_log import is_within
+from carrel.change.paths import is_within
 from carrel.errors import CarrelError
 from carrel.files.folder_zip import members_of, zip_of
 from carrel.files.states import State

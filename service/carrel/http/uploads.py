@@ -21,7 +21,7 @@ from carrel.http.conditions import precondition_of
 from carrel.http.idempotency_header import first_answer, key_of, with_key
 from carrel.http.json import Json
 from carrel.http.request_state import dispatcher_of, store_of
-from carrel.operations.write import Precondition
+from carrel.operations.raw_write import Precondition
 from carrel.results.changes import WriteResult
 from carrel.workspaces import transfers
 from carrel.workspaces.access import Workspace

@@ -21,7 +21,7 @@ from carrel.jail import NOTES
 from carrel.legacy.source.values import canonical_id, id_spellings, is_distinctive, is_uuid, short_digest
 from carrel.results.cases import Session
 from carrel.store import Store
-from carrel.workspaces.new_workspace import slug
+from carrel.workspaces.case_folder import slug
 
 
 class _SessionRow(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from carrel import images
 from carrel.errors import CarrelError, quoted
-from carrel.files.versions import version_of
+from carrel.files.versions import unquoted_version, version_of
 from carrel.history.earlier_versions import open_file
 from carrel.jail import OpenFile
 from carrel.processes import ChildLostError, ProcessMessage, ProcessPool
@@ -43,7 +43,7 @@ def picture_asked_for(workspace: Workspace, values: dict[str, Any]) -> Picture |
         media_type = images.image_type(head)
         if media_type is None or b"\0" not in head:  # a text may well start with "GIF89a"
             return None
-        version = values["version"].strip('"') if values["version"] else version_of(file)
+        version = unquoted_version(values["version"]) if values["version"] else version_of(file)
         facts = {"path": path, "mime_type": media_type, "size": file.stat.st_size, "version": version}
         if media_type in images.MODELS_TAKE and file.stat.st_size <= MOST_BYTES:
             data = file.read()

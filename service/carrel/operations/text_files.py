@@ -22,7 +22,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def check_text_fits(jail: Jail, path: str, old: Found | None) -> None:
     """Refuse to save text under a name such as `a.docx`, unless the file there is text already."""
     is_new_message = not old and path.lower().endswith(".msg")  # `commit.msg` is as common as Outlook's
-    if is_new_message or not _is_binary_format(documents.kind_of(b"", path)):
+    if is_new_message or not _is_binary_format(documents.kind_of_binary(b"", path)):
         return
     if old and old.size:
         with suppress(CarrelError):
@@ -44,7 +44,7 @@ def encoding_of(jail: Jail, old: Found, named: str | None = None) -> Encoding:
     path = old.entry.path
     start = old.start(SAMPLE)
     encoding = detect(start, jail.settings.encodings, complete=False)
-    if encoding is None and _is_binary_format(documents.kind_of(start[:HEAD], path)):
+    if encoding is None and _is_binary_format(documents.kind_of_binary(start[:HEAD], path)):
         raise CarrelError(
             "binary_file",
             f"{quoted(path)} is a document or a picture, which can be read but not edited. Nothing was changed.",

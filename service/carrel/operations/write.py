@@ -13,13 +13,11 @@ from carrel.files.append_state import Ending
 from carrel.files.states import FOLDER, Found, check_version
 from carrel.jail import Jail
 from carrel.operations.append import append, ending_of
-from carrel.operations.raw_write import Precondition, check_put, put_file
-from carrel.operations.save import allow_replacing, give_header, put_bytes, remarks, save_text, write_result
+from carrel.operations.save import allow_replacing, put_bytes, remarks, save_text, write_result
 from carrel.operations.text_files import (
     check_characters,
     check_text_fits,
     check_utf8,
-    decode,
     encodable,
     read_text,
 )
@@ -28,9 +26,6 @@ from carrel.results.changes import FolderResult, WriteResult
 from carrel.text.encodings import SAMPLE, UTF8, detect, with_line_feeds
 
 WriteMode = Literal["overwrite", "create", "append"]
-
-__all__ = ["Precondition", "check_characters", "check_put", "decode"]  # MOVED
-__all__ += ["give_header", "put_file", "save_text"]  # MOVED
 
 
 def write_file(

@@ -82,7 +82,7 @@ def search_files(
         collector = Collector(limit, settings.max_result_chars)
         with closing(_events(jail, top, query, start, limit)) as events:
             reached, ran_out_of_time = _collect(events, collector, start, deadline)
-        documents.prepare(jail, collector.recognising)
+        documents.parse_in_background(jail, collector.recognising)
         result = collector.result(query.counts_only)
         if collector.guessed:
             result["encoding_guessed"] = True

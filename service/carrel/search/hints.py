@@ -6,7 +6,7 @@ from collections import Counter
 
 from carrel.errors import quoted
 from carrel.files.folder_cache import cached_folder
-from carrel.files.globs import why_none
+from carrel.files.glob_hints import why_none
 from carrel.jail import Entry
 from carrel.jail.walk import shown_of
 from carrel.search.events import SearchQuery

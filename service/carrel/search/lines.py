@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from carrel.documents import Text
+from carrel.documents import DocumentText
 from carrel.files.content import Content
 from carrel.files.regex import Finder
 from carrel.results.search import Match
@@ -234,7 +234,7 @@ def _make_match(content: Content, path: str, block: _Block, hit: _Hit, query: Se
     return match
 
 
-def _add_page_and_part(match: Match, document: Text, page: int) -> None:
+def _add_page_and_part(match: Match, document: DocumentText, page: int) -> None:
     if page:
         match["page"] = page
         if document.unit != "page":

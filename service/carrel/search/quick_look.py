@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import repeat
 
-from carrel.documents import has_suffix, kind_of
+from carrel.documents import has_suffix, kind_of_binary
 from carrel.file_cache import Memo
 from carrel.files.regex import Finder
 from carrel.jail.walk import read_small
@@ -102,7 +102,7 @@ class QuickLook:
         """The verdict on a file whose bytes cannot be searched as they are."""
         encoding = detect(data, self._encodings, complete=False)
         if encoding is None:
-            is_document = kind_of(data[:HEAD], name) is not None
+            is_document = kind_of_binary(data[:HEAD], name) is not None
             return True if is_document else BINARY
         if self._find(searchable(data[len(encoding.bom) :], encoding), 0) >= 0:
             return True

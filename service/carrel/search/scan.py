@@ -83,7 +83,7 @@ class Scan:
         """Look for a phrase in the text that a browser shows of an HTML file. Returns whether it is there."""
         if not self._query.phrase:
             return False
-        kind = documents.kind_of(b"", start.path)
+        kind = documents.kind_of_binary(b"", start.path)
         if not kind or documents.FORMATS[kind].bytes_are != "markup":
             return False
         has_match = False

@@ -151,7 +151,7 @@ def _ensure_filter(entry: Entry, candidate_encodings: str) -> bytes:
         start = head[: encodings.HEAD]
         encoding = encodings.detect(head, candidate_encodings, complete=False)
         if encoding is None:
-            bits = ANYTHING if documents.kind_of(start, entry.path) else NOT_TEXT
+            bits = ANYTHING if documents.kind_of_binary(start, entry.path) else NOT_TEXT
         elif len(head) < file.stat.st_size or documents.kind_of_text(start, entry.path):
             bits = ANYTHING
         else:

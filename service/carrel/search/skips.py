@@ -31,7 +31,7 @@ class Skip(NamedTuple):
         return cls(error.refusal, error.reason)
 
     @classmethod
-    def within(cls, text: documents.Text) -> "Skip | None":
+    def within(cls, text: documents.DocumentText) -> "Skip | None":
         """The skip for a document that was read only in part. None if all of it was read."""
         reason = text.shortfall()
         if not reason:

@@ -16,6 +16,7 @@ from pydantic_core import from_json
 from carrel.change.plan import Plan
 from carrel.change.recorder import BATCH
 from carrel.errors import CarrelError, bad_argument, from_os_error
+from carrel.files.versions import unquoted_version
 from carrel.jail import Jail
 from carrel.operations.write import write_file
 from carrel.results.changes import BatchResult, WriteResult
@@ -105,7 +106,7 @@ def _plan_all(changes: list[_ParsedChange], plan: Plan) -> BatchResult:
     _share_room_for_diffs(batch["results"], plan.jail.settings.max_result_chars)
 
     def add_change_id() -> None:
-        batch["change_id"] = plan.journal.change_id
+        batch["change_id"] = plan.recorder.change_id
 
     plan.afterwards.append(add_change_id)
     return batch
@@ -190,7 +191,7 @@ class _VersionTracker:
     def run(self, change: _ParsedChange) -> Any:
         """Run a write or an edit, and note which version its result comes from."""
         values = change.values
-        expected = (values["expected_version"] or "").strip('"')
+        expected = unquoted_version(values["expected_version"] or "")
         if expected and expected not in self._replaced:
             before = expected  # the tool refuses any other version, so the file need not be read here too
         else:

@@ -15,7 +15,7 @@ from carrel.text.lookalikes import plain_spelling
 
 def view_with_former_names(plan: Plan) -> Jail:
     """The plan's view of the files, in which a name that the history or this call has emptied is taken as spelled."""
-    log = plan.journal.log.within(plan.jail.scope)
+    log = plan.recorder.log.within(plan.jail.scope)
 
     def had_its_own_file(path: str) -> bool:
         folder, _, name = path.rpartition("/")

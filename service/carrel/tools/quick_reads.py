@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from carrel import documents
-from carrel.change.recorder import intent_of
+from carrel.change.recovery import intent_of
 from carrel.errors import CarrelError
 from carrel.files.read_lines import Request, read_plain_text
 from carrel.jail import WHOLE, page_cache_reads, path_syntax

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from carrel.files import read_lines
+from carrel.files.versions import unquoted_version
 from carrel.history import earlier_versions
 from carrel.results.files import PageStart, ReadResult, View
 from carrel.text.encodings import with_line_feeds
@@ -47,7 +48,7 @@ def _read_file(workspace: Workspace, path: str, version: str | None, **options: 
             return read_lines.read_file(jail, path, **options)
     with workspace.open() as jail, earlier_versions.open_file(workspace, path, version) as (path, file):
         request = read_lines.Request(**options)
-        return read_lines.read_open_file(jail, path, file, request, version=version.strip('"'))
+        return read_lines.read_open_file(jail, path, file, request, version=unquoted_version(version))
 
 
 def _render_read(result: ReadResult) -> str:

@@ -73,7 +73,7 @@ def preview(
     """Show an open file as the URL's query asks. Pass `version` if the file is a copy of an earlier one."""
 
     def read(request: Request) -> ReadResult:
-        recognise_later = None if version else partial(documents.prepare, jail, [path])
+        recognise_later = None if version else partial(documents.parse_in_background, jail, [path])
         request = request._replace(encoding=query.get("encoding") or None)
         return read_open_file(jail, path, file, request, version=version, recognise_later=recognise_later)
 
@@ -117,7 +117,7 @@ def _choose_form(jail: Jail, path: str, file: OpenFile, query: Fields) -> tuple[
     if is_text:
         is_document = bool(documents.kind_of_text(head, path, markup=view == "text"))
     else:
-        is_document = bool(documents.kind_of(head, path))
+        is_document = bool(documents.kind_of_binary(head, path))
     is_markdown = is_text and path.lower().endswith((".md", ".markdown"))
 
     shown = Preview("text", is_text=is_text, is_pdf=media_type == PDF, page=query.id("page") or None)

@@ -19,7 +19,8 @@ from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_
 from carrel.accounts.users import first_user
 from carrel.change.change_log import ChangeLog
 from carrel.change.idempotency import RequestKey
-from carrel.change.recorder import Author, Recorder, intent_of, recover
+from carrel.change.recorder import Author, Recorder
+from carrel.change.recovery import intent_of, recover
 from carrel.change.run import Work, run_change
 from carrel.clock import now_ms
 from carrel.db.rows import columns_for, each_row

@@ -16,7 +16,9 @@ from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import Found, check_version, examine, stale_version
 from carrel.jail import NOTES, Jail
-from carrel.operations.write import check_characters, decode, save_text, write_file
+from carrel.operations.save import save_text
+from carrel.operations.text_files import check_characters, decode
+from carrel.operations.write import write_file
 from carrel.settings import MIB, Settings
 from carrel.text.encodings import UTF8, Encoding, replace_surrogates
 from carrel.text.three_way_merge import common_length, merge
@@ -145,7 +147,7 @@ def _save_over(
     before, encoding = _whole_text(plan.view, old, path, named)
     merged: str | None = typed
     if old.version != version:
-        merged = _merge_with_later_changes(plan.journal.contents, version, encoding, typed, before)
+        merged = _merge_with_later_changes(plan.recorder.contents, version, encoding, typed, before)
     if merged is None:
         raise stale_version(path, exists=True)
     is_merged = merged != typed

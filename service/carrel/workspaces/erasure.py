@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, ColumnElement, Integer, Table, delete, func, literal_column, select, update
 
 from carrel import disk
-from carrel.change.recorder import intent_of
+from carrel.change.recovery import intent_of
 from carrel.db import sqlite_scrub
 from carrel.db.migration_tables import legacy_notes
 from carrel.db.rows import each_row

@@ -18,7 +18,7 @@ from carrel.db.rows import columns_for, first_row
 from carrel.db.schema import file_links, tokens, users
 from carrel.errors import CarrelError
 from carrel.jail import Scope
-from carrel.operations.write import check_put
+from carrel.operations.raw_write import check_put
 from carrel.results.files import Method
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, reach_workspace

@@ -29,9 +29,7 @@ from carrel.files.manifests import Manifest
 from carrel.jail import NOTES, Jail
 from carrel.queues import BusyError
 from carrel.store import Store
-from carrel.workspaces.case_folder import case_folders as case_folders
 from carrel.workspaces.case_folder import copy_template
-from carrel.workspaces.case_folder import slug as slug
 
 _SITE_PREFIX = f"{disk.TEMPORARY_PREFIX}making-"
 _DRAFT = "draft"

@@ -17,7 +17,8 @@ from carrel.change.spare_copies import spare_copy_of
 from carrel.files.states import State
 from carrel.files.versions import content_digest
 from carrel.operations.delete import delete_file
-from carrel.operations.write import Precondition, check_put, create_directory, put_file
+from carrel.operations.raw_write import Precondition, check_put, put_file
+from carrel.operations.write import create_directory
 from carrel.results.changes import FolderResult, WriteResult
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.pending_uploads import Incoming, check_upload_size
@@ -67,8 +68,8 @@ def finish_put(
 
     def work(plan: Plan) -> WriteResult:
         result = put_file(plan.view, plan, path, content, state, precondition)
-        if incoming.spare_copy and plan.journal.keeper.lacks(incoming.digest):
-            plan.journal.keeper.add_spare(incoming.digest, incoming.spare_copy)
+        if incoming.spare_copy and plan.recorder.content_writer.lacks(incoming.digest):
+            plan.recorder.content_writer.add_spare(incoming.digest, incoming.spare_copy)
         return result
 
     return workspace.change("write", work)

@@ -56,10 +56,6 @@ class Review(NamedTuple):
             effects.append(((effect.path, effect.change), effect.source, replaced_work))
         return content_digest([ascii((effects, self.conflicts, self.total_conflicts)).encode()])
 
-    @property  # MOVED
-    def seal(self) -> str:  # MOVED
-        return self.plan_digest  # MOVED
-
 
 def review(workspace: Workspace, work: Work) -> Review:
     """Plan an undo and say what it would do. Nothing is changed."""

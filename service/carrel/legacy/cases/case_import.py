@@ -36,7 +36,7 @@ from carrel.legacy.user_matcher import UserMatcher
 from carrel.results.cases import Session
 from carrel.store import Store
 from carrel.workspaces.access import reach_session
-from carrel.workspaces.new_workspace import case_folders
+from carrel.workspaces.case_folder import case_folders
 
 
 class _ExistingCase(NamedTuple):

@@ -159,7 +159,7 @@ class NoteWriter:
                 _remove_draft(location.folder)
                 disk.sync(location.folder)
                 if location.kind and not was_recorded(workspace, entry):
-                    plan.journal.record(Change(entry.path, None, state_at(plan.jail, entry.path)))
+                    plan.recorder.record(Change(entry.path, None, state_at(plan.jail, entry.path)))
 
         workspace.change("migrate", work)
 

@@ -13,7 +13,8 @@ from typing import Literal, NamedTuple
 from sqlalchemy import bindparam, select
 
 from carrel import disk
-from carrel.change.change_log import IS_MOVE, at_path, renamed, with_ancestors
+from carrel.change.change_log import IS_MOVE, at_path
+from carrel.change.paths import renamed, with_ancestors
 from carrel.db.schema import changes, workspaces
 from carrel.errors import CarrelError
 from carrel.jail import Entry, Jail, kind_of

@@ -15,7 +15,7 @@ from typing import BinaryIO
 from sqlalchemy import Connection, select, update
 
 from carrel import __version__, disk
-from carrel.change.recorder import recover
+from carrel.change.recovery import recover
 from carrel.clock import now_ms, rfc3339
 from carrel.db.schema import workspaces
 from carrel.db.upgrade import known_revisions

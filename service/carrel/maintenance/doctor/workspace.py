@@ -15,7 +15,7 @@ from sqlalchemy import delete, select, update
 from carrel.change.content_reader import ContentReader, split_parts
 from carrel.change.plan import Plan
 from carrel.change.quota import count_usage
-from carrel.change.recorder import recover
+from carrel.change.recovery import recover
 from carrel.db.rows import all_rows, columns_for, each_row
 from carrel.db.schema import checkpoints, contents, workspaces
 from carrel.errors import CarrelError, quoted
@@ -26,7 +26,8 @@ from carrel.jail import NOTES, Entry, Jail, walk
 from carrel.maintenance.data_folders import WorkspaceFolder, find_workspace, folder_of
 from carrel.maintenance.doctor.findings import Fault
 from carrel.maintenance.doctor.leftovers import leftovers_below
-from carrel.operations.write import decode, give_header
+from carrel.operations.save import give_header
+from carrel.operations.text_files import decode
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
 from carrel.workspaces.trash import move_folder, place_in_trash
@@ -164,7 +165,7 @@ def _history_and_quota_faults(workspace: Workspace) -> Iterator[Fault]:
 
 
 def _recount(workspace: Workspace) -> None:
-    workspace.change("outside", lambda plan: plan.journal.set_usage(count_usage(plan.jail)))
+    workspace.change("outside", lambda plan: plan.recorder.set_usage(count_usage(plan.jail)))
 
 
 def _note_faults(workspace: Workspace) -> Iterator[Fault]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple, cast
 
-from carrel.files.globs import why_none
+from carrel.files.glob_hints import why_none
 from carrel.jail import Jail, Location
 from carrel.results.search import Passage, PassagesResult
 from carrel.search.hints import for_guessed_encodings

@@ -163,7 +163,7 @@ class IndexUpdate:
     def _add_to_batch(self, to_index: FileToIndex, content: Content | None) -> None:
         file = to_index.file
         if file.cause == "recognising":
-            documents.prepare(self._index.jail, [file.path])
+            documents.parse_in_background(self._index.jail, [file.path])
         known = self._index.entries.get((file.path, file.fingerprint))
         # A provisional entry stays if reading the file again has brought nothing new.
         if known and file.settled and known.file._replace(language="", passages=0) == file:

@@ -5,7 +5,7 @@ from starlette.responses import Response
 from carrel.cases.forks import fork_checkpoint
 from carrel.cases.sessions import list_sessions
 from carrel.db.paged_lists import Paging
-from carrel.history import checkpoints
+from carrel.history import checkpoint_restore, checkpoints
 from carrel.history.checkpoint_snapshot import Stock
 from carrel.history.review.comparisons import since_checkpoint
 from carrel.web.diffs import compare_effects
@@ -39,7 +39,7 @@ def create(visit: PageRequest, ahead: Stock) -> Response:
 def one_checkpoint(visit: PageRequest) -> Response:
     place = place_of(visit)
     checkpoint_id = visit.query.text("id")
-    differences, seal = since_checkpoint(place.workspace, checkpoint_id, visit.paging(25))
+    differences, plan_digest = since_checkpoint(place.workspace, checkpoint_id, visit.paging(25))
     case_sessions = []
     if place.case:
         case_sessions = list_sessions(visit.store, visit.user, _RECENT_SESSIONS, case_id=place.case["id"])[
@@ -51,7 +51,7 @@ def one_checkpoint(visit: PageRequest) -> Response:
         checkpoint=checkpoints.get_checkpoint(place.workspace, checkpoint_id),
         differences=differences,
         compared=compare_effects(place.workspace, differences["items"]),
-        seal=seal,
+        plan_digest=plan_digest,
         case_sessions=case_sessions,
     )
 
@@ -59,8 +59,8 @@ def one_checkpoint(visit: PageRequest) -> Response:
 @one_checkpoint.change("restore", prepare=_read_ahead)
 def restore(visit: PageRequest, ahead: Stock) -> Response:
     place = place_of(visit)
-    done = checkpoints.restore_checkpoint(
-        place.workspace, visit.query.text("id"), seal=visit.form.get("seal"), ahead=ahead
+    done = checkpoint_restore.restore_checkpoint(
+        place.workspace, visit.query.text("id"), plan_digest=visit.form.get("seal"), ahead=ahead
     )
     notice = f"Restored {counted(len(done['differences']), 'path')}. The newest checkpoint takes this back."
     return visit.redirect(place.url("/checkpoints"), notice + not_restored(done["skipped"]))

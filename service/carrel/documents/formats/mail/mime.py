@@ -115,7 +115,7 @@ def write_attachment(
         pictures.announce_and_read(data, out, name)
     elif name.lower().endswith(".rpmsg"):
         _write_encrypted_notice(out)
-    elif charset and not format_table.has_suffix(name) and not format_table.kind_of(data[:HEAD], name):
+    elif charset and not format_table.has_suffix(name) and not format_table.kind_of_binary(data[:HEAD], name):
         out.embed(name, lambda: out.decode(data, charset).encode())
     else:
         out.embed(name, lambda: data)
