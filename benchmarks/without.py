@@ -12,10 +12,10 @@ from carrel.cli.main import main
 from carrel.db.database import Database, Statement
 from carrel.search import passages
 from carrel.tools.quick_reads import QuickReads
-from carrel.tools.threads import Threads
+from carrel.tools.threads import ThreadPool
 
 
-def _anyios_hop(self: Threads, work: Callable[[], Any]) -> Any:
+def _anyios_hop(self: ThreadPool, work: Callable[[], Any]) -> Any:
     return anyio.to_thread.run_sync(work)
 
 
@@ -35,7 +35,7 @@ def _through_sqlalchemy(self: Database, *statements: Statement) -> Sequence[Any]
 if __name__ == "__main__":
     match os.environ["WITHOUT"]:
         case "threads":
-            Threads.run = _anyios_hop
+            ThreadPool.run = _anyios_hop
         case "quick reads":
             QuickReads.note_read = lambda *_: None
         case "router":
@@ -43,7 +43,7 @@ if __name__ == "__main__":
         case "direct":
             Database.direct = _through_sqlalchemy
         case "index":
-            passages.keep_up = lambda *_: None
+            passages.index_later = lambda *_: None
         case "spare copies":
             spare_copies.SPARE_UP_TO = 0
         case "mcp dispatch":

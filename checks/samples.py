@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from carrel.errors import CarrelError
-from carrel.tools.tool import Result
+from carrel.tools.tool import ToolResult
 from checks.session import Session, new_session
 
 RIGHT, SAID, SILENT, REFUSED = "read rightly", "read in part, and said so", "misread silently", "refused"
@@ -97,7 +97,7 @@ def _faults_in_numbers(truth: str, text: str) -> list[str]:
     return [item for item, count in items.items() if text.count(item) < count]
 
 
-def _faults_in_pdf(path: Path, text: str, replies: list[Result]) -> Iterator[str]:
+def _faults_in_pdf(path: Path, text: str, replies: list[ToolResult]) -> Iterator[str]:
     starts = {page["page"]: page["line"] for reply in reversed(replies) for page in reply["pages"]}
     lines = text.split("\n")
     for number, truth in enumerate(_output("pdftotext", path, "-").decode().split("\f")[:-1], 1):

@@ -11,7 +11,7 @@ from carrel.cases.sessions import create_session
 from carrel.settings import Settings
 from carrel.store import Store
 from carrel.tools.registry import find_tool
-from carrel.tools.tool import Result
+from carrel.tools.tool import ToolResult
 from carrel.workspaces.access import Workspace, owners_workspace
 
 
@@ -20,7 +20,7 @@ class Session:
     workspace: Workspace
     root: Path
 
-    def pages(self, tool: str, **arguments: Any) -> Iterator[Result]:
+    def pages(self, tool: str, **arguments: Any) -> Iterator[ToolResult]:
         cursor = None
         while True:
             yield (page := find_tool(tool).call(self.workspace, {**arguments, "cursor": cursor}))

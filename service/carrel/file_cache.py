@@ -45,7 +45,7 @@ def settled(status: os.stat_result, now_ns: int | None = None) -> bool:
     return (now_ns or time.time_ns()) - status.st_ctime_ns > tick_ns
 
 
-class Memo(Generic[T]):
+class FileCache(Generic[T]):
     """A cache of one value for each file, of at most `capacity` bytes. The oldest entries make room for new ones."""
 
     def __init__(self, capacity: int) -> None:

@@ -1,7 +1,7 @@
 """Locks that work between threads, processes and machines, built on `flock` (Linux and macOS).
 
 Most code wants `lock`, a context manager that waits in its thread. The dispatcher waits on the event loop instead.
-It takes a `Lock` step by step, and passes it to the work with `handing_over`. A lock ends when its process dies.
+It takes a `LockClaim` step by step, and passes it to the work with `handing_over`. A lock ends when its process dies.
 """
 
 import fcntl
@@ -22,7 +22,7 @@ _SHORTEST_PAUSE = 0.001
 _LONGEST_PAUSE = 0.02
 
 
-class Lock:
+class LockClaim:
     """One caller's claim to a lock file.
 
     No method waits, so either a thread or the event loop can do the waiting. The caller first waits for `turn`, its
@@ -31,7 +31,7 @@ class Lock:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.turn = queues.Turn(path, 1)
+        self.turn = queues.QueueTurn(path, 1)
         self._fd: int | None = None
         self._released = False
 
@@ -86,7 +86,7 @@ class Lock:
             polled.set_result(None)
 
 
-_handed_over: ContextVar[Lock | None] = ContextVar("handed_over", default=None)
+_handed_over: ContextVar[LockClaim | None] = ContextVar("handed_over", default=None)
 """The lock that was taken for the running work, while no block of `lock` is using it."""
 
 
@@ -102,7 +102,7 @@ def lock(path: str | Path, seconds: float) -> Iterator[None]:
         finally:
             _handed_over.set(handed_over)
         return
-    claim = Lock(path)
+    claim = LockClaim(path)
     with ExitStack() as stack:
         try:
             if not claim.try_now():
@@ -116,7 +116,7 @@ def lock(path: str | Path, seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def handing_over(held: Lock) -> Iterator[None]:
+def handing_over(held: LockClaim) -> Iterator[None]:
     """Let the work in the block use a lock that is held already, and release that lock at the end.
 
     Within the block, `lock` for the same path does not queue again.
@@ -146,7 +146,7 @@ def is_locked(path: str | Path, folder: int | None = None) -> bool:
         os.close(fd)
 
 
-def _wait_in_thread(claim: Lock, seconds: float) -> None:
+def _wait_in_thread(claim: LockClaim, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     if claim.turn.granted:
         queues.wait_for(claim.turn.granted, ANOTHER_CHANGE, seconds)

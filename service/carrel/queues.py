@@ -1,6 +1,6 @@
 """Queues for scarce resources within one process, and the deadline of the call that waits in them.
 
-A `Turn` is a place in a queue, and a `Call` counts how long the running work has waited.
+A `QueueTurn` is a place in a queue, and a `Call` counts how long the running work has waited.
 
 REST, MCP and the web page wait for a call's turn on the event loop, before the work starts (`tools/dispatcher.py`).
 What the work meets only on its way, such as a parser, it waits for in its thread, with `wait_for` or `turn`. A
@@ -31,6 +31,7 @@ class BusyError(CarrelError):
             "unavailable",
             f"This call waited {seconds:g} seconds for {what}, and gave up. Nothing was changed.",
             "Try again in a moment.",
+            unchanged=True,
         )
 
 
@@ -50,14 +51,14 @@ class _Queue:
     free: int
     """The capacity that is not in use."""
     holders: int = 0
-    waiting: deque["Turn"] = field(default_factory=deque)
+    waiting: deque["QueueTurn"] = field(default_factory=deque)
 
 
 _queues: dict[Hashable, _Queue] = {}
 _queues_lock = threading.Lock()
 
 
-class Turn:
+class QueueTurn:
     """A place in this process's queue for something that only a few may use at once. First come, first served.
 
     Creating one joins the queue. Wait for `granted`, if there is one, and call `release` in any case.
@@ -189,7 +190,7 @@ def wait_for(future: Future[T], what: str, seconds: float | None) -> T:
 @contextmanager
 def turn(key: Hashable, capacity: int, what: str) -> Iterator[None]:
     """Let at most `capacity` threads into the blocks of this `key` at once. The others wait for `what`."""
-    ticket = Turn(key, capacity)
+    ticket = QueueTurn(key, capacity)
     with ExitStack() as stack:
         try:
             if ticket.granted:

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from carrel.workspaces.pending_uploads import Incoming
+from carrel.workspaces.pending_uploads import PendingUpload
 from tests.support.api import snapshot
 
 MODIFIED = 784111777.5
@@ -42,13 +42,13 @@ def test_a_link_takes_the_date_too(agent):
 
 
 def test_a_change_during_the_upload_is_noticed(agent, monkeypatch):
-    sync = Incoming.sync
+    sync = PendingUpload.sync
 
     def change_then_sync(incoming):
         (agent.root / "d/a.txt").write_text("theirs")
         sync(incoming)
 
-    monkeypatch.setattr(Incoming, "sync", change_then_sync)
+    monkeypatch.setattr(PendingUpload, "sync", change_then_sync)
     assert agent.raw("PUT", "d/a.txt", content=iter([b"mine"]), headers=since(THEN[0])).status_code == 412
     assert snapshot(agent.root / "d") == {"a.txt": b"theirs"}
 

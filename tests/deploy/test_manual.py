@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import get_args
 
-from carrel.maintenance.doctor.findings import Kind
+from carrel.maintenance.doctor.findings import FaultKind
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = (DOCS / "operator.md").read_text() + (DOCS / "backup.md").read_text()
@@ -29,7 +29,7 @@ def test_their_commands_work_as_printed(env, agent, postgres, tmp_path):
 def test_they_name_every_part_finding_and_metric(store, user):
     metrics = re.findall(r"^# TYPE (\w+)", user("admin").request("GET", "/metrics").text, re.MULTILINE)
     parts = [path.name for path in vars(store.data).values() if path != store.data.root]
-    names = [*parts, *get_args(Kind), *(name for name in metrics if not name.endswith("_created"))]
+    names = [*parts, *get_args(FaultKind), *(name for name in metrics if not name.endswith("_created"))]
     assert [name for name in names if not re.search(f"`{name}/?`", PAGES)] == []
 
 

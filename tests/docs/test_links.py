@@ -65,3 +65,15 @@ def test_a_missing_file_or_heading_is_found(tmp_path):
         "[5](b.md) [6](a.md#comment) ![7](c.png) [8](#twice-2)\n"
     )
     assert broken_links(page) == ["b.md", "a.md#comment", "c.png", "#twice-2"]
+
+
+def test_every_source_file_that_the_architecture_names_exists():
+    named = set(re.findall(r"`([\w/]+(?:\.py|\.js|/))`", (ROOT / "docs/architecture.md").read_text()))
+    assert len(named) > 50
+    files = [f"{path}/" if path.is_dir() else str(path) for path in (ROOT / "service/carrel").rglob("*")]
+    missing = {
+        name
+        for name in named
+        if not (ROOT / name).exists() and not any(file.endswith("/" + name) for file in files)
+    }
+    assert missing == set()

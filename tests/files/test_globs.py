@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from carrel.errors import CarrelError
-from carrel.files.glob_hints import why_none
+from carrel.files.glob_hints import explain_no_match
 from carrel.files.list_entries import list_files
 from tests.support.files import listed, refused
 
@@ -151,7 +151,7 @@ def test_failing_all_else_the_hint_names_the_suffixes(jail, put, root):
 def test_a_search_is_told_of_a_folders_name_and_of_nothing_if_a_file_is_chosen(jail, put):
     put("docs/old/a.md")
     with jail.locate(".") as top:
-        assert ("`docs/**`" in why_none(top, "docs"), why_none(top, "*.md")) == (True, "")
+        assert ("`docs/**`" in explain_no_match(top, "docs"), explain_no_match(top, "*.md")) == (True, "")
 
 
 def test_a_huge_folder_does_not_hide_its_neighbour_from_the_hint(jail, put, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from carrel.history.events import Listener, collect
+from carrel.history.events import Listener, collect_new_changes
 from carrel.history.outside_changes import reconcile, unrecorded
 from carrel.workspaces.access import reach_session
 from tests.support.api import snapshot
@@ -106,7 +106,7 @@ def test_listeners_at_one_position_each_hear_their_own_scope(agent, narrow, stor
     ]
     agent.write("vault/a", "x")
     agent.write("documents/a", "x")
-    told = collect(store, listeners, False)
+    told = collect_new_changes(store, listeners, False)
     heard = [[change["path"] for change in told[listener].changes] for listener in listeners]
     assert heard == [["vault/a", "documents/a"], ["documents/a"]]
 

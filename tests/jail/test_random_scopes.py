@@ -18,7 +18,7 @@ from urllib.parse import quote
 
 import pytest
 
-from carrel.history.events import Listener, collect, last_changes
+from carrel.history.events import Listener, collect_new_changes, last_changes
 from carrel.tools.registry import TOOLS
 from carrel.workspaces.access import reach_session
 from tests.support.api import snapshot
@@ -240,7 +240,7 @@ class Scene:
         return response
 
     def events(self):
-        news = collect(self.store, [self.listener], False).get(self.listener)
+        news = collect_new_changes(self.store, [self.listener], False).get(self.listener)
         self.listener.position = news.position if news else self.listener.position
         return news.changes if news else []
 

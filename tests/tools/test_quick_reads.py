@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from carrel.change.recovery import intent_of
+from carrel.change.recovery import intent_path
 from carrel.jail import page_cache_reads
 from carrel.tools.quick_reads import QuickReads
 from carrel.workspaces.access import reach_session
@@ -92,7 +92,7 @@ def test_it_leaves_a_file_that_is_not_in_memory_to_the_tool(quickly, agent):
 
 
 def test_it_leaves_a_workspace_with_a_half_made_change_to_the_tool(quickly, store, agent):
-    open(intent_of(store, agent.session["workspace_id"]), "x").close()
+    open(intent_path(store, agent.session["workspace_id"]), "x").close()
     assert quickly("a.txt") is None
 
 

@@ -17,7 +17,7 @@ WINDOW_SECONDS = 60
 _SHARES_PER_WINDOW = 100
 
 
-class Share(NamedTuple):
+class AllowanceShare(NamedTuple):
     """The part of a token's allowance that one worker has taken."""
 
     requests: int
@@ -26,7 +26,7 @@ class Share(NamedTuple):
     """Until the minute, which began with the token's first request, is over."""
 
 
-def take_share(store: Store, token_id: str | None) -> Share:
+def take_share(store: Store, token_id: str | None) -> AllowanceShare:
     """Take the next share of a token's allowance.
 
     Call this only for a token that has been found valid, so that guessing fills no table.
@@ -39,4 +39,4 @@ def take_share(store: Store, token_id: str | None) -> Share:
     with store.db.read() as connection:
         ends_at = connection.scalar(select(counters.c.expires_at).where(counters.c.name == counter)) or 0
     seconds_left = max(0, ends_at - now_ms()) / 1000
-    return Share(min(share_size, requests_left), seconds_left)
+    return AllowanceShare(min(share_size, requests_left), seconds_left)

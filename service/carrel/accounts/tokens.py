@@ -200,7 +200,7 @@ def list_session_tokens(store: Store, session_id: str, paging: Paging) -> Page[T
         return paging.fetch_rows(connection, query, TokenRow, _token_info)
 
 
-def makers_of(store: Store, session_id: str) -> dict[str, str]:
+def token_makers(store: Store, session_id: str) -> dict[str, str]:
     """The name of the user who made each of a session's tokens, by the token's id."""
     query = select(tokens.c.id, users.c.name).join(users).where(tokens.c.session_id == session_id)
     with store.db.read() as connection:

@@ -119,7 +119,7 @@ def name_of_user(store: Store, user_id: str) -> str:
         return str(connection.scalar(select(users.c.name).where(users.c.id == user_id)) or "")
 
 
-def check_password(password: str) -> None:
+def check_new_password(password: str) -> None:
     """Refuse a new password that is too short or too long, or that holds a character which cannot be stored."""
     check_label("password", password)
     if len(password) < MIN_PASSWORD_CHARS:
@@ -132,7 +132,7 @@ def set_password(store: Store, user: User, password: str) -> None:
     """Set a user's password. That ends their sign-ins, and their links for signing in."""
     from argon2 import PasswordHasher
 
-    check_password(password)
+    check_new_password(password)
     digest = PasswordHasher().hash(password)
     is_sign_in = tokens.c.kind.in_(("browser", "link"))
     with store.db.write() as connection:

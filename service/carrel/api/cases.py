@@ -8,7 +8,7 @@ from pydantic import Field
 from carrel.cases import cases, members
 from carrel.db.paged_lists import Page
 from carrel.http import routing
-from carrel.http.idempotency_header import TAKES_KEY, key_of
+from carrel.http.idempotency_header import TAKES_KEY, idempotency_key_of
 from carrel.http.routing import AUser, Body, CaseQueue, InCase, Paged, TheStore
 from carrel.results.cases import Case, Member
 
@@ -34,7 +34,13 @@ class CaseChange(Body):
 def create_case(request: Request, store: TheStore, user: AUser, response: Response, body: NewCase) -> Case:
     """Create a case. Its workspace starts as a copy of the template. A known `external_id` gives that case."""
     case, created = cases.ensure_case(
-        store, user, body.title, body.case_number, body.external_id or None, body.extra, key_of(request)
+        store,
+        user,
+        body.title,
+        body.case_number,
+        body.external_id or None,
+        body.extra,
+        idempotency_key_of(request),
     )
     response.status_code = 201 if created else 200
     return case

@@ -13,7 +13,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from carrel.errors import bad_argument
 from carrel.files.list_entries import list_files
-from carrel.history.checkpoint_files import AtCheckpoint
+from carrel.history.checkpoint_files import PathAtCheckpoint
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS, precondition_of
@@ -25,7 +25,7 @@ from carrel.http.downloads import (
     file_response,
     version_response,
 )
-from carrel.http.idempotency_header import KEY_PARAMETER, key_of, with_key
+from carrel.http.idempotency_header import KEY_PARAMETER, idempotency_key_of, with_key
 from carrel.http.json import Json
 from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
@@ -94,7 +94,7 @@ def _download(
     if version:
         return version_response(request, workspace, path, version)
     if checkpoint:
-        at_checkpoint = AtCheckpoint(workspace, checkpoint, path)
+        at_checkpoint = PathAtCheckpoint(workspace, checkpoint, path)
         if at_checkpoint.state.kind == "directory":
             return Json(at_checkpoint.listing(limit, cursor), headers=INERT_HEADERS)
         return checkpoint_response(request, workspace, at_checkpoint)
@@ -134,7 +134,7 @@ async def delete_file(request: Request, workspace_id: str, path: str, recursive:
     """Takes `If-Match` and `If-Unmodified-Since`."""
     precondition = precondition_of(request.headers)
     delete = partial(delete_exactly, path=_path_of(request), recursive=recursive, precondition=precondition)
-    reach = with_key(partial(_reach, request, workspace_id), key_of(request))
+    reach = with_key(partial(_reach, request, workspace_id), idempotency_key_of(request))
     await dispatcher_of(request).change(reach, delete, hang_up_of(request))
 
 

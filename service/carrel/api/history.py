@@ -7,7 +7,7 @@ from pydantic import Field
 
 from carrel.db.paged_lists import Page, Paging
 from carrel.history import checkpoint_restore, checkpoints, log, undo
-from carrel.history.checkpoint_snapshot import Stock
+from carrel.history.checkpoint_snapshot import Snapshot
 from carrel.history.usage import usage_of
 from carrel.http import routing
 from carrel.http.events import event_response
@@ -78,7 +78,7 @@ async def undo_change(queue: WorkspaceQueue, change_id: int, body: Undo = _DEFAU
 async def create_checkpoint(queue: WorkspaceQueue, body: NewCheckpoint) -> Checkpoint:
     """Remember the whole workspace as it is now."""
 
-    def take(workspace: Workspace, ahead: Stock) -> Checkpoint:
+    def take(workspace: Workspace, ahead: Snapshot) -> Checkpoint:
         return checkpoints.create_checkpoint(workspace, body.name, ahead)
 
     return await queue.change_once(take, prepare=checkpoints.read_ahead)
@@ -105,7 +105,7 @@ async def restore_checkpoint(
 ) -> Response:
     """Roll the workspace back, or one session's work. Restoring `undo_checkpoint_id` takes that back."""
 
-    def restore(workspace: Workspace, ahead: Stock | None = None) -> RestoredCheckpoint:
+    def restore(workspace: Workspace, ahead: Snapshot | None = None) -> RestoredCheckpoint:
         return checkpoint_restore.restore_checkpoint(
             workspace,
             checkpoint_id,

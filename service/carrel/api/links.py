@@ -15,7 +15,7 @@ from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS
 from carrel.http.downloads import file_response
-from carrel.http.idempotency_header import KEY_PARAMETER, key_of, marked
+from carrel.http.idempotency_header import KEY_PARAMETER, idempotency_key_of, mark_if_replayed
 from carrel.http.json import Json
 from carrel.http.problems import as_error, problem_response
 from carrel.http.request_state import LINK_PATH, dispatcher_of, store_of
@@ -114,10 +114,10 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
 )
 async def put_linked_file(request: Request, key: Key = "") -> Response:
     """Store the body, whole or not at all. Takes `If-Match`, `If-Unmodified-Since` and `If-None-Match: *`."""
-    request_key = key_of(request)
+    request_key = idempotency_key_of(request)
     if request_key:  # a link acts as its maker, but its holder's keys must not meet the maker's
         request_key.key += f"\n{key}"
     store = store_of(request)
     link = await dispatcher_of(request).run("read", partial(find_link, store, key))
     result = await receive_file(request, partial(reach_through, store, link, "PUT"), link.path)
-    return marked(upload_response(result), request_key)
+    return mark_if_replayed(upload_response(result), request_key)

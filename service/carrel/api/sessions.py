@@ -11,7 +11,7 @@ from carrel.cases import forks, messages, sessions, uploads
 from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
-from carrel.http.idempotency_header import TAKES_KEY, key_of
+from carrel.http.idempotency_header import TAKES_KEY, idempotency_key_of
 from carrel.http.request_state import bearer_token, dispatcher_of
 from carrel.http.routing import (
     BINARY_CONTENT,
@@ -76,7 +76,9 @@ async def create_session(
     hang_up = hang_up_of(request)
 
     def start(_: object) -> tuple[StartedSession, bool]:
-        return uploads.start_session(store, user, body.default_files or [], key_of(request), **fields)
+        return uploads.start_session(
+            store, user, body.default_files or [], idempotency_key_of(request), **fields
+        )
 
     if body.case_id is not None and body.default_files:  # adding files to a case needs its lock
         reach = partial(reach_case, store, bearer_token(request), body.case_id)
@@ -126,7 +128,7 @@ async def fork_session(
 ) -> Fork:
     """Start a lone session with a copy of the files and messages. Its `external_id` again gives that fork."""
     given = {name: value for name, value in vars(body).items() if value} if body else {}
-    fork, created = await queue.change(partial(forks.fork_session, key=key_of(request), **given))
+    fork, created = await queue.change(partial(forks.fork_session, key=idempotency_key_of(request), **given))
     response.status_code = 201 if created else 200
     return fork
 
@@ -135,7 +137,7 @@ async def fork_session(
 def add_message(request: Request, workspace: InSession, body: NewMessage) -> Message:
     created_at = round(body.created_at.timestamp() * 1000) if body.created_at else None
     new = messages.MessageToAdd(body.role, body.content, body.metadata, body.external_id, created_at)
-    return messages.add_message(workspace, new, key_of(request))
+    return messages.add_message(workspace, new, idempotency_key_of(request))
 
 
 @router.get("/sessions/{session_id}/messages")

@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 from carrel.errors import CarrelError
 from carrel.http import routing, unexpected_input
 from carrel.http.bodies import HeldBody, hang_up_of
-from carrel.http.idempotency_header import TAKES_KEY, key_of, marked, with_key
+from carrel.http.idempotency_header import TAKES_KEY, idempotency_key_of, mark_if_replayed, with_key
 from carrel.http.json import Json, parse_json
 from carrel.http.problems import as_error, headers_for, problem_response
 from carrel.http.request_state import bearer_token, dispatcher_of, header, store_of
@@ -82,7 +82,7 @@ class _ToolRequest:
     async def respond(self) -> Response:
         request = self._request
         unexpected_input.refuse_unknown_query(request, takes_json=True)
-        thread_pool = TOOLS[self._name].lane if self._name in TOOLS else "read"
+        thread_pool = TOOLS[self._name].thread_pool if self._name in TOOLS else "read"
         async with HeldBody(request, self._admit) as body:
             if thread_pool == "write":
                 return await self._change(body)
@@ -93,14 +93,14 @@ class _ToolRequest:
 
     async def _change(self, body: bytes) -> Response:
         unexpected_input.refuse_conditions(self._request)
-        key = key_of(self._request)
+        key = idempotency_key_of(self._request)
         response = await self._dispatcher.change(
             with_key(self._reach, key),
             self._run_tool,
             hang_up_of(self._request),
             prepare=partial(self._checked_arguments, body),
         )
-        return marked(response, key)
+        return mark_if_replayed(response, key)
 
     def _read_quickly(self, body: bytes) -> Response | None:
         """The answer to a `read_file` that needs no thread, or None if the tool must be called."""

@@ -40,7 +40,7 @@ def create_once(
 
     def remember(made: T, is_new: bool = True) -> list[Statement]:
         answer = {"id": made["id"], "made": made, "is_new": is_new}
-        return key.steps_to_store(owner.id, made["workspace_id"], answer)
+        return key.statements_to_store(owner.id, made["workspace_id"], answer)
 
     def first_time() -> dict[str, Any]:
         made, is_new = create(remember)

@@ -65,7 +65,7 @@ def add_message(workspace: Workspace, new: MessageToAdd, key: RequestKey | None)
     def remember(added: list[Message]) -> list[Statement]:
         [message] = added
         answer = {"id": message["id"], "created_at": message["created_at"]}
-        return key.steps_to_store(caller_id, workspace.id, answer)
+        return key.statements_to_store(caller_id, workspace.id, answer)
 
     def first_time() -> Message:
         [message] = add_messages(workspace, [new], remember)

@@ -35,7 +35,7 @@ from carrel.workspaces.erasure import ANSWER_SECONDS, scrub, thin_out_messages
 from carrel.workspaces.trash import move_to_trash
 
 
-class Title(NamedTuple):
+class SessionTitle(NamedTuple):
     """What people know a session by, in the history of a workspace."""
 
     text: str
@@ -264,7 +264,7 @@ def title_of(session: Mapping[str, Any]) -> str:
     return session["name"] or session["external_id"] or UNTITLED
 
 
-def titles_of(workspace: Workspace, session_ids: Collection[str]) -> dict[str, Title]:
+def titles_of(workspace: Workspace, session_ids: Collection[str]) -> dict[str, SessionTitle]:
     """The titles of these sessions of a workspace, by id. That includes deleted ones that changed its files."""
     live_query = select(sessions).where(
         sessions.c.workspace_id == workspace.id, sessions.c.id.in_(session_ids)
@@ -275,8 +275,8 @@ def titles_of(workspace: Workspace, session_ids: Collection[str]) -> dict[str, T
     with workspace.store.db.read() as connection:
         live = all_rows(_NamesRow, connection.execute(live_query))
         deleted = all_rows(_DeletedSessionRow, connection.execute(deleted_query))
-    titles = {row.id: Title(title_of(row._asdict()), is_deleted=False) for row in live}
-    return titles | {row.id: Title(row.title, is_deleted=True) for row in deleted}
+    titles = {row.id: SessionTitle(title_of(row._asdict()), is_deleted=False) for row in live}
+    return titles | {row.id: SessionTitle(row.title, is_deleted=True) for row in deleted}
 
 
 def update_session(

@@ -19,7 +19,7 @@ from carrel.cases.create_once import Remember, create_once
 from carrel.cases.sessions import create_session
 from carrel.change.idempotency import RequestKey
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Content
+from carrel.change.plan_nodes import NewContent
 from carrel.clock import now_ms, rfc3339
 from carrel.db.database import Statement
 from carrel.db.rows import all_rows, one_row
@@ -31,7 +31,7 @@ from carrel.jail import Jail, Location, check_new_name
 from carrel.jail.names import MAX_NAME_BYTES
 from carrel.results.cases import Session, StartedSession, Upload
 from carrel.store import Store
-from carrel.workspaces.pending_uploads import Incoming
+from carrel.workspaces.pending_uploads import PendingUpload
 
 _HOUR_MS = 3_600_000
 _MAX_EXTENSION_CHARS = 32
@@ -48,11 +48,13 @@ class _StagedTotals(NamedTuple):
     size: int | None
 
 
-def begin_upload(store: Store, owner: User, name: str, size: int | None) -> Incoming:
+def begin_upload(store: Store, owner: User, name: str, size: int | None) -> PendingUpload:
     """Start an upload to stream into. Give its draft to `stage_upload` when it is whole."""
     check_new_name(name)
     with disk.open_folder(store.data.uploads) as folder:
-        return Incoming(store, folder, owner.id, size, partial(_check_staging_limits, store, owner), 0o600)
+        return PendingUpload(
+            store, folder, owner.id, size, partial(_check_staging_limits, store, owner), 0o600
+        )
 
 
 def _check_staging_limits(store: Store, owner: User, bytes_under_way: int) -> None:
@@ -129,7 +131,7 @@ def _copy_uploads(owner: User, ids: list[str], paths_by_id: dict[str, str], plan
     plan.admit(sum(row.size for row in rows), len(rows))
     for row in rows:
         with _free_location(plan.view, row.name) as location:
-            content = Content(partial(_pieces_of, store.data.uploads / row.id))
+            content = NewContent(partial(_pieces_of, store.data.uploads / row.id))
             plan.put(location.path, State("file", size=row.size), content)
             paths_by_id[row.id] = location.path
 

@@ -63,7 +63,7 @@ class RequestKey:
         return self._stored(db, caller) is not None
 
     def once(self, db: Database, caller: str, make: Callable[[], T]) -> T:
-        """Return the stored answer, or else call `make`, which must commit `steps_to_store` with its change.
+        """Return the stored answer, or else call `make`, which must commit `statements_to_store` with its change.
 
         It needs no lock. Of two such calls at once, only one can commit the key, and the other gets its answer.
         """
@@ -95,7 +95,7 @@ class RequestKey:
         self.is_replayed = True
         return json.loads(stored.answer)
 
-    def steps_to_store(self, caller: str, workspace_id: str, answer: Any) -> list[Statement]:
+    def statements_to_store(self, caller: str, workspace_id: str, answer: Any) -> list[Statement]:
         """The statements that store this key and its answer, for the change's commit."""
         now = now_ms()
         this_key = {"caller": caller, "key": self._digest}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from carrel.change.recorder import Recorder
 from carrel.file_cache import settled
-from carrel.files.states import Found, State, examine
+from carrel.files.states import ExaminedEntry, State, examine
 from carrel.jail import Entry, Jail, kind_of, walk
 
 
@@ -60,7 +60,7 @@ class OldContent:
                 states[entry.path] = self._keep(found)
         return states
 
-    def _keep(self, found: Found) -> State:
+    def _keep(self, found: ExaminedEntry) -> State:
         if found.file is None:
             return self._recorder.keep(found)
         key = found.status.st_ino, found.status.st_size, found.status.st_mtime_ns

@@ -22,13 +22,13 @@ from functools import partial
 from typing import Any
 
 from carrel import disk
-from carrel.change.plan_nodes import Addition, Content, Node
+from carrel.change.plan_nodes import Addition, NewContent, Node
 from carrel.change.plan_tree import PlanTree
 from carrel.change.plan_view import PlanView
 from carrel.change.quota import Usage
 from carrel.change.recorder import Recorder
 from carrel.file_cache import fingerprint, settled
-from carrel.files.states import FOLDER, Found, PlannedFile, State, examine, examine_at
+from carrel.files.states import FOLDER, ExaminedEntry, PlannedFile, State, examine, examine_at
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Jail, Location
 from carrel.settings import MIB
@@ -72,7 +72,7 @@ class Plan(PlanTree):
     # Reading
 
     @contextmanager
-    def examine(self, location: Location) -> Iterator[Found]:
+    def examine(self, location: Location) -> Iterator[ExaminedEntry]:
         """Open what the plan has at a location that `view` gave. Something must be there."""
         node = self.node(location.path)
         assert node is not None
@@ -84,7 +84,7 @@ class Plan(PlanTree):
                 yield found
 
     @contextmanager
-    def examine_node(self, node: Node, path: str) -> Iterator[Found]:
+    def examine_node(self, node: Node, path: str) -> Iterator[ExaminedEntry]:
         """Open a node as it is planned, under the name `path`."""
         if node.wanted or node.origin is None:
             ending = node.addition.ending if node.addition else None
@@ -92,7 +92,7 @@ class Plan(PlanTree):
             return
         with examine_at(self.jail, node.origin) as found:
             if found is None:
-                raise disk.gone()
+                raise disk.file_not_found()
             found.entry.path = path
             yield found
 
@@ -122,16 +122,16 @@ class Plan(PlanTree):
         """The bytes that a node is going to have."""
         return self.content_of(node).pieces()
 
-    def content_of(self, node: Node) -> Content:
+    def content_of(self, node: Node) -> NewContent:
         """A node's content as it is planned now, whatever becomes of the node later."""
         if node.content:
             return node.content
         origin = node.origin or ""
         if node.addition:
-            return Content(partial(self._read_with_addition, origin, node.addition))
+            return NewContent(partial(self._read_with_addition, origin, node.addition))
         if node.wanted and self.has_new_content(node):
-            return Content(partial(self.recorder.contents.read, node.wanted.digest or ""))
-        return Content(partial(self._read, origin))
+            return NewContent(partial(self.recorder.contents.read, node.wanted.digest or ""))
+        return NewContent(partial(self._read, origin))
 
     def has_new_content(self, node: Node) -> bool:
         """Whether a file is to be written anew, and not just added to or given another mode."""
@@ -142,7 +142,7 @@ class Plan(PlanTree):
         found = self.found(node)
         return found is None or found.digest != node.wanted.digest
 
-    def rely_on(self, found: Found) -> None:
+    def rely_on(self, found: ExaminedEntry) -> None:
         """Refuse the call if another program changes this file before the plan is published."""
         node = self.node(found.entry.path)
         if node and node.origin and node.wanted is None:
@@ -154,7 +154,7 @@ class Plan(PlanTree):
 
     # Changing
 
-    def put(self, path: str, state: State, content: Content | None = None) -> Node:
+    def put(self, path: str, state: State, content: NewContent | None = None) -> Node:
         """Plan a file, link or folder in place of what is there. Without `content`, the bytes come from history."""
         node = self.node(path)
         if node and (node.kind == "directory") != (state.kind == "directory"):
@@ -167,7 +167,7 @@ class Plan(PlanTree):
         self.fill(node, state, content)
         return node
 
-    def fill(self, node: Node, state: State, content: Content | None = None) -> None:
+    def fill(self, node: Node, state: State, content: NewContent | None = None) -> None:
         """Give a file other content, or a folder another mode."""
         if node.origin and node.home:
             self.jail.scope.require_writable(node.origin)
@@ -230,7 +230,7 @@ class Plan(PlanTree):
                     states.append(State(node.kind, size=found.size))
         return Usage.of(states)
 
-    def _within_memory(self, content: Content) -> Content:
+    def _within_memory(self, content: NewContent) -> NewContent:
         """The same content, moved to a nameless file if the plan holds too much in memory already."""
         self._bytes_in_memory += len(content.data or b"")
         if content.data is None or self._bytes_in_memory <= _MOST_IN_MEMORY:
@@ -246,7 +246,7 @@ class Plan(PlanTree):
     def _read(self, origin: str) -> Iterator[bytes]:
         with examine_at(self.jail, origin) as found:
             if found is None or found.entry.kind not in ("file", "symlink"):
-                raise disk.gone()
+                raise disk.file_not_found()
             yield from found.pieces()
 
     def _read_with_addition(self, origin: str, addition: Addition) -> Iterator[bytes]:
@@ -255,7 +255,7 @@ class Plan(PlanTree):
         yield addition.data
 
 
-def _remember_found(node: Node, found: Found) -> None:
+def _remember_found(node: Node, found: ExaminedEntry) -> None:
     is_settled = settled(found.status, time.time_ns())
     node.found = found.state
     node.settled_mark = fingerprint(found.status) if is_settled else None

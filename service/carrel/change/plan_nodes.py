@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carrel import disk
-from carrel.files.append_state import Ending
+from carrel.files.append_state import AppendState
 from carrel.files.states import State
 from carrel.jail import Kind
 
@@ -13,7 +13,7 @@ Pieces = Callable[[], Iterable[bytes]]
 
 
 @dataclass(frozen=True, slots=True)
-class Content:
+class NewContent:
     """A file's new bytes, or a link's target."""
 
     pieces: Pieces
@@ -27,7 +27,7 @@ class Content:
     """History need not hold it until it is replaced."""
 
     @classmethod
-    def of(cls, data: bytes) -> "Content":
+    def of(cls, data: bytes) -> "NewContent":
         return cls(lambda: [data], data)
 
 
@@ -36,7 +36,7 @@ class Addition(NamedTuple):
 
     before: State
     data: bytes
-    ending: Ending
+    ending: AppendState
     """What a further append needs to know of the file, with this addition in it."""
 
 
@@ -69,7 +69,7 @@ class Node:
 
     wanted: State | None = None
     """None if it stays as it is. A digest that is None becomes known as the content is written."""
-    content: Content | None = None
+    content: NewContent | None = None
     """None if the wanted content is in history, or on disk already."""
     addition: Addition | None = None
     may_replace: bool = False

@@ -11,7 +11,7 @@ from carrel.change.paths import with_ancestors
 from carrel.change.plan_nodes import Node, Slot
 from carrel.files.folder_cache import cached_folder
 from carrel.jail import Jail, Kind
-from carrel.jail.walk import shown_of
+from carrel.jail.walk import visible_part
 
 
 class PlanTree:
@@ -39,7 +39,7 @@ class PlanTree:
         """All that a folder is going to hold, by name."""
         if folder.kind == "directory" and folder.origin and not folder.is_listed:
             with self.jail.folder_at(folder.origin) as opened:
-                listed = shown_of(cached_folder(opened.folder), _prefix_of(folder), self.jail.scope)
+                listed = visible_part(cached_folder(opened.folder), _prefix_of(folder), self.jail.scope)
             for name in listed.names:
                 self.add_from_disk(folder, name, listed.kinds.get(name, "file"))
             folder.is_listed = True

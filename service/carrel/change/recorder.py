@@ -27,7 +27,7 @@ from carrel.change.content_writer import INSERT_CONTENT, ContentWriter
 from carrel.change.paths import is_within, renamed
 from carrel.change.plan_nodes import Addition
 from carrel.change.quota import Usage, count_usage
-from carrel.change.recovery import finish_or_reverse, intent_of
+from carrel.change.recovery import finish_or_reverse, intent_path
 from carrel.change.spare_copies import KEPT_IN_FULL_UP_TO, spare_copy_of
 from carrel.change.totals import Totals, statement_to_set_totals, totals_of
 from carrel.change.transaction import Transaction
@@ -35,7 +35,7 @@ from carrel.clock import now_ms
 from carrel.db.database import Statement
 from carrel.db.schema import changes
 from carrel.errors import CarrelError
-from carrel.files.states import Change, Found, State, examine_at, same
+from carrel.files.states import Change, ExaminedEntry, State, examine_at, same
 from carrel.files.versions import HASHED_UP_TO
 from carrel.jail import Jail
 from carrel.store import Store
@@ -61,7 +61,7 @@ class Author(NamedTuple):
     """Whose idempotency keys these are."""
 
 
-class Unborn(NamedTuple):
+class UncommittedWorkspace(NamedTuple):
     """What a recorder needs for a workspace whose own row comes only with the commit of its first change."""
 
     intent: str
@@ -80,7 +80,7 @@ class Recorder:
         jail: Jail,
         action: str,
         author: Author,
-        unborn: Unborn | None = None,
+        unborn: UncommittedWorkspace | None = None,
     ) -> None:
         if unborn:
             totals = Totals(bytes_used=0, files_used=0, folders_used=1, last_change=0)  # only `Notes/`
@@ -99,7 +99,7 @@ class Recorder:
         self.log = ChangeLog(store.db, workspace_id)
         self.contents = ContentReader(store, workspace_id)
         self.content_writer = ContentWriter(self.contents, self._before_pack)
-        intent = unborn.intent if unborn else intent_of(store, workspace_id)
+        intent = unborn.intent if unborn else intent_path(store, workspace_id)
         self.transaction = Transaction(
             jail, intent, self.last_change + 1, may_skip_intent=action in _ONE_STEP_ACTIONS
         )
@@ -141,7 +141,7 @@ class Recorder:
         disk_reserve.release_if_full(self.store.data)
         self._disk_is_full = self._disk_is_full or not disk_reserve.has_room(self.store.data.history, size)
 
-    def identify(self, found: Found) -> State:
+    def identify(self, found: ExaminedEntry) -> State:
         """A file's state, as `found.state` gives it, but without reading a large file that history knows."""
         if found.size > HASHED_UP_TO:
             known = self.log.last_recorded(found.entry.path)
@@ -149,7 +149,7 @@ class Recorder:
                 return known
         return found.state
 
-    def keep(self, found: Found) -> State:
+    def keep(self, found: ExaminedEntry) -> State:
         """Keep content that is about to be replaced or deleted. Returns the state of what was kept."""
         state = found.state
         if state.digest is None or self.content_writer.has(state.digest):

@@ -17,14 +17,14 @@ from carrel.jail import Jail
 from carrel.store import Store
 
 
-def intent_of(store: Store, workspace_id: str) -> str:
+def intent_path(store: Store, workspace_id: str) -> str:
     """The path of a workspace's intent, which exists only while a change is under way or unfinished."""
     return f"{store.data.history}/{workspace_id}.intent"
 
 
 def recover(store: Store, workspace_id: str, root: str) -> None:
     """Finish or reverse the change that a kill cut off, if one did. The caller holds the workspace's lock."""
-    intent = intent_of(store, workspace_id)
+    intent = intent_path(store, workspace_id)
     if os.access(intent, os.F_OK) and os.path.isdir(root):
         with (
             Jail(root, store.settings) as jail,

@@ -43,7 +43,7 @@ def run_change(jail: Jail, recorder: Recorder, work: Work[T], key: RequestKey | 
             for callback in plan.afterwards:
                 callback()
             if key:
-                recorder.also_commit(*key.steps_to_store(caller, recorder.workspace_id, answer))
+                recorder.also_commit(*key.statements_to_store(caller, recorder.workspace_id, answer))
             recorder.commit()
         except BaseException as error:
             recorder.abandon()
@@ -53,7 +53,7 @@ def run_change(jail: Jail, recorder: Recorder, work: Work[T], key: RequestKey | 
             raise
     written = recorder.paths_with_new_content()
     documents.parse_in_background(jail, filter(documents.has_suffix, written))
-    passages.keep_up(jail, recorder.workspace_id, written)
+    passages.index_later(jail, recorder.workspace_id, written)
     return answer
 
 

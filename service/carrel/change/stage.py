@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from carrel import disk
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Content, Node
+from carrel.change.plan_nodes import NewContent, Node
 from carrel.change.put_step import checksum_part
 from carrel.files.states import FOLDER, State, file_state, folder_state
 from carrel.files.versions import content_digest
@@ -133,7 +133,7 @@ class Stager:
             self._unsynced.append(fd)
 
 
-def _write(fd: int, content: Content, digest: str | None) -> str:
+def _write(fd: int, content: NewContent, digest: str | None) -> str:
     """Write content to a file, and return its digest. Only content in memory is sure to have the planned `digest`."""
     if content.data is not None and digest:
         disk.write_all(fd, content.data)

@@ -70,7 +70,7 @@ def changed_nothing(response: httpx.Response) -> bool:
     """Whether a failed response rules out that its own attempt made the change."""
     if response.status_code == 429:
         return True
-    return _parse_error(response, repeatable=True).detail.endswith("Nothing was changed.")
+    return bool(_parse_error(response, repeatable=True).extra.get("unchanged"))
 
 
 def source_changed() -> ConflictError:

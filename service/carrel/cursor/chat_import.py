@@ -137,7 +137,7 @@ def _message_fields(message: CursorMessage, image_folder: str) -> Object:
     return {
         "external_id": f"cursor:{file_stem(message['id'])}",
         "role": message["role"],
-        "content": message["content"] or markdown.body(message, image_folder),
+        "content": message["content"] or markdown.message_markdown(message, image_folder),
         "metadata": message["metadata"],
         "created_at": message["timestamp"],
     }

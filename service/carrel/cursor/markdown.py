@@ -48,10 +48,10 @@ def _turns(messages: list[CursorMessage], heading_mark: str, image_folder: str |
             if time := _format_minute(message["timestamp"]):
                 heading += f" ({time})"
             yield heading
-        yield body(message, image_folder)
+        yield message_markdown(message, image_folder)
 
 
-def body(message: CursorMessage, image_folder: str | None = None) -> str:
+def message_markdown(message: CursorMessage, image_folder: str | None = None) -> str:
     """One message as Markdown, without a heading."""
     metadata = message["metadata"]
     text = message["content"]

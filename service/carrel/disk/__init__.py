@@ -6,7 +6,7 @@ A `folder` argument is an open descriptor, unless it is typed as a path. `drafts
 """
 
 from carrel.disk.drafts import TEMPORARY_PREFIX, Draft, temporary_name, write_file
-from carrel.disk.files import CHUNK, copy_file, gone, new_file, open_folder, read_chunks, write_all
+from carrel.disk.files import CHUNK, copy_file, file_not_found, new_file, open_folder, read_chunks, write_all
 from carrel.disk.removal import remove_path, remove_tree
 from carrel.disk.renames import exchange, rename_new
 from carrel.disk.syncs import start_writing, sync_all, sync_later
@@ -18,7 +18,7 @@ __all__ = [
     "Draft",
     "copy_file",
     "exchange",
-    "gone",
+    "file_not_found",
     "new_file",
     "open_folder",
     "read_chunks",

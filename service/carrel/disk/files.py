@@ -82,6 +82,6 @@ def copy_bytes(source: int, size: int, target: int) -> None:
             write_all(target, chunk)
 
 
-def gone() -> FileNotFoundError:
+def file_not_found() -> FileNotFoundError:
     """The system's own error for a missing file. Raise it where something else has taken a file's place."""
     return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))

@@ -20,9 +20,9 @@ from carrel.documents.cache_folders import folder_of, save
 from carrel.documents.document_text import DocumentText
 from carrel.documents.limits import Limits
 from carrel.documents.ocr_batches import BATCH_PICTURES
-from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role, parse
+from carrel.documents.pool import FOR_CALLER, RECOGNISING, ParserRole, parse
 from carrel.documents.refusals import UnreadableError
-from carrel.file_cache import Memo
+from carrel.file_cache import FileCache
 from carrel.jail import OpenFile
 
 _FORMAT = 3  # in each name; raise it when the text that a parser gives changes
@@ -34,7 +34,7 @@ _DIGEST_ENTRY_BYTES = 120
 _TEMPORARY_REFUSALS = ("slow", "crashed")
 """A busy machine can make a sound document slow, so these are tried again after `_RETRY_SECONDS`."""
 
-_digest_cache = Memo[str](4 << 20)
+_digest_cache = FileCache[str](4 << 20)
 _running_parses: dict["_ParseJob", Future[IO[bytes]]] = {}
 _running_parses_lock = threading.Lock()
 
@@ -45,7 +45,7 @@ class _ParseJob(NamedTuple):
     digest: str
     kind: str
     limits: Limits
-    role: Role
+    role: ParserRole
 
     @property
     def path(self) -> str:
@@ -55,7 +55,7 @@ class _ParseJob(NamedTuple):
 
 @contextmanager
 def open_text(
-    file: OpenFile, kind: str, limits: Limits, *, wait: float | None = None, role: Role = FOR_CALLER
+    file: OpenFile, kind: str, limits: Limits, *, wait: float | None = None, role: ParserRole = FOR_CALLER
 ) -> Iterator[DocumentText]:
     """Open the text of a document in the format `kind`, or raise UnreadableError.
 

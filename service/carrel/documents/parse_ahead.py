@@ -37,7 +37,7 @@ def _parse(root: str, settings: "Settings", path: str) -> bool:
     return False
 
 
-def _fill_cache(root: str, settings: "Settings", path: str, role: pool.Role) -> bool:
+def _fill_cache(root: str, settings: "Settings", path: str, role: pool.ParserRole) -> bool:
     """Have a document's text cached. Returns whether pictures are left to be recognised."""
     with Jail(root, settings) as jail, jail.locate(path) as location, location.open_file() as file:
         head = os.pread(file.fd, encodings.HEAD, 0)

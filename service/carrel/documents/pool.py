@@ -14,7 +14,7 @@ _IDLE_SECONDS = 20
 _QUEUED_SECONDS = 600
 
 
-class Role(NamedTuple):
+class ParserRole(NamedTuple):
     """Why a document is parsed, which decides the parser's priority and time.
 
     Each role has processes of its own, since a process cannot take back its priority or its memory.
@@ -36,16 +36,16 @@ def _parsers(*, niceness: int, most_at_once: int, most_for_one_owner: int) -> Pr
     )
 
 
-FOR_CALLER = Role(_parsers(niceness=2, most_at_once=3, most_for_one_owner=2), time_factor=1)
+FOR_CALLER = ParserRole(_parsers(niceness=2, most_at_once=3, most_for_one_owner=2), time_factor=1)
 """A caller waits for the text."""
-AHEAD = Role(_parsers(niceness=19, most_at_once=1, most_for_one_owner=1), time_factor=5)
+AHEAD = ParserRole(_parsers(niceness=19, most_at_once=1, most_for_one_owner=1), time_factor=5)
 """A change has just brought the document, and nobody has asked for it yet."""
-RECOGNISING = Role(_parsers(niceness=10, most_at_once=1, most_for_one_owner=1), time_factor=10)
+RECOGNISING = ParserRole(_parsers(niceness=10, most_at_once=1, most_for_one_owner=1), time_factor=10)
 """Its pictures are read by OCR."""
 
 
 def parse(
-    source: int, target: int, job: dict[str, Any], limits: Limits, role: Role, owners: Sequence[str]
+    source: int, target: int, job: dict[str, Any], limits: Limits, role: ParserRole, owners: Sequence[str]
 ) -> dict[str, Any]:
     """Write the text of the open file `source` to `target`. Returns the text's record, or a `refusal`.
 

@@ -16,7 +16,7 @@ _REMEMBERED_FROM = 256 << 10
 
 
 @dataclass(frozen=True)
-class Ending:
+class AppendState:
     """What is known of a file after an append."""
 
     running: "hashlib._Hash"
@@ -27,14 +27,14 @@ class Ending:
     """The `encoding` that the caller gave, which holds for no other call."""
 
 
-def recall(status: os.stat_result) -> Ending | None:
+def recall(status: os.stat_result) -> AppendState | None:
     """What is known of a large file, if it has not changed since this process last added to it."""
     if status.st_size < _REMEMBERED_FROM:
         return None
     return _slot(status.st_dev, status.st_ino).get(fingerprint(status))
 
 
-def remember(status: os.stat_result, ending: Ending) -> None:
+def remember(status: os.stat_result, ending: AppendState) -> None:
     """Note what an append has left.
 
     This is not kept in a `Memo`, which waits for the clock to tick. An append destroys nothing, so it can do without.
@@ -46,6 +46,6 @@ def remember(status: os.stat_result, ending: Ending) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _slot(device: int, inode: int) -> dict[tuple[int, ...], Ending]:
-    """The place for one file's latest `Ending`. The cache forgets the files that were used longest ago."""
+def _slot(device: int, inode: int) -> dict[tuple[int, ...], AppendState]:
+    """The place for one file's latest `AppendState`. The cache forgets the files that were used longest ago."""
     return {}

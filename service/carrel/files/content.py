@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from carrel import documents
-from carrel.documents.pool import FOR_CALLER, Role
-from carrel.file_cache import Memo
+from carrel.documents.pool import FOR_CALLER, ParserRole
+from carrel.file_cache import FileCache
 from carrel.jail import OpenFile
 from carrel.results.files import View
 from carrel.text import encodings
@@ -22,11 +22,11 @@ from carrel.text.encodings import HEAD, SAMPLE, UTF8, Encoding
 _SMALL_FILE_BYTES = 64 << 10
 _NO_FILE = -1
 _ENCODING_BYTES = 200  # what a remembered encoding takes in memory
-_known_encodings = Memo[Encoding](1 << 20)
+_known_encodings = FileCache[Encoding](1 << 20)
 
 
 @dataclass(slots=True)
-class Content:
+class TextContent:
     """Encoded text in the bytes from `start` to `end` of a file."""
 
     fd: int
@@ -38,7 +38,7 @@ class Content:
     document: documents.DocumentText | None = None
 
     @classmethod
-    def of(cls, data: bytes, encoding: Encoding) -> "Content":
+    def of(cls, data: bytes, encoding: Encoding) -> "TextContent":
         """A whole file that has been read already."""
         return cls(_NO_FILE, encoding, len(encoding.bom), len(data), data)
 
@@ -86,8 +86,8 @@ def open_content(
     view: View = "auto",
     encoding: str | None = None,
     wait: float | None = None,
-    role: Role = FOR_CALLER,
-) -> Iterator[Content | None]:
+    role: ParserRole = FOR_CALLER,
+) -> Iterator[TextContent | None]:
     """The text of a file. None if it has none in this view, as a binary file has not.
 
     For a document it may raise what `documents.open_text` does, which takes `wait` and `role`.
@@ -105,9 +105,9 @@ def open_content(
             kind = documents.kind_of_binary(start, path)
     if kind:
         with documents.open_text(file, kind, limits, wait=wait, role=role) as text:
-            yield Content(text.fd, UTF8, 0, text.size, document=text)
+            yield TextContent(text.fd, UTF8, 0, text.size, document=text)
     elif detected:
-        yield Content(file.fd, detected, len(detected.bom), file.stat.st_size, head)
+        yield TextContent(file.fd, detected, len(detected.bom), file.stat.st_size, head)
     else:
         yield None
 

@@ -3,7 +3,7 @@
 import os
 import time
 
-from carrel.file_cache import Memo
+from carrel.file_cache import FileCache
 from carrel.jail.walk import Folder, read_folder
 
 # What each takes in memory, beside the characters of the names.
@@ -11,7 +11,7 @@ _NAME_BYTES = 64
 _KIND_BYTES = 120
 _FOLDER_BYTES = 300
 
-_folders = Memo[Folder](24 << 20)
+_folders = FileCache[Folder](24 << 20)
 
 
 def cached_folder(fd: int) -> Folder:

@@ -47,7 +47,7 @@ class _Spool:
         pass
 
 
-class Member(NamedTuple):
+class ZipMember(NamedTuple):
     """A file, folder or link that is to go into a zip."""
 
     path: str
@@ -58,7 +58,7 @@ class Member(NamedTuple):
     content: Iterable[bytes] = ()
 
 
-def zip_of(members: Iterable[Member], top: str) -> Iterator[bytes]:
+def zip_of(members: Iterable[ZipMember], top: str) -> Iterator[bytes]:
     """The bytes of a zip of what lies in the folder `top`.
 
     A link is stored as a link if it points inside the zip, and is left out otherwise.
@@ -78,14 +78,14 @@ def is_zipped(kind: Kind | None, scope: Scope) -> bool:
     return kind != "other" and not (kind == "symlink" and scope.hides)
 
 
-def members_of(top: Entry) -> Iterator[Member]:
+def members_of(top: Entry) -> Iterator[ZipMember]:
     """All that is in a folder now. A file's content can be read until the next member is taken."""
     for entry in walk(top, on_error=lambda path, error: _raise_unless_gone(error)):
         try:
             if entry.kind == "file":
                 with entry.open_file() as file:
                     size = file.stat.st_size
-                    yield Member(
+                    yield ZipMember(
                         entry.path,
                         file.stat.st_mode,
                         file.stat.st_mtime,
@@ -95,14 +95,14 @@ def members_of(top: Entry) -> Iterator[Member]:
             elif is_zipped(entry.kind, top.scope):
                 status = entry.lstat()
                 target = [os.fsencode(entry.read_link())] if entry.kind == "symlink" else []
-                yield Member(entry.path, status.st_mode, status.st_mtime, content=target)
+                yield ZipMember(entry.path, status.st_mode, status.st_mtime, content=target)
         except CarrelError:  # no longer a file
             continue
         except OSError as error:
             _raise_unless_gone(error)
 
 
-def _add(archive: zipfile.ZipFile, member: Member, name: str) -> Iterator[None]:
+def _add(archive: zipfile.ZipFile, member: ZipMember, name: str) -> Iterator[None]:
     """Write one member, pausing after each piece."""
     is_folder = stat.S_ISDIR(member.mode)
     modified = min(max(member.modified, _EARLIEST_TIME), _LATEST_TIME)

@@ -1,7 +1,7 @@
 """Telling a caller why a glob chose no file, and which glob would have.
 
-Models often write `pdf` for `*.pdf`, a regular expression, or the wrong case. `why_none` tries such repairs on a
-sample of the folder's files, and names the first one that chooses something.
+Models often write `pdf` for `*.pdf`, a regular expression, or the wrong case. `explain_no_match` tries such
+repairs on a sample of the folder's files, and names the first one that chooses something.
 """
 
 import os
@@ -46,7 +46,7 @@ class _Repair(NamedTuple):
     """What was wrong with the caller's own."""
 
 
-def why_none(top: Entry, glob: str, *, recursive: bool = True) -> str:
+def explain_no_match(top: Entry, glob: str, *, recursive: bool = True) -> str:
     """A sentence that says that the glob chose no file, and which would. It is empty if the glob does choose one.
 
     `top` is the folder or file that the call names. Turn `recursive` off if a glob without a `/` was

@@ -5,7 +5,7 @@ import time
 
 from carrel import disk, documents
 from carrel.errors import CarrelError
-from carrel.file_cache import Memo
+from carrel.file_cache import FileCache
 from carrel.jail import Entry, OpenFile
 from carrel.text import encodings
 
@@ -15,7 +15,7 @@ BUDGET = 128 << 20
 _GUESS_BYTES = 1 << 20  # guessing an encoding takes about as long as counting this much
 _NO_TEXT = -1
 _COUNT_BYTES = 32  # what a remembered count takes in memory
-_counts = Memo[int](4 << 20)
+_counts = FileCache[int](4 << 20)
 
 
 class LineCounter:

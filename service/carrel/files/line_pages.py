@@ -5,7 +5,7 @@ import sys
 from typing import AnyStr, NamedTuple
 
 from carrel.errors import bad_argument, quoted
-from carrel.files.content import Content
+from carrel.files.content import TextContent
 
 _SEEK_CHUNK_BYTES = 256 << 10
 _CUT_CHUNK_BYTES = 64 << 10
@@ -18,7 +18,7 @@ class LineStart(NamedTuple):
     number: int
 
 
-def seek(content: Content, wanted: int) -> LineStart:
+def seek(content: TextContent, wanted: int) -> LineStart:
     """Find the line of this number. Past the end, that gives the end and the number after the last line's."""
     offset = content.start
     number = 1
@@ -38,11 +38,11 @@ def seek(content: Content, wanted: int) -> LineStart:
     return LineStart(offset, number if ends_in_line_feed else number + 1)
 
 
-def count_lines(content: Content) -> int:
+def count_lines(content: TextContent) -> int:
     return seek(content, sys.maxsize).number - 1
 
 
-def cut(content: Content, offset: int, limit: int, room: int) -> tuple[str, bool]:
+def cut(content: TextContent, offset: int, limit: int, room: int) -> tuple[str, bool]:
     """Up to `limit` lines and `room` characters from `offset` on, and whether more follows.
 
     The text ends with a whole line, unless one alone is too long. Stray bytes in it are escaped as surrogates.
@@ -66,12 +66,12 @@ def cut(content: Content, offset: int, limit: int, room: int) -> tuple[str, bool
     return text, len(text) < length_read or offset < content.end
 
 
-def size_of(content: Content, piece: str) -> int:
+def size_of(content: TextContent, piece: str) -> int:
     """How many bytes a piece of the text takes in the file."""
     return len(piece.encode(content.encoding.codec, content.encoding.errors))
 
 
-def page_range(content: Content, path: str, asked: str) -> range:
+def page_range(content: TextContent, path: str, asked: str) -> range:
     """The pages that `7`, `3-5`, `3-`, a sheet's name or a printed label such as `iv` stands for."""
     document = content.document
     total = len(content.pages)

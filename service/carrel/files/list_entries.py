@@ -7,11 +7,11 @@ from contextlib import closing
 
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, from_os_error
-from carrel.file_cache import Memo
+from carrel.file_cache import FileCache
 from carrel.files import notes
 from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
 from carrel.files.folder_cache import cached_folder
-from carrel.files.glob_hints import why_none
+from carrel.files.glob_hints import explain_no_match
 from carrel.files.globs import Glob, compile_glob
 from carrel.files.line_counts import LineCounter
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
@@ -23,7 +23,7 @@ from carrel.text import encodings
 _NOTE_START_BYTES = 64 << 10
 _DESCRIPTION_CHARS = 1000
 _MOST_SKIPPED = 50
-_descriptions = Memo[str](8 << 20)
+_descriptions = FileCache[str](8 << 20)
 
 
 def list_files(
@@ -59,7 +59,7 @@ def list_files(
                 entries.append(entry)
         if counter and (uncounted := counter.left_out.intersection(entry["path"] for entry in entries)):
             result["uncounted"] = len(uncounted)
-        if pattern and not entries and (hint := why_none(top, pattern, recursive=recursive)):
+        if pattern and not entries and (hint := explain_no_match(top, pattern, recursive=recursive)):
             result["hint"] = hint
         return result
 

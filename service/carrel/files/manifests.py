@@ -1,8 +1,8 @@
 """Manifests: the state of every path in a workspace at one moment.
 
 A checkpoint is a manifest, and so is the inventory by which other programs' changes are noticed. One is made in
-two steps. `survey` takes each path's cheap *mark*, and `take_stock` reads only the files whose mark differs from
-that in an earlier manifest.
+two steps. `survey` takes each path's cheap *mark*, and `manifest_from_survey` reads only the files whose mark
+differs from that in an earlier manifest.
 """
 
 import errno
@@ -20,7 +20,7 @@ from typing import NamedTuple
 from carrel.errors import CarrelError
 from carrel.file_cache import fingerprint, settled
 from carrel.files.folder_cache import cached_folder
-from carrel.files.states import FOLDER, Found, State, examine_at, same
+from carrel.files.states import FOLDER, ExaminedEntry, State, examine_at, same
 from carrel.jail import Jail
 from carrel.jail.walk import walk_runs
 
@@ -30,11 +30,11 @@ _OUT_OF_REACH = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.E
 
 Mark = tuple[int, ...]
 """A file's fingerprint (inode, size, mtime, ctime), or a folder's mode."""
-Keep = Callable[[Found], State]
+Keep = Callable[[ExaminedEntry], State]
 """Stores a file's content, and returns its state."""
 
 
-class Item(NamedTuple):
+class ManifestItem(NamedTuple):
     """What a manifest says of one path."""
 
     state: State
@@ -43,14 +43,16 @@ class Item(NamedTuple):
     """The same mark proves the same content. Not so for a file that was read within the tick of its last change."""
 
 
-Manifest = dict[str, Item]
+Manifest = dict[str, ManifestItem]
 
 
 def survey(jail: Jail) -> dict[str, Mark]:
     """The mark of every file, link and folder. What Carrel's user may not read is left out."""
     marks: dict[str, Mark] = {}
     with jail.locate_exactly(".") as root:
-        runs = walk_runs(root, on_error=lambda path, error: unless_out_of_reach(error), read=cached_folder)
+        runs = walk_runs(
+            root, on_error=lambda path, error: raise_unless_out_of_reach(error), read=cached_folder
+        )
         for folder, prefix, names, kinds in runs:
             for name in names:
                 try:
@@ -58,7 +60,7 @@ def survey(jail: Jail) -> dict[str, Mark]:
                     if kind != "other":
                         marks[prefix + name] = _mark(os.lstat(name, dir_fd=folder), kind)
                 except OSError as error:
-                    unless_out_of_reach(error)
+                    raise_unless_out_of_reach(error)
     return marks
 
 
@@ -71,7 +73,7 @@ def is_settled(manifest: Manifest) -> bool:
     return all(item.settled for item in manifest.values())
 
 
-def take_stock(
+def manifest_from_survey(
     jail: Jail, marks: Mapping[str, Mark], earlier: Manifest, keep: Keep | None = None
 ) -> Manifest:
     """The manifest for a survey. What has to be read is also given to `keep`."""
@@ -79,13 +81,15 @@ def take_stock(
     for path, mark in marks.items():
         item = earlier.get(path)
         if item is None or not item.settled or item.mark != mark:
-            item = look(jail, path, keep=keep)
+            item = item_at(jail, path, keep=keep)
         if item is not None:
             manifest[path] = item
     return manifest
 
 
-def look(jail: Jail, path: str, earlier: Item | None = None, keep: Keep | None = None) -> Item | None:
+def item_at(
+    jail: Jail, path: str, earlier: ManifestItem | None = None, keep: Keep | None = None
+) -> ManifestItem | None:
     """The item for what is at one path now. The file is not read if `earlier` still holds."""
     now = time.time_ns()
     with ExitStack() as stack:
@@ -94,7 +98,7 @@ def look(jail: Jail, path: str, earlier: Item | None = None, keep: Keep | None =
         except CarrelError:  # it has just changed its kind
             return None
         except OSError as error:
-            unless_out_of_reach(error)
+            raise_unless_out_of_reach(error)
             return None
         if found is None or found.entry.kind == "other":
             return None
@@ -102,7 +106,7 @@ def look(jail: Jail, path: str, earlier: Item | None = None, keep: Keep | None =
         if earlier and earlier.settled and earlier.mark == mark:
             return earlier
         at_rest = found.entry.kind == "directory" or settled(found.status, now)
-        return Item(keep(found) if keep else found.state, mark, at_rest)
+        return ManifestItem(keep(found) if keep else found.state, mark, at_rest)
 
 
 def states(manifest: Manifest) -> dict[str, State]:
@@ -117,10 +121,10 @@ def differing(left: Mapping[str, State], right: Mapping[str, State]) -> list[str
 
 def of_folders(paths: Iterable[str]) -> Manifest:
     """The manifest of a workspace that holds only these folders."""
-    return dict.fromkeys(paths, Item(FOLDER, ()))
+    return dict.fromkeys(paths, ManifestItem(FOLDER, ()))
 
 
-def modified_ns(item: Item) -> int | None:
+def modified_ns(item: ManifestItem) -> int | None:
     """When a file or link was last modified. A folder's mark does not tell."""
     match item.mark:
         case (_inode, _size, modified, *_):
@@ -142,7 +146,9 @@ def pack(manifest: Manifest) -> bytes:
 def unpack(data: bytes) -> Manifest:
     _, rows, unsettled = json.loads(data)
     unsettled = set(unsettled)
-    return {path: Item(State(*state), tuple(mark), path not in unsettled) for path, *state, mark in rows}
+    return {
+        path: ManifestItem(State(*state), tuple(mark), path not in unsettled) for path, *state, mark in rows
+    }
 
 
 def digests_in(data: bytes) -> list[str]:
@@ -164,7 +170,7 @@ def _mark(status: os.stat_result, kind: str | None) -> Mark:
     return (status.st_mode,) if kind == "directory" else fingerprint(status)
 
 
-def unless_out_of_reach(error: OSError) -> None:
+def raise_unless_out_of_reach(error: OSError) -> None:
     """Raise the error, unless it says that a path is gone or may not be read."""
     if error.errno not in _OUT_OF_REACH:
         raise error

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from carrel.documents import Heading
-from carrel.files.content import Content
+from carrel.files.content import TextContent
 from carrel.results.files import OutlineEntry
 from carrel.text.encodings import SAMPLE
 
@@ -16,7 +16,7 @@ _MARKED = re.compile(r" {0,3}(#{1,6})[ \t](.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:=+|-{2,})")
 
 
-def outline_of(content: Content, path: str) -> list[OutlineEntry]:
+def outline_of(content: TextContent, path: str) -> list[OutlineEntry]:
     """The headings, each with its line and page. A file of another kind has none."""
     if content.document:
         headings = content.document.headings

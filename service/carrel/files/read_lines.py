@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from carrel import documents
-from carrel.documents.pool import FOR_CALLER, RECOGNISING, Role
+from carrel.documents.pool import FOR_CALLER, RECOGNISING, ParserRole
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.files import line_pages
 from carrel.files.arguments import check_at_least
-from carrel.files.content import Content, open_content
+from carrel.files.content import TextContent, open_content
 from carrel.files.outlines import outline_of
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.files.versions import content_digest, digest_of_file, large_version
@@ -22,7 +22,7 @@ from carrel.text import encodings
 _OUTLINE_ENTRY_CHARS = 70
 
 
-class Request(NamedTuple):
+class ReadRequest(NamedTuple):
     """Which part of a file is wanted, and as what."""
 
     offset: int = 1
@@ -34,7 +34,7 @@ class Request(NamedTuple):
 
 
 def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
-    """Up to `limit` lines from line `offset`, or from where `cursor` left off. See `Request`.
+    """Up to `limit` lines from line `offset`, or from where `cursor` left off. See `ReadRequest`.
 
     A result ends with a whole line, unless one line alone is too long for it. `total_lines` comes
     with the last one; past the end, that is empty.
@@ -44,7 +44,7 @@ def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
             jail,
             location.path,
             file,
-            Request(**wanted),
+            ReadRequest(**wanted),
             recognise_later=lambda: documents.parse_in_background(jail, [location.path]),
         )
 
@@ -53,7 +53,7 @@ def read_open_file(
     jail: Jail,
     path: str,
     file: OpenFile,
-    request: Request,
+    request: ReadRequest,
     *,
     version: str | None = None,
     recognise_later: Callable[[], None] | None = None,
@@ -67,7 +67,7 @@ def read_open_file(
     limits = documents.Limits.of(jail)
     room = jail.settings.max_result_chars
 
-    def attempt(role: Role) -> ReadResult:
+    def attempt(role: ParserRole) -> ReadResult:
         with open_content(
             file, path, limits, view=request.view, encoding=request.encoding, role=role
         ) as content:
@@ -91,11 +91,11 @@ def read_open_file(
         raise error.about(path) from None
 
 
-def read_plain_text(path: str, data: bytes, request: Request, room: int, candidates: str) -> ReadResult:
+def read_plain_text(path: str, data: bytes, request: ReadRequest, room: int, candidates: str) -> ReadResult:
     """`read_file` of a whole file that has been read already, and is text. `candidates` is the setting `encodings`."""
     encoding = encodings.detect(data, candidates, complete=False)
     assert encoding is not None
-    content = Content.of(data, encoding)
+    content = TextContent.of(data, encoding)
     return _with_file_facts(_lines(path, content, content_digest([data]), request, room), content)
 
 
@@ -105,7 +105,7 @@ def line_in_page_token(page_token: str) -> int:
     return max(int(line), 1)
 
 
-def _version(file: OpenFile, content: Content) -> str:
+def _version(file: OpenFile, content: TextContent) -> str:
     if version := large_version(file.stat):
         return version
     is_read_already = content.document is None and len(content.head) == file.stat.st_size
@@ -120,7 +120,7 @@ def _not_text(path: str, view: View) -> CarrelError:
     return encodings.binary_file(path)
 
 
-def _lines(path: str, content: Content, version: str, request: Request, room: int) -> ReadResult:
+def _lines(path: str, content: TextContent, version: str, request: ReadRequest, room: int) -> ReadResult:
     whole_end = content.end
     first_allowed = _narrow_to_pages(content, path, request.pages) if request.pages else 1
     if request.cursor:
@@ -158,7 +158,7 @@ def _lines(path: str, content: Content, version: str, request: Request, room: in
     return result
 
 
-def _narrow_to_pages(content: Content, path: str, asked: str) -> int:
+def _narrow_to_pages(content: TextContent, path: str, asked: str) -> int:
     """Let the content end with the last of these pages, and return the line on which the first one starts."""
     pages = line_pages.page_range(content, path, asked)
     if pages[-1] < len(content.pages):
@@ -167,7 +167,7 @@ def _narrow_to_pages(content: Content, path: str, asked: str) -> int:
     return content.pages[pages[0] - 1]
 
 
-def _outline(path: str, content: Content, version: str, request: Request, room: int) -> ReadResult:
+def _outline(path: str, content: TextContent, version: str, request: ReadRequest, room: int) -> ReadResult:
     text_id = _text_id(content, version, content.end)
     entries = outline_of(content, path)
     if request.pages:
@@ -198,7 +198,7 @@ def _outline_line(entry: OutlineEntry) -> str:
     return f"{marks} {entry['title']} (line {entry['line']}{page})\n"
 
 
-def _result(path: str, content: Content, version: str, text: str, first: int, last: int) -> ReadResult:
+def _result(path: str, content: TextContent, version: str, text: str, first: int, last: int) -> ReadResult:
     return ReadResult(
         path=path,
         content=text,
@@ -211,7 +211,7 @@ def _result(path: str, content: Content, version: str, text: str, first: int, la
     )
 
 
-def _with_file_facts(result: ReadResult, content: Content) -> ReadResult:
+def _with_file_facts(result: ReadResult, content: TextContent) -> ReadResult:
     """The result, with what holds for the whole file, whichever part was asked for."""
     if content.encoding.guessed:
         result["encoding_guessed"] = True
@@ -234,7 +234,7 @@ def _page_start(document: documents.DocumentText, number: int) -> PageStart:
     return start
 
 
-def _text_id(content: Content, version: str, whole_end: int) -> str:
+def _text_id(content: TextContent, version: str, whole_end: int) -> str:
     """Tells apart the texts that a cursor could lead into: a file's versions, views and stages of recognition."""
     return content_digest([f"{version} {content.encoding.codec} {whole_end}".encode()])[:10]
 

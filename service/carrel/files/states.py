@@ -1,6 +1,6 @@
 """The values that describe files and their changes.
 
-A `State` is what a path holds, a `Change` is two of those, and a `Found` is an open entry whose state is read
+A `State` is what a path holds, a `Change` is two of those, and a `ExaminedEntry` is an open entry whose state is read
 only when it is asked for.
 """
 
@@ -74,7 +74,7 @@ class Change(NamedTuple):
     """Where `before` was last seen, if that was at another path."""
 
 
-class Found:
+class ExaminedEntry:
     """An entry as it is now. Nothing is read until it is asked for."""
 
     def __init__(self, entry: Entry, file: OpenFile | None) -> None:
@@ -131,7 +131,7 @@ class Found:
         assert self.file is not None
         return self.read() if self.size <= size else os.pread(self.file.fd, size, 0)
 
-    def known_ending(self) -> append_state.Ending | None:
+    def known_append_state(self) -> append_state.AppendState | None:
         return append_state.recall(self.status)
 
     def _read_state(self) -> State:
@@ -145,7 +145,7 @@ class Found:
         return folder_state(self.status) if kind_of(self.status) == "directory" else State("other")
 
 
-class PlannedFile(Found):
+class PlannedFile(ExaminedEntry):
     """An entry as a plan is going to leave it. It has no `status`."""
 
     def __init__(
@@ -153,7 +153,7 @@ class PlannedFile(Found):
         path: str,
         wanted: State,
         pieces: Callable[[], Iterable[bytes]],
-        ending: append_state.Ending | None,
+        ending: append_state.AppendState | None,
     ) -> None:
         self.entry = Entry(-1, os.path.basename(path), path, wanted.kind)
         self.file = None
@@ -187,7 +187,7 @@ class PlannedFile(Found):
                 break
         return data[:size]
 
-    def known_ending(self) -> append_state.Ending | None:
+    def known_append_state(self) -> append_state.AppendState | None:
         return self._ending
 
     def _read_state(self) -> State:
@@ -198,17 +198,17 @@ class PlannedFile(Found):
 
 
 @contextmanager
-def examine(entry: Entry) -> Iterator[Found]:
+def examine(entry: Entry) -> Iterator[ExaminedEntry]:
     """Open an entry that exists. A link is not followed."""
     if entry.kind == "file":
         with entry.open_file() as file:
-            yield Found(entry, file)
+            yield ExaminedEntry(entry, file)
     else:
-        yield Found(entry, None)
+        yield ExaminedEntry(entry, None)
 
 
 @contextmanager
-def examine_at(jail: Jail, path: str) -> Iterator[Found | None]:
+def examine_at(jail: Jail, path: str) -> Iterator[ExaminedEntry | None]:
     """What is at a path that Carrel itself reported, if anything is."""
     with jail.locate_if_possible(path) as location:
         if location is None or location.kind is None:

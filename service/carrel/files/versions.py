@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 
 from carrel import disk
-from carrel.file_cache import Memo, fingerprint
+from carrel.file_cache import FileCache, fingerprint
 from carrel.jail import OpenFile
 
 HASHED_UP_TO = 8 << 20
@@ -14,7 +14,7 @@ HASHED_UP_TO = 8 << 20
 so that the first page of a huge file does not cost a read of all of it. That is an ETag, and never a key."""
 
 _DIGEST_BYTES = 80  # what a remembered digest takes in memory
-_digests = Memo[str](1 << 20)
+_digests = FileCache[str](1 << 20)
 
 
 def content_digest(pieces: Iterable[bytes]) -> str:

@@ -15,7 +15,7 @@ ChangedPaths = dict[str, State | None]
 
 def changed_paths(jail: Jail, then: Manifest) -> ChangedPaths:
     """Find what differs from the manifest `then`. Only files whose status has changed are read."""
-    now = manifests.states(manifests.take_stock(jail, manifests.survey(jail), then))
+    now = manifests.states(manifests.manifest_from_survey(jail, manifests.survey(jail), then))
     return {path: now.get(path) for path in manifests.differing(manifests.states(then), now)}
 
 

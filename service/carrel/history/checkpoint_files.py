@@ -12,7 +12,7 @@ from carrel.change.paths import is_within
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, quoted
 from carrel.files import manifests
-from carrel.files.folder_zip import Member, is_zipped
+from carrel.files.folder_zip import ZipMember, is_zipped
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.files.states import FOLDER, State
 from carrel.history.checkpoint_rows import find_checkpoint, read_manifest
@@ -29,7 +29,7 @@ _DEFAULT_MODES = {
 }
 
 
-class AtCheckpoint:
+class PathAtCheckpoint:
     """What was at one path when a checkpoint was taken. The path is looked up there, so no link is followed."""
 
     def __init__(self, workspace: Workspace, checkpoint_id: str, path: str) -> None:
@@ -74,7 +74,7 @@ class AtCheckpoint:
         token = pack_page_token("list", entries[-1]["path"]) if truncated else None
         return ListResult(path=self.path, entries=entries, truncated=truncated, next_cursor=token)
 
-    def members(self) -> Iterator[Member]:
+    def members(self) -> Iterator[ZipMember]:
         """All that the folder held, for a zip. Missing content is refused before the first member is given."""
         states = {path: self._manifest[path].state for path in self._paths_inside()}
         zipped = {path: state for path, state in states.items() if is_zipped(state.kind, self._scope)}
@@ -82,13 +82,13 @@ class AtCheckpoint:
             raise DamagedContentError
         return map(self._member, zipped)
 
-    def _member(self, path: str) -> Member:
+    def _member(self, path: str) -> ZipMember:
         state = self._manifest[path].state
         mode = _DEFAULT_MODES[state.kind]
         if state.mode is not None:
             mode = stat.S_IFMT(mode) | state.mode
         pieces = self._reader.read(state.digest) if state.digest else ()
-        return Member(path, mode, self.modified_ms(path) / 1000, state.size, pieces)
+        return ZipMember(path, mode, self.modified_ms(path) / 1000, state.size, pieces)
 
     def _paths_inside(self) -> list[str]:
         if self.state.kind != "directory":

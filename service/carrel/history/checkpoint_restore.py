@@ -19,7 +19,7 @@ from carrel.files.states import State
 from carrel.history import checkpoint_snapshot
 from carrel.history.checkpoint_diff import changed_paths, plan_digest_of
 from carrel.history.checkpoint_rows import UNREAD, CheckpointRow, find_checkpoint, read_manifest
-from carrel.history.checkpoint_snapshot import Stock
+from carrel.history.checkpoint_snapshot import Snapshot
 from carrel.history.conflicts import changed_since_review
 from carrel.history.finish_plan import complete_plan, prepare_to_publish
 from carrel.history.outside_changes import reconcile
@@ -42,7 +42,7 @@ def restore_checkpoint(
     skip_conflicts: bool = False,
     dry_run: bool = False,
     plan_digest: str | None = None,
-    ahead: Stock | None = None,
+    ahead: Snapshot | None = None,
 ) -> RestoredCheckpoint:
     """Roll the workspace back, or take back only what one session did since.
 

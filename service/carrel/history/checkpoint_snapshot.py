@@ -26,7 +26,7 @@ from carrel.db.schema import checkpoints
 from carrel.db.stored_values import new_id
 from carrel.files import manifests
 from carrel.files.manifests import Manifest, Mark
-from carrel.files.states import Found, State, usage
+from carrel.files.states import ExaminedEntry, State, usage
 from carrel.history.checkpoint_rows import UNREAD, CheckpointRow, describe_checkpoint, newest_checkpoint
 from carrel.jail import Jail
 from carrel.results.history import Checkpoint
@@ -41,7 +41,7 @@ _MOST_CHANGES_FOLLOWED = 1000
 _ROWS_LEFT_TO_THE_LOCK = 100
 
 
-class Stock(NamedTuple):
+class Snapshot(NamedTuple):
     """What a workspace held when `read_ahead` read it, with no lock held."""
 
     last_change: int
@@ -50,7 +50,7 @@ class Stock(NamedTuple):
     """None if nothing had changed since the last checkpoint."""
 
 
-def read_ahead(workspace: Workspace) -> Stock:
+def read_ahead(workspace: Workspace) -> Snapshot:
     """Read the workspace, and keep the content that its last checkpoint lacks."""
     last = newest_checkpoint(workspace)
     workspace = workspace.whole()
@@ -58,15 +58,15 @@ def read_ahead(workspace: Workspace) -> Stock:
     with workspace.open() as jail, closing(_ContentAhead(workspace)) as ahead:
         marks = manifests.survey(jail)
         if last and manifests.signature(marks) == last.signature:
-            return Stock(last_change, marks, None)
+            return Snapshot(last_change, marks, None)
         known = _still_kept(ahead.contents, _manifest_or_empty(ahead.contents, last))
-        manifest = manifests.take_stock(jail, marks, known, ahead.keep)
+        manifest = manifests.manifest_from_survey(jail, marks, known, ahead.keep)
         ahead.finish()
-    return Stock(last_change, marks, manifest)
+    return Snapshot(last_change, marks, manifest)
 
 
 def add_checkpoint(
-    workspace: Workspace, plan: Plan, name: str | None, ahead: Stock, *, automatic: bool = False
+    workspace: Workspace, plan: Plan, name: str | None, ahead: Snapshot, *, automatic: bool = False
 ) -> Checkpoint:
     """Add a checkpoint of the files on disk to a call's commit. `automatic` is for the one before a restore."""
     recorder = plan.recorder
@@ -107,7 +107,7 @@ def add_checkpoint(
     return describe_checkpoint(workspace, row, manifest)
 
 
-def _marks_now(jail: Jail, recorder: Recorder, ahead: Stock) -> dict[str, Mark]:
+def _marks_now(jail: Jail, recorder: Recorder, ahead: Snapshot) -> dict[str, Mark]:
     """The marks that were read ahead, updated for Carrel's own changes since. Many changes take a new survey."""
     if recorder.last_change - ahead.last_change > _MOST_CHANGES_FOLLOWED:
         return manifests.survey(jail)
@@ -117,7 +117,7 @@ def _marks_now(jail: Jail, recorder: Recorder, ahead: Stock) -> dict[str, Mark]:
     marks = dict(ahead.marks)
     touched = {ancestor for row in rows for ancestor in with_ancestors(os.fsdecode(row.path))}
     for path in touched:
-        if item := manifests.look(jail, path, (ahead.manifest or {}).get(path)):
+        if item := manifests.item_at(jail, path, (ahead.manifest or {}).get(path)):
             marks[path] = item.mark
         else:
             marks.pop(path, None)
@@ -127,11 +127,11 @@ def _marks_now(jail: Jail, recorder: Recorder, ahead: Stock) -> dict[str, Mark]:
 
 
 def _read_changed_files(
-    jail: Jail, recorder: Recorder, marks: dict[str, Mark], ahead: Stock, last: CheckpointRow | None
+    jail: Jail, recorder: Recorder, marks: dict[str, Mark], ahead: Snapshot, last: CheckpointRow | None
 ) -> Manifest:
     """The manifest for these marks. Only what has changed since it was read ahead is read and kept now."""
     earlier = _manifest_or_empty(recorder.contents, last) if ahead.manifest is None else ahead.manifest
-    return manifests.take_stock(jail, marks, _still_kept(recorder.contents, earlier), recorder.keep)
+    return manifests.manifest_from_survey(jail, marks, _still_kept(recorder.contents, earlier), recorder.keep)
 
 
 def _unreadable_paths(jail: Jail, marks: dict[str, Mark], manifest: Manifest) -> Manifest:
@@ -142,7 +142,7 @@ def _unreadable_paths(jail: Jail, marks: dict[str, Mark], manifest: Manifest) ->
             with suppress(FileNotFoundError), jail.parent_of(path) as parent:
                 if not os.access(parent.name, os.R_OK | os.X_OK, dir_fd=parent.folder):
                     paths.add(path)
-    return {path: manifests.Item(UNREAD, marks[path]) for path in paths}
+    return {path: manifests.ManifestItem(UNREAD, marks[path]) for path in paths}
 
 
 class _ContentAhead:
@@ -154,7 +154,7 @@ class _ContentAhead:
         self._writer = self._new_writer()
         self._bytes = 0
 
-    def keep(self, found: Found) -> State:
+    def keep(self, found: ExaminedEntry) -> State:
         state = found.state
         if state.digest is None or self._writer.has(state.digest):
             return state

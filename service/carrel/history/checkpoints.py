@@ -17,19 +17,19 @@ from carrel.history.checkpoint_rows import (
     find_checkpoint,
     read_manifest,
 )
-from carrel.history.checkpoint_snapshot import Stock
+from carrel.history.checkpoint_snapshot import Snapshot
 from carrel.results.history import Checkpoint, Difference
 from carrel.workspaces.access import Workspace
 
 
-def read_ahead(workspace: Workspace) -> Stock:
+def read_ahead(workspace: Workspace) -> Snapshot:
     """Do the slow part of a checkpoint or a restore, for which the workspace need not be locked."""
     workspace.caller.require_writable()
     return checkpoint_snapshot.read_ahead(workspace)
 
 
 def create_checkpoint(
-    workspace: Workspace, name: str | None = None, ahead: Stock | None = None
+    workspace: Workspace, name: str | None = None, ahead: Snapshot | None = None
 ) -> Checkpoint:
     """Take a checkpoint. `ahead` is the result of `read_ahead`, if the caller has run that already."""
     check_label("name", name)

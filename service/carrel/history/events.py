@@ -16,7 +16,7 @@ from carrel.history.log import describe_change
 from carrel.jail import WHOLE, Scope
 from carrel.results.history import ChangeInfo
 from carrel.store import Store
-from carrel.workspaces.access import Workspace, lapsed
+from carrel.workspaces.access import Workspace, without_access
 
 _ROWS_AT_ONCE = 500
 
@@ -33,7 +33,7 @@ class Listener:
 
 
 @dataclass(frozen=True, eq=False)
-class News:
+class NewChanges:
     """What to send a listener, and its position afterwards."""
 
     position: int
@@ -48,9 +48,9 @@ def last_changes(store: Store, workspace_ids: Collection[str]) -> dict[str, int]
         return dict(connection.execute(query).all())
 
 
-def collect(
+def collect_new_changes(
     store: Store, listeners: Collection[Listener], recheck: bool
-) -> dict[Listener, News | CarrelError]:
+) -> dict[Listener, NewChanges | CarrelError]:
     """The news for each listener that has any, or the error that ends its stream.
 
     Listeners at one position, with one scope, share one query and one answer. Access is checked for those that have
@@ -65,9 +65,11 @@ def collect(
     if not due:
         return {}
     # After `latest` was read, so that nothing that happened once access had ended is ever sent.
-    doubtful = {id(workspace) for workspace in lapsed(store, [listener.workspace for listener in due])}
-    shared: dict[tuple[str, int, Scope], News] = {}
-    results: dict[Listener, News | CarrelError] = {}
+    doubtful = {
+        id(workspace) for workspace in without_access(store, [listener.workspace for listener in due])
+    }
+    shared: dict[tuple[str, int, Scope], NewChanges] = {}
+    results: dict[Listener, NewChanges | CarrelError] = {}
     for listener in due:
         key = listener.workspace.id, listener.position, listener.workspace.caller.scope
         last = latest.get(listener.workspace.id, listener.position)
@@ -83,7 +85,7 @@ def collect(
     return results
 
 
-def _news(workspace: Workspace, position: int, last: int) -> News:
+def _news(workspace: Workspace, position: int, last: int) -> NewChanges:
     end = min(last, position + _ROWS_AT_ONCE)
     log = workspace.log()
     # With the hidden rows, since a gap must mean pruning.
@@ -91,6 +93,6 @@ def _news(workspace: Workspace, position: int, last: int) -> News:
     with workspace.store.db.read() as connection:
         rows = connection.execute(query.add_columns(log.is_listed().label("is_listed"))).all()
     if len(rows) != end - position:
-        return News(last, None)
+        return NewChanges(last, None)
     listed = [ChangeRow._make(columns) for *columns, is_listed in rows if is_listed]
-    return News(end, [describe_change(row, log.scope) for row in listed])
+    return NewChanges(end, [describe_change(row, log.scope) for row in listed])

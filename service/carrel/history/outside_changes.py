@@ -71,7 +71,7 @@ class Inventory:
         if signature == self._signature:
             return False
         self._catch_up()
-        self._on_disk = manifests.take_stock(jail, marks, self._on_disk)
+        self._on_disk = manifests.manifest_from_survey(jail, marks, self._on_disk)
         self._signature = signature if manifests.is_settled(self._on_disk) else None
         return True
 
@@ -85,7 +85,7 @@ class Inventory:
         self._catch_up()
         found = []
         for path in self._differing_paths():
-            item = manifests.look(jail, path, self._on_disk.pop(path, None))
+            item = manifests.item_at(jail, path, self._on_disk.pop(path, None))
             if item:
                 self._on_disk[path] = item
             now = item.state if item else None

@@ -6,7 +6,7 @@ applies the difference from B to A to C. If that and the later edits touch the s
 
 from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Content, Node
+from carrel.change.plan_nodes import NewContent, Node
 from carrel.files.states import State, examine_at, same
 from carrel.files.versions import content_digest
 from carrel.history.file_identity import FileChange
@@ -37,7 +37,7 @@ def reverse_edit(plan: Plan, reader: ContentReader, node: Node, before: State, a
     merged = merge(base, ours, theirs)
     if merged is None:
         return False
-    plan.fill(node, State("file", content_digest([merged]), len(merged), mode), Content.of(merged))
+    plan.fill(node, State("file", content_digest([merged]), len(merged), mode), NewContent.of(merged))
     return True
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import and_, or_
 from carrel.change.change_log import ChangeLog, at_path
 from carrel.change.change_rows import ChangeRow
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Content
+from carrel.change.plan_nodes import NewContent
 from carrel.change.quota import Usage
 from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
@@ -253,7 +253,7 @@ def _restore_version(
         growth = Usage.of([state]).minus(Usage.of([found.state if found else None]))
     plan.admit(growth.size, growth.files, plan.count_missing_folders(path), staged=state.size)
     pieces = plan.resources.enter_context(read_content(workspace, jail, state))
-    node = plan.put(path, state, Content(lambda: pieces))
+    node = plan.put(path, state, NewContent(lambda: pieces))
     node.may_replace = not is_guarded
     return Undone(changes=[Difference(path=path, change="changed" if found else "added")], skipped=[])
 

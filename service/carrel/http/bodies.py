@@ -14,7 +14,7 @@ from starlette.types import Receive
 
 from carrel.errors import CarrelError
 from carrel.http.request_state import dispatcher_of, header, store_of
-from carrel.queues import Call, Turn
+from carrel.queues import Call, QueueTurn
 from carrel.settings import KIB
 from carrel.tools.dispatched_call import HangUp, wait_on_loop
 
@@ -57,7 +57,7 @@ class HeldBody:
         self._pieces: list[bytes] = []
         self._size = 0
         self._complete = False
-        self._budget_turns: list[Turn] = []
+        self._budget_turns: list[QueueTurn] = []
 
     async def __aenter__(self) -> bytes:
         declared = declared_length(self._request)
@@ -110,7 +110,7 @@ class HeldBody:
         budgets = ((("bodies", user_id), user_budget), ("bodies", worker_budget))
         with Call(self._settings.wait_seconds, most_waiting=self._settings.max_waiting) as call:
             for key, capacity in budgets:
-                turn = Turn(key, capacity, min(size, user_budget))
+                turn = QueueTurn(key, capacity, min(size, user_budget))
                 self._budget_turns.append(turn)
                 if turn.granted:
                     await wait_on_loop(turn.granted, "room for its body", call)
@@ -149,7 +149,9 @@ async def pieces_of(request: Request) -> AsyncGenerator[bytes, None]:
 
 
 def too_slow() -> CarrelError:
-    return CarrelError("unavailable", "The body came too slowly. Nothing was changed.", "Send it again.")
+    return CarrelError(
+        "unavailable", "The body came too slowly. Nothing was changed.", "Send it again.", unchanged=True
+    )
 
 
 async def _until_disconnect(receive: Receive) -> None:

@@ -12,7 +12,7 @@ from functools import partial
 from starlette.datastructures import Headers
 
 from carrel.errors import CarrelError
-from carrel.files.states import Found
+from carrel.files.states import ExaminedEntry
 from carrel.operations.raw_write import Precondition
 
 CONDITIONS = ("If-Match", "If-None-Match", "If-Unmodified-Since")
@@ -56,7 +56,7 @@ def as_http_second(modified: float) -> int:
     return int(min(max(modified, 0), _LATEST_SECOND))
 
 
-def _check_for_change(headers: Headers, found: Found | None) -> None:
+def _check_for_change(headers: Headers, found: ExaminedEntry | None) -> None:
     if found is None:
         if "if-match" in headers:
             raise CarrelError(

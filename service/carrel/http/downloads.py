@@ -24,7 +24,7 @@ from carrel.errors import CarrelError
 from carrel.files.folder_zip import members_of, zip_of
 from carrel.files.states import State
 from carrel.files.versions import version_of
-from carrel.history.checkpoint_files import AtCheckpoint
+from carrel.history.checkpoint_files import PathAtCheckpoint
 from carrel.history.earlier_versions import open_version
 from carrel.http.conditions import as_http_second, check_unchanged, names_version
 from carrel.http.problems import problem_response
@@ -117,7 +117,7 @@ def version_response(
         return _stored_response(request, workspace, path, state, None, content(), inline_as)
 
 
-def checkpoint_response(request: Request, workspace: Workspace, at_checkpoint: AtCheckpoint) -> Response:
+def checkpoint_response(request: Request, workspace: Workspace, at_checkpoint: PathAtCheckpoint) -> Response:
     """A file as it was at a checkpoint."""
     content = at_checkpoint.content()
     modified = at_checkpoint.modified_ms(at_checkpoint.path) / 1000
@@ -149,7 +149,7 @@ def _respond(
         **INERT_HEADERS,
         "ETag": f'"{file.version}"',
         "Accept-Ranges": "bytes",
-        "Content-Disposition": disposition(file.name, inline=inline_as is not None),
+        "Content-Disposition": content_disposition(file.name, inline=inline_as is not None),
     }
     if file.modified is not None:
         headers["Last-Modified"] = formatdate(as_http_second(file.modified), usegmt=True)
@@ -172,7 +172,7 @@ def _respond(
     return ClosingStream(workspace, body, status, headers, media_type)
 
 
-def disposition(name: str, *, inline: bool = False) -> str:
+def content_disposition(name: str, *, inline: bool = False) -> str:
     """The value of `Content-Disposition` for a file of this name."""
     kind = "inline" if inline else "attachment"
     encoded_name = quote(name, safe="", errors="replace")
@@ -229,7 +229,7 @@ def archive_response(
         chunks = _zip_chunks(workspace, path, only)
     folder_path = os.fsdecode(next(chunks))  # this opens the folder now, while an error can still be sent
     name = os.path.basename(workspace.root if folder_path == "." else folder_path)
-    headers = {**INERT_HEADERS, "Content-Disposition": disposition(f"{name}.zip")}
+    headers = {**INERT_HEADERS, "Content-Disposition": content_disposition(f"{name}.zip")}
     return ClosingStream(workspace, chunks, 200, headers, ZIP)
 
 
@@ -254,7 +254,7 @@ def _checkpoint_zip_chunks(
     workspace: Workspace, path: str, checkpoint_id: str
 ) -> Generator[bytes, None, None]:
     """Yields the folder's path, and then the zip of what it held at the checkpoint."""
-    at_checkpoint = AtCheckpoint(workspace, checkpoint_id, path)
+    at_checkpoint = PathAtCheckpoint(workspace, checkpoint_id, path)
     members = at_checkpoint.members()
     yield os.fsencode(at_checkpoint.path)
     yield from zip_of(members, at_checkpoint.path)

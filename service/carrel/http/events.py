@@ -17,7 +17,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from carrel.errors import CarrelError
-from carrel.history.events import Listener, News, collect, last_changes
+from carrel.history.events import Listener, NewChanges, collect_new_changes, last_changes
 from carrel.history.outside_changes import Inventory
 from carrel.http.bodies import hang_up_of
 from carrel.http.json import dump_json
@@ -37,7 +37,7 @@ _UNKNOWN_POSITION = 1 << 62
 """Stands for a `Last-Event-ID` that is no change's id."""
 _MOST_ID_DIGITS = 17
 
-NewsByListener = dict[Listener, News | CarrelError]
+NewsByListener = dict[Listener, NewChanges | CarrelError]
 
 
 class EventHub:
@@ -46,7 +46,7 @@ class EventHub:
     def __init__(self, store: Store, stopping: threading.Event) -> None:
         self._store = store
         self._stopping = stopping
-        self._waiting: dict[Listener, asyncio.Future[News | CarrelError]] = {}
+        self._waiting: dict[Listener, asyncio.Future[NewChanges | CarrelError]] = {}
         self._poller: asyncio.Task[None] | None = None
         self._poll_thread = anyio.CapacityLimiter(1)
         self.scanner = Scanner(store.settings.scan_share)
@@ -70,9 +70,9 @@ class EventHub:
         finally:
             self.scanner.leave(workspace_id)
 
-    async def _next_news(self, listener: Listener) -> News | CarrelError | None:
+    async def _next_news(self, listener: Listener) -> NewChanges | CarrelError | None:
         """Wait until the poller has something for this listener. None means that a heartbeat is due."""
-        future: asyncio.Future[News | CarrelError] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[NewChanges | CarrelError] = asyncio.get_running_loop().create_future()
         self._waiting[listener] = future
         if self._poller is None or self._poller.done():
             self._poller = asyncio.create_task(self._poll())
@@ -109,7 +109,7 @@ class EventHub:
         """The news for each listener that has any, and the processor time that it took to find."""
         start = time.thread_time()
         with Call(0):
-            return collect(self._store, listeners, recheck), time.thread_time() - start
+            return collect_new_changes(self._store, listeners, recheck), time.thread_time() - start
 
 
 class _EventStream(StreamingResponse):
@@ -161,7 +161,7 @@ def _opening_message(position: int) -> bytes:
 
 
 @lru_cache(maxsize=16)  # listeners at one position share their news
-def _encode(news: News) -> bytes:
+def _encode(news: NewChanges) -> bytes:
     if news.changes is None:
         return b'id: %d\nevent: reload\ndata: {"reload":true}\n\n' % news.position
     if not news.changes:

@@ -37,7 +37,7 @@ _BARE = re.compile(r"[!#-~]+")
 _QUOTED = re.compile(r'"((?:[ !#-\[\]-~]|\\["\\])*)"')  # a string of RFC 8941, as in the IETF's draft
 
 
-def key_of(request: Request) -> RequestKey | None:
+def idempotency_key_of(request: Request) -> RequestKey | None:
     """The request's key, or None if it has none. It is the same object each time.
 
     A repeat is matched by the request's head. To match the body too, call the key's `cover`.
@@ -63,7 +63,7 @@ def first_answer(key: RequestKey, workspace: Workspace) -> Any:
     return key.first_answer(workspace.store.db, workspace.author.caller_id)
 
 
-def marked(response: Response, key: RequestKey | None) -> Response:
+def mark_if_replayed(response: Response, key: RequestKey | None) -> Response:
     """Add `Idempotent-Replayed` to a response that is the answer to an earlier request."""
     if key and key.is_replayed:
         response.headers[REPLAYED_HEADER] = "true"

@@ -17,7 +17,7 @@ from carrel.errors import CarrelError, from_os_error
 from carrel.history.conflicts import Conflict
 from carrel.http.json import Json
 from carrel.results.files import Skipped
-from carrel.tools.tool import explain
+from carrel.tools.tool import describe_faults
 
 MEDIA_TYPE = "application/problem+json"
 CODE_HEADER = "carrel-error-code"
@@ -59,6 +59,8 @@ class Problem(TypedDict):
     """For a new user's name that is taken: the name as it is stored."""
     retry_after: NotRequired[int]
     """For `rate_limited`: the seconds to wait."""
+    unchanged: NotRequired[bool]
+    """For `unavailable`, where it is certain that the call changed nothing."""
 
 
 def problem_response(error: CarrelError) -> Response:
@@ -90,7 +92,9 @@ def as_error(failure: Exception) -> CarrelError:
         case RequestValidationError():
             # A location starts with "body" or "query", which is no part of the argument's name.
             faults = [{**fault, "loc": fault["loc"][1:]} for fault in failure.errors()]
-            return CarrelError("invalid_argument", explain(faults), "/docs lists what each route takes.")
+            return CarrelError(
+                "invalid_argument", describe_faults(faults), "/docs lists what each route takes."
+            )
         case HTTPException(status_code=404):
             return CarrelError("not_found", "There is no such route.", "/docs lists the routes.")
         case HTTPException(status_code=405):

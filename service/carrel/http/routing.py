@@ -35,13 +35,19 @@ from carrel.db.paged_lists import Paging
 from carrel.http import unexpected_input
 from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS
-from carrel.http.idempotency_header import KEY_PARAMETER, first_answer, key_of, marked, with_key
+from carrel.http.idempotency_header import (
+    KEY_PARAMETER,
+    first_answer,
+    idempotency_key_of,
+    mark_if_replayed,
+    with_key,
+)
 from carrel.http.json import parse_json
 from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.store import Store
 from carrel.tools.dispatched_call import Admitted, DispatchedCall
 from carrel.tools.dispatcher import Reach
-from carrel.tools.tool import Lane
+from carrel.tools.tool import ThreadPoolName
 from carrel.workspaces.access import Workspace, reach_case, reach_session, reach_workspace
 
 T = TypeVar("T")
@@ -146,15 +152,15 @@ class _TokenRoute(StrictRoute):
         async def handle_as_call(request: Request) -> Response:
             if not self._runs_in_thread:
                 return await handle(request)
-            thread_pool: Lane = "read" if request.method in ("GET", "HEAD") else "write"
+            thread_pool: ThreadPoolName = "read" if request.method in ("GET", "HEAD") else "write"
             with dispatcher_of(request).new_call(thread_pool, hang_up_of(request)):
                 return await handle(request)
 
         async def read_and_handle(request: Request) -> Response:
             bearer_token(request)  # a request without one is refused before its body is read
-            key = key_of(request) if self._declares(KEY_PARAMETER) else None
+            key = idempotency_key_of(request) if self._declares(KEY_PARAMETER) else None
             if self.body_field is None:
-                return marked(await handle_as_call(request), key)
+                return mark_if_replayed(await handle_as_call(request), key)
 
             def parse() -> Any:
                 if key:
@@ -163,7 +169,7 @@ class _TokenRoute(StrictRoute):
 
             async with HeldBody(request, lambda: caller_of(request).user.id) as body:
                 value = await dispatcher_of(request).run("read", parse)
-                return marked(await handle_as_call(_ParsedRequest(request, value)), key)
+                return mark_if_replayed(await handle_as_call(_ParsedRequest(request, value)), key)
 
         return read_and_handle
 
@@ -268,7 +274,7 @@ class ChangeQueue:
 
         `work` must return what its `Workspace.change` returns, since that is the answer that is stored.
         """
-        key = key_of(self.request)
+        key = idempotency_key_of(self.request)
         if key:
             answer: T = await self.call(partial(first_answer, key))
             if key.is_replayed:

@@ -18,21 +18,21 @@ from carrel.errors import CarrelError
 from carrel.files.versions import as_digest
 from carrel.http.bodies import HeldBody, declared_length, hang_up_of, pieces_of
 from carrel.http.conditions import precondition_of
-from carrel.http.idempotency_header import first_answer, key_of, with_key
+from carrel.http.idempotency_header import first_answer, idempotency_key_of, with_key
 from carrel.http.json import Json
 from carrel.http.request_state import dispatcher_of, store_of
 from carrel.operations.raw_write import Precondition
 from carrel.results.changes import WriteResult
 from carrel.workspaces import transfers
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.pending_uploads import Incoming, check_upload_size
+from carrel.workspaces.pending_uploads import PendingUpload, check_upload_size
 
 
 async def receive_file(request: Request, reach: Callable[[], Workspace], path: str) -> WriteResult:
     """Store a request's body at `path`. `reach` is asked again at the end, since access may end during an upload."""
     size = whole_length(request)
     precondition = precondition_of(request.headers)
-    key = key_of(request)
+    key = idempotency_key_of(request)
     reach = with_key(reach, key)
     if size is None or size > disk.CHUNK:
         return await _receive_through_draft(request, reach, path, size, precondition)
@@ -51,9 +51,9 @@ async def _receive_through_draft(
     precondition: Precondition | None,
 ) -> WriteResult:
     dispatcher = dispatcher_of(request)
-    key = key_of(request)
+    key = idempotency_key_of(request)
 
-    def begin(workspace: Workspace) -> Incoming | None:
+    def begin(workspace: Workspace) -> PendingUpload | None:
         """Open the draft. Returns None for a repeat, which the first request's own file may be in the way of."""
         if _has_used_key(workspace):
             return None

@@ -71,7 +71,7 @@ class Entry:
             return os.readlink(self.name, dir_fd=self.folder)
         except OSError as error:
             if error.errno == errno.EINVAL:  # something else has taken its place
-                raise disk.gone() from None
+                raise disk.file_not_found() from None
             raise
 
     def open_folder(self) -> int:
@@ -91,7 +91,7 @@ class Entry:
         file = OpenFile(os.open(self.name, FILE_FLAGS | os.O_RDWR | os.O_APPEND, dir_fd=self.folder))
         if not stat.S_ISREG(file.stat.st_mode) or file.stat.st_nlink > 1:
             file.close()
-            raise disk.gone()
+            raise disk.file_not_found()
         return file
 
     def not_a_file(self, kind: Kind | None) -> CarrelError:

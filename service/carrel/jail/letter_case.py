@@ -10,13 +10,13 @@ import time
 import unicodedata
 from contextlib import suppress
 
-from carrel.file_cache import Memo
+from carrel.file_cache import FileCache
 
 _MOST_ROOTS = 10_000
 _NAME_BYTES = 100
 
 _ignores_case_by_root: dict[str, bool] = {}
-_names_by_folder = Memo[frozenset[str]](8 << 20)
+_names_by_folder = FileCache[frozenset[str]](8 << 20)
 
 
 def ignores_case(root: str, fd: int) -> bool:

@@ -9,7 +9,7 @@ from carrel.errors import CarrelError, quoted
 from carrel.jail.entries import FOLDER_FLAGS, Entry, OpenFile
 from carrel.jail.names import check_new_name, near_names
 from carrel.jail.scope import Scope
-from carrel.jail.walk import read_folder, shown_of
+from carrel.jail.walk import read_folder, visible_part
 from carrel.results.files import Kind
 from carrel.text.lookalikes import has_own_typography
 
@@ -46,7 +46,7 @@ class Location(Entry):
         if self.names_in:
             beside = self.names_in(folder)
         else:
-            beside = shown_of(read_folder(self.folder), prefix, self.scope).names
+            beside = visible_part(read_folder(self.folder), prefix, self.scope).names
         rest = names[first_missing + 1 :]
         near = [prefix + "/".join([name, *rest]) for name in near_names(beside, names[first_missing])]
         hint = f"list_files shows what {quoted(folder or '.')} holds."
@@ -124,13 +124,13 @@ class Parent:
         try:
             for folder_name in folders:
                 if folder_name == "..":
-                    raise disk.gone()
+                    raise disk.file_not_found()
                 inner = os.open(folder_name, FOLDER_FLAGS, dir_fd=self.folder)
                 self.close()
                 self.folder = inner
         except OSError as error:
             self.close()
-            raise disk.gone() if error.errno in (errno.ENOTDIR, errno.ELOOP) else error from None
+            raise disk.file_not_found() if error.errno in (errno.ENOTDIR, errno.ELOOP) else error from None
 
     def __enter__(self) -> "Parent":
         return self

@@ -59,7 +59,7 @@ def read_folder(fd: int) -> Folder:
     return Folder(names, kinds, subfolders)
 
 
-def shown_of(folder: Folder, prefix: str, scope: Scope) -> Folder:
+def visible_part(folder: Folder, prefix: str, scope: Scope) -> Folder:
     """As much of a folder as exists for a caller. `prefix` is its path and a `/`, or empty for the root."""
     if not scope.hides or prefix[:-1] in scope.readable:
         return folder
@@ -139,7 +139,7 @@ def walk_runs(
 
 def _open_level(fd: int, prefix: str, after: str, read: Callable[[int], Folder], scope: Scope) -> _Level:
     try:
-        folder = shown_of(read(fd), prefix, scope)
+        folder = visible_part(read(fd), prefix, scope)
     except BaseException:
         os.close(fd)
         raise

@@ -72,7 +72,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> CleanupCo
     _delete_expired(store, counters)
     _delete_expired(store, file_links)
     _delete_expired(store, idempotency_keys)
-    for draft in new_workspace.abandoned(store):
+    for draft in new_workspace.abandoned_drafts(store):
         new_workspace.discard(store, draft)
     freed = _delete_upload_files(store)
     cleaned = CleanupCounts(

@@ -18,7 +18,7 @@ _ROUND_SECONDS = 5
 _SCRUB_AGAIN_SECONDS = 15  # writers wait a little for each try, and what is in its way may be a long backup
 
 
-def keep_up(store: Store, stopping: threading.Event) -> None:
+def run_periodic_tasks(store: Store, stopping: threading.Event) -> None:
     """Repeat the tasks until `stopping` is set."""
     next_scrub_at = 0.0
     while not stopping.wait(_ROUND_SECONDS):

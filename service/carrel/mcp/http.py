@@ -10,7 +10,7 @@ from fastapi import FastAPI, Request, Response
 from carrel.errors import CarrelError
 from carrel.http import routing
 from carrel.http.bodies import HeldBody, hang_up_of
-from carrel.http.idempotency_header import REPLAYED_HEADER, TAKES_KEY, key_of, marked
+from carrel.http.idempotency_header import REPLAYED_HEADER, TAKES_KEY, idempotency_key_of, mark_if_replayed
 from carrel.http.problems import problem_response
 from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.mcp.origins import check_origin
@@ -100,7 +100,7 @@ async def _respond(request: Request, session_id: str, text_only: bool) -> Respon
             cancellations={},
             hang_up=hang_up_of(request),
         )
-        key = key_of(request)
+        key = idempotency_key_of(request)
         sender = (caller.token_id, session_id)
         response = await respond(body, request.headers, access, sender, key)
-        return marked(response, key)
+        return mark_if_replayed(response, key)

@@ -10,7 +10,7 @@ from carrel.errors import CarrelError
 from carrel.http.json import parse_json
 from carrel.mcp.server import protocol_error
 from carrel.settings import Settings
-from carrel.tools.tool import explain
+from carrel.tools.tool import describe_faults
 
 Reply = dict[str, Any]
 
@@ -71,7 +71,7 @@ def _validate(message: Any) -> RpcMessage | None:
         return model.model_validate(message)
     except ValidationError as error:
         request_id = message["id"] if type(message.get("id")) in (int, str) else None
-        raise invalid_request(request_id, explain(error.errors())) from None
+        raise invalid_request(request_id, describe_faults(error.errors())) from None
 
 
 def request_ids(message: RpcMessage | RpcBatch | None) -> set[types.RequestId]:

@@ -12,7 +12,7 @@ from carrel.history.earlier_versions import open_file
 from carrel.jail import OpenFile
 from carrel.processes import ChildLostError, ProcessMessage, ProcessPool
 from carrel.tools.name_escapes import escape
-from carrel.tools.tool import Result
+from carrel.tools.tool import ToolResult
 from carrel.workspaces.access import Workspace
 
 MOST_BYTES = 750_000
@@ -53,7 +53,7 @@ def picture_asked_for(workspace: Workspace, values: dict[str, Any]) -> Picture |
         return Picture(facts | smaller.facts, smaller.data)
 
 
-def caption(facts: Result) -> str:
+def caption(facts: ToolResult) -> str:
     """The text that a model reads beside the picture."""
     summary = (
         f"{escape(facts['path'])} ({facts['mime_type']}, {facts['size']} bytes, version {facts['version']})"

@@ -24,7 +24,7 @@ from pydantic import ValidationError
 
 from carrel.mcp.jsonrpc import RejectedError, Reply, RpcBatch, error_reply, invalid_request
 from carrel.mcp.server import WorkspaceAccess, server_for
-from carrel.tools.tool import explain
+from carrel.tools.tool import describe_faults
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ async def answer(
     except MCPError as error:
         return error_reply(request.id, error)
     except ValidationError as error:
-        return error_reply(request.id, MCPError(types.INVALID_PARAMS, explain(error.errors())))
+        return error_reply(request.id, MCPError(types.INVALID_PARAMS, describe_faults(error.errors())))
     except Exception:
         log.exception("An MCP request failed")
         return error_reply(

@@ -23,7 +23,7 @@ from carrel.settings import Settings
 from carrel.store import Store
 from carrel.tools.dispatched_call import HangUp, caller_left
 from carrel.tools.dispatcher import Dispatcher
-from carrel.tools.model_answers import first_room, well_formed
+from carrel.tools.model_answers import escape_surrogates, first_room
 from carrel.tools.provider_formats import catalogue
 from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import TOOLS
@@ -147,7 +147,7 @@ async def _list_tools(context: HandlerContext, params: object) -> types.Result:
 
 async def _call_tool(context: HandlerContext, params: types.CallToolRequestParams) -> Result:
     """Run a tool. The result is a plain dictionary, which saves the SDK one pass over a long one."""
-    lane = TOOLS[params.name].lane if params.name in TOOLS else "read"
+    thread_pool = TOOLS[params.name].thread_pool if params.name in TOOLS else "read"
     access = context.lifespan_context
     arguments = params.arguments or {}
     is_read = params.name == READ_FILE.name
@@ -164,9 +164,9 @@ async def _call_tool(context: HandlerContext, params: types.CallToolRequestParam
 
     try:
         hang_up = access.hang_up_for(context.request_id)
-        if lane == "write":
+        if thread_pool == "write":
             return await access.dispatcher.change(access.reach, call, hang_up, prepare=check)
-        return await access.dispatcher.call(lane, access.reach, call, hang_up)
+        return await access.dispatcher.call(thread_pool, access.reach, call, hang_up)
     except CarrelError as error:
         return tools.refusal(error, access.settings.max_model_chars, access.text_only)
 
@@ -194,7 +194,7 @@ async def _run_on_notes(context: HandlerContext, work: Callable[..., Result], va
     try:
         hang_up = access.hang_up_for(context.request_id)
         return await access.dispatcher.call(
-            "read", access.reach, lambda workspace: well_formed(work(workspace, value)), hang_up
+            "read", access.reach, lambda workspace: escape_surrogates(work(workspace, value)), hang_up
         )
     except CarrelError as error:
         code = types.INTERNAL_ERROR if error.status >= 500 else types.INVALID_PARAMS
@@ -205,7 +205,9 @@ async def _run_on_notes(context: HandlerContext, work: Callable[..., Result], va
 
 def protocol_error(code: int, error: CarrelError) -> MCPError:
     """A Carrel error as a JSON-RPC error, with the problem that REST would give as its `data`."""
-    return MCPError(code, well_formed(f"{error.detail} {error.hint}"), well_formed(error.problem()))
+    return MCPError(
+        code, escape_surrogates(f"{error.detail} {error.hint}"), escape_surrogates(error.problem())
+    )
 
 
 def _constant_handler(result: types.Result) -> Callable[..., Any]:

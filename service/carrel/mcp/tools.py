@@ -6,16 +6,16 @@ from carrel.errors import CarrelError
 from carrel.mcp.pictures import caption, picture_asked_for
 from carrel.settings import Settings
 from carrel.tools.model_answers import (
-    Answer,
+    ModelAnswer,
     answer_call,
     answer_if_it_fits,
     answer_refusal,
-    fitted,
-    well_formed,
+    escape_surrogates,
+    shortened_answer,
 )
 from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import find_tool
-from carrel.tools.tool import Result, Tool
+from carrel.tools.tool import Tool, ToolResult
 from carrel.workspaces.access import Workspace
 
 
@@ -24,7 +24,7 @@ def call_tool(workspace: Workspace, name: str, arguments: dict[str, Any], text_o
     tool = find_tool(name)
     if tool is READ_FILE and (picture := picture_asked_for(workspace, tool.parse(arguments))):
         limit = workspace.store.settings.max_model_chars
-        answer = fitted(well_formed(picture.facts), caption, limit, structured=not text_only)
+        answer = shortened_answer(escape_surrogates(picture.facts), caption, limit, structured=not text_only)
         return _result(
             answer, {"type": "image", "mimeType": picture.facts["mime_type"], "data": picture.data}
         )
@@ -32,7 +32,7 @@ def call_tool(workspace: Workspace, name: str, arguments: dict[str, Any], text_o
 
 
 def result_if_it_fits(
-    tool: Tool, result: Result, settings: Settings, text_only: bool
+    tool: Tool, result: ToolResult, settings: Settings, text_only: bool
 ) -> dict[str, Any] | None:
     """The MCP result for what a tool has returned already. None if that is too long for a model."""
     answer = answer_if_it_fits(tool, result, settings.max_model_chars, structured=not text_only)
@@ -44,7 +44,7 @@ def refusal(error: CarrelError, limit: int, text_only: bool) -> dict[str, Any]:
     return {**_result(answer_refusal(error, limit, structured=not text_only)), "isError": True}
 
 
-def _result(answer: Answer, *blocks: dict[str, str]) -> dict[str, Any]:
+def _result(answer: ModelAnswer, *blocks: dict[str, str]) -> dict[str, Any]:
     content = [{"type": "text", "text": answer.text}, *blocks]
     result: dict[str, Any] = {"content": content}
     if answer.structure is not None:

@@ -1,6 +1,6 @@
 """Adding to the end of a file, at a cost that does not grow with the file.
 
-An append needs the file's encoding, its line ends and the hash of its content so far. These are its `Ending`
+An append needs the file's encoding, its line ends and the hash of its content so far. These are its `AppendState`
 (`files/append_state.py`), which is remembered from one append to the next, so only the first reads the file.
 """
 
@@ -11,18 +11,18 @@ from dataclasses import replace
 
 from carrel import disk
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Addition, Content
-from carrel.files.append_state import Ending
-from carrel.files.states import Found, State, file_state
+from carrel.change.plan_nodes import Addition, NewContent
+from carrel.files.append_state import AppendState
+from carrel.files.states import ExaminedEntry, State, file_state
 from carrel.files.versions import as_digest
 from carrel.jail import Jail
 from carrel.operations.text_files import encoding_of
 from carrel.text.encodings import usual_line_end
 
 
-def ending_of(jail: Jail, old: Found, named: str | None = None) -> Ending:
-    """A file's `Ending`, remembered or read afresh. `named` is the encoding that the caller gave, if any."""
-    known = old.known_ending()
+def ending_of(jail: Jail, old: ExaminedEntry, named: str | None = None) -> AppendState:
+    """A file's `AppendState`, remembered or read afresh. `named` is the encoding that the caller gave, if any."""
+    known = old.known_append_state()
     if known and known.named == named:
         return known
     encoding = encoding_of(jail, old, named)
@@ -30,10 +30,10 @@ def ending_of(jail: Jail, old: Found, named: str | None = None) -> Ending:
     for piece in old.pieces():
         hasher.update(piece)
     line_end = "\r" if encoding.cr else usual_line_end(encoding.show(old.start(disk.CHUNK)))
-    return Ending(hasher, encoding, line_end, named)
+    return AppendState(hasher, encoding, line_end, named)
 
 
-def append(plan: Plan, old: Found, ending: Ending, data: bytes) -> State:
+def append(plan: Plan, old: ExaminedEntry, ending: AppendState, data: bytes) -> State:
     """Plan to append bytes to a file, in place if that is possible. Returns the state that it is going to have."""
     node = plan.node(old.entry.path)
     assert node is not None
@@ -55,13 +55,13 @@ def append(plan: Plan, old: Found, ending: Ending, data: bytes) -> State:
         plan.rely_on(old)
         start = plan.content_of(node)
         if start.data is None:
-            plan.fill(node, after, Content(lambda: itertools.chain(start.pieces(), [data])))
+            plan.fill(node, after, NewContent(lambda: itertools.chain(start.pieces(), [data])))
         else:
-            plan.fill(node, after, Content.of(start.data + data))
+            plan.fill(node, after, NewContent.of(start.data + data))
     return after
 
 
-def _can_be_added_to(old: Found) -> bool:
+def _can_be_added_to(old: ExaminedEntry) -> bool:
     """Whether a file can be appended to in place.
 
     One with a second hard link cannot: that name may lie outside the jail, or be a file that was not asked to

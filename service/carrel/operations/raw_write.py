@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Content
-from carrel.files.states import Found, State
+from carrel.change.plan_nodes import NewContent
+from carrel.files.states import ExaminedEntry, State
 from carrel.jail import Jail, Location
 from carrel.operations.save import allow_replacing, put_content
 from carrel.operations.write_target import write_target
 from carrel.results.changes import WriteResult
 
-Precondition = Callable[[Found | None], None]
+Precondition = Callable[[ExaminedEntry | None], None]
 """Is shown what a raw write or delete would replace, and raises to refuse."""
 
 
@@ -25,7 +25,7 @@ def check_put(jail: Jail, path: str, precondition: Precondition | None) -> int |
 
 
 def put_file(
-    jail: Jail, plan: Plan, path: str, content: Content, state: State, precondition: Precondition | None
+    jail: Jail, plan: Plan, path: str, content: NewContent, state: State, precondition: Precondition | None
 ) -> WriteResult:
     """Plan a raw write: exact bytes, whether the file is a note or not. `state` has their digest and size."""
     with _raw_target(jail, plan, path, precondition) as (location, old):
@@ -39,7 +39,7 @@ def put_file(
 @contextmanager
 def _raw_target(
     jail: Jail, plan: Plan | None, path: str, precondition: Precondition | None
-) -> Iterator[tuple[Location, Found | None]]:
+) -> Iterator[tuple[Location, ExaminedEntry | None]]:
     """`write_target` for an upload, which keeps its own spelling and may have a precondition."""
     with write_target(jail.verbatim(), plan, path) as (location, old):
         if old and location.respelled:  # the volume ignores case, and has no room for both

@@ -5,10 +5,10 @@
 """
 
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Content
+from carrel.change.plan_nodes import NewContent
 from carrel.files import notes
-from carrel.files.append_state import Ending
-from carrel.files.states import Found, State
+from carrel.files.append_state import AppendState
+from carrel.files.states import ExaminedEntry, State
 from carrel.files.versions import content_digest
 from carrel.jail import Jail
 from carrel.operations.append import append
@@ -23,14 +23,14 @@ def save_text(
     jail: Jail,
     plan: Plan,
     path: str,
-    old: Found | None,
+    old: ExaminedEntry | None,
     text: str,
     encoding: Encoding,
     *,
     was: str,
     data: bytes | None = None,
     description: str | None = None,
-    ending: Ending | None = None,
+    ending: AppendState | None = None,
 ) -> tuple[WriteResult, str]:
     """Plan to save a file's whole text, with a header if it is a note. Returns the result and the text as saved.
 
@@ -85,12 +85,14 @@ def remarks(path: str, text: str, saved: str, encoding: Encoding) -> Remarks:
     return result
 
 
-def put_bytes(plan: Plan, path: str, old: Found | None, data: bytes) -> WriteResult:
+def put_bytes(plan: Plan, path: str, old: ExaminedEntry | None, data: bytes) -> WriteResult:
     """Plan a file with these bytes, in place of `old`."""
-    return put_content(plan, path, old, Content.of(data), State("file", content_digest([data]), len(data)))
+    return put_content(plan, path, old, NewContent.of(data), State("file", content_digest([data]), len(data)))
 
 
-def put_content(plan: Plan, path: str, old: Found | None, content: Content, new: State) -> WriteResult:
+def put_content(
+    plan: Plan, path: str, old: ExaminedEntry | None, content: NewContent, new: State
+) -> WriteResult:
     """Plan a file with this content if the quota has room for it. It keeps the old file's mode."""
     staged = 0 if content.draft else new.size
     if old:

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from carrel import documents
 from carrel.errors import CarrelError, bad_argument, quoted
-from carrel.files.states import Found
+from carrel.files.states import ExaminedEntry
 from carrel.jail import Jail
 from carrel.text.encodings import HEAD, SAMPLE, Encoding, binary_file, by_bom, detect
 
@@ -19,7 +19,7 @@ _MARKDOWN_HINT = "Write Markdown instead, to a name that ends in .md."
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def check_text_fits(jail: Jail, path: str, old: Found | None) -> None:
+def check_text_fits(jail: Jail, path: str, old: ExaminedEntry | None) -> None:
     """Refuse to save text under a name such as `a.docx`, unless the file there is text already."""
     is_new_message = not old and path.lower().endswith(".msg")  # `commit.msg` is as common as Outlook's
     if is_new_message or not _is_binary_format(documents.kind_of_binary(b"", path)):
@@ -36,7 +36,7 @@ def check_text_fits(jail: Jail, path: str, old: Found | None) -> None:
     )
 
 
-def encoding_of(jail: Jail, old: Found, named: str | None = None) -> Encoding:
+def encoding_of(jail: Jail, old: ExaminedEntry, named: str | None = None) -> Encoding:
     """A file's encoding: the one that the caller has `named`, or else the one that `read_file` finds.
 
     Refuses a binary file.
@@ -61,7 +61,7 @@ def encoding_of(jail: Jail, old: Found, named: str | None = None) -> Encoding:
     return encoding
 
 
-def read_text(jail: Jail, old: Found, named: str | None = None) -> tuple[str, Encoding]:
+def read_text(jail: Jail, old: ExaminedEntry, named: str | None = None) -> tuple[str, Encoding]:
     """A file's whole text and its encoding. Refuses a file that is binary, or too large to edit."""
     encoding = encoding_of(jail, old, named)
     if old.size > jail.settings.max_edit_bytes:
@@ -113,7 +113,7 @@ def _is_binary_format(kind: str | None) -> bool:
     return kind is not None and documents.FORMATS[kind].bytes_are == "binary"
 
 
-def decode(jail: Jail, old: Found, named: str | None = None) -> tuple[str, Encoding]:
+def decode_reversibly(jail: Jail, old: ExaminedEntry, named: str | None = None) -> tuple[str, Encoding]:
     """A file's text, for a caller that will encode all of it again. Refuses if that would not give the same bytes."""
     text, encoding = read_text(jail, old, named)
     with suppress(UnicodeEncodeError):

@@ -9,8 +9,8 @@ from typing import Literal
 from carrel import disk
 from carrel.change.plan import Plan
 from carrel.files import notes
-from carrel.files.append_state import Ending
-from carrel.files.states import FOLDER, Found, check_version
+from carrel.files.append_state import AppendState
+from carrel.files.states import FOLDER, ExaminedEntry, check_version
 from carrel.jail import Jail
 from carrel.operations.append import append, ending_of
 from carrel.operations.save import allow_replacing, put_bytes, remarks, save_text, write_result
@@ -82,7 +82,7 @@ def create_directory(jail: Jail, plan: Plan, path: str) -> FolderResult:
 
 
 def _write_note(
-    jail: Jail, plan: Plan, path: str, old: Found | None, content: str, description: str | None
+    jail: Jail, plan: Plan, path: str, old: ExaminedEntry | None, content: str, description: str | None
 ) -> WriteResult:
     text = content.removeprefix("\ufeff")
     was = _first_line(jail, old) if old else ""
@@ -91,7 +91,12 @@ def _write_note(
 
 
 def _append_to_note(
-    jail: Jail, plan: Plan, old: Found, content: str, description: str | None, named_encoding: str | None
+    jail: Jail,
+    plan: Plan,
+    old: ExaminedEntry,
+    content: str,
+    description: str | None,
+    named_encoding: str | None,
 ) -> WriteResult:
     """Append to a note. A header at the start of the addition is taken off, and may describe the whole note."""
     path = old.entry.path
@@ -108,14 +113,16 @@ def _append_to_note(
     return {**result, **remarks(path, text, saved, encoding)}
 
 
-def _append(jail: Jail, plan: Plan, old: Found, content: str, named_encoding: str | None) -> WriteResult:
+def _append(
+    jail: Jail, plan: Plan, old: ExaminedEntry, content: str, named_encoding: str | None
+) -> WriteResult:
     path = old.entry.path
     ending = ending_of(jail, old, named_encoding)
     after = append(plan, old, ending, _encode_addition(content, ending, path))
     return {**write_result(path, after, created=False), **remarks(path, content, content, ending.encoding)}
 
 
-def _encode_addition(addition: str, ending: Ending, path: str) -> bytes:
+def _encode_addition(addition: str, ending: AppendState, path: str) -> bytes:
     """The bytes to append: in the file's encoding, and with its line ends."""
     encoding = ending.encoding
     if ending.line_end != "\n":
@@ -124,7 +131,7 @@ def _encode_addition(addition: str, ending: Ending, path: str) -> bytes:
         return addition.encode(encoding.codec, encoding.errors)
 
 
-def _first_line(jail: Jail, old: Found) -> str:
+def _first_line(jail: Jail, old: ExaminedEntry) -> str:
     """A file's first line, which is empty for a binary file."""
     start = old.start(SAMPLE)
     encoding = detect(start, jail.settings.encodings, complete=False)

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
-from carrel.files.states import Found, examine
+from carrel.files.states import ExaminedEntry, examine
 from carrel.jail import Jail, Location
 
 
 @contextmanager
-def write_target(jail: Jail, plan: Plan | None, path: str) -> Iterator[tuple[Location, Found | None]]:
+def write_target(jail: Jail, plan: Plan | None, path: str) -> Iterator[tuple[Location, ExaminedEntry | None]]:
     """Yield where a file is to be written, and the file that is there. Refuses a path that cannot be a file.
 
     Without a `plan`, the file is read from the disk.

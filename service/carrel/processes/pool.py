@@ -179,7 +179,7 @@ class ProcessPool:
             for owner, capacity in capacities.items():
                 if capacity is None:
                     continue
-                turn = queues.Turn((self, owner), capacity, count)
+                turn = queues.QueueTurn((self, owner), capacity, count)
                 turns.callback(turn.release)
                 if turn.granted:
                     if not has_waited:

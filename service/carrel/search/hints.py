@@ -6,9 +6,9 @@ from collections import Counter
 
 from carrel.errors import quoted
 from carrel.files.folder_cache import cached_folder
-from carrel.files.glob_hints import why_none
+from carrel.files.glob_hints import explain_no_match
 from carrel.jail import Entry
-from carrel.jail.walk import shown_of
+from carrel.jail.walk import visible_part
 from carrel.search.events import SearchQuery
 from carrel.search.patterns import compile_pattern
 
@@ -20,7 +20,7 @@ _DEPENDENCY_FOLDER = re.compile(r".*?(?:^|/)(?:node_modules|\.?venv|site-package
 
 def for_empty_result(top: Entry, query: SearchQuery, guessed: list[str]) -> str:
     """Why a search may have found nothing, or "". `guessed` are the files whose encoding is a guess."""
-    if query.glob and (glob_hint := why_none(top, query.glob)):
+    if query.glob and (glob_hint := explain_no_match(top, query.glob)):
         return glob_hint
     sentences = []
     if not query.phrase and _may_be_spelled_otherwise(query):
@@ -56,7 +56,7 @@ def for_full_page(top: Entry, query: SearchQuery, paths: list[str], reached: str
     hint = f"These hits are in {_name_a_few(counted)}."
     fd = top.open_folder()
     try:
-        subfolders = shown_of(cached_folder(fd), prefix, top.scope).subfolders
+        subfolders = visible_part(cached_folder(fd), prefix, top.scope).subfolders
     finally:
         os.close(fd)
     later = [quoted(prefix + name) for name in subfolders if prefix + name > reached]

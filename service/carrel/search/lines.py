@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from carrel.documents import DocumentText
-from carrel.files.content import Content
+from carrel.files.content import TextContent
 from carrel.files.regex import Finder
 from carrel.results.search import Match
 from carrel.search.events import Event, Position, SearchQuery
@@ -65,7 +65,7 @@ def searchable(data: bytes, encoding: Encoding) -> bytes:
 
 
 def search_content(
-    content: Content, matcher: Pattern | Phrase, query: SearchQuery, start: Position
+    content: TextContent, matcher: Pattern | Phrase, query: SearchQuery, start: Position
 ) -> Iterator[Event]:
     """The matches behind `start`, and an empty event at the start of each further block."""
     path, done_line, offset, first_line, checksum = start
@@ -97,7 +97,7 @@ def search_content(
         yield Position(path, max(done_line, first_line - 1), offset, first_line, checksum), None
 
 
-def _can_resume(content: Content, position: Position) -> bool:
+def _can_resume(content: TextContent, position: Position) -> bool:
     """Whether the position's block is still there. The file may have changed, or the page token be made up."""
     return (
         content.start < position.offset < content.end
@@ -106,12 +106,12 @@ def _can_resume(content: Content, position: Position) -> bool:
     )
 
 
-def _checksum_before(content: Content, offset: int) -> int:
+def _checksum_before(content: TextContent, offset: int) -> int:
     size = min(offset, _CHECKSUM_BYTES)
     return zlib.crc32(content.read(offset - size, size))
 
 
-def _read_block(content: Content, start: int) -> _Block:
+def _read_block(content: TextContent, start: int) -> _Block:
     encoding = content.encoding
     line_feed = "\n".encode(encoding.codec)
     size = BLOCK
@@ -146,7 +146,7 @@ def _length_of_whole_lines(data: bytes, line_feed: bytes) -> int:
     return found + len(line_feed) if found >= 0 else 0
 
 
-def _overhang(content: Content, block: _Block) -> bytes:
+def _overhang(content: TextContent, block: _Block) -> bytes:
     """The text that follows the block. The pieces of a long line overlap, and need none."""
     if block.text.endswith(_CUT):
         return b""
@@ -221,7 +221,7 @@ def _unfolded_offset(line: bytes, folded_offset: int, phrase: Phrase) -> int:
     return len(line)
 
 
-def _make_match(content: Content, path: str, block: _Block, hit: _Hit, query: SearchQuery) -> Match:
+def _make_match(content: TextContent, path: str, block: _Block, hit: _Hit, query: SearchQuery) -> Match:
     text = shown_line(block.text, hit.line_start, hit.match_start, hit.line_end, query.width)
     match = Match(path=path, line=hit.line, text=text, before=[], after=[])
     if query.context:
@@ -245,7 +245,7 @@ def _add_page_and_part(match: Match, document: DocumentText, page: int) -> None:
         match["part"] = part
 
 
-def _lines_before(content: Content, block: _Block, hit: _Hit, count: int, width: int) -> list[str]:
+def _lines_before(content: TextContent, block: _Block, hit: _Hit, count: int, width: int) -> list[str]:
     lines = last_lines(block.text, hit.line_start, count, width)
     if len(lines) < count and block.start > content.start and not block.text.startswith(_CUT):
         start = max(block.start - _CONTEXT_BYTES, content.start)
@@ -256,7 +256,7 @@ def _lines_before(content: Content, block: _Block, hit: _Hit, count: int, width:
     return lines
 
 
-def _lines_after(content: Content, block: _Block, hit: _Hit, count: int, width: int) -> list[str]:
+def _lines_after(content: TextContent, block: _Block, hit: _Hit, count: int, width: int) -> list[str]:
     lines = first_lines(block.text, hit.line_end + 1, count, width)
     if len(lines) < count and block.end < content.end and not block.text.endswith(_CUT):
         later = searchable(content.read(block.end, _CONTEXT_BYTES), content.encoding)

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import repeat
 
 from carrel.documents import has_suffix, kind_of_binary
-from carrel.file_cache import Memo
+from carrel.file_cache import FileCache
 from carrel.files.regex import Finder
 from carrel.jail.walk import read_small
 from carrel.search.events import GUESSED
@@ -49,7 +49,7 @@ class QuickLook:
         matcher: Pattern | Phrase,
         depends_on_encoding: bool,
         encodings: str,
-        filters: Memo[bytes] | None,
+        filters: FileCache[bytes] | None,
     ) -> None:
         self._depends_on_encoding = depends_on_encoding
         self._find: Finder = partial(_find_phrase, matcher) if isinstance(matcher, Phrase) else matcher.find

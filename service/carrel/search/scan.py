@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 
 from carrel import documents
 from carrel.errors import CarrelError
-from carrel.file_cache import Memo
-from carrel.files.content import Content, open_content
+from carrel.file_cache import FileCache
+from carrel.files.content import TextContent, open_content
 from carrel.jail import Entry, OpenFile
 from carrel.results.files import View
 from carrel.search import lines
@@ -32,7 +32,7 @@ class Scan:
         files: SearchedFiles,
         query: SearchQuery,
         limits: documents.Limits,
-        filters: Memo[bytes] | None = None,
+        filters: FileCache[bytes] | None = None,
     ) -> None:
         self._files = files
         self._query = query
@@ -55,7 +55,7 @@ class Scan:
                         yield from self._search_file(Entry(batch.folder, name, path, "file"), start)
                     elif isinstance(verdict, bytes):
                         file_start = start if path == start.path else Position(path, 0)
-                        content = Content.of(verdict, UTF8)
+                        content = TextContent.of(verdict, UTF8)
                         yield from lines.search_content(content, self._matcher, self._query, file_start)
                     elif isinstance(verdict, Skip):
                         yield Position(path, ALL_LINES), verdict
@@ -115,7 +115,7 @@ class Scan:
                 self.awaits_parser = False
                 self.quick_look.work = WORK_SLICE
 
-    def _search_content(self, content: Content | None, start: Position) -> Iterator[Event]:
+    def _search_content(self, content: TextContent | None, start: Position) -> Iterator[Event]:
         if content is None:
             yield Position(start.path, ALL_LINES), BINARY
             return

@@ -15,7 +15,7 @@ from typing import Any
 
 from carrel import documents
 from carrel.errors import CarrelError
-from carrel.file_cache import ENTRY_BYTES, Memo
+from carrel.file_cache import ENTRY_BYTES, FileCache
 from carrel.files.content import read_head
 from carrel.jail import Entry, Scope
 from carrel.processes import Channel, ProcessMessage, serve
@@ -31,7 +31,7 @@ _LONGEST_REPORT_SECONDS = 0.04
 _LONGEST_TURN_SECONDS = 0.5
 _QUIET_SECONDS = 0.05
 
-_filters = Memo[bytes](0)
+_filters = FileCache[bytes](0)
 _to_filter = queue.Queue[tuple[SearchedFiles, str]](maxsize=2)
 """Files that lack filters, with the encodings that they may be in. Whoever takes them closes their top folder."""
 _running_searches: set[Channel] = set()

@@ -12,7 +12,7 @@ from fastapi import FastAPI
 from carrel import disk_reserve
 from carrel.api.app import create_api
 from carrel.maintenance.cleanup import clean_up_hourly
-from carrel.maintenance.periodic_tasks import keep_up
+from carrel.maintenance.periodic_tasks import run_periodic_tasks
 from carrel.maintenance.settings_upgrade import choose_harmless_defaults, unchosen_warnings
 from carrel.mcp import http as mcp
 from carrel.server import middleware
@@ -40,7 +40,7 @@ def assemble(store: Store, log: Log | None = None) -> FastAPI:
         anyio.to_thread.current_default_thread_limiter().total_tokens = _ROUTE_THREADS
         ended = threading.Event()
         threading.Thread(target=clean_up_hourly, args=(store, ended), name="clean-up", daemon=True).start()
-        threading.Thread(target=keep_up, args=(store, ended), name="upkeep", daemon=True).start()
+        threading.Thread(target=run_periodic_tasks, args=(store, ended), name="upkeep", daemon=True).start()
         try:
             async with inner_lifespan(app) as state:
                 yield state

@@ -13,7 +13,7 @@ import anyio
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from carrel.accounts.request_allowances import WINDOW_SECONDS, Share, take_share
+from carrel.accounts.request_allowances import WINDOW_SECONDS, AllowanceShare, take_share
 from carrel.accounts.tokens import authenticate
 from carrel.errors import CarrelError
 from carrel.http.problems import problem_response
@@ -90,7 +90,7 @@ class RateLimits:
         )
 
     async def _share(
-        self, request: HTTPConnection, holder: Hashable, take: Callable[[], Share]
+        self, request: HTTPConnection, holder: Hashable, take: Callable[[], AllowanceShare]
     ) -> _HeldShare:
         """The share that is held for `holder`, renewed with `take` if it has run out."""
         held = self._held.get(holder)

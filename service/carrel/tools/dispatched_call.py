@@ -17,9 +17,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from carrel.accounts.tokens import Caller
 from carrel.errors import CarrelError
-from carrel.file_locks import Lock
-from carrel.queues import BusyError, Call, Turn, queue_is_full
-from carrel.tools.threads import Threads
+from carrel.file_locks import LockClaim
+from carrel.queues import BusyError, Call, QueueTurn, queue_is_full
+from carrel.tools.threads import ThreadPool
 from carrel.workspaces.access import Workspace
 
 Admitted = Workspace | Caller | None
@@ -56,10 +56,10 @@ class DispatchedCall(Call):
     """One call of REST, MCP or the web page. At the end of its `with` it gives back all that it still holds."""
 
     def __init__(
-        self, seconds: float, most_waiting: int, pool: Threads, shares: Shares, hang_up: HangUp | None
+        self, seconds: float, most_waiting: int, pool: ThreadPool, shares: Shares, hang_up: HangUp | None
     ) -> None:
         super().__init__(seconds, most_waiting)
-        self.lock: Lock | None = None
+        self.lock: LockClaim | None = None
         """Its claim to its workspace, if it is a change."""
         self._loop = asyncio.get_running_loop()
         self._pool = pool
@@ -67,7 +67,7 @@ class DispatchedCall(Call):
         self._hang_up = hang_up
         self._reach: Callable[[], Admitted] | None = None
         self._wanted_shares: list[_WantedShare] = []
-        self._share_turns: list[Turn] = []
+        self._share_turns: list[QueueTurn] = []
         """Its places in the wanted shares so far, in their order. The last may still be waiting."""
         self._is_aside = False
 
@@ -152,7 +152,7 @@ class DispatchedCall(Call):
             yield
             return
         user_id = self.owners[-1] if self.owners else None
-        place = Turn(("aside", user_id), self.most_waiting)
+        place = QueueTurn(("aside", user_id), self.most_waiting)
         try:
             if place.granted:  # the user has too many calls aside already
                 raise queue_is_full(self.most_waiting)
@@ -205,7 +205,7 @@ class DispatchedCall(Call):
         """Take the shares that are free, in order. Returns the first that it must wait for."""
         for position, share in enumerate(self._wanted_shares):
             if position == len(self._share_turns):
-                self._share_turns.append(Turn((self._shares.thread_pool, share.owner_id), share.size))
+                self._share_turns.append(QueueTurn((self._shares.thread_pool, share.owner_id), share.size))
             granted = self._share_turns[position].granted
             if granted and not granted.done():
                 return granted

@@ -20,8 +20,8 @@ from carrel.errors import from_os_error
 from carrel.store import Store
 from carrel.tools.dispatched_call import Admitted, DispatchedCall, HangUp, Shares
 from carrel.tools.quick_reads import QuickReads
-from carrel.tools.threads import Threads
-from carrel.tools.tool import Lane
+from carrel.tools.threads import ThreadPool
+from carrel.tools.tool import ThreadPoolName
 from carrel.workspaces.access import Workspace
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ Reach = Callable[[], Workspace]
 """Checks a caller's access and returns the workspace. It runs in a thread, changes nothing, and is asked again
 after every wait."""
 
-_SHARES: dict[Lane, Shares] = {
+_SHARES: dict[ThreadPoolName, Shares] = {
     "read": Shares("read", workspace=12, user=16),
     "write": Shares("write", workspace=4, user=24),
     "search": Shares("search", workspace=2, user=4),
@@ -42,7 +42,7 @@ _SHARES: dict[Lane, Shares] = {
 class _QueuedChange:
     """A change that did not find its workspace free."""
 
-    lock: file_locks.Lock
+    lock: file_locks.LockClaim
     workspace: Workspace
     prepared: tuple[Any, ...]
     """The result of `prepare`, or nothing if there is no `prepare`."""
@@ -58,16 +58,16 @@ class Dispatcher(threading.local):
         self._store = store
         self.quick_reads = QuickReads(store)
         if store.db.is_sqlite:
-            read_pool = Threads("read", most=32, at_once=1, long_after=0.002)
+            read_pool = ThreadPool("read", most=32, at_once=1, long_after=0.002)
         else:  # across a network a read mostly waits for the database, so several gain by running side by side
-            read_pool = Threads("read", most=32, at_once=4, long_after=0.005)
-        self._pools: dict[Lane, Threads] = {
+            read_pool = ThreadPool("read", most=32, at_once=4, long_after=0.005)
+        self._pools: dict[ThreadPoolName, ThreadPool] = {
             "read": read_pool,
-            "write": Threads("write", most=48, at_once=4, long_after=0.025),
-            "search": Threads("search", most=8, at_once=4, long_after=0.01),
+            "write": ThreadPool("write", most=48, at_once=4, long_after=0.025),
+            "search": ThreadPool("search", most=8, at_once=4, long_after=0.01),
         }
 
-    def new_call(self, thread_pool: Lane, hang_up: HangUp | None = None) -> DispatchedCall:
+    def new_call(self, thread_pool: ThreadPoolName, hang_up: HangUp | None = None) -> DispatchedCall:
         """Start a call whose steps the caller takes itself. Use it in a `with`."""
         settings = self._store.settings
         seconds = settings.lock_seconds if thread_pool == "write" else settings.wait_seconds
@@ -75,13 +75,17 @@ class Dispatcher(threading.local):
             seconds, settings.max_waiting, self._pools[thread_pool], _SHARES[thread_pool], hang_up
         )
 
-    async def run(self, thread_pool: Lane, step: Callable[[], T]) -> T:
+    async def run(self, thread_pool: ThreadPoolName, step: Callable[[], T]) -> T:
         """Run a short step, which counts against nobody's share of the threads."""
         with self.new_call(thread_pool) as call:
             return await call.in_thread(step)
 
     async def call(
-        self, thread_pool: Lane, reach: Callable[[], A], work: Callable[[A], T], hang_up: HangUp | None = None
+        self,
+        thread_pool: ThreadPoolName,
+        reach: Callable[[], A],
+        work: Callable[[A], T],
+        hang_up: HangUp | None = None,
     ) -> T:
         """Run `work(reach())`, which does not queue for a workspace, within its caller's share of the threads."""
         with self.new_call(thread_pool, hang_up) as call:
@@ -104,13 +108,13 @@ class Dispatcher(threading.local):
         def run_or_queue(workspace: Workspace) -> T | _QueuedChange:
             workspace.caller.require_writable()
             prepared = (prepare(workspace),) if prepare else ()
-            lock = file_locks.Lock(workspace.store.lock_path(workspace.id))
+            lock = file_locks.LockClaim(workspace.store.lock_path(workspace.id))
             call.lock = lock  # so that the call releases it, however it ends
             if lock.try_now():
                 return run_locked(lock, prepared)
             return _QueuedChange(lock, workspace, prepared)
 
-        def run_locked(lock: file_locks.Lock, prepared: tuple[Any, ...]) -> T:
+        def run_locked(lock: file_locks.LockClaim, prepared: tuple[Any, ...]) -> T:
             with file_locks.handing_over(lock):
                 return work(reach(), *prepared)
 

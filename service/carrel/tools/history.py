@@ -89,7 +89,7 @@ FILE_HISTORY = Tool(
     result=HistoryResult,
     run=log.file_history,
     render=_render_history,
-    lane="read",
+    thread_pool="read",
 )
 
 

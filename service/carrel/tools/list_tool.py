@@ -11,7 +11,7 @@ from carrel.results.files import ListEntry, ListResult
 from carrel.tools.arguments import Arguments, Count, PageToken, Path
 from carrel.tools.model_text import counted, skipped_lines, truncation_lines
 from carrel.tools.name_escapes import escape
-from carrel.tools.tool import Result, Tool, reads
+from carrel.tools.tool import Tool, ToolResult, reads
 
 LEAST_ENTRY_JSON_CHARS = len(
     '{"path": "a", "type": "file", "size": 0, "modified_at": "2026-01-01T00:00:00.000Z"}, '
@@ -54,7 +54,7 @@ def _entry_line(entry: ListEntry) -> str:
     return f"{path} ({size})"
 
 
-def cut_listing(page: Result, fraction: float) -> Result | None:
+def cut_listing(page: ToolResult, fraction: float) -> ToolResult | None:
     """The first `fraction` of a page's entries, as the page that a lower `limit` would have given.
 
     Returns None if no entry would be left, or if the page has remarks that may be about the entries cut off.
@@ -74,5 +74,5 @@ LIST_FILES = Tool(
     result=ListResult,
     run=reads(list_entries.list_files),
     render=_render_listing,
-    lane="read",
+    thread_pool="read",
 )

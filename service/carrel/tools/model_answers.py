@@ -19,10 +19,10 @@ import orjson
 from carrel.errors import CarrelError
 from carrel.settings import Settings
 from carrel.tools.list_tool import LEAST_ENTRY_JSON_CHARS, LIST_FILES, cut_listing
-from carrel.tools.tool import Lane, Result, Tool
+from carrel.tools.tool import ThreadPoolName, Tool, ToolResult
 from carrel.workspaces.access import Workspace
 
-_FIRST_SHARE: dict[Lane, float] = {"read": 1.0, "search": 0.65, "write": 0.33}
+_FIRST_SHARE: dict[ThreadPoolName, float] = {"read": 1.0, "search": 0.65, "write": 0.33}
 """The part of the limit that is a tool's room at first. A search leaves enough over that it seldom runs twice."""
 _MARGIN = 0.95
 """A page that was too long is next aimed at this part of the limit."""
@@ -32,15 +32,15 @@ _FEWEST_CHARS = 40
 _SHORTENED_REMARK = "[This answer was too long, so long values were cut at … and the ends of lists left out.]"
 
 
-class Answer(NamedTuple):
+class ModelAnswer(NamedTuple):
     """What a model is sent for one call."""
 
     text: str
-    structure: Result | None
+    structure: ToolResult | None
     """None unless it was asked for."""
 
 
-def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: bool) -> Answer:
+def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: bool) -> ModelAnswer:
     """Run a tool for a model, and return an answer that is within the limit."""
     limit = workspace.store.settings.max_model_chars
     values = tool.parse_for(workspace, given)
@@ -60,9 +60,9 @@ def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: boo
         if size <= limit:
             return answer
 
-        page = well_formed(page)
+        page = escape_surrogates(page)
         if "next_cursor" not in page or room <= _FEWEST_CHARS:
-            return fitted(page, tool.render, limit, structured=structured)
+            return shortened_answer(page, tool.render, limit, structured=structured)
         room_used = min(room, _count_characters(page))
         room = max(int(room_used * margin * limit / size), _FEWEST_CHARS)
         margin *= margin
@@ -70,39 +70,39 @@ def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: boo
             values["limit"] = 1
 
 
-def _whole_answer(tool: Tool, result: Result, structured: bool) -> tuple[Answer, int]:
+def _whole_answer(tool: Tool, result: ToolResult, structured: bool) -> tuple[ModelAnswer, int]:
     """The answer that holds all of a result, and the size of its larger form."""
-    result = well_formed(result)
-    text = well_formed(tool.render(result))
+    result = escape_surrogates(result)
+    text = escape_surrogates(tool.render(result))
     if not structured:
-        return Answer(text, None), _text_size(text)
-    return Answer(text, result), max(_text_size(text), _structure_size(result))
+        return ModelAnswer(text, None), _text_size(text)
+    return ModelAnswer(text, result), max(_text_size(text), _structure_size(result))
 
 
 def first_room(tool: Tool, settings: Settings) -> int:
     """The room that a tool has when it is first run for a model."""
-    share_of_limit = int(settings.max_model_chars * _FIRST_SHARE[tool.lane])
+    share_of_limit = int(settings.max_model_chars * _FIRST_SHARE[tool.thread_pool])
     return min(share_of_limit, settings.max_result_chars)
 
 
-def answer_if_it_fits(tool: Tool, result: Result, limit: int, *, structured: bool) -> Answer | None:
+def answer_if_it_fits(tool: Tool, result: ToolResult, limit: int, *, structured: bool) -> ModelAnswer | None:
     """The answer for a result that is in hand, or None if it is too long. The result must hold no lone surrogate."""
     text = tool.render(result)
     if _text_size(text) > limit or (structured and _structure_size(result) > limit):
         return None
-    return Answer(text, result if structured else None)
+    return ModelAnswer(text, result if structured else None)
 
 
-def answer_refusal(error: CarrelError, limit: int, *, structured: bool) -> Answer:
+def answer_refusal(error: CarrelError, limit: int, *, structured: bool) -> ModelAnswer:
     """An error as the answer that a model is sent."""
 
-    def render(problem: Result) -> str:
+    def render(problem: ToolResult) -> str:
         return f"Error {problem['code']}: {problem['detail']}\nHint: {problem['hint']}"
 
-    return fitted(well_formed(error.problem()), render, limit, structured=structured)
+    return shortened_answer(escape_surrogates(error.problem()), render, limit, structured=structured)
 
 
-def well_formed(value: Any) -> Any:
+def escape_surrogates(value: Any) -> Any:
     """The value with each lone surrogate spelled out. The official Python client cannot parse one."""
     try:
         orjson.dumps(value)
@@ -116,7 +116,7 @@ def _text_size(text: str) -> int:
     return len(orjson.dumps(text))
 
 
-def _structure_size(structure: Result) -> int:
+def _structure_size(structure: ToolResult) -> int:
     """A structure's size when a client serialises it for its model: at worst with spaces, and in ASCII."""
     return len(json.dumps(structure))
 
@@ -128,14 +128,16 @@ def _with_room(workspace: Workspace, room: int) -> Workspace:
     return replace(workspace, store=store)
 
 
-def fitted(result: Result, render: Callable[[Any], str], limit: int, *, structured: bool) -> Answer:
+def shortened_answer(
+    result: ToolResult, render: Callable[[Any], str], limit: int, *, structured: bool
+) -> ModelAnswer:
     """The answer for a result, shortened as far as the limit needs. Text and structure are shortened apart."""
     text = _text_that_fits(result, render, limit)
     structure = _structure_that_fits(result, limit) if structured else None
-    return Answer(text, structure)
+    return ModelAnswer(text, structure)
 
 
-def _text_that_fits(result: Result, render: Callable[[Any], str], limit: int) -> str:
+def _text_that_fits(result: ToolResult, render: Callable[[Any], str], limit: int) -> str:
     for form in _shorter_forms(result, limit):
         text = render(form)
         if "shortened" in form:
@@ -145,7 +147,7 @@ def _text_that_fits(result: Result, render: Callable[[Any], str], limit: int) ->
     raise _cannot_fit(limit)
 
 
-def _structure_that_fits(result: Result, limit: int) -> Result:
+def _structure_that_fits(result: ToolResult, limit: int) -> ToolResult:
     for form in _shorter_forms(result, limit):
         if _structure_size(form) <= limit:
             return form
@@ -160,7 +162,7 @@ def _cannot_fit(limit: int) -> CarrelError:
     )
 
 
-def _shorter_forms(result: Result, limit: int) -> Iterator[Result]:
+def _shorter_forms(result: ToolResult, limit: int) -> Iterator[ToolResult]:
     """The result, and then ever shorter forms. Very long texts give way first, then lists, then the other texts."""
     yield result
     chars = limit
@@ -175,7 +177,7 @@ def _shorter_forms(result: Result, limit: int) -> Iterator[Result]:
         yield _cut(result, chars, 0)
 
 
-def _cut(result: Result, chars: int, items: int) -> Result:
+def _cut(result: ToolResult, chars: int, items: int) -> ToolResult:
     """The result with at most `chars` characters in each text and `items` in each list. Its cursor stays whole."""
     shorter = {name: value[:items] if isinstance(value, list) else value for name, value in result.items()}
     shorter = _map_texts(shorter, lambda text: text if len(text) <= chars else text[:chars] + "…")

@@ -71,5 +71,5 @@ FIND_PASSAGES = Tool(
     result=PassagesResult,
     run=_find_passages,
     render=_render_passages,
-    lane="search",
+    thread_pool="search",
 )

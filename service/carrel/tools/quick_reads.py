@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 from carrel import documents
-from carrel.change.recovery import intent_of
+from carrel.change.recovery import intent_path
 from carrel.errors import CarrelError
-from carrel.files.read_lines import Request, read_plain_text
+from carrel.files.read_lines import ReadRequest, read_plain_text
 from carrel.jail import WHOLE, page_cache_reads, path_syntax
 from carrel.results.files import ReadResult
 from carrel.store import Store
@@ -64,7 +64,7 @@ class QuickReads:
             return None
         if data is None:
             return None
-        request = Request(values["offset"], values["limit"])
+        request = ReadRequest(values["offset"], values["limit"])
         return read_plain_text(values["path"], data, request, room, self._store.settings.encodings)
 
     def _is_fresh(self, key: tuple[Credential, str | None]) -> bool:
@@ -76,8 +76,8 @@ class QuickReads:
         path_syntax.check_depth(path.count("/") + 1, self._store.settings)
         if workspace.caller.scope is not WHOLE or documents.has_suffix(path):
             return None
-        intent_path = intent_of(self._store, workspace.id)
-        if not page_cache_reads.is_known_absent(intent_path):  # a change may be half made
+        intent = intent_path(self._store, workspace.id)
+        if not page_cache_reads.is_known_absent(intent):  # a change may be half made
             return None
         data = page_cache_reads.read(workspace.root, path)
         return data if data is not None and is_clean_utf8(data) else None

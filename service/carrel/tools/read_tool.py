@@ -14,7 +14,7 @@ from carrel.results.files import PageStart, ReadResult, View
 from carrel.text.encodings import with_line_feeds
 from carrel.tools.arguments import Arguments, Count, PageToken, Path
 from carrel.tools.model_text import counted, page_label, truncation_lines
-from carrel.tools.tool import Result, Tool
+from carrel.tools.tool import Tool, ToolResult
 from carrel.workspaces.access import Workspace
 
 
@@ -41,13 +41,13 @@ class ReadFile(Arguments):
     cursor: PageToken = None
 
 
-def _read_file(workspace: Workspace, path: str, version: str | None, **options: Any) -> Result:
+def _read_file(workspace: Workspace, path: str, version: str | None, **options: Any) -> ToolResult:
     """Read the file as it is now, or an earlier version of it from the history."""
     if not version:
         with workspace.open() as jail:
             return read_lines.read_file(jail, path, **options)
     with workspace.open() as jail, earlier_versions.open_file(workspace, path, version) as (path, file):
-        request = read_lines.Request(**options)
+        request = read_lines.ReadRequest(**options)
         return read_lines.read_open_file(jail, path, file, request, version=unquoted_version(version))
 
 
@@ -102,5 +102,5 @@ READ_FILE = Tool(
     result=ReadResult,
     run=_read_file,
     render=_render_read,
-    lane="read",
+    thread_pool="read",
 )

@@ -108,5 +108,5 @@ SEARCH_FILES = Tool(
     result=search.SearchResult,
     run=reads(search.search_files),
     render=_render_search,
-    lane="search",
+    thread_pool="search",
 )

@@ -5,7 +5,7 @@ short job does. So only a few take jobs at once, and another joins when one of t
 The benchmark's group `shortcuts` shows what this gains over anyio's threads.
 
 A *runner* is one thread's spell of taking jobs, one after another, until none is left. Between such spells the
-thread is idle. Start at `Threads.run`.
+thread is idle. Start at `ThreadPool.run`.
 """
 
 import asyncio
@@ -52,7 +52,7 @@ _this_thread = threading.local()
 """Its `runner` is the running thread's, or None once that thread has been replaced."""
 
 
-class Threads:
+class ThreadPool:
     """A pool of up to `most` threads, of which `at_once` may be at a job that is not yet `long_after` seconds old.
 
     With `at_once` of 1 the loop does not compete either: it stands still while that thread makes progress.

@@ -16,7 +16,7 @@ A tool that reads is given a `Jail`, which turns the caller's paths into files o
         result=SizeResult,
         run=reads(file_size),
         render=lambda result: f"{result['size']} bytes.",
-        lane="read",
+        thread_pool="read",
     )
 
 A tool that changes files is also given a `Plan`, to which it adds with the functions of `carrel/operations/`.
@@ -50,8 +50,8 @@ from carrel.tools.arguments import Arguments
 from carrel.tools.former_names import view_with_former_names
 from carrel.workspaces.access import Workspace
 
-Result = Mapping[str, Any]
-Lane = Literal["read", "write", "search"]
+ToolResult = Mapping[str, Any]
+ThreadPoolName = Literal["read", "write", "search"]
 """The name of one of a server's thread pools. There are three, so that searches and writes never starve reads."""
 
 _LARGEST_COUNT = 1 << 53
@@ -68,11 +68,11 @@ class Tool:
     arguments: type[Arguments]
     result: type
     """The `TypedDict` that `run` returns."""
-    run: Callable[..., Result]
+    run: Callable[..., ToolResult]
     """Takes the workspace, and the arguments by name. `reads` and `Changes` make one from a plainer function."""
     render: Callable[[Any], str]
     """Turns the result into the text that a model reads."""
-    lane: Lane = "write"
+    thread_pool: ThreadPoolName = "write"
     """The thread pool that runs it: "write" if it changes anything, "search" if it reads at length, else "read"."""
     destructive: bool = False
     """Tells MCP clients that it may replace or delete something."""
@@ -82,9 +82,9 @@ class Tool:
     @property
     def read_only(self) -> bool:
         """Whether a read-only token may call it."""
-        return self.lane != "write"
+        return self.thread_pool != "write"
 
-    def call(self, workspace: Workspace, given: Any) -> Result:
+    def call(self, workspace: Workspace, given: Any) -> ToolResult:
         """Check the arguments that a caller gave, and run the tool."""
         return self.run(workspace, **self.parse_for(workspace, given))
 
@@ -110,13 +110,15 @@ class Tool:
         takes = ", ".join(
             name if field.is_required() else f"{name} (optional)" for name, field in fields.items()
         )
-        return CarrelError("invalid_argument", explain(error.errors()), f"{self.name} takes: {takes}.")
+        return CarrelError(
+            "invalid_argument", describe_faults(error.errors()), f"{self.name} takes: {takes}."
+        )
 
 
-def reads(function: Callable[..., Result]) -> Callable[..., Result]:
+def reads(function: Callable[..., ToolResult]) -> Callable[..., ToolResult]:
     """Make the `run` of a reading tool from `function(jail, **arguments)`."""
 
-    def run(workspace: Workspace, **values: Any) -> Result:
+    def run(workspace: Workspace, **values: Any) -> ToolResult:
         with workspace.open() as jail:
             return function(jail, **values)
 
@@ -132,10 +134,10 @@ class Changes:
 
     action: str
     """What the history calls the change. Use one that it knows, such as "write", "edit", "delete" or "move"."""
-    function: Callable[..., Result]
+    function: Callable[..., ToolResult]
 
-    def __call__(self, workspace: Workspace, **values: Any) -> Result:
-        def work(plan: Plan) -> Result:
+    def __call__(self, workspace: Workspace, **values: Any) -> ToolResult:
+        def work(plan: Plan) -> ToolResult:
             result = self.function(view_with_former_names(plan), plan, **values)
             plan.complete_version(result)
             return result
@@ -143,7 +145,7 @@ class Changes:
         return workspace.change(self.action, work)
 
 
-def explain(faults: Sequence[Mapping[str, Any]]) -> str:
+def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
     """Put the faults that pydantic found into a few sentences. The values are left out, since they may be huge."""
     sentences = []
     for fault in faults[:_MOST_FAULTS_EXPLAINED]:

@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from carrel.errors import CarrelError
 from carrel.web import assets
-from carrel.web.page_request import PageRequest, url
+from carrel.web.page_visit import PageVisit, url
 from carrel.web.screen import ROUTES, Screen
 from carrel.web.screens import (  # noqa: F401 (each adds its routes)
     account,
@@ -47,7 +47,7 @@ def install(app: FastAPI) -> None:
     app.router.default = no_route
 
 
-def _unknown_address(visit: PageRequest) -> Response:
+def _unknown_address(visit: PageVisit) -> Response:
     """Lead on if only a last slash is in the way, and otherwise say that there is no such page."""
     path = visit.request.scope["path"].rstrip("/")
     if any(route.path_regex.match(path) for route in ROUTES):

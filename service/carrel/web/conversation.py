@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from carrel.cursor.markdown import body
+from carrel.cursor.markdown import message_markdown
 from carrel.cursor.results import CursorMessage
 from carrel.web import markdown
+from carrel.web.case_or_session import CaseOrSession
 from carrel.web.previews import render_in
-from carrel.web.workspace_page import ShownWorkspace
 
 _MOST_RENDERED_CHARS = 100_000
 _MOST_LABEL_CHARS = 40
@@ -47,7 +47,7 @@ class ShownMessage(NamedTuple):
     parts: list[Markup | Aside]
 
 
-def turn_of(message: Mapping[str, Any], place: ShownWorkspace | None = None) -> ShownMessage:
+def turn_of(message: Mapping[str, Any], place: CaseOrSession | None = None) -> ShownMessage:
     """Prepare a session's message, or one that Cursor holds. Relative links in it lead into `place`."""
     metadata = message["metadata"]
     parts: list[Markup | Aside] = []
@@ -74,7 +74,7 @@ def _only_repeats_metadata(message: Mapping[str, Any]) -> bool:
     with suppress(AttributeError, LookupError, TypeError):  # anyone may post a message with such an id
         if "images" in message["metadata"] or "inferred" in message["metadata"]:
             return False
-        return bool(message["content"] == body(without_text))
+        return bool(message["content"] == message_markdown(without_text))
     return False
 
 
@@ -84,7 +84,7 @@ def _as_list(value: Any) -> list[Any]:
     return [value] if value else []
 
 
-def _parts_of_block(block: Any, place: ShownWorkspace | None) -> Iterator[Markup | Aside]:
+def _parts_of_block(block: Any, place: CaseOrSession | None) -> Iterator[Markup | Aside]:
     text = block.get("text") if isinstance(block, dict) else block
     if not isinstance(text, str):
         kind = block.get("type") if isinstance(block, dict) else None

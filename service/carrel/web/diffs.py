@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from carrel import documents
 from carrel.errors import CarrelError
-from carrel.history.review.comparisons import Effect, wording_of
+from carrel.history.review.comparisons import Effect, comparable_text_of
 from carrel.jail import Jail
 from carrel.text.diffs import MOST_LINE_CHARS, Comparison
 from carrel.text.three_way_merge import common_length
@@ -92,8 +92,8 @@ def _compare_path(workspace: Workspace, jail: Jail, effect: Effect, room: int) -
 
     names = [effect.path, effect.source] if effect.source else [effect.path]
     try:
-        old = wording_of(workspace, jail, effect.old, *names)
-        new = wording_of(workspace, jail, effect.new, *names)
+        old = comparable_text_of(workspace, jail, effect.old, *names)
+        new = comparable_text_of(workspace, jail, effect.new, *names)
     except CarrelError as error:
         return ComparedPath(effect, remark=_WHY_NOT_COMPARED.get(error.code) or error.detail)
 

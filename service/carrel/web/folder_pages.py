@@ -8,7 +8,7 @@ from contextlib import suppress
 from carrel.clock import rfc3339
 from carrel.db.paged_lists import Page, Paging
 from carrel.errors import CarrelError
-from carrel.file_cache import Memo
+from carrel.file_cache import FileCache
 from carrel.files.list_entries import list_files
 from carrel.files.notes import is_note
 from carrel.jail import Entry, Jail, kind_of
@@ -18,7 +18,7 @@ from carrel.results.files import ListEntry
 _NUMBER = re.compile("[0-9]+")
 _NUMBER_WIDTH = 20
 _NAME_BYTES = 64  # what a string takes in memory, beside its characters
-_orders = Memo[list[str]](24 << 20)
+_orders = FileCache[list[str]](24 << 20)
 
 
 def folder_page(jail: Jail, path: str, paging: Paging) -> Page[ListEntry]:

@@ -14,17 +14,17 @@ from markupsafe import Markup
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.files import notes
-from carrel.files.read_lines import Request, line_in_page_token, read_open_file
+from carrel.files.read_lines import ReadRequest, line_in_page_token, read_open_file
 from carrel.images import image_type
 from carrel.jail import Jail, OpenFile
 from carrel.results.files import OutlineEntry, ReadResult, View
 from carrel.text import encodings
 from carrel.web import markdown
+from carrel.web.case_or_session import CaseOrSession
 from carrel.web.document_layout import Section, sections_of
 from carrel.web.encoding_choices import ENCODING_CHOICES
 from carrel.web.human_text import folder_of
-from carrel.web.page_request import Fields
-from carrel.web.workspace_page import ShownWorkspace
+from carrel.web.page_visit import Fields
 
 PDF = "application/pdf"
 SVG = "image/svg+xml"
@@ -34,7 +34,7 @@ _LINES_BEFORE_THE_WANTED = 100
 _LINES_OF_MARKDOWN = 1_000_000  # it is rendered whole
 _MOST_HEADINGS = 1000
 
-_Read = Callable[[Request], ReadResult]
+_Read = Callable[[ReadRequest], ReadResult]
 
 
 @dataclass
@@ -68,11 +68,11 @@ class Preview:
 
 
 def preview(
-    place: ShownWorkspace, jail: Jail, path: str, file: OpenFile, query: Fields, version: str | None = None
+    place: CaseOrSession, jail: Jail, path: str, file: OpenFile, query: Fields, version: str | None = None
 ) -> Preview:
     """Show an open file as the URL's query asks. Pass `version` if the file is a copy of an earlier one."""
 
-    def read(request: Request) -> ReadResult:
+    def read(request: ReadRequest) -> ReadResult:
         recognise_later = None if version else partial(documents.parse_in_background, jail, [path])
         request = request._replace(encoding=query.get("encoding") or None)
         return read_open_file(jail, path, file, request, version=version, recognise_later=recognise_later)
@@ -99,7 +99,7 @@ def media_type_of(file: OpenFile, name: str) -> str | None:
     return None
 
 
-def render_in(place: ShownWorkspace, source: str, folder: str = ".") -> Markup:
+def render_in(place: CaseOrSession, source: str, folder: str = ".") -> Markup:
     """Render Markdown whose relative links and images lead into the workspace."""
 
     def url_of(path: str, wants_bytes: bool) -> str:
@@ -142,9 +142,9 @@ def _choose_form(jail: Jail, path: str, file: OpenFile, query: Fields) -> tuple[
     return shown, view
 
 
-def _add_text(shown: Preview, place: ShownWorkspace, read: _Read, query: Fields, view: View) -> None:
+def _add_text(shown: Preview, place: CaseOrSession, read: _Read, query: Fields, view: View) -> None:
     limit = _LINES_OF_MARKDOWN if shown.kind == "markdown" else _LINES_SHOWN
-    part = _read_wanted_part(read, Request(limit=limit, view=view), query)
+    part = _read_wanted_part(read, ReadRequest(limit=limit, view=view), query)
     shown.read = part
     body = part["content"]
     if shown.kind == "markdown":
@@ -155,7 +155,7 @@ def _add_text(shown: Preview, place: ShownWorkspace, read: _Read, query: Fields,
         shown.lines = encodings.with_line_feeds(body, "line_end" in part).removesuffix("\n").split("\n")
     if shown.kind == "document" and body:
         shown.sections = sections_of(part, shown.lines)
-        outline = read(Request(limit=_MOST_HEADINGS, view="outline"))["outline"]
+        outline = read(ReadRequest(limit=_MOST_HEADINGS, view="outline"))["outline"]
         shown.titles = {entry["line"]: entry["title"] for entry in outline}
         if part.get("page_unit") == "sheet" and part["total_pages"] > 1:
             shown.sheets = outline
@@ -177,7 +177,7 @@ def _add_position(shown: Preview, part: ReadResult, wanted_line: int) -> None:
         shown.earlier = max(part["start_line"] - length, 1)
 
 
-def _read_wanted_part(read: _Read, request: Request, query: Fields) -> ReadResult:
+def _read_wanted_part(read: _Read, request: ReadRequest, query: Fields) -> ReadResult:
     """Read the part that the query asks for: by `cursor`, `start`, `line` or `page`."""
     if page_token := query.get("cursor"):
         try:

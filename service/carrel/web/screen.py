@@ -30,17 +30,17 @@ from carrel.http.bodies import HeldBody, hang_up_of
 from carrel.http.problems import as_error
 from carrel.http.request_state import dispatcher_of
 from carrel.tools.dispatched_call import Admitted
-from carrel.tools.tool import Lane
+from carrel.tools.tool import ThreadPoolName
 from carrel.web import guards
+from carrel.web.case_or_session import names_workspace, reach
 from carrel.web.human_text import size
-from carrel.web.page_request import PageRequest, PastLastPageError, parse_form, url
+from carrel.web.page_visit import PageVisit, PastLastPageError, parse_form, url
 from carrel.web.sign_in_forms import held_form_page, hold_unless_signed_in
-from carrel.web.workspace_page import names_workspace, reach
 from carrel.workspaces.access import Workspace
 
 log = logging.getLogger("carrel.web")
 
-Handler = Callable[[PageRequest], Response]
+Handler = Callable[[PageVisit], Response]
 H = TypeVar("H", bound=Callable[..., Response])
 Audience = Literal["anyone", "users", "admins"]
 FAILURES = (CarrelError, OSError, ClientDisconnect)
@@ -57,8 +57,8 @@ class _Action:
     """The handler of one form."""
 
     handler: Callable[..., Response]
-    needs_lock: Callable[[PageRequest], bool] = lambda visit: False
-    prepare: Callable[[PageRequest], Any] | None = None
+    needs_lock: Callable[[PageVisit], bool] = lambda visit: False
+    prepare: Callable[[PageVisit], Any] | None = None
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Screen:
 
     show: Handler
     audience: Audience
-    lane: Lane
+    thread_pool: ThreadPoolName
     actions: dict[str, _Action] = field(default_factory=dict)
 
     def action(self, name: str) -> Callable[[Handler], Handler]:
@@ -83,8 +83,8 @@ class Screen:
         self,
         name: str,
         *,
-        only_if: Callable[[PageRequest], bool] = lambda visit: True,
-        prepare: Callable[[PageRequest], Any] | None = None,
+        only_if: Callable[[PageVisit], bool] = lambda visit: True,
+        prepare: Callable[[PageVisit], Any] | None = None,
     ) -> Callable[[H], H]:
         """Declare a form that queues for the workspace in its URL. `prepare` is as for `Dispatcher.change`."""
 
@@ -96,14 +96,14 @@ class Screen:
 
     async def respond(self, request: Request) -> Response:
         """Answer a request, with a page even if it fails."""
-        visit = PageRequest(request)
+        visit = PageVisit(request)
         try:
             if request.method == "POST":
                 guards.require_same_origin(request)
                 async with _body_of_form(visit) as body:
                     response = await self._post(visit, body)
             else:
-                response = await _run_handler(self.lane, visit, self._get)
+                response = await _run_handler(self.thread_pool, visit, self._get)
         except PastLastPageError as past:
             response = visit.redirect(visit.here(page=past.last_page))
         except Exception as failure:  # even a fault of ours gives a page, with the text that was typed
@@ -114,13 +114,13 @@ class Screen:
             response = await dispatcher_of(request).run("read", page)
         return finish(visit, response)
 
-    def _get(self, visit: PageRequest) -> Response:
+    def _get(self, visit: PageVisit) -> Response:
         if self.audience != "anyone" and visit.caller is None:
             return visit.redirect(url("/sign-in", next=visit.here().removesuffix("/")))
         self._check_audience(visit)
         return self.show(visit)
 
-    async def _post(self, visit: PageRequest, body: bytes) -> Response:
+    async def _post(self, visit: PageVisit, body: bytes) -> Response:
         dispatcher = dispatcher_of(visit.request)
         action = await dispatcher.run("write", partial(self._action_asked_for, visit, body))
         if isinstance(action, Response):
@@ -133,9 +133,9 @@ class Screen:
             visit.failure = as_error(failure)
         if visit.caller is None and self.audience != "anyone":  # the sign-in ended while the form waited
             return await dispatcher.run("read", partial(held_form_page, visit))
-        return await _run_handler(self.lane, visit, self.show)
+        return await _run_handler(self.thread_pool, visit, self.show)
 
-    def _action_asked_for(self, visit: PageRequest, body: bytes) -> _Action | Response:
+    def _action_asked_for(self, visit: PageVisit, body: bytes) -> _Action | Response:
         """The action that the form names, or else the page on which the visitor has to sign in first."""
         visit.form = parse_form(body)
         visit.identify()
@@ -147,19 +147,19 @@ class Screen:
             raise CarrelError("invalid_argument", "This page has no such form.", "Reload it, and try again.")
         return action
 
-    def _check_audience(self, visit: PageRequest) -> None:
+    def _check_audience(self, visit: PageVisit) -> None:
         if self.audience == "admins":
             visit.require_caller().require_admin()
 
 
-async def _run_handler(lane: Lane, visit: PageRequest, handler: Handler) -> Response:
+async def _run_handler(thread_pool: ThreadPoolName, visit: PageVisit, handler: Handler) -> Response:
     request = visit.request
     return await dispatcher_of(request).call(
-        lane, partial(_admit, visit), lambda _: handler(visit), hang_up_of(request)
+        thread_pool, partial(_admit, visit), lambda _: handler(visit), hang_up_of(request)
     )
 
 
-async def _run_change(visit: PageRequest, action: _Action) -> Response:
+async def _run_change(visit: PageVisit, action: _Action) -> Response:
     def reach_afresh() -> Workspace:
         visit.identify()
         return reach(visit)
@@ -175,7 +175,7 @@ async def _run_change(visit: PageRequest, action: _Action) -> Response:
     )
 
 
-def _admit(visit: PageRequest) -> Admitted:
+def _admit(visit: PageVisit) -> Admitted:
     """Find whose share of the threads the request uses. Whoever was signed in a moment ago must still be."""
     was_signed_in = visit.caller is not None
     visit.identify()
@@ -186,11 +186,13 @@ def _admit(visit: PageRequest) -> Admitted:
     return visit.caller
 
 
-def screen(*paths: str, audience: Audience = "users", lane: Lane = "read") -> Callable[[Handler], Screen]:
+def screen(
+    *paths: str, audience: Audience = "users", thread_pool: ThreadPoolName = "read"
+) -> Callable[[Handler], Screen]:
     """Declare a screen. Its handlers run in a thread."""
 
     def declare(show: Handler) -> Screen:
-        declared = Screen(show, audience, lane)
+        declared = Screen(show, audience, thread_pool)
         add_routes(paths, declared.respond, "GET", "POST")
         return declared
 
@@ -204,7 +206,7 @@ def add_routes(
     ROUTES.extend(Route(path, respond, methods=methods, include_in_schema=False) for path in paths)
 
 
-def finish(visit: PageRequest, response: Response) -> Response:
+def finish(visit: PageVisit, response: Response) -> Response:
     """Give a response its cookies and protective headers."""
     request = visit.request
     if visit.sign_in != request.cookies.get(guards.SIGN_IN_COOKIE, ""):
@@ -220,7 +222,7 @@ def finish(visit: PageRequest, response: Response) -> Response:
 
 
 @asynccontextmanager
-async def _body_of_form(visit: PageRequest) -> AsyncIterator[bytes]:
+async def _body_of_form(visit: PageVisit) -> AsyncIterator[bytes]:
     """The body of a form, within the same limit as JSON.
 
     It is read without a sign-in too, so that what was typed is not lost.
@@ -238,7 +240,7 @@ async def _body_of_form(visit: PageRequest) -> AsyncIterator[bytes]:
         yield body
 
 
-def _in_words_for_a_form(visit: PageRequest, error: CarrelError) -> CarrelError:
+def _in_words_for_a_form(visit: PageVisit, error: CarrelError) -> CarrelError:
     if error.code != "too_large":
         return error
     return CarrelError(

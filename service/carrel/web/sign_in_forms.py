@@ -8,12 +8,12 @@ from starlette.responses import Response
 from carrel.accounts import sign_in
 from carrel.errors import CarrelError
 from carrel.web import guards
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 
 _PASSWORD_LABELS = {"current_password": "The current password, again", "password": "The new password, again"}
 
 
-def sign_in_from_form(visit: PageRequest) -> None:
+def sign_in_from_form(visit: PageVisit) -> None:
     """Sign in with the form's token, or else with its name and password."""
     form = visit.form
     if token := form.line("sign_in_token"):
@@ -25,7 +25,7 @@ def sign_in_from_form(visit: PageRequest) -> None:
     replace_sign_in(visit, fresh)
 
 
-def replace_sign_in(visit: PageRequest, fresh: str) -> None:
+def replace_sign_in(visit: PageVisit, fresh: str) -> None:
     """End the browser's sign-in, and give it the token `fresh`. An empty one leaves it signed out."""
     if visit.sign_in:
         sign_in.sign_out(visit.store, visit.sign_in)
@@ -33,7 +33,7 @@ def replace_sign_in(visit: PageRequest, fresh: str) -> None:
     visit.identify()
 
 
-def hold_unless_signed_in(visit: PageRequest) -> Response | None:
+def hold_unless_signed_in(visit: PageVisit) -> Response | None:
     """The page that holds the form, or None if the form may be carried out now.
 
     No password is put into a page, so those are asked for again, and the form waits until they are there.
@@ -54,7 +54,7 @@ def hold_unless_signed_in(visit: PageRequest) -> Response | None:
     return held_form_page(visit)
 
 
-def held_form_page(visit: PageRequest) -> Response:
+def held_form_page(visit: PageVisit) -> Response:
     """A sign-in form that carries the fields of the form that was sent."""
     form = visit.form
     retyped = {}

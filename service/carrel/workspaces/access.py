@@ -20,7 +20,7 @@ from carrel.accounts.users import first_user
 from carrel.change.change_log import ChangeLog
 from carrel.change.idempotency import RequestKey
 from carrel.change.recorder import Author, Recorder
-from carrel.change.recovery import intent_of, recover
+from carrel.change.recovery import intent_path, recover
 from carrel.change.run import Work, run_change
 from carrel.clock import now_ms
 from carrel.db.rows import columns_for, each_row
@@ -52,7 +52,7 @@ class Workspace:
         If a kill has left a change half made, that is finished or reversed first.
         """
         try:
-            if os.access(intent_of(self.store, self.id), os.F_OK):
+            if os.access(intent_path(self.store, self.id), os.F_OK):
                 # If the lock is taken, the change is under way, or whoever took it is seeing to it.
                 with suppress(CarrelError, OSError), self.store.lock(self.id, 0):
                     recover(self.store, self.id, self.root)
@@ -123,7 +123,7 @@ class Workspace:
 
     def require_access(self) -> None:
         """Check that the caller still has access, as during a long download."""
-        if lapsed(self.store, [self]):
+        if without_access(self.store, [self]):
             raise no_such("workspace")
 
     def log(self) -> ChangeLog:
@@ -205,7 +205,7 @@ def reach_case(store: Store, credential: Credential, case_id: str) -> Workspace:
     return _reach(store, credential, "case", case_id)
 
 
-def lapsed(store: Store, reached: Collection[Workspace]) -> list[Workspace]:
+def without_access(store: Store, reached: Collection[Workspace]) -> list[Workspace]:
     """Those of these workspaces that their callers have lost access to. Two queries answer for any number."""
     token_ids = {workspace.caller.token_id for workspace in reached}
     unexpired = or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > now_ms())

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
-from carrel.files.states import Found, check_version, examine, stale_version
+from carrel.files.states import ExaminedEntry, check_version, examine, stale_version
 from carrel.jail import NOTES, Jail
 from carrel.operations.save import save_text
-from carrel.operations.text_files import check_characters, decode
+from carrel.operations.text_files import check_characters, decode_reversibly
 from carrel.operations.write import write_file
 from carrel.settings import MIB, Settings
 from carrel.text.encodings import UTF8, Encoding, replace_surrogates
@@ -30,7 +30,7 @@ _EXTENSION = re.compile(r"^\.|[^\s.]\.(?:[a-z][a-z0-9]{0,7}|[A-Z][A-Z0-9]{2,3})$
 _TEXT_EXTENSION = re.compile(r"\.(?:md|markdown|txt|csv|tsv|jsonl?|xml|html?|ya?ml|toml|log)", re.IGNORECASE)
 
 
-class Editable(NamedTuple):
+class EditableText(NamedTuple):
     """A file as it goes into the editor."""
 
     path: str
@@ -54,7 +54,7 @@ def editing_limit(settings: Settings) -> int:
     return min(_MAX_BYTES, settings.max_edit_bytes)
 
 
-def with_ending(name: str, folder: str) -> str:
+def with_extension(name: str, folder: str) -> str:
     """The name for a new file in a folder: `.md` is added unless it has an extension.
 
     `Smith v. Jones` has none. Among notes only the extensions of text files count, so there `a.com` has none either.
@@ -73,7 +73,7 @@ def as_typed(text: str) -> str:
     return replace_surrogates(text).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def open_text(workspace: Workspace, path: str, named: str | None = None) -> Editable:
+def open_text(workspace: Workspace, path: str, named: str | None = None) -> EditableText:
     """Read a file for the editor. `named` is its encoding, where the guess is wrong.
 
     A file that is too large is refused and never cut, since saving would put the part in place of the whole.
@@ -83,7 +83,7 @@ def open_text(workspace: Workspace, path: str, named: str | None = None) -> Edit
             raise location.not_a_file(location.kind)
         with examine(location) as found:
             text, encoding = _whole_text(jail, found, location.path, named)
-            return Editable(location.path, as_typed(text), found.version, encoding.name)
+            return EditableText(location.path, as_typed(text), found.version, encoding.name)
 
 
 def save_typed(
@@ -142,7 +142,7 @@ def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -
 
 
 def _save_over(
-    plan: Plan, path: str, old: Found, typed: str, version: str, named: str | None, as_utf8: bool
+    plan: Plan, path: str, old: ExaminedEntry, typed: str, version: str, named: str | None, as_utf8: bool
 ) -> SaveResult:
     before, encoding = _whole_text(plan.view, old, path, named)
     merged: str | None = typed
@@ -183,7 +183,7 @@ def _merge_with_later_changes(
     return None if merged is None else merged.decode()
 
 
-def _whole_text(jail: Jail, found: Found, path: str, named: str | None) -> tuple[str, Encoding]:
+def _whole_text(jail: Jail, found: ExaminedEntry, path: str, named: str | None) -> tuple[str, Encoding]:
     limit = editing_limit(jail.settings)
     if found.size > limit:
         raise CarrelError(
@@ -191,7 +191,7 @@ def _whole_text(jail: Jail, found: Found, path: str, named: str | None) -> tuple
             f"{quoted(path)} is larger than {limit:d} bytes, the most that the page edits.",
             "Download it, change it, and upload it again.",
         )
-    return decode(jail, found, named)
+    return decode_reversibly(jail, found, named)
 
 
 def _restore_untouched_lines(stored: str, typed: str) -> str:

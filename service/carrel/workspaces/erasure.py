@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, ColumnElement, Integer, Table, delete, func, literal_column, select, update
 
 from carrel import disk
-from carrel.change.recovery import intent_of
+from carrel.change.recovery import intent_path
 from carrel.db import sqlite_scrub
 from carrel.db.migration_tables import legacy_notes
 from carrel.db.rows import each_row
@@ -50,8 +50,8 @@ def erase_files(store: Store, workspace_id: str, root: str, in_trash: Path) -> N
         in_trash.rename(hidden)
     disk.remove_path(hidden)
     disk.remove_path(store.data.history / workspace_id)
-    disk.remove_path(Path(intent_of(store, workspace_id)))
-    for draft in new_workspace.abandoned(store):  # one may be an unfinished fork of this workspace
+    disk.remove_path(Path(intent_path(store, workspace_id)))
+    for draft in new_workspace.abandoned_drafts(store):  # one may be an unfinished fork of this workspace
         new_workspace.discard(store, draft)
     erase_cache(store.settings, root)
     disk.remove_path(Path(index_folder(store.settings, workspace_id)))

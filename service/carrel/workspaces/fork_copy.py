@@ -17,8 +17,8 @@ from carrel.change.quota import Usage, count_usage
 from carrel.errors import CarrelError, quoted
 from carrel.file_cache import fingerprint, settled
 from carrel.files import manifests
-from carrel.files.manifests import Item, Manifest
-from carrel.files.states import Found, State, examine_at, file_state, folder_state
+from carrel.files.manifests import Manifest, ManifestItem
+from carrel.files.states import ExaminedEntry, State, examine_at, file_state, folder_state
 from carrel.files.versions import HASHED_UP_TO, content_digest, large_version
 from carrel.jail import NOTES, Entry, Jail, OpenFile, path_syntax, walk
 from carrel.results.files import Skipped
@@ -149,7 +149,7 @@ class ForkCopy(ExitStack):
                     digest = self._copy_file(entry.path, file, self._recorded_digest(entry.path, file))
                 original = _item_of(file_state(file.stat, digest), file.stat, now)
             else:
-                found = Found(entry, None)
+                found = ExaminedEntry(entry, None)
                 if found.state.kind == "directory":
                     self._make_folder(entry.path, found.state)
                 elif found.state.kind == "symlink":
@@ -167,13 +167,13 @@ class ForkCopy(ExitStack):
 
     def _skip(self, path: str, error: OSError) -> None:
         """Leave out a path that has gone or may not be read. Any other error is raised."""
-        manifests.unless_out_of_reach(error)
+        manifests.raise_unless_out_of_reach(error)
         if isinstance(error, PermissionError):
             self._skip_reasons[path] = _UNREADABLE
 
     def _changed_since_copied(self) -> list[str]:
         """Scan the source for the paths that are no longer as they were copied."""
-        present = manifests.take_stock(self._jail, manifests.survey(self._jail), self._originals)
+        present = manifests.manifest_from_survey(self._jail, manifests.survey(self._jail), self._originals)
         return manifests.differing(manifests.states(self._originals), manifests.states(present))
 
     def _copy_again(self, paths: list[str]) -> None:
@@ -217,7 +217,7 @@ class ForkCopy(ExitStack):
             return known.digest
         return None
 
-    def _copy_if_unchanged(self, path: str, item: Item) -> bool:
+    def _copy_if_unchanged(self, path: str, item: ManifestItem) -> bool:
         """Copy the source's file if it is still as the checkpoint has it. Returns whether it was copied."""
         with ExitStack() as stack:
             try:
@@ -241,7 +241,7 @@ class ForkCopy(ExitStack):
             self._finish_file(path, fd, digest, file.stat.st_mode, file.stat.st_mtime_ns)
         return digest
 
-    def _write_file(self, path: str, item: Item, content: Iterable[bytes]) -> None:
+    def _write_file(self, path: str, item: ManifestItem, content: Iterable[bytes]) -> None:
         """Write a checkpoint's file from the content that history has kept."""
         mode = _DEFAULT_FILE_MODE if item.state.mode is None else item.state.mode
         with self._writer.new_file(path) as fd:
@@ -272,7 +272,7 @@ class ForkCopy(ExitStack):
     def _make_link(self, path: str, target: str) -> None:
         self._writer.make_link(path, self._target_in_fork(target))
         folder, name = self._writer.locate(path)
-        link = Found(Entry(folder, name, path, "symlink"), None)
+        link = ExaminedEntry(Entry(folder, name, path, "symlink"), None)
         self._written[path] = _Written(link.state, link.status)
 
     def _target_in_fork(self, target: str) -> str:
@@ -288,11 +288,11 @@ class ForkCopy(ExitStack):
         return target
 
 
-def _item_of(state: State, status: os.stat_result, now_ns: int) -> Item:
+def _item_of(state: State, status: os.stat_result, now_ns: int) -> ManifestItem:
     """What a manifest holds for a file, link or folder."""
     if state.kind == "directory":
-        return Item(state, (status.st_mode,))
-    return Item(state, fingerprint(status), settled(status, now_ns))
+        return ManifestItem(state, (status.st_mode,))
+    return ManifestItem(state, fingerprint(status), settled(status, now_ns))
 
 
 def _name_a_few(paths: list[str]) -> str:

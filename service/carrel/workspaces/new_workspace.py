@@ -17,7 +17,7 @@ from sqlalchemy import Connection, insert, select
 from carrel import disk
 from carrel.accounts.users import User
 from carrel.change.quota import Usage
-from carrel.change.recorder import Author, Recorder, Unborn
+from carrel.change.recorder import Author, Recorder, UncommittedWorkspace
 from carrel.change.run import Work, run_change
 from carrel.clock import now_ms
 from carrel.db.database import Statement, execute_statements
@@ -79,7 +79,7 @@ def create_with_files(
         _fill(draft, None)
         with Jail(str(draft), store.settings) as jail:
             jail.root = store.root_of(folder)  # where the parsers and the index will look for its files
-            unborn = Unborn(str(site_of(store, folder) / "intent"), commit)
+            unborn = UncommittedWorkspace(str(site_of(store, folder) / "intent"), commit)
             recorder = Recorder(store, _workspace_id_for(folder), jail, "upload", author, unborn)
             run_change(jail, recorder, work)
 
@@ -137,7 +137,7 @@ def site_of(store: Store, folder: str) -> Path:
     return store.data.workspaces / (_SITE_PREFIX + folder)
 
 
-def abandoned(store: Store) -> Iterator[str]:
+def abandoned_drafts(store: Store) -> Iterator[str]:
     """The folder names of the workspaces that a kill left half made.
 
     Each is locked until the next is taken, so `discard` it before that.
@@ -166,7 +166,7 @@ def discard(store: Store, folder: str) -> None:
 
 def _scan(store: Store, folder: str) -> Manifest:
     with Jail(store.root_of(folder), store.settings) as jail:
-        return manifests.take_stock(jail, manifests.survey(jail), {})
+        return manifests.manifest_from_survey(jail, manifests.survey(jail), {})
 
 
 def _insert_rows(

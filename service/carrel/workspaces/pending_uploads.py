@@ -24,7 +24,7 @@ Admit = Callable[[int], None]
 """Is given the bytes of all the owner's uploads under way, and raises to refuse."""
 
 
-class Incoming:
+class PendingUpload:
     """One upload that is arriving in a draft. Use it in a `with`, which removes the draft unless it was published."""
 
     def __init__(
@@ -74,7 +74,7 @@ class Incoming:
         self.draft.sync()
         self.is_synced = True
 
-    def __enter__(self) -> "Incoming":
+    def __enter__(self) -> "PendingUpload":
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 from carrel import disk
 from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Content
+from carrel.change.plan_nodes import NewContent
 from carrel.change.quota import Usage
 from carrel.change.recorder import Recorder
 from carrel.change.spare_copies import spare_copy_of
@@ -21,12 +21,12 @@ from carrel.operations.raw_write import Precondition, check_put, put_file
 from carrel.operations.write import create_directory
 from carrel.results.changes import FolderResult, WriteResult
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.pending_uploads import Incoming, check_upload_size
+from carrel.workspaces.pending_uploads import PendingUpload, check_upload_size
 
 
 def begin_put(
     workspace: Workspace, path: str, size: int | None, precondition: Precondition | None = None
-) -> Incoming:
+) -> PendingUpload:
     """Start an upload to stream into. What can be refused already is refused now."""
     workspace.caller.require_writable()
 
@@ -41,10 +41,10 @@ def begin_put(
 
     with workspace.open() as jail:
         replaced_size = check_put(jail, path, precondition)
-        return Incoming(workspace.store, jail.fd, workspace.id, size, admit)
+        return PendingUpload(workspace.store, jail.fd, workspace.id, size, admit)
 
 
-def sync_put(workspace: Workspace, incoming: Incoming) -> None:
+def sync_put(workspace: Workspace, incoming: PendingUpload) -> None:
     """Make an upload durable. This is the slow part, so it comes before the lock.
 
     The spare copy for history is made while the sync waits for the disk.
@@ -57,13 +57,13 @@ def sync_put(workspace: Workspace, incoming: Incoming) -> None:
 
 
 def finish_put(
-    workspace: Workspace, path: str, incoming: Incoming, precondition: Precondition | None = None
+    workspace: Workspace, path: str, incoming: PendingUpload, precondition: Precondition | None = None
 ) -> WriteResult:
     """Put an upload that has arrived in its place, as one change."""
     if not incoming.is_synced:
         sync_put(workspace, incoming)
     draft = incoming.draft
-    content = Content(partial(disk.read_chunks, draft.fd), draft=draft)
+    content = NewContent(partial(disk.read_chunks, draft.fd), draft=draft)
     state = State("file", incoming.digest, draft.size)
 
     def work(plan: Plan) -> WriteResult:
@@ -84,7 +84,7 @@ def put_bytes(
     state = State("file", content_digest([data]), len(data))
 
     def work(plan: Plan) -> WriteResult:
-        return put_file(plan.view, plan, path, Content.of(data), state, precondition)
+        return put_file(plan.view, plan, path, NewContent.of(data), state, precondition)
 
     return workspace.change("write", work)
 

@@ -1,7 +1,7 @@
 """Comparing two states of a file, for the web page's diffs.
 
-An `Effect` says what a change, an undo or a restore does to one path. `wording_of` gives the text of either of its
-sides, to be compared line by line. For a document that is the text which was extracted from it.
+An `Effect` says what a change, an undo or a restore does to one path. `comparable_text_of` gives the text of
+either of its sides, to be compared line by line. For a document that is the text which was extracted from it.
 """
 
 import os
@@ -53,7 +53,7 @@ class Effect(NamedTuple):
         return Effect(self.path, effect_kind(self.new, self.old), self.new, self.old)
 
 
-class Wording(NamedTuple):
+class ComparableText(NamedTuple):
     """The text of one side, ready to be compared."""
 
     text: str = ""
@@ -97,13 +97,13 @@ def since_checkpoint(workspace: Workspace, checkpoint_id: str, paging: Paging) -
     return paging.of(effects, page["total"]), plan_digest_of(now)
 
 
-def wording_of(workspace: Workspace, jail: Jail, side: Side | None, *paths: str) -> Wording:
+def comparable_text_of(workspace: Workspace, jail: Jail, side: Side | None, *paths: str) -> ComparableText:
     """The text of a side. Refuses what is binary, too large or no longer kept.
 
     `paths` are the names that the file has had, and the first decides its format.
     """
     if side is None:
-        return Wording()
+        return ComparableText()
     _check_size(side.state.size, _MOST_DOCUMENT_BYTES if documents.has_suffix(paths[0]) else _MOST_TEXT_BYTES)
     if side.data is not None:
         return _wording(workspace, jail, paths[0], [side.data])
@@ -117,7 +117,7 @@ def effect_kind(old: Side | None, new: Side | None) -> EffectKind:
     return "deleted" if old else "added"
 
 
-def _wording(workspace: Workspace, jail: Jail, path: str, pieces: Iterable[bytes]) -> Wording:
+def _wording(workspace: Workspace, jail: Jail, path: str, pieces: Iterable[bytes]) -> ComparableText:
     with as_file(workspace, pieces) as copy:
         try:
             with open_content(copy, path, documents.Limits.of(jail)) as content:
@@ -126,8 +126,8 @@ def _wording(workspace: Workspace, jail: Jail, path: str, pieces: Iterable[bytes
                 _check_size(content.end, _MOST_TEXT_BYTES)
                 text = content.encoding.show(content.read(content.start, content.end))
                 if content.document:
-                    return Wording(text, is_document=True, unread=content.document.shortfall())
-                return Wording(text)
+                    return ComparableText(text, is_document=True, unread=content.document.shortfall())
+                return ComparableText(text)
         except documents.UnreadableError as error:
             raise error.about(path) from None
 

@@ -49,7 +49,7 @@ class EntryLine(NamedTuple):
     """A move or a copy took the place of something."""
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     """One call, or one scan's findings."""
 
     lines: list[EntryLine]
@@ -63,7 +63,7 @@ class Entry(NamedTuple):
     """For a roll-back: its checkpoint's name, which may be empty."""
 
 
-def entries_page(workspace: Workspace, paging: Paging, path: str = ".") -> Page[Entry]:
+def entries_page(workspace: Workspace, paging: Paging, path: str = ".") -> Page[HistoryEntry]:
     """One page of entries, the newest first.
 
     A path's history has an entry for each change to it, also under its earlier names.
@@ -85,7 +85,7 @@ def entries_page(workspace: Workspace, paging: Paging, path: str = ".") -> Page[
     return paging.of(entries, page["total"])
 
 
-def entry_of(workspace: Workspace, change_id: int) -> Entry:
+def entry_of(workspace: Workspace, change_id: int) -> HistoryEntry:
     """The entry that a change is part of."""
     log = workspace.log()
     row = change_row(log, change_id)
@@ -94,11 +94,13 @@ def entry_of(workspace: Workspace, change_id: int) -> Entry:
     return _entry(workspace, first, end, _UndoChecker(workspace, first.id, changes.c.id < end))
 
 
-def entry_of_one(workspace: Workspace, change_id: int) -> Entry:
+def entry_of_one(workspace: Workspace, change_id: int) -> HistoryEntry:
     """An entry for one change, apart from the others of its call or scan."""
     row = change_row(workspace.log(), change_id)
     checker = _UndoChecker(workspace, row.id, changes.c.id == row.id)
-    return Entry([_line(row, describe_change(row, workspace.caller.scope))], 1, checker.reason_for([row]))
+    return HistoryEntry(
+        [_line(row, describe_change(row, workspace.caller.scope))], 1, checker.reason_for([row])
+    )
 
 
 def lines_page(workspace: Workspace, change_id: int, paging: Paging) -> Page[EntryLine]:
@@ -120,7 +122,7 @@ def rows_of_entry(log: ChangeLog, change_id: int) -> list[ChangeRow]:
     return list(log.after(_start_of(log, row).id - 1, changes.c.id < _end_of(log, row)))
 
 
-def _entries_of_path(workspace: Workspace, paging: Paging, path: str) -> Page[Entry]:
+def _entries_of_path(workspace: Workspace, paging: Paging, path: str) -> Page[HistoryEntry]:
     query, describe = newest_first(workspace, path, by_call=False)
     with workspace.store.db.read() as connection:
         page = paging.fetch(connection, query, ChangeRow._make)
@@ -128,7 +130,7 @@ def _entries_of_path(workspace: Workspace, paging: Paging, path: str) -> Page[En
     entries = []
     if rows:
         checker = _UndoChecker(workspace, rows[-1].id, changes.c.id.in_([row.id for row in rows]))
-        entries = [Entry([_line(row, describe(row))], 1, checker.reason_for([row])) for row in rows]
+        entries = [HistoryEntry([_line(row, describe(row))], 1, checker.reason_for([row])) for row in rows]
     return paging.of(entries, page["total"])
 
 
@@ -147,7 +149,7 @@ def _end_of(log: ChangeLog, row: ChangeRow) -> int:
     return following.id if following else NEWEST
 
 
-def _entry(workspace: Workspace, first: ChangeRow, end: int, checker: "_UndoChecker") -> Entry:
+def _entry(workspace: Workspace, first: ChangeRow, end: int, checker: "_UndoChecker") -> HistoryEntry:
     """The entry of the rows from `first` up to the id `end`."""
     log = workspace.log()
     rows = [first]
@@ -167,7 +169,9 @@ def _entry(workspace: Workspace, first: ChangeRow, end: int, checker: "_UndoChec
                     )
     lines = [_line(row, describe_change(row, log.scope)) for row in rows]
     obstacle = checker.reason_for(rows) if total == len(rows) else None
-    return Entry(lines, total, obstacle, _folder_of(outermost or rows), _checkpoint_name(workspace, first))
+    return HistoryEntry(
+        lines, total, obstacle, _folder_of(outermost or rows), _checkpoint_name(workspace, first)
+    )
 
 
 def _folder_of(rows: Sequence[ChangeRow]) -> str:

@@ -26,7 +26,7 @@ from carrel.results.history import Difference
 from carrel.workspaces.access import Workspace
 
 
-class Work(NamedTuple):
+class WorkToUndo(NamedTuple):
     """What to take back: the entry that a change is part of, or else what a session did since a checkpoint."""
 
     change_id: int = 0
@@ -36,7 +36,7 @@ class Work(NamedTuple):
     """Only as much of it as concerns this file or folder."""
 
 
-class Review(NamedTuple):
+class UndoPreview(NamedTuple):
     """What an undo would do, and what is in its way."""
 
     effects: list[Effect]
@@ -57,10 +57,10 @@ class Review(NamedTuple):
         return content_digest([ascii((effects, self.conflicts, self.total_conflicts)).encode()])
 
 
-def review(workspace: Workspace, work: Work) -> Review:
+def review(workspace: Workspace, work: WorkToUndo) -> UndoPreview:
     """Plan an undo and say what it would do. Nothing is changed."""
 
-    def preview(plan: Plan) -> Review:
+    def preview(plan: Plan) -> UndoPreview:
         planned = _plan_undo(workspace, plan, work)
         plan.clear()
         return planned
@@ -68,10 +68,12 @@ def review(workspace: Workspace, work: Work) -> Review:
     return workspace.change(RESTORE, preview)
 
 
-def take_back(workspace: Workspace, work: Work, plan_digest: str, *, force: bool = False) -> Review:
+def take_back(
+    workspace: Workspace, work: WorkToUndo, plan_digest: str, *, force: bool = False
+) -> UndoPreview:
     """Carry out an undo. `plan_digest` is that of the preview which the caller saw."""
 
-    def carry_out(plan: Plan) -> Review:
+    def carry_out(plan: Plan) -> UndoPreview:
         planned = _plan_undo(workspace, plan, work)
         if planned.plan_digest != plan_digest:
             raise changed_since_review()
@@ -90,10 +92,10 @@ def take_back(workspace: Workspace, work: Work, plan_digest: str, *, force: bool
     return workspace.change(RESTORE, carry_out)
 
 
-def work_done(workspace: Workspace, work: Work) -> Review:
+def work_done(workspace: Workspace, work: WorkToUndo) -> UndoPreview:
     """What still stands of some work. Here the `effects` are the work itself, and not what would take it back."""
 
-    def preview(plan: Plan) -> Review:
+    def preview(plan: Plan) -> UndoPreview:
         undo = _undo_of(workspace, plan, work)
         blocked = undo.fill_plan_around_conflicts()
         effects, skipped = _complete_and_describe(plan)
@@ -102,12 +104,12 @@ def work_done(workspace: Workspace, work: Work) -> Review:
         done = [effect.reversed() for effect in effects]
         done += _as_recorded(blocked)
         not_kept = [skip for skip in skipped if skip["reason"] != IN_THE_WAY]
-        return Review(sorted(done, key=attrgetter("path")), conflicts, total, not_kept)
+        return UndoPreview(sorted(done, key=attrgetter("path")), conflicts, total, not_kept)
 
     return workspace.change(RESTORE, preview)
 
 
-def _plan_undo(workspace: Workspace, plan: Plan, work: Work) -> Review:
+def _plan_undo(workspace: Workspace, plan: Plan, work: WorkToUndo) -> UndoPreview:
     """Fill the plan with the undo, replacing any later work that is in the way, and describe it."""
     undo = _undo_of(workspace, plan, work)
     conflicts, total = _plan_or_find_conflicts(undo)
@@ -115,11 +117,11 @@ def _plan_undo(workspace: Workspace, plan: Plan, work: Work) -> Review:
         undo.fill_plan("replace")
     effects, skipped = _complete_and_describe(plan)
     if not effects:
-        return Review([], [], 0, skipped)
-    return Review(effects, conflicts, total, skipped)
+        return UndoPreview([], [], 0, skipped)
+    return UndoPreview(effects, conflicts, total, skipped)
 
 
-def _undo_of(workspace: Workspace, plan: Plan, work: Work) -> Undo:
+def _undo_of(workspace: Workspace, plan: Plan, work: WorkToUndo) -> Undo:
     if work.session_id:
         undo = undo_of_session(workspace, plan, work.session_id, work.checkpoint_id)
     else:

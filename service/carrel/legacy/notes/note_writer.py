@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from carrel import disk
 from carrel.change.plan import Plan
-from carrel.change.plan_nodes import Content
+from carrel.change.plan_nodes import NewContent
 from carrel.errors import CarrelError
 from carrel.files.states import Change, State, state_at
 from carrel.jail.locations import not_a_folder
@@ -141,7 +141,7 @@ class NoteWriter:
             plan.admit(sum(file.keyed.note.size for file in free), len(free), missing_folders)
             for keyed, entry in free:
                 pieces = partial(self._pieces_of, keyed)
-                content = Content(pieces, modified_ns=keyed.note.updated_ns, is_kept_elsewhere=True)
+                content = NewContent(pieces, modified_ns=keyed.note.updated_ns, is_kept_elsewhere=True)
                 plan.put(entry.path, State("file", size=keyed.note.size), content)
             return {file.entry.name for file in free}
 

@@ -112,7 +112,7 @@ def _data_directory_faults(store: Store, drafts: dict[Path, list[str]]) -> Itera
     for parent in (*drafts, data.root, data.locks):
         with disk.open_folder(parent) as fd:
             yield from leftovers_in(fd, parent, drafts.get(parent))
-    for folder in new_workspace.abandoned(store):
+    for folder in new_workspace.abandoned_drafts(store):
         detail = "A fork or a new session that was cut off left this."
         mend = partial(new_workspace.discard, store, folder)
         yield Fault("leftover", new_workspace.site_of(store, folder), detail, "Delete it.", mend)

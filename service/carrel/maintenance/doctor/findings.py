@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from carrel.errors import CarrelError
 
-Kind = Literal[
+FaultKind = Literal[
     "missing_folder",
     "unowned_folder",
     "leftover",
@@ -25,7 +25,7 @@ Kind = Literal[
 class Fault(NamedTuple):
     """Something that is wrong at a path, with the function that mends it if there is one."""
 
-    kind: Kind
+    kind: FaultKind
     path: Path
     detail: str
     remedy: str
@@ -36,7 +36,7 @@ class Fault(NamedTuple):
 class DoctorFinding(TypedDict):
     """A fault as the report shows it."""
 
-    kind: Kind
+    kind: FaultKind
     path: str
     detail: str
     remedy: str

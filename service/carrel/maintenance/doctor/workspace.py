@@ -27,7 +27,7 @@ from carrel.maintenance.data_folders import WorkspaceFolder, find_workspace, fol
 from carrel.maintenance.doctor.findings import Fault
 from carrel.maintenance.doctor.leftovers import leftovers_below
 from carrel.operations.save import give_header
-from carrel.operations.text_files import decode
+from carrel.operations.text_files import decode_reversibly
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
 from carrel.workspaces.trash import move_folder, place_in_trash
@@ -189,7 +189,7 @@ def _lacks_header(jail: Jail, entry: Entry) -> bool:
     """Whether it is a note with no description header. A `.md` that is no text, or too large to edit, is no note."""
     if entry.kind == "file" and notes.is_note(entry.path):
         with suppress(CarrelError, OSError), examine(entry) as found:
-            text, *_ = decode(jail, found)
+            text, *_ = decode_reversibly(jail, found)
             header, *_ = notes.split_header(text)
             return header is None
     return False

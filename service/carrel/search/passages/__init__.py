@@ -8,7 +8,7 @@ from carrel.errors import bad_argument
 from carrel.files.arguments import check_pattern_size
 from carrel.jail import Jail
 from carrel.results.search import Passage, PassagesResult
-from carrel.search.passages.background_index import keep_up
+from carrel.search.passages.background_index import index_later
 from carrel.search.passages.index_folders import prune_indexes, remove_index
 from carrel.search.passages.query import parse_query
 
@@ -16,7 +16,7 @@ __all__ = [
     "Passage",
     "PassagesResult",
     "find_passages",
-    "keep_up",
+    "index_later",
     "prune_indexes",
     "remove_index",
 ]

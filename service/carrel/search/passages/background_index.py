@@ -48,7 +48,7 @@ _waiting: dict[str, _WaitingWork] = {}
 _lock = threading.Lock()
 
 
-def keep_up(jail: Jail, workspace_id: str, paths: Iterable[str]) -> None:
+def index_later(jail: Jail, workspace_id: str, paths: Iterable[str]) -> None:
     """Have these changed files indexed once the workspace's writes pause. Returns at once."""
     paths = [path for path in paths if "/.git/" not in "/" + path]
     if paths:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple, cast
 
-from carrel.files.glob_hints import why_none
+from carrel.files.glob_hints import explain_no_match
 from carrel.jail import Jail, Location
 from carrel.results.search import Passage, PassagesResult
 from carrel.search.hints import for_guessed_encodings
@@ -68,7 +68,7 @@ def find(
     if not ranking.passages:
         hints.append(_hint_at_guesses(entries))
     if glob and not present:
-        hints.append(why_none(top, glob))
+        hints.append(explain_no_match(top, glob))
     if index.save_error and update.pending:
         reason = index.save_error.strerror
         hints.append(f"The index cannot be stored ({reason}). Name a smaller `path`, or use search_files.")

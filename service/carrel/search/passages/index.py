@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import Stemmer
 
 from carrel import __version__, documents
-from carrel.file_cache import Memo
+from carrel.file_cache import FileCache
 from carrel.jail import Jail
 from carrel.processes import ProcessMessage, ProcessPool
 from carrel.search.passages import index_folders, segment_builder
@@ -40,7 +40,7 @@ _CALLER_JOB_SECONDS = 300
 _BACKGROUND_BUILDERS = ProcessPool(segment_builder.__name__, "an indexer", niceness=19, idle_seconds=5)
 _BACKGROUND_JOB_SECONDS = 1500
 
-_heads = Memo[SegmentHead](32 << 20)
+_heads = FileCache[SegmentHead](32 << 20)
 
 Fingerprint = tuple[int, ...]
 """A file's inode, size and times."""

@@ -14,7 +14,7 @@ from carrel import documents
 from carrel.documents import pool
 from carrel.errors import CarrelError
 from carrel.file_cache import fingerprint, settled
-from carrel.files.content import Content, open_content
+from carrel.files.content import TextContent, open_content
 from carrel.jail import Entry, OpenFile
 from carrel.search.passages.index import Fingerprint, Index, IndexEntry
 from carrel.search.passages.segment_builder import FileToIndex
@@ -160,7 +160,7 @@ class IndexUpdate:
                 file = file._replace(cause=error.refusal, reason=error.reason, provisional=is_temporary)
                 self._add_to_batch(FileToIndex(file), None)
 
-    def _add_to_batch(self, to_index: FileToIndex, content: Content | None) -> None:
+    def _add_to_batch(self, to_index: FileToIndex, content: TextContent | None) -> None:
         file = to_index.file
         if file.cause == "recognising":
             documents.parse_in_background(self._index.jail, [file.path])
@@ -193,7 +193,7 @@ class IndexUpdate:
         self._index.refresh()
 
 
-def _describe(file: IndexedFile, content: Content | None) -> FileToIndex:
+def _describe(file: IndexedFile, content: TextContent | None) -> FileToIndex:
     """Add what the file's content tells: its size, encoding and structure, and what was not read of it."""
     if content is None:
         return FileToIndex(file._replace(cause=BINARY.cause, reason=BINARY.reason))
@@ -210,7 +210,7 @@ def _describe(file: IndexedFile, content: Content | None) -> FileToIndex:
     return FileToIndex(file, breaks=[*document.pages, *part_lines], headings=document.headings)
 
 
-def _indexed_part(content: Content) -> bytes:
+def _indexed_part(content: TextContent) -> bytes:
     """All of the content, or else the whole lines within `MOST_TEXT`."""
     data = content.read(content.start, MOST_TEXT)
     if content.end - content.start <= MOST_TEXT:

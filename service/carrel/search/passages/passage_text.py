@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from carrel import documents
 from carrel.errors import CarrelError
 from carrel.file_cache import fingerprint
-from carrel.files.content import Content, open_content
+from carrel.files.content import TextContent, open_content
 from carrel.results.search import Passage
 from carrel.search.passages.index import Fingerprint, Index, IndexEntry
 from carrel.search.passages.index_update import open_indexed
@@ -24,7 +24,7 @@ class PassageReader(ExitStack):
         super().__init__()
         self._index = index
         self._deadline = deadline
-        self._contents: dict[tuple[str, Fingerprint], Content | None] = {}
+        self._contents: dict[tuple[str, Fingerprint], TextContent | None] = {}
         self.changed_paths: set[str] = set()
         """The files that are no longer as they were indexed."""
 
@@ -63,7 +63,7 @@ class PassageReader(ExitStack):
                 passage["view"] = "text"
         return passage
 
-    def _content_of(self, entry: IndexEntry) -> Content | None:
+    def _content_of(self, entry: IndexEntry) -> TextContent | None:
         key = entry.file.path, entry.file.fingerprint
         if key not in self._contents:
             if len(self._contents) == _MOST_OPEN_FILES:
@@ -72,7 +72,7 @@ class PassageReader(ExitStack):
             self._contents[key] = self._open(entry)
         return self._contents[key]
 
-    def _open(self, entry: IndexEntry) -> Content | None:
+    def _open(self, entry: IndexEntry) -> TextContent | None:
         """Open a file's text. None if it is no longer as it was indexed."""
         file = entry.file
         try:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from carrel.files import notes
-from carrel.files.content import Content
+from carrel.files.content import TextContent
 from carrel.files.outlines import outline_of
 from carrel.processes import Channel, ProcessMessage, serve
 from carrel.search.passages import segments
@@ -79,7 +79,7 @@ class _Builder:
         encoding = Encoding(to_index.codec, to_index.codec, unit=to_index.unit)
         text = encoding.decoder().decode(data, final=True)
         if not to_index.headings:
-            outline = outline_of(Content(-1, encoding, 0, len(data), head=data), path)
+            outline = outline_of(TextContent(-1, encoding, 0, len(data), head=data), path)
             headings = [(heading["title"], heading["level"], heading["line"]) for heading in outline]
             to_index = to_index._replace(headings=headings)
         language = _language_of_text(text)

@@ -6,33 +6,33 @@ from carrel.accounts import sign_in
 from carrel.accounts.users import MIN_PASSWORD_CHARS
 from carrel.errors import CarrelError
 from carrel.web.guards import local_url
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.web.sign_in_forms import replace_sign_in, sign_in_from_form
 
 
 @screen("/sign-in", audience="anyone")
-def sign_in_page(visit: PageRequest) -> Response:
+def sign_in_page(visit: PageVisit) -> Response:
     if visit.caller and not visit.failure:
         return visit.redirect(local_url(visit.query.text("next")))
     return visit.render("sign_in.html")
 
 
 @sign_in_page.action("sign-in")
-def submit_sign_in(visit: PageRequest) -> Response:
+def submit_sign_in(visit: PageVisit) -> Response:
     sign_in_from_form(visit)
     return visit.redirect(local_url(visit.query.text("next")))
 
 
 @sign_in_page.action("sign-out")
-def sign_out(visit: PageRequest) -> Response:
+def sign_out(visit: PageVisit) -> Response:
     """Sign out. This form is on a screen that is open to anyone, so it also works once the sign-in has ended."""
     replace_sign_in(visit, "")
     return visit.redirect("/sign-in", "You have signed out.")
 
 
-@screen(sign_in.LINK_PATH, audience="anyone", lane="write")
-def follow_link(visit: PageRequest) -> Response:
+@screen(sign_in.LINK_PATH, audience="anyone", thread_pool="write")
+def follow_link(visit: PageVisit) -> Response:
     """Sign in with a link that works once, such as the one that the first start prints."""
     headers = visit.request.headers
     if visit.request.method == "HEAD" or "prefetch" in headers.get("sec-purpose", ""):
@@ -47,7 +47,7 @@ def follow_link(visit: PageRequest) -> Response:
 
 
 @screen("/account")
-def account(visit: PageRequest) -> Response:
+def account(visit: PageVisit) -> Response:
     has_password = sign_in.has_password(visit.store, visit.user)
     needs_current = sign_in.needs_current_password(visit.store, visit.require_caller())
     return visit.render(
@@ -56,7 +56,7 @@ def account(visit: PageRequest) -> Response:
 
 
 @account.action("password")
-def change_password(visit: PageRequest) -> Response:
+def change_password(visit: PageVisit) -> Response:
     current = visit.form.text("current_password")
     new = visit.form.text("password")
     fresh = sign_in.change_password(visit.store, visit.require_caller(), current, new, visit.address)

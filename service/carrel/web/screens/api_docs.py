@@ -6,12 +6,12 @@ FastAPI's own page for that has an inline script, which our content security pol
 from starlette.responses import Response
 
 from carrel.web import guards
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 
 
 @screen("/docs", audience="anyone")
-def api_docs(visit: PageRequest) -> Response:
+def api_docs(visit: PageVisit) -> Response:
     response = visit.render("api_docs.html")
     response.headers["Content-Security-Policy"] = guards.content_security_policy(
         images="'self' data:"

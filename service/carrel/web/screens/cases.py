@@ -7,15 +7,15 @@ from carrel.accounts.users import name_of_user
 from carrel.cases import cases, members
 from carrel.cases.sessions import list_sessions
 from carrel.db.paged_lists import Paging
-from carrel.web.page_request import PageRequest
+from carrel.web.case_or_session import case_url, place_of, reach, session_url
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
-from carrel.web.workspace_page import case_url, place_of, reach, session_url
 
 _RECENT_SESSIONS = Paging(1, 5)
 
 
 @screen("/", "/cases")
-def home(visit: PageRequest) -> Response:
+def home(visit: PageVisit) -> Response:
     store = visit.store
     user = visit.user
     search = visit.query.line("q")
@@ -33,14 +33,14 @@ def home(visit: PageRequest) -> Response:
 
 
 @home.action("create")
-def create(visit: PageRequest) -> Response:
+def create(visit: PageVisit) -> Response:
     form = visit.form
     case = cases.create_case(visit.store, visit.user, form.line("title"), form.line("case_number") or None)
     return visit.redirect(case_url(case["id"]))
 
 
 @screen("/cases/{case_id}/settings")
-def settings(visit: PageRequest) -> Response:
+def settings(visit: PageVisit) -> Response:
     place = place_of(visit)
     return visit.render(
         "case_settings.html",
@@ -51,32 +51,32 @@ def settings(visit: PageRequest) -> Response:
 
 
 @settings.action("rename")
-def rename(visit: PageRequest) -> Response:
+def rename(visit: PageVisit) -> Response:
     typed, seen = visit.form.labels("title", "case_number")
     cases.update_case(reach(visit), typed, seen)
     return visit.redirect(visit.here(), "Saved.")
 
 
 @settings.action("add-member")
-def add_member(visit: PageRequest) -> Response:
+def add_member(visit: PageVisit) -> Response:
     member = members.add_member(reach(visit), visit.form.line("name"))
     return visit.redirect(visit.here(), f"{member['name']} is now a member.")
 
 
 @settings.action("remove-member")
-def remove_member(visit: PageRequest) -> Response:
+def remove_member(visit: PageVisit) -> Response:
     name = visit.form.text("name")
     members.remove_member(reach(visit), name)
     return visit.redirect(visit.here(), f"{name} is no longer a member.")
 
 
 @settings.action("leave")
-def leave(visit: PageRequest) -> Response:
+def leave(visit: PageVisit) -> Response:
     members.leave_case(reach(visit))
     return visit.redirect("/", "You have left the case.")
 
 
 @settings.change("delete")
-def delete(visit: PageRequest) -> Response:
+def delete(visit: PageVisit) -> Response:
     cases.delete_case(reach(visit))
     return visit.redirect("/", "The case is in the trash.")

@@ -6,37 +6,37 @@ from carrel.cases.forks import fork_checkpoint
 from carrel.cases.sessions import list_sessions
 from carrel.db.paged_lists import Paging
 from carrel.history import checkpoint_restore, checkpoints
-from carrel.history.checkpoint_snapshot import Stock
+from carrel.history.checkpoint_snapshot import Snapshot
 from carrel.history.review.comparisons import since_checkpoint
+from carrel.web.case_or_session import place_of, reach, session_url, workspace_routes
 from carrel.web.diffs import compare_effects
 from carrel.web.human_text import counted, not_restored
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
-from carrel.web.workspace_page import in_places, place_of, reach, session_url
 from carrel.workspaces.access import no_such, reach_session
 
 _RECENT_SESSIONS = Paging(1, 100)
 
 
-@screen(*in_places("/checkpoints"))
-def listing(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/checkpoints"))
+def listing(visit: PageVisit) -> Response:
     place = place_of(visit)
     page = checkpoints.list_checkpoints(place.workspace, visit.paging(50))
     return visit.render("checkpoints.html", place=place, checkpoints=page)
 
 
-def _read_ahead(visit: PageRequest) -> Stock:
+def _read_ahead(visit: PageVisit) -> Snapshot:
     return checkpoints.read_ahead(reach(visit))
 
 
 @listing.change("create", prepare=_read_ahead)
-def create(visit: PageRequest, ahead: Stock) -> Response:
+def create(visit: PageVisit, ahead: Snapshot) -> Response:
     checkpoints.create_checkpoint(place_of(visit).workspace, visit.form.line("name") or None, ahead)
     return visit.redirect(visit.here(page=None), "The checkpoint is saved.")
 
 
-@screen(*in_places("/checkpoint"), lane="search")
-def one_checkpoint(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/checkpoint"), thread_pool="search")
+def one_checkpoint(visit: PageVisit) -> Response:
     place = place_of(visit)
     checkpoint_id = visit.query.text("id")
     differences, plan_digest = since_checkpoint(place.workspace, checkpoint_id, visit.paging(25))
@@ -57,7 +57,7 @@ def one_checkpoint(visit: PageRequest) -> Response:
 
 
 @one_checkpoint.change("restore", prepare=_read_ahead)
-def restore(visit: PageRequest, ahead: Stock) -> Response:
+def restore(visit: PageVisit, ahead: Snapshot) -> Response:
     place = place_of(visit)
     done = checkpoint_restore.restore_checkpoint(
         place.workspace, visit.query.text("id"), plan_digest=visit.form.get("seal"), ahead=ahead
@@ -67,7 +67,7 @@ def restore(visit: PageRequest, ahead: Stock) -> Response:
 
 
 @one_checkpoint.change("fork")
-def fork(visit: PageRequest) -> Response:
+def fork(visit: PageVisit) -> Response:
     """Make a new session from the checkpoint. In a case, the form may name the session whose messages go along."""
     source = reach(visit)
     if session_id := visit.form.text("session"):

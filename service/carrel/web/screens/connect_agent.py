@@ -9,11 +9,11 @@ from carrel.accounts import tokens
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Paging
 from carrel.errors import CarrelError
+from carrel.web.case_or_session import reach, session_url
 from carrel.web.folder_pages import folder_page
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.web.screens.sessions import about_session
-from carrel.web.workspace_page import reach, session_url
 
 _DAY = 86_400
 _LIFETIMES = {"1 day": _DAY, "30 days": 30 * _DAY, "1 year": 365 * _DAY, "Never": None}
@@ -21,12 +21,12 @@ _TOP_FOLDERS = Paging(1, 60)
 
 
 @screen("/sessions/{session_id}/connect")
-def connect_screen(visit: PageRequest) -> Response:
+def connect_screen(visit: PageVisit) -> Response:
     return _render_screen(visit, None)
 
 
 @connect_screen.action("mint")
-def create_token(visit: PageRequest) -> Response:
+def create_token(visit: PageVisit) -> Response:
     """Make a token and show it, once. The answer is the page itself, since a redirect would have to carry the token."""
     workspace = reach(visit)
     form = visit.form
@@ -52,12 +52,12 @@ def create_token(visit: PageRequest) -> Response:
 
 
 @connect_screen.action("revoke")
-def revoke(visit: PageRequest) -> Response:
+def revoke(visit: PageVisit) -> Response:
     tokens.revoke_token(visit.store, visit.form.text("token"), session_id=reach(visit).session_id)
     return visit.redirect(visit.here(), "The token no longer works.")
 
 
-def _render_screen(visit: PageRequest, minted: dict[str, str] | None) -> Response:
+def _render_screen(visit: PageVisit, minted: dict[str, str] | None) -> Response:
     about = about_session(visit)
     session_id = about["session"]["id"]
     with about["place"].workspace.open() as jail:
@@ -65,7 +65,7 @@ def _render_screen(visit: PageRequest, minted: dict[str, str] | None) -> Respons
     return visit.render(
         "connect.html",
         tokens=tokens.list_session_tokens(visit.store, session_id, visit.paging(50)),
-        makers=tokens.makers_of(visit.store, session_id),
+        makers=tokens.token_makers(visit.store, session_id),
         now=rfc3339(now_ms()),
         folders=[entry["path"] for entry in top if entry["type"] == "directory"],
         minted=minted,
@@ -74,7 +74,7 @@ def _render_screen(visit: PageRequest, minted: dict[str, str] | None) -> Respons
     )
 
 
-def _settings_to_copy(visit: PageRequest, token: str) -> dict[str, str]:
+def _settings_to_copy(visit: PageVisit, token: str) -> dict[str, str]:
     """The token, and the JSON and the command that give it to an MCP client."""
     origin = (visit.store.settings.public_url or str(visit.request.base_url)).rstrip("/")
     url = f"{origin}/v1{session_url(visit.request.path_params['session_id'])}/mcp"

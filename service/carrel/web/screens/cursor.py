@@ -12,7 +12,7 @@ from carrel.cursor.results import MigrationReport, Mode, PastMigration
 from carrel.errors import CarrelError
 from carrel.http.request_state import cursor_store_of
 from carrel.web.conversation import turn_of
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 
 _WORKSPACES_A_PAGE = 100
@@ -21,8 +21,8 @@ _MESSAGES_A_PAGE = 50
 _MIGRATIONS_A_PAGE = 50
 
 
-@screen("/cursor", audience="admins", lane="search")
-def workspaces(visit: PageRequest) -> Response:
+@screen("/cursor", audience="admins", thread_pool="search")
+def workspaces(visit: PageVisit) -> Response:
     if not (visit.store.settings.cursor_dir or visit.store.settings.cursor_home):
         return visit.render("cursor.html", workspaces=None)
     overview = read_overview(cursor_store_of(visit.store))
@@ -35,22 +35,22 @@ def workspaces(visit: PageRequest) -> Response:
     )
 
 
-@screen("/cursor/migrations", audience="admins", lane="search")
-def past_migrations(visit: PageRequest) -> Response:
+@screen("/cursor/migrations", audience="admins", thread_pool="search")
+def past_migrations(visit: PageVisit) -> Response:
     overview = read_overview(cursor_store_of(visit.store))
     migrations = visit.paging(_MIGRATIONS_A_PAGE).cut(_migrations(visit))
     return visit.render("cursor_migrations.html", overview=overview, migrations=migrations)
 
 
 @workspaces.action("undo")
-def undo(visit: PageRequest) -> Response:
+def undo(visit: PageVisit) -> Response:
     migration_id = visit.form.text("migration")
     report = cursor.undo(cursor_store_of(visit.store), migration_id, data_dir=visit.store.data.root)
     return _render_report(visit, report, "undone")
 
 
-@screen("/cursor/chats", audience="admins", lane="search")
-def chats(visit: PageRequest) -> Response:
+@screen("/cursor/chats", audience="admins", thread_pool="search")
+def chats(visit: PageVisit) -> Response:
     """The chats of one workspace, or all of them, in a form that moves or copies those that are ticked."""
     chosen = visit.query.get("workspace")
     listing, overview = list_sessions_with_overview(cursor_store_of(visit.store), chosen)
@@ -70,24 +70,24 @@ def chats(visit: PageRequest) -> Response:
 
 
 @chats.action("preview")
-def preview(visit: PageRequest) -> Response:
+def preview(visit: PageVisit) -> Response:
     return _render_report(visit, _migrate(visit, dry_run=True), "preview")
 
 
 @chats.action("run")
-def run(visit: PageRequest) -> Response:
+def run(visit: PageVisit) -> Response:
     """Move or copy the chats. The preview's form names them, so what runs is what was shown."""
     return _render_report(visit, _migrate(visit, dry_run=False), "done")
 
 
-@screen("/cursor/chat", audience="admins", lane="search")
-def one_chat(visit: PageRequest) -> Response:
+@screen("/cursor/chat", audience="admins", thread_pool="search")
+def one_chat(visit: PageVisit) -> Response:
     chat = cursor.read_session(cursor_store_of(visit.store), visit.query.text("id"), artifacts=False)
     page = visit.paging(_MESSAGES_A_PAGE).cut(chat["messages"])
     return visit.render("cursor_chat.html", chat=chat, messages=page, turns=list(map(turn_of, page["items"])))
 
 
-def _migrate(visit: PageRequest, *, dry_run: bool) -> MigrationReport:
+def _migrate(visit: PageVisit, *, dry_run: bool) -> MigrationReport:
     form = visit.form
     mode: Mode = "move" if form.text("mode") == "move" else "copy"
     if not form.getlist("chat") or not form.text("destination"):
@@ -102,11 +102,11 @@ def _migrate(visit: PageRequest, *, dry_run: bool) -> MigrationReport:
     )
 
 
-def _migrations(visit: PageRequest) -> list[PastMigration]:
+def _migrations(visit: PageVisit) -> list[PastMigration]:
     return cursor.list_migrations(cursor_store_of(visit.store), data_dir=visit.store.data.root)["items"]
 
 
-def _render_report(visit: PageRequest, report: MigrationReport, stage: str) -> Response:
+def _render_report(visit: PageVisit, report: MigrationReport, stage: str) -> Response:
     """The page with each chat's result. `stage` is `preview`, `done` or `undone`."""
     overview = read_overview(cursor_store_of(visit.store))
     destination = visit.form.text("destination")

@@ -7,17 +7,17 @@ from starlette.responses import Response
 
 from carrel.errors import CarrelError
 from carrel.files.notes import is_note
+from carrel.web.case_or_session import CaseOrSession, place_of, workspace_routes
 from carrel.web.diffs import diff_table
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
-from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
-from carrel.workspaces.editor import Editable, as_typed, open_text, save_typed
+from carrel.workspaces.editor import EditableText, as_typed, open_text, save_typed
 
 _CONFLICTS = ("version_conflict", "already_exists")
 
 
-@screen(*in_places("/edit"))
-def editor(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/edit"))
+def editor(visit: PageVisit) -> Response:
     """Show the saved text or, after a refusal, the typed one.
 
     A refused text keeps the version that it was typed over, so sending it again is refused again.
@@ -54,7 +54,7 @@ def editor(visit: PageRequest) -> Response:
 
 
 @editor.change("save")
-def save(visit: PageRequest) -> Response:
+def save(visit: PageVisit) -> Response:
     place = place_of(visit)
     form = visit.form
     encoding = visit.query.get("encoding") or None
@@ -69,7 +69,7 @@ def save(visit: PageRequest) -> Response:
     )
 
 
-def _version_typed_over(visit: PageRequest) -> str:
+def _version_typed_over(visit: PageVisit) -> str:
     """The version that the typed text is to replace.
 
     The field `over` is the box that says "I have read their changes", and holds the version that was read.
@@ -77,7 +77,7 @@ def _version_typed_over(visit: PageRequest) -> str:
     return visit.form.get("over", visit.form.text("version"))
 
 
-def _saved_text(place: ShownWorkspace, visit: PageRequest) -> Editable | None:
+def _saved_text(place: CaseOrSession, visit: PageVisit) -> EditableText | None:
     try:
         return open_text(place.workspace, visit.path, visit.query.get("encoding") or None)
     except CarrelError as error:

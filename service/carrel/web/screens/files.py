@@ -11,20 +11,20 @@ from carrel.errors import CarrelError, from_os_error
 from carrel.jail import NOTES, Jail, Location, check_new_name
 from carrel.text.encodings import replace_surrogates
 from carrel.tools.registry import TOOLS
+from carrel.web.case_or_session import CaseOrSession, place_of, workspace_routes
 from carrel.web.file_tree import tree_of
 from carrel.web.folder_pages import describe_entry, folder_page
 from carrel.web.human_text import folder_of, name_of
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.previews import preview
 from carrel.web.screen import screen
-from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
-from carrel.workspaces.editor import convert_to_utf8, editing_limit, with_ending
+from carrel.workspaces.editor import convert_to_utf8, editing_limit, with_extension
 
 _FIRST_NOTES = Paging(1, 8)
 
 
-@screen(*in_places())
-def browse(visit: PageRequest) -> Response:
+@screen(*workspace_routes())
+def browse(visit: PageVisit) -> Response:
     place = place_of(visit)
     if place.case and "session_id" in visit.request.path_params:
         return visit.redirect(visit.request.url.path + "/messages")
@@ -58,7 +58,7 @@ def _locate(jail: Jail, path: str) -> Location:
     return jail.locate(path, follow=False)
 
 
-def _folder_values(visit: PageRequest, jail: Jail, folder: Location) -> dict[str, Any]:
+def _folder_values(visit: PageVisit, jail: Jail, folder: Location) -> dict[str, Any]:
     listing = folder_page(jail, folder.path, visit.paging(100))
     notes = None
     if folder.path == "." and listing["page"] == 1:
@@ -67,7 +67,7 @@ def _folder_values(visit: PageRequest, jail: Jail, folder: Location) -> dict[str
     return {"listing": listing, "notes": notes}
 
 
-def _file_values(visit: PageRequest, place: ShownWorkspace, jail: Jail, location: Location) -> dict[str, Any]:
+def _file_values(visit: PageVisit, place: CaseOrSession, jail: Jail, location: Location) -> dict[str, Any]:
     entry = describe_entry(jail, location)
     if entry["type"] != "file":
         return {"entry": entry, "preview": None, "editable": False}
@@ -78,8 +78,8 @@ def _file_values(visit: PageRequest, place: ShownWorkspace, jail: Jail, location
     return {"entry": entry, "preview": shown, "editable": editable}
 
 
-@screen(*in_places("/tree"))
-def tree(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/tree"))
+def tree(visit: PageVisit) -> Response:
     """The tree alone, with the folders that the visitor has opened."""
     place = place_of(visit)
     with place.workspace.open() as jail:
@@ -88,7 +88,7 @@ def tree(visit: PageRequest) -> Response:
 
 
 @browse.change("new-folder")
-def new_folder(visit: PageRequest) -> Response:
+def new_folder(visit: PageVisit) -> Response:
     place = place_of(visit)
     path = f"{visit.path}/{_typed_name(visit)}"
     made = TOOLS["create_directory"].call(place.workspace, {"path": path})
@@ -98,10 +98,10 @@ def new_folder(visit: PageRequest) -> Response:
 
 
 @browse.action("new-file")
-def new_file(visit: PageRequest) -> Response:
+def new_file(visit: PageVisit) -> Response:
     """Open the editor on a new name. Nothing is written until it saves."""
     place = place_of(visit)
-    name = with_ending(_typed_name(visit), visit.path)
+    name = with_extension(_typed_name(visit), visit.path)
     check_new_name(name)
     with place.workspace.open() as jail, jail.locate(f"{visit.path}/{name}") as location:
         if location.kind:
@@ -110,7 +110,7 @@ def new_file(visit: PageRequest) -> Response:
 
 
 @browse.change("rename")
-def rename(visit: PageRequest) -> Response:
+def rename(visit: PageVisit) -> Response:
     place = place_of(visit)
     name = name_of(visit.path)
     if visit.form.text("name") != replace_surrogates(name):  # a form cannot carry bytes that are not UTF-8
@@ -123,14 +123,14 @@ def rename(visit: PageRequest) -> Response:
 
 
 @browse.change("to-utf8")
-def to_utf8(visit: PageRequest) -> Response:
+def to_utf8(visit: PageVisit) -> Response:
     place = place_of(visit)
     convert_to_utf8(place.workspace, visit.path, visit.form.text("version"), visit.query.text("encoding"))
     return visit.redirect(place.url("", visit.path), "It is UTF-8 now. History keeps it as it was.")
 
 
 @browse.change("delete")
-def delete(visit: PageRequest) -> Response:
+def delete(visit: PageVisit) -> Response:
     place = place_of(visit)
     path = TOOLS["delete_file"].call(place.workspace, {"path": visit.path, "recursive": True})["path"]
     return visit.redirect(
@@ -138,7 +138,7 @@ def delete(visit: PageRequest) -> Response:
     )
 
 
-def _typed_name(visit: PageRequest) -> str:
+def _typed_name(visit: PageVisit) -> str:
     name = visit.form.line("name")
     if name in ("", ".", ".."):
         raise CarrelError("invalid_argument", "That is not a name.", "Type a name.")

@@ -5,24 +5,24 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
-from carrel.cases.sessions import Title, titles_of
+from carrel.cases.sessions import SessionTitle, titles_of
 from carrel.errors import CarrelError
 from carrel.files.states import examine_at
 from carrel.history.earlier_versions import open_file
 from carrel.history.log import path_now
 from carrel.history.review.comparisons import effect_of, effect_of_restoring
-from carrel.history.review.entries import Entry, entries_page, entry_of, entry_of_one, lines_page
+from carrel.history.review.entries import HistoryEntry, entries_page, entry_of, entry_of_one, lines_page
 from carrel.history.undo import restore_file
 from carrel.jail import Jail
+from carrel.web.case_or_session import CaseOrSession, place_of, workspace_routes
 from carrel.web.diffs import compare_effects
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.previews import preview
 from carrel.web.screen import screen
-from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 
 
-@screen(*in_places("/history"))
-def history(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/history"))
+def history(visit: PageVisit) -> Response:
     """The history of a workspace, a folder or a file."""
     place = place_of(visit)
     path = visit.path
@@ -43,8 +43,8 @@ def history(visit: PageRequest) -> Response:
     )
 
 
-@screen(*in_places("/entry"))
-def one_entry(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/entry"))
+def one_entry(visit: PageVisit) -> Response:
     """All the paths that one call changed."""
     place = place_of(visit)
     change_id = visit.query.id("id")
@@ -55,8 +55,8 @@ def one_entry(visit: PageRequest) -> Response:
     )
 
 
-@screen(*in_places("/change"), lane="search")
-def one_change(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/change"), thread_pool="search")
+def one_change(visit: PageVisit) -> Response:
     """What one change did to one path."""
     place = place_of(visit)
     change_id = visit.query.id("id")
@@ -79,8 +79,8 @@ def one_change(visit: PageRequest) -> Response:
     )
 
 
-@screen(*in_places("/version"), lane="search")
-def one_version(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/version"), thread_pool="search")
+def one_version(visit: PageVisit) -> Response:
     """An earlier version of a file, and what restoring it would change."""
     place = place_of(visit)
     version = _version_in_query(visit)
@@ -100,7 +100,7 @@ def one_version(visit: PageRequest) -> Response:
 
 
 @one_version.change("restore")
-def restore(visit: PageRequest) -> Response:
+def restore(visit: PageVisit) -> Response:
     place = place_of(visit)
     version_seen = visit.form.text("current")
     done = restore_file(
@@ -114,13 +114,13 @@ def restore(visit: PageRequest) -> Response:
     return visit.redirect(place.url("", done["path"]), done.get("detail") or notice)
 
 
-def _version_in_query(visit: PageRequest) -> str:
+def _version_in_query(visit: PageVisit) -> str:
     if version := visit.query.text("version"):
         return version
     raise CarrelError("not_found", "No version is named.", "Choose one under a file's Versions.")
 
 
-def _session_titles(place: ShownWorkspace, entries: Iterable[Entry]) -> dict[str, Title]:
+def _session_titles(place: CaseOrSession, entries: Iterable[HistoryEntry]) -> dict[str, SessionTitle]:
     named = (entry.lines[0].change["session_id"] for entry in entries)
     return titles_of(place.workspace, set(filter(None, named)))
 

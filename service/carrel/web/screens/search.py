@@ -15,9 +15,9 @@ from carrel.errors import CarrelError
 from carrel.results.search import Match
 from carrel.text.lookalikes import LOOKALIKES, plain_spelling
 from carrel.tools.registry import TOOLS
-from carrel.web.page_request import Fields, PageRequest
+from carrel.web.case_or_session import CaseOrSession, place_of, workspace_routes
+from carrel.web.page_visit import Fields, PageVisit
 from carrel.web.screen import screen
-from carrel.web.workspace_page import ShownWorkspace, in_places, place_of
 
 _FIRST_NAMES = 20
 _MORE_NAMES = 200
@@ -32,8 +32,8 @@ _Found = dict[str, Any]
 """One list of results, for the template. Its `split` cuts a text into what is not marked and what is, in turn."""
 
 
-@screen(*in_places("/search"), lane="search")
-def search(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/search"), thread_pool="search")
+def search(visit: PageVisit) -> Response:
     """Without a `mode`, words that end in `?` are a question. A phrase that is nowhere is tried as one too."""
     place = place_of(visit)
     query = visit.query
@@ -69,7 +69,7 @@ def _is_nowhere(names: _Found | None, lines: _Found | None) -> bool:
     return names is None or not names["entries"]
 
 
-def _find_names(place: ShownWorkspace, phrase: str, query: Fields) -> _Found | None:
+def _find_names(place: CaseOrSession, phrase: str, query: Fields) -> _Found | None:
     """The files whose name holds the phrase. One with a slash is looked for in whole paths."""
     if len(phrase) > _LONGEST_NAME or _IN_NO_PATH.search(phrase):
         return None
@@ -85,7 +85,7 @@ def _find_names(place: ShownWorkspace, phrase: str, query: Fields) -> _Found | N
     return {**result, "split": _pattern_to_mark(phrase, query).split}
 
 
-def _find_lines(place: ShownWorkspace, phrase: str, query: Fields) -> _Found:
+def _find_lines(place: CaseOrSession, phrase: str, query: Fields) -> _Found:
     kind_of_pattern = "literal" if "case" in query else "phrase"
     arguments = {"pattern": phrase, kind_of_pattern: True, "cursor": query.get("cursor")}
     result = TOOLS["search_files"].call(place.workspace, arguments)
@@ -106,7 +106,7 @@ def _find_lines(place: ShownWorkspace, phrase: str, query: Fields) -> _Found:
     }
 
 
-def _find_passages(place: ShownWorkspace, question: str) -> _Found:
+def _find_passages(place: CaseOrSession, question: str) -> _Found:
     result = TOOLS["find_passages"].call(place.workspace, {"query": question, "limit": _MOST_PASSAGES})
     words = map(re.escape, _WORD_WORTH_MARKING.findall(question))
     any_word = "|".join(words) or _MATCHES_NOTHING

@@ -4,17 +4,17 @@ from starlette.responses import Response
 
 from carrel.errors import CarrelError
 from carrel.http.downloads import archive_response
+from carrel.web.case_or_session import place_of, reach, workspace_routes
 from carrel.web.folder_pages import folder_page
 from carrel.web.human_text import folder_of, name_of, named
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.web.screens.files import browse
-from carrel.web.workspace_page import in_places, place_of, reach
 from carrel.workspaces.selections import delete_all, put_into, require_all
 
 
-@screen(*in_places("/folders"))
-def folders(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/folders"))
+def folders(visit: PageVisit) -> Response:
     """The inside of the dialog that chooses a folder."""
     place = place_of(visit)
     with place.workspace.open() as jail:
@@ -23,7 +23,7 @@ def folders(visit: PageRequest) -> Response:
 
 
 @browse.change("move")
-def move(visit: PageRequest) -> Response:
+def move(visit: PageVisit) -> Response:
     place = place_of(visit)
     paths = _picked(visit)
     copy = "copy" in visit.form
@@ -43,7 +43,7 @@ def move(visit: PageRequest) -> Response:
 
 
 @browse.change("delete-picked")
-def delete(visit: PageRequest) -> Response:
+def delete(visit: PageVisit) -> Response:
     workspace = place_of(visit).workspace
     paths = _picked(visit)
     delete_all(workspace, paths)
@@ -51,14 +51,14 @@ def delete(visit: PageRequest) -> Response:
 
 
 @browse.action("zip")
-def download(visit: PageRequest) -> Response:
+def download(visit: PageVisit) -> Response:
     workspace = reach(visit)
     paths = _picked(visit)
     require_all(workspace, paths)
     return archive_response(workspace, visit.path, only=paths)
 
 
-def _picked(visit: PageRequest) -> list[str]:
+def _picked(visit: PageVisit) -> list[str]:
     if paths := visit.form.paths("picked"):
         return paths
     raise CarrelError("invalid_argument", "Nothing is ticked.", "Tick the files first.")

@@ -6,20 +6,20 @@ from starlette.responses import Response
 
 from carrel.cases import sessions
 from carrel.cases.messages import list_messages
+from carrel.web.case_or_session import place_of, reach, session_url
 from carrel.web.conversation import turn_of
-from carrel.web.page_request import PageRequest
+from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
-from carrel.web.workspace_page import place_of, reach, session_url
 
 
 @screen("/sessions")
-def lone_sessions(visit: PageRequest) -> Response:
+def lone_sessions(visit: PageVisit) -> Response:
     page = sessions.list_sessions(visit.store, visit.user, visit.paging(25), lone=True)
     return visit.render("lone_sessions.html", sessions=page, session_url=session_url)
 
 
 @screen("/cases/{case_id}/sessions")
-def case_sessions(visit: PageRequest) -> Response:
+def case_sessions(visit: PageVisit) -> Response:
     place = place_of(visit)
     case_id = visit.request.path_params["case_id"]
     page = sessions.list_sessions(visit.store, visit.user, visit.paging(25), case_id=case_id)
@@ -28,7 +28,7 @@ def case_sessions(visit: PageRequest) -> Response:
 
 @lone_sessions.action("start")
 @case_sessions.action("start")
-def start(visit: PageRequest) -> Response:
+def start(visit: PageVisit) -> Response:
     case_id = visit.request.path_params.get("case_id")
     name = visit.form.line("name") or None
     session, _ = sessions.create_session(visit.store, visit.user, case_id=case_id, name=name)
@@ -36,7 +36,7 @@ def start(visit: PageRequest) -> Response:
 
 
 @screen("/sessions/{session_id}/messages")
-def conversation(visit: PageRequest) -> Response:
+def conversation(visit: PageVisit) -> Response:
     about = about_session(visit)
     if visit.has_shown(about["session"]["updated_at"]):
         return Response(status_code=204)
@@ -46,19 +46,19 @@ def conversation(visit: PageRequest) -> Response:
 
 
 @screen("/sessions/{session_id}/settings")
-def settings(visit: PageRequest) -> Response:
+def settings(visit: PageVisit) -> Response:
     return visit.render("session_settings.html", **about_session(visit))
 
 
 @settings.action("rename")
-def rename(visit: PageRequest) -> Response:
+def rename(visit: PageVisit) -> Response:
     typed, seen = visit.form.labels("name")
     sessions.update_session(reach(visit), typed, seen)
     return visit.redirect(visit.here(), "Saved.")
 
 
 @settings.change("delete", only_if=lambda visit: sessions.is_lone(reach(visit)))
-def delete(visit: PageRequest) -> Response:
+def delete(visit: PageVisit) -> Response:
     place = place_of(visit)
     sessions.delete_session(reach(visit))
     if place.case:
@@ -66,7 +66,7 @@ def delete(visit: PageRequest) -> Response:
     return visit.redirect("/sessions", "The session is in the trash.")
 
 
-def about_session(visit: PageRequest) -> dict[str, Any]:
+def about_session(visit: PageVisit) -> dict[str, Any]:
     """The values that every template of a session needs."""
     session = sessions.get_session(reach(visit))
     return {"place": place_of(visit), "session": session, "base": session_url(session["id"])}

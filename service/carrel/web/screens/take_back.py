@@ -8,24 +8,24 @@ from carrel.cases.sessions import titles_of
 from carrel.db.paged_lists import Paging
 from carrel.history.checkpoints import get_checkpoint, list_checkpoints
 from carrel.history.review.entries import entry_of
-from carrel.history.review.undo_review import Review, Work, review, take_back, work_done
+from carrel.history.review.undo_review import UndoPreview, WorkToUndo, review, take_back, work_done
+from carrel.web.case_or_session import CaseOrSession, place_of, session_url, workspace_routes
 from carrel.web.diffs import compare_effects
 from carrel.web.human_text import named, not_restored
-from carrel.web.page_request import PageRequest, url
+from carrel.web.page_visit import PageVisit, url
 from carrel.web.screen import screen
 from carrel.web.screens.sessions import about_session
-from carrel.web.workspace_page import ShownWorkspace, in_places, place_of, session_url
 
 _RECENT_CHECKPOINTS = Paging(1, 50)
 
 
-@screen("/sessions/{session_id}/work", lane="search")
-def session_work(visit: PageRequest) -> Response:
+@screen("/sessions/{session_id}/work", thread_pool="search")
+def session_work(visit: PageVisit) -> Response:
     """What still stands of a session's changes, without what others did to the same files."""
     about = about_session(visit)
     since = visit.query.text("since")
     place = about["place"]
-    found = work_done(place.workspace, Work(session_id=about["session"]["id"], checkpoint_id=since))
+    found = work_done(place.workspace, WorkToUndo(session_id=about["session"]["id"], checkpoint_id=since))
     checkpoints = list_checkpoints(place.workspace, _RECENT_CHECKPOINTS)["items"]
     if since and all(checkpoint["id"] != since for checkpoint in checkpoints):
         checkpoints.append(get_checkpoint(place.workspace, since))
@@ -33,8 +33,8 @@ def session_work(visit: PageRequest) -> Response:
     return visit.render("work.html", since=since, checkpoints=checkpoints, **listed, **about)
 
 
-@screen(*in_places("/take-back"), lane="search")
-def question(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/take-back"), thread_pool="search")
+def question(visit: PageVisit) -> Response:
     """Show what taking back a change or a session's work would do, and ask whether to do it."""
     place = place_of(visit)
     work = _work_in_query(visit)
@@ -53,7 +53,7 @@ def question(visit: PageRequest) -> Response:
 
 
 @question.change("take-back")
-def confirm(visit: PageRequest) -> Response:
+def confirm(visit: PageVisit) -> Response:
     place = place_of(visit)
     work = _work_in_query(visit)
     done = take_back(place.workspace, work, visit.form.text("seal"), force="force" in visit.form)
@@ -62,12 +62,14 @@ def confirm(visit: PageRequest) -> Response:
     return visit.redirect(_way_back(place, work), notice + not_restored(done.skipped))
 
 
-def _work_in_query(visit: PageRequest) -> Work:
+def _work_in_query(visit: PageVisit) -> WorkToUndo:
     query = visit.query
-    return Work(query.id("change"), query.get("session") or None, query.get("since") or None, visit.path)
+    return WorkToUndo(
+        query.id("change"), query.get("session") or None, query.get("since") or None, visit.path
+    )
 
 
-def _way_back(place: ShownWorkspace, work: Work) -> str:
+def _way_back(place: CaseOrSession, work: WorkToUndo) -> str:
     """The URL to return to afterwards: the session's work if it is still there, and else the history."""
     if work.session_id:
         title = titles_of(place.workspace, [work.session_id]).get(work.session_id)
@@ -77,7 +79,7 @@ def _way_back(place: ShownWorkspace, work: Work) -> str:
 
 
 def _review_values(
-    visit: PageRequest, place: ShownWorkspace, found: Review, author: str | None = None
+    visit: PageVisit, place: CaseOrSession, found: UndoPreview, author: str | None = None
 ) -> dict[str, Any]:
     """The values with which a template lists one page of a review's paths."""
     page = visit.paging(25).cut(found.effects)

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from carrel.errors import CarrelError
 from carrel.history.earlier_versions import open_file
 from carrel.http.bodies import hang_up_of
-from carrel.http.downloads import archive_response, disposition, file_response, version_response
+from carrel.http.downloads import archive_response, content_disposition, file_response, version_response
 from carrel.http.events import event_response
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER, as_error
@@ -17,16 +17,16 @@ from carrel.http.request_state import dispatcher_of
 from carrel.http.uploads import receive_file
 from carrel.jail.names import usable_name
 from carrel.web import guards, human_text
-from carrel.web.page_request import PageRequest
+from carrel.web.case_or_session import reach, workspace_routes
+from carrel.web.page_visit import PageVisit
 from carrel.web.previews import PDF, SVG, media_type_of
 from carrel.web.screen import FAILURES, add_routes, finish, screen
-from carrel.web.workspace_page import in_places, reach
 from carrel.workspaces.access import Workspace
 from carrel.workspaces.transfers import put_folder
 
 
-@screen(*in_places("/download"))
-def download(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/download"))
+def download(visit: PageVisit) -> Response:
     """A file's bytes, or a folder as a zip."""
     workspace = reach(visit)
     if version := visit.query.text("version"):
@@ -37,8 +37,8 @@ def download(visit: PageRequest) -> Response:
     return archive_response(workspace, visit.path)
 
 
-@screen(*in_places("/view"))
-def view(visit: PageRequest) -> Response:
+@screen(*workspace_routes("/view"))
+def view(visit: PageVisit) -> Response:
     """An image or a PDF, for the page to show. Anything else is a download."""
     workspace = reach(visit)
     version = visit.query.text("version")
@@ -50,7 +50,7 @@ def view(visit: PageRequest) -> Response:
         with workspace.open() as jail, jail.locate(visit.path) as location:
             response = file_response(visit.request, workspace, location, inline_as=media_type)
     if media_type == SVG:  # in an `img` it can neither run nor load anything; opened by itself, it downloads
-        response.headers["Content-Disposition"] = disposition(human_text.name_of(path))
+        response.headers["Content-Disposition"] = content_disposition(human_text.name_of(path))
     if media_type == PDF:  # browsers refuse to start their PDF viewer in a sandbox
         response.headers["Content-Security-Policy"] = "default-src 'none'; frame-ancestors 'self'"
     return response
@@ -58,7 +58,7 @@ def view(visit: PageRequest) -> Response:
 
 async def upload(request: Request) -> Response:
     """Store the body at `path`, or at `name` within it. A `name` that ends in a slash makes an empty folder."""
-    visit = PageRequest(request)
+    visit = PageVisit(request)
     name = visit.query.text("name")
     try:
         response: Response = Json(await _receive(visit, name))
@@ -68,7 +68,7 @@ async def upload(request: Request) -> Response:
     return finish(visit, response)
 
 
-async def _receive(visit: PageRequest, name: str) -> object:
+async def _receive(visit: PageVisit, name: str) -> object:
     request = visit.request
     guards.require_same_origin(request)
     if not guards.is_form_token(request.headers.get("carrel-form-token", ""), visit.sign_in):
@@ -94,7 +94,7 @@ def _usable_spelling(path: str) -> str | None:
 
 async def events(request: Request) -> Response:
     """The workspace's changes as server-sent events, by which an open page stays current."""
-    visit = PageRequest(request)
+    visit = PageVisit(request)
     try:
         response = await event_response(request, partial(_reach_afresh, visit))
     except FAILURES as failure:
@@ -102,10 +102,10 @@ async def events(request: Request) -> Response:
     return finish(visit, response)
 
 
-def _reach_afresh(visit: PageRequest) -> Workspace:
+def _reach_afresh(visit: PageVisit) -> Workspace:
     """Check access again, since a sign-in or a membership may end during a stream."""
     visit.identify()
-    return replace(reach(visit), session_id=None)  # as `ShownWorkspace` has it
+    return replace(reach(visit), session_id=None)  # as `CaseOrSession` has it
 
 
 def _refusal(error: CarrelError, usable: str | None = None) -> Response:
@@ -118,5 +118,5 @@ def _refusal(error: CarrelError, usable: str | None = None) -> Response:
     return Json(worded, error.status, {CODE_HEADER: error.code})
 
 
-add_routes(in_places("/upload"), upload, "PUT")
-add_routes(in_places("/events"), events, "GET")
+add_routes(workspace_routes("/upload"), upload, "PUT")
+add_routes(workspace_routes("/events"), events, "GET")

@@ -9,12 +9,12 @@ from urllib.parse import quote
 from carrel.cases.cases import get_case
 from carrel.cases.sessions import get_session, title_of
 from carrel.results.cases import Case, Session
-from carrel.web.page_request import PageRequest, url
+from carrel.web.page_visit import PageVisit, url
 from carrel.workspaces.access import Workspace, reach_case, reach_session
 
 
 @dataclass(frozen=True)
-class ShownWorkspace:
+class CaseOrSession:
     """The case or lone session that a screen is about."""
 
     workspace: Workspace
@@ -36,18 +36,18 @@ class ShownWorkspace:
         return url(self.base + screen, path=None if path == "." else path, **query)
 
 
-def in_places(screen: str = "") -> tuple[str, str]:
+def workspace_routes(screen: str = "") -> tuple[str, str]:
     """The routes of a screen that both kinds of workspace have."""
     return "/cases/{case_id}" + screen, "/sessions/{session_id}" + screen
 
 
-def names_workspace(visit: PageRequest) -> bool:
+def names_workspace(visit: PageVisit) -> bool:
     """Whether the URL names a case or a session."""
     ids = visit.request.path_params
     return "case_id" in ids or "session_id" in ids
 
 
-def reach(visit: PageRequest) -> Workspace:
+def reach(visit: PageVisit) -> Workspace:
     """The workspace that the URL names, if the visitor may have it."""
     ids = visit.request.path_params
     caller = visit.require_caller()
@@ -56,17 +56,17 @@ def reach(visit: PageRequest) -> Workspace:
     return reach_session(visit.store, caller, ids["session_id"])
 
 
-def place_of(visit: PageRequest) -> ShownWorkspace:
+def place_of(visit: PageVisit) -> CaseOrSession:
     """The case or lone session that the URL names. For a session in a case, that is the case."""
     workspace = reach(visit)
     if workspace.session_id is not None:
         session = get_session(workspace)
         if session["case_id"] is None:
             by_hand = replace(workspace, session_id=None)
-            return ShownWorkspace(by_hand, session_url(session["id"]), title_of(session), session=session)
+            return CaseOrSession(by_hand, session_url(session["id"]), title_of(session), session=session)
         workspace = reach_case(visit.store, workspace.caller, session["case_id"])
     case = get_case(workspace)
-    return ShownWorkspace(workspace, case_url(case["id"]), case["title"], case=case)
+    return CaseOrSession(workspace, case_url(case["id"]), case["title"], case=case)
 
 
 def case_url(case_id: str) -> str:

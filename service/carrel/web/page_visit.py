@@ -89,7 +89,7 @@ class _PagingWithinList(Paging):
         return page
 
 
-class PageRequest:
+class PageVisit:
     """One request. Screens and templates call it `visit`."""
 
     def __init__(self, request: Request) -> None:
