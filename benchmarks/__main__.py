@@ -9,7 +9,7 @@ import signal
 import sys
 import time
 
-from benchmarks.running import Outcome, run
+from benchmarks.run_group import Outcome, run
 
 GROUPS = {
     "rest": "Calls over REST",

@@ -8,8 +8,16 @@ from typing import NamedTuple
 
 from benchmarks.rows import Row, number
 
-_WIDTH, _LEFT, _RIGHT, _TOP, _STEP = 900, 410, 820, 92, 36
-_INK, _GREY, _GRID, _MET, _MISSED = "#1f2328", "#59636e", "#e3e6ea", "#2f6fb3", "#d9730d"
+_WIDTH = 900
+_LEFT = 410
+_RIGHT = 820
+_TOP = 92
+_STEP = 36
+_INK = "#1f2328"
+_GREY = "#59636e"
+_GRID = "#e3e6ea"
+_MET = "#2f6fb3"
+_MISSED = "#d9730d"
 _TICKS = (0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 10_000)
 _RATIO = re.compile(r"([\d,.]+)× as (fast|long)(?: \(([\d,.]+)–([\d,.]+)\))?")
 _TARGET = re.compile(r"[≤≥] ([\d.]+)×")
@@ -28,7 +36,9 @@ class Bar(NamedTuple):
 def draw(rows: Sequence[Row]) -> str:
     bars = [bar for row in rows if (bar := _bar_of(row))]
     values = [0.5, 2, *(value for bar in bars for value in (bar.low, bar.high, bar.target))]
-    least, most, bottom = min(values) / 1.2, max(values), _TOP + _STEP * len(bars)
+    least = min(values) / 1.2
+    most = max(values)
+    bottom = _TOP + _STEP * len(bars)
 
     def x(value: float) -> float:
         return round(_LEFT + (_RIGHT - _LEFT) * math.log(value / least) / math.log(most / least), 1)

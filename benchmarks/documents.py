@@ -19,7 +19,8 @@ from benchmarks.servers import Session, carrel
 from benchmarks.timing import agree, alternate, median_time, timed
 from checks.documents import manuals
 
-PAGES, WORD = 10, "environment"
+PAGES = 10
+WORD = "environment"
 
 Pages = set[tuple[str, int]]
 

@@ -47,7 +47,9 @@ def _delays(bench: Bench, server: Server, session: Session, elsewhere: Session) 
             delays.append(time.perf_counter() - start)
         return max(delays)
 
-    chance, writes, copies = random.Random(0), bench.size(40, quick=5), bench.size(10, quick=2)
+    chance = random.Random(0)
+    writes = bench.size(40, quick=5)
+    copies = bench.size(10, quick=2)
     with closing(server.connect()) as connection:
         events = _listen(connection, session)
         work = f"Event for a write through another worker, slowest of {writes}"

@@ -26,7 +26,9 @@ from carrel.text import encodings
 from tests.documents import makers
 from tests.documents.libreoffice import save_as
 
-PEER, PEER_EXTRAS, PEER_VERSION = "markitdown", "[outlook,pptx,xls,xlsx]", "0.1.9"
+PEER = "markitdown"
+PEER_EXTRAS = "[outlook,pptx,xls,xlsx]"
+PEER_VERSION = "0.1.9"
 LAST_WORD = "Schlusswort"
 _WORDS = "the tenant shall pay rent and any fee within thirty days of notice under this lease für Kündigung"
 

@@ -21,7 +21,8 @@ from carrel.db.schema import changes, sessions, workspaces
 from carrel.settings import Settings
 from carrel.store import Store
 
-CONSTANT, LINEAR = 2, 15
+CONSTANT = 2
+LINEAR = 15
 """The most that a job may grow. One that has to look at everything grows 10 times, or 12.5 if it sorts."""
 BOUNDED = 1.5
 
@@ -48,7 +49,9 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 
 def _pair(bench: Bench, setup: Setup, large: int, small: int, label: Callable[[int], str]) -> Iterator[Row]:
-    folder, jobs, peaks = bench.scratch / "pair", [], []
+    folder = bench.scratch / "pair"
+    jobs = []
+    peaks = []
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, folder)
         for size in (large, small):

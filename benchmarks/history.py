@@ -91,7 +91,9 @@ def _batch(bench: Bench, session: Session) -> Row:
 
 def _wait_beside_a_checkpoint(bench: Bench, server: Server) -> Row:
     """Another caller writes all the while."""
-    files, waits, checkpoints = bench.size(40_000, quick=2000), [], []
+    files = bench.size(40_000, quick=2000)
+    waits = []
+    checkpoints = []
     for _ in range(bench.size(3, quick=1)):
         session = _filled(server, files)
         writer = Session(server, session.info)

@@ -46,7 +46,9 @@ def _fork(bench: Bench, server: Server) -> Row:
 
 
 def _narrow_read(bench: Bench, server: Server) -> Row:
-    session, path, text = Session(server), "documents/contracts/lease.txt", "The rent is due monthly.\n" * 160
+    session = Session(server)
+    path = "documents/contracts/lease.txt"
+    text = "The rent is due monthly.\n" * 160
     session.call("write_file", path=path, content=text)
     reads = []
     for scope in ({"read": ["documents", "research"], "write": ["drafts", "Notes"]}, {}):

@@ -25,7 +25,11 @@ class Row:
 
 def number(value: float) -> str:
     """To three significant digits or, from 100 on, as a whole number."""
-    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if abs(value) >= 1 else f"{value:.2f}"
+    if abs(value) >= 99.95:
+        return f"{value:,.0f}"
+    if abs(value) >= 1:
+        return f"{value:#.3g}"
+    return f"{value:.2f}"
 
 
 def seconds(value: float) -> str:

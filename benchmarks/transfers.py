@@ -19,7 +19,9 @@ LIMIT = 50e6
 
 def rows(bench: Bench) -> Iterator[Row]:
     unzip, mebibytes = bench.program("unzip"), bench.size(1024, quick=128)
-    data_dir, saved, size = bench.scratch / "data", bench.scratch / "saved", f"{mebibytes:,} MiB"
+    data_dir = bench.scratch / "data"
+    saved = bench.scratch / "saved"
+    size = f"{mebibytes:,} MiB"
     with carrel(data_dir) as server:
         session = Session(server)
     large, route = session.root / "large.bin", f"{session.workspace}/files/large.bin"

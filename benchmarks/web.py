@@ -26,7 +26,8 @@ from carrel.settings import Settings
 from carrel.store import Store
 from tests.web.chromium import chromium, sign_in
 
-SMALL, TARGET = 100, 2
+SMALL = 100
+TARGET = 2
 
 
 @dataclass

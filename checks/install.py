@@ -34,7 +34,9 @@ def expect(what: str, found: object, wanted: object) -> None:
 
 
 def use(environment: Path) -> None:
-    carrel, data, old = environment / "bin/carrel", environment / "data", environment / "old.db"
+    carrel = environment / "bin/carrel"
+    data = environment / "data"
+    old = environment / "old.db"
     with Server({"CARREL_DATA_DIR": str(data)}, command=[str(carrel)]) as server:
         headers = {"Authorization": f"Bearer {(data / 'admin.token').read_text().strip()}"}
         case = httpx.post(f"{server.url}/v1/cases", json={"title": "Installed"}, headers=headers).json()

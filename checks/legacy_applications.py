@@ -75,7 +75,9 @@ def main() -> None:
 
 def joplin(program: str, folder: Path) -> tuple[Path, Groups]:
     """Through its data API, in two notebooks. Each has an older namesake of a note in the trash."""
-    command, token, port = [program, "--profile", f"{folder}/joplin"], secrets.token_hex(16), free_port()
+    command = [program, "--profile", f"{folder}/joplin"]
+    token = secrets.token_hex(16)
+    port = free_port()
     for setting in (("api.token", token), ("api.port", str(port))):
         subprocess.run([*command, "config", *setting], check=True)
     groups = []
@@ -93,7 +95,9 @@ def joplin(program: str, folder: Path) -> tuple[Path, Groups]:
 
 def open_webui(program: str, folder: Path) -> tuple[Path, Groups]:
     """Through its REST API, as two users who have one name."""
-    port, password, groups = free_port(), secrets.token_hex(16), []
+    port = free_port()
+    password = secrets.token_hex(16)
+    groups = []
     switched_off = ("OLLAMA_API", "OPENAI_API", "VERSION_UPDATE_CHECK", "OTEL")
     env = {f"ENABLE_{name}": "false" for name in switched_off} | {
         "DATA_DIR": str(folder),

@@ -90,7 +90,9 @@ def in_child(work: Callable[[], object], kill_after: float | None = None) -> tup
 
 def kill_migrations(legacy: Legacy, folder: Path, kills: int, chance: random.Random) -> str:
     run(legacy, folder / "unbroken")
-    expected, data, left = tree(folder / "unbroken/workspaces"), folder / "data", list[int]()
+    expected = tree(folder / "unbroken/workspaces")
+    data = folder / "data"
+    left = list[int]()
     _, seconds = in_child(partial(run, legacy, data))
     while len(left) < kills:
         shutil.rmtree(data, ignore_errors=True)
@@ -104,7 +106,9 @@ def kill_migrations(legacy: Legacy, folder: Path, kills: int, chance: random.Ran
 
 
 def kill_decommissions(legacy: Legacy, folder: Path, kills: int, chance: random.Random) -> str:
-    data, rows, found = folder / "data", legacy.query(EVERY_ROW), Counter[str]()
+    data = folder / "data"
+    rows = legacy.query(EVERY_ROW)
+    found = Counter[str]()
     run(legacy, data)
     decommission = partial(run, legacy, data, decommission=True)
     _, seconds = in_child(decommission)

@@ -17,7 +17,8 @@ import httpx
 
 _CLIENTS_IN_A_CASE = 4
 _FILES = 6
-_LOG, _CONTESTED = "log.txt", "contested.txt"
+_LOG = "log.txt"
+_CONTESTED = "contested.txt"
 
 
 def version_of(content: bytes) -> str:
@@ -49,7 +50,9 @@ def make_clients(http: httpx.Client, token: str, count: int, seed: int) -> list[
 
 class Client:
     def __init__(self, http: httpx.Client, token: str, session: dict[str, Any], name: str, seed: int) -> None:
-        self.http, self.name, self.root = http, name, Path(session["workspace_path"])
+        self.http = http
+        self.name = name
+        self.root = Path(session["workspace_path"])
         self._headers = {"Authorization": f"Bearer {token}"}
         self.session_url = f"/v1/sessions/{session['id']}"
         self._workspace = f"/v1/workspaces/{session['workspace_id']}"
@@ -121,7 +124,9 @@ class Client:
         self._note(path, content, self._send("PUT", f"{self._workspace}/files/{path}", content=content))
 
     def _edit(self) -> None:
-        if (old := self._read(path := self._own_path())) and len(old) < 10_000:
+        path = self._own_path()
+        old = self._read(path)
+        if old and len(old) < 10_000:
             new = self._content(3)
             texts = {"old_text": old.decode(), "new_text": new.decode(), "expected_version": version_of(old)}
             self._note(path, new, self._tool("edit_file", path=path, **texts))

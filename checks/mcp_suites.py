@@ -91,7 +91,9 @@ def _inspect(programs: Path, config: Path, server: str) -> int:
         if ask("--method", "tools/call", "--tool-name", name, "--tool-args-json", arguments)["isError"]
     ]
     print(f"Inspector over {server}: {len(listed)} tools listed. Failed calls: {', '.join(failed) or 'none'}")
-    return len(failed) + (listed != list(TOOLS))
+    if listed != list(TOOLS):
+        return len(failed) + 1
+    return len(failed)
 
 
 def _conform(programs: Path, url: str, results: Path) -> int:

@@ -23,7 +23,10 @@ from carrel.errors import CarrelError
 from carrel.tools.tool import ToolResult
 from checks.session import Session, new_session
 
-RIGHT, SAID, SILENT, REFUSED = "read rightly", "read in part, and said so", "misread silently", "refused"
+RIGHT = "read rightly"
+SAID = "read in part, and said so"
+SILENT = "misread silently"
+REFUSED = "refused"
 
 _WRITTEN = (".docx", ".doc", ".odt", ".rtf")
 _SLIDES = (".pptx", ".ppt", ".odp")

@@ -55,7 +55,9 @@ def soak(
 
 
 def _disturb(service: Replicas, postgres: Postgres, seconds: float, blows: list[str], seed: int) -> None:
-    chance, started, modes = random.Random(seed), time.monotonic(), ["fast", "immediate"]
+    chance = random.Random(seed)
+    started = time.monotonic()
+    modes = ["fast", "immediate"]
     chance.shuffle(blows)
     pause = seconds / (len(blows) + 1)
     for number, blow in enumerate(blows, 1):

@@ -1,8 +1,6 @@
 """What any release stored opens, whole. `python -m checks.release` made each archive."""
 
-import json
 import sqlite3
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -22,19 +20,9 @@ def test_there_is_a_release_to_open():
 
 
 @pytest.mark.settings(history_days=365_000)
-@pytest.mark.parametrize("source", ["data directory", "backup"])
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_released_data_opens_whole(release, source, tmp_path, env, carrel, request):
-    with tarfile.open(release) as archive:
-        archive.extraction_filter = lambda member, path: member  # our own archive
-        archive.extractall(tmp_path / "released")
-    if source == "backup":
-        restored = carrel("restore", tmp_path / "released/backup")
-        assert restored.returncode == 0, restored.stderr
-    else:
-        (tmp_path / "released/data").rename(env["CARREL_DATA_DIR"])
-        env.pop("CARREL_DATABASE_URL", None)
-    facts = json.loads((tmp_path / "released/facts.json").read_text())
+def test_released_data_opens_whole(release, unpack, tmp_path, request):
+    facts = unpack(release.name)
     store, http = request.getfixturevalue("store"), request.getfixturevalue("http")
 
     owner = Api(http, facts["token"])

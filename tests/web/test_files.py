@@ -95,6 +95,27 @@ def test_only_real_images_and_pdfs_are_served_for_showing(me, case):
         assert headers["x-content-type-options"] == "nosniff"
 
 
+def test_an_earlier_version_is_shown_as_what_it_was(me, case):
+    for name, content, media_type, shown in SERVED:
+        version = me.upload(case.url, name, content).json()["version"]
+        case.agent.raw("PUT", name, content=b"plain text")
+        answer = me.get(f"{case.url}/view", path=name, version=version)
+        assert (answer.content, answer.headers["content-type"]) == (content, media_type)
+        assert answer.headers["content-disposition"].startswith(shown)
+
+
+def test_a_file_that_the_browser_has_already_keeps_its_headers(me, case):
+    for name, content, _, _ in SERVED:
+        me.upload(case.url, name, content)
+        first = me.get(f"{case.url}/view", path=name)
+        again = me.http.get(
+            first.url, headers={**first.request.headers, "If-None-Match": first.headers["etag"]}
+        )
+        assert again.status_code == 304
+        for header in ("content-security-policy", "content-disposition"):
+            assert again.headers[header] == first.headers[header]
+
+
 @pytest.mark.settings(max_upload_bytes=2 << 20)
 def test_a_refused_upload_leaves_nothing(me, case):
     before = snapshot(case.root)

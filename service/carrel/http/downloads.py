@@ -29,6 +29,7 @@ from carrel.history.earlier_versions import open_version
 from carrel.http.conditions import as_http_second, check_unchanged, names_version
 from carrel.http.problems import problem_response
 from carrel.jail import Entry
+from carrel.text.encodings import HEAD
 from carrel.workspaces.access import Workspace
 
 _RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})")
@@ -75,6 +76,10 @@ def _while_allowed(workspace: Workspace, chunks: Iterable[bytes]) -> Iterator[by
         yield chunk
 
 
+InlineType = Callable[[bytes, str], str | None]
+"""Given a file's first bytes and its name: a media type that cannot run, to show it as. None makes it a download."""
+
+
 class _ServedFile(NamedTuple):
     """What a response needs of a file, whether that is on disk or in the history."""
 
@@ -87,9 +92,9 @@ class _ServedFile(NamedTuple):
 
 
 def file_response(
-    request: Request, workspace: Workspace, entry: Entry, *, inline_as: str | None = None
+    request: Request, workspace: Workspace, entry: Entry, *, inline_type: InlineType | None = None
 ) -> Response:
-    """A file as it is now. `inline_as` shows it in the browser, as a media type that the caller knows cannot run."""
+    """A file as it is now. It is a download, unless `inline_type` finds that a browser may show it."""
     with entry.open_file() as file:
         data = file.read() if file.stat.st_size <= disk.CHUNK else None
 
@@ -101,11 +106,12 @@ def file_response(
 
         size = file.stat.st_size if data is None else len(data)
         served = _ServedFile(entry.name, version_of(file, data), size, file.stat.st_mtime, read)
+        inline_as = inline_type(os.pread(file.fd, HEAD, 0), entry.name) if inline_type else None
         return _respond(request, workspace, served, inline_as)
 
 
 def version_response(
-    request: Request, workspace: Workspace, path: str, version: str, *, inline_as: str | None = None
+    request: Request, workspace: Workspace, path: str, version: str, *, inline_type: InlineType | None = None
 ) -> Response:
     """An earlier version of a file, from the history."""
 
@@ -113,7 +119,8 @@ def version_response(
         with open_version(workspace, path, version) as (_, _, pieces):
             yield from pieces
 
-    with open_version(workspace, path, version) as (path, state, _):
+    with open_version(workspace, path, version) as (path, state, pieces):
+        inline_as = inline_type(_first_bytes(pieces), path) if inline_type else None
         return _stored_response(request, workspace, path, state, None, content(), inline_as)
 
 
@@ -122,6 +129,15 @@ def checkpoint_response(request: Request, workspace: Workspace, at_checkpoint: P
     content = at_checkpoint.content()
     modified = at_checkpoint.modified_ms(at_checkpoint.path) / 1000
     return _stored_response(request, workspace, at_checkpoint.path, at_checkpoint.state, modified, content)
+
+
+def _first_bytes(pieces: Iterable[bytes]) -> bytes:
+    head = b""
+    for piece in pieces:
+        head += piece
+        if len(head) >= HEAD:
+            break
+    return head[:HEAD]
 
 
 def _stored_response(

@@ -87,9 +87,8 @@ def preview(
     return shown
 
 
-def media_type_of(file: OpenFile, name: str) -> str | None:
-    """The media type of an image or a PDF, and None for any other file."""
-    head = _head(file)
+def media_type_of(head: bytes, name: str) -> str | None:
+    """The media type of an image or a PDF that starts with `head`, and None for any other file."""
     if media_type := image_type(head):
         return media_type
     if head.startswith(b"%PDF-"):
@@ -110,8 +109,8 @@ def render_in(place: CaseOrSession, source: str, folder: str = ".") -> Markup:
 
 def _choose_form(jail: Jail, path: str, file: OpenFile, query: Fields) -> tuple[Preview, View]:
     """A preview that has no text yet, and the view in which to read that."""
-    head = _head(file)
-    media_type = media_type_of(file, path)
+    head = os.pread(file.fd, encodings.HEAD, 0)
+    media_type = media_type_of(head, path)
     view: View = "text" if query.get("view") == "text" else "auto"
     is_text = bool(query.get("encoding") or encodings.detect(head, jail.settings.encodings, complete=False))
     if is_text:
@@ -198,7 +197,3 @@ def _read_wanted_part(read: _Read, request: ReadRequest, query: Fields) -> ReadR
     if part["truncated"] and part["end_line"] < line:  # the lines before it are so long that they fill a part
         return read(request._replace(offset=line))
     return part
-
-
-def _head(file: OpenFile) -> bytes:
-    return os.pread(file.fd, encodings.HEAD, 0)

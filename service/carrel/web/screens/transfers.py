@@ -7,7 +7,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
-from carrel.history.earlier_versions import open_file
 from carrel.http.bodies import hang_up_of
 from carrel.http.downloads import archive_response, content_disposition, file_response, version_response
 from carrel.http.events import event_response
@@ -42,13 +41,21 @@ def view(visit: PageVisit) -> Response:
     """An image or a PDF, for the page to show. Anything else is a download."""
     workspace = reach(visit)
     version = visit.query.text("version")
-    with open_file(workspace, visit.path, version) as (path, file):
-        media_type = media_type_of(file, path)
+    media_type: str | None = None
+
+    def note_media_type(head: bytes, name: str) -> str | None:
+        """The response does not always tell the type: a 304 has none, yet needs the same headers."""
+        nonlocal media_type
+        media_type = media_type_of(head, name)
+        return media_type
+
     if version:
-        response = version_response(visit.request, workspace, path, version, inline_as=media_type)
+        path = visit.path
+        response = version_response(visit.request, workspace, path, version, inline_type=note_media_type)
     else:
         with workspace.open() as jail, jail.locate(visit.path) as location:
-            response = file_response(visit.request, workspace, location, inline_as=media_type)
+            path = location.path
+            response = file_response(visit.request, workspace, location, inline_type=note_media_type)
     if media_type == SVG:  # in an `img` it can neither run nor load anything; opened by itself, it downloads
         response.headers["Content-Disposition"] = content_disposition(human_text.name_of(path))
     if media_type == PDF:  # browsers refuse to start their PDF viewer in a sandbox
