@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from carrel.errors import CarrelError
 
-log = logging.getLogger("carrel.background_jobs")
+log = logging.getLogger("carrel.background")
 
 JobSlice = Callable[[], bool]
 """Does a few seconds' work at most, and returns whether more is left."""

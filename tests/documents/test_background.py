@@ -149,3 +149,11 @@ def test_a_recogniser_that_fails_leaves_the_rest_of_the_document(recognising, pu
 def test_without_the_extra_a_picture_is_named_with_the_way_to_get_it(jail, put):
     put("photo.png", saved(picture("Receipt"), format="PNG"))
     assert "carrel[ocr]" in search_files(jail, "Receipt")["skipped"][0]["reason"]
+
+
+def test_a_failed_job_is_logged_as_carrel_background(caplog):
+    backlog = Backlog("failing", rest_seconds=0)
+    backlog.add("owner", "key", lambda: 1 / 0)
+    assert backlog.wait(10)
+    failures = [record for record in caplog.records if record.message == "Background work failed."]
+    assert [record.name for record in failures] == ["carrel.background"]

@@ -37,7 +37,8 @@ def recall(status: os.stat_result) -> AppendState | None:
 def remember(status: os.stat_result, ending: AppendState) -> None:
     """Note what an append has left.
 
-    This is not kept in a `Memo`, which waits for the clock to tick. An append destroys nothing, so it can do without.
+    This is not kept in a `FileCache`, which waits for the clock to tick. An append destroys nothing, so it can do
+    without.
     """
     if status.st_size >= _REMEMBERED_FROM:
         slot = _slot(status.st_dev, status.st_ino)

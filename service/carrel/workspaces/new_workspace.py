@@ -2,7 +2,7 @@
 
 `create_workspace` makes an empty one, or one from a template. `adopt_workspace` takes over an existing folder. A
 workspace that takes long to fill, such as a fork, is made with `drafting` and `publish`. Its draft lies in a hidden
-folder, its *site*, by which `abandoned` and `discard` clean up after a kill.
+folder, its *site*, by which `abandoned_drafts` and `discard` clean up after a kill.
 """
 
 import errno
