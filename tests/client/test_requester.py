@@ -11,6 +11,7 @@ import pytest
 
 from carrel.client import Client, ConflictError, UnavailableError, UnreachableError, requester
 from carrel.errors import CarrelError
+from carrel.http.problems import headers_for
 from carrel.queues import BusyError
 from tests.client.stand_ins import Relay
 
@@ -102,6 +103,14 @@ def test_a_change_that_only_waited_in_vain_is_not_said_to_be_maybe_made(session,
     relay.faults = ["lose", gave_up, gave_up, gave_up]
     with pytest.raises(UnavailableError, match="may have been made by an earlier attempt"):
         session.write_file("log", "once\n", mode="append")
+
+
+def test_a_model_is_not_told_that_a_change_that_only_waited_may_be_made(session, relay):
+    busy = BusyError("another change to finish", 60)
+    as_text = f"Error {busy}".encode()
+    relay.faults = [(busy.status, headers_for(busy) | {"Retry-After": "0"}, as_text)] * 4
+    call = {"type": "tool_use", "id": "1", "name": "create_directory", "input": {"path": "a"}}
+    assert session.answer(call)["content"].endswith(busy.hint)
 
 
 @pytest.mark.parametrize("later", [b"other", b"cut"])

@@ -45,6 +45,7 @@ _BY_STATUS: dict[int, type[CarrelError]] = {
     412: ConflictError,
     429: UnavailableError,
 }
+_UNCHANGED_HEADER = "Carrel-Unchanged"
 _STANDARD_MEMBERS = ("type", "title", "status", "code", "detail", "hint")
 _ERROR_AS_TEXT = re.compile(r"Error (\w+): (.*?)\nHint: (.*)", re.DOTALL)
 _MAYBE_DONE = "The change may have been made. Check before you repeat it."
@@ -68,7 +69,7 @@ def error_from_response(
 
 def changed_nothing(response: httpx.Response) -> bool:
     """Whether a failed response rules out that its own attempt made the change."""
-    if response.status_code == 429:
+    if response.status_code == 429 or _UNCHANGED_HEADER in response.headers:
         return True
     return bool(_parse_error(response, repeatable=True).extra.get("unchanged"))
 

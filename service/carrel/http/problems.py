@@ -22,6 +22,8 @@ from carrel.tools.tool import describe_faults
 MEDIA_TYPE = "application/problem+json"
 CODE_HEADER = "carrel-error-code"
 """A refusal's code, for those who do not parse its body."""
+UNCHANGED_HEADER = "carrel-unchanged"
+"""Repeats the field `unchanged`, which an error in plain text cannot carry."""
 
 
 class Problem(TypedDict):
@@ -71,6 +73,8 @@ def problem_response(error: CarrelError) -> Response:
 def headers_for(error: CarrelError) -> dict[str, str]:
     """The headers that go with an error, whatever form its body has."""
     headers = {CODE_HEADER: error.code}
+    if error.extra.get("unchanged"):
+        headers[UNCHANGED_HEADER] = "true"
     if error.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if error.status in (429, 503):
