@@ -1,5 +1,6 @@
 """The versions of Python that the project names are those on which it installs."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -32,3 +33,14 @@ def test_another_python_is_told_the_range_before_anything_is_installed(minor, tm
 
 def test_the_readme_names_the_range():
     assert RANGE in (ROOT / "README.md").read_text()
+
+
+def test_a_python_without_the_newer_system_calls_copies_and_reads(owner, monkeypatch):
+    """conda-forge builds Python for an old glibc, which has neither of these."""
+    monkeypatch.delattr(os, "copy_file_range", raising=False)
+    monkeypatch.delattr(os, "RWF_NOWAIT", raising=False)
+    case = owner.case()
+    agent = owner.session(case_id=case["id"])
+    agent.write("a.txt", "text")
+    assert agent.post("copy_file", source="a.txt", destination="b.txt").status_code == 200
+    assert [agent.read("b.txt") for _ in range(3)] == ["text"] * 3

@@ -4,32 +4,17 @@ import textwrap
 
 import pytest
 
-from carrel.change.plan import Plan
-from carrel.jail import Jail
-from carrel.operations.write import write_file
-from carrel.results.changes import WriteResult
+from carrel.operations import save
 from carrel.tools import tool
-from carrel.tools.arguments import Arguments, Path
-from carrel.tools.name_escapes import escape
 from carrel.tools.registry import TOOLS
 
 
 @pytest.fixture(autouse=True)
 def _examples_are_registered(monkeypatch):
     code = "\n".join(line for line in tool.__doc__.splitlines() if line.startswith("    "))
-    names = {
-        **vars(tool),
-        "Arguments": Arguments,
-        "Jail": Jail,
-        "Path": Path,
-        "Plan": Plan,
-        "SizeResult": dict,
-        "WriteResult": WriteResult,
-        "escape": escape,
-        "write_file": write_file,
-    }
+    names = {"SizeResult": dict}
     exec(textwrap.dedent(code), names)
-    for example in (names["FILE_SIZE"], names["CLEAR_FILE"]):
+    for example in (names["FILE_SIZE"], names["EXPAND_TABS"]):
         monkeypatch.setitem(TOOLS, example.name, example)
 
 
@@ -41,8 +26,22 @@ def test_the_reading_example_answers_a_program_and_a_model(agent):
 
 
 def test_the_changing_example_can_be_taken_back(agent):
-    agent.write("a.txt", "text")
-    assert agent.post("clear_file", {"Accept": "text/plain"}, path="a.txt").text == "Emptied a.txt."
-    assert agent.read("a.txt") == ""
+    agent.write("a.txt", "a\tb")
+    answer = agent.post("expand_tabs", {"Accept": "text/plain"}, path="a.txt")
+    assert answer.text == "Expanded the tabs of a.txt."
+    assert agent.read("a.txt") == "a   b"
     agent.post("restore_file", path="a.txt")
-    assert agent.read("a.txt") == "text"
+    assert agent.read("a.txt") == "a\tb"
+
+
+def test_the_changing_example_does_not_overwrite_what_another_program_saves_meanwhile(agent, monkeypatch):
+    agent.write("a.txt", "a\tb")
+    put_bytes = save.put_bytes
+
+    def after_another_program_saved(*arguments):
+        (agent.root / "a.txt").write_text("theirs")
+        return put_bytes(*arguments)
+
+    monkeypatch.setattr(save, "put_bytes", after_another_program_saved)
+    assert agent.post("expand_tabs", path="a.txt").json()["code"] == "version_conflict"
+    assert agent.read("a.txt") == "theirs"

@@ -7,6 +7,9 @@ An operation reads the workspace through the plan and writes into it, so it sees
     plan.attach("b.txt", plan.remove("a.txt"))  # a move
     plan.state("b.txt")                         # is `state`, though the disk has neither file
 
+An operation that reads a file (`examine`) and writes what follows from it must call `rely_on`. The call is then
+refused if another program changes that file meanwhile.
+
 `publish.py` then makes the result real. Until then nobody else sees a plan, and giving one up leaves nothing
 behind. The names and folders are in `plan_tree.py`; this module adds content and the quota.
 """

@@ -2,6 +2,9 @@
 
 The workspace's lock holds back Carrel's own calls, but not other programs. One of those may have edited a file
 that the plan read, or taken a name that it needs.
+
+The plan has a `Node` for each file and folder. A node's `origin` is its path on disk, if it has one. A `Slot` is a
+name in a folder, and a node's `home` is the slot that it has on disk.
 """
 
 from carrel.change.plan import Plan

@@ -3,7 +3,6 @@
 import ctypes
 import errno
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -69,7 +68,7 @@ def copy_file(source: int, size: int, folder: int, name: str) -> int:
 def copy_bytes(source: int, size: int, target: int) -> None:
     """Write the first `size` bytes of one open file to another, within the kernel where that is possible."""
     done = 0
-    if sys.platform == "linux":
+    if hasattr(os, "copy_file_range"):  # macOS lacks it, and so does a Python that was built for an old glibc
         # This fails between two filesystems, for one. A real fault shows again in the plain copy below.
         with suppress(OSError):
             while done < size:

@@ -1,8 +1,9 @@
 """What a checkpoint's roll-back takes back without a row to show for it.
 
-Say a file is made and edited after a checkpoint. The roll-back has one row for it, a delete, but the edit no
-longer stands either. If the roll-back is then undone, the edit stands again. `timeline.py` calls this after each
-roll-back and each undo, to keep the files' tracks right in both cases.
+A *roll-back* is the restoring of a whole checkpoint. Say a file is made and edited after the checkpoint.
+The roll-back has one row for it, a delete, but the edit no longer stands either. If the roll-back is then undone,
+the edit stands again. `timeline.py` calls this after each roll-back and each undo,
+to keep the files' tracks right in both cases.
 """
 
 from collections.abc import Iterable
@@ -27,7 +28,10 @@ class RollBackEffects:
     def after_roll_back(
         self, own: list[FileChange], last_id: int, files: Iterable[TrackedFile], *, batch: int, back_to: int
     ) -> None:
-        """Rewind the tracks to which the roll-back gave no new value."""
+        """Rewind the tracks to which the roll-back gave no new value.
+
+        `batch` is the id that the roll-back's rows share, and `back_to` the last change that its checkpoint holds.
+        """
         revisions = []
         for file in files:
             for track in _tracks_to_rewind(file, batch, back_to):

@@ -8,7 +8,7 @@ undo asks it about the changes that it is to reverse:
         change.file.path  # where that file is now
         change.stands     # False if it has been taken back already
 
-`replayed_rows.py` chooses the rows, `identity_tree.py` knows what is at each path, and `identity_events.py`
+`replayed_rows.py` chooses the rows, `identity_tree.py` knows what is at each path, and `detect_reversals.py`
 decides what each change reverses.
 """
 
@@ -21,8 +21,8 @@ from carrel.change.change_rows import ChangeRow
 from carrel.change.recorder import OUTSIDE
 from carrel.db.schema import changes
 from carrel.files.states import FOLDER, State, same
+from carrel.history.detect_reversals import NewValues, ReplayedChanges
 from carrel.history.file_identity import FileChange, NameInFolder, Removal, RemovalCause, TrackedFile
-from carrel.history.identity_events import NewValues, ReplayedChanges
 from carrel.history.identity_tree import IdentityTree
 from carrel.history.replayed_rows import HistoryEvent, calls_after
 from carrel.history.roll_back_effects import RollBackEffects

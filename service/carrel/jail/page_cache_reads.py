@@ -37,7 +37,9 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 def is_local(folder: str) -> bool:
     """Whether a folder lies on a disk of this machine. Asking may wait for that disk."""
-    if not _IS_SUPPORTED:
+    if not _IS_SUPPORTED or not hasattr(
+        os, "RWF_NOWAIT"
+    ):  # a Python that was built for an old glibc lacks it
         return False
     answer = ctypes.create_string_buffer(_STATFS_BYTES)
     if _libc.statfs(os.fsencode(folder), answer):

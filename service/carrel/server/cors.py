@@ -5,7 +5,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from carrel.http.idempotency_header import REPLAYED_HEADER
-from carrel.http.problems import CODE_HEADER
+from carrel.http.problems import CODE_HEADER, UNCHANGED_HEADER
 from carrel.http.request_state import header
 
 _EXPOSED_HEADERS = (
@@ -17,6 +17,7 @@ _EXPOSED_HEADERS = (
     "WWW-Authenticate",
     "X-Request-Id",
     CODE_HEADER.title(),
+    UNCHANGED_HEADER.title(),
     REPLAYED_HEADER,
 )
 

@@ -248,4 +248,5 @@ def caller_left() -> CarrelError:
         "unavailable",
         "The caller left or cancelled while it waited. Nothing was changed.",
         "Send it again if it is still wanted.",
+        unchanged=True,
     )

@@ -1,11 +1,16 @@
 """What a tool is, and the one way to call it. To write one, copy an example.
 
-A tool that reads is given a `Jail`, which turns the caller's paths into files of the workspace:
+A tool that reads is given a `Jail`, which turns the caller's paths into files of the workspace. (For a file's text,
+also a document's, call `files.read_lines.read_file(jail, path)`.)
 
-    class OnePath(Arguments):  # `Arguments` and `Path` are in `arguments.py`
+    from carrel.jail import Jail
+    from carrel.tools.arguments import Arguments, Path
+    from carrel.tools.tool import Changes, Tool, reads
+
+    class OnePath(Arguments):
         path: Path
 
-    def file_size(jail: Jail, path: str) -> SizeResult:  # a `TypedDict` in `carrel/results/`
+    def file_size(jail: Jail, path: str) -> SizeResult:  # a `TypedDict` that you add to `carrel/results/`
         with jail.locate(path) as location, location.open_file() as file:
             return SizeResult(path=location.path, size=file.stat.st_size)
 
@@ -21,17 +26,31 @@ A tool that reads is given a `Jail`, which turns the caller's paths into files o
 
 A tool that changes files is also given a `Plan`, to which it adds with the functions of `carrel/operations/`.
 When it returns, the plan is carried out whole and recorded in the history. If it raises, nothing changes.
+Such a tool reads through `plan.examine`, and calls `plan.rely_on` for each file that its result is made from.
 
-    def clear_file(jail: Jail, plan: Plan, path: str) -> WriteResult:
-        return write_file(jail, plan, path, "")
+    from carrel.change.plan import Plan
+    from carrel.operations.save import save_text
+    from carrel.operations.text_files import decode_reversibly
+    from carrel.results.changes import WriteResult
+    from carrel.tools.name_escapes import escape
 
-    CLEAR_FILE = Tool(
-        name="clear_file",
-        description="Empty a file.",
+    def expand_tabs(jail: Jail, plan: Plan, path: str) -> WriteResult:
+        with jail.locate_to_change(path) as location:
+            if location.require() != "file":
+                raise location.not_a_file(location.kind)
+            with plan.examine(location) as old:
+                plan.rely_on(old)  # if another program saves it meanwhile, the call is refused
+                text, encoding = decode_reversibly(jail, old)
+                result, _ = save_text(jail, plan, location.path, old, text.expandtabs(4), encoding, was=text)
+        return result
+
+    EXPAND_TABS = Tool(
+        name="expand_tabs",
+        description="Turn a file's tabs into spaces.",
         arguments=OnePath,
         result=WriteResult,
-        run=Changes("write", clear_file),
-        render=lambda result: f"Emptied {escape(result['path'])}.",
+        run=Changes("edit", expand_tabs),
+        render=lambda result: f"Expanded the tabs of {escape(result['path'])}.",
         destructive=True,
     )
 

@@ -1,5 +1,6 @@
-"""Checking that a folder which a version 10 case database names may be adopted as a case's workspace.
+"""Checking that a folder which an old case database names may be adopted as a case's workspace.
 
+From version 10 of its schema, such a database has a `workspace_path` for each case.
 Whoever owns a workspace reads all that is in it. So none may hold another workspace, Carrel's own files or the
 case database.
 """

@@ -1,6 +1,9 @@
 """Copying rows between Carrel's database and a backup's `database.db`, in either direction.
 
 Both have the same revision of the schema. Either may be SQLite, and Carrel's own may be PostgreSQL.
+
+The service goes on working during a backup. So all rows are copied first, and each workspace's are copied again
+(`catch_up`) under its lock, to agree with its files.
 """
 
 import tempfile
