@@ -76,6 +76,22 @@ def node_modules():
     return folder / "node_modules"
 
 
+@pytest.fixture(scope="session")
+def empty_data_dir(tmp_path_factory):
+    """A data directory with its schema and nothing else. Copying it is quicker than running every revision."""
+    folder = tmp_path_factory.mktemp("empty") / "data"
+    Store(Settings(data_dir=folder)).close()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def empty_database(postgres, tmp_path_factory):
+    """The same on PostgreSQL: the URL of a database to use as a template."""
+    url = postgres.new_database()
+    Store(Settings(data_dir=tmp_path_factory.mktemp("empty") / "data", database_url=url)).close()
+    return url
+
+
 @pytest.fixture
 def env(request, tmp_path):
     """The environment variables of a fresh installation. Add to it before using `store` or `server`."""
@@ -84,17 +100,19 @@ def env(request, tmp_path):
     on_postgres = request.config.getoption("--postgres") and not request.node.get_closest_marker("sqlite")
     cluster = request.getfixturevalue("postgres") if on_postgres else None
     if cluster:
-        values["database_url"] = cluster.new_database()
+        template = request.getfixturevalue("empty_database") if "store" in request.fixturenames else None
+        values["database_url"] = cluster.new_database(template)
     yield {f"CARREL_{name.upper()}": str(value) for name, value in values.items()}
     if cluster:
         cluster.drop_database(values["database_url"])
 
 
 @pytest.fixture
-def store(env):
-    with Store(
-        Settings(**{name.removeprefix("CARREL_").lower(): value for name, value in env.items()})
-    ) as store:
+def store(env, empty_data_dir):
+    settings = Settings(**{name.removeprefix("CARREL_").lower(): value for name, value in env.items()})
+    if not settings.database_url and not settings.data_dir.exists():
+        shutil.copytree(empty_data_dir, settings.data_dir)
+    with Store(settings) as store:
         yield store
 
 

@@ -6,11 +6,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 import carrel
 from carrel.tools.registry import TOOLS
 from tests.support.api import Api
 
 
+@pytest.mark.slow
 def test_a_strict_typescript_program_on_generated_types_calls_every_tool(
     node_modules, server, over_the_wire, token_of, tmp_path
 ):

@@ -63,6 +63,7 @@ def slow_standby(cluster):
     ("tool", "arguments", "new"),
     [("write_file", {"content": "new"}, b"new"), ("delete_file", {}, None)],
 )
+@pytest.mark.slow
 def test_history_and_the_files_agree_once_the_commit_has_landed(
     cluster, agent, store, old, tool, arguments, new
 ):

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from typing import get_args
 
+import pytest
+
 from carrel.maintenance.doctor.findings import FaultKind
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -14,6 +16,7 @@ PAGES = (DOCS / "operator.md").read_text() + (DOCS / "backup.md").read_text()
 COMPOSE_SETTINGS = {"ADDRESS", "PORT"}  # docker-compose.yml reads these, and Carrel does not
 
 
+@pytest.mark.slow
 def test_their_commands_work_as_printed(env, agent, postgres, tmp_path):
     """`console` blocks run for ever or need Docker. `sh` blocks are run, with a real database's address."""
     agent.write("a.txt", "kept")

@@ -80,6 +80,7 @@ def _files(saved, put):
         put(name, data)
 
 
+@pytest.mark.slow
 def test_a_text_reads_with_its_meaning_intact(jail):
     for name in ("a.doc", "a.odt", "a.rtf"):
         text = whole_text(jail, name)

@@ -170,7 +170,9 @@ class World:
             entry.alive = True
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6))]
+)
 def test_an_undo_is_refused_and_changes_nothing_or_only_that_change_is_gone(owner, store, seed):
     case = owner.case()["id"]
     agents = [owner.session(case_id=case) for _ in range(3)]

@@ -22,6 +22,10 @@ KEYED_CHANGES = CHANGES | {
     "create": tool("write_file", path="new.txt", content="new", mode="create"),
     "replace": tool("write_file", path="top.txt", content="new"),
 }
+QUICK_CHANGES = ("short append", "edit", "create", "replace")
+SLOW_CHANGES = [
+    pytest.param(name, marks=pytest.mark.slow) for name in KEYED_CHANGES if name not in QUICK_CHANGES
+]
 FAULT_OR_KILL = pytest.mark.parametrize("kill", [False, True], ids=["fault", "kill"])
 
 
@@ -45,7 +49,7 @@ def outcome(agent, *, kill):
 
 
 @FAULT_OR_KILL
-@pytest.mark.parametrize("change", KEYED_CHANGES)
+@pytest.mark.parametrize("change", [*QUICK_CHANGES, *SLOW_CHANGES])
 def test_a_repeat_after_each_step_gives_one_change(owner, store, monkeypatch, change, kill):
     agent, _, act = prepared(owner, store, change)
     act()

@@ -110,6 +110,7 @@ def test_the_official_python_client_calls_every_tool_in_both_eras(remote, env):
     anyio.run(check_all)
 
 
+@pytest.mark.slow
 def test_the_official_typescript_client_calls_every_tool(remote, env, node_modules):
     expected = over_rest(remote.session())
     for transport in ({"http": address(remote.session())}, {"stdio": command(remote.session())}):

@@ -147,6 +147,7 @@ def test_long_paths_and_patterns_are_refused(agent):
         assert agent.post("list_files", pattern=pattern).status_code in (413, 422)
 
 
+@pytest.mark.slow
 def test_a_file_larger_than_memory_is_read_and_searched_in_part_and_not_edited(agent):
     with open(agent.root / "huge.txt", "wb") as file:
         file.write(b"needle " * (2 * MIB))

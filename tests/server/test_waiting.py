@@ -234,6 +234,7 @@ def test_one_users_stalled_bodies_leave_room_for_anothers(server, agent, user):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces a cap on memory.")
+@pytest.mark.slow
 def test_64_writes_of_16_mib_under_a_cap_of_1_gb_all_get_an_answer(env, token_of, threads):
     capped = ["sh", "-c", 'ulimit -v 976562 && exec "$@"', "sh", *CARREL]
     with Server(env, command=capped) as server, httpx.Client(base_url=server.url, timeout=200) as http:
@@ -262,6 +263,7 @@ def test_with_sqlites_write_lock_held_elsewhere_writers_share_one_deadline_and_i
     assert INTERFACES["tool"](agents[0], 0).is_success
 
 
+@pytest.mark.slow
 def test_with_postgresql_frozen_calls_end_and_service_resumes(env, request, threads):
     if not find_programs():
         missing("PostgreSQL's server is not installed")

@@ -62,9 +62,10 @@ class Postgres:
     def url(self, name):
         return f"postgresql://carrel@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, template_url=None):
         name = f"db{next(self._numbers)}"
-        self.execute(f"CREATE DATABASE {name}")
+        template = template_url.rpartition("/")[2] if template_url else "template1"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def drop_database(self, url):

@@ -144,6 +144,7 @@ def test_a_folder_is_made_and_deleted_by_keyboard_alone(site, open_page):
     assert not (case.root / "Exhibits").exists()
 
 
+@pytest.mark.slow
 def test_the_historys_rows_stay_put_and_take_back_asks_first(site, open_page):
     case, page = site.case(), open_page("owner")
     case.agent.write("aimed-at.txt", "a")

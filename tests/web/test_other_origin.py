@@ -6,6 +6,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
+import pytest
 
 from tests.support.api import Api
 from tests.support.server import Server
@@ -36,6 +37,7 @@ def front_end(folder):
             server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_page_on_another_origin_uploads_and_downloads_through_links(browser, env, token_of, tmp_path):
     text = "<script>document.title = 'ran'</script>\n" * 50_000
     (chosen := tmp_path / "chosen.html").write_text(text)

@@ -42,6 +42,7 @@ def _brief_waits(monkeypatch):
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.slow
 def test_a_kill_at_any_step_loses_no_chat_and_the_next_run_finishes(tmp_path, operation):
     bench = Bench(tmp_path / "store", "D")
     assert kill_at_every_step(bench, "DBB", operation, every_statement=False) >= 4

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.legacy import notes_in
 
 EXAMPLE = Path(__file__).parents[3] / "examples/drop_notes_revision.py"
@@ -25,6 +27,7 @@ def downgrade(): op.execute("DROP TABLE later")
 """
 
 
+@pytest.mark.slow
 def test_a_host_application_drops_its_notes_in_a_revision_and_gets_them_back(
     on_either, env, tmp_path, request
 ):
