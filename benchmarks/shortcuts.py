@@ -26,10 +26,12 @@ class _Shortcut(NamedTuple):
     usual_way: str
     tool: str
     """One that takes the shortcut."""
+    target: float | None = GAIN
 
 
 _SHORTCUTS = [
-    _Shortcut("quick reads", "a hop to a thread", "read_file"),
+    # Under load, one hop serves many reads. This shortcut is for the single read, which has the target.
+    _Shortcut("quick reads", "a hop to a thread", "read_file", target=None),
     _Shortcut("router", "FastAPI's router", "read_file"),
     # A quick read takes neither of these two.
     _Shortcut("threads", "anyio's threads", "list_files"),
@@ -42,10 +44,20 @@ def rows(bench: Bench) -> Iterator[Row]:
     with carrel(data) as server:
         session = Session(server)
         (session.root / "read.txt").write_text(TEXT)
+        yield _single_read(bench, data, session)
         for shortcut in _SHORTCUTS:
             yield _calls_per_second(bench, data, server, session, shortcut)
         yield from mcp_dispatch.rows(bench, data, server, session, GAIN)
         yield _search_filters(bench, data, server, session)
+
+
+def _single_read(bench: Bench, data: Path, session: Session) -> Row:
+    with patch.dict(os.environ, WITHOUT="quick reads"), carrel(data, "benchmarks.without") as plain:
+        quick = session.prepare("read_file", path="read.txt")
+        with_hop = Session(plain, session.info).prepare("read_file", path="read.txt")
+        agree("read_file", ours=quick(), plain=with_hop())
+        ours, theirs = interleave(bench.rounds, quick, with_hop)
+    return faster("Read 4 KB", ours, "with a hop to a thread", theirs, GAIN)
 
 
 def _calls_per_second(bench: Bench, data: Path, server: Server, session: Session, shortcut: _Shortcut) -> Row:
@@ -57,7 +69,11 @@ def _calls_per_second(bench: Bench, data: Path, server: Server, session: Session
         measures = [partial(rate, bench, contender, request, 1) for contender in (server, plain)]
         ours, theirs = alternate(bench.size(5, quick=2), *measures)
     return more(
-        f"`{tool}` a second, {CONNECTIONS} connections", ours, f"with {shortcut.usual_way}", theirs, GAIN
+        f"`{tool}` a second, {CONNECTIONS} connections",
+        ours,
+        f"with {shortcut.usual_way}",
+        theirs,
+        shortcut.target,
     )
 
 
