@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from carrel.text.diffs import unified_diff
+from carrel.text.diffs import Comparison
 from carrel.text.three_way_merge import merge
 from tests.support.git import git, merge_file
 from tests.support.history import numbered
@@ -24,12 +24,12 @@ def edited(chance, lines, pool):
 def test_a_long_files_diff_holds_only_the_lines_that_changed(count):
     old = numbered(count)
     new = "line 7\nfirst\n" + old.replace(f"line {count - 5}\n", "last\n")
-    diff, cut = unified_diff(old, new, "a", 20_000)
+    diff, cut = Comparison.of(old, new).unified("a", 20_000)
     assert (changed(diff), cut) == (["+line 7", "+first", f"-line {count - 5}", "+last"], False)
 
 
 def test_a_change_at_the_end_of_a_long_line_is_shown():
-    diff, cut = unified_diff("x" * 2200 + " old\n", "x" * 2200 + " new\n", "a", 20_000)
+    diff, cut = Comparison.of("x" * 2200 + " old\n", "x" * 2200 + " new\n").unified("a", 20_000)
     assert ([line[-5:] for line in changed(diff)], cut) == (["x old", "x new"], True)
 
 
@@ -39,7 +39,7 @@ def test_git_applies_every_diff(tmp_path):
         old = chance.choices(pool, k=chance.randrange(1, 40))
         new = "".join(edited(chance, old, pool))
         (tmp_path / "f").write_text("".join(old))
-        (tmp_path / "patch").write_text(diff := unified_diff("".join(old), new, "f", 20_000)[0])
+        (tmp_path / "patch").write_text(diff := Comparison.of("".join(old), new).unified("f", 20_000)[0])
         assert not diff or git(tmp_path, "apply", "patch").returncode == 0, diff
         assert (tmp_path / "f").read_text() == new
 

@@ -180,12 +180,7 @@ class PlannedFile(ExaminedEntry):
         return self._data
 
     def start(self, size: int) -> bytes:
-        data = b""
-        for piece in self._pieces():
-            data += piece
-            if len(data) >= size:
-                break
-        return data[:size]
+        return first_bytes(self._pieces(), size)
 
     def known_append_state(self) -> append_state.AppendState | None:
         return self._ending
@@ -195,6 +190,16 @@ class PlannedFile(ExaminedEntry):
             return self._wanted
         digest = content_digest(self._pieces())  # that of a copy
         return self._wanted._replace(digest=digest, version=digest)
+
+
+def first_bytes(pieces: Iterable[bytes], size: int) -> bytes:
+    """The start of content that comes in pieces. No more of them are taken than that needs."""
+    data = b""
+    for piece in pieces:
+        data += piece
+        if len(data) >= size:
+            break
+    return data[:size]
 
 
 @contextmanager

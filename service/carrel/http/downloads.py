@@ -22,7 +22,7 @@ from carrel import disk, queues
 from carrel.change.paths import is_within
 from carrel.errors import CarrelError
 from carrel.files.folder_zip import members_of, zip_of
-from carrel.files.states import State
+from carrel.files.states import State, first_bytes
 from carrel.files.versions import version_of
 from carrel.history.checkpoint_files import PathAtCheckpoint
 from carrel.history.earlier_versions import open_version
@@ -120,7 +120,7 @@ def version_response(
             yield from pieces
 
     with open_version(workspace, path, version) as (path, state, pieces):
-        inline_as = inline_type(_first_bytes(pieces), path) if inline_type else None
+        inline_as = inline_type(first_bytes(pieces, HEAD), path) if inline_type else None
         return _stored_response(request, workspace, path, state, None, content(), inline_as)
 
 
@@ -129,15 +129,6 @@ def checkpoint_response(request: Request, workspace: Workspace, at_checkpoint: P
     content = at_checkpoint.content()
     modified = at_checkpoint.modified_ms(at_checkpoint.path) / 1000
     return _stored_response(request, workspace, at_checkpoint.path, at_checkpoint.state, modified, content)
-
-
-def _first_bytes(pieces: Iterable[bytes]) -> bytes:
-    head = b""
-    for piece in pieces:
-        head += piece
-        if len(head) >= HEAD:
-            break
-    return head[:HEAD]
 
 
 def _stored_response(

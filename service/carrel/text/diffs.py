@@ -58,11 +58,6 @@ class DiffLine(NamedTuple):
         return part
 
 
-def unified_diff(old: str, new: str, path: str, limit: int) -> tuple[str, bool]:
-    """`Comparison.unified` of two texts."""
-    return Comparison.of(old, new).unified(path, limit)
-
-
 class Comparison:
     """The lines of two texts, and where they differ."""
 

@@ -1,9 +1,9 @@
 """The file tree beside a workspace's screens. Only open folders are read, and only their first entries."""
 
 from collections.abc import Collection
-from itertools import accumulate
 from typing import NamedTuple
 
+from carrel.change.paths import with_ancestors
 from carrel.db.paged_lists import Paging
 from carrel.errors import CarrelError
 from carrel.jail import NOTES, Jail
@@ -31,7 +31,7 @@ def tree_of(jail: Jail, current: str, opened: Collection[str] | None = None) -> 
 
     Unless `opened` names others, the open folders are `Notes` and those on the way to `current`.
     """
-    way = list(accumulate(current.split("/"), lambda folder, name: f"{folder}/{name}"))
+    way = with_ancestors(current)
     if opened is None:
         return _branch(jail, ".", way, {NOTES, *way})
     return _branch(jail, ".", way, set(list(opened)[:_MOST_OPEN_FOLDERS]))
