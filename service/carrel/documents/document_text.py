@@ -16,6 +16,8 @@ from carrel.errors import quoted
 
 SMALL_PICTURE = "a small picture"
 """The `what` of a gap that is reported only while its picture is being recognised."""
+DRAWING = 'drawings, which view="image" shows'
+LOGO = 'small pictures, which view="image" shows'
 _MOST_GAPS_NAMED = 5
 _MOST_RANGES_NAMED = 12
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any
 
 from carrel.documents import containers, format_table
-from carrel.documents.document_text import SMALL_PICTURE, Gap, Heading
+from carrel.documents.document_text import DRAWING, LOGO, SMALL_PICTURE, Gap, Heading
 from carrel.documents.limits import MOST_LEVELS, MOST_PARTS, Limits
 from carrel.documents.ocr_batches import DAMAGED, Recogniser
 from carrel.documents.refusals import UnreadableError
@@ -107,6 +107,14 @@ class TextWriter:
             self.unread("scanned" if text is None else "blank")
         elif text is None:
             self._record_gap("scanned", SMALL_PICTURE if small else "a picture")
+
+    def drawing(self) -> None:
+        """Say that this page has a drawing, such as a signature or a chart. The reader marks its place."""
+        self._record_gap("", DRAWING)
+
+    def logo(self) -> None:
+        """Say that this page has a small picture which is not handed to OCR."""
+        self._record_gap("", LOGO)
 
     def gap(self, what: str) -> None:
         """Say that something on this page, or in this file, was not read, as in `a chart was not read`."""
