@@ -18,6 +18,7 @@ from carrel.processes import NO_TELEMETRY
 from carrel.server import create_app
 from carrel.settings import Settings
 from carrel.store import Store
+from tests.support import forked
 from tests.support.api import Api
 from tests.support.needs import missing
 from tests.support.postgres import Postgres, find_programs
@@ -40,6 +41,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "settings(**values): the settings of this test's store")
     config.addinivalue_line("markers", "sqlite: keeps SQLite as the database, also with --postgres")
     config.addinivalue_line("markers", "slow: runs only with --slow, as in CI")
+    Server.may_fork = True
     gc.set_threshold(20_000)  # as the `carrel` command does
     for name in [name for name in os.environ if name.startswith("CARREL_")]:
         del os.environ[name]
@@ -163,6 +165,8 @@ def carrel(env):
     """Runs the real command."""
 
     def run(*arguments, **options):
+        if not options:
+            return forked.run(list(map(str, arguments)), {**os.environ, **env})
         options = {"capture_output": True, "text": True, "env": {**os.environ, **env}, **options}
         return subprocess.run([*CARREL, *map(str, arguments)], **options)
 

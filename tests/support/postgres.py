@@ -14,6 +14,12 @@ import psycopg
 
 from tests.support.server import free_port
 
+_MEMORY = Path("/dev/shm")
+
+
+def _has_room_in_memory():
+    return _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 8 << 30
+
 
 def find_programs():
     found = [*sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"), reverse=True), shutil.which("initdb")]
@@ -23,7 +29,8 @@ def find_programs():
 class Postgres:
     def __init__(self, *, durable=False):
         self.programs = find_programs()
-        self.folder = Path(tempfile.mkdtemp(prefix="carrel-pg-"))
+        in_memory = not durable and _has_room_in_memory()  # each test makes a database, and drops it
+        self.folder = Path(tempfile.mkdtemp(prefix="carrel-pg-", dir=_MEMORY if in_memory else None))
         self.port = free_port()
         self.options = f"-p {self.port} -k {self.folder} -h 127.0.0.1" + ("" if durable else " -c fsync=off")
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root

@@ -11,6 +11,8 @@ import time
 
 import httpx
 
+from tests.support.forked import ForkedCommand
+
 CARREL = [sys.executable, "-m", "carrel"]
 
 
@@ -31,17 +33,26 @@ def wait_until(condition, seconds=60):
 class Server:
     """`carrel serve` with these environment variables. Use it in a `with`."""
 
+    may_fork = False
+    """The tests set this. Benchmarks and checks measure a server that started as a user's does."""
+
     def __init__(self, env, *, workers=1, port=None, command=CARREL):
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
-        self.process = subprocess.Popen(
-            [*command, "serve", "--port", str(self.port), "--workers", str(workers)],
-            env={**os.environ, **env},
-            stdout=self._log,
-            stderr=self._log,
-            start_new_session=True,
-        )
+        self._log = tempfile.NamedTemporaryFile("a+")  # noqa: SIM115
+        arguments = ["serve", "--port", str(self.port), "--workers", str(workers)]
+        whole_env = {**os.environ, **env}
+        only_settings = all(name.startswith("CARREL_") for name in env)  # imports read other variables
+        if self.may_fork and command == CARREL and workers == 1 and only_settings:
+            self.process = ForkedCommand(arguments, whole_env, self._log.name, self._log.name)
+        else:
+            self.process = subprocess.Popen(
+                [*command, *arguments],
+                env=whole_env,
+                stdout=self._log,
+                stderr=self._log,
+                start_new_session=True,
+            )
         try:
             wait_until(self._answers)
         except BaseException:
