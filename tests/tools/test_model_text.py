@@ -129,7 +129,7 @@ def test_an_edit_shows_its_diff_and_a_failed_one_where_to_look(agent, text):
     assert "at lines 1, 3." in text("edit_file", path="a.txt", old_text="same", new_text="")
 
 
-def test_each_change_says_what_it_did(text):
+def test_each_change_says_what_it_did(agent, text):
     assert [
         text("write_file", path="Notes/a.md", content="# Plan\n"),
         text("write_file", path="a", content="1"),
@@ -152,7 +152,7 @@ def test_each_change_says_what_it_did(text):
         "Moved a to d/a.",
     ]
     assert text("file_history", path="a").splitlines() == [
-        "T move a to d/a by owner, was V, change_id 8",
-        "T write a by owner, version V, was V, change_id 3",
-        "T write a by owner, version V, change_id 2",
+        f"T move a to d/a by owner in {agent.id}, was V, change_id 8",
+        f"T write a by owner in {agent.id}, version V, was V, change_id 3",
+        f"T write a by owner in {agent.id}, version V, change_id 2",
     ]

@@ -56,9 +56,11 @@ def get_usage(workspace: InWorkspace) -> WorkspaceUsage:
 
 
 @router.get("/history", response_model=Page[ChangeInfo])
-def list_history(workspace: InWorkspace, paging: Paged, path: str | None = None) -> Response:
-    """Who changed what, newest first. `path` keeps the changes to one file or folder."""
-    return Json(log.history_page(workspace, paging, path))
+def list_history(
+    workspace: InWorkspace, paging: Paged, path: str | None = None, since: int | None = None
+) -> Response:
+    """Who changed what, newest first. `path` keeps the changes to one file or folder, and `since` those after one."""
+    return Json(log.history_page(workspace, paging, path, since))
 
 
 @router.post("/history/{change_id}/undo", response_model=Undone, openapi_extra=TAKES_KEY)

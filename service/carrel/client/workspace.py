@@ -127,9 +127,9 @@ class AsyncWorkspace:
         """
         return follow(self._requester, self._in_workspace("events"), after)
 
-    def history(self, path: str | None = None) -> AsyncGenerator[Change, None]:
-        """Who changed what, newest first."""
-        return self._requester.items(self._in_workspace("history"), path=path)
+    def history(self, path: str | None = None, *, since: int | None = None) -> AsyncGenerator[Change, None]:
+        """Who changed what, newest first. With `since`, only what came after that change."""
+        return self._requester.items(self._in_workspace("history"), path=path, since=since)
 
     async def undo(
         self, change_id: int, *, force: bool = False, skip_conflicts: bool = False, dry_run: bool = False

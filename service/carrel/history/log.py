@@ -40,12 +40,28 @@ class Listing(NamedTuple):
     query: Select[*tuple[Any, ...]]
     describe: Callable[[ChangeRow], ChangeInfo]
 
+    def since(self, change_id: int | None) -> "Listing":
+        """Only the rows that came after that change, and after all of its batch."""
+        if change_id is None or change_id <= 0:
+            return self
+        change_id = min(change_id, NEWEST)
+        is_of_a_later_call = or_(changes.c.action != BATCH, changes.c.batch > change_id)
+        return self._replace(query=self.query.where(changes.c.id > change_id, is_of_a_later_call))
+
 
 def file_history(
-    workspace: Workspace, path: str | None = None, *, limit: int = 50, cursor: str | None = None
+    workspace: Workspace,
+    path: str | None = None,
+    *,
+    since: int | None = None,
+    limit: int = 50,
+    cursor: str | None = None,
 ) -> HistoryResult:
-    """The newest changes to a path or to the whole workspace, as many as fit in one result."""
-    query, describe = newest_first(workspace, path, by_call=True)
+    """The newest changes to a path or to the whole workspace, as many as fit in one result.
+
+    With `since`, only those that came after that change.
+    """
+    query, describe = newest_first(workspace, path, by_call=True).since(since)
     if cursor:
         (last_listed,) = unpack_page_token("history", cursor, int)
         query = query.where(changes.c.id < last_listed)
@@ -68,9 +84,11 @@ def file_history(
     return HistoryResult(changes=listed, truncated=truncated, next_cursor=page_token)
 
 
-def history_page(workspace: Workspace, paging: Paging, path: str | None = None) -> Page[ChangeInfo]:
+def history_page(
+    workspace: Workspace, paging: Paging, path: str | None = None, since: int | None = None
+) -> Page[ChangeInfo]:
     """One numbered page of the changes to a path or to the whole workspace, the newest first."""
-    query, describe = newest_first(workspace, path, by_call=True)
+    query, describe = newest_first(workspace, path, by_call=True).since(since)
     with workspace.store.db.read() as connection:
         page = paging.fetch(connection, query, ChangeRow._make)
     return paging.of([describe(row) for row in page["items"]], page["total"])

@@ -23,10 +23,29 @@ class ChangeInfo(TypedDict):
     paths: NotRequired[list[str]]
     """For a batch as one entry, whose `path` is the root: the first of the `total_paths` that it changed."""
     total_paths: NotRequired[int]
+    session_name: NotRequired[str]
+    """Only from `file_history`, for a session that has a name which the caller may see."""
 
 
 class HistoryResult(TypedDict):
     changes: list[ChangeInfo]
+    truncated: bool
+    next_cursor: str | None
+
+
+# How the text of `other` differs from that of `path`, or a file's from that of its earlier version.
+class CompareResult(TypedDict):
+    path: str
+    other: str
+    diff: str
+    differences: int
+    """How many there are on all pages together."""
+    identical: bool
+    """The bytes are the same."""
+    detail: NotRequired[str]
+    """If there are no differences: how far the files are the same."""
+    unread: NotRequired[list[Skipped]]
+    """What of either file was not read, or may have been misread."""
     truncated: bool
     next_cursor: str | None
 

@@ -3,18 +3,26 @@
 The work itself is in `carrel/history/`.
 """
 
+from typing import Any
+
 from pydantic import Field
 
+from carrel.cases.sessions import UNTITLED, titles_of
+from carrel.errors import quoted
 from carrel.history import log, undo
 from carrel.results.history import ChangeInfo, HistoryResult, RestoreResult
-from carrel.tools.arguments import Arguments, Count, ExpectedVersion, PageToken, Path
+from carrel.tools.arguments import Arguments, Count, CountFromZero, ExpectedVersion, PageToken, Path
 from carrel.tools.model_text import skipped_lines, truncation_lines
 from carrel.tools.name_escapes import escape
 from carrel.tools.tool import Tool
+from carrel.workspaces.access import Workspace
+
+_MOST_NAME_CHARS = 60
 
 
 class FileHistory(Arguments):
     path: Path | None = None
+    since: CountFromZero | None = Field(None, description="Only after this change_id.")
     limit: Count = 50
     cursor: PageToken = None
 
@@ -25,6 +33,20 @@ class RestoreFile(Arguments):
     change_id: Count | None = Field(None, description="From file_history.")
     expected_version: ExpectedVersion = None
     force: bool = Field(False, description="Replace later changes that are in the way.")
+
+
+def _file_history(workspace: Workspace, **arguments: Any) -> HistoryResult:
+    """The history, with the sessions' names. A name may tell of hidden files, so a narrow token gets only its own."""
+    result = log.file_history(workspace, **arguments)
+    session_ids = {change["session_id"] for change in result["changes"] if change["session_id"]}
+    if workspace.caller.scope.hides:
+        session_ids &= {workspace.session_id}
+    titles = titles_of(workspace, session_ids) if session_ids else {}
+    for change in result["changes"]:
+        session = titles.get(change["session_id"] or "")
+        if session and session.text != UNTITLED:
+            change["session_name"] = session.text[:_MOST_NAME_CHARS]
+    return result
 
 
 def _render_history(result: HistoryResult) -> str:
@@ -40,6 +62,10 @@ def _change_line(change: ChangeInfo) -> str:
     if "destination" in change:
         words.append(f"to {escape(change['destination'])}")
     words.append(f"by {change['user'] or 'another program'}")
+    if "session_name" in change:
+        words.append(f"in session {quoted(change['session_name'])}")
+    elif change["session_id"]:
+        words.append(f"in {change['session_id']}")
     parts = [" ".join(words)]
     labelled = {"version": change["version"], "was": change["previous_version"], "change_id": change["id"]}
     parts += [f"{label} {value}" for label, value in labelled.items() if value]
@@ -87,7 +113,7 @@ FILE_HISTORY = Tool(
     description="List the changes to a path, through its renames, or to the whole workspace, newest first.",
     arguments=FileHistory,
     result=HistoryResult,
-    run=log.file_history,
+    run=_file_history,
     render=_render_history,
     thread_pool="read",
 )
