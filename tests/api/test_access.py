@@ -27,6 +27,7 @@ ARGUMENTS = {
     "change_files": {"changes": [{"action": "delete", "path": "a.txt"}]},
     "search_files": {"pattern": "only"},
     "find_passages": {"query": "owner"},
+    "compare_files": {"path": "a.txt", "other": "a.txt"},
     "file_history": {},
     "restore_file": {"path": "a.txt"},
 }

@@ -40,6 +40,7 @@ def test_a_strict_typescript_program_on_generated_types_calls_every_tool(
         "read_file": "Rent is due in 60 days.\n",
         "search_files": [1],
         "find_passages": ["lease/terms.txt"],
+        "compare_files": "Changed line 1: Rent is due in [-30-]{+60+} days.\n",
         "file_history": ["edit", "write"],
         "restore_file": True,
         "copy_file": "a.txt",

@@ -181,6 +181,7 @@ class Scene:
                 "limit": pick(1, 99),
             },
             "find_passages": lambda: {"query": "rent", "path": self.folder(), "glob": glob, "limit": 50},
+            "compare_files": lambda: {"path": path()} | pick({"other": path()}, {"version": self.version()}),
             "file_history": lambda: {"path": pick(None, self.folder(), path()), "limit": 200},
             "restore_file": lambda: pick(
                 {"path": path(), "force": pick(True, False)},

@@ -28,6 +28,8 @@ CALLS = [
         },
         None,
     ),
+    ("compare_files", {"path": "a/b.txt", "other": "d/#1 [draft].txt"}, None),
+    ("compare_files", {"path": "a/b.txt"}, "invalid_argument"),
     ("file_history", {"path": "a/b.txt"}, None),
     ("change_files", {"changes": [{"action": "delete", "path": "none"}]}, "not_found"),
     ("read_file", {"path": "a/b.tx"}, "not_found"),

@@ -71,7 +71,14 @@ def test_only_the_sessions_own_callers_are_let_in(agent, owner, user, http):
 def test_a_read_only_token_is_shown_only_what_it_may_call(agent):
     posts = Posts(agent.with_token(read_only=True))
     names = [tool["name"] for tool in posts.result("tools/list")["tools"]]
-    assert names == ["list_files", "read_file", "search_files", "find_passages", "file_history"]
+    assert names == [
+        "list_files",
+        "read_file",
+        "search_files",
+        "find_passages",
+        "compare_files",
+        "file_history",
+    ]
     instructions = posts.result("initialize", **HELLO)["instructions"]
     assert "read-only" in instructions
     assert not [name for name in TOOLS if name in instructions and name not in names]

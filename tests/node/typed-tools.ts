@@ -25,6 +25,7 @@ const edited = await ok(POST(`${tools}/edit_file`, { params, body: edit }));
 const read = await ok(POST(`${tools}/read_file`, { params, body: { path } }));
 const searched = await ok(POST(`${tools}/search_files`, { params, body: { pattern: "\\d+ days" } }));
 const found = await ok(POST(`${tools}/find_passages`, { params, body: { query: "when is rent due" } }));
+const compared = await ok(POST(`${tools}/compare_files`, { params, body: { path, version: written.version } }));
 const history = await ok(POST(`${tools}/file_history`, { params, body: { path } }));
 const restored = await ok(POST(`${tools}/restore_file`, { params, body: { path } }));
 const copied = await ok(POST(`${tools}/copy_file`, { params, body: { source: path, destination: "a.txt" } }));
@@ -48,6 +49,7 @@ const facts = {
   read_file: read.content satisfies string,
   search_files: searched.matches?.map((match) => match.line satisfies number),
   find_passages: found.passages.map((passage) => passage.path satisfies string),
+  compare_files: compared.diff satisfies string,
   file_history: history.changes.map((change) => change.action satisfies string),
   restore_file: restored.version === written.version,
   copy_file: copied.destination satisfies string,

@@ -77,6 +77,7 @@ def test_no_default_call_of_any_tool_is_past_the_limit(nasty, interface):
             {"path": "chinese.txt", "old_text": TEXTS["chinese.txt"], "new_text": "\x1b" * 9000},
             None,
         ),
+        ("compare_files", {"path": "one-line.txt", "other": "chinese.txt"}, None),
         ("find_passages", {"query": "word"}, None),
         ("find_passages", {"query": "租赁合同"}, None),
         ("write_file", {"path": "Notes/a.md", "content": "", "description": "租" * 20_000}, None),

@@ -142,6 +142,7 @@ class Session(Workspace):
     copy_file = _sync_method(AsyncSession.copy_file)
     create_directory = _sync_method(AsyncSession.create_directory)
     change_files = _sync_method(AsyncSession.change_files)
+    compare_files = _sync_method(AsyncSession.compare_files)
     restore_file = _sync_method(AsyncSession.restore_file)
 
 

@@ -17,7 +17,9 @@ from carrel.client.remarks import skipped_in
 from carrel.client.workspace import AsyncWorkspace
 from carrel.errors import CarrelError, quoted
 
-READING_TOOLS = frozenset({"list_files", "read_file", "search_files", "find_passages", "file_history"})
+READING_TOOLS = frozenset(
+    {"list_files", "read_file", "search_files", "find_passages", "compare_files", "file_history"}
+)
 """The tools that change nothing. A call of one is repeated without an `Idempotency-Key`."""
 OnSkipped = Callable[[types.Skipped], object]
 _NO_LIMIT = 1 << 31  # as a `limit`, it leaves the size of a result to the server
@@ -225,6 +227,18 @@ class AsyncTools(AsyncWorkspace):
         An error's `extra["index"]` says which one failed.
         """
         return cast(types.BatchResult, await self._call("change_files", changes=list(map(dict, changes))))
+
+    async def compare_files(
+        self, path: str, other: str | None = None, *, version: str | None = None
+    ) -> types.CompareResult:
+        """How `other` differs from `path`, or `path` from its earlier `version`. `diff` holds all the pages."""
+        compare = partial(self._call, "compare_files", path=path, other=other, version=version)
+        page = await compare()
+        diffs = [page["diff"]]
+        while page["next_cursor"]:
+            page = await compare(cursor=page["next_cursor"])
+            diffs.append(page["diff"])
+        return cast(types.CompareResult, page | {"diff": "".join(diffs)})
 
     async def restore_file(
         self,

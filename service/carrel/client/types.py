@@ -22,7 +22,15 @@ from carrel.results.files import Kind, OutlineEntry, PageStart, ReadResult, Skip
 from carrel.results.files import ListEntry as Entry
 from carrel.results.files import NewLink as Link
 from carrel.results.history import ChangeInfo as Change
-from carrel.results.history import Checkpoint, Difference, Limits, RestoredCheckpoint, RestoreResult, Undone
+from carrel.results.history import (
+    Checkpoint,
+    CompareResult,
+    Difference,
+    Limits,
+    RestoredCheckpoint,
+    RestoreResult,
+    Undone,
+)
 from carrel.results.history import WorkspaceUsage as Usage
 from carrel.results.search import FileCount, Match, Passage, PassagesResult, SkipCount, SkippedFile
 
@@ -32,6 +40,7 @@ __all__ = [
     "CaseFields",
     "Change",
     "Checkpoint",
+    "CompareResult",
     "DeleteResult",
     "Difference",
     "EditResult",

@@ -18,7 +18,16 @@ All descriptions and schemas together must stay under the 2,500 tokens that `tes
 import difflib
 
 from carrel.errors import CarrelError, quoted
-from carrel.tools import batch, change_tools, history, list_tool, passages, read_tool, search_tool
+from carrel.tools import (
+    batch,
+    change_tools,
+    compare_tool,
+    history,
+    list_tool,
+    passages,
+    read_tool,
+    search_tool,
+)
 from carrel.tools.tool import Tool
 
 _ALL = (
@@ -33,6 +42,7 @@ _ALL = (
     batch.CHANGE_FILES,
     search_tool.SEARCH_FILES,
     passages.FIND_PASSAGES,
+    compare_tool.COMPARE_FILES,
     history.FILE_HISTORY,
     history.RESTORE_FILE,
 )
