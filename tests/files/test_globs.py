@@ -10,8 +10,6 @@ from carrel.files.glob_hints import explain_no_match
 from carrel.files.list_entries import list_files
 from tests.support.files import listed, refused
 
-pytestmark = pytest.mark.usefixtures("each_engine")
-
 FILES = ["#1 [draft].md", ".env", "a.md", "b.txt", "docs/c.md", "docs/old/d.md", "docs/old/é.pdf", "src/a.md"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from carrel.errors import CarrelError
 from tests.support.files import matches, places, refused
 
-pytestmark = pytest.mark.usefixtures("each_engine")
+pytestmark = pytest.mark.usefixtures("in_process")
 
 LINES = ["total(a) {", "", "Straße ÉTÉ", "  x = [1]", "été_2026-03-01", "a\rb", "Kelvin \u212a", "end"]
 

@@ -7,7 +7,7 @@ from carrel.search import lines, search_files
 from tests.documents.samples import docx, pdf, run
 from tests.support.files import matches, places, refused
 
-pytestmark = pytest.mark.usefixtures("each_engine")
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,27 @@ pytestmark = pytest.mark.usefixtures("each_engine")
         ("> > force\n> > majeure", "force majeure"),
         ("shall indem-\nnify", "shall indemnify"),
         ("a third-\nparty claim", "third-party claim"),
+        ("the tenant **did not pay** it", "tenant did not pay it"),
+        ("the tenant _did_ `not`\n*pay*.", "tenant did not pay."),
+        (
+            "the [tenant](https://example.com/a_(b) 'T') did [not][1] pay[^2], so",
+            "the tenant did not pay, so",
+        ),
+        ("it is **un**paid (<b>all</b>)", "is unpaid (all)"),
+        ("paid $18,450.00 in June", "18450"),
+        ("paid $18,450.00 in June", "$18450 in june"),
+        ("paid 18.450,50 EUR", "18,450.50"),
+        ("paid 18\u202f450 EUR", "18450.00"),
+        ("paid 1,84,500", "184500"),
+        ("paid 7200 in May", "7,200"),
+        ("by e-mail", "email"),
+        ("by email", "e-mail"),
+        ("the sign-off", "sign off"),
+        ("the sign off", "sign-off"),
+        ("و کلید ۱۲", "كليد 12"),
+        ("הַפִּיקָּדוֹן", "פיקדון"),
+        ("счёт", "счет"),
+        ("İstanbul şi", "istanbul și"),
         ("本合同自双\n方签字", "双方签字"),
     ],
 )
@@ -44,7 +65,18 @@ def test_a_phrase_is_found_however_it_is_spelled(jail, put, written, typed):
 
 @pytest.mark.parametrize(
     ("written", "typed"),
-    [("apart", "a part"), ("1215", "12-15"), ("a.c", "abc"), ("abc", "a.c"), ("a\nb", "ab")],
+    [
+        ("apart", "a part"),
+        ("1215", "12-15"),
+        ("a.c", "abc"),
+        ("abc", "a.c"),
+        ("a\nb", "ab"),
+        ("2*3", "23"),
+        ("did_not", "did not"),
+        ("18,450.75", "18,450.00"),
+        ("184.50", "18450"),
+        ("72.00", "7,200"),
+    ],
 )
 def test_a_phrase_is_not_found_in_other_words(jail, put, written, typed):
     put("a.txt", written)
@@ -92,6 +124,30 @@ def test_an_empty_reply_says_that_phrase_finds_more(jail, put):
     assert places(jail, "tenant's deposit", phrase=True) == [("a.docx", 1)]
     assert "hint" not in search_files(jail, "landlord")
     assert "hint" not in search_files(jail, "the landlord", phrase=True)
+
+
+@pytest.mark.parametrize("literal", [True, False])
+@pytest.mark.parametrize(
+    ("typed", "line"), [("18450", 1), ("7,200", 2), ("email", 3), ("signoff", 3), ("كليد", 4), ("ROOFER", 1)]
+)
+def test_an_empty_reply_shows_another_spelling(jail, put, literal, typed, line):
+    written = ["The roofer was paid $18,450.00.", "Then 7200.", "The sign-off came by e-mail.", "و کلید"]
+    put("a.txt", "\n".join(written))
+    result = search_files(jail, typed, literal=literal)
+    assert result["matches"] == []
+    assert result["hint"].endswith(f"'a.txt', line {line}: {written[line - 1]}")
+
+
+def test_an_empty_reply_says_when_there_was_too_much_to_look_for_other_spellings(jail, put):
+    put("a.txt", "hay\n" * 1_000_000 + "e-mail")
+    assert "not looked for" in search_files(jail, "email")["hint"]
+
+
+@pytest.mark.timeout(30)
+@pytest.mark.parametrize("filler", [" \n", "> \n", "** ", "]("])
+def test_a_phrase_takes_linear_time(jail, put, filler):
+    put("a.txt", "Kind " + filler * 50_000 + "x\nKind\nregards")
+    assert [match["after"] for match in matches(jail, "Kind regards", phrase=True)] == [["regards"]]
 
 
 def test_a_phrase_of_nothing_is_refused(jail):

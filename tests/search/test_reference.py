@@ -90,7 +90,7 @@ def wait_for_filters(jail):
     pytest.fail("no filters were made")
 
 
-@pytest.mark.usefixtures("each_engine")
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize("block", [16, 64, lines.BLOCK])
 def test_blocks_and_pages_change_no_match(jail, put, monkeypatch, block):
     monkeypatch.setattr(lines, "BLOCK", block)

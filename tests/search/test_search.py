@@ -84,7 +84,7 @@ def test_a_page_keeps_to_the_size_of_a_result(jail, put):
     assert 90_000 < max(sizes) <= 100_000
 
 
-@pytest.mark.usefixtures("each_engine")
+@pytest.mark.usefixtures("in_process")
 def test_a_long_line_is_shown_around_its_match(jail, put):
     put("a.json", "é" * 2_500_000 + "needle" + "è" * 5000)
     (match,) = matches(jail, "ne+dle")

@@ -45,7 +45,11 @@ def test_a_file_that_was_read_in_part_is_searched_and_named(jail, put):
     (skipped,) = first["skipped"]
     assert (skipped["path"], len(first["matches"])) == ("a.pdf", 1)
     assert "pages 2-3, 5" in skipped["reason"]
-    assert as_text(search_files(jail, "absent")).startswith("No matches in what was read.\n[Skipped a.pdf: ")
+    assert as_text(search_files(jail, "absent")).startswith("No matches in what was read.\n[a.pdf: Read only")
+    assert "Skipped" not in as_text(first)
+    for name in "bcd":
+        put(f"{name}.pdf", pdf("needle", None))
+    assert "Skipped" not in as_text(search_files(jail, "needle"))
 
 
 @pytest.mark.usefixtures("in_process")
@@ -55,7 +59,7 @@ def test_a_search_that_ran_out_of_time_counts_the_files_that_are_left(jail_with,
         put(f"{number:03}.md")
     first, *rest = pages(search_files, jail_with(search_seconds=1e-9), "needle", glob="*.txt")
     assert first["files_left"] == 400 - 128  # a work slice's worth were read
-    assert "ran out of time, with 272 files left" in as_text(first)
+    assert as_text(first).startswith("Not finished. The search ran out of time, with 272 files left.")
     assert [match["path"] for page in rest for match in page["matches"]] == ["399.txt"]
 
 
@@ -97,6 +101,30 @@ def test_a_guessed_encoding_is_named_where_it_may_have_hidden_a_match(jail_with,
     put("a.txt", "Fee £500".encode("cp1252"))
     assert "'a.txt' is a guess" in search_files(jail, "£500")["hint"]
     assert "hint" not in search_files(jail, "600")
+
+
+def test_a_match_that_rests_on_a_guessed_encoding_names_it(jail_with, put):
+    jail = jail_with(encodings="cp1250")
+    put("a.txt", "Fee £500\nDue in May".encode("cp1252"))
+    put("b.txt", "Fee £500")
+    assert as_text(search_files(jail, "Fee", "a.txt")) == "a.txt [encoding guessed: windows-1250]:1:Fee Ł500"
+    assert as_text(search_files(jail, "Due")) == "a.txt:2:Due in May"
+    assert "'a.txt' is a guess" in search_files(jail, "£500")["hint"]
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("Total: £450.00", "cp1252"),
+        ("Gate,£40\r\nFence,£ 940", "cp1252"),
+        ("Fare (¥1200)", "cp1252"),
+        ("Fee: €90", "cp1252"),
+        ("Łukasz zapłacił 450 zł w Łodzi", "cp1250"),
+    ],
+)
+def test_a_price_in_an_old_encoding_is_found(jail, put, text, codec):
+    put("a.txt", text.encode(codec))
+    assert places(jail, text.splitlines()[0], literal=True) == [("a.txt", 1)]
 
 
 def test_a_path_is_said_once_for_a_run_of_matches(jail, put):

@@ -4,9 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from carrel.files import globs, regex
 from carrel.jail import Jail
-from carrel.search import patterns, phrases
 from carrel.search.pool import pool
 from carrel.settings import Settings
 
@@ -47,23 +45,6 @@ def in_process(monkeypatch):
     """Keeps even long searches out of the searcher processes."""
     monkeypatch.setattr(pool, "start", lambda: None)
     monkeypatch.setattr(pool.ready, "is_set", lambda: False)
-
-
-@pytest.fixture(params=["installed", "pydantic-core"])
-def each_engine(request, monkeypatch, in_process):
-    """Runs a test a second time as on a platform without rurex."""
-    if request.param == "pydantic-core":
-        monkeypatch.setattr(regex, "rurex", None)
-    forget_compiled()
-    yield
-    forget_compiled()
-
-
-def forget_compiled():
-    patterns.compile_pattern.cache_clear()
-    phrases.compile_phrase.cache_clear()
-    phrases.compile_printed.cache_clear()
-    globs._compile.cache_clear()
 
 
 @pytest.fixture

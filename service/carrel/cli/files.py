@@ -272,8 +272,9 @@ def _printable_line(line: str) -> str:
 def _say_remarks(result: Mapping[str, Any], top: str) -> None:
     """Print on stderr all that a result says beside what was asked for."""
     from carrel.client.remarks import skipped_in
+    from carrel.results.search import skip_label
 
-    remarks = [f"Skipped {file['path']}: {file['reason']}" for file in skipped_in(result, top)]
+    remarks = [f"{skip_label(file)}{file['path']}: {file['reason']}" for file in skipped_in(result, top)]
     if hint := _hint_in(result):
         remarks.append(hint)
     if result.get("pending"):

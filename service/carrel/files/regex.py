@@ -1,7 +1,7 @@
 """Regular expressions that match in linear time, so that no caller's pattern can hang the server.
 
-The engine is Rust's regex crate, through rurex. That has wheels for Linux only. Elsewhere pydantic-core holds the
-same crate, but it only says whether a string matches, so there the place of a match is found by halving.
+The engine is Rust's regex crate, which is ripgrep's too. pydantic-core holds it on every platform, but only says
+whether a text has a match. So the place of a match is found by asking about ever smaller pieces of the text.
 """
 
 import re
@@ -9,19 +9,13 @@ from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
 
-try:
-    import rurex
-except ImportError:
-    rurex = None
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-Finder = Callable[[bytes, int], int]
-"""Given UTF-8 lines and where one starts: a place in the first match from there on, or -1."""
-
-SpanFinder = Callable[[bytes, int], tuple[int, int] | None]
-"""The start and the end of the first match from there on."""
-
-_SHORT_LINE_BYTES = 512
-_PRECISION_BYTES = 64
+_FIRST_STEP_BYTES = 256
+_STEP_GROWTH = 4
+_PRECISION_BYTES = 16
+CUT = b"\0"
+"""Stands where a line was cut, so that `^` and `$` do not match there."""
 
 
 class BadRegexError(ValueError):
@@ -33,108 +27,84 @@ def escape(text: str) -> str:
     return "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in text)
 
 
-def tester(expression: str) -> Callable[[str], bool]:
-    """A function that tells whether a string, which has no lone surrogates, holds a match."""
-    test: Callable[[str], bool]
-    if rurex is not None:
-        try:
-            test = rurex.compile(expression).is_match
-        except rurex.error as error:
-            raise BadRegexError(_reason(error)) from None
-        return test
-
-    from pydantic_core import SchemaError, SchemaValidator, core_schema
-
+def tester(expression: str) -> Callable[[str | bytes], bool]:
+    """A function that tells whether a text holds a match. It must be valid UTF-8, or have no lone surrogates."""
+    schema = core_schema.str_schema(pattern=expression, regex_engine="rust-regex")
     try:
-        return SchemaValidator(core_schema.str_schema(pattern=expression)).isinstance_python
+        return SchemaValidator(schema, {"cache_strings": False}).isinstance_python
     except SchemaError as error:
-        raise BadRegexError(_reason(error)) from None
+        last_line = str(error).strip().rpartition("\n")[2]
+        raise BadRegexError(re.sub(r"^\s*(?:error|SchemaError): |\.$", "", last_line)) from None
 
 
-def finder(expression: str) -> Finder:
-    """A `Finder` for an expression that cannot match a line feed."""
-    if rurex is None:
-        return partial(_find_by_halving, tester(f"(?m:{expression})"))
-    try:
-        search = rurex.compile(f"(?mu:{expression})".encode()).search
-    except rurex.error as error:
-        raise BadRegexError(_reason(error)) from None
+class LineRegex:
+    """An expression that is looked for in lines of valid UTF-8. Only one that `wraps` may match a line feed."""
 
-    def find(text: bytes, start: int) -> int:
-        found = search(text, start)
-        return -1 if found is None else found.start()
+    def __init__(self, expression: str, *, wraps: bool = False) -> None:
+        self.is_in = tester(f"(?m:{expression})")
+        self._wraps = wraps
 
-    return find
+    def find_lines(self, text: bytes, start: int) -> tuple[int, int] | None:
+        """The start and the end of the lines that hold the next match. `start` is where a line starts."""
+        # Steps that grow keep the work in proportion to the distance to the match.
+        step = _FIRST_STEP_BYTES
+        low = start
+        end = line_end(text, start + step)
+        while not self.is_in(text[start if self._wraps else low : end]):
+            if end == len(text):
+                return None
+            low = end + 1
+            step *= _STEP_GROWTH
+            end = line_end(text, low + step)
 
+        while (middle := _middle_line_feed(text, low, end)) >= 0:
+            if self.is_in(text[start if self._wraps else low : middle]):
+                end = middle
+            else:
+                low = middle + 1
+        if self._wraps and low > start:
+            low = self._first_line_of_wrapped(text, start, low, end)
+        return low, end
 
-def span_finder(expression: str) -> SpanFinder:
-    """A `SpanFinder` for an expression that may match line feeds.
+    def find_within(self, lines: bytes) -> int:
+        """About where the first match starts in lines that hold one. It decides which part of a long line is shown."""
+        offsets = range(0, len(lines) + _PRECISION_BYTES, _PRECISION_BYTES)
+        last = bisect_left(offsets, True, hi=len(offsets) - 1, key=partial(self._is_between, lines, 0))
+        end = offsets[last]
+        too_late = bisect_left(
+            offsets, True, hi=last, key=lambda start: not self._is_between(lines, start, end)
+        )
+        return offsets[max(too_late - 1, 0)]
 
-    Without rurex Python's `re` runs it, so it must keep to plain text.
-    """
-    if rurex is None:
-        return partial(_find_span, re.compile(expression))
-    try:
-        search = rurex.compile(f"(?u:{expression})".encode()).search
-    except rurex.error as error:
-        raise BadRegexError(_reason(error)) from None
-
-    def find_span(text: bytes, start: int) -> tuple[int, int] | None:
-        found = search(text, start)
-        return None if found is None else found.span()
-
-    return find_span
-
-
-def _find_span(pattern: re.Pattern[str], text: bytes, start: int) -> tuple[int, int] | None:
-    decoded = text[start:].decode(errors="surrogateescape")
-    found = pattern.search(decoded)
-    if found is None:
-        return None
-
-    def offset_of(index: int) -> int:
-        return start + len(decoded[:index].encode(errors="surrogateescape"))
-
-    return offset_of(found.start()), offset_of(found.end())
-
-
-def _find_by_halving(test: Callable[[str], bool], text: bytes, start: int) -> int:
-    """A `Finder` made of a test that only says yes or no."""
-
-    def holds_match(low: int, high: int) -> bool:
-        return test(text[low:high].decode(errors="replace"))
-
-    # Steps that double keep the work in proportion to the distance to the match.
-    step = _SHORT_LINE_BYTES if start else len(text)
-    end = _line_end(text, start + step)
-    while not holds_match(start, end):
-        if end == len(text):
-            return -1
-        start = end + 1
-        step *= 2
-        end = _line_end(text, start + step)
-
-    while (middle := _middle_line_feed(text, start, end)) >= 0:
-        if holds_match(start, middle):
-            end = middle
+    def _first_line_of_wrapped(self, text: bytes, start: int, last_line: int, end: int) -> int:
+        """The start of the line on which the match begins that ends first. It ends between `last_line` and `end`."""
+        high = last_line
+        if self.is_in(text[last_line:end]):  # a match within that line must not hide one that reaches into it
+            line = text[last_line:end]
+            length = bisect_left(range(len(line)), True, key=partial(self._is_between, line, 0))
+            tail = line[: max(length - 1, 0)].decode(errors="ignore").encode() + CUT
+            if not self.is_in(text[start:last_line] + tail):
+                return last_line
         else:
-            start = middle + 1
-    if end - start <= _SHORT_LINE_BYTES:
+            tail = text[last_line:end]
+        while (middle := _middle_line_feed(text, start, high)) >= 0:
+            if self.is_in(text[middle + 1 : last_line] + tail):
+                start = middle + 1
+            else:
+                high = middle
         return start
 
-    # Within a long line, the place only decides which part of it is shown.
-    def has_match_before(offset: int) -> bool:
-        return test(
-            text[start:offset].decode(errors="ignore") + "\ufffd"
-        )  # the added character keeps `$` off
-
-    offsets = range(start, end, _PRECISION_BYTES)
-    first_after_match = bisect_left(offsets, True, key=has_match_before)
-    return offsets[max(first_after_match - 1, 0)]
+    def _is_between(self, lines: bytes, start: int, end: int) -> bool:
+        """Whether a match lies between two offsets, which may be within a line or a character."""
+        piece = lines[start:end].decode(errors="ignore").encode()
+        opening = CUT if start else b""
+        closing = CUT if end < len(lines) else b""
+        return self.is_in(opening + piece + closing)
 
 
-def _line_end(text: bytes, at: int) -> int:
-    end = text.find(b"\n", at)
+def line_end(text: bytes, offset: int) -> int:
+    """Where the line that holds `offset` ends: at its line feed, or at the text's end."""
+    end = text.find(b"\n", offset)
     return len(text) if end < 0 else end
 
 
@@ -142,9 +112,3 @@ def _middle_line_feed(text: bytes, start: int, end: int) -> int:
     middle = (start + end) // 2
     found = text.find(b"\n", middle, end)
     return found if found >= 0 else text.rfind(b"\n", start, middle)
-
-
-def _reason(error: Exception) -> str:
-    """The last line of the message, without a position, which is not one in the caller's pattern."""
-    line = str(error).strip().rpartition("\n")[2]
-    return re.sub(r"^\s*(?:error|SchemaError): | at position \d+.*|\.$", "", line)

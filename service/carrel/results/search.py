@@ -1,10 +1,28 @@
 """The types of the answers of `search_files` and `find_passages`."""
 
+from collections.abc import Mapping
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from carrel.results.files import Skipped
+
+READ_IN_PART = ("partly", "recognising")
+"""The causes under which a file is in `skipped` although it may have given results."""
+
+
+def skip_label(file: Mapping[str, object]) -> str:
+    """The word that comes before an entry of `skipped`, with its space. A file that was read in part has none."""
+    return "" if file.get("cause") in READ_IN_PART else "Skipped "
+
+
+# Where in a document a line lies.
+class Place(TypedDict):
+    line: int
+    page: NotRequired[int]
+    page_unit: NotRequired[str]
+    label: NotRequired[str]
+    part: NotRequired[str]
 
 
 # A line that matches, with the lines around it.
@@ -19,6 +37,10 @@ class Match(TypedDict):
     label: NotRequired[str]
     part: NotRequired[str]
     view: NotRequired[str]
+    context_places: NotRequired[list[Place]]
+    """Those lines of `before` and `after` that are on another page, or in another part."""
+    guessed_encoding: NotRequired[str]
+    """The file's encoding, if that is a guess and these lines go beyond ASCII."""
 
 
 # A file that was not searched. `cause` is a code for programs, and `reason` a sentence.

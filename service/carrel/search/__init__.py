@@ -12,12 +12,14 @@ from typing import Literal
 from carrel import documents
 from carrel.errors import bad_argument
 from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
+from carrel.files.glob_hints import explain_no_match
 from carrel.files.globs import compile_glob
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.jail import Jail, Location
 from carrel.results.search import Match, SearchResult
 from carrel.search import hints
 from carrel.search.events import Event, Position, SearchQuery
+from carrel.search.other_spellings import hint_at_other_spelling
 from carrel.search.pool import SearcherLostError, pool
 from carrel.search.results import Collector
 from carrel.search.scan import Scan, compile_query
@@ -44,6 +46,8 @@ def search_files(
     ignore_case: bool = False,
     output: Output = "matches",
     context: int = 0,
+    before: int | None = None,
+    after: int | None = None,
     limit: int = 100,
     cursor: str | None = None,
 ) -> SearchResult:
@@ -54,9 +58,12 @@ def search_files(
     settings = jail.settings
     deadline = time.monotonic() + settings.search_seconds
     check_at_least("limit", limit, 1)
-    if not 0 <= context <= MAX_CONTEXT:
-        hint = f"Give 0 to {MAX_CONTEXT}. read_file shows more of a file."
-        raise bad_argument("context", f"is {context}.", hint)
+    for name, count in {"context": context, "before": before, "after": after}.items():
+        if count is not None and not 0 <= count <= MAX_CONTEXT:
+            hint = f"Give 0 to {MAX_CONTEXT}. read_file shows more of a file."
+            raise bad_argument(name, f"is {count}.", hint)
+    before = context if before is None else before
+    after = context if after is None else after
     check_pattern_size(pattern, settings.max_pattern_bytes)
     check_pattern_size(glob or "", settings.max_pattern_bytes)
     query = SearchQuery(
@@ -64,8 +71,9 @@ def search_files(
         literal=literal,
         ignore_case=ignore_case,
         glob=glob or None,
-        context=context,
-        width=_line_width(context, settings.max_result_chars),
+        before=before,
+        after=after,
+        width=_line_width(before + after, settings.max_result_chars),
         phrase=phrase,
         counts_only=output == "files",
     )
@@ -84,29 +92,39 @@ def search_files(
             reached, ran_out_of_time = _collect(events, collector, start, deadline)
         documents.parse_in_background(jail, collector.recognising)
         result = collector.result(query.counts_only)
-        if collector.guessed:
-            result["encoding_guessed"] = True
+        advice = []
         if reached:
             result["truncated"] = True
             result["next_cursor"] = pack_page_token("search", *reached)
         if reached and ran_out_of_time:
             result["files_left"] = SearchedFiles(top, query.glob).count_from(reached)
-        elif not cursor and (hint := _hint(top, query, collector, reached)):
-            result["hint"] = hint
+        elif not cursor:
+            advice.append(_hint(jail, top, query, collector, reached))
+        if collector.guessed:
+            result["encoding_guessed"] = True
+            advice.append(hints.for_guessed_encodings(collector.guessed))
+        if any(advice):
+            result["hint"] = " ".join(filter(None, advice))
         return result
 
 
-def _line_width(context: int, max_result_chars: int) -> int:
+def _line_width(context_lines: int, max_result_chars: int) -> int:
     """The most characters to show of a line, so that one match fits into a result with its path and context."""
-    lines_of_one_match = 2 * context + 2
+    lines_of_one_match = context_lines + 2
     return max(min(_MOST_LINE_CHARS, max_result_chars // lines_of_one_match), _FEWEST_LINE_CHARS)
 
 
-def _hint(top: Location, query: SearchQuery, collector: Collector, reached: Position | None) -> str:
+def _hint(
+    jail: Jail, top: Location, query: SearchQuery, collector: Collector, reached: Position | None
+) -> str:
     paths = [match["path"] for match in collector.matches] or list(collector.counts)
     if reached:
         return hints.for_full_page(top, query, paths, reached.path)
-    return "" if paths else hints.for_empty_result(top, query, collector.guessed)
+    if paths:
+        return ""
+    if query.glob and (glob_hint := explain_no_match(top, query.glob)):
+        return glob_hint
+    return hint_at_other_spelling(SearchedFiles(top, query.glob), query, documents.Limits.of(jail))
 
 
 def _events(

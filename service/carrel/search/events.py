@@ -18,7 +18,9 @@ class SearchQuery(NamedTuple):
     literal: bool
     ignore_case: bool
     glob: str | None
-    context: int
+    before: int
+    after: int
+    """How many lines of context come before a match, and how many after it."""
     width: int
     """The most characters shown of one line."""
     phrase: bool

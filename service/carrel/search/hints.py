@@ -1,4 +1,4 @@
-"""The `hint` of a search's result, for when the matches alone would mislead: there are none, or too many."""
+"""The `hint` of a search's result, for when the matches alone would mislead: they rest on a guess, or are too many."""
 
 import os
 import re
@@ -6,36 +6,13 @@ from collections import Counter
 
 from carrel.errors import quoted
 from carrel.files.folder_cache import cached_folder
-from carrel.files.glob_hints import explain_no_match
 from carrel.jail import Entry
 from carrel.jail.walk import visible_part
 from carrel.search.events import SearchQuery
-from carrel.search.patterns import compile_pattern
 
 _MOST_NAMED = 5
 _GLOB_SIGNS = re.compile(r"([][{},!])")
-_SPELLED_MANY_WAYS = re.compile(r"\S\s+\S|['\"&-]|[^\x00-\x7f]")
 _DEPENDENCY_FOLDER = re.compile(r".*?(?:^|/)(?:node_modules|\.?venv|site-packages|vendor|dist|build)/")
-
-
-def for_empty_result(top: Entry, query: SearchQuery, guessed: list[str]) -> str:
-    """Why a search may have found nothing, or "". `guessed` are the files whose encoding is a guess."""
-    if query.glob and (glob_hint := explain_no_match(top, query.glob)):
-        return glob_hint
-    sentences = []
-    if not query.phrase and _may_be_spelled_otherwise(query):
-        sentences.append(
-            "phrase=true finds these words also in another case, with other quotes, dashes or spaces, "
-            "or across a line end."
-        )
-    if guessed:
-        sentences.append(for_guessed_encodings(guessed))
-    return " ".join(sentences)
-
-
-def _may_be_spelled_otherwise(query: SearchQuery) -> bool:
-    pattern = compile_pattern(query.pattern, query.literal, query.ignore_case)
-    return any(_SPELLED_MANY_WAYS.search(text) for text in pattern.plain)
 
 
 def for_guessed_encodings(paths: list[str]) -> str:

@@ -1,5 +1,7 @@
 """Cutting the lines that a match shows out of a block of UTF-8. Each is shortened to `width` characters."""
 
+from carrel.files.regex import line_end
+
 _MOST_CHARACTER_BYTES = 4
 
 
@@ -35,20 +37,14 @@ def first_lines(text: bytes, start: int, count: int, width: int) -> list[str]:
 
 
 def last_lines(text: bytes, end: int, count: int, width: int) -> list[str]:
-    """Up to `count` lines before the offset `end`, which is just behind a line feed."""
+    """Up to `count` lines before the offset `end`, which is just behind a line feed. A long one shows its end."""
     lines: list[str] = []
     while end > 0 and len(lines) < count:
         start = text.rfind(b"\n", 0, end - 1) + 1
-        lines.append(shown_line(text, start, start, end - 1, width))
+        lines.append(shown_line(text, start, end - 1, end - 1, width))
         end = start
     lines.reverse()
     return lines
-
-
-def line_end(text: bytes, offset: int) -> int:
-    """Where the line that holds `offset` ends: at its line feed, or at the text's end."""
-    end = text.find(b"\n", offset)
-    return len(text) if end < 0 else end
 
 
 def _is_continuation_byte(byte: int) -> bool:

@@ -1,6 +1,6 @@
 """Finding the matching lines of one text. Start at `search_content`.
 
-The text is searched a block at a time, with one regex call for each hit, and lines are counted only at the hits.
+The text is searched a block at a time, and lines are counted only at the hits.
 `line_display.py` then cuts out what a match shows.
 """
 
@@ -10,11 +10,12 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from carrel.documents import DocumentText
+from carrel.files import regex
 from carrel.files.content import TextContent
-from carrel.files.regex import Finder
-from carrel.results.search import Match
+from carrel.files.regex import LineRegex, line_end
+from carrel.results.search import Match, Place
 from carrel.search.events import Event, Position, SearchQuery
-from carrel.search.line_display import first_lines, last_lines, line_end, shown_line
+from carrel.search.line_display import first_lines, last_lines, shown_line
 from carrel.search.patterns import Pattern
 from carrel.search.phrases import Phrase
 from carrel.text.encodings import Encoding, is_valid_utf8
@@ -22,6 +23,9 @@ from carrel.text.encodings import Encoding, is_valid_utf8
 BLOCK = 256 << 10
 LONGEST_LINE = 8 << 20
 """A longer line is searched in pieces that overlap by a 64th of this."""
+
+CLEAN_UTF8 = Encoding("utf-8", "utf-8")
+"""The encoding of a text that is known to be `searchable` as it is, so that it is not checked a second time."""
 
 _CONTEXT_BYTES = 1 << 20
 """How far beyond its block a match's context is looked for."""
@@ -49,8 +53,9 @@ class _Hit(NamedTuple):
 
     line: int
     line_start: int
-    match_start: int
     line_end: int
+    focus: int
+    """About where the match starts, if the line is too long to be shown whole."""
     wrapped_lines: int = 0
     """The number of further lines that the match reaches."""
 
@@ -75,10 +80,12 @@ def search_content(
         checksum = 0
     while True:
         block = _read_block(content, offset)
+        text = block.text.replace(_CUT, regex.CUT)  # the regex takes only valid UTF-8
+        width = LONGEST_LINE if query.counts_only else query.width
         if isinstance(matcher, Phrase):
-            hits = _phrase_hits(block.text, _overhang(content, block), matcher, first_line, done_line)
+            hits = _phrase_hits(text, _overhang(content, block), matcher, first_line, done_line, width)
         else:
-            hits = _hits(block.text, matcher.find, first_line, done_line)
+            hits = _hits(text, matcher.regex, first_line, done_line, width)
         if query.counts_only:
             numbers = [hit.line for hit in hits]
             if numbers:
@@ -130,7 +137,7 @@ def _read_block(content: TextContent, start: int) -> _Block:
             ends_within_line = True
             break
         size = min(size * 4, LONGEST_LINE)
-    text = searchable(data, encoding)
+    text = data if content.encoding is CLEAN_UTF8 else searchable(data, encoding)
     if start > content.start and content.read(start - encoding.unit, encoding.unit) != line_feed:
         text = _CUT + text
     if ends_within_line:
@@ -153,7 +160,7 @@ def _overhang(content: TextContent, block: _Block) -> bytes:
     return searchable(content.read(block.end, _OVERHANG_BYTES), content.encoding)
 
 
-def _hits(text: bytes, find: Finder, first_line: int, done_line: int) -> Iterator[_Hit]:
+def _hits(text: bytes, wanted: LineRegex, first_line: int, done_line: int, width: int) -> Iterator[_Hit]:
     """A hit for each matching line behind `done_line`. The text starts with `first_line`."""
     offset = 0
     line = first_line
@@ -165,46 +172,40 @@ def _hits(text: bytes, find: Finder, first_line: int, done_line: int) -> Iterato
         offset = len(text) - len(rest)
         line = done_line + 1
     while offset < len(text):
-        match_start = find(text, offset)
-        if match_start < 0:
+        found = wanted.find_lines(text, offset)
+        if found is None:
             return
-        start = max(text.rfind(b"\n", offset, match_start) + 1, offset)
+        start, last_line_end = found
         if start == len(text):  # an empty match behind the last line feed, where there is no line
             return
         line += text.count(b"\n", offset, start)
-        end = line_end(text, match_start)
-        yield _Hit(line, start, match_start, end)
+        end = line_end(text, start)
+        focus = start
+        if end - start > width:
+            focus = min(start + wanted.find_within(text[start:last_line_end]), end)
+        yield _Hit(line, start, end, focus, wrapped_lines=text.count(b"\n", end, last_line_end))
         offset = end + 1
         line += 1
 
 
 def _phrase_hits(
-    text: bytes, overhang: bytes, phrase: Phrase, first_line: int, done_line: int
+    text: bytes, overhang: bytes, phrase: Phrase, first_line: int, done_line: int, width: int
 ) -> Iterator[_Hit]:
     """The hits of the matches that start in `text`. They may end in `overhang`, which follows it."""
     folded = phrase.fold(text)
     with_overhang = folded + phrase.fold(overhang)
-    match_end = 0
-
-    def find(_: bytes, offset: int) -> int:
-        nonlocal match_end
-        span = phrase.find(with_overhang, offset)
-        if not span:
-            return -1
-        match_start, match_end = span
-        return match_start if match_start < len(folded) else -1
-
     # Folding keeps the lines but not their lengths, so each hit is carried back to the text by its line's number.
     line_starts: list[int] = []
-    for hit in _hits(folded, find, first_line, done_line):
+    for hit in _hits(with_overhang, phrase.regex, first_line, done_line, width):
+        if hit.line_start >= len(folded):
+            return
         if not line_starts:
             line_starts = list(accumulate((len(line) + 1 for line in text.split(b"\n")), initial=0))
         index = hit.line - first_line
         start = line_starts[index]
         end = line_starts[index + 1] - 1
-        column = _unfolded_offset(text[start:end], hit.match_start - hit.line_start, phrase)
-        wrapped_lines = with_overhang.count(b"\n", hit.match_start, match_end)
-        yield _Hit(hit.line, start, start + column, end, wrapped_lines)
+        column = _unfolded_offset(text[start:end], hit.focus - hit.line_start, phrase)
+        yield _Hit(hit.line, start, end, start + column, hit.wrapped_lines)
 
 
 def _unfolded_offset(line: bytes, folded_offset: int, phrase: Phrase) -> int:
@@ -222,27 +223,42 @@ def _unfolded_offset(line: bytes, folded_offset: int, phrase: Phrase) -> int:
 
 
 def _make_match(content: TextContent, path: str, block: _Block, hit: _Hit, query: SearchQuery) -> Match:
-    text = shown_line(block.text, hit.line_start, hit.match_start, hit.line_end, query.width)
+    text = shown_line(block.text, hit.line_start, hit.focus, hit.line_end, query.width)
     match = Match(path=path, line=hit.line, text=text, before=[], after=[])
-    if query.context:
-        match["before"] = _lines_before(content, block, hit, query.context, query.width)
-    count_after = query.context + min(hit.wrapped_lines, _MOST_WRAPPED_LINES_SHOWN)
+    if query.before:
+        match["before"] = _lines_before(content, block, hit, query.before, query.width)
+    count_after = query.after + min(hit.wrapped_lines, _MOST_WRAPPED_LINES_SHOWN)
     if count_after:
         match["after"] = _lines_after(content, block, hit, count_after, query.width)
     if content.document:
-        _add_page_and_part(match, content.document, content.page_of(hit.line))
+        _add_places(match, content, content.document)
+    if content.encoding.guessed and not "".join([text, *match["before"], *match["after"]]).isascii():
+        match["guessed_encoding"] = content.encoding.name
     return match
 
 
-def _add_page_and_part(match: Match, document: DocumentText, page: int) -> None:
-    if page:
-        match["page"] = page
-        if document.unit != "page":
-            match["page_unit"] = document.unit
-        if label := document.label_of(page):
-            match["label"] = label
-    if part := document.part_at(match["line"]):
-        match["part"] = part
+def _add_places(match: Match, content: TextContent, document: DocumentText) -> None:
+    """Add the match's page and part, and those of the lines around it that lie elsewhere."""
+
+    def place_of(line: int) -> Place:
+        place = Place(line=line)
+        if page := content.page_of(line):
+            place["page"] = page
+            if document.unit != "page":
+                place["page_unit"] = document.unit
+            if label := document.label_of(page):
+                place["label"] = label
+        if part := document.part_at(line):
+            place["part"] = part
+        return place
+
+    line = match["line"]
+    own = place_of(line)
+    match.update(own)  # type: ignore[typeddict-item]
+    around = range(line - len(match["before"]), line + len(match["after"]) + 1)
+    elsewhere = [place for place in map(place_of, around) if {**place, "line": line} != own]
+    if elsewhere:
+        match["context_places"] = elsewhere
 
 
 def _lines_before(content: TextContent, block: _Block, hit: _Hit, count: int, width: int) -> list[str]:

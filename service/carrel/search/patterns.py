@@ -31,7 +31,7 @@ _LITERAL_HINT = "To find these very characters, set `literal` to true, or put a 
 class Pattern:
     """A compiled pattern, and what is known of any text that it matches."""
 
-    find: regex.Finder
+    regex: regex.LineRegex
     needles: tuple[tuple[str, ...], ...]
     """A matching line holds all the strings of one of these, but for their case."""
     ignores_case: bool
@@ -53,7 +53,7 @@ def compile_pattern(pattern: str, literal: bool, ignore_case: bool) -> Pattern:
                 rewriter.add_character(char)
         else:
             rewriter.parse(pattern)
-        find = regex.finder(rewriter.expression())
+        compiled = regex.LineRegex(rewriter.expression())
     except UnicodeEncodeError:
         raise CarrelError("invalid_pattern", "The pattern holds a lone surrogate.", "Remove it.") from None
     except regex.BadRegexError as error:
@@ -62,7 +62,7 @@ def compile_pattern(pattern: str, literal: bool, ignore_case: bool) -> Pattern:
         raise CarrelError("invalid_pattern", detail, hint) from None
     needles = tuple(tuple(filter(None, strings)) for strings in rewriter.needles)
     plain = rewriter.plain_alternatives()
-    return Pattern(find, needles, rewriter.ignores_case, rewriter.is_ascii_text, plain)
+    return Pattern(compiled, needles, rewriter.ignores_case, rewriter.is_ascii_text, plain)
 
 
 class _Rewriter:
@@ -125,7 +125,7 @@ class _Rewriter:
             self.needles[-1][-1] += char
 
     def _add_atom(self, atom: str) -> None:
-        # Each atom carries its own flag, since rurex takes `(?i)` at the very start only.
+        # Each atom carries its own flag, since a group's flags are not passed on.
         self._parts.append(f"(?i:{atom})" if self._caseless[-1] else atom)
         self.ignores_case |= self._caseless[-1]
         self._repeatable = True

@@ -10,7 +10,6 @@ from itertools import repeat
 
 from carrel.documents import has_suffix, kind_of_binary
 from carrel.file_cache import FileCache
-from carrel.files.regex import Finder
 from carrel.jail.walk import read_small
 from carrel.search.events import GUESSED
 from carrel.search.filters import NOT_TEXT, FilterTest, GuessedTextFilter
@@ -18,7 +17,7 @@ from carrel.search.lines import searchable
 from carrel.search.patterns import Pattern
 from carrel.search.phrases import Phrase
 from carrel.search.skips import BINARY, Skip
-from carrel.text.encodings import HEAD, detect, is_clean_utf8
+from carrel.text.encodings import HEAD, detect, is_clean_utf8, is_valid_utf8
 
 WORK_SLICE = 1 << 20
 """A scan says where it is after about this many bytes, or files that cost as much."""
@@ -52,7 +51,7 @@ class QuickLook:
         filters: FileCache[bytes] | None,
     ) -> None:
         self._depends_on_encoding = depends_on_encoding
-        self._find: Finder = partial(_find_phrase, matcher) if isinstance(matcher, Phrase) else matcher.find
+        self._is_in = matcher.is_in if isinstance(matcher, Phrase) else matcher.regex.is_in
         self._is_ascii_text = isinstance(matcher, Pattern) and matcher.is_ascii_text
         self._encodings = encodings
         self._filters = filters
@@ -65,7 +64,7 @@ class QuickLook:
 
     def select(self, folder: int, names: list[str]) -> Iterator[tuple[str, Verdict]]:
         """The names with their verdicts. One that holds no match is left out, unless it ends a work slice."""
-        find = self._find
+        is_in = self._is_in
         is_ascii_text = self._is_ascii_text
         verdict: Verdict
         for name, bits in self._filtered(folder, names):
@@ -85,9 +84,12 @@ class QuickLook:
                 and data.find(_NUL, 0, HEAD) < 0  # not binary, UTF-16 or UTF-32
                 and data[:1] != b"%"  # not a PDF
             ):
-                verdict = find(data, 0) >= 0  # whatever its encoding, ASCII is spelled the same in it
+                # Whatever its encoding, ASCII is spelled the same in it. The regex takes only valid UTF-8.
+                verdict = is_in(data) or (
+                    not is_valid_utf8(data) and is_in(data.decode(errors="replace").encode())
+                )
             elif _CARRIAGE_RETURN not in data and is_clean_utf8(data):
-                verdict = find(data, 0) >= 0
+                verdict = is_in(data)
             else:
                 verdict = self._decode_and_look(name, data)
             self.work += _FILE_COST + len(data)
@@ -104,7 +106,7 @@ class QuickLook:
         if encoding is None:
             is_document = kind_of_binary(data[:HEAD], name) is not None
             return True if is_document else BINARY
-        if self._find(searchable(data[len(encoding.bom) :], encoding), 0) >= 0:
+        if self._is_in(searchable(data[len(encoding.bom) :], encoding)):
             return True
         if encoding.guessed and self._depends_on_encoding:
             return GUESSED
@@ -131,8 +133,3 @@ class QuickLook:
         if self._depends_on_encoding:
             filters = [None if isinstance(bits, GuessedTextFilter) else bits for bits in filters]
         return [(names[index], filters[index]) for index in self._filter_test.passing(filters)]
-
-
-def _find_phrase(phrase: Phrase, text: bytes, start: int) -> int:
-    span = phrase.find(phrase.fold(text), start)
-    return span[0] if span else -1

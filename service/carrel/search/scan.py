@@ -19,7 +19,6 @@ from carrel.search.phrases import Phrase, compile_phrase, compile_printed
 from carrel.search.quick_look import WORK_SLICE, QuickLook
 from carrel.search.searched_files import SearchedFiles, UnreadableFolder
 from carrel.search.skips import BINARY, Skip
-from carrel.text.encodings import UTF8
 
 _PARSER_WAIT_SECONDS = 0.02
 
@@ -55,7 +54,7 @@ class Scan:
                         yield from self._search_file(Entry(batch.folder, name, path, "file"), start)
                     elif isinstance(verdict, bytes):
                         file_start = start if path == start.path else Position(path, 0)
-                        content = TextContent.of(verdict, UTF8)
+                        content = TextContent.of(verdict, lines.CLEAN_UTF8)
                         yield from lines.search_content(content, self._matcher, self._query, file_start)
                     elif isinstance(verdict, Skip):
                         yield Position(path, ALL_LINES), verdict
@@ -133,7 +132,7 @@ class Scan:
 def compile_query(query: SearchQuery, *, printed: bool = False) -> Pattern | Phrase:
     """The query's pattern or phrase, compiled. `printed` is for text whose lines end where the page was full."""
     if query.phrase:
-        return compile_phrase(query.pattern, printed)
+        return compile_phrase(query.pattern)
     pattern = compile_pattern(query.pattern, query.literal, query.ignore_case)
     if printed and pattern.plain:
         return compile_printed(pattern.plain, pattern.ignores_case)

@@ -23,6 +23,8 @@ SAMPLE = 8 << 20
 _REPLACEMENT = "\ufffd"
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_PRICE = re.compile(rb"(?<![^\s(,;:=\"'>|-])[\x80\xa3\xa5] ?[0-9]")
+"""A word that starts with what Windows-1252 reads as €, £ or ¥, and goes on with a digit."""
 _PDF_SIGNATURE = b"%PDF-"
 _NEED_A_BOM = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _UNUSABLE_CODECS = ("idna", "raw-unicode", "utf-7", "charmap", "iso2022", "hz")
@@ -239,8 +241,17 @@ def _guess(sample: bytes, candidates: str) -> Encoding | None:
     # chardet scores only the first 16 KiB that it is given, so it is not given the file's ASCII beginning.
     # The line feed keeps it from taking the first letters for a file signature, as with "BMW" and a bitmap.
     evidence = b"\n" + sample[_end_of_ascii_lines(sample) :]
-    name = chardet.detect(evidence, prefer_superset=True, **_chardet_options(candidates))["encoding"]
+    options = {"prefer_superset": True, **_chardet_options(candidates)}
+    name = chardet.detect(evidence, **options)["encoding"]
+    if name and (price := _PRICE.search(evidence)) and not _reads_as_price(price[0], name):
+        ranked = (each["encoding"] for each in chardet.detect_all(evidence, ignore_threshold=True, **options))
+        name = next((other for other in ranked if other and _reads_as_price(price[0], other)), name)
     return Encoding(name.lower(), codecs.lookup(name).name, guessed=True) if name else None
+
+
+def _reads_as_price(price: bytes, name: str) -> bool:
+    """Whether an encoding has a currency's sign there. chardet knows letters, and takes `£450` for `Ł450`."""
+    return any(sign in price.decode(name, "replace") for sign in "£¥€")
 
 
 def _end_of_ascii_lines(sample: bytes) -> int:

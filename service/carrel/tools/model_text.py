@@ -6,6 +6,7 @@ Whatever Carrel says beside a file's own text is put in brackets.
 from collections.abc import Mapping
 from typing import Any
 
+from carrel.results.search import READ_IN_PART, skip_label
 from carrel.tools.name_escapes import escape
 
 _MOST_SKIPPED_NAMED = 5
@@ -13,19 +14,27 @@ _MOST_BINARY_NAMED = 2
 
 
 def skipped_lines(result: Mapping[str, Any]) -> list[str]:
-    """Say which files a call skipped: a line for each or, where the result counts them by cause, one for all."""
+    """Say which files a call skipped, and apart from those, which it read in part.
+
+    Each has a line, unless the result counts them by cause.
+    """
     named = result.get("skipped", ())
     if "skipped_counts" not in result:
-        return [f"[Skipped {escape(file['path'])}: {file['reason']}]" for file in named]
-    groups = []
+        return [f"[{skip_label(file)}{escape(file['path'])}: {file['reason']}]" for file in named]
+    skipped: list[str] = []
+    read_in_part: list[str] = []
     for group in result["skipped_counts"]:
         most = _MOST_BINARY_NAMED if group["cause"] == "binary" else _MOST_SKIPPED_NAMED
         paths = [escape(file["path"]) for file in named if file["cause"] == group["cause"]]
         examples = paths[:most]
         if group["count"] > len(examples):
             examples.append("…")
+        groups = read_in_part if group["cause"] in READ_IN_PART else skipped
         groups.append(f"{group['count']} {group['reason']} ({', '.join(examples)})")
-    return [f"[Skipped: {'; '.join(groups)}]"]
+    lines = [f"[Skipped: {'; '.join(skipped)}]"] if skipped else []
+    if read_in_part:
+        lines.append(f"[Files: {'; '.join(read_in_part)}]")
+    return lines
 
 
 def truncation_lines(result: Mapping[str, Any], where: str = "") -> list[str]:

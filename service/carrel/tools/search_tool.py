@@ -10,6 +10,7 @@ from operator import itemgetter
 from pydantic import Field
 
 from carrel import search
+from carrel.results.search import Place
 from carrel.search import Match, Output, SearchResult
 from carrel.tools.arguments import Arguments, Count, CountFromZero, PageToken, Path
 from carrel.tools.model_text import counted, page_label, skipped_lines, truncation_lines
@@ -22,10 +23,12 @@ class SearchFiles(Arguments):
     path: Path = "."
     glob: str | None = Field(None, description="Only files like this, such as *.md.")
     literal: bool = Field(False, description="The pattern is plain text.")
-    phrase: bool = Field(False, description="Plain words, however spaced, quoted or wrapped.")
+    phrase: bool = Field(False, description="Plain words, however spelled, spaced or wrapped.")
     ignore_case: bool = False
     output: Output = "matches"
     context: CountFromZero = Field(0, description="Lines around each match.")
+    before: CountFromZero | None = None
+    after: CountFromZero | None = None
     limit: Count = 100
     cursor: PageToken = None
 
@@ -33,11 +36,12 @@ class SearchFiles(Arguments):
 def _render_search(result: SearchResult) -> str:
     lines = [f"{escape(file['path'])}:{file['count']}" for file in result.get("files", ())]
     lines += _grep_lines(result.get("matches", []))
-    if not lines:
+    if "files_left" in result:
+        progress = f"The search ran out of time, with {counted(result['files_left'], 'file')} left."
+        lines.append(f"[{progress}]" if lines else f"Not finished. {progress} Nothing has matched so far.")
+    elif not lines:
         lines.append(_no_matches(result))
     lines += skipped_lines(result)
-    if "files_left" in result:
-        lines.append(f"[The search ran out of time, with {counted(result['files_left'], 'file')} left.]")
     if "hint" in result:
         lines.append(f"[{result['hint']}]")
     return "\n".join([*lines, *truncation_lines(result)])
@@ -69,6 +73,8 @@ def _grep_lines(all_matches: list[Match]) -> Iterator[str]:
         name = escape(path)
         if "view" in matches[0]:
             name += ' [view="text"]'
+        if guess := next((match["guessed_encoding"] for match in matches if "guessed_encoding" in match), ""):
+            name += f" [encoding guessed: {guess}]"
         if not is_block:
             yield f"{name}:{lines[numbers[0]]}"
             continue
@@ -81,24 +87,40 @@ def _grep_lines(all_matches: list[Match]) -> Iterator[str]:
 
 
 def _lines_by_number(matches: list[Match]) -> dict[int, str]:
-    """The matching lines of one file and their context. A line shows once, however many matches it is near."""
-    lines: dict[int, str] = {}
+    """The matching lines of one file and their context. A line shows once, however many matches it is near.
+
+    A line of context names its page where that is not the page of the line above.
+    """
+    context: dict[int, tuple[str, str]] = {}
     for match in matches:
-        line_number = match["line"]
-        places = [_page_of(match), match.get("part")]
-        marks = "".join(f"[{place}] " for place in places if place)
-        lines[line_number] = f"{line_number}:{marks}{match['text']}"
+        elsewhere = {place["line"]: place for place in match.get("context_places", ())}
         around = [*match["before"], match["text"], *match["after"]]
-        for number, text in enumerate(around, line_number - len(match["before"])):
-            lines.setdefault(number, f"{number}-{text}")
+        for number, text in enumerate(around, match["line"] - len(match["before"])):
+            context.setdefault(number, (_marks(elsewhere.get(number, match)), text))
+
+    matching = {match["line"]: match["text"] for match in matches}
+    lines = {}
+    marks_above = ""
+    for number, (marks, text) in sorted(context.items()):
+        if number in matching:
+            lines[number] = f"{number}:{marks}{matching[number]}"
+        elif marks == marks_above:
+            lines[number] = f"{number}-{text}"
+        else:
+            lines[number] = f"{number}-{marks}{text}"
+        marks_above = marks
     return lines
 
 
-def _page_of(match: Match) -> str:
-    if "page" not in match:
-        return ""
-    unit = match.get("page_unit", "page")
-    return f"{unit} {match['page']}{page_label(unit, match.get('label'))}"
+def _marks(place: Place | Match) -> str:
+    """The page and the part that a line is in, each in brackets."""
+    marks = ""
+    if "page" in place:
+        unit = place.get("page_unit", "page")
+        marks += f"[{unit} {place['page']}{page_label(unit, place.get('label'))}] "
+    if "part" in place:
+        marks += f"[{place['part']}] "
+    return marks
 
 
 SEARCH_FILES = Tool(
