@@ -32,6 +32,8 @@ class SearchOptions(TypedDict, total=False):
     phrase: bool
     ignore_case: bool
     context: int
+    before: int | None
+    after: int | None
     on_skipped: OnSkipped | None
 
 
@@ -107,6 +109,8 @@ class AsyncTools(AsyncWorkspace):
         ignore_case: bool = False,
         output: Literal["matches", "files"] = "matches",
         context: int = 0,
+        before: int | None = None,
+        after: int | None = None,
         on_skipped: OnSkipped | None = None,
     ) -> AsyncGenerator[Any, None]:
         """Every `Match`, by path and line, or with `output="files"` a `FileCount` for each file that has one.
@@ -122,6 +126,8 @@ class AsyncTools(AsyncWorkspace):
             "ignore_case": ignore_case,
             "output": output,
             "context": context,
+            "before": before,
+            "after": after,
         }
         if output == "matches":
             return self._all_items("search_files", "matches", on_skipped, **arguments)

@@ -32,7 +32,7 @@ from carrel.results.history import (
     Undone,
 )
 from carrel.results.history import WorkspaceUsage as Usage
-from carrel.results.search import FileCount, Match, Passage, PassagesResult, SkipCount, SkippedFile
+from carrel.results.search import FileCount, Match, Passage, PassagesResult, Place, SkipCount, SkippedFile
 
 __all__ = [
     "BatchResult",
@@ -61,6 +61,7 @@ __all__ = [
     "PageStart",
     "Passage",
     "PassagesResult",
+    "Place",
     "ReadResult",
     "RemovedUser",
     "RestoreResult",
