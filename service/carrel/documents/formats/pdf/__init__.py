@@ -1,10 +1,12 @@
 """Reads a PDF as a viewer shows it, through the library PDFium.
 
-For each page, `page_characters.py` takes the text, `strikes.py` and `annotations.py` add what is drawn or
-written over it, and `pictures.py` tells whether it needs OCR. `hyphens.py` then joins words split over lines.
+For each page, `page_characters.py` takes the text and `graphics.py` all else that is drawn, in which `pictures.py`
+and `drawings.py` find what text cannot give. `annotations.py` adds what was written over the page, and `layout.py`
+puts it all into the order of reading. `hyphens.py` then joins words split over lines.
 """
 
 import re
+import time
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -15,16 +17,20 @@ from PIL.Image import Image
 from carrel.documents.formats.pdf.annotations import Additions, AnnotationReader, attached_file
 from carrel.documents.formats.pdf.hyphens import HyphenMender
 from carrel.documents.formats.pdf.page_characters import PageCharacters
-from carrel.documents.formats.pdf.pdfium import Document, PdfiumError, c, string
-from carrel.documents.formats.pdf.pictures import PictureKind, pictures_on, render
-from carrel.documents.formats.pdf.strikes import mark_drawn_strikes
+from carrel.documents.formats.pdf.pdfium import Box, Document, PdfiumError, c, string
+from carrel.documents.formats.pdf.pictures import PictureFinder, Pictures, render
+from carrel.documents.formats.pdf.layout import PageLayout
+from carrel.documents.formats.pdf.graphics import Graphics
+from carrel.documents.formats.pdf.drawings import drawings_on
 from carrel.documents.formats.shared.symbols import UNKNOWN
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
 
-_IMAGE = re.compile(rb"/Subtype\s*/Image")  # a stream's dictionary is never compressed or encrypted
 _UNMAPPED = re.compile(rf"{UNKNOWN}(?:\W*{UNKNOWN})+")
 _MOSTLY_UNMAPPED = 0.2
+_MOST_PAGES = 10_000
+_PAGES_OF_A_LONGER_FILE = 200
+_TIME_FOR_PAGES = 0.6  # of the time limit; what was read by then is worth more than a refusal
 
 
 @dataclass
@@ -33,7 +39,8 @@ class _PageContent:
 
     text: str = ""
     additions: Additions = field(default_factory=Additions)
-    pictures: PictureKind = None
+    pictures: Pictures = field(default_factory=Pictures)
+    has_drawings: bool = False
     is_unmapped: bool = False
     """Whether its fonts mostly do not say which characters they draw, so that it needs OCR."""
     is_damaged: bool = False
@@ -55,7 +62,7 @@ class _PdfReader:
         self._data = data
         self._out = out
         self._respace = "Ghostscript" in document.get_metadata_value("Producer")
-        self._has_images = bool(_IMAGE.search(data))
+        self._picture_finder = PictureFinder()
 
     def read(self) -> None:
         document = self._document
@@ -63,7 +70,7 @@ class _PdfReader:
         if document.get_formtype() == c.FORMTYPE_XFA_FULL:
             out.gap("it is an XFA form, whose fields only Adobe's programs show; ask for it printed to PDF")
         document.init_forms()
-        pages = [self._read_page(index) for index in range(len(document))]
+        pages = self._read_pages()
         hyphens = HyphenMender([page.text for page in pages])
         bookmarks = self._bookmarks()
         for index, page in enumerate(pages):
@@ -75,29 +82,50 @@ class _PdfReader:
         for file in attachments:
             out.embed(string(c.FPDFAttachment_GetName, file), partial(self._unpack_attachment, file))
 
+    def _read_pages(self) -> list[_PageContent]:
+        """Read all pages, or the first of a file that has too many for the time limit."""
+        count = len(self._document)
+        deadline = time.process_time() + _TIME_FOR_PAGES * self._out.limits.seconds
+        pages = []
+        for index in range(count if count <= _MOST_PAGES else _PAGES_OF_A_LONGER_FILE):
+            pages.append(self._read_page(index))
+            if time.process_time() > deadline:
+                break
+        if len(pages) < count:
+            rest = f"pages {len(pages) + 1}-{count}"
+            self._out.gap(f"{rest} were not read, since the file is too long; split it into parts")
+        return pages
+
     def _read_page(self, index: int) -> _PageContent:
         try:
             with closing(self._document[index]) as page:
-                characters = PageCharacters(page, respace=self._respace)
-                pictures = pictures_on(page, characters, has_images=self._has_images)
-                mark_drawn_strikes(page, characters)
-                additions = AnnotationReader(page, characters, lambda: self._spare_document[index]).apply()
-                text = characters.text()
+                return self._content_of(page, index)
         except PdfiumError:
             return _PageContent(is_damaged=True)
+
+    def _content_of(self, page: Any, index: int) -> _PageContent:
+        characters = PageCharacters(page, respace=self._respace)
+        graphics = Graphics(page)
+        pictures = self._picture_finder.on(page, graphics, characters)
+        drawings = [] if pictures.kind == "scan" else drawings_on(graphics, characters, Box(*page.get_bbox()))
+        marks = [("[Picture]", box) for box in pictures.boxes] + [("[Drawing]", box) for box in drawings]
+        layout = PageLayout(characters, graphics.rules, page.get_rotation())
+        additions = AnnotationReader(page, characters, lambda: self._spare_document[index]).apply()
         is_unmapped = characters.unmapped > _MOSTLY_UNMAPPED * len(characters.chars)
-        if characters.unmapped and not is_unmapped:
-            additions.gaps.append(f"characters that the file does not name are given as {UNKNOWN}")
+        text = layout.text(additions.values, [] if is_unmapped else marks)
         if is_unmapped:
             text = _UNMAPPED.sub(UNKNOWN, text) if re.search(r"\w", text) else ""
-        return _PageContent(text, additions, pictures, is_unmapped)
+            pictures = Pictures("scan")
+        elif characters.unmapped:
+            additions.gaps.append(f"characters that the file does not name are given as {UNKNOWN}")
+        return _PageContent(text, additions, pictures, bool(drawings), is_unmapped)
 
     def _write_text(self, text: str, bookmarks: list[tuple[str, int]]) -> None:
         """Write a page's text. A bookmark is put at the line that has its title, or else where the last one was."""
         lines = text.split("\n") if text else []
         for title, level in bookmarks:
-            wanted = title.lower().replace(" ", "")
-            endings = (line.lower().replace(" ", "").endswith(wanted) for line in lines)
+            wanted = _bare(title)
+            endings = (_bare(line).endswith(wanted) for line in lines)
             if start := next((at for at, matches in enumerate(endings) if matches), 0):
                 self._out.line("\n".join(lines[:start]))
                 del lines[:start]
@@ -108,9 +136,12 @@ class _PdfReader:
     def _write_pictures_and_additions(self, index: int, page: _PageContent) -> None:
         if page.is_damaged:
             self._out.unread("damaged")
-        if page.pictures or page.is_unmapped:
-            image = partial(self._render, index, with_text=page.is_unmapped)
-            self._out.picture(image, figure=page.pictures == "figure" and not page.is_unmapped)
+        if page.pictures.kind == "repeated":
+            self._out.logo()
+        elif page.pictures.kind:
+            self._out.picture(partial(self._render, index, page), figure=page.pictures.kind == "figure")
+        if page.has_drawings:
+            self._out.drawing()
         for line in page.additions.lines:
             self._out.line(line)
         for gap in page.additions.gaps:
@@ -126,9 +157,9 @@ class _PdfReader:
                 pages.setdefault(index, []).append((title, bookmark.level + 1))
         return pages
 
-    def _render(self, index: int, *, with_text: bool) -> Image:
+    def _render(self, index: int, content: _PageContent) -> Image:
         with closing(self._document[index]) as page:
-            return render(page, with_text=with_text)
+            return render(page, content.pictures.boxes, with_text=content.is_unmapped)
 
     def _unpack_attachment(self, attachment: Any) -> bytes:
         data = attached_file(attachment)
@@ -139,3 +170,7 @@ class _PdfReader:
     def _spare_document(self) -> Any:
         """A second copy of the document, which `AnnotationReader` may change."""
         return Document(self._data)
+
+
+def _bare(text: str) -> str:
+    return text.lower().replace(" ", "").replace("|", "")

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from carrel.documents.formats.pdf import fields
-from carrel.documents.formats.pdf.page_characters import SPLIT, PageCharacters
+from carrel.documents.formats.pdf.page_characters import PageCharacters
 from carrel.documents.formats.pdf.pdfium import Box, c, string
-from carrel.documents.formats.shared import text_marks
+from carrel.documents.formats.shared.text_marks import one_line
 
 _NOT_CONTENT = (c.FPDF_ANNOT_LINK, c.FPDF_ANNOT_POPUP)
 _UNSEEN = c.FPDF_ANNOT_FLAG_HIDDEN | c.FPDF_ANNOT_FLAG_NOVIEW
@@ -33,10 +33,12 @@ _UNREAD = {
 
 @dataclass
 class Additions:
-    """What a page's annotations give that has no place within its text."""
+    """What a page's annotations give."""
 
     lines: list[str] = field(default_factory=list)
     """They follow the page's text."""
+    values: list[fields.FieldValue] = field(default_factory=list)
+    """The layout sets them where they stand."""
     gaps: list[str] = field(default_factory=list)
     attachments: list[Any] = field(default_factory=list)
 
@@ -50,11 +52,10 @@ class AnnotationReader:
         self._characters = characters
         self._spare_page = spare_page
         self._additions = Additions()
-        self._values: list[fields.FieldValue] = []
         self._struck: list[Box] = []
 
     def apply(self) -> Additions:
-        """Set what belongs in the text into the page's characters, and return the rest."""
+        """Mark the page's characters that are struck out, and return the rest."""
         for index in range(c.FPDFPage_GetAnnotCount(self._page.raw)):
             annotation = c.FPDFPage_GetAnnot(self._page.raw, index)
             kind = c.FPDFAnnot_GetSubtype(annotation)
@@ -62,11 +63,7 @@ class AnnotationReader:
                 self._add(annotation, kind)
             c.FPDFPage_CloseAnnot(annotation)
         for box in self._struck:
-            self._characters.strike({at for at, each in self._characters.boxes.items() if box.holds(each)})
-        if self._values:
-            self._additions.lines[:0] = fields.fill_in(
-                self._characters, self._values, self._page.get_rotation()
-            )
+            self._characters.strike(set(self._characters.within(box).tolist()))
         return self._additions
 
     def _add(self, annotation: Any, kind: int) -> None:
@@ -75,10 +72,10 @@ class AnnotationReader:
             self._add_field(annotation, box)
         elif kind == c.FPDF_ANNOT_FREETEXT:
             if text := _entry(annotation, b"Contents") or self._drawn(annotation, box):
-                self._values.append(fields.FieldValue(box, "Added text", text, is_added=True))
+                self._additions.values.append(fields.FieldValue(box, "Added text", text, is_added=True))
         elif kind in _MARKUPS:
             boxes = list(_quads_of(annotation)) or [box]
-            marked = _one_line(" ".join(map(self._characters.text, boxes)))
+            marked = one_line(" ".join(map(self._characters.text, boxes)))
             self._note(annotation, _MARKUPS[kind], marked and f"“{marked}”")
             if kind == c.FPDF_ANNOT_STRIKEOUT:
                 self._struck += boxes
@@ -95,8 +92,8 @@ class AnnotationReader:
     def _add_field(self, widget: Any, box: Box) -> None:
         form = self._page.formenv.raw if self._page.formenv else None
         text = fields.value_of(form, widget, self._drawn(widget, box))
-        if text and text != _one_line(self._characters.text(box)):  # some programs also print it on the page
-            self._values.append(fields.FieldValue(box, f"Field {fields.name_of(form, widget)}".strip(), text))
+        if text and text != one_line(self._characters.text(box)):  # some programs also print it on the page
+            self._additions.values.append(fields.FieldValue(box, f"Field {fields.name_of(form, widget)}".strip(), text))
 
     def _note(self, annotation: Any, label: str, shown: str) -> None:
         comment = _entry(annotation, b"Contents")
@@ -105,7 +102,7 @@ class AnnotationReader:
             self._additions.lines.append(f"[{label}] {author}{author and ': '}{text}")
 
     def _drawn(self, annotation: Any, box: Box) -> str:
-        return _one_line(self._appearances.text(box)) if c.FPDFAnnot_HasKey(annotation, b"AP") else ""
+        return one_line(self._appearances.text(box)) if c.FPDFAnnot_HasKey(annotation, b"AP") else ""
 
     @cached_property
     def _appearances(self) -> PageCharacters:
@@ -129,11 +126,7 @@ def attached_file(attachment: Any) -> bytes:
 
 
 def _entry(annotation: Any, key: bytes) -> str:
-    return _one_line(string(c.FPDFAnnot_GetStringValue, annotation, key))
-
-
-def _one_line(text: str) -> str:
-    return text_marks.one_line(text.replace(SPLIT, "-"))
+    return one_line(string(c.FPDFAnnot_GetStringValue, annotation, key))
 
 
 def _box_of(annotation: Any) -> Box:

@@ -1,10 +1,10 @@
 """Reads the values of a PDF's form fields, and sets each into the page's text beside its label."""
 
-from collections import defaultdict
 from typing import Any, NamedTuple
 
-from carrel.documents.formats.pdf.page_characters import SPLIT, PageCharacters
+from carrel.documents.formats.pdf.page_characters import PageCharacters
 from carrel.documents.formats.pdf.pdfium import Box, c, string
+from carrel.documents.formats.pdf.pieces import Piece
 from carrel.documents.formats.shared.symbols import TICKED, UNTICKED
 
 _LINE_HEIGHT = 24  # of a taller field, only the top stands beside its label
@@ -60,36 +60,40 @@ class FieldValue(NamedTuple):
     """Text that someone wrote onto the page always has its label, lest it pass for the page's own."""
 
 
-def fill_in(characters: PageCharacters, values: list[FieldValue], rotation: int) -> list[str]:
-    """Put each value on the line that it stands on. One that stands on none gets its own, with its label.
+def fill_in(characters: PageCharacters, values: list[FieldValue], turn: int) -> list[Piece]:
+    """Set each value that touches a character into `characters`, and return the others as pieces for the layout.
 
-    On a page with no text, these lines are given back.
+    A value that stands on no line, or far from any text, has its label. `turn` sets the page upright.
     """
-    boxes = {
-        at: box.turned(rotation) for at, box in characters.boxes.items() if characters.chars[at] != SPLIT
-    }
-    values = [each._replace(box=each.box.turned(rotation)) for each in values]
-    values.sort(key=lambda each: (-round(each.box.top / _LINE_HEIGHT * 4), each.box.left))
-    if not boxes:
-        return [f"[{label}: {text}]" for _, label, text, _ in values]
-    before: defaultdict[int, str] = defaultdict(str)
-    after: defaultdict[int, str] = defaultdict(str)
-    below: defaultdict[int, str] = defaultdict(str)
+    if not values:
+        return []
+    boxes = {at: box.turned(turn) for at, box in characters.boxes.items()}
+    values = [each._replace(box=each.box.turned(turn)) for each in values]
+    values.sort(key=lambda each: each.box.left)
+    before: dict[int, str] = {}
+    after: dict[int, str] = {}
+    pieces = []
     for box, label, text, is_added in values:
+        labelled = f"[{label}: {text}]"
         at = _neighbour(boxes, box, is_tick=text in (TICKED, UNTICKED))
         if at is None:
-            below[_end_of_line(characters.chars, _nearest_above(boxes, box))] += f"\n[{label}: {text}]"
-        elif boxes[at].centre[0] > box.centre[0]:
-            before[at] += f"[{label}: {text}] " if is_added else f"{text} "
+            pieces.append(Piece.mark(labelled, box))
+            continue
+        distance = box.distance(boxes[at])
+        shown = labelled if is_added or distance > _FAR else text
+        if boxes[at].centre[0] > box.centre[0]:
+            before[at] = f"{before.get(at, '')}{shown} "
+        elif distance > _TOUCHING:
+            pieces.append(Piece.mark(shown, box._replace(bottom=boxes[at].bottom, top=boxes[at].top)))
         else:
-            is_labelled = is_added or box.distance(boxes[at]) > _FAR
-            after[at] += f" [{label}: {text}]" if is_labelled else f" {text}"
-    for at in before | after | below:
-        runs_on = after[at] and "".join(characters.chars[at + 1 : at + 2]).isalnum()
-        characters.chars[at] = (
-            before[at] + characters.chars[at] + after[at] + (" " if runs_on else "") + below[at]
-        )
-    return []
+            after[at] = f"{after.get(at, '')} {shown}"
+    for at, text in before.items():
+        characters.chars[at] = text + characters.chars[at]
+    for at, text in after.items():
+        characters.chars[at] += text
+        if characters.plain[at + 1 : at + 2].isalnum():
+            characters.chars[at] += " "
+    return pieces
 
 
 def _neighbour(boxes: dict[int, Box], box: Box, *, is_tick: bool) -> int | None:
@@ -100,14 +104,3 @@ def _neighbour(boxes: dict[int, Box], box: Box, *, is_tick: bool) -> int | None:
     touching = [at for at, each in level.items() if 0 < each.centre[0] - box.right < _TOUCHING]
     candidates = left + touching if is_tick else left or touching
     return min(candidates, key=lambda at: box.distance(level[at]), default=None)
-
-
-def _nearest_above(boxes: dict[int, Box], box: Box) -> int:
-    above = [at for at, each in boxes.items() if each.centre[1] > box.centre[1]]
-    return min(above or boxes, key=lambda at: box.distance(boxes[at]))
-
-
-def _end_of_line(chars: list[str], at: int) -> int:
-    while at + 1 < len(chars) and chars[at + 1] not in ("\r", "\n"):
-        at += 1
-    return at

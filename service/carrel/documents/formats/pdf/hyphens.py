@@ -5,9 +5,10 @@ from collections import Counter
 from functools import cached_property
 from itertools import pairwise
 
-from carrel.documents.formats.pdf.page_characters import SPLIT
-
-# PDFium leaves the line end in after a digit. `3- and 5-year` is no split, nor a debit of `12.50-`.
+SPLIT = "\ufffe"
+"""Stands for a hyphen and the line end after it."""
+_AFTER_LETTER = re.compile(r"[-\u2010](?<=[^\W\d_].)\n(?=[^\W_])")
+# `3- and 5-year` is no split, nor a debit of `12.50-`.
 _AFTER_DIGIT = re.compile(r"-(?<=\d-)(?<![.,]\d\d-) ?\n(?!(?:and|or|to|und|oder|bis)\b)(?=\w\S* \S)")
 _REST_OF_WORD = re.compile(rf"{SPLIT}(\S*) ?\n?")
 _LAST_WORD = re.compile(r"\w*$")
@@ -20,6 +21,11 @@ _TAKES_A_HYPHEN = re.compile(
 )
 
 
+def unwrapped(lines: list[str]) -> str:
+    """Put the lines of a table's cell on one. `HyphenMender` later decides on the hyphens at their ends."""
+    return _AFTER_LETTER.sub(SPLIT, "\n".join(lines)).replace("\n", " ")
+
+
 class HyphenMender:
     """Mends one document's pages. The best evidence of how a word is spelled is the rest of its document."""
 
@@ -28,10 +34,12 @@ class HyphenMender:
 
     def mend(self, text: str) -> str:
         """Return a page's text with its split words joined."""
-        text = _AFTER_DIGIT.sub(SPLIT, text)
+        text = _AFTER_DIGIT.sub(SPLIT, _AFTER_LETTER.sub(SPLIT, text))
 
         def joined(found: re.Match[str]) -> str:
             before = text[max(found.start() - 40, 0) : found.start()]
+            is_in_table = text.startswith("| ", text.rfind("\n", 0, found.start()) + 1)
+            line_end = " " if is_in_table else "\n"
             word = ""
             for piece in found[1].split(SPLIT):
                 left = _word(_LAST_WORD, before + word)
@@ -41,11 +49,11 @@ class HyphenMender:
                     and not self._word_counts[(left + right).lower()]
                     and left in self._word_counts
                 ):
-                    return f"-\n{found[0][1:].replace(SPLIT, '')}"  # as in `buy- and sell-side`
+                    return f"-{line_end}{found[0][1:].replace(SPLIT, '')}"  # as in `buy- and sell-side`
                 if self._keeps_hyphen(left, right):
                     word += "-"
                 word += piece
-            return word + "\n"
+            return word + line_end
 
         return _REST_OF_WORD.sub(joined, text).rstrip()
 

@@ -1,33 +1,48 @@
 """Takes the characters of a PDF's page from PDFium, and corrects them where its plain text would mislead.
 
-That is so for symbol fonts, raised digits, fonts that do not name their characters, and Ghostscript's spaces.
+That is so for symbol fonts, leaders of dots, fonts that do not name their characters, and Ghostscript's spaces.
 """
 
 import ctypes
+import math
 import re
 import unicodedata
+from collections import deque
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any
 
-from carrel.documents.formats.pdf.pdfium import Box, c
+import numpy as np
+from numpy.typing import NDArray
+
+from carrel.documents.formats.pdf.pdfium import Box, c, unchecked
 from carrel.documents.formats.shared.symbols import UNKNOWN, in_font
 
-SPLIT = "\ufffe"
-"""Stands for a hyphen and the line end after it, which PDFium takes out from between two letters."""
+Floats = NDArray[np.float32]
+Indexes = NDArray[np.intp]
 
 _WORD_GAP = 0.12  # of the height of a line
 _SAMPLE = 64  # asking about every character would double the time that a page takes
 _SUSPECT = re.compile("[\x00\x01\x03-\x0c\x0e-\x1f\x80-\x9f\ue000-\uf8ff](?:(?<=\n).)?")  # or first on a line
 _MAYBE_SYMBOL = re.compile("[oxq¨ûüýþ\uf020-\uf0ff](?:(?<!\\S.)(?!\\S)|(?<=[\uf020-\uf0ff]))")
-_DIGITS = re.compile(r"[0-9][0-9]+(?![0-9]|,[0-9]{3})(?<!,[0-9]{3})")  # but for whole groups of thousands
+_LEADER = re.compile(r"[.·…](?: ?[.·…]){4,}(?=\s*[$€£(]?\s*\d)")  # the dots that lead the eye to a number
+_LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
+_SPACES = (0x09, 0x0A, 0x0D, 0x20, 0xA0)
+_MOST_TILT = 10  # degrees; text that is tilted by more stands in no row
 _LIGATURES = {chr(code): unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
-_TYPED = _LIGATURES | {"\xad": "", "\xa0": " ", "\x02": SPLIT}
-_UNTYPED = re.compile("[\x00-\x08\x0b-\x1f\xa0\xad\ufb00-\ufb06\uffff]")
+_TYPED = _LIGATURES | {"\xad": "", "\xa0": " ", "\r": "", "\x02": "-", "\ufffe": "-"}
+_UNTYPED = re.compile("[\x00-\x1f\xa0\xad\ufb00-\ufb06\ufffe\uffff]")
+
+_loose_box = unchecked(c.FPDFText_GetLooseCharBox)
+_origin = unchecked(c.FPDFText_GetCharOrigin)
+_matrix = unchecked(c.FPDFText_GetMatrix)
+_font_size = unchecked(c.FPDFText_GetFontSize, ctypes.c_double)
+_box_buffer = (ctypes.c_float * (4 * 2048))()
+_box_places = [ctypes.byref(_box_buffer, 16 * at) for at in range(2048)]
 
 
 class PageCharacters:
-    """One page's characters and where they are. Other modules add marks to `chars`, and `text` joins them."""
+    """One page's characters and where they are. Other modules add marks to `chars`."""
 
     def __init__(self, page: Any, *, respace: bool = False) -> None:
         self._page = page.get_textpage()
@@ -40,6 +55,12 @@ class PageCharacters:
         """By PDFium's index, so a change replaces an item and never adds one."""
         self.unmapped = 0
         """How many characters are drawn with no word of which they are."""
+        self.plain = text
+        """As PDFium gives them, one to an index."""
+        self.codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+        self.sides = self._all_sides(count)
+        """The left, bottom, right and top of each."""
+        self._is_ink = ~np.isin(self.codes, _SPACES)
         self._struck: set[int] = set()
         self._mark_unmapped(text)
         for found in _MAYBE_SYMBOL.finditer(text):
@@ -49,27 +70,45 @@ class PageCharacters:
                 self.chars[found.start()] = shown
         if respace:
             self._space_by_place()
-        for found in _DIGITS.finditer(text):
-            self._mark_raised(*found.span())
+        for found in _LEADER.finditer(text):
+            self.chars[found.start() : found.end()] = " " * len(found[0])
+            self._is_ink[found.start() : found.end()] = False
+        self.ink: Indexes = np.flatnonzero(self._is_ink)
+        """The indexes of all but white space."""
 
     @cached_property
     def boxes(self) -> dict[int, Box]:
         """Where each character is, but for white space."""
-        return {at: self._box_at(at) for at, char in enumerate(self.chars) if char.strip()}
+        return dict(zip(self.ink.tolist(), map(Box._make, self.sides[self.ink].tolist()), strict=True))
 
-    def text(self, box: Box | None = None) -> str:
-        """Return the words as a reader would type them into a search: all, or those in a box."""
-        chars = self.chars
-        if box:
-            chars = [
-                char for at, char in enumerate(chars) if at not in self.boxes or box.holds(self.boxes[at])
-            ]
-        text = _UNTYPED.sub(lambda found: _TYPED.get(found[0], " "), "".join(chars).replace("\r", ""))
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").rstrip()
+    def within(self, box: Box) -> Indexes:
+        """Return the indexes of the characters whose centres are in a box, but for white space."""
+        x, y = self._centres
+        return self.ink[(box.left <= x) & (x <= box.right) & (box.bottom <= y) & (y <= box.top)]
 
-    def count_at(self, level: float, left: float, right: float) -> int:
-        """How many characters a level line touches."""
-        return int(c.FPDFText_GetBoundedText(self._raw, left, level + 0.1, right, level, None, 0))
+    def text(self, box: Box) -> str:
+        """Return the words in a box, in the order of drawing."""
+        is_kept = ~self._is_ink
+        is_kept[self.within(box)] = True
+        return as_typed("".join(self.chars[at] for at in np.flatnonzero(is_kept).tolist())).strip()
+
+    def origin(self, at: int) -> tuple[float, float]:
+        """Return the point on the baseline where a character starts."""
+        x = ctypes.c_double()
+        y = ctypes.c_double()
+        _origin(self._raw, at, ctypes.byref(x), ctypes.byref(y))
+        return x.value, y.value
+
+    def by_direction(self) -> dict[int | None, Indexes]:
+        """Group the characters by the clockwise turn, in degrees, that sets them upright. None is for tilted ones."""
+        ends = [at for line in _LINE.finditer(self.plain) for at in (line.start(), line.end() - 1)]
+        turns = set(map(self._turn_at, ends))
+        if len(turns) == 1:
+            return {turns.pop(): self.ink}
+        groups: dict[int | None, list[int]] = {}
+        for at in self.ink.tolist():
+            groups.setdefault(self._turn_at(at), []).append(at)
+        return {turn: np.array(group) for turn, group in groups.items()}
 
     def strike(self, places: set[int]) -> None:
         """Mark these characters as struck, but for those that are so already. Each line has its own marks."""
@@ -84,31 +123,34 @@ class PageCharacters:
                 self.chars[run[0]] = "~~" + self.chars[run[0]]
                 self.chars[run[-1]] += "~~"
 
-    def _box_at(self, at: int) -> Box:
-        rect = c.FS_RECTF()
-        c.FPDFText_GetLooseCharBox(self._raw, at, rect)
-        return Box(rect.left, rect.bottom, rect.right, rect.top)
+    @cached_property
+    def _centres(self) -> tuple[Floats, Floats]:
+        left, bottom, right, top = self.sides[self.ink].T
+        return (left + right) / 2, (bottom + top) / 2
+
+    def _all_sides(self, count: int) -> Floats:
+        """Ask for every character's box. `map` makes the calls, since a loop would take twice as long."""
+        sides = np.empty((count, 4), np.float32)
+        buffer = np.frombuffer(_box_buffer, np.float32).reshape(-1, 4)
+        for start in range(0, count, len(buffer)):
+            end = min(start + len(buffer), count)
+            deque(map(_loose_box, repeat(self._raw), range(start, end), _box_places), maxlen=0)
+            sides[start:end] = buffer[: end - start]
+        return np.nan_to_num(sides, copy=False)
+
+    def _turn_at(self, at: int) -> int | None:
+        matrix = c.FS_MATRIX()
+        _matrix(self._raw, at, ctypes.byref(matrix))
+        angle = math.degrees(math.atan2(matrix.b, matrix.a))
+        if _font_size(self._raw, at) < 0:
+            angle += 180
+        turn = round(angle / 90) * 90
+        return turn % 360 if abs(angle - turn) < _MOST_TILT else None
 
     def _font_at(self, at: int) -> str:
         name = ctypes.create_string_buffer(128)
         c.FPDFText_GetFontInfo(self._raw, at, name, len(name), None)
         return name.value.decode("latin-1").rpartition("+")[2]
-
-    def _mark_raised(self, start: int, end: int) -> None:
-        """Put `^` before raised digits at a number's end. A power or a footnote's number would read as part of it."""
-        first = self._box_at(start)
-
-        def is_raised(at: int) -> bool:
-            box = self._box_at(at)
-            height = first.top - first.bottom
-            is_smaller = box.top - box.bottom < 0.85 * height
-            return is_smaller and 0.15 * height < box.bottom - first.bottom < height
-
-        at = end
-        while is_raised(at - 1):
-            at -= 1
-        if at < end:
-            self.chars[at] = "^" + self.chars[at]
 
     def _mark_unmapped(self, text: str) -> None:
         """Replace the characters of fonts with no mapping, for which PDFium gives the codes of the glyphs."""
@@ -135,7 +177,7 @@ class PageCharacters:
         last_box = Box(0, 0, 0, 0)
         for at, char in enumerate(self.chars):
             if char != " ":
-                box = self._box_at(at)
+                box = Box(*self.sides[at].tolist())
                 on_one_line = abs(box.bottom - last_box.bottom) < 0.1 and box.left > last_box.left
                 if on_one_line and char.isalnum() and self.chars[last][-1:].isalnum():
                     is_apart = box.left - last_box.right > _WORD_GAP * (box.top - box.bottom)
@@ -143,6 +185,14 @@ class PageCharacters:
                     self.chars[at] = f" {char}" if is_apart else char
                 last = at
                 last_box = box
+
+
+def as_typed(text: str) -> str:
+    """Return PDFium's characters as a reader would type them into a search, on one line."""
+    text = _UNTYPED.sub(lambda found: _TYPED.get(found[0], " "), text)
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _reads_as_words(codes: str) -> bool:

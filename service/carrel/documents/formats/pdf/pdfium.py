@@ -1,8 +1,7 @@
 """Helpers for calling PDFium's C interface, which is `c` here, and `Box`, a rectangle on a page."""
 
 import ctypes
-from collections.abc import Callable, Iterator
-from itertools import repeat
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pypdfium2  # type: ignore[import-untyped,unused-ignore]
@@ -11,11 +10,16 @@ c: Any = pypdfium2.raw
 Document: Any = pypdfium2.PdfDocument
 PdfiumError: Any = pypdfium2.PdfiumError
 
-_object_at = ctypes.cast(
-    c.FPDFPage_GetObject, ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
-)
-_kind_of = ctypes.cast(c.FPDFPageObj_GetType, ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p))
-_bounds_of = ctypes.cast(c.FPDFPageObj_GetBounds, ctypes.PYFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 5))
+
+def unchecked(function: Any, result: Any = ctypes.c_int) -> Any:
+    """Return a function of `c` that neither converts its arguments nor releases the interpreter's lock.
+
+    It is several times faster, for what is asked of every character. A pointer must be passed as a ctypes object.
+    """
+    address = ctypes.cast(function, ctypes.c_void_p)
+    fast = ctypes.cast(address, ctypes.PYFUNCTYPE(result))
+    fast.argtypes = None  # type: ignore[assignment]
+    return fast
 
 
 class Box(NamedTuple):
@@ -31,6 +35,14 @@ class Box(NamedTuple):
         """Return the smallest box that holds these points."""
         xs, ys = zip(*points, strict=True)
         return cls(min(xs), min(ys), max(xs), max(ys))
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.top - self.bottom
 
     @property
     def area(self) -> float:
@@ -49,6 +61,10 @@ class Box(NamedTuple):
         """Return the part of this box that lies within the other."""
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
+    def joined(self, other: "Box") -> "Box":
+        """Return the smallest box that holds both."""
+        return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+
     def turned(self, degrees: int) -> "Box":
         """Return where it is once its page has been turned clockwise."""
         box = self
@@ -60,26 +76,6 @@ class Box(NamedTuple):
         """Return the horizontal gap to the other box plus the vertical one."""
         across = max(self.left - other.right, other.left - self.right, 0)
         return across + max(self.bottom - other.top, other.bottom - self.top, 0)
-
-
-def kinds_of_objects(page: Any) -> set[int]:
-    """Return the kinds of object on a page, such as `FPDF_PAGEOBJ_IMAGE`."""
-    return set(map(_kind_of, _objects(page)))
-
-
-def bounds_of_objects(page: Any, kind: int) -> Iterator[list[float]]:
-    """Yield the left, bottom, right and top of each object of that kind."""
-    sides = (ctypes.c_float * 4)()
-    places = [ctypes.addressof(sides) + 4 * at for at in range(4)]
-    for each in _objects(page):
-        if _kind_of(each) == kind and _bounds_of(each, *places):
-            yield sides[:]
-
-
-def _objects(page: Any) -> Iterator[int]:
-    """List a page's objects as plain addresses, which is twice as fast. There may be one for each letter."""
-    address = ctypes.cast(page, ctypes.c_void_p).value
-    return map(_object_at, repeat(address), range(c.FPDFPage_CountObjects(page)))
 
 
 def string(function: Callable[..., int], *arguments: Any) -> str:
