@@ -145,7 +145,8 @@ def test_a_page_is_unread_if_it_shows_text_only_as_a_picture(jail, read, kind):
     )
     reply = read(shown("Index"), page, objects=[form])
     assert reply.get("unread_pages", []) == [2] * is_unread
-    assert [each["path"] for each in search_files(jail, "needle")["skipped"]] == ["a.pdf"] * is_unread
+    is_named = is_unread or kind in ("a letter on printed paper", "a logo")
+    assert [each["path"] for each in search_files(jail, "needle")["skipped"]] == ["a.pdf"] * is_named
 
 
 def test_a_figure_is_named_but_its_page_is_not_unread(read):

@@ -15,13 +15,13 @@ from typing import Any
 from PIL.Image import Image
 
 from carrel.documents.formats.pdf.annotations import Additions, AnnotationReader, attached_file
+from carrel.documents.formats.pdf.drawings import drawings_on
+from carrel.documents.formats.pdf.graphics import Graphics
 from carrel.documents.formats.pdf.hyphens import HyphenMender
+from carrel.documents.formats.pdf.layout import PageLayout
 from carrel.documents.formats.pdf.page_characters import PageCharacters
 from carrel.documents.formats.pdf.pdfium import Box, Document, PdfiumError, c, string
 from carrel.documents.formats.pdf.pictures import PictureFinder, Pictures, render
-from carrel.documents.formats.pdf.layout import PageLayout
-from carrel.documents.formats.pdf.graphics import Graphics
-from carrel.documents.formats.pdf.drawings import drawings_on
 from carrel.documents.formats.shared.symbols import UNKNOWN
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter

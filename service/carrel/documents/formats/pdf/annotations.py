@@ -93,7 +93,9 @@ class AnnotationReader:
         form = self._page.formenv.raw if self._page.formenv else None
         text = fields.value_of(form, widget, self._drawn(widget, box))
         if text and text != one_line(self._characters.text(box)):  # some programs also print it on the page
-            self._additions.values.append(fields.FieldValue(box, f"Field {fields.name_of(form, widget)}".strip(), text))
+            self._additions.values.append(
+                fields.FieldValue(box, f"Field {fields.name_of(form, widget)}".strip(), text)
+            )
 
     def _note(self, annotation: Any, label: str, shown: str) -> None:
         comment = _entry(annotation, b"Contents")

@@ -159,7 +159,9 @@ def _goes_on(before: Piece, line: Piece, width: float) -> bool:
         return " " in before.text
     if first.isupper():
         last_word = before.text.rpartition(" ")[2]
-        return last_word.endswith((",", "-")) or (last_word.isalpha() and len(last_word) <= 3 and last_word.islower())
+        return last_word.endswith((",", "-")) or (
+            last_word.isalpha() and len(last_word) <= 3 and last_word.islower()
+        )
     return first.isalpha() and before.text[-1] not in ".:?!。؟"  # a script without capitals
 
 
@@ -185,7 +187,9 @@ def _have_level_paragraphs(left: list[Piece], right: list[Piece]) -> bool:
 def _paragraph_starts(lines: list[Piece]) -> list[float]:
     """Return the baselines of the lines that have more room above them than others do."""
     closest = min(before.baseline - line.baseline for before, line in pairwise(lines))
-    return [line.baseline for before, line in pairwise(lines) if before.baseline - line.baseline > 1.25 * closest]
+    return [
+        line.baseline for before, line in pairwise(lines) if before.baseline - line.baseline > 1.25 * closest
+    ]
 
 
 def _share_of_level_rows(left: list[Row], right: list[Row]) -> float:

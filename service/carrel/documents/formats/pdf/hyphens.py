@@ -72,7 +72,7 @@ class HyphenMender:
     @cached_property
     def _word_counts(self) -> Counter[str]:
         """How often each word occurs, and each pair that a hyphen links."""
-        text = " ".join(self._pages).lower()
+        text = _AFTER_LETTER.sub(SPLIT, " ".join(self._pages)).lower()
         for mark in _PUNCTUATION:
             text = text.replace(mark, " ")
         words = Counter(text.split())

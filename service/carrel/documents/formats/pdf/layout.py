@@ -88,7 +88,9 @@ def _placed(mark: str, box: Box, pieces: list[Piece]) -> Piece:
     piece = Piece.mark(mark, box._replace(right=box.left + 1))
     if box.height > _TALLEST_IN_A_LINE:
         return piece
-    level = [each for each in pieces if box.bottom - each.height / 2 < each.baseline < box.top - each.height / 3]
+    level = [
+        each for each in pieces if box.bottom - each.height / 2 < each.baseline < box.top - each.height / 3
+    ]
 
     def distance(line: Piece) -> float:
         across = max(line.left - box.right, box.left - line.right, 0)

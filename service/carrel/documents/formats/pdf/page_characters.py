@@ -135,7 +135,7 @@ class PageCharacters:
         for start in range(0, count, len(buffer)):
             end = min(start + len(buffer), count)
             deque(map(_loose_box, repeat(self._raw), range(start, end), _box_places), maxlen=0)
-            sides[start:end] = buffer[: end - start]
+            sides[start:end] = buffer[: end - start, [0, 3, 2, 1]]  # PDFium has the top before the bottom
         return np.nan_to_num(sides, copy=False)
 
     def _turn_at(self, at: int) -> int | None:

@@ -46,7 +46,7 @@ class PictureFinder:
         images = [each._replace(box=each.box.within(sheet)) for each in graphics.images]
         images = [each for each in images if each.box.area and _has_detail(each.handle)]
         boxes = _unread_pictures(images, graphics)
-    
+
         if _has_outlines(graphics, sheet) and _is_bare(sheet, characters, sheet):
             return Pictures("scan")
         if not boxes:
@@ -69,7 +69,12 @@ def render(page: Any, boxes: tuple[Box, ...], *, with_text: bool) -> Image:
         Graphics(page).hide_text()
     sheet = Box(*page.get_bbox()).turned(page.get_rotation())
     part = around(list(boxes)).turned(page.get_rotation()) if boxes else sheet
-    margins = (part.left - sheet.left, part.bottom - sheet.bottom, sheet.right - part.right, sheet.top - part.top)
+    margins = (
+        part.left - sheet.left,
+        part.bottom - sheet.bottom,
+        sheet.right - part.right,
+        sheet.top - part.top,
+    )
     crop = [max(margin - _SURROUND, 0) for margin in margins]
     scale = min(_PIXELS / max(part.width, part.height), _MOST_SCALE)
     image: Image = page.render(scale=scale, crop=crop, draw_annots=False, may_draw_forms=False).to_pil()

@@ -78,7 +78,9 @@ def pieces_of(characters: PageCharacters, indexes: Indexes, turn: int, rules: li
     samples = full_sized[np.searchsorted(full_sized, starts)]
     if is_mixed:
         spans = zip(starts, ends, strict=True)
-        texts = [right_to_left.text_of(characters, indexes[start:end], sides[start:end]) for start, end in spans]
+        texts = [
+            right_to_left.text_of(characters, indexes[start:end], sides[start:end]) for start, end in spans
+        ]
     else:
         spans = zip(indexes[starts].tolist(), indexes[ends - 1].tolist(), strict=True)
         texts = ["".join(characters.chars[first : last + 1]) for first, last in spans]

@@ -7,13 +7,17 @@ import re
 import unicodedata
 from itertools import groupby
 
+import numpy as np
+
 from carrel.documents.formats.pdf.page_characters import Floats, Indexes, PageCharacters
 
 _SCRIPTS = "\u0590-\u065f\u066d-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"  # without their digits
 _LETTER = re.compile(f"[{_SCRIPTS}]")
 _OTHER_LETTER = re.compile(rf"[^\W\d_{_SCRIPTS}]")
 _PRESENTATION_FORM = re.compile("[\ufb1d-\ufdff\ufe70-\ufefc]")
-_WORD_GAP = 0.12  # of the height of a line
+# In heights of a line.
+_WORD_GAP = 0.08
+_WIDE_GAP = 0.4
 
 # These match a line's directions, a letter to a glyph, as `_direction` gives them.
 _NUMBER = r"t*d+(?:[st]d+)*t*"
@@ -63,14 +67,20 @@ def _glyphs(characters: PageCharacters, indexes: Indexes, sides: Floats) -> list
     signs = []
     centres = []
     edge = float(sides[0, 0])
+    previous = int(indexes[0])
+    height = float(np.median(sides[:, 3] - sides[:, 1]))
     placed = zip(indexes.tolist(), sides.tolist(), strict=True)
-    for (left, bottom, right, top), group in groupby(placed, key=lambda each: each[1]):
-        text = _letters_of_glyph(characters, [at for at, _ in group])
+    for (left, _, right, _), group in groupby(placed, key=lambda each: each[1]):
+        own = [at for at, _ in group]
+        text = _letters_of_glyph(characters, own)
         if all(map(unicodedata.combining, text)):
             signs.append(((left + right) / 2, text))
             continue
-        if left - edge > _WORD_GAP * min(top - bottom, 14):
+        # Some Arabic letters stand well apart within a word, but then the file has no space between them.
+        is_unspaced = _are_unspaced(characters.plain, previous, own[0])
+        if left - edge > (_WIDE_GAP if is_unspaced else _WORD_GAP) * height:
             glyphs.append(" ")
+        previous = own[0]
         centres.append(((left + right) / 2, len(glyphs)))
         glyphs.append(text)
         edge = max(edge, right)
@@ -80,10 +90,16 @@ def _glyphs(characters: PageCharacters, indexes: Indexes, sides: Floats) -> list
     return glyphs
 
 
+def _are_unspaced(plain: str, one: int, other: int) -> bool:
+    """Whether the file has two characters in one word of a script that runs from the right."""
+    stretch = plain[min(one, other) : max(one, other) + 1]
+    return len(_LETTER.findall(stretch)) == len(stretch)
+
+
 def _letters_of_glyph(characters: PageCharacters, indexes: list[int]) -> str:
     """PDFium turns the letters of a ligature round, along with the rest of its word."""
     if occurs_in(characters.plain[indexes[0]]):
-        indexes.reverse()
+        indexes = indexes[::-1]
     return "".join(characters.chars[at] for at in indexes)
 
 

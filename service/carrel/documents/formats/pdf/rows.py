@@ -106,9 +106,11 @@ def _joined(row: Row, rules: Rules) -> Row:
             last.extend(piece, "" if last.text[-1] in "$€£¥(" else " ")
         elif _TRAILS.fullmatch(piece.text) and last.text[-1] in "0123456789)—–" and gap < 1.5:
             last.extend(piece, "")
-        elif gap > _SPACE or _LEADS_IN.match(piece.text) and is_number(last.text):
-            joined.append(piece)
-        elif gap > WORD_GAP and rules.part(last.right, piece.left, piece.baseline):
+        elif (
+            gap > _SPACE
+            or (_LEADS_IN.match(piece.text) and is_number(last.text))
+            or (gap > WORD_GAP and rules.part(last.right, piece.left, piece.baseline))
+        ):
             joined.append(piece)
         else:
             last.extend(piece, "" if -0.3 < gap < WORD_GAP else " ")

@@ -80,7 +80,7 @@ def _is_prose(row: Row, fullest: Row) -> bool:
     if row[0].left >= fullest[0].right:
         return False
     crossed = [piece for piece in fullest[1:] if row[0].left < piece.left < row[-1].right]
-    return len(crossed) >= len(row) and (len(row) == 1 or len(fullest) > 2 and row[1].overlaps(fullest[0]))
+    return len(crossed) >= len(row) and (len(row) == 1 or (len(fullest) > 2 and row[1].overlaps(fullest[0])))
 
 
 def _straddles(row: Row, other: Row) -> bool:
@@ -129,7 +129,8 @@ def _unwrap(rows: list[Row], lines: list[Cells], columns: list[Column], rules: R
     """Join the lines that are one row of the table."""
     levels = rules.levels_across(columns[0].left, columns[-1].left + 5)
     is_ruled_off = [
-        any(lower[0].baseline < level < upper[0].baseline for level in levels) for upper, lower in pairwise(rows)
+        any(lower[0].baseline < level < upper[0].baseline for level in levels)
+        for upper, lower in pairwise(rows)
     ]
     is_grid = _is_grid(lines, is_ruled_off)
     table = lines[:1]
