@@ -19,6 +19,8 @@ class WriteResult(Remarks):
     size: int
     version: str
     created: bool
+    warnings: NotRequired[list[str]]
+    """What did not go into a document as it was written."""
 
 
 class FolderResult(TypedDict):
@@ -48,6 +50,10 @@ class MoveResult(TypedDict):
     destination: str
     header_added: NotRequired[bool]
     """It became a note, or it holds files that did, and each that had no header got one."""
+    converted: NotRequired[bool]
+    """The copy is a document that was made from the source's text."""
+    warnings: NotRequired[list[str]]
+    """What did not go into that document as it was written."""
 
 
 # The answer to several changes that were made as one.

@@ -56,7 +56,7 @@ def _render_write(result: WriteResult) -> str:
     verb = "Created" if result["created"] else "Updated"
     size = counted(result["size"], "byte")
     summary = f"{verb} {escape(result['path'])} ({size}, version {result['version']}).{_remarks(result)}"
-    return summary + _description_remark(result)
+    return summary + _description_remark(result) + _warnings(result)
 
 
 def _render_edit(result: EditResult) -> str:
@@ -111,7 +111,13 @@ def _render_move(result: MoveResult) -> str:
 
 
 def _render_copy(result: MoveResult) -> str:
-    return f"Copied {escape(result['source'])} to {escape(result['destination'])}.{_header_remark(result)}"
+    verb = "Converted" if "converted" in result else "Copied"
+    summary = f"{verb} {escape(result['source'])} to {escape(result['destination'])}."
+    return summary + _header_remark(result) + _warnings(result)
+
+
+def _warnings(result: WriteResult | MoveResult) -> str:
+    return "".join(f"\n[{warning}]" for warning in result.get("warnings", []))
 
 
 def _header_remark(result: MoveResult) -> str:
@@ -125,7 +131,10 @@ def _render_folder(result: FolderResult) -> str:
 
 WRITE_FILE = Tool(
     name="write_file",
-    description="Write a text file, making its folders. Keep notes for later as Notes/<topic>.md, with a description.",
+    description=(
+        "Write a text file, making its folders. Markdown becomes a real .docx or .pdf, and CSV or Markdown tables "
+        "an .xlsx. Keep notes for later as Notes/<topic>.md, with a description."
+    ),
     arguments=WriteFile,
     result=WriteResult,
     run=Changes("write", write_file),
