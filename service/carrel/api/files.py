@@ -4,6 +4,7 @@ They need no session. Reading and editing text is done by the tools, in `tools.p
 """
 
 import os
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 from urllib.parse import unquote_to_bytes
@@ -11,7 +12,7 @@ from urllib.parse import unquote_to_bytes
 from fastapi import Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from carrel.errors import bad_argument
+from carrel.errors import CarrelError, bad_argument
 from carrel.files.list_entries import list_files
 from carrel.history.checkpoint_files import PathAtCheckpoint
 from carrel.http import routing
@@ -23,6 +24,7 @@ from carrel.http.downloads import (
     archive_response,
     checkpoint_response,
     file_response,
+    part_response,
     version_response,
 )
 from carrel.http.idempotency_header import KEY_PARAMETER, idempotency_key_of, with_key
@@ -30,6 +32,7 @@ from carrel.http.json import Json
 from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
 from carrel.http.uploads import receive_file, upload_response
+from carrel.jail import WithinFileError
 from carrel.results.changes import WriteResult
 from carrel.results.files import ListResult
 from carrel.workspaces.access import Workspace, reach_workspace
@@ -71,7 +74,7 @@ async def get_file(
 ) -> Response:
     """Takes `Range`, `If-Range`, `If-Match`, `If-Unmodified-Since` and `If-None-Match`.
 
-    `limit` and `cursor` page a folder.
+    The path may lead into a mail or a ZIP, as `a.zip/b.pdf` does. `limit` and `cursor` page a folder.
     `version` gives an earlier version of the file, and `checkpoint` the file or folder as it was then.
     """
     reach = partial(_reach, request, workspace_id)
@@ -91,17 +94,29 @@ def _download(
     path = _path_of(request)
     if version and checkpoint:
         raise bad_argument("version", "and `checkpoint` were both given.", "Give one of them.")
-    if version:
-        return version_response(request, workspace, path, version)
     if checkpoint:
         at_checkpoint = PathAtCheckpoint(workspace, checkpoint, path)
         if at_checkpoint.state.kind == "directory":
             return Json(at_checkpoint.listing(limit, cursor), headers=INERT_HEADERS)
         return checkpoint_response(request, workspace, at_checkpoint)
-    with workspace.open() as jail, jail.locate(path) as location:
-        if location.kind == "directory":
-            return Json(list_files(jail, path, limit=limit, cursor=cursor), headers=INERT_HEADERS)
-        return file_response(request, workspace, location)
+    with suppress(WithinFileError):
+        if version:
+            return version_response(request, workspace, path, version)
+        with workspace.open() as jail, jail.locate(path) as location:
+            if location.kind == "directory":
+                return _listing(workspace, path, limit, cursor)
+            return file_response(request, workspace, location)
+    try:
+        return part_response(request, workspace, path, version)
+    except CarrelError as error:
+        if error.code != "is_directory" or version:
+            raise
+        return _listing(workspace, path, limit, cursor)
+
+
+def _listing(workspace: Workspace, path: str, limit: int, cursor: str | None) -> Response:
+    with workspace.open() as jail:
+        return Json(list_files(jail, path, limit=limit, cursor=cursor), headers=INERT_HEADERS)
 
 
 @router.get("/files", include_in_schema=False)

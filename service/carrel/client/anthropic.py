@@ -5,9 +5,14 @@ offers Carrel's own tools. Each has an async twin.
 """
 
 from collections.abc import Awaitable
-from typing import Any
+from typing import Any, cast
 
-from anthropic.lib.tools import BetaAsyncBuiltinFunctionTool, BetaBuiltinFunctionTool, ToolError
+from anthropic.lib.tools import (
+    BetaAsyncBuiltinFunctionTool,
+    BetaBuiltinFunctionTool,
+    BetaFunctionToolResultType,
+    ToolError,
+)
 from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
 from anthropic.types import beta
 
@@ -123,12 +128,12 @@ class _AsyncRunnerTool(BetaAsyncBuiltinFunctionTool):
     def to_dict(self) -> beta.BetaToolParam:
         return self._definition
 
-    async def call(self, input: object) -> str:
+    async def call(self, input: object) -> BetaFunctionToolResultType:
         call: dict[str, Any] = {"type": "tool_use", "id": "", "name": self.name, "input": input}
         result = await self._session.answer(call)
         if result["is_error"]:
             raise ToolError(result["content"])
-        return str(result["content"])
+        return cast(BetaFunctionToolResultType, result["content"])
 
 
 class _RunnerTool(BetaBuiltinFunctionTool):
@@ -138,7 +143,7 @@ class _RunnerTool(BetaBuiltinFunctionTool):
     def to_dict(self) -> beta.BetaToolParam:
         return self._tool.to_dict()
 
-    def call(self, input: object) -> str:
+    def call(self, input: object) -> BetaFunctionToolResultType:
         return run_blocking(self._tool.call(input))
 
 

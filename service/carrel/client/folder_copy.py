@@ -222,7 +222,7 @@ def _remote_tree(files: SessionFiles, source: str, top: Path, report: TransferRe
     """A workspace's file, or a folder with all that is in it. `top` is the local path that `source` gets."""
     for number, page in enumerate(tool_pages(files, "list_files", path=source, recursive=True)):
         if is_listing_of_file(page):
-            [file] = page["entries"]
+            file = page.get("file") or page["entries"][0]
             yield _TreeEntry(top, file["path"], file["type"], file["size"])
             return
         if number == 0:

@@ -31,9 +31,12 @@ async def async_real_path(session: AsyncSession, path: str) -> str:
 
 
 def is_listing_of_file(listing: Mapping[str, Any]) -> bool:
-    """Whether the path given to `list_files` led to a file and not a folder. A file lists as itself."""
+    """Whether the path given to `list_files` led to a file and not a folder.
+
+    A file lists as itself. A mail or a ZIP lists its parts, and is itself the listing's `file`.
+    """
     listed_paths = [entry["path"] for entry in listing["entries"]]
-    return listed_paths == [listing["path"]]
+    return "file" in listing or listed_paths == [listing["path"]]
 
 
 def _missing_path(error: CarrelError) -> str:

@@ -13,14 +13,14 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from carrel import disk, file_locks, queues
 from carrel.documents.cache_folders import folder_of, save
 from carrel.documents.document_text import DocumentText
 from carrel.documents.limits import Limits
 from carrel.documents.ocr_batches import BATCH_PICTURES
-from carrel.documents.pool import FOR_CALLER, RECOGNISING, ParserRole, parse
+from carrel.documents.pool import FOR_CALLER, RECOGNISING, ParserRole, current_owners, parse
 from carrel.documents.refusals import UnreadableError
 from carrel.file_cache import FileCache
 from carrel.jail import OpenFile
@@ -34,6 +34,9 @@ _DIGEST_ENTRY_BYTES = 120
 _TEMPORARY_REFUSALS = ("slow", "crashed")
 """A busy machine can make a sound document slow, so these are tried again after `_RETRY_SECONDS`."""
 
+ParsedView = Literal["text", "formulas", "parts"]
+"""What is made of a document. For `parts`, the bytes of the files within it take the place of its text."""
+
 _digest_cache = FileCache[str](4 << 20)
 _running_parses: dict["_ParseJob", Future[IO[bytes]]] = {}
 _running_parses_lock = threading.Lock()
@@ -46,16 +49,24 @@ class _ParseJob(NamedTuple):
     kind: str
     limits: Limits
     role: ParserRole
+    view: ParsedView
 
     @property
     def path(self) -> str:
         """Where its text is cached."""
-        return f"{folder_of(self.limits.folder, self.limits.root)}/{self.digest}.{self.kind}.{_FORMAT}"
+        kind = self.kind if self.view == "text" else f"{self.kind}-{self.view}"
+        return f"{folder_of(self.limits.folder, self.limits.root)}/{self.digest}.{kind}.{_FORMAT}"
 
 
 @contextmanager
 def open_text(
-    file: OpenFile, kind: str, limits: Limits, *, wait: float | None = None, role: ParserRole = FOR_CALLER
+    file: OpenFile,
+    kind: str,
+    limits: Limits,
+    *,
+    wait: float | None = None,
+    role: ParserRole = FOR_CALLER,
+    view: ParsedView = "text",
 ) -> Iterator[DocumentText]:
     """Open the text of a document in the format `kind`, or raise UnreadableError.
 
@@ -64,9 +75,9 @@ def open_text(
     """
     if file.stat.st_size > limits.max_bytes:
         raise UnreadableError("large")
-    job = _ParseJob(_digest_of_file(file), kind, limits, role)
+    job = _ParseJob(_digest_of_file(file), kind, limits, role if view == "text" else FOR_CALLER, view)
     text = _open_cached(job)
-    if text and role is RECOGNISING and text.awaits_recognition:
+    if text and job.role is RECOGNISING and text.awaits_recognition:
         os.close(text.fd)
         text = None
     text = text or _open_parsed(file, job, wait)
@@ -133,13 +144,11 @@ def _open_parsed(file: OpenFile, job: _ParseJob, wait: float | None) -> Document
 
     The parse outlives callers who stop waiting.
     """
-    call = queues.current.get()
-    owners = call.owners if call else ()
     with _running_parses_lock:
         future = _running_parses.get(job)
         if future is None:
             future = Future()
-            arguments = (os.dup(file.fd), job, owners, future)
+            arguments = (os.dup(file.fd), job, current_owners(), future)
             threading.Thread(target=_run_job, args=arguments, daemon=True).start()
             _running_parses[job] = future
     text = queues.wait_for(future, "its document to be parsed", None) if wait is None else future.result(wait)
@@ -207,8 +216,14 @@ def _run_parser(
 
     `recognised` are the texts of the document's first pictures, and `recognise` is how many more to do.
     """
-    text = _unnamed_file(job.limits.folder)
-    task = {"kind": job.kind, "digest": job.digest, "recognised": recognised, "recognise": recognise}
+    text = unnamed_file(job.limits.folder)
+    task = {
+        "kind": job.kind,
+        "view": job.view,
+        "digest": job.digest,
+        "recognised": recognised,
+        "recognise": recognise,
+    }
     record = parse(source, text.fileno(), task, job.limits, job.role, owners)
     if record.get("refusal") == "changed":
         raise UnreadableError("changed")
@@ -230,7 +245,7 @@ def _store(job: _ParseJob, text: IO[bytes], record: dict[str, Any]) -> IO[bytes]
     return text
 
 
-def _unnamed_file(folder: str) -> IO[bytes]:
+def unnamed_file(folder: str) -> IO[bytes]:
     """Open a temporary file. It has no name, so neither a kill nor a purge meanwhile leaves it behind."""
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)

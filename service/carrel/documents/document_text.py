@@ -5,19 +5,22 @@
 
 import time
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from carrel.documents.format_table import FORMATS
+from carrel.documents.limits import MOST_PARTS
 from carrel.documents.refusals import UnreadableError
 from carrel.errors import quoted
 
 SMALL_PICTURE = "a small picture"
-"""The `what` of a gap that is reported only while its picture is being recognised."""
+"""The `what` of a gap while its picture is being recognised. Without OCR it is reported as `LOGO`."""
 DRAWING = 'drawings, which view="image" shows'
 LOGO = 'small pictures, which view="image" shows'
+PAST_THE_LIMIT = f"the files past the first {MOST_PARTS} were not read"
 _MOST_GAPS_NAMED = 5
 _MOST_RANGES_NAMED = 12
 
@@ -41,6 +44,40 @@ class Gap(NamedTuple):
     """Why it was not read, as a key of the table in `refusals.py`. Empty if `what` says that."""
     what: str
     """What was not read. Empty if it is the whole page or part."""
+
+
+class InnerFile(NamedTuple):
+    """A file within a document, as a reader hands it to the `TextWriter`."""
+
+    name: str
+    label: str
+    """What the text calls it, such as `Attachment`."""
+    read: Callable[[], None]
+    """Writes its text."""
+    content: Callable[[], bytes]
+    size: int = 0
+    """What the document says of its size, for when `content` fails."""
+
+
+class Part(NamedTuple):
+    """A file within a document, once that is unpacked."""
+
+    path: str
+    size: int
+    page: int
+    start: int = 0
+    """Where its bytes are among those of all parts."""
+    kind: str | None = None
+    refusal: str = ""
+    """Why it could not be unpacked."""
+
+
+class PlacedPicture(NamedTuple):
+    """A picture within a document: its path as a part, and the line and the page that it is on."""
+
+    path: str
+    line: int
+    page: int
 
 
 @dataclass(frozen=True)
@@ -80,25 +117,31 @@ class DocumentText:
         return [Heading(*fields) for fields in self.record["headings"]]
 
     @property
+    def pictures(self) -> list[PlacedPicture]:
+        return [PlacedPicture(*fields) for fields in self.record["pictures"]]
+
+    @property
     def unread_pages(self) -> list[int]:
         """The document's own pages that gave no text at all."""
-        return sorted({gap.page for gap in self._gaps if gap.page and not gap.part and not gap.what})
+        return sorted({gap.page for gap in self.gaps if gap.page and not gap.part and not gap.what})
 
     @property
     def awaits_recognition(self) -> bool:
         """Whether it has pictures that OCR is still to read, once `parse_ahead` has been given its path."""
-        return any(gap.refusal == "recognising" for gap in self._gaps)
+        return any(gap.refusal == "recognising" for gap in self.gaps)
 
     @property
     def refusal(self) -> str | None:
         """Why there is no text at all. None if there is some, or if the document is simply empty."""
         if "refusal" in self.record:
             return str(self.record["refusal"])
-        if self.record["has_text"] or not self._gaps:
+        if self.record["has_text"] or not self.gaps:
             return None
         if self.awaits_recognition:
             return "recognising"
-        return self._gaps[0].refusal or "unknown"
+        if self.gaps[0].what in (DRAWING, LOGO):
+            return "blank" if self.ocr else "scanned"
+        return self.gaps[0].refusal or "unknown"
 
     def label_of(self, page: int) -> str | None:
         """Return a sheet's name, or a printed page number that differs from the page's place."""
@@ -106,17 +149,24 @@ class DocumentText:
 
     def part_at(self, line: int) -> str:
         """Name the attachment or member that a line is in, with the page there. Empty for the document's own."""
-        parts = self.record["parts"]  # pairs of a first line and a name
+        place, _ = self._part_at(line)
+        return place
+
+    def part_path_at(self, line: int) -> str:
+        """The path within the document of the part that a line is in. Empty for the document's own."""
+        _, path = self._part_at(line)
+        return path
+
+    def _part_at(self, line: int) -> tuple[str, str]:
+        parts = self.record["parts"]  # each is a first line, a place and a path
         begun = bisect_right(parts, line, key=itemgetter(0))
-        if not begun:
-            return ""
-        _, name = parts[begun - 1]
-        return str(name)
+        _, place, path = parts[begun - 1] if begun else (0, "", "")
+        return place, path
 
     def shortfall(self) -> str | None:
         """Say in a sentence what was not read. None if everything was."""
         pages_by_gap: dict[Gap, list[int]] = {}
-        for gap in self._gaps:
+        for gap in self._gaps_with_logos_last():
             pages_by_gap.setdefault(gap._replace(page=0), []).append(gap.page)
         named = list(pages_by_gap)[:_MOST_GAPS_NAMED]
         clauses = [self._describe(gap, pages_by_gap[gap]) for gap in named]
@@ -125,7 +175,7 @@ class DocumentText:
         return f"Read only in part: {'; '.join(clauses)}." if clauses else None
 
     @cached_property
-    def _gaps(self) -> list[Gap]:
+    def gaps(self) -> list[Gap]:
         """The stored gaps, where `scanned` is replaced by the present state of recognition."""
         if time.time() < self.record.get("retry_at", 0):
             ocr_state = "unrecognised"
@@ -137,9 +187,17 @@ class DocumentText:
         for fields in self.record.get("gaps", ()):
             gap = Gap(*fields)
             if gap.what == SMALL_PICTURE and ocr_state != "recognising":
-                continue
+                gap = gap._replace(refusal="", what=LOGO)
             gaps.append(gap._replace(refusal=ocr_state) if gap.refusal == "scanned" else gap)
         return gaps
+
+    def _gaps_with_logos_last(self) -> list[Gap]:
+        """Small pictures matter least, so those of many attachments are one gap, which crowds no other out."""
+        others = [gap for gap in self.gaps if gap.what != LOGO]
+        logos = [gap for gap in self.gaps if gap.what == LOGO]
+        if len({gap.part for gap in logos}) > 1:
+            logos = [Gap(part="", page=0, refusal="", what=LOGO)]
+        return others + logos
 
     def _describe(self, gap: Gap, pages: list[int]) -> str:
         places = [quoted(gap.part)] if gap.part else []

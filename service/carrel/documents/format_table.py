@@ -128,6 +128,21 @@ def kind_of_text(head: bytes, path: str, *, markup: bool = False) -> str | None:
     return None if bytes_are == "binary" else by_suffix
 
 
+def kind_of_head(head: bytes, path: str, *, markup: bool = False) -> str | None:
+    """Tell the format of any file by its first bytes and its name. None if it is no document."""
+    if encodings.is_binary(head):
+        return kind_of_binary(head, path)
+    return kind_of_text(head, path, markup=markup)
+
+
+def kind_of_inner_text(head: bytes, name: str) -> str | None:
+    """Tell the format of a text within a document. Here content counts also under a name that is no document's."""
+    kind = kind_of_text(head, name, markup=True) or kind_by_text_signature(head)
+    if kind == "html" and "." in name and not has_suffix(name):  # Markdown or a template
+        return None
+    return kind
+
+
 def kind_by_text_signature(head: bytes) -> str | None:
     """Tell the format that a text starts as, whatever its name: many an `.xls` is HTML, and many a `.doc` RTF."""
     found = _TEXT_SIGNATURES.match(encodings.without_bom(head))

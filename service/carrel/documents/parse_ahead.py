@@ -12,6 +12,7 @@ from carrel.background_jobs import Backlog
 from carrel.documents import format_table, pool
 from carrel.documents.cache import open_text
 from carrel.documents.limits import Limits
+from carrel.documents.parts import open_file_or_part
 from carrel.documents.refusals import UnreadableError
 from carrel.jail import Jail
 from carrel.text import encodings
@@ -39,9 +40,9 @@ def _parse(root: str, settings: "Settings", path: str) -> bool:
 
 def _fill_cache(root: str, settings: "Settings", path: str, role: pool.ParserRole) -> bool:
     """Have a document's text cached. Returns whether pictures are left to be recognised."""
-    with Jail(root, settings) as jail, jail.locate(path) as location, location.open_file() as file:
+    with Jail(root, settings) as jail, open_file_or_part(jail, path) as (_, file):
         head = os.pread(file.fd, encodings.HEAD, 0)
-        kind = _kind_of_file(head, path)
+        kind = format_table.kind_of_head(head, path)
         if kind is None:
             return False
         try:
@@ -49,9 +50,3 @@ def _fill_cache(root: str, settings: "Settings", path: str, role: pool.ParserRol
                 return text.awaits_recognition
         except UnreadableError as error:
             return error.refusal == "recognising"
-
-
-def _kind_of_file(head: bytes, path: str) -> str | None:
-    if encodings.is_binary(head):
-        return format_table.kind_of_binary(head, path)
-    return format_table.kind_of_text(head, path)

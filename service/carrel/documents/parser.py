@@ -1,6 +1,6 @@
 """The parser process. It reads a document from one descriptor, writes its text to another, and answers with a record.
 
-`pool.py` starts it and sends it the jobs.
+It also draws pages. `pool.py` starts it and sends it the jobs.
 """
 
 import hashlib
@@ -9,7 +9,8 @@ from typing import Any
 from carrel import disk
 from carrel.documents.limits import Limits
 from carrel.documents.ocr_batches import Recogniser
-from carrel.documents.refusals import UnreadableError
+from carrel.documents.part_writer import PartWriter
+from carrel.documents.refusals import UnreadableError, refusing_damage
 from carrel.documents.text_writer import OutputError, TextWriter
 from carrel.processes import Channel, ProcessMessage, end_after, limit_memory, serve
 
@@ -21,12 +22,28 @@ _DOCUMENT_COPIES = 3
 
 def _handle(message: ProcessMessage, parent: Channel) -> ProcessMessage:
     job = message.body
-    source, target = message.files
     limits = Limits(*job["limits"])
-    memory = _RECOGNITION_MEMORY if job["recognise"] else _BASE_MEMORY
+    memory = _RECOGNITION_MEMORY if job.get("recognise") else _BASE_MEMORY
     limit_memory(memory + _DOCUMENT_COPIES * limits.max_bytes)
     with end_after(limits.seconds):
-        return ProcessMessage(_parse(job, limits, source, target))
+        if job["view"] == "image":
+            return _draw(job, *message.files)
+        return ProcessMessage(_parse(job, limits, *message.files))
+
+
+def _draw(job: dict[str, Any], source: int) -> ProcessMessage:
+    """Answer with facts about a page's picture and its bytes, or with a `refusal`."""
+    from carrel.documents import page_pictures  # here, since most documents need no Pillow
+
+    try:
+        with refusing_damage(), open(source, "rb", closefd=False) as file:
+            file.seek(0)
+            picture = page_pictures.picture_of(file, job["kind"], job["page"])
+    except page_pictures.NoSuchPageError as error:
+        return ProcessMessage({"refusal": error.refusal, "total_pages": error.total_pages})
+    except UnreadableError as error:
+        return ProcessMessage({"refusal": error.refusal})
+    return ProcessMessage(picture.facts, payloads=[picture.data])
 
 
 def _parse(job: dict[str, Any], limits: Limits, source: int, target: int) -> dict[str, Any]:
@@ -37,8 +54,11 @@ def _parse(job: dict[str, Any], limits: Limits, source: int, target: int) -> dic
         if hashlib.sha256(data).hexdigest() != job["digest"]:
             return {"refusal": "changed"}
         with open(target, "wb", closefd=False) as file:
-            out = TextWriter(file, limits, recogniser)
-            out.read(job["kind"], data)
+            out = PartWriter(file, limits) if job["view"] == "parts" else TextWriter(file, limits, recogniser)
+            if job["view"] == "formulas":
+                out.read_formulas(job["kind"], data)
+            else:
+                out.read(job["kind"], data)
             return out.finish() | {"recognised": recogniser.texts}
     except UnreadableError as error:
         return {"refusal": error.refusal}

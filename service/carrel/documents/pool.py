@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from carrel import queues
 from carrel.documents.limits import Limits
 from carrel.processes import ChildLostError, ProcessMessage, ProcessPool
 
@@ -51,15 +52,34 @@ def parse(
 
     `owners` are the workspace and the user that it is for. Neither gets all the parsers.
     """
-    limits = limits._replace(seconds=limits.seconds * role.time_factor)
-    message = ProcessMessage(job | {"limits": limits}, files=[source, target])
-    try:
-        answer = role.parsers.run(message, limits.seconds, owners=owners, wait_seconds=_QUEUED_SECONDS)
-    except TimeoutError:
-        return {"refusal": "slow"}
-    except ChildLostError:
-        return {"refusal": "crashed"}
-    record: dict[str, Any] = answer.body
+    record: dict[str, Any] = _ask(job, [source, target], limits, role, owners).body
     if "errno" in record:
         raise OSError(record["errno"], os.strerror(record["errno"]))
     return record
+
+
+def draw(source: int, kind: str, page: str, limits: Limits) -> tuple[bytes, dict[str, Any]]:
+    """Make a picture of one page of the open file `source`. Returns its bytes, and facts about it or a `refusal`."""
+    answer = _ask(
+        {"view": "image", "kind": kind, "page": page}, [source], limits, FOR_CALLER, current_owners()
+    )
+    return b"".join(answer.payloads), answer.body
+
+
+def current_owners() -> Sequence[str]:
+    """The workspace and the user of the call that this thread runs."""
+    call = queues.current.get()
+    return call.owners if call else ()
+
+
+def _ask(
+    job: dict[str, Any], files: list[int], limits: Limits, role: ParserRole, owners: Sequence[str]
+) -> ProcessMessage:
+    limits = limits._replace(seconds=limits.seconds * role.time_factor)
+    message = ProcessMessage(job | {"limits": limits}, files=files)
+    try:
+        return role.parsers.run(message, limits.seconds, owners=owners, wait_seconds=_QUEUED_SECONDS)
+    except TimeoutError:
+        return ProcessMessage({"refusal": "slow"})
+    except ChildLostError:
+        return ProcessMessage({"refusal": "crashed"})

@@ -3,6 +3,8 @@
 A *refusal* is a key of the table below, such as `encrypted`. Callers get it as an error's `cause`.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from carrel.documents.limits import MOST_LEVELS
@@ -34,12 +36,18 @@ _REFUSALS = {
     "blank": _Refusal(
         "blank, or shows only pictures in which no text was recognised", "Ask for another copy."
     ),
+    "illegible": _Refusal(
+        "scanned or a picture, with writing that could not be recognised", "Ask for a copy with text."
+    ),
     "large": _Refusal(
         "too large: unpacked, it is past the limit for a document", "Split it into parts.", "too_large"
     ),
     "nested": _Refusal(f"packed more than {MOST_LEVELS} levels deep", "Unpack it first.", "too_large"),
     "slow": _Refusal("too complex: parsing it went past the time limit", "Split it into parts.", "too_large"),
     "crashed": _Refusal("damaged or too complex: the parser gave up", "Ask for another copy."),
+    "link": _Refusal("a link, which is not followed", "Use the file that it points to."),
+    "no_formulas": _Refusal("no workbook, so it has no formulas", "Leave `view` out.", "invalid_argument"),
+    "no_page": _Refusal("without that page", "Choose another page.", "invalid_argument"),
     "changed": _Refusal("being changed by another program", "Try again.", "version_conflict"),
 }
 
@@ -53,7 +61,20 @@ class UnreadableError(Exception):
         self.cause, self._hint, self._code = _REFUSALS[refusal]
         self.reason = f"The document is {self.cause}."
 
-    def about(self, path: str) -> CarrelError:
+    def about(self, path: str, verb: str = "read as text") -> CarrelError:
         """Make the error that a caller gets for the document at `path`."""
-        detail = f"{quoted(path)} cannot be read as text. {self.reason}"
+        detail = f"{quoted(path)} cannot be {verb}. {self.reason}"
         return CarrelError(self._code, detail, self._hint, cause=self.refusal)
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Turn whatever a reader raises into an UnreadableError."""
+    try:
+        yield
+    except UnreadableError:
+        raise
+    except MemoryError:
+        raise UnreadableError("large") from None
+    except Exception as error:  # each library has its own ways to say it
+        raise UnreadableError("damaged") from error

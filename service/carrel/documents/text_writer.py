@@ -8,25 +8,52 @@ file. Everything else becomes the record that `finish` returns, from which `docu
 import importlib
 import unicodedata
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any
 
 from carrel.documents import containers, format_table
-from carrel.documents.document_text import DRAWING, LOGO, SMALL_PICTURE, Gap, Heading
+from carrel.documents.document_text import (
+    DRAWING,
+    LOGO,
+    PAST_THE_LIMIT,
+    SMALL_PICTURE,
+    Gap,
+    Heading,
+    InnerFile,
+    PlacedPicture,
+)
 from carrel.documents.limits import MOST_LEVELS, MOST_PARTS, Limits
 from carrel.documents.ocr_batches import DAMAGED, Recogniser
-from carrel.documents.refusals import UnreadableError
+from carrel.documents.part_names import PartNames, PartPath
+from carrel.documents.refusals import UnreadableError, refusing_damage
 from carrel.text import encodings
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_ILLEGIBLE = "[illegible]"  # what OCR gives for words that it cannot make out
 _MOST_HEADINGS = 10_000
+_MOST_PICTURES = 10_000
 _MOST_TITLE_CHARS = 200
 _RECENT_GAPS = 10  # a gap that is among so many latest ones is not recorded again
 
 
 class OutputError(BaseException):
     """The text cannot be stored. It is no `Exception`, so that no reader takes it for damage in its file."""
+
+
+@dataclass
+class _CurrentFile:
+    """The file that is being read: the document itself, or a part (a file within it)."""
+
+    nesting: tuple[str, ...] = ()
+    """The names of the parts that lead to it, from the outermost. Empty for the document itself."""
+    prefix: str = ""
+    """Its path within the document, and a slash."""
+    kind: str = ""
+    page: int = 0
+    names: PartNames = field(default_factory=PartNames)
+    picture_paths: dict[str, str] = field(default_factory=dict)
 
 
 class TextWriter:
@@ -42,25 +69,23 @@ class TextWriter:
         self._next_line = 1
         self._has_text = False
 
-        # The file that is being read: the document itself, or a part (a file within it).
-        self._part_names: list[str] = []  # from the outermost part; empty for the document itself
-        self._kind = ""
-        self._page = 0
+        self._file = _CurrentFile()
+        self._picture_texts: dict[str, str | None] = {}  # by their keys
 
         self._page_starts: list[int] = []
         self._page_labels: dict[int, str] = {}
         self._headings: list[Heading] = []
-        self._part_starts: list[tuple[int, str]] = []  # a line, and the place that begins there
+        self._part_starts: list[
+            tuple[int, str, str]
+        ] = []  # a line, and the place and the path that begin there
+        self._pictures: list[PlacedPicture] = []
         self._gaps: list[Gap] = []
 
     def line(self, text: str = "") -> None:
         """Add one line, or several with line feeds between them."""
         text = unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n") + "\n")
         self._has_text = self._has_text or not text.isspace()
-        try:
-            self._written_bytes += self._target.write(text.encode(errors="replace"))
-        except OSError as error:
-            raise OutputError(error.errno) from None
+        self._write(text.encode(errors="replace"))
         self._next_line += text.count("\n")
         if self._written_bytes > self.limits.max_bytes:
             raise UnreadableError("large")
@@ -71,38 +96,48 @@ class TextWriter:
         With `announce`, the label is a heading and a line of the text, so that a search finds it.
         """
         self._end_page()
-        self._page += 1
-        label = "" if label == str(self._page) else " ".join(label.split())[:_MOST_TITLE_CHARS]
-        if self._part_names:
+        self._file.page += 1
+        label = "" if label == str(self._file.page) else " ".join(label.split())[:_MOST_TITLE_CHARS]
+        if self._file.nesting:
             self._mark_part_start()
         else:
             self._page_starts.append(self._next_line)
             if label:
-                self._page_labels[self._page] = label
+                self._page_labels[self._file.page] = label
         if announce:
-            self.heading(label or str(self._page))
-        if announce or self._part_names:
-            name = f"{self._page_unit().title()} {self._page}"
+            self.heading(label or str(self._file.page))
+        if announce or self._file.nesting:
+            name = f"{self._page_unit().title()} {self._file.page}"
             self._remark(f"{name}: {label}" if label else name)
 
     def heading(self, title: str, level: int = 1) -> None:
         """Put the next line into the outline. This writes no text."""
         title = " ".join(title.split())[:_MOST_TITLE_CHARS]
         if title and len(self._headings) < _MOST_HEADINGS:
-            self._headings.append(Heading(title, level + len(self._part_names), self._next_line))
+            self._headings.append(Heading(title, level + len(self._file.nesting), self._next_line))
 
-    def picture(self, image: Callable[[], "Image"], *, figure: bool = False, small: bool = False) -> None:
+    def picture(
+        self, image: Callable[[], "Image"], *, figure: bool = False, small: bool = False, key: str = ""
+    ) -> None:
         """Add a picture that may hold text: a scanned page, or a `figure` on a page that is otherwise read.
 
-        A `small` figure is as likely a banner, so it is recognised but never reported as unread.
-        `image` is called only to recognise it.
+        A `small` figure is as likely a logo, and is reported briefly. Pictures with the same `key` are recognised
+        once, and a small one's words are written once. `image` is called only to recognise it.
         """
-        text = self._recogniser.text_of(image)
+        is_repeat = key in self._picture_texts
+        text = self._picture_texts[key] if is_repeat else self._recogniser.text_of(image)
+        if key:
+            self._picture_texts[key] = text
+        if text and small and is_repeat:
+            return
         if text == DAMAGED:
-            if not small:
-                self._record_gap("damaged", "a picture" if figure else "")
+            self._record_gap("damaged", "a picture" if figure else "")
+        elif text == _ILLEGIBLE:
+            self._record_gap("illegible", "a picture" if figure else "")
         elif text:
             self.line(f"[Recognised from a picture; it may hold mistakes]\n{text}\n[End of recognised text]")
+            if _ILLEGIBLE in text:
+                self.gap("some text in a picture was not recognised")
         elif not figure:
             self.unread("scanned" if text is None else "blank")
         elif text is None:
@@ -130,48 +165,62 @@ class TextWriter:
             raise UnreadableError("large")
         self._unpacked_bytes += size
 
-    def embed(self, name: str, content: Callable[[], bytes], *, label: str = "Attachment") -> None:
-        """Read a file within this one. If it cannot be read, that is said, and the caller goes on."""
-        self.read_part(name, lambda: self._read_inner_file(name, content()), label=label)
+    def embed(
+        self,
+        name: str,
+        content: Callable[[], bytes],
+        *,
+        label: str = "Attachment",
+        charset: str | None = None,
+    ) -> None:
+        """Read a file within this one. If it cannot be read, that is said, and the caller goes on.
 
-    def read_part(self, name: str, read: Callable[[], None], *, label: str = "Attachment") -> None:
-        """As `embed`, for a part that the caller reads itself, such as a forwarded message."""
-        self._part_count += 1
-        if self._part_count > MOST_PARTS:
-            if self._part_count == MOST_PARTS + 1:
-                what = f"the files past the first {MOST_PARTS} were not read"
-                self._gaps.append(Gap(part="", page=0, refusal="", what=what))
-                self._remark(f"Not read: this and all further files, past the limit of {MOST_PARTS}")
-            return
-        name = " ".join(name.split())[-_MOST_TITLE_CHARS:] or "unnamed"
-        self.heading(name)
-        outer_kind = self._kind
-        outer_page = self._page
-        self._part_names.append(name)
-        self._page = 0
-        self._mark_part_start()
-        self.line(f"[{label}: {name}]")
-        try:
-            if len(self._part_names) > MOST_LEVELS:
-                raise UnreadableError("nested")
-            _run_reader(read)
-        except UnreadableError as error:
-            self._page = 0
-            self.unread(error.refusal)
-            self.line(f"[Not read: it is {error.cause}]")
-        finally:
-            self._part_names.pop()
-            self._kind = outer_kind
-            self._page = outer_page
-            self._mark_part_start()
+        `charset` is what a plain text is declared to be in.
+        """
+        file = InnerFile(name, label, lambda: self._read_inner_file(name, content(), charset), content)
+        self._add_part(file, lambda: self._file.names.claim(name or "unnamed"))
+
+    def embed_member(self, path: str, content: Callable[[], bytes], size: int) -> None:
+        """As `embed`, for an archive's file, which may lie in folders."""
+        file = InnerFile(path, "File", lambda: self._read_inner_file(path, content()), content, size)
+        self._add_part(file, lambda: self._file.names.claim_member(path))
+
+    def embed_message(self, name: str, read: Callable[[], None], as_eml: Callable[[], bytes]) -> None:
+        """As `embed`, for a forwarded message, which the caller has parsed already and reads itself."""
+        file_name = name if name.lower().endswith(".eml") else f"{name or 'unnamed'}.eml"
+        self._add_part(InnerFile(name, "Attachment", read, as_eml), lambda: self._file.names.claim(file_name))
+
+    def folder(self, path: str) -> None:
+        """Add a folder of an archive, which may be empty."""
+        self._file.names.claim_folder(path)
+
+    def embed_picture(self, data: bytes, key: str, suffix: str, name: str = "") -> None:
+        """Make a picture a part, so that it can be shown. Those with one `key` and no `name` are one part."""
+        paths = self._file.picture_paths
+        key = f"{key} {name}"
+        if key in paths:
+            self._note_picture(self._file.prefix + paths[key])
+        else:
+            paths[key] = self._file.names.claim(name or f"picture-{len(paths) + 1}{suffix}").path
+            self._keep_picture(paths[key], data)
 
     def read(self, kind: str, data: bytes) -> None:
         """Run the reader of the format `kind` on `data`, unless it is a container that holds another format."""
-        self._kind = containers.kind_of(data) or kind
+        kind = self._file.kind = containers.kind_of(data) or kind
         package = "carrel.documents.formats"
-        if folder := format_table.FORMATS[self._kind].folder:
+        if folder := format_table.FORMATS[kind].folder:
             package += f".{folder}"
-        _run_reader(lambda: importlib.import_module(f"{package}.{self._kind}").read(data, self))
+        with refusing_damage():
+            importlib.import_module(f"{package}.{kind}").read(data, self)
+
+    def read_formulas(self, kind: str, data: bytes) -> None:
+        """As `read`, for the view of a workbook that shows its formulas."""
+        kind = self._file.kind = containers.kind_of(data) or kind
+        if self._page_unit() != "sheet":
+            raise UnreadableError("no_formulas")
+        with refusing_damage():
+            formulas = importlib.import_module("carrel.documents.formats.sheets.formulas")
+            formulas.read_formulas(kind, data, self)
 
     def decode(self, data: bytes, declared: str | None = None) -> str:
         """Decode bytes by the charset that they are `declared` to have. If it must be guessed, a line says so."""
@@ -184,27 +233,81 @@ class TextWriter:
         """End the text, and return the record that is cached with it."""
         self._end_page()
         return {
-            "kind": self._kind,
+            "kind": self._file.kind,
             "has_text": self._has_text,
             "pages": self._page_starts,
             "labels": self._page_labels,
             "headings": self._headings,
             "parts": self._part_starts,
+            "pictures": self._pictures,
             "gaps": self._gaps,
         }
 
-    def _read_inner_file(self, name: str, data: bytes) -> None:
-        head = data[: encodings.HEAD]
-        if encodings.detect(data, self.limits.encodings, complete=False):
-            kind = _kind_of_inner_text(head, name)
-        else:
-            kind = format_table.kind_of_binary(head, name) or containers.kind_of(data)
-            if kind is None:
-                raise UnreadableError("unknown")
+    def _write(self, data: bytes) -> None:
+        try:
+            self._written_bytes += self._target.write(data)
+        except OSError as error:
+            raise OutputError(error.errno) from None
+
+    def _add_part(self, file: InnerFile, claim_path: Callable[[], PartPath]) -> None:
+        self._part_count += 1
+        if self._part_count <= MOST_PARTS:
+            self._write_part(file, claim_path())
+        elif self._part_count == MOST_PARTS + 1:
+            self._gaps.append(Gap(part="", page=0, refusal="", what=PAST_THE_LIMIT))
+            self._remark(f"Not read: this and all further files, past the limit of {MOST_PARTS}")
+
+    def _write_part(self, file: InnerFile, claimed: PartPath) -> None:
+        name = claimed.path if claimed.is_numbered else file.name
+        name = " ".join(name.split())[-_MOST_TITLE_CHARS:] or "unnamed"
+        self.heading(name)
+        outer = self._file
+        self._file = _CurrentFile((*outer.nesting, name), f"{outer.prefix}{claimed.path}/", outer.kind)
+        self._mark_part_start()
+        self.line(f"[{file.label}: {name}]")
+        try:
+            if len(self._file.nesting) > MOST_LEVELS:
+                raise UnreadableError("nested")
+            with refusing_damage():
+                file.read()
+        except UnreadableError as error:
+            self._file.page = 0
+            self.unread(error.refusal)
+            self.line(f"[Not read: it is {error.cause}]")
+        finally:
+            self._file = outer
+            self._mark_part_start()
+
+    def _read_inner_file(self, name: str, data: bytes, charset: str | None = None) -> None:
+        if charset:
+            data = self.decode(data, charset).encode()
+        kind = self._kind_of_inner_file(name, data)
+        if kind == "picture":
+            self._note_picture(self._file.prefix.removesuffix("/"))
         if kind:
             self.read(kind, data)
         else:
             self.line(self.decode(data).rstrip("\r\n"))
+
+    def _kind_of_inner_file(self, name: str, data: bytes) -> str | None:
+        """Tell a part's format. None for plain text."""
+        head = data[: encodings.HEAD]
+        if encodings.detect(data, self.limits.encodings, complete=False):
+            return format_table.kind_of_inner_text(head, name)
+        kind = format_table.kind_of_binary(head, name) or containers.kind_of(data)
+        if kind is None:
+            raise UnreadableError("unknown")
+        return kind
+
+    def _keep_picture(self, path: str, data: bytes) -> None:
+        self._note_picture(self._file.prefix + path)
+
+    def _note_picture(self, path: str) -> None:
+        """Record that a picture stands at the last line, or at the start of a page that has none yet."""
+        page_start = self._page_starts[-1] if self._page_starts else 1
+        line = max(self._next_line - 1, page_start)
+        if len(self._pictures) < _MOST_PICTURES:
+            self._pictures.append(PlacedPicture(path, line, len(self._page_starts)))
 
     def _remark(self, words: str) -> None:
         """Write a line of Carrel's own, which does not make an unreadable document one that has text."""
@@ -214,40 +317,20 @@ class TextWriter:
 
     def _end_page(self) -> None:
         """Give an empty page a line, so that no two pages start on the same one."""
-        if not self._part_names and self._page_starts and self._page_starts[-1] == self._next_line:
+        if not self._file.nesting and self._page_starts and self._page_starts[-1] == self._next_line:
             self.line()
 
     def _page_unit(self) -> str:
-        return format_table.FORMATS[self._kind].unit
+        return format_table.FORMATS[self._file.kind].unit
 
     def _mark_part_start(self) -> None:
         """Record where the next line comes from, as in `a.zip > b.pdf, page 2`."""
-        place = " > ".join(self._part_names)
-        if self._part_names and self._page:
-            place += f", {self._page_unit()} {self._page}"
-        self._part_starts.append((self._next_line, place))
+        place = " > ".join(self._file.nesting)
+        if self._file.nesting and self._file.page:
+            place += f", {self._page_unit()} {self._file.page}"
+        self._part_starts.append((self._next_line, place, self._file.prefix.removesuffix("/")))
 
     def _record_gap(self, refusal: str, what: str) -> None:
-        gap = Gap(" > ".join(self._part_names), self._page, refusal, what)
+        gap = Gap(" > ".join(self._file.nesting), self._file.page, refusal, what)
         if gap not in self._gaps[-_RECENT_GAPS:]:
             self._gaps.append(gap)
-
-
-def _kind_of_inner_text(head: bytes, name: str) -> str | None:
-    """Tell the format of a text within a document. Here content counts also under a name that is no document's."""
-    kind = format_table.kind_of_text(head, name, markup=True) or format_table.kind_by_text_signature(head)
-    if kind == "html" and "." in name and not format_table.has_suffix(name):  # Markdown or a template
-        return None
-    return kind
-
-
-def _run_reader(read: Callable[[], None]) -> None:
-    """Call `read`, and turn whatever it raises into an UnreadableError."""
-    try:
-        read()
-    except UnreadableError:
-        raise
-    except MemoryError:
-        raise UnreadableError("large") from None
-    except Exception as error:  # each library has its own ways to say it
-        raise UnreadableError("damaged") from error

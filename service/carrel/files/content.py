@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from carrel import documents
+from carrel.documents.cache import ParsedView
 from carrel.documents.pool import FOR_CALLER, ParserRole
 from carrel.file_cache import FileCache
 from carrel.jail import OpenFile
@@ -104,8 +105,11 @@ def open_content(
         else:
             kind = documents.kind_of_binary(start, path)
     if kind:
-        with documents.open_text(file, kind, limits, wait=wait, role=role) as text:
+        parsed_view: ParsedView = "formulas" if view == "formulas" else "text"
+        with documents.open_text(file, kind, limits, wait=wait, role=role, view=parsed_view) as text:
             yield TextContent(text.fd, UTF8, 0, text.size, document=text)
+    elif view == "formulas":
+        raise documents.UnreadableError("no_formulas")
     elif detected:
         yield TextContent(file.fd, detected, len(detected.bom), file.stat.st_size, head)
     else:

@@ -4,6 +4,7 @@ import re
 import sys
 from typing import AnyStr, NamedTuple
 
+from carrel.documents import DocumentText
 from carrel.errors import bad_argument, quoted
 from carrel.files.content import TextContent
 
@@ -74,10 +75,15 @@ def size_of(content: TextContent, piece: str) -> int:
 def page_range(content: TextContent, path: str, asked: str) -> range:
     """The pages that `7`, `3-5`, `3-`, a sheet's name or a printed label such as `iv` stands for."""
     document = content.document
-    total = len(content.pages)
-    if document is None or not total:
+    if document is None or not document.pages:
         hint = 'Leave `pages` out. `offset` and `limit` pick lines, and view="outline" lists the headings.'
         raise bad_argument("pages", f"does not apply: {quoted(path)} has no pages.", hint, for_programs=True)
+    return page_numbers(document, path, asked)
+
+
+def page_numbers(document: DocumentText, path: str, asked: str) -> range:
+    """As `page_range`, for a document that has pages."""
+    total = len(document.pages)
     if numbers := _PAGE_RANGE.fullmatch(asked):
         first = int(numbers["first"])
         if numbers["last"]:

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterable
+from contextlib import closing, suppress
 
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, from_os_error
@@ -14,8 +14,9 @@ from carrel.files.folder_cache import cached_folder
 from carrel.files.glob_hints import explain_no_match
 from carrel.files.globs import Glob, compile_glob
 from carrel.files.line_counts import LineCounter
+from carrel.files.list_parts import PartListing, is_listed_as_folder, list_parts
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
-from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, kind_of
+from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, WithinFileError, kind_of
 from carrel.jail.walk import walk_runs
 from carrel.results.files import ListEntry, ListResult
 from carrel.text import encodings
@@ -36,32 +37,63 @@ def list_files(
     limit: int = 1000,
     cursor: str | None = None,
 ) -> ListResult:
-    """A folder's entries in path order, or a file's own. `skipped` names folders that would not open."""
+    """A folder's entries in path order, a file's own, or the parts of a mail or a ZIP.
+
+    `skipped` names the folders and the parts that would not open.
+    """
     check_at_least("limit", limit, 1)
     check_pattern_size(pattern or "", jail.settings.max_pattern_bytes)
-    with jail.locate(path) as top:
-        top.require()
-        (after,) = unpack_page_token("list", cursor, str) if cursor else ("",)
-        if after:
-            check_page_token_path(after, top.path)
-        glob = compile_glob(pattern, top.path) if pattern else None
-        result = ListResult(path=top.path, entries=[], truncated=False, next_cursor=None)
-        entries = result["entries"]
-        room = jail.settings.max_result_chars
-        counter = LineCounter(jail.settings.encodings) if line_counts else None
-        with closing(_entries(jail, top, glob, recursive, after, counter, result)) as found:
-            for entry in found:
-                room -= len(entry["path"]) + len(entry.get("description", ""))
-                if len(entries) == limit or (room < 0 and entries):
-                    result["truncated"] = True
-                    result["next_cursor"] = pack_page_token("list", entries[-1]["path"])
-                    break
-                entries.append(entry)
-        if counter and (uncounted := counter.left_out.intersection(entry["path"] for entry in entries)):
-            result["uncounted"] = len(uncounted)
-        if pattern and not entries and (hint := explain_no_match(top, pattern, recursive=recursive)):
-            result["hint"] = hint
-        return result
+    (after,) = unpack_page_token("list", cursor, str) if cursor else ("",)
+    room = jail.settings.max_result_chars
+    with suppress(WithinFileError), jail.locate(path) as top:
+        if top.require() != "file" or not is_listed_as_folder(top.path, path):
+            result, glob = _start_page(top.path, pattern, after)
+            counter = LineCounter(jail.settings.encodings) if line_counts else None
+            with closing(_entries(jail, top, glob, recursive, after, counter, result)) as found:
+                _fill_page(result, found, limit, room)
+            entries = result["entries"]
+            if counter and (uncounted := counter.left_out.intersection(entry["path"] for entry in entries)):
+                result["uncounted"] = len(uncounted)
+            if pattern and not entries and (hint := explain_no_match(top, pattern, recursive=recursive)):
+                result["hint"] = hint
+            return result
+
+    listing = list_parts(jail, path)
+    result, glob = _start_page(listing.path, pattern, after)
+    _fill_page(result, listing.select(glob, recursive, after), limit, room)
+    return _with_remarks(result, listing, line_counts)
+
+
+def _start_page(path: str, pattern: str | None, after: str) -> tuple[ListResult, Glob | None]:
+    if after:
+        check_page_token_path(after, path)
+    glob = compile_glob(pattern, path) if pattern else None
+    return ListResult(path=path, entries=[], truncated=False, next_cursor=None), glob
+
+
+def _fill_page(result: ListResult, found: Iterable[ListEntry], limit: int, room: int) -> None:
+    entries = result["entries"]
+    for entry in found:
+        room -= len(entry["path"]) + len(entry.get("description", ""))
+        if len(entries) == limit or (room < 0 and entries):
+            result["truncated"] = True
+            result["next_cursor"] = pack_page_token("list", entries[-1]["path"])
+            break
+        entries.append(entry)
+
+
+def _with_remarks(result: ListResult, listing: PartListing, line_counts: bool) -> ListResult:
+    """A page of parts, with what cannot be read of them and of the document that holds them."""
+    if listing.file:
+        result["file"] = listing.file
+    elsewhere = {entry["path"] for entry in listing.entries} - {entry["path"] for entry in result["entries"]}
+    if skipped := [file for file in listing.skipped if file["path"] not in elsewhere]:
+        result["skipped"] = skipped
+    if line_counts:
+        result["hint"] = "The lines of parts are not counted. Use read_file with offset=-1."
+    elif elsewhere and not result["entries"]:
+        result["hint"] = "It holds other entries. `recursive` includes those in its subfolders."
+    return result
 
 
 def _entries(

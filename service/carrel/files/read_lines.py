@@ -14,8 +14,9 @@ from carrel.files.arguments import check_at_least
 from carrel.files.content import TextContent, open_content
 from carrel.files.outlines import outline_of
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
-from carrel.files.versions import content_digest, digest_of_file, large_version
-from carrel.jail import Jail, OpenFile
+from carrel.files.read_picture import is_picture, pictures_in_lines, read_picture
+from carrel.files.versions import content_digest, digest_of_file, large_version, version_of
+from carrel.jail import Jail, OpenFile, PartFile
 from carrel.results.files import OutlineEntry, PageStart, ReadResult, View
 from carrel.text import encodings
 
@@ -31,6 +32,8 @@ class ReadRequest(NamedTuple):
     view: View = "auto"
     encoding: str | None = None
     cursor: str | None = None
+    takes_pictures: bool = False
+    """The caller is a model that can look at a picture file, which it then gets in place of its words."""
 
 
 def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
@@ -39,13 +42,13 @@ def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
     A result ends with a whole line, unless one line alone is too long for it. `total_lines` comes
     with the last one; past the end, that is empty.
     """
-    with jail.locate(path) as location, location.open_file() as file:
+    with documents.open_file_or_part(jail, path) as (real_path, file):
         return read_open_file(
             jail,
-            location.path,
+            real_path,
             file,
             ReadRequest(**wanted),
-            recognise_later=lambda: documents.parse_in_background(jail, [location.path]),
+            recognise_later=lambda: documents.parse_in_background(jail, [real_path]),
         )
 
 
@@ -66,6 +69,8 @@ def read_open_file(
     check_at_least("limit", request.limit, 1)
     limits = documents.Limits.of(jail)
     room = jail.settings.max_result_chars
+    if _wants_picture(file, request):
+        return read_picture(file, path, version or version_of(file), request.pages, limits)
 
     def attempt(role: ParserRole) -> ReadResult:
         with open_content(
@@ -77,7 +82,7 @@ def read_open_file(
                 recognise_later()
             read = _outline if request.view == "outline" else _lines
             result = read(path, content, version or _version(file, content), request, room)
-            return _with_file_facts(result, content)
+            return _with_caveat(_with_file_facts(result, content), file)
 
     try:
         try:
@@ -105,7 +110,15 @@ def line_in_page_token(page_token: str) -> int:
     return max(int(line), 1)
 
 
+def _wants_picture(file: OpenFile, request: ReadRequest) -> bool:
+    if request.takes_pictures and request.view in ("auto", "source") and not request.cursor:
+        return is_picture(file)
+    return request.view == "image"
+
+
 def _version(file: OpenFile, content: TextContent) -> str:
+    if isinstance(file, PartFile):
+        return version_of(file)
     if version := large_version(file.stat):
         return version
     is_read_already = content.document is None and len(content.head) == file.stat.st_size
@@ -155,6 +168,8 @@ def _lines(path: str, content: TextContent, version: str, request: ReadRequest, 
     if content.document and content.pages:
         numbers = range(content.page_of(first_line), content.page_of(last_line) + 1) if text else ()
         result["pages"] = [_page_start(content.document, number) for number in numbers]
+    if content.document and (pictures := pictures_in_lines(content.document, path, first_line, last_line)):
+        result["pictures"] = pictures
     return result
 
 
@@ -224,6 +239,12 @@ def _with_file_facts(result: ReadResult, content: TextContent) -> ReadResult:
             result["unread_pages"] = unread
         if shortfall := document.shortfall():
             result["unread"] = shortfall
+    return result
+
+
+def _with_caveat(result: ReadResult, file: OpenFile) -> ReadResult:
+    if isinstance(file, PartFile) and file.caveat:
+        result["unread"] = f"{result.get('unread', '')} {file.caveat}".lstrip()
     return result
 
 

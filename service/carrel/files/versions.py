@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from carrel import disk
 from carrel.file_cache import FileCache, fingerprint
-from carrel.jail import OpenFile
+from carrel.jail import OpenFile, PartFile
 
 HASHED_UP_TO = 8 << 20
 """Up to this size a file's version is its digest. A larger one's comes from its inode, size and times,
@@ -40,7 +40,12 @@ def digest_of_file(file: OpenFile) -> str:
 
 
 def version_of(file: OpenFile, data: bytes | None = None) -> str:
-    """The version of an open file. Pass its whole content if that has been read already."""
+    """The version of an open file. Pass its whole content if that has been read already.
+
+    A part has the version of the file that holds it.
+    """
+    if isinstance(file, PartFile):
+        return large_version(file.outermost.stat) or digest_of_file(file.outermost)
     return large_version(file.stat) or content_digest([file.read() if data is None else data])
 
 

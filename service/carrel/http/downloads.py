@@ -25,10 +25,10 @@ from carrel.files.folder_zip import members_of, zip_of
 from carrel.files.states import State, first_bytes
 from carrel.files.versions import version_of
 from carrel.history.checkpoint_files import PathAtCheckpoint
-from carrel.history.earlier_versions import open_version
+from carrel.history.earlier_versions import open_file, open_version
 from carrel.http.conditions import as_http_second, check_unchanged, names_version
 from carrel.http.problems import problem_response
-from carrel.jail import Entry
+from carrel.jail import Entry, OpenFile
 from carrel.text.encodings import HEAD
 from carrel.workspaces.access import Workspace
 
@@ -96,18 +96,30 @@ def file_response(
 ) -> Response:
     """A file as it is now. It is a download, unless `inline_type` finds that a browser may show it."""
     with entry.open_file() as file:
-        data = file.read() if file.stat.st_size <= disk.CHUNK else None
+        return _open_file_response(request, workspace, entry.name, file, inline_type)
 
-        def read(start: int, end: int) -> bytes | Generator[bytes, None, None]:
-            if data is not None:
-                return data[start:end]
-            own_file = os.fdopen(os.dup(file.fd), "rb")  # the stream outlives this block
-            return _file_chunks(own_file, start, end)
 
-        size = file.stat.st_size if data is None else len(data)
-        served = _ServedFile(entry.name, version_of(file, data), size, file.stat.st_mtime, read)
-        inline_as = inline_type(os.pread(file.fd, HEAD, 0), entry.name) if inline_type else None
-        return _respond(request, workspace, served, inline_as)
+def part_response(request: Request, workspace: Workspace, path: str, version: str | None) -> Response:
+    """A file within a mail or a ZIP, as that is now or was in an earlier version."""
+    with open_file(workspace, path, version) as (path, file):
+        return _open_file_response(request, workspace, os.path.basename(path), file, None)
+
+
+def _open_file_response(
+    request: Request, workspace: Workspace, name: str, file: OpenFile, inline_type: InlineType | None
+) -> Response:
+    data = file.read() if file.stat.st_size <= disk.CHUNK else None
+
+    def read(start: int, end: int) -> bytes | Generator[bytes, None, None]:
+        if data is not None:
+            return data[start:end]
+        own_file = os.fdopen(os.dup(file.fd), "rb")  # the stream outlives the caller's descriptor
+        return _file_chunks(own_file, start, end)
+
+    size = file.stat.st_size if data is None else len(data)
+    served = _ServedFile(name, version_of(file, data), size, file.stat.st_mtime, read)
+    inline_as = inline_type(os.pread(file.fd, HEAD, 0), name) if inline_type else None
+    return _respond(request, workspace, served, inline_as)
 
 
 def version_response(

@@ -4,8 +4,8 @@ Start at `Jail.locate` in `resolve.py`. It gives a `Location`, which can be open
 """
 
 from carrel.datadir import NOTES
-from carrel.jail.entries import Entry, OpenFile, kind_of
-from carrel.jail.locations import Location
+from carrel.jail.entries import Entry, OpenFile, PartFile, kind_of
+from carrel.jail.locations import Location, WithinFileError
 from carrel.jail.names import check_new_name
 from carrel.jail.resolve import Jail
 from carrel.jail.scope import WHOLE, Scope
@@ -20,7 +20,9 @@ __all__ = [
     "Kind",
     "Location",
     "OpenFile",
+    "PartFile",
     "Scope",
+    "WithinFileError",
     "check_new_name",
     "kind_of",
     "walk",

@@ -48,6 +48,22 @@ class OpenFile:
         os.close(self.fd)
 
 
+class PartFile(OpenFile):
+    """A nameless copy of a file that lies within a `document`, such as an attachment."""
+
+    __slots__ = ("caveat", "kind", "level", "outermost")
+
+    def __init__(self, fd: int, document: OpenFile, kind: str | None, caveat: str | None) -> None:
+        super().__init__(fd)
+        self.kind = kind
+        """Its format, if it is a document itself."""
+        self.caveat = caveat
+        """Why it may be incomplete."""
+        self.level: int = document.level + 1 if isinstance(document, PartFile) else 1
+        self.outermost: OpenFile = document.outermost if isinstance(document, PartFile) else document
+        """The workspace's file that holds it."""
+
+
 class Entry:
     """A name in a folder. The folder's descriptor belongs to whoever made the entry."""
 

@@ -13,6 +13,8 @@ from carrel.jail.walk import read_folder, visible_part
 from carrel.results.files import Kind
 from carrel.text.lookalikes import has_own_typography
 
+LISTED_AS_FOLDERS = (".zip", ".eml", ".msg", ".mbox")
+
 
 class Location(Entry):
     """Where a path leads, whether or not anything is there. Close it, or use it in a `with`."""
@@ -141,6 +143,22 @@ class Parent:
     def close(self) -> None:
         if self.folder != self._root:
             os.close(self.folder)
+
+
+class WithinFileError(CarrelError):
+    """A path goes on below a file. To a caller that only reads, it may name a part of that file."""
+
+    def __init__(self, file_path: str, names: list[str]) -> None:
+        refusal = not_a_folder(file_path)
+        hint = refusal.hint
+        if file_path.lower().endswith(LISTED_AS_FOLDERS):
+            hint = (
+                "What it holds can be listed, read and copied, but not changed. To work on that, unpack it "
+                f"with copy_file from {quoted(file_path + '/')} to a new folder."
+            )
+        super().__init__(refusal.code, refusal.detail, hint, for_programs=True)
+        self.file_path = file_path
+        self.names = names
 
 
 def not_a_folder(path: str) -> CarrelError:

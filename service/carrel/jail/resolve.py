@@ -21,7 +21,7 @@ from carrel.errors import CarrelError, quoted
 from carrel.jail import path_syntax
 from carrel.jail.entries import FOLDER_FLAGS, kind_of
 from carrel.jail.letter_case import ignores_case, stored_name
-from carrel.jail.locations import Location, Parent, not_a_folder
+from carrel.jail.locations import Location, Parent, WithinFileError
 from carrel.jail.names import MAX_NAME_BYTES, lookalikes
 from carrel.jail.scope import WHOLE, Scope
 from carrel.results.files import Kind
@@ -196,7 +196,7 @@ class Jail:
                     location.twins = ["/".join([*behind, twin, *reversed(ahead)]) for twin in twins]
                     return location
                 elif kind != "directory":
-                    raise not_a_folder("/".join([*behind, name]))
+                    raise WithinFileError("/".join([*behind, name]), ahead[::-1])
                 else:
                     parent = folder
                     folder = self._enter(parent, behind, name)

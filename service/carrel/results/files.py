@@ -5,7 +5,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 Kind = Literal["file", "directory", "symlink", "other"]
-View = Literal["auto", "text", "source", "outline"]
+View = Literal["auto", "text", "source", "outline", "image", "formulas"]
 
 
 class ListEntry(TypedDict):
@@ -26,6 +26,8 @@ class Skipped(TypedDict):
 class ListResult(TypedDict):
     path: str
     entries: list[ListEntry]
+    file: NotRequired[ListEntry]
+    """The mail or the ZIP itself, if `entries` are its parts."""
     skipped: NotRequired[list[Skipped]]
     hint: NotRequired[str]
     uncounted: NotRequired[int]
@@ -49,7 +51,13 @@ class PageStart(TypedDict):
     label: NotRequired[str]
 
 
-# Some lines of a file. If they are `truncated`, `next_cursor` leads to the next ones.
+# A picture within a document, which can be read by its path.
+class PictureEntry(TypedDict):
+    path: str
+    line: NotRequired[int]
+
+
+# Some lines of a file, or a picture of it. If they are `truncated`, `next_cursor` leads to the next ones.
 class ReadResult(TypedDict):
     path: str
     content: str
@@ -66,6 +74,15 @@ class ReadResult(TypedDict):
     unread_pages: NotRequired[list[int]]
     unread: NotRequired[str]
     outline: NotRequired[list[OutlineEntry]]
+    pictures: NotRequired[list[PictureEntry]]
+    """Those that stand in these lines or, with `image`, those that follow the one that is shown."""
+    image: NotRequired[str]
+    """The picture in base64. The fields from here to `scaled_to` come only with it, and `content` is then empty."""
+    mime_type: NotRequired[str]
+    page: NotRequired[int]
+    size: NotRequired[int]
+    scaled_from: NotRequired[str]
+    scaled_to: NotRequired[str]
     truncated: bool
     next_cursor: str | None
 

@@ -69,7 +69,7 @@ def cut_listing(page: ToolResult, fraction: float) -> ToolResult | None:
 
 LIST_FILES = Tool(
     name="list_files",
-    description="List a folder, or find files by name. Shows the description of each note in Notes/.",
+    description="List a folder, ZIP or mail, or find files by name. Shows the description of each note in Notes/.",
     arguments=ListFiles,
     result=ListResult,
     run=reads(list_entries.list_files),

@@ -19,6 +19,7 @@ import orjson
 from carrel.errors import CarrelError
 from carrel.settings import Settings
 from carrel.tools.list_tool import LEAST_ENTRY_JSON_CHARS, LIST_FILES, cut_listing
+from carrel.tools.read_tool import READ_FILE
 from carrel.tools.tool import ThreadPoolName, Tool, ToolResult
 from carrel.workspaces.access import Workspace
 
@@ -29,7 +30,14 @@ _MARGIN = 0.95
 _PASSAGE_CHARS = 1500
 """Texts are cut to this length before any list loses an item."""
 _FEWEST_CHARS = 40
+_NOT_ABOUT_A_PICTURE = ("image", "content", "start_line", "end_line", "encoding", "truncated", "next_cursor")
 _SHORTENED_REMARK = "[This answer was too long, so long values were cut at … and the ends of lists left out.]"
+
+
+class ModelPicture(NamedTuple):
+    mime_type: str
+    data: str
+    """In base64."""
 
 
 class ModelAnswer(NamedTuple):
@@ -38,18 +46,25 @@ class ModelAnswer(NamedTuple):
     text: str
     structure: ToolResult | None
     """None unless it was asked for."""
+    picture: ModelPicture | None = None
 
 
-def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: bool) -> ModelAnswer:
-    """Run a tool for a model, and return an answer that is within the limit."""
+def answer_call(
+    tool: Tool, workspace: Workspace, given: Any, *, structured: bool, takes_pictures: bool = False
+) -> ModelAnswer:
+    """Run a tool for a model, and return an answer that is within the limit. A picture does not count against that."""
     limit = workspace.store.settings.max_model_chars
     values = tool.parse_for(workspace, given)
     if tool is LIST_FILES and structured:  # entries that cannot fit are not worth listing
         values["limit"] = min(values["limit"], max(limit // LEAST_ENTRY_JSON_CHARS, 1))
+    if tool is READ_FILE:
+        values["takes_pictures"] = takes_pictures
     room = first_room(tool, workspace.store.settings)
     margin = _MARGIN
     while True:
         page = tool.run(_with_room(workspace, room), **values)
+        if tool is READ_FILE and "image" in page:
+            return _picture_answer(page, limit, structured, takes_pictures)
         answer, size = _whole_answer(tool, page, structured)
         while size > limit and tool is LIST_FILES:
             shorter_page = cut_listing(page, _MARGIN * limit / size)
@@ -68,6 +83,17 @@ def answer_call(tool: Tool, workspace: Workspace, given: Any, *, structured: boo
         margin *= margin
         if room == _FEWEST_CHARS:  # shortening keeps a list's first item, so the cursor then skips none
             values["limit"] = 1
+
+
+def _picture_answer(result: ToolResult, limit: int, structured: bool, takes_pictures: bool) -> ModelAnswer:
+    """The picture goes beside the text and the structure. Where it cannot, the text says so."""
+    facts = {name: value for name, value in result.items() if name not in _NOT_ABOUT_A_PICTURE}
+    if not takes_pictures:
+        facts["image"] = ""
+    answer = shortened_answer(escape_surrogates(facts), READ_FILE.render, limit, structured=structured)
+    if not takes_pictures:
+        return answer
+    return answer._replace(picture=ModelPicture(result["mime_type"], result["image"]))
 
 
 def _whole_answer(tool: Tool, result: ToolResult, structured: bool) -> tuple[ModelAnswer, int]:

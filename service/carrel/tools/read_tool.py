@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from carrel.errors import CarrelError
 from carrel.files import read_lines
 from carrel.files.versions import unquoted_version
 from carrel.history import earlier_versions
@@ -14,8 +15,12 @@ from carrel.results.files import PageStart, ReadResult, View
 from carrel.text.encodings import with_line_feeds
 from carrel.tools.arguments import Arguments, Count, PageToken, Path
 from carrel.tools.model_text import counted, page_label, truncation_lines
+from carrel.tools.name_escapes import escape
 from carrel.tools.tool import Tool, ToolResult
 from carrel.workspaces.access import Workspace
+
+_ONLY_PICTURES = ("scanned", "recognising", "unrecognised", "blank", "illegible")
+"""The causes for which a document gives no text, and can still be looked at."""
 
 
 def _number_as_text(value: Any) -> Any:
@@ -35,14 +40,24 @@ class ReadFile(Arguments):
     pages: Annotated[str | None, BeforeValidator(_number_as_text)] = Field(
         None, description="Such as 7 or 3-5."
     )
-    view: View = "auto"
+    view: View = Field("auto", description="image: look at a page.")
     encoding: str | None = None
     version: str | None = Field(None, description="An earlier one, from file_history.")
     cursor: PageToken = None
 
 
 def _read_file(workspace: Workspace, path: str, version: str | None, **options: Any) -> ToolResult:
-    """Read the file as it is now, or an earlier version of it from the history."""
+    try:
+        return _read_now_or_earlier(workspace, path, version, options)
+    except CarrelError as error:
+        if error.extra.get("cause") in _ONLY_PICTURES:
+            error.hint = f'view="image" shows it. {error.hint}'
+        raise
+
+
+def _read_now_or_earlier(
+    workspace: Workspace, path: str, version: str | None, options: dict[str, Any]
+) -> ToolResult:
     if not version:
         with workspace.open() as jail:
             return read_lines.read_file(jail, path, **options)
@@ -52,6 +67,8 @@ def _read_file(workspace: Workspace, path: str, version: str | None, **options: 
 
 
 def _render_read(result: ReadResult) -> str:
+    if "mime_type" in result:
+        return _caption(result)
     lines = _outline_lines(result) if "outline" in result else _numbered_lines(result)
     if "unread" in result:
         lines.append(f"[{result['unread']}]")
@@ -64,12 +81,33 @@ def _render_read(result: ReadResult) -> str:
     return "\n".join([*lines, f"[version {result['version']}]"])
 
 
+def _caption(result: ReadResult) -> str:
+    """The text that a model reads beside a picture."""
+    page = f", page {result['page']} of {result['total_pages']}" if "page" in result else ""
+    facts = f"{result['mime_type']}, {result['size']} bytes, version {result['version']}"
+    lines = [f"{escape(result['path'])}{page} ({facts})"]
+    if "scaled_to" in result:
+        sizes = (
+            f"{result['scaled_from']} pixels, and is shown as a still copy scaled to {result['scaled_to']}"
+        )
+        lines.append(f'[The picture has {sizes}. view="text" reads the words in the original.]')
+    if "pictures" in result:
+        lines.append("[This is one picture of the document, and not a whole page.]")
+        lines += [f"[Also there: {escape(picture['path'])}]" for picture in result["pictures"]]
+    if "image" in result:
+        lines.append("[This connection carries only text, so the picture itself was not sent.]")
+    return "\n".join(lines)
+
+
 def _numbered_lines(result: ReadResult) -> list[str]:
     """The content as `cat -n` prints it, with a mark at each page's start and a remark on where it ends."""
     content = with_line_feeds(result["content"], "line_end" in result)
     first = result["start_line"]
     texts = content.removesuffix("\n").split("\n") if content else []
     lines = [f"{number:6}\t{text}" for number, text in enumerate(texts, first)]
+    for picture in result.get("pictures", ()):
+        if picture["line"] - first < len(lines):
+            lines[picture["line"] - first] += f'\n[view="image" shows {escape(picture["path"])}]'
     for start in reversed(result.get("pages", ())):
         lines.insert(max(start["line"] - first, 0), _page_mark(result, start))
     if not content and "total_lines" not in result:
@@ -97,7 +135,7 @@ def _outline_lines(result: ReadResult) -> list[str]:
 
 READ_FILE = Tool(
     name="read_file",
-    description="Read text, PDF, Office, mail or ZIP. Paths are relative to the workspace.",
+    description="Read text, PDF, Office, mail or ZIP, or a part: a.zip/b.pdf. Paths are relative to the workspace.",
     arguments=ReadFile,
     result=ReadResult,
     run=_read_file,

@@ -2,15 +2,17 @@
 
 import io
 import re
+import stat
 import zipfile
 from functools import partial
 
 from carrel.documents.formats.shared.package import unpack_member
+from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
 from carrel.text import encodings
 
-_SKIPPED = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|~\$[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)|/$")
-"""Folders, and the files that macOS, Windows and Office leave in them."""
+_SKIPPED = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|~\$[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)")
+"""The files that macOS, Windows and Office leave in folders."""
 _NAME_IS_UTF8 = 0x800
 _NAME_CODE_PAGES = "cp850,cp437,cp866,cp932,gb18030,cp949,big5hkscs"
 """A name that does not say its encoding is in UTF-8 from macOS, and in one of these from Windows."""
@@ -18,6 +20,8 @@ _NAME_CODE_PAGES = "cp850,cp437,cp866,cp932,gb18030,cp949,big5hkscs"
 
 def read(data: bytes, out: TextWriter) -> None:
     def content(member: zipfile.ZipInfo) -> bytes:
+        if stat.S_ISLNK(member.external_attr >> 16):
+            raise UnreadableError("link")
         out.count_unpacked(member.file_size)
         return unpack_member(archive, member)
 
@@ -28,8 +32,12 @@ def read(data: bytes, out: TextWriter) -> None:
     for member in members:
         name = encoding.show(_undeclared_name(member)) or member.filename
         name = name.replace("\\", "/")
-        if not _SKIPPED.search(name):
-            out.embed(name, partial(content, member), label="File")
+        if _SKIPPED.search(name):
+            continue
+        if name.endswith("/"):
+            out.folder(name)
+        else:
+            out.embed_member(name, partial(content, member), member.file_size)
 
 
 def _undeclared_name(member: zipfile.ZipInfo) -> bytes:

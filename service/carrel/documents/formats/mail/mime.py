@@ -97,7 +97,8 @@ def write_content(message: Message, out: TextWriter) -> None:
         name = header_text(part.get_filename() or name_in_location)
         if part.get_content_type() in ("message/rfc822", "message/global"):
             inner = _forwarded_message(part)
-            out.read_part(name or header_text(inner.get("Subject", "")), partial(write, inner, out))
+            name = name or header_text(inner.get("Subject", ""))
+            out.embed_message(name, partial(write, inner, out), partial(_as_eml, inner))
         else:
             is_inline = part.get_content_disposition() != "attachment"
             name = name or "unnamed" + _SUFFIXES.get(part.get_content_type(), "")
@@ -112,11 +113,12 @@ def write_attachment(
     # Forwarding turns logos into attachments, but leaves them the names that Outlook gave them.
     may_be_logo = is_inline or _OUTLOOK_PICTURE_NAME.fullmatch(name)
     if may_be_logo and pictures.is_small(data):
-        pictures.announce_and_read(data, out, name)
+        out.line(text_marks.picture(name))
+        pictures.read(data, out, name=name)
     elif name.lower().endswith(".rpmsg"):
         _write_encrypted_notice(out)
     elif charset and not format_table.has_suffix(name) and not format_table.kind_of_binary(data[:HEAD], name):
-        out.embed(name, lambda: out.decode(data, charset).encode())
+        out.embed(name, lambda: data, charset=charset)
     else:
         out.embed(name, lambda: data)
 
@@ -244,6 +246,11 @@ def _forwarded_message(part: Message) -> Message:
     if encoding == "quoted-printable":
         return parse(quopri.decodestring(inner.as_bytes()))
     return inner
+
+
+def _as_eml(message: Message) -> bytes:
+    """Return a forwarded message as a file of its own, with its headers folded as they were."""
+    return message.as_bytes(policy=Compat32(max_line_length=None, mangle_from_=False))
 
 
 def _says_more(plain: str, rich: str) -> bool:

@@ -8,6 +8,7 @@ import io
 import re
 import struct
 from datetime import UTC, datetime, timedelta
+from email.message import EmailMessage
 from email.utils import format_datetime
 from functools import partial
 from typing import NamedTuple
@@ -184,12 +185,13 @@ def _write_message(message: _PropertyFolder, out: TextWriter) -> None:
         out.gap("the fields of this Outlook item, such as a place or a phone number, were not read")
     has_text = _write_body(message, out)
     for attachment in message.children("__attach_version1.0_"):
-        name = next(filter(None, map(attachment.text, _FILE_NAMES)), "")
+        name = _name_of(attachment)
         data = attachment.binary(_CONTENT)
         if inner := attachment.attached_message():
-            out.read_part(name or inner.text(_SUBJECT), partial(_write_message, inner, out))
+            name = name or inner.text(_SUBJECT)
+            out.embed_message(name, partial(_write_message, inner, out), partial(_as_eml, inner, out))
         elif not data:  # a link to a file elsewhere, or an object of another program
-            out.read_part(name, _refuse_as_unknown)
+            out.embed(name, _refuse_as_unknown)
         elif "smime.multipartsigned" in message_class:
             mime.write_content(mime.parse(data), out)
         elif "smime" in message_class:
@@ -232,10 +234,7 @@ def _headers(message: _PropertyFolder) -> dict[str, str]:
 
 def _write_body(message: _PropertyFolder, out: TextWriter) -> bool:
     """Write the richest body, since the plain one loses tables and struck words. Returns whether it has text."""
-    page = message.text(_HTML_BODY)
-    if not page:
-        page = html.decode(message.binary(_HTML_BODY), out, message.charset(_BODY_CODE_PAGE))
-    if page:
+    if page := _html_body(message, out):
         written = html.write(page, out)
         if written.strip():
             return True
@@ -252,5 +251,40 @@ def _write_body(message: _PropertyFolder, out: TextWriter) -> bool:
     return bool(plain.strip())
 
 
-def _refuse_as_unknown() -> None:
+def _as_eml(message: _PropertyFolder, out: TextWriter) -> bytes:
+    """Make a mail of an attached message, which is no file of its own."""
+    return _as_mime(message, out).as_bytes()
+
+
+def _as_mime(message: _PropertyFolder, out: TextWriter) -> EmailMessage:
+    mail = EmailMessage()
+    for header, value in _headers(message).items():
+        if value:
+            mail[header] = text_marks.one_line(value)
+    page = _html_body(message, out)
+    plain = message.text(_PLAIN_BODY)
+    mail.set_content(page or plain, subtype="html" if page else "plain")
+    for attachment in message.children("__attach_version1.0_"):
+        name = text_marks.one_line(_name_of(attachment))
+        if inner := attachment.attached_message():
+            mail.add_attachment(_as_mime(inner, out), filename=name or None)
+        elif data := attachment.binary(_CONTENT):
+            mail.add_attachment(data, "application", "octet-stream", filename=name or None)
+    if not page and (compressed := message.binary(_RTF_BODY)):
+        rich = compressed_rtf.decompress(compressed).rstrip(b"\0")
+        if not plain.strip() or _LOST_IN_PLAIN.search(rich):
+            mail.add_attachment(rich, "application", "rtf", filename="body.rtf")
+    return mail
+
+
+def _name_of(attachment: _PropertyFolder) -> str:
+    return next(filter(None, map(attachment.text, _FILE_NAMES)), "")
+
+
+def _html_body(message: _PropertyFolder, out: TextWriter) -> str:
+    page = message.text(_HTML_BODY)
+    return page or html.decode(message.binary(_HTML_BODY), out, message.charset(_BODY_CODE_PAGE))
+
+
+def _refuse_as_unknown() -> bytes:
     raise UnreadableError("unknown")

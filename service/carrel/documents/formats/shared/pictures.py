@@ -1,12 +1,12 @@
-"""Decides what becomes of a picture within a document: OCR reads one that may hold text, and a logo is passed over."""
+"""Decides what becomes of a picture within a document: it is a part, and OCR reads it if it may hold text."""
+
+import hashlib
 
 from carrel.documents.formats.shared import picture_sizes, text_marks
 from carrel.documents.text_writer import TextWriter
 
 _BANNER_PIXELS = 150_000  # a banner of 700 by 200 is below this
-# A pasted sentence or row of a table is wider than a logo, and higher than a rule.
-_LOGO_WIDTH = 400
-_RULE_HEIGHT = 20
+_LETTER_PIXELS = 8  # a rule or a spacer is thinner
 _SYMBOL_BYTES = 2000  # a drawing of no more bytes than this is not worth reporting
 
 
@@ -35,24 +35,28 @@ def announce_and_read(
     read(data, out, prominent=prominent, share=share)
 
 
-def read(data: bytes, out: TextWriter, *, prominent: bool = False, share: float = 1) -> None:
-    """Hand a picture to OCR, if it is large enough to hold text.
+def read(data: bytes, out: TextWriter, *, prominent: bool = False, share: float = 1, name: str = "") -> None:
+    """Make a picture a part, and hand it to OCR if it has room for a letter.
 
     `prominent` says that it fills its page, or is all that is there. `share` is how much of its page it takes,
-    where that is known.
+    where that is known. `name` is its file's name, where people see that.
     """
     from carrel.documents.formats.picture import open_picture
 
-    if not prominent and share < picture_sizes.SNIPPET:
-        return
     size = size_of(data)
     if size is None:
         if prominent or len(data) > _SYMBOL_BYTES:
             out.gap("a drawing or picture was not read")
         return
     width, height = size
-    is_banner = width * height < _BANNER_PIXELS
-    if prominent:
-        out.picture(lambda: open_picture(data))
-    elif not is_banner or (width > _LOGO_WIDTH and height > _RULE_HEIGHT):
-        out.picture(lambda: open_picture(data), figure=True, small=is_banner or share < picture_sizes.FIGURE)
+    may_hold_text = prominent or min(width, height) >= _LETTER_PIXELS
+    key = hashlib.sha256(data).hexdigest()
+    if may_hold_text or name:
+        picture_format = str(open_picture(data).format)
+        suffix = "jpg" if picture_format in ("JPEG", "MPO") else picture_format.lower()
+        out.embed_picture(data, key, f".{suffix}", name)
+    if may_hold_text:
+        is_small = width * height < _BANNER_PIXELS or share < picture_sizes.FIGURE
+        out.picture(
+            lambda: open_picture(data), figure=not prominent, small=is_small and not prominent, key=key
+        )
