@@ -120,11 +120,11 @@ def test_a_text_attachment_is_read_in_its_own_charset(read):
     assert read(message)["content"].endswith("[Attachment: a.txt]\nСрок\n")
 
 
-@pytest.mark.parametrize(("size", "is_whole"), [((300, 80), True), ((1240, 1754), False)])
-def test_a_logo_leaves_a_mail_whole_and_a_pasted_scan_does_not(read, size, is_whole):
+@pytest.mark.parametrize(("size", "said"), [((300, 80), "small pictures"), ((1240, 1754), "scanned")])
+def test_a_logo_is_told_from_a_pasted_scan(read, size, said):
     message = mail('<p>Regards<img src="cid:1">', subtype="html")
     message.add_related(png(*size), "image", "png", cid="<1>")
-    assert (not read(message).get("unread")) == is_whole
+    assert said in read(message)["unread"]
 
 
 def test_a_small_picture_that_was_attached_on_purpose_is_no_logo(read):

@@ -5,6 +5,7 @@ into the workspace's, calls the session, and puts the result or the error in dee
 """
 
 import base64
+import io
 import posixpath
 import re
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from typing import Any
 
 from deepagents.backends import protocol
 from deepagents.backends.utils import InvalidGlobPatternError, compile_grep_include_glob
+from PIL import Image
 
 from carrel.client.folder_copy import tool_pages
 from carrel.client.real_paths import real_path
@@ -25,9 +27,10 @@ from carrel.text.lookalikes import plain_spelling
 
 __all__ = ["CarrelBackend"]
 
+_SHOWN_PICTURE = re.compile(r"\.(png|jpe?g|webp|gif)\Z", re.IGNORECASE)
 # deepagents hands these to the model as media, so it wants their bytes, even those of a PDF.
 _MEDIA = re.compile(
-    r"\.(png|jpe?g|webp|gif|hei[cf]|mp4|mpe?g|mov|avi|flv|webm|wmv|3gpp|mkv|wav|mp3|aiff|aac|ogg|flac|pdf|pptx?)\Z",
+    r"\.(hei[cf]|mp4|mpe?g|mov|avi|flv|webm|wmv|3gpp|mkv|wav|mp3|aiff|aac|ogg|flac|pdf|pptx?)\Z",
     re.IGNORECASE,
 )
 # deepagents takes what was not searched for an error, and a logo that holds no words must not be one.
@@ -66,6 +69,8 @@ class CarrelBackend(protocol.BackendProtocol):
 
     def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> protocol.ReadResult:
         try:
+            if _SHOWN_PICTURE.search(file_path):
+                return self._read_picture(self._file_path(file_path))
             if _MEDIA.search(file_path):
                 return self._read_media(self._file_path(file_path))
             if limit <= 0:
@@ -181,6 +186,19 @@ class CarrelBackend(protocol.BackendProtocol):
             end_line=page["end_line"],
             next_offset=page["end_line"] if page["truncated"] else None,
         )
+
+    def _read_picture(self, path: str) -> protocol.ReadResult:
+        """Read a picture at a size that models take, and in the type of its name, which deepagents declares."""
+        result = self._session.read_file(path, view="image")
+        content = result["image"]
+        named_type = posixpath.splitext(path)[1].lower().replace(".jpg", ".jpeg").removeprefix(".")
+        if result["mime_type"] != f"image/{named_type}":
+            picture = Image.open(io.BytesIO(base64.b64decode(content))).convert("RGB")
+            converted = io.BytesIO()
+            # A photo as a PNG in all its colours would be too large.
+            (picture.quantize() if named_type == "png" else picture).save(converted, named_type)
+            content = base64.b64encode(converted.getvalue()).decode()
+        return protocol.ReadResult(file_data={"content": content, "encoding": "base64"})
 
     def _read_media(self, path: str) -> protocol.ReadResult:
         data = bytearray()
