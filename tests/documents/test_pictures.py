@@ -76,7 +76,7 @@ def test_a_pasted_sentence_is_found(recognising, put):  # noqa: F811
     assert [each["text"] for each in matches(recognising, "900,000")] == LINES[:1]
 
 
-def test_without_the_extra_a_figure_is_reported_and_a_banner_is_not(jail, put):
+def test_without_the_extra_a_figure_and_a_banner_are_reported(jail, put):
     slides = pptx.Presentation()
     slide = slides.slides.add_slide(slides.slide_layouts[1])
     slide.placeholders[1].text = "See the mail"
@@ -87,4 +87,4 @@ def test_without_the_extra_a_figure_is_reported_and_a_banner_is_not(jail, put):
     message.add_related(png(600, 120), "image", "png", cid="<1>")
     put("a.eml", bytes(message))
     assert "a picture on slide 1" in read_file(jail, "a.pptx")["unread"]
-    assert "unread" not in read_file(jail, "a.eml")
+    assert "small pictures" in read_file(jail, "a.eml")["unread"]
