@@ -3,7 +3,6 @@
 Whatever Carrel says beside a file's own text is put in brackets.
 """
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +10,6 @@ from carrel.results.search import READ_IN_PART, skip_label
 from carrel.tools.name_escapes import escape
 
 _MOST_SKIPPED_NAMED = 5
-_PAGE_OF_PART = re.compile(r", (page|sheet|slide|message) \d+$")
 _MOST_BINARY_NAMED = 2
 
 
@@ -51,14 +49,6 @@ def page_label(unit: str, label: str | None) -> str:
     if not label:
         return ""
     return f", printed as {label}" if unit == "page" else f": {label}"
-
-
-def part_label(hit: Mapping[str, Any]) -> str:
-    """Where in a mail or a ZIP a hit is: the part's own path, and its page there. Empty if it is in no part."""
-    if "part_path" not in hit:
-        return ""
-    page = _PAGE_OF_PART.search(hit["part"])
-    return escape(hit["part_path"]) + (page[0] if page else "")
 
 
 def counted(number: int, noun: str) -> str:
