@@ -56,15 +56,13 @@ class AsyncTools(AsyncWorkspace):
         """
         call = parse_tool_call(tool_call)
         try:
-            request = replace(self._tool_request(call.name, call.arguments), headers={"Accept": "text/plain"})
+            request = replace(self._tool_request(call.name, call.arguments), headers={"Accept": call.accept})
             response = await self._requester.send(request)
         except errors.UnreachableError:
             raise
         except CarrelError as error:
             return call.reply(f"Error {error}", failed=True)
-        if not response.headers.get("content-type", "").startswith("text/plain"):
-            raise errors.not_from_carrel(response)
-        return call.reply(response.text, failed=False)
+        return call.reply_with(response)
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Any tool's result, as the server gives it."""

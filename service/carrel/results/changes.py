@@ -4,6 +4,8 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from carrel.results.files import Skipped
+
 
 class Remarks(TypedDict):
     """What a caller could not have known of a text that was saved."""
@@ -54,6 +56,8 @@ class MoveResult(TypedDict):
     """The copy is a document that was made from the source's text."""
     warnings: NotRequired[list[str]]
     """What did not go into that document as it was written."""
+    skipped: NotRequired[list[Skipped]]
+    """What could not be unpacked, of a mail or a ZIP."""
 
 
 # The answer to several changes that were made as one.

@@ -12,7 +12,7 @@ from carrel.operations.move import copy_file, move_file
 from carrel.operations.write import WriteMode, create_directory, write_file
 from carrel.results.changes import DeleteResult, EditResult, FolderResult, MoveResult, Remarks, WriteResult
 from carrel.tools.arguments import Arguments, ExpectedVersion, Path
-from carrel.tools.model_text import counted
+from carrel.tools.model_text import counted, skipped_lines
 from carrel.tools.name_escapes import escape
 from carrel.tools.tool import Changes, Tool
 
@@ -113,7 +113,7 @@ def _render_move(result: MoveResult) -> str:
 def _render_copy(result: MoveResult) -> str:
     verb = "Converted" if "converted" in result else "Copied"
     summary = f"{verb} {escape(result['source'])} to {escape(result['destination'])}."
-    return summary + _header_remark(result) + _warnings(result)
+    return "\n".join([summary + _header_remark(result) + _warnings(result), *skipped_lines(result)])
 
 
 def _warnings(result: WriteResult | MoveResult) -> str:
@@ -181,7 +181,7 @@ MOVE_FILE = Tool(
 
 COPY_FILE = Tool(
     name="copy_file",
-    description="Copy a file or folder.",
+    description="Copy a file or folder. Copying a.zip/ unpacks it.",
     arguments=MoveFile,
     result=MoveResult,
     run=Changes("copy", copy_file),
