@@ -64,10 +64,11 @@ def test_text_under_a_documents_name_stays_editable_but_an_empty_file_is_not_tex
     edit(agent, "a.docx", "one", "two")
     agent.write("a.docx", "three\n", mode="append")
     assert agent.read("a.docx") == "two\nthree\n"
-    agent.write("a.docx", "four")
-    (agent.root / "b.docx").touch()
+    (agent.root / "a.odt").write_text("one\n")
+    agent.write("a.odt", "four")
+    (agent.root / "b.odt").touch()
     for mode in ("overwrite", "append"):
-        assert agent.refused("write_file", path="b.docx", content="x", mode=mode)["code"] == "binary_file"
+        assert agent.refused("write_file", path="b.odt", content="x", mode=mode)["code"] == "binary_file"
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,10 @@ class Memories:
         return await self._view_folder(path, found["path"])
 
     async def create(self, path: Any, text: Any) -> str:
-        await self._session.write_file(await self._locate(path, allow_root=False), text, mode="create")
-        return f"File created successfully at: {path}"
+        result = await self._session.write_file(
+            await self._locate(path, allow_root=False), text, mode="create"
+        )
+        return "\n".join([f"File created successfully at: {path}", *remarks_on(result)])
 
     async def str_replace(self, path: Any, old: Any, new: Any) -> str:
         result = await self._session.edit_file(await self._locate(path), old, "" if new is None else new)

@@ -11,7 +11,7 @@ from carrel.client.types import Skipped, SkippedFile
 
 def remarks_on(result: Mapping[str, Any]) -> list[str]:
     """What a model must know of a read or a write, as lines in brackets."""
-    remarks = []
+    remarks = [f"[{warning}]" for warning in result.get("warnings", ())]
     if "unread" in result:
         remarks.append(f"[{result['unread']}]")
     if "encoding_guessed" in result:

@@ -1,7 +1,7 @@
 """The operations behind `move_file` and `copy_file`, for files and folders. A link is moved or copied as a link.
 
 The destination is always the whole new path, never a folder to put the source in. Folders are not merged. A
-Markdown file that arrives in `Notes/` gets a note's header.
+Markdown file that arrives in `Notes/` gets a note's header, and a copy to a document's name is converted.
 """
 
 import os
@@ -18,8 +18,10 @@ from carrel.files.states import State
 from carrel.jail import NOTES, Jail, Location
 from carrel.jail.letter_case import caseless
 from carrel.jail.path_syntax import check_depth
+from carrel.operations.convert import changes_format, check_name_fits, converted
 from carrel.operations.delete import keep_notes_folder, refuse_root
-from carrel.operations.save import give_header
+from carrel.operations.save import allow_replacing, give_header, put_bytes
+from carrel.operations.write_document import MadeDocument
 from carrel.operations.write_target import already_exists
 from carrel.results.changes import MoveResult
 from carrel.text.lookalikes import plain_spelling
@@ -30,6 +32,9 @@ def move_file(
 ) -> MoveResult:
     """Plan a move. With `overwrite`, it may replace a file or an empty folder."""
     with _locate_both_ends(jail, plan, source, destination, overwrite, "moved") as (origin, target):
+        if origin.kind == "file" and changes_format(origin.path, target.path):
+            with plan.examine(origin) as file:
+                check_name_fits(jail, file, target.path)
         plan.admit(size=0, files=0, folders=len(target.missing))
         if target.kind:
             plan.delete(target.path)
@@ -54,6 +59,11 @@ def copy_file(
     with _locate_both_ends(jail, plan, source, destination, overwrite, "copied") as (origin, target):
         if origin.kind == "other":
             raise origin.not_a_file(origin.kind)
+        if origin.kind == "file" and changes_format(origin.path, target.path):
+            with plan.examine(origin) as file:
+                document = converted(jail, plan, file, target.path)
+            if document:
+                return _put_converted(plan, document, origin, target, overwrite)
         copies = {
             renamed(path, origin.path, target.path): _copy_of(plan, node, path)
             for path, node in plan.walk(plan.node(origin.path), origin.path, whole=True)
@@ -73,6 +83,21 @@ def copy_file(
     return _add_note_headers(
         jail, plan, list(copies), MoveResult(source=origin.path, destination=target.path)
     )
+
+
+def _put_converted(
+    plan: Plan, document: MadeDocument, origin: Location, target: Location, overwrite: bool
+) -> MoveResult:
+    """Plan a document that was made from the source, where the copy would be."""
+    if target.kind:
+        plan.delete(target.path)
+    put_bytes(plan, target.path, None, document.data)
+    if overwrite:
+        allow_replacing(plan, target.path)
+    result = MoveResult(source=origin.path, destination=target.path, converted=True)
+    if document.warnings:
+        result["warnings"] = document.warnings
+    return result
 
 
 def _copy_of(plan: Plan, node: Node, path: str) -> Node:

@@ -4,7 +4,6 @@ They keep a text tool from ruining a document or a picture, and from storing cha
 """
 
 import codecs
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,14 +14,51 @@ from carrel.files.states import ExaminedEntry
 from carrel.jail import Jail
 from carrel.text.encodings import HEAD, SAMPLE, Encoding, binary_file, by_bom, detect
 
-_MARKDOWN_HINT = "Write Markdown instead, to a name that ends in .md."
+MADE_FROM_TEXT = (".docx", ".pdf", ".xlsx")
+"""The suffixes of the documents that `write_document.py` makes."""
+
+_MARKDOWN_HINT = (
+    "Write Markdown to a new name that ends in .docx, .pdf or .md, or CSV to one that ends in .xlsx."
+)
+_WORD_HINT = "Change its text with edit_file, or write Markdown to a new .docx name."
+_WORKBOOK_HINT = (
+    "Change its cells with set_cells in run_script, or write CSV or Markdown tables to a new .xlsx name."
+)
+_WAYS_TO_CHANGE = {".docx": _WORD_HINT, ".xlsx": _WORKBOOK_HINT, ".xlsm": _WORKBOOK_HINT}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def suffix_of(path: str) -> str:
+    """The end of a file's name in lower case, such as `.docx`."""
+    _, dot, ending = path.rpartition("/")[2].rpartition(".")
+    return dot + ending.lower() if dot else ""
+
+
+def needs_a_format(path: str) -> bool:
+    """Whether plain text would be a broken file under this name. `commit.msg` is as common as Outlook's."""
+    return _is_binary_format(documents.kind_of_binary(b"", path)) and suffix_of(path) != ".msg"
+
+
+def is_plain_text(jail: Jail, file: ExaminedEntry, *, named: str | None = None) -> bool:
+    """Whether a file is read as the text that it is, under its name or if it were `named` so.
+
+    Some documents are stored as text too, as RTF and a few PDFs are.
+    """
+    start = file.start(SAMPLE)
+    if detect(start, jail.settings.encodings, complete=False) is None:
+        return False
+    return documents.kind_of_text(start[:HEAD], named or file.entry.path) is None
+
+
+def way_to_change(path: str) -> str:
+    """A hint for a caller who has tried to change a document or a picture as text."""
+    return _WAYS_TO_CHANGE.get(suffix_of(path), _MARKDOWN_HINT)
+
+
 def check_text_fits(jail: Jail, path: str, old: ExaminedEntry | None) -> None:
-    """Refuse to save text under a name such as `a.docx`, unless the file there is text already."""
-    is_new_message = not old and path.lower().endswith(".msg")  # `commit.msg` is as common as Outlook's
-    if is_new_message or not _is_binary_format(documents.kind_of_binary(b"", path)):
+    """Refuse to save text under a name such as `a.pptx`, unless the file there is text already."""
+    is_message = old is not None and suffix_of(path) == ".msg"
+    if not (needs_a_format(path) or is_message):
         return
     if old and old.size:
         with suppress(CarrelError):
@@ -30,8 +66,7 @@ def check_text_fits(jail: Jail, path: str, old: ExaminedEntry | None) -> None:
             return
     raise CarrelError(
         "binary_file",
-        f"Text saved as {quoted(path)} would not open as a {os.path.splitext(path)[1]} file. "
-        "Nothing was changed.",
+        f"Text saved as {quoted(path)} would not open as a {suffix_of(path)} file. Nothing was changed.",
         _MARKDOWN_HINT,
     )
 
@@ -44,11 +79,13 @@ def encoding_of(jail: Jail, old: ExaminedEntry, named: str | None = None) -> Enc
     path = old.entry.path
     start = old.start(SAMPLE)
     encoding = detect(start, jail.settings.encodings, complete=False)
-    if encoding is None and _is_binary_format(documents.kind_of_binary(start[:HEAD], path)):
+    tell_kind = documents.kind_of_text if encoding else documents.kind_of_binary  # a PDF may be all ASCII
+    if _is_binary_format(tell_kind(start[:HEAD], path)):
         raise CarrelError(
             "binary_file",
-            f"{quoted(path)} is a document or a picture, which can be read but not edited. Nothing was changed.",
-            _MARKDOWN_HINT,
+            f"{quoted(path)} is a document or a picture, which cannot be changed as text. Nothing was changed.",
+            way_to_change(path),
+            for_programs=suffix_of(path) in _WAYS_TO_CHANGE,
         )
     if named:
         encoding = detect(start, jail.settings.encodings, complete=False, named=named)

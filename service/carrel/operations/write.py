@@ -1,7 +1,8 @@
 """The operations behind the tools `write_file` and `create_directory`.
 
-`write_file` decides between creating, overwriting and appending, and between a note and any other text file. The
-content then goes into the plan through `save.py` or `append.py`. Uploads are in `raw_write.py`.
+`write_file` decides between creating, overwriting and appending, and between a note, a document and any other
+file. The content then goes into the plan through `save.py`, `append.py` or `write_document.py`. Uploads are in
+`raw_write.py`.
 """
 
 from typing import Literal
@@ -21,6 +22,7 @@ from carrel.operations.text_files import (
     encodable,
     read_text,
 )
+from carrel.operations.write_document import is_made_from_text, write_document
 from carrel.operations.write_target import already_exists, write_target
 from carrel.results.changes import FolderResult, WriteResult
 from carrel.text.encodings import SAMPLE, UTF8, detect, with_line_feeds
@@ -39,7 +41,7 @@ def write_file(
     expected_version: str | None = None,
     encoding: str | None = None,
 ) -> WriteResult:
-    """Plan to create, overwrite or append to a text file. A note also gets its header."""
+    """Plan to create, overwrite or append to a text file. A note gets its header, and a document is made."""
     check_characters(content=content, description=description)
     with write_target(jail, plan, path) as (location, old):
         if old and mode == "create":
@@ -54,8 +56,10 @@ def write_file(
             return _append(jail, plan, old, content, encoding)
         if old and mode == "overwrite" and expected_version is None and location.is_typed_apart():
             raise location.other_spelling("already_exists")
-        check_text_fits(jail, location.path, old)
         check_utf8(encoding)
+        if is_made_from_text(location.path):
+            return write_document(jail, plan, location.path, old, content)
+        check_text_fits(jail, location.path, old)
         if notes.is_note(location.path):
             if old and mode == "append":
                 plan.rely_on(old)

@@ -9,6 +9,7 @@ import itertools
 import posixpath
 import re
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from carrel.change.content_reader import ContentReader
@@ -47,6 +48,8 @@ class SaveResult(NamedTuple):
     version: str
     is_merged: bool = False
     """Someone else had changed other lines, and those changes are kept."""
+    warnings: Sequence[str] = ()
+    """What did not go into a new document as it was typed."""
 
 
 def editing_limit(settings: Settings) -> int:
@@ -104,7 +107,7 @@ def save_typed(
 
     def create(plan: Plan) -> SaveResult:
         made = write_file(plan.view, plan, path, typed, mode="create")
-        return SaveResult(made["path"], made["version"])
+        return SaveResult(made["path"], made["version"], warnings=made.get("warnings", ()))
 
     def save_over(plan: Plan) -> SaveResult:
         with plan.view.locate_to_change(path) as location:

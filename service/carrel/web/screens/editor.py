@@ -64,6 +64,7 @@ def save(visit: PageVisit) -> Response:
     as_utf8 = "as_utf8" in form
     saved = save_typed(place.workspace, visit.path, form["text"], version, named=encoding, as_utf8=as_utf8)
     notice = "Saved, together with what someone else changed meanwhile." if saved.is_merged else "Saved."
+    notice = " ".join([notice, *saved.warnings])
     return visit.redirect(
         place.url("", saved.path, encoding=None if as_utf8 else encoding) + "#saved", notice
     )

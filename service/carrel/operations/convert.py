@@ -1,0 +1,87 @@
+"""What becomes of a file that is copied or moved to the name of another format, such as `a.md` to `a.docx`.
+
+Its bytes would not open under that name. So a copy is converted where Carrel can do that, and all else is refused.
+A file that only gets the name of what it is, such as `download` to `a.pdf`, is left as it is.
+"""
+
+import posixpath
+
+from carrel import documents
+from carrel.authoring import made_mark
+from carrel.change.plan import Plan
+from carrel.errors import CarrelError, quoted
+from carrel.files import notes
+from carrel.files.states import ExaminedEntry
+from carrel.jail import Jail
+from carrel.operations.text_files import is_plain_text, needs_a_format, read_text, suffix_of
+from carrel.operations.write_document import MadeDocument, is_made_from_text, make_document
+from carrel.text.encodings import HEAD, replace_surrogates
+
+_MARKDOWN = (".md", ".markdown")
+_PROSE = (*_MARKDOWN, ".txt", "")
+_CONVERTED_FROM = {".docx": _PROSE, ".pdf": _PROSE, ".xlsx": (*_PROSE, ".csv", ".tsv")}
+_OPENED_AS_THEY_ARE = {".doc": ("rtf", "html", "eml"), ".xls": ("html", "spreadsheetml", "eml")}
+"""Word and Excel open these text formats under their old suffixes, and many programs export them so."""
+
+
+def changes_format(source: str, destination: str) -> bool:
+    """Whether the new name promises a binary format that the old one did not."""
+    return needs_a_format(destination) and suffix_of(source) != suffix_of(destination)
+
+
+def converted(jail: Jail, plan: Plan, file: ExaminedEntry, destination: str) -> MadeDocument | None:
+    """The document that a copy is to hold, or None if the file's own bytes suit the name. Refuses otherwise."""
+    source = file.entry.path
+    if not _can_convert(jail, file, destination):
+        check_name_fits(jail, file, destination)
+        return None
+    text, _ = read_text(jail, file)
+    text = replace_surrogates(text)
+    if notes.is_note(source):
+        _, text = notes.split_header(text)
+    is_markdown = suffix_of(source) in _MARKDOWN
+    made = make_document(
+        jail, plan, destination, text, folder=posixpath.dirname(source), is_markdown=is_markdown
+    )
+    return made._replace(data=made_mark.marked(made.data))
+
+
+def check_name_fits(jail: Jail, file: ExaminedEntry, destination: str) -> None:
+    """Refuse to give a file a name under which it would not open."""
+    source = file.entry.path
+    if _fits(jail, file, destination):
+        return
+    if _can_convert(jail, file, destination):
+        hint = "Copy it to that name instead, which converts it."
+    else:
+        hint = "Keep its suffix. To convert it, read it and write its text to a .docx, .pdf or .xlsx name."
+    raise CarrelError(
+        "binary_file",
+        f"{quoted(source)} would not open as a {suffix_of(destination)} file, since a new name does not change "
+        "its format. Nothing was changed.",
+        hint,
+    )
+
+
+def _can_convert(jail: Jail, file: ExaminedEntry, destination: str) -> bool:
+    if not is_made_from_text(destination):
+        return False
+    is_known_text = suffix_of(file.entry.path) in _CONVERTED_FROM[suffix_of(destination)]
+    return is_known_text and is_plain_text(jail, file, named=destination)
+
+
+def _fits(jail: Jail, file: ExaminedEntry, destination: str) -> bool:
+    """Whether the bytes may be of the format that a name says. Only what is surely another format does not fit."""
+    if is_plain_text(jail, file, named=destination):
+        return False
+    start = file.start(HEAD)
+    wanted = documents.kind_of_binary(b"", destination)
+    found = documents.kind_of_binary(start, destination)
+    if found == wanted or found in _OPENED_AS_THEY_ARE.get(suffix_of(destination), ()):
+        return True
+    if (
+        found == "doc"
+    ):  # the old formats of Office all start so, and so do the new ones if they have a password
+        is_rightly_named = documents.kind_of_binary(b"", file.entry.path) in ("doc", "xls", "ppt", "msg")
+        return not (is_rightly_named and is_made_from_text(destination))
+    return not is_made_from_text(destination)  # a Word file is also a `.zip`

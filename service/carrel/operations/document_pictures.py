@@ -1,0 +1,54 @@
+"""Reads the pictures that a new document shows. They come through the caller's jail, and from nowhere else."""
+
+import posixpath
+
+from carrel.change.plan import Plan
+from carrel.errors import CarrelError, quoted
+from carrel.jail import Jail
+
+_MOST_PICTURES = 500
+
+
+def read_pictures(jail: Jail, plan: Plan, sources: list[str], folder: str) -> list[bytes]:
+    """The bytes of each picture. A path starts at `folder` or, if nothing is there, at the root."""
+    if len(sources) > _MOST_PICTURES:
+        raise _too_many(f"are more than {_MOST_PICTURES}")
+    room = int(jail.settings.max_document_bytes)
+    pictures = []
+    for source in sources:
+        try:
+            pictures.append(_read_nearest(jail, plan, source, folder, room))
+        except CarrelError as error:
+            error.detail = f"The picture {quoted(source)} cannot be used. {error.detail}"
+            raise
+        room -= len(pictures[-1])
+    return pictures
+
+
+def _read_nearest(jail: Jail, plan: Plan, source: str, folder: str, room: int) -> bytes:
+    if source.startswith("data:"):
+        detail = "It is not a file of the workspace."
+        raise CarrelError(
+            "invalid_argument", detail, "Upload the picture or write it as SVG, and give its path."
+        )
+    try:
+        return _read(jail, plan, posixpath.join(folder, source), room)
+    except CarrelError as error:
+        if not folder or error.code not in ("not_found", "not_a_directory", "forbidden"):
+            raise
+    return _read(jail, plan, source, room)
+
+
+def _read(jail: Jail, plan: Plan, path: str, room: int) -> bytes:
+    with jail.locate(path) as location:
+        if location.require() != "file":
+            raise location.not_a_file(location.kind)
+        with plan.examine(location) as picture:
+            if picture.size > room:
+                raise _too_many(f"take more than {int(jail.settings.max_document_bytes)} bytes")
+            return picture.read()
+
+
+def _too_many(fault: str) -> CarrelError:
+    detail = f"The document's pictures {fault}. Nothing was changed."
+    return CarrelError("too_large", detail, "Use fewer or smaller pictures, or split the document.")
