@@ -16,6 +16,7 @@ _MAIL_FIELD = re.compile(r"(?:Resent-)?(?:From|Sender|Reply-To|To|Cc|Bcc|Date|Su
 _PART_START = re.compile(r"\[(?:Attachment|File): .*\]")
 _TABLE_ROW = re.compile(r"(?:\[[^\]|]*\] )*\| .* \|")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
+_SHEET_NAME = re.compile(r"\[Sheet \d+(?:: .*)?\]")
 _SECTION_NAME = re.compile(r"\[(?:Sheet|Message) \d+(?:: .*)?\]")
 
 
@@ -31,7 +32,7 @@ class NumberedLine(NamedTuple):
     @property
     def cells(self) -> list[str]:
         """The cells of a table's row."""
-        between_borders = _CELL_BORDER.split(self.text)[1:-1]
+        between_borders = _CELL_BORDER.split(self.text)[1:-1] or [""]
         return [cell.strip().replace("\\|", "|") for cell in between_borders]
 
 
@@ -57,8 +58,9 @@ def sections_of(read: ReadResult, texts: list[str]) -> list[Section]:
     first_number = read["start_line"]
     lines = [NumberedLine(number, text) for number, text in enumerate(texts, first_number)]
     page_starts = read.get("pages", [])
+    in_sheet = read.get("page_unit") == "sheet"
     if not page_starts:
-        return [Section(None, "", _blocks(lines))]
+        return [Section(None, "", _blocks(lines, in_sheet))]
 
     later_starts = [max(start["line"] - first_number, 0) for start in page_starts[1:]]
     bounds = pairwise([0, *later_starts, len(lines)])
@@ -69,15 +71,21 @@ def sections_of(read: ReadResult, texts: list[str]) -> list[Section]:
         if page_lines and _SECTION_NAME.fullmatch(page_lines[0].text):
             heading_line = page_lines.pop(0).number
         label = page_start.get("label", "")
-        sections.append(Section(page_start["page"], label, _blocks(page_lines), heading_line))
+        sections.append(Section(page_start["page"], label, _blocks(page_lines, in_sheet), heading_line))
     return sections
 
 
-def _blocks(lines: list[NumberedLine]) -> list[Block]:
+def _blocks(lines: list[NumberedLine], in_sheet: bool) -> list[Block]:
     blocks: list[Block] = []
     previous: BlockKind | None = None
     for line in lines:
         kind = _kind_of_line(line.text, previous)
+        if kind == "part":
+            in_sheet = False
+        elif _SHEET_NAME.fullmatch(line.text):  # of a workbook that is attached
+            in_sheet = True
+        elif in_sheet and previous == "table" and not line.text:
+            kind = "table"  # a sheet's columns go on below an empty row
         if kind != previous:
             blocks.append(Block(kind, []))
         blocks[-1].lines.append(line)

@@ -6,7 +6,7 @@ A sheet stores these as a *serial number*: the days since its epoch, with the ti
 import calendar
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 
 _FIELD = re.compile(r"y+|m+|d+|h+|s+|e+|g+|a{3,}|\[(h+|m+|s+)\]|am/pm|a/p", re.IGNORECASE)
 """A token that stands for part of a date. In brackets it is a duration's total, as in `[h]:mm`."""
@@ -35,6 +35,24 @@ def serial_number(stamp: str, since_1904: bool = False) -> float:
         stamp = f"{epoch:%F}T{stamp.lstrip('T')}"
     moment = datetime.fromisoformat(stamp).replace(tzinfo=None)
     return (moment - epoch) / timedelta(days=1)
+
+
+def date_value(days: float, tokens: list[str], since_1904: bool) -> date | time | timedelta | None:
+    """Convert a serial number to the kind of value that its format shows. None if no date has this number."""
+    fields = [token.lower() for token in tokens if _FIELD.fullmatch(token)]
+    if abs(days) > _LAST_DAY:
+        return None
+    elapsed = timedelta(milliseconds=round(days * _SECONDS_IN_DAY * 1000))
+    letters = {field[0] for field in fields}
+    shows_time = not letters.isdisjoint("hs")
+    if "[" in letters:
+        return elapsed
+    if days < 0 and not since_1904:
+        return None
+    moment = _epoch_for(days, since_1904) + elapsed
+    if shows_time and letters.isdisjoint("yde") and days < 1:
+        return moment.time()
+    return moment if shows_time or moment.time() != time() else moment.date()
 
 
 def format_date(

@@ -3,12 +3,17 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from datetime import date, time, timedelta
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.text_writer import TextWriter
 
+Value = str | int | float | bool | date | time | timedelta | None
+"""What a cell holds."""
+
+MOST_ROWS = 1_048_576
 MOST_COLUMNS = 16384
 """As many as Excel has."""
 _WIDEST_GAP = 20
@@ -25,17 +30,25 @@ class _MergedRange(NamedTuple):
 class Grid:
     """One sheet's cells, put in any order and then written with `write`. Rows and columns count from 0.
 
-    Making one begins the sheet's page.
+    Making one begins the sheet's page. This class keeps only the cells' text. `CellGrid` keeps their values too.
     """
 
+    keeps_values = False
+    keeps_text = True
+    is_wanted = True
+    """Whether the reader need fill it at all."""
+
     def __init__(self, name: str, out: TextWriter, *, hidden: bool = False) -> None:
-        out.page(name, announce=True)
+        out.page(name, announce=not self.keeps_values)
         if hidden:
             out.line("[Hidden sheet]")
         self.rows: defaultdict[int, dict[int, str]] = defaultdict(dict)
         self.hidden_rows: set[int] = set()
         self.hidden_columns: set[int] = set()
-        self._merged: list[_MergedRange] = []
+        self.struck_cells: list[tuple[int, int]] = []
+        self.defined_names: dict[str, str] = {}
+        """The workbook's names for cells and formulas. Its first sheet has them."""
+        self.merged: list[_MergedRange] = []
         self._out = out
 
     def put(self, row: int, column: int, text: str) -> None:
@@ -43,6 +56,12 @@ class Grid:
         if text := text_marks.one_line(text):
             cells = self.rows[row]
             cells[column] = f"{cells[column]} {text}" if column in cells else text
+
+    def keep(self, row: int, column: int, value: Value) -> None:
+        """Take a cell's value, if this grid `keeps_values`."""
+
+    def keep_formula(self, row: int, column: int, formula: str) -> None:
+        """Take a cell's formula, without its `=`, if this grid `keeps_values`."""
 
     def put_formula(self, row: int, column: int, formula: str) -> None:
         """Show a formula whose result the file does not hold, as in many that a program wrote."""
@@ -59,7 +78,7 @@ class Grid:
     def merge(self, first_row: int, last_row: int, column: int) -> None:
         """Record that the cell in `first_row` reaches down to `last_row`."""
         if last_row > first_row:
-            self._merged.append(_MergedRange(first_row, last_row, column))
+            self.merged.append(_MergedRange(first_row, last_row, column))
 
     def write(self) -> None:
         """Write a line for each row. Any number of empty rows between two others is one empty line."""
@@ -74,7 +93,7 @@ class Grid:
                 if column in self.hidden_columns:
                     text = text_marks.hidden(text)
                 if column in after_gap:
-                    text = f"[{_column_letters(column)}{row + 1}] {text}"
+                    text = f"[{cell_name(row, column)}] {text}"
                 texts[slots[column]] = text
             if previous is not None and row > previous + 1:
                 self._out.line()
@@ -90,7 +109,7 @@ class Grid:
 
     def _mark_merged_cells(self, row_numbers: list[int]) -> None:
         """Mark the cells that a cell from above covers, in the rows that have any text."""
-        for first_row, last_row, column in self._merged:
+        for first_row, last_row, column in self.merged:
             if column in self.rows.get(first_row, ()):
                 covered = row_numbers[
                     bisect_right(row_numbers, first_row) : bisect_right(row_numbers, last_row)
@@ -115,6 +134,12 @@ class Grid:
         return slots, after_gap
 
 
+class NewGrid(Protocol):
+    """Makes the grid for a workbook's next sheet."""
+
+    def __call__(self, name: str, out: TextWriter, *, hidden: bool = False) -> Grid: ...
+
+
 def position(reference: str) -> tuple[int, int]:
     """Return the row and the column of a cell such as `B7`."""
     letters = reference.rstrip("0123456789")
@@ -130,9 +155,14 @@ def column_of(letters: str) -> int:
     return number - 1
 
 
-def _column_letters(column: int) -> str:
+def cell_name(row: int, column: int) -> str:
+    return f"{column_letters(column)}{row + 1}"
+
+
+@cache
+def column_letters(column: int) -> str:
     rounds, last = divmod(column, 26)
-    leading = _column_letters(rounds - 1) if rounds > 0 else ""
+    leading = column_letters(rounds - 1) if rounds > 0 else ""
     return leading + chr(ord("A") + last)
 
 

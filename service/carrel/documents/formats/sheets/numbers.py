@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.sheets import dates
+from carrel.documents.formats.sheets.grid import Value
 
 _TOKEN = re.compile(
     r'"[^"]*"?|[\\_*].|\[[^\]]*\]|general|am/pm|a/p|e[-+]|y+|m+|d+|h+|s+|e+|g+|a{3,}|.',
@@ -25,6 +26,7 @@ _CONDITION = re.compile(r"\[(?P<operator>[<>=]{1,2})\s*(?P<limit>-?[\d.]+)\]")
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 _PLACEHOLDERS = ("0", "#", "?")
 _NEGATIVE_SIGNS = {"-", "\\-", "(", "\\("}
+_LEAST_INEXACT = 2**53
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 
 BUILT_IN = {
@@ -83,6 +85,21 @@ def format_number(value: float, code: str, since_1904: bool = False) -> str:
     if needs_minus and value < 0 and re.search("[1-9]", text):  # what rounds to zero has no sign
         return "-" + text
     return text
+
+
+def typed_value(value: float, code: str, since_1904: bool = False) -> Value:
+    """Return what a stored number stands for: a date, an id whose zeros the format supplies, or a number."""
+    if code != "General" and math.isfinite(value):
+        section = _sections(code)[0]
+        if section.is_date and (moment := dates.date_value(value, section.tokens, since_1904)) is not None:
+            return moment
+        if code.startswith("00") and not code.strip("0-\\ ") and value.is_integer():
+            return format_number(value, code)
+    return int(value) if value.is_integer() and abs(value) < _LEAST_INEXACT else value
+
+
+def is_date_code(code: str) -> bool:
+    return _sections(code)[0].is_date
 
 
 def format_text(text: str, code: str) -> str:

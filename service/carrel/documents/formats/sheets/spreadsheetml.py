@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, fromstring
 from carrel.documents.formats import html
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.package import attribute
-from carrel.documents.formats.sheets import dates, numbers
-from carrel.documents.formats.sheets.grid import MOST_COLUMNS, Grid
+from carrel.documents.formats.sheets import dates, formulas, numbers, references
+from carrel.documents.formats.sheets.grid import MOST_COLUMNS, Grid, NewGrid, Value
 from carrel.documents.text_writer import TextWriter
 
 _BUILT_IN_BY_NAME = {
@@ -39,12 +39,16 @@ class _Placed(NamedTuple):
     element: Element
 
 
-def read(data: bytes, out: TextWriter) -> None:
+def read_formulas(data: bytes, out: TextWriter) -> None:
+    formulas.write_view(read, data, out)
+
+
+def read(data: bytes, out: TextWriter, new_grid: NewGrid = Grid) -> None:
     book = fromstring(html.decode(data.lstrip(), out).lstrip())  # an XML declaration counts only at the start
     codes = _format_codes(book)
     for sheet in book.iterfind("{*}Worksheet"):
         is_hidden = "Hidden" in sheet.findtext("{*}WorksheetOptions/{*}Visible", "")
-        grid = Grid(attribute(sheet, "Name"), out, hidden=is_hidden)
+        grid = new_grid(attribute(sheet, "Name"), out, hidden=is_hidden)
         _read_sheet(sheet, codes, grid)
         grid.write()
 
@@ -90,15 +94,23 @@ def _read_cell(cell: Element, code: str, row: int, column: int, grid: Grid) -> N
     value = cell.find("{*}Data")
     text = "" if value is None else "".join(value.itertext())
     kind = attribute(value, "Type")
+    typed: Value = text
     with suppress(ValueError):
         if kind == "Number":
+            typed = numbers.typed_value(float(text), code)
             text = numbers.format_number(float(text), code)
         elif kind == "DateTime" and code:
             stamp = text.replace("1899-12-31", "1899-12-30")  # a time alone is stored on the 31st
+            typed = numbers.typed_value(dates.serial_number(stamp), code)
             text = numbers.format_number(dates.serial_number(stamp), code)
         elif kind == "Boolean":
-            text = "TRUE" if text == "1" else "FALSE"
-    if not text and kind != "String" and (formula := attribute(cell, "Formula")):
+            typed = text == "1"
+            text = "TRUE" if typed else "FALSE"
+    grid.keep(row, column, typed)
+    formula = attribute(cell, "Formula")
+    if formula and grid.keeps_values:
+        grid.keep_formula(row, column, references.from_r1c1(formula, row, column))
+    if not text and kind != "String" and formula:
         grid.put_formula(row, column, formula)
     grid.put(row, column, text)
     for note in cell.iterfind("{*}Comment"):

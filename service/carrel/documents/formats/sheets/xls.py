@@ -14,8 +14,8 @@ import olefile
 import xlrd
 
 from carrel.documents.formats.shared import text_marks
-from carrel.documents.formats.sheets import numbers
-from carrel.documents.formats.sheets.grid import Grid
+from carrel.documents.formats.sheets import formulas, numbers
+from carrel.documents.formats.sheets.grid import Grid, NewGrid, Value
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
 
@@ -62,7 +62,11 @@ class _SheetEntry(NamedTuple):
     kind: int
 
 
-def read(data: bytes, out: TextWriter) -> None:
+def read_formulas(data: bytes, out: TextWriter) -> None:
+    formulas.write_view(read, data, out, reads_formulas=False)
+
+
+def read(data: bytes, out: TextWriter, new_grid: NewGrid = Grid) -> None:
     stream = _workbook_stream(data, out)
     records = list(_records(stream, 0))
     if any(record.kind == _PASSWORD for record in records):
@@ -79,8 +83,9 @@ def read(data: bytes, out: TextWriter) -> None:
     has_scans = sum(len(record.body) for record in records if record.kind == _DRAWINGS) > _LOGO_BYTES
     for index in range(book.nsheets):
         sheet = book.sheet_by_index(index)
-        grid = Grid(sheet.name, out, hidden=bool(sheet.visibility))
-        _read_cells(book, sheet, grid)
+        grid = new_grid(sheet.name, out, hidden=bool(sheet.visibility))
+        if grid.is_wanted:
+            _read_cells(book, sheet, grid)
         _read_notes_and_layout(sheet, grid)
         grid.write()
         if book.biff_version >= _EXCEL_97:
@@ -88,7 +93,8 @@ def read(data: bytes, out: TextWriter) -> None:
             results = {record.body[6:14] for record in sheet_records if record.kind == _FORMULA}
             if results == {_NO_RESULT}:
                 out.gap("formulas have no stored values, so their cells are empty")
-            _write_objects(sheet_records, grid, out, report_pictures=has_scans or not grid.rows)
+            if not grid.keeps_values:
+                _write_objects(sheet_records, grid, out, report_pictures=has_scans or not grid.rows)
         book.unload_sheet(index)
     if any(entry.kind == _CHART_SHEET for entry in entries):
         out.gap("a sheet that is only a chart was not read")
@@ -137,6 +143,20 @@ def _read_cells(book: xlrd.Book, sheet: xlrd.sheet.Sheet, grid: Grid) -> None:
                 text = numbers.format_number(value, code, bool(book.datemode))
             runs = [(0, style.font_index), *font_changes]
             grid.put(row, column, _with_font_marks(text, runs, book.font_list))
+            if grid.keeps_values:
+                grid.keep(row, column, _typed_value(kind, value, code, book))
+                if "~~" in grid.rows.get(row, {}).get(column, ""):
+                    grid.struck_cells.append((row, column))
+
+
+def _typed_value(kind: int, value: str | float, code: str, book: xlrd.Book) -> Value:
+    if isinstance(value, str):
+        return value
+    if kind == xlrd.XL_CELL_BOOLEAN:
+        return bool(value)
+    if kind == xlrd.XL_CELL_ERROR:
+        return str(xlrd.error_text_from_code.get(value, "#N/A"))
+    return numbers.typed_value(value, code, bool(book.datemode))
 
 
 def _read_notes_and_layout(sheet: xlrd.sheet.Sheet, grid: Grid) -> None:

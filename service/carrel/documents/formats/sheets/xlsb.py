@@ -1,7 +1,13 @@
 """Reads Excel's binary workbook with the library anydoc, which gives only the cells that are not hidden."""
 
 from carrel.documents.formats.shared import anydoc_blocks
+from carrel.documents.formats.sheets import formulas
 from carrel.documents.text_writer import TextWriter
+
+
+def read_formulas(data: bytes, out: TextWriter) -> None:
+    out.gap(formulas.NOT_READ)
+    read(data, out)
 
 
 def read(data: bytes, out: TextWriter) -> None:

@@ -6,28 +6,34 @@ No library is used, since those give the values, but not as the sheet shows them
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, iterparse
 
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.drawingml import ShapeWriter
 from carrel.documents.formats.shared.package import DAMAGE_ERRORS, OfficePart, attribute, name_of
-from carrel.documents.formats.sheets import dates, numbers
-from carrel.documents.formats.sheets.grid import MOST_COLUMNS, Grid, column_of, position
+from carrel.documents.formats.sheets import dates, formulas, numbers, references
+from carrel.documents.formats.sheets.grid import MOST_COLUMNS, Grid, NewGrid, Value, column_of, position
 from carrel.documents.text_writer import TextWriter
 
 _TRUE = ("1", "true")
+_CELL = re.compile(r"\$?([A-Za-z]{1,3})\$?([0-9]+)")
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 
 
-class _CellStyle(NamedTuple):
+class CellStyle(NamedTuple):
     code: str = "General"
     """Its number format."""
     is_struck: bool = False
 
 
-def read(data: bytes, out: TextWriter) -> None:
-    _WorkbookReader(OfficePart.main(data, out, "xl/workbook.xml"), out).write()
+def read_formulas(data: bytes, out: TextWriter) -> None:
+    formulas.write_view(read, data, out)
+
+
+def read(data: bytes, out: TextWriter, new_grid: NewGrid = Grid) -> None:
+    _WorkbookReader(OfficePart.main(data, out, "xl/workbook.xml"), out).write(new_grid)
 
 
 class _WorkbookReader:
@@ -43,19 +49,30 @@ class _WorkbookReader:
         self._shared_strings: list[str] = []
         for part in main.related("sharedStrings"):
             self._shared_strings += [
-                _rich_text(item) for item in _stream(part, "si") if item.tag.endswith("}si")
+                rich_text(item) for item in _stream(part, "si") if item.tag.endswith("}si")
             ]
-        self._styles = [style for part in main.related("styles") for style in _cell_styles(part.root())]
+        self._styles = [style for part in main.related("styles") for style in cell_styles(part.root())]
         people = [person for part in main.related("person") for person in part.root()]
         self._names_by_person = {person.get("id"): person.get("displayName", "") for person in people}
+        self._shared_formulas: dict[str | None, tuple[int, int, str]] = {}
 
-    def write(self) -> None:
-        for sheet in self._book.iterfind("{*}sheets/{*}sheet"):
-            grid = Grid(sheet.get("name", ""), self._out, hidden=sheet.get("state", "visible") != "visible")
+    def write(self, new_grid: NewGrid) -> None:
+        for index, sheet in enumerate(self._book.iterfind("{*}sheets/{*}sheet")):
+            is_hidden = sheet.get("state") in ("hidden", "veryHidden")
+            grid = new_grid(sheet.get("name", ""), self._out, hidden=is_hidden)
+            if index == 0:
+                grid.defined_names = self._defined_names()
+            if not grid.is_wanted:
+                continue
             try:
                 self._write_sheet(self._main.require(attribute(sheet, "id")), grid)
             except DAMAGE_ERRORS:
                 self._out.unread("damaged")
+
+    def _defined_names(self) -> dict[str, str]:
+        names = self._book.iterfind("{*}definedNames/*")
+        meanings = {name.get("name", ""): name.text or "" for name in names}
+        return {name: meaning for name, meaning in meanings.items() if not name.startswith("_xl")}
 
     def _is_set(self, tag: str, switch: str) -> bool:
         return any(element.get(switch) in _TRUE for element in self._book.iterfind("{*}" + tag))
@@ -63,10 +80,16 @@ class _WorkbookReader:
     def _write_sheet(self, part: OfficePart, grid: Grid) -> None:
         sheet = self._read_rows(part, grid)
         _read_layout(sheet, grid)
+        if any(map(_awaits_refresh, part.related("pivotTable"))):
+            self._out.gap(
+                "a pivot table is refreshed when the file is opened, so its figures may be out of date"
+            )
+        if grid.keeps_values:
+            return
         self._read_comments(part, grid)
         for link in sheet.iterfind("{*}hyperlinks/{*}hyperlink"):
-            row, column = _first_cell(link.attrib["ref"])
-            grid.put_link(row, column, part.target(attribute(link, "id")))
+            if cell := _first_cell(link):
+                grid.put_link(*cell, part.target(attribute(link, "id")))
         grid.write()
         for margin in sheet.iterfind("{*}headerFooter/*"):
             label = "Header" if name_of(margin).endswith("Header") else "Footer"
@@ -83,8 +106,7 @@ class _WorkbookReader:
         row = -1
         for element in _stream(part, "row"):
             if element.tag.endswith("}row"):
-                stated_number = element.get("r")  # from 1
-                row = row + 1 if stated_number is None else int(stated_number) - 1
+                row = row_of(element, row)
                 self._read_row(element, row, grid)
         return element
 
@@ -94,35 +116,61 @@ class _WorkbookReader:
         namespace = cells.tag.removesuffix("row")
         column = -1
         for cell in cells:
-            reference = cell.get("r")
-            column = column_of(reference.rstrip("0123456789")) if reference else column + 1
+            column = column_of_cell(cell, column)
             if not len(cell):
                 continue
-            kind = cell.get("t", "n")
+            kind = cell.get("t") or "n"
             value = cell.findtext(namespace + "v")
             formula = cell.findtext(namespace + "f")
+            if formula is not None and grid.keeps_values:
+                self._keep_formula(cell.findall(namespace + "f")[0], row, column, grid)
             if kind == "inlineStr":
-                text = "".join(_rich_text(item) for item in cell.iterfind(namespace + "is"))
-            elif formula is not None and self._lacks_result(kind, value):
+                text = "".join(rich_text(item) for item in cell.iterfind(namespace + "is"))
+            elif formula is not None and lacks_result(kind, value, self._is_uncalculated):
                 grid.put_formula(row, column, formula)
                 continue
             else:
                 text = value or ""
-            style_index = int(cell.get("s", 0))
-            style = self._styles[style_index] if style_index < len(self._styles) else _CellStyle()
-            if text:
-                text = self._cell_text(kind, text, style.code)
+            style_index = whole_number(cell.get("s"))
+            style = self._styles[style_index] if style_index < len(self._styles) else CellStyle()
+            if not text.strip():
+                continue
+            if grid.keeps_values:
+                grid.keep(row, column, self._cell_value(kind, text, style.code))
+                if style.is_struck:
+                    grid.struck_cells.append((row, column))
+            if not grid.keeps_text:
+                continue
+            text = self._cell_text(kind, text, style.code)
             if style.is_struck:
                 text = text_marks.struck(text.replace("~~", ""))
             grid.put(row, column, text)
 
-    def _lacks_result(self, kind: str, value: str | None) -> bool:
-        """Whether what a formula's cell stores is no real result."""
-        if value is None:
-            return True
-        if self._is_uncalculated and value in ("", "0"):
-            return True
-        return not value and kind != "str"
+    def _keep_formula(self, element: Element, row: int, column: int, grid: Grid) -> None:
+        """Give the grid a cell's formula. Of cells that share one, only the first has its text."""
+        formula = element.text or ""
+        if element.get("t") == "shared":
+            if formula:
+                self._shared_formulas[element.get("si")] = (row, column, formula)
+            first_row, first_column, first = self._shared_formulas.get(element.get("si"), (row, column, ""))
+            formula = references.moved(first, row - first_row, column - first_column)
+        elif element.get("t") == "dataTable":
+            formula = f"TABLE({element.get('r1', '')},{element.get('r2', '')})"
+        grid.keep_formula(row, column, formula)
+
+    def _cell_value(self, kind: str, value: str, code: str) -> Value:
+        if kind == "s":
+            return self._shared_strings[int(value)]
+        if kind == "b":
+            return value in _TRUE
+        with suppress(ValueError):
+            if kind == "n":
+                return numbers.typed_value(float(value), code, self._since_1904)
+            if kind == "d":
+                days = dates.serial_number(value, self._since_1904)
+                date_code = code if numbers.is_date_code(code) else "yyyy-mm-dd"
+                return numbers.typed_value(days, date_code, self._since_1904)
+        return value if kind == "inlineStr" else _unescape(value)
 
     def _cell_text(self, kind: str, value: str, code: str) -> str:
         """Show a stored value. Its `kind` is `s` for a shared string, `b` boolean, `n` number or `d` date."""
@@ -146,17 +194,50 @@ class _WorkbookReader:
         cells_with_threads = set()
         for part in sheet.related("threadedComment"):
             for comment in part.root().iterfind("{*}threadedComment"):
-                cells_with_threads.add(comment.attrib["ref"])
+                cell = _first_cell(comment) or (0, 0)
+                cells_with_threads.add(cell)
                 author = self._names_by_person.get(comment.get("personId"), "")
-                row, column = position(comment.attrib["ref"])
-                grid.put(row, column, text_marks.comment(comment.findtext("{*}text", ""), author))
+                grid.put(*cell, text_marks.comment(comment.findtext("{*}text", ""), author))
         for part in sheet.related("comments"):
             for comment in part.root().iterfind("{*}commentList/{*}comment"):
                 # Each thread has a copy here, for older versions of Excel.
-                if comment.attrib["ref"] not in cells_with_threads:
-                    text = "".join(map(_rich_text, comment.iterfind("{*}text")))
-                    row, column = _first_cell(comment.attrib["ref"])
-                    grid.put(row, column, text_marks.comment(text))
+                cell = _first_cell(comment) or (0, 0)
+                if cell not in cells_with_threads:
+                    text = "".join(map(rich_text, comment.iterfind("{*}text")))
+                    grid.put(*cell, text_marks.comment(text))
+
+
+def lacks_result(kind: str, value: str | None, is_uncalculated: bool) -> bool:
+    """Whether what a formula's cell stores is no real result."""
+    if value is None:
+        return True
+    if is_uncalculated and value == "0" and kind != "b":
+        return True
+    return not value and kind != "str"
+
+
+def whole_number(text: str | None, default: int = 0) -> int:
+    """Read an attribute that is an index. Some programs leave it empty, or write `1.0` or `null`."""
+    if text is None:
+        return default
+    digits = text if text.isdecimal() else text.strip().removesuffix(".0")
+    return int(digits) if digits.isdecimal() else default
+
+
+def row_of(row: Element, previous: int) -> int:
+    """Return where a row is, from 0. One that does not say follows the `previous`."""
+    return (whole_number(row.get("r")) or previous + 2) - 1
+
+
+def column_of_cell(cell: Element, previous: int) -> int:
+    """Return a cell's column, from 0. One that does not say follows the `previous`."""
+    letters = cell.get("r", "").strip().rstrip("0123456789")
+    return column_of(letters) if letters else previous + 1
+
+
+def _awaits_refresh(pivot_table: OfficePart) -> bool:
+    caches = pivot_table.related("pivotCacheDefinition")
+    return any(cache.root().get("refreshOnLoad") in _TRUE for cache in caches)
 
 
 def _stream(part: OfficePart, name: str) -> Iterator[Element]:
@@ -176,30 +257,31 @@ def _read_layout(sheet: Element, grid: Grid) -> None:
     """Tell the grid of a sheet's hidden columns and merged cells."""
     for columns in sheet.iterfind("{*}cols/{*}col"):
         if columns.get("hidden") in _TRUE:
-            first = int(columns.attrib["min"]) - 1
-            end = min(int(columns.attrib["max"]), MOST_COLUMNS)
+            first = whole_number(columns.get("min")) - 1
+            end = min(whole_number(columns.get("max"), first + 1), MOST_COLUMNS)
             grid.hidden_columns.update(range(first, end))
     for merged in sheet.iterfind("{*}mergeCells/{*}mergeCell"):
-        corners = merged.attrib["ref"].split(":")
-        first_row, column = position(corners[0])
-        last_row, _ = position(corners[-1])
-        grid.merge(first_row, last_row, column)
+        if _first_cell(merged):
+            area = references.area_of(merged.attrib["ref"])
+            grid.merge(area.top, area.bottom, area.left)
 
 
-def _first_cell(cell_range: str) -> tuple[int, int]:
-    return position(cell_range.partition(":")[0])
+def _first_cell(element: Element) -> tuple[int, int] | None:
+    """Return where the range starts that an element refers to. None if it names none."""
+    found = _CELL.match(element.get("ref", ""))
+    return position(found[1] + found[2]) if found else None
 
 
-def _cell_styles(root: Element) -> list[_CellStyle]:
+def cell_styles(root: Element) -> list[CellStyle]:
     """List the styles that cells refer to by their index."""
     codes = dict(numbers.BUILT_IN)
     for number_format in root.iterfind("{*}numFmts/*"):
-        codes[int(number_format.attrib["numFmtId"])] = number_format.get("formatCode", "")
+        codes[whole_number(number_format.get("numFmtId"), -1)] = number_format.get("formatCode", "")
     struck_fonts = {str(index) for index, font in enumerate(root.iterfind("{*}fonts/*")) if _is_struck(font)}
     styles = []
     for style in root.iterfind("{*}cellXfs/*"):
-        code = codes.get(int(style.get("numFmtId", 0)), "General")
-        styles.append(_CellStyle(code, is_struck=style.get("fontId") in struck_fonts))
+        code = codes.get(whole_number(style.get("numFmtId")), "General")
+        styles.append(CellStyle(code, is_struck=style.get("fontId") in struck_fonts))
     return styles
 
 
@@ -207,7 +289,7 @@ def _is_struck(font: Element) -> bool:
     return any(strike.get("val", "1") in _TRUE for strike in font.iterfind("{*}strike"))
 
 
-def _rich_text(item: Element) -> str:
+def rich_text(item: Element) -> str:
     """Return a string's text with its marks, without the phonetic guides that Japanese cells keep beside it."""
     text = ""
     for child in item:
