@@ -25,9 +25,9 @@ def edit(agent, path, old_text, new_text, **options):
     return agent.call("edit_file", path=path, old_text=old_text, new_text=new_text, **options)
 
 
-def test_text_is_refused_under_every_binary_formats_name(agent):
+def test_text_is_refused_under_the_name_of_a_binary_format_that_is_not_made_from_text(agent):
     assert {".docx", ".pdf", ".png"} <= set(BINARY_SUFFIXES)
-    for suffix in {*BINARY_SUFFIXES, ".DOCX"} - {".msg"}:  # `commit.msg` is text
+    for suffix in {*BINARY_SUFFIXES, ".PPTX"} - {".msg", ".docx", ".pdf", ".xlsx"}:  # `commit.msg` is text
         problem = agent.refused("write_file", path=f"new/lease{suffix}", content="Rent")
         assert (problem["code"], "Markdown" in problem["hint"]) == ("binary_file", True)
 
