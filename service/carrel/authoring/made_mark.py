@@ -8,10 +8,10 @@ hashed. The mark goes along with copies, forks and restores, and needs no record
 import hashlib
 import re
 
-_LABEL = b"%Carrel made "
-_MARK = re.compile(re.escape(_LABEL) + rb"[0-9a-f]{64}\n")
-_MARK_BYTES = len(_LABEL) + 65
-_NEAR_THE_END = 256
+LABEL = b"%Carrel made "
+_MARK = re.compile(re.escape(LABEL) + rb"[0-9a-f]{64}\n")
+_MARK_BYTES = len(LABEL) + 65
+NEAR_THE_END = 256
 _NO_ZIP_COMMENT = b"\0\0"  # a ZIP ends with its comment's length, and then the comment
 
 
@@ -28,9 +28,9 @@ def marked(document: bytes) -> bytes:
 
 def is_as_made(document: bytes) -> bool:
     """Whether a file is exactly as `marked` gave it."""
-    mark = _MARK.search(document, max(len(document) - _NEAR_THE_END, 0))
+    mark = _MARK.search(document, max(len(document) - NEAR_THE_END, 0))
     return mark is not None and mark[0] == _mark_for(document[: mark.start()], document[mark.end() :])
 
 
 def _mark_for(before: bytes, after: bytes) -> bytes:
-    return _LABEL + hashlib.sha256(before + after).hexdigest().encode() + b"\n"
+    return LABEL + hashlib.sha256(before + after).hexdigest().encode() + b"\n"

@@ -1,10 +1,14 @@
 """Reads the pictures that a new document shows. They come through the caller's jail, and from nowhere else."""
 
 import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
+from carrel.files.states import ExaminedEntry
 from carrel.jail import Jail
+from carrel.operations.unpack import parts_to_copy
 
 _MOST_PICTURES = 500
 
@@ -26,7 +30,7 @@ def read_pictures(jail: Jail, plan: Plan, sources: list[str], folder: str) -> li
 
 
 def _read_nearest(jail: Jail, plan: Plan, source: str, folder: str, room: int) -> bytes:
-    if source.startswith("data:"):
+    if not source or source.startswith("data:"):
         detail = "It is not a file of the workspace."
         raise CarrelError(
             "invalid_argument", detail, "Upload the picture or write it as SVG, and give its path."
@@ -40,13 +44,25 @@ def _read_nearest(jail: Jail, plan: Plan, source: str, folder: str, room: int) -
 
 
 def _read(jail: Jail, plan: Plan, path: str, room: int) -> bytes:
+    with _examine(jail, plan, path) as picture:
+        if picture.size > room:
+            raise _too_many(f"take more than {int(jail.settings.max_document_bytes)} bytes")
+        return picture.read()
+
+
+@contextmanager
+def _examine(jail: Jail, plan: Plan, path: str) -> Iterator[ExaminedEntry]:
+    """Open a file, or a part such as `report.docx/picture-1.png`."""
+    parts = parts_to_copy(jail, plan, path)
+    if parts and parts.origin.kind == "file":
+        with plan.examine_node(parts.nodes[parts.origin.path], parts.origin.path) as part:
+            yield part
+        return
     with jail.locate(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
-        with plan.examine(location) as picture:
-            if picture.size > room:
-                raise _too_many(f"take more than {int(jail.settings.max_document_bytes)} bytes")
-            return picture.read()
+        with plan.examine(location) as file:
+            yield file
 
 
 def _too_many(fault: str) -> CarrelError:

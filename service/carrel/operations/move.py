@@ -15,12 +15,13 @@ from carrel.change.quota import Usage
 from carrel.errors import CarrelError, quoted
 from carrel.files import notes
 from carrel.files.states import State
-from carrel.jail import NOTES, Jail, Location
+from carrel.jail import NOTES, Entry, Jail, Location
 from carrel.jail.letter_case import caseless
-from carrel.jail.path_syntax import check_depth
+from carrel.jail.path_syntax import check_depth, check_text
 from carrel.operations.convert import changes_format, check_name_fits, converted
 from carrel.operations.delete import keep_notes_folder, refuse_root
 from carrel.operations.save import allow_replacing, give_header, put_bytes
+from carrel.operations.unpack import PartsToCopy, parts_to_copy
 from carrel.operations.write_document import MadeDocument
 from carrel.operations.write_target import already_exists
 from carrel.results.changes import MoveResult
@@ -56,6 +57,8 @@ def copy_file(
     jail: Jail, plan: Plan, source: str, destination: str, *, overwrite: bool = False
 ) -> MoveResult:
     """Plan a copy. With `overwrite`, it may replace a file or an empty folder. Pipes and devices are left out."""
+    if parts := parts_to_copy(jail, plan, source):
+        return _copy_parts(jail, plan, parts, destination, overwrite)
     with _locate_both_ends(jail, plan, source, destination, overwrite, "copied") as (origin, target):
         if origin.kind == "other":
             raise origin.not_a_file(origin.kind)
@@ -71,10 +74,37 @@ def copy_file(
         }
         if target.path.count("/") > origin.path.count("/"):
             _check_depth(jail, list(copies))
-        if target.kind:
-            plan.delete(target.path)
-        size, files, folders = Usage.of([copy.wanted for copy in copies.values()])
-        plan.admit(size, files, folders + len(target.missing))
+        return _attach_copies(jail, plan, copies, origin, target, overwrite)
+
+
+def _copy_parts(jail: Jail, plan: Plan, parts: PartsToCopy, destination: str, overwrite: bool) -> MoveResult:
+    """Plan a copy of what lies within a mail or a ZIP. `skipped` names what could not be unpacked."""
+    origin = parts.origin
+    with _locate_destination(jail, destination, origin) as target:
+        _check_target(plan, origin, target, overwrite, "copied")
+        if origin.kind == "file" and changes_format(origin.path, target.path):
+            with plan.examine_node(parts.nodes[origin.path], origin.path) as file:
+                document = converted(jail, plan, file, target.path)
+            if document:
+                return _put_converted(plan, document, origin, target, overwrite)
+        copies = {renamed(path, origin.path, target.path): node for path, node in parts.nodes.items()}
+        _check_depth(jail, list(copies))
+        for path in copies:
+            check_text(path, jail.settings)
+        result = _attach_copies(jail, plan, copies, origin, target, overwrite)
+    if parts.skipped:
+        result["skipped"] = parts.skipped
+    return result
+
+
+def _attach_copies(
+    jail: Jail, plan: Plan, copies: dict[str, Node], origin: Entry, target: Location, overwrite: bool
+) -> MoveResult:
+    """Put new nodes at their paths, which are at and below the target, if the quota has room for them."""
+    if target.kind:
+        plan.delete(target.path)
+    size, files, folders = Usage.of([copy.wanted for copy in copies.values()])
+    plan.admit(size, files, folders + len(target.missing))
     for path, copy in copies.items():
         copy.is_implied = path != target.path
         plan.attach(path, copy)
@@ -86,7 +116,7 @@ def copy_file(
 
 
 def _put_converted(
-    plan: Plan, document: MadeDocument, origin: Location, target: Location, overwrite: bool
+    plan: Plan, document: MadeDocument, origin: Entry, target: Location, overwrite: bool
 ) -> MoveResult:
     """Plan a document that was made from the source, where the copy would be."""
     if target.kind:
@@ -130,7 +160,7 @@ def _locate_both_ends(
         yield origin, target
 
 
-def _locate_destination(jail: Jail, destination: str, origin: Location) -> Location:
+def _locate_destination(jail: Jail, destination: str, origin: Entry) -> Location:
     """Resolve the destination. Names that the source brings along keep their spelling; the others were typed."""
     source_names = origin.path.split("/")
     resolver = jail.verbatim(lambda path: os.path.basename(path) in source_names)
@@ -146,7 +176,7 @@ def _is_respelling(jail: Jail, origin: Location, asked: str, verb: str) -> bool:
     return plain_spelling(asked) == plain_spelling(origin.name)
 
 
-def _check_target(plan: Plan, origin: Location, target: Location, overwrite: bool, verb: str) -> None:
+def _check_target(plan: Plan, origin: Entry, target: Location, overwrite: bool, verb: str) -> None:
     """Refuse a destination that the source may not take."""
     path_inside = os.path.normpath(f"{target.path}/{origin.name}")
     whole_path_hint = f"To put it in that folder, give the whole path: {quoted(path_inside)}."

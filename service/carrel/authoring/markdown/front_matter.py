@@ -47,6 +47,12 @@ def split_front_matter(text: str) -> tuple[FrontMatter, str]:
     return settings, "".join(other_lines) + blank_lines + text[block.end() :]
 
 
+def paper_of(page: Page) -> str:
+    """The setting `paper` that gives a page. Empty for the default."""
+    names = {known: name for name, known in _PAPERS.items() if known != A4}
+    return names.get(page, "")
+
+
 def _unquoted(value: str) -> str:
     if value.startswith(("'", '"')) and value.endswith(value[0]):
         return value[1:-1]

@@ -31,7 +31,7 @@ _ADDRESS = re.compile(r"https?://|mailto:|tel:", re.IGNORECASE)
 _MISSED_BOLD = re.compile(r"\*\*([^\s*](?:[^*]*[^\s*])?)\*\*")
 _MISSED_PICTURE = re.compile(r"!\[[^\[\]]*\]\([^()]* [^()]*\)")
 _UNWRITABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
-_SHORTEST_WRAPPED_LINE = 60
+SHORTEST_WRAPPED_LINE = 60
 
 
 class InlineReader:
@@ -177,7 +177,7 @@ def writable(text: str, remarks: Remarks) -> str:
 def _is_wrapped(paragraph: str) -> bool:
     """Whether its line ends are only an editor's wrapping. Else they are meant, as in an address."""
     lines = [line.strip() for line in paragraph.split("\n")]
-    if any(len(line) < _SHORTEST_WRAPPED_LINE for line in lines[:-1]):
+    if any(len(line) < SHORTEST_WRAPPED_LINE for line in lines[:-1]):
         return False
     return any(_breaks_a_sentence(line, following) for line, following in pairwise(lines))
 

@@ -9,13 +9,13 @@ from carrel.authoring.markdown.docx.package import LIST_INDENT, Package, WordLis
 from carrel.authoring.markdown.docx.runs import Place, add_footnote_mark, add_picture, add_words
 from carrel.authoring.markdown.table_widths import CELL_PADDING
 
-_QUOTE_INDENT = 32  # of the style `Quote`
+QUOTE_INDENT = 32  # of the style `Quote`
 _TABLE_FONT_SIZE = 10  # of the style `TableText`
 _SPACE_AFTER_TABLE = 12
 _SPACE_AFTER_LIST = 8
 _LONGEST_UNSPLIT_ROW = 600  # in characters
 _MIRRORED = {"left": "right", "right": "left"}
-_STYLE_INDENTS = {"Quote": _QUOTE_INDENT}
+_STYLE_INDENTS = {"Quote": QUOTE_INDENT}
 _LIST_STYLES = ("BodyText", "ListBullet", "ListNumber", "ListContinue")
 
 
@@ -62,7 +62,7 @@ class BodyWriter:
                     self._table(block, place)
                 case tree.Quote():
                     self._blocks(
-                        block.blocks, place._replace(style="Quote", indent=place.indent + _QUOTE_INDENT)
+                        block.blocks, place._replace(style="Quote", indent=place.indent + QUOTE_INDENT)
                     )
                 case tree.Code():
                     code = tree.Paragraph([tree.Text("\n".join(block.lines))])
