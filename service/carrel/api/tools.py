@@ -3,9 +3,11 @@
 Tool calls are the most frequent requests, so `Shortcut` takes them to `call_tool` past FastAPI's router.
 """
 
+import base64
 import re
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
@@ -21,7 +23,13 @@ from carrel.http.json import Json, parse_json
 from carrel.http.problems import as_error, headers_for, problem_response
 from carrel.http.request_state import bearer_token, dispatcher_of, header, store_of
 from carrel.http.routing import AnyCaller
-from carrel.tools.model_answers import answer_call, answer_if_it_fits, answer_refusal, first_room
+from carrel.tools.model_answers import (
+    ModelPicture,
+    answer_call,
+    answer_if_it_fits,
+    answer_refusal,
+    first_room,
+)
 from carrel.tools.provider_formats import Format, catalogue
 from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import TOOLS, find_tool
@@ -31,6 +39,7 @@ router = routing.router("Tools")
 
 _CALL_PATH = re.compile("/v1/sessions/(?P<session_id>[^/]+)/tools/(?P<name>[^/]+)")
 _QUICK_BODY_BYTES = 4096
+_MOST_CAPTION_CHARS = 600  # proxies limit the size of headers
 _ANY_OBJECT = {"application/json": {"schema": {"type": "object", "additionalProperties": True}}}
 
 
@@ -52,7 +61,8 @@ def list_tools(caller: AnyCaller, format: Format = "mcp") -> Catalogue:
 async def call_tool(request: Request, session_id: str, name: str) -> Response:
     """Any tool by its name, as for passing on a model's call. The body is the arguments.
 
-    With `Accept: text/plain`, the answer is the text meant for the model.
+    With `Accept: text/plain`, the answer is the text meant for the model. With `text/plain, image/*` it may be a
+    picture, and the text is then in the header `Carrel-Caption`, percent-encoded.
     """
     as_text = _prefers_text(header(request, b"accept"))
     try:
@@ -148,7 +158,11 @@ class _ToolRequest:
     def _run_tool(self, workspace: Workspace, arguments: Any) -> Response:
         tool = find_tool(self._name)
         if self._as_text:
-            return _text_response(answer_call(tool, workspace, arguments, structured=False).text)
+            takes_pictures = "image/" in header(self._request, b"accept")
+            answer = answer_call(tool, workspace, arguments, structured=False, takes_pictures=takes_pictures)
+            if answer.picture:
+                return _picture_response(answer.picture, answer.text)
+            return _text_response(answer.text)
         return Json(tool.call(workspace, arguments))
 
 
@@ -188,6 +202,11 @@ def _prefers_text(accept: str) -> bool:
     """Whether `Accept` names text/plain before any JSON. Many HTTP libraries list it after JSON by default."""
     before_json, _, _ = accept.partition("json")
     return "text/plain" in before_json
+
+
+def _picture_response(picture: ModelPicture, caption: str) -> Response:
+    headers = {"Carrel-Caption": quote(caption[:_MOST_CAPTION_CHARS]), "X-Content-Type-Options": "nosniff"}
+    return Response(base64.b64decode(picture.data), headers=headers, media_type=picture.mime_type)
 
 
 def _text_response(text: str, status: int = 200) -> Response:

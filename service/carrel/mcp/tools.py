@@ -3,17 +3,8 @@
 from typing import Any
 
 from carrel.errors import CarrelError
-from carrel.mcp.pictures import caption, picture_asked_for
 from carrel.settings import Settings
-from carrel.tools.model_answers import (
-    ModelAnswer,
-    answer_call,
-    answer_if_it_fits,
-    answer_refusal,
-    escape_surrogates,
-    shortened_answer,
-)
-from carrel.tools.read_tool import READ_FILE
+from carrel.tools.model_answers import ModelAnswer, answer_call, answer_if_it_fits, answer_refusal
 from carrel.tools.registry import find_tool
 from carrel.tools.tool import Tool, ToolResult
 from carrel.workspaces.access import Workspace
@@ -21,14 +12,9 @@ from carrel.workspaces.access import Workspace
 
 def call_tool(workspace: Workspace, name: str, arguments: dict[str, Any], text_only: bool) -> dict[str, Any]:
     """Run a tool in this thread, and give its MCP result. `read_file` of a picture gives the picture."""
-    tool = find_tool(name)
-    if tool is READ_FILE and (picture := picture_asked_for(workspace, tool.parse(arguments))):
-        limit = workspace.store.settings.max_model_chars
-        answer = shortened_answer(escape_surrogates(picture.facts), caption, limit, structured=not text_only)
-        return _result(
-            answer, {"type": "image", "mimeType": picture.facts["mime_type"], "data": picture.data}
-        )
-    return _result(answer_call(tool, workspace, arguments, structured=not text_only))
+    return _result(
+        answer_call(find_tool(name), workspace, arguments, structured=not text_only, takes_pictures=True)
+    )
 
 
 def result_if_it_fits(
@@ -44,8 +30,10 @@ def refusal(error: CarrelError, limit: int, text_only: bool) -> dict[str, Any]:
     return {**_result(answer_refusal(error, limit, structured=not text_only)), "isError": True}
 
 
-def _result(answer: ModelAnswer, *blocks: dict[str, str]) -> dict[str, Any]:
-    content = [{"type": "text", "text": answer.text}, *blocks]
+def _result(answer: ModelAnswer) -> dict[str, Any]:
+    content = [{"type": "text", "text": answer.text}]
+    if answer.picture:
+        content.append({"type": "image", "mimeType": answer.picture.mime_type, "data": answer.picture.data})
     result: dict[str, Any] = {"content": content}
     if answer.structure is not None:
         result["structuredContent"] = answer.structure
