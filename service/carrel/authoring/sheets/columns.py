@@ -1,0 +1,187 @@
+"""Gives a table of texts its types, a column at a time.
+
+One cell cannot say whether `1,234` has a decimal comma, or `03/04/2025` the day first. Its column usually can,
+or else the table's other columns. Where the column could not, a remark says what was chosen.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from carrel.authoring.sheets import spellings
+from carrel.authoring.sheets.spellings import Readings
+from carrel.authoring.sheets.tables import some
+from carrel.authoring.sheets.values import MOST_DIGITS, Rows
+from carrel.errors import quoted
+
+_SAMPLE = 200
+_WHOLE = rf"-?(?:0|[1-9][0-9]{{0,{MOST_DIGITS - 1}}})"
+_ALL_WHOLE = re.compile(rf"(?:{_WHOLE}\0)*+")
+_ALL_WITH_POINT = re.compile(rf"(?:{_WHOLE}(?:\.[0-9]{{1,20}})?\0)*+")
+_ALL_WITH_COMMA = re.compile(rf"(?:{_WHOLE}(?:,[0-9]{{1,20}})?\0)*+")
+_NO_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\0)")
+_KEPT_AS_TEXT = re.compile(r"'(\s*[-=+@].*)|=\"([^\"]*)\"", re.DOTALL)
+"""The two ways in which a CSV keeps a spreadsheet from reading a text as something else."""
+_TRUTHS = {"true": True, "false": False}
+_NO_VALUE = {"-", "–", "—", "?", "n/a", "na", "#n/a", "nan", "null", "none", "tbd", "tbc"}
+
+Parser = Callable[[str], Readings | None]
+
+
+class Typed(NamedTuple):
+    rows: Rows
+    remarks: list[str]
+    units: dict[int, str]
+    """The currency or `%` that was taken off a column's numbers."""
+
+
+@dataclass
+class _Column:
+    texts: Sequence[str]
+    parser: Parser | None = None
+    """None for a column of text."""
+    readings: dict[str, Readings] = field(default_factory=dict)
+    votes: int = 0
+    """How many more of its texts can be read only in the second way than only in the first."""
+    plain_numbers: list[Any] | None = None
+    """The values below the first row, if they needed no closer look."""
+
+
+def typed(rows: list[list[str]], *, is_continental: bool = False, keeps_units: bool = False) -> Typed:
+    """Type rows of one length. `is_continental` speaks for decimal commas and the day first, if nothing else does.
+
+    With `keeps_units`, the caller shows each column's unit, so no remark tells of it.
+    """
+    columns = [_examine(texts) for texts in zip(*rows, strict=True)]
+    votes: Counter[Parser | None] = Counter()
+    for column in columns:
+        votes[column.parser] += column.votes
+    comma_votes = votes[spellings.read_number]
+    has_commas = comma_votes > 0 if comma_votes else is_continental
+    all_units = {reading.unit for column in columns for reading in column.readings.values()}
+    month_votes = votes[spellings.read_date]
+    is_european = is_continental or has_commas or not all_units.isdisjoint({"£", "€", "GBP", "EUR"})
+    is_month_first = month_votes > 0 if month_votes else not is_european
+
+    result = Typed([], [], {})
+    typed_columns = []
+    for index, column in enumerate(columns):
+        takes_second = has_commas if column.parser is spellings.read_number else is_month_first
+        if column.votes:
+            takes_second = column.votes > 0
+        label = f"Column {quoted(column.texts[0], 40) if column.texts[0] else index + 1}"
+        units = {reading.unit for reading in column.readings.values()}
+        if len(units - {""}) > 1 or {"%", ""} <= units:
+            result.remarks.append(
+                f"{label} stays text, since its units differ: {some(sorted(units - {''}))}."
+            )
+            column = _Column(column.texts)
+        elif unit := max(units, default=""):
+            result.units[index] = unit
+            if not keeps_units:
+                meaning = (
+                    "percentages, given as fractions: 5% is 0.05" if unit == "%" else f"amounts in {unit}"
+                )
+                result.remarks.append(f"{label} holds {meaning}.")
+        typed_columns.append(_values(column, takes_second))
+        result.remarks.extend(f"{label} {doubt}" for doubt in _doubts(column, takes_second))
+    result.rows.extend(map(list, zip(*typed_columns, strict=True)))
+    return result
+
+
+def _examine(texts: Sequence[str]) -> _Column:
+    """Find out what a column holds."""
+    body = texts[1:] or texts
+    if len(texts) > 1 and not spellings.ID.fullmatch(texts[0]) and (column := _of_plain_numbers(texts)):
+        return column
+    filled = [text for text in body if text]
+    spread = (text.strip() for text in filled[:: len(filled) // _SAMPLE + 1])
+    sample = [text for text in spread if text and text.lower() not in _NO_VALUE]
+    for parser in (spellings.read_number, spellings.read_date):
+        fitting = sum(1 for text in sample if _read(parser, text))
+        if not sample or 2 * fitting < len(sample):
+            continue
+        distinct = dict.fromkeys(texts)
+        if parser is spellings.read_number and any(spellings.ID.fullmatch(text.strip()) for text in distinct):
+            break
+        readings = {text: reading for text in distinct if (reading := _read(parser, text))}
+        only_second = sum(1 for reading in readings.values() if reading.first is None)
+        only_first = sum(1 for reading in readings.values() if reading.second is None)
+        return _Column(texts, parser, readings, only_second - only_first)
+    return _Column(texts)
+
+
+def _of_plain_numbers(texts: Sequence[str]) -> _Column | None:
+    """Convert a column of numbers such as programs write, all at once. None if it holds anything else."""
+    joined = "\0".join(texts[1:]) + "\0"
+    if joined.count("\0") != len(texts) - 1 or _read(spellings.read_number, texts[0]):
+        return None
+    if _ALL_WHOLE.fullmatch(joined):
+        return _Column(texts, plain_numbers=list(map(int, texts[1:])))
+    for votes, pattern in ((-1, _ALL_WITH_POINT), (1, _ALL_WITH_COMMA)):
+        if pattern.fullmatch(joined) and _NO_THOUSANDS.search(joined):
+            numbers = list(map(float, joined[:-1].replace(",", ".").split("\0")))
+            return _Column(texts, spellings.read_number, votes=votes, plain_numbers=numbers)
+    return None
+
+
+def _read(parser: Parser, text: str) -> Readings | None:
+    return parser(text.strip()) if len(text) <= spellings.LONGEST else None
+
+
+def _values(column: _Column, takes_second: bool) -> list[Any]:
+    if column.plain_numbers is not None:
+        return [_text(column.texts[0]), *column.plain_numbers]
+    if column.parser is None:
+        return _texts_or_truths(column.texts)
+    values = {text: _chosen(reading, takes_second) for text, reading in column.readings.items()}
+    return [values[text] if text in values else _text(text) for text in column.texts]
+
+
+def _texts_or_truths(texts: Sequence[str]) -> list[Any]:
+    if all(text.lower() in _TRUTHS for text in texts[1:] if text):
+        return [_TRUTHS.get(text.lower(), _text(text)) for text in texts]
+    joined = "\0" + "\0".join(texts)
+    if "\0'" in joined or "\0=" in joined:
+        return list(map(_text, texts))
+    return [text or None for text in map(str.strip, texts)]
+
+
+def _text(text: str) -> str | None:
+    if found := _KEPT_AS_TEXT.fullmatch(text):
+        return found[1] or found[2] or None
+    return text.strip() or None
+
+
+def _chosen(reading: Readings, takes_second: bool) -> Any:
+    if reading.first is None or (takes_second and reading.second is not None):
+        return reading.second
+    return reading.first
+
+
+def _doubts(column: _Column, takes_second: bool) -> list[str]:
+    """Say what is uncertain about a column. Each continues a sentence that starts with the column."""
+    readings = column.readings
+    if not readings:
+        return []
+    doubts = []
+    only_first = next((text for text, reading in readings.items() if reading.second is None), None)
+    only_second = next((text for text, reading in readings.items() if reading.first is None), None)
+    if only_first and only_second:
+        doubts.append(f"mixes two ways of writing, as in {quoted(only_first)} and {quoted(only_second)}.")
+    if not column.votes or (only_first and only_second):
+        for text, reading in readings.items():
+            if None not in reading and reading.first != reading.second:
+                taken = _chosen(reading, takes_second)
+                other = _chosen(reading, not takes_second)
+                doubts.append(f"is ambiguous: {quoted(text)} was taken as {taken}, and could be {other}.")
+                break
+    others = [
+        quoted(text, 30) for text in dict.fromkeys(column.texts[1:]) if text not in readings and text.strip()
+    ]
+    if others:
+        kind = "numbers" if column.parser is spellings.read_number else "dates"
+        doubts.append(f"holds {kind}, but also text: {some(others)}.")
+    return doubts
