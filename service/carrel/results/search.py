@@ -95,6 +95,8 @@ class Passage(TypedDict):
     """How many other files have this passage."""
     also_in: NotRequired[list[str]]
     """The first few of those."""
+    trimmed: NotRequired[bool]
+    """Lines around these were left out, since they have less to do with the query."""
     text: str
 
 
@@ -103,6 +105,8 @@ class PassagesResult(TypedDict):
     skipped: list[SkippedFile]
     skipped_counts: NotRequired[list[SkipCount]]
     pending: int
+    next_offset: NotRequired[int]
+    """Where more passages match: the `offset` that gives the next ones."""
     semantic: NotRequired[Semantic]
     """What became of the search by meaning, where a model is set."""
     hint: NotRequired[str]
