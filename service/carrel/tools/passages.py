@@ -8,9 +8,10 @@ from typing import Any
 from pydantic import Field
 
 from carrel.search.passages import Passage, PassagesResult, find_passages
-from carrel.tools.arguments import Arguments, Count, Path
+from carrel.tools.arguments import Arguments, Count, CountFromZero, Path
 from carrel.tools.model_text import counted, skipped_lines
 from carrel.tools.name_escapes import escape
+from carrel.tools.part_labels import part_label
 from carrel.tools.tool import Tool
 from carrel.workspaces.access import Workspace
 
@@ -19,7 +20,8 @@ class FindPassages(Arguments):
     query: str = Field(description="A question, or some words.")
     path: Path = "."
     glob: str | None = None
-    limit: Count = 8
+    limit: Count | None = None
+    offset: CountFromZero = 0
 
 
 def _find_passages(workspace: Workspace, **values: Any) -> PassagesResult:
@@ -34,6 +36,10 @@ def _render_passages(result: PassagesResult) -> str:
         remarks.append(
             f"[{counted(pending, 'file')} not indexed yet, and so not searched in full. Ask again shortly.]"
         )
+    if any("trimmed" in passage for passage in result["passages"]):
+        remarks.append("[An excerpt is the matching lines of a passage. read_file gives those around it.]")
+    if "next_offset" in result:
+        remarks.append(f"[Weaker passages follow from offset={result['next_offset']}.]")
     if "hint" in result:
         remarks.append(f"[{result['hint']}]")
     nothing = "No passages so far." if pending else "No passages."
@@ -48,10 +54,12 @@ def _citation(passage: Passage) -> str:
     parts = [place]
     if "start_column" in passage:
         parts.append("part of the line")
+    if "trimmed" in passage:
+        parts.append("excerpt")
     if "page" in passage:
         parts.append(f"page {passage['page']}")
     if "part" in passage:
-        parts.append(f"in {escape(passage['part'])}")
+        parts.append(f"in {part_label(passage)}")
     if "view" in passage:
         parts.append('view="text"')
     if "guessed_encoding" in passage:

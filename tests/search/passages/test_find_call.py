@@ -234,7 +234,7 @@ def test_what_was_not_read_is_named_on_every_call(find, put, monkeypatch):
 
 def test_passages_that_do_not_fit_are_left_out_whole_and_that_is_said(jail_with, put):
     for number in range(8):
-        put(f"{number}.txt", f"deposit {number}\n{FILLER * 12}")
+        put(f"{number}.txt", f"deposit {number}\n{FILLER * 12}deposit")
     result = find_passages(jail_with(max_result_chars=3000), "workspace", "deposit")
     assert len(result["passages"]) == 3
     assert "best 3" in result["hint"]
@@ -249,6 +249,7 @@ def test_a_model_reads_each_passage_under_its_citation():
             "end_line": 9,
             "start_column": 5,
             "part": "x.docx",
+            "part_path": "m.eml/x.docx",
             "text": "Three",
         },
     ]
@@ -257,7 +258,7 @@ def test_a_model_reads_each_passage_under_its_citation():
         "One",
         "Two",
         "",
-        "[m.eml:9, part of the line, in x.docx]",
+        "[m.eml:9, part of the line, in m.eml/x.docx]",
         "Three",
         "[2 files not indexed yet, and so not searched in full. Ask again shortly.]",
     ]

@@ -22,19 +22,32 @@ __all__ = [
 ]
 
 MOST_PASSAGES = 100
+MOST_OFFSET = 1000
 
 
 def find_passages(
-    jail: Jail, workspace_id: str, query: str, path: str = ".", *, glob: str | None = None, limit: int = 8
+    jail: Jail,
+    workspace_id: str,
+    query: str,
+    path: str = ".",
+    *,
+    glob: str | None = None,
+    limit: int | None = None,
+    offset: int = 0,
 ) -> PassagesResult:
-    """The best passages first. Files that could not be indexed within `search_seconds` are `pending`."""
-    from carrel.search.passages.find_call import find  # here, since it loads numpy
+    """The best passages first, from `offset` on. Without a `limit` it gives a few, and leaves out weak ones.
 
-    if not 1 <= limit <= MOST_PASSAGES:
+    Files that could not be indexed within `search_seconds` are `pending`.
+    """
+    from carrel.search.passages.find_call import Wanted, find  # here, since it loads numpy
+
+    if limit is not None and not 1 <= limit <= MOST_PASSAGES:
         raise bad_argument("limit", f"is {limit}.", f"Give 1 to {MOST_PASSAGES}.")
+    if not 0 <= offset <= MOST_OFFSET:
+        raise bad_argument("offset", f"is {offset}.", f"Give 0 to {MOST_OFFSET}, or ask a narrower question.")
     check_pattern_size(glob or "", jail.settings.max_pattern_bytes)
     parsed = parse_query(query)
     with jail.locate(path) as top:
         if (kind := top.require()) == "other":
             raise top.not_a_file(kind)
-        return find(jail, workspace_id, parsed, top, glob, limit)
+        return find(jail, workspace_id, parsed, top, glob, Wanted(offset, limit))

@@ -1,4 +1,4 @@
-"""Scoring passages by their words: BM25 of the passage, of its whole file, and of the file's name.
+"""Scoring passages by their words: BM25 of the passage and of its whole file, its headings, and the file's name.
 
 Only the files of the call count, also for how rare a word is. So neither another folder's files nor the state of
 the index changes an answer.
@@ -6,18 +6,27 @@ the index changes an answer.
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from carrel.search.passages.corpus import Corpus
+from carrel.search.passages.postings import Hits, look_up
 from carrel.search.passages.query import PassageQuery
-from carrel.search.passages.segments import COUNT_BITS, MOST_COUNT, Array
+from carrel.search.passages.segments import Array
 
 # BM25's parameters: how soon a word's repeats stop counting, and how much a text's length counts against it.
 _K1 = 1.5
-_B = 0.6
+_B = 0.75
+_STEM_SHARE = 0.5
+"""For a word of the text that shares only its stem with the query's."""
 _FILE_WEIGHT = 0.5
+_HEADING_WEIGHT = 0.5
 _NAME_WEIGHT = 2.0
+_NAME_STEM_SHARE = 0.1
+"""The same in a name or a heading."""
+_NAMED_SHARE = 0.25
+"""For a word in a file that has it in its name. All of the file is about it, so it says little of one passage."""
 _MOST_NAME_RARITY = 2.5
 """Among many files nearly every word of a name is rare, and would outweigh what the passages say."""
 _NAME_ONLY_SCORE = 1e-3
@@ -25,82 +34,133 @@ _NAME_ONLY_SCORE = 1e-3
 _SAMPLE_SIZE = 8192
 
 
-def keyword_scores(corpus: Corpus, query: PassageQuery) -> Array:
-    """Each passage's score. It is 0 for one that has nothing to do with the query."""
-    languages = {entry.file.language for entry in corpus.entries}
-    arrays = corpus.arrays
-    file_count = len(corpus.entries)
-    mean_file_length = arrays.mean_passage_length * corpus.size / file_count
+class KeywordScores(NamedTuple):
+    """How well the passages fit a query's words."""
 
-    in_text = _Postings(corpus, query.terms(languages))
-    word_weights = []
-    file_scores = np.zeros(file_count)
-    for passage_count, counts in in_text.by_file():
-        word_weights.append(_rarity(passage_count, corpus.size))
-        rarity_among_files = _rarity(int(np.count_nonzero(counts)), file_count)
-        file_scores += rarity_among_files * _saturated(counts, arrays.file_lengths, mean_file_length)
-
-    in_names = _Postings(corpus, query.terms(languages, in_name=True))
-    name_scores = np.zeros(file_count)
-    for name_count, counts in in_names.by_file():
-        if name_count:
-            name_scores[counts > 0] += min(_rarity(name_count, file_count), _MOST_NAME_RARITY)
-
-    by_segment = list(in_text.by_passage(word_weights, arrays.mean_passage_length))
-    own_scores = np.concatenate(by_segment)[arrays.order]
-    own_scores[arrays.first_passages[name_scores > 0]] += _NAME_ONLY_SCORE
-
-    file_bonuses = (_FILE_WEIGHT * file_scores + _NAME_WEIGHT * name_scores).astype(np.float32)
-    scores = np.repeat(file_bonuses, arrays.passage_counts)
-    gets_bonus = own_scores > 0  # only a passage that scores by itself does
-    scores *= gets_bonus
-    scores += own_scores
-    return scores
+    scores: Array
+    """Of each passage. It is 0 for one that has nothing to do with the query."""
+    worths: dict[str, float]
+    """Of each word that some passage has: its weight in the query, times its rarity."""
 
 
-class _Postings:
-    """The postings of some words, from every segment of a corpus. A word has a term for each language."""
+class _Frequencies(NamedTuple):
+    """The two factors of BM25 for one word, among the passages and among the files."""
 
-    def __init__(self, corpus: Corpus, words: list[tuple[int, ...]]) -> None:
+    passages: Array
+    in_passages: Array
+    rarity: float
+    in_files: Array
+    file_rarity: float
+
+
+def keyword_scores(corpus: Corpus, query: PassageQuery) -> KeywordScores:
+    scorer = _Scorer(corpus)
+    for word, hits in look_up(corpus, query.weights | query.joined, "name").items():
+        is_joined = word in query.joined
+        scorer.add_name(hits, 1 if is_joined else min(query.weights[word], 1), query.joined.get(word, [word]))
+    in_headings = look_up(corpus, query.weights, "heading")
+    worths = {}
+    for word, hits in look_up(corpus, query.weights, "text").items():
+        if word in query.run_together:
+            hits = hits.where(hits.is_typed)
+            if not len(hits.passages):
+                continue
+        worths[word] = scorer.add_text(word, hits, query.weights[word])
+        if word in in_headings and word not in query.run_together:
+            scorer.add_headings(word, in_headings[word], worths[word])
+    return KeywordScores(scorer.finish(), worths)
+
+
+class _Scorer:
+    """Adds up the scores of a corpus, a word at a time. The names come first."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._arrays = corpus.arrays
+        self._passage_count = corpus.size
         self._file_count = len(corpus.entries)
-        self._word_count = len(words)
-        self._terms_per_word = len(words[0])
-        terms = np.array(words, np.uint64).ravel()
-        self._by_segment = []
-        for segment in corpus.segments:
-            postings, offsets = segment.postings(terms)
-            self._by_segment.append((corpus.arrays.by_segment[segment.head], postings, offsets))
+        self._own_scores = np.zeros(corpus.size, np.float32)
+        self._file_scores = np.zeros(self._file_count)
+        self._scratch = np.zeros(corpus.size, np.float32)  # all zeros between its uses
+        self._shares_by_word: dict[str, Array] = {}
+        """For a word that is in some file's name, how much it counts in each file."""
 
-    def by_file(self) -> Iterator[tuple[int, Array]]:
-        """For each word, how many passages hold it, and how often each file does."""
-        for word in range(self._word_count):
-            # The slot behind the last takes what belongs to files outside the corpus.
-            passages = np.zeros(self._file_count + 1)
-            counts = np.zeros(self._file_count + 1)
-            for term in range(word * self._terms_per_word, (word + 1) * self._terms_per_word):
-                for arrays, postings, offsets in self._by_segment:
-                    of_term = postings[offsets[term] : offsets[term + 1]]
-                    if not len(of_term):
-                        continue
-                    file_starts = of_term.searchsorted(arrays.bounds)
-                    sizes = file_starts[1:] - file_starts[:-1]
-                    (files,) = sizes.nonzero()
-                    slots = arrays.slots[files]
-                    passages[slots] += sizes[files]
-                    counts[slots] += np.add.reduceat(of_term & MOST_COUNT, file_starts[files])
-            yield int(passages[:-1].sum()), counts[:-1]
+    def add_name(self, hits: Hits, weight: float, words: list[str]) -> None:
+        """Score the files whose names have a word, which stands for these `words` of the query."""
+        strengths = np.zeros(self._file_count)
+        np.maximum.at(strengths, self._arrays.slots[hits.passages], _strengths(hits))
+        rarity = _rarity(int(np.count_nonzero(strengths == strengths.max())), self._file_count)
+        self._file_scores += _NAME_WEIGHT * weight * min(rarity, _MOST_NAME_RARITY) * strengths
+        self._own_scores[hits.passages] += _NAME_ONLY_SCORE
+        for word in words:
+            shares = self._shares_by_word.setdefault(word, np.ones(self._file_count, np.float32))
+            shares[strengths == 1] = _NAMED_SHARE
 
-    def by_passage(self, word_weights: list[float], mean_length: float) -> Iterator[Array]:
-        """For each segment, its passages' scores."""
-        term_weights = np.repeat(np.array(word_weights, np.float32), self._terms_per_word)
-        for arrays, postings, offsets in self._by_segment:
-            passages = (postings >> COUNT_BITS).astype(np.intp)
-            counts = postings.astype(np.uint8).astype(np.float32)  # a posting's low byte
-            shares = _saturated(counts, arrays.lengths[passages], mean_length)
-            shares *= np.repeat(term_weights, np.diff(offsets))
-            scores = np.zeros(len(arrays.lengths), np.float32)
-            np.add.at(scores, passages, shares)
-            yield scores
+    def add_text(self, word: str, hits: Hits, weight: float) -> float:
+        """Score the passages and files that have a word, and return its worth."""
+        of_stem = self._frequencies(hits)
+        if hits.is_typed.all():
+            self._add(word, of_stem, weight * of_stem.rarity, weight * of_stem.file_rarity)
+            return weight * of_stem.rarity
+        stem_rarity = _STEM_SHARE * of_stem.rarity
+        stem_file_rarity = _STEM_SHARE * of_stem.file_rarity
+        self._add(word, of_stem, weight * stem_rarity, weight * stem_file_rarity)
+        if not hits.is_typed.any():
+            return weight * of_stem.rarity
+        # The word as typed gets the rest of its own rarity, however common its stem is.
+        as_typed = self._frequencies(hits.where(hits.is_typed))
+        rest = as_typed.rarity - stem_rarity
+        file_rest = as_typed.file_rarity - stem_file_rarity
+        self._add(word, as_typed, weight * rest, weight * file_rest)
+        return weight * as_typed.rarity
+
+    def add_headings(self, word: str, hits: Hits, worth: float) -> None:
+        """Score the passages that stand under a word, once for each."""
+        scores = self._less_where_named(word, hits.passages, _HEADING_WEIGHT * worth * _strengths(hits))
+        np.maximum.at(self._scratch, hits.passages, scores)
+        self._own_scores[hits.passages] += self._take_scratch(hits.passages)
+
+    def finish(self) -> Array:
+        scores = np.repeat(self._file_scores.astype(np.float32), self._arrays.passage_counts)
+        scores *= self._own_scores > 0  # only a passage that scores by itself gets its file's score
+        scores += self._own_scores
+        return scores
+
+    def _frequencies(self, hits: Hits) -> _Frequencies:
+        arrays = self._arrays
+        passages, counts, _ = hits
+        np.add.at(self._scratch, passages, counts)
+        totals = self._take_scratch(passages)  # of all the forms in each hit's passage
+        holding = round((counts / totals).sum(dtype=float))
+        damping = _damping(arrays.lengths.take(passages), arrays.mean_passage_length)
+        file_counts = np.bincount(arrays.slots.take(passages), counts, self._file_count)
+        file_damping = _damping(arrays.file_lengths, arrays.mean_file_length)
+        return _Frequencies(
+            passages,
+            in_passages=counts / (totals + damping),
+            rarity=_rarity(holding, self._passage_count),
+            in_files=file_counts / (file_counts + file_damping),
+            file_rarity=_rarity(int(np.count_nonzero(file_counts)), self._file_count),
+        )
+
+    def _add(self, word: str, frequencies: _Frequencies, weight: float, file_weight: float) -> None:
+        scores = self._less_where_named(word, frequencies.passages, weight * frequencies.in_passages)
+        np.add.at(self._own_scores, frequencies.passages, scores)
+        self._file_scores += _FILE_WEIGHT * file_weight * frequencies.in_files
+
+    def _less_where_named(self, word: str, passages: Array, scores: Array) -> Array:
+        if word in self._shares_by_word:
+            scores *= self._shares_by_word[word].take(self._arrays.slots.take(passages))
+        return scores
+
+    def _take_scratch(self, passages: Array) -> Array:
+        values = self._scratch.take(passages)
+        self._scratch[passages] = 0
+        return values
+
+
+def _strengths(hits: Hits) -> Array:
+    """How much each hit in a name or a heading counts."""
+    return np.where(hits.is_typed, 1, _NAME_STEM_SHARE).astype(np.float32)
 
 
 def best_first(scores: Array, batch: int) -> Iterator[int]:
@@ -121,9 +181,9 @@ def best_first(scores: Array, batch: int) -> Iterator[int]:
         batch *= 4
 
 
-def _saturated(counts: Array, lengths: Array, mean_length: float) -> Array:
-    """BM25's term frequency: it grows ever more slowly with the count, and is less in a longer text."""
-    return counts / (counts + lengths * (_K1 * _B / mean_length) + _K1 * (1 - _B))
+def _damping(lengths: Array, mean_length: float) -> Array:
+    """The count at which a word earns half of what it can, in BM25. That is more in a longer text."""
+    return lengths * (_K1 * _B / mean_length) + _K1 * (1 - _B)
 
 
 def _rarity(holding: int, among: int) -> float:

@@ -5,28 +5,16 @@ Ranking works on arrays with a value for each passage or each file. A `Corpus` m
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from carrel.search.passages.index import IndexEntry
-from carrel.search.passages.segments import COUNT_BITS, Array, PassageRow, SegmentHead
+from carrel.search.passages.segments import Array, PassageRow, SegmentHead
 
 _MOST_CACHED_PASSAGES = 300_000
 
 _FileSpan = tuple[SegmentHead, int, int]
 """A file's segment, its first passage there, and how many it has. A plain tuple: each call makes one for each file."""
-
-
-class SegmentArrays(NamedTuple):
-    """What ranking needs of one segment."""
-
-    lengths: Array
-    """Of all its passages, in terms."""
-    bounds: Array
-    """The least posting of each of its files, and of a file behind the last."""
-    slots: Array
-    """Each file's place in the corpus. For one that is not in it, the place behind the last."""
 
 
 class CorpusArrays:
@@ -38,45 +26,41 @@ class CorpusArrays:
         self.first_passages = self.passage_counts.cumsum() - self.passage_counts
         """The number of each file's first passage."""
 
-        slots = {(head, first): slot for slot, (head, first, _) in enumerate(files)}
-        self.by_segment: dict[SegmentHead, SegmentArrays] = {}
-        segment_starts = {}
-        total = 0
-        for head in dict.fromkeys(head for head, _, _ in files):
-            self.by_segment[head] = _segment_arrays(head, slots)
-            segment_starts[head] = total
-            total += len(head.passages)
+        self.slots = np.repeat(np.arange(len(files)), self.passage_counts)
+        """The place of each passage's file."""
 
-        file_starts = np.array([segment_starts[head] + first for head, first, _ in files], np.intp)
-        shifts = np.repeat(file_starts - self.first_passages, self.passage_counts)
-        self.order = shifts + np.arange(len(shifts))
-        """Where each passage is among those of all the segments, one behind the other."""
+        self.numbers: dict[SegmentHead, Array] = {}
+        """For each segment, its passages' numbers in the corpus, or -1 for one that is not in it."""
+        for (head, first, count), number in zip(files, self.first_passages.tolist(), strict=True):
+            if head not in self.numbers:
+                self.numbers[head] = np.full(len(head.passages), -1)
+            self.numbers[head][first : first + count] = np.arange(number, number + count)
+        self.has_all_passages = len(self.slots) == sum(map(len, self.numbers.values()))
+        """Whether the segments hold nothing else."""
 
-        lengths = np.concatenate([np.empty(0), *(arrays.lengths for arrays in self.by_segment.values())])
-        self.file_lengths = np.add.reduceat(lengths[self.order], self.first_passages)
-        """In terms."""
-        self.mean_passage_length = max(float(self.file_lengths.sum()) / max(len(self.order), 1), 1)
+        self.lengths = self._column("terms", np.float32)
+        """Of each passage, in terms."""
+        self.file_lengths = np.add.reduceat(self.lengths, self.first_passages, dtype=float)
+        total = max(float(self.file_lengths.sum()), 1)
+        self.mean_passage_length = total / max(len(self.slots), 1)
+        self.mean_file_length = total / max(len(files), 1)
 
     @cached_property
     def digests(self) -> Array:
         """Of each passage. Calls share the array, so it is read-only."""
-        of_segments = [head.passages["digest"] for head in self.by_segment]
-        digests: Array = np.concatenate([np.empty(0, "<u8"), *of_segments])[self.order]
+        digests = self._column("digest", np.uint64)
         digests.flags.writeable = False
         return digests
 
+    def _column(self, name: str, dtype: type[np.generic]) -> Array:
+        """One field of each passage's row."""
+        values = np.empty(len(self.slots) + 1, dtype)  # the last takes what is not in the corpus
+        for head, numbers in self.numbers.items():
+            values[numbers] = head.passages[name]
+        return values[:-1]
+
 
 _cached_arrays = lru_cache(maxsize=3)(CorpusArrays)
-
-
-def _segment_arrays(head: SegmentHead, slots: dict[tuple[SegmentHead, int], int]) -> SegmentArrays:
-    firsts = np.cumsum([0, *(file.passages for file in head.files if file.passages)])
-    outside = len(slots)
-    return SegmentArrays(
-        lengths=head.passages["terms"].astype(np.float32),
-        bounds=firsts.astype(np.uint32) << COUNT_BITS,
-        slots=np.array([slots.get((head, first), outside) for first in firsts[:-1].tolist()]),
-    )
 
 
 class Corpus:
@@ -86,6 +70,7 @@ class Corpus:
         self.entries = [entry for entry in entries if entry.file.passages]
         self.size = sum(entry.file.passages for entry in self.entries)
         self.segments = list(dict.fromkeys(entry.segment for entry in self.entries))
+        self.languages = sorted({entry.file.language for entry in self.entries})
         spans = tuple((segment.head, first, file.passages) for file, segment, first in self.entries)
         if sum(len(segment.head.passages) for segment in self.segments) <= _MOST_CACHED_PASSAGES:
             self.arrays = _cached_arrays(spans)
@@ -98,12 +83,18 @@ class Corpus:
 
     def paths_of(self, numbers: Array) -> list[str]:
         """The files that these passages are in."""
-        slots = np.unique(self.arrays.first_passages.searchsorted(numbers, "right") - 1)
+        slots = np.unique(self.arrays.slots[numbers])
         return [self.entries[slot].file.path for slot in slots.tolist()]
+
+    def passages_of(self, path: str) -> slice:
+        """The numbers of one file's passages."""
+        slot = [entry.file.path for entry in self.entries].index(path)
+        first = self.arrays.first_passages[slot]
+        return slice(first, first + self.arrays.passage_counts[slot])
 
     def locate(self, number: int) -> tuple[IndexEntry, PassageRow]:
         """A passage's file, and its place in that file."""
-        slot = self.arrays.first_passages.searchsorted(number, "right") - 1
+        slot = self.arrays.slots[number]
         entry = self.entries[slot]
         number_in_file = number - self.arrays.first_passages[slot]
         row = entry.segment.head.passages[entry.first_passage + number_in_file]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from itertools import islice
 from typing import NamedTuple, cast
 
 from carrel.files.glob_hints import explain_no_match
@@ -11,21 +12,34 @@ from carrel.search.hints import for_guessed_encodings
 from carrel.search.passages import background_index, index_folders
 from carrel.search.passages.bm25 import keyword_scores
 from carrel.search.passages.corpus import Corpus
+from carrel.search.passages.excerpts import Trimmer
 from carrel.search.passages.index import Index, IndexEntry
 from carrel.search.passages.index_update import IndexUpdate, survey
 from carrel.search.passages.passage_text import PassageReader
 from carrel.search.passages.query import PassageQuery
-from carrel.search.passages.rerank import choose_passages
+from carrel.search.passages.rerank import Candidate, Reranker
 from carrel.search.passages.segments import DamagedError
 from carrel.search.passages.semantic.fusion import FusedScores, fuse_scores
 from carrel.search.skips import Skip, SkipReport
 
 _MOST_SKIPPED_CHARS = 4000
 _SMALL_SEGMENTS_MERGED_IN_CALL = 40
+_USUAL_PASSAGES = 5
+_LEAST_PASSAGES = 3
+_WEAK_SHARE = 0.5
+"""Without a `limit`, a passage with less than this of the first one's score ends the answer."""
+
+
+class Wanted(NamedTuple):
+    """Which of the ranked passages a call asks for."""
+
+    offset: int
+    limit: int | None
 
 
 class _Ranking(NamedTuple):
     passages: list[Passage]
+    has_more: bool
     changed_paths: set[str]
     """The files that changed between being indexed and being read."""
     fused: FusedScores | None
@@ -33,7 +47,7 @@ class _Ranking(NamedTuple):
 
 
 def find(
-    jail: Jail, workspace_id: str, query: PassageQuery, top: Location, glob: str | None, limit: int
+    jail: Jail, workspace_id: str, query: PassageQuery, top: Location, glob: str | None, wanted: Wanted
 ) -> PassagesResult:
     """Answer a call whose arguments have been checked."""
     deadline = time.monotonic() + jail.settings.search_seconds
@@ -45,7 +59,7 @@ def find(
             update.run()
             entries = [update.indexed[path] for path in present if path in update.indexed]
             try:
-                ranking = _rank(index, entries, query, limit, deadline)
+                ranking = _rank(index, entries, query, wanted, deadline)
                 break
             except DamagedError as error:
                 index.drop(error.segment_name)
@@ -65,53 +79,67 @@ def find(
     pending |= {file.path for file, _, _ in entries if file.cause == "recognising" and not file.size}
 
     hints = []
-    if not ranking.passages:
-        hints.append(_hint_at_guesses(entries))
+    guessed = [entry.file.path for entry in entries if entry.file.guessed]
+    if guessed and not (ranking.passages and query.text.isascii()):
+        hints.append(for_guessed_encodings(guessed))
     if glob and not present:
         hints.append(explain_no_match(top, glob))
     if index.save_error and update.pending:
         reason = index.save_error.strerror
         hints.append(f"The index cannot be stored ({reason}). Name a smaller `path`, or use search_files.")
-    if ranking.fused:
-        hints.append(ranking.fused.hint)
-
-    result = _result(ranking.passages, skipped, len(pending), hints, jail.settings.max_result_chars)
-    if ranking.fused:
-        result["semantic"] = ranking.fused.state
-    return result
+    return _result(ranking, wanted.offset, skipped, len(pending), hints, jail.settings.max_result_chars)
 
 
 def _rank(
-    index: Index, entries: list[IndexEntry], query: PassageQuery, limit: int, deadline: float
+    index: Index, entries: list[IndexEntry], query: PassageQuery, wanted: Wanted, deadline: float
 ) -> _Ranking:
     corpus = Corpus(entries)
     if not corpus.size:
-        return _Ranking([], set(), None)
-    scores = keyword_scores(corpus, query)
+        return _Ranking([], False, set(), None)
+    scores, worths = keyword_scores(corpus, query)
     fused = None
     with PassageReader(index, deadline) as reader:
         if index.jail.settings.semantic_model:
             fused = fuse_scores(index, corpus, reader, query.text, scores)
             scores = fused.scores
-        passages = choose_passages(corpus, scores, reader, query, limit)
-        return _Ranking(passages, reader.changed_paths, fused)
+        reranker = Reranker(corpus, scores, reader, query)
+        count = wanted.limit or _USUAL_PASSAGES
+        with_next = list(islice(reranker.in_order(), wanted.offset, wanted.offset + count + 1))
+    chosen = with_next[:count]
+    if wanted.limit is None:
+        chosen = _without_weak_tail(chosen)
+    reranker.name_copies(chosen)
+    trimmer = Trimmer(worths, query.language)
+    passages = []
+    for rank, candidate in enumerate(chosen, wanted.offset):
+        # The best one is the likeliest to be all that the caller reads.
+        passages.append(trimmer.trim(candidate.passage) if rank else candidate.passage)
+    return _Ranking(passages, len(chosen) < len(with_next), reader.changed_paths, fused)
 
 
-def _hint_at_guesses(entries: list[IndexEntry]) -> str:
-    guessed = [entry.file.path for entry in entries if entry.file.guessed]
-    return for_guessed_encodings(guessed) if guessed else ""
+def _without_weak_tail(candidates: list[Candidate]) -> list[Candidate]:
+    kept = list(candidates)
+    while len(kept) > _LEAST_PASSAGES and kept[-1].score < _WEAK_SHARE * kept[0].score:
+        kept.pop()
+    return kept
 
 
 def _result(
-    passages: list[Passage], skipped: Mapping[str, Skip], pending: int, hints: list[str], room: int
+    ranking: _Ranking, offset: int, skipped: Mapping[str, Skip], pending: int, hints: list[str], room: int
 ) -> PassagesResult:
     skips = SkipReport(min(_MOST_SKIPPED_CHARS, room // 5))
     for path in sorted(skipped):
         skips.add(path, skipped[path])
-    fitting = _those_that_fit(passages, room)
-    if len(fitting) < len(passages):
-        hints = [*hints, f"Only the best {len(fitting)} fit into one answer."]
+    fitting = _those_that_fit(ranking.passages, room)
     result = cast(PassagesResult, {"passages": fitting, **skips.fields(), "pending": pending})
+    if ranking.fused:
+        result["semantic"] = ranking.fused.state
+        hints = [*hints, ranking.fused.hint]
+    is_cut = len(fitting) < len(ranking.passages)
+    if is_cut:
+        hints = [*hints, f"Only the best {len(fitting)} fit into one answer."]
+    if is_cut or ranking.has_more:
+        result["next_offset"] = offset + len(fitting)
     if hint := " ".join(filter(None, hints)):
         result["hint"] = hint
     return result

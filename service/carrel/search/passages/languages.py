@@ -1,10 +1,11 @@
 """The languages whose words are stemmed, and their stop words, by which a text's language is also told."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 
-_STOP_WORD_LISTS = {  # by Snowball's names, and spelled as `words.fold` leaves them
+_STOP_WORD_LISTS = {  # by Snowball's names, and spelled as `spellings.fold` leaves them
     "english": """a about above after again against all also am an and any are as at be because been before being
         between both but by can could did do does doing done during each for from had has have having he her here
         hers him his how i if in into is it its itself me more most must my no nor not of on once only or other our
@@ -35,6 +36,15 @@ _STOP_WORD_LISTS = {  # by Snowball's names, and spelled as `words.fold` leaves 
 }
 STOP_WORDS = {language: frozenset(words.split()) for language, words in _STOP_WORD_LISTS.items()}
 
+_ASKING_WORD_LIST = """according anything describe explain give happen happened happens know like many mean mention
+    mentioned mentions much need question say says show shown something tell use using want"""
+ASKING_WORDS = frozenset(_ASKING_WORD_LIST.split())
+"""English words that more often frame a question than say what it is about."""
+
+ENDINGS = ("", "s", "ed", "ing")
+# The base stops before the letters that change with the ending, as in `party`, `parties`, `filing` and `planned`.
+_INFLECTED = re.compile(r"(?P<base>.{2,}?(?P<last>.))(?P=last)?(?P<y>ie?|y)??e{0,2}?(?P<ending>s|ed|ing)?")
+
 _SCRIPT_RANGES = {
     "russian": ("\u0400", "\u04ff"),
     "greek": ("\u0370", "\u03ff"),
@@ -55,6 +65,18 @@ def language_of(words: Iterable[str]) -> str:
         return head_start + sum(math.sqrt(count) for count in found)
 
     return max(STOP_WORDS, key=evidence)
+
+
+def split_ending(word: str) -> tuple[str, int]:
+    """A folded word without its English inflection, and that ending's place in `ENDINGS`.
+
+    Unlike a stem, what is left still tells `deposit` from `deposition`, and `organ` from `organization`.
+    """
+    found = _INFLECTED.fullmatch(word)
+    if found is None:
+        return word, 0
+    base = found["base"] + ("y" if found["y"] else "")
+    return base, ENDINGS.index(found["ending"] or "")
 
 
 def stemmer_for(word: str, language: str) -> str:

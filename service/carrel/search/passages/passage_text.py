@@ -59,6 +59,7 @@ class PassageReader(ExitStack):
         if document := content.document:
             if part := document.part_at(row.line):
                 passage["part"] = part
+                passage["part_path"] = f"{passage['path']}/{document.part_path_at(row.line)}"
             if documents.FORMATS[document.record["kind"]].bytes_are == "markup":
                 passage["view"] = "text"
         return passage

@@ -1,16 +1,32 @@
 """Turning the query of `find_passages` into the words that are looked for. A query has no syntax."""
 
-from collections.abc import Collection
+import math
+import re
+from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
 from carrel.errors import bad_argument
-from carrel.search.passages.languages import STOP_WORDS, language_of
-from carrel.search.passages.words import Terms, fold, runs_of, words_of
+from carrel.search.passages.compounds import (
+    AMOUNT,
+    COMPOUND,
+    is_phrase,
+    join_parts,
+    words_of_amount,
+    words_of_compound,
+)
+from carrel.search.passages.languages import ASKING_WORDS, STOP_WORDS, language_of
+from carrel.search.passages.spellings import fold, other_spellings
+from carrel.search.passages.words import runs_of, words_of
 
 MOST_CHARS = 4000
 
 _STEM_CHARS = 5
+_ASKING_WEIGHT = 0.25
+_GUESS_WEIGHT = 0.5
+"""For what the query may mean but does not say: another spelling, or two of its words as one."""
+_REPEAT_WEIGHT = 0.5
+"""Times the logarithm of how often the query has a word."""
 _HINT = "Give a question, or words that the passage would hold. search_files finds exact text and signs."
 
 
@@ -18,19 +34,20 @@ class PassageQuery(NamedTuple):
     """A query, as ranking needs it."""
 
     text: str
-    words: list[str]
-    """Without its stop words, and each once."""
-    joined: list[str]
-    """Neighbours as one word, which is how a file's name often has them."""
+    language: str
+    weights: dict[str, float]
+    """The words to look for, folded, and how much each counts."""
+    run_together: set[str]
+    """Those of them that are two words of the query as one. They count only where a text has them so."""
+    joined: dict[str, list[str]]
+    """Neighbours as one word, which is how a file's name often has them, and the words that each is made of."""
     pairs: set[str]
     """Neighbours as a folded text would have them, but for the second one's ending."""
 
-    def terms(self, languages: Collection[str], *, in_name: bool = False) -> list[tuple[int, ...]]:
-        """For each word, its term in each language. Words with one stem count once."""
-        stemmers = [Terms(language, in_name=in_name) for language in languages]
-        words = self.words + self.joined if in_name else self.words
-        terms = [tuple(stemmer.of_word(word) for stemmer in stemmers) for word in words]
-        return list(dict.fromkeys(terms))
+
+class _Run(NamedTuple):
+    text: str
+    words: list[str]
 
 
 def parse_query(text: str) -> PassageQuery:
@@ -39,33 +56,75 @@ def parse_query(text: str) -> PassageQuery:
         raise bad_argument(
             "query", f"has {len(text)} characters; the limit is {MOST_CHARS}.", "Ask one question."
         )
+    plain = AMOUNT.sub(_without_separators, text)
     runs = []
-    for run in map(bytes.decode, runs_of(text)):
+    for run in map(bytes.decode, runs_of(plain)):
         if words := words_of(run):
-            runs.append((run, words))
+            runs.append(_Run(run, words))
     if not runs:
         raise bad_argument("query", "has no words.", _HINT)
-    all_words = [word for _, words in runs for word in words]
-    stop_words = STOP_WORDS[language_of(all_words)]
-    capitals_mean_something = not text.isupper() or len(runs) == 1
-    keywords = []
-    for index, (run, words) in enumerate(runs):
-        if capitals_mean_something and _is_label(run, is_first=index == 0):
-            keywords += words
-        else:
-            keywords += [word for word in words if word not in stop_words]
-    if not keywords:
+    language = language_of(word for run in runs for word in run.words)
+    keywords = _keywords(runs, STOP_WORDS[language], capitals_count=not text.isupper() or len(runs) == 1)
+
+    weights = {}
+    for word, count in Counter(keywords).items():
+        weights[word] = _ASKING_WEIGHT if word in ASKING_WORDS else 1 + _REPEAT_WEIGHT * math.log(count)
+    for word in _words_with_punctuation(text, plain):
+        weights.setdefault(word, 1)
+    if not weights:
         raise bad_argument("query", "has only stop words, which nearly every passage holds.", _HINT)
-    joined = _joined_neighbours([words[0] for _, words in runs])
-    return PassageQuery(text, list(dict.fromkeys(keywords)), joined, _pairs(text, set(keywords)))
+
+    joined = _joined_neighbours([run.words[0] for run in runs])
+    run_together = [word for word, parts in joined.items() if len(parts) == 2 and parts[0] in keywords]
+    for compound in filter(is_phrase, COMPOUND.findall(plain)):
+        run_together += words_of_compound(compound)
+    guesses = dict.fromkeys([*run_together, *_other_spellings(runs, set(keywords))], _GUESS_WEIGHT)
+    pairs = _pairs(text, set(keywords) - ASKING_WORDS)
+    return PassageQuery(text, language, guesses | weights, set(run_together) - set(weights), joined, pairs)
 
 
-def _joined_neighbours(words: list[str]) -> list[str]:
+def _without_separators(amount: re.Match[str]) -> str:
+    """`7,200.00` is not about 7, 200 or 00. But `7 200` and `7,20` may each be two numbers, and stay as they are."""
+    if amount["separator"] == " " or (amount["plain"] and amount["fraction"] != "00"):
+        return amount[0]
+    return words_of_amount(amount)[0]
+
+
+def _keywords(runs: list[_Run], stop_words: frozenset[str], *, capitals_count: bool) -> list[str]:
+    keywords = []
+    for index, run in enumerate(runs):
+        if capitals_count and _is_label(run.text, is_first=index == 0):
+            keywords += run.words
+        else:
+            keywords += [word for word in run.words if word not in stop_words]
+    return keywords
+
+
+def _words_with_punctuation(text: str, with_plain_amounts: str) -> list[str]:
+    words = []
+    for amount in AMOUNT.finditer(text):
+        words += words_of_amount(amount)
+    for compound in COMPOUND.findall(with_plain_amounts):
+        if not is_phrase(compound):
+            words += words_of_compound(compound)
+    return words
+
+
+def _other_spellings(runs: list[_Run], keywords: set[str]) -> list[str]:
+    words = []
+    for run in runs:
+        if keywords.intersection(run.words):
+            words += [word for other in other_spellings(run.text) for word in words_of(other)]
+    return words
+
+
+def _joined_neighbours(words: list[str]) -> dict[str, list[str]]:
     """Each two and each three words that follow each other, as one word."""
-    joined = []
+    joined = {}
     for count in (2, 3):
         for start in range(len(words) - count + 1):
-            joined.append("".join(words[start : start + count]))
+            parts = words[start : start + count]
+            joined[join_parts(parts)] = parts
     return joined
 
 

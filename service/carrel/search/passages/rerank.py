@@ -1,6 +1,11 @@
-"""From scores to the passages that are given. The best few are read, and then judged by their text too."""
+"""From scores to the order of the passages. The best are read a batch at a time, and then judged by their text too.
 
-from collections import defaultdict
+The order does not depend on how many passages are asked for, so a later call can go on where one stopped.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,75 +16,107 @@ from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.passage_text import PassageReader
 from carrel.search.passages.query import PassageQuery
 from carrel.search.passages.segments import Array
-from carrel.search.passages.words import fold
+from carrel.search.passages.spellings import fold
 
-_SPARE_CANDIDATES = 8
+_BATCH = 16
 _MOST_CHANGED_FILES = 20
 _MOST_COPIES_NAMED = 5
-_PAIR_BONUS = 1.0
+_PAIR_BONUS = 0.5
 """For two words that follow each other as they do in the query."""
-_REPEAT_SHARE = 0.85
+_SAME_PAGE_SHARE = 0.7
 """Of its score, for a passage whose page or short file has a better one: the reader gets there anyway."""
+_SAME_FILE_SHARE = 0.95
+"""Of its score, for each better passage of its file."""
+_MOST_IN_A_ROW = 4
+"""After so many passages of one file comes another file's, however weak."""
 
 
-class _ScoredPassage(NamedTuple):
+class Candidate(NamedTuple):
+    """A passage that has been read."""
+
     score: float
     passage: Passage
+    digests: list[int]
+    """Its own, and those of the passages met so far that differ from it only in their spaces."""
 
 
-def choose_passages(
-    corpus: Corpus, scores: Array, reader: PassageReader, query: PassageQuery, limit: int
-) -> list[Passage]:
-    """The best `limit` passages with their text, the best first."""
-    count = max(limit, _SPARE_CANDIDATES) + _SPARE_CANDIDATES
-    with_bonus = []
-    for score, passage in _read_best(corpus, scores, reader, count):
-        with_bonus.append(_ScoredPassage(score + _PAIR_BONUS * _count_pairs(passage, query), passage))
+class Reranker:
+    """Reads and orders the passages of one call."""
 
-    pages_seen: set[tuple[str, int | None, str | None]] = set()
-    final = []
-    for score, passage in _by_score(with_bonus):
-        page = passage["path"], passage.get("page"), passage.get("part")
-        if page in pages_seen:
-            score *= _REPEAT_SHARE
-        pages_seen.add(page)
-        final.append(_ScoredPassage(score, passage))
-    return [scored.passage for scored in _by_score(final)[:limit]]
+    def __init__(self, corpus: Corpus, scores: Array, reader: PassageReader, query: PassageQuery) -> None:
+        self._corpus = corpus
+        self._scores = scores
+        self._reader = reader
+        self._query = query
+        self._digests_read: set[int] = set()
+        self._digests_by_words: dict[str, list[int]] = {}
+        self._pages_given: set[tuple[str, int | None, str | None]] = set()
+        self._counts_by_path = Counter[str]()
+
+    def in_order(self) -> Iterator[Candidate]:
+        """All the passages that score, the best first."""
+        unread = self._read_best(self._scores)
+        path = ""
+        in_a_row = 0
+        while batch := list(islice(unread, _BATCH)):
+            while batch:
+                chosen = best = max(batch, key=self._score_after_repeats)
+                if in_a_row == _MOST_IN_A_ROW:
+                    chosen = self._best_elsewhere(path, batch) or best
+                batch = [candidate for candidate in batch if candidate is not chosen]
+                in_a_row = in_a_row + 1 if chosen.passage["path"] == path else 1
+                path = chosen.passage["path"]
+                self._pages_given.add(_page_of(chosen.passage))
+                self._counts_by_path[path] += 1
+                yield chosen._replace(score=best.score)  # it is as strong as the place that it takes
+
+    def name_copies(self, candidates: list[Candidate]) -> None:
+        """Note in each passage which other files have it too."""
+        corpus = self._corpus
+        for _, passage, digests in candidates:
+            copies = np.concatenate([np.flatnonzero(corpus.digests == np.uint64(each)) for each in digests])
+            if len(copies) == 1:
+                continue
+            left_out = {passage["path"], *self._reader.changed_paths}
+            if others := [path for path in corpus.paths_of(copies) if path not in left_out]:
+                passage["copies"] = len(others)
+                passage["also_in"] = others[:_MOST_COPIES_NAMED]
+
+    def _score_after_repeats(self, candidate: Candidate) -> float:
+        score = candidate.score * _SAME_FILE_SHARE ** self._counts_by_path[candidate.passage["path"]]
+        if _page_of(candidate.passage) in self._pages_given:
+            return score * _SAME_PAGE_SHARE
+        return score
+
+    def _best_elsewhere(self, path: str, batch: list[Candidate]) -> Candidate | None:
+        """The best passage left in any other file."""
+        if others := [candidate for candidate in batch if candidate.passage["path"] != path]:
+            return max(others, key=self._score_after_repeats)
+        scores = self._scores.copy()
+        scores[self._corpus.passages_of(path)] = 0
+        return next(self._read_best(scores), None)
+
+    def _read_best(self, scores: Array) -> Iterator[Candidate]:
+        """Read the passages that are still unread, by their scores. Equal ones are given once."""
+        for number in best_first(scores, 2 * _BATCH):
+            if len(self._reader.changed_paths) >= _MOST_CHANGED_FILES:
+                return
+            entry, row = self._corpus.locate(number)
+            if row.digest in self._digests_read:
+                continue
+            passage = self._reader.read(entry, row)
+            if passage is None:
+                continue
+            self._digests_read.add(row.digest)
+            digests = self._digests_by_words.setdefault(" ".join(passage["text"].split()), [])
+            digests.append(row.digest)
+            if len(digests) == 1:
+                bonus = _PAIR_BONUS * _count_pairs(passage, self._query)
+                yield Candidate(float(scores[number]) + bonus, passage, digests)
 
 
-def _by_score(passages: list[_ScoredPassage]) -> list[_ScoredPassage]:
-    return sorted(passages, key=lambda scored: -scored.score)
-
-
-def _read_best(corpus: Corpus, scores: Array, reader: PassageReader, count: int) -> list[_ScoredPassage]:
-    """Read the best `count` passages. Of those that differ at most in their spaces, only the best is given."""
-    digests_seen: set[int] = set()
-    best_by_words: dict[str, _ScoredPassage] = {}
-    digests_by_words = defaultdict[str, list[int]](list)
-    for number in best_first(scores, 2 * count):
-        entry, row = corpus.locate(number)
-        if row.digest not in digests_seen and (passage := reader.read(entry, row)):
-            digests_seen.add(row.digest)
-            words = " ".join(passage["text"].split())
-            best_by_words.setdefault(words, _ScoredPassage(float(scores[number]), passage))
-            digests_by_words[words].append(row.digest)
-        if len(best_by_words) == count or len(reader.changed_paths) >= _MOST_CHANGED_FILES:
-            break
-
-    scoring = np.flatnonzero(scores)
-    digests = corpus.digests[scoring]
-    for words, scored in best_by_words.items():
-        copies = np.concatenate([scoring[digests == np.uint64(digest)] for digest in digests_by_words[words]])
-        if len(copies) > 1:
-            _name_copies(scored.passage, corpus.paths_of(copies), reader.changed_paths)
-    return list(best_by_words.values())
-
-
-def _name_copies(passage: Passage, paths: list[str], changed_paths: set[str]) -> None:
-    others = [path for path in paths if path != passage["path"] and path not in changed_paths]
-    if others:
-        passage["copies"] = len(others)
-        passage["also_in"] = others[:_MOST_COPIES_NAMED]
+def _page_of(passage: Passage) -> tuple[str, int | None, str | None]:
+    return passage["path"], passage.get("page"), passage.get("part")
 
 
 def _count_pairs(passage: Passage, query: PassageQuery) -> int:

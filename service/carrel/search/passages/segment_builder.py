@@ -5,6 +5,7 @@ Run as a module, this is the child process that does the larger ones.
 
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +15,12 @@ from carrel.files.content import TextContent
 from carrel.files.outlines import outline_of
 from carrel.processes import Channel, ProcessMessage, serve
 from carrel.search.passages import segments
+from carrel.search.passages.headings import TableHeaders, file_title, page_title
 from carrel.search.passages.languages import language_of
 from carrel.search.passages.segments import NUMBER_BITS, PASSAGE, IndexedFile, PassageRow
+from carrel.search.passages.spellings import fold
 from carrel.search.passages.split_text import passage_digest, split_into_passages
-from carrel.search.passages.words import Terms, fold
+from carrel.search.passages.words import Field, Terms
 from carrel.text.encodings import Encoding
 
 _SAMPLE_CHARS = 2000
@@ -46,8 +49,10 @@ class _CutPassage(NamedTuple):
     """A passage's text, and its place as `PassageRow` has it."""
 
     text: str
-    titles: str
-    """Of the sections that it lies in."""
+    context: str
+    """The titles of the sections that it lies in, and the header of the table that it continues."""
+    headings: str
+    """Those titles, and its page's."""
     start: int
     size: int
     line: int
@@ -72,7 +77,7 @@ class _Builder:
         self._passages: list[PassageRow] = []
         self._terms = array("Q")
         self._ends: list[int] = []  # of each passage's terms
-        self._terms_by_language: dict[str, tuple[Terms, Terms]] = {}
+        self._terms_for = cache(Terms)
 
     def add(self, to_index: FileToIndex, data: bytes) -> None:
         path = to_index.file.path
@@ -83,16 +88,14 @@ class _Builder:
             headings = [(heading["title"], heading["level"], heading["line"]) for heading in outline]
             to_index = to_index._replace(headings=headings)
         language = _language_of_text(text)
-        if language not in self._terms_by_language:
-            self._terms_by_language[language] = Terms(language), Terms(language, in_name=True)
-        text_terms, name_terms = self._terms_by_language[language]
         count = 0
         for passage in _cut_passages(to_index, encoding, text):
             if count == 0:  # the name's terms are filed under the first passage
-                self._terms.extend(name_terms.of_text(_name_and_description(path, text)))
-            terms_before = len(self._terms)
-            self._terms.extend(text_terms.of_text(f"{passage.titles} {passage.text}"))
-            terms = min(len(self._terms) - terms_before, _MOST_COUNTED_TERMS)
+                self._add_terms(_name_and_description(path, text), language, "name")
+                self._add_terms(file_title(passage.text), language, "heading")
+            self._add_terms(passage.headings, language, "heading")
+            length = self._add_terms(f"{passage.context}\n{passage.text}", language, "text")
+            terms = min(length, _MOST_COUNTED_TERMS)
             digest = passage_digest(encoding.show(data[passage.start : passage.start + passage.size]))
             self._passages.append(
                 PassageRow(digest, passage.start, passage.size, terms, passage.line, passage.column)
@@ -108,6 +111,15 @@ class _Builder:
         distinct_keys, counts = np.unique(keys, return_counts=True)
         return segments.pack(self._files, np.array(self._passages, PASSAGE), distinct_keys, counts)
 
+    def _add_terms(self, text: str, language: str, field: Field) -> int:
+        """Add a text's terms to the passage at hand, and return its length in words."""
+        terms = self._terms_for(language, field)
+        count_before = len(self._terms)
+        self._terms.extend(terms.of_text(text))
+        length = len(self._terms) - count_before
+        self._terms.extend(terms.of_wholes(text))
+        return length
+
 
 def _language_of_text(text: str) -> str:
     """Told from a sample of its start and one of its middle."""
@@ -120,6 +132,9 @@ def _cut_passages(to_index: FileToIndex, encoding: Encoding, text: str) -> Itera
     breaks, sections = _structure(to_index, text)
     sections_ahead = sections[::-1]
     open_sections: list[_SectionStart] = []
+    pages_ahead = sorted(breaks, reverse=True)
+    title_of_page = ""
+    tables = TableHeaders(to_index.file.path)
     previous_end = 0
     byte_offset = 0
     line = 1
@@ -129,6 +144,9 @@ def _cut_passages(to_index: FileToIndex, encoding: Encoding, text: str) -> Itera
             section = sections_ahead.pop()
             open_sections = [outer for outer in open_sections if outer.level < section.level]
             open_sections.append(section)
+        while pages_ahead and pages_ahead[-1] <= start:
+            pages_ahead.pop()
+            title_of_page = page_title(text[start:end])
         gap = text[previous_end:start]
         byte_offset += len(gap.encode(encoding.codec, encoding.errors))
         line += gap.count("\n")
@@ -140,7 +158,8 @@ def _cut_passages(to_index: FileToIndex, encoding: Encoding, text: str) -> Itera
             is_whole_lines = start == line_start and (passage.endswith("\n") or end == len(text))
             column = 0 if is_whole_lines else start - line_start + 1
             titles = " ".join(section.title for section in open_sections)
-            yield _CutPassage(passage, titles, byte_offset, size, line, column)
+            context = f"{titles} {tables.advance(passage)}"
+            yield _CutPassage(passage, context, f"{titles} {title_of_page}", byte_offset, size, line, column)
         previous_end = end
         byte_offset += size
         line += passage.count("\n")

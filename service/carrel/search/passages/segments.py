@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from carrel.search.passages.words import TERM_BITS
+from carrel.search.passages.words import FORM_MASK, TERM_BITS
 
 Array = NDArray[Any]
 Read = Callable[[int, int], bytes]
@@ -25,7 +25,7 @@ ENTRY_BYTES = 500
 """About what a file's entry takes in memory."""
 NUMBER_BITS = 64 - TERM_BITS
 """For a passage's number, in a posting and in the keys that `pack` takes."""
-COUNT_BITS = 32 - NUMBER_BITS
+COUNT_BITS = 8
 MOST_COUNT = (1 << COUNT_BITS) - 1
 _POSTING_BYTES = 4
 _LENGTH_BYTES = 8
@@ -64,7 +64,7 @@ class DamagedError(Exception):
 
 
 class IndexedFile(NamedTuple):
-    """What a segment records of one file. It is stored as a JSON list, so the fields wanted_files their order."""
+    """What a segment records of one file. It is stored as a JSON list, so the fields keep their order."""
 
     path: str
     fingerprint: tuple[int, ...]
@@ -101,6 +101,18 @@ class SegmentHead:
         return ENTRY_BYTES * len(self.files) + sum(array.nbytes for array in arrays)
 
 
+class FoundPostings(NamedTuple):
+    """The postings of some terms, each with those of the other forms of its stem."""
+
+    postings: Array
+    offsets: list[int]
+    """Of each term's first posting, and of the end."""
+    form_sizes: Array
+    """How many postings each form has, in their order."""
+    form_differences: Array
+    """The bits in which each form differs from the term that was asked for."""
+
+
 class Segment:
     """An open segment. Its postings are read when they are asked for."""
 
@@ -115,25 +127,32 @@ class Segment:
         """A segment that is in memory."""
         return cls(name, len(data), lambda size, offset: data[offset : offset + size])
 
-    def postings(self, terms: Array) -> tuple[Array, list[int]]:
-        """The postings of these terms in one array, and the offsets of each term's start and of the last one's end."""
+    def postings(self, terms: Array) -> FoundPostings:
+        """Read the postings of every form of these terms' stems."""
         head = self.head
-        places = head.terms.searchsorted(terms)
-        is_known = places < len(head.terms)
-        is_known[is_known] = head.terms[places[is_known]] == terms[is_known]
-        known = places[is_known]
-        starts = head.offsets[known]
-        counts = np.zeros(len(terms), np.intp)
-        counts[is_known] = head.offsets[known + 1] - starts
+        last_forms = terms | FORM_MASK
+        firsts = head.terms.searchsorted(last_forms - FORM_MASK)
+        ends = head.terms.searchsorted(last_forms, "right")
+        form_counts = ends - firsts
+        # The places of all the forms among the segment's terms: each range from a first to its end.
+        forms = np.arange(form_counts.sum()) + (ends - form_counts.cumsum()).repeat(form_counts)
+        starts = head.offsets[firsts].astype(np.intp)
+        counts = head.offsets[ends] - starts
+        is_known = counts > 0
         sizes = (_POSTING_BYTES * counts[is_known]).tolist()
-        offsets = (_POSTING_BYTES * starts).tolist()
+        offsets = (_POSTING_BYTES * starts[is_known]).tolist()
         try:
             postings = np.frombuffer(b"".join(map(self.read, sizes, offsets)), "<u4")
         except (OSError, ValueError) as error:  # on NFS, another replica's merge can take the file away
             raise DamagedError(self.name) from error
-        if postings.sum(dtype=np.uint32) != head.sums[known].sum(dtype=np.uint32):
+        if postings.sum(dtype=np.uint32) != head.sums[forms].sum(dtype=np.uint32):
             raise DamagedError(self.name)
-        return postings, [0, *counts.cumsum().tolist()]
+        return FoundPostings(
+            postings,
+            offsets=[0, *counts.cumsum().tolist()],
+            form_sizes=head.offsets[forms + 1] - head.offsets[forms],
+            form_differences=head.terms[forms] ^ terms.repeat(form_counts),
+        )
 
     def _read_head(self) -> SegmentHead:
         try:

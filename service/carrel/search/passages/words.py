@@ -1,30 +1,35 @@
-"""From text to the terms that an index holds. A term is the hash of a stemmed word, so an index holds no text.
+"""From text to the terms that an index holds. A term is a hash of a word, so an index holds no text.
 
 A text is split into *runs* at ASCII spaces and punctuation, a run gives one or more words, and a word gives a term.
+A term's high bits stand for the word's stem, and its low bits for its *form*: the word as it was typed. So all the
+forms of one stem lie side by side in an index, and one read gets them.
 """
 
 import hashlib
 import operator
 import re
-import unicodedata
+import zlib
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
+from typing import Literal
 
 from Stemmer import Stemmer
 
-from carrel.search.passages.languages import stemmer_for
+from carrel.search.passages.compounds import AMOUNT, COMPOUND, is_phrase, words_of_amount, words_of_compound
+from carrel.search.passages.languages import split_ending, stemmer_for
+from carrel.search.passages.spellings import SIGNS_TO_SPACES, fold, other_spellings
 
-TERM_BITS = 40
+TERM_BITS = 42
+FORM_BITS = 10
+FORM_MASK = (1 << FORM_BITS) - 1
+ENDING_BITS = 2
+"""The lowest bits of a form, in which alone the inflections of one word differ."""
+
+Field = Literal["text", "heading", "name"]
 
 _LONGEST_WORD = 100
 _MOST_PARTS = 7  # what has more is a hash or Base64
-_SIGNS_TO_SPACES = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
-"""For `bytes.translate`: all of ASCII but letters and digits becomes a space."""
-# Of Latin, Greek and Cyrillic (but й is a letter of its own), and the vowel signs of Hebrew and Arabic.
-_ACCENTS = re.compile(
-    "(?<!и)[\u0300-\u036f]|[\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]"
-)
 _IDEOGRAPHS = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Thai, Lao, Tibetan, Burmese, Khmer, kana, and Korean, whose words carry their particles.
 _SYLLABLES = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\uac00-\ud7af"
@@ -36,35 +41,9 @@ _JOINT = re.compile(
 )
 
 
-class _LetterTable(dict[int, str]):
-    """For `str.translate`: what is no part of a word becomes a space, and what is invisible goes."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        category = unicodedata.category(character)
-        if category == "Nd":  # a digit of any script
-            return self.setdefault(code, str(unicodedata.digit(character)))
-        if category == "Cf" and character != "\u200b":
-            return ""
-        return self.setdefault(code, character) if category[0] in "LMN" else " "
-
-
-_PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ʼ": " ", " ": " "}
-_letters = _LetterTable({ord(letter): plain for letter, plain in _PLAIN_LETTERS.items()})
-
-
-def fold(text: str) -> str:
-    """The text's words between spaces, spelled alike in every case, accent and Unicode form."""
-    if text.isascii():
-        return text.encode().translate(_SIGNS_TO_SPACES).lower().decode()
-    # Signs go first, since ™ would become letters.
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.translate(_letters)).casefold())
-    return unicodedata.normalize("NFC", bare).translate(_letters)
-
-
 def runs_of(text: str) -> list[bytes]:
     """Split a text at ASCII spaces and punctuation. This is quick, and most runs are a word that is known."""
-    return text.encode(errors="replace").translate(_SIGNS_TO_SPACES).split()
+    return text.encode(errors="replace").translate(SIGNS_TO_SPACES).split()
 
 
 def words_of(run: str) -> list[str]:
@@ -94,22 +73,55 @@ def _words(folded: str) -> Iterator[str]:
 class Terms(dict[bytes, tuple[int, ...]]):
     """The terms of each run in one language and field, worked out when it is first met. For one thread."""
 
-    def __init__(self, language: str, *, in_name: bool = False) -> None:
+    def __init__(self, language: str, field: Field = "text") -> None:
         self._language = language
-        self._field = "name" if in_name else "text"
+        self._field = field
         self._stemmers: dict[str, Stemmer] = {}
         self.of_word = cache(self._of_word)
+        self._of_compound = cache(self._terms_of_compound)
 
     def __missing__(self, run: bytes) -> tuple[int, ...]:
-        terms = self[run] = tuple(map(self.of_word, words_of(run.decode())))
-        return terms
+        text = run.decode()
+        terms = list(map(self.of_word, words_of(text)))
+        if len(text) <= _LONGEST_WORD:
+            for word in _words(" ".join(other_spellings(text))):
+                stem = self.of_word(word) & ~FORM_MASK  # with no form, since nobody typed it
+                if all(term & ~FORM_MASK != stem for term in terms):
+                    terms.append(stem)
+        self[run] = tuple(terms)
+        return self[run]
 
     def of_text(self, text: str) -> Iterator[int]:
+        """The terms of a text's words."""
         return chain.from_iterable(map(self.__getitem__, runs_of(text)))
 
-    def _of_word(self, word: str) -> int:
+    def of_wholes(self, text: str) -> Iterator[int]:
+        """The terms of its amounts and compounds, of which `of_text` gives only the parts."""
+        for amount in AMOUNT.finditer(text):
+            yield from map(self.of_word, words_of_amount(amount))
+        for compound in COMPOUND.findall(text):
+            yield from self._of_compound(compound)
+
+    def stem(self, word: str) -> str:
         name = stemmer_for(word, self._language)
         if name not in self._stemmers:
             self._stemmers[name] = Stemmer(name, 0)
-        key = f"{self._field} {self._language} {self._stemmers[name].stemWord(word)}"
-        return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=TERM_BITS // 8).digest())
+        return str(self._stemmers[name].stemWord(word))
+
+    def _terms_of_compound(self, compound: str) -> list[int]:
+        terms = [self.of_word(word[:_LONGEST_WORD]) for word in words_of_compound(compound)]
+        if is_phrase(compound):
+            return [term & ~FORM_MASK for term in terms]
+        return terms
+
+    def _of_word(self, word: str) -> int:
+        key = f"{self._field} {self._language} {self.stem(word)}"
+        stem_hash = int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest())
+        return stem_hash >> (64 - TERM_BITS) & ~FORM_MASK | _form_of(word)
+
+
+def _form_of(word: str) -> int:
+    """A hash of the word without its ending, and then the ending. The hash is never 0, which stands for no form."""
+    base, ending = split_ending(word)
+    base_hash = 1 + zlib.crc32(base.encode()) % (FORM_MASK >> ENDING_BITS)
+    return base_hash << ENDING_BITS | ending
