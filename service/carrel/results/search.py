@@ -23,6 +23,7 @@ class Place(TypedDict):
     page_unit: NotRequired[str]
     label: NotRequired[str]
     part: NotRequired[str]
+    part_path: NotRequired[str]
 
 
 # A line that matches, with the lines around it.
@@ -36,6 +37,8 @@ class Match(TypedDict):
     page_unit: NotRequired[str]
     label: NotRequired[str]
     part: NotRequired[str]
+    part_path: NotRequired[str]
+    """The path at which that part can be read or copied by itself."""
     view: NotRequired[str]
     context_places: NotRequired[list[Place]]
     """Those lines of `before` and `after` that are on another page, or in another part."""
@@ -88,6 +91,8 @@ class Passage(TypedDict):
     page: NotRequired[int]
     part: NotRequired[str]
     """The attachment, or the file in an archive."""
+    part_path: NotRequired[str]
+    """The path at which it can be read or copied by itself."""
     view: NotRequired[Literal["text"]]
     """Where read_file needs it to give these lines."""
     guessed_encoding: NotRequired[str]

@@ -250,6 +250,7 @@ def _add_places(match: Match, content: TextContent, document: DocumentText) -> N
                 place["label"] = label
         if part := document.part_at(line):
             place["part"] = part
+            place["part_path"] = f"{match['path']}/{document.part_path_at(line)}"
         return place
 
     line = match["line"]

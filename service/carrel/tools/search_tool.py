@@ -15,6 +15,7 @@ from carrel.search import Match, Output, SearchResult
 from carrel.tools.arguments import Arguments, Count, CountFromZero, PageToken, Path
 from carrel.tools.model_text import counted, page_label, skipped_lines, truncation_lines
 from carrel.tools.name_escapes import escape
+from carrel.tools.part_labels import part_label
 from carrel.tools.tool import Tool, reads
 
 
@@ -119,7 +120,7 @@ def _marks(place: Place | Match) -> str:
         unit = place.get("page_unit", "page")
         marks += f"[{unit} {place['page']}{page_label(unit, place.get('label'))}] "
     if "part" in place:
-        marks += f"[{place['part']}] "
+        marks += f"[{part_label(place)}] "
     return marks
 
 
