@@ -1,6 +1,7 @@
 """The second search of 100 PDF files beside pdfgrep without its cache, and the first of filings that were uploaded.
 
-It needs pdfgrep, the manuals that `checks.documents` names, and the filings that `benchmarks.question_sets` does.
+It also times the picture of a page. It needs pdfgrep, pdftoppm,
+the manuals that `checks.documents` names, and the filings that `benchmarks.question_sets` does.
 """
 
 import io
@@ -40,6 +41,30 @@ def rows(bench: Bench) -> Iterator[Row]:
         agree(WORD, pdfgrep=pages, carrel=_search(session) & pages)
         yield faster(f"Repeated search of {files}", ours, "pdfgrep", theirs, 20)
     yield from _after_upload(bench)
+    yield _page_pictures(bench)
+
+
+def _page_pictures(bench: Bench) -> Row:
+    """Both make a JPEG of 150 pixels an inch, which is quicker for pdftoppm than a PNG."""
+    pdftoppm = bench.program("pdftoppm", "poppler-utils")
+    pages = range(1, bench.size(20, quick=3) + 1)
+    with carrel(bench.scratch / "pictures", ocr=False) as server:
+        session = Session(server)
+        filing = session.root / "filing.pdf"
+        filing.write_bytes(next(iter(filings().values())))
+        server.settle()
+
+        def show() -> None:
+            for page in pages:
+                session.call("read_file", path=filing.name, view="image", pages=str(page))
+
+        def convert() -> None:
+            for page in map(str, pages):
+                command = [pdftoppm, "-jpeg", "-f", page, "-l", page, str(filing)]
+                subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+
+        ours, theirs = alternate(bench.size(5, quick=2), partial(timed, show), partial(timed, convert))
+    return within(f"Pictures of {len(pages)} pages of a filing, one by one", ours, "pdftoppm", theirs, 1.5)
 
 
 def _after_upload(bench: Bench) -> Iterator[Row]:

@@ -75,9 +75,9 @@ class _LocalSessionFiles:
         return find_tool(name).call(self._workspace, arguments)
 
     def iter_bytes(self, path: str) -> Generator[bytes, None, None]:
-        from carrel import disk
+        from carrel import disk, documents
 
-        with self._workspace.open() as jail, jail.locate(path) as location, location.open_file() as file:
+        with self._workspace.open() as jail, documents.open_file_or_part(jail, path) as (_, file):
             yield from disk.read_chunks(file.fd, 0, file.stat.st_size)
 
     def upload(self, path: str, source: BinaryIO, *, progress: "Progress | None" = None) -> Mapping[str, Any]:

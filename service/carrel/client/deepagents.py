@@ -86,6 +86,9 @@ class CarrelBackend(protocol.BackendProtocol):
             if error.code == "too_large":  # the server's advice is to append, which this model cannot
                 error.hint = "Split the text over several files."
             return protocol.WriteResult(error=f"Error: {_explain(error)}")
+        if warnings := result.get("warnings"):  # `error` is the only text of a write that reaches the model
+            remark = " ".join(["The document was written, but not all as it was given.", *warnings])
+            return protocol.WriteResult(error=remark, path="/" + result["path"])
         return protocol.WriteResult(path="/" + result["path"])
 
     def edit(
@@ -189,7 +192,12 @@ class CarrelBackend(protocol.BackendProtocol):
 
     def _read_picture(self, path: str) -> protocol.ReadResult:
         """Read a picture at a size that models take, and in the type of its name, which deepagents declares."""
-        result = self._session.read_file(path, view="image")
+        try:
+            result = self._session.read_file(path, view="image")
+        except CarrelError as error:
+            if error.code not in ("binary_file", "invalid_argument"):
+                raise
+            return self._read_media(path)  # Carrel cannot open it, which leaves it to the model's API
         content = result["image"]
         named_type = posixpath.splitext(path)[1].lower().replace(".jpg", ".jpeg").removeprefix(".")
         if result["mime_type"] != f"image/{named_type}":

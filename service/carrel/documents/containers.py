@@ -9,7 +9,9 @@ import zipfile
 
 import olefile
 
+from carrel.documents import format_table
 from carrel.documents.refusals import UnreadableError
+from carrel.text import encodings
 
 _BY_MEDIA_TYPE = {b".text": "odt", b".spreadsheet": "ods", b".presentation": "odp", b"/epub": "epub"}
 _BY_PART = {"xl/workbook.bin": "xlsb", "meta-inf/container.xml": "epub"}
@@ -39,6 +41,17 @@ def kind_of(data: bytes) -> str | None:
     except Exception:  # each library has its own ways to say it
         return None
     return None
+
+
+def kind_of_part(name: str, data: bytes, candidates: str) -> str | None:
+    """Tell the format of a file within a document. None for plain text. `candidates` is the setting `encodings`."""
+    head = data[: encodings.HEAD]
+    if encodings.detect(data, candidates, complete=False):
+        return format_table.kind_of_inner_text(head, name)
+    kind = format_table.kind_of_binary(head, name) or kind_of(data)
+    if kind is None:
+        raise UnreadableError("unknown")
+    return kind
 
 
 def _kind_of_zip(archive: zipfile.ZipFile) -> str | None:

@@ -55,10 +55,7 @@ def _parse(job: dict[str, Any], limits: Limits, source: int, target: int) -> dic
             return {"refusal": "changed"}
         with open(target, "wb", closefd=False) as file:
             out = PartWriter(file, limits) if job["view"] == "parts" else TextWriter(file, limits, recogniser)
-            if job["view"] == "formulas":
-                out.read_formulas(job["kind"], data)
-            else:
-                out.read(job["kind"], data)
+            out.read(job["kind"], data, formulas=job["view"] == "formulas")
             return out.finish() | {"recognised": recogniser.texts}
     except UnreadableError as error:
         return {"refusal": error.refusal}

@@ -7,6 +7,7 @@ unpacking all go by the paths that are made here, so none of them ever sees such
 import os
 import re
 from collections import Counter
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carrel.jail.letter_case import caseless
@@ -64,6 +65,20 @@ class PartNames:
             path = folder + _numbered(name, self._repeats[wanted] + 1)
         self._taken.add(_comparable(path))
         return PartPath(path, is_numbered=path != wanted)
+
+
+@dataclass
+class CurrentFile:
+    """The file that is being read: the document itself, or a part (a file within it)."""
+
+    nesting: tuple[str, ...] = ()
+    """The names of the parts that lead to it, from the outermost. Empty for the document itself."""
+    prefix: str = ""
+    """Its path within the document, and a slash."""
+    kind: str = ""
+    page: int = 0
+    names: PartNames = field(default_factory=PartNames)
+    picture_paths: dict[str, str] = field(default_factory=dict)
 
 
 def stored_name(name: str) -> str:

@@ -7,6 +7,7 @@ dropped, and the bytes of the document's own parts are written in its place, one
 from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any
 
+from carrel.documents import containers
 from carrel.documents.document_text import InnerFile, Part
 from carrel.documents.limits import MOST_PARTS, Limits
 from carrel.documents.ocr_batches import Recogniser
@@ -68,7 +69,7 @@ class PartWriter(TextWriter):
 
     def _kind_of_part(self, path: str, data: bytes) -> str | None:
         try:
-            return self._kind_of_inner_file(path, data)
+            return containers.kind_of_part(path, data, self.limits.encodings)
         except UnreadableError:  # it has no text, but it can still be copied
             return None
 

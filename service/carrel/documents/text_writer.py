@@ -8,7 +8,6 @@ file. Everything else becomes the record that `finish` returns, from which `docu
 import importlib
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any
 
 from carrel.documents import containers, format_table
@@ -24,7 +23,7 @@ from carrel.documents.document_text import (
 )
 from carrel.documents.limits import MOST_LEVELS, MOST_PARTS, Limits
 from carrel.documents.ocr_batches import DAMAGED, Recogniser
-from carrel.documents.part_names import PartNames, PartPath
+from carrel.documents.part_names import CurrentFile, PartPath
 from carrel.documents.refusals import UnreadableError, refusing_damage
 from carrel.text import encodings
 
@@ -42,20 +41,6 @@ class OutputError(BaseException):
     """The text cannot be stored. It is no `Exception`, so that no reader takes it for damage in its file."""
 
 
-@dataclass
-class _CurrentFile:
-    """The file that is being read: the document itself, or a part (a file within it)."""
-
-    nesting: tuple[str, ...] = ()
-    """The names of the parts that lead to it, from the outermost. Empty for the document itself."""
-    prefix: str = ""
-    """Its path within the document, and a slash."""
-    kind: str = ""
-    page: int = 0
-    names: PartNames = field(default_factory=PartNames)
-    picture_paths: dict[str, str] = field(default_factory=dict)
-
-
 class TextWriter:
     """Writes one document's text to `target`, and records its pages, headings, inner files and gaps."""
 
@@ -69,7 +54,7 @@ class TextWriter:
         self._next_line = 1
         self._has_text = False
 
-        self._file = _CurrentFile()
+        self._file = CurrentFile()
         self._picture_texts: dict[str, str | None] = {}  # by their keys
 
         self._page_starts: list[int] = []
@@ -204,23 +189,21 @@ class TextWriter:
             paths[key] = self._file.names.claim(name or f"picture-{len(paths) + 1}{suffix}").path
             self._keep_picture(paths[key], data)
 
-    def read(self, kind: str, data: bytes) -> None:
-        """Run the reader of the format `kind` on `data`, unless it is a container that holds another format."""
+    def read(self, kind: str, data: bytes, *, formulas: bool = False) -> None:
+        """Run the reader of the format `kind` on `data`, unless it is a container that holds another format.
+
+        With `formulas` it must be a workbook, which is read for the view that shows them.
+        """
         kind = self._file.kind = containers.kind_of(data) or kind
+        if formulas and self._page_unit() != "sheet":
+            raise UnreadableError("no_formulas")
         package = "carrel.documents.formats"
         if folder := format_table.FORMATS[kind].folder:
             package += f".{folder}"
         with refusing_damage():
-            importlib.import_module(f"{package}.{kind}").read(data, self)
-
-    def read_formulas(self, kind: str, data: bytes) -> None:
-        """As `read`, for the view of a workbook that shows its formulas."""
-        kind = self._file.kind = containers.kind_of(data) or kind
-        if self._page_unit() != "sheet":
-            raise UnreadableError("no_formulas")
-        with refusing_damage():
-            formulas = importlib.import_module("carrel.documents.formats.sheets.formulas")
-            formulas.read_formulas(kind, data, self)
+            reader = importlib.import_module(f"{package}.{kind}")
+            read = reader.read_formulas if formulas else reader.read
+            read(data, self)
 
     def decode(self, data: bytes, declared: str | None = None) -> str:
         """Decode bytes by the charset that they are `declared` to have. If it must be guessed, a line says so."""
@@ -262,7 +245,7 @@ class TextWriter:
         name = " ".join(name.split())[-_MOST_TITLE_CHARS:] or "unnamed"
         self.heading(name)
         outer = self._file
-        self._file = _CurrentFile((*outer.nesting, name), f"{outer.prefix}{claimed.path}/", outer.kind)
+        self._file = CurrentFile((*outer.nesting, name), f"{outer.prefix}{claimed.path}/", outer.kind)
         self._mark_part_start()
         self.line(f"[{file.label}: {name}]")
         try:
@@ -281,23 +264,13 @@ class TextWriter:
     def _read_inner_file(self, name: str, data: bytes, charset: str | None = None) -> None:
         if charset:
             data = self.decode(data, charset).encode()
-        kind = self._kind_of_inner_file(name, data)
+        kind = containers.kind_of_part(name, data, self.limits.encodings)
         if kind == "picture":
             self._note_picture(self._file.prefix.removesuffix("/"))
         if kind:
             self.read(kind, data)
         else:
             self.line(self.decode(data).rstrip("\r\n"))
-
-    def _kind_of_inner_file(self, name: str, data: bytes) -> str | None:
-        """Tell a part's format. None for plain text."""
-        head = data[: encodings.HEAD]
-        if encodings.detect(data, self.limits.encodings, complete=False):
-            return format_table.kind_of_inner_text(head, name)
-        kind = format_table.kind_of_binary(head, name) or containers.kind_of(data)
-        if kind is None:
-            raise UnreadableError("unknown")
-        return kind
 
     def _keep_picture(self, path: str, data: bytes) -> None:
         self._note_picture(self._file.prefix + path)

@@ -32,7 +32,7 @@ def read(data: bytes, out: TextWriter) -> None:
     for chapter in chapters:
         if chapter in package:
             source = html.decode(package.read(chapter), out)
-            html.write(source, out, fetch=partial(_packed_picture, package, chapter))
+            html.write(source, out, fetch=partial(_packed_file, package, chapter))
         else:
             out.gap("a chapter is missing from the file")
 
@@ -52,6 +52,6 @@ def _encrypted_parts(package: Package) -> set[str]:
     return {resolve("", reference.get("URI", "")) for reference in references}
 
 
-def _packed_picture(package: Package, chapter: str, address: str) -> bytes | None:
+def _packed_file(package: Package, chapter: str, address: str) -> bytes | None:
     part = resolve(chapter, address)
     return package.read(part) if part in package else None

@@ -38,11 +38,14 @@ def decode(data: bytes, out: TextWriter, declared: str | None = None) -> str:
 def write(source: str, out: TextWriter, fetch: Callable[[str], bytes | None] = lambda _: None) -> str:
     """Write a page's text, pictures and links, and return the text.
 
-    `fetch` gives the picture at an address, if it is packed with the page.
+    `fetch` gives the picture or the style sheet at an address, if it is packed with the page.
     """
-    layout = HtmlLayout(Stylesheet(source))
+    stylesheet = Stylesheet(source, fetch)
+    layout = HtmlLayout(stylesheet)
     layout.feed(_INVISIBLE.sub("", source))
     layout.finish()
+    for gap in sorted(stylesheet.gaps):
+        out.gap(gap)
     has_only_pictures = all(line.picture for line in layout.lines)
     for line in layout.lines:
         if line.level:

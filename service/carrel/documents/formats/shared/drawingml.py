@@ -62,11 +62,16 @@ class ShapeWriter:
                 self._out.line(line)
 
     def _write_picture(self, shape: Element, is_alone: bool) -> None:
-        if name_of(shape) == "bg" and not is_alone:
-            return
+        blip = shape.find(".//{*}blip")
+        part = self._follow(blip, "embed")
         if shape.find(".//{*}videoFile") is not None or shape.find(".//{*}audioFile") is not None:
             self._out.gap("a recording was not read")
-        elif part := self._follow(shape.find(".//{*}blip"), "embed"):
+        elif part is None:
+            if attribute(blip, "link"):
+                self._out.gap("a picture that is only linked to was not read")
+        elif name_of(shape) == "bg" and not is_alone:
+            pictures.read(part.data(), self._out, share=0)
+        else:
             description = "".join(properties.get("descr", "") for properties in shape.iterfind("*/{*}cNvPr"))
             area = sum(area_of(size) for size in shape.iterfind("{*}spPr/{*}xfrm/{*}ext"))
             is_large = 0 < self._page_area * _LARGE_SHARE <= area

@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 
 from carrel.documents.formats.shared import text_marks
+from carrel.documents.formats.shared.selectors import Names, names_of
 from carrel.documents.formats.shared.stylesheet import CssProperties, Stylesheet, hides
 from carrel.documents.formats.shared.symbols import check_box
 
@@ -69,6 +70,7 @@ class _OpenElement:
     """Where its content starts in `HtmlLayout.lines`."""
     first_piece: int
     """Where its content starts in the pending line."""
+    names: Names = frozenset()
     css: CssProperties = field(default_factory=dict)
     mark: Callable[[str], str] | None = None
     """Marks its text as hidden, struck or the like."""
@@ -125,7 +127,10 @@ class HtmlLayout(HTMLParser):
         if tag in _CELLS and self._depth_of_nearest({"tr"}, {"table"}) is None:
             self.handle_starttag("tr", [])
         element = _OpenElement(tag, dict(attrs), len(self.lines), len(self._pieces))
-        element.css = self._stylesheet.properties_of(tag, element.attributes)
+        element.names = names_of(tag, element.attributes)
+        element.css = self._stylesheet.properties_of(
+            element.names, element.attributes.get("style"), self._ancestors
+        )
         element.mark = _mark_for(tag, element.attributes, element.css)
         if tag in ("img", "image"):
             self._add_picture(element.attributes)
@@ -224,6 +229,12 @@ class HtmlLayout(HTMLParser):
         if any(cells):
             self.lines.append(HtmlLine(text_marks.row(cells), is_row=True))
         self.lines += [HtmlLine("", picture=line.picture) for line in lines if line.picture]
+
+    def _ancestors(self) -> list[Names]:
+        """What the open elements are called, from the innermost. A page has a body, whether or not it says so."""
+        names = [element.names for element in reversed(self._stack[1:][-_MOST_DEPTH:])]
+        implied = [tag for tag in ("body", "html") if not any(tag in each for each in names[-2:])]
+        return names + [frozenset([tag]) for tag in implied]
 
     def _next_list_label(self, item: _OpenElement) -> str:
         """Count a list's item, and return its number or bullet."""
