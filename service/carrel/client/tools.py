@@ -132,10 +132,18 @@ class AsyncTools(AsyncWorkspace):
         return _sum_by_path(self._all_items("search_files", "files", on_skipped, **arguments))
 
     async def find_passages(
-        self, query: str, path: str = ".", *, glob: str | None = None, limit: int = 8
+        self,
+        query: str,
+        path: str = ".",
+        *,
+        glob: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> types.PassagesResult:
         """The passages that best answer a question, best first. `pending` counts files not yet indexed."""
-        result = await self._call("find_passages", query=query, path=path, glob=glob, limit=limit)
+        result = await self._call(
+            "find_passages", query=query, path=path, glob=glob, limit=limit, offset=offset
+        )
         return cast(types.PassagesResult, result)
 
     async def read_file(
