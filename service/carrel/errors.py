@@ -39,6 +39,7 @@ CODES: dict[str, ErrorCode] = {
     "range_not_satisfiable": ErrorCode(416, "The `Range` starts past the end of the file."),
     "invalid_argument": ErrorCode(422, "An argument is missing, unknown or of the wrong kind."),
     "invalid_pattern": ErrorCode(422, "The regular expression or glob does not parse."),
+    "script_failed": ErrorCode(422, "A script raised an error or passed a limit. See `line` and `output`."),
     "rate_limited": ErrorCode(429, "Too many requests. `Retry-After` says how long to wait."),
     "internal_error": ErrorCode(500, "A fault in Carrel. The log has the details."),
     "unavailable": ErrorCode(503, "The database, the volume or the workspace's folder is out of reach."),

@@ -77,6 +77,7 @@ class Settings(BaseSettings):
         None,
         description="With `carrel[semantic]`, the model that finds by meaning: a folder, or a name on the hub.",
     )
+    scripts: bool = Field(True, description="Offer the tool `run_script`.")
 
     max_json_bytes: ByteSize = _size(16 * MIB, "The largest JSON body.")
     max_json_depth: int = _limit(64, "How deeply a JSON body may nest.")
@@ -94,6 +95,11 @@ class Settings(BaseSettings):
     search_seconds: float = _limit(10, "How long one search runs before it returns what it has.")
     max_document_bytes: ByteSize = _size(200 * MIB, "The largest document, unpacked, read as text.")
     document_seconds: float = _limit(60, "How long the parser may take over one document.")
+    script_seconds: float = _limit(30, "How long one script may run.")
+    script_memory_bytes: ByteSize = _size(512 * MIB, "A script's memory. It reads files of a quarter of that.")
+    script_output_chars: int = _limit(1_000_000, "The most that a script may print.")
+    script_read_files: int = _limit(20_000, "The most files that a script may read.")
+    script_write_bytes: ByteSize = _size(128 * MIB, "The most that a script may write.")
     max_workspace_bytes: ByteSize = _size(10 * GIB, "A workspace's quota of bytes.")
     max_workspace_files: int = _limit(200_000, "A workspace's quota of files.")
     max_workspace_folders: int | None = Field(
