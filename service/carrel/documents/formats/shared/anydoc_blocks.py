@@ -6,7 +6,7 @@ Only its `to_document` is called, which never leaves this machine.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import anydoc
@@ -56,17 +56,24 @@ class AnydocWriter:
         self._link_lines: dict[str, None] = {}
         self._collect_notes()
 
-    def write_all(self, quote_prefix: str = "") -> None:
-        """Write the body, then the notes, the links, and the pictures that are left."""
-        self.write(self._document.blocks, quote_prefix)
+    def write_all(self, quote_prefix: str = "", body: Sequence[anydoc.Block | str] | None = None) -> None:
+        """Write the body, then the notes, the links, and the pictures that are left.
+
+        `body` takes the place of the document's own blocks.
+        """
+        self.write(self._document.blocks if body is None else body, quote_prefix)
         for line in filter(None, [*self._note_lines, *self._link_lines]):
             self._out.line(line)
         self._pending_picture_ids = list(self._unwritten_pictures)
         self._write_pending_pictures(is_alone=not self._has_text)
 
-    def write(self, blocks: list[anydoc.Block], quote_prefix: str = "") -> None:
-        """Write blocks, each followed by its pictures. The lines of a quotation start with `quote_prefix`."""
+    def write(self, blocks: Sequence[anydoc.Block | str], quote_prefix: str = "") -> None:
+        """Write lines, and blocks with their pictures. The lines of a quotation start with `quote_prefix`."""
         for block in blocks:
+            if isinstance(block, str):
+                self._out.line(block)
+                self._has_text = True
+                continue
             for line in self._lines(block):
                 if block.kind == "heading":
                     self._out.heading(line, block.level or 1)
@@ -98,7 +105,7 @@ class AnydocWriter:
         """Number the footnotes and endnotes, and make a line of each note."""
         counts: Counter[str] = Counter()
         for note in self._document.notes:
-            label, label_end, text = self._as_one_line(note.blocks).rpartition(LABEL_END)
+            label, label_end, text = self.as_one_line(note.blocks).rpartition(LABEL_END)
             if not label_end:
                 counts[note.kind] += 1
                 label = f"{note.kind.title()} {counts[note.kind]}"
@@ -141,7 +148,7 @@ class AnydocWriter:
                     label = ""
         elif table := block.table:
             for row in table.grid:
-                cells = [self._as_one_line(cell.blocks) if (cell := slot.cell) else "" for slot in row]
+                cells = [self.as_one_line(cell.blocks) if (cell := slot.cell) else "" for slot in row]
                 if any(cells):
                     yield text_marks.row(cells)
         elif inner_blocks := block.blocks:
@@ -155,7 +162,8 @@ class AnydocWriter:
         for block in blocks:
             yield from self._lines(block)
 
-    def _as_one_line(self, blocks: list[anydoc.Block]) -> str:
+    def as_one_line(self, blocks: list[anydoc.Block]) -> str:
+        """Join blocks into one line, as for a table's cell."""
         return text_marks.one_line(" ".join(self._lines_of_all(blocks)))
 
     def _write_pending_pictures(self, is_alone: bool) -> None:

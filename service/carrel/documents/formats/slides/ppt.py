@@ -1,6 +1,6 @@
 """Reads a presentation of PowerPoint 97 to 2003.
 
-The library anydoc gives its text in order, but not where a slide ends, so it has no pages.
+The library anydoc gives its text, but not where a slide ends, so it has no pages.
 """
 
 import io
@@ -9,6 +9,7 @@ import re
 import olefile
 
 from carrel.documents.formats.shared import anydoc_blocks, text_marks
+from carrel.documents.formats.slides import ppt_layout
 from carrel.documents.text_writer import TextWriter
 
 # Records of [MS-PPT] that the library passes over, each told by its header.
@@ -20,8 +21,9 @@ _HIDDEN_FLAG = 4
 
 def read(data: bytes, out: TextWriter) -> None:
     document = anydoc_blocks.parse(data, "ppt")
-    anydoc_blocks.AnydocWriter(document, out).write_all(quote_prefix="[Notes] ")
     records = olefile.OleFileIO(io.BytesIO(data)).openstream("PowerPoint Document").read()
+    writer = anydoc_blocks.AnydocWriter(document, out)
+    writer.write_all(quote_prefix="[Notes] ", body=ppt_layout.arrange(document.blocks, records, writer, out))
     for found in _COMMENT.finditer(records):
         length = int.from_bytes(found["length"], "little")
         text = records[found.end() : found.end() + length]
