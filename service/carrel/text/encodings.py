@@ -25,6 +25,7 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _PRICE = re.compile(rb"(?<![^\s(,;:=\"'>|-])[\x80\xa3\xa5] ?[0-9]")
 """A word that starts with what Windows-1252 reads as €, £ or ¥, and goes on with a digit."""
+_ASCII_START_BYTES = 12
 _PDF_SIGNATURE = b"%PDF-"
 _NEED_A_BOM = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _UNUSABLE_CODECS = ("idna", "raw-unicode", "utf-7", "charmap", "iso2022", "hz")
@@ -125,18 +126,41 @@ def decode_declared(data: bytes, charset: str | None, candidates: str) -> Decode
 
     Where there is no declaration, or the bytes belie it, they are read as any file is, with `detect`.
     """
-    from w3lib.encoding import to_unicode  # here, since only the parser processes need it
-
+    if wide := _by_nuls(data):
+        return DecodedText(wide.show(data))
     # Other encodings seldom pass for UTF-8 by chance, while a converted file often keeps its old declaration.
     is_unicode = by_bom(data) or (not data.isascii() and is_valid_utf8(data))
     if charset and not is_unicode:
-        with suppress(LookupError, ValueError):  # nobody knows the label
-            text = to_unicode(data, charset)
-            if _REPLACEMENT not in text:
-                return DecodedText(text)
+        text = _decode_by_label(data, charset)
+        if text is not None and _REPLACEMENT not in text:
+            return DecodedText(text)
     encoding = detect(data, candidates, complete=False) or UTF8
     text = encoding.show(data.removeprefix(encoding.bom))
     return DecodedText(text, encoding.name if encoding.guessed else None)
+
+
+def _decode_by_label(data: bytes, label: str) -> str | None:
+    """Decode bytes as a browser would under this label. None if nobody knows the label."""
+    import webencodings  # here, since only the parser processes need these
+    from w3lib.encoding import to_unicode
+
+    label = label.partition("*")[0]  # a header may add its language
+    known = webencodings.lookup(label)
+    for name in (known.name if known else label, label.lower().removeprefix("x-")):
+        with suppress(LookupError, ValueError):
+            return to_unicode(data, name)
+    return None
+
+
+def _by_nuls(data: bytes) -> Encoding | None:
+    """Tell UTF-16 and UTF-32 without a BOM in a text that starts in ASCII, as mail and HTML do."""
+    start = data[:_ASCII_START_BYTES]
+    if b"\0" in start and len(start) == _ASCII_START_BYTES:
+        for encoding in _WITH_BOM:
+            text = start.decode(encoding.codec, "replace")
+            if text.isascii() and "\0" not in text:
+                return replace(encoding, bom=b"")
+    return None
 
 
 def by_bom(data: bytes) -> Encoding | None:
@@ -147,8 +171,8 @@ def by_bom(data: bytes) -> Encoding | None:
 
 
 def without_bom(data: bytes) -> bytes:
-    """Convert bytes that start with a BOM to UTF-8 without one. Other bytes are returned as they are."""
-    if encoding := by_bom(data):
+    """Convert UTF-16, UTF-32 and whatever has a BOM to UTF-8 without one. Other bytes are returned as they are."""
+    if encoding := by_bom(data) or _by_nuls(data):
         return encoding.show(data.removeprefix(encoding.bom)).encode()
     return data
 
