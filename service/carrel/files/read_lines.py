@@ -12,6 +12,7 @@ from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.files import line_pages
 from carrel.files.arguments import check_at_least
 from carrel.files.content import TextContent, open_content
+from carrel.files.document_source import has_source, source_of
 from carrel.files.outlines import outline_of
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.files.read_picture import is_picture, pictures_in_lines, read_picture
@@ -71,6 +72,10 @@ def read_open_file(
     room = jail.settings.max_result_chars
     if _wants_picture(file, request):
         return read_picture(file, path, version or version_of(file), request.pages, limits)
+    is_made = has_source(jail, file, path)
+    if is_made and request.view == "source":
+        source = TextContent.of(source_of(jail, file, path), encodings.UTF8)
+        return _lines(path, source, version or version_of(file), request, room)
 
     def attempt(role: ParserRole) -> ReadResult:
         with open_content(
@@ -82,6 +87,8 @@ def read_open_file(
                 recognise_later()
             read = _outline if request.view == "outline" else _lines
             result = read(path, content, version or _version(file, content), request, room)
+            if is_made:
+                result["has_source"] = True
             return _with_caveat(_with_file_facts(result, content), file)
 
     try:

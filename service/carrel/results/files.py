@@ -73,6 +73,8 @@ class ReadResult(TypedDict):
     page_unit: NotRequired[str]
     unread_pages: NotRequired[list[int]]
     unread: NotRequired[str]
+    has_source: NotRequired[bool]
+    """It is a Word file that was made from Markdown, which the view `source` gives."""
     outline: NotRequired[list[OutlineEntry]]
     pictures: NotRequired[list[PictureEntry]]
     """Those that stand in these lines or, with `image`, those that follow the one that is shown."""

@@ -72,6 +72,8 @@ def _render_read(result: ReadResult) -> str:
     lines = _outline_lines(result) if "outline" in result else _numbered_lines(result)
     if "unread" in result:
         lines.append(f"[{result['unread']}]")
+    if "has_source" in result:
+        lines.append('[view="source" gives its Markdown, which write_file takes to write it anew.]')
     if "encoding_guessed" in result:
         other = "cp850" if result["encoding"] == "windows-1252" else "windows-1252"
         lines.append(
