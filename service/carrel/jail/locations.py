@@ -153,7 +153,7 @@ class WithinFileError(CarrelError):
         hint = refusal.hint
         if file_path.lower().endswith(LISTED_AS_FOLDERS):
             hint = (
-                "What it holds can be listed, read and copied, but not changed. To work on that, unpack it "
+                "What it holds can be listed, read and copied, and is searched with it. To change that, unpack it "
                 f"with copy_file from {quoted(file_path + '/')} to a new folder."
             )
         super().__init__(refusal.code, refusal.detail, hint, for_programs=True)

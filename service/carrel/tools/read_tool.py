@@ -72,6 +72,8 @@ def _render_read(result: ReadResult) -> str:
     lines = _outline_lines(result) if "outline" in result else _numbered_lines(result)
     if "unread" in result:
         lines.append(f"[{result['unread']}]")
+    if "unread_pages" in result and "page_unit" not in result:
+        lines.append('[view="image" shows a page that was not read.]')
     if "has_source" in result:
         lines.append('[view="source" gives its Markdown, which write_file takes to write it anew.]')
     if "encoding_guessed" in result:
