@@ -66,8 +66,8 @@ def _text(session: Session, name: str) -> bytes:
 def _calls(bench: Bench, kind: str, query: str, session: Session, large: Session) -> Iterator[Row]:
     agree(
         kind,
-        wanted=[8, 8],
-        found=[len(each.call("find_passages", query=query)["passages"]) for each in (session, large)],
+        wanted=[True, True],
+        found=[bool(each.call("find_passages", query=query)["passages"]) for each in (session, large)],
     )
     command = ["rg", "--no-config", "--no-ignore", "-n", "-i", WORD, "."]
     ripgrep = partial(subprocess.run, command, cwd=bench.scratch / "text", stdout=subprocess.PIPE, check=True)

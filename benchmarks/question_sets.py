@@ -52,7 +52,7 @@ def question_sets() -> Iterator[QuestionSet]:
         rows = map(json.loads, questions.read_text().splitlines())
         asked = [(row["question"], {(row["file"], page) for page in row["pages"]}) for row in rows]
         yield QuestionSet(
-            "FinanceBench, right pages in the first 5", filings(), asked, _in_first_five, 0.25, 0.35
+            "FinanceBench, right pages in the first 5", filings(), asked, _in_first_five, 0.35, 0.42
         )
 
 
