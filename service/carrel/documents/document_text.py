@@ -157,6 +157,11 @@ class DocumentText:
         _, path = self._part_at(line)
         return path
 
+    @property
+    def guessed_encodings(self) -> dict[str, str]:
+        """The encodings that had to be guessed, by the path of the part, which is empty for the document itself."""
+        return dict(self.record.get("guesses", {}))
+
     def _part_at(self, line: int) -> tuple[str, str]:
         parts = self.record["parts"]  # each is a first line, a place and a path
         begun = bisect_right(parts, line, key=itemgetter(0))

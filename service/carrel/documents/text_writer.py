@@ -60,11 +60,10 @@ class TextWriter:
         self._page_starts: list[int] = []
         self._page_labels: dict[int, str] = {}
         self._headings: list[Heading] = []
-        self._part_starts: list[
-            tuple[int, str, str]
-        ] = []  # a line, and the place and the path that begin there
+        self._part_starts: list[tuple[int, str, str]] = []  # a line, and the place and path that begin there
         self._pictures: list[PlacedPicture] = []
         self._gaps: list[Gap] = []
+        self._guesses: dict[str, str] = {}  # a part's path, and its guessed encoding
 
     def line(self, text: str = "") -> None:
         """Add one line, or several with line feeds between them."""
@@ -209,6 +208,7 @@ class TextWriter:
         """Decode bytes by the charset that they are `declared` to have. If it must be guessed, a line says so."""
         decoded = encodings.decode_declared(data, declared, self.limits.encodings)
         if decoded.guess:
+            self._guesses[self._file.prefix.removesuffix("/")] = decoded.guess
             self._remark(f"The encoding is a guess: {decoded.guess}")
         return decoded.text
 
@@ -224,6 +224,7 @@ class TextWriter:
             "parts": self._part_starts,
             "pictures": self._pictures,
             "gaps": self._gaps,
+            "guesses": self._guesses,
         }
 
     def _write(self, data: bytes) -> None:

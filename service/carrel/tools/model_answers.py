@@ -23,7 +23,7 @@ from carrel.tools.read_tool import READ_FILE
 from carrel.tools.tool import ThreadPoolName, Tool, ToolResult
 from carrel.workspaces.access import Workspace
 
-_FIRST_SHARE: dict[ThreadPoolName, float] = {"read": 1.0, "search": 0.65, "write": 0.33}
+_FIRST_SHARE: dict[ThreadPoolName, float] = {"read": 1.0, "search": 0.65, "write": 0.33, "script": 0.8}
 """The part of the limit that is a tool's room at first. A search leaves enough over that it seldom runs twice."""
 _MARGIN = 0.95
 """A page that was too long is next aimed at this part of the limit."""

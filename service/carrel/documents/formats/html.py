@@ -35,10 +35,16 @@ def decode(data: bytes, out: TextWriter, declared: str | None = None) -> str:
     return out.decode(data, declared or html_body_declared_encoding(data))
 
 
-def write(source: str, out: TextWriter, fetch: Callable[[str], bytes | None] = lambda _: None) -> str:
+def write(
+    source: str,
+    out: TextWriter,
+    fetch: Callable[[str], bytes | None] = lambda _: None,
+    rewrite: Callable[[list[str]], list[str]] = list,
+) -> str:
     """Write a page's text, pictures and links, and return the text.
 
-    `fetch` gives the picture or the style sheet at an address, if it is packed with the page.
+    `fetch` gives the picture or the style sheet at an address, if it is packed with the page. `rewrite` is given the
+    text of all the lines, and returns what to write for each.
     """
     stylesheet = Stylesheet(source, fetch)
     layout = HtmlLayout(stylesheet)
@@ -47,11 +53,11 @@ def write(source: str, out: TextWriter, fetch: Callable[[str], bytes | None] = l
     for gap in sorted(stylesheet.gaps):
         out.gap(gap)
     has_only_pictures = all(line.picture for line in layout.lines)
-    for line in layout.lines:
+    for line, text in zip(layout.lines, rewrite([line.text for line in layout.lines]), strict=True):
         if line.level:
             out.heading(line.text, line.level)
-        if line.text:
-            out.line(line.text)
+        if text:
+            out.line(text)
         if line.picture:
             data = _inline_picture(line.picture) or fetch(line.picture)
             if data and pictures.size_of(data):

@@ -17,7 +17,7 @@ from typing import cast
 
 from carrel.documents import format_table
 from carrel.documents.formats import html
-from carrel.documents.formats.mail import smime
+from carrel.documents.formats.mail import plain_version, quotes, smime
 from carrel.documents.formats.shared import pictures, text_marks
 from carrel.documents.text_writer import TextWriter
 from carrel.text.encodings import HEAD, decode_declared
@@ -42,8 +42,7 @@ _WEB_PAGE_RESOURCES = (
     "javascript",
 )
 _OUTLOOK_PICTURE_NAME = re.compile(r"image\d{3}\.\w+")
-_WORD = re.compile(r"[^\W_]+")
-_ADDRESS = re.compile(r"(?:https?|mailto|cid|tel):\S+")
+_TNEF_SIGNATURE = b"\x78\x9f\x3e\x22"
 _CUT_SHORT_DEFECTS = (CloseBoundaryNotFoundDefect, InvalidBase64LengthDefect)
 
 
@@ -89,7 +88,7 @@ def write(message: Message, out: TextWriter) -> None:
 
 def write_content(message: Message, out: TextWriter) -> None:
     """Write a message's body and then its attachments, without its headers."""
-    body = _BodyWriter(out)
+    body = _BodyWriter(out, _style_sheets(message))
     written = body.write(message)
     has_text = bool(written.strip())
     for part in body.attachments:
@@ -121,6 +120,21 @@ def write_attachment(
         out.embed(name, lambda: data, charset=charset)
     else:
         out.embed(name, lambda: data)
+    if data.startswith(_TNEF_SIGNATURE):
+        out.gap(
+            "Outlook packed attachments into winmail.dat, so unpack that with a TNEF program, "
+            "or ask for the mail again as HTML"
+        )
+
+
+def _style_sheets(message: Message) -> dict[str, bytes]:
+    """The style sheets that a page saved as one file brings with it, by the last part of their address."""
+    parts = (part for part in message.walk() if part.get_content_type() == "text/css")
+    return {_last_segment(part.get("Content-Location", "")): _payload(part) for part in parts}
+
+
+def _last_segment(address: str) -> str:
+    return address.strip().rpartition("/")[2]
 
 
 def _write_encrypted_notice(out: TextWriter) -> None:
@@ -141,7 +155,8 @@ def write_smime(data: bytes, out: TextWriter) -> None:
 class _BodyWriter:
     """Writes a message's body, and collects its attachments."""
 
-    def __init__(self, out: TextWriter) -> None:
+    def __init__(self, out: TextWriter, style_sheets: dict[str, bytes]) -> None:
+        self._style_sheets = style_sheets
         self.attachments: list[Message] = []
         self._out = out
 
@@ -173,31 +188,36 @@ class _BodyWriter:
         return self._write_alternatives(parts)
 
     def _write_alternatives(self, parts: list[Message]) -> str:
-        """Write the richer versions of a body, and the plain one only if it says more."""
+        """Write the richer versions of a body, and the plain one only where it differs."""
         plain = [part for part in parts if part.get_content_type() == "text/plain" and _is_body(part)]
         text = "".join([self.write(part) for part in parts if part not in plain])
-        for part in plain:  # it mostly repeats the richer version, but nothing holds it to that
-            plain_text = decode_declared(_payload(part), part.get_content_charset(), "cp1252").text
-            if not text.strip():
+        for part in plain:
+            if text.strip():
+                self._report_if_cut_short(part)
+                write_differences(self._plain_text(part), text, self._out)
+            else:
                 text = self.write(part)
-            elif _says_more(plain_text, text):
-                self._out.line("[The plain-text version, which differs]")
-                self.write(part)
         return text
 
     def _write_text_part(self, part: Message) -> str:
-        data = _payload(part)
-        charset = part.get_content_charset()
         self._report_if_cut_short(part)
         if part.get_content_subtype() == "html":
-            return html.write(html.decode(data, self._out, charset), self._out)
-        text = self._out.decode(data, charset)
+            page = html.decode(_payload(part), self._out, part.get_content_charset())
+            return html.write(page, self._out, self._style_sheet_at, quotes.mark_earlier_messages)
+        text = self._plain_text(part)
+        write_plain(text, self._out)
+        return text
+
+    def _style_sheet_at(self, address: str) -> bytes | None:
+        return self._style_sheets.get(_last_segment(address))
+
+    def _plain_text(self, part: Message) -> str:
+        text = self._out.decode(_payload(part), part.get_content_charset())
         if part.defects and _LOST_HEADER.search(text):
             self._out.gap("its headers are damaged, so encoded parts were not decoded")
         if str(part.get_param("format")).lower() == "flowed":
             drop_space = str(part.get_param("delsp")).lower() == "yes"
             text = _join_flowed_lines(text, drop_space)
-        write_plain(text, self._out)
         return text
 
     def _report_if_cut_short(self, part: Message) -> None:
@@ -205,9 +225,16 @@ class _BodyWriter:
             self._out.gap("the message is cut short")
 
 
+def write_differences(plain: str, rich: str, out: TextWriter) -> None:
+    """Write what a plain body says otherwise than the rich one, which has been written."""
+    if differences := plain_version.what_differs(plain, rich):
+        out.line("[The plain-text version, which differs]")
+        write_plain(differences, out)
+
+
 def write_plain(text: str, out: TextWriter) -> None:
     """Write a body in plain text, and report what is encrypted or encoded within it."""
-    out.line(text.rstrip())
+    out.line("\n".join(quotes.mark_earlier_messages(text.rstrip().split("\n"))))
     if "-----BEGIN PGP MESSAGE-----" in text:
         _write_encrypted_notice(out)
     if re.search(r"^begin [0-7]{3} \S.*\nM", text, re.MULTILINE):
@@ -253,25 +280,17 @@ def _as_eml(message: Message) -> bytes:
     return message.as_bytes(policy=Compat32(max_line_length=None, mangle_from_=False))
 
 
-def _says_more(plain: str, rich: str) -> bool:
-    """Whether the plain version has a figure that the rich one lacks, or over a fifth of its words are such."""
-    words = set(_WORD.findall(_ADDRESS.sub("", plain).lower()))
-    extra_words = words - set(_WORD.findall(rich.lower()))
-    has_extra_figure = any(word.isdecimal() and len(word) > 2 for word in extra_words)
-    return has_extra_figure or len(extra_words) > len(words) / 5
-
-
 def _join_flowed_lines(text: str, drop_space: bool) -> str:
     """Undo `format=flowed`, where a line that ends in a space goes on in the next of the same depth of quoting."""
     lines: list[tuple[str, str]] = []
     for line in text.replace("\r\n", "\n").split("\n"):
         unquoted = line.lstrip(">")
-        quotes = line[: len(line) - len(unquoted)]
+        marks = line[: len(line) - len(unquoted)]
         words = unquoted.removeprefix(" ")
-        last_quotes, last_words = lines[-1] if lines else ("", "")
+        last_marks, last_words = lines[-1] if lines else ("", "")
         is_signature_start = last_words == "-- "
-        if last_quotes == quotes and last_words.endswith(" ") and not is_signature_start:
+        if last_marks == marks and last_words.endswith(" ") and not is_signature_start:
             lines.pop()
             words = (last_words[:-1] if drop_space else last_words) + words
-        lines.append((quotes, words))
-    return "\n".join(f"{quotes} {words}" if quotes else words for quotes, words in lines)
+        lines.append((marks, words))
+    return "\n".join(f"{marks} {words}" if marks else words for marks, words in lines)

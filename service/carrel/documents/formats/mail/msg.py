@@ -17,7 +17,7 @@ import compressed_rtf
 import olefile
 
 from carrel.documents.formats import html, rtf
-from carrel.documents.formats.mail import mime
+from carrel.documents.formats.mail import mime, quotes
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
@@ -234,11 +234,12 @@ def _headers(message: _PropertyFolder) -> dict[str, str]:
 
 def _write_body(message: _PropertyFolder, out: TextWriter) -> bool:
     """Write the richest body, since the plain one loses tables and struck words. Returns whether it has text."""
-    if page := _html_body(message, out):
-        written = html.write(page, out)
-        if written.strip():
-            return True
     plain = message.text(_PLAIN_BODY)
+    if page := _html_body(message, out):
+        written = html.write(page, out, rewrite=quotes.mark_earlier_messages)
+        if written.strip():
+            mime.write_differences(plain, written, out)
+            return True
     try:
         compressed = message.binary(_RTF_BODY)
         rich = compressed_rtf.decompress(compressed) if compressed else b""

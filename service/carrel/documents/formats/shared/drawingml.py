@@ -5,6 +5,7 @@ Their XML, DrawingML, is the same on a slide, over a sheet and in a Word documen
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared import pictures, text_marks
@@ -97,13 +98,15 @@ class ShapeWriter:
     def _write_chart(self, chart: Element) -> None:
         """Write a chart's titles, then a row for each series, from the copy of the data that it keeps."""
         self._out.line(" ".join(["[Chart]", "; ".join(lines_of(chart))]).strip())
+        since_1904 = any(flag.get("val", "1") in ("1", "true") for flag in chart.iterfind("{*}date1904"))
+        values_of = partial(_series_values, since_1904=since_1904)
         written_labels: list[str] = []
         for series in chart.iterfind(".//{*}ser"):
-            labels = _series_values(series, "cat") or _series_values(series, "xVal")
+            labels = values_of(series, "cat") or values_of(series, "xVal")
             if labels and labels != written_labels:
                 written_labels = labels
                 self._out.line(text_marks.row(["", *labels]))
-            if values := _series_values(series, "val") or _series_values(series, "yVal"):
+            if values := values_of(series, "val") or values_of(series, "yVal"):
                 self._out.line(text_marks.row([series.findtext("{*}tx//{*}v", ""), *values]))
         if self._page_area and chart.find(".//{*}ser//{*}v") is None:
             self._out.gap("a chart's figures were not read")
@@ -157,14 +160,14 @@ def _run_text(run: Element) -> str:
     return text
 
 
-def _series_values(series: Element, name: str) -> list[str]:
+def _series_values(series: Element, name: str, since_1904: bool) -> list[str]:
     """List the labels or the values of a chart's series, as their number format shows them."""
     code = series.findtext(f"{{*}}{name}//{{*}}formatCode")
     points: dict[int, str] = {}
     for point in series.iterfind(f"{{*}}{name}//{{*}}pt"):
         text = point.findtext("{*}v", "")
         with suppress(ValueError):
-            text = numbers.format_number(float(text), code) if code else text
+            text = numbers.format_number(float(text), code, since_1904) if code else text
         index = int(point.get("idx", 0))
         points[index] = f"{text} {points.get(index, '')}".strip()  # labels may have several levels
     count = min(max(points, default=-1) + 1, _MOST_CHART_POINTS)

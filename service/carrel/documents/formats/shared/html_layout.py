@@ -4,6 +4,7 @@
 starts or ends. When a table's cell closes, its lines are taken back, and come out again as part of the row.
 """
 
+import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
@@ -188,6 +189,9 @@ class HtmlLayout(HTMLParser):
         elif tag == "a" and (address := element.attributes.get("href")):
             self.links[text_marks.link(self._pending_text_of(element), address)] = None
             self._last_link_end = len(self._pieces)
+        elif _is_quotation(element):
+            for line in self.lines[element.first_line :]:
+                line.text = re.sub(r"(?m)^(?=.)", "> ", line.text)
         elif tag in _CELLS:
             self._close_cell(element)
         elif tag == "tr":
@@ -284,6 +288,15 @@ def _mark_for(tag: str, attributes: _Attributes, css: CssProperties) -> Callable
     if tag == "sup" or "super" in css.get("vertical-align", ""):
         return text_marks.raised
     return None
+
+
+def _is_quotation(element: _OpenElement) -> bool:
+    """Whether it holds somebody else's words. Mail programs also indent with a `<blockquote>` that has no border."""
+    if element.tag != "blockquote":
+        return "yahoo_quoted" in (element.attributes.get("class") or "")
+    style = (element.attributes.get("style") or "").lower().replace(" ", "")
+    only_indents = "border:none" in style and "border-left" not in style
+    return element.attributes.get("type") == "cite" or not only_indents
 
 
 def _input_text(attributes: _Attributes) -> str:

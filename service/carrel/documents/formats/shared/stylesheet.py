@@ -1,7 +1,7 @@
 """Reads a web page's style sheets, for the few CSS properties that change what the text means.
 
 Those hide, strike or raise text, or number a list. The selectors that count are those of `selectors.py`, and none
-within `@media`. Where a sheet or a rule that does not count may hide or strike text, `gaps` says so.
+under a condition of `@media`. Where a sheet or a rule that does not count may hide or strike text, `gaps` says so.
 """
 
 import re
@@ -21,9 +21,10 @@ _SIMPLE_SELECTOR = re.compile(r"[\w-]*(?:[.#][\w-]+)?")
 _NOT_THE_TEXT_AT_REST = re.compile(r"::|:(?:before|after|hover|focus|active|checked|empty)|^@")
 _CONDITION = re.compile(r"\[[^\[\]]*\]|:[\w-]+(?:\([^()]*\))?")
 _COMBINATOR = re.compile(r"[\s>+~]")
+_ALWAYS = {"@media screen", "@media all"}
 _VISIBILITY_PROPERTIES = {"display", "visibility"}
 _DECLARATION = re.compile(
-    r"(?<![\w-])(display|visibility|text-decoration|vertical-align|list-style)[\w-]*\s*:([^;]*)"
+    r"(?<![\w-])(display|visibility|text-decoration|vertical-align|list-style)(?:-line|-type)?\s*:([^;]*)"
 )
 
 CssProperties = dict[str, str]
@@ -69,12 +70,12 @@ class Stylesheet:
             rules = [rule for name in (*names, "*") for rule in self._rules_by_name.get(name, ())]
             for rule in sorted(rules):
                 if rule.selector.matches(names, ancestors() if rule.selector.ancestors else ()):
-                    properties |= rule.properties
+                    _override(properties, rule.properties)
         if any(subject <= names for subject in self._doubtful):
             self.gaps.add("a style that may hide or strike text was not applied")
             self._doubtful.clear()
         if style:
-            properties |= _parse_declarations(style)
+            _override(properties, _parse_declarations(style))
         return properties
 
     def _read_link(self, attributes: str) -> None:
@@ -94,34 +95,36 @@ class Stylesheet:
             self.gaps.add("styles from another file, which may hide or strike text, were not applied")
 
     def _read_sheet(self, sheet: str) -> None:
-        open_blocks = 0
+        conditions: list[str] = []  # the `@media` and the like that are open
         for rule in sheet.lower().split("}"):
             *heads, body = rule.split("{")  # `@media … { p { …` has two heads
             if heads:
-                is_nested = open_blocks > 0 or len(heads) > 1
-                self._add_rule(heads[-1], _parse_declarations(body), is_nested)
-            open_blocks = max(open_blocks + len(heads) - 1, 0)
+                conditions += [head.strip() for head in heads[:-1]]
+                self._add_rule(heads[-1], _parse_declarations(body), conditions)
+            else:
+                del conditions[-1:]
 
-    def _add_rule(self, selectors: str, properties: CssProperties, is_nested: bool) -> None:
+    def _add_rule(self, selectors: str, properties: CssProperties, conditions: list[str]) -> None:
+        is_conditional = not _ALWAYS.issuperset(conditions)
+        may_apply = not is_conditional or (_strikes(properties) and "@media print" not in conditions)
         if not properties:
             return
         for text in map(str.strip, selectors.split(",")):
-            selector = None if is_nested else Selector.parse(text)
+            selector = None if is_conditional else Selector.parse(text)
             if selector:
                 self._rules.append(
                     _Rule((*selector.specificity, len(self._rules)), selector, dict(properties))
                 )
-            elif not is_nested and not _NOT_THE_TEXT_AT_REST.search(text):
+            elif may_apply and not _NOT_THE_TEXT_AT_REST.search(text):
                 self._doubt(text, properties)
             shows = properties.keys() & _VISIBILITY_PROPERTIES and not hides(properties)
-            if shows and (is_nested or not _SIMPLE_SELECTOR.fullmatch(text)):
+            if shows and (conditions or not _SIMPLE_SELECTOR.fullmatch(text)):
                 self._sometimes_shown.update(NAME.findall(text))
 
     def _doubt(self, selector: str, properties: CssProperties) -> None:
         """Note which elements a selector that is not understood may hide or strike."""
         subject = _COMBINATOR.split(_CONDITION.sub("", selector))[-1]
-        strikes = "line-through" in properties.get("text-decoration", "")
-        if strikes or (hides(properties) and selector != "[hidden]"):
+        if _strikes(properties) or (hides(properties) and selector != "[hidden]"):
             self._doubtful.add(frozenset(NAME.findall(subject)))
 
 
@@ -133,6 +136,16 @@ def _most_telling(subject: Names) -> Names:
 def hides(properties: CssProperties) -> bool:
     """Whether an element with these properties is not shown."""
     return "none" in properties.get("display", "") or "hidden" in properties.get("visibility", "")
+
+
+def _strikes(properties: CssProperties) -> bool:
+    return "line-through" in properties.get("text-decoration", "")
+
+
+def _override(properties: CssProperties, later: CssProperties) -> None:
+    for name, value in later.items():
+        if "!important" in value or "!important" not in properties.get(name, ""):
+            properties[name] = value
 
 
 def _parse_declarations(style: str) -> CssProperties:
