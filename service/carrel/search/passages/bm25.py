@@ -14,6 +14,7 @@ from carrel.search.passages.corpus import Corpus
 from carrel.search.passages.postings import Hits, look_up
 from carrel.search.passages.query import PassageQuery
 from carrel.search.passages.segments import Array
+from carrel.search.passages.words import Field
 
 # BM25's parameters: how soon a word's repeats stop counting, and how much a text's length counts against it.
 _K1 = 1.5
@@ -54,13 +55,17 @@ class _Frequencies(NamedTuple):
 
 
 def keyword_scores(corpus: Corpus, query: PassageQuery) -> KeywordScores:
+    in_names = query.weights | query.joined
+    found = look_up(corpus, {Field.NAME: in_names, Field.HEADING: query.weights, Field.TEXT: query.weights})
     scorer = _Scorer(corpus)
-    for word, hits in look_up(corpus, query.weights | query.joined, "name").items():
-        is_joined = word in query.joined
-        scorer.add_name(hits, 1 if is_joined else min(query.weights[word], 1), query.joined.get(word, [word]))
-    in_headings = look_up(corpus, query.weights, "heading")
+    for word, hits in found[Field.NAME].items():
+        if word in query.joined:
+            scorer.add_name(hits, 1, query.joined[word])
+        else:
+            scorer.add_name(hits, min(query.weights[word], 1), [word])
+    in_headings = found[Field.HEADING]
     worths = {}
-    for word, hits in look_up(corpus, query.weights, "text").items():
+    for word, hits in found[Field.TEXT].items():
         if word in query.run_together:
             hits = hits.where(hits.is_typed)
             if not len(hits.passages):

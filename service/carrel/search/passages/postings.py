@@ -1,6 +1,7 @@
 """Looking up a query's words in all the segments of a corpus."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +28,15 @@ class Hits(NamedTuple):
         return Hits._make(values.take(indexes) for values in self)
 
 
-def look_up(corpus: Corpus, words: Iterable[str], field: Field) -> dict[str, Hits]:
-    """The hits of each word that the corpus has in this field."""
-    words = list(words)
-    by_language = [Terms(language, field) for language in corpus.languages]
-    terms = np.array([each.of_word(word) for word in words for each in by_language], np.uint64)
+def look_up(corpus: Corpus, words: Mapping[Field, Iterable[str]]) -> dict[Field, dict[str, Hits]]:
+    """For each field, the hits of those of its words that the corpus has there."""
+    wanted = [(field, word) for field in words for word in words[field]]
+    by_language = [Terms(language) for language in corpus.languages]
+    terms = np.array(
+        [each.of_word(word) ^ field for field, word in wanted for each in by_language], np.uint64
+    )
 
-    pieces: dict[str, list[tuple[Array, Array, Array]]] = {word: [] for word in words}
+    pieces = defaultdict[tuple[Field, str], list[tuple[Array, Array, Array]]](list)
     for segment in corpus.segments:
         found = segment.postings(terms)
         if not len(found.postings):
@@ -45,17 +48,15 @@ def look_up(corpus: Corpus, words: Iterable[str], field: Field) -> dict[str, Hit
         counts *= shares.astype(np.float32).repeat(found.form_sizes)
         is_typed = is_typed.repeat(found.form_sizes)
         offsets = found.offsets[:: len(by_language)]
-        for word, start, end in zip(words, offsets, offsets[1:], strict=False):
+        for key, start, end in zip(wanted, offsets, offsets[1:], strict=False):
             if start < end:
-                pieces[word].append((passages[start:end], counts[start:end], is_typed[start:end]))
+                pieces[key].append((passages[start:end], counts[start:end], is_typed[start:end]))
 
-    hits_by_word = {}
-    for word, of_word in pieces.items():
-        if not of_word:
-            continue
-        hits = Hits._make(map(np.concatenate, zip(*of_word, strict=True)))
+    hits_by_field: dict[Field, dict[str, Hits]] = {field: {} for field in words}
+    for field, word in filter(pieces.__contains__, wanted):
+        hits = Hits._make(map(np.concatenate, zip(*pieces[field, word], strict=True)))
         if not corpus.arrays.has_all_passages:
             hits = hits.where(hits.passages >= 0)
         if len(hits.passages):
-            hits_by_word[word] = hits
-    return hits_by_word
+            hits_by_field[field][word] = hits
+    return hits_by_field

@@ -18,7 +18,7 @@ from carrel.search.passages.query import PassageQuery
 from carrel.search.passages.segments import Array
 from carrel.search.passages.spellings import fold
 
-_BATCH = 16
+_BATCH = 10
 _MOST_CHANGED_FILES = 20
 _MOST_COPIES_NAMED = 5
 _PAIR_BONUS = 0.5

@@ -91,10 +91,10 @@ class _Builder:
         count = 0
         for passage in _cut_passages(to_index, encoding, text):
             if count == 0:  # the name's terms are filed under the first passage
-                self._add_terms(_name_and_description(path, text), language, "name")
-                self._add_terms(file_title(passage.text), language, "heading")
-            self._add_terms(passage.headings, language, "heading")
-            length = self._add_terms(f"{passage.context}\n{passage.text}", language, "text")
+                self._add_terms(_name_and_description(path, text), language, Field.NAME)
+                self._add_terms(file_title(passage.text), language, Field.HEADING)
+            self._add_terms(passage.headings, language, Field.HEADING)
+            length = self._add_terms(f"{passage.context}\n{passage.text}", language, Field.TEXT)
             terms = min(length, _MOST_COUNTED_TERMS)
             digest = passage_digest(encoding.show(data[passage.start : passage.start + passage.size]))
             self._passages.append(
@@ -113,12 +113,11 @@ class _Builder:
 
     def _add_terms(self, text: str, language: str, field: Field) -> int:
         """Add a text's terms to the passage at hand, and return its length in words."""
-        terms = self._terms_for(language, field)
-        count_before = len(self._terms)
-        self._terms.extend(terms.of_text(text))
-        length = len(self._terms) - count_before
-        self._terms.extend(terms.of_wholes(text))
-        return length
+        terms = self._terms_for(language)
+        of_words = list(terms.of_text(text))
+        found = [*of_words, *terms.of_wholes(text)]
+        self._terms.extend(found if field is Field.TEXT else [term ^ field for term in found])
+        return len(of_words)
 
 
 def _language_of_text(text: str) -> str:

@@ -7,6 +7,7 @@ from itertools import product
 SIGNS_TO_SPACES = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
 """For `bytes.translate`: all of ASCII but letters and digits becomes a space."""
 
+_BEYOND_ASCII = re.compile("[^\x00-\x7f][^a-z0-9]*")
 # Of Latin, Greek and Cyrillic (but й is a letter of its own), the vowel signs of Hebrew and Arabic, and the nukta.
 _ACCENTS = re.compile(
     "(?<!и)[\u0300-\u036f]"
@@ -69,10 +70,13 @@ _letters = _LetterTable(
 
 def fold(text: str) -> str:
     """The text's words between spaces, spelled alike in every case, accent and Unicode form."""
-    if text.isascii():
-        return text.encode().translate(SIGNS_TO_SPACES).lower().decode()
+    plain = text.encode(errors="replace").translate(SIGNS_TO_SPACES).lower().decode()
+    return plain if plain.isascii() else _BEYOND_ASCII.sub(_fold_beyond_ascii, plain)
+
+
+def _fold_beyond_ascii(stretch: re.Match[str]) -> str:
     # Signs go first, since ™ would become letters.
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.translate(_letters)).casefold())
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", stretch[0].translate(_letters)).casefold())
     return unicodedata.normalize("NFC", bare).translate(_letters)
 
 

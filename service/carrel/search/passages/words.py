@@ -10,9 +10,9 @@ import operator
 import re
 import zlib
 from collections.abc import Iterator
+from enum import IntEnum
 from functools import cache
 from itertools import chain
-from typing import Literal
 
 from Stemmer import Stemmer
 
@@ -26,7 +26,14 @@ FORM_MASK = (1 << FORM_BITS) - 1
 ENDING_BITS = 2
 """The lowest bits of a form, in which alone the inflections of one word differ."""
 
-Field = Literal["text", "heading", "name"]
+
+class Field(IntEnum):
+    """Where a word stands. A term is moved from the text to another field by an exclusive or with this."""
+
+    TEXT = 0
+    HEADING = 1 << FORM_BITS
+    NAME = 2 << FORM_BITS
+
 
 _LONGEST_WORD = 100
 _MOST_PARTS = 7  # what has more is a hash or Base64
@@ -71,11 +78,10 @@ def _words(folded: str) -> Iterator[str]:
 
 
 class Terms(dict[bytes, tuple[int, ...]]):
-    """The terms of each run in one language and field, worked out when it is first met. For one thread."""
+    """The terms of each run in one language, worked out when it is first met. For one thread."""
 
-    def __init__(self, language: str, field: Field = "text") -> None:
+    def __init__(self, language: str) -> None:
         self._language = language
-        self._field = field
         self._stemmers: dict[str, Stemmer] = {}
         self.of_word = cache(self._of_word)
         self._of_compound = cache(self._terms_of_compound)
@@ -115,7 +121,7 @@ class Terms(dict[bytes, tuple[int, ...]]):
         return terms
 
     def _of_word(self, word: str) -> int:
-        key = f"{self._field} {self._language} {self.stem(word)}"
+        key = f"{self._language} {self.stem(word)}"
         stem_hash = int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest())
         return stem_hash >> (64 - TERM_BITS) & ~FORM_MASK | _form_of(word)
 
