@@ -1,5 +1,5 @@
 """The operation behind `edit_file`: replacing literal text in a file. Every byte that is not replaced stays as it
-was.
+was. A Word file is handed to `edit_word.py`.
 
 Matching reads every line end as a line feed, so that `old_text` with LF finds a passage with CRLF, and the other
 way round. In this module `text` is a file's text as it is, and `plain` is the same with only line feeds.
@@ -12,20 +12,17 @@ from collections.abc import Iterable, Iterator
 
 from carrel import documents
 from carrel.change.plan import Plan
-from carrel.errors import CarrelError, quoted
+from carrel.errors import CarrelError, bad_argument
 from carrel.files.states import check_version
 from carrel.jail import Jail
+from carrel.operations.edit_word import edit_word_file, is_word_file
 from carrel.operations.save import remarks, save_text
 from carrel.operations.text_files import check_characters, encodable, read_text, too_large_to_edit
 from carrel.results.changes import EditResult
 from carrel.text.byte_splices import Replacement, splice
-from carrel.text.diffs import Comparison
+from carrel.text.diffs import MOST_DIFF_CHARS, MOST_LINES_LISTED, Comparison
 from carrel.text.encodings import HEAD, Encoding, usual_line_end, with_line_feeds
-from carrel.text.near_misses import near_miss
-
-_MOST_LINES_NAMED = 20
-_MOST_LINES_LISTED = 200
-_MOST_DIFF_CHARS = 20_000
+from carrel.text.match_errors import ambiguous_match, no_match
 
 
 def edit_file(
@@ -38,9 +35,11 @@ def edit_file(
     replace_all: bool = False,
     expected_version: str | None = None,
     encoding: str | None = None,
+    track_changes: bool = True,
+    comment: str | None = None,
 ) -> EditResult:
     """Plan to replace `old_text`, which must occur exactly once unless `replace_all` is set."""
-    check_characters(old_text=old_text, new_text=new_text)
+    check_characters(old_text=old_text, new_text=new_text, comment=comment)
     if not old_text:
         raise CarrelError(
             "invalid_argument",
@@ -55,7 +54,14 @@ def edit_file(
             path = location.path
             check_version(path, old.version, expected_version)
             plan.rely_on(old)
+            if is_word_file(old, path):
+                options = {"replace_all": replace_all, "track_changes": track_changes, "comment": comment}
+                return edit_word_file(jail, plan, path, old, old_text=old_text, new_text=new_text, **options)
             text, file_encoding = read_text(jail, old, encoding)
+            if comment:
+                raise bad_argument(
+                    "comment", "is only for a Word file. Nothing was changed.", "Leave it out."
+                )
             plain = with_line_feeds(text, file_encoding.cr)
             wanted = with_line_feeds(old_text, file_encoding.cr)
             new = with_line_feeds(new_text, file_encoding.cr)
@@ -64,7 +70,7 @@ def edit_file(
             if first < 0:
                 raise _no_match(plain, wanted, path, file_encoding, old.read())
             if not replace_all and plain.find(wanted, first + 1) >= 0:
-                raise _ambiguous(plain, wanted, path)
+                raise ambiguous_match(_lines_of(plain, _occurrences(plain, wanted, 1)), max(count, 2), path)
             if len(text) + count * (len(new) - len(wanted)) > jail.settings.max_edit_bytes:
                 raise too_large_to_edit(path, jail.settings.max_edit_bytes)
             # In a file of line feeds, a CRLF that only the new text has is meant.
@@ -73,6 +79,8 @@ def edit_file(
                 data = _substitute(old.read(), text, file_encoding, wanted, replacement)
             edited = file_encoding.decode(data)
             written, saved = save_text(jail, plan, path, old, edited, file_encoding, was=text, data=data)
+            if saved == text and (saved != edited or data == old.read()):
+                return _unchanged_result(path, old.version, _why_unchanged(old_text, new_text))
     header_lines = (
         0
         if saved == edited
@@ -84,7 +92,7 @@ def edit_file(
         last_old_line = plain.count("\n", 0, first + len(wanted)) + 1
         last_new_line = lines[0] + new.count("\n")
         first_alone = whole.up_to(last_old_line, last_new_line)
-    diff, truncated = whole.unified(path, min(_MOST_DIFF_CHARS, jail.settings.max_result_chars))
+    diff, truncated = whole.unified(path, min(MOST_DIFF_CHARS, jail.settings.max_result_chars))
     return EditResult(
         path=path,
         replacements=count,
@@ -94,6 +102,19 @@ def edit_file(
         diff=diff,
         truncated=truncated,
         **remarks(path, edited, saved, file_encoding),
+    )
+
+
+def _unchanged_result(path: str, version: str, reason: str) -> EditResult:
+    return EditResult(
+        path=path,
+        replacements=0,
+        lines=[],
+        version=version,
+        short_diff="",
+        diff="",
+        truncated=False,
+        detail=f"Nothing was changed. {reason}",
     )
 
 
@@ -153,41 +174,25 @@ def _new_lines(plain: str, wanted: str, new: str, header_lines: int) -> list[int
     before = _lines_of(plain, _occurrences(plain, wanted, len(wanted)))
     after = (max(line + index * growth + header_lines, 1) for index, line in enumerate(before))
     without_repeats = (line for line, _ in itertools.groupby(after))
-    return list(itertools.islice(without_repeats, _MOST_LINES_LISTED))
+    return list(itertools.islice(without_repeats, MOST_LINES_LISTED))
 
 
 def _no_match(plain: str, wanted: str, path: str, encoding: Encoding, data: bytes) -> CarrelError:
-    """The error for text that is not in the file, with a hint at the likeliest reason."""
-    hint = "Read the file and copy the text exactly, with its spaces and without line numbers."
-    nearest = near_miss(plain, wanted)
-    if nearest and nearest.differences:
-        lookalikes = (
-            f"line {line} has {has} where `old_text` has {had}" for line, has, had in nearest.differences
-        )
-        hint = f"The file has text that only looks the same: {'; '.join(lookalikes)}."
+    advice = ""
     if documents.kind_of_text(data[:HEAD], path):
-        hint += ' An edit works on the source, which read_file shows with view="source".'
+        advice += ' An edit works on the source, which read_file shows with view="source".'
     if encoding.guessed:
-        hint += f" Its encoding, {encoding.name}, is a guess, which `encoding` corrects."
-    if nearest:
-        hint += f" The nearest passage starts at line {nearest.line}:\n{nearest.passage}"
-    return CarrelError(
-        "no_match", f"`old_text` is not in {quoted(path)}. Nothing was changed.", hint, argument="old_text"
-    )
+        advice += f" Its encoding, {encoding.name}, is a guess, which `encoding` corrects."
+    return no_match(plain, wanted, path, advice)
 
 
-def _ambiguous(plain: str, wanted: str, path: str) -> CarrelError:
-    """The error for text that is in the file more than once."""
-    positions = itertools.islice(_occurrences(plain, wanted, 1), _MOST_LINES_NAMED)
-    lines = list(dict.fromkeys(_lines_of(plain, positions)))
-    count = max(plain.count(wanted), 2)
-    noun = "lines" if len(lines) > 1 else "line"
-    where = ", ".join(map(str, lines))
-    if count > _MOST_LINES_NAMED:
-        where += " and more"
-    return CarrelError(
-        "ambiguous_match",
-        f"`old_text` is in {quoted(path)} {count} times, at {noun} {where}.",
-        "Add neighbouring text until it is unique, or pass replace_all=true.",
-        argument="old_text",
-    )
+def _why_unchanged(old_text: str, new_text: str) -> str:
+    """Explain an edit that leaves the same bytes."""
+    if old_text == new_text:
+        return "`old_text` and `new_text` are the same."
+    if with_line_feeds(old_text, True) == with_line_feeds(new_text, True):
+        return (
+            "The texts differ only in their line ends, and an edit keeps the file's own. "
+            "To change those, write the whole file with write_file."
+        )
+    return "The file would have been saved with the same bytes."

@@ -16,6 +16,10 @@ LineKind = Literal["header", "same", "removed", "added"]
 
 MOST_LINE_CHARS = 2000
 """A longer line is shown only in part."""
+MOST_DIFF_CHARS = 20_000
+"""The length of the diff in an edit's result."""
+MOST_LINES_LISTED = 200
+"""How many changed lines that result names."""
 
 _MARKS: dict[LineKind, str] = {"header": "", "same": " ", "removed": "-", "added": "+"}
 _CONTEXT_LINES = 3

@@ -13,13 +13,15 @@ _LEAST_LIKENESS = 58  # of 100. Two unrelated sentences have about 40.
 _MOST_JOINED_CHARS = 20_000
 
 
-def pair_up(old: Sequence[str], new: Sequence[str], candidates: int = MOST_CANDIDATES) -> list[Hunk]:
+def pair_up(
+    old: Sequence[str], new: Sequence[str], candidates: int = MOST_CANDIDATES, *, may_join: bool = True
+) -> list[Hunk]:
     """Cover both lists with hunks, in order.
 
     A hunk is a paragraph and what it became, or one that was removed or added, or several that were split or joined.
     """
     paired = list(_with_the_rest(_alike_in_order(old, new, candidates), len(old), len(new)))
-    if _were_broken_anew(old, new, paired):
+    if may_join and _were_broken_anew(old, new, paired):
         return [Hunk(0, len(old), 0, len(new))]
     return paired
 

@@ -7,8 +7,8 @@ It reads as the document does with all tracked changes accepted. The changes are
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.docx.blocks import BlockReader, DocxLine, Output
-from carrel.documents.formats.docx.document import WordDocument
+from carrel.documents.formats.docx.blocks import BlockReader
+from carrel.documents.formats.docx.document import DocxLine, Output, WordDocument
 from carrel.documents.formats.docx.elements import attribute, body_of
 from carrel.documents.formats.shared.package import OfficePart
 from carrel.documents.refusals import UnreadableError
@@ -22,7 +22,16 @@ def read(data: bytes, out: TextWriter) -> None:
         raise UnreadableError("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "unknown")
     main = OfficePart.main(data, out, "word/document.xml")
     document = WordDocument(main, out)
-    _write(document, BlockReader(document, main).read(body_of(main)))
+    write_text(document, body_of(main))
+    _write(document, _tracked_changes(document))
+    for part in document.objects.values():
+        part.embed(out)
+
+
+def write_text(document: WordDocument, body: Iterable[Element]) -> None:
+    """Write the body, and then the headers, footers, notes and comments."""
+    main = document.main
+    _write(document, BlockReader(document, main).read(body))
     if document.has_text:
         for snippet, share in document.postponed_snippets:
             document.read_snippet(snippet, share)
@@ -32,9 +41,6 @@ def read(data: bytes, out: TextWriter) -> None:
     _write(document, _headers_and_footers(document))
     _write(document, _notes(document))
     _write(document, _comments(document))
-    _write(document, _tracked_changes(document))
-    for part in document.objects.values():
-        part.embed(out)
 
 
 def _write(document: WordDocument, outputs: Iterable[Output]) -> None:
@@ -66,7 +72,7 @@ def _headers_and_footers(document: WordDocument) -> Iterator[Output]:
         outputs: list[Output] = []
         for part, root in document.parts(kind):
             outputs += _labelled(label, document, part, root)
-        yield from dict.fromkeys(outputs)  # sections often repeat the same lines
+        yield from document.without_repeats(outputs)
 
 
 def _notes(document: WordDocument) -> Iterator[Output]:

@@ -4,12 +4,11 @@ One line is not always one paragraph: Word runs a paragraph into the next where 
 So `BlockReader` gathers paragraphs until a line ends, and only then yields it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from carrel.documents.formats.docx.document import WordDocument
+from carrel.documents.formats.docx.document import DocxLine, Output, ShownParagraph, WordDocument
 from carrel.documents.formats.docx.drawings import Drawing
 from carrel.documents.formats.docx.elements import attribute, child, is_on, number, value
 from carrel.documents.formats.docx.runs import RunCollector, context_within, tracked_change_of
@@ -20,18 +19,15 @@ from carrel.documents.formats.shared.package import OfficePart, name_of
 from carrel.documents.formats.shared.picture_sizes import FIGURE, SNIPPET
 
 _MOST_COLUMNS = 64  # Word's own limit is 63
-
-
-class DocxLine(NamedTuple):
-    """A line of text. If it has a `level`, it is in the outline under the title `heading`."""
-
-    text: str
-    heading: str = ""
-    level: int = 0
-
-
-Output = DocxLine | Callable[[], None]
-"""A line, or a function that writes lines of its own at this place, as a scanned page does."""
+_LAYOUT_CHANGES = {
+    "tblPrChange",
+    "trPrChange",
+    "tcPrChange",
+    "sectPrChange",
+    "cellIns",
+    "cellDel",
+    "cellMerge",
+}
 
 
 class BlockReader:
@@ -45,6 +41,7 @@ class BlockReader:
         self._runs = RunCollector(document, part)
         self._line_properties: Properties | None = None  # of the paragraph that gives the line its number
         self._ends_in_a_word = False
+        self._paragraphs: list[Element] = []
 
     def read(self, elements: Iterable[Element], context: Span = PLAIN) -> Iterator[Output]:
         """Yield the lines of these elements. `context` has the formatting and the tracked change around them."""
@@ -62,13 +59,16 @@ class BlockReader:
             elif name == "altChunk":
                 yield from self._end_line()
                 yield partial(self._write_inserted_file, self._part.follow(attribute(element, "id")))
-            elif name != "Fallback" and not name.endswith("Pr"):
+            elif name.endswith("Pr"):
+                self._note_layout_change(element)
+            elif name != "Fallback":
                 yield from self._blocks(element, context_within(element, context))
 
     def _paragraph(self, paragraph: Element, context: Span) -> Iterator[Output]:
         properties = properties_in(child(paragraph, "pPr"))
         style = attribute(properties.get("pStyle"))
         first_span = len(self._runs.spans)
+        self._paragraphs.append(paragraph)
         self._runs.add_paragraph(paragraph, style, context)
         spans = [span for span in self._runs.spans[first_span:] if span.text and not span.is_removed]
         if self._ends_in_a_word and spans and spans[0].text[0].isalnum():
@@ -83,6 +83,7 @@ class BlockReader:
 
         # Where a paragraph's own mark is deleted or hidden, Word runs it into the next.
         mark = self._document.styles.run_properties(properties.get("rPr"), style)
+        self._note_changes_of_paragraph(properties, mark, first_span)
         mark_is_hidden = is_on(mark.get("vanish")) or is_on(mark.get("specVanish"))
         mark_is_removed = "del" in mark or "moveFrom" in mark or context.is_removed
         shows_text = any(span.formatting.aside != "Hidden" for span in spans)
@@ -94,23 +95,46 @@ class BlockReader:
         if not runs_into_next:
             yield from self._end_line(even_empty=True)
 
+    def _note_changes_of_paragraph(self, properties: Properties, mark: Properties, first_span: int) -> None:
+        """Add the tracked changes of a paragraph's break and of its formatting, which show in none of its text."""
+        changes = [span.change for span in self._runs.spans[first_span:] if span.text]
+        kinds = {change.kind if change else "" for change in changes}
+        for name in ("ins", "del", "moveTo", "moveFrom"):
+            if name in mark:
+                change = tracked_change_of(mark[name])
+                if kinds != {change.kind}:  # else the whole paragraph came or went
+                    self._runs.unseen_changes.append((len(self._runs.spans), Span("¶", change=change)))
+        if "pPrChange" in properties:
+            formatted = Span("¶", change=tracked_change_of(properties["pPrChange"]))
+            self._runs.unseen_changes.append((len(self._runs.spans), formatted))
+        if "sectPr" in properties:
+            self._note_layout_change(properties["sectPr"])
+
+    def _note_layout_change(self, properties: Iterable[Element]) -> None:
+        """Report a tracked change among the properties of a table, a row, a cell or a section."""
+        if any(name_of(inner) in _LAYOUT_CHANGES for inner in properties):
+            self._document.gap("tracked changes to the layout of tables or pages are not listed")
+
     def _end_line(self, *, even_empty: bool = False) -> Iterator[Output]:
         """Yield the line that has been gathered and then its drawings, and begin a new one."""
         runs = self._runs
         properties = self._line_properties or {}
+        paragraphs = self._paragraphs
+        self._paragraphs = []
         self._runs = RunCollector(self._document, self._part)
         self._line_properties = None
         self._ends_in_a_word = False
 
         text = accepted_text(runs.spans)
         end_marks = list(filter(None, runs.end_marks))
-        if changes := redline(runs.spans):
+        if changes := redline(runs.with_unseen_changes()):
             self._document.changes.append(changes)
             end_marks.append(f"[Change {len(self._document.changes)}]")
         if text or end_marks or even_empty:
-            text = self._document.list_numbers.next_label(properties) + text
-            line = " ".join([text, *end_marks] if text else end_marks)
-            yield DocxLine(line, heading=text, level=self._document.styles.heading_level(properties))
+            label = self._document.list_numbers.next_label(properties)
+            shown = ShownParagraph(label, text, end_marks, runs.spans, paragraphs, self._part, self._in_cell)
+            level = self._document.styles.heading_level(properties)
+            yield DocxLine(self._document.text_of(shown), heading=label + text, level=level)
         for drawing in runs.drawings:
             yield from self._drawing(drawing)
 
@@ -140,6 +164,7 @@ class BlockReader:
         if "del" in properties:
             yield from self._removed_row(row, context._replace(change=tracked_change_of(properties["del"])))
             return
+        self._note_layout_change(properties.values())
         cells = [""] * _column_count(attribute(properties.get("gridBefore")))
         after_row: list[Output] = []
         for cell, cell_context in _cells(row, context):
@@ -153,7 +178,7 @@ class BlockReader:
             merge = child(cell, "tcPr", "vMerge")
             if not text and merge is not None and attribute(merge) != "restart":
                 text = text_marks.MERGED
-            cells.append(text)
+            cells.append(text or self._document.text_of_empty(cell))
             cells += [""] * (_column_count(value(cell, "tcPr", "gridSpan")) - 1)
         if self._in_cell:
             yield DocxLine(f"[Row: {'; '.join(cells)}]")

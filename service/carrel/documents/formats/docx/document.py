@@ -1,11 +1,13 @@
 """`WordDocument` holds what the readers of one DOCX share, such as its styles and counters, and reads its pictures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.docx.drawings import Drawing
 from carrel.documents.formats.docx.list_numbers import ListNumbers
 from carrel.documents.formats.docx.note_numbers import NoteNumbers
+from carrel.documents.formats.docx.spans import Span
 from carrel.documents.formats.docx.styles import Styles
 from carrel.documents.formats.picture import open_picture
 from carrel.documents.formats.shared import drawingml, pictures
@@ -16,8 +18,36 @@ from carrel.documents.text_writer import TextWriter
 _VECTOR_SUFFIXES = (".emf", ".wmf", ".emz", ".wmz", ".svg")
 
 
+class DocxLine(NamedTuple):
+    """A line of text. If it has a `level`, it is in the outline under the title `heading`."""
+
+    text: str
+    heading: str = ""
+    level: int = 0
+
+
+Output = DocxLine | Callable[[], None]
+"""A line, or a function that writes lines of its own at this place, as a scanned page does."""
+
+
+class ShownParagraph(NamedTuple):
+    """What Word shows as one paragraph, and the elements that it was read from."""
+
+    label: str
+    """Its number or bullet."""
+    text: str
+    end_marks: list[str]
+    spans: list[Span]
+    elements: list[Element]
+    part: OfficePart
+    in_cell: bool
+
+
 class WordDocument:
-    """The state of reading one DOCX, with what is collected to be written after its body."""
+    """The state of reading one DOCX, with what is collected to be written after its body.
+
+    An editor overrides `text_of`, `text_of_empty` and `without_repeats`, to learn where each line came from.
+    """
 
     def __init__(self, main: OfficePart, out: TextWriter) -> None:
         self.main = main
@@ -44,6 +74,17 @@ class WordDocument:
                 yield part, part.root()
             except DAMAGE_ERRORS:
                 self.gap(f"its {kind} part is damaged")
+
+    def text_of(self, paragraph: ShownParagraph) -> str:
+        text = paragraph.label + paragraph.text
+        return " ".join([text, *paragraph.end_marks] if text else paragraph.end_marks)
+
+    def text_of_empty(self, cell: Element) -> str:
+        return ""
+
+    def without_repeats(self, outputs: list[Output]) -> Iterable[Output]:
+        """Keep the first of equal lines. The sections' headers often repeat each other."""
+        return dict.fromkeys(outputs)
 
     def is_worth_naming(self, drawing: Drawing, part: OfficePart) -> bool:
         """Whether a picture gets a `[Picture]` mark. A letterhead's logo does not, and a scan speaks for itself."""

@@ -29,10 +29,12 @@ _RAISED_HALF_POINTS = 6  # above the line, from which text looks like a superscr
 
 
 def tracked_change_of(element: Element) -> TrackedChange:
-    """Describe the change that an element such as `ins` or `del` stands for."""
+    """Describe the change that an element such as `ins`, `del` or `rPrChange` stands for."""
     author = attribute(element, "author")
     day = attribute(element, "date")[: len("2000-01-01")]
-    return TrackedChange(_CHANGE_KINDS[name_of(element)], ", ".join(filter(None, [author, day])))
+    return TrackedChange(
+        _CHANGE_KINDS.get(name_of(element), "formatted"), ", ".join(filter(None, [author, day]))
+    )
 
 
 def context_within(element: Element, outer: Span) -> Span:
@@ -55,8 +57,12 @@ class RunCollector:
     end_marks: list[str] = field(default_factory=list)
     """Links and floating pictures. They go at the line's end, where they split no phrase."""
     drawings: list[Drawing] = field(default_factory=list)
+    unseen_changes: list[tuple[int, Span]] = field(default_factory=list)
+    """Tracked changes that show in no text, as that of a paragraph's break, each with how many spans came before."""
     _paragraph_style: str = ""
     _font: str = ""
+    _source: Element | None = None
+    """The element that is being read."""
     _open_fields: list[WordField] = field(default_factory=list)
     _note_awaiting_mark: tuple[str, str] | None = None
     """The kind and the id of a note whose mark is not a number, but the next text."""
@@ -67,9 +73,16 @@ class RunCollector:
         self._add_children(paragraph, context)
         self._open_fields.clear()  # so that one left open hides nothing further on
 
+    def with_unseen_changes(self) -> list[Span]:
+        spans = list(self.spans)
+        for place, change in reversed(self.unseen_changes):
+            spans.insert(place, change)
+        return spans
+
     def _add_children(self, element: Element, context: Span) -> None:
         for inner in element:
             name = name_of(inner)
+            self._source = inner
             if name == "r":
                 self._add_run(inner, context)
             elif name in ("t", "delText"):
@@ -80,6 +93,8 @@ class RunCollector:
     def _add_run(self, run: Element, context: Span) -> None:
         if properties := self.document.styles.run_properties(child(run, "rPr"), self._paragraph_style):
             context = Span("", _formatting_of(properties, context.formatting), context.change)
+        if "rPrChange" in properties and context.change is None:
+            context = context._replace(change=tracked_change_of(properties["rPrChange"]))
         self._font = attribute(properties.get("rFonts"), "ascii")
         self._add_children(run, context)
 
@@ -122,7 +137,7 @@ class RunCollector:
             self._note_awaiting_mark = None
             self._add_note_mark(kind, note_id, text.strip(), context)
         else:
-            self.spans.append(Span(text, context.formatting, context.change))
+            self.spans.append(Span(text, context.formatting, context.change, self._source))
 
     def _add_to_field(self, name: str, element: Element, context: Span) -> None:
         """Follow a field, which is stored as marks: `begin`, its instruction, `separate`, its result, `end`."""

@@ -4,9 +4,10 @@
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared.text_marks import one_line
 
@@ -16,10 +17,10 @@ _CONTEXT_WORDS = 6
 
 
 class TrackedChange(NamedTuple):
-    """An insertion, a deletion or a move."""
+    """An insertion, a deletion, a move or a change of formatting."""
 
     kind: str
-    """`inserted`, `deleted`, `moved here` or `moved away`."""
+    """`inserted`, `deleted`, `moved here`, `moved away` or `formatted`."""
     author: str
     """Who made it, and on which day."""
 
@@ -40,6 +41,8 @@ class Span(NamedTuple):
     text: str
     formatting: Formatting = Formatting()
     change: TrackedChange | None = None
+    source: Element | None = None
+    """The element that gave the text."""
 
     @property
     def is_removed(self) -> bool:
@@ -52,24 +55,26 @@ PLAIN = Span("")
 
 def accepted_text(spans: Iterable[Span]) -> str:
     """Join the spans that are not removed, with marks for what is raised, lowered, struck or hidden."""
+    return "".join(piece for _, piece in marked_pieces(spans))
+
+
+def marked_pieces(spans: Iterable[Span]) -> Iterator[tuple[list[Span], str]]:
+    """Yield the spans that are not removed, in groups of one formatting, each with its text and its marks."""
     remaining = (span for span in spans if span.text and not span.is_removed)
-    pieces = [
-        (formatting, _text_of(group))
-        for formatting, group in groupby(remaining, lambda span: span.formatting)
-    ]
-    text = ""
-    for index, (formatting, piece) in enumerate(pieces):
+    groups = [list(group) for _, group in groupby(remaining, lambda span: span.formatting)]
+    before = ""
+    for index, group in enumerate(groups):
+        formatting = group[0].formatting
+        piece = _text_of(group)
         if formatting.script:
-            after = ""
-            if index + 1 < len(pieces):
-                _, after = pieces[index + 1]
-            piece = _mark_script(text[-1:], piece, after[:1], formatting.script)
+            after = groups[index + 1][0].text[0] if index + 1 < len(groups) else ""
+            piece = _mark_script(before, piece, after, formatting.script)
         if formatting.struck:
             piece = _enclose("~~", piece, "~~")
         if formatting.aside:
             piece = _enclose(f"[{formatting.aside}: ", piece, "]")
-        text += piece
-    return text
+        before = piece[-1]
+        yield group, piece
 
 
 def redline(spans: list[Span]) -> str:
@@ -81,7 +86,9 @@ def redline(spans: list[Span]) -> str:
     text = ""
     for change, group in groupby(spans, lambda span: span.change):
         piece = _text_of(group)
-        text += f"[{change.kind}: {piece}]" if change else _abridge(piece)
+        if change is None or change.kind == "formatted":
+            piece = _abridge(piece)
+        text += f"[{change.kind}: {piece}]" if change else piece
     authors = "; ".join(dict.fromkeys(change.author for change in changes if change.author))
     return one_line(f"{authors}: {text}" if authors else text)
 
