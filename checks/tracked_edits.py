@@ -7,19 +7,32 @@ accepted, it must read what it does in a copy that got the same edits untracked,
 left in KEEP. It exits with 1 if anything is wrong.
 """
 
+import json
 import random
 import re
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from carrel.errors import CarrelError
 from carrel.tools.registry import find_tool
 from checks.session import Session, new_session
 
-_EDITS = 6
+_FORMATS = (
+    "Strong",
+    "Emph",
+    "Underline",
+    "Strikeout",
+    "Superscript",
+    "Subscript",
+    "SmallCaps",
+    "Link",
+    "Note",
+)
 _PASSING_MARK = re.compile(r" ?\[Change \d+\]| ?\[Link: .*?>\]|\[Comment \d+\]")
 _PLAIN_WORDS = re.compile(r"(?<![^ \n])[^\W\d_]{2,}(?: [^\W\d_]{2,}){0,3}(?![^ \n.,])")
 _MARK = re.compile(r"\[[^\]\n]*\]")
@@ -31,7 +44,7 @@ def main(folder: Path, keep: Path | None) -> int:
         edited = keep or Path(scratch, "edited")
         edited.mkdir(exist_ok=True)
         for sample in sorted(folder.glob("*.docx")):
-            faults = _try(session, sample, outcomes)
+            faults = list(_try(session, sample, outcomes))
             (edited / sample.name).write_bytes((session.root / "tracked.docx").read_bytes())
             outcomes["FILES WITH A FAULT" if faults else "files without a fault"] += 1
             for fault in faults:
@@ -43,43 +56,69 @@ def main(folder: Path, keep: Path | None) -> int:
     return int(outcomes["FILES WITH A FAULT"] > 0)
 
 
-def _try(session: Session, sample: Path, outcomes: Counter[str]) -> list[str]:
-    """Edit two copies of a sample, and list what is wrong with them."""
+def _try(session: Session, sample: Path, outcomes: Counter[str]) -> Iterator[str]:
+    """Edit two copies of a sample, and yield what is wrong with them."""
     chance = random.Random(sample.name)
     tracked = session.root / "tracked.docx"
     plain = session.root / "plain.docx"
     for copy in (tracked, plain):
         copy.write_bytes(sample.read_bytes())
-    faults = []
-    text = _text(session, tracked.name)
-    for number in range(_EDITS):
-        edit = _choose_edit(text, chance, f"Novel{'abcdefghij'[number]}")
-        if edit is None:
-            break
-        try:
-            find_tool("edit_file").call(session.workspace, {"path": tracked.name, **edit})
-        except CarrelError as error:
-            outcomes[f"refused: {error.detail[:50]}"] += 1
-            if error.status >= 500 or error.code == "no_match":
-                faults.append(f"{edit} gave {error}")
-            continue
-        find_tool("edit_file").call(session.workspace, {"path": plain.name, "track_changes": False, **edit})
-        outcomes["edits"] += 1
-        expected = text.replace(edit["old_text"], edit["new_text"])
-        text = _text(session, tracked.name)
-        if _words(text) != _words(expected):
-            faults.append(f"{edit} does not read as it was asked for")
+    original = _pandoc(sample, "reject")
+    for of_paragraphs, words in (
+        (False, ("NovelA", "NovelB", "NovelC")),
+        (True, ("NovelD", "NovelE", "NovelF")),
+    ):
+        for word in words:
+            text = _text(session, tracked.name)
+            if edit := _choose_edit(text, chance, word, of_paragraphs=of_paragraphs):
+                yield from _edit_both(session, text, edit, outcomes)
+        accepted = _pandoc(tracked, "accept")
+        if _reading(_pandoc(tracked, "reject"), of_paragraphs) != _reading(original, of_paragraphs):
+            yield f"rejecting the changes up to {word} does not give the original"
+        if _reading(accepted, of_paragraphs) != _reading(_pandoc(plain, "accept"), of_paragraphs):
+            yield f"accepting the changes up to {word} does not give the new text"
+    for word in set(re.findall(r"Novel\w", _text(session, tracked.name))):
+        is_read = word in str(accepted)
+        outcomes["new words that pandoc reads" if is_read else "new words that pandoc does not read"] += 1
 
-    if _pandoc(tracked, "reject") != _pandoc(sample, "reject"):
-        faults.append("rejecting the changes does not give the original")
-    accepted = _pandoc(tracked, "accept")
-    if accepted != _pandoc(plain, "accept"):
-        faults.append("accepting the changes does not give the new text")
-    for word in set(re.findall(r"Novel\w", text)):
-        outcomes[
-            "new words that pandoc reads" if word in accepted else "new words where pandoc does not look"
-        ] += 1
-    return faults
+
+def _edit_both(session: Session, text: str, edit: dict[str, str], outcomes: Counter[str]) -> Iterator[str]:
+    tool = find_tool("edit_file")
+    try:
+        tool.call(session.workspace, {"path": "tracked.docx", **edit})
+    except CarrelError as error:
+        outcomes[f"refused: {error.detail[:60]}"] += 1
+        if error.status >= 500 or error.code == "no_match":
+            yield f"{edit} gave {error}"
+        return
+    outcomes["edits"] += 1
+    tool.call(session.workspace, {"path": "plain.docx", "track_changes": False, **edit})
+    expected = _words(text.replace(edit["old_text"], edit["new_text"]))
+    for name in ("tracked.docx", "plain.docx"):
+        if _words(_text(session, name)) != expected:
+            yield f"{edit} does not read as it was asked for in {name}"
+
+
+def _reading(
+    node: Any, without_breaks: bool, around: tuple[str, ...] = ()
+) -> list[tuple[str, tuple[str, ...]]]:
+    """Each character of pandoc's tree with the kinds of element around it, and each start of a block.
+
+    pandoc ignores a tracked paragraph break in lists, headings and code. So `without_breaks` keeps only the characters
+    and their formatting.
+    """
+    if isinstance(node, list):
+        return [each for inner in node for each in _reading(inner, without_breaks, around)]
+    if not isinstance(node, dict):
+        return []
+    kind = node.get("t", "")
+    if kind in ("Str", "Code", "CodeBlock"):
+        text = node["c"] if kind == "Str" else node["c"][1]
+        return [(char, around) for char in text if not char.isspace()]
+    if kind in _FORMATS:
+        return _reading(node["c"], without_breaks, tuple(sorted({*around, kind})))
+    inside = _reading(list(node.values()), without_breaks, around)
+    return inside if without_breaks or kind == "Span" else [(kind, ()), *inside]
 
 
 def _text(session: Session, name: str) -> str:
@@ -97,7 +136,9 @@ def _words(text: str) -> list[str]:
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
 
 
-def _choose_edit(text: str, chance: random.Random, word: str) -> dict[str, str] | None:
+def _choose_edit(
+    text: str, chance: random.Random, word: str, *, of_paragraphs: bool
+) -> dict[str, str] | None:
     """An edit of a line that the text has once."""
     lines = [
         line
@@ -118,8 +159,8 @@ def _choose_edit(text: str, chance: random.Random, word: str) -> dict[str, str] 
         (line, f"{before}{word} {found[0]}{after}"),
         (line, before + after.removeprefix(" ")),
     ]
-    if not line.startswith(("|", "[")):
-        edits += [(line, f"{line}\n{word} is a new paragraph."), (f"{line}\n", "")]
+    if of_paragraphs and not line.startswith(("|", "[")):
+        edits = [(line, f"{line}\n{word} is a new paragraph."), (f"{line}\n", "")]
         if after.startswith(" "):
             edits.append((line, f"{before}{found[0]}\n{after[1:]}"))
     old_text, new_text = chance.choice(edits)
@@ -127,9 +168,9 @@ def _choose_edit(text: str, chance: random.Random, word: str) -> dict[str, str] 
     return {"old_text": old_text, "new_text": new_text, **comment}
 
 
-def _pandoc(path: Path, changes: str) -> str:
-    command = ["pandoc", f"--track-changes={changes}", "--to=markdown", "--wrap=none", str(path)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def _pandoc(path: Path, changes: str) -> Any:
+    command = ["pandoc", f"--track-changes={changes}", "--to=json", str(path)]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
 def _not_opened(folder: Path, scratch: Path) -> list[str]:

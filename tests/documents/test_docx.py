@@ -271,7 +271,15 @@ def test_paragraphs_that_word_shows_as_one_are_one_line(lines):
         item(run("Draft", "<w:vanish/>"), mark="<w:vanish/>"),
         item(run("Law."), mark="<w:del/>"),
         numbering=CLAUSES,
-    ) == ["Whereas we agree.", "1. Rent is due monthly.", "2. Term. One year.", "[Hidden: Draft]", "3. Law."]
+    ) == [
+        "Whereas we agree.",
+        "1. Rent is due monthly. [Change 1]",
+        "2. Term. One year.",
+        "[Hidden: Draft]",
+        "3. Law. [Change 2]",
+        "[Change 1] Rent is due [deleted: ¶]monthly.",
+        "[Change 2] Law.[deleted: ¶]",
+    ]
 
 
 def test_a_bullet_that_is_a_box_shows_whether_it_is_ticked(lines):
@@ -359,13 +367,13 @@ def test_values_stay_in_their_columns_where_cells_are_merged_or_nested(lines):
     ]
 
 
-@pytest.mark.parametrize(("inches", "said"), [(1, None), (4, "scanned")])
-def test_a_picture_is_named_as_unread_unless_it_is_as_small_as_a_logo(read, inches, said):
+@pytest.mark.parametrize(("inches", "said"), [(1, "small pictures"), (4, "scanned")])
+def test_a_picture_is_named_as_unread_however_small_it_is(read, inches, said):
     picture = drawing('<a:blip r:embed="p.png"/>', inches, "Our seal")
     Image.new("L", (9, 9)).save(png := io.BytesIO(), "PNG")
     reply = read(paragraph(run("See ") + picture), files={"p.png": png.getvalue()})
     assert reply["content"] == "See [Picture: Our seal]\n"
-    assert said in reply["unread"] if said else "unread" not in reply
+    assert said in reply["unread"]
 
 
 def test_charts_diagrams_and_files_within_are_read_or_named(read):

@@ -113,7 +113,7 @@ def test_an_edit_goes_through_links_fields_controls_and_other_peoples_changes(le
     for content, old, new, expected in [
         (run("See ") + link, "terms", "rules", "See <our [-terms-]{+rules+}>¶"),
         (run("See ") + link, "terms", "terms now", "See <our terms>{+ now+}¶"),
-        (run("See ") + link, "See our", "Read the", "[-See -]<[-our-]>{+Read the+}< terms>¶"),
+        (run("See ") + link, "See our", "Read the", "[-See -]{+Read the+}<[-our-] terms>¶"),
         (
             run("Pay ") + gone + theirs,
             "Pay in ten days [Change 1]",

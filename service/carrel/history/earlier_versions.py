@@ -6,8 +6,9 @@ both.
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+from carrel import documents
 from carrel.change.content_reader import ContentReader
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, quoted
@@ -15,7 +16,7 @@ from carrel.files.states import State, examine_at
 from carrel.files.versions import unquoted_version
 from carrel.history.log import lineage_of, path_in_history
 from carrel.history.timeline import current_path_of
-from carrel.jail import Jail, OpenFile
+from carrel.jail import Jail, OpenFile, WithinFileError
 from carrel.workspaces.access import Workspace
 
 
@@ -86,13 +87,23 @@ def open_version(
 
 @contextmanager
 def open_file(workspace: Workspace, path: str, version: str | None) -> Iterator[tuple[str, OpenFile]]:
-    """Yield a file's real path and the open file. With a `version`, that is a nameless copy of that version."""
+    """Yield the real path of a file or a part, and the open file.
+
+    With a `version`, that is a nameless copy of that version. A part has the versions of the file that holds it.
+    """
     if not version:
-        with workspace.open() as jail, jail.locate(path) as location, location.open_file() as file:
-            yield location.path, file
+        with workspace.open() as jail, documents.open_file_or_part(jail, path) as opened:
+            yield opened
         return
-    with open_version(workspace, path, version) as (path, _, content), as_file(workspace, content) as copy:
-        yield path, copy
+    with ExitStack() as stack:
+        try:
+            path, _, content = stack.enter_context(open_version(workspace, path, version))
+        except WithinFileError as within:
+            path, document = stack.enter_context(open_file(workspace, within.file_path, version))
+            limits = documents.Limits.of(stack.enter_context(workspace.open()))
+            yield stack.enter_context(documents.open_part(document, path, within.names, limits))
+        else:
+            yield path, stack.enter_context(as_file(workspace, content))
 
 
 @contextmanager

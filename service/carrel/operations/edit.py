@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from carrel import documents
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, bad_argument
+from carrel.files import notes
 from carrel.files.states import check_version
 from carrel.jail import Jail
 from carrel.operations.edit_word import edit_word_file, is_word_file
@@ -78,9 +79,10 @@ def edit_file(
             with encodable(file_encoding, path):
                 data = _substitute(old.read(), text, file_encoding, wanted, replacement)
             edited = file_encoding.decode(data)
-            written, saved = save_text(jail, plan, path, old, edited, file_encoding, was=text, data=data)
-            if saved == text and (saved != edited or data == old.read()):
+            lacks_a_header = notes.is_note(path) and not notes.split_header(text)[0]
+            if edited == text and not lacks_a_header:
                 return _unchanged_result(path, old.version, _why_unchanged(old_text, new_text))
+            written, saved = save_text(jail, plan, path, old, edited, file_encoding, was=text, data=data)
     header_lines = (
         0
         if saved == edited

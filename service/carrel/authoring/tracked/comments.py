@@ -5,13 +5,15 @@ from lxml import etree
 from carrel.authoring.tracked.markup import Node, ancestors, make, make_run, name_of, qualified, refusal
 from carrel.authoring.tracked.revisions import Revisions
 
+_PARTS_WITH_COMMENTS = ("document", "footnotes", "endnotes")
+
 
 def add_comment(revisions: Revisions, text: str, nodes: list[Node]) -> None:
     """Comment on all from the first of these runs, or children of runs, to the last."""
     root = nodes[0].getroottree().getroot() if nodes else None
     if (
         root is None
-        or name_of(root) in ("hdr", "ftr")
+        or name_of(root) not in _PARTS_WITH_COMMENTS
         or next(ancestors(nodes[0], "txbxContent"), None) is not None
     ):
         raise refusal(

@@ -144,12 +144,19 @@ class InlineEditor:
         """Put an empty element where the new text goes."""
         paragraph = step.paragraph.elements[-1]
         cursor = make(paragraph, "cursor")
-        before = _first_stored([*step.deleted[::-1], *step.before])
+        # Replaced text may end amid a link that the new text stays out of.
+        level = [char for char in step.deleted if self._enclosures_of(char) == inside]
+        before = _first_stored([*level[::-1], *step.deleted, *step.before])
         neighbour = before or _first_stored(step.after)
         if neighbour is None:
             paragraph.append(cursor)
             return cursor
-        (node,) = self.nodes_of([neighbour])
+        node = neighbour.node
+        assert node is not None
+        if neighbour.kind == "text" and before:
+            node = self._revisions.pieces_between(node, 0, neighbour.end)[-1]
+        elif neighbour.kind == "text":
+            node = self._revisions.piece_from(node, neighbour.start)
         edges = [self._revisions.own_run(node)]
         for each in self._enclosures_of(neighbour):
             if each not in inside:

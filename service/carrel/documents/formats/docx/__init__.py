@@ -24,6 +24,7 @@ def read(data: bytes, out: TextWriter) -> None:
     document = WordDocument(main, out)
     write_text(document, body_of(main))
     _write(document, _tracked_changes(document))
+    document.read_postponed_snippets()
     for part in document.objects.values():
         part.embed(out)
 
@@ -32,10 +33,7 @@ def write_text(document: WordDocument, body: Iterable[Element]) -> None:
     """Write the body, and then the headers, footers, notes and comments."""
     main = document.main
     _write(document, BlockReader(document, main).read(body))
-    if document.has_text:
-        for snippet, share in document.postponed_snippets:
-            document.read_snippet(snippet, share)
-    else:  # then its pictures are all that it has to say, however small they are
+    if not document.has_text:  # then its pictures are all that it has to say, however small they are
         for picture in main.related("image"):
             document.read_picture(picture)
     _write(document, _headers_and_footers(document))

@@ -16,7 +16,7 @@ from carrel.documents.formats.docx.spans import PLAIN, Span, accepted_text, redl
 from carrel.documents.formats.docx.styles import Properties, properties_in
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.package import OfficePart, name_of
-from carrel.documents.formats.shared.picture_sizes import FIGURE, SNIPPET
+from carrel.documents.formats.shared.picture_sizes import FIGURE
 
 _MOST_COLUMNS = 64  # Word's own limit is 63
 _LAYOUT_CHANGES = {
@@ -145,12 +145,12 @@ class BlockReader:
         yield from map(DocxLine, drawing.lines)
         for graphic in drawing.graphics:
             yield partial(document.read_graphic, graphic, self._part)
-        if self._part is document.main:  # a picture elsewhere is a letterhead or a watermark
-            for picture in drawing.pictures:
-                if drawing.share >= FIGURE:
-                    yield partial(document.read_picture, picture)
-                elif drawing.share >= SNIPPET:
-                    yield partial(document.read_snippet, picture, drawing.share)
+        is_in_body = self._part is document.main  # a picture elsewhere is a letterhead or a watermark
+        for picture in drawing.pictures:
+            if is_in_body and drawing.share >= FIGURE:
+                yield partial(document.read_picture, picture)
+            else:
+                yield partial(document.read_snippet, picture, drawing.share if is_in_body else 0)
         for gap in drawing.gaps:
             document.gap(gap)
         document.objects |= {part.name: part for part in drawing.objects}

@@ -9,7 +9,6 @@ from carrel.documents.formats.docx.list_numbers import ListNumbers
 from carrel.documents.formats.docx.note_numbers import NoteNumbers
 from carrel.documents.formats.docx.spans import Span
 from carrel.documents.formats.docx.styles import Styles
-from carrel.documents.formats.picture import open_picture
 from carrel.documents.formats.shared import drawingml, pictures
 from carrel.documents.formats.shared.package import DAMAGE_ERRORS, OfficePart
 from carrel.documents.formats.shared.picture_sizes import SCAN
@@ -98,15 +97,31 @@ class WordDocument:
             self.gap("a drawing was not read")
         elif picture not in self._pictures_read:
             self._pictures_read.add(picture)
-            self.out.picture(lambda: open_picture(picture.data()))
+            self._read_picture(picture, prominent=True, share=1)
 
     def read_snippet(self, picture: OfficePart | None, share: float) -> None:
         """Read a small picture, which takes that `share` of its page and may be a pasted sentence."""
         if not self.has_text:  # it may turn out to be all that the document has
             self.postponed_snippets.append((picture, share))
-        elif picture and picture not in self._pictures_read:
+        else:
+            self._read_snippet(picture, share)
+
+    def read_postponed_snippets(self) -> None:
+        for picture, share in self.postponed_snippets:
+            self._read_snippet(picture, share)
+
+    def _read_snippet(self, picture: OfficePart | None, share: float) -> None:
+        if picture is None:
+            self.gap("a picture that is only linked to was not read")
+        elif picture not in self._pictures_read:
             self._pictures_read.add(picture)
-            pictures.read(picture.data(), self.out, share=share)
+            self._read_picture(picture, prominent=False, share=share)
+
+    def _read_picture(self, picture: OfficePart, *, prominent: bool, share: float) -> None:
+        try:
+            pictures.read(picture.data(), self.out, prominent=prominent, share=share)
+        except DAMAGE_ERRORS:
+            self.gap("a picture is damaged")
 
     def read_graphic(self, graphic: Element, part: OfficePart) -> None:
         """Write a chart or a diagram, which are the same here as on a slide."""
