@@ -132,7 +132,7 @@ def _text(session: Session, name: str) -> str:
 
 def _words(text: str) -> list[str]:
     """A text's lines, without the automatic numbers that an edit may shift."""
-    text = re.sub(r"(?m)^\[Unused .*|(?<=note )\w+\]|^\(?\w{1,4}(?:\.\d+)*[.)] |^[\d.]+ ", "", text)
+    text = re.sub(r"(?m)^\[Unused .*|(?<=note )\w+\]|^\(?\w{1,4}(?:\.\d+)*[.)] |^[\d.]+ |^- ", "", text)
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
 
 

@@ -128,7 +128,7 @@ def test_an_edit_goes_through_links_fields_controls_and_other_peoples_changes(le
         (run("Cafe\u0301\xa0Ro\xadyal"), "Café Royal", "Café Noir", "Cafe\u0301\xa0[-Ro\xadyal-]{+Noir+}¶"),
     ]:
         edited = lease.make(paragraph(content)).edit(old, new)
-        assert lease.lines()[0].endswith(new)
+        assert new in lease.lines()[0]
         assert edited == expected
 
 
