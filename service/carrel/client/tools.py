@@ -213,9 +213,15 @@ class AsyncTools(AsyncWorkspace):
         replace_all: bool = False,
         expected_version: str | None = None,
         encoding: str | None = None,
+        track_changes: bool = True,
+        comment: str | None = None,
     ) -> types.EditResult:
-        """Replace exact text in a file. `old_text` must be unique unless `replace_all` is set."""
+        """Replace exact text in a file. `old_text` must be unique unless `replace_all` is set.
+
+        In a Word file that is a tracked change, unless `track_changes` is false, and `comment` is added there.
+        """
         options = {"replace_all": replace_all, "expected_version": expected_version, "encoding": encoding}
+        options |= {"track_changes": track_changes, "comment": comment}
         result = await self._call("edit_file", path=path, old_text=old_text, new_text=new_text, **options)
         return cast(types.EditResult, result)
 

@@ -40,6 +40,8 @@ class EditResult(Remarks):
     """The first replacement alone."""
     diff: str
     truncated: bool
+    detail: NotRequired[str]
+    """Why nothing was changed or, for a Word file, how the change was made and what was left."""
 
 
 class DeleteResult(TypedDict):

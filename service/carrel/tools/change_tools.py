@@ -33,6 +33,8 @@ class EditFile(Arguments):
     old_text: str = Field(description="Exactly as in the file, without line numbers.")
     new_text: str
     replace_all: bool = False
+    track_changes: bool = Field(True, description="In a .docx.")
+    comment: str | None = Field(None, description="In a .docx.")
     expected_version: ExpectedVersion = None
     encoding: str | None = None
 
@@ -60,10 +62,14 @@ def _render_write(result: WriteResult) -> str:
 
 
 def _render_edit(result: EditResult) -> str:
+    if not result["replacements"] and "detail" in result:
+        return f"{escape(result['path'])} (version {result['version']}): {result['detail']}"
     count = counted(result["replacements"], "replacement")
     summary = f"Edited {escape(result['path'])} ({count}, version {result['version']}).{_remarks(result)}"
     if "header_added" in result:
         summary += _description_remark(result)
+    if "detail" in result:
+        summary += f" {result['detail']}"
     lines = [summary]
     if result["short_diff"]:
         lines.append(result["short_diff"])
@@ -146,7 +152,7 @@ WRITE_FILE = Tool(
 
 EDIT_FILE = Tool(
     name="edit_file",
-    description="Replace exact text in a file. old_text must be unique unless replace_all is set.",
+    description="Replace exact text in a text or Word file. old_text must be unique unless replace_all is set.",
     arguments=EditFile,
     result=EditResult,
     run=Changes("edit", edit_file),
