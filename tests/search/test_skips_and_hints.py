@@ -4,7 +4,7 @@ import pytest
 
 from carrel.search import lines, search_files
 from carrel.tools.search_tool import SEARCH_FILES
-from tests.documents.makers import workbook
+from tests.documents.makers import archive, workbook
 from tests.documents.samples import pdf
 from tests.support.files import pages, places, settle
 
@@ -125,6 +125,17 @@ def test_a_match_that_rests_on_a_guessed_encoding_names_it(jail_with, put):
 def test_a_price_in_an_old_encoding_is_found(jail, put, text, codec):
     put("a.txt", text.encode(codec))
     assert places(jail, text.splitlines()[0], literal=True) == [("a.txt", 1)]
+
+
+def test_a_guess_within_an_archive_is_named_too(jail_with, put):
+    jail = jail_with(encodings="cp1250")
+    put("a.zip", archive({"old.txt": "Fee £500".encode("cp1252"), "new.txt": "Fee €600".encode()}))
+    found = search_files(jail, "Fee")["matches"]
+    assert {match["part"]: match.get("guessed_encoding") for match in found} == {
+        "old.txt": "windows-1250",
+        "new.txt": None,
+    }
+    assert "'a.zip' is a guess" in search_files(jail, "£500")["hint"]
 
 
 def test_a_path_is_said_once_for_a_run_of_matches(jail, put):

@@ -232,9 +232,17 @@ def _make_match(content: TextContent, path: str, block: _Block, hit: _Hit, query
         match["after"] = _lines_after(content, block, hit, count_after, query.width)
     if content.document:
         _add_places(match, content, content.document)
-    if content.encoding.guessed and not "".join([text, *match["before"], *match["after"]]).isascii():
-        match["guessed_encoding"] = content.encoding.name
+    guess = _guessed_encoding(content, hit.line)
+    if guess and not "".join([text, *match["before"], *match["after"]]).isascii():
+        match["guessed_encoding"] = guess
     return match
+
+
+def _guessed_encoding(content: TextContent, line: int) -> str | None:
+    """The encoding in which a line was read, if that is a guess."""
+    if document := content.document:
+        return document.guessed_encodings.get(document.part_path_at(line))
+    return content.encoding.name if content.encoding.guessed else None
 
 
 def _add_places(match: Match, content: TextContent, document: DocumentText) -> None:

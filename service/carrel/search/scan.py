@@ -125,7 +125,8 @@ class Scan:
             if document.is_printed:
                 matcher = compile_query(self._query, printed=True)
         yield from lines.search_content(content, matcher, self._query, start)
-        if content.encoding.guessed and self._query.depends_on_encoding:
+        has_guess = content.encoding.guessed or (document and document.guessed_encodings)
+        if has_guess and self._query.depends_on_encoding:
             yield Position(start.path, ALL_LINES), GUESSED
 
 
