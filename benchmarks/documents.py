@@ -63,6 +63,7 @@ def _page_pictures(bench: Bench) -> Row:
                 command = [pdftoppm, "-jpeg", "-f", page, "-l", page, str(filing)]
                 subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
+        show()  # the first call also starts a parser
         ours, theirs = alternate(bench.size(5, quick=2), partial(timed, show), partial(timed, convert))
     return within(f"Pictures of {len(pages)} pages of a filing, one by one", ours, "pdftoppm", theirs, 1.5)
 

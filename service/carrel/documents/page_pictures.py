@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any, BinaryIO, NamedTuple
 
+import pypdfium2  # type: ignore[import-untyped,unused-ignore]
 from PIL import ExifTags, Image, ImageOps
 
 from carrel import images
@@ -43,17 +44,17 @@ def picture_of(file: BinaryIO, kind: str, page: str) -> Picture:
 
 
 def _pdf_page(file: BinaryIO, asked: str) -> Picture:
-    from carrel.documents.formats.pdf.pdfium import Document, PdfiumError, c
-
     try:
-        document = Document(file)
-    except PdfiumError as error:
-        locked = error.err_code in (c.FPDF_ERR_PASSWORD, c.FPDF_ERR_SECURITY)
+        document = pypdfium2.PdfDocument(file)
+    except pypdfium2.PdfiumError as error:
+        locked = error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)
         raise UnreadableError("encrypted" if locked else "damaged") from None
     with document:
         document.init_forms()
         if document.formenv:
-            c.FPDF_SetFormFieldHighlightAlpha(document.formenv, 0)  # a field is shown as it is printed
+            pypdfium2.raw.FPDF_SetFormFieldHighlightAlpha(
+                document.formenv, 0
+            )  # a field is shown as it is printed
         total = len(document)
         number = _page_number(asked, total, document.get_page_label)
         with closing(document[number - 1]) as page:
