@@ -1,18 +1,24 @@
 """Recognises the text in one picture with RapidOCR. The entry is `text_of`, which runs in a parser process.
 
 The picture is put on white, cut into strips if it is very long, and turned upright. The model then finds
-boxes of text, and boxes that stand side by side are joined into lines.
+boxes of text, which are laid out as the pieces of a PDF's page are. What it cannot read is given as `[illegible]`,
+and so is a script that it does not know, such as Cyrillic.
 """
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import compress
 from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from carrel.documents.formats.pdf.hyphens import SPLIT
+from carrel.documents.formats.pdf.layout import text_lines
+from carrel.documents.formats.pdf.pieces import Piece
 from carrel.documents.ocr_batches import MODELS, model_file
 from carrel.processes import NO_TELEMETRY
 
@@ -20,6 +26,11 @@ _LONGEST_SIDE = 2000
 _SHORTEST_SIDE = 16
 _LEGIBLE_CONFIDENCE = 0.5
 _UPRIGHT_CONFIDENCE = 0.9  # below this, the page is also tried upside down
+_SURE_CONFIDENCE = 0.97
+_FEWEST_LETTERS = 1.25  # to a square of a box's height; print has about two
+_FOREIGN_SHARE = 0.4  # of a page's text; if so much is not made out, the rest is not to be trusted either
+_LEAST_SHARE = 0.1
+_PADDING = 0.15  # of a box's height, which the model adds on each side
 _BANNER_PIXELS = 150_000
 _ILLEGIBLE = "[illegible]"
 
@@ -41,8 +52,16 @@ class _TextBox(NamedTuple):
         return float(np.ptp(self.corners[:, 1]))
 
     @property
-    def left(self) -> float:
-        return float(self.corners[0, 0])
+    def line_height(self) -> float:
+        """Its height without what its slope adds."""
+        return max(float(np.linalg.norm(self.corners[3] - self.corners[0])), 1)
+
+    @property
+    def lacks_letters(self) -> bool:
+        """Whether it has too few for its length. The model is sure of a line in which it skips unknown letters."""
+        letters = "".join(self.text.split())
+        wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in letters)
+        return len(letters) + wide < _FEWEST_LETTERS * (self.width / self.line_height - 1.5)
 
     @property
     def slope(self) -> Any:
@@ -52,7 +71,7 @@ class _TextBox(NamedTuple):
 
 
 def text_of(image: Image.Image) -> str:
-    """Return the lines of text in a picture, whichever way it went through the scanner. Empty if none is legible."""
+    """Return the lines of text in a picture, whichever way it went through the scanner. Empty if it has none."""
     page = _on_white(image)
     if page.width * page.height < _BANNER_PIXELS:
         return _text_of_banner(page.size, page.tobytes())
@@ -67,8 +86,9 @@ def _text_of_banner(size: tuple[int, int], pixels: bytes) -> str:
 
 def _text_of_page(page: Image.Image) -> str:
     lines = [line for strip in _strips(page) for line in _lines(_upright_boxes(strip))]
-    is_legible = any(line.replace(_ILLEGIBLE, "").strip() for line in lines)
-    return "\n".join(lines) if is_legible else ""
+    if lines and not any(line.replace(_ILLEGIBLE, "").strip("| ") for line in lines):
+        return _ILLEGIBLE
+    return "\n".join(lines)
 
 
 def _on_white(image: Image.Image) -> Image.Image:
@@ -129,8 +149,11 @@ def _mean_confidence(boxes: list[_TextBox]) -> float:
 
 
 def _find_boxes(page: Image.Image) -> list[_TextBox]:
-    found = _engine()(page)
-    return list(map(_TextBox, found.boxes, found.txts, found.scores)) if found.txts else []
+    """Take RapidOCR's steps one by one. Called as a whole, it drops the boxes of which it reads nothing."""
+    engine = _engine()
+    found, _, read, _ = engine.run_ocr_steps(*engine.preprocess_img(engine.load_img(page)))
+    boxes = map(_TextBox, found.boxes, read.txts, read.scores) if read.txts else ()
+    return [box for box in boxes if box.text.strip() or box.lacks_letters]  # and no specks
 
 
 @cache
@@ -145,22 +168,42 @@ def _engine() -> Any:
 
 
 def _lines(boxes: list[_TextBox]) -> list[str]:
-    """Join boxes that stand side by side, as a label and its value do, also on a page that is askew."""
+    """Lay the boxes out in lines, columns and tables, also on a page that is askew."""
     if not boxes:
         return []
     wider_half = sorted(boxes, key=lambda box: box.width)[len(boxes) // 2 :]
     slope = median(box.slope for box in wider_half)
+    pieces = []
+    for order, (box, text) in enumerate(zip(boxes, _trusted_texts(boxes), strict=True)):
+        xs = box.corners[:, 0] + slope * box.corners[:, 1]
+        ys = box.corners[:, 1] - slope * box.corners[:, 0]
+        padding = min(_PADDING * box.line_height, box.width / 4)
+        left = float(xs.min()) + padding
+        right = float(xs.max()) - padding
+        pieces.append(Piece(left, right, -float(ys.mean()), box.line_height, text, order))
+    return [line.replace(SPLIT, "-") for line in text_lines(pieces, [])]
 
-    def levelled_ys(box: _TextBox) -> Any:
-        """The y of each corner, as if the page were straight."""
-        return box.corners[:, 1] - slope * box.corners[:, 0]
 
-    rows: list[list[tuple[float, str]]] = []
-    row_bottom = -np.inf
-    for box in sorted(boxes, key=lambda box: levelled_ys(box).mean()):
-        if levelled_ys(box).mean() > row_bottom:
-            rows.append([])
-            row_bottom = levelled_ys(box)[2:].mean()  # of the two lower corners
-        text = box.text if box.confidence >= _LEGIBLE_CONFIDENCE else _ILLEGIBLE
-        rows[-1].append((box.left, text))
-    return [" ".join(text for _, text in sorted(row)) for row in rows]
+def _trusted_texts(boxes: list[_TextBox]) -> list[str]:
+    """Return each box's text, as far as it can be trusted.
+
+    In a script that it does not know, the model gives the digits, and Latin letters for those that look alike.
+    """
+    doubtful = [box for box in boxes if box.lacks_letters or box.confidence < _LEGIBLE_CONFIDENCE]
+    total = sum(box.width for box in boxes)
+    if sum(box.width for box in doubtful) < _FOREIGN_SHARE * total:
+        return list(map(_text_with_gaps, boxes))
+    is_sure = [box.confidence >= _SURE_CONFIDENCE and not box.lacks_letters for box in boxes]
+    worded = [box for box in compress(boxes, is_sure) if any(map(str.isalpha, box.text))]
+    if sum(box.width for box in worded) < _LEAST_SHARE * total:
+        return [_ILLEGIBLE] * len(boxes)
+    return [box.text.strip() if sure else _ILLEGIBLE for box, sure in zip(boxes, is_sure, strict=True)]
+
+
+def _text_with_gaps(box: _TextBox) -> str:
+    if box.confidence < _LEGIBLE_CONFIDENCE:
+        return _ILLEGIBLE
+    words = box.text.split()
+    if box.lacks_letters:
+        words.append(_ILLEGIBLE)
+    return " ".join(words)

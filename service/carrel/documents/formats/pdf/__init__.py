@@ -2,7 +2,8 @@
 
 For each page, `page_characters.py` takes the text and `graphics.py` all else that is drawn, in which `pictures.py`
 and `drawings.py` find what text cannot give. `annotations.py` adds what was written over the page, and `layout.py`
-puts it all into the order of reading. `hyphens.py` then joins words split over lines.
+puts it all into the order of reading. `hyphens.py` then joins words split over lines. `damage.py` finds the pages
+that are cut short.
 """
 
 import re
@@ -15,13 +16,15 @@ from typing import Any
 from PIL.Image import Image
 
 from carrel.documents.formats.pdf.annotations import Additions, AnnotationReader, attached_file
+from carrel.documents.formats.pdf.damage import DamageFinder
+from carrel.documents.formats.pdf.doubled_letters import restore_doubled_letters
 from carrel.documents.formats.pdf.drawings import drawings_on
 from carrel.documents.formats.pdf.graphics import Graphics
 from carrel.documents.formats.pdf.hyphens import HyphenMender
 from carrel.documents.formats.pdf.layout import PageLayout
 from carrel.documents.formats.pdf.page_characters import PageCharacters
 from carrel.documents.formats.pdf.pdfium import Box, Document, PdfiumError, c, string
-from carrel.documents.formats.pdf.pictures import PictureFinder, Pictures, render
+from carrel.documents.formats.pdf.pictures import Pictures, pictures_on, render
 from carrel.documents.formats.shared.symbols import UNKNOWN
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
@@ -62,7 +65,7 @@ class _PdfReader:
         self._data = data
         self._out = out
         self._respace = "Ghostscript" in document.get_metadata_value("Producer")
-        self._picture_finder = PictureFinder()
+        self._damage = DamageFinder(document, data)
 
     def read(self) -> None:
         document = self._document
@@ -106,7 +109,8 @@ class _PdfReader:
     def _content_of(self, page: Any, index: int) -> _PageContent:
         characters = PageCharacters(page, respace=self._respace)
         graphics = Graphics(page)
-        pictures = self._picture_finder.on(page, graphics, characters)
+        restore_doubled_letters(characters, graphics)
+        pictures = pictures_on(page, graphics, characters)
         drawings = [] if pictures.kind == "scan" else drawings_on(graphics, characters, Box(*page.get_bbox()))
         marks = [("[Picture]", box) for box in pictures.boxes] + [("[Drawing]", box) for box in drawings]
         layout = PageLayout(characters, graphics.rules, page.get_rotation())
@@ -118,6 +122,10 @@ class _PdfReader:
             pictures = Pictures("scan")
         elif characters.unmapped:
             additions.gaps.append(f"characters that the file does not name are given as {UNKNOWN}")
+        if self._damage.is_damaged(index, is_empty=not text and not pictures.kind):
+            if not text:
+                return _PageContent(additions=additions, is_damaged=True)
+            additions.gaps.append("its content is damaged, so some of it may be missing")
         return _PageContent(text, additions, pictures, bool(drawings), is_unmapped)
 
     def _write_text(self, text: str, bookmarks: list[tuple[str, int]]) -> None:
@@ -136,10 +144,9 @@ class _PdfReader:
     def _write_pictures_and_additions(self, index: int, page: _PageContent) -> None:
         if page.is_damaged:
             self._out.unread("damaged")
-        if page.pictures.kind == "repeated":
-            self._out.logo()
-        elif page.pictures.kind:
-            self._out.picture(partial(self._render, index, page), figure=page.pictures.kind == "figure")
+        if kind := page.pictures.kind:
+            image = partial(self._render, index, page)
+            self._out.picture(image, figure=kind != "scan", small=kind == "small", key=page.pictures.key)
         if page.has_drawings:
             self._out.drawing()
         for line in page.additions.lines:

@@ -4,6 +4,7 @@ A *gutter* is an upright strip that no piece crosses, over several rows. A table
 only if what stands on its two sides does not belong together row by row.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 from statistics import median
@@ -18,6 +19,7 @@ _NARROWEST_COLUMN = 6
 _SECTION_GAP = 2.1
 
 _FEWEST_ROWS = 2
+_SENTENCE_END = re.compile(r"\w\w[.!?。](?: |$)")
 _MOST_EDGES = 24
 
 
@@ -87,7 +89,8 @@ def _run_on(above: list[Row], below: list[Row], x: float) -> bool:
     """Whether the order of drawing shows that the columns go on past a blank."""
     left_above, right_above = _sides(above, x)
     left_below, _ = _sides(below[:2], x)
-    if len(right_above) < _FEWEST_ROWS or not left_above or not left_below:
+    goes_on_right = any(row[-1].left >= x for row in below)
+    if len(right_above) < _FEWEST_ROWS or not (left_above and left_below and goes_on_right):
         return False
     return left_above[-1][0].order < left_below[0][0].order < right_above[-1][0].order
 
@@ -106,18 +109,32 @@ def _are_columns(left: list[Row], right: list[Row], x: float, rules: Rules) -> b
     near_right = _nearest_column([row[0] for row in right], is_left=False)
     is_left_prose = _is_prose(near_left)
     is_right_prose = _is_prose(near_right)
-    if not (is_left_prose or is_right_prose or is_drawn_apart) or _is_ruled(left, right, x, rules):
+    has_prose = is_left_prose or is_right_prose
+    if not (has_prose or is_drawn_apart) or _is_ruled(left, right, x, rules):
         return False
     if is_left_prose and is_right_prose:
         return is_drawn_apart or not _have_level_paragraphs(near_left, near_right)
-    if is_drawn_apart and _share_of_level_rows(left, right) < 0.5:
+    if has_prose and is_drawn_apart and _numbers_lines(left, right):
         return True
-    if not (is_left_prose or is_right_prose):
+    if _lacks_labels(left) or _lacks_labels(right):
         return False
+    is_out_of_step = _share_of_level_rows(left, right) < 0.5
+    if is_drawn_apart and is_out_of_step:
+        return True
     prose, other = (near_left, right) if is_left_prose else (near_right, left)
-    if all(is_marker(line_of(row)) for row in other):
-        return is_drawn_apart and len(other) >= len(prose)  # the numbers of lines, and not of items
-    return _flows_past(prose, other)
+    has_sentences = any(_SENTENCE_END.search(line.text) for line in prose)
+    return has_prose and (has_sentences or is_drawn_apart or is_out_of_step) and _flows_past(prose, other)
+
+
+def _numbers_lines(left: list[Row], right: list[Row]) -> bool:
+    """Whether one side numbers the lines of the other, as in a pleading."""
+    return len(left) >= len(right) and all(line_of(row).isdigit() for row in left)
+
+
+def _lacks_labels(side: list[Row]) -> bool:
+    """Whether most rows are only numbers, which mean nothing without what stands beside them."""
+    bare = sum(all(is_number(piece.text) or is_marker(piece.text) for piece in row) for row in side)
+    return bare > len(side) / 2
 
 
 def _is_drawn_apart(left: list[Row], right: list[Row]) -> bool:
@@ -129,10 +146,7 @@ def _is_drawn_apart(left: list[Row], right: list[Row]) -> bool:
 
 def _nearest_column(pieces: list[Piece], *, is_left: bool) -> list[Piece]:
     """Leave out the pieces of a farther column, which are nearest only where this one has no line."""
-    if is_left:
-        nearest = max(pieces, key=lambda piece: piece.right)
-    else:
-        nearest = min(pieces, key=lambda piece: piece.left)
+    nearest = max(pieces, key=lambda piece: piece.right if is_left else -piece.left)
     beside = [piece for piece in pieces if piece.overlaps(nearest)]
     widest = max(beside, key=lambda piece: piece.right - piece.left)
     return [piece for piece in pieces if piece.overlaps(widest)]
@@ -188,7 +202,7 @@ def _paragraph_starts(lines: list[Piece]) -> list[float]:
     """Return the baselines of the lines that have more room above them than others do."""
     closest = min(before.baseline - line.baseline for before, line in pairwise(lines))
     return [
-        line.baseline for before, line in pairwise(lines) if before.baseline - line.baseline > 1.25 * closest
+        line.baseline for before, line in pairwise(lines) if before.baseline - line.baseline > 1.15 * closest
     ]
 
 

@@ -17,12 +17,15 @@ def drawings_on(graphics: Graphics, characters: PageCharacters, sheet: Box) -> l
     """Return where each drawing is."""
     shapes = [shape.box for shape in graphics.shapes]
     boxes = [box.within(sheet) for box in (*shapes, *_bar_charts(graphics.blocks, characters))]
-    drawings = clustered((box for box in boxes if box.area), _NEAR)
-    large = [box for box in drawings if max(box.width, box.height) > _LARGEST_BULLET]
-    dots = [box for box in drawings if box not in large]
-    if len({round(dot.left) for dot in dots}) > _MOST_INDENTS:
-        large.append(around(dots))  # they are a chart's, and not a list's
-    return large
+    boxes = [box for box in boxes if box.area]
+    dots = [box for box in boxes if max(box.width, box.height) <= _LARGEST_BULLET]
+    if len({round(dot.left) for dot in dots}) <= _MOST_INDENTS:  # they are a list's, and not a chart's
+        boxes = [box for box in boxes if max(box.width, box.height) > _LARGEST_BULLET]
+    drawings = clustered(boxes, _NEAR)
+    scattered = [box for box in drawings if max(box.width, box.height) <= _LARGEST_BULLET]
+    if not scattered:
+        return drawings
+    return [box for box in drawings if box not in scattered] + [around(scattered)]
 
 
 def clustered(boxes: Iterable[Box], near: float) -> list[Box]:

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
@@ -71,11 +72,24 @@ class Graphics:
                 if c.FPDFTextObj_GetTextRenderMode(handle) == c.FPDF_TEXTRENDERMODE_INVISIBLE:
                     yield _bounds(handle, matrix)
 
+    def text_and_next(self, text: Any) -> list[Placed]:
+        """Return an object that draws text, and the one after it, with their bounds in their own space."""
+        at = self._text_places.get(bytes(text), len(self._all_texts))
+        return [Placed(handle, _bounds(handle, None)) for handle in self._all_texts[at : at + 2]]
+
     def hide_text(self) -> None:
         """Keep all text from being drawn, until the page is closed."""
-        for handles, _ in self._texts:
-            for handle in handles:
-                c.FPDFTextObj_SetTextRenderMode(handle, c.FPDF_TEXTRENDERMODE_INVISIBLE)
+        for handle in self._all_texts:
+            c.FPDFTextObj_SetTextRenderMode(handle, c.FPDF_TEXTRENDERMODE_INVISIBLE)
+
+    @cached_property
+    def _all_texts(self) -> list[Any]:
+        return [handle for handles, _ in self._texts for handle in handles]
+
+    @cached_property
+    def _text_places(self) -> dict[bytes, int]:
+        """The index in `_all_texts`, by the bytes of an object's address."""
+        return {address: at for at, address in enumerate(map(bytes, self._all_texts))}
 
     def _add_objects(self, handles: list[Any], matrix: Any) -> None:
         """`matrix` leads from the form object that they are in to the page. It is None on the page itself."""

@@ -4,6 +4,8 @@ Characters become pieces (`pieces.py`), and pieces rows (`rows.py`). The rows ar
 stands in columns (`columns.py`), and each block is written as lines and tables (`tables.py`).
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from carrel.documents.formats.pdf import fields, right_to_left
@@ -27,8 +29,8 @@ class PageLayout:
         """`rotation` is the page's own, which counts only if it has no text to go by."""
         self._characters = characters
         self._rules = rules
-        groups = characters.by_direction()
-        self._tilted = groups.pop(None, None)
+        groups = characters.by_direction
+        self._tilted = groups.get(None)
         self._groups = {turn: group for turn, group in groups.items() if turn is not None and len(group)}
         if self._groups.keys() == {0} and _runs_downwards(characters):
             self._groups = {270: self._groups[0]}
@@ -43,9 +45,9 @@ class PageLayout:
         filled_in = fields.fill_in(self._characters, values, self._turn)
         pieces = self._pieces(self._turn)
         placed = [_placed(mark, box.turned(self._turn), pieces) for mark, box in marks]
-        lines = self._lines(pieces + filled_in + placed, self._turn)
+        lines = text_lines(pieces + filled_in + placed, self._turned_rules(self._turn))
         for turn in sorted(self._groups.keys() - {self._turn}):
-            lines += self._lines(self._pieces(turn), turn)
+            lines += text_lines(self._pieces(turn), self._turned_rules(turn))
         if self._tilted is not None:
             lines += self._tilted_lines(self._tilted)
         return "\n".join(lines)
@@ -58,20 +60,21 @@ class PageLayout:
             return []
         return pieces_of(self._characters, self._groups[turn], turn, self._turned_rules(turn))
 
-    def _lines(self, pieces: list[Piece], turn: int) -> list[str]:
-        boxes = self._turned_rules(turn)
-        if right_to_left.prevails_in(self._characters.plain):  # in a mirror, its first column is at the left
-            boxes = [box._replace(left=-box.right, right=-box.left) for box in boxes]
-            for piece in pieces:
-                piece.left, piece.right = -piece.right, -piece.left
-        rules = Rules(boxes)
-        return [line for block in blocks_of(rows_of(pieces, rules), rules) for line in lines_of(block, rules)]
-
     def _tilted_lines(self, indexes: Indexes) -> list[str]:
         """Give tilted text, such as a watermark, in the order of drawing."""
         places = np.searchsorted(self._characters.ink, indexes)
         runs = np.split(indexes, np.flatnonzero(np.diff(places) > 1) + 1)
         return [one_line(as_typed("".join(self._characters.chars[run[0] : run[-1] + 1]))) for run in runs]
+
+
+def text_lines(pieces: list[Piece], rule_boxes: list[Box]) -> list[str]:
+    """Return the lines of an upright page."""
+    if right_to_left.prevails_in("".join(piece.text for piece in pieces)):
+        # In a mirror, its first column is at the left.
+        rule_boxes = [box._replace(left=-box.right, right=-box.left) for box in rule_boxes]
+        pieces = [replace(piece, left=-piece.right, right=-piece.left) for piece in pieces]
+    rules = Rules(rule_boxes)
+    return [line for block in blocks_of(rows_of(pieces, rules), rules) for line in lines_of(block, rules)]
 
 
 def _runs_downwards(characters: PageCharacters) -> bool:

@@ -99,8 +99,26 @@ class PageCharacters:
         _origin(self._raw, at, ctypes.byref(x), ctypes.byref(y))
         return x.value, y.value
 
+    def is_drawn_space(self, at: int) -> bool:
+        """Whether a character is a space of the file's, and not one that PDFium has put into a gap."""
+        return self.plain[at] in " \xa0" and not c.FPDFText_IsGenerated(self._raw, at)
+
+    def is_beside_a_space(self, at: int) -> bool:
+        return any(self.is_drawn_space(each) for each in (at + 1, at - 1) if 0 <= each < len(self.plain))
+
+    def size_at(self, at: int) -> float:
+        """Return the size of a character's font on the page."""
+        matrix = c.FS_MATRIX()
+        _matrix(self._raw, at, ctypes.byref(matrix))
+        return float(abs(_font_size(self._raw, at)) * math.hypot(matrix.a, matrix.b))
+
+    def object_at(self, at: int) -> Any:
+        """Return the object of the page that draws a character."""
+        return c.FPDFText_GetTextObject(self._raw, at)
+
+    @cached_property
     def by_direction(self) -> dict[int | None, Indexes]:
-        """Group the characters by the clockwise turn, in degrees, that sets them upright. None is for tilted ones."""
+        """The characters, by the clockwise turn, in degrees, that sets them upright. None is for tilted ones."""
         ends = [at for line in _LINE.finditer(self.plain) for at in (line.start(), line.end() - 1)]
         turns = set(map(self._turn_at, ends))
         if len(turns) == 1:

@@ -15,6 +15,7 @@ from carrel.documents.formats.shared.picture_sizes import SCAN
 _BODY = 300
 """So many characters inside the margins are the page's own text. Fewer can all be stamps, such as a Bates number."""
 _MARGIN = 0.1
+_LOGO = 0.03  # of a page
 _LETTER_SEGMENTS = 8  # a box or a rule has fewer than a letter does
 _LINE_SEGMENTS = 500
 _SMALLEST_LETTER = 4  # points
@@ -27,37 +28,29 @@ _SURROUND = 10  # points that are rendered around a picture
 class Pictures(NamedTuple):
     """What may hold text on a page."""
 
-    kind: Literal["scan", "figure", "repeated", None] = None
-    """A scan is most of what its page shows. What is `repeated` was on an earlier page, as a logo is."""
+    kind: Literal["scan", "figure", "small", None] = None
+    """A scan is most of what its page shows. A small figure is as likely a logo."""
     boxes: tuple[Box, ...] = ()
     """Where each figure is."""
+    key: str = ""
+    """Pages with the same figures have the same key."""
 
 
-class PictureFinder:
-    """Finds the pictures of one document, page by page."""
-
-    def __init__(self) -> None:
-        self._seen: set[bytes] = set()
-
-    def on(self, page: Any, graphics: Graphics, characters: PageCharacters) -> Pictures:
-        sheet = Box(*page.get_bbox())
-        if not len(characters.ink):
-            return Pictures("scan" if graphics.images or not _is_blank(page) else None)
-        images = [each._replace(box=each.box.within(sheet)) for each in graphics.images]
-        images = [each for each in images if each.box.area and _has_detail(each.handle)]
-        boxes = _unread_pictures(images, graphics)
-
-        if _has_outlines(graphics, sheet) and _is_bare(sheet, characters, sheet):
-            return Pictures("scan")
-        if not boxes:
-            return Pictures()
-        bare = [box for box in boxes if _is_bare(box, characters, sheet)]
-        if sum(box.area for box in bare) >= SCAN * sheet.area:
-            return Pictures("scan")
-        digests = set(map(_digest, images))
-        is_repeated = digests <= self._seen
-        self._seen |= digests
-        return Pictures("repeated" if is_repeated else "figure", tuple(boxes))
+def pictures_on(page: Any, graphics: Graphics, characters: PageCharacters) -> Pictures:
+    sheet = Box(*page.get_bbox())
+    if not len(characters.ink):
+        return Pictures("scan" if graphics.images or not _is_blank(page) else None)
+    if _has_outlines(graphics, sheet) and _is_bare(sheet, characters, sheet):
+        return Pictures("scan")
+    images = [each._replace(box=each.box.within(sheet)) for each in graphics.images]
+    images = [each for each in images if each.box.area and _has_detail(each.handle)]
+    boxes = _unread_pictures(images, graphics)
+    if not boxes:
+        return Pictures()
+    if sum(box.area for box in boxes if _is_bare(box, characters, sheet)) >= SCAN * sheet.area:
+        return Pictures("scan")
+    is_small = all(box.area < _LOGO * sheet.area for box in boxes)
+    return Pictures("small" if is_small else "figure", tuple(boxes), _key_of(images))
 
 
 def render(page: Any, boxes: tuple[Box, ...], *, with_text: bool) -> Image:
@@ -97,11 +90,16 @@ def _has_detail(image: Any) -> bool:
     return width.value > 1
 
 
-def _digest(image: Placed) -> bytes:
-    stored = ctypes.create_string_buffer(c.FPDFImageObj_GetImageDataRaw(image.handle, None, 0))
-    c.FPDFImageObj_GetImageDataRaw(image.handle, stored, len(stored))
-    size = f"{image.box.width:.0f} {image.box.height:.0f}"  # another size may show another part of it
-    return hashlib.sha256(stored.raw + size.encode()).digest()
+def _key_of(images: list[Placed]) -> str:
+    digest = hashlib.sha256()
+    for handle, box in images:
+        stored = ctypes.create_string_buffer(c.FPDFImageObj_GetImageDataRaw(handle, None, 0))
+        c.FPDFImageObj_GetImageDataRaw(handle, stored, len(stored))
+        digest.update(stored)
+        digest.update(
+            f"{box.width:.0f} {box.height:.0f}".encode()
+        )  # another size may show another part of it
+    return digest.hexdigest()
 
 
 def _is_bare(box: Box, characters: PageCharacters, sheet: Box) -> bool:

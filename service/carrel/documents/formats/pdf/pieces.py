@@ -7,22 +7,18 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from carrel.documents.formats.pdf import right_to_left
+from carrel.documents.formats.pdf.cuts import WORD_GAP, Flags, cuts
 from carrel.documents.formats.pdf.page_characters import Floats, Indexes, PageCharacters, as_typed
 from carrel.documents.formats.pdf.pdfium import Box
 
-# All in heights of a line.
-WORD_GAP = 0.12
-_WIDE_GAP = 0.55
-_SIGN_GAP = 0.3
+# In heights of a line.
 _RISE = 0.15
 _DESCENT = 0.2
 
 _MARK_HEIGHT = 10  # points
-_CURRENCY_CODES = [ord(sign) for sign in "$€£¥"]
-_EXPONENT = re.compile(r"[-+−]?\d|[a-z](?![^\W\d])")  # and not the `st` of `1st`
+EXPONENT = re.compile(r"[-+−]?\d|[a-z](?![^\W\d])")  # and not the `st` of `1st`
 
 
 @dataclass(slots=True)
@@ -49,6 +45,9 @@ class Piece:
         """Take in the piece that follows."""
         self.text += joint + other.text
         self.right = max(self.right, other.right)
+        if other.height > self.height and len(other.text) > len(self.text) / 2:
+            self.baseline = other.baseline
+            self.height = other.height
 
 
 def turned_sides(sides: Floats, turn: int) -> Floats:
@@ -61,29 +60,69 @@ def turned_sides(sides: Floats, turn: int) -> Floats:
 
 def pieces_of(characters: PageCharacters, indexes: Indexes, turn: int, rules: list[Box]) -> list[Piece]:
     """Cut the characters at `indexes` into pieces. `turn` sets them upright, as the `rules` are already."""
-    is_mixed = right_to_left.occurs_in(characters.plain)
-    if is_mixed:
-        indexes = _from_left_to_right(characters, indexes, turn)
     sides = turned_sides(characters.sides[indexes], turn)
+    if right_to_left.occurs_in(characters.plain) or _has_words_backwards(sides):
+        return _pieces_by_place(characters, indexes, turn, rules)
+    is_cut = cuts(characters, indexes, sides, rules) | _skips_ink(characters, indexes)
+    _close_up(characters, indexes, sides, is_cut)
+    _mark_raised(characters, indexes, sides, is_cut, turn)
+    starts, ends = _spans(is_cut)
+    spans = zip(indexes[starts].tolist(), indexes[ends - 1].tolist(), strict=True)
+    texts = ["".join(characters.chars[first : last + 1]) for first, last in spans]
+    return _pieces(characters, indexes, sides, is_cut, texts, turn)
+
+
+def _has_words_backwards(sides: Floats) -> bool:
+    """Whether PDFium gives each line from its last word, as it does in a file that is bound on the right."""
+    is_back = (np.diff(sides[:, 2]) < 0) & (abs(np.diff(sides[:, 1])) < 1)
+    return bool(is_back.sum() > len(sides) / 12)
+
+
+def _pieces_by_place(
+    characters: PageCharacters, indexes: Indexes, turn: int, rules: list[Box]
+) -> list[Piece]:
+    """Sort the characters by where they stand first. PDFium's own order is wrong where scripts run both ways."""
+    indexes = right_to_left.join_vowel_signs(characters, indexes)
+    sides = turned_sides(characters.sides[indexes], turn)
+    baselines = np.array([_baseline(characters, at, turn) for at in indexes.tolist()])
+    # Many of their boxes hug the ink, so the font's size is a better height, unless the font has no true one.
+    sizes = np.array([characters.size_at(at) for at in indexes.tolist()])
+    heights = sides[:, 3] - sides[:, 1]
+    if not 0.4 < np.median(heights) / max(np.median(sizes), 0.01) < 3:
+        sizes = heights
+    sides[:, 1] = baselines - _DESCENT * sizes
+    sides[:, 3] = baselines + sizes
+    downwards = np.argsort(-baselines, kind="stable")
+    lines = np.zeros(len(indexes), np.intp)
+    lines[downwards[1:]] = np.cumsum(-np.diff(baselines[downwards]) > 0.3 * np.median(sizes))
+    order = np.lexsort((sides[:, 0] + sides[:, 2], lines))
+    indexes = indexes[order]
+    sides = sides[order]
+    is_cut = cuts(characters, indexes, sides, rules)
+    _mark_raised(characters, indexes, sides, is_cut, turn)
+    is_page_from_the_right = right_to_left.prevails_in(characters.plain)
+    texts = [
+        right_to_left.text_of(characters, indexes[start:end], sides[start:end], is_page_from_the_right)
+        for start, end in zip(*_spans(is_cut), strict=True)
+    ]
+    return _pieces(characters, indexes, sides, is_cut, texts, turn)
+
+
+def _spans(is_cut: Flags) -> tuple[Indexes, Indexes]:
+    """Return where the pieces start, and where they end."""
+    inner = np.flatnonzero(is_cut) + 1
+    return np.concatenate(([0], inner)), np.concatenate((inner, [len(is_cut) + 1]))
+
+
+def _pieces(
+    characters: PageCharacters, indexes: Indexes, sides: Floats, is_cut: Flags, texts: list[str], turn: int
+) -> list[Piece]:
+    starts, ends = _spans(is_cut)
     heights = np.maximum(sides[:, 3] - sides[:, 1], 1)
-    is_cut = _cuts(sides, heights, characters.codes[indexes], rules)
-    if not is_mixed:
-        is_cut |= _skips_ink(characters, indexes)
-        _mark_raised(characters, indexes, sides, is_cut, turn)
-    starts = np.flatnonzero(np.concatenate(([True], is_cut)))
-    ends = np.append(starts[1:], len(indexes))
     tallest = np.maximum.reduceat(heights, starts)
     # The baseline is that of the first character that is not small, as a raised one is.
     full_sized = np.flatnonzero(heights >= 0.8 * np.repeat(tallest, ends - starts))
     samples = full_sized[np.searchsorted(full_sized, starts)]
-    if is_mixed:
-        spans = zip(starts, ends, strict=True)
-        texts = [
-            right_to_left.text_of(characters, indexes[start:end], sides[start:end]) for start, end in spans
-        ]
-    else:
-        spans = zip(indexes[starts].tolist(), indexes[ends - 1].tolist(), strict=True)
-        texts = ["".join(characters.chars[first : last + 1]) for first, last in spans]
     pieces = map(
         Piece,
         np.minimum.reduceat(sides[:, 0], starts).tolist(),
@@ -101,50 +140,22 @@ def _baseline(characters: PageCharacters, at: int, turn: int) -> float:
     return (y, -x, -y, x)[turn // 90]
 
 
-def _from_left_to_right(characters: PageCharacters, indexes: Indexes, turn: int) -> Indexes:
-    """Sort characters by where they stand. PDFium's own order is wrong where scripts run both ways."""
-    left, bottom, right, top = turned_sides(characters.sides[indexes], turn).T
-    baselines = np.array([_baseline(characters, at, turn) for at in indexes.tolist()])
-    downwards = np.argsort(-baselines, kind="stable")
-    steps = -np.diff(baselines[downwards])
-    lines = np.zeros(len(indexes), np.intp)
-    lines[downwards[1:]] = np.cumsum(steps > 0.3 * np.median(top - bottom))
-    return indexes[np.lexsort((left + right, lines))]
-
-
-def _cuts(sides: Floats, heights: Floats, codes: NDArray[np.uint32], rules: list[Box]) -> NDArray[np.bool_]:
-    """Tell for each character but the last whether a piece ends with it."""
-    left, bottom, right, top = sides.T
-    widths = right - left
-    gaps = left[1:] - right[:-1]
-    lower = np.minimum(heights[1:], heights[:-1])
-    higher = np.maximum(heights[1:], heights[:-1])
-    shared_height = np.minimum(top[1:], top[:-1]) - np.maximum(bottom[1:], bottom[:-1])
-    # In a typewriter's font a space is as wide as a letter.
-    widest_space = np.clip(1.15 * np.minimum(widths[1:], widths[:-1]), _WIDE_GAP * higher, higher)
-    is_cut: NDArray[np.bool_] = (gaps > widest_space) | (shared_height < 0.3 * lower)
-    is_cut |= right[1:] < left[:-1] - 0.5 * higher
-    is_cut |= higher > 2.5 * lower
-    # A currency's sign stands at the left of its cell, which may be close to the amount before.
-    is_lone_sign = np.isin(codes[1:-1], _CURRENCY_CODES) & (gaps[1:] > _SIGN_GAP * higher[1:])
-    is_cut[:-1] |= is_lone_sign & (gaps[:-1] > WORD_GAP * higher[:-1])
-    if upright := [rule for rule in rules if rule.height > max(rule.width, _MARK_HEIGHT / 2)]:
-        spaces = np.flatnonzero(~is_cut & (gaps > WORD_GAP * lower))
-        middles = (bottom[spaces] + top[spaces]) / 2
-        for rule in upright:
-            x = rule.centre[0]
-            is_beside = (rule.bottom < middles) & (middles < rule.top)
-            is_cut[spaces[is_beside & (right[spaces] <= x + 1) & (x - 1 <= left[spaces + 1])]] = True
-    return is_cut
-
-
-def _skips_ink(characters: PageCharacters, indexes: Indexes) -> NDArray[np.bool_]:
+def _skips_ink(characters: PageCharacters, indexes: Indexes) -> Flags:
     """Tell for each character but the last whether text of another direction is drawn before the next."""
     return np.diff(np.searchsorted(characters.ink, indexes)) > 1
 
 
+def _close_up(characters: PageCharacters, indexes: Indexes, sides: Floats, is_cut: Flags) -> None:
+    """Take out the line ends that PDFium puts between letters that touch, where it mistakes the page's direction."""
+    left, bottom, right, top = sides.T
+    touches = left[1:] - right[:-1] < WORD_GAP * (top - bottom)[1:]
+    has_line_end = (np.diff(indexes) == 3) & (characters.codes[indexes[:-1] + 1] == ord("\r"))
+    for at in indexes[:-1][touches & has_line_end & ~is_cut].tolist():
+        characters.chars[at + 2] = ""
+
+
 def _mark_raised(
-    characters: PageCharacters, indexes: Indexes, sides: Floats, is_cut: NDArray[np.bool_], turn: int
+    characters: PageCharacters, indexes: Indexes, sides: Floats, is_cut: Flags, turn: int
 ) -> None:
     """Put `^` before a power or a footnote's number, which would read as part of what it follows."""
     left, bottom, right, top = sides.T
@@ -155,6 +166,7 @@ def _mark_raised(
         before, at = indexes[place : place + 2].tolist()
         rise = _baseline(characters, at, turn) - _baseline(characters, before, turn)
         is_return = heights[place] < 0.85 * heights[place + 1]  # from a lowered character
-        if rise > _RISE * heights[place] and not is_return and _EXPONENT.match(characters.plain, at):
-            characters.chars[before + 1 : at] = [""] * (at - before - 1)
+        if rise > _RISE * heights[place] and not is_return and EXPONENT.match(characters.plain, at):
+            for between in range(before + 1, at):
+                characters.chars[between] = characters.chars[between].strip()
             characters.chars[at] = "^" + characters.chars[at]

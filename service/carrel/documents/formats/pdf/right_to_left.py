@@ -3,24 +3,29 @@
 Everything is read from the right, but for numbers and for words of other scripts, which keep their own direction.
 """
 
+import math
 import re
 import unicodedata
-from itertools import groupby
+from itertools import groupby, pairwise
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from carrel.documents.formats.pdf.page_characters import Floats, Indexes, PageCharacters
+from carrel.documents.formats.pdf.pdfium import Box
 
 _SCRIPTS = "\u0590-\u065f\u066d-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"  # without their digits
 _LETTER = re.compile(f"[{_SCRIPTS}]")
 _OTHER_LETTER = re.compile(rf"[^\W\d_{_SCRIPTS}]")
 _PRESENTATION_FORM = re.compile("[\ufb1d-\ufdff\ufe70-\ufefc]")
-# In heights of a line.
-_WORD_GAP = 0.08
-_WIDE_GAP = 0.4
+_SPACE = 0.15  # of the height of a line
+# In characters, by the order of drawing.
+_FARTHEST_SIGN = 4
+_LONGEST_WORDS = 40
 
 # These match a line's directions, a letter to a glyph, as `_direction` gives them.
-_NUMBER = r"t*d+(?:[st]d+)*t*"
+_NUMBER = r"t*d+(?:[stp]d+)*[tp]*"  # Arabic sets a per cent sign to the left
 _LEFT_TO_RIGHT = re.compile(rf"(?:{_NUMBER}s?)?L(?:[^R]*[Ld])?|{_NUMBER}")
 _RIGHT_TO_LEFT = re.compile(r"R(?:[^L]*R)?")
 _DIRECTIONS = {"L": "L", "R": "R", "AL": "R", "EN": "d", "AN": "d", "ES": "s", "CS": "s", "ET": "t"}
@@ -28,6 +33,15 @@ _DIRECTIONS = {"L": "L", "R": "R", "AL": "R", "EN": "d", "AN": "d", "ES": "s", "
 _OPENING = "([{"
 _CLOSING = ")]}"
 _BRACKET = re.compile(r"[()\[\]{}]")
+
+
+class _Glyph(NamedTuple):
+    """A letter with its vowel signs, or a ligature."""
+
+    box: Box
+    text: str
+    at: int
+    """The index of its first character."""
 
 
 def occurs_in(text: str) -> bool:
@@ -38,13 +52,31 @@ def prevails_in(text: str) -> bool:
     return occurs_in(text) and len(_LETTER.findall(text)) > len(_OTHER_LETTER.findall(text))
 
 
-def text_of(characters: PageCharacters, indexes: Indexes, sides: Floats) -> str:
+def join_vowel_signs(characters: PageCharacters, indexes: Indexes) -> Indexes:
+    """Put each vowel sign behind its letter in `characters`, and return the indexes of all but these."""
+    signs = [at for at in indexes.tolist() if unicodedata.combining(characters.plain[at])]
+    letters = set(indexes.tolist()).difference(signs)
+    boxes = characters.boxes if signs else {}
+    joined = []
+    for sign in signs:
+        near = letters.intersection(range(sign - _FARTHEST_SIGN, sign + _FARTHEST_SIGN + 1))
+        if near:
+            _, letter = min((_remoteness(boxes[at], boxes[sign]), at) for at in near)
+            characters.chars[letter] += characters.chars[sign]
+            if not _differ_in_height(boxes[letter], boxes[sign]):
+                characters.sides[letter] = Box(*characters.sides[letter]).joined(boxes[sign])
+            joined.append(sign)
+    return np.setdiff1d(indexes, np.array(joined, np.intp))
+
+
+def text_of(characters: PageCharacters, indexes: Indexes, sides: Floats, is_page_from_the_right: bool) -> str:
     """Return the text of a piece, whose characters are sorted from left to right."""
-    glyphs = _glyphs(characters, indexes, sides)
+    glyphs = _spaced_glyphs(characters, indexes, sides)
     directions = "".join(map(_direction, glyphs))
-    if "R" not in directions:
+    is_item_number = is_page_from_the_right and glyphs[0] == "." and "L" not in directions
+    if "R" not in directions and not is_item_number:
         return "".join(glyphs)
-    if _starts_at_the_right(directions, characters.plain):
+    if _starts_at_the_right(directions, is_page_from_the_right):
         glyphs = _read_from_the_right(glyphs, directions)
     else:
         for run in _RIGHT_TO_LEFT.finditer(directions):
@@ -53,58 +85,67 @@ def text_of(characters: PageCharacters, indexes: Indexes, sides: Floats) -> str:
     return _BRACKET.sub(_facing_its_words, text)
 
 
-def _starts_at_the_right(directions: str, page_text: str) -> bool:
-    """A line runs as the script at both its ends does, or else as most of its page."""
+def _differ_in_height(letter: Box, sign: Box) -> bool:
+    """Where a letter and its signs are drawn as one, PDFium gives each a slice of one box."""
+    return (letter.bottom, letter.top) != (sign.bottom, sign.top)
+
+
+def _remoteness(letter: Box, sign: Box) -> tuple[bool, float]:
+    return _differ_in_height(letter, sign), math.dist(letter.centre, sign.centre)
+
+
+def _starts_at_the_right(directions: str, is_page_from_the_right: bool) -> bool:
+    """A line runs as the script at both its ends does, or else as most of it or of its page."""
     letters = re.sub("[^LR]", "", directions)
-    if letters[0] == letters[-1] == "R":
+    if letters.count("R") > letters.count("L"):
         return True
-    return letters.count("R") > letters.count("L") or prevails_in(page_text)
+    if letters and letters[0] == letters[-1]:
+        return letters[0] == "R"
+    return is_page_from_the_right
 
 
-def _glyphs(characters: PageCharacters, indexes: Indexes, sides: Floats) -> list[str]:
-    """List the glyphs and spaces from left to right. A glyph is a letter with its vowel signs, or a ligature."""
-    glyphs: list[str] = []
-    signs = []
-    centres = []
-    edge = float(sides[0, 0])
-    previous = int(indexes[0])
-    height = float(np.median(sides[:, 3] - sides[:, 1]))
+def _spaced_glyphs(characters: PageCharacters, indexes: Indexes, sides: Floats) -> list[str]:
+    """List the texts of the glyphs, and the spaces between them, from left to right."""
+    glyphs = []
     placed = zip(indexes.tolist(), sides.tolist(), strict=True)
-    for (left, _, right, _), group in groupby(placed, key=lambda each: each[1]):
+    for (left, bottom, right, top), group in groupby(placed, key=itemgetter(1)):
         own = [at for at, _ in group]
-        text = _letters_of_glyph(characters, own)
-        if all(map(unicodedata.combining, text)):
-            signs.append(((left + right) / 2, text))
-            continue
-        # Some Arabic letters stand well apart within a word, but then the file has no space between them.
-        is_unspaced = _are_unspaced(characters.plain, previous, own[0])
-        if left - edge > (_WIDE_GAP if is_unspaced else _WORD_GAP) * height:
-            glyphs.append(" ")
-        previous = own[0]
-        centres.append(((left + right) / 2, len(glyphs)))
-        glyphs.append(text)
-        edge = max(edge, right)
-    for x, sign in signs if centres else ():
-        _, nearest = min((abs(centre - x), at) for centre, at in centres)
-        glyphs[nearest] += sign
-    return glyphs
+        glyphs.append(_Glyph(Box(left, bottom, right, top), _letters_of_glyph(characters, own), own[0]))
+    texts = [glyphs[0].text]
+    for before, glyph in pairwise(glyphs):
+        if glyph.box.left - before.box.right > _least_space(characters, before, glyph) * glyph.box.height:
+            texts.append(" ")
+        texts.append(glyph.text)
+    return texts
 
 
-def _are_unspaced(plain: str, one: int, other: int) -> bool:
-    """Whether the file has two characters in one word of a script that runs from the right."""
-    stretch = plain[min(one, other) : max(one, other) + 1]
-    return len(_LETTER.findall(stretch)) == len(stretch)
+def _least_space(characters: PageCharacters, one: _Glyph, other: _Glyph) -> float:
+    """Return from which width on the gap between two glyphs is a space, in heights of a line.
+
+    Arabic letters may stand well apart within a word and overlap between two, so the file's own spaces count most.
+    """
+    start, end = sorted((one.at, other.at))
+    stretch = characters.plain[start : end + 1]
+    if end - start > _LONGEST_WORDS or not (one.text[:1].isalpha() and other.text[:1].isalpha()):
+        return _SPACE
+    if " " not in stretch:
+        return 2 * _SPACE if occurs_in(stretch[0]) == occurs_in(stretch[-1]) else _SPACE
+    if any(map(unicodedata.combining, stretch)) and not characters.is_drawn_space(start + stretch.index(" ")):
+        return 2 * _SPACE
+    return -_SPACE if stretch.count(" ") == 1 else _SPACE
 
 
 def _letters_of_glyph(characters: PageCharacters, indexes: list[int]) -> str:
     """PDFium turns the letters of a ligature round, along with the rest of its word."""
-    if occurs_in(characters.plain[indexes[0]]):
-        indexes = indexes[::-1]
-    return "".join(characters.chars[at] for at in indexes)
+    turned = [at for at in reversed(indexes) if occurs_in(characters.plain[at])]
+    others = [at for at in indexes if at not in turned]
+    return "".join(characters.chars[at] for at in turned + others)
 
 
 def _direction(glyph: str) -> str:
-    """`L` or `R` for a letter, `d` for a digit, `s` for what may separate digits, `t` for a unit's sign."""
+    """`L` or `R` for a letter, `d` for a digit, `s` for a separator, `p` for per cent, `t` for another unit."""
+    if glyph in ("%", "٪"):
+        return "p"
     kinds = (unicodedata.bidirectional(char) for char in glyph)
     return next((_DIRECTIONS[kind] for kind in kinds if kind in _DIRECTIONS), " ")
 
@@ -123,6 +164,8 @@ def _facing_its_words(found: re.Match[str]) -> str:
     kind = max(_OPENING.find(found[0]), _CLOSING.find(found[0]))
     if after.isalnum() and not before:
         return _OPENING[kind]
-    if before and not after.isalnum():
+    if before.isalnum() and not after.isalnum():
         return _CLOSING[kind]
-    return found[0]
+    earlier = found.string[: found.start()]
+    is_second = (earlier.count(_OPENING[kind]) + earlier.count(_CLOSING[kind])) % 2
+    return _CLOSING[kind] if is_second else _OPENING[kind]

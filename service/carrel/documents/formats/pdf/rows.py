@@ -1,19 +1,23 @@
 """Sets a page's pieces into rows, from the top. A *row* is the pieces on one baseline, from the left."""
 
 import re
-from itertools import pairwise
 from operator import attrgetter
 
+from carrel.documents.formats.pdf.cuts import WORD_GAP
 from carrel.documents.formats.pdf.pdfium import Box
-from carrel.documents.formats.pdf.pieces import WORD_GAP, Piece
+from carrel.documents.formats.pdf.pieces import EXPONENT, Piece
 
 Row = list[Piece]
 
 # In heights of a line.
+HALF_LINE = 0.72
+WRAPPED = 1.4
+"""The lines of one cell are no further apart."""
 _SAME_BASELINE = 0.42
+_HIGHEST_RAISED = 0.62
 _SPACE = 0.45
-_WIDEST_JUSTIFIED_SPACE = 3
 
+_LONGEST_RAISED = 8  # characters
 _LEADS_IN = re.compile(r"[$€£¥(•·▪●◦○■➢]|[A-Z]{1,2}\$")
 _TRAILS = re.compile(r"\)?%\)?|\)")
 _NUMBER = re.compile(r"[-+−–—(~$€£¥ ]*(?:\d[\d.,'’ ]*|[-–—])[-)%~$€£¥ ]*(?:\^\d+|\(\w\)|[A-Z]{2,3})?")
@@ -53,7 +57,7 @@ def rows_of(pieces: list[Piece], rules: Rules) -> list[Row]:
         if leader is None or not _share_a_row(leader, piece):
             rows.append([])
             leader = piece
-        elif piece.height > 1.2 * leader.height:  # the first was a raised one
+        elif _is_smaller(leader, piece):  # the first was a raised one
             leader = piece
         rows[-1].append(piece)
     return [_joined(sorted(row, key=attrgetter("left")), rules) if len(row) > 1 else row for row in rows]
@@ -82,45 +86,52 @@ def spacing(upper: Row, lower: Row) -> float:
     return (upper[-1].baseline - lower[-1].baseline) / min(height_of(upper), height_of(lower))
 
 
+def straddles(row: Row, other: Row) -> bool:
+    """Whether a piece of one row lies over two of the other."""
+    return any(sum(map(piece.overlaps, other)) > 1 for piece in row)
+
+
 def line_of(row: Row) -> str:
     return " ".join(piece.text for piece in row)
 
 
 def _share_a_row(upper: Piece, lower: Piece) -> bool:
+    if _is_smaller(upper, lower) and len(upper.text) <= _LONGEST_RAISED:
+        return upper.baseline - lower.baseline < _HIGHEST_RAISED * lower.height
     smaller, larger = sorted((upper.height, lower.height))
     return upper.baseline - lower.baseline < _SAME_BASELINE * min(larger, 1.5 * smaller)
 
 
+def _is_smaller(piece: Piece, other: Piece) -> bool:
+    return piece.height < 0.85 * other.height
+
+
 def _joined(row: Row, rules: Rules) -> Row:
-    if _is_justified(row):
-        for piece in row[1:]:
-            row[0].extend(piece)
-        return row[:1]
     joined = row[:1]
     for piece in row[1:]:
         last = joined[-1]
-        gap = (piece.left - last.right) / min(last.height, piece.height)
         if piece.text == last.text and abs(piece.left - last.left) < 1:
             continue  # it is drawn twice, to look bold
-        if _LEADS_IN.fullmatch(last.text) and not _LEADS_IN.fullmatch(piece.text):
-            last.extend(piece, "" if last.text[-1] in "$€£¥(" else " ")
-        elif _TRAILS.fullmatch(piece.text) and last.text[-1] in "0123456789)—–" and gap < 1.5:
-            last.extend(piece, "")
-        elif (
-            gap > _SPACE
-            or (_LEADS_IN.match(piece.text) and is_number(last.text))
-            or (gap > WORD_GAP and rules.part(last.right, piece.left, piece.baseline))
-        ):
+        joint = _joint(last, piece, rules)
+        if joint is None:
             joined.append(piece)
         else:
-            last.extend(piece, "" if -0.3 < gap < WORD_GAP else " ")
+            last.extend(piece, joint)
     return joined
 
 
-def _is_justified(row: Row) -> bool:
-    """Whether it is one line of prose, whose spaces are all stretched alike."""
-    if len(row) < 3 or sum(piece.text[0].islower() for piece in row) < len(row) / 2:
-        return False
-    gaps = [after.left - before.right for before, after in pairwise(row)]
-    height = row[0].height
-    return max(gaps) < _WIDEST_JUSTIFIED_SPACE * height and max(gaps) - min(gaps) < 0.15 * height
+def _joint(last: Piece, piece: Piece, rules: Rules) -> str | None:
+    """Return what stands between two pieces that belong together. None if they do not."""
+    gap = (piece.left - last.right) / max(last.height, piece.height)
+    if _LEADS_IN.fullmatch(last.text) and not _LEADS_IN.fullmatch(piece.text):
+        return "" if last.text[-1] in "$€£¥(" else " "
+    if _TRAILS.fullmatch(piece.text) and last.text[-1] in "0123456789)—–" and gap < 1.5:
+        return ""
+    if gap > _SPACE or (_LEADS_IN.match(piece.text) and is_number(last.text) and gap > WORD_GAP):
+        return None
+    if gap > WORD_GAP:
+        return None if rules.part(last.right, piece.left, piece.baseline) else " "
+    if gap < -0.4:  # one is drawn over the other, as a value is over the line that was left for it
+        return " "
+    is_raised = _is_smaller(piece, last) and piece.baseline - last.baseline > 0.15 * last.height
+    return "^" if is_raised and EXPONENT.match(piece.text) else ""

@@ -46,14 +46,12 @@ def _place(piece: Piece, index: int, columns: list[Column]) -> None:
         columns.append(own)
     elif len(touched) == 1:
         touched[0].absorb(own)
-    elif is_amount(piece.text):
-        max(touched, key=lambda column: _overlap(column, piece)).pieces[index] = piece
+    elif is_amount(piece.text) and piece.text[0] in "$€£¥":
+        max(touched, key=lambda column: column.left).pieces[index] = (
+            piece  # only its currency is further left
+        )
     else:  # it spans them, so it stands in the first and does not widen it
         min(touched, key=lambda column: column.left).pieces[index] = piece
-
-
-def _overlap(column: Column, piece: Piece) -> float:
-    return min(column.right, piece.right) - max(column.left, piece.left)
 
 
 def _is_one_column(left: Column, right: Column, rules: Rules) -> bool:
@@ -69,8 +67,9 @@ def _is_one_column(left: Column, right: Column, rules: Rules) -> bool:
 
 
 def _heads(upper: Column, lower: Column) -> bool:
-    """Whether one column has only words, which are all above the other."""
-    is_above = max(upper.pieces) < min(lower.pieces)
+    """Whether one column has only words, which are all above the other, or above its amounts."""
+    amounts = [index for index, piece in lower.pieces.items() if is_amount(piece.text)]
+    is_above = max(upper.pieces) < min(amounts or lower.pieces)
     return is_above and not any(is_amount(piece.text) for piece in upper.pieces.values())
 
 
