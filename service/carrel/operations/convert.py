@@ -22,6 +22,9 @@ _PROSE = (*_MARKDOWN, ".txt", "")
 _CONVERTED_FROM = {".docx": _PROSE, ".pdf": _PROSE, ".xlsx": (*_PROSE, ".csv", ".tsv")}
 _OPENED_AS_THEY_ARE = {".doc": ("rtf", "html", "eml"), ".xls": ("html", "spreadsheetml", "eml")}
 """Word and Excel open these text formats under their old suffixes, and many programs export them so."""
+_ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # a new Office file with a password starts so too
+_OLD_OFFICE_KINDS = ("doc", "xls", "ppt", "msg")
 
 
 def changes_format(source: str, destination: str) -> bool:
@@ -64,10 +67,12 @@ def check_name_fits(jail: Jail, file: ExaminedEntry, destination: str) -> None:
 
 
 def _can_convert(jail: Jail, file: ExaminedEntry, destination: str) -> bool:
-    if not is_made_from_text(destination):
+    suffix = suffix_of(file.entry.path)
+    if not is_made_from_text(destination) or suffix not in _CONVERTED_FROM[suffix_of(destination)]:
         return False
-    is_known_text = suffix_of(file.entry.path) in _CONVERTED_FROM[suffix_of(destination)]
-    return is_known_text and is_plain_text(jail, file, named=destination)
+    if suffix in _MARKDOWN:  # it may start with a tag, and is still no web page
+        return is_plain_text(jail, file)
+    return is_plain_text(jail, file, named=destination)
 
 
 def _fits(jail: Jail, file: ExaminedEntry, destination: str) -> bool:
@@ -75,13 +80,15 @@ def _fits(jail: Jail, file: ExaminedEntry, destination: str) -> bool:
     if is_plain_text(jail, file, named=destination):
         return False
     start = file.start(HEAD)
+    source = file.entry.path
     wanted = documents.kind_of_binary(b"", destination)
-    found = documents.kind_of_binary(start, destination)
-    if found == wanted or found in _OPENED_AS_THEY_ARE.get(suffix_of(destination), ()):
+    if start.startswith(_ZIP) and wanted == "zip":
         return True
-    if (
-        found == "doc"
-    ):  # the old formats of Office all start so, and so do the new ones if they have a password
-        is_rightly_named = documents.kind_of_binary(b"", file.entry.path) in ("doc", "xls", "ppt", "msg")
-        return not (is_rightly_named and is_made_from_text(destination))
-    return not is_made_from_text(destination)  # a Word file is also a `.zip`
+    if start.startswith((_ZIP, _OLD_OFFICE)) and wanted not in ("pdf", "picture"):
+        # Many formats start so, and the first bytes may not tell them apart. A name that is right so far does.
+        by_name = documents.kind_of_binary(b"", source)
+        if start.startswith(_OLD_OFFICE):
+            return by_name not in _OLD_OFFICE_KINDS or wanted in _OLD_OFFICE_KINDS
+        return by_name in (wanted, "zip") or by_name != documents.kind_of_binary(start, destination)
+    found = documents.kind_of_binary(start, destination)
+    return found == wanted or found in _OPENED_AS_THEY_ARE.get(suffix_of(destination), ())

@@ -38,9 +38,10 @@ def _read_nearest(jail: Jail, plan: Plan, source: str, folder: str, room: int) -
     try:
         return _read(jail, plan, posixpath.join(folder, source), room)
     except CarrelError as error:
-        if not folder or error.code not in ("not_found", "not_a_directory", "forbidden"):
-            raise
-    return _read(jail, plan, source, room)
+        climbs = source.startswith("..")
+        if folder and not climbs and error.code in ("not_found", "not_a_directory"):
+            return _read(jail, plan, source, room)
+        raise
 
 
 def _read(jail: Jail, plan: Plan, path: str, room: int) -> bytes:

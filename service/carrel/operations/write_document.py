@@ -68,6 +68,9 @@ def make_document(
     jail: Jail, plan: Plan, path: str, text: str, *, folder: str, is_markdown: bool = True
 ) -> MadeDocument:
     """Make the document that `path` names. The paths of its pictures start at `folder`."""
+    plan.node(
+        path
+    )  # looked up now, so that a file which another program puts there meanwhile is not replaced
     content = text.encode()
     suffix = suffix_of(path)
     _check_content(path, content)

@@ -31,6 +31,7 @@ _ADDRESS = re.compile(r"https?://|mailto:|tel:", re.IGNORECASE)
 _MISSED_BOLD = re.compile(r"\*\*([^\s*](?:[^*]*[^\s*])?)\*\*")
 _MISSED_PICTURE = re.compile(r"!\[[^\[\]]*\]\([^()]* [^()]*\)")
 _UNWRITABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+_LONGEST_ADDRESS = 2000  # Word takes little more
 SHORTEST_WRAPPED_LINE = 60
 
 
@@ -106,7 +107,7 @@ class InlineReader:
     def _add_link(self, node: SyntaxTreeNode) -> None:
         target = str(node.attrs["href"])
         anchor = self._anchors.get(slug(unquote(target)))
-        if _ADDRESS.match(target):
+        if _ADDRESS.match(target) and len(target) <= _LONGEST_ADDRESS:
             self._link = target
         elif target.startswith("#") and anchor:
             self._link = f"#{anchor}"
@@ -122,7 +123,8 @@ class InlineReader:
             self._inlines.append(Picture(unquote(source), description))
             return
         self._remarks.add(Remark.REMOTE_PICTURE, source)
-        self._inlines.append(Text(description or source, link=self._link or source))
+        link = source if len(source) <= _LONGEST_ADDRESS else ""
+        self._inlines.append(Text(description or source, link=self._link or link))
 
     def _add_footnote(self, label: str) -> None:
         if footnote := self._footnote(label):

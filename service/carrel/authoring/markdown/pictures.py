@@ -84,5 +84,6 @@ def _encoded(original: Image.Image, dpi: float) -> PreparedPicture:
     picture.info.clear()
     kind = "jpeg" if original.format in ("JPEG", "MPO") else "png"
     saved = io.BytesIO()
-    picture.save(saved, kind, quality=90)
+    resolution = picture.width * _POINTS_PER_INCH / width  # so that it keeps its size if it is used again
+    picture.save(saved, kind, quality=90, dpi=(resolution, resolution))
     return PreparedPicture(saved.getvalue(), kind, width, height)

@@ -15,7 +15,7 @@ class Remark(Enum):
     HTML = "HTML is shown as typed, since only Markdown is formatted"
     COMMENT = "Comments were left out"
     CONTROL = "Control characters were left out"
-    LINK = "Links that lead to no web page, address or heading are plain text"
+    LINK = "Links that are very long, or lead to no web page, address or heading, are plain text"
     REMOTE_PICTURE = "Pictures are never fetched, so these became links"
     BROKEN_PICTURE = "A picture's path that has spaces needs <> around it, so these are shown as typed"
     MISSING_FOOTNOTE = "Footnotes that have no text, or are cited in a footnote, are shown as typed"

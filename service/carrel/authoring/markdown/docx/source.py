@@ -43,6 +43,10 @@ class _Container(NamedTuple):
     prefix: str
     """What its lines start with."""
 
+    def holds(self, indent: int) -> bool:
+        """Whether a block with that indent lies in it, or in new quotes within it."""
+        return indent >= self.indent and (indent - self.indent) % QUOTE_INDENT == 0
+
 
 def markdown_source(docx: bytes, *, picture_paths: dict[str, str]) -> Authored:
     """`picture_paths` has the path by which each of its pictures is reached, under the SHA-256 of its bytes."""
@@ -110,7 +114,7 @@ class _SourceReader:
             if not text and not label:
                 continue
             indent = _indent_of(element) - (LIST_INDENT if label else 0)
-            while containers and containers[-1].indent > indent:
+            while containers and not containers[-1].holds(indent):
                 containers.pop()
             is_tight = label and follows_an_item and find(element, "pPr/spacing") is None
             if lines and not is_tight:

@@ -27,6 +27,12 @@
     <w:name w:val="Normal"/><w:qFormat/>
     <w:pPr><w:widowControl/></w:pPr>
   </w:style>
+  <w:style w:type="character" w:default="1" w:styleId="DefaultParagraphFont">
+    <w:name w:val="Default Paragraph Font"/><w:semiHidden/>
+  </w:style>
+  <w:style w:type="table" w:default="1" w:styleId="TableNormal">
+    <w:name w:val="Normal Table"/><w:semiHidden/>
+  </w:style>
   {% call paragraph_style("BodyText", "Body Text") %}
     <w:pPr><w:spacing w:after="160" w:line="276" w:lineRule="auto"/></w:pPr>
   {% endcall %}
@@ -100,7 +106,7 @@
     <w:rPr>{{ font("Courier New") }}<w:noProof/></w:rPr>
   </w:style>
   <w:style w:type="table" w:styleId="TableGrid">
-    <w:name w:val="Table Grid"/>
+    <w:name w:val="Table Grid"/><w:basedOn w:val="TableNormal"/>
     <w:tblPr>
       <w:tblBorders>
         {% for side in ("top", "left", "bottom", "right", "insideH", "insideV") %}
