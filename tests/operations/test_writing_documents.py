@@ -101,7 +101,7 @@ def test_a_copy_of_text_to_a_documents_name_is_converted(agent):
 
 def test_a_new_name_under_which_a_file_would_not_open_is_refused(agent):
     for name in ("a.md", "a.csv", "a.html", "a.docx"):
-        agent.write(name, "<p>Text</p>")
+        agent.write(name, "<p>Text</p>" if name == "a.html" else "Text")
     for tool, source, destination, way in [
         ("move_file", "a.md", "b.docx", "Copy it"),
         ("move_file", "a.csv", "b.xlsx", "Copy it"),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from carrel import authoring, documents
 from carrel.authoring import made_mark
+from carrel.change.paths import with_ancestors
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import ExaminedEntry
@@ -68,9 +69,7 @@ def make_document(
     jail: Jail, plan: Plan, path: str, text: str, *, folder: str, is_markdown: bool = True
 ) -> MadeDocument:
     """Make the document that `path` names. The paths of its pictures start at `folder`."""
-    plan.node(
-        path
-    )  # looked up now, so that a file which another program puts there meanwhile is not replaced
+    _rely_on_free_name(plan, path)
     content = text.encode()
     suffix = suffix_of(path)
     _check_content(path, content)
@@ -92,6 +91,14 @@ def make_document(
         is_markdown=is_markdown,
     )
     return MadeDocument(made.data, made.facts)
+
+
+def _rely_on_free_name(plan: Plan, path: str) -> None:
+    """If nothing is at a path, have the call refused should another program put a file there during the work."""
+    for step in with_ancestors(path):
+        folder = plan.node(posixpath.dirname(step))
+        if folder and plan.node(step) is None:
+            folder.absent.add(posixpath.basename(step))
 
 
 def _check_content(path: str, content: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import unicodedata
 from collections.abc import Iterator
 from importlib import resources
@@ -14,19 +15,23 @@ from carrel.authoring.markdown import tree
 from carrel.authoring.markdown.pictures import PreparedPicture
 from carrel.authoring.markdown.table_widths import CELL_PADDING
 from carrel.authoring.markdown.typesetting import typeset
-from carrel.errors import CarrelError
+from carrel.errors import CarrelError, quoted
 
 _LAYOUT = resources.files(__package__).joinpath("pdf.typ").read_text(encoding="utf-8")
 _MOST_LETTERS_NAMED = 8
+_WORD = re.compile(r'[^\s"\\]+')
 
 
 def write_pdf(document: tree.Document, pictures: dict[str, PreparedPicture]) -> bytes:
     try:
         return _typeset(document, pictures)
     except typst.TypstError:
-        letters = [letter for letter in dict.fromkeys(_as_json(document.blocks)) if not letter.isascii()]
-        if missing := list(islice(_without_a_font(letters, document.page), _MOST_LETTERS_NAMED + 1)):
-            raise _no_font(missing) from None
+        text = _as_json(document.blocks)
+        # Fonts may have each letter of a word, and yet none have a letter with its accent.
+        for pieces in (list(text), _WORD.findall(text)):
+            suspects = [piece for piece in dict.fromkeys(pieces) if not piece.isascii()]
+            if missing := list(islice(_without_a_font(suspects, document.page), _MOST_LETTERS_NAMED + 1)):
+                raise _no_font(missing) from None
         raise
 
 
@@ -82,5 +87,7 @@ def _no_font(letters: list[str]) -> CarrelError:
 
 
 def _name_of(letter: str) -> str:
+    if len(letter) > 1:
+        return quoted(letter, 40)
     code = f"U+{ord(letter):04X}"
     return code if unicodedata.category(letter).startswith("C") else f"{letter} ({code})"

@@ -23,14 +23,18 @@
 
 #let direction(node) = if node.is_right_to_left { rtl } else { ltr }
 
+// In Latin, Greek or Cyrillic. Other scripts join their letters, or may be broken anywhere as it is.
+#let long-word = regex("[!-~\u{A1}-\u{52F}]{6,}")
+
 // Lets a line end within a word of `length` letters or more, which would else run over the edge.
 #let breakable(words, length) = {
-  let long-word = regex("[!-~\p{Latin}\p{Greek}\p{Cyrillic}]{" + str(length) + ",}")
   let done = 0
   for word in words.matches(long-word) {
-    [#words.slice(done, word.start)]
-    word.text.clusters().map(letter => [#letter]).join(box())
-    done = word.end
+    if word.text.codepoints().len() >= length {
+      [#words.slice(done, word.start)]
+      word.text.clusters().chunks(2).map(letters => [#letters.join()]).join(box())
+      done = word.end
+    }
   }
   [#words.slice(done)]
 }

@@ -21,8 +21,8 @@ _COULD_BE_MARKUP = re.compile(
     r"[\\`*]|~(?=~)|(?<=~)~|&(?=#?\w+;)|<(?=[\w/!?])|\[(?=\^)|\](?=[(\[:])|!$"
     r"|(?<![^\W_])_(?![ _]|$)|(?<=[^\s_])_(?![^\W_])"
 )
-_COULD_START_A_BLOCK = re.compile(r"^(?=#{1,6}(?: |$)|>|[-+](?: |$)|[-=]+ *$|_{3,7}$|\|)", re.MULTILINE)
-_COULD_START_AN_ITEM = re.compile(r"^(\d{1,9})(?=[.)](?: |$))", re.MULTILINE)
+_COULD_START_A_BLOCK = re.compile(r"^ *(?=#{1,6}(?: |$)|>|[-+](?: |$)|[-=]+ *$|_{3,7}$|\|)", re.MULTILINE)
+_COULD_START_AN_ITEM = re.compile(r"^ *(\d{1,9})(?=[.)](?: |$))", re.MULTILINE)
 _SPACE_AROUND = re.compile(r"(\s*)(.*?)(\s*)", re.DOTALL)
 
 
