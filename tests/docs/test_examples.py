@@ -13,6 +13,12 @@ def test_a_pages_requests_get_the_answers_that_it_shows(page, server, token_of, 
     check_examples(examples_of(f"docs/{page}"), tmp_path, variables)
 
 
+def test_the_page_on_writing_goes_on_from_the_one_on_files(server, token_of, tmp_path):
+    variables = {"CARREL_URL": server.url, "CARREL_TOKEN": token_of("admin")}
+    first, *_ = examples_of("docs/files.md")
+    check_examples([first, *examples_of("docs/writing.md")], tmp_path, variables)
+
+
 def test_the_first_backup_and_restore_print_what_the_page_shows(env, agent, tmp_path):
     """The page's other commands need PostgreSQL, and tests/deploy/test_manual.py runs them."""
     agent.write("a.txt", "kept")

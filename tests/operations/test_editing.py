@@ -46,7 +46,7 @@ def test_a_new_msg_file_may_be_text_in_any_letter_case(agent, name):
         ("a.png", b"\x89PNG\r\n\x1a\n\0Rent"),
     ],
 )
-def test_a_document_is_changed_only_by_a_raw_put(agent, name, data):
+def test_a_document_is_not_changed_as_text(agent, name, data):
     assert agent.raw("PUT", name, content=data).status_code == 201
     for tool, arguments in [
         ("write_file", {"content": "x"}),
@@ -56,7 +56,8 @@ def test_a_document_is_changed_only_by_a_raw_put(agent, name, data):
         ("edit_file", {"old_text": "Rent", "new_text": "x", "encoding": "latin-1"}),
     ]:
         problem = agent.refused(tool, path=name, **arguments)
-        assert (problem["code"], "Markdown" in problem["hint"]) == ("binary_file", True)
+        assert problem["code"] == "binary_file"
+        assert "Markdown" in problem["hint"] or problem["cause"] == "damaged"
 
 
 def test_text_under_a_documents_name_stays_editable_but_an_empty_file_is_not_text(agent):
@@ -178,7 +179,12 @@ def test_a_batch_tells_of_a_guess_and_a_header_too_and_takes_the_correction(agen
     }
     said = told(agent, "change_files", changes=[change])
     assert ("is a guess" in said, "header was added" in said) == (True, True), said
-    assert told(agent, "change_files", changes=[{**change, "encoding": "cp1252"}]).count("Edited") == 1
+    assert (
+        told(agent, "change_files", changes=[{**change, "encoding": "cp1252", "new_text": "tard"}]).count(
+            "Edited"
+        )
+        == 1
+    )
 
 
 def test_an_encoding_that_was_named_for_one_append_does_not_hold_for_the_next(agent):

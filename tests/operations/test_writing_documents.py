@@ -9,7 +9,7 @@ import pypdfium2
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
-from carrel.operations import write_document
+from carrel import authoring
 
 
 def paragraphs(path):
@@ -58,13 +58,13 @@ def test_a_document_is_replaced_only_while_it_is_as_carrel_made_it(agent, name, 
 def test_a_save_while_the_document_is_being_made_is_not_replaced(agent, monkeypatch, exists):
     if exists:
         agent.write("a.docx", "One")
-    make = write_document.make_document
+    make = authoring.run
 
     def make_while_a_person_saves(*arguments, **options):
         (agent.root / "a.docx").write_bytes(b"PK\x03\x04\0 theirs")
         return make(*arguments, **options)
 
-    monkeypatch.setattr(write_document, "make_document", make_while_a_person_saves)
+    monkeypatch.setattr(authoring, "run", make_while_a_person_saves)
     assert agent.post("write_file", path="a.docx", content="Two").status_code == 409
     assert (agent.root / "a.docx").read_bytes().endswith(b"theirs")
 
