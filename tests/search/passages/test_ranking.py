@@ -1,6 +1,8 @@
 """Which spellings find each other, what comes first, and how much of it is given."""
 
+import io
 import textwrap
+import zipfile
 
 import pytest
 
@@ -68,12 +70,12 @@ def test_two_words_find_them_as_one_and_numbers_between_commas_stay_numbers(path
         ("organ", "organs", "organization organization"),
         ("policy", "policies", "police"),
         ("universe", "universe", "university university"),
-        ("payment", "payment and more", "payments and more"),
+        ("payment", "payment", "payments for the rent"),
     ],
 )
 def test_what_was_typed_comes_before_what_is_only_like_it(paths, put, query, right, wrong):
     put("first.txt", f"See {wrong}.")
-    put("second.txt", f"See {right} for the rent." if query != "payment" else f"See {right}.")
+    put("second.txt", f"See {right} for the rent.")
     assert paths(query)[0] == "second.txt"
 
 
@@ -195,3 +197,13 @@ def test_a_guessed_encoding_is_named_where_it_may_show_or_hide_a_passage(find, p
     put("menu.txt", "Une crème")
     assert "encoding guessed as" in FIND_PASSAGES.render(find("total"))
     assert "'bill.txt' is a guess" in find("crème")["hint"]
+
+
+def test_only_the_member_whose_encoding_is_a_guess_says_so(find, put):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        archive.writestr("old.txt", "Total à régler au café, déjà payé".encode("cp1252"))
+        archive.writestr("new.txt", "Total à payer")
+    put("a.zip", data.getvalue())
+    guessed = {passage["part_path"]: "guessed_encoding" in passage for passage in find("total")["passages"]}
+    assert guessed == {"a.zip/old.txt": True, "a.zip/new.txt": False}

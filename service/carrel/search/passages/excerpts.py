@@ -8,10 +8,10 @@ from carrel.search.passages.headings import is_table_row
 from carrel.search.passages.spellings import fold
 from carrel.search.passages.words import Terms
 
-_LEAST_LINE_SHARE = 0.7
+_LEAST_LINE_SHARE = 0.5
 """A line matters if its words are worth this much of the best line's."""
 _CHARS_BEFORE = 100
-_CHARS_AFTER = 150
+_CHARS_AFTER = 200
 _LEAST_SAVED_CHARS = 100
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _STATEMENT_END = re.compile(r"[.!。！।][\"'”’)]*\s*$")

@@ -9,7 +9,7 @@ _MOST_TITLE_CHARS = 100
 _MOST_HEADER_CHARS = 500
 _SENTENCE_ENDS = tuple(".,;?!。？！")
 _TABLE_SUFFIXES = (".csv", ".tsv")
-_TABLE_HEADER = re.compile(r"^(\|.*)\n\|[ :]*-[-|: ]*\r?$", re.MULTILINE)
+_FIRST_ROW = re.compile(r"^(?!\|).*\n(\|.*)", re.MULTILINE)
 
 
 def page_title(page_start: str) -> str:
@@ -18,7 +18,7 @@ def page_title(page_start: str) -> str:
     titles = []
     for words in islice(lines, _TITLE_LINES):
         line = " ".join(words)
-        if len(words) > _MOST_TITLE_WORDS or len(line) > _MOST_TITLE_CHARS:
+        if is_table_row(line) or len(words) > _MOST_TITLE_WORDS or len(line) > _MOST_TITLE_CHARS:
             break
         if not line[0].islower() and not line.endswith(_SENTENCE_ENDS):
             titles.append(line)
@@ -42,14 +42,18 @@ class TableHeaders:
         self._is_one_table = path.lower().endswith(_TABLE_SUFFIXES)
         self._header = ""
 
-    def advance(self, passage: str) -> str:
-        """Take the next passage, and return the header of the table that it continues, or ""."""
-        above = self._header
+    def advance(self, passage: str, *, follows_directly: bool) -> str:
+        """Take the next passage, and return the first row of the table that it continues, or ""."""
+        first_line = passage.partition("\n")[0]
         if self._is_one_table:
-            self._header = above or passage.partition("\n")[0][:_MOST_HEADER_CHARS]
+            above = self._header
+            self._header = above or first_line[:_MOST_HEADER_CHARS]
             return above
-        if not is_table_row(passage) or _TABLE_HEADER.match(passage):
-            above = ""
-        headers = _TABLE_HEADER.findall(passage) if "\n|" in passage else []
-        self._header = headers[-1][:_MOST_HEADER_CHARS] if headers else above
+        above = self._header if follows_directly and is_table_row(first_line) else ""
+        last_line = passage.rstrip().rpartition("\n")[2]
+        if is_table_row(last_line):
+            headers = [above or first_line, *_FIRST_ROW.findall(passage)]
+            self._header = headers[-1][:_MOST_HEADER_CHARS]
+        else:
+            self._header = ""
         return above

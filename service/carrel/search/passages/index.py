@@ -27,7 +27,7 @@ from carrel.search.passages.segments import ENTRY_BYTES, DamagedError, IndexedFi
 SEGMENT_SUFFIX = ".terms"
 VECTORS_SUFFIX = ".vectors"
 
-_FORMAT = 3  # raise it when passages, terms or a segment's layout change
+_FORMAT = 4  # raise it when passages, terms or a segment's layout change
 _BUILT_IN_THREAD_BYTES = 32 << 10
 _SMALL_SEGMENT_BYTES = 8 << 20
 _MERGED_SEGMENT_BYTES = 12 << 20

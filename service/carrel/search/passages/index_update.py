@@ -206,6 +206,7 @@ def _describe(file: IndexedFile, content: TextContent | None) -> FileToIndex:
     if document is None:
         return FileToIndex(file, content.encoding.codec, content.encoding.unit)
     file = file._replace(provisional=document.awaits_recognition or "retry_at" in document.record)
+    file = file._replace(guessed=bool(document.guessed_encodings))
     part_lines = [line for line, _, _ in document.record["parts"]]
     return FileToIndex(file, breaks=[*document.pages, *part_lines], headings=document.headings)
 

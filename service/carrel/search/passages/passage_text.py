@@ -57,9 +57,12 @@ class PassageReader(ExitStack):
         if content.encoding.guessed:
             passage["guessed_encoding"] = content.encoding.name
         if document := content.document:
+            part_path = document.part_path_at(row.line)
+            if guess := document.guessed_encodings.get(part_path):
+                passage["guessed_encoding"] = guess
             if part := document.part_at(row.line):
                 passage["part"] = part
-                passage["part_path"] = f"{passage['path']}/{document.part_path_at(row.line)}"
+                passage["part_path"] = f"{path}/{part_path}"
             if documents.FORMATS[document.record["kind"]].bytes_are == "markup":
                 passage["view"] = "text"
         return passage

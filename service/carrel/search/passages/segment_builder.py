@@ -157,7 +157,8 @@ def _cut_passages(to_index: FileToIndex, encoding: Encoding, text: str) -> Itera
             is_whole_lines = start == line_start and (passage.endswith("\n") or end == len(text))
             column = 0 if is_whole_lines else start - line_start + 1
             titles = " ".join(section.title for section in open_sections)
-            context = f"{titles} {tables.advance(passage)}"
+            header = tables.advance(passage, follows_directly=not gap)
+            context = f"{titles} {header}"
             yield _CutPassage(passage, context, f"{titles} {title_of_page}", byte_offset, size, line, column)
         previous_end = end
         byte_offset += size
