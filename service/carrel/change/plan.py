@@ -67,6 +67,22 @@ class Plan(PlanTree):
         self._deleted: list[Node] = []
         """Deleted nodes whose room has not been subtracted from `_growth`. That waits until the room is needed."""
 
+    def take_over(self, draft: "Plan") -> None:
+        """Adopt a plan that was made without the lock, and check the quota again. Keep `draft` open until the end."""
+        self.root = draft.root
+        self.changed_folders = draft.changed_folders
+        self._on_disk = draft._on_disk
+        self._orders = draft._orders
+        self._growth = draft._growth
+        self._bytes_to_stage = draft._bytes_to_stage
+        self._deleted = draft._deleted
+        self.admit(size=0, files=0)
+
+    @property
+    def bytes_to_stage(self) -> int:
+        """How much new content has been admitted."""
+        return self._bytes_to_stage
+
     @property
     def depends_on_old_content(self) -> bool:
         """Whether making this change twice could differ from making it once."""
@@ -176,6 +192,7 @@ class Plan(PlanTree):
             self.jail.scope.require_writable(node.origin)
             if node.kind != "directory":
                 self.changed_folders.add(node.home.folder)
+        self.edits += 1
         node.kind = state.kind
         node.wanted = state
         node.content = content and self._within_memory(content)

@@ -21,6 +21,8 @@ class PlanTree:
         self.jail = jail
         self.root = Node("directory", ".")
         self.changed_folders: set[Node] = set()
+        self.edits = 0
+        """Grows whenever the tree, or what a node is to become, is changed."""
         self._on_disk: dict[str, Node] = {}
 
     def node(self, path: str) -> Node | None:
@@ -126,6 +128,7 @@ class PlanTree:
     def _folder_for(self, path: str) -> Node:
         """The folder that a path is about to change in, which is made if need be."""
         self.jail.scope.require_writable(path)
+        self.edits += 1
         folder = self.root
         for name in path.split("/")[:-1]:
             if self._child(folder, name) is None:

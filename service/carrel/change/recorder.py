@@ -94,6 +94,8 @@ class Recorder:
         self.author = author
         self.back_to: int | None = None
         """Set by a checkpoint's roll-back: the last change before that checkpoint."""
+        self.script: str | None = None
+        """Set by a script: its code, which is kept in the call's first row."""
         self.change_id: int | None = None
         """After `number_rows`: the call's first entry in the history, if it changed anything."""
         self.log = ChangeLog(store.db, workspace_id)
@@ -307,7 +309,7 @@ class Recorder:
         }
         batches = [([change], _OTHER_PROGRAM) for change in self._outside_changes]
         batches.append((self._own_changes, caller))
-        shared = {"workspace_id": self.workspace_id, "at": now_ms()}
+        shared = {"workspace_id": self.workspace_id, "at": now_ms(), "script": None}
         rows: list[dict[str, Any]] = []
         next_id = self.last_change + 1
         for batch, author in batches:
@@ -316,4 +318,6 @@ class Recorder:
                 for row in rows_for(change):
                     rows.append({**row, **shared, **author, "batch": first_id, "id": next_id})
                     next_id += 1
+        if self._own_changes:  # they are the last batch
+            rows[first_id - next_id]["script"] = self.script
         return rows

@@ -222,6 +222,7 @@ changes = Table(
     Column("back_to", BigInteger),  # for a checkpoint's roll-back: the last change before that checkpoint
     Column("reverses", Text),  # for an undo: the changes to this file that it took back, as a JSON list
     Column("old_path", LargeBinary),  # where what it replaced was last seen, if that was at another path
+    Column("script", Text),  # in the first row of a script's change: its code
     Index(None, "workspace_id", "path_key", "id"),
     Index(
         "ix_changes_moves",

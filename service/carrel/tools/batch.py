@@ -80,12 +80,22 @@ class _ParsedChange(NamedTuple):
 
 def change_files(workspace: Workspace, changes: list[Any]) -> BatchResult:
     """Make the changes in order, as one entry of the history."""
-    _check_count(len(changes), workspace.store.settings.max_batch_changes)
+    parsed = _parse_all(changes, workspace.store.settings.max_batch_changes)
+    return workspace.change(BATCH, partial(_plan_all, parsed))
+
+
+def plan_changes(plan: Plan, changes: list[Any]) -> BatchResult:
+    """Add the changes to a plan that holds others too, as a script's does."""
+    return _plan_all(_parse_all(changes, plan.jail.settings.max_batch_changes), plan)
+
+
+def _parse_all(changes: list[Any], most: int) -> list[_ParsedChange]:
+    _check_count(len(changes), most)
     parsed = []
     for index, given in enumerate(changes):
         with _blaming_change(index, len(changes)):
             parsed.append(_parse_change(given))
-    return workspace.change(BATCH, partial(_plan_all, parsed))
+    return parsed
 
 
 def _plan_all(changes: list[_ParsedChange], plan: Plan) -> BatchResult:

@@ -35,6 +35,7 @@ _SHARES: dict[ThreadPoolName, Shares] = {
     "read": Shares("read", workspace=12, user=16),
     "write": Shares("write", workspace=4, user=24),
     "search": Shares("search", workspace=2, user=4),
+    "script": Shares("script", workspace=2, user=4),
 }
 
 
@@ -49,7 +50,7 @@ class _QueuedChange:
 
 
 class Dispatcher(threading.local):
-    """Three thread pools, for reads, writes and searches, so that no kind of work starves another.
+    """Four thread pools, for reads, writes, searches and scripts, so that no kind of work starves another.
 
     It is local to a thread, so an app that is run by several event loops has a set of pools for each.
     """
@@ -65,6 +66,7 @@ class Dispatcher(threading.local):
             "read": read_pool,
             "write": ThreadPool("write", most=48, at_once=4, long_after=0.025),
             "search": ThreadPool("search", most=8, at_once=4, long_after=0.01),
+            "script": ThreadPool("script", most=16, at_once=4, long_after=0.01),
         }
 
     def new_call(self, thread_pool: ThreadPoolName, hang_up: HangUp | None = None) -> DispatchedCall:

@@ -70,8 +70,8 @@ from carrel.tools.former_names import view_with_former_names
 from carrel.workspaces.access import Workspace
 
 ToolResult = Mapping[str, Any]
-ThreadPoolName = Literal["read", "write", "search"]
-"""The name of one of a server's thread pools. There are three, so that searches and writes never starve reads."""
+ThreadPoolName = Literal["read", "write", "search", "script"]
+"""The name of one of a server's thread pools. There are four, so that no kind of work starves another."""
 
 _LARGEST_COUNT = 1 << 53
 _MOST_FAULTS_EXPLAINED = 5
@@ -100,8 +100,13 @@ class Tool:
 
     @property
     def read_only(self) -> bool:
-        """Whether a read-only token may call it."""
-        return self.thread_pool != "write"
+        """Whether it never changes anything."""
+        return self.thread_pool in ("read", "search")
+
+    @property
+    def needs_write_access(self) -> bool:
+        """Whether a read-only token is refused outright. It may run a script, which fails if it writes."""
+        return self.thread_pool == "write"
 
     def call(self, workspace: Workspace, given: Any) -> ToolResult:
         """Check the arguments that a caller gave, and run the tool."""
@@ -109,7 +114,7 @@ class Tool:
 
     def parse_for(self, workspace: Workspace, given: Any) -> dict[str, Any]:
         """As `parse`, but a caller who may not use the tool is told that first."""
-        if not self.read_only:
+        if self.needs_write_access:
             workspace.caller.require_writable()
         return self.parse(given)
 

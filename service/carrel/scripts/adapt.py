@@ -1,0 +1,227 @@
+"""Rewrites the common Python that Monty lacks, so that a script which is right for CPython runs as it is.
+
+The script is only parsed here, never run. Most rewrites turn a call into one of `guest/builtins_.py`, which runs in
+the sandbox too. What the server's own Python cannot parse is left as it is, for Monty to judge.
+"""
+
+import ast
+import threading
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from carrel.scripts import guest
+
+_FILE_NAME = "<script>"
+_HELPERS = "_carrel"
+_FUNCTIONS = {"sorted": "sorted_", "map": "map_", "exit": "exit_", "quit": "exit_"}
+_FUNCTIONS_WITH_KEYWORD = {
+    ("min", "key"): "min_",
+    ("max", "key"): "max_",
+    ("print", "file"): "print_",
+    ("open", "encoding"): "open_",
+    ("open", "errors"): "open_",
+}
+_METHODS = {"sort", "relative_to", "is_relative_to", "touch", "writelines", "isocalendar", "translate"}
+_METHODS_WITH_ENCODING = {"read_text", "write_text", "open"}
+_ATTRIBUTES = {
+    "sys.exit": f"{_HELPERS}.exit_",
+    "sys.stdout.write": f"{_HELPERS}.write_out",
+    "sys.stderr.write": f"{_HELPERS}.write_out",
+    "str.maketrans": f"{_HELPERS}.maketrans",
+    "re.sub": f"{_HELPERS}.re_sub",
+    "re.subn": f"{_HELPERS}.re_subn",
+    "re.U": "0",
+    "re.UNICODE": "0",
+    "collections.OrderedDict": "dict",
+    "datetime.UTC": "datetime.timezone.utc",
+    "pathlib.PurePath": "pathlib.Path",
+    "pathlib.PurePosixPath": "pathlib.Path",
+}
+_NAMES = {"IOError": "OSError", "UnicodeError": "ValueError"}
+_IMPORTED_NAMES = {
+    "collections.OrderedDict": "dict",
+    "pathlib.PurePath": f"{_HELPERS}.Path",
+    "pathlib.PurePosixPath": f"{_HELPERS}.Path",
+    "__future__.annotations": "None",
+}
+
+warnings.filterwarnings("ignore", module=_FILE_NAME)  # such as of "\d" in a script's string
+_parser_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class AdaptedScript:
+    code: str
+    original_lines: list[int] = field(default_factory=list)
+    """For each of its statements, the line on which that began in the original. Empty if nothing was rewritten."""
+
+    def original_line(self, line: int) -> int:
+        if not self.original_lines:
+            return line
+        starts = (statement.lineno for statement in _statements(_parse(self.code)))
+        pairs = zip(starts, self.original_lines, strict=False)
+        return max((pair for pair in pairs if pair[0] <= line), default=(line, line))[1]
+
+
+def adapt(code: str) -> AdaptedScript:
+    try:
+        tree = _parse(code)
+        adapter = _Adapter(_names_defined_in(tree))
+        adapter.visit(tree)
+        if not adapter.has_rewritten:
+            return AdaptedScript(code)
+        if adapter.needs_helpers:
+            tree.body.insert(0, ast.Import([ast.alias(guest.name_for("builtins_"), _HELPERS)]))
+        ast.fix_missing_locations(tree)
+        return AdaptedScript(ast.unparse(tree), [statement.lineno for statement in _statements(tree)])
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return AdaptedScript(code)
+
+
+class _Adapter(ast.NodeTransformer):
+    def __init__(self, own_names: set[str]) -> None:
+        self.has_rewritten = False
+        self.needs_helpers = False
+        self._own_names = own_names
+
+    # Imports
+
+    def visit_Import(self, node: ast.Import) -> ast.AST:
+        for alias in node.names:
+            if alias.name in guest.MODULES:
+                alias.asname = alias.asname or alias.name
+                alias.name = guest.name_for(alias.name)
+                self.has_rewritten = True
+        return node
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
+        statements: list[ast.stmt] = [node]
+        if node.module in guest.MODULES:
+            node.module = guest.name_for(node.module)
+            self.has_rewritten = True
+        for alias in list(node.names):
+            if stand_in := _IMPORTED_NAMES.get(f"{node.module}.{alias.name}"):
+                node.names.remove(alias)
+                target = ast.Name(alias.asname or alias.name, ast.Store())
+                statements.append(ast.copy_location(ast.Assign([target], self._expression(stand_in)), node))
+        return statements if node.names else statements[1:]
+
+    # Statements
+
+    def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
+        self.generic_visit(node)
+        self.has_rewritten = True
+        statements: list[ast.stmt] = []
+        for target in node.targets:
+            if not isinstance(target, ast.Subscript):
+                statements.append(ast.Assign([target], ast.Constant(None)))
+            elif isinstance(target.slice, ast.Slice):
+                statements.append(ast.Assign([target], ast.List([], ast.Load())))
+            else:
+                statements.append(ast.Expr(self._helper_call("delete", [target.value, target.slice], [])))
+        return [ast.copy_location(statement, node) for statement in statements]
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.value, ast.GeneratorExp):
+            node.value = self._as_iterator(node.value)
+        return node
+
+    # Expressions
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        if node.id in _NAMES and node.id not in self._own_names:
+            return self._expression(_NAMES[node.id])
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if stand_in := _ATTRIBUTES.get(_dotted_name(node)):
+            return self._expression(stand_in)
+        self.generic_visit(node)
+        if node.attr == "parents" and isinstance(node.ctx, ast.Load):
+            return self._helper_call("parents", [node.value], [])
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        for keyword in node.keywords:
+            if keyword.arg == "key":
+                keyword.value = self._as_function(keyword.value)
+        if isinstance(node.func, ast.Name) and node.func.id not in self._own_names:
+            return self._builtin_call(node, node.func.id)
+        if isinstance(node.func, ast.Attribute) and node.func.attr not in self._own_names:
+            return self._method_call(node, node.func)
+        return node
+
+    def _builtin_call(self, node: ast.Call, name: str) -> ast.AST:
+        if name in ("map", "filter") and node.args:
+            node.args[0] = self._as_function(node.args[0])
+        if name == "next" and node.args and isinstance(node.args[0], ast.GeneratorExp | ast.Call):
+            node.args[0] = self._as_iterator(node.args[0])
+        if name in _FUNCTIONS:
+            return self._helper_call(_FUNCTIONS[name], node.args, node.keywords)
+        for keyword in node.keywords:
+            if helper := _FUNCTIONS_WITH_KEYWORD.get((name, keyword.arg or "")):
+                return self._helper_call(helper, node.args, node.keywords)
+        return node
+
+    def _method_call(self, node: ast.Call, method: ast.Attribute) -> ast.AST:
+        names_encoding = any(keyword.arg in ("encoding", "errors") for keyword in node.keywords)
+        is_missing = method.attr in _METHODS or method.attr == "sub"
+        if is_missing or (method.attr in _METHODS_WITH_ENCODING and names_encoding):
+            return self._helper_call(f"method_{method.attr}", [method.value, *node.args], node.keywords)
+        return node
+
+    def _as_function(self, node: ast.expr) -> ast.expr:
+        """Monty has no methods as values, such as `str.lower` or `totals.get`. A lambda calls one in their place."""
+        if not isinstance(node, ast.Attribute):
+            return node
+        if _dotted_name(node) == f"str.{node.attr}":
+            return self._expression(f"lambda text, *rest: text.{node.attr}(*rest)")
+        if node.attr in ("get", "index", "count", "match", "search", "fullmatch", "format", "join", "find"):
+            bind = self._expression(f"lambda owner: lambda *values: owner.{node.attr}(*values)")
+            return ast.Call(bind, [node.value], [])
+        return node
+
+    def _as_iterator(self, node: ast.expr) -> ast.expr:
+        """Monty makes a list of a generator expression, and of `zip` and its like."""
+        return ast.Call(self._expression("iter"), [node], [])
+
+    def _helper_call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> ast.Call:
+        return ast.Call(self._expression(f"{_HELPERS}.{name}"), arguments, keywords)
+
+    def _expression(self, source: str) -> ast.expr:
+        self.has_rewritten = True
+        if source.startswith(_HELPERS):
+            self.needs_helpers = True
+        statement = _parse(source).body[0]
+        assert isinstance(statement, ast.Expr)
+        return statement.value
+
+
+def _parse(code: str) -> ast.Module:
+    with _parser_lock:  # before Python 3.13, two threads may upset its count of depth
+        return ast.parse(code, _FILE_NAME)
+
+
+def _statements(tree: ast.AST) -> Iterator[ast.stmt]:
+    return (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+
+
+def _names_defined_in(tree: ast.AST) -> set[str]:
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            names.add(node.name)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.arg):
+            names.add(node.arg)
+    return names
+
+
+def _dotted_name(node: ast.expr) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{_dotted_name(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""

@@ -1,0 +1,178 @@
+"""The functions and methods that `adapt.py` calls in place of Monty's own."""
+
+import re
+import sys
+from collections import namedtuple
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+IsoCalendarDate = namedtuple("IsoCalendarDate", ["year", "week", "weekday"])
+
+# Ordering. Monty compares no paths, and its callbacks cannot use files, so the keys are worked out first.
+
+
+def _keys(items: list[Any], key: Any) -> list[Any]:
+    keys = items if key is None else [key(item) for item in items]
+    if keys and isinstance(keys[0], Path):
+        return [path.parts for path in keys]
+    return keys
+
+
+def sorted_(values: Any, key: Any = None, reverse: bool = False) -> list[Any]:
+    items = list(values)
+    keys = _keys(items, key)
+    if keys is items:
+        return sorted(items, reverse=reverse)
+    return [
+        items[index] for index in sorted(range(len(items)), key=lambda index: keys[index], reverse=reverse)
+    ]
+
+
+def method_sort(items: Any, key: Any = None, reverse: bool = False) -> None:
+    items[:] = sorted_(items, key, reverse)
+
+
+def _extreme(choose: Any, values: Any, key: Any, options: Any) -> Any:
+    items = list(values[0] if len(values) == 1 else values)
+    if not items:
+        return choose(items, **options)
+    keys = _keys(items, key)
+    return items[choose(range(len(items)), key=lambda index: keys[index])]
+
+
+def min_(*values: Any, key: Any = None, **options: Any) -> Any:
+    return _extreme(min, values, key, options)
+
+
+def max_(*values: Any, key: Any = None, **options: Any) -> Any:
+    return _extreme(max, values, key, options)
+
+
+def map_(function: Any, *columns: Any) -> Any:
+    if len(columns) == 1:
+        return iter([function(value) for value in columns[0]])
+    return iter([function(*values) for values in zip(*columns)])  # noqa: B905
+
+
+def delete(container: Any, key: Any) -> None:
+    container.pop(key)
+
+
+def exit_(status: Any = 0) -> None:
+    raise SystemExit(str(status) if status else "exit(0)")
+
+
+# Files
+
+
+def open_(file: Any, mode: str = "r", encoding: Any = None, errors: Any = None, newline: Any = None) -> Any:
+    if encoding and encoding.lower() not in ("utf-8", "utf8"):
+        import carrel_host  # type: ignore[import-not-found]
+
+        carrel_host.use_encoding(encoding)
+    return open(file, mode, newline=newline)
+
+
+def method_open(path: Any, *arguments: Any, **options: Any) -> Any:
+    return open_(path, *arguments, **options)
+
+
+def method_read_text(path: Any, **options: Any) -> Any:
+    return open_(path, **options).read()
+
+
+def method_write_text(path: Any, text: str, **options: Any) -> Any:
+    return open_(path, "w", **options).write(text)
+
+
+def method_writelines(file: Any, lines: Any) -> None:
+    file.write("".join(lines))
+
+
+def write_out(text: str) -> None:
+    print(text, end="")
+
+
+def print_(*values: Any, sep: str = " ", end: str = "\n", file: Any = None, flush: bool = False) -> None:
+    text = sep.join([str(value) for value in values]) + end
+    if file is None or file is sys.stdout or file is sys.stderr:
+        write_out(text)
+    else:
+        file.write(text)
+
+
+# Paths
+
+
+def method_is_relative_to(path: Path, other: Any) -> bool:
+    start = Path(other).parts
+    return path.parts[: len(start)] == start
+
+
+def method_relative_to(path: Path, other: Any) -> Path:
+    if not method_is_relative_to(path, other):
+        raise ValueError(f"'{path}' is not in the subpath of '{other}'")
+    return Path("/".join(path.parts[len(Path(other).parts) :]))
+
+
+def method_touch(path: Path, exist_ok: bool = True) -> None:
+    if not path.exists():
+        path.write_text("")
+
+
+def parents(path: Any) -> Any:
+    if not isinstance(path, Path):
+        return path.parents
+    found = []
+    while path.parent != path and path.parts:
+        path = path.parent
+        found.append(path)
+    return found
+
+
+# Text and dates
+
+
+def re_subn(pattern: Any, repl: Any, string: str, count: int = 0, flags: int = 0) -> tuple[str, int]:
+    compiled = re.compile(pattern, flags) if isinstance(pattern, str) else pattern
+    matches = list(compiled.finditer(string))[: count or None]
+    if isinstance(repl, str):
+        return compiled.sub(repl, string, count=count), len(matches)
+    pieces = []
+    position = 0
+    for match in matches:
+        pieces.append(string[position : match.start()])
+        pieces.append(repl(match))
+        position = match.end()
+    pieces.append(string[position:])
+    return "".join(pieces), len(matches)
+
+
+def re_sub(pattern: Any, repl: Any, string: str, count: int = 0, flags: int = 0) -> str:
+    if isinstance(repl, str) and isinstance(pattern, str):
+        return re.sub(pattern, repl, string, count=count, flags=flags)
+    return re_subn(pattern, repl, string, count, flags)[0]
+
+
+def method_sub(owner: Any, *arguments: Any, **options: Any) -> Any:
+    if isinstance(owner, re.Pattern):
+        return re_sub(owner, *arguments, **options)
+    return owner.sub(*arguments, **options)
+
+
+def maketrans(old: Any, new: str = "", dropped: str = "") -> dict[int, Any]:
+    pairs = old.items() if isinstance(old, dict) else zip(old, new, strict=True)
+    table = {ord(key) if isinstance(key, str) else key: value for key, value in pairs}
+    for letter in dropped:
+        table[ord(letter)] = None
+    return table
+
+
+def method_translate(text: str, table: dict[int, Any]) -> str:
+    pieces = [table.get(ord(letter), letter) for letter in text]
+    return "".join([chr(piece) if isinstance(piece, int) else piece or "" for piece in pieces])
+
+
+def method_isocalendar(day: date) -> IsoCalendarDate:
+    return IsoCalendarDate(int(day.strftime("%G")), int(day.strftime("%V")), day.isoweekday())

@@ -1,0 +1,23 @@
+"""`glob.glob`, by way of `Path.glob`."""
+
+from pathlib import Path
+from typing import Any
+
+
+def glob(pathname: Any, recursive: bool = False, root_dir: Any = None) -> list[str]:
+    pattern = str(pathname) if recursive else str(pathname).replace("**", "*")
+    start = ""
+    for lead in ("./", "/workspace/"):
+        if pattern.startswith(lead):
+            start = lead
+            pattern = pattern.removeprefix(lead)
+    root = Path(root_dir or ".")
+    shows_hidden = pattern.startswith(".") or "/." in pattern
+    found = ["/".join(path.parts[len(root.parts) :]) for path in root.glob(pattern)]
+    shown = [path for path in found if path and (shows_hidden or "/." not in "/" + path)]
+    end = "/" if pattern.endswith("/") else ""
+    return sorted([start + path + end for path in shown])
+
+
+def iglob(pathname: Any, recursive: bool = False, root_dir: Any = None) -> Any:
+    return iter(glob(pathname, recursive, root_dir))

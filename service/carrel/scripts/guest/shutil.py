@@ -1,0 +1,40 @@
+"""`shutil`, by way of Carrel's tools."""
+
+import os
+from typing import Any
+
+import carrel_host  # type: ignore[import-not-found]
+
+
+def _whole_path(source: Any, destination: Any) -> Any:
+    if os.path.isdir(destination):
+        return os.path.join(destination, os.path.basename(str(source).rstrip("/")))
+    return destination
+
+
+def copyfile(src: Any, dst: Any) -> Any:
+    carrel_host.copy_file(os.path.abspath(src), os.path.abspath(dst), overwrite=True)
+    return dst
+
+
+def copy(src: Any, dst: Any) -> Any:
+    return copyfile(src, _whole_path(src, dst))
+
+
+copy2 = copy
+
+
+def copytree(src: Any, dst: Any) -> Any:
+    carrel_host.copy_file(os.path.abspath(src), os.path.abspath(dst))
+    return dst
+
+
+def move(src: Any, dst: Any) -> Any:
+    destination = _whole_path(src, dst)
+    carrel_host.move_file(os.path.abspath(src), os.path.abspath(destination), overwrite=destination is dst)
+    return destination
+
+
+def rmtree(path: Any, ignore_errors: bool = False) -> None:
+    if os.path.exists(path) or not ignore_errors:
+        carrel_host.delete_file(os.path.abspath(path), recursive=True)

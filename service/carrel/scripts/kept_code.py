@@ -1,0 +1,21 @@
+"""The code of the script that made a change. It is kept in the change's first row, and so lasts as long as that."""
+
+from sqlalchemy import select
+
+from carrel.db.schema import changes
+from carrel.history.log import change_row
+from carrel.workspaces.access import Workspace
+
+
+def code_of_change(workspace: Workspace, change_id: int) -> str | None:
+    """The script's code, or None if no script made the change.
+
+    Code may name any file and quote from it, so a caller from whom some files are hidden is given none.
+    """
+    row = change_row(workspace.log(), change_id)
+    if workspace.caller.scope.hides:
+        return None
+    query = select(changes.c.script).where(changes.c.workspace_id == workspace.id, changes.c.id == row.batch)
+    with workspace.store.db.read() as connection:
+        code: str | None = connection.scalar(query)
+    return code
