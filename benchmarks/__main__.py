@@ -20,6 +20,7 @@ GROUPS = {
     "formats": "Reading each format",
     "ranking": "Ranking passages",
     "passages": "Finding passages",
+    "scripts": "Scripts",
     "mcp": "MCP over stdio",
     "history": "History and checkpoints",
     "storage": "What history stores",

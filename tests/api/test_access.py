@@ -30,6 +30,7 @@ ARGUMENTS = {
     "compare_files": {"path": "a.txt", "other": "a.txt"},
     "file_history": {},
     "restore_file": {"path": "a.txt"},
+    "run_script": {"code": "write_file('a.txt', read_text('a.txt') + 'x')"},
 }
 BODIES = {
     **ARGUMENTS,

@@ -47,6 +47,7 @@ def test_a_strict_typescript_program_on_generated_types_calls_every_tool(
         "move_file": "b.txt",
         "delete_file": "b.txt",
         "change_files": [3, "mkdir"],
+        "run_script": "42",
         "list_files": ["lease/new.txt", "lease/terms.txt"],
     }
     code, index, similar_paths = said["refusal"]

@@ -182,6 +182,14 @@ class Scene:
             },
             "find_passages": lambda: {"query": "rent", "path": self.folder(), "glob": glob, "limit": 50},
             "compare_files": lambda: {"path": path()} | pick({"other": path()}, {"version": self.version()}),
+            "run_script": lambda: {
+                "code": pick(
+                    f"print(read_text({path()!r}))",
+                    f"import os\nprint(list(os.walk({self.folder()!r})))",
+                    f"open({path()!r}, 'a').write('The rent')\nsearch_files('rent', {self.folder()!r})",
+                    f"import os\nos.rename({path()!r}, {path()!r})\nlist_files(recursive=True)",
+                )
+            },
             "file_history": lambda: {"path": pick(None, self.folder(), path()), "limit": 200},
             "restore_file": lambda: pick(
                 {"path": path(), "force": pick(True, False)},

@@ -31,6 +31,8 @@ CALLS = [
     ("compare_files", {"path": "a/b.txt", "other": "d/#1 [draft].txt"}, None),
     ("compare_files", {"path": "a/b.txt"}, "invalid_argument"),
     ("file_history", {"path": "a/b.txt"}, None),
+    ("run_script", {"code": "print(len(read_text('a/b.txt')))"}, None),
+    ("run_script", {"code": "print(1)\n1 / 0"}, "script_failed"),
     ("change_files", {"changes": [{"action": "delete", "path": "none"}]}, "not_found"),
     ("read_file", {"path": "a/b.tx"}, "not_found"),
     ("read_file", {"path": "../other"}, "outside_workspace"),

@@ -36,6 +36,7 @@ const changes: Schemas["ChangeFiles"]["changes"] = [
   { action: "mkdir", path: "lease/old" },
 ];
 const batch = await ok(POST(`${tools}/change_files`, { params, body: { changes } }));
+const ran = await ok(POST(`${tools}/run_script`, { params, body: { code: "6 * 7" } }));
 const listed = await ok(POST(`${tools}/list_files`, { params, body: { path: "lease", pattern: "*.txt" } }));
 const { error } = await POST(`${tools}/change_files`, {
   params,
@@ -56,6 +57,7 @@ const facts = {
   move_file: moved.destination satisfies string,
   delete_file: deleted.path satisfies string,
   change_files: batch.results.map((result) => (result.action === "write" ? result.size : result.action)),
+  run_script: ran.output satisfies string,
   list_files: listed.entries.map((entry) => entry.path satisfies string),
 };
 console.log(JSON.stringify({ facts, refusal: [error?.code, error?.index, error?.similar_paths] }));

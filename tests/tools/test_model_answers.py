@@ -86,6 +86,8 @@ def test_no_default_call_of_any_tool_is_past_the_limit(nasty, interface):
         ("move_file", {"source": f"{DEEP}/d", "destination": f"{DEEP}/e"}, None),
         ("copy_file", {"source": DEEP, "destination": f"{DEEP}2"}, None),
         ("delete_file", {"path": DEEP, "recursive": True}, None),
+        ("run_script", {"code": "print('租' * 90_000)"}, None),
+        ("run_script", {"code": "print('租' * 90_000)\n1 / 0"}, "script_failed"),
         ("file_history", {}, None),
         ("restore_file", {"path": DEEP}, None),
         ("edit_file", {"path": "one-line.txt", "old_text": "word 😀 " * 6001, "new_text": ""}, "no_match"),

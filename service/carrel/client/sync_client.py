@@ -143,6 +143,7 @@ class Session(Workspace):
     create_directory = _sync_method(AsyncSession.create_directory)
     change_files = _sync_method(AsyncSession.change_files)
     compare_files = _sync_method(AsyncSession.compare_files)
+    run_script = _sync_method(AsyncSession.run_script)
     restore_file = _sync_method(AsyncSession.restore_file)
 
 

@@ -246,6 +246,10 @@ class AsyncTools(AsyncWorkspace):
         """
         return cast(types.BatchResult, await self._call("change_files", changes=list(map(dict, changes))))
 
+    async def run_script(self, code: str, *, dry_run: bool = False) -> types.ScriptResult:
+        """Run Python in the workspace, as one change. A failure's `extra` has `line` and `output`."""
+        return cast(types.ScriptResult, await self._call("run_script", code=code, dry_run=dry_run))
+
     async def compare_files(
         self, path: str, other: str | None = None, *, version: str | None = None
     ) -> types.CompareResult:

@@ -32,6 +32,7 @@ from carrel.results.history import (
     Undone,
 )
 from carrel.results.history import WorkspaceUsage as Usage
+from carrel.results.scripts import ScriptResult
 from carrel.results.search import FileCount, Match, Passage, PassagesResult, Place, SkipCount, SkippedFile
 
 __all__ = [
@@ -67,6 +68,7 @@ __all__ = [
     "RestoreResult",
     "RestoredCheckpoint",
     "RevokedUser",
+    "ScriptResult",
     "SessionFields",
     "SessionInfo",
     "SkipCount",

@@ -26,6 +26,7 @@ from carrel.tools import (
     list_tool,
     passages,
     read_tool,
+    script_tool,
     search_tool,
 )
 from carrel.tools.tool import Tool
@@ -46,7 +47,8 @@ _ALL = (
     history.FILE_HISTORY,
     history.RESTORE_FILE,
 )
-TOOLS = {tool.name: tool for tool in _ALL}
+_WITHOUT_SCRIPTS = {tool.name: tool for tool in _ALL}
+TOOLS = {**_WITHOUT_SCRIPTS, script_tool.NAME: script_tool.script_tool(_ALL)}
 
 # Models ask for these, which Carrel does not have.
 _HINTS_FOR_NOTE_TOOLS = {
@@ -56,13 +58,19 @@ _HINTS_FOR_NOTE_TOOLS = {
 }
 
 
-def find_tool(name: str) -> Tool:
+def offered_tools(*, scripts: bool) -> dict[str, Tool]:
+    """The tools of an installation, by name. `scripts` is the setting of that name."""
+    return TOOLS if scripts else _WITHOUT_SCRIPTS
+
+
+def find_tool(name: str, *, scripts: bool = True) -> Tool:
     """The tool of this name. An unknown name is refused, with a hint at what may have been meant."""
-    if tool := TOOLS.get(name):
+    tools = offered_tools(scripts=scripts)
+    if tool := tools.get(name):
         return tool
-    hint = f"The tools are: {', '.join(TOOLS)}."
+    hint = f"The tools are: {', '.join(tools)}."
     if name in _HINTS_FOR_NOTE_TOOLS:
         hint = _HINTS_FOR_NOTE_TOOLS[name]
-    elif close_names := difflib.get_close_matches(name[:50], TOOLS, n=1):
+    elif close_names := difflib.get_close_matches(name[:50], tools, n=1):
         hint = f"Did you mean {close_names[0]}? {hint}"
     raise CarrelError("unknown_tool", f"There is no tool {quoted(name, 80)}.", hint)
