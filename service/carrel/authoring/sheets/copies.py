@@ -2,7 +2,8 @@
 
 from lxml import etree
 
-from carrel.authoring.sheets.dependencies import Place, inputs_of
+from carrel.authoring.sheets.dependencies import Place
+from carrel.authoring.sheets.inputs import inputs_of
 from carrel.authoring.sheets.sheet_xml import Element, Sheet, parse, stored_in
 from carrel.authoring.sheets.workbook_xml import Workbook
 from carrel.documents.formats.shared.package import OfficePart

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from carrel.authoring.sheets import csv_files, spellings, tables
+from carrel.authoring.sheets.calculation import Calculation
 from carrel.authoring.sheets.tables import Table, some
 from carrel.authoring.sheets.values import Rows, check_size
+from carrel.authoring.sheets.workbook_xml import Workbook
 from carrel.documents import Limits, UnreadableError
 from carrel.documents.document_text import Gap
 from carrel.documents.formats.sheets import ods, spreadsheetml, xls, xlsx
@@ -26,7 +28,15 @@ _BORDER = re.compile(r"(?<!\\)\|")
 _MOST_SHEETS_NAMED = 30
 
 
-def read_sheet(kind: str, data: bytes, limits: Limits, wanted: str | int | None, all_rows: bool) -> Table:
+def read_sheet(
+    kind: str,
+    data: bytes,
+    limits: Limits,
+    wanted: str | int | None,
+    all_rows: bool,
+    *,
+    may_compute: bool = True,
+) -> Table:
     """Read a sheet of a format that is among the `READERS`."""
 
     def prepare(sheets: list[CellGrid]) -> None:
@@ -48,11 +58,27 @@ def read_sheet(kind: str, data: bytes, limits: Limits, wanted: str | int | None,
     own_gaps = [gap for gap in gaps if gap.page == index + 1]
     if refusal := next((gap.refusal for gap in gaps if gap.refusal), None):
         raise UnreadableError(refusal)
+    if kind == "xlsx" and sheets[index].without_result and may_compute:
+        return _with_results(data, limits, sheets[index], wanted, all_rows)
     table = _table(sheets[index], all_rows)
     table.remarks.extend(_gap_remarks(own_gaps))
     if wanted is None:
         others = [sheet.name for sheet in sheets if not sheet.is_wanted]
         table.remarks.extend(_other_sheets(names[index], others))
+    return table
+
+
+def _with_results(
+    data: bytes, limits: Limits, sheet: CellGrid, wanted: str | int | None, all_rows: bool
+) -> Table:
+    """Read a sheet whose formulas were saved without results, as programs do that cannot calculate."""
+    book = Workbook(data, limits)
+    own = book.choose_sheet(sheet.name)
+    Calculation(book, [(own, cell) for cell in sheet.without_result]).finish()
+    table = read_sheet("xlsx", book.save(), limits, wanted, all_rows, may_compute=False)
+    table.remarks.append(
+        "The file holds formulas without their results. Carrel computed those that it could."
+    )
     return table
 
 

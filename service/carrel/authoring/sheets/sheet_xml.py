@@ -1,6 +1,5 @@
 """`Sheet`: the XML of one sheet, with the methods that find, add and fill its cells."""
 
-import copy
 import re
 from bisect import bisect_left
 from functools import cached_property
@@ -177,21 +176,26 @@ class Sheet:
         write_formula(cell, None)
         del self.formulas[row, column]
 
-    def stand_in(self, live: set[Position]) -> bytes:
-        """Return the sheet's XML with only the `live` formulas. The others have become their stored results."""
+    def cells_with_only(self, texts: dict[Position, str]) -> bytes:
+        """Return the XML of the cells, with the formulas `texts` and no results for them. Other cells keep theirs."""
+        rows = self.root.find("{*}sheetData")
+        if rows is None:
+            return b"<sheetData/>"
         swapped = []
         for position, formula in self.formulas.items():
-            cell = self.find(*position)
-            assert cell is not None
-            element = cell.find("{*}f")
-            if position in live and element.get("t") != "shared":
-                continue
-            other = copy.copy(cell)
-            write_formula(other, formula.text if position in live else None)
-            cell.getparent().replace(cell, other)
-            swapped.append((cell, other))
-        data = serialise(self.root)
-        for cell, other in swapped:
+            for row, column in formula.area.cells() if position in texts else [position]:
+                cell = self.find(row, column)
+                if cell is None:
+                    continue
+                other = etree.SubElement(rows, cell.tag, r=cell_name(row, column))
+                if position in texts:
+                    write_formula(other, texts.get((row, column)))
+                else:
+                    store(other, stored_in(cell))
+                cell.getparent().replace(cell, other)
+                swapped.append((cell, other))
+        data: bytes = etree.tostring(rows, encoding="UTF-8", with_tail=False)
+        for cell, other in reversed(swapped):
             other.getparent().replace(other, cell)
         return data
 

@@ -66,6 +66,11 @@ class Workbook:
         }
 
     @property
+    def has_names(self) -> bool:
+        """Whether it has defined names, other than those for printing and filtering."""
+        return any(not name.startswith("_xl") for _, name in self._names)
+
+    @property
     def is_signed(self) -> bool:
         return any(name.lower().startswith("_xmlsignatures/") for name in self._archive.namelist())
 
@@ -152,14 +157,9 @@ class Workbook:
             root.insert(next(later, len(root)), settings)
         settings.set("fullCalcOnLoad", "1")
 
-    def save(self, stand_ins: dict[Sheet, bytes] | None = None) -> bytes:
-        """Return the file. With `stand_ins` for its sheets it is a passing copy, and is hardly compressed."""
+    def save(self) -> bytes:
         parts = {name: serialise(root) for name, root in self._changed.items()}
-        for sheet in self.sheets:
-            if stand_ins and sheet in stand_ins:
-                parts[sheet.part.name.lower()] = stand_ins[sheet]
-            elif sheet.is_changed:
-                parts[sheet.part.name.lower()] = serialise(sheet.root)
+        parts |= {sheet.part.name.lower(): serialise(sheet.root) for sheet in self.sheets if sheet.is_changed}
         target = io.BytesIO()
         with zipfile.ZipFile(target, "w") as saved:
             for member in self._archive.infolist():
@@ -167,7 +167,7 @@ class Workbook:
                 if name not in self._removed:
                     content = parts.get(name) or self.main.package.read(name)
                     entry = zipfile.ZipInfo(member.filename, member.date_time)
-                    saved.writestr(entry, content, zipfile.ZIP_DEFLATED, 1 if stand_ins else None)
+                    saved.writestr(entry, content, zipfile.ZIP_DEFLATED)
         return target.getvalue()
 
     @cached_property
