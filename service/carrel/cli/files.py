@@ -155,6 +155,7 @@ def find(
     path: Annotated[str, typer.Argument(metavar="[PATH]")] = ".",
     glob: FileGlob = None,
     limit: Annotated[int, typer.Option("--limit", "-n", help="The most passages.")] = 8,
+    offset: Annotated[int, typer.Option(help="How many passages to skip.")] = 0,
     as_json: AsJson = False,
     url: Url = None,
     data_dir: DataDir = None,
@@ -162,7 +163,8 @@ def find(
 ) -> None:
     """Print the passages that best answer a question, best first, each under its path and lines."""
     with open_session(session, url, data_dir, user) as files:
-        found = files.call_tool("find_passages", {"query": query, "path": path, "glob": glob, "limit": limit})
+        arguments = {"query": query, "path": path, "glob": glob, "limit": limit, "offset": offset}
+        found = files.call_tool("find_passages", arguments)
     if as_json:
         print_json(found)
         return
@@ -222,6 +224,8 @@ def _print_passage(passage: Mapping[str, Any]) -> None:
     heading = f"{passage['path']}:{passage['start_line']}-{passage['end_line']}"
     if "page" in passage:
         heading += f" (page {passage['page']})"
+    if "guessed_encoding" in passage:
+        heading += f" (encoding guessed as {passage['guessed_encoding']})"
     if "copies" in passage:
         heading += f" (and in {passage['copies']} more)"
     print(printable(heading))
