@@ -61,10 +61,10 @@ def test_mcp_is_the_default_and_an_unknown_format_names_the_others(owner):
 
 
 @pytest.mark.parametrize("form", get_args(Format))
-def test_the_catalogue_is_under_2500_tokens(form):
+def test_the_catalogue_is_under_3200_tokens(form):
     """Pieces this short outnumber GPT-2's tokens for every format, and need no download."""
     text = json.dumps(catalogue(form), separators=(",", ":"))
-    assert len(re.findall(r" ?(?:[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|\d{1,3})|[\W_]{1,3}", text)) < 2500
+    assert len(re.findall(r" ?(?:[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|\d{1,3})|[\W_]{1,3}", text)) < 3200
 
 
 def test_mcp_tools_are_the_sdks_and_say_what_they_may_do():

@@ -12,7 +12,7 @@ and is in the OpenAPI document and every provider's format. A test fails for eac
    - `tests/tools/test_model_answers.py`, for the size of an answer;
    - `tests/node/typed-tools.ts`, with the value that it gives in `tests/api/test_openapi.py`, for generated types.
 
-All descriptions and schemas together must stay under the 2,500 tokens that `test_provider_formats.py` allows.
+All descriptions and schemas together must stay under the 3,200 tokens that `test_provider_formats.py` allows.
 """
 
 import difflib
