@@ -40,7 +40,10 @@ _MARK = re.compile(r"\[[^\]\n]*\]")
 
 def main(folder: Path, keep: Path | None) -> int:
     outcomes: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as scratch, new_session(Path(scratch, "data")) as session:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        new_session(Path(scratch, "data")) as session,
+    ):
         edited = keep or Path(scratch, "edited")
         edited.mkdir(exist_ok=True)
         for sample in sorted(folder.glob("*.docx")):
@@ -92,7 +95,10 @@ def _edit_both(session: Session, text: str, edit: dict[str, str], outcomes: Coun
             yield f"{edit} gave {error}"
         return
     outcomes["edits"] += 1
-    tool.call(session.workspace, {"path": "plain.docx", "track_changes": False, **edit})
+    try:
+        tool.call(session.workspace, {"path": "plain.docx", "track_changes": False, **edit})
+    except CarrelError as error:
+        yield f"{edit} gave {error} when it was not tracked"
     expected = _words(text.replace(edit["old_text"], edit["new_text"]))
     for name in ("tracked.docx", "plain.docx"):
         if _words(_text(session, name)) != expected:
@@ -112,7 +118,9 @@ def _reading(
     if not isinstance(node, dict):
         return []
     kind = node.get("t", "")
-    if kind in ("Str", "Code", "CodeBlock"):
+    if kind == "CodeBlock":  # in which pandoc drops all tracked text
+        return []
+    if kind in ("Str", "Code"):
         text = node["c"] if kind == "Str" else node["c"][1]
         return [(char, around) for char in text if not char.isspace()]
     if kind in _FORMATS:
@@ -127,12 +135,12 @@ def _text(session: Session, name: str) -> str:
         text = "".join(page["content"] for page in session.pages("read_file", path=name))
     except CarrelError:  # it has only pictures
         return ""
-    return _PASSING_MARK.sub("", re.sub(r"(?m)^\[(?:Change|Comment) \d+\] .*\n", "", text))
+    return _PASSING_MARK.sub("", re.sub(r"(?m)^\[(?:Change \d+\] |Comment \d+\] \w[\w ]*: ).*\n", "", text))
 
 
 def _words(text: str) -> list[str]:
     """A text's lines, without the automatic numbers that an edit may shift."""
-    text = re.sub(r"(?m)^\[Unused .*|(?<=note )\w+\]|^\(?\w{1,4}(?:\.\d+)*[.)] |^[\d.]+ |^- ", "", text)
+    text = re.sub(r"(?m)^\[Unused .*|(?<=note )\w+\]|^\(?\w{1,4}(?:\.\d+)*[.)] |^[\d.]+ |^- |\^", "", text)
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
 
 
@@ -159,7 +167,7 @@ def _choose_edit(
         (line, f"{before}{word} {found[0]}{after}"),
         (line, before + after.removeprefix(" ")),
     ]
-    if of_paragraphs and not line.startswith(("|", "[")):
+    if of_paragraphs and not line.startswith("|") and "[" not in line:
         edits = [(line, f"{line}\n{word} is a new paragraph."), (f"{line}\n", "")]
         if after.startswith(" "):
             edits.append((line, f"{before}{found[0]}\n{after[1:]}"))

@@ -9,6 +9,7 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 from carrel import documents
 from carrel.change.plan import Plan
@@ -95,7 +96,7 @@ def edit_file(
         last_new_line = lines[0] + new.count("\n")
         first_alone = whole.up_to(last_old_line, last_new_line)
     diff, truncated = whole.unified(path, min(MOST_DIFF_CHARS, jail.settings.max_result_chars))
-    return EditResult(
+    result = EditResult(
         path=path,
         replacements=count,
         lines=lines,
@@ -103,8 +104,8 @@ def edit_file(
         short_diff=first_alone.short(),
         diff=diff,
         truncated=truncated,
-        **remarks(path, edited, saved, file_encoding),
     )
+    return cast(EditResult, result | remarks(path, edited, saved, file_encoding))
 
 
 def _unchanged_result(path: str, version: str, reason: str) -> EditResult:

@@ -1,6 +1,5 @@
 """Traces each character of a paragraph, as `read_file` shows it, to the element that it came from."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,7 +28,6 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("footnoteReference", "endnoteReference", "drawing", "pict", "object"), "object"),
 }
 _NOT_SHOWN = "\xad\r"
-_COMMENT_MARK = re.compile(r"\[Comment [^\]]*\]")
 
 
 class Char(NamedTuple):
@@ -77,8 +75,12 @@ class Paragraph:
 
     @cached_property
     def _pieces(self) -> list[tuple[list[Span], str]]:
-        spans = self.shown.spans
-        return list(marked_pieces(span for span in spans if not _is_comment_mark(span)))
+        pieces = []
+        for spans, piece in marked_pieces(self.shown.spans):
+            wording = [span for span in spans if span.is_wording]
+            has_comments = len(wording) < len(spans)  # and so no formatting that is marked
+            pieces.append((wording, "".join(span.text for span in wording) if has_comments else piece))
+        return pieces
 
     def _chars_of(self, span: Span) -> Iterator[Char]:
         node = cast(Node | None, span.source)
@@ -101,10 +103,6 @@ class Paragraph:
             is_own = chars and chars[-1].text == shown
             marked.append(chars.pop() if is_own else Char(shown, "style", self))
         return marked[::-1]
-
-
-def _is_comment_mark(span: Span) -> bool:
-    return span.source is None and _COMMENT_MARK.fullmatch(span.text) is not None
 
 
 def _composed(chars: list[Char]) -> list[Char]:

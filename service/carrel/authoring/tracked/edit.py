@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from carrel.authoring.pool import Authored
@@ -67,7 +68,7 @@ def edit_document(
     result["diff"], result["truncated"] = comparison.unified(path, most_diff_chars)
     result["short_diff"] = comparison.short()
     if changes_text:
-        result["replacements"] = matches.count
+        result["replacements"] = matches.total
         result["lines"] = _new_line_numbers(matches.passages)
     result["detail"] = " ".join(_remarks(revisions, steps, matches, comment))
     return Authored(saved, result)
@@ -164,12 +165,12 @@ def _remarks(revisions: Revisions, steps: list[list[Step]], matches: Matches, co
     if any(steps):
         yield f"Tracked as a change by {revisions.author}." if revisions.is_tracked else "Not tracked."
     if comment:
-        yield "Added the comment at the first place." if matches.count > 1 else "Added the comment."
+        yield "Added the comment at the first place." if matches.total > 1 else "Added the comment."
     if matches.left_alone:
         lines = ", ".join(str(line + 1) for line in matches.left_alone[:10])
         more = " and more" if len(matches.left_alone) > 10 else ""
         yield f"Left as it is in fields, numbers, charts or comments, which are not edited: line {lines}{more}."
-    if any(_MARKDOWN.search(text) for passage in steps for step in passage for text in _texts_of(step)):
+    if any(_MARKDOWN.search(text) for step in chain(*steps) for text in _texts_of(step)):
         yield "Markdown is not applied in an edit, so its signs stand in the text."
 
 

@@ -24,7 +24,7 @@ class Passage(NamedTuple):
 
 class Matches(NamedTuple):
     passages: list[Passage]
-    count: int
+    total: int
     first_chars: list[Char]
     left_alone: list[int]
     """The lines on which the text is too, but not as something that can be edited."""
@@ -42,15 +42,13 @@ def find_matches(
     if not wanted or not starts:
         raise _not_found(view, wanted or old_text, path)
     traced = {line: view.chars_of(line) for line in dict.fromkeys(map(view.line_at, starts))}
-    comments = view.file.main.related("comments")
     editable = []
     left_alone = []
     for start in starts:
         line = view.line_at(start)
         chars = traced[line][start - view.line_starts[line] :][: len(wanted)]
-        owners = [char.paragraph.shown.part for char in traced[line] if char.paragraph]
         is_an_echo = any(field.repeats_the_text for field in fields.around(chars[0].node))
-        is_text = bool(owners) and owners[0] not in comments and not is_an_echo
+        is_text = any(char.paragraph for char in traced[line]) and not is_an_echo
         if is_text and not (replace_all and _is_generated(chars, fields)):
             editable.append(start)
         else:

@@ -115,7 +115,7 @@ def _removals(lines: list[OldLine]) -> Iterator[Step]:
 
 def _break_before(line: OldLine) -> Char | None:
     """The line break after which this line starts, unless it is the first of its paragraph."""
-    first = [*line.chars, line.end][0]
+    first = next((char for char in line.chars if char.node is not None), line.end)
     if line.row is not None or line.paragraph is None or first not in line.paragraph.chars:
         return None
     earlier = line.paragraph.chars[: line.paragraph.chars.index(first)]
@@ -230,7 +230,7 @@ def _paragraph_of(line: OldLine) -> Paragraph:
 def _not_text(chars: list[Char]) -> CarrelError:
     return refusal(
         f"The edit would change {quoted(text_of(chars), 60)}, which is not typed text: "
-        "it stands for formatting, an automatic number, an equation, a check box or a drawing.",
+        "it stands for formatting, an automatic number, an equation, a check box, a drawing or a comment.",
         "Keep that as it is in `new_text`, and change only the words around it.",
     )
 

@@ -30,10 +30,13 @@ class _AnchoringDocument(WordDocument):
     def __init__(self, main: OfficePart, out: TextWriter) -> None:
         super().__init__(main, out)
         self.paragraphs: list[Paragraph] = []
+        self._comments = main.related("comments")
         self.repeats: dict[str, list[str]] = {}
         """For a line of a header or footer, the equal lines that are not shown."""
 
     def text_of(self, paragraph: ShownParagraph) -> str:
+        if paragraph.part in self._comments:  # which are not edited
+            return super().text_of(paragraph)
         traced = Paragraph(paragraph, len(self.paragraphs))
         self.paragraphs.append(traced)
         lines = []

@@ -18,9 +18,9 @@ from carrel.text.three_way_merge import Hunk, hunks
 
 Kind = Literal["changed", "added", "removed", "moved", "renumbered", "marks renumbered"]
 
-_MOST_COMPARISONS = 300_000  # of two paragraphs for their likeness, which takes about a second
+_MOST_COMPARISONS = 50_000  # of two paragraphs for their likeness, which takes about a second
 _MOST_EXACT_PAIRS = 100_000_000
-_MOST_LOOSE_PARAGRAPHS = 300
+_MOST_LOOSE_PARAGRAPHS = 200
 _LEAST_MOVED_LIKENESS = 80
 _LEAST_LOOSE_CHARS = 40
 
@@ -135,7 +135,7 @@ def _changes(old: list[Paragraph], new: list[Paragraph], found: list[Hunk]) -> I
         if any(map(str.isalpha, gone[old_index].key))
     }
     moved_away = set(map(id, origins.values()))
-    candidates = min(max(_MOST_COMPARISONS // (len(gone) + 1), 1), pairing.MOST_CANDIDATES)
+    candidates = min(_MOST_COMPARISONS // (len(gone) + 1), pairing.MOST_CANDIDATES)
     for hunk in found:
         arrived = new[hunk.new_start : hunk.new_end]
         for paragraph in arrived:

@@ -8,7 +8,7 @@ from carrel.text.three_way_merge import Hunk
 MOST_CANDIDATES = 60
 """With how many paragraphs of the other text each one is compared, if the caller asks for no fewer."""
 
-_COMPARED_CHARS = 600
+_COMPARED_CHARS = 400
 _LEAST_LIKENESS = 58  # of 100. Two unrelated sentences have about 40.
 _MOST_JOINED_CHARS = 20_000
 
@@ -20,6 +20,9 @@ def pair_up(
 
     A hunk is a paragraph and what it became, or one that was removed or added, or several that were split or joined.
     """
+    if not candidates:  # there is no time to look for likenesses
+        in_place = [(index, index) for index in range(len(old))] if len(old) == len(new) else []
+        return list(_with_the_rest(in_place, len(old), len(new)))
     paired = list(_with_the_rest(_alike_in_order(old, new, candidates), len(old), len(new)))
     if may_join and _were_broken_anew(old, new, paired):
         return [Hunk(0, len(old), 0, len(new))]

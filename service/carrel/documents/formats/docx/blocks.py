@@ -70,7 +70,7 @@ class BlockReader:
         first_span = len(self._runs.spans)
         self._paragraphs.append(paragraph)
         self._runs.add_paragraph(paragraph, style, context)
-        spans = [span for span in self._runs.spans[first_span:] if span.text and not span.is_removed]
+        spans = [span for span in self._runs.spans[first_span:] if span.is_wording]
         if self._ends_in_a_word and spans and spans[0].text[0].isalnum():
             self._runs.spans.insert(first_span, Span(" "))
         ends_section = "sectPr" in properties
@@ -92,6 +92,8 @@ class BlockReader:
             is_bare_section_break = ends_section and not spans  # which has no number
             self._line_properties = {} if is_bare_section_break else properties
         runs_into_next = mark_is_removed or (mark_is_hidden and shows_text)
+        if mark_is_removed:  # then nothing parts its last word from the next
+            self._ends_in_a_word = False
         if not runs_into_next:
             yield from self._end_line(even_empty=True)
 

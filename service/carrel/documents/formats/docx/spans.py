@@ -48,6 +48,15 @@ class Span(NamedTuple):
     def is_removed(self) -> bool:
         return self.change is not None and self.change.kind in ("deleted", "moved away")
 
+    @property
+    def is_comment_mark(self) -> bool:
+        return self.source is None and self.text.startswith("[Comment ")
+
+    @property
+    def is_wording(self) -> bool:
+        """Whether it is text that stands in the document."""
+        return bool(self.text) and not self.is_removed and not self.is_comment_mark
+
 
 PLAIN = Span("")
 """The context of text that has no formatting and is in no tracked change."""
