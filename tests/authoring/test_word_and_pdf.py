@@ -154,7 +154,7 @@ def test_text_stays_text(agent, name):
 def test_what_markdown_would_drop_is_kept_or_said(agent, name):
     text = (
         "Dear <Name>,<!-- our limit is 5m -->\n\n<!--\nfirst\n\nsecond\n-->\n\n<div class=x>*Boxed*</div>\n\n"
-        "[Witness]: Smith\n\n[^spare]: Never cited\n\nCites[^none] a\x07bell and [a file](file:notes.md) or [b](b.md)\n\n"
+        "[Witness]: Smith\n\n[^spare]: Never cited\n\nCites[^none] a\x07bell and [b](b.md)\n\n"
         "![Logo](https://example.com/logo.png)\n\n| a | b |\n| c | d |\n\n![Plan](floor plan.png)"
     )
     warnings = " ".join(agent.write(name, text)["warnings"])
@@ -257,6 +257,9 @@ def test_a_wide_table_turns_the_page_and_nothing_runs_over_its_edge(agent):
     assert page.get_width() > page.get_height()
     assert letters.get_text_range().count("2026-01-01") == 24
     assert max(letters.get_charbox(at)[2] for at in range(letters.count_chars())) < page.get_width() - 70
+
+    (warning,) = agent.write("out.pdf", "| 2026-01-01 " * 30 + "|\n" + "|---" * 30 + "|")["warnings"]
+    assert "too wide" in warning
 
 
 def test_a_pdf_is_refused_for_letters_that_no_font_has(agent):

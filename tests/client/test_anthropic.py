@@ -199,3 +199,9 @@ def test_the_model_is_told_what_was_not_read_or_is_a_guess(memory, sync_session)
     assert "is a guess" in memory("view", path=old)
     assert "is a guess" in memory("str_replace", path=old, old_str="Mieter", new_str="P\u00e4chter")
     assert "is a guess" in memory("insert", path=old, insert_line=0, insert_text="\u00dcbergabe")
+
+
+def test_a_created_document_is_real_and_its_warnings_reach_the_model(sync_session, root):
+    command = {"command": "create", "path": "/memories/a.pdf", "file_text": "# Advice <!-- aside -->"}
+    assert "Comments were left out" in CarrelMemoryTool(sync_session).call(command)
+    assert next(root.rglob("a.pdf")).read_bytes().startswith(b"%PDF-")

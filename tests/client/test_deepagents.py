@@ -257,3 +257,9 @@ def test_the_model_is_told_what_was_not_read_or_is_a_guess(model, sync_session, 
     assert sync_session.read_file("offer.eml")["unread"] in mail
     assert "is a guess" in old
     assert "guess" in searched
+
+
+def test_a_written_document_is_real_and_its_warnings_reach_the_model(backend, root):
+    assert backend.write("/a.pdf", "# Advice").error is None
+    assert "Comments were left out" in backend.write("/a.pdf", "# Advice <!-- aside -->").error
+    assert (root / "a.pdf").read_bytes().startswith(b"%PDF-")

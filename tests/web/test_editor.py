@@ -75,6 +75,13 @@ def test_what_cannot_be_edited_whole_is_not_edited_at_all(me, case, content, sta
     assert (case.root / "a.txt").read_bytes() == content
 
 
+def test_a_new_file_under_a_documents_name_becomes_that_document(me, case):
+    saved = me.post(f"{case.url}/edit?path=a.docx", "save", text="# Advice<!-- aside -->", version="")
+    assert "Comments were left out" in saved.text
+    assert case.agent.call("read_file", path="a.docx", view="source")["content"] == "# Advice\n"
+    assert me.get(f"{case.url}/edit", path="a.docx").status_code == 415
+
+
 def test_a_form_without_its_text_does_not_empty_the_file(me, case):
     version = case.agent.write("a.txt", "kept")["version"]
     assert me.post(f"{case.url}/edit?path=a.txt", "save", version=version).status_code == 422

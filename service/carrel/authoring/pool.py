@@ -10,9 +10,11 @@
 A `CarrelError` that the function raises is raised again in the server.
 """
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from carrel import queues
+from carrel.authoring import remembered
 from carrel.errors import CarrelError
 from carrel.processes import ChildLostError, ProcessMessage, ProcessPool
 
@@ -53,18 +55,35 @@ def run(settings: "Settings", function: str, /, *contents: bytes, **arguments: A
         "seconds": seconds,
         "max_bytes": int(settings.max_document_bytes),
     }
-    call = queues.current.get()
-    owners = call.owners if call else ()
     message = ProcessMessage(job, payloads=contents)
-    try:
-        answer = _WRITERS.run(message, seconds, owners=owners, wait_seconds=_QUEUED_SECONDS, retry=True)
-    except TimeoutError:
-        raise past_limit(f"took more than {seconds:g} seconds") from None
-    except ChildLostError:
-        raise past_limit("failed, most likely for lack of memory") from None
+    answer = remembered.once(message, partial(_ask, message, seconds))
     if "error" in answer.body:
         raise CarrelError(**answer.body["error"])
     return Authored(answer.payloads[0], answer.body["facts"])
+
+
+def _ask(job: ProcessMessage, seconds: float) -> ProcessMessage:
+    call = queues.current.get()
+    owners = call.owners if call else ()
+    try:
+        return _WRITERS.run(job, seconds, owners=owners, wait_seconds=_QUEUED_SECONDS, retry=True)
+    except TimeoutError:
+        return refusal(past_limit(f"took more than {seconds:g} seconds"))
+    except ChildLostError:
+        return refusal(past_limit("failed, most likely for lack of memory"))
+
+
+def refusal(error: CarrelError) -> ProcessMessage:
+    """The answer from which `run` makes the same error again."""
+    arguments = {
+        "code": error.code,
+        "detail": error.detail,
+        "hint": error.hint,
+        "status": error.status,
+        "for_programs": error.for_programs,
+        **error.extra,
+    }
+    return ProcessMessage({"error": arguments})
 
 
 def past_limit(what_happened: str) -> CarrelError:

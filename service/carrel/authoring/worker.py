@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
-from carrel.authoring.pool import Authored, past_limit
+from carrel.authoring.pool import Authored, past_limit, refusal
 from carrel.errors import CarrelError
 from carrel.processes import Channel, ProcessMessage, end_after, limit_memory, serve
 
@@ -21,7 +21,7 @@ def _handle(message: ProcessMessage, parent: Channel) -> ProcessMessage:
         with end_after(job["seconds"]):
             authored = _call(job, message.payloads)
     except CarrelError as error:
-        return ProcessMessage({"error": _arguments_of(error)})
+        return refusal(error)
     return ProcessMessage({"facts": authored.facts}, payloads=[authored.data])
 
 
@@ -44,18 +44,6 @@ def _call(job: dict[str, Any], contents: Sequence[bytes]) -> Authored:
     if len(authored.data) > job["max_bytes"]:
         raise past_limit(f"gave more than {job['max_bytes']} bytes, the limit for a document")
     return authored
-
-
-def _arguments_of(error: CarrelError) -> dict[str, Any]:
-    """What the server needs to make the same error again."""
-    return {
-        "code": error.code,
-        "detail": error.detail,
-        "hint": error.hint,
-        "status": error.status,
-        "for_programs": error.for_programs,
-        **error.extra,
-    }
 
 
 if __name__ == "__main__":

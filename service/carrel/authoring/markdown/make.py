@@ -11,7 +11,7 @@ from carrel.authoring.markdown.front_matter import A4, FrontMatter, split_front_
 from carrel.authoring.markdown.inlines import writable
 from carrel.authoring.markdown.pdf import write_pdf
 from carrel.authoring.markdown.pictures import prepare
-from carrel.authoring.markdown.remarks import Remarks
+from carrel.authoring.markdown.remarks import Remark, Remarks
 from carrel.authoring.pool import Authored
 
 _WRITERS = {"docx": write_docx, "pdf": write_pdf}
@@ -59,6 +59,9 @@ def _from_markdown(text: str, remarks: Remarks) -> tuple[tree.Document, list[str
     page = settings.page or _page_for(reader.tables)
     for table in reader.tables:
         table_widths.fit(table, page.text_width)
+        if not table_widths.fits(table, page.text_width):
+            first_row = table.header or table.rows[0]
+            remarks.add(Remark.WIDE_TABLE, " | ".join(map(tree.words_of, first_row)))
     headings = [block for block in blocks if isinstance(block, tree.Heading)]
     if settings.title and not any(heading.level == 1 for heading in headings):
         blocks.insert(0, _title_heading(settings, remarks))

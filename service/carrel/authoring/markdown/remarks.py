@@ -20,6 +20,7 @@ class Remark(Enum):
     BROKEN_PICTURE = "A picture's path that has spaces needs <> around it, so these are shown as typed"
     MISSING_FOOTNOTE = "Footnotes that have no text, or are cited in a footnote, are shown as typed"
     UNUSED_FOOTNOTE = "Footnotes that nothing cites are shown where they were typed"
+    WIDE_TABLE = "Tables that are too wide for the page have broken words and numbers. Their first cells are"
     BROKEN_TABLE = "A table's second row must have |---| for each column, so these are shown as typed"
 
 

@@ -11,15 +11,13 @@ def typeset(program: str, inputs: dict[str, str], *, dpi: float | None = None) -
 
     The PDF is PDF/A, so a letter that no font has raises `typst.TypstError`, and is not drawn as a box.
     """
-    output = typst.compile(
+    compiler = typst.Compiler(
         program.encode(),
         root=Path(__file__).parent,  # by default a program could read all below the current folder
         font_paths=_fonts(),
         sys_inputs=inputs,
-        format="png" if dpi else "pdf",
-        ppi=dpi,
-        pdf_standards=[] if dpi else ["a-2b"],
     )
+    output = compiler.compile(format="png", ppi=dpi) if dpi else compiler.compile(pdf_standards="a-2b")
     assert isinstance(output, bytes)
     return output
 
