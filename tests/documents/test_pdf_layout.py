@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 import zlib
 
 import pytest
@@ -143,6 +144,45 @@ def test_long_labels_are_not_taken_for_a_column_of_prose(lines):
     assert lines(drawn(cells(table, (72, -300, -360)))) == as_rows(table)
 
 
+def test_numbered_clauses_under_a_running_head_are_no_table(lines):
+    clauses = [["1.1", "(a)", "The rent is due"], ["", "", "in advance."], ["", "(b)", "No fee is due."]]
+    texts = [("Lease", 72, 740), ("Draft", 400, 740), *cells(clauses, (72, 110, 140))]
+    assert lines(drawn(texts)) == [
+        "Lease Draft",
+        "1.1 (a) The rent is due",
+        "in advance.",
+        "(b) No fee is due.",
+    ]
+
+
+def test_a_typewritten_table_keeps_its_columns(lines):
+    typed = ["{:8}{:16}{:>8}{:>10}".format(*row) for row in STATEMENT]
+    page = "".join(shown(line, y=700 - 12 * n, font="C") for n, line in enumerate(typed))
+    assert lines(raw_pdf(page, fonts="/C<</Type/Font/Subtype/Type1/BaseFont/Courier>>")) == as_rows(STATEMENT)
+
+
+def test_a_form_filled_in_as_a_table_keeps_its_columns(lines):
+    page = (
+        shown("Item") + shown("Owed", 200) + shown("Paid", 280) + shown("Rent", y=700) + shown("Gas", y=680)
+    )
+    fields = [
+        f"/Subtype/Widget/FT/Tx/T(sum{x})/V({value})/Rect[{x} {y} {x + 40} {y + 14}]"
+        for value, x, y in (("700", 200, 696), ("31", 280, 676))
+    ]
+    assert lines(raw_pdf(page, annotations=fields)) == [
+        *("| Item | Owed | Paid |", "| Rent | 700 |  |", "| Gas |  | [Field sum280: 31] |"),
+    ]
+
+
+def test_wide_spaces_after_sentences_make_no_table(lines):
+    parts = [
+        *(("The rent is due on the first.", 72, 700), ("It is paid by transfer to", 202, 700)),
+        *(("the agent of the landlord.", 72, 688), ("A late payment costs a fee", 196, 688)),
+        ("of ten pounds for each week that it is late, and", 72, 676),
+    ]
+    assert " ".join(lines(drawn(parts))) == " ".join(text for text, _, _ in parts)
+
+
 def test_text_up_the_margin_and_across_the_page_comes_last(lines):
     margin = f"q 0 1 -1 0 30 700 cm {shown('Filed in May', 0, 0)} Q "
     watermark = f"q .7 .7 -.7 .7 80 690 cm {shown('DRAFT', 0, 0, size=30)} Q "
@@ -281,3 +321,29 @@ def test_an_italic_double_f_keeps_both_letters(lines):
     assert lines(raw_pdf("".join(shown(letter, x, font="I") for letter, x in places), fonts=font)) == [
         "effect"
     ]
+
+
+def scattered_page(rng):
+    """Return a page of words, rules and shapes at random places, and its words."""
+    words = []
+    page = ""
+    for row in range(rng.choice((1, 3, 30))):
+        for column in rng.sample(range(6), rng.randint(1, 6)):
+            number = len(words)
+            words.append(
+                rng.choice((f"word{number}x", f"Name{number}x:", f"{number}.25", f"the{number}x and more"))
+            )
+            x = 20 + 95 * column + rng.choice((0, 0, 7))
+            y = 760 - 22 * row + rng.choice((0, 0, -6, 4))
+            page += shown(words[-1], x, y, size=rng.choice((6, 9, 9)))
+            page += rng.choice(("", "", f"{x - 2} 0 m {x - 2} 790 l S ", f"0 {y - 3} 600 1 re f ", SIGNATURE))
+    return page, " ".join(words).split()
+
+
+def test_no_word_is_lost_or_doubled_wherever_it_stands(jail, put):
+    rng = random.Random(26)
+    for _ in range(6):
+        pages = [scattered_page(rng) for _ in range(15)]
+        put("a.pdf", raw_pdf(*(page for page, _ in pages)))
+        text = re.sub(r"\[Drawing\]|[|~]", " ", whole_text(jail, "a.pdf"))
+        assert sorted(text.split()) == sorted(word for _, words in pages for word in words)

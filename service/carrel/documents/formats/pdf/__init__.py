@@ -111,10 +111,13 @@ class _PdfReader:
         graphics = Graphics(page)
         restore_doubled_letters(characters, graphics)
         pictures = pictures_on(page, graphics, characters)
-        drawings = [] if pictures.kind == "scan" else drawings_on(graphics, characters, Box(*page.get_bbox()))
-        marks = [("[Picture]", box) for box in pictures.boxes] + [("[Drawing]", box) for box in drawings]
         layout = PageLayout(characters, graphics.rules, page.get_rotation())
         additions = AnnotationReader(page, characters, lambda: self._spare_document[index]).apply()
+        drawings = []
+        if pictures.kind != "scan":
+            fields = [value.box for value in additions.values]
+            drawings = drawings_on(graphics, characters, Box(*page.get_bbox()), fields)
+        marks = [("[Picture]", box) for box in pictures.boxes] + [("[Drawing]", box) for box in drawings]
         is_unmapped = characters.unmapped > _MOSTLY_UNMAPPED * len(characters.chars)
         text = layout.text(additions.values, [] if is_unmapped else marks)
         if is_unmapped:

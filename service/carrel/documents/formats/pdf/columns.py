@@ -46,7 +46,7 @@ def blocks_of(rows: list[Row], rules: Rules) -> Iterator[list[Row]]:
 
 def _gutters(rows: list[Row]) -> list[_Gutter]:
     """List the gutters, the longest first."""
-    gutters = []
+    gutters: list[_Gutter] = []
     for x, width in _left_edges(rows):
         is_free = [all(piece.left > x or piece.right < x - width for piece in row) for row in rows]
         start = 0
@@ -118,8 +118,9 @@ def _are_columns(left: list[Row], right: list[Row], x: float, rules: Rules) -> b
         return True
     if _lacks_labels(left) or _lacks_labels(right):
         return False
-    is_out_of_step = _share_of_level_rows(left, right) < 0.5
-    if is_drawn_apart and is_out_of_step:
+    level_share = _share_of_level_rows(left, right)
+    is_out_of_step = level_share < 0.5
+    if is_drawn_apart and level_share < 0.8:
         return True
     prose, other = (near_left, right) if is_left_prose else (near_right, left)
     has_sentences = any(_SENTENCE_END.search(line.text) for line in prose)

@@ -13,9 +13,9 @@ _MOST_APART = 100  # a page with more drawings is one drawing
 _LETTER_WIDTH = 5  # points
 
 
-def drawings_on(graphics: Graphics, characters: PageCharacters, sheet: Box) -> list[Box]:
-    """Return where each drawing is."""
-    shapes = [shape.box for shape in graphics.shapes]
+def drawings_on(graphics: Graphics, characters: PageCharacters, sheet: Box, fields: list[Box]) -> list[Box]:
+    """Return where each drawing is. The border of one of the form's `fields`, which may be round, is none."""
+    shapes = [shape.box for shape in graphics.shapes if not any(_borders(shape.box, box) for box in fields)]
     boxes = [box.within(sheet) for box in (*shapes, *_bar_charts(graphics.blocks, characters))]
     boxes = [box for box in boxes if box.area]
     dots = [box for box in boxes if max(box.width, box.height) <= _LARGEST_BULLET]
@@ -49,6 +49,10 @@ def around(boxes: list[Box]) -> Box:
     """Return the smallest box that holds all these."""
     lefts, bottoms, rights, tops = zip(*boxes, strict=True)
     return Box(min(lefts), min(bottoms), max(rights), max(tops))
+
+
+def _borders(shape: Box, field: Box) -> bool:
+    return field.holds(shape) and 0.5 * field.area < shape.area < 2 * field.area
 
 
 def _bar_charts(blocks: list[Box], characters: PageCharacters) -> Iterator[Box]:

@@ -149,7 +149,7 @@ class PageCharacters:
     def _all_sides(self, count: int) -> Floats:
         """Ask for every character's box. `map` makes the calls, since a loop would take twice as long."""
         sides = np.empty((count, 4), np.float32)
-        buffer = np.frombuffer(_box_buffer, np.float32).reshape(-1, 4)
+        buffer = np.ctypeslib.as_array(_box_buffer).reshape(-1, 4)
         for start in range(0, count, len(buffer)):
             end = min(start + len(buffer), count)
             deque(map(_loose_box, repeat(self._raw), range(start, end), _box_places), maxlen=0)

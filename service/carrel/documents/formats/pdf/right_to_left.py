@@ -108,9 +108,9 @@ def _spaced_glyphs(characters: PageCharacters, indexes: Indexes, sides: Floats) 
     """List the texts of the glyphs, and the spaces between them, from left to right."""
     glyphs = []
     placed = zip(indexes.tolist(), sides.tolist(), strict=True)
-    for (left, bottom, right, top), group in groupby(placed, key=itemgetter(1)):
+    for side, group in groupby(placed, key=itemgetter(1)):
         own = [at for at, _ in group]
-        glyphs.append(_Glyph(Box(left, bottom, right, top), _letters_of_glyph(characters, own), own[0]))
+        glyphs += [_Glyph(Box(*side), text, own[0]) for text in _texts_of_glyph(characters, own)]
     texts = [glyphs[0].text]
     for before, glyph in pairwise(glyphs):
         if glyph.box.left - before.box.right > _least_space(characters, before, glyph) * glyph.box.height:
@@ -126,7 +126,8 @@ def _least_space(characters: PageCharacters, one: _Glyph, other: _Glyph) -> floa
     """
     start, end = sorted((one.at, other.at))
     stretch = characters.plain[start : end + 1]
-    if end - start > _LONGEST_WORDS or not (one.text[:1].isalpha() and other.text[:1].isalpha()):
+    ends = one.text[:1] + other.text[:1]
+    if end - start > _LONGEST_WORDS or not (ends.isalpha() or (ends[:1] == "f" and ends.isalnum())):
         return _SPACE
     if " " not in stretch:
         return 2 * _SPACE if occurs_in(stretch[0]) == occurs_in(stretch[-1]) else _SPACE
@@ -135,11 +136,11 @@ def _least_space(characters: PageCharacters, one: _Glyph, other: _Glyph) -> floa
     return -_SPACE if stretch.count(" ") == 1 else _SPACE
 
 
-def _letters_of_glyph(characters: PageCharacters, indexes: list[int]) -> str:
-    """PDFium turns the letters of a ligature round, along with the rest of its word."""
+def _texts_of_glyph(characters: PageCharacters, indexes: list[int]) -> list[str]:
+    """Return a glyph's letters of each direction. PDFium turns a ligature round, along with the rest of its word."""
     turned = [at for at in reversed(indexes) if occurs_in(characters.plain[at])]
     others = [at for at in indexes if at not in turned]
-    return "".join(characters.chars[at] for at in turned + others)
+    return ["".join(characters.chars[at] for at in part) for part in (turned, others) if part]
 
 
 def _direction(glyph: str) -> str:

@@ -16,6 +16,8 @@ WRAPPED = 1.4
 _SAME_BASELINE = 0.42
 _HIGHEST_RAISED = 0.62
 _SPACE = 0.45
+_WIDEST_SPACE = 2.5
+_NEXT_LINE = 1.7
 
 _LONGEST_RAISED = 8  # characters
 _LEADS_IN = re.compile(r"[$€£¥(•·▪●◦○■➢]|[A-Z]{1,2}\$")
@@ -60,7 +62,11 @@ def rows_of(pieces: list[Piece], rules: Rules) -> list[Row]:
         elif _is_smaller(leader, piece):  # the first was a raised one
             leader = piece
         rows[-1].append(piece)
-    return [_joined(sorted(row, key=attrgetter("left")), rules) if len(row) > 1 else row for row in rows]
+    rows = [_joined(sorted(row, key=attrgetter("left")), rules) if len(row) > 1 else row for row in rows]
+    for at, row in enumerate(rows):
+        if len(row) > 1:
+            rows[at] = _without_wide_spaces(row, rows[max(at - 2, 0) : at] + rows[at + 1 : at + 3], rules)
+    return rows
 
 
 def is_number(text: str) -> bool:
@@ -135,3 +141,38 @@ def _joint(last: Piece, piece: Piece, rules: Rules) -> str | None:
         return " "
     is_raised = _is_smaller(piece, last) and piece.baseline - last.baseline > 0.15 * last.height
     return "^" if is_raised and EXPONENT.match(piece.text) else ""
+
+
+def _without_wide_spaces(row: Row, neighbours: list[Row], rules: Rules) -> Row:
+    """Join the words on the two sides of a gap that is only a wide space, as one after a sentence may be."""
+    joined = row[:1]
+    for piece in row[1:]:
+        last = joined[-1]
+        is_near = piece.left - last.right < _WIDEST_SPACE * piece.height
+        if (
+            is_near
+            and not (is_number(piece.text) or is_number(last.text))
+            and _is_amid_prose(last, piece, neighbours)
+            and not rules.part(last.right, piece.left, piece.baseline)
+        ):
+            last.extend(piece)
+        else:
+            joined.append(piece)
+    return joined
+
+
+def _is_amid_prose(last: Piece, piece: Piece, neighbours: list[Row]) -> bool:
+    """Whether the lines above and below run across the gap between two pieces, where a table's would not."""
+    middle = (last.right + piece.left) / 2
+    crossings = []
+    for row in neighbours:
+        near = [each for each in row if abs(each.baseline - piece.baseline) < _NEXT_LINE * piece.height]
+        if any(each.left < middle and piece.left - 1 < each.right for each in near):
+            crossings.append(True)
+        elif any(map(piece.overlaps, near)):
+            is_level = any(
+                abs(each.left - piece.left) < 1 or abs(each.right - piece.right) < 1 for each in near
+            )
+            if is_level or not piece.text[0].islower():
+                crossings.append(False)
+    return bool(crossings) and all(crossings)

@@ -58,7 +58,7 @@ def _table_spans(rows: list[Row]) -> Iterator[tuple[int, int]]:
     floor = 0
     at = 0
     while at < len(rows):
-        if len(rows[at]) == 1:
+        if len(rows[at]) == 1 or _reads_as_a_line(rows[at]):
             at += 1
             continue
         end, fullest = _end_of_table(rows, at)
@@ -84,6 +84,8 @@ def _end_of_table(rows: list[Row], start: int) -> tuple[int, Row]:
         if len(row) > 1:
             if is_after_blank and _starts_another(row, fullest):
                 break
+            if is_after_blank and end == start + 1 and _reads_as_a_line(row):
+                break  # what seemed a row of headings is a running head
             if len(row) >= len(fullest):
                 fullest = row
         elif end < at or not (_is_overhang(row, fullest, distance) or _is_wrapped(row, distance)):
@@ -124,20 +126,39 @@ def _is_wrapped(row: Row, distance: float) -> bool:
 
 
 def _is_table(rows: list[Row], columns: list[Column]) -> bool:
-    """Whether pieces line up in columns, and are not merely a list's items or labels with their values."""
+    """Whether pieces line up in columns."""
     split_rows = [row for row in rows if len(row) > 1]
-    if len(split_rows) < 2 or all(map(_reads_as_a_line, split_rows)):
+    if len(split_rows) < 2:
         return False
-    if len(split_rows) < 4 and all(left.right > right.left for left, right in pairwise(columns)):
-        return False  # lines of prose with a wide space in each
+    if _is_prose_with_wide_spaces(split_rows, columns):
+        return False
     lined_up = [column for column in columns if len(column.pieces) > 1]
     return len(lined_up) >= max(2, len(columns) / 3)
 
 
-def _reads_as_a_line(row: Row) -> bool:
-    if len(row) == 2 and is_marker(row[0].text) and not is_number(row[1].text):
+def _is_prose_with_wide_spaces(split_rows: list[Row], columns: list[Column]) -> bool:
+    """Whether narrow gaps merely happen to lie under one another, in a few lines."""
+    if len(split_rows) > 3:
+        return False
+    if all(left.right > right.left for left, right in pairwise(columns)):
         return True
-    return len(row) % 2 == 0 and all(label.text.endswith(":") for label in row[::2])
+    neighbours = [pair for row in split_rows for pair in pairwise(row)]
+    if any(is_number(right.text) or right.left - left.right > 2 * right.height for left, right in neighbours):
+        return False
+    starts = sorted(right.left for _, right in neighbours)
+    is_lined_up = any(other - one < 0.3 for one, other in pairwise(starts))
+    return not is_lined_up and any(
+        left.text.count(" ") >= 3 or left.text[-1] in ".,;" for left, _ in neighbours
+    )
+
+
+def _reads_as_a_line(row: Row) -> bool:
+    """Whether a row is an item of a list, or labels with their values."""
+    *markers, last = row
+    if all(is_marker(piece.text) for piece in markers) and not is_number(last.text):
+        return True
+    are_labels = [piece.text.endswith(":") for piece in row]
+    return are_labels == [True, False] * (len(row) // 2)
 
 
 def _table_lines(rows: list[Row], columns: list[Column], rules: Rules) -> Iterator[str]:
