@@ -33,7 +33,7 @@ _FORMATS = (
     "Link",
     "Note",
 )
-_PASSING_MARK = re.compile(r" ?\[Change \d+\]| ?\[Link: .*?>\]|\[Comment \d+\]")
+_PASSING_MARK = re.compile(r"(?:(?<!\|) )?\[Change \d+\]| ?\[Link: .*?>\]|\[Comment \d+\]")
 _PLAIN_WORDS = re.compile(r"(?<![^ \n])[^\W\d_]{2,}(?: [^\W\d_]{2,}){0,3}(?![^ \n.,])")
 _MARK = re.compile(r"\[[^\]\n]*\]")
 
@@ -78,7 +78,10 @@ def _try(session: Session, sample: Path, outcomes: Counter[str]) -> Iterator[str
         accepted = _pandoc(tracked, "accept")
         if _reading(_pandoc(tracked, "reject"), of_paragraphs) != _reading(original, of_paragraphs):
             yield f"rejecting the changes up to {word} does not give the original"
-        if _reading(accepted, of_paragraphs) != _reading(_pandoc(plain, "accept"), of_paragraphs):
+        untracked = _pandoc(plain, "accept")
+        if of_paragraphs and accepted["meta"] != untracked["meta"]:
+            outcomes["not judged, since pandoc takes another paragraph for the title"] += 1
+        elif _reading(accepted, of_paragraphs) != _reading(untracked, of_paragraphs):
             yield f"accepting the changes up to {word} does not give the new text"
     for word in set(re.findall(r"Novel\w", _text(session, tracked.name))):
         is_read = word in str(accepted)
@@ -123,6 +126,8 @@ def _reading(
     if kind in ("Str", "Code"):
         text = node["c"] if kind == "Str" else node["c"][1]
         return [(char, around) for char in text if not char.isspace()]
+    if kind == "Link" and without_breaks:  # pandoc does not read the address of a deleted field
+        return _reading(node["c"], without_breaks, around)
     if kind in _FORMATS:
         return _reading(node["c"], without_breaks, tuple(sorted({*around, kind})))
     inside = _reading(list(node.values()), without_breaks, around)
@@ -140,7 +145,9 @@ def _text(session: Session, name: str) -> str:
 
 def _words(text: str) -> list[str]:
     """A text's lines, without the automatic numbers that an edit may shift."""
-    text = re.sub(r"(?m)^\[Unused .*|(?<=note )\w+\]|^\(?\w{1,4}(?:\.\d+)*[.)] |^[\d.]+ |^- |\^", "", text)
+    text = re.sub(
+        r"(?m)^\[Unused .*|(?<=note )\w+\]|^\(?\w{1,4}(?:\.\d+)*[.)] |^[\d.]+ |(?<!\S)- |\^", "", text
+    )
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
 
 

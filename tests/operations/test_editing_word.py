@@ -123,7 +123,7 @@ def test_an_edit_goes_through_links_fields_controls_and_other_peoples_changes(le
         (run("To ") + blank, "[Not filled in: Your name]", "Eve", "To [-Your name-]{+Eve+}¶"),
         (run("In ") + field("REF a", "4"), "In 4", "In 4 too", "In ·REF a·4·{+ too+}¶"),
         (run("Go by ") + field("REF a", "4"), "Go by 4", "Go", "Go[- by ·REF a·4·-]¶"),
-        (run("Go by ") + simple, "Go by 4", "Go", "Go[- by ·REF a·4·-]¶"),
+        (run("Go by ") + simple, "Go by 4", "Go", "Go[- by ·REF a·-][-4·-]¶"),
         (run("10") + run("6", RAISED), "10^6", "10^7", "10[-6-]{+7+}¶"),
         (run("Cafe\u0301\xa0Ro\xadyal"), "Café Royal", "Café Noir", "Cafe\u0301\xa0[-Ro\xadyal-]{+Noir+}¶"),
     ]:

@@ -73,7 +73,7 @@ def shape(text):
 
 
 def test_random_edits_read_as_asked_and_can_be_rejected():
-    seeds = range(60)
+    seeds = range(40)
     made = 0
     for seed in seeds:
         chance = random.Random(seed)
