@@ -201,8 +201,14 @@ def test_libreoffice_computes_the_same_values(change, jail):
         "edited": change({"C2": 5, "B4": 7, "A10": date(2025, 4, 3), "B10": Formula("Total*2")}).data,
     }
     without_results = {COSTS: lambda xml: re.sub(rb"</f><v>[^<]*</v>", b"</f>", xml)}
-    sources = [("edited.xlsx", files["edited"], ["edited.xls"]), ("made.xlsx", files["made"], ["made.xlsx.ods"])]
-    sources += [(f"{name}-bare.xlsx", repacked(data, without_results), [f"{name}.ods"]) for name, data in files.items()]
+    sources = [
+        ("edited.xlsx", files["edited"], ["edited.xls"]),
+        ("made.xlsx", files["made"], ["made.xlsx.ods"]),
+    ]
+    sources += [
+        (f"{name}-bare.xlsx", repacked(data, without_results), [f"{name}.ods"])
+        for name, data in files.items()
+    ]
     for name, data in save_as(sources).items():
         ours = read_table(files[name.partition(".")[0]], "a.xlsx", jail.settings, all_rows=True).rows
         assert read_table(data, name, jail.settings, all_rows=True).rows == ours, name

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 from carrel.authoring.sheets import spellings
@@ -54,7 +55,9 @@ def typed(rows: list[list[str]], *, is_continental: bool = False, keeps_units: b
 
     With `keeps_units`, the caller shows each column's unit, so no remark tells of it.
     """
-    columns = [_examine(texts) for texts in zip(*rows, strict=True)]
+    width = len(rows[0]) if rows else 0
+    cells = list(chain.from_iterable(rows))
+    columns = [_examine(cells[index::width]) for index in range(width)]
     votes: Counter[Parser | None] = Counter()
     for column in columns:
         votes[column.parser] += column.votes

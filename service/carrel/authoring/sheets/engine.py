@@ -77,7 +77,7 @@ def compute(book: Workbook, formulas: dict[Place, Inputs]) -> dict[Place, Result
     except (OSError, RuntimeError) as error:
         raise NotComputedError(str(error).rpartition("failed: ")[2][:200]) from None
     archive = zipfile.ZipFile(io.BytesIO(answer["bytes"]))
-    results = {}
+    results: dict[Place, Result] = {}
     for number, sheet in enumerate(book.sheets, 1):
         if texts.get(sheet):
             computed = Sheet(sheet.name, sheet.part, is_hidden=False)

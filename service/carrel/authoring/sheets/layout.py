@@ -8,7 +8,7 @@ from carrel.authoring.sheets import tables
 from carrel.authoring.sheets.values import Cell, Formula, Rows
 from carrel.documents.formats.sheets import numbers, references
 
-WIDEST = 60
+_WIDEST = 60
 """In characters. Longer text is wrapped."""
 _NARROWEST = 8
 _MARGIN = 2
@@ -35,6 +35,7 @@ class Layout:
         self.width = max(map(len, rows), default=0)
         self._body = rows[self._start + 1 :] if has_header else rows[self._start :]
         self._codes = [_number_code(self._column(index), units.get(index, "")) for index in range(self.width)]
+        self.holds_figures = [_starts_with_figure(self._column(index)) for index in range(self.width)]
         self._formula_codes: dict[tuple[int, int], str] = {}
 
     def code_at(self, row: int, column: int, depth: int = 0) -> str:
@@ -56,9 +57,21 @@ class Layout:
         is_outside = row < self._start or (row > 0 and not any(self.rows[row - 1]))
         return self.width > 1 and is_outside and not any(self.rows[row][1:])
 
-    def holds_figures(self, column: int) -> bool:
-        first = next((cell for cell in self._column(column) if cell is not None), "")
-        return not isinstance(first, str | bool)
+    def line_count(self, row: int) -> int:
+        """Return about how many lines a row's longest text takes."""
+        texts = (cell for cell in self.rows[row] if isinstance(cell, str))
+        long_texts = [text for text in texts if len(text) > _WIDEST // 2 or "\n" in text]
+        if not long_texts or self.stands_alone(row):
+            return 1
+        return max(sum(_length(line, "") // _WIDEST + 1 for line in text.split("\n")) for text in long_texts)
+
+    def formulas(self) -> dict[tuple[int, int], Formula]:
+        return {
+            (row, column): cell
+            for row, cells in enumerate(self.rows)
+            for column, cell in enumerate(cells)
+            if isinstance(cell, Formula)
+        }
 
     def widths(self, results: dict[tuple[int, int], Cell]) -> list[int]:
         """Return the width of each column, given the results of the formulas."""
@@ -72,7 +85,7 @@ class Layout:
                 if value is None or (row > _MEASURED_ROWS and isinstance(value, str)):
                     continue
                 widths[column] = max(widths[column], _length(value, self.code_at(row, column)) + _MARGIN)
-        return [min(width, WIDEST) for width in widths]
+        return [min(width, _WIDEST) for width in widths]
 
     def _column(self, index: int) -> list[Cell]:
         return [row[index] for row in self._body if index < len(row)]
@@ -105,6 +118,11 @@ def _is_header(row: list[Cell], below: list[Cell]) -> bool:
     rest = row[1:]
     are_periods = all(isinstance(cell, date) or cell in range(1900, 2101) for cell in rest)
     return len(rest) > 1 and are_periods and rest != below[1:] and isinstance(row[0], str | None)
+
+
+def _starts_with_figure(cells: list[Cell]) -> bool:
+    first = next((cell for cell in cells if cell is not None), "")
+    return not isinstance(first, str | bool)
 
 
 def _number_code(cells: list[Cell], unit: str) -> str:

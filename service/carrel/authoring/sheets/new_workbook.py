@@ -12,7 +12,7 @@ from lxml import etree
 
 from carrel.authoring.sheets import edit, tables
 from carrel.authoring.sheets.dependencies import Place
-from carrel.authoring.sheets.layout import WIDEST, Layout
+from carrel.authoring.sheets.layout import Layout
 from carrel.authoring.sheets.sheet_xml import Sheet, stored_in
 from carrel.authoring.sheets.values import Cell, Formula, Rows, storable
 from carrel.authoring.sheets.workbook_xml import Workbook
@@ -23,6 +23,8 @@ from carrel.errors import CarrelError, quoted
 _LONGEST_NAME = 31
 _NOT_IN_NAMES = re.compile(r"[\[\]:*?/\\\x00-\x1f]")
 _WIDEST_UPRIGHT_PAGE = 90
+_LINE_POINTS = 15
+_HIGHEST_ROW_POINTS = 409
 _CREATED = datetime(2000, 1, 1)  # so that the same rows give the same bytes
 _OWN_FILE = Limits("", sys.maxsize, 0, "")
 _LOOKS: dict[str, dict[str, Any]] = {
@@ -31,6 +33,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "header": {"bold": True, "bottom": 1, "bg_color": "#EEF1F5"},
     "total": {"bold": True, "top": 1},
 }
+_PLACINGS: dict[str, dict[str, Any]] = {"usual": {}, "right": {"align": "right"}, "indented": {"align": "left", "indent": 1}}
 
 
 class NewSheet(NamedTuple):
@@ -52,18 +55,13 @@ def make(sheets: list[NewSheet]) -> tuple[bytes, list[str]]:
         name: Layout(_storable_rows(sheet), sheet.units) for name, sheet in zip(names, sheets, strict=True)
     }
     data = _write_values(layouts)
-    formulas = [
-        (name, (row, column), cell)
-        for name, layout in layouts.items()
-        for row, cells in enumerate(layout.rows)
-        for column, cell in enumerate(cells)
-        if isinstance(cell, Formula)
-    ]
-    if not formulas:
+    formulas = {name: layout.formulas() for name, layout in layouts.items()}
+    if not any(formulas.values()):
         return data, remarks
     book = Workbook(data, _OWN_FILE)
-    by_name = {sheet.name: sheet for sheet in book.sheets}
-    cells: dict[Place, Cell] = {(by_name[name], position): cell for name, position, cell in formulas}
+    cells: dict[Place, Cell] = {}
+    for sheet in book.sheets:
+        cells |= {(sheet, position): formula for position, formula in formulas[sheet.name].items()}
     remarks += edit.set_cells(book, cells)
     for sheet in book.sheets:
         if sheet.is_changed:
@@ -104,21 +102,24 @@ def _write_values(layouts: dict[str, Layout]) -> bytes:
     book.set_properties({"created": _CREATED})
 
     @cache
-    def style(look: str, code: str, wraps: bool, is_right: bool) -> Any:
-        alignment = {"valign": "top", "text_wrap": wraps, "align": "right" if is_right else "general"}
-        return book.add_format({**_LOOKS[look], **alignment, "num_format": code})
+    def style(look: str, code: str, wraps: bool, placing: str) -> Any:
+        return book.add_format(
+            {**_LOOKS[look], **_PLACINGS[placing], "valign": "top", "text_wrap": wraps, "num_format": code}
+        )
 
     for name, layout in layouts.items():
         sheet = book.add_worksheet(name)
         for row, cells in enumerate(layout.rows):
             look = _look_of(layout, row)
-            may_wrap = not layout.stands_alone(row)
-            for column, cell in enumerate(cells):
-                wraps = may_wrap and isinstance(cell, str) and (len(cell) > WIDEST or "\n" in cell)
-                is_right = look == "header" and layout.holds_figures(column)
-                _write_cell(
-                    sheet, row, column, cell, style(look, layout.code_at(row, column), wraps, is_right)
-                )
+            line_count = layout.line_count(row)
+            if line_count > 1:
+                sheet.set_row(row, min(line_count * _LINE_POINTS, _HIGHEST_ROW_POINTS))
+            padding = [None] * (layout.width - len(cells)) if look in ("header", "total") else []
+            for column, cell in enumerate(cells + padding):
+                placing = _placing_of(layout, row, column) if isinstance(cell, str) else "usual"
+                cell_style = style(look, layout.code_at(row, column), line_count > 1, placing)
+                if cell is not None or look != "plain":
+                    _write_cell(sheet, row, column, cell, cell_style)
         _set_up(sheet, layout)
     book.close()
     return target.getvalue()
@@ -130,6 +131,13 @@ def _look_of(layout: Layout, row: int) -> str:
     if layout.is_title(row):
         return "title"
     return "total" if row > 1 and tables.is_total(layout.rows[row]) else "plain"
+
+
+def _placing_of(layout: Layout, row: int, column: int) -> str:
+    """Say where a text stands in its cell: a heading over its figures, and other text clear of figures."""
+    if layout.holds_figures[column]:
+        return "right" if row == layout.header else "usual"
+    return "indented" if column > 0 and layout.holds_figures[column - 1] else "usual"
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Cell, style: Any) -> None:

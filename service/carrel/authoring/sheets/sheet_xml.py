@@ -70,8 +70,8 @@ def store(cell: Element, value: Stored | None) -> None:
     if value is None:
         return
     if value.kind == "inlineStr":
-        holder = etree.SubElement(cell, namespace + "is")
-        text = etree.SubElement(holder, namespace + "t", {_XML_SPACE: "preserve"})
+        holder: Element = etree.SubElement(cell, namespace + "is")
+        text: Element = etree.SubElement(holder, namespace + "t", {_XML_SPACE: "preserve"})
         text.text = _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value.text)
     else:
         holder = etree.SubElement(cell, namespace + "v")
@@ -86,7 +86,7 @@ def write_formula(cell: Element, text: str | None, array: Area | None = None) ->
     tag = cell.tag.removesuffix("c") + "f"
     etree.strip_elements(cell, tag)
     if text is not None:
-        element = etree.SubElement(cell, tag, {"t": "array", "ref": str(array)} if array else {})
+        element: Element = etree.SubElement(cell, tag, {"t": "array", "ref": str(array)} if array else {})
         element.text = text
         cell.insert(0, element)
     if array is None:

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from carrel.authoring.sheets.values import Rows
+from carrel.authoring.sheets.values import Cell, Rows
 from carrel.errors import CarrelError, quoted
 
 TOP_ROWS = 60
@@ -54,13 +54,13 @@ def header_index(rows: Rows) -> int:
     return index - 1 if _lacks_corner(rows, index, counts) else index
 
 
-def is_header(row: Sequence[Any]) -> bool:
+def is_header(row: Sequence[Cell]) -> bool:
     """Whether a row's cells are all words."""
     filled = [cell for cell in row if _is_filled(cell)]
     return bool(filled) and all(isinstance(cell, str) and not _FIGURES.fullmatch(cell) for cell in filled)
 
 
-def is_total(row: Sequence[Any]) -> bool:
+def is_total(row: Sequence[Cell]) -> bool:
     """Whether a row starts with a word such as `Total`."""
     label = next(filter(_is_filled, row), None)
     return isinstance(label, str) and _TOTAL.match(label) is not None

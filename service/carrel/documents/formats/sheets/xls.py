@@ -26,7 +26,6 @@ _CONTINUE = 0x3C
 _PASSWORD = 0x2F
 _SHEET = 0x85
 _FORMULA = 0x06
-_DRAWINGS = 0xEB
 _OBJECT = 0x5D
 _OBJECT_TEXT = 0x1B6
 _CHART_TEXT = 0x100D
@@ -42,7 +41,6 @@ _CONTROLS = (11, 12)
 _EXCEL_5 = 50
 _EXCEL_97 = 80
 
-_LOGO_BYTES = 20_000
 _NO_RESULT = b"\3\0\0\0\0\0\xff\xff"  # an empty text, which a program that cannot calculate stores for all
 
 
@@ -80,7 +78,6 @@ def read(data: bytes, out: TextWriter, new_grid: NewGrid = Grid) -> None:
         if record.kind == _SHEET
     ]
     worksheet_offsets = [entry.offset for entry in entries if entry.kind == _WORKSHEET]
-    has_scans = sum(len(record.body) for record in records if record.kind == _DRAWINGS) > _LOGO_BYTES
     for index in range(book.nsheets):
         sheet = book.sheet_by_index(index)
         grid = new_grid(sheet.name, out, hidden=bool(sheet.visibility))
@@ -94,7 +91,7 @@ def read(data: bytes, out: TextWriter, new_grid: NewGrid = Grid) -> None:
             if results == {_NO_RESULT}:
                 out.gap("formulas have no stored values, so their cells are empty")
             if not grid.keeps_values:
-                _write_objects(sheet_records, grid, out, report_pictures=has_scans or not grid.rows)
+                _write_objects(sheet_records, grid, out)
         book.unload_sheet(index)
     if any(entry.kind == _CHART_SHEET for entry in entries):
         out.gap("a sheet that is only a chart was not read")
@@ -185,13 +182,13 @@ def _with_font_marks(text: str, runs: list[tuple[int, int]], fonts: list[xlrd.fo
     return marked
 
 
-def _write_objects(records: list[_Record], grid: Grid, out: TextWriter, report_pictures: bool) -> None:
+def _write_objects(records: list[_Record], grid: Grid, out: TextWriter) -> None:
     """Write a sheet's text boxes, the titles in its charts, and its header and footer."""
     object_type = 0
     for record in records:
         if record.kind == _OBJECT:
             object_type = record.integer(4, 2)
-            if object_type == _PICTURE and report_pictures:
+            if object_type == _PICTURE:
                 out.gap("a picture was not read")
             elif object_type in _CONTROLS:
                 out.gap("form controls, such as check boxes, were not read")
