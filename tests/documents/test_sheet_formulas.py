@@ -1,10 +1,7 @@
 """The view of a workbook's formulas, and sheets that are untidy."""
 
-import io
+import pytest
 
-from carrel.documents import Limits
-from carrel.documents.formats.sheets import ods, spreadsheetml, xlsx
-from carrel.documents.formats.sheets.cells import writer_into
 from carrel.files.read_lines import read_file
 from carrel.web.document_layout import sections_of
 from tests.documents.makers import archive, repacked, workbook
@@ -13,10 +10,13 @@ from tests.support.files import whole_text
 SHEET = "xl/worksheets/sheet1.xml"
 
 
-def view(reader, data):
-    target = io.BytesIO()
-    reader.read_formulas(data, writer_into(target, Limits("", 1 << 30, 60, "")))
-    return target.getvalue().decode().splitlines()
+@pytest.fixture
+def view(jail, put):
+    def view(name, data):
+        put(name, data)
+        return read_file(jail, name, view="formulas")["content"].splitlines()
+
+    return view
 
 
 def orders(book):
@@ -31,12 +31,12 @@ def orders(book):
     book.add_worksheet("Sum up").write_formula("A1", "=SUM(Orders!D3:D300)", None, 596)
 
 
-def test_a_total_that_stops_short_is_on_the_first_lines():
+def test_a_total_that_stops_short_is_on_the_first_lines(view):
     def share(xml):
         xml = xml.replace(b"<f>D2*$E2</f>", b'<f t="shared" ref="F2:F3" si="0">D2*$E2</f>')
         return xml.replace(b"<f>D3*$E3</f>", b'<f t="shared" si="0"/>')
 
-    assert view(xlsx, repacked(workbook(orders), {SHEET: share}))[:15] == [
+    assert view("a.xlsx", repacked(workbook(orders), {SHEET: share}))[:15] == [
         "[Formulas in Orders: 300. Rows: 301]",
         "[Check] F301: F2:F290 leaves out the numbers next to it, in F291:F300",
         "[Check] F100: 60 interrupts the formula above and below it",
@@ -55,18 +55,23 @@ def test_a_total_that_stops_short_is_on_the_first_lines():
     ]
 
 
-def test_formulas_of_other_formats_are_spelled_as_people_type_them():
+def test_formulas_of_other_formats_are_spelled_as_people_type_them(view):
     content = (
         '<o:c xmlns:o="o"><o:body><o:spreadsheet><o:table o:name="A"><o:table-row>'
         '<o:table-cell o:formula="of:=SUM([.B1:.B3];[$\'C d\'.$A$1])" o:value="4"><o:p>4</o:p></o:table-cell>'
         "</o:table-row></o:table></o:spreadsheet></o:body></o:c>"
     )
-    assert "| 1 | =SUM(B1:B3,'C d'!$A$1) → 4 |" in view(ods, archive({"content.xml": content.encode()}))
+    assert "| 1 | =SUM(B1:B3,'C d'!$A$1) → 4 |" in view(
+        "a.ods",
+        archive(
+            {"mimetype": b"application/vnd.oasis.opendocument.spreadsheet", "content.xml": content.encode()}
+        ),
+    )
     xml = (
         b'<Workbook xmlns="s" xmlns:s="s"><Worksheet s:Name="A"><Table><Row s:Index="3">'
         b'<Cell s:Formula="=SUM(R1C:R[-1]C)"><Data s:Type="Number">4</Data></Cell></Row></Table></Worksheet></Workbook>'
     )
-    assert "| 3 | =SUM(A$1:A2) → 4 |" in view(spreadsheetml, xml)
+    assert "| 3 | =SUM(A$1:A2) → 4 |" in view("a.xls", xml)
 
 
 def gate(book):

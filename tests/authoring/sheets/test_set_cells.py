@@ -86,6 +86,7 @@ def test_dependent_formulas_and_charts_follow_and_all_else_stays(change):
     assert stored(data, "Costs", "A2 B4 C4 D4 B6") == ["=Fence", 100, 200, 101, 130]
     assert stored(data, "Sum up", "A1 A2 A3 A4") == [390, "=Fence: 101", 77, 467]
     assert len(remarks) == 1
+    assert re.findall(rb"<f[ >][^<]*", parts(data)[COSTS]) == re.findall(rb"<f[ >][^<]*", parts(BOOK)[COSTS])
     before, after = parts(with_macro), parts(data)
     differing = {name for name in before | after if before[name] != after[name]}
     assert differing == {COSTS, "xl/worksheets/sheet2.xml", "xl/charts/chart1.xml"}

@@ -51,8 +51,9 @@ class _Column:
 
 
 def typed(rows: list[list[str]], *, is_continental: bool = False, keeps_units: bool = False) -> Typed:
-    """Type rows of one length. `is_continental` speaks for decimal commas and the day first, if nothing else does.
+    """Give rows of one length their types, in place.
 
+    `is_continental` speaks for decimal commas and the day first, if nothing else does.
     With `keeps_units`, the caller shows each column's unit, so no remark tells of it.
     """
     width = len(rows[0]) if rows else 0
@@ -68,7 +69,7 @@ def typed(rows: list[list[str]], *, is_continental: bool = False, keeps_units: b
     is_european = is_continental or has_commas or not all_units.isdisjoint({"£", "€", "GBP", "EUR"})
     is_month_first = month_votes > 0 if month_votes else not is_european
 
-    result = Typed([], [], {})
+    result = Typed(rows, [], {})
     typed_columns = []
     for index, column in enumerate(columns):
         takes_second = has_commas if column.parser is spellings.read_number else is_month_first
@@ -90,7 +91,8 @@ def typed(rows: list[list[str]], *, is_continental: bool = False, keeps_units: b
                 result.remarks.append(f"{label} holds {meaning}.")
         typed_columns.append(_values(column, takes_second))
         result.remarks.extend(f"{label} {doubt}" for doubt in _doubts(column, takes_second))
-    result.rows.extend(map(list, zip(*typed_columns, strict=True)))
+    for row, values in zip(rows, zip(*typed_columns, strict=True), strict=False):
+        row[:] = values  # making as many new lists would take longer than all the rest
     return result
 
 

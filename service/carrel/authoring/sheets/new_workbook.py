@@ -14,7 +14,7 @@ from carrel.authoring.sheets import edit, tables
 from carrel.authoring.sheets.dependencies import Place
 from carrel.authoring.sheets.layout import Layout
 from carrel.authoring.sheets.sheet_xml import Sheet, stored_in
-from carrel.authoring.sheets.values import Cell, Formula, Rows, storable
+from carrel.authoring.sheets.values import Cell, Rows, storable
 from carrel.authoring.sheets.workbook_xml import Workbook
 from carrel.documents import Limits
 from carrel.documents.formats.sheets.grid import MOST_COLUMNS, MOST_ROWS, cell_name
@@ -33,7 +33,11 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "header": {"bold": True, "bottom": 1, "bg_color": "#EEF1F5"},
     "total": {"bold": True, "top": 1},
 }
-_PLACINGS: dict[str, dict[str, Any]] = {"usual": {}, "right": {"align": "right"}, "indented": {"align": "left", "indent": 1}}
+_PLACINGS: dict[str, dict[str, Any]] = {
+    "usual": {},
+    "right": {"align": "right"},
+    "indented": {"align": "left", "indent": 1},
+}
 
 
 class NewSheet(NamedTuple):

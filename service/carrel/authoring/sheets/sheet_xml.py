@@ -66,7 +66,8 @@ def store(cell: Element, value: Stored | None) -> None:
     """Replace a cell's value, and leave its style and formula."""
     namespace = cell.tag.removesuffix("c")
     etree.strip_elements(cell, namespace + "v", namespace + "is")
-    etree.strip_attributes(cell, "t", "vm")
+    cell.attrib.pop("t", None)
+    cell.attrib.pop("vm", None)  # which refers to more about the old value
     if value is None:
         return
     if value.kind == "inlineStr":

@@ -48,9 +48,9 @@ def sheets_of(text: str) -> tuple[list[NewSheet], list[str]]:
 
 def _typed(texts: list[list[str]], is_continental: bool) -> columns.Typed:
     remarks = csv_files.make_even(texts)
-    typed = columns.typed(texts, is_continental=is_continental, keeps_units=True)
     if like_formulas := [quoted(text, 30) for row in texts for text in row if text.startswith("=")]:
         remarks.append(f"Stored as text: {tables.some(like_formulas)}. A script's formula() makes a formula.")
+    typed = columns.typed(texts, is_continental=is_continental, keeps_units=True)
     return typed._replace(remarks=remarks + typed.remarks)
 
 
