@@ -184,7 +184,8 @@ def test_a_narrow_token_neither_learns_nor_changes_what_is_outside(http, scene, 
     for method, route, url, body in requests(http, scene[1]):
         if is_for_an_agent(method, route) and not route.endswith("/events"):  # which would never end
             response = send(narrow.api, method, url, body)
-            assert response.status_code in (200, 201, 403, 404), (method, route)
+            allowed = (422,) if route.endswith("/run_script") else (200, 201, 403, 404)
+            assert response.status_code in allowed, (method, route)
             assert snapshot(narrow.root) == files, (method, route)
     assert everything(store)[0]["messages"] == messages
     assert everything(store)[0]["file_links"] == []
@@ -192,8 +193,9 @@ def test_a_narrow_token_neither_learns_nor_changes_what_is_outside(http, scene, 
 
 def test_a_read_only_token_changes_nothing(http, scene, store):
     reader = scene[0].with_token(read_only=True)
-    reading = tuple(f"/tools/{name}" for name, tool in TOOLS.items() if tool.read_only)
+    reading = tuple(f"/tools/{name}" for name, tool in TOOLS.items() if not tool.needs_write_access)
     before = everything(store)
+    assert reader.refused("run_script", **ARGUMENTS["run_script"])["cause"] == "read_only"
     for method, route, url, body in requests(http, scene[1]):
         if method not in ("GET", "HEAD") and not route.endswith((*reading, LINK)):
             response = send(reader.api, method, url, body)

@@ -52,7 +52,7 @@ def test_each_format_declares_every_tool_and_argument(agent, form):
 
     reader = agent.with_token(read_only=True).api
     shown = declarations(form, reader.ok("GET", f"/v1/tools?format={form}")["tools"])
-    assert [name for name, *_ in shown] == [name for name in TOOLS if name in READING_TOOLS]
+    assert [name for name, *_ in shown] == [name for name in TOOLS if name in {*READING_TOOLS, "run_script"}]
 
 
 def test_mcp_is_the_default_and_an_unknown_format_names_the_others(owner):
