@@ -17,7 +17,7 @@ from carrel.http.problems import MEDIA_TYPE, Problem
 from carrel.http.request_state import LINK_PATH
 from carrel.results.changes import BatchResult
 from carrel.tools import batch
-from carrel.tools.registry import TOOLS
+from carrel.tools.registry import offered_tools
 from carrel.tools.schemas import Schema
 from carrel.tools.tool import Tool
 
@@ -36,12 +36,13 @@ _WITHOUT_TOKEN = ("/healthz", "/readyz", LINK_PATH)
 def openapi_document(app: FastAPI) -> Schema:
     """The whole document. Every type goes through FastAPI in one pass, so that no schema takes another's name."""
     routes = [route for route in app.routes if isinstance(route, APIRoute)]
+    tools = offered_tools(scripts=app.state.store.settings.scripts)
     openapi = get_openapi(
         title="Carrel",
         summary="A persistent, jailed directory for every agent session or case.",
         description=_DESCRIPTION,
         version=__version__,
-        routes=[*routes, *map(_route_of, TOOLS.values())],
+        routes=[*routes, *map(_route_of, tools.values())],
     )
     for_admins = {route.unique_id for route in routes if routing.needs_admin(route.dependant)}
     for path, operations in openapi["paths"].items():

@@ -33,6 +33,7 @@ from carrel.tools.model_answers import (
 from carrel.tools.provider_formats import Format, catalogue
 from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import TOOLS, find_tool
+from carrel.tools.tool import Tool
 from carrel.workspaces.access import Workspace, reach_session
 
 router = routing.router("Tools")
@@ -48,9 +49,10 @@ class Catalogue(TypedDict):
 
 
 @router.get("/tools")
-def list_tools(caller: AnyCaller, format: Format = "mcp") -> Catalogue:
+def list_tools(request: Request, caller: AnyCaller, format: Format = "mcp") -> Catalogue:
     """The tools, ready to pass to that API. A read-only token is shown only those it may call."""
-    return Catalogue(tools=catalogue(format, read_only=caller.read_only))
+    scripts = store_of(request).settings.scripts
+    return Catalogue(tools=catalogue(format, read_only=caller.read_only, scripts=scripts))
 
 
 @router.post(
@@ -96,6 +98,8 @@ class _ToolRequest:
         async with HeldBody(request, self._admit) as body:
             if thread_pool == "write":
                 return await self._change(body)
+            if thread_pool == "script":
+                return await self._script(body)
             if response := self._read_quickly(body):
                 return response
             read = partial(self._read, body)
@@ -109,6 +113,19 @@ class _ToolRequest:
             self._run_tool,
             hang_up_of(self._request),
             prepare=partial(self._checked_arguments, body),
+        )
+        return mark_if_replayed(response, key)
+
+    async def _script(self, body: bytes) -> Response:
+        """A script does not queue for its workspace. It takes the lock itself, once it has something to change."""
+        unexpected_input.refuse_conditions(self._request)
+        key = idempotency_key_of(self._request)
+
+        def run(workspace: Workspace) -> Response:
+            return self._run_tool(workspace, self._checked_arguments(body, workspace))
+
+        response = await self._dispatcher.call(
+            "script", with_key(self._reach, key), run, hang_up_of(self._request)
         )
         return mark_if_replayed(response, key)
 
@@ -135,28 +152,31 @@ class _ToolRequest:
     def _reach(self) -> Workspace:
         return reach_session(self._store, self._token, self._session_id)
 
+    def _tool(self) -> Tool:
+        return find_tool(self._name, scripts=self._store.settings.scripts)
+
     def _admit(self) -> str:
         """Check that the caller may use the tool, before a large body is read. Returns the user's id."""
         workspace = self._reach()
-        if find_tool(self._name).read_only:
+        if not self._tool().needs_write_access:
             return workspace.caller.user.id
         return workspace.writer_id()
 
     def _read(self, body: bytes, workspace: Workspace) -> Response:
-        if find_tool(self._name) is READ_FILE:
+        if self._tool() is READ_FILE:
             self._quick_reads.note_read(self._token, workspace)
         return self._run_tool(workspace, parse_json(body, self._store.settings))
 
     def _checked_arguments(self, body: bytes, workspace: Workspace) -> Any:
         """Parse and check a change's arguments before it queues, so that a bad call is refused without waiting."""
         arguments = parse_json(body, self._store.settings)
-        find_tool(self._name).parse_for(workspace, arguments)
+        self._tool().parse_for(workspace, arguments)
         if key := workspace.request_key:
             key.cover(body)
         return arguments
 
     def _run_tool(self, workspace: Workspace, arguments: Any) -> Response:
-        tool = find_tool(self._name)
+        tool = self._tool()
         if self._as_text:
             takes_pictures = "image/" in header(self._request, b"accept")
             answer = answer_call(tool, workspace, arguments, structured=False, takes_pictures=takes_pictures)

@@ -139,7 +139,7 @@ def _instructions(read_only: bool, scope: Scope) -> str:
 
 async def _list_tools(context: HandlerContext, params: object) -> types.Result:
     access = context.lifespan_context
-    offered = catalogue(read_only=access.read_only)
+    offered = catalogue(read_only=access.read_only, scripts=access.settings.scripts)
     if access.text_only:  # a client may refuse a result that has a schema and no structure
         offered = [{**tool, "outputSchema": None} for tool in offered]
     return types.ListToolsResult.model_validate({"tools": offered})

@@ -12,9 +12,8 @@ from carrel.workspaces.access import Workspace
 
 def call_tool(workspace: Workspace, name: str, arguments: dict[str, Any], text_only: bool) -> dict[str, Any]:
     """Run a tool in this thread, and give its MCP result. `read_file` of a picture gives the picture."""
-    return _result(
-        answer_call(find_tool(name), workspace, arguments, structured=not text_only, takes_pictures=True)
-    )
+    tool = find_tool(name, scripts=workspace.store.settings.scripts)
+    return _result(answer_call(tool, workspace, arguments, structured=not text_only, takes_pictures=True))
 
 
 def result_if_it_fits(

@@ -67,7 +67,7 @@ class AdaptedScript:
 def adapt(code: str) -> AdaptedScript:
     try:
         tree = _parse(code)
-        adapter = _Adapter(_names_defined_in(tree))
+        adapter = _Adapter(tree)
         adapter.visit(tree)
         if not adapter.has_rewritten:
             return AdaptedScript(code)
@@ -80,10 +80,20 @@ def adapt(code: str) -> AdaptedScript:
 
 
 class _Adapter(ast.NodeTransformer):
-    def __init__(self, own_names: set[str]) -> None:
+    def __init__(self, tree: ast.Module) -> None:
         self.has_rewritten = False
         self.needs_helpers = False
-        self._own_names = own_names
+        self._own_functions: set[str] = set()
+        self._own_names: set[str] = set()
+        """What the script defines itself, and so is not rewritten."""
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                self._own_functions.add(node.name)
+                self._own_names.add(node.name)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                self._own_names.add(node.id)
+            elif isinstance(node, ast.arg):
+                self._own_names.add(node.arg)
 
     # Imports
 
@@ -150,7 +160,7 @@ class _Adapter(ast.NodeTransformer):
                 keyword.value = self._as_function(keyword.value)
         if isinstance(node.func, ast.Name) and node.func.id not in self._own_names:
             return self._builtin_call(node, node.func.id)
-        if isinstance(node.func, ast.Attribute) and node.func.attr not in self._own_names:
+        if isinstance(node.func, ast.Attribute) and node.func.attr not in self._own_functions:
             return self._method_call(node, node.func)
         return node
 
@@ -207,18 +217,6 @@ def _parse(code: str) -> ast.Module:
 
 def _statements(tree: ast.AST) -> Iterator[ast.stmt]:
     return (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
-
-
-def _names_defined_in(tree: ast.AST) -> set[str]:
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names.add(node.name)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-        elif isinstance(node, ast.arg):
-            names.add(node.arg)
-    return names
 
 
 def _dotted_name(node: ast.expr) -> str:

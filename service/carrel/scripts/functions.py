@@ -1,6 +1,6 @@
 """The functions that only scripts have: `read_text`, `read_table`, `write_table`, `set_cells` and `formula`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic_monty import MontyNamedTuple
@@ -41,7 +41,9 @@ class Functions:
         self._open_files.flush(as_path(path))
         return contents.read_text(self._draft, as_path(path), encoding=encoding and str(encoding))
 
-    def read_table(self, path: Any, sheet: str | int | None = None, all_rows: bool = False) -> list[Any]:
+    def read_table(
+        self, path: Any, sheet: str | int | None = None, all_rows: bool = False
+    ) -> Sequence[object]:
         self._open_files.flush(as_path(path))
         path, data = contents.read_bytes(self._draft, as_path(path))
         table = sheets.read_table(data, path, self._draft.view.settings, sheet, all_rows=all_rows)

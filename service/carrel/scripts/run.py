@@ -5,10 +5,11 @@ draft still fits, and publish it as any other plan.
 """
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from typing import Any
 
+from carrel import queues
 from carrel.change.differences import list_differences
 from carrel.change.plan import Plan
 from carrel.change.recorder import BATCH
@@ -33,6 +34,7 @@ MOST_CODE_CHARS = 100_000
 _MOST_CHANGES_LISTED = 200
 _OUTPUT_CHARS_IN_DETAIL = 3000
 _MOST_MESSAGE_CHARS = 1000
+_MOST_AT_ONCE_FOR_A_USER = 4
 _BRIEF_SECONDS = 0.1
 
 
@@ -48,15 +50,16 @@ def run_script(
 
 
 def _run(workspace: Workspace, tools_for: ToolsFor, code: str, dry_run: bool) -> ScriptResult:
-    budget = Budget(workspace.store.settings)
-    with closing(Draft(workspace, budget)) as draft:
+    with _turn_of(workspace), closing(Draft(workspace, Budget(workspace.store.settings))) as draft:
         try:
             output = _run_on(draft, tools_for, code, workspace.store.settings.max_result_chars)
             changes = list_differences(*draft.differing_paths())
         except OSError as error:
             raise from_os_error(error) from error
         finally:
-            if budget.elapsed > _BRIEF_SECONDS:  # what it has read is only for a caller who still has access
+            if (
+                draft.budget.elapsed > _BRIEF_SECONDS
+            ):  # what it has read is only for a caller who still has access
                 workspace.require_access()
         result = ScriptResult(
             output=output, changes=changes[:_MOST_CHANGES_LISTED], total_changes=len(changes), change_id=None
@@ -68,6 +71,11 @@ def _run(workspace: Workspace, tools_for: ToolsFor, code: str, dry_run: bool) ->
         if dry_run or not changes:
             return result
         return workspace.change(BATCH, partial(_take_over, workspace, draft, code, result))
+
+
+def _turn_of(workspace: Workspace) -> AbstractContextManager[None]:
+    """A script that waits for a parser gives up its share of the threads, but keeps its interpreter."""
+    return queues.turn(("scripts", workspace.caller.user.id), _MOST_AT_ONCE_FOR_A_USER, "another script")
 
 
 def _run_on(draft: Draft, tools_for: ToolsFor, code: str, room: int) -> str:

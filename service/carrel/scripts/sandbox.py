@@ -5,7 +5,7 @@ import inspect
 import os
 import signal
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, Literal
@@ -61,7 +61,7 @@ class Sandbox:
         self.printed: list[str] = []
         self._draft = draft
         self._budget: Budget = draft.budget
-        self._functions = {name: partial(self._call, name, function) for name, function in functions.items()}
+        self._functions = functions
         self._system_calls = system_calls
         self._output_room = self._budget.settings.script_output_chars
         self._last_refusal: CarrelError | None = None
@@ -92,7 +92,9 @@ class Sandbox:
                 "max_suspensions": 1 << 31,
             },
             os_policy={"sleep": "call_host"},
-            external_modules={guest.HOST_MODULE: lambda: monty.ExternalModule(dict(self._functions))},
+            external_modules={
+                guest.HOST_MODULE: lambda: monty.ExternalModule(self._host_functions(self._functions))
+            },
         )
         with session, self._budget.running():
             self._worker_id = session.worker_pid
@@ -100,7 +102,7 @@ class Sandbox:
             try:
                 return session.feed_run(
                     code,
-                    external_lookup=dict(self._functions),
+                    external_lookup=self._host_functions(name for name in self._functions if name in code),
                     print_callback=self._print,
                     cwd=WORKING_DIRECTORY,
                     os=self._system_call,
@@ -112,6 +114,10 @@ class Sandbox:
                     self._watchdog.cancel()
 
     # The script's calls
+
+    def _host_functions(self, names: Iterable[str]) -> dict[str, Callable[..., Any]]:
+        """Monty inspects each function that it is given, so a script gets only those that it names."""
+        return {name: partial(self._call, name, self._functions[name]) for name in names}
 
     def _system_call(self, *, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], **_: Any) -> Any:
         if name == "Path.read_text" and (source := guest.source_at(args[0])):

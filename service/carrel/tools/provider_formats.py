@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
-from carrel.tools.registry import TOOLS
+from carrel.tools.registry import offered_tools
 from carrel.tools.schemas import Schema, input_schema
 from carrel.tools.tool import Tool
 
@@ -14,10 +15,17 @@ Declaration = dict[str, Any]
 
 
 @cache
-def catalogue(form: Format = "mcp", *, read_only: bool = False) -> list[Declaration]:
+def catalogue(form: Format = "mcp", *, read_only: bool = False, scripts: bool = True) -> list[Declaration]:
     """The value of that API's `tools` parameter. It is shared between callers, who must not change it."""
-    declared = [_DECLARE_FOR[form](tool) for tool in TOOLS.values() if tool.read_only or not read_only]
+    tools = list(offered_tools(scripts=scripts).values())
+    if read_only:  # with such a token, a script is one more tool that only reads
+        tools = [_for_reading(tool) for tool in tools if not tool.needs_write_access]
+    declared = [_DECLARE_FOR[form](tool) for tool in tools]
     return [{"functionDeclarations": declared}] if form == "gemini" else declared
+
+
+def _for_reading(tool: Tool) -> Tool:
+    return replace(tool, thread_pool="read", destructive=False, idempotent=True)
 
 
 def _name_and_description(tool: Tool) -> Declaration:
