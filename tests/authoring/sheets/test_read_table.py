@@ -37,6 +37,8 @@ def test_a_csv_reads_alike_however_it_was_saved(read):
         GERMAN.replace("\r\n", "\r"),
         GERMAN.replace("\r\n", ";;\r\n;;;;;\r\n\r\n"),
         "sep=;\r\n" + GERMAN,
+        f"```csv\n{PLAIN}```\n",
+        PLAIN.replace("1234.5", "１２３４．５"),
         "Payments, April\nAccount;12345\n\n" + GERMAN,
         "Payments;;;\n" + GERMAN,
         "# Exported on 1 May\n" + PLAIN,

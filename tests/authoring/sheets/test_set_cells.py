@@ -103,6 +103,17 @@ def test_a_result_that_cannot_be_computed_is_removed_and_said(change, jail, put)
     assert "[Formula with no stored value: =A3+A1]" in whole_text(jail, "a.xlsx")
 
 
+def test_a_spreadsheet_is_asked_for_the_missing_results_and_true_zeros_still_read(change, jail, put):
+    calculated = {
+        "xl/workbook.xml": lambda xml: xml.replace(b' fullCalcOnLoad="1"', b""),
+        COSTS: lambda xml: xml.replace(b"</f><v>20</v>", b"</f><v>0</v>"),
+    }
+    data, _ = change({"B3": 1}, repacked(BOOK, calculated))
+    assert b'fullCalcOnLoad="1"' in parts(data)["xl/workbook.xml"]
+    put("a.xlsx", data)
+    assert "| 0 | 11 |" in whole_text(jail, "a.xlsx")
+
+
 def test_a_formula_is_not_trusted_if_its_old_result_cannot_be_reproduced(change):
     odd = repacked(
         BOOK,

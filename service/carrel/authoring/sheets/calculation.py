@@ -14,12 +14,15 @@ from carrel.authoring.sheets.engine import Result
 from carrel.authoring.sheets.sheet_xml import Position, Stored, store, stored_in, write_formula
 from carrel.authoring.sheets.tables import some
 from carrel.authoring.sheets.workbook_xml import Workbook
-from carrel.documents.formats.sheets import references, xlsx
+from carrel.documents.formats.sheets import references, xlsx_elements
 from carrel.documents.formats.sheets.grid import cell_name
 from carrel.errors import CarrelError
 
 _VOLATILE = {"NOW", "TODAY", "RAND", "RANDBETWEEN", "RANDARRAY"}
 _DEPENDS = "depends on such a formula"
+_BARE_ZERO = Stored("n", "0")
+"""What programs that cannot calculate store for every formula, while asking a spreadsheet to do it."""
+_COMPUTED_ZERO = Stored("n", "0.0")
 _BLOCKED = Stored("e", "#SPILL!")
 
 
@@ -59,9 +62,16 @@ class Calculation:
         for place in doubts:
             for sheet, position in _cells_of(place):
                 store(sheet.cell(*position), None)
-        if doubts:
-            self._book.ask_for_calculation()
+        if doubts and not self._book.is_uncalculated:
+            self._ask_for_calculation()
         return _result_remarks(results) + _doubt_remarks(doubts)
+
+    def _ask_for_calculation(self) -> None:
+        """Have a spreadsheet compute the file when it opens it. The zeros that are stored must still count."""
+        self._book.ask_for_calculation()
+        for sheet, position in self._graph.inputs:
+            if stored_in(sheet.find(*position)) == _BARE_ZERO:
+                store(sheet.cell(*position), _COMPUTED_ZERO)
 
     def _find_disagreements(self) -> dict[Place, str]:
         """Compute the formulas in question as they stand. Where that is not what is stored, one side is wrong."""
@@ -120,7 +130,7 @@ class Calculation:
     def _has_result(self, place: Place) -> bool:
         sheet, position = place
         stored = stored_in(sheet.find(*position))
-        return stored is not None and not xlsx.lacks_result(*stored, self._book.is_uncalculated)
+        return stored is not None and not xlsx_elements.lacks_result(*stored, self._book.is_uncalculated)
 
 
 def _store(place: Place, result: Result) -> None:
@@ -133,8 +143,8 @@ def _store(place: Place, result: Result) -> None:
         write_formula(sheet.cell(*position), formula.text, array=result.area)
         sheet.formulas[position] = formula._replace(area=result.area, kind="array")
     for cell, value in zip(result.area.cells(), result.values, strict=True):
-        if value == Stored("n", "0"):
-            value = Stored("n", "0.0")  # a bare 0 is what programs store that cannot calculate
+        if value == _BARE_ZERO:
+            value = _COMPUTED_ZERO
         if value != stored_in(sheet.find(*cell)):
             store(sheet.cell(*cell), value)
 

@@ -25,6 +25,7 @@ _ALL_WITH_COMMA = re.compile(rf"(?:{_WHOLE}(?:,[0-9]{{1,20}})?\0)*+")
 _NO_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\0)")
 _KEPT_AS_TEXT = re.compile(r"'(\s*[-=+@].*)|=\"([^\"]*)\"", re.DOTALL)
 """The two ways in which a CSV keeps a spreadsheet from reading a text as something else."""
+_FROM_FULL_WIDTH = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | {ord("￥"): ord("¥")}
 _TRUTHS = {"true": True, "false": False}
 _NO_VALUE = {"-", "–", "—", "?", "n/a", "na", "#n/a", "nan", "null", "none", "tbd", "tbc"}
 
@@ -109,7 +110,7 @@ def _examine(texts: Sequence[str]) -> _Column:
         if not sample or 2 * fitting < len(sample):
             continue
         distinct = dict.fromkeys(texts)
-        if parser is spellings.read_number and any(spellings.ID.fullmatch(text.strip()) for text in distinct):
+        if parser is spellings.read_number and any(map(_is_id, distinct)):
             break
         readings = {text: reading for text in distinct if (reading := _read(parser, text))}
         only_second = sum(1 for reading in readings.values() if reading.first is None)
@@ -132,8 +133,14 @@ def _of_plain_numbers(texts: Sequence[str]) -> _Column | None:
     return None
 
 
+def _is_id(text: str) -> bool:
+    return spellings.ID.fullmatch(text.translate(_FROM_FULL_WIDTH).strip()) is not None
+
+
 def _read(parser: Parser, text: str) -> Readings | None:
-    return parser(text.strip()) if len(text) <= spellings.LONGEST else None
+    if len(text) > spellings.LONGEST:
+        return None
+    return parser(text.strip() if text.isascii() else text.translate(_FROM_FULL_WIDTH).strip())
 
 
 def _values(column: _Column, takes_second: bool) -> list[Any]:

@@ -20,6 +20,7 @@ _NO_DELIMITER = "\x1f"
 _SAMPLE_CHARACTERS = 1 << 16
 _SAMPLE_ROWS = 200
 _DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
+_FENCED = re.compile(r"```\w*\r?\n(.*\n)```\s*", re.DOTALL)
 _ONE_NUMBER = re.compile(r"\W{0,2}[0-9.]+(?:,[0-9.]+)*\W{0,2}")
 _LIKE_A_FORMULA = re.compile(r"\s*(?:[=@].|[-+](?![0-9.,]*$))", re.DOTALL)
 
@@ -52,6 +53,8 @@ def read(data: bytes, path: str, candidates: str, sheet: object, *, all_rows: bo
 def split(text: str) -> Split:
     """Split a CSV into its cells, at the delimiter that it declares or that fits it best."""
     text = text.removeprefix("\ufeff").removesuffix("\x1a")  # DOS ends a file with the latter
+    if fenced := _FENCED.fullmatch(text):  # as a chat gives it
+        text = fenced[1]
     declared = _DECLARATION.match(text)
     delimiter = declared[1] if declared else _delimiter(text[:_SAMPLE_CHARACTERS])
     check_size(text.count(delimiter) + max(text.count("\n"), text.count("\r")))

@@ -12,7 +12,7 @@ from carrel.authoring.sheets.sheet_xml import CellFormula, Element, Sheet, Store
 from carrel.authoring.sheets.tables import some
 from carrel.authoring.sheets.values import Cell, Formula, storable
 from carrel.authoring.sheets.workbook_xml import Workbook
-from carrel.documents.formats.sheets import dates, xlsx
+from carrel.documents.formats.sheets import dates, xlsx_elements
 from carrel.documents.formats.sheets.grid import MOST_COLUMNS, MOST_ROWS, position
 from carrel.documents.formats.sheets.references import Area, area_of
 from carrel.errors import CarrelError, bad_argument, quoted
@@ -121,7 +121,7 @@ def _write_date(book: Workbook, cell: Element, value: date | time | timedelta) -
     else:
         days = dates.serial_number(value.isoformat(), book.since_1904)
     store(cell, Stored("n", repr(days).removesuffix(".0")))
-    style = xlsx.whole_number(cell.get("s"))
+    style = xlsx_elements.whole_number(cell.get("s"))
     if not book.shows_dates(style):
         cell.set("s", str(book.with_number_format(style, _BUILT_IN_FORMATS[type(value)])))
 

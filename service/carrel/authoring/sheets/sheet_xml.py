@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from carrel.documents.formats.shared.package import OfficePart
-from carrel.documents.formats.sheets import references, xlsx
+from carrel.documents.formats.sheets import references, xlsx_elements
 from carrel.documents.formats.sheets.grid import cell_name
 from carrel.documents.formats.sheets.references import Area, area_of
 
@@ -17,7 +17,6 @@ Element = Any
 Position = tuple[int, int]
 """A row and a column, from 0."""
 
-_TRUE = ("1", "true")
 _HAS_FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 _HAS_CONTENT = re.compile(rb"<(?:\w+:)?(?:f|v|is)[ >]")
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -56,10 +55,10 @@ def stored_in(cell: Element | None) -> Stored | None:
     if cell is None:
         return None
     if cell.get("t") == "inlineStr":
-        return Stored("str", "".join(map(xlsx.rich_text, cell.iterfind("{*}is"))))
+        return Stored("str", "".join(map(xlsx_elements.rich_text, cell.iterfind("{*}is"))))
     kind = cell.get("t") or "n"
     text = cell.findtext("{*}v")
-    return None if xlsx.lacks_result(kind, text, is_uncalculated=False) else Stored(kind, text)
+    return None if xlsx_elements.lacks_result(kind, text, is_uncalculated=False) else Stored(kind, text)
 
 
 def store(cell: Element, value: Stored | None) -> None:
@@ -143,7 +142,7 @@ class Sheet:
 
     @cached_property
     def hidden_rows(self) -> list[int]:
-        return [row for row, element in self._rows.items() if element.get("hidden") in _TRUE]
+        return [row for row, element in self._rows.items() if element.get("hidden") in xlsx_elements.TRUE]
 
     def find(self, row: int, column: int) -> Element | None:
         return self._cells(row).get(column) if row in self._rows else None
@@ -205,7 +204,7 @@ class Sheet:
         rows = {}
         row = -1
         for element in self.root.iterfind("{*}sheetData/{*}row"):
-            row = xlsx.row_of(element, row)
+            row = xlsx_elements.row_of(element, row)
             element.set("r", str(row + 1))
             rows[row] = element
         return rows
@@ -227,7 +226,7 @@ class Sheet:
             cells = self._cells_by_row[row] = {}
             column = -1
             for cell in self._rows[row].iterfind("{*}c"):
-                column = xlsx.column_of_cell(cell, column)
+                column = xlsx_elements.column_of_cell(cell, column)
                 if not cell.get("r"):  # it would move if a cell were put before it
                     cell.set("r", cell_name(row, column))
                 cells[column] = cell
@@ -243,10 +242,14 @@ class Sheet:
         self._rows[row] = element
 
     def _style_at(self, row_element: Element, column: int) -> str | None:
-        if row_element.get("customFormat") in _TRUE:
+        if row_element.get("customFormat") in xlsx_elements.TRUE:
             return str(row_element.get("s", ""))
         for columns in self._column_styles:
-            if xlsx.whole_number(columns.get("min")) <= column + 1 <= xlsx.whole_number(columns.get("max")):
+            if (
+                xlsx_elements.whole_number(columns.get("min"))
+                <= column + 1
+                <= xlsx_elements.whole_number(columns.get("max"))
+            ):
                 return str(columns.get("style"))
         return None
 

@@ -16,11 +16,10 @@ from carrel.authoring.sheets import tables
 from carrel.authoring.sheets.sheet_xml import Element, Sheet, parse, serialise
 from carrel.documents import Limits
 from carrel.documents.formats.shared.package import OfficePart, attribute
-from carrel.documents.formats.sheets import numbers, xlsx
+from carrel.documents.formats.sheets import numbers, xlsx_elements
 from carrel.documents.formats.sheets.cells import writer_into
 from carrel.documents.formats.sheets.references import Area, area_of
 
-_TRUE = ("1", "true")
 _CONTENT_TYPES = "[Content_Types].xml"
 _AFTER_CALCULATION = re.compile(
     "oleSize|customWorkbookViews|pivotCaches|smartTag|webPublish|fileRecovery|extLst"
@@ -94,7 +93,11 @@ class Workbook:
 
     @cached_property
     def shared_strings(self) -> list[str]:
-        return [xlsx.rich_text(item) for part in self.main.related("sharedStrings") for item in part.root()]
+        return [
+            xlsx_elements.rich_text(item)
+            for part in self.main.related("sharedStrings")
+            for item in part.root()
+        ]
 
     def sheet_named(self, name: str) -> Sheet | None:
         return self._sheets_by_name.get(name.casefold())
@@ -171,9 +174,11 @@ class Workbook:
         return target.getvalue()
 
     @cached_property
-    def _styles(self) -> list[xlsx.CellStyle]:
-        return [style for part in self.main.related("styles") for style in xlsx.cell_styles(part.root())]
+    def _styles(self) -> list[xlsx_elements.CellStyle]:
+        return [
+            style for part in self.main.related("styles") for style in xlsx_elements.cell_styles(part.root())
+        ]
 
     def _is_set(self, tag: str, switch: str) -> bool:
         elements: Any = self._root.iterfind("{*}" + tag)
-        return any(element.get(switch) in _TRUE for element in elements)
+        return any(element.get(switch) in xlsx_elements.TRUE for element in elements)

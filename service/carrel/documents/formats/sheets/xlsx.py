@@ -7,25 +7,27 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 from xml.etree.ElementTree import Element, iterparse
 
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.drawingml import ShapeWriter
 from carrel.documents.formats.shared.package import DAMAGE_ERRORS, OfficePart, attribute, name_of
 from carrel.documents.formats.sheets import dates, formulas, numbers, references
-from carrel.documents.formats.sheets.grid import MOST_COLUMNS, Grid, NewGrid, Value, column_of, position
+from carrel.documents.formats.sheets.grid import MOST_COLUMNS, Grid, NewGrid, Value, position
+from carrel.documents.formats.sheets.xlsx_elements import (
+    TRUE,
+    CellStyle,
+    cell_styles,
+    column_of_cell,
+    lacks_result,
+    rich_text,
+    row_of,
+    unescape,
+    whole_number,
+)
 from carrel.documents.text_writer import TextWriter
 
-_TRUE = ("1", "true")
 _CELL = re.compile(r"\$?([A-Za-z]{1,3})\$?([0-9]+)")
-_ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
-
-
-class CellStyle(NamedTuple):
-    code: str = "General"
-    """Its number format."""
-    is_struck: bool = False
 
 
 def read_formulas(data: bytes, out: TextWriter) -> None:
@@ -75,7 +77,7 @@ class _WorkbookReader:
         return {name: meaning for name, meaning in meanings.items() if not name.startswith("_xl")}
 
     def _is_set(self, tag: str, switch: str) -> bool:
-        return any(element.get(switch) in _TRUE for element in self._book.iterfind("{*}" + tag))
+        return any(element.get(switch) in TRUE for element in self._book.iterfind("{*}" + tag))
 
     def _write_sheet(self, part: OfficePart, grid: Grid) -> None:
         sheet = self._read_rows(part, grid)
@@ -111,7 +113,7 @@ class _WorkbookReader:
         return element
 
     def _read_row(self, cells: Element, row: int, grid: Grid) -> None:
-        if cells.get("hidden") in _TRUE:
+        if cells.get("hidden") in TRUE:
             grid.hidden_rows.add(row)
         namespace = cells.tag.removesuffix("row")
         column = -1
@@ -162,7 +164,7 @@ class _WorkbookReader:
         if kind == "s":
             return self._shared_strings[int(value)]
         if kind == "b":
-            return value in _TRUE
+            return value in TRUE
         with suppress(ValueError):
             if kind == "n":
                 return numbers.typed_value(float(value), code, self._since_1904)
@@ -170,14 +172,14 @@ class _WorkbookReader:
                 days = dates.serial_number(value, self._since_1904)
                 date_code = code if numbers.is_date_code(code) else "yyyy-mm-dd"
                 return numbers.typed_value(days, date_code, self._since_1904)
-        return value if kind == "inlineStr" else _unescape(value)
+        return value if kind == "inlineStr" else unescape(value)
 
     def _cell_text(self, kind: str, value: str, code: str) -> str:
         """Show a stored value. Its `kind` is `s` for a shared string, `b` boolean, `n` number or `d` date."""
         if kind == "s":
             return numbers.format_text(self._shared_strings[int(value)], code)
         if kind == "b":
-            return "TRUE" if value in _TRUE else "FALSE"
+            return "TRUE" if value in TRUE else "FALSE"
         try:
             if kind == "n":
                 return numbers.format_number(float(value), code, self._since_1904)
@@ -187,7 +189,7 @@ class _WorkbookReader:
                 )
         except ValueError:  # some programs leave out that a cell is text
             pass
-        return numbers.format_text(_unescape(value), code)
+        return numbers.format_text(unescape(value), code)
 
     def _read_comments(self, sheet: OfficePart, grid: Grid) -> None:
         """Put each comment into its cell."""
@@ -207,37 +209,9 @@ class _WorkbookReader:
                     grid.put(*cell, text_marks.comment(text))
 
 
-def lacks_result(kind: str, value: str | None, is_uncalculated: bool) -> bool:
-    """Whether what a formula's cell stores is no real result."""
-    if value is None:
-        return True
-    if is_uncalculated and value == "0" and kind != "b":
-        return True
-    return not value and kind != "str"
-
-
-def whole_number(text: str | None, default: int = 0) -> int:
-    """Read an attribute that is an index. Some programs leave it empty, or write `1.0` or `null`."""
-    if text is None:
-        return default
-    digits = text if text.isdecimal() else text.strip().removesuffix(".0")
-    return int(digits) if digits.isdecimal() else default
-
-
-def row_of(row: Element, previous: int) -> int:
-    """Return where a row is, from 0. One that does not say follows the `previous`."""
-    return (whole_number(row.get("r")) or previous + 2) - 1
-
-
-def column_of_cell(cell: Element, previous: int) -> int:
-    """Return a cell's column, from 0. One that does not say follows the `previous`."""
-    letters = cell.get("r", "").strip().rstrip("0123456789")
-    return column_of(letters) if letters else previous + 1
-
-
 def _awaits_refresh(pivot_table: OfficePart) -> bool:
     caches = pivot_table.related("pivotCacheDefinition")
-    return any(cache.root().get("refreshOnLoad") in _TRUE for cache in caches)
+    return any(cache.root().get("refreshOnLoad") in TRUE for cache in caches)
 
 
 def _stream(part: OfficePart, name: str) -> Iterator[Element]:
@@ -256,7 +230,7 @@ def _stream(part: OfficePart, name: str) -> Iterator[Element]:
 def _read_layout(sheet: Element, grid: Grid) -> None:
     """Tell the grid of a sheet's hidden columns and merged cells."""
     for columns in sheet.iterfind("{*}cols/{*}col"):
-        if columns.get("hidden") in _TRUE:
+        if columns.get("hidden") in TRUE:
             first = whole_number(columns.get("min")) - 1
             end = min(whole_number(columns.get("max"), first + 1), MOST_COLUMNS)
             grid.hidden_columns.update(range(first, end))
@@ -270,43 +244,3 @@ def _first_cell(element: Element) -> tuple[int, int] | None:
     """Return where the range starts that an element refers to. None if it names none."""
     found = _CELL.match(element.get("ref", ""))
     return position(found[1] + found[2]) if found else None
-
-
-def cell_styles(root: Element) -> list[CellStyle]:
-    """List the styles that cells refer to by their index."""
-    codes = dict(numbers.BUILT_IN)
-    for number_format in root.iterfind("{*}numFmts/*"):
-        codes[whole_number(number_format.get("numFmtId"), -1)] = number_format.get("formatCode", "")
-    struck_fonts = {str(index) for index, font in enumerate(root.iterfind("{*}fonts/*")) if _is_struck(font)}
-    styles = []
-    for style in root.iterfind("{*}cellXfs/*"):
-        code = codes.get(whole_number(style.get("numFmtId")), "General")
-        styles.append(CellStyle(code, is_struck=style.get("fontId") in struck_fonts))
-    return styles
-
-
-def _is_struck(font: Element) -> bool:
-    return any(strike.get("val", "1") in _TRUE for strike in font.iterfind("{*}strike"))
-
-
-def rich_text(item: Element) -> str:
-    """Return a string's text with its marks, without the phonetic guides that Japanese cells keep beside it."""
-    text = ""
-    for child in item:
-        if child.tag.endswith("}t"):
-            text += child.text or ""
-        elif child.tag.endswith("}r"):
-            run = child.findtext("{*}t", "")
-            if child.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None:
-                run = text_marks.raised(run)
-            if any(map(_is_struck, child.iterfind("{*}rPr"))):
-                run = text_marks.struck(run)
-            text += run
-    return _unescape(text)
-
-
-def _unescape(text: str) -> str:
-    """Turn escapes such as `_x000D_` into their characters. A NUL becomes a space."""
-    if "_x" not in text:
-        return text
-    return _ESCAPE.sub(lambda found: chr(int(found[1], 16) or ord(" ")), text)
