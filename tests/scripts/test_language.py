@@ -41,6 +41,8 @@ buffer = io.StringIO()
 csv.writer(buffer).writerows([[1, "a b"]])
 print(repr(buffer.getvalue()), heapq.nlargest(1, [3, 9, 4]), calendar.monthrange(2024, 2), calendar.month_name[5])
 print(date(2021, 1, 3).isocalendar()[1], textwrap.fill("one two three", 8), textwrap.dedent("  a\n   b"))
+pairs = zip("ab", "cd")
+print(next(pairs), list(pairs), [str(path) for _, path in sorted((1, path) for path in Path("data").iterdir())])
 names = ["b", "a"]
 names.sort(key=lambda name: len(open("data/b.txt").read()) + ord(name))
 print(names, min([], key=len, default=7), max(1, -5, key=abs))
@@ -67,6 +69,8 @@ try:
 except IOError as error:
     print(type(error).__name__)
 sys.stdout.write("done\n")
+if rows:
+    raise SystemExit
 sys.exit(0)
 print("never")
 """

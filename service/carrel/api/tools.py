@@ -33,6 +33,7 @@ from carrel.tools.model_answers import (
 from carrel.tools.provider_formats import Format, catalogue
 from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import TOOLS, find_tool
+from carrel.tools.rehearsal import check_and_rehearse
 from carrel.tools.tool import Tool
 from carrel.workspaces.access import Workspace, reach_session
 
@@ -170,7 +171,7 @@ class _ToolRequest:
     def _checked_arguments(self, body: bytes, workspace: Workspace) -> Any:
         """Parse and check a change's arguments before it queues, so that a bad call is refused without waiting."""
         arguments = parse_json(body, self._store.settings)
-        self._tool().parse_for(workspace, arguments)
+        check_and_rehearse(self._tool(), workspace, arguments)
         if key := workspace.request_key:
             key.cover(body)
         return arguments

@@ -27,6 +27,7 @@ from carrel.tools.model_answers import escape_surrogates, first_room
 from carrel.tools.provider_formats import catalogue
 from carrel.tools.read_tool import READ_FILE
 from carrel.tools.registry import TOOLS
+from carrel.tools.rehearsal import check_and_rehearse
 from carrel.workspaces.access import Credential, Workspace, reach_session
 
 Result = dict[str, Any]
@@ -155,7 +156,7 @@ async def _call_tool(context: HandlerContext, params: types.CallToolRequestParam
         return result
 
     def check(workspace: Workspace) -> None:
-        TOOLS[params.name].parse_for(workspace, arguments)
+        check_and_rehearse(TOOLS[params.name], workspace, arguments)
 
     def call(workspace: Workspace, _checked: None = None) -> Result:
         if is_read:

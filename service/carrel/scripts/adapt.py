@@ -94,6 +94,7 @@ class _Adapter(ast.NodeTransformer):
                 self._own_names.add(node.id)
             elif isinstance(node, ast.arg):
                 self._own_names.add(node.arg)
+        self._lazy_functions = {"zip", "enumerate"} - self._own_names
 
     # Imports
 
@@ -132,9 +133,19 @@ class _Adapter(ast.NodeTransformer):
                 statements.append(ast.Expr(self._helper_call("delete", [target.value, target.slice], [])))
         return [ast.copy_location(statement, node) for statement in statements]
 
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        self.generic_visit(node)
+        match node.exc:
+            case ast.Name("SystemExit"):
+                return ast.copy_location(ast.Expr(self._helper_call("exit_", [], [])), node)
+            case ast.Call(ast.Name("SystemExit"), arguments):
+                return ast.copy_location(ast.Expr(self._helper_call("exit_", arguments, [])), node)
+        return node
+
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.value, ast.GeneratorExp):
+        is_lazy = isinstance(node.value, ast.Call) and _dotted_name(node.value.func) in self._lazy_functions
+        if is_lazy or isinstance(node.value, ast.GeneratorExp):
             node.value = self._as_iterator(node.value)
         return node
 
@@ -178,6 +189,9 @@ class _Adapter(ast.NodeTransformer):
 
     def _method_call(self, node: ast.Call, method: ast.Attribute) -> ast.AST:
         names_encoding = any(keyword.arg in ("encoding", "errors") for keyword in node.keywords)
+        if method.attr == "utcnow":  # the sandbox's clock is in UTC
+            self.has_rewritten = True
+            method.attr = "now"
         is_missing = method.attr in _METHODS or method.attr == "sub"
         if is_missing or (method.attr in _METHODS_WITH_ENCODING and names_encoding):
             return self._helper_call(f"method_{method.attr}", [method.value, *node.args], node.keywords)

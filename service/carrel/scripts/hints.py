@@ -36,6 +36,7 @@ _FOR_MODULES = {
     "subprocess socket requests urllib http httpx multiprocessing threading": "A script has no network and no other "
     "programs. search_files, list_files, copy_file and move_file do the shell's work.",
     "tempfile": "Keep it in a variable, or write a file and delete it before the end.",
+    "carrel tools": "The tools are functions already. Leave the import out.",
     "fractions": "Use decimal.Decimal.",
     "enum abc traceback contextlib logging warnings locale argparse": "Leave it out, and use plain values and print.",
     "uuid secrets": "Use random or hashlib.",
@@ -54,6 +55,9 @@ _FOR_MESSAGES = {
     r"is not an iterator": "Wrap it in iter().",
     r"update modes": "Read the file, and then write it anew.",
     r"unknown encoding": "read_text(path) detects the encoding, and open takes `encoding`.",
+    r"attribute '(X|VERBOSE)'": "Write the pattern without spaces and comments.",
+    r"'PosixPath' and 'PosixPath'": "Compare them as strings, with str(path).",
+    r"'(dict|list|set)' object has no attribute '(get|append|add)'": "Methods are no values here. Use a lambda.",
     r"Sniffer": "read_table(path) detects the delimiter.",
     r"module 'os' has no attribute '(system|popen)": "A script runs no programs. Use search_files and list_files.",
     r"name '(asdict|astuple|fields)'": "Use a dict or a namedtuple.",

@@ -14,8 +14,12 @@ IsoCalendarDate = namedtuple("IsoCalendarDate", ["year", "week", "weekday"])
 
 def _keys(items: list[Any], key: Any) -> list[Any]:
     keys = items if key is None else [key(item) for item in items]
-    if keys and isinstance(keys[0], Path):
+    if not keys:
+        return keys
+    if isinstance(keys[0], Path):
         return [path.parts for path in keys]
+    if isinstance(keys[0], tuple) and any(isinstance(field, Path) for field in keys[0]):
+        return [[field.parts if isinstance(field, Path) else field for field in fields] for fields in keys]
     return keys
 
 
@@ -66,7 +70,14 @@ def exit_(status: Any = 0) -> None:
 # Files
 
 
-def open_(file: Any, mode: str = "r", encoding: Any = None, errors: Any = None, newline: Any = None) -> Any:
+def open_(
+    file: Any,
+    mode: str = "r",
+    buffering: int = -1,
+    encoding: Any = None,
+    errors: Any = None,
+    newline: Any = None,
+) -> Any:
     if encoding and encoding.lower() not in ("utf-8", "utf8"):
         import carrel_host  # type: ignore[import-not-found]
 
