@@ -9,7 +9,8 @@ import pypdfium2
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
-from carrel import authoring
+from carrel import authoring, file_locks
+from carrel.processes import ProcessPool
 
 
 def paragraphs(path):
@@ -59,14 +60,40 @@ def test_a_save_while_the_document_is_being_made_is_not_replaced(agent, monkeypa
     if exists:
         agent.write("a.docx", "One")
     make = authoring.run
+    saves = iter([False, True])  # not when it is made ahead, but under the lock
 
     def make_while_a_person_saves(*arguments, **options):
-        (agent.root / "a.docx").write_bytes(b"PK\x03\x04\0 theirs")
+        if next(saves):
+            (agent.root / "a.docx").write_bytes(b"PK\x03\x04\0 theirs")
         return make(*arguments, **options)
 
     monkeypatch.setattr(authoring, "run", make_while_a_person_saves)
     assert agent.post("write_file", path="a.docx", content="Two").status_code == 409
     assert (agent.root / "a.docx").read_bytes().endswith(b"theirs")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("write_file", {"path": "a.pdf", "content": "Text"}),
+        ("copy_file", {"source": "a.md", "destination": "a.pdf"}),
+        ("change_files", {"changes": [{"action": "write", "path": "a.pdf", "content": "Text"}]}),
+    ],
+)
+def test_a_document_is_made_once_and_while_its_workspace_is_free(agent, store, monkeypatch, tool, arguments):
+    agent.write("a.md", "Text")
+    run = ProcessPool.run
+    was_locked = []
+
+    def watched_run(pool, job, *others, **options):
+        if pool.module == "carrel.authoring.worker":
+            was_locked.append(file_locks.is_locked(store.lock_path(agent.session["workspace_id"])))
+        return run(pool, job, *others, **options)
+
+    monkeypatch.setattr(ProcessPool, "run", watched_run)
+    agent.call(tool, **arguments)
+    assert was_locked == [False]
+    assert "Text" in agent.read("a.pdf")
 
 
 def test_text_under_a_documents_name_is_replaced_by_a_real_document(agent):
