@@ -125,6 +125,16 @@ def test_no_differences_is_said_only_of_the_same_bytes(compare):
     assert "pages 2-3" in COMPARE_FILES.render(scanned)
 
 
+def test_a_tracked_change_is_told_once_and_apart_from_an_untracked_one(compare):
+    inserted = f'<w:ins w:id="1" w:author="Ann">{run(" or cats")}</w:ins>'
+    old = docx(paragraph(run("No dogs")) + paragraph(run("Pay in 30 days")))
+    new = docx(paragraph(run("No dogs") + inserted) + paragraph(run("Pay in 3 days")))
+    assert compare(old, new, "docx")["diff"].splitlines() == [
+        "Changed line 1 (has tracked changes): No dogs{+ or cats+}",
+        "Changed line 2: Pay in [-30-]{+3+} days",
+    ]
+
+
 def test_every_changed_word_is_shown_whatever_the_edits(compare):
     for seed in range(40):
         chance = random.Random(seed)

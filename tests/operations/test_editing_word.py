@@ -35,10 +35,11 @@ def sketch(node):
     name = etree.QName(node).localname
     inner = "".join(sketch(child) for child in node if not child.tag.endswith("Pr"))
     marks = {etree.QName(each).localname for each in node.xpath("*[contains(name(), 'Pr')]//*")}
+    change = min(marks & {"ins", "del"}, default="")
     if name == "p":
-        return inner + ("{+¶+}" if "ins" in marks else "[-¶-]" if "del" in marks else "¶")
+        return inner + {"ins": "{+¶+}", "del": "[-¶-]", "": "¶"}[change]
     if name == "tr":
-        return ("+" if "ins" in marks else "-" if "del" in marks else "") + f"({inner})"
+        return {"ins": "+", "del": "-", "": ""}[change] + f"({inner})"
     if name == "r" and "b" in marks:
         return f"*{inner}*"
     shapes = {"ins": "{{+{}+}}", "del": "[-{}-]", "hyperlink": "<{}>", "br": "↵", "tab": "→", "tc": "{}|"}
@@ -123,7 +124,7 @@ def test_an_edit_goes_through_links_fields_controls_and_other_peoples_changes(le
         (run("To ") + blank, "[Not filled in: Your name]", "Eve", "To [-Your name-]{+Eve+}¶"),
         (run("In ") + field("REF a", "4"), "In 4", "In 4 too", "In ·REF a·4·{+ too+}¶"),
         (run("Go by ") + field("REF a", "4"), "Go by 4", "Go", "Go[- by ·REF a·4·-]¶"),
-        (run("Go by ") + simple, "Go by 4", "Go", "Go[- by ·REF a·-][-4·-]¶"),
+        (run("Go by ") + simple, "Go by 4", "Go", "Go[- by ·REF a·4·-]¶"),
         (run("10") + run("6", RAISED), "10^6", "10^7", "10[-6-]{+7+}¶"),
         (run("Cafe\u0301\xa0Ro\xadyal"), "Café Royal", "Café Noir", "Cafe\u0301\xa0[-Ro\xadyal-]{+Noir+}¶"),
     ]:
@@ -193,6 +194,15 @@ def test_paragraphs_are_added_removed_split_and_joined(lease):
     address = paragraph(run("Elm Road") + "<w:r><w:br/></w:r>" + run("Leeds"))
     assert lease.make(address).edit("Road\nLeeds", "Road\nFlat 2\nLeeds") == "Elm Road↵{+Flat 2↵+}Leeds¶"
     assert lease.make(address).edit("\nLeeds", "") == "Elm Road[-↵Leeds-]¶"
+
+
+def test_a_new_paragraph_joins_the_list_that_its_number_continues_or_looks_like_the_body(lease):
+    alike = listing(1, level(0, "decimal", "%1.") + level(1, "decimal", "%2."))
+    intro = paragraph(run("We ") + run("hereby", BOLD) + run(" now") + run(" say:"))
+    lease.make(intro, item(run("Rent")), item(run("Pets")), item(run("Fish"), 1), numbering=alike)
+    assert "{+Or so.+}" in lease.edit("Fish", "Fish\n2. Cats\n3. Keys\nOr so.")
+    assert lease.lines()[3:] == ["1. Fish", "2. Cats", "3. Keys", "Or so."]
+    assert re.findall(rb'ilvl w:val="(.)"', lease.part()) == [b"0", b"0", b"1", b"1", b"0"]
 
 
 def test_cells_are_edited_and_filled_and_rows_added_and_removed(lease):
@@ -352,4 +362,6 @@ def test_other_programs_read_the_changes(lease):
     changes = etree.fromstring(content).find(".//{*}tracked-changes")
     assert "".join(changes.find(".//{*}deletion/{*}p").itertext()) == "30"
     assert {each.text for each in changes.iter("{*}creator")} == {"Ada"}
-    assert len(changes.findall(".//{*}insertion")) == 2
+    text = re.sub(r"<office:annotation .*?</office:annotation>", "", content.decode(), flags=re.DOTALL)
+    inserted = re.findall(r"<text:change-start (.*?<text:change-end )", text, flags=re.DOTALL)
+    assert "".join(re.findall(r">([^<]+)<", "".join(inserted))) == "45Keys stay.", text[-1500:]

@@ -3,6 +3,7 @@
 `compare` gives the comparison as data. `carrel/text/comparing/` finds the differences, and puts them into words.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from carrel.workspaces.access import Workspace
 
 _MOST_TEXT_BYTES = 16 * MIB
 _MOST_LINES = 250_000
+_CHANGE_MARK = re.compile(r"(?:(?<!\|) )?\[Change \d+\]")
 
 
 class ComparedFile(NamedTuple):
@@ -110,8 +112,29 @@ def _compared_file(path: str, file: OpenFile, content: TextContent) -> ComparedF
     guess = content.encoding.name if content.encoding.guessed else None
     if document := content.document:
         text = Text(lines, True, document.is_printed, document.pages, document.unit)
+        text = _without_change_marks(text, document)
         return ComparedFile(path, digest_of_file(file), text, document.shortfall(), guess)
     return ComparedFile(path, digest_of_file(file), Text(lines), None, guess)
+
+
+def _without_change_marks(text: Text, document: documents.DocumentText) -> Text:
+    """Take out a Word file's list of tracked changes, which would tell each a second time, and the marks for it."""
+    first = next((each.line for each in document.headings if each.title == "Tracked changes"), 0)
+    if not first or text.is_printed:
+        return text
+    lines = list(text.lines)
+    count = 0
+    while first + count <= len(lines) and lines[first + count - 1].startswith(f"[Change {count + 1}] "):
+        lines[first + count - 1] = ""
+        count += 1
+    tracked = set()
+    for index, line in enumerate(lines):
+        lines[index], marks = _CHANGE_MARK.subn("", line)
+        count -= marks
+        if marks:
+            tracked.add(index + 1)
+    has_typed_marks = count < 0
+    return text if has_typed_marks else text._replace(lines=lines, tracked_lines=tracked)
 
 
 def _too_large(path: str) -> CarrelError:
@@ -175,6 +198,6 @@ def _sameness(comparison: FileComparison) -> str:
     if old.text.is_document or new.text.is_document:
         return (
             "The words are the same. The files differ in what is not compared: layout, formatting, pictures, "
-            "formulas or properties."
+            "formulas, properties or the tracking of changes."
         )
     return "The lines are the same. The files differ in their line ends, their encoding, or bytes that are no text."

@@ -1,5 +1,6 @@
 """Inserts and deletes text within paragraphs. The hard part is where new text goes, and whose formatting it takes."""
 
+from collections import Counter
 from itertools import groupby
 
 from carrel.authoring.tracked.characters import Char, Paragraph
@@ -10,6 +11,7 @@ from carrel.authoring.tracked.markup import (
     attribute,
     copy_properties,
     find,
+    format_of,
     is_removed,
     make,
     name_of,
@@ -204,7 +206,7 @@ class InlineEditor:
 
 
 def usual_format(paragraph: Paragraph) -> Node | None:
-    """The formatting of a paragraph's longest run that is no link, or else of its break."""
+    """The formatting that most of a paragraph's text has, links aside, or else that of its break."""
     nodes = [
         node
         for element in paragraph.elements
@@ -213,8 +215,11 @@ def usual_format(paragraph: Paragraph) -> Node | None:
     ]
     if not nodes:
         return copy_properties(find(paragraph.elements[-1], "pPr", "rPr"), *_MARKED_FORMATS)
-    longest = max(nodes, key=lambda node: len(node.text or ""))
-    return copy_properties(find(parent_of(longest), "rPr"), *_MARKED_FORMATS)
+    lengths: Counter[str] = Counter()
+    for node in nodes:
+        lengths[format_of(node)] += len(node.text or "")
+    commonest = max(nodes, key=lambda node: lengths[format_of(node)])
+    return copy_properties(find(parent_of(commonest), "rPr"), *_MARKED_FORMATS)
 
 
 def _first_stored(chars: list[Char]) -> Char | None:

@@ -107,18 +107,18 @@ def _without_place(line: str, old: list[OldLine]) -> str:
     return line[found.end() :]
 
 
-def _numbered_nearby(old: list[OldLine], paragraphs: list[Paragraph]) -> dict[str, Paragraph]:
-    """For each form of automatic number, as a pattern, the nearest paragraph that has it."""
+def _numbered_nearby(old: list[OldLine], paragraphs: list[Paragraph]) -> dict[str, list[Paragraph]]:
+    """For each form of automatic number, as a pattern, the paragraphs that have it, the nearest first."""
     own = [line.paragraph for line in old if line.paragraph]
     if not own:
         return {}
     before = paragraphs[max(own[0].index - _NEARBY_PARAGRAPHS, 0) : own[0].index]
     after = paragraphs[own[-1].index + 1 : own[-1].index + _NEARBY_PARAGRAPHS]
     nearby = sorted(before + after, key=lambda paragraph: abs(paragraph.index - own[0].index))
-    by_pattern: dict[str, Paragraph] = {}
+    by_pattern: dict[str, list[Paragraph]] = {}
     for paragraph in own + nearby:
         if paragraph.shown.label and paragraph.shown.part == own[0].shown.part:
-            by_pattern.setdefault(_pattern_of(paragraph.shown.label), paragraph)
+            by_pattern.setdefault(_pattern_of(paragraph.shown.label), []).append(paragraph)
     return by_pattern
 
 
@@ -137,15 +137,25 @@ def _pattern_of(label: str) -> str:
     return pattern + re.escape(label[place:])
 
 
-def _with_label(line: str, numbered: dict[str, Paragraph], typed: list[str], reach: int) -> NewLine:
+def _with_label(line: str, numbered: dict[str, list[Paragraph]], typed: list[str], reach: int) -> NewLine:
     """Split off the line's automatic number, unless the old lines have such numbers as `typed` text."""
-    for pattern, paragraph in numbered.items():
+    for pattern, paragraphs in numbered.items():
         found = re.match(pattern, line)
         if found and not any(re.match(pattern, text) for text in typed):
+            paragraph = _of_the_same_list(found, paragraphs)
             known = re.match(pattern, paragraph.shown.label)
             if known and _is_a_label(found, known, reach):
                 return NewLine(found[0], line[found.end() :], paragraph, is_row=False)
     return NewLine("", line, None, is_row=False)
+
+
+def _of_the_same_list(found: re.Match[str], paragraphs: list[Paragraph]) -> Paragraph:
+    """The nearest paragraph that has this number or the one before. A list and its inner list may look alike."""
+    for paragraph in paragraphs:
+        known = found.re.match(paragraph.shown.label)
+        if known and known.groups() and int(found.groups()[-1]) - int(known.groups()[-1]) in (0, 1):
+            return paragraph
+    return paragraphs[0]
 
 
 def _is_a_label(found: re.Match[str], known: re.Match[str], reach: int) -> bool:

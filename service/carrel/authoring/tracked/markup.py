@@ -90,6 +90,11 @@ def copy_properties(properties: Node | None, *without: str) -> Node | None:
     return copy
 
 
+def format_of(node: Node) -> str:
+    """A text that is the same for the children of runs that are formatted alike."""
+    return repr([(each.tag, each.items()) for each in parent_of(node).iterfind("{*}rPr/*")])
+
+
 def is_removed(node: Node) -> bool:
     """Whether a tracked change has deleted it already."""
     return next(ancestors(node, "del", "moveFrom"), None) is not None

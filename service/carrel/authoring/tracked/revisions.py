@@ -161,6 +161,10 @@ class Revisions:
             self._deletions.add(deletion)
             run.addprevious(deletion)
         deletion.append(run)
+        following = deletion.getnext()
+        if following is not None and following in self._deletions:
+            deletion.extend(list(following))
+            remove(following)
 
     def _delete_note(self, reference: Node, *, is_for_good: bool) -> None:
         notes = self.file.root_of(name_of(reference).replace("Reference", "s"))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from carrel.authoring.tracked.characters import Char, Paragraph
 from carrel.authoring.tracked.lines import NewLine, OldLine, text_of
-from carrel.authoring.tracked.markup import Node, find, parent_of, refusal
+from carrel.authoring.tracked.markup import Node, format_of, refusal
 from carrel.errors import CarrelError, quoted
 from carrel.text.comparing.pairing import pair_up
 from carrel.text.comparing.words import changed_words
@@ -194,17 +194,11 @@ def _narrowed(hunk: Hunk, chars: list[Char], text: str) -> Hunk:
         space = chars[hunk.start - 1]
         if (space.kind, deleted[-1].kind) == ("text", "end") and space.text == deleted[-1].text:
             return hunk._replace(start=hunk.start - 1, end=hunk.end - 1)
-    if len({_format_of(char) for char in deleted if char.kind == "text"}) < 2:
+    if len({format_of(char.node) for char in deleted if char.node is not None}) < 2:
         return hunk
     head = common_length(text_of(deleted), inserted)
     tail = common_length(text_of(deleted)[head:][::-1], inserted[head:][::-1])
     return Hunk(hunk.start + head, hunk.end - tail, hunk.new_start + head, hunk.new_end - tail)
-
-
-def _format_of(char: Char) -> str:
-    assert char.node is not None
-    properties = find(parent_of(char.node), "rPr")
-    return "" if properties is None else repr([(each.tag, each.items()) for each in properties])
 
 
 def _check_deleted(chars: list[Char]) -> None:

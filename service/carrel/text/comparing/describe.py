@@ -45,6 +45,8 @@ def _place(paragraphs: list[Paragraph], text: Text) -> str:
     place = f"line {first}" if first == last else f"lines {first}-{last}"
     if len(text.pages) > 1:
         place += f", {text.page_unit} {bisect_right(text.pages, first)}"
+    if any(paragraph.line in text.tracked_lines for paragraph in paragraphs):
+        place += " (has tracked changes)"
     return place
 
 

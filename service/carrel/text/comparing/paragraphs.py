@@ -7,7 +7,7 @@ joined and cut into sentences, and the header that each page repeats is taken ou
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ class Text(NamedTuple):
     pages: Sequence[int] = ()
     """The line on which each page starts."""
     page_unit: str = "page"
+    tracked_lines: Container[int] = ()
+    """The lines that have tracked changes."""
 
 
 class Paragraph(NamedTuple):
