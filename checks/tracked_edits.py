@@ -1,10 +1,10 @@
 """Seeded edits of other people's Word files, judged by pandoc and LibreOffice.
 
 Run `python -m checks.tracked_edits FOLDER [KEEP]`. It needs pandoc and libreoffice-writer. Each DOCX in the folder
-gets several tracked edits, one after the other. With those rejected, pandoc must read what it read before. With them
-accepted, it must read what it does in a copy that got the same edits untracked, and the new words must be there.
-`read_file` must show exactly the text that was asked for, and LibreOffice must open each file. The edited files are
-left in KEEP. It exits with 1 if anything is wrong.
+gets three tracked edits of words, and then three of paragraphs. With those rejected, pandoc must read what it read
+before. With them accepted, it must read what it does in a copy that got the same edits untracked. `read_file` must
+show the text that was asked for in both, and LibreOffice must open each file. The edited files are left in KEEP.
+It exits with 1 if anything is wrong.
 """
 
 import json
