@@ -1,7 +1,7 @@
-"""The client's methods for users and for the trash. `AsyncClient` inherits them."""
+"""The client's methods for users, workspaces' limits and the trash. `AsyncClient` inherits them."""
 
 from collections.abc import AsyncGenerator
-from typing import cast
+from typing import Unpack, cast
 
 from carrel.client import types
 from carrel.client.api_request import ApiRequest, escaped, route
@@ -9,7 +9,7 @@ from carrel.client.requester import Requester
 
 
 class AsyncAccounts:
-    """The part of `AsyncClient` that is about users and the trash."""
+    """The part of `AsyncClient` that is about users, limits and the trash."""
 
     _requester: Requester
 
@@ -43,6 +43,18 @@ class AsyncAccounts:
         """Remove a user. Their work passes to `to`, by default the oldest admin, or with `erase` is purged."""
         request = ApiRequest("DELETE", _user_route(name), query={"to": to, "erase": erase})
         return cast(types.RemovedUser, await self._requester.json(request))
+
+    async def get_limits(self, workspace_id: str) -> types.WorkspaceLimits:
+        """Any workspace's own limits and its hold. This and `set_limits` need an admin's token."""
+        request = ApiRequest("GET", route("workspaces", workspace_id, "limits"))
+        return cast(types.WorkspaceLimits, await self._requester.json(request))
+
+    async def set_limits(
+        self, workspace_id: str, **fields: Unpack[types.LimitFields]
+    ) -> types.WorkspaceLimits:
+        """Change the limits that are given, or the hold. A limit of None goes back to the default."""
+        request = ApiRequest("PATCH", route("workspaces", workspace_id, "limits"), fields, idempotent=True)
+        return cast(types.WorkspaceLimits, await self._requester.json(request))
 
     def list_trash(self) -> AsyncGenerator[types.TrashItem, None]:
         """Your deleted cases and lone sessions, newest first."""

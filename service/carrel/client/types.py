@@ -32,6 +32,7 @@ from carrel.results.history import (
     Undone,
 )
 from carrel.results.history import WorkspaceUsage as Usage
+from carrel.results.limits import WorkspaceLimits
 from carrel.results.scripts import ScriptResult
 from carrel.results.search import FileCount, Match, Passage, PassagesResult, Place, SkipCount, SkippedFile
 
@@ -51,6 +52,7 @@ __all__ = [
     "FolderResult",
     "Identity",
     "Kind",
+    "LimitFields",
     "Limits",
     "Link",
     "Match",
@@ -82,6 +84,7 @@ __all__ = [
     "User",
     "UserToken",
     "View",
+    "WorkspaceLimits",
     "WriteResult",
 ]
 
@@ -101,6 +104,16 @@ class SessionFields(TypedDict, total=False):
     type: str | None
     model: str | None
     extra: dict[str, Any] | None
+
+
+class LimitFields(TypedDict, total=False):
+    """What `set_limits` may change."""
+
+    bytes: int | None
+    files: int | None
+    history_days: float | None
+    history_bytes: int | None
+    hold: bool
 
 
 class SessionInfo(Session):
