@@ -102,7 +102,7 @@ def _sides(rows: list[Row], x: float) -> tuple[list[Row], list[Row]]:
 
 
 def _are_columns(left: list[Row], right: list[Row], x: float, rules: Rules) -> bool:
-    if min(len(left), len(right)) < _FEWEST_ROWS:
+    if min(len(left), len(right)) < _FEWEST_ROWS or _is_chance(left, right):
         return False
     is_drawn_apart = _is_drawn_apart(left, right)
     near_left = _nearest_column([row[-1] for row in left], is_left=True)
@@ -125,6 +125,14 @@ def _are_columns(left: list[Row], right: list[Row], x: float, rules: Rules) -> b
     prose, other = (near_left, right) if is_left_prose else (near_right, left)
     has_sentences = any(_SENTENCE_END.search(line.text) for line in prose)
     return has_prose and (has_sentences or is_drawn_apart or is_out_of_step) and _flows_past(prose, other)
+
+
+def _is_chance(left: list[Row], right: list[Row]) -> bool:
+    """Whether a short and narrow gutter is only the wide spaces of a few lines, which lie roughly under each other."""
+    starts = sorted(row[0].left for row in right)
+    width = starts[0] - max(row[-1].right for row in left)
+    is_slight = len(right) <= 3 and width < 2 * right[0][0].height
+    return is_slight and all(other - one > 0.1 for one, other in pairwise(starts))
 
 
 def _numbers_lines(left: list[Row], right: list[Row]) -> bool:

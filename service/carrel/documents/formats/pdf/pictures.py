@@ -44,7 +44,7 @@ def pictures_on(page: Any, graphics: Graphics, characters: PageCharacters) -> Pi
         return Pictures("scan")
     images = [each._replace(box=each.box.within(sheet)) for each in graphics.images]
     images = [each for each in images if each.box.area and _has_detail(each.handle)]
-    boxes = _unread_pictures(images, graphics)
+    boxes = _unread_pictures(images, graphics, sheet)
     if not boxes:
         return Pictures()
     if sum(box.area for box in boxes if _is_bare(box, characters, sheet)) >= SCAN * sheet.area:
@@ -74,10 +74,11 @@ def render(page: Any, boxes: tuple[Box, ...], *, with_text: bool) -> Image:
     return image
 
 
-def _unread_pictures(images: list[Placed], graphics: Graphics) -> list[Box]:
+def _unread_pictures(images: list[Placed], graphics: Graphics, sheet: Box) -> list[Box]:
     """Return where the pictures are that have room for a letter, and no text laid over them by a scanner."""
     pictures = clustered((each.box for each in images), near=1)  # some scanners store a page as many strips
-    pictures = [box for box in pictures if min(box.width, box.height) >= _SMALLEST_LETTER]
+    smallest = min(_SMALLEST_LETTER, _LOGO * sheet.height)
+    pictures = [box for box in pictures if min(box.width, box.height) >= smallest]
     recognised = list(graphics.invisible_texts()) if pictures else []
     return [box for box in pictures if not any(map(box.holds, recognised))]
 

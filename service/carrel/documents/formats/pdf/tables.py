@@ -146,7 +146,7 @@ def _is_prose_with_wide_spaces(split_rows: list[Row], columns: list[Column]) -> 
     if any(is_number(right.text) or right.left - left.right > 2 * right.height for left, right in neighbours):
         return False
     starts = sorted(right.left for _, right in neighbours)
-    is_lined_up = any(other - one < 0.3 for one, other in pairwise(starts))
+    is_lined_up = any(other - one < 0.03 for one, other in pairwise(starts))
     return not is_lined_up and any(
         left.text.count(" ") >= 3 or left.text[-1] in ".,;" for left, _ in neighbours
     )
