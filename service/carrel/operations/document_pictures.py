@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from carrel import audit
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import ExaminedEntry
@@ -62,6 +63,7 @@ def _examine(jail: Jail, plan: Plan, path: str) -> Iterator[ExaminedEntry]:
     with jail.locate(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
+        audit.note_read(location.path)
         with plan.examine(location) as file:
             yield file
 

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from carrel import audit
 from carrel.change.paths import is_within, renamed
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import Node
@@ -63,6 +64,7 @@ def copy_file(
         if origin.kind == "other":
             raise origin.not_a_file(origin.kind)
         if origin.kind == "file" and changes_format(origin.path, target.path):
+            audit.note_read(origin.path)
             with plan.examine(origin) as file:
                 document = converted(jail, plan, file, target.path)
             if document:
@@ -134,6 +136,8 @@ def _copy_of(plan: Plan, node: Node, path: str) -> Node:
     """A new node that copies this one. A file is read only when the copy is staged, and gets its digest then."""
     with plan.examine_node(node, path) as found:
         state = State("file", None, found.size, found.mode) if node.kind == "file" else found.state
+    if node.kind == "file":
+        audit.note_read(path)
     content = None if node.kind == "directory" else plan.content_of(node)
     return Node(node.kind, wanted=state, content=content, copied_from=path)
 

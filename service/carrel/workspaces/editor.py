@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from carrel import audit
 from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
@@ -84,6 +85,7 @@ def open_text(workspace: Workspace, path: str, named: str | None = None) -> Edit
     with workspace.open() as jail, jail.locate(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
+        audit.note_read(location.path)
         with examine(location) as found:
             text, encoding = _whole_text(jail, found, location.path, named)
             return EditableText(location.path, as_typed(text), found.version, encoding.name)
