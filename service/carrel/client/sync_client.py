@@ -199,6 +199,8 @@ class Client:
     create_user_token = _sync_method(AsyncClient.create_user_token)
     revoke_user = _sync_method(AsyncClient.revoke_user)
     remove_user = _sync_method(AsyncClient.remove_user)
+    get_limits = _sync_method(AsyncClient.get_limits)
+    set_limits = _sync_method(AsyncClient.set_limits)
     list_trash = _sync_iterator(AsyncClient.list_trash)
     restore_from_trash = _sync_method(AsyncClient.restore_from_trash)
     purge_from_trash = _sync_method(AsyncClient.purge_from_trash)
