@@ -34,6 +34,8 @@ CODES: dict[str, ErrorCode] = {
     "later_changes": ErrorCode(
         409, "Later work is in the way of an undo. `conflicts` names each path, and who changed it."
     ),
+    "on_hold": ErrorCode(409, "A workspace's hold forbids deleting this. `workspace_ids` names each hold."),
+    "changes_missed": ErrorCode(410, "The changes since `after` cannot be told. Go on after `last_change`."),
     "too_large": ErrorCode(413, "The input is past a limit."),
     "binary_file": ErrorCode(415, "The file cannot be read as text."),
     "range_not_satisfiable": ErrorCode(416, "The `Range` starts past the end of the file."),

@@ -4,11 +4,13 @@ Each is read from the environment as `CARREL_` and its name in capitals; `load_s
 `STORED` are also kept in the database, and `Store.settings` has their stored values.
 """
 
+import base64
+import re
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AnyUrl, ByteSize, Field, ValidationError, field_validator
+from pydantic import AnyUrl, ByteSize, Field, HttpUrl, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from carrel.datadir import default_data_dir
@@ -21,6 +23,7 @@ GIB = 1 << 30
 STORED = ("history_days", "history_bytes", "upload_hours")
 """The settings by which users' data is deleted. Setting a variable changes the stored value; unset, it stays."""
 _FOLDER_SETTINGS = ("data_dir", "template_dir", "cursor_dir", "cursor_home")
+_WEBHOOK_SECRET = re.compile(r"whsec_([A-Za-z0-9+/]{32,})=*")
 _CHARDET_ERAS = {"modern_web", "legacy_iso", "legacy_mac", "legacy_regional", "dos"}
 
 
@@ -65,6 +68,13 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`debug`, `info`, `warning` or `error`."
     )
+    log_reads: bool = Field(False, description="Also log the path of each file that a request reads.")
+    webhook_url: HttpUrl | None = Field(
+        None, repr=False, description="Where every workspace's changes are posted."
+    )
+    webhook_secret: str | None = Field(
+        None, repr=False, description="Signs those posts: `whsec_` and 24 or more random bytes in Base64."
+    )
     encodings: str = Field(
         "modern_web",
         description="What text that is not UTF-8 may be guessed to be, comma-separated: either encodings, as "
@@ -96,7 +106,9 @@ class Settings(BaseSettings):
     max_document_bytes: ByteSize = _size(200 * MIB, "The largest document, unpacked, read as text.")
     document_seconds: float = _limit(60, "How long the parser may take over one document.")
     script_seconds: float = _limit(30, "How long one script may run.")
-    script_memory_bytes: ByteSize = _size(512 * MIB, "A script's memory. It reads files of a quarter of that.")
+    script_memory_bytes: ByteSize = _size(
+        512 * MIB, "A script's memory. It reads files of a quarter of that."
+    )
     script_output_chars: int = _limit(1_000_000, "The most that a script may print.")
     script_read_files: int = _limit(20_000, "The most files that a script may read.")
     script_write_bytes: ByteSize = _size(128 * MIB, "The most that a script may write.")
@@ -150,6 +162,14 @@ class Settings(BaseSettings):
     def _normalise_origins(cls, text: str) -> str:
         return ",".join(_normalise_origin(url.strip()) for url in text.split(",") if url.strip())
 
+    @field_validator("webhook_secret")
+    @classmethod
+    def _check_webhook_secret(cls, secret: str | None, others: ValidationInfo) -> str | None:
+        keys = webhook_keys(secret or "")
+        if others.data.get("webhook_url") and not keys:
+            raise ValueError("it must be set along with CARREL_WEBHOOK_URL")
+        return secret
+
     @field_validator("encodings")
     @classmethod
     def _check_encodings(cls, text: str) -> str:
@@ -160,6 +180,17 @@ class Settings(BaseSettings):
             # This raises ValueError for a name that it does not know.
             chardet.detect(b"a", include_encodings=names, no_match_encoding=names[0])
         return ",".join(names)
+
+
+def webhook_keys(secrets: str) -> list[bytes]:
+    """The key of each secret. While one replaces another there are two, with a space between."""
+    keys = []
+    for secret in secrets.split():
+        found = _WEBHOOK_SECRET.fullmatch(secret)
+        if found is None:
+            raise ValueError("give `whsec_` and then what `openssl rand -base64 32` prints")
+        keys.append(base64.b64decode(found[1] + "=="))
+    return keys
 
 
 def _normalise_origin(url: str) -> str:

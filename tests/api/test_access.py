@@ -14,6 +14,7 @@ OPEN = {"/healthz", "/readyz"}
 LINK = "/v1/link"
 FOR_ANY_TOKEN = {"/v1/me", "/v1/tools"}
 SESSION, WORKSPACE = "/v1/sessions/{session_id}", "/v1/workspaces/{workspace_id}"
+LIMITS = f"{WORKSPACE}/limits"
 
 ARGUMENTS = {
     "list_files": {"recursive": True},
@@ -104,7 +105,7 @@ def is_for_an_agent(method, route):
     in_session = re.fullmatch(re.escape(SESSION) + "/(tools/.*|mcp|messages)", route)
     return (
         in_session
-        or route.startswith(WORKSPACE)
+        or (route.startswith(WORKSPACE) and route != LIMITS)
         or route in FOR_ANY_TOKEN
         or (method, route) == ("GET", SESSION)
     )
@@ -143,7 +144,11 @@ def test_what_is_anothers_answers_exactly_as_what_does_not_exist(http, scene, st
         requests(http, scene[1]), absent, strict=True
     ):
         is_for_users = who != "another session" and re.match("/v1/(cases|sessions|uploads|trash)", route)
-        if re.match(r"/v1/(cases|sessions|workspaces)/\{", route) or (is_for_users and "{" in route):
+        if route == LIMITS:
+            response = send(api, method, url, body)
+            assert response.status_code == (200 if who == "admin" else 403), method
+            assert who == "admin" or response.text == send(api, method, absent_url, body).text
+        elif re.match(r"/v1/(cases|sessions|workspaces)/\{", route) or (is_for_users and "{" in route):
             response = send(api, method, url, body)
             assert response.status_code == 404, (method, route)
             as_absent = response.text.replace(scene[1]["item_id"], "absent")
