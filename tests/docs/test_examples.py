@@ -6,7 +6,7 @@ from tests.docs.transcripts import PATH_WITH_CARREL, ROOT, Example, blocks_of, c
 from tests.support.server import Server, free_port
 
 
-@pytest.mark.parametrize("page", ["api.md", "files.md", "history.md", "hosting.md"])
+@pytest.mark.parametrize("page", ["api.md", "files.md", "history.md", "hosting.md", "reviewing.md"])
 def test_a_pages_requests_get_the_answers_that_it_shows(page, server, token_of, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     variables = {"CARREL_URL": server.url, "CARREL_TOKEN": token_of("admin")}
