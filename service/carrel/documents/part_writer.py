@@ -38,9 +38,6 @@ class PartWriter(TextWriter):
     def drawing(self) -> None:
         """Say nothing of a drawing, which is no part."""
 
-    def logo(self) -> None:
-        """Say nothing of a picture that is no part."""
-
     def folder(self, path: str) -> None:
         claimed = self._file.names.claim_folder(path).path
         if claimed and len(self._folders) < MOST_PARTS:

@@ -13,7 +13,6 @@ from typing import IO, TYPE_CHECKING, Any
 from carrel.documents import containers, format_table
 from carrel.documents.document_text import (
     DRAWING,
-    LOGO,
     PAST_THE_LIMIT,
     SMALL_PICTURE,
     Gap,
@@ -130,10 +129,6 @@ class TextWriter:
     def drawing(self) -> None:
         """Say that this page has a drawing, such as a signature or a chart. The reader marks its place."""
         self._record_gap("", DRAWING)
-
-    def logo(self) -> None:
-        """Say that this page has a small picture which is not handed to OCR."""
-        self._record_gap("", LOGO)
 
     def gap(self, what: str) -> None:
         """Say that something on this page, or in this file, was not read, as in `a chart was not read`."""
