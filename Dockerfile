@@ -12,6 +12,10 @@ COPY service service
 RUN uv sync --frozen --no-dev --extra postgres --no-editable
 
 FROM python:3.11-slim-bookworm
+# PDFs are written with these fonts.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
+    && rm -rf /var/lib/apt/lists/*
 # A new named volume takes the owner and the mode of the folder that it is mounted on.
 RUN groupadd --gid 10001 carrel \
     && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin carrel \
