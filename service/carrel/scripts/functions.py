@@ -55,7 +55,7 @@ class Functions:
             shifted.discard(table.sheet)
         return table.rows
 
-    def write_table(self, path: Any, rows: Any) -> WriteResult:
+    def write_table(self, path: Any, rows: object) -> WriteResult:
         self._open_files.flush()
         plan = self._draft.to_change()
         with write_target(plan.view, plan, as_path(path)) as (location, old):
@@ -100,7 +100,7 @@ def formula(source: Any) -> MontyNamedTuple:
 def _with_formulas(value: Any, depth: int = _DEEPEST_CELL) -> Any:
     """Rows or cells, with a `Formula` for each value that `formula` gave."""
     if isinstance(value, MontyNamedTuple) and value._type_name == _FORMULA:
-        return sheets.Formula(str(value[0]))
+        return sheets.Formula(str(getattr(value, "source", "")))
     if depth and isinstance(value, list | tuple):
         return [_with_formulas(item, depth - 1) for item in value]
     if depth and isinstance(value, dict):
