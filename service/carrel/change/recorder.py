@@ -87,6 +87,7 @@ class Recorder:
         else:
             totals = totals_of(store, workspace_id)
         self._usage = totals.usage
+        self._limits = totals.limits
         self.last_change = totals.last_change
         """The id of the last change before this call."""
         self.store = store
@@ -124,23 +125,28 @@ class Recorder:
     # The quota
 
     def has_room_for(self, growth: Usage) -> bool:
-        return self._usage.refusal(self.store.settings, growth) is None
+        return self._refusal(growth) is None
 
     def admit(self, growth: Usage, bytes_to_stage: int) -> None:
         """Refuse if the workspace may not grow by this much, or the disk cannot take what is to be staged."""
         if not self.has_room_for(growth):
             # Another program may have deleted files. Only a write that is about to be refused pays for a walk.
             self.set_usage(count_usage(self._jail))
-            if refusal := self._usage.refusal(self.store.settings, growth):
+            if refusal := self._refusal(growth):
                 raise refusal
         if bytes_to_stage > 0:
             disk_reserve.require_room(self._jail.fd, bytes_to_stage)
+
+    def _refusal(self, growth: Usage) -> CarrelError | None:
+        return self._usage.refusal(self._limits.applied_to(self.store.settings), growth)
 
     # Keeping content
 
     def make_room_to_delete(self, size: int) -> None:
         """Prepare to `keep` so many bytes that are being deleted. A delete must work on a full disk too."""
         disk_reserve.release_if_full(self.store.data)
+        if self._limits.hold:  # then only a real copy will do, which no other program can alter
+            return
         self._disk_is_full = self._disk_is_full or not disk_reserve.has_room(self.store.data.history, size)
 
     def identify(self, found: ExaminedEntry) -> State:

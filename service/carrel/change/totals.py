@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from carrel.change.quota import Usage
+from carrel.clock import now_ms
 from carrel.db.database import Statement
+from carrel.db.own_limits import OwnLimits
 from carrel.db.rows import columns_for
 from carrel.db.schema import workspaces
 from carrel.errors import CarrelError
@@ -13,13 +15,20 @@ from carrel.store import Store
 
 
 class Totals(NamedTuple):
-    """Those columns of `workspaces`, and whether the workspace is in the trash."""
+    """Those columns of `workspaces`, whether the workspace is in the trash, and the limits that a change obeys."""
 
     bytes_used: int
     files_used: int
     folders_used: int
     last_change: int
     deleted_at: int | None = None
+    max_bytes: int | None = None
+    max_files: int | None = None
+    hold: bool = False
+
+    @property
+    def limits(self) -> OwnLimits:
+        return OwnLimits(self.max_bytes, self.max_files, hold=bool(self.hold))
 
     @property
     def usage(self) -> Usage:
@@ -36,6 +45,7 @@ _UPDATE = (
         files_used=bindparam("files"),
         folders_used=bindparam("folders"),
         last_change=bindparam("last"),
+        send_at=func.coalesce(workspaces.c.send_at, bindparam("now")),  # so that the webhook finds it
     )
 )
 
@@ -57,4 +67,4 @@ def totals_of(store: Store, workspace_id: str) -> Totals:
 
 
 def statement_to_set_totals(workspace_id: str, usage: Usage, last_change: int) -> Statement:
-    return _UPDATE, [{"workspace_id": workspace_id, **usage._asdict(), "last": last_change}]
+    return _UPDATE, [{"workspace_id": workspace_id, **usage._asdict(), "last": last_change, "now": now_ms()}]

@@ -10,6 +10,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -77,8 +78,26 @@ workspaces = Table(
     Column("deleted_at", BigInteger),  # set while it is in the trash
     _required("folders_used", BigInteger, server_default="0"),
     Column("external_id", Text),  # the case's, which is kept here because it is unique for each owner
+    # Its own limits. See db/own_limits.py.
+    Column("max_bytes", BigInteger),
+    Column("max_files", BigInteger),
+    Column("history_days", Double),
+    Column("history_bytes", BigInteger),
+    _required("hold", Boolean, server_default=false()),
+    # How far the webhook has come. See maintenance/webhook/positions.py.
+    _required("delivered", BigInteger, server_default="0"),
+    Column("sending_up_to", BigInteger),
+    Column("send_at", BigInteger),
+    _required("failed_sends", Integer, server_default="0"),
+    Column("restored_at", BigInteger),
     _unique_for_owner("external_id"),
     Index(None, "owner_id"),
+    Index(
+        None,
+        "send_at",
+        sqlite_where=text("send_at IS NOT NULL"),
+        postgresql_where=text("send_at IS NOT NULL"),
+    ),
 )
 
 # The users, besides its owner, to whom a case's workspace is open.
