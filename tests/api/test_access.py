@@ -12,6 +12,7 @@ from tests.support.api import Api, snapshot
 SECRET = "only-for-the-owner"
 OPEN = {"/healthz", "/readyz"}
 LINK = "/v1/link"
+OWN_SESSION = "/mcp"  # it names nothing, and serves whichever session its token reaches
 FOR_ANY_TOKEN = {"/v1/me", "/v1/tools"}
 SESSION, WORKSPACE = "/v1/sessions/{session_id}", "/v1/workspaces/{workspace_id}"
 LIMITS = f"{WORKSPACE}/limits"
@@ -106,7 +107,7 @@ def is_for_an_agent(method, route):
     return (
         in_session
         or (route.startswith(WORKSPACE) and route != LIMITS)
-        or route in FOR_ANY_TOKEN
+        or route in (*FOR_ANY_TOKEN, OWN_SESSION)
         or (method, route) == ("GET", SESSION)
     )
 
@@ -155,7 +156,7 @@ def test_what_is_anothers_answers_exactly_as_what_does_not_exist(http, scene, st
             assert as_absent == send(api, method, absent_url, body).text, (method, route)
         elif is_for_users:
             assert method != "GET" or send(api, method, url, body).json()["items"] == []
-        elif route in FOR_ANY_TOKEN:
+        elif route in FOR_ANY_TOKEN or (route, who) == (OWN_SESSION, "another session"):
             assert send(api, method, url, body).status_code == 200
         elif who != "admin" and route != LINK:
             assert send(api, method, url, body).status_code == 403, (method, route)
