@@ -2,7 +2,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from carrel.db import migration_tables  # noqa: F401  (adds its tables to the metadata)
+from carrel.db import migration_tables, oauth_tables  # noqa: F401  (each adds its tables to the metadata)
 from carrel.db.schema import metadata
 from carrel.errors import CarrelError
 from carrel.settings import Settings
