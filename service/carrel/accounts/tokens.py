@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
+from carrel import audit
 from carrel.accounts.scopes import pack_rights, rights_of, unpack_rights
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
@@ -138,6 +139,7 @@ def caller_from(columns: Sequence[Any] | None) -> Caller:
     if columns is None:
         raise unauthorized("The token is unknown or was revoked.")
     row = _CallerRow._make(columns[: len(CALLER_COLUMNS)])
+    audit.note_caller(row.user_id, row.user_name, row.token_id)
     if row.expires_at is not None and row.expires_at <= now_ms():
         raise unauthorized("The token has expired.")
     user = User(row.user_id, row.user_name, bool(row.is_admin))

@@ -1,11 +1,14 @@
 """The routes for a workspace's past: its history, undo, checkpoints, usage, and the stream of its changes."""
 
 from functools import partial
+from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 from pydantic import Field
 
+from carrel.change.change_log import NEWEST
 from carrel.db.paged_lists import Page, Paging
+from carrel.errors import bad_argument
 from carrel.history import checkpoint_restore, checkpoints, log, undo
 from carrel.history.checkpoint_snapshot import Snapshot
 from carrel.history.usage import usage_of
@@ -57,10 +60,22 @@ def get_usage(workspace: InWorkspace) -> WorkspaceUsage:
 
 @router.get("/history", response_model=Page[ChangeInfo])
 def list_history(
-    workspace: InWorkspace, paging: Paged, path: str | None = None, since: int | None = None
+    workspace: InWorkspace,
+    paging: Paged,
+    path: str | None = None,
+    since: int | None = None,
+    after: Annotated[int | None, Query(ge=0, lt=NEWEST)] = None,
 ) -> Response:
-    """Who changed what, newest first. `path` keeps the changes to one file or folder, and `since` those after one."""
-    return Json(log.history_page(workspace, paging, path, since))
+    """Who changed what, newest first. `path` keeps the changes to one file or folder, and `since` those after one.
+
+    To poll, pass the last id that you have seen as `after`. The later changes then come oldest first, each as its
+    event has it, or 410 `changes_missed` if some are gone.
+    """
+    if after is None:
+        return Json(log.history_page(workspace, paging, path, since))
+    if since is not None:
+        raise bad_argument("since", "cannot go with `after`.", "Give one of them. `after` is for polling.")
+    return Json(log.changes_after(workspace, paging, after, path))
 
 
 @router.post("/history/{change_id}/undo", response_model=Undone, openapi_extra=TAKES_KEY)

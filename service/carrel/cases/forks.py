@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select
 
-from carrel import documents
+from carrel import audit, documents
 from carrel.cases.create_once import Remember, create_once, find_or_create
 from carrel.cases.messages import copy_messages
 from carrel.cases.sessions import get_session, session_by_external_id, uncommitted_session
@@ -28,6 +28,7 @@ from carrel.results.cases import Fork
 from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, no_such, open_to
 from carrel.workspaces.fork_copy import ForkCopy
+from carrel.workspaces.limits import inherit_limits
 
 
 class _ForkPoint(NamedTuple):
@@ -129,6 +130,7 @@ def _fork(
     root = store.root_of(folder)
 
     def add_rows(connection: Connection, workspace_id: str) -> None:
+        inherit_limits(connection, source.id, workspace_id)
         row: dict[str, Any] = {
             "id": session_id,
             "owner_id": owner.id,
@@ -166,6 +168,7 @@ def _fork(
         source.release_lock_early()
         manifest = copy.finish()
         new_workspace.publish(store, owner, folder, manifest, add_rows)
+    audit.note_reads(path for path, item in manifest.items() if item.state.kind == "file")
     digests = {item.state.digest for item in manifest.values()}
     documents.share_cache(store.settings, source.root, root, digests)
     return Fork(**get_session(replace(source, session_id=session_id)), skipped=copy.skipped)

@@ -14,6 +14,7 @@ from carrel.cases.create_once import Remember
 from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms, rfc3339
 from carrel.db.database import Statement, execute_statements
+from carrel.db.own_limits import limits_in, on_hold
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import all_rows, each_row, one_row
 from carrel.db.schema import messages, sessions
@@ -105,7 +106,7 @@ def add_messages(
         touched = update(sessions).where(sessions.c.id == session_id).values(updated_at=now)
         if not connection.execute(touched).rowcount:
             raise no_such("session")
-        _charge_quota(connection, workspace, rows)
+        _admit(connection, workspace, rows)
         last = connection.scalar(
             select(func.max(messages.c.position)).where(messages.c.session_id == session_id)
         )
@@ -126,7 +127,7 @@ def copy_messages(connection: Connection, session_id: str, last: int, into: Work
     while copied_up_to < last:
         rest = wanted.where(messages.c.position > copied_up_to).order_by(messages.c.position)
         rows = all_rows(_MessageRow, connection.execute(rest.limit(_COPIED_AT_ONCE)))
-        _charge_quota(connection, into, rows)
+        _admit(connection, into, rows)
         copies = [{**row._asdict(), "id": new_id("message"), "session_id": into.session_id} for row in rows]
         connection.execute(messages.insert(), copies)
         copied_up_to = rows[-1].position
@@ -141,10 +142,14 @@ def list_messages(workspace: Workspace, paging: Paging) -> Page[Message]:
         return paging.fetch_rows(connection, query, _MessageRow, _describe)
 
 
-def _charge_quota(connection: Connection, workspace: Workspace, rows: list[_MessageRow]) -> None:
-    """Add the messages' bytes to their session's count, or refuse if the workspace's sessions would hold too much."""
-    growth = _growth_in_bytes(connection, workspace.session_id, rows)
-    settings = workspace.store.settings
+def _admit(connection: Connection, workspace: Workspace, rows: list[_MessageRow]) -> None:
+    """Add the messages' bytes to their session's count. Refuses what the workspace's quota or its hold forbids."""
+    own_limits = limits_in(connection, workspace.id)
+    replaced = _replaced_by(connection, workspace.session_id, rows)
+    if own_limits.hold:
+        _require_nothing_lost(workspace, replaced, rows)
+    growth = _growth_in_bytes(replaced, rows)
+    settings = own_limits.applied_to(workspace.store.settings)
     limit = settings.max_message_bytes or settings.max_workspace_bytes
     used = connection.scalar(
         select(func.sum(sessions.c.message_bytes)).where(sessions.c.workspace_id == workspace.id)
@@ -159,7 +164,28 @@ def _charge_quota(connection: Connection, workspace: Workspace, rows: list[_Mess
     connection.execute(counted.values(message_bytes=sessions.c.message_bytes + growth))
 
 
-def _growth_in_bytes(connection: Connection, session_id: str | None, rows: list[_MessageRow]) -> int:
+def _require_nothing_lost(
+    workspace: Workspace, replaced: dict[str | None, _MessageRow], rows: list[_MessageRow]
+) -> None:
+    """Under a hold, refuse to replace a message. One that is still being written may grow."""
+    for row in rows:
+        old = replaced.get(row.external_id)
+        if old and not _only_adds_to(_describe(old), _describe(row)):
+            detail = "This workspace is on hold, so a message cannot be replaced. Nothing was added."
+            raise on_hold(detail, [workspace.id])
+
+
+def _only_adds_to(old: Message, new: Message) -> bool:
+    if new["role"] != old["role"] or not old["metadata"].items() <= new["metadata"].items():
+        return False
+    before = old["content"]
+    after = new["content"]
+    if isinstance(before, str | list) and isinstance(after, type(before)):
+        after = after[: len(before)]
+    return bool(after == before)
+
+
+def _growth_in_bytes(replaced: dict[str | None, _MessageRow], rows: list[_MessageRow]) -> int:
     """How much these rows add to a session. One with an `external_id` replaces any earlier one that has the same."""
     growth = 0
     last_by_external_id = {}
@@ -169,13 +195,21 @@ def _growth_in_bytes(connection: Connection, session_id: str | None, rows: list[
         else:
             last_by_external_id[row.external_id] = row
     growth += sum(_size(row) for row in last_by_external_id.values())
-    external_ids = list(last_by_external_id)
+    return growth - sum(_size(row) for row in replaced.values())
+
+
+def _replaced_by(
+    connection: Connection, session_id: str | None, rows: list[_MessageRow]
+) -> dict[str | None, _MessageRow]:
+    """The session's messages that have the `external_id` of one of these rows, by that."""
+    replaced = {}
+    external_ids = [row.external_id for row in rows if row.external_id is not None]
     for start in range(0, len(external_ids), _LOOKED_UP_AT_ONCE):
         batch = external_ids[start : start + _LOOKED_UP_AT_ONCE]
         query = select(messages).where(messages.c.session_id == session_id, messages.c.external_id.in_(batch))
-        for replaced in each_row(_MessageRow, connection.execute(query)):
-            growth -= _size(replaced)
-    return growth
+        for stored in each_row(_MessageRow, connection.execute(query)):
+            replaced[stored.external_id] = stored
+    return replaced
 
 
 def _size(row: _MessageRow) -> int:

@@ -21,6 +21,7 @@ from carrel.change.recorder import Author
 from carrel.change.run import Work
 from carrel.clock import now_ms, rfc3339
 from carrel.db.database import execute_statements
+from carrel.db.own_limits import limits_in, on_hold
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import all_rows, first_row, one_row, row_from
 from carrel.db.schema import changes, deleted_sessions, sessions, workspaces
@@ -303,8 +304,8 @@ def is_lone(workspace: Workspace) -> bool:
 def delete_session(workspace: Workspace) -> bool:
     """Delete a session. A lone one goes to the trash with its folder. One in a case is erased at once.
 
-    The case's files stay as they are. If the session changed any of them, history keeps its title.
-    Returns False if the scrubbing of the database's files still goes on.
+    The case's files stay as they are. If the session changed any of them, history keeps its title. A hold
+    on the case refuses it. Returns False if the scrubbing of the database's files still goes on.
     """
     workspace.caller.require_user()
     store = workspace.store
@@ -318,6 +319,9 @@ def delete_session(workspace: Workspace) -> bool:
     with store.db.write() as connection:
         hold_user(connection, session["owner_id"])
         hold_workspace(connection, workspace.id)
+        if limits_in(connection, workspace.id).hold:
+            detail = "This case is on hold, so its sessions and their messages cannot be deleted."
+            raise on_hold(detail, [workspace.id])
         deleted = connection.execute(delete(sessions).where(sessions.c.id == session["id"]))
         if deleted.rowcount and last_change:
             connection.execute(

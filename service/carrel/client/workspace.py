@@ -127,9 +127,14 @@ class AsyncWorkspace:
         """
         return follow(self._requester, self._in_workspace("events"), after)
 
-    def history(self, path: str | None = None, *, since: int | None = None) -> AsyncGenerator[Change, None]:
-        """Who changed what, newest first. With `since`, only what came after that change."""
-        return self._requester.items(self._in_workspace("history"), path=path, since=since)
+    def history(
+        self, path: str | None = None, *, since: int | None = None, after: int | None = None
+    ) -> AsyncGenerator[Change, None]:
+        """Who changed what, newest first. With `since`, only what came after that change.
+
+        `after` is for polling: the later changes come oldest first, and if some are gone it raises `changes_missed`.
+        """
+        return self._requester.items(self._in_workspace("history"), path=path, since=since, after=after)
 
     async def undo(
         self, change_id: int, *, force: bool = False, skip_conflicts: bool = False, dry_run: bool = False

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
-from carrel import disk
+from carrel import audit, disk
 from carrel.documents import format_table
 from carrel.documents.cache import open_text, unnamed_file
 from carrel.documents.document_text import PAST_THE_LIMIT, DocumentText, Part
@@ -191,6 +191,7 @@ def open_outermost(jail: Jail, path: str) -> Iterator[tuple[str, OpenFile, Seque
         names = within.names
         location = jail.locate_exactly(within.file_path)
     with location, location.open_file() as file:
+        audit.note_read(location.path)
         yield location.path, file, names
 
 

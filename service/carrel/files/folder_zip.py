@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from carrel import disk
+from carrel import audit, disk
 from carrel.errors import CarrelError
 from carrel.jail import Entry, Kind, Scope, walk
 from carrel.text.encodings import replace_surrogates
@@ -111,6 +111,7 @@ def _add(archive: zipfile.ZipFile, member: ZipMember, name: str) -> Iterator[Non
     pieces = iter(member.content)
     first = next(pieces, b"")
     if stat.S_ISREG(member.mode):
+        audit.note_read(member.path)
         info.file_size = member.size
         info.compress_type = zipfile.ZIP_DEFLATED
         # Level 0 for what is compressed already. The attribute is public only from Python 3.13.

@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 
+from carrel import audit
 from carrel.change.content_reader import ContentReader, DamagedContentError
 from carrel.change.paths import is_within
 from carrel.clock import rfc3339
@@ -60,6 +61,7 @@ class PathAtCheckpoint:
         require_file(self.path, self.state)
         if not self._reader.has(self.state.digest or ""):
             raise DamagedContentError
+        audit.note_read(self.path)
         return self._reader.read(self.state.digest or "")
 
     def listing(self, limit: int, page_token: str | None) -> ListResult:

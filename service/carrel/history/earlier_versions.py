@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from carrel import documents
+from carrel import audit, documents
 from carrel.change.content_reader import ContentReader
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, quoted
@@ -48,6 +48,7 @@ def read_content(workspace: Workspace, jail: Jail, state: State, *paths: str) ->
     Large content is kept in full only when it is replaced. So it is also looked for at `paths`, and wherever the
     last file that had it is now.
     """
+    audit.note_reads(paths[:1])
     reader = ContentReader(workspace.store, workspace.id)
     log = workspace.log()
     is_kept_in_full, spare_pack = reader.look_up(state.digest or "")

@@ -15,6 +15,7 @@ from carrel.change.change_log import NEWEST, ChangeLog, at_path
 from carrel.change.change_rows import ChangeRow
 from carrel.change.paths import renamed
 from carrel.change.recorder import BATCH
+from carrel.change.totals import totals_of
 from carrel.clock import rfc3339
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import all_rows
@@ -40,14 +41,6 @@ class Listing(NamedTuple):
     query: Select[*tuple[Any, ...]]
     describe: Callable[[ChangeRow], ChangeInfo]
 
-    def since(self, change_id: int | None) -> "Listing":
-        """Only the rows that came after that change, and after all of its batch."""
-        if change_id is None or change_id <= 0:
-            return self
-        change_id = min(change_id, NEWEST)
-        is_of_a_later_call = or_(changes.c.action != BATCH, changes.c.batch > change_id)
-        return self._replace(query=self.query.where(changes.c.id > change_id, is_of_a_later_call))
-
 
 def file_history(
     workspace: Workspace,
@@ -61,7 +54,7 @@ def file_history(
 
     With `since`, only those that came after that change.
     """
-    query, describe = newest_first(workspace, path, by_call=True).since(since)
+    query, describe = newest_first(workspace, path, by_call=True, after=since or 0)
     if cursor:
         (last_listed,) = unpack_page_token("history", cursor, int)
         query = query.where(changes.c.id < last_listed)
@@ -88,10 +81,40 @@ def history_page(
     workspace: Workspace, paging: Paging, path: str | None = None, since: int | None = None
 ) -> Page[ChangeInfo]:
     """One numbered page of the changes to a path or to the whole workspace, the newest first."""
-    query, describe = newest_first(workspace, path, by_call=True).since(since)
+    query, describe = newest_first(workspace, path, by_call=True, after=since or 0)
     with workspace.store.db.read() as connection:
         page = paging.fetch(connection, query, ChangeRow._make)
     return paging.of([describe(row) for row in page["items"]], page["total"])
+
+
+def changes_after(
+    workspace: Workspace, paging: Paging, after: int, path: str | None = None
+) -> Page[ChangeInfo]:
+    """One page of the changes after one, the oldest first and each as its event has it, for a caller who polls.
+
+    If some of them may be gone, that is refused.
+    """
+    query, describe = newest_first(workspace, path, by_call=False, after=after)
+    query = query.order_by(None).order_by(changes.c.id)
+    with workspace.store.db.read() as connection:
+        page = paging.fetch(connection, query, ChangeRow._make)
+    _require_all_after(workspace, after)  # afterwards, since pruning may come at any moment
+    return paging.of([describe(row) for row in page["items"]], page["total"])
+
+
+def _require_all_after(workspace: Workspace, after: int) -> None:
+    """Pruning takes the oldest rows first. So if the very next one is there, all of them are."""
+    last_change = totals_of(workspace.store, workspace.id).last_change
+    if after == last_change or workspace.whole().log().first(changes.c.id == after + 1):
+        return
+    cause = "have been pruned" if after < last_change else "are unknown, since history has not come that far"
+    raise CarrelError(
+        "changes_missed",
+        f"The changes after {after} {cause}.",
+        f"List the files again, and go on with after={last_change}.",
+        for_programs=True,
+        last_change=last_change,
+    )
 
 
 def path_now(workspace: Workspace, change: ChangeInfo) -> str:
@@ -191,22 +214,37 @@ def _action_in_batch(row: ChangeRow) -> str:
     return "edit" if row.old_kind else "write"
 
 
-def newest_first(workspace: Workspace, path: str | None, *, by_call: bool) -> Listing:
+def newest_first(workspace: Workspace, path: str | None, *, by_call: bool, after: int = 0) -> Listing:
     """Choose the rows for a path's history, which has all that touched it, or for the whole workspace's.
 
-    The whole workspace's has one line for a folder's move and, `by_call`, one for a batch.
+    The whole workspace's has one line for a folder's move and, `by_call`, one for a batch. Only the rows `after`
+    that change are chosen and, `by_call`, none of its batch.
     """
     log = workspace.log()
+    after = min(max(after, 0), NEWEST)
+    is_later = in_order_after(after)
+    if by_call and after:
+        is_later &= or_(changes.c.action != BATCH, changes.c.batch > after)
     with workspace.open() as jail:
         path = path_in_history(workspace, jail, path or ".")
         if path == ".":
-            query = log.where(log.is_listed()).order_by(changes.c.id.desc())
+            query = log.where(is_later, log.is_listed()).order_by(changes.c.id.desc())
             if by_call:
                 return Listing(query.where(_stands_for_its_call(log)), partial(_describe_call, log))
             return Listing(query, partial(describe_change, scope=log.scope))
         lineage = lineage_of(log, jail, path)
     query = log.where(lineage.rows()).order_by(changes.c.id.desc())
+    if after:
+        query = query.where(is_later)
     return Listing(query, partial(_describe_in_lineage, lineage, log.scope))
+
+
+def in_order_after(change_id: int) -> ColumnElement[bool]:
+    """The condition that a row is later than a change. A count of all rows needs it too, with 0.
+
+    Otherwise SQLite counts through the index of paths, and so reads each page of the table many times.
+    """
+    return changes.c.id > change_id
 
 
 def _stands_for_its_call(log: ChangeLog) -> ColumnElement[bool]:

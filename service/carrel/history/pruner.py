@@ -1,10 +1,11 @@
-"""Pruning: deleting the history that is older or larger than the settings allow. Start at `prune`.
+"""Pruning: deleting the history that is older or larger than its limits allow. Start at `prune`.
 
 It drops old rows, then the checkpoints and content that `retention.py` does not choose to keep, and last it
 rewrites the packs that have become partly empty.
 
 The choosing and the copying hold no lock. The workspace is locked only for each short batch of deletions, and
-whatever was recorded meanwhile is first added to what stays.
+whatever was recorded meanwhile is first added to what stays. If the workspace is put on hold meanwhile, or its limits
+change, the next batch is refused.
 """
 
 import errno
@@ -15,14 +16,29 @@ from graphlib import TopologicalSorter
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, or_, select, update
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    bindparam,
+    cast,
+    delete,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+    update,
+)
 
 from carrel import disk, disk_reserve
 from carrel.change.content_reader import ContentReader
 from carrel.change.content_writer import pack_name
 from carrel.clock import now_ms
+from carrel.db.own_limits import OwnLimits, limits_of, refuse_if_on_hold
 from carrel.db.rows import all_rows, columns_for
 from carrel.db.schema import changes, checkpoints, contents, deleted_sessions, workspaces
+from carrel.errors import CarrelError
 from carrel.history.outside_changes import reconcile
 from carrel.history.retention import Retention
 from carrel.store import Store
@@ -60,33 +76,38 @@ def prune(workspace: Workspace, keep: int | None = None) -> Pruned:
     """Prune one workspace's history. That is cheap when there is nothing to do.
 
     `keep` is a size in bytes to use in place of the setting's. With it, not even the newest checkpoint or the last
-    delete is spared.
+    delete is spared, and a workspace that is on hold is refused.
     """
     store = workspace.store
     if keep is None and not due_for_pruning(store, workspaces.c.id == workspace.id):
         return Pruned()
     disk_reserve.release_if_full(store.data)
     with store.lock("pruning"):
-        oldest_kept = _oldest_kept(store)
-        changes_dropped = _drop_old_changes(workspace, oldest_kept)
+        limits = limits_of(store.db, workspace.id)
+        _require_limits(workspace, limits)
+        settings = limits.applied_to(store.settings)
+        oldest_kept = now_ms() - int(settings.history_days * _DAY_MS)
+        changes_dropped = _drop_old_changes(workspace, limits, oldest_kept)
         retention = Retention(workspace)
-        room = store.settings.history_bytes if keep is None else keep
+        room = settings.history_bytes if keep is None else keep
         spare_newest = keep is None
         checkpoints_to_drop = retention.choose(oldest_kept, room, spare_newest)
         for batch in _batches(checkpoints_to_drop):
-            with _deleting(workspace, retention) as connection:
+            with _deleting(workspace, limits, retention) as connection:
                 connection.execute(delete(checkpoints).where(checkpoints.c.id.in_(batch)))
-        freed = _drop_contents(workspace, retention)
-        _free_packs(workspace)
+        freed = _drop_contents(workspace, limits, retention)
+        _free_packs(workspace, limits)
     return Pruned(changes_dropped, len(checkpoints_to_drop), freed)
 
 
 def due_for_pruning(store: Store, *only: ColumnElement[bool], size: int | None = None) -> Sequence[str]:
-    """The ids of the workspaces whose history is too old or too large. `size` replaces the setting's limit.
+    """The ids of the workspaces whose history is too old or too large. `size` replaces the limit of bytes.
 
     It is one query for all, since most of a large installation's workspaces have nothing to prune.
     """
-    oldest_kept = _oldest_kept(store)
+    days = func.coalesce(workspaces.c.history_days, float(store.settings.history_days))
+    oldest_kept = literal(now_ms(), BigInteger) - cast(days * _DAY_MS, BigInteger)
+    room = func.coalesce(workspaces.c.history_bytes, int(store.settings.history_bytes))
     first_change = (
         select(changes.c.at).where(changes.c.workspace_id == workspaces.c.id).order_by(changes.c.id)
     )
@@ -94,19 +115,22 @@ def due_for_pruning(store: Store, *only: ColumnElement[bool], size: int | None =
     due = or_(
         first_change.limit(1).scalar_subquery() < oldest_kept,
         exists().where(checkpoints.c.workspace_id == workspaces.c.id, checkpoints.c.created_at < oldest_kept),
-        kept_bytes.scalar_subquery() > (int(store.settings.history_bytes) if size is None else size),
+        kept_bytes.scalar_subquery() > (room if size is None else size),
     )
     with store.db.read() as connection:
         return connection.scalars(
-            select(workspaces.c.id).where(workspaces.c.deleted_at.is_(None), due, *only)
+            select(workspaces.c.id).where(workspaces.c.deleted_at.is_(None), ~workspaces.c.hold, due, *only)
         ).all()
 
 
-def _oldest_kept(store: Store) -> int:
-    return now_ms() - int(store.settings.history_days * _DAY_MS)
+def _require_limits(workspace: Workspace, limits: OwnLimits) -> None:
+    """Refuse to go on under a hold, or by `limits` that are no longer the workspace's. Ask under its lock."""
+    refuse_if_on_hold(workspace.store.db, workspace.id, "its history is not pruned")
+    if limits_of(workspace.store.db, workspace.id) != limits:
+        raise CarrelError("version_conflict", "The workspace's limits have just changed.", "Prune again.")
 
 
-def _drop_old_changes(workspace: Workspace, oldest_kept: int) -> int:
+def _drop_old_changes(workspace: Workspace, limits: OwnLimits, oldest_kept: int) -> int:
     """Delete the rows before the first one that is young enough, and return how many that was.
 
     An older row behind that one stays. Replicas whose clocks differ can leave such rows.
@@ -120,9 +144,10 @@ def _drop_old_changes(workspace: Workspace, oldest_kept: int) -> int:
     reconcile(workspace)  # the inventory must take in the changes that are about to go
     for start in range(first.id, last.id + 1, _ROWS_AT_ONCE):
         old = changes.c.id.between(start, min(start + _ROWS_AT_ONCE - 1, last.id))
-        with workspace.locked(), workspace.store.db.write() as connection:
+        with _locked(workspace, limits), workspace.store.db.write() as connection:
             connection.execute(delete(changes).where(changes.c.workspace_id == workspace.id, old))
-    _forget_sessions(workspace)
+    with _locked(workspace, limits):
+        _forget_sessions(workspace)
     return last.id - first.id + 1
 
 
@@ -135,7 +160,7 @@ def _forget_sessions(workspace: Workspace) -> None:
         )
 
 
-def _drop_contents(workspace: Workspace, retention: Retention) -> int:
+def _drop_contents(workspace: Workspace, limits: OwnLimits, retention: Retention) -> int:
     """Delete the unused content, and return the bytes freed.
 
     Content goes before its parts, so that a writer who finds it kept finds all of it.
@@ -146,7 +171,7 @@ def _drop_contents(workspace: Workspace, retention: Retention) -> int:
     )
     freed = 0
     for batch in _batches(reversed(list(order.static_order()))):
-        with _deleting(workspace, retention) as connection:
+        with _deleting(workspace, limits, retention) as connection:
             batch = [digest for digest in batch if digest not in retention.used]
             own = contents.c.workspace_id == workspace.id
             connection.execute(delete(contents).where(own, contents.c.digest.in_(batch)))
@@ -155,19 +180,27 @@ def _drop_contents(workspace: Workspace, retention: Retention) -> int:
 
 
 @contextmanager
-def _deleting(workspace: Workspace, retention: Retention) -> Iterator[Connection]:
+def _locked(workspace: Workspace, limits: OwnLimits) -> Iterator[None]:
+    """Lock the workspace in order to delete something by these limits."""
+    with workspace.locked():
+        _require_limits(workspace, limits)
+        yield
+
+
+@contextmanager
+def _deleting(workspace: Workspace, limits: OwnLimits, retention: Retention) -> Iterator[Connection]:
     """Yield a connection for one batch of deletions, with the workspace locked and `retention` up to date."""
     retention.catch_up()  # most of it, before the lock
-    with workspace.locked():
+    with _locked(workspace, limits):
         retention.catch_up()
         with workspace.store.db.write() as connection:
             yield connection
 
 
-def _free_packs(workspace: Workspace) -> None:
+def _free_packs(workspace: Workspace, limits: OwnLimits) -> None:
     """Delete the packs that nothing uses, and rewrite those of which a tenth is unused."""
     reader = ContentReader(workspace.store, workspace.id)
-    with workspace.locked():
+    with _locked(workspace, limits):
         reader.delete_unused_packs()
     used_bytes = func.sum(contents.c.size).label("used_bytes")
     query = select(contents.c.pack, used_bytes).where(reader.own, contents.c.pack.is_not(None))

@@ -3,6 +3,7 @@
 from sqlalchemy import func, select
 
 from carrel.change.quota import count_shown
+from carrel.db.own_limits import limits_of
 from carrel.db.schema import contents
 from carrel.history.pruner import STORED_SIZE
 from carrel.results.history import Limits, WorkspaceUsage
@@ -14,7 +15,7 @@ def usage_of(workspace: Workspace) -> WorkspaceUsage:
 
     The files are counted on disk. The quota's own counts lag behind other programs, and include hidden files.
     """
-    settings = workspace.store.settings
+    settings = limits_of(workspace.store.db, workspace.id).applied_to(workspace.store.settings)
     with workspace.open() as jail:
         usage = count_shown(jail)
     return WorkspaceUsage(

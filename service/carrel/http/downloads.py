@@ -18,7 +18,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from carrel import disk, queues
+from carrel import audit, disk, queues
 from carrel.change.paths import is_within
 from carrel.errors import CarrelError
 from carrel.files.folder_zip import members_of, zip_of
@@ -96,6 +96,7 @@ def file_response(
 ) -> Response:
     """A file as it is now. It is a download, unless `inline_type` finds that a browser may show it."""
     with entry.open_file() as file:
+        audit.note_read(entry.path)
         return _open_file_response(request, workspace, entry.name, file, inline_type)
 
 

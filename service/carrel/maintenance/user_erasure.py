@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import delete, select
+from sqlalchemy import Connection, delete, select, union
 
 from carrel import disk_reserve
 from carrel.accounts.removal import delete_stored_answers, shut_out
 from carrel.accounts.users import User, get_user
-from carrel.db.schema import sessions, uploads, users, workspaces
+from carrel.db.own_limits import on_hold, refuse_if_on_hold
+from carrel.db.schema import deleted_sessions, sessions, uploads, users, workspaces
 from carrel.db.sqlite_scrub import note_erasure
-from carrel.errors import CarrelError, from_os_error
+from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.maintenance.data_folders import is_live
 from carrel.store import Store
 from carrel.workspaces import trash
@@ -28,9 +29,12 @@ def erase_user(store: Store, name: str, *, by: User | None, seconds: float | Non
     """Purge their cases, their sessions in any case and their staged uploads, and remove them.
 
     `by` is as for `remove_user`. The user goes last, so a call that was cut off can be made again.
-    It waits at most `seconds` for the scrubbing of the database's files.
+    It waits at most `seconds` for the scrubbing of the database's files. A hold on anything that would
+    go refuses it, and one that is set meanwhile stops it.
     """
     user = get_user(store, name)
+    with store.db.read() as connection:
+        _require_no_hold(connection, user)
     disk_reserve.release_if_full(store.data)
     shut_out(store, user, by=by)
     while owned := _workspaces_of(store, user):
@@ -39,12 +43,32 @@ def erase_user(store: Store, name: str, *, by: User | None, seconds: float | Non
     _delete_upload_files(store, user)
     thin_out_messages(store, sessions.c.owner_id == user.id)
     with store.db.write() as connection:
+        connection.execute(select(users.c.id).where(users.c.id == user.id).with_for_update())
+        _require_no_hold(connection, user)
         connection.execute(delete(sessions).where(sessions.c.owner_id == user.id))
         delete_stored_answers(connection, user)
         connection.execute(delete(users).where(users.c.id == user.id))
         note_erasure(store.db, connection)
     disk_reserve.hold(store.data)
     return ErasedUser(user, scrub(store, seconds))
+
+
+def _require_no_hold(connection: Connection, user: User) -> None:
+    """Refuse if a workspace that they own, or have or had a session in, is on hold.
+
+    In a transaction, none of those can be put on hold until it ends.
+    """
+    concerned = union(
+        select(workspaces.c.id).where(workspaces.c.owner_id == user.id),
+        select(sessions.c.workspace_id).where(sessions.c.owner_id == user.id),
+        select(deleted_sessions.c.workspace_id).where(deleted_sessions.c.owner_id == user.id),
+    )
+    holds = select(workspaces.c.id, workspaces.c.hold).where(workspaces.c.id.in_(concerned))
+    rows = connection.execute(holds.order_by(workspaces.c.id).with_for_update(key_share=True))
+    if held := [workspace_id for workspace_id, is_held in rows if is_held]:
+        named = held[0] if len(held) == 1 else f"{held[0]} and {len(held) - 1} more"
+        detail = f"{quoted(user.name)} cannot be erased, since they own or have sessions in what is on hold: {named}."
+        raise on_hold(detail, held)
 
 
 def _workspaces_of(store: Store, user: User) -> Sequence[str]:
@@ -55,6 +79,7 @@ def _workspaces_of(store: Store, user: User) -> Sequence[str]:
 def _purge(store: Store, workspace_id: str, user: User) -> None:
     in_use = is_live(store, workspace_id)
     try:
+        refuse_if_on_hold(store.db, workspace_id, "its owner cannot be erased")
         if in_use:
             trash.move_to_trash(owners_workspace(store, workspace_id))
         trash.purge_unscrubbed(store, workspace_id, user)

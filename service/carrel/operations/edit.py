@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import cast
 
-from carrel import documents
+from carrel import audit, documents
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, bad_argument
 from carrel.files import notes
@@ -54,6 +54,7 @@ def edit_file(
             raise location.not_a_file(location.kind)
         with plan.examine(location) as old:
             path = location.path
+            audit.note_read(path)  # the answer, and a near miss, quote it
             check_version(path, old.version, expected_version)
             plan.rely_on(old)
             if is_word_file(old, path):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from carrel import documents
+from carrel import audit, documents
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import NewContent, Node
 from carrel.documents import parts
@@ -62,6 +62,7 @@ def _copy_of_document(jail: Jail, plan: Plan, path: str, limits: documents.Limit
             raise location.not_a_file(location.kind)
         if found.size > limits.max_bytes:
             raise documents.UnreadableError("large").about(path, "unpacked")
+        audit.note_read(path)
         plan.rely_on(found)
         copy = plan.resources.enter_context(unnamed_file(limits.folder))
         copy.writelines(found.pieces())

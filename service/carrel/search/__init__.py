@@ -9,7 +9,7 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Literal
 
-from carrel import documents
+from carrel import audit, documents
 from carrel.errors import bad_argument
 from carrel.files.arguments import check_at_least, check_page_token_path, check_pattern_size
 from carrel.files.glob_hints import explain_no_match
@@ -92,6 +92,8 @@ def search_files(
             reached, ran_out_of_time = _collect(events, collector, start, deadline)
         documents.parse_in_background(jail, collector.recognising)
         result = collector.result(query.counts_only)
+        audit.note_reads(match["path"] for match in collector.matches)
+        audit.note_reads(collector.counts)
         advice = []
         if reached:
             result["truncated"] = True

@@ -14,6 +14,7 @@ from carrel.api.app import create_api
 from carrel.maintenance.cleanup import clean_up_hourly
 from carrel.maintenance.periodic_tasks import run_periodic_tasks
 from carrel.maintenance.settings_upgrade import choose_harmless_defaults, unchosen_warnings
+from carrel.maintenance.webhook.positions import start_once
 from carrel.mcp import http as mcp
 from carrel.server import middleware
 from carrel.server.logs import Log
@@ -41,6 +42,8 @@ def assemble(store: Store, log: Log | None = None) -> FastAPI:
         ended = threading.Event()
         threading.Thread(target=clean_up_hourly, args=(store, ended), name="clean-up", daemon=True).start()
         threading.Thread(target=run_periodic_tasks, args=(store, ended), name="upkeep", daemon=True).start()
+        if store.settings.webhook_url:
+            _start_webhook(store, ended)
         try:
             async with inner_lifespan(app) as state:
                 yield state
@@ -51,3 +54,10 @@ def assemble(store: Store, log: Log | None = None) -> FastAPI:
 
     app.router.lifespan_context = lifespan
     return app
+
+
+def _start_webhook(store: Store, ended: threading.Event) -> None:
+    from carrel.maintenance.webhook.sender import send_webhooks  # late, since it imports an HTTP client
+
+    start_once(store.db)  # before the first request, whose change must not count as an earlier one
+    threading.Thread(target=send_webhooks, args=(store, ended), name="webhook", daemon=True).start()

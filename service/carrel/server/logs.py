@@ -22,6 +22,7 @@ _TRUSTED_LOGGERS = ("carrel", "uvicorn")
 """Only their messages are logged as they are."""
 _MOST_WAITING = 20_000
 _FLUSH_SECONDS = 0.1
+_PATH_BYTES_IN_A_LINE = 3000  # so that the whole line goes through a pipe in one piece
 
 
 class Log(logging.Handler):
@@ -43,8 +44,24 @@ class Log(logging.Handler):
 
     def put(self, level: int, message: str, fields: dict[str, Any]) -> None:
         """Queue one line. If too many are waiting already, it is dropped and counted."""
-        if level < self.level:
-            return
+        if level >= self.level:
+            self._queue(level, message, fields)
+
+    def put_reads(self, fields: dict[str, Any], paths: list[str]) -> None:
+        """Queue the paths that a request has read, whatever the level. Many take several lines."""
+        line: list[str] = []
+        size = 0
+        for path in paths:
+            path_size = len(dump_json(path)) + 1
+            if line and size + path_size > _PATH_BYTES_IN_A_LINE:
+                self._queue(logging.INFO, "read", {**fields, "paths": line})
+                line = []
+                size = 0
+            line.append(path)
+            size += path_size
+        self._queue(logging.INFO, "read", {**fields, "paths": line})
+
+    def _queue(self, level: int, message: str, fields: dict[str, Any]) -> None:
         if len(self._waiting) >= _MOST_WAITING:
             self._dropped += 1
             return

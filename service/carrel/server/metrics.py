@@ -16,6 +16,7 @@ from carrel import __version__
 from carrel.db.schema import workspaces
 from carrel.db.sqlite_scrub import unscrubbed
 from carrel.http.routing import AnAdmin, open_router
+from carrel.maintenance.webhook.positions import backlog
 from carrel.store import Store
 
 _SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"  # the library reads it when it is imported
@@ -92,6 +93,18 @@ class _InstallationGauges(Collector):
             ("erasing", "1 while an erasure is not yet finished.", unscrubbed(self._store.db) > 0),
         ):
             yield GaugeMetricFamily(f"carrel_{name}", meaning, float(value or 0))
+        if self._store.settings.webhook_url:
+            waiting = backlog(self._store.db)
+            yield GaugeMetricFamily(
+                "carrel_webhook_waiting_changes",
+                "Changes that the receiver has yet to accept.",
+                waiting.changes,
+            )
+            yield GaugeMetricFamily(
+                "carrel_webhook_failing_workspaces",
+                "Workspaces whose last post failed.",
+                waiting.failing_workspaces,
+            )
         release = GaugeMetricFamily("carrel_info", "The release that answers.", labels=["version"])
         release.add_metric([__version__], 1)
         yield release

@@ -11,6 +11,7 @@ import time
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from carrel import audit
 from carrel.http.problems import CODE_HEADER
 from carrel.http.routing import mount
 from carrel.server import metrics
@@ -40,7 +41,7 @@ def install(app: FastAPI, log: Log | None) -> None:
             inner = RateLimits(inner)
         if store.settings.allowed_origins:  # outside the limit, so that a page can read a 429
             inner = Cors(inner, store.settings.allowed_origins.split(","))
-        return _RequestRecorder(inner, app.state.metrics, log)
+        return _RequestRecorder(inner, app.state.metrics, log, with_reads=store.settings.log_reads)
 
     app.build_middleware_stack = build_with_layers  # type: ignore[method-assign]
 
@@ -48,7 +49,8 @@ def install(app: FastAPI, log: Log | None) -> None:
 class _RequestRecorder:
     """Gives each request an id, and counts and logs it when it ends."""
 
-    def __init__(self, app: ASGIApp, counts: metrics.Metrics, log: Log | None) -> None:
+    def __init__(self, app: ASGIApp, counts: metrics.Metrics, log: Log | None, *, with_reads: bool) -> None:
+        self._with_reads = with_reads
         self._app = app
         self._metrics = counts
         self._log = log
@@ -72,20 +74,31 @@ class _RequestRecorder:
             await send(message)
 
         request_id.set(own_id.decode())  # not reset: the server logs a crash after this returns
+        trail = audit.start_trail(with_reads=self._with_reads)
         try:
             await self._app(scope, receive, send_with_id)
         finally:
-            self._record(scope, status, code, time.perf_counter() - started)
+            self._record(scope, trail, status, code, time.perf_counter() - started)
 
-    def _record(self, scope: Scope, status: int, code: str | None, seconds: float) -> None:
+    def _record(
+        self, scope: Scope, trail: audit.Trail, status: int, code: str | None, seconds: float
+    ) -> None:
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._metrics.record(method, _route_of(scope), status, seconds)
         if self._log is None:
             return
         path = scope["path"]
         client_host, _ = scope.get("client") or (None, None)
-        fields = {
+        whose = {
             "request_id": request_id.get(),
+            "user": trail.user_name,
+            "token_id": trail.token_id,
+            "workspace": trail.workspace_id,
+        }
+        if trail.paths:
+            self._log.put_reads(whose, list(trail.paths))
+        fields = {
+            **whose,
             "method": method,
             "path": path[:_LOGGED_PATH_CHARS],
             "status": status,

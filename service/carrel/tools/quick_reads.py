@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from carrel import documents
+from carrel import audit, documents
 from carrel.change.recovery import intent_path
 from carrel.errors import CarrelError
 from carrel.files.read_lines import ReadRequest, read_plain_text
@@ -64,6 +64,7 @@ class QuickReads:
             return None
         if data is None:
             return None
+        audit.note_read(values["path"])
         request = ReadRequest(values["offset"], values["limit"])
         return read_plain_text(values["path"], data, request, room, self._store.settings.encodings)
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from carrel.cases.cases import get_case
 from carrel.cases.sessions import get_session, title_of
+from carrel.db.own_limits import limits_of
 from carrel.results.cases import Case, Session
 from carrel.web.page_visit import PageVisit, url
 from carrel.workspaces.access import Workspace, reach_case, reach_session
@@ -25,6 +26,12 @@ class CaseOrSession:
     case: Case | None = None
     session: Session | None = None
     """Set for a lone session."""
+
+    @property
+    def history_days(self) -> float:
+        """How long its history is kept."""
+        store = self.workspace.store
+        return limits_of(store.db, self.workspace.id).applied_to(store.settings).history_days
 
     @property
     def is_own(self) -> bool:

@@ -11,7 +11,7 @@ from typing import ClassVar, Literal
 
 from markupsafe import Markup
 
-from carrel import documents
+from carrel import audit, documents
 from carrel.errors import CarrelError
 from carrel.files import notes
 from carrel.files.read_lines import ReadRequest, line_in_page_token, read_open_file
@@ -77,6 +77,7 @@ def preview(
         request = request._replace(encoding=query.get("encoding") or None)
         return read_open_file(jail, path, file, request, version=version, recognise_later=recognise_later)
 
+    audit.note_read(path)
     shown, view = _choose_form(jail, path, file, query)
     if shown.kind in ("markdown", "document", "text"):
         try:

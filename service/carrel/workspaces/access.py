@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam, exists, or_, select
 
-from carrel import file_locks
+from carrel import audit, file_locks
 from carrel.accounts.scopes import scope_in
 from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, hash_token
 from carrel.accounts.users import first_user
@@ -285,5 +285,6 @@ def _reach(
         caller.require_user()
     if subject == "session" and caller.session_id not in (None, subject_id):
         raise no_such(subject)
+    audit.note_workspace(caller.user.id, row.id)
     session_id = subject_id if subject == "session" else caller.session_id
     return Workspace(store, row.id, store.root_of(row.folder), row.owner_id, caller, session_id)

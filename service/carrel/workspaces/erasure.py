@@ -15,6 +15,7 @@ from carrel import disk
 from carrel.change.recovery import intent_path
 from carrel.db import sqlite_scrub
 from carrel.db.migration_tables import legacy_notes
+from carrel.db.own_limits import is_on_hold
 from carrel.db.rows import each_row
 from carrel.db.schema import changes, contents, messages, sessions, workspaces
 from carrel.documents import erase_cache
@@ -75,9 +76,9 @@ def erase_rows(store: Store, workspace_id: str) -> None:
 def thin_out_messages(store: Store, of_sessions: ColumnElement[bool]) -> None:
     """Delete most of these sessions' messages, in short transactions.
 
-    Call this before deleting the sessions, so that few messages are left to go with them.
+    Call this before deleting the sessions, so that few messages are left to go with them. A hold stops it.
     """
-    session_ids = select(sessions.c.id).where(of_sessions)
+    session_ids = select(sessions.c.id).where(of_sessions, ~is_on_hold(sessions.c.workspace_id))
     _thin_out(store, messages, messages.c.session_id.in_(session_ids), messages.c.content)
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from carrel import disk, disk_reserve
 from carrel.change.content_reader import ContentReader, DamagedContentError
 from carrel.change.quota import Usage, count_usage
+from carrel.db.own_limits import limits_of
 from carrel.errors import CarrelError, quoted
 from carrel.file_cache import fingerprint, settled
 from carrel.files import manifests
@@ -136,7 +137,9 @@ class ForkCopy(ExitStack):
 
     def _require_room(self, usage: Usage, *, is_written: bool = False) -> None:
         """Refuse a copy that would be past the quota, or would leave the disk without its reserve."""
-        if refusal := Usage().refusal(self._source.store.settings, usage):
+        store = self._source.store
+        settings = limits_of(store.db, self._source.id).applied_to(store.settings)  # the copy inherits them
+        if refusal := Usage().refusal(settings, usage):
             raise refusal
         disk_reserve.require_room(self._writer.root_fd, 0 if is_written else usage.size)
 

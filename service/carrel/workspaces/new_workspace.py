@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, insert, select
 
-from carrel import disk
+from carrel import audit, disk
 from carrel.accounts.users import User
 from carrel.change.quota import Usage
 from carrel.change.recorder import Author, Recorder, UncommittedWorkspace
@@ -200,6 +200,7 @@ def _insert_rows(
             }
             connection.execute(insert(inventories), inventory)
         add_rows(connection, workspace_id)
+    audit.note_workspace(owner.id, workspace_id)
 
 
 def _fill(folder: Path, template: Path | None) -> None:

@@ -16,9 +16,10 @@ from typing import Literal, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Table, and_, delete, or_, select, update
 from typing_extensions import TypedDict
 
-from carrel import disk, disk_reserve
+from carrel import audit, disk, disk_reserve
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
+from carrel.db.own_limits import refuse_if_on_hold
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import each_row, first_row
 from carrel.db.schema import cases, file_links, sessions, tokens, users, workspaces
@@ -170,6 +171,7 @@ def purge_unscrubbed(store: Store, name: str, owner: User | None = None) -> Tras
     """
     disk_reserve.release_if_full(store.data)
     with _locked_item(store, name, owner) as row:
+        refuse_if_on_hold(store.db, row.workspace_id, "it cannot be erased")
         item = _describe(store, row)
         folder = Path(item["path"])
         root = Path(store.root_of(row.folder))
@@ -186,6 +188,8 @@ def purge_unscrubbed(store: Store, name: str, owner: User | None = None) -> Tras
 def _locked_item(store: Store, name: str, owner: User | None) -> Iterator[_TrashedRow]:
     """Find an item and lock it, so that nobody else restores or purges it during the block."""
     workspace_id = _find(store, name, owner).workspace_id
+    if owner:
+        audit.note_workspace(owner.id, workspace_id)
     try:
         with store.lock(workspace_id):
             yield _find(store, name, owner)

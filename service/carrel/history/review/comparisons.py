@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from carrel import documents
+from carrel import audit, documents
 from carrel.db.paged_lists import Page, Paging
 from carrel.errors import CarrelError
 from carrel.files.content import open_content
@@ -106,6 +106,7 @@ def comparable_text_of(workspace: Workspace, jail: Jail, side: Side | None, *pat
         return ComparableText()
     _check_size(side.state.size, _MOST_DOCUMENT_BYTES if documents.has_suffix(paths[0]) else _MOST_TEXT_BYTES)
     if side.data is not None:
+        audit.note_read(paths[0])
         return _wording(workspace, jail, paths[0], [side.data])
     with read_content(workspace, jail, side.state, *paths) as pieces:
         return _wording(workspace, jail, paths[0], pieces)

@@ -19,7 +19,7 @@ from carrel.change.recorder import OUTSIDE
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.schema import changes, checkpoints
 from carrel.files.states import same
-from carrel.history.log import change_row, describe_change, newest_first
+from carrel.history.log import change_row, describe_change, in_order_after, newest_first
 from carrel.history.replayed_rows import RESTORE
 from carrel.history.timeline import Timeline
 from carrel.history.undo import rows_of_call
@@ -71,7 +71,7 @@ def entries_page(workspace: Workspace, paging: Paging, path: str = ".") -> Page[
     if path != ".":
         return _entries_of_path(workspace, paging, path)
     log = workspace.log()
-    query = log.where(_STARTS_AN_ENTRY).order_by(changes.c.id.desc())
+    query = log.where(in_order_after(0), _STARTS_AN_ENTRY).order_by(changes.c.id.desc())
     with workspace.store.db.read() as connection:
         page = paging.fetch(connection, query, ChangeRow._make)
     first_rows = page["items"]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from carrel.change.plan import Plan
+from carrel.db.own_limits import refuse_if_on_hold
 from carrel.errors import CarrelError
 from carrel.files.states import state_at
 from carrel.legacy.notes import ledger
@@ -169,6 +170,7 @@ class Corrector:
 
     def _remove(self, review: BatchReview, workspace_id: str, copies: list[NoteCopy]) -> None:
         def work(plan: Plan) -> None:
+            refuse_if_on_hold(self._store.db, workspace_id, "no note is removed from it")
             for copy in copies:
                 if not _rely_on_untouched(plan, copy.entry):
                     review.warn(copy, f"{copy.where} was changed just now, so it stays beside the new copy.")

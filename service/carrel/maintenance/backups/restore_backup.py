@@ -16,6 +16,7 @@ from carrel.maintenance.backups.layout import DATABASE, BackupManifest, Progress
 from carrel.maintenance.backups.unpack_files import items_of, unpack
 from carrel.maintenance.data_folders import is_database
 from carrel.maintenance.volume import restore_marker
+from carrel.maintenance.webhook.positions import note_restore
 from carrel.settings import Settings
 from carrel.store import Store
 
@@ -111,6 +112,7 @@ def _copy_rows(store: Store, backup: Path) -> None:
             target.execute(delete(counters))
             target.execute(delete(stored_settings))
             rows.copy_tables(source, target)
+            note_restore(target)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -50,6 +50,7 @@ class _WorkspaceCounts(NamedTuple):
     files_used: int
     folders_used: int
     last_change: int
+    send_at: int | None
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from carrel.change.content_reader import ContentReader, split_parts
 from carrel.change.plan import Plan
 from carrel.change.quota import count_usage
 from carrel.change.recovery import recover
+from carrel.db.own_limits import limits_of
 from carrel.db.rows import all_rows, columns_for, each_row
 from carrel.db.schema import checkpoints, contents, workspaces
 from carrel.errors import CarrelError, quoted
@@ -57,17 +58,27 @@ def faults_of(store: Store, workspace_id: str) -> Iterator[Fault]:
             return
         folder = folder_of(store, row)
         recover(store, row.id, str(folder))
-        yield from _kept_content_faults(ContentReader(store, row.id))
+        is_on_hold = limits_of(store.db, row.id).hold
+        yield from _unless_on_hold(is_on_hold, _kept_content_faults(ContentReader(store, row.id)))
         if not folder.is_dir():
             yield _missing_folder_fault(store, row)
             return
-        yield from leftovers_below(folder)
+        yield from _unless_on_hold(is_on_hold, leftovers_below(folder))
         if row.deleted_at is not None:
             yield from _trash_faults(store, row, folder)
             return
         workspace = owners_workspace(store, row.id)
     yield from _history_and_quota_faults(workspace)
     yield from _note_faults(workspace)
+
+
+def _unless_on_hold(is_on_hold: bool, faults: Iterator[Fault]) -> Iterator[Fault]:
+    """Pass on faults that are mended by deleting something. Under a hold they are only reported."""
+    for fault in faults:
+        if is_on_hold:
+            yield fault._replace(remedy="It stays as it is while the workspace is on hold.", mend=None)
+        else:
+            yield fault
 
 
 def _missing_folder_fault(store: Store, row: WorkspaceFolder) -> Fault:
