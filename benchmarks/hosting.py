@@ -1,17 +1,21 @@
-"""A fork beside `cp -a`, and a read with a narrow token beside one with a plain token."""
+"""A fork beside `cp -a`, and calls with a narrow token or with the webhook on beside plain ones."""
 
 import json
 import os
 import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks import corpus
 from benchmarks.bench import Bench
+from benchmarks.rest import overwrite
 from benchmarks.rows import Row, within
 from benchmarks.servers import Server, Session, carrel
 from benchmarks.timing import agree, alternate, interleave, timed
+from tests.support.receiver import SECRET, Receiver
+from tests.support.server import wait_until
 
 _FILES_IN_A_FOLDER = 100
 
@@ -20,6 +24,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     with carrel(bench.scratch / "data") as server:
         yield _fork(bench, server)
         yield _narrow_read(bench, server)
+        yield _write_with_webhook(bench, server)
 
 
 def _fork(bench: Bench, server: Server) -> Row:
@@ -59,6 +64,22 @@ def _narrow_read(bench: Bench, server: Server) -> Row:
     narrow, plain = (json.loads(read())["content"] for read in reads)
     agree("read", written=text, narrow=narrow, plain=plain)
     return within("Read 4 KB with a narrow token", ours, "with a plain one", theirs, 1.1)
+
+
+def _write_with_webhook(bench: Bench, plain: Server) -> Row:
+    with (
+        Receiver() as receiver,
+        carrel(bench.scratch / "webhook", webhook_url=receiver.url, webhook_secret=SECRET) as sending,
+    ):
+        sessions = [Session(sending), Session(plain)]
+        writes = [overwrite(each.http, "POST", f"{each.tools}/write_file", path="a.txt") for each in sessions]
+        sending.settle()
+        ours, theirs = interleave(bench.rounds, *writes, seconds=1)
+        made = sessions[0].http.json("GET", f"{sessions[0].workspace}/history")["total"]
+        delivered = partial(receiver.changes, sessions[0].info["workspace_id"])
+        wait_until(lambda: len(delivered()) >= made)
+        agree("changes", made=made, delivered=len(delivered()))
+    return within("Write 4 KB with the webhook on", ours, "with it off", theirs, 1.1)
 
 
 def _contents(root: Path) -> dict[Path, bytes]:

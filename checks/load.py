@@ -55,6 +55,7 @@ class Client:
         self.root = Path(session["workspace_path"])
         self._headers = {"Authorization": f"Bearer {token}"}
         self.session_url = f"/v1/sessions/{session['id']}"
+        self.workspace_id = session["workspace_id"]
         self._workspace = f"/v1/workspaces/{session['workspace_id']}"
         self._chance, self._step = random.Random(f"{seed} {name}"), 0
         self.possible: defaultdict[str, set[bytes | None]] = defaultdict(lambda: {None})
@@ -113,6 +114,10 @@ class Client:
         for session_id in self.sessions:
             if not Path(self._get(f"/v1/sessions/{session_id}")["workspace_path"], "Notes").is_dir():
                 yield f"The folder of {session_id} is lost"
+
+    def changes(self) -> list[Any]:
+        """Every change of its workspace, the oldest first."""
+        return self._all(f"{self._workspace}/history", after=0)
 
     def _write(self) -> None:
         path, content = self._own_path(), self._content(self._chance.choice([1, 200, 2000]))
@@ -237,8 +242,8 @@ class Client:
     def _get(self, url: str, **query: Any) -> Any:
         return self.http.get(url, params=query, headers=self._headers).raise_for_status().json()
 
-    def _all(self, url: str) -> list[Any]:
-        pages = [self._get(url, page_size=1000)]
+    def _all(self, url: str, **query: Any) -> list[Any]:
+        pages = [self._get(url, page_size=1000, **query)]
         while pages[-1]["has_more"]:
-            pages.append(self._get(url, page_size=1000, page=len(pages) + 1))
+            pages.append(self._get(url, page_size=1000, page=len(pages) + 1, **query))
         return [item for page in pages for item in page["items"]]

@@ -1,9 +1,10 @@
 """Two replicas behind nginx, on PostgreSQL, under mixed calls while they are killed and it is restarted.
 
-    python -m checks.soak [--seconds 300] [--clients 64] [--kills 20] [--restarts 2] [--seed 1]
+    python -m checks.soak [--seconds 300] [--clients 64] [--kills 20] [--restarts 2] [--seed 1] [--sqlite]
 
-It passes when every acknowledged write is there, no file is torn, history agrees with the files and
-`carrel doctor` is clean after `--fix`. It needs nginx and PostgreSQL's server, and talks to 127.0.0.1 only.
+It passes when every acknowledged write is there, no file is torn, history agrees with the files,
+`carrel doctor` is clean after `--fix`, and a webhook receiver that refuses some posts has got every change, in order
+for each workspace. It needs nginx and, without `--sqlite`, PostgreSQL's server. It talks to 127.0.0.1 only.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -24,17 +26,27 @@ import httpx
 
 from checks.load import Client, make_clients
 from tests.support.postgres import Postgres
+from tests.support.receiver import Receiver
 from tests.support.replicas import Replicas
-from tests.support.server import CARREL
+from tests.support.server import CARREL, wait_until
+
+_REFUSED = 0.05  # the share of posts that the receiver refuses
 
 
 def soak(
-    folder: Path, *, seconds: float, clients: int, kills: int, restarts: int, seed: int
+    folder: Path, *, seconds: float, clients: int, kills: int, restarts: int, seed: int, sqlite: bool = False
 ) -> dict[str, Any]:
     """What happened. Its `faults` are empty if all held."""
-    postgres = Postgres(durable=True)
-    try:
-        env = {"CARREL_DATA_DIR": str(folder / "data"), "CARREL_DATABASE_URL": postgres.new_database()}
+    chance = random.Random(seed)
+    with ExitStack() as stack:
+        receiver = stack.enter_context(Receiver(lambda message: 503 if chance.random() < _REFUSED else 204))
+        env = {"CARREL_DATA_DIR": str(folder / "data"), **receiver.env}
+        blows = ["kill"] * kills
+        postgres = None
+        if not sqlite:
+            postgres = stack.enter_context(closing(Postgres(durable=True)))
+            env["CARREL_DATABASE_URL"] = postgres.new_database()
+            blows += ["restart"] * restarts
         with Replicas(env, folder) as service:
             token = (folder / "data" / "admin.token").read_text().strip()
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=clients)
@@ -43,18 +55,20 @@ def soak(
                 with ThreadPoolExecutor(clients) as pool:
                     running = [pool.submit(client.run, stop) for client in crowd]
                     try:
-                        _disturb(service, postgres, seconds, ["kill"] * kills + ["restart"] * restarts, seed)
+                        _disturb(service, postgres, seconds, blows, seed)
                     finally:
                         stop.set()
                     for each in running:
                         each.result()
                 service.wait_until_ready()
-                return _judge(env, crowd)
-    finally:
-        postgres.close()
+                result = _judge(env, crowd)
+                webhook, faults = _judge_webhook(http, token, crowd, receiver)
+                return {**result, "webhook": webhook, "faults": result["faults"] + faults}
 
 
-def _disturb(service: Replicas, postgres: Postgres, seconds: float, blows: list[str], seed: int) -> None:
+def _disturb(
+    service: Replicas, postgres: Postgres | None, seconds: float, blows: list[str], seed: int
+) -> None:
     chance = random.Random(seed)
     started = time.monotonic()
     modes = ["fast", "immediate"]
@@ -64,7 +78,7 @@ def _disturb(service: Replicas, postgres: Postgres, seconds: float, blows: list[
         time.sleep(max(pause / 4, started + pause * number - time.monotonic()))
         if blow == "kill":
             chance.choice(service.replicas).kill()
-        else:
+        elif postgres:
             modes.reverse()
             postgres.stop(modes[0])  # `immediate` is a crash, with recovery at the next start
             time.sleep(min(2, pause / 2))
@@ -86,6 +100,35 @@ def _judge(env: dict[str, str], crowd: list[Client]) -> dict[str, Any]:
     }
 
 
+def _judge_webhook(
+    http: httpx.Client, token: str, crowd: list[Client], receiver: Receiver
+) -> tuple[dict[str, int], list[str]]:
+    """Wait for the last deliveries, and compare what the receiver has with each workspace's history."""
+    as_admin = {"Authorization": f"Bearer {token}"}
+    wait_until(
+        lambda: "carrel_webhook_waiting_changes 0.0" in http.get("/metrics", headers=as_admin).text, 120
+    )
+    faults = [f"{receiver.forgeries} posts had a wrong signature"] if receiver.forgeries else []
+    delivered = 0
+    for workspace_id, history in {client.workspace_id: client.changes() for client in crowd}.items():
+        received = receiver.changes(workspace_id)
+        for change in received:
+            del change["session_external_id"]
+        delivered += len(received)
+        if received != history:
+            faults.append(
+                f"The receiver's {len(received)} changes are not the {len(history)} of {workspace_id}"
+            )
+    accepted = [message_id for message_id, _, status in receiver.tries if status < 300]
+    counts = {
+        "changes": delivered,
+        "posts": len(receiver.tries),
+        "refused": len(receiver.tries) - len(accepted),
+        "repeated": len(accepted) - len(set(accepted)),
+    }
+    return counts, faults
+
+
 def _doctor(env: dict[str, str], *options: str) -> Any:
     command = [*CARREL, "doctor", "--json", *options]
     return json.loads(subprocess.run(command, env={**os.environ, **env}, stdout=subprocess.PIPE).stdout)
@@ -97,6 +140,7 @@ def main() -> None:
     )
     for name, default in {"seconds": 300, "clients": 64, "kills": 20, "restarts": 2, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--sqlite", action="store_true", help="Use SQLite, which is never restarted.")
     options = vars(parser.parse_args())
     with tempfile.TemporaryDirectory(prefix="carrel-soak-") as folder:
         result = soak(Path(folder), **options)

@@ -115,7 +115,8 @@ def test_nothing_on_hold_is_pruned_purged_or_erased(store, user, owner, limit, c
     assert json.loads(carrel("prune", "--keep", "0", "--json").stdout)["on_hold"] == [case["workspace_id"]]
     assert "on hold" in carrel("prune", case["workspace_id"], "--keep", "0").stderr
     [finding] = [mend_and_report(fault, fix=True) for fault in faults_of(store, case["workspace_id"])]
-    assert leftover.exists() and "on hold" in finding["remedy"]
+    assert leftover.exists()
+    assert "on hold" in finding["remedy"]
     assert_on_hold(member.request("DELETE", agent.url), agent)
     for name in ("owner", "member"):
         assert_on_hold(user("admin").request("DELETE", f"/v1/users/{name}?erase=true"), agent)

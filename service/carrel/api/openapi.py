@@ -4,9 +4,9 @@ FastAPI describes the routes. This module adds a path for each tool, the error r
 """
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import FastAPI
+from fastapi import Body, FastAPI
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 
@@ -16,6 +16,7 @@ from carrel.http.idempotency_header import TAKES_KEY
 from carrel.http.problems import MEDIA_TYPE, Problem
 from carrel.http.request_state import LINK_PATH
 from carrel.results.changes import BatchResult
+from carrel.results.webhook import WorkspaceChanged, WorkspaceReload
 from carrel.tools import batch
 from carrel.tools.registry import offered_tools
 from carrel.tools.schemas import Schema
@@ -31,6 +32,11 @@ Press **Authorize** and paste a token, which is sent as `Authorization: Bearer T
 Routes marked **(admin)** need an admin's token.
 """
 _WITHOUT_TOKEN = ("/healthz", "/readyz", LINK_PATH)
+_WEBHOOK: dict[str, Any] = {"operation_id": "receive_webhook", "summary": "A workspace has changed"}
+
+
+def _receive_webhook(message: Annotated[WorkspaceChanged | WorkspaceReload, Body()]) -> None:
+    """What Carrel posts to `CARREL_WEBHOOK_URL`, signed by the Standard Webhooks convention."""
 
 
 def openapi_document(app: FastAPI) -> Schema:
@@ -43,7 +49,11 @@ def openapi_document(app: FastAPI) -> Schema:
         description=_DESCRIPTION,
         version=__version__,
         routes=[*routes, *map(_route_of, tools.values())],
+        webhooks=[APIRoute("changes", _receive_webhook, methods=["POST"], **_WEBHOOK)],
     )
+    openapi["webhooks"]["changes"]["post"]["responses"] = {
+        "2XX": {"description": "Anything else is retried."}
+    }
     for_admins = {route.unique_id for route in routes if routing.needs_admin(route.dependant)}
     for path, operations in openapi["paths"].items():
         for operation in operations.values():

@@ -4,7 +4,7 @@ import base64
 import hmac
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from sqlalchemy import select
 
@@ -12,11 +12,19 @@ from carrel.change.change_log import ChangeLog
 from carrel.change.change_rows import ChangeRow
 from carrel.clock import now_ms, rfc3339
 from carrel.db.database import Database
-from carrel.db.rows import all_rows, first_row
+from carrel.db.rows import all_rows
 from carrel.db.schema import cases, changes, sessions, workspaces
 from carrel.history.log import describe_change
 from carrel.jail import WHOLE
 from carrel.maintenance.webhook.positions import Position
+from carrel.results.webhook import (
+    ChangedData,
+    ReloadData,
+    WebhookChange,
+    WebhookSubject,
+    WorkspaceChanged,
+    WorkspaceReload,
+)
 
 
 class Message(NamedTuple):
@@ -44,16 +52,6 @@ class NextMessage(NamedTuple):
     """The last change that counts as delivered once the message is accepted."""
 
 
-class _Subject(NamedTuple):
-    """A workspace as the host knows it. The session is named only if the workspace is that session's own."""
-
-    workspace_id: str
-    case_id: str | None
-    case_external_id: str | None
-    session_id: str | None
-    session_external_id: str | None
-
-
 _SUBJECTS = (
     select(
         workspaces.c.id.label("workspace_id"),
@@ -71,48 +69,47 @@ def next_message(db: Database, position: Position) -> NextMessage:
     """The changes after the last one delivered or, if those cannot be told, the advice to reload."""
     delivered = position.delivered
     end = position.message_end
-    if position.restored_at:
-        return _reload(db, position.id, "restored", position.restored_at, delivered)
-    if end <= delivered:
-        return NextMessage(None, delivered)
     query = ChangeLog(db, position.id).where(changes.c.id > delivered).order_by(changes.c.id)
     with db.read() as connection:
-        rows = all_rows(ChangeRow, connection.execute(query.limit(end - delivered)))
+        rows = all_rows(ChangeRow, connection.execute(query.limit(max(end - delivered, 0))))
+        found = connection.execute(_SUBJECTS.where(workspaces.c.id == position.id)).first()
+    if found is None:  # it has just been erased
+        return NextMessage(None, end)
+    subject = cast(WebhookSubject, found._asdict())
+    if position.restored_at:
+        return _reload(subject, "restored", position.restored_at, delivered)
     last_pruned = rows[0].id - 1 if rows else position.last_change
     if last_pruned > delivered:
-        return _reload(db, position.id, "pruned", now_ms(), last_pruned)
+        return _reload(subject, "pruned", now_ms(), last_pruned)
     listed = [row for row in rows if not row.implied]
     if not listed:
         return NextMessage(None, end)
-    name = f"{listed[0].id}_{listed[-1].id}"
-    data = {"changes": _described(db, listed)}
-    return NextMessage(_message(db, position.id, "workspace.changed", name, listed[-1].at, data), end)
+    last = listed[-1]
+    data = ChangedData(**subject, changes=_described(db, listed))
+    payload = WorkspaceChanged(type="workspace.changed", timestamp=rfc3339(last.at), data=data)
+    return NextMessage(_message(payload, f"{listed[0].id}_{last.id}_{last.at}"), end)
 
 
-def _reload(db: Database, workspace_id: str, reason: str, at: int, up_to: int) -> NextMessage:
-    data = {"reason": reason, "after": up_to}
-    return NextMessage(_message(db, workspace_id, "workspace.reload", reason, at, data), up_to)
+def _reload(
+    subject: WebhookSubject, reason: Literal["pruned", "restored"], at: int, after: int
+) -> NextMessage:
+    data = ReloadData(**subject, reason=reason, after=after)
+    payload = WorkspaceReload(type="workspace.reload", timestamp=rfc3339(at), data=data)
+    return NextMessage(_message(payload, f"{reason}_{at}"), after)
 
 
-def _described(db: Database, rows: list[ChangeRow]) -> list[dict[str, Any]]:
+def _described(db: Database, rows: list[ChangeRow]) -> list[WebhookChange]:
     """Each row as its event has it, and with its session's `external_id`."""
     session_ids = {row.session_id for row in rows}
     query = select(sessions.c.id, sessions.c.external_id).where(sessions.c.id.in_(session_ids))
     with db.read() as connection:
         external_ids = dict(connection.execute(query).all())
     return [
-        {**describe_change(row, WHOLE), "session_external_id": external_ids.get(row.session_id)}
+        WebhookChange(**describe_change(row, WHOLE), session_external_id=external_ids.get(row.session_id))
         for row in rows
     ]
 
 
-def _message(
-    db: Database, workspace_id: str, kind: str, name: str, at: int, data: dict[str, Any]
-) -> Message | None:
-    """None if the workspace has just been erased."""
-    with db.read() as connection:
-        subject = first_row(_Subject, connection.execute(_SUBJECTS.where(workspaces.c.id == workspace_id)))
-    if subject is None:
-        return None
-    payload = {"type": kind, "timestamp": rfc3339(at), "data": {**subject._asdict(), **data}}
-    return Message(f"msg_{workspace_id}_{name}_{at}", json.dumps(payload, separators=(",", ":")).encode())
+def _message(payload: WorkspaceChanged | WorkspaceReload, name: str) -> Message:
+    body = json.dumps(payload, separators=(",", ":")).encode()
+    return Message(f"msg_{payload['data']['workspace_id']}_{name}", body)
