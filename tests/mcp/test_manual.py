@@ -26,7 +26,7 @@ def test_the_page_and_the_examples_work_as_printed(server, env, token_of, tmp_pa
     steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks("console")), re.MULTILINE)
     examples = {
         "mcp_stdio.py": "Notes/lease.md (60 bytes): Lease terms\nNotes/plan.md (48 bytes): What to do next\n",
-        "mcp_http.py": "['Notes', 'Notes/lease.md', 'Notes/plan.md']\n",
+        "mcp_http.py": "['Notes', 'Notes/lease.md', 'Notes/plan.md', 'rent.csv']\n",
     }
     steps += [(f"'{sys.executable}' '{ROOT}/examples/{name}'", said) for name, said in examples.items()]
     script = ["set -e; claude() { :; }", *blocks("sh"), *(f"echo {MARK}; {command}" for command, _ in steps)]
