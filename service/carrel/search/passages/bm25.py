@@ -18,7 +18,7 @@ from carrel.search.passages.words import Field
 
 # BM25's parameters: how soon a word's repeats stop counting, and how much a text's length counts against it.
 _K1 = 1.5
-_B = 0.75
+_B = 0.6
 _STEM_SHARE = 0.5
 """For a word of the text that shares only its stem with the query's."""
 _FILE_WEIGHT = 0.5

@@ -1,8 +1,6 @@
 """Turning the query of `find_passages` into the words that are looked for. A query has no syntax."""
 
-import math
 import re
-from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,8 +23,6 @@ _STEM_CHARS = 5
 _ASKING_WEIGHT = 0.25
 _GUESS_WEIGHT = 0.5
 """For what the query may mean but does not say: another spelling, or two of its words as one."""
-_REPEAT_WEIGHT = 0.5
-"""Times the logarithm of how often the query has a word."""
 _HINT = "Give a question, or words that the passage would hold. search_files finds exact text and signs."
 
 
@@ -66,9 +62,7 @@ def parse_query(text: str) -> PassageQuery:
     language = language_of(word for run in runs for word in run.words)
     keywords = _keywords(runs, STOP_WORDS[language], capitals_count=not text.isupper() or len(runs) == 1)
 
-    weights = {}
-    for word, count in Counter(keywords).items():
-        weights[word] = _ASKING_WEIGHT if word in ASKING_WORDS else 1 + _REPEAT_WEIGHT * math.log(count)
+    weights = {word: _ASKING_WEIGHT if word in ASKING_WORDS else 1.0 for word in keywords}
     for word in _words_with_punctuation(text, plain):
         weights.setdefault(word, 1)
     if not weights:
