@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple, cast
 
+from carrel import audit
 from carrel.files.glob_hints import explain_no_match
 from carrel.jail import Jail, Location
 from carrel.results.search import Passage, PassagesResult
@@ -131,6 +132,7 @@ def _result(
     for path in sorted(skipped):
         skips.add(path, skipped[path])
     fitting = _those_that_fit(ranking.passages, room)
+    audit.note_reads(passage["path"] for passage in fitting)
     result = cast(PassagesResult, {"passages": fitting, **skips.fields(), "pending": pending})
     if ranking.fused:
         result["semantic"] = ranking.fused.state
