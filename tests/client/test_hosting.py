@@ -22,6 +22,17 @@ def test_an_admin_sees_a_user_through(connect, served):
         admin.remove_user(name, to="admin")
 
 
+def test_an_admin_sets_a_workspaces_limits_and_its_owner_polls(connect, served, session):
+    admin = connect(token=served.store.data.admin_token.read_text())
+    admin.set_limits(session.workspace_id, files=5, history_days=90)
+    admin.set_limits(session.workspace_id, history_days=None, hold=True)
+    own = admin.get_limits(session.workspace_id)
+    assert (own["files"], own["history_days"], own["hold"]) == (5, None, True)
+    for name in "abc":
+        session.write_file(name, "text")
+    assert [change["path"] for change in session.history(after=1)] == ["b", "c"]
+
+
 def test_a_case_is_found_by_its_external_id_and_goes_through_the_trash(client):
     client.create_case("Another")
     case = client.create_case("Lease", external_id="m 1&", extra={"plan": "gold"})

@@ -119,6 +119,24 @@ def test_a_refused_or_unanswered_workspace_holds_up_only_itself_and_outlasts_a_r
     assert (paths(receiver, refused), paths(receiver, unanswered)) == (["1.txt", "2.txt"], ["1.txt"])
 
 
+def test_a_change_that_commits_while_a_delivery_is_stored_still_waits(store, agent, monkeypatch):
+    agent.write("1.txt", "a")
+    [position] = positions.due_positions(store.db, 10, [])
+    storing = threading.Thread(target=positions.record, args=(store.db, [positions.Outcome(position, 1)], []))
+    commit = store.db.commit
+
+    def commit_late(driver):
+        if storing.ident is None:
+            storing.start()
+            storing.join(0.2)
+        commit(driver)
+
+    monkeypatch.setattr(store.db, "commit", commit_late)
+    agent.write("2.txt", "a")
+    storing.join()
+    assert [(due.delivered, due.message_end) for due in positions.due_positions(store.db, 10, [])] == [(1, 2)]
+
+
 def test_the_pause_doubles_up_to_five_minutes_and_is_stored(store, agent, monkeypatch):
     agent.write("a.txt", "a")
     now = positions.now_ms()

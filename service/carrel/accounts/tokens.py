@@ -83,6 +83,13 @@ class Caller:
             )
 
 
+@dataclass(frozen=True, slots=True)
+class StoredToken:
+    """A token by its digest, for a caller who has proved their right to it in another way, as by OAuth."""
+
+    digest: str
+
+
 class TokenRow(NamedTuple):
     """What is stored about a token, as far as its maker may see it."""
 
@@ -122,6 +129,11 @@ CALLER_QUERY = (
     .select_from(tokens.join(users))
     .where(tokens.c.digest == bindparam("digest"), tokens.c.kind != "link")
 )
+
+
+def new_secret() -> str:
+    """A secret of 256 random bits, in the form that the log knows to hide."""
+    return "carrel_" + secrets.token_urlsafe(32)
 
 
 def hash_token(token: str) -> str:
@@ -177,7 +189,7 @@ def issue_token(
     check_label("name", name)
     if messages is None:
         messages = scope is WHOLE
-    token = "carrel_" + secrets.token_urlsafe(32)
+    token = new_secret()
     now = now_ms()
     new = insert(tokens).values(
         id=new_id("token"),

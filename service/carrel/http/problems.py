@@ -59,6 +59,10 @@ class Problem(TypedDict):
     """For `forbidden` to a narrow token: the paths that it may write."""
     existing: NotRequired[str]
     """For a new user's name that is taken: the name as it is stored."""
+    workspace_ids: NotRequired[list[str]]
+    """For `on_hold`: the workspaces whose hold is in the way."""
+    last_change: NotRequired[int]
+    """For `changes_missed`: the `after` to go on with, once the files have been listed again."""
     retry_after: NotRequired[int]
     """For `rate_limited`: the seconds to wait."""
     unchanged: NotRequired[bool]

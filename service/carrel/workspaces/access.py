@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam,
 
 from carrel import audit, file_locks
 from carrel.accounts.scopes import scope_in
-from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, caller_from, hash_token
+from carrel.accounts.tokens import CALLER_COLUMNS, CALLER_QUERY, Caller, StoredToken, caller_from, hash_token
 from carrel.accounts.users import first_user
 from carrel.change.change_log import ChangeLog
 from carrel.change.idempotency import RequestKey
@@ -181,7 +181,7 @@ _WORKSPACE_ID_OF: dict[_Subject, Any] = {
 _BY_TOKEN = {subject: _query_by_token(workspace_id) for subject, workspace_id in _WORKSPACE_ID_OF.items()}
 _BY_USER = {subject: _query_by_user(workspace_id) for subject, workspace_id in _WORKSPACE_ID_OF.items()}
 
-Credential = str | Caller
+Credential = str | StoredToken | Caller
 """A token or, for a command that runs on the data directory itself, the caller that it acts as."""
 
 
@@ -274,7 +274,8 @@ def _reach(
         caller = credential
         columns = run_query((_BY_USER[subject], {"id": subject_id, "user_id": caller.user.id}))
     else:
-        both = run_query((_BY_TOKEN[subject], {"id": subject_id, "digest": hash_token(credential)}))
+        digest = hash_token(credential) if isinstance(credential, str) else credential.digest
+        both = run_query((_BY_TOKEN[subject], {"id": subject_id, "digest": digest}))
         caller = caller_from(both)
         assert both is not None  # or `caller_from` would have refused
         columns = both[len(CALLER_COLUMNS) :]

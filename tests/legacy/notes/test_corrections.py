@@ -70,6 +70,16 @@ def test_a_corrected_mapping_leaves_no_copy_with_the_wrong_owner(on_either, migr
     assert (migrate(legacy, **WRONG).moved, placed(store)) == (2, wrong)
 
 
+def test_no_copy_is_taken_from_a_workspace_on_hold(on_sqlite, migrate, store, user):
+    legacy, admin = on_sqlite(APP), user("admin")
+    migrate(legacy, **WRONG)
+    wrong, limits = placed(store), f"{admin.session(external_id='orphaned-notes').workspace}/limits"
+    admin.ok("PATCH", limits, {"hold": True})
+    assert (migrate(legacy).failed, placed(store)) == (2, wrong)
+    admin.ok("PATCH", limits, {"hold": False})
+    assert (migrate(legacy).moved, placed(store)) == (2, RIGHT)
+
+
 def test_a_copy_that_was_edited_stays_and_is_named(on_sqlite, migrate, store, user):
     legacy = on_sqlite(APP)
     migrate(legacy, **WRONG)
