@@ -18,7 +18,7 @@ from carrel.http.downloads import file_response
 from carrel.http.idempotency_header import KEY_PARAMETER, idempotency_key_of, mark_if_replayed
 from carrel.http.json import Json
 from carrel.http.problems import as_error, problem_response
-from carrel.http.request_state import LINK_PATH, dispatcher_of, store_of
+from carrel.http.request_state import LINK_PATH, dispatcher_of, public_url_of, store_of
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
 from carrel.http.uploads import receive_file, upload_response
 from carrel.results.changes import WriteResult
@@ -65,9 +65,8 @@ class LinkRequest(Body):
 def create_link(request: Request, workspace: InWorkspace, body: LinkRequest) -> Response:
     """A URL that downloads or uploads one file with no header, for as long as this token could."""
     key, link = make_link(workspace, body.path, body.method or "GET", body.expires_in or DEFAULT_SECONDS)
-    origin = workspace.store.settings.public_url or str(request.base_url)
     new_link = NewLink(
-        url=f"{origin.rstrip('/')}{LINK_PATH}?key={key}",
+        url=f"{public_url_of(request)}{LINK_PATH}?key={key}",
         path=link.path,
         method=link.method,
         expires_at=rfc3339(link.expires_at),

@@ -22,6 +22,14 @@ def dispatcher_of(request: HTTPConnection) -> Dispatcher:
     return dispatcher
 
 
+def public_url_of(request: HTTPConnection) -> str:
+    """The address by which people know this server, with no last slash.
+
+    Without `CARREL_PUBLIC_URL` it is the one that the request names, so tell it to nobody but that request's sender.
+    """
+    return (store_of(request).settings.public_url or str(request.base_url)).rstrip("/")
+
+
 def header(request: HTTPConnection, name: bytes) -> str:
     """A header's value, or the empty string. `name` is in lower case.
 

@@ -1,9 +1,10 @@
-"""CORS: lets the web pages of `CARREL_ALLOWED_ORIGINS` call `/v1`. They send a token or use a link, never a cookie."""
+"""CORS: lets the web pages of `CARREL_ALLOWED_ORIGINS` call `/v1` and `/mcp`. They never send a cookie."""
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from carrel.accounts.oauth.addresses import MCP_PATH
 from carrel.http.idempotency_header import REPLAYED_HEADER
 from carrel.http.problems import CODE_HEADER, UNCHANGED_HEADER
 from carrel.http.request_state import header
@@ -23,7 +24,7 @@ _EXPOSED_HEADERS = (
 
 
 class Cors:
-    """An ASGI layer that applies Starlette's CORS middleware to `/v1` alone."""
+    """An ASGI layer that applies Starlette's CORS middleware to `/v1` and `/mcp` alone."""
 
     def __init__(self, app: ASGIApp, origins: list[str]) -> None:
         self._app = app
@@ -41,11 +42,12 @@ class Cors:
         await app(scope, receive, send)
 
     def _applies_to(self, scope: Scope) -> bool:
-        """Whether a request is to `/v1`, and is not the preflight of an origin that is not allowed.
+        """Whether a request is to one of those, and is not the preflight of an origin that is not allowed.
 
         Such a preflight is answered as if no origin were allowed. MCP has its own rule for those.
         """
-        if not scope.get("path", "").startswith("/v1/"):
+        path = scope.get("path", "")
+        if not path.startswith("/v1/") and path != MCP_PATH:
             return False
         if scope.get("method") == "OPTIONS":
             return self._with_cors.is_allowed_origin(header(HTTPConnection(scope), b"origin"))

@@ -13,11 +13,13 @@ import anyio
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from carrel.accounts.oauth.addresses import MCP_PATH
+from carrel.accounts.oauth.grants import identify_bearer
 from carrel.accounts.request_allowances import WINDOW_SECONDS, AllowanceShare, take_share
 from carrel.accounts.tokens import authenticate
 from carrel.errors import CarrelError
 from carrel.http.problems import problem_response
-from carrel.http.request_state import LINK_PATH, bearer_token, dispatcher_of, store_of
+from carrel.http.request_state import LINK_PATH, bearer_token, dispatcher_of, public_url_of, store_of
 from carrel.workspaces.links import find_link
 
 PROBES = ("/healthz", "/readyz", "/metrics")
@@ -85,6 +87,11 @@ class RateLimits:
                 request, ("links", link.token_id), lambda: take_share(store, link.token_id)
             )
         token = bearer_token(request)
+        if request.scope["path"] == MCP_PATH:
+            resource = public_url_of(request) + MCP_PATH
+            return await self._share(
+                request, token, lambda: take_share(store, identify_bearer(store, token, resource).token_id)
+            )
         return await self._share(
             request, token, lambda: take_share(store, authenticate(store, token).token_id)
         )

@@ -18,6 +18,7 @@ from carrel.web.screens import (  # noqa: F401 (each adds its routes)
     cases,
     checkpoints,
     connect_agent,
+    connections,
     cursor,
     editor,
     files,

@@ -18,6 +18,7 @@ from carrel.results.files import ListEntry
 _NUMBER = re.compile("[0-9]+")
 _NUMBER_WIDTH = 20
 _NAME_BYTES = 64  # what a string takes in memory, beside its characters
+_TOP_FOLDERS = Paging(1, 60)
 _orders = FileCache[list[str]](24 << 20)
 
 
@@ -35,6 +36,12 @@ def folder_page(jail: Jail, path: str, paging: Paging) -> Page[ListEntry]:
         return paging.of(entries, len(names))
     finally:
         os.close(folder)
+
+
+def top_folders(jail: Jail) -> list[str]:
+    """The first folders in a workspace's root, for a form to offer."""
+    entries = folder_page(jail, ".", _TOP_FOLDERS)["items"]
+    return [entry["path"] for entry in entries if entry["type"] == "directory"]
 
 
 def describe_entry(jail: Jail, entry: Entry) -> ListEntry:

@@ -23,11 +23,16 @@ _HEADERS = {
 _LOCAL_URL = re.compile(r"/(?![/\\])[!-~]*")
 
 
-def content_security_policy(images: str = "'self'") -> str:
-    """The policy under which a page runs and loads only what Carrel itself serves."""
+def content_security_policy(images: str = "'self'", *, forms_lead_away: bool = False) -> str:
+    """The policy under which a page runs and loads only what Carrel itself serves.
+
+    Browsers hold each redirect after a form to `form-action`, also those that another site goes on to make. So a
+    page whose forms lead away cannot have that rule.
+    """
+    form_action = "" if forms_lead_away else "form-action 'self'; "
     return (
         f"default-src 'none'; script-src 'self'; style-src 'self'; img-src {images}; connect-src 'self'; "
-        "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        f"frame-src 'self'; {form_action}base-uri 'none'; frame-ancestors 'none'"
     )
 
 

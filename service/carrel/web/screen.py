@@ -68,6 +68,8 @@ class Screen:
     show: Handler
     audience: Audience
     thread_pool: ThreadPoolName
+    forms_lead_away: bool = False
+    """Whether a form may be answered with a redirect to another site."""
     actions: dict[str, _Action] = field(default_factory=dict)
 
     def action(self, name: str) -> Callable[[Handler], Handler]:
@@ -112,11 +114,14 @@ class Screen:
                 log.exception("A screen failed.")
             page = partial(visit.render, "error.html", error.status, error=error)
             response = await dispatcher_of(request).run("read", page)
+        if self.forms_lead_away:
+            response.headers["Content-Security-Policy"] = guards.content_security_policy(forms_lead_away=True)
         return finish(visit, response)
 
     def _get(self, visit: PageVisit) -> Response:
         if self.audience != "anyone" and visit.caller is None:
-            return visit.redirect(url("/sign-in", next=visit.here().removesuffix("/")))
+            here = visit.here()
+            return visit.redirect(url("/sign-in", next=None if here == "/" else here))
         self._check_audience(visit)
         return self.show(visit)
 
@@ -187,12 +192,15 @@ def _admit(visit: PageVisit) -> Admitted:
 
 
 def screen(
-    *paths: str, audience: Audience = "users", thread_pool: ThreadPoolName = "read"
+    *paths: str,
+    audience: Audience = "users",
+    thread_pool: ThreadPoolName = "read",
+    forms_lead_away: bool = False,
 ) -> Callable[[Handler], Screen]:
     """Declare a screen. Its handlers run in a thread."""
 
     def declare(show: Handler) -> Screen:
-        declared = Screen(show, audience, thread_pool)
+        declared = Screen(show, audience, thread_pool, forms_lead_away)
         add_routes(paths, declared.respond, "GET", "POST")
         return declared
 

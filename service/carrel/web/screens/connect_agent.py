@@ -7,17 +7,16 @@ from starlette.responses import Response
 
 from carrel.accounts import tokens
 from carrel.clock import now_ms, rfc3339
-from carrel.db.paged_lists import Paging
 from carrel.errors import CarrelError
+from carrel.http.request_state import public_url_of
 from carrel.web.case_or_session import reach, session_url
-from carrel.web.folder_pages import folder_page
+from carrel.web.folder_pages import top_folders
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.web.screens.sessions import about_session
 
 _DAY = 86_400
 _LIFETIMES = {"1 day": _DAY, "30 days": 30 * _DAY, "1 year": 365 * _DAY, "Never": None}
-_TOP_FOLDERS = Paging(1, 60)
 
 
 @screen("/sessions/{session_id}/connect")
@@ -61,13 +60,13 @@ def _render_screen(visit: PageVisit, minted: dict[str, str] | None) -> Response:
     about = about_session(visit)
     session_id = about["session"]["id"]
     with about["place"].workspace.open() as jail:
-        top = folder_page(jail, ".", _TOP_FOLDERS)["items"]
+        folders = top_folders(jail)
     return visit.render(
         "connect.html",
         tokens=tokens.list_session_tokens(visit.store, session_id, visit.paging(50)),
         makers=tokens.token_makers(visit.store, session_id),
         now=rfc3339(now_ms()),
-        folders=[entry["path"] for entry in top if entry["type"] == "directory"],
+        folders=folders,
         minted=minted,
         lifetimes=_LIFETIMES,
         **about,
@@ -76,8 +75,7 @@ def _render_screen(visit: PageVisit, minted: dict[str, str] | None) -> Response:
 
 def _settings_to_copy(visit: PageVisit, token: str) -> dict[str, str]:
     """The token, and the JSON and the command that give it to an MCP client."""
-    origin = (visit.store.settings.public_url or str(visit.request.base_url)).rstrip("/")
-    url = f"{origin}/v1{session_url(visit.request.path_params['session_id'])}/mcp"
+    url = f"{public_url_of(visit.request)}/v1{session_url(visit.request.path_params['session_id'])}/mcp"
     server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
     command = ["claude", "mcp", "add", "--transport", "http", "carrel", f"{url}?text_only=true"]
     return {
