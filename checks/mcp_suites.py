@@ -1,6 +1,8 @@
 """The MCP conformance suite and the Inspector's command line, against a real server and `carrel mcp`.
 
-Run `python -m checks.mcp_suites`. It needs Node.js 22, and installs both (about 200 packages) on
+The suite's authorization scenarios are run too. For those, this signs in and consents in place of a person.
+
+Run `python -m checks.mcp_suites`. It needs Node.js 22, and installs both (about 300 packages) on
 its first run. It exits with 1 if a scenario that needs no fixture fails, or a call does.
 """
 
@@ -23,10 +25,19 @@ import httpx
 from carrel.tools.registry import TOOLS
 from run import TOOLS as INSTALLED
 from tests.mcp.calls import CALLS
+from tests.oauth.application import Application
 from tests.support.api import Api
-from tests.support.server import CARREL, Server
+from tests.support.server import CARREL, Server, free_port
+from tests.web.visitor import Visitor
 
-PACKAGES = ("@modelcontextprotocol/conformance@0.1.16", "@modelcontextprotocol/inspector@2.12.0")
+PACKAGES = (
+    "@modelcontextprotocol/conformance@0.1.16",
+    "@modelcontextprotocol/inspector@2.12.0",
+    "conformance-alpha@npm:@modelcontextprotocol/conformance@0.2.0-alpha.12",  # only it has `authorization`
+)
+STABLE_SUITE = "@modelcontextprotocol/conformance/dist/index.js"
+ALPHA_SUITE = "conformance-alpha/dist/index.js"
+OAUTH_REVISIONS = ("2025-11-25", "2026-07-28")
 
 NEEDS_FIXTURES = re.compile(
     "tools-call-|elicitation-|prompts-get-|json-schema-|server-sse-polling|resources-(read|templates|(un)?subscribe)"
@@ -37,7 +48,7 @@ NEEDS_FIXTURES = re.compile(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--packages", type=Path, default=INSTALLED / "mcp", help="where they are installed")
-    programs = _install(parser.parse_args().packages)
+    modules = _install(parser.parse_args().packages)
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "data")
         with Server({"CARREL_DATA_DIR": str(data)}) as server, httpx.Client(base_url=server.url) as http:
@@ -53,17 +64,19 @@ def main() -> int:
             }
             (config := Path(folder, "mcp.json")).write_text(json.dumps({"mcpServers": servers}))
             with _adding_token(url, token) as open_url:
-                faults = _conform(programs, open_url, Path(folder, "results"))
-            faults += sum(_inspect(programs, config, name) for name in servers)
+                faults = _conform(modules, open_url, Path(folder, "results"))
+            for revision in OAUTH_REVISIONS:
+                faults += _authorize(modules, server.url, admin.token, revision, Path(folder, revision))
+            faults += sum(_inspect(modules / ".bin", config, name) for name in servers)
     print(f"{faults} faults")
     return int(faults > 0)
 
 
 def _install(folder: Path) -> Path:
-    programs = folder / "node_modules" / ".bin"
-    if not (programs / "conformance").exists():
+    modules = folder / "node_modules"
+    if not (modules / ALPHA_SUITE).exists():
         subprocess.run(["npm", "install", "--no-audit", "--prefix", folder, *PACKAGES], check=True)
-    return programs
+    return modules
 
 
 def _inspect(programs: Path, config: Path, server: str) -> int:
@@ -96,9 +109,48 @@ def _inspect(programs: Path, config: Path, server: str) -> int:
     return len(failed)
 
 
-def _conform(programs: Path, url: str, results: Path) -> int:
-    command = [str(programs / "conformance"), "server", "--url", url, "--suite", "all", "-o", str(results)]
+def _conform(modules: Path, url: str, results: Path) -> int:
+    command = [
+        "node",
+        str(modules / STABLE_SUITE),
+        "server",
+        "--url",
+        url,
+        "--suite",
+        "all",
+        "-o",
+        str(results),
+    ]
     subprocess.run(command, capture_output=True)
+    return _count_faults(results)
+
+
+def _authorize(modules: Path, url: str, token: str, revision: str, results: Path) -> int:
+    """Run the authorization scenarios. The suite prints the consent screen's URL, and waits for the redirect."""
+    print(f"Authorization, revision {revision}:")
+    with httpx.Client(base_url=url, follow_redirects=True, timeout=60) as http:
+        person = Visitor(http)
+        person.sign_in(token=token)
+        client = Application(http, redirect_uris=["http://127.0.0.1/callback"])
+        command = [
+            "node",
+            str(modules / ALPHA_SUITE),
+            "authorization",
+            "--url",
+            url,
+            "--spec-version",
+            revision,
+        ]
+        command += ["--client-id", client.id, "--resource", client.resource]
+        command += ["--port", str(free_port()), "-o", str(results)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as suite:
+            for line in suite.stdout or ():
+                if line.startswith(f"{url}/oauth/authorize?"):
+                    person.does(line.strip(), "allow")
+    return _count_faults(results)
+
+
+def _count_faults(results: Path) -> int:
     reports = sorted(results.glob("*/checks.json"))
     faults = int(not reports)
     for report in reports:

@@ -89,8 +89,8 @@ def test_a_faulty_request_is_explained_and_never_redirects_by_itself(app, me, st
     [
         ("http://127.0.0.1/done", "http://127.0.0.1:5123/done", "127.0.0.1:5123"),
         ("http://[::1]:1/done?app=1", "http://[::1]:2/done?app=1", "[::1]:2"),
-        ("com.example.app:/done", "com.example.app:/done", "com.example.app:"),
-        ("editor://app.example/done", "editor://app.example/done", "editor:"),
+        ("com.example.app:/done", "com.example.app:/done", "com.example.app:/done"),
+        ("editor://app.example/done", "editor://app.example/done", "editor://app.example/done"),
     ],
 )
 def test_a_program_on_the_persons_device_takes_any_port_or_its_own_scheme(http, me, registered, used, shown):

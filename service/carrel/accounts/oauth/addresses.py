@@ -74,9 +74,9 @@ def is_on_own_computer(redirect_uri: str) -> bool:
 
 
 def destination_of(redirect_uri: str) -> str:
-    """What a person is shown of a safe redirect: its host, or an app's own scheme."""
+    """What a person is shown of a safe redirect: its host or, since an app may pass it on to the web, all of it."""
     parts = urlsplit(redirect_uri)
-    return parts.netloc.lower() if parts.scheme in ("http", "https") else f"{parts.scheme}:"
+    return parts.netloc.lower() if parts.scheme in ("http", "https") else redirect_uri
 
 
 def require_resource(asked_for: str | None, resource: str) -> None:
