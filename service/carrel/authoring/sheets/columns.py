@@ -26,6 +26,9 @@ _NO_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\0)")
 _KEPT_AS_TEXT = re.compile(r"'(\s*[-=+@].*)|=\"([^\"]*)\"", re.DOTALL)
 """The two ways in which a CSV keeps a spreadsheet from reading a text as something else."""
 _FROM_FULL_WIDTH = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | {ord("￥"): ord("¥")}
+_THREE_PAIRS = re.compile(r"\d\d-\d\d-\d\d")
+"""A date with its year at either end, or a code such as a British bank's."""
+_CODE_HEADER = re.compile(r"code\b", re.IGNORECASE)
 _TRUTHS = {"true": True, "false": False}
 _NO_VALUE = {"-", "–", "—", "?", "n/a", "na", "#n/a", "nan", "null", "none", "tbd", "tbc"}
 
@@ -112,6 +115,8 @@ def _examine(texts: Sequence[str]) -> _Column:
         distinct = dict.fromkeys(texts)
         if parser is spellings.read_number and any(map(_is_id, distinct)):
             break
+        if _CODE_HEADER.search(texts[0]) and all(map(_THREE_PAIRS.fullmatch, sample)):
+            break
         readings = {text: reading for text in distinct if (reading := _read(parser, text))}
         only_second = sum(1 for reading in readings.values() if reading.first is None)
         only_first = sum(1 for reading in readings.values() if reading.second is None)
@@ -190,6 +195,10 @@ def _doubts(column: _Column, takes_second: bool) -> list[str]:
                 other = _chosen(reading, not takes_second)
                 doubts.append(f"is ambiguous: {quoted(text)} was taken as {taken}, and could be {other}.")
                 break
+    text, reading = next(iter(readings.items()))
+    if _THREE_PAIRS.fullmatch(text.strip()):
+        taken = _chosen(reading, takes_second)
+        doubts.append(f"may be codes, or have the year first: {quoted(text)} was taken as {taken}.")
     others = [
         quoted(text, 30) for text in dict.fromkeys(column.texts[1:]) if text not in readings and text.strip()
     ]

@@ -8,7 +8,7 @@ from datetime import timedelta
 from itertools import islice
 from typing import NamedTuple
 
-from carrel.authoring.sheets import columns, tables
+from carrel.authoring.sheets import columns, spellings, tables
 from carrel.authoring.sheets.tables import Table
 from carrel.authoring.sheets.values import Cell, Formula, Rows, check_size
 from carrel.errors import CarrelError, bad_argument, quoted
@@ -16,6 +16,7 @@ from carrel.text import encodings
 
 _DELIMITERS = "\t;|,"
 """Of two that split a file equally well, the earlier is less likely to be part of a value."""
+_OTHER_DELIMITER = re.compile(r"[\t;|]")
 _NO_DELIMITER = "\x1f"
 _SAMPLE_CHARACTERS = 1 << 16
 _SAMPLE_ROWS = 200
@@ -78,7 +79,7 @@ def table_of(texts: Split, *, all_rows: bool) -> Table:
         rows = [row + [None] * (width - len(row)) for row in rows]
     else:
         remarks = tables.title_remarks(title) + remarks
-    return Table(rows, remarks + doubts + tables.total_remarks(rows))
+    return Table(rows, remarks + doubts + tables.entry_remarks(rows))
 
 
 def make_even(rows: list[list[str]]) -> list[str]:
@@ -141,28 +142,42 @@ def _field(cell: Cell, guarded: list[str]) -> Cell:
 
 
 def _delimiter(sample: str) -> str:
-    """Choose the delimiter that gives most rows the same number of cells."""
+    """Choose the delimiter that splits most rows, and of two such the one that splits them more evenly."""
     lines = io.StringIO(sample, newline="").readlines()
-    scores = {delimiter: _even_rows(lines, delimiter) for delimiter in _DELIMITERS}
+    if any("," not in line and _OTHER_DELIMITER.search(line) for line in lines):  # such as a header
+        lines = list(map(_without_decimal_commas, lines))
+    scores = {delimiter: _fit(lines, delimiter) for delimiter in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
-    if not scores[best]:
+    if not any(scores[best]):
         return _NO_DELIMITER
     header, *body = filter(None, map(str.strip, lines))
     is_one_column = best == "," and "," not in header and all(map(_ONE_NUMBER.fullmatch, body))
     return _NO_DELIMITER if is_one_column else best
 
 
-def _even_rows(lines: list[str], delimiter: str) -> int:
-    """Count the rows that have the usual number of cells. 0 if the delimiter seems only part of some values."""
+def _without_decimal_commas(line: str) -> str:
+    """Take a line's commas out if all are in amounts that stand between other delimiters."""
+    cells = [cell.strip().strip('"') for cell in _OTHER_DELIMITER.split(line)]
+    with_commas = [cell for cell in cells if "," in cell]
+    if len(cells) > 1 and all(len(cell) <= spellings.LONGEST for cell in with_commas):
+        return line.replace(",", "") if all(map(spellings.read_number, with_commas)) else line
+    return line
+
+
+def _fit(lines: list[str], delimiter: str) -> tuple[int, int]:
+    """Count the rows that a delimiter splits, and those with the usual number of cells.
+
+    Both are 0 if it seems only part of some values.
+    """
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     lengths = [len(row) for row in islice(reader, _SAMPLE_ROWS) if row]
     several = [length for length in lengths if length > 1]
     if not several:
-        return 0
+        return 0, 0
     count = max(Counter(several).values())
     from_first = len(lengths) - lengths.index(several[0])
     is_table = lengths[0] > 1 or (count > 1 and 2 * len(several) > from_first)
-    return count if is_table else 0
+    return (len(several), count) if is_table else (0, 0)
 
 
 def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
@@ -184,5 +199,20 @@ def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
                     f"{csv.field_size_limit():,} characters.",
                     "Close the quote there. A quote within a quoted cell is written twice.",
                 ) from None
-            rows += csv.reader([lines[done]], delimiter=delimiter, skipinitialspace=True)
+            mended = _with_doubled_quotes(lines[done], delimiter)
+            rows += csv.reader([mended], delimiter=delimiter, skipinitialspace=True)
             done += 1
+
+
+def _with_doubled_quotes(line: str, delimiter: str) -> str:
+    """Double the quotes within quoted cells, where a program has not: `"To "Bo" for rent, May"`."""
+    border = re.escape(delimiter)
+    start = rf'(?:^|(?<={border})) *"'
+    end = rf'" *(?={border}|[\r\n]*$)'
+    well_formed = rf'{start}(?:[^"]|"")*+{end}'
+    with_strays = rf'{start}((?:(?!{border} *").)*?){end}'
+
+    def doubled(cell: re.Match[str]) -> str:
+        return cell[0] if cell[1] is None else '"' + cell[1].replace('"', '""') + '"'
+
+    return re.sub(f"{well_formed}|{with_strays}", doubled, line)

@@ -139,7 +139,7 @@ def _table(sheet: CellGrid, all_rows: bool) -> Table:
             f"Without the title and empty rows, these {len(rows):,} rows are the sheet's {numbers[0] + 1} to "
             f"{numbers[-1] + 1}. For set_cells read with all_rows=True: rows[i] is then row i + 1."
         )
-    remarks += [*_layout_remarks(sheet), *_value_remarks(sheet), *tables.total_remarks(rows)]
+    remarks += [*_layout_remarks(sheet), *_value_remarks(sheet), *tables.entry_remarks(rows)]
     return Table(rows, remarks, sheet.name, is_shifted)
 
 

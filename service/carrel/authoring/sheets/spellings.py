@@ -22,6 +22,8 @@ _AMOUNT = re.compile(
     \s? (?P<after>%|{_CURRENCY})? (?P<end>[-)])?""",
     re.VERBOSE,
 )
+_NIL = re.compile(rf"({_CURRENCY})\s*[-–]|[-–]\s*({_CURRENCY})")
+"""Zero, as a sheet's accounting format shows it."""
 _GROUPED = r"[1-9][0-9]{{0,2}}(?:{0}[0-9]{{2,3}})*{0}[0-9]{{3}}"
 _WITH_POINT = re.compile(r"(?:[0-9]*|{})(?:\.[0-9]+)?".format(_GROUPED.format(r"[,'’ \xa0\u202f\u2009]")))
 _WITH_COMMA = re.compile(r"(?:[0-9]*|{})(?:,[0-9]+)?".format(_GROUPED.format(r"[.'’ \xa0\u202f\u2009]")))
@@ -61,7 +63,8 @@ def read_number(text: str) -> Readings | None:
     """Read an amount such as `1,234.50`, `(12,5 €)` or `7%`."""
     found = _AMOUNT.fullmatch(text)
     if found is None:
-        return None
+        nil = _NIL.fullmatch(text)
+        return Readings(0, 0, nil[1] or nil[2]) if nil else None
     opens_bracket = bool(found["open"]) or found["inner"] == "("
     if opens_bracket != (found["end"] == ")"):
         return None

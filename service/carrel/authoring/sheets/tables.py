@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,9 +13,12 @@ from carrel.errors import CarrelError, quoted
 TOP_ROWS = 60
 """How far down a header is looked for."""
 _MOST_NAMED = 5
+_YEARS = range(1900, 2100)
+"""Numbers that may well head a column."""
 _FIGURES = re.compile(r"[\W\d]*\d[\W\d]*")
 _TOTAL = re.compile(
-    r"\W*(?:(?:grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt(?:summe)?|итого|合计|合計)(?:\W*$|:| \(| for )",
+    r"\W*(?:(?:grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt(?:summe)?|итого|合计|合計"
+    r"|(?:closing|ending) balance|(?:alter |neuer )?kontostand|(?:end)?saldo)(?:\W*$|:| \(| for )",
     re.IGNORECASE,
 )
 
@@ -75,11 +79,16 @@ def title_remarks(rows: Rows) -> list[str]:
     return [f"Left out above the header: {title}. all_rows=True keeps every row."]
 
 
-def total_remarks(rows: Rows) -> list[str]:
-    """Tell of the last rows that are totals, which a sum would count twice."""
+def entry_remarks(rows: Rows) -> list[str]:
+    """Tell where `rows[1:]` are not just the entries, so that a sum would miss one or count some twice."""
+    remarks = []
+    if _starts_with_an_entry(rows):
+        remarks.append("There seems to be no header: rows[0] is an entry.")
     indexes = range(max(2, len(rows) - _MOST_NAMED), len(rows))
     totals = [f"rows[{index - len(rows)}]" for index in indexes if is_total(rows[index])]
-    return [f"{some(totals)} seems to be a total, not an entry."] if totals else []
+    if totals:
+        remarks.append(f"{some(totals)} seems to be a total, not an entry.")
+    return remarks
 
 
 def find_sheet(names: list[str], wanted: str | int) -> int | None:
@@ -104,6 +113,22 @@ def some(items: Iterable[str], most: int = _MOST_NAMED) -> str:
     listed = ", ".join(islice(rest, most))
     more = sum(1 for _ in rest)
     return f"{listed} and {more:,} more" if more else listed
+
+
+def _starts_with_an_entry(rows: Rows) -> bool:
+    """Whether the first row has dates or amounts, and words only where the second has words too."""
+    if len(rows) < 2:
+        return False
+    pairs = [pair for pair in zip(rows[0], rows[1], strict=False) if None not in pair]
+    if any(_kind_of(first) is not _kind_of(second) for first, second in pairs):
+        return False
+    return any(not isinstance(first, str) and first not in _YEARS for first, _ in pairs)
+
+
+def _kind_of(cell: Cell) -> type:
+    if isinstance(cell, date):
+        return date
+    return float if isinstance(cell, int) else type(cell)
 
 
 def _is_filled(cell: object) -> bool:
