@@ -64,6 +64,7 @@ def test_mcp_serves_the_session_of_an_ordinary_token_and_refuses_a_users(agent, 
     assert owner.request("POST", "/mcp", content=read).status_code == 403
 
 
+@pytest.mark.slow
 def test_no_secret_of_oauth_opens_any_route_but_an_access_token_mcp(http, app, me, scene, store):  # noqa: F811
     case_id = scene[1]["case_id"]
     tokens, code = app.connect(me, case_id), app.code(me, case_id)
