@@ -1,4 +1,4 @@
-"""A fork beside `cp -a`, and calls with a narrow token or with the webhook on beside plain ones."""
+"""A fork beside `cp -a`, and calls with a narrow token, an OAuth token or the webhook on beside plain ones."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import corpus
 from benchmarks.bench import Bench
+from benchmarks.oauth import oauth_read
 from benchmarks.rest import overwrite
 from benchmarks.rows import Row, within
 from benchmarks.servers import Server, Session, carrel
@@ -24,6 +25,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     with carrel(bench.scratch / "data") as server:
         yield _fork(bench, server)
         yield _narrow_read(bench, server)
+        yield oauth_read(bench, server)
         yield _write_with_webhook(bench, server)
 
 
