@@ -5,8 +5,8 @@ import base64
 import pytest
 
 from carrel.files.read_lines import read_file
-from tests.documents.makers import mail
-from tests.support.files import matches, refused
+from tests.documents.makers import compound_file, mail, outlook
+from tests.support.files import matches, refused, whole_text
 
 STRUCK = "{text-decoration: line-through}"
 LETTER = "Dear Ms Example, thank you for your patience while the surveyor finished the report on the roof."
@@ -77,6 +77,8 @@ def test_a_ticket_or_a_memo_is_no_earlier_message(read, text):
         ("Anna pays Ben.", "Ben pays Anna."),
         ("It is $90.", "It is £90."),
         ("It is 90", "It is 900"),
+        ("Pay the fee.", "Do not pay the fee."),
+        ("We pay.", "We pay nothing."),
     ],
 )
 def test_a_plain_version_is_given_where_one_word_differs(read, plain, rich):
@@ -170,3 +172,14 @@ def test_a_style_sheet_that_is_packed_with_the_page_is_applied(read):
     result = read(page)
     assert body(result) == ["~~500~~"]
     assert "unread" not in result
+
+
+def test_an_outlook_message_marks_quotes_and_differences_also_as_a_part(jail, put):
+    page = b"<p>We will pay.<p>From: b@example.com<br>Sent: Monday<br>Subject: Risk<p>We take the risk."
+    properties = {0x37: "Offer", 0x1000: "We will not pay.", 0x1013: page}
+    inner = outlook(properties, attachments=[{0x3707: "linked.pdf"}], header=24)
+    put("a.msg", compound_file(outlook({0x37: "Fw", 0x1000: "See"}, attachments=[{0x3701: inner}])))
+    for path in ("a.msg", "a.msg/Offer.eml"):
+        text = whole_text(jail, path)
+        assert "> We take the risk.\n[The plain-text version, which differs]\nWe will not pay.\n" in text
+        assert "linked.pdf" in text

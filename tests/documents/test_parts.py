@@ -221,3 +221,22 @@ def test_a_message_that_is_attached_in_outlook_is_a_mail_with_parts(jail, put):
     assert paths(jail, "a.msg") == ["a.msg/Lease.eml"]
     assert whole_text(jail, "a.msg/Lease.eml").startswith("Subject: Lease\n\nSigned\n")
     assert whole_text(jail, "a.msg/Lease.eml/t.pdf").startswith("Rent is 900")
+
+
+def test_a_binary_attachment_of_a_forwarded_mail_keeps_its_line_ends(agent):
+    content = b"\0a\rb\nc\r\nd\r"
+    inner = (
+        b"Content-Type: multipart/mixed; boundary=c\r\n\r\n--c\r\nContent-Type: application/x-any; name=b.bin\r\n"
+        b"Content-Transfer-Encoding: binary\r\n\r\n" + content + b"\r\n--c--\r\n"
+    )
+    head = b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: message/rfc822; name=x.eml\n\n"
+    agent.raw("PUT", "m.eml", content=head + inner + b"\n--b--\n")
+    assert agent.raw("GET", "m.eml/x.eml").content == inner
+    assert agent.raw("GET", "m.eml/x.eml/b.bin").content == content
+
+
+def test_of_a_path_that_is_too_deep_or_too_long_the_end_is_kept(jail, put):
+    long = "x" * 200 + "/"
+    put("a.zip", archive({"d/" * 90 + "a.txt": "deep", long * 90 + "a.txt": "long"}))
+    assert whole_text(jail, f"a.zip/{'d/' * 32}a.txt") == "deep"
+    assert whole_text(jail, f"a.zip/{long * 3}a.txt") == "long"

@@ -122,6 +122,8 @@ def _is_still_valid(record: dict[str, Any], limits: Limits) -> bool:
     """Whether parsing the document again, under these limits, would give the same."""
     if (record["max_bytes"], record["encodings"]) != (limits.max_bytes, limits.encodings):
         return False
+    if record.get("out_of_time") and record["seconds"] != limits.seconds:
+        return False
     if record.get("refusal") not in _TEMPORARY_REFUSALS:
         return True
     return bool(record["seconds"] == limits.seconds and time.time() < record["retry_at"])

@@ -7,7 +7,7 @@ The server itself asks these questions, so this module imports no reader.
 import re
 from typing import Literal, NamedTuple
 
-from carrel.text import encodings
+from carrel.text import charsets, encodings
 
 
 class Format(NamedTuple):
@@ -145,7 +145,7 @@ def kind_of_inner_text(head: bytes, name: str) -> str | None:
 
 def kind_by_text_signature(head: bytes) -> str | None:
     """Tell the format that a text starts as, whatever its name: many an `.xls` is HTML, and many a `.doc` RTF."""
-    found = _TEXT_SIGNATURES.match(encodings.without_bom(head))
+    found = _TEXT_SIGNATURES.match(charsets.without_bom(head))
     return found.lastgroup if found else None
 
 

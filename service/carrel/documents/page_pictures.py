@@ -51,10 +51,8 @@ def _pdf_page(file: BinaryIO, asked: str) -> Picture:
         raise UnreadableError("encrypted" if locked else "damaged") from None
     with document:
         document.init_forms()
-        if document.formenv:
-            pypdfium2.raw.FPDF_SetFormFieldHighlightAlpha(
-                document.formenv, 0
-            )  # a field is shown as it is printed
+        if document.formenv:  # a field is shown as it is printed
+            pypdfium2.raw.FPDF_SetFormFieldHighlightAlpha(document.formenv, 0)
         total = len(document)
         number = _page_number(asked, total, document.get_page_label)
         with closing(document[number - 1]) as page:

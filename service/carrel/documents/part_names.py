@@ -15,7 +15,9 @@ from carrel.jail.names import usable_name
 from carrel.text.lookalikes import composed, plain_spelling
 
 _DRIVE = re.compile(r"^[A-Za-z]:/")
-_MOST_FOLDERS = 100
+_MOST_FOLDERS = 32
+_MOST_FOLDER_BYTES = 700
+"""Of a deeper or longer path only the end is kept, since the server holds the path of every folder on the way."""
 _MOST_STEM_BYTES = 200  # which leaves room for a number and the extension
 
 
@@ -48,7 +50,7 @@ class PartNames:
         """Find a path, with a slash at its end, for an archive's folder. Folders that differ only in case are one."""
         names = [name for name in _DRIVE.sub("", path).split("/") if name not in ("", ".", "..")]
         folder = PartPath("", is_numbered=False)
-        for name in names[-_MOST_FOLDERS:]:
+        for name in _innermost(names):
             wanted = _comparable(folder.path + name)
             if wanted not in self._folders:
                 inner = self._claim_in(folder.path, name)
@@ -84,6 +86,13 @@ class CurrentFile:
 def stored_name(name: str) -> str:
     """The name that a part is known by, unless an earlier part has it."""
     return usable_name(composed(name))
+
+
+def _innermost(folders: list[str]) -> list[str]:
+    names = [stored_name(name) for name in folders[-_MOST_FOLDERS:]]
+    while len("/".join(names).encode()) > _MOST_FOLDER_BYTES:
+        del names[0]
+    return names
 
 
 def _numbered(name: str, number: int) -> str:

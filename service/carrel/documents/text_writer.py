@@ -24,7 +24,7 @@ from carrel.documents.limits import MOST_LEVELS, MOST_PARTS, Limits
 from carrel.documents.ocr_batches import DAMAGED, Recogniser
 from carrel.documents.part_names import CurrentFile, PartPath
 from carrel.documents.refusals import UnreadableError, refusing_damage
-from carrel.text import encodings
+from carrel.text.charsets import decode_declared
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -33,6 +33,7 @@ _ILLEGIBLE = "[illegible]"  # what OCR gives for words that it cannot make out
 _MOST_HEADINGS = 10_000
 _MOST_PICTURES = 10_000
 _MOST_TITLE_CHARS = 200
+_TIME_FOR_PAGES = 0.6  # of the time limit; what was read by then is worth more than a refusal
 _RECENT_GAPS = 10  # a gap that is among so many latest ones is not recorded again
 
 
@@ -49,6 +50,7 @@ class TextWriter:
         self._recogniser = recogniser
         self._written_bytes = 0
         self._unpacked_bytes = 0
+        self._page_seconds = 0.0
         self._part_count = 0
         self._next_line = 1
         self._has_text = False
@@ -144,6 +146,14 @@ class TextWriter:
             raise UnreadableError("large")
         self._unpacked_bytes += size
 
+    def count_page_time(self, seconds: float) -> None:
+        """Count the processor time that a PDF's page took. All the PDFs in one document share one limit."""
+        self._page_seconds += seconds
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._page_seconds > _TIME_FOR_PAGES * self.limits.seconds
+
     def embed(
         self,
         name: str,
@@ -201,7 +211,7 @@ class TextWriter:
 
     def decode(self, data: bytes, declared: str | None = None) -> str:
         """Decode bytes by the charset that they are `declared` to have. If it must be guessed, a line says so."""
-        decoded = encodings.decode_declared(data, declared, self.limits.encodings)
+        decoded = decode_declared(data, declared, self.limits.encodings)
         if decoded.guess:
             self._guesses[self._file.prefix.removesuffix("/")] = decoded.guess
             self._remark(f"The encoding is a guess: {decoded.guess}")
@@ -213,6 +223,7 @@ class TextWriter:
         return {
             "kind": self._file.kind,
             "has_text": self._has_text,
+            "out_of_time": self.is_out_of_time,
             "pages": self._page_starts,
             "labels": self._page_labels,
             "headings": self._headings,

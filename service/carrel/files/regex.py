@@ -6,13 +6,14 @@ whether a text has a match. So the place of a match is found by asking about eve
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 _FIRST_STEP_BYTES = 256
 _STEP_GROWTH = 4
+_DENSE_BYTES = 2048
 _PRECISION_BYTES = 16
 CUT = b"\0"
 """Stands where a line was cut, so that `^` and `$` do not match there."""
@@ -44,8 +45,30 @@ class LineRegex:
         self.is_in = tester(f"(?m:{expression})")
         self._wraps = wraps
 
-    def find_lines(self, text: bytes, start: int) -> tuple[int, int] | None:
-        """The start and the end of the lines that hold the next match. `start` is where a line starts."""
+    def find_lines(self, text: bytes, start: int) -> Iterator[tuple[int, int]]:
+        """The start and the end of the lines of each match, one for each line. `start` is where a line starts."""
+        while start < len(text) and (found := self._next_lines(text, start)):
+            yield found
+            is_dense = found[0] - start < _FIRST_STEP_BYTES
+            start = line_end(text, found[0]) + 1
+            if is_dense and not self._wraps and start < len(text):  # asking about each line is cheaper there
+                for line in text[start : line_end(text, start + _DENSE_BYTES)].split(b"\n"):
+                    end = start + len(line)
+                    if self.is_in(line):
+                        yield start, end
+                    start = end + 1
+
+    def find_within(self, lines: bytes) -> int:
+        """About where the first match starts in lines that hold one. It decides which part of a long line is shown."""
+        offsets = range(0, len(lines) + _PRECISION_BYTES, _PRECISION_BYTES)
+        last = bisect_left(offsets, True, hi=len(offsets) - 1, key=partial(self._is_between, lines, 0))
+        end = offsets[last]
+        too_late = bisect_left(
+            offsets, True, hi=last, key=lambda start: not self._is_between(lines, start, end)
+        )
+        return offsets[max(too_late - 1, 0)]
+
+    def _next_lines(self, text: bytes, start: int) -> tuple[int, int] | None:
         # Steps that grow keep the work in proportion to the distance to the match.
         step = _FIRST_STEP_BYTES
         low = start
@@ -65,16 +88,6 @@ class LineRegex:
         if self._wraps and low > start:
             low = self._first_line_of_wrapped(text, start, low, end)
         return low, end
-
-    def find_within(self, lines: bytes) -> int:
-        """About where the first match starts in lines that hold one. It decides which part of a long line is shown."""
-        offsets = range(0, len(lines) + _PRECISION_BYTES, _PRECISION_BYTES)
-        last = bisect_left(offsets, True, hi=len(offsets) - 1, key=partial(self._is_between, lines, 0))
-        end = offsets[last]
-        too_late = bisect_left(
-            offsets, True, hi=last, key=lambda start: not self._is_between(lines, start, end)
-        )
-        return offsets[max(too_late - 1, 0)]
 
     def _first_line_of_wrapped(self, text: bytes, start: int, last_line: int, end: int) -> int:
         """The start of the line on which the match begins that ends first. It ends between `last_line` and `end`."""
@@ -100,6 +113,23 @@ class LineRegex:
         opening = CUT if start else b""
         closing = CUT if end < len(lines) else b""
         return self.is_in(opening + piece + closing)
+
+
+class PlainText(LineRegex):
+    """Just these characters within a line, whose place needs no halving."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(escape(text))
+        self._wanted = text.encode()
+
+    def find_lines(self, text: bytes, start: int) -> Iterator[tuple[int, int]]:
+        while (found := text.find(self._wanted, start)) >= 0:
+            end = line_end(text, found)
+            yield text.rfind(b"\n", 0, found) + 1, end
+            start = end + 1
+
+    def find_within(self, lines: bytes) -> int:
+        return lines.find(self._wanted)
 
 
 def line_end(text: bytes, offset: int) -> int:

@@ -171,11 +171,7 @@ def _hits(text: bytes, wanted: LineRegex, first_line: int, done_line: int, width
             return
         offset = len(text) - len(rest)
         line = done_line + 1
-    while offset < len(text):
-        found = wanted.find_lines(text, offset)
-        if found is None:
-            return
-        start, last_line_end = found
+    for start, last_line_end in wanted.find_lines(text, offset):
         if start == len(text):  # an empty match behind the last line feed, where there is no line
             return
         line += text.count(b"\n", offset, start)
@@ -183,7 +179,8 @@ def _hits(text: bytes, wanted: LineRegex, first_line: int, done_line: int, width
         focus = start
         if end - start > width:
             focus = min(start + wanted.find_within(text[start:last_line_end]), end)
-        yield _Hit(line, start, end, focus, wrapped_lines=text.count(b"\n", end, last_line_end))
+        wrapped_lines = text.count(b"\n", end, last_line_end) if end < last_line_end else 0
+        yield _Hit(line, start, end, focus, wrapped_lines)
         offset = end + 1
         line += 1
 

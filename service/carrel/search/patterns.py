@@ -53,7 +53,9 @@ def compile_pattern(pattern: str, literal: bool, ignore_case: bool) -> Pattern:
                 rewriter.add_character(char)
         else:
             rewriter.parse(pattern)
-        compiled = regex.LineRegex(rewriter.expression())
+        plain = rewriter.plain_alternatives()
+        is_exact_text = len(plain) == 1 and not rewriter.ignores_case
+        compiled = regex.PlainText(plain[0]) if is_exact_text else regex.LineRegex(rewriter.expression())
     except UnicodeEncodeError:
         raise CarrelError("invalid_pattern", "The pattern holds a lone surrogate.", "Remove it.") from None
     except regex.BadRegexError as error:
@@ -61,7 +63,6 @@ def compile_pattern(pattern: str, literal: bool, ignore_case: bool) -> Pattern:
         detail = f"The pattern {quoted(pattern)} does not parse: {error}."
         raise CarrelError("invalid_pattern", detail, hint) from None
     needles = tuple(tuple(filter(None, strings)) for strings in rewriter.needles)
-    plain = rewriter.plain_alternatives()
     return Pattern(compiled, needles, rewriter.ignores_case, rewriter.is_ascii_text, plain)
 
 

@@ -2,15 +2,14 @@
 
 Reading, searching and editing all call `detect`, so they agree about every file. It takes a BOM at its word,
 then tries UTF-8, and leaves any other encoding to one call of chardet. Mail and HTML, which declare their
-charset, go through `decode_declared`. The helpers for line ends are here too.
+charset, go through `charsets.py`. The helpers for line ends are here too.
 """
 
 import codecs
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.images import image_type
@@ -20,12 +19,11 @@ HEAD = 8192
 SAMPLE = 8 << 20
 """The encoding is told from this many first bytes, so that every tool agrees on a huge file too."""
 
-_REPLACEMENT = "\ufffd"
+REPLACEMENT = "\ufffd"
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _PRICE = re.compile(rb"(?<![^\s(,;:=\"'>|-])[\x80\xa3\xa5] ?[0-9]")
 """A word that starts with what Windows-1252 reads as €, £ or ¥, and goes on with a digit."""
-_ASCII_START_BYTES = 12
 _PDF_SIGNATURE = b"%PDF-"
 _NEED_A_BOM = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _UNUSABLE_CODECS = ("idna", "raw-unicode", "utf-7", "charmap", "iso2022", "hz")
@@ -79,23 +77,15 @@ class Encoding:
         return "surrogateescape" if self.unit == 1 else "replace"
 
 
-class DecodedText(NamedTuple):
-    """What `decode_declared` returns."""
-
-    text: str
-    guess: str | None = None
-    """The name of the encoding, if it had to be guessed."""
-
-
 UTF8 = Encoding("utf-8", "utf-8")
-_WITH_BOM = (  # UTF-32's BOM starts with UTF-16's, so it comes first
+WITH_BOM = (  # UTF-32's BOM starts with UTF-16's, so it comes first
     Encoding("utf-8-sig", "utf-8", codecs.BOM_UTF8),
     Encoding("utf-32-le", "utf-32-le", codecs.BOM_UTF32_LE, unit=4),
     Encoding("utf-32-be", "utf-32-be", codecs.BOM_UTF32_BE, unit=4),
     Encoding("utf-16-le", "utf-16-le", codecs.BOM_UTF16_LE, unit=2),
     Encoding("utf-16-be", "utf-16-be", codecs.BOM_UTF16_BE, unit=2),
 )
-BOMS = tuple(encoding.bom for encoding in _WITH_BOM)
+BOMS = tuple(encoding.bom for encoding in WITH_BOM)
 _UNCLEAN_STARTS = (_PDF_SIGNATURE, codecs.BOM_UTF8)
 
 
@@ -121,60 +111,11 @@ def detect(
     return encoding
 
 
-def decode_declared(data: bytes, charset: str | None, candidates: str) -> DecodedText:
-    """Decode part of a mail or a web page by the `charset` that it declares, as a browser reads that label.
-
-    Where there is no declaration, or the bytes belie it, they are read as any file is, with `detect`.
-    """
-    if wide := _by_nuls(data):
-        return DecodedText(wide.show(data))
-    # Other encodings seldom pass for UTF-8 by chance, while a converted file often keeps its old declaration.
-    is_unicode = by_bom(data) or (not data.isascii() and is_valid_utf8(data))
-    if charset and not is_unicode:
-        text = _decode_by_label(data, charset)
-        if text is not None and _REPLACEMENT not in text:
-            return DecodedText(text)
-    encoding = detect(data, candidates, complete=False) or UTF8
-    text = encoding.show(data.removeprefix(encoding.bom))
-    return DecodedText(text, encoding.name if encoding.guessed else None)
-
-
-def _decode_by_label(data: bytes, label: str) -> str | None:
-    """Decode bytes as a browser would under this label. None if nobody knows the label."""
-    import webencodings  # here, since only the parser processes need these
-    from w3lib.encoding import to_unicode
-
-    label = label.partition("*")[0]  # a header may add its language
-    known = webencodings.lookup(label)
-    for name in (known.name if known else label, label.lower().removeprefix("x-")):
-        with suppress(LookupError, ValueError):
-            return to_unicode(data, name)
-    return None
-
-
-def _by_nuls(data: bytes) -> Encoding | None:
-    """Tell UTF-16 and UTF-32 without a BOM in a text that starts in ASCII, as mail and HTML do."""
-    start = data[:_ASCII_START_BYTES]
-    if b"\0" in start and len(start) == _ASCII_START_BYTES:
-        for encoding in _WITH_BOM:
-            text = start.decode(encoding.codec, "replace")
-            if text.isascii() and "\0" not in text:
-                return replace(encoding, bom=b"")
-    return None
-
-
 def by_bom(data: bytes) -> Encoding | None:
     """Return the encoding that the BOM at the start of `data` stands for, or None if there is no BOM."""
     if not data.startswith(BOMS):
         return None
-    return next(encoding for encoding in _WITH_BOM if data.startswith(encoding.bom))
-
-
-def without_bom(data: bytes) -> bytes:
-    """Convert UTF-16, UTF-32 and whatever has a BOM to UTF-8 without one. Other bytes are returned as they are."""
-    if encoding := by_bom(data) or _by_nuls(data):
-        return encoding.show(data.removeprefix(encoding.bom)).encode()
-    return data
+    return next(encoding for encoding in WITH_BOM if data.startswith(encoding.bom))
 
 
 def is_binary(head: bytes) -> bool:
@@ -221,7 +162,7 @@ def with_line_feeds(text: str, cr: bool) -> str:
 
 def replace_surrogates(text: str) -> str:
     """Turn lone surrogates into U+FFFD, so that any JSON encoder takes the text."""
-    return text if text.isascii() else _SURROGATES.sub(_REPLACEMENT, text)
+    return text if text.isascii() else _SURROGATES.sub(REPLACEMENT, text)
 
 
 def binary_file(path: str) -> CarrelError:
@@ -300,7 +241,7 @@ def _named_encoding(name: str, data: bytes) -> Encoding:
     """Return the encoding that a caller has named, with the BOM that the file has for it, or refuse the name."""
     try:
         codec = codecs.lookup(name).name.removesuffix("-sig")
-        for encoding in _WITH_BOM:
+        for encoding in WITH_BOM:
             if encoding.codec.startswith(codec) and data.startswith(encoding.bom):
                 return encoding
         if codec in ("utf-16", "utf-32"):

@@ -8,7 +8,7 @@ import re
 
 from carrel.documents.formats.shared import anydoc_blocks
 from carrel.documents.text_writer import TextWriter
-from carrel.text import encodings
+from carrel.text import charsets, encodings
 
 # An escaped backslash is matched too, so that the letters after it are not taken for a control word.
 _CONTROL_WORD = re.compile(
@@ -25,7 +25,7 @@ _NOTHING = rb"\outl0 "  # changes nothing, but ends the control word before it
 
 
 def read(data: bytes, out: TextWriter) -> None:
-    data = encodings.without_bom(data).lstrip()
+    data = charsets.without_bom(data).lstrip()
     if not data.startswith(b"{\\rtf") and not encodings.is_binary(data):  # a text that was only named so
         out.line(out.decode(data).rstrip())
         return

@@ -5,9 +5,11 @@ the functions for bodies and attachments.
 """
 
 import base64
+import io
 import quopri
 import re
 from email.errors import CloseBoundaryNotFoundDefect, HeaderParseError, InvalidBase64LengthDefect
+from email.generator import BytesGenerator
 from email.header import decode_header
 from email.message import Message
 from email.parser import BytesParser
@@ -20,7 +22,8 @@ from carrel.documents.formats import html
 from carrel.documents.formats.mail import plain_version, quotes, smime
 from carrel.documents.formats.shared import pictures, text_marks
 from carrel.documents.text_writer import TextWriter
-from carrel.text.encodings import HEAD, decode_declared
+from carrel.text.charsets import decode_declared
+from carrel.text.encodings import HEAD
 
 _ADDRESS_HEADERS = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc")
 _SHOWN_HEADERS = (
@@ -55,6 +58,13 @@ class _TolerantPolicy(Compat32):
     def header_fetch_parse(self, name: str, value: str) -> str:
         raw = value.encode(errors="surrogateescape")
         return value if raw.isascii() else decode_declared(raw, "cp1252", "cp1252").text
+
+
+class _ExactGenerator(BytesGenerator):
+    """Writes a message's content as it came. The library changes its line ends, even in a binary attachment."""
+
+    def _write_lines(self, lines: str) -> None:
+        self.write(lines)
 
 
 def parse(data: bytes) -> Message:
@@ -277,7 +287,12 @@ def _forwarded_message(part: Message) -> Message:
 
 def _as_eml(message: Message) -> bytes:
     """Return a forwarded message as a file of its own, with its headers folded as they were."""
-    return message.as_bytes(policy=Compat32(max_line_length=None, mangle_from_=False))
+    contents = (part.get_payload() for part in message.walk() if not part.is_multipart())
+    line_end = "\r\n" if any("\r\n" in content for content in contents) else "\n"
+    policy = Compat32(max_line_length=None, mangle_from_=False, linesep=line_end)
+    file = io.BytesIO()
+    _ExactGenerator(file, policy=policy).flatten(message)
+    return file.getvalue()
 
 
 def _join_flowed_lines(text: str, drop_space: bool) -> str:

@@ -21,7 +21,7 @@ from carrel.documents.formats.mail import mime, quotes
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.refusals import UnreadableError
 from carrel.documents.text_writer import TextWriter
-from carrel.text.encodings import decode_declared
+from carrel.text.charsets import decode_declared
 
 
 class _PersonProperties(NamedTuple):
@@ -264,13 +264,18 @@ def _as_mime(message: _PropertyFolder, out: TextWriter) -> EmailMessage:
             mail[header] = text_marks.one_line(value)
     page = _html_body(message, out)
     plain = message.text(_PLAIN_BODY)
-    mail.set_content(page or plain, subtype="html" if page else "plain")
+    mail.set_content(plain)
+    if page:
+        mail.add_alternative(page, subtype="html")
     for attachment in message.children("__attach_version1.0_"):
         name = text_marks.one_line(_name_of(attachment))
         if inner := attachment.attached_message():
             mail.add_attachment(_as_mime(inner, out), filename=name or None)
         elif data := attachment.binary(_CONTENT):
             mail.add_attachment(data, "application", "octet-stream", filename=name or None)
+        else:
+            notice = f"[Left out: the attachment {name}, which is a link or an object of another program]"
+            mail.add_attachment(notice, disposition="inline")
     if not page and (compressed := message.binary(_RTF_BODY)):
         rich = compressed_rtf.decompress(compressed).rstrip(b"\0")
         if not plain.strip() or _LOST_IN_PLAIN.search(rich):

@@ -16,6 +16,7 @@ from typing import Any
 from PIL.Image import Image
 
 from carrel.documents.formats.pdf.annotations import Additions, AnnotationReader, attached_file
+from carrel.documents.formats.pdf.continued_tables import EarlierTables
 from carrel.documents.formats.pdf.damage import DamageFinder
 from carrel.documents.formats.pdf.doubled_letters import restore_doubled_letters
 from carrel.documents.formats.pdf.drawings import drawings_on
@@ -33,7 +34,6 @@ _UNMAPPED = re.compile(rf"{UNKNOWN}(?:\W*{UNKNOWN})+")
 _MOSTLY_UNMAPPED = 0.2
 _MOST_PAGES = 10_000
 _PAGES_OF_A_LONGER_FILE = 200
-_TIME_FOR_PAGES = 0.6  # of the time limit; what was read by then is worth more than a refusal
 
 
 @dataclass
@@ -66,6 +66,7 @@ class _PdfReader:
         self._out = out
         self._respace = "Ghostscript" in document.get_metadata_value("Producer")
         self._damage = DamageFinder(document, data)
+        self._tables = EarlierTables()
 
     def read(self) -> None:
         document = self._document
@@ -88,11 +89,12 @@ class _PdfReader:
     def _read_pages(self) -> list[_PageContent]:
         """Read all pages, or the first of a file that has too many for the time limit."""
         count = len(self._document)
-        deadline = time.process_time() + _TIME_FOR_PAGES * self._out.limits.seconds
         pages = []
         for index in range(count if count <= _MOST_PAGES else _PAGES_OF_A_LONGER_FILE):
+            start = time.process_time()
             pages.append(self._read_page(index))
-            if time.process_time() > deadline:
+            self._out.count_page_time(time.process_time() - start)
+            if self._out.is_out_of_time:
                 break
         if len(pages) < count:
             rest = f"pages {len(pages) + 1}-{count}"
@@ -119,7 +121,8 @@ class _PdfReader:
             drawings = drawings_on(graphics, characters, Box(*page.get_bbox()), fields)
         marks = [("[Picture]", box) for box in pictures.boxes] + [("[Drawing]", box) for box in drawings]
         is_unmapped = characters.unmapped > _MOSTLY_UNMAPPED * len(characters.chars)
-        text = layout.text(additions.values, [] if is_unmapped else marks)
+        self._tables.turn_page()
+        text = layout.text(additions.values, [] if is_unmapped else marks, self._tables)
         if is_unmapped:
             text = _UNMAPPED.sub(UNKNOWN, text) if re.search(r"\w", text) else ""
             pictures = Pictures("scan")

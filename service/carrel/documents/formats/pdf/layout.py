@@ -10,12 +10,13 @@ import numpy as np
 
 from carrel.documents.formats.pdf import fields, right_to_left
 from carrel.documents.formats.pdf.columns import blocks_of
+from carrel.documents.formats.pdf.continued_tables import EarlierTables
 from carrel.documents.formats.pdf.page_characters import Indexes, PageCharacters, as_typed
 from carrel.documents.formats.pdf.pdfium import Box
 from carrel.documents.formats.pdf.pieces import Piece, pieces_of
 from carrel.documents.formats.pdf.rows import Rules, rows_of
 from carrel.documents.formats.pdf.strikes import mark_drawn_strikes
-from carrel.documents.formats.pdf.tables import lines_of
+from carrel.documents.formats.pdf.tables import BlockWriter
 from carrel.documents.formats.shared.text_marks import one_line
 
 _TALLEST_IN_A_LINE = 72  # points; a signature is lower, and a chart taller
@@ -37,7 +38,9 @@ class PageLayout:
         self._turn = max(self._groups, key=lambda turn: len(self._groups[turn]), default=rotation)
         mark_drawn_strikes(characters, self._turned_rules(self._turn), self._turn)
 
-    def text(self, values: list[fields.FieldValue], marks: list[tuple[str, Box]]) -> str:
+    def text(
+        self, values: list[fields.FieldValue], marks: list[tuple[str, Box]], earlier: EarlierTables
+    ) -> str:
         """Return the text, with the fields' values and the marks where they stand.
 
         Text that runs another way than most, such as a note up the margin, comes last.
@@ -45,7 +48,7 @@ class PageLayout:
         filled_in = fields.fill_in(self._characters, values, self._turn)
         pieces = self._pieces(self._turn)
         placed = [_placed(mark, box.turned(self._turn), pieces) for mark, box in marks]
-        lines = text_lines(pieces + filled_in + placed, self._turned_rules(self._turn))
+        lines = text_lines(pieces + filled_in + placed, self._turned_rules(self._turn), earlier)
         for turn in sorted(self._groups.keys() - {self._turn}):
             lines += text_lines(self._pieces(turn), self._turned_rules(turn))
         if self._tilted is not None:
@@ -67,14 +70,16 @@ class PageLayout:
         return [one_line(as_typed("".join(self._characters.chars[run[0] : run[-1] + 1]))) for run in runs]
 
 
-def text_lines(pieces: list[Piece], rule_boxes: list[Box]) -> list[str]:
+def text_lines(pieces: list[Piece], rule_boxes: list[Box], earlier: EarlierTables | None = None) -> list[str]:
     """Return the lines of an upright page."""
-    if right_to_left.prevails_in("".join(piece.text for piece in pieces)):
+    is_mirrored = right_to_left.prevails_in("".join(piece.text for piece in pieces))
+    if is_mirrored:
         # In a mirror, its first column is at the left.
         rule_boxes = [box._replace(left=-box.right, right=-box.left) for box in rule_boxes]
         pieces = [replace(piece, left=-piece.right, right=-piece.left) for piece in pieces]
     rules = Rules(rule_boxes)
-    return [line for block in blocks_of(rows_of(pieces, rules), rules) for line in lines_of(block, rules)]
+    writer = BlockWriter(rules, earlier or EarlierTables(), is_mirrored=is_mirrored)
+    return [line for block in blocks_of(rows_of(pieces, rules), rules) for line in writer.lines_of(block)]
 
 
 def _runs_downwards(characters: PageCharacters) -> bool:

@@ -97,9 +97,8 @@ def _key_of(images: list[Placed]) -> str:
         stored = ctypes.create_string_buffer(c.FPDFImageObj_GetImageDataRaw(handle, None, 0))
         c.FPDFImageObj_GetImageDataRaw(handle, stored, len(stored))
         digest.update(stored)
-        digest.update(
-            f"{box.width:.0f} {box.height:.0f}".encode()
-        )  # another size may show another part of it
+        # Another size may show another part of it.
+        digest.update(f"{box.width:.0f} {box.height:.0f}".encode())
     return digest.hexdigest()
 
 

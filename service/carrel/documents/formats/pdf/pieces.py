@@ -18,7 +18,7 @@ _RISE = 0.15
 _DESCENT = 0.2
 
 _MARK_HEIGHT = 10  # points
-EXPONENT = re.compile(r"[-+−]?\d|[a-z](?![^\W\d])")  # and not the `st` of `1st`
+EXPONENT = re.compile(r"[-+−]?\d|[^\W\d_](?![^\W\d])")  # and not the `st` of `1st`
 
 
 @dataclass(slots=True)

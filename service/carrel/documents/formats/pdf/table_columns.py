@@ -47,9 +47,8 @@ def _place(piece: Piece, index: int, columns: list[Column]) -> None:
     elif len(touched) == 1:
         touched[0].absorb(own)
     elif is_amount(piece.text) and piece.text[0] in "$€£¥":
-        max(touched, key=lambda column: column.left).pieces[index] = (
-            piece  # only its currency is further left
-        )
+        # Only its currency is further left.
+        max(touched, key=lambda column: column.left).pieces[index] = piece
     else:  # it spans them, so it stands in the first and does not widen it
         min(touched, key=lambda column: column.left).pieces[index] = piece
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
 
+from carrel.documents.formats.pdf import right_to_left
+from carrel.documents.formats.pdf.continued_tables import EarlierTables, Grid
 from carrel.documents.formats.pdf.hyphens import unwrapped
 from carrel.documents.formats.pdf.rows import (
     HALF_LINE,
@@ -28,17 +30,56 @@ _FAR = 6
 _MOST_LONE_ROWS = 8  # in a table's first column, one after the other
 
 
-def lines_of(rows: list[Row], rules: Rules) -> Iterator[str]:
-    """Yield the text of a block, line by line."""
-    rows = _levelled(rows)
-    done = 0
-    for start, end in _table_spans(rows):
-        columns = columns_of(rows[start:end], rules)
-        if _is_table(rows[start:end], columns):
-            yield from map(line_of, rows[done:start])
-            yield from _table_lines(rows[start:end], columns, rules)
-            done = end
-    yield from map(line_of, rows[done:])
+class BlockWriter:
+    """Writes the blocks of one page. It `is_mirrored` if it is read from the right."""
+
+    def __init__(self, rules: Rules, earlier: EarlierTables, *, is_mirrored: bool) -> None:
+        self._rules = rules
+        self._earlier = earlier
+        self._is_mirrored = is_mirrored
+
+    def lines_of(self, rows: list[Row]) -> Iterator[str]:
+        """Yield the text of a block, line by line."""
+        rows = _levelled(rows)
+        done = 0
+        for start, end in _table_spans(rows):
+            if table := self._table_lines(rows[start:end]):
+                yield from map(self._line, rows[done:start])
+                yield from table
+                done = end
+        yield from map(self._line, rows[done:])
+
+    def _line(self, row: Row) -> str:
+        is_reversed = self._is_mirrored and self._runs_against_its_page([row])
+        return line_of(row[::-1] if is_reversed else row)
+
+    def _table_lines(self, rows: list[Row]) -> list[str]:
+        """Write rows as a table. Empty if they make none."""
+        columns = columns_of(rows, self._rules)
+        is_table = _is_table(rows, columns)
+        continued = self._earlier.continued_by(columns) if is_table or _is_lone_entry(rows) else None
+        if continued:
+            grid, places = continued
+        elif is_table:
+            grid = Grid(columns, self._runs_against_its_page(rows))
+            places = list(range(len(columns)))
+        else:
+            return []
+        self._earlier.add(grid)
+        lines = []
+        for cells in _cells(rows, columns, self._rules):
+            texts = [""] * len(grid.columns)
+            for index, pieces in cells.items():
+                texts[places[index]] = unwrapped([piece.text for piece in pieces])
+            lines.append(text_marks.row(texts[::-1] if grid.is_reversed else texts))
+        return lines
+
+    def _runs_against_its_page(self, rows: list[Row]) -> bool:
+        """Whether rows are read from the other side, as an English table on an Arabic page is."""
+        text = " ".join(map(line_of, rows))
+        if self._is_mirrored:
+            return any(map(str.isalpha, text)) and not right_to_left.occurs_in(text)
+        return right_to_left.prevails_in(text)
 
 
 def _levelled(rows: list[Row]) -> list[Row]:
@@ -161,12 +202,18 @@ def _reads_as_a_line(row: Row) -> bool:
     return are_labels == [True, False] * (len(row) // 2)
 
 
-def _table_lines(rows: list[Row], columns: list[Column], rules: Rules) -> Iterator[str]:
+def _is_lone_entry(rows: list[Row]) -> bool:
+    """Whether one row may be the last of an earlier table. A footer with its page's number is not."""
+    split_rows = [row for row in rows if len(row) > 1]
+    if len(split_rows) != 1:
+        return False
+    return any(is_amount(piece.text) and not piece.text.strip("-–— ").isdigit() for piece in split_rows[0])
+
+
+def _cells(rows: list[Row], columns: list[Column], rules: Rules) -> list[Cells]:
     lines: list[Cells] = [{} for _ in rows]
     for place, column in enumerate(columns):
         for index, piece in column.pieces.items():
             lines[index][place] = [piece]
     levels = rules.levels_across(columns[0].left, columns[-1].left + 5)
-    for cells in table_rows(rows, lines, levels):
-        texts = ([piece.text for piece in cells.get(place, ())] for place in range(len(columns)))
-        yield text_marks.row(map(unwrapped, texts))
+    return table_rows(rows, lines, levels)

@@ -1,5 +1,6 @@
 """Tells which lines of a table are one row, whose cells are wrapped."""
 
+import re
 from itertools import pairwise
 from statistics import median
 
@@ -18,6 +19,7 @@ Cells = dict[int, list[Piece]]
 """A table's row: the lines of each cell that is not empty, by the index of its column."""
 
 _CLOSER = 0.9  # of the distance between two rows
+_WITH_UNIT = re.compile(r"[-+−(]?\d[\d.,]*\)? ?[a-z]{1,3}")
 
 
 def table_rows(rows: list[Row], lines: list[Cells], levels: list[float]) -> list[Cells]:
@@ -43,7 +45,9 @@ def table_rows(rows: list[Row], lines: list[Cells], levels: list[float]) -> list
         begins = (
             not is_grid and 0 not in line and not _has_amounts(line) and next_distance < _CLOSER * distance
         )
-        if is_ruled_off[index] or _both_have_amounts(above, line) or (begins and not is_head):
+        is_above_rules = bool(levels) and rows[index][0].baseline > levels[-1]
+        is_apart = is_ruled_off[index] or (is_above_rules and distance > WRAPPED)
+        if is_apart or _both_have_amounts(above, line) or (begins and not is_head):
             is_joined = False
         elif is_head and _is_stacked(above, line, distance):
             is_joined = True
@@ -87,7 +91,10 @@ def _has_amounts(line: Cells) -> bool:
 def _both_have_amounts(above: Cells, line: Cells) -> bool:
     """Whether joining two lines would put two amounts into one cell."""
     shared = above.keys() & line.keys()
-    return any(is_amount(line[place][0].text) and is_number(above[place][-1].text) for place in shared)
+    pairs = [(above[place][-1].text, line[place][0].text) for place in shared]
+    if any(_WITH_UNIT.fullmatch(upper) and _WITH_UNIT.fullmatch(lower) for upper, lower in pairs):
+        return True
+    return any(is_amount(lower) and is_number(upper) for upper, lower in pairs)
 
 
 def _goes_on(above: Cells, line: Cells, distance: float) -> bool:
