@@ -5,8 +5,10 @@ Each workspace has a folder of its own, so that a purge finds all of its texts, 
 
 import hashlib
 import os
-from collections.abc import Collection
-from contextlib import suppress
+import secrets
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from carrel.settings import Settings
 
 _DIGEST_CHARS = 32  # history names content by so much of the hash that names a text
+_SCRATCH = "scratch-"
+_SCRATCH_SECONDS = 24 * 3600
 
 
 def folder_of(cache: str | Path, root: str) -> str:
@@ -41,6 +45,18 @@ def save(path: str, root: str, text_fd: int) -> None:
                 draft.write(chunk)
             draft.sync()
             draft.rename(name)
+
+
+@contextmanager
+def scratch_folder(settings: "Settings", root: str) -> Iterator[Path]:
+    """A folder for copies of a workspace's content. If a kill leaves it behind, a purge or a pruning finds it."""
+    folder = Path(folder_of(cache_folder(settings), root), _SCRATCH + secrets.token_hex(8))
+    os.makedirs(folder.parent, mode=0o700, exist_ok=True)
+    os.makedirs(folder, mode=0o700)
+    try:
+        yield folder
+    finally:
+        disk.remove_path(folder)
 
 
 def share_cache(settings: "Settings", source: str, root: str, digests: Collection[str | None]) -> None:
@@ -74,6 +90,7 @@ def erase_cache(settings: "Settings", root: str) -> None:
 def prune_cache(settings: "Settings") -> int:
     """Delete the least recently used texts until the rest fit `cache_bytes`. Returns the bytes freed."""
     for folder in _entries(cache_folder(settings)):
+        _remove_old_scratch(folder)
         with suppress(OSError):
             os.rmdir(folder)  # if it is empty
     texts = _cached_texts(cache_folder(settings))
@@ -87,6 +104,13 @@ def prune_cache(settings: "Settings") -> int:
     return freed
 
 
+def _remove_old_scratch(folder: os.PathLike[str]) -> None:
+    for scratch in Path(folder).glob(_SCRATCH + "*"):
+        with suppress(FileNotFoundError):
+            if scratch.stat().st_mtime < time.time() - _SCRATCH_SECONDS:
+                disk.remove_path(scratch)
+
+
 class _CachedText(NamedTuple):
     last_used: float
     size: int
@@ -97,6 +121,8 @@ def _cached_texts(cache: Path) -> list[_CachedText]:
     texts = []
     for top in _entries(cache):
         for entry in _entries(top) if top.is_dir() else [top]:
+            if entry.name.startswith(_SCRATCH):
+                continue
             with suppress(FileNotFoundError):
                 status = entry.stat()
                 texts.append(_CachedText(status.st_mtime, status.st_size, entry.path))

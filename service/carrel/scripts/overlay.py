@@ -5,13 +5,13 @@ files which the script has written or moved there. The two results are then join
 """
 
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any
 
+from carrel.documents.cache_folders import scratch_folder
 from carrel.jail import Jail, WithinFileError
 from carrel.jail.locations import LISTED_AS_FOLDERS
 from carrel.scripts.budget import ScriptEndedError
@@ -117,8 +117,8 @@ def _copy_of(draft: Draft, paths: set[str]) -> Iterator[Jail]:
     """A jail that holds what the plan has at these paths, and the folders above them."""
     plan = draft.plan
     with (
-        tempfile.TemporaryDirectory(prefix="carrel-script-") as folder,
-        Jail(folder, plan.jail.settings) as jail,
+        scratch_folder(plan.jail.settings, plan.jail.root) as folder,
+        Jail(str(folder), plan.jail.settings) as jail,
     ):
         jail.root = plan.jail.root  # so that a document's text is cached, and erased, with the workspace's
         room = int(plan.jail.settings.script_write_bytes)
