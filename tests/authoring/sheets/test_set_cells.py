@@ -224,3 +224,13 @@ def test_libreoffice_computes_the_same_values(change, jail):
     for name, data in save_as(sources).items():
         ours = read_table(files[name.partition(".")[0]], "a.xlsx", jail.settings, all_rows=True).rows
         assert read_table(data, name, jail.settings, all_rows=True).rows == ours, name
+
+
+def test_a_chart_of_a_newer_type_that_is_now_out_of_date_is_named(change):
+    chart = b"""<chartSpace xmlns="http://schemas.microsoft.com/office/drawing/2014/chartex"><chartData><data id="0">
+        <numDim type="val"><f>Total</f><lvl ptCount="1"><pt idx="0">60</pt></lvl></numDim>
+        </data></chartData></chartSpace>"""
+    book = with_part(BOOK, "charts/chartEx1.xml", chart, "chartEx", "xl/drawings/_rels/drawing1.xml.rels")
+    for cells, is_outdated in (({"B4": 100}, True), ({"A4": "Fence"}, False)):
+        _, remarks = change(cells, book)
+        assert any("chart of a newer type" in remark for remark in remarks) == is_outdated

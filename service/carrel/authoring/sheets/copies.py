@@ -26,6 +26,19 @@ def update_charts(book: Workbook, changed: set[Place]) -> None:
                         _update_series(book, sheet, source)
 
 
+def remarks_on_newer_charts(book: Workbook, changed: set[Place]) -> list[str]:
+    """Waterfalls, treemaps and their like have a format of their own, whose copies are left as they are."""
+    remarks = []
+    for sheet in book.sheets:
+        charts = [chart for drawing in sheet.part.related("drawing") for chart in drawing.related("chartEx")]
+        sources = [element.text or "" for chart in charts for element in parse(chart.data()).iter("{*}f")]
+        if any(_is_changed(book, sheet, source, changed) for source in sources):
+            remarks.append(
+                f"A chart of a newer type on {quoted(sheet.name)} keeps its old figures until Excel opens the file."
+            )
+    return remarks
+
+
 def mark_pivot_tables(book: Workbook, changed: set[Place]) -> list[str]:
     """Have the pivot tables over changed cells refreshed when the file is opened. Returns remarks on them."""
     remarks = []

@@ -55,6 +55,7 @@ def set_cells(book: Workbook, cells: dict[Place, Cell]) -> list[str]:
         book.drop_calculation_chain()
     remarks = calculation.finish()
     copies.update_charts(book, calculation.changed)
+    remarks += copies.remarks_on_newer_charts(book, calculation.changed)
     remarks += copies.mark_pivot_tables(book, calculation.changed)
     if lost := [name_of(place) for place in replaced if not isinstance(cells[place], Formula)]:
         remarks.append(f"A value has replaced the formula in {some(lost)}.")
