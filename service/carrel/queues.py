@@ -133,6 +133,8 @@ class Call:
         self.waited = 0.0
         self.owners: tuple[str, ...] = ()
         """Its workspace and its user, once they are known."""
+        self.abandoned: Future[CarrelError] | None = None
+        """For work that can be stopped: gets the error to end with, if the caller leaves or cancels."""
 
     @property
     def seconds_left(self) -> float:

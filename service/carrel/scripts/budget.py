@@ -37,6 +37,7 @@ class Budget:
         self._paid_up_to = time.thread_time() + _UNHURRIED_SECONDS
         self._files_read: set[str] = set()
         self._bytes_written = 0
+        self._is_over = threading.Event()
 
     @property
     def elapsed(self) -> float:
@@ -67,7 +68,11 @@ class Budget:
             raise self.out_of_time()
 
     def sleep(self, seconds: float) -> None:
-        time.sleep(max(min(seconds, self.seconds_left), 0))
+        self._is_over.wait(max(min(seconds, self.seconds_left), 0))
+
+    def wake(self) -> None:
+        """Cut its sleeps short, since the script is being ended."""
+        self._is_over.set()
 
     def out_of_time(self) -> ScriptEndedError:
         return ScriptEndedError(

@@ -13,8 +13,8 @@ from typing import Any, Literal
 import psutil
 import pydantic_monty as monty
 
+from carrel import queues
 from carrel.errors import CarrelError, from_os_error
-from carrel.queues import BusyError
 from carrel.scripts import guest
 from carrel.scripts.budget import MOST_VALUES, Budget, ScriptEndedError, is_larger
 from carrel.scripts.draft import WORKING_DIRECTORY, Draft
@@ -79,8 +79,10 @@ class Sandbox:
                 self._print_value(value)
         except monty.MontyError as error:
             self._raise_for(error)
+        except ScriptEndedError as error:
+            self._ending = error
         except TimeoutError:
-            raise BusyError("a script worker", _WAIT_FOR_WORKER_SECONDS) from None
+            raise queues.BusyError("a script worker", _WAIT_FOR_WORKER_SECONDS) from None
         self._raise_if_ended(None)
 
     def _feed(self, code: str) -> Any:
@@ -99,7 +101,9 @@ class Sandbox:
         with session, self._budget.running():
             self._worker_id = session.worker_pid
             _lower_priority(self._worker_id)
+            self._end_if_abandoned()
             try:
+                self._budget.pace()  # for the work of adapting it
                 return session.feed_run(
                     code,
                     external_lookup=self._host_functions(name for name in self._functions if name in code),
@@ -184,6 +188,12 @@ class Sandbox:
 
     # Ending it
 
+    def _end_if_abandoned(self) -> None:
+        """Have the script ended as soon as its caller leaves."""
+        call = queues.current.get()
+        if call and call.abandoned:
+            call.abandoned.add_done_callback(lambda abandoned: self._end(abandoned.result()))
+
     def _watch(self) -> None:
         """Monty's own clock stands still during calls. So once those have taken a while, a timer takes over."""
         if self._watchdog is None and self._budget.elapsed > _UNWATCHED_SECONDS:
@@ -199,6 +209,7 @@ class Sandbox:
     def _end(self, reason: Exception) -> None:
         self._ending = self._ending or reason
         self._kill_worker()
+        self._budget.wake()
 
     def _kill_worker(self) -> None:
         with self._worker_lock, suppress(ProcessLookupError):

@@ -32,6 +32,7 @@ T = TypeVar("T")
 A = TypeVar("A", bound=Admitted)
 
 _GRACE_SECONDS = 1  # for a call whose wait ended just in time to get its thread
+_UNWATCHED_SECONDS = 0.1
 
 
 class Shares(NamedTuple):
@@ -135,6 +136,23 @@ class DispatchedCall(Call):
         """Wait for a future, if there is one. `what` names it in the error when the call's time runs out."""
         if until is not None:
             await wait_on_loop(until, what, self, self._hang_up)
+
+    @contextmanager
+    def watching_caller(self) -> Iterator[None]:
+        """Complete `abandoned` if the caller goes during the block. Most calls are over before the watch starts."""
+        abandoned = self.abandoned = Future()
+
+        async def watch(hang_up: HangUp) -> None:
+            await asyncio.sleep(_UNWATCHED_SECONDS)
+            await hang_up()
+            abandoned.set_result(caller_left())
+
+        watching = self._loop.create_task(watch(self._hang_up)) if self._hang_up else None
+        try:
+            yield
+        finally:
+            if watching:
+                watching.cancel()
 
     async def _wait_for_shares(self) -> bool:
         has_waited = False
@@ -243,10 +261,10 @@ async def wait_on_loop(until: Future[Any], what: str, call: Call, hang_up: HangU
 
 
 def caller_left() -> CarrelError:
-    """The error that ends a waiting call whose caller has gone."""
+    """The error that ends a call whose caller has gone."""
     return CarrelError(
         "unavailable",
-        "The caller left or cancelled while it waited. Nothing was changed.",
+        "The caller left or cancelled the call. Nothing was changed.",
         "Send it again if it is still wanted.",
         unchanged=True,
     )

@@ -91,6 +91,9 @@ class Dispatcher(threading.local):
     ) -> T:
         """Run `work(reach())`, which does not queue for a workspace, within its caller's share of the threads."""
         with self.new_call(thread_pool, hang_up) as call:
+            if thread_pool == "script":
+                with call.watching_caller():
+                    return await call.within_shares(reach, work)
             return await call.within_shares(reach, work)
 
     async def change(
