@@ -9,8 +9,10 @@ import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
-from carrel.scripts import guest
+from carrel.scripts import guest, laziness
+from carrel.scripts.f_strings import MaskedCode, mask_fields, unmask_fields
 
 _FILE_NAME = "<script>"
 _HELPERS = "_carrel"
@@ -22,23 +24,31 @@ _FUNCTIONS_WITH_KEYWORD = {
     ("open", "encoding"): "open_",
     ("open", "errors"): "open_",
 }
-_METHODS = {"sort", "relative_to", "is_relative_to", "touch", "writelines", "isocalendar", "translate"}
-_METHODS_WITH_ENCODING = {"read_text", "write_text", "open"}
+_METHODS = {
+    "is_relative_to",
+    "isocalendar",
+    "read_text",
+    "relative_to",
+    "sort",
+    "strptime",
+    "touch",
+    "translate",
+    "writelines",
+}
+_METHODS_WITH_ENCODING = {"write_text", "open"}
+_TAKING_A_KEY = {"sorted", "sort", "min", "max", "nlargest", "nsmallest", "groupby"}
+_LAZY_FUNCTIONS = {"enumerate", "reversed", "zip"}
 _ATTRIBUTES = {
     "sys.exit": f"{_HELPERS}.exit_",
     "sys.stdout.write": f"{_HELPERS}.write_out",
     "sys.stderr.write": f"{_HELPERS}.write_out",
     "str.maketrans": f"{_HELPERS}.maketrans",
-    "re.sub": f"{_HELPERS}.re_sub",
-    "re.subn": f"{_HELPERS}.re_subn",
-    "re.U": "0",
-    "re.UNICODE": "0",
     "collections.OrderedDict": "dict",
     "datetime.UTC": "datetime.timezone.utc",
     "pathlib.PurePath": "pathlib.Path",
     "pathlib.PurePosixPath": "pathlib.Path",
 }
-_NAMES = {"IOError": "OSError", "UnicodeError": "ValueError"}
+_NAMES = {"IOError": "OSError", "UnicodeError": "UnicodeDecodeError"}
 _IMPORTED_NAMES = {
     "collections.OrderedDict": "dict",
     "pathlib.PurePath": f"{_HELPERS}.Path",
@@ -56,37 +66,53 @@ class AdaptedScript:
     original_lines: list[int] = field(default_factory=list)
     """For each of its statements, the line on which that began in the original. Empty if nothing was rewritten."""
 
+    masked_code: str = ""
+    """The same lines in a form that the server's Python can parse."""
+    is_understood: bool = True
+    """False if it could not be parsed, and so lacks the rewrites that it may need."""
+
     def original_line(self, line: int) -> int:
         if not self.original_lines:
             return line
-        starts = (statement.lineno for statement in _statements(_parse(self.code)))
+        starts = (statement.lineno for statement in _statements(_parse(self.masked_code)))
         pairs = zip(starts, self.original_lines, strict=False)
         return max((pair for pair in pairs if pair[0] <= line), default=(line, line))[1]
 
 
 def adapt(code: str) -> AdaptedScript:
     try:
-        tree = _parse(code)
-        adapter = _Adapter(tree)
-        adapter.visit(tree)
-        if not adapter.has_rewritten:
-            return AdaptedScript(code)
-        if adapter.needs_helpers:
-            tree.body.insert(0, ast.Import([ast.alias(guest.name_for("builtins_"), _HELPERS)]))
-        ast.fix_missing_locations(tree)
-        return AdaptedScript(ast.unparse(tree), [statement.lineno for statement in _statements(tree)])
+        try:
+            return _adapt(code, MaskedCode(code, []))
+        except (SyntaxError, ValueError):
+            return _adapt(code, mask_fields(code))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return AdaptedScript(code, is_understood=False)
+
+
+def _adapt(code: str, masked: MaskedCode) -> AdaptedScript:
+    tree = _parse(masked.code)
+    fields = [_parse(f"({source}\n)") for source in masked.fields]
+    adapter = _Adapter(tree, *fields)
+    for root in (tree, *fields):
+        adapter.visit(root)
+    if not adapter.has_rewritten:
         return AdaptedScript(code)
+    if adapter.needs_helpers:
+        tree.body.insert(0, ast.Import([ast.alias(guest.name_for("builtins_"), _HELPERS)]))
+    ast.fix_missing_locations(tree)
+    rewritten = ast.unparse(tree)
+    whole = unmask_fields(rewritten, list(map(ast.unparse, fields))) if fields else rewritten
+    return AdaptedScript(whole, [statement.lineno for statement in _statements(tree)], rewritten)
 
 
 class _Adapter(ast.NodeTransformer):
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, *trees: ast.Module) -> None:
         self.has_rewritten = False
         self.needs_helpers = False
         self._own_functions: set[str] = set()
         self._own_names: set[str] = set()
         """What the script defines itself, and so is not rewritten."""
-        for node in ast.walk(tree):
+        for node in chain.from_iterable(map(ast.walk, trees)):
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 self._own_functions.add(node.name)
                 self._own_names.add(node.name)
@@ -94,7 +120,8 @@ class _Adapter(ast.NodeTransformer):
                 self._own_names.add(node.id)
             elif isinstance(node, ast.arg):
                 self._own_names.add(node.arg)
-        self._lazy_functions = {"zip", "enumerate"} - self._own_names
+            elif isinstance(node, ast.ImportFrom) and node.module != "sys":
+                self._own_names.update(alias.asname or alias.name for alias in node.names)
 
     # Imports
 
@@ -123,15 +150,26 @@ class _Adapter(ast.NodeTransformer):
     def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
         self.generic_visit(node)
         self.has_rewritten = True
-        statements: list[ast.stmt] = []
-        for target in node.targets:
-            if not isinstance(target, ast.Subscript):
-                statements.append(ast.Assign([target], ast.Constant(None)))
-            elif isinstance(target.slice, ast.Slice):
-                statements.append(ast.Assign([target], ast.List([], ast.Load())))
-            else:
-                statements.append(ast.Expr(self._helper_call("delete", [target.value, target.slice], [])))
-        return [ast.copy_location(statement, node) for statement in statements]
+        return [ast.copy_location(statement, node) for statement in self._deletions(node.targets)]
+
+    def _deletions(self, targets: list[ast.expr]) -> Iterator[ast.stmt]:
+        for target in targets:
+            match target:
+                case ast.Tuple(inner) | ast.List(inner):
+                    yield from self._deletions(inner)
+                case ast.Name():
+                    yield ast.Assign([target], ast.Constant(None))
+                case ast.Subscript(_, ast.Slice()):
+                    yield ast.Assign([target], ast.List([], ast.Load()))
+                case ast.Subscript(container, key):
+                    yield ast.Expr(self._helper_call("delete", [container, key], []))
+                case _:  # nothing stands in for deleting an attribute, so Monty refuses it
+                    yield ast.Delete([target])
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = self._step_by_step(node.iter)
+        return node
 
     def visit_Raise(self, node: ast.Raise) -> ast.AST:
         self.generic_visit(node)
@@ -144,7 +182,7 @@ class _Adapter(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         self.generic_visit(node)
-        is_lazy = isinstance(node.value, ast.Call) and _dotted_name(node.value.func) in self._lazy_functions
+        is_lazy = isinstance(node.value, ast.Call) and self._builtin_name(node.value) in _LAZY_FUNCTIONS
         if is_lazy or isinstance(node.value, ast.GeneratorExp):
             node.value = self._as_iterator(node.value)
         return node
@@ -166,19 +204,31 @@ class _Adapter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
+        takes_a_key = _dotted_name(node.func).rpartition(".")[2] in _TAKING_A_KEY
         for keyword in node.keywords:
-            if keyword.arg == "key":
+            if takes_a_key and keyword.arg == "key":
                 keyword.value = self._as_function(keyword.value)
-        if isinstance(node.func, ast.Name) and node.func.id not in self._own_names:
-            return self._builtin_call(node, node.func.id)
+        if name := self._builtin_name(node):
+            return self._builtin_call(node, name)
         if isinstance(node.func, ast.Attribute) and node.func.attr not in self._own_functions:
             return self._method_call(node, node.func)
         return node
 
+    def _builtin_name(self, node: ast.Call) -> str | None:
+        if isinstance(node.func, ast.Name) and node.func.id not in self._own_names:
+            return node.func.id
+        return None
+
     def _builtin_call(self, node: ast.Call, name: str) -> ast.AST:
         if name in ("map", "filter") and node.args:
             node.args[0] = self._as_function(node.args[0])
-        if name == "next" and node.args and isinstance(node.args[0], ast.GeneratorExp | ast.Call):
+        if name in ("next", "any", "all") and node.args and isinstance(node.args[0], ast.GeneratorExp):
+            for loop in node.args[0].generators:
+                loop.iter = self._step_by_step(loop.iter)
+            node.args[0] = laziness.first_that_decides(
+                node.args[0], name, self._expression(f"{_HELPERS}.until")
+            )
+        if name == "next" and node.args and isinstance(node.args[0], ast.ListComp | ast.Call):
             node.args[0] = self._as_iterator(node.args[0])
         if name in _FUNCTIONS:
             return self._helper_call(_FUNCTIONS[name], node.args, node.keywords)
@@ -192,8 +242,7 @@ class _Adapter(ast.NodeTransformer):
         if method.attr == "utcnow":  # the sandbox's clock is in UTC
             self.has_rewritten = True
             method.attr = "now"
-        is_missing = method.attr in _METHODS or method.attr == "sub"
-        if is_missing or (method.attr in _METHODS_WITH_ENCODING and names_encoding):
+        if method.attr in _METHODS or (method.attr in _METHODS_WITH_ENCODING and names_encoding):
             return self._helper_call(f"method_{method.attr}", [method.value, *node.args], node.keywords)
         return node
 
@@ -210,7 +259,16 @@ class _Adapter(ast.NodeTransformer):
 
     def _as_iterator(self, node: ast.expr) -> ast.expr:
         """Monty makes a list of a generator expression, and of `zip` and its like."""
-        return ast.Call(self._expression("iter"), [node], [])
+        return self._helper_call("iter_", [node], [])
+
+    def _step_by_step(self, node: ast.expr) -> ast.expr:
+        """What a loop runs over. It may end early, or change a list, so `enumerate` and `zip` must not run ahead."""
+        if not isinstance(node, ast.Call):
+            return node
+        name = self._builtin_name(node)
+        if name == "enumerate" or (name == "zip" and not node.keywords):
+            return self._helper_call(f"{name}_", list(map(self._step_by_step, node.args)), node.keywords)
+        return node
 
     def _helper_call(self, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> ast.Call:
         return ast.Call(self._expression(f"{_HELPERS}.{name}"), arguments, keywords)

@@ -44,7 +44,7 @@ _FOR_MODULES = {
 }
 _FOR_MESSAGES = {
     r"yield": "Append to a list, and return that.",
-    r"'del'": "Use pop.",
+    r"'del'": "Set the attribute to None.",
     r"method decorators": "Use plain methods and functions.",
     r"subclassing": "Raise ValueError or RuntimeError, and wrap a dict or a list in place of inheriting from it.",
     r"name 'super'": "Call the base class by its name: Base.__init__(self).",
@@ -56,6 +56,7 @@ _FOR_MESSAGES = {
     r"update modes": "Read the file, and then write it anew.",
     r"unknown encoding": "read_text(path) detects the encoding, and open takes `encoding`.",
     r"attribute '(X|VERBOSE)'": "Write the pattern without spaces and comments.",
+    r"attribute '(A|ASCII)'": "Spell the set out, as in [0-9A-Za-z_].",
     r"'PosixPath' and 'PosixPath'": "Compare them as strings, with str(path).",
     r"'(dict|list|set)' object has no attribute '(get|append|add)'": "Methods are no values here. Use a lambda.",
     r"Sniffer": "read_table(path) detects the delimiter.",

@@ -36,6 +36,10 @@ _OUTPUT_CHARS_IN_DETAIL = 3000
 _MOST_MESSAGE_CHARS = 1000
 _MOST_AT_ONCE_FOR_A_USER = 4
 _BRIEF_SECONDS = 0.1
+_NOT_UNDERSTOOD = (
+    "Its syntax is too new or too deeply nested for Carrel to adapt, so re, strptime, enumerate and zip may have "
+    "differed from Python's. Write it more plainly if it uses them."
+)
 
 
 def run_script(
@@ -57,9 +61,8 @@ def _run(workspace: Workspace, tools_for: ToolsFor, code: str, dry_run: bool) ->
         except OSError as error:
             raise from_os_error(error) from error
         finally:
-            if (
-                draft.budget.elapsed > _BRIEF_SECONDS
-            ):  # what it has read is only for a caller who still has access
+            # What it has read is only for a caller who still has access.
+            if draft.budget.elapsed > _BRIEF_SECONDS:
                 workspace.require_access()
         result = ScriptResult(
             output=output, changes=changes[:_MOST_CHANGES_LISTED], total_changes=len(changes), change_id=None
@@ -88,6 +91,8 @@ def _run_on(draft: Draft, tools_for: ToolsFor, code: str, room: int) -> str:
     try:
         sandbox.run(adapted.code)
         _flush_at_end(open_files)
+        if not adapted.is_understood:
+            draft.remarks.add("run_script", _NOT_UNDERSTOOD)
     except ScriptError as error:
         line = error.line and adapted.original_line(error.line)
         hint = error.refusal.hint if error.refusal else hint_for(error.detail, functions)

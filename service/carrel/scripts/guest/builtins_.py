@@ -1,9 +1,9 @@
 """The functions and methods that `adapt.py` calls in place of Monty's own."""
 
-import re
 import sys
-from collections import namedtuple
+from collections import Counter, namedtuple
 from datetime import date
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -59,8 +59,48 @@ def map_(function: Any, *columns: Any) -> Any:
     return iter([function(*values) for values in zip(*columns)])  # noqa: B905
 
 
+# Iterating no further than CPython does.
+
+iter_ = iter
+
+
+def enumerate_(iterable: Any, start: int = 0) -> Any:
+    return map(lambda index, item: (index, item), count(start), iterable)
+
+
+def zip_(*columns: Any) -> Any:
+    return map(lambda *items: items, *columns) if columns else []
+
+
+class _Until:
+    def __init__(self, found: list[Any], items: Any) -> None:
+        self._found = found
+        self._items = iter(items)
+
+    def __iter__(self) -> Any:
+        return self
+
+    def __next__(self) -> Any:
+        if self._found:
+            raise StopIteration
+        return next(self._items)
+
+
+def until(found: list[Any], items: Any) -> Any:
+    """The items, of which no more are used up once something is found."""
+    if isinstance(items, (list, tuple, str, set, dict)):
+        return items
+    return _Until(found, items)
+
+
+# Statements
+
+
 def delete(container: Any, key: Any) -> None:
-    container.pop(key)
+    if isinstance(container, Counter):
+        container.pop(key, None)
+    else:
+        container.pop(key)
 
 
 def exit_(status: Any = 0) -> None:
@@ -89,8 +129,8 @@ def method_open(path: Any, *arguments: Any, **options: Any) -> Any:
     return open_(path, *arguments, **options)
 
 
-def method_read_text(path: Any, **options: Any) -> Any:
-    return open_(path, **options).read()
+def method_read_text(path: Any, encoding: Any = None, **options: Any) -> Any:
+    return open_(path, encoding=encoding, **options).read()
 
 
 def method_write_text(path: Any, text: str, **options: Any) -> Any:
@@ -105,8 +145,9 @@ def write_out(text: str) -> None:
     print(text, end="")
 
 
-def print_(*values: Any, sep: str = " ", end: str = "\n", file: Any = None, flush: bool = False) -> None:
-    text = sep.join([str(value) for value in values]) + end
+def print_(*values: Any, sep: Any = None, end: Any = None, file: Any = None, flush: bool = False) -> None:
+    text = (" " if sep is None else sep).join([str(value) for value in values])
+    text += "\n" if end is None else end
     if file is None or file is sys.stdout or file is sys.stderr:
         write_out(text)
     else:
@@ -145,33 +186,6 @@ def parents(path: Any) -> Any:
 # Text and dates
 
 
-def re_subn(pattern: Any, repl: Any, string: str, count: int = 0, flags: int = 0) -> tuple[str, int]:
-    compiled = re.compile(pattern, flags) if isinstance(pattern, str) else pattern
-    matches = list(compiled.finditer(string))[: count or None]
-    if isinstance(repl, str):
-        return compiled.sub(repl, string, count=count), len(matches)
-    pieces = []
-    position = 0
-    for match in matches:
-        pieces.append(string[position : match.start()])
-        pieces.append(repl(match))
-        position = match.end()
-    pieces.append(string[position:])
-    return "".join(pieces), len(matches)
-
-
-def re_sub(pattern: Any, repl: Any, string: str, count: int = 0, flags: int = 0) -> str:
-    if isinstance(repl, str) and isinstance(pattern, str):
-        return re.sub(pattern, repl, string, count=count, flags=flags)
-    return re_subn(pattern, repl, string, count, flags)[0]
-
-
-def method_sub(owner: Any, *arguments: Any, **options: Any) -> Any:
-    if isinstance(owner, re.Pattern):
-        return re_sub(owner, *arguments, **options)
-    return owner.sub(*arguments, **options)
-
-
 def maketrans(old: Any, new: str = "", dropped: str = "") -> dict[int, Any]:
     pairs = old.items() if isinstance(old, dict) else zip(old, new, strict=True)
     table = {ord(key) if isinstance(key, str) else key: value for key, value in pairs}
@@ -183,6 +197,14 @@ def maketrans(old: Any, new: str = "", dropped: str = "") -> dict[int, Any]:
 def method_translate(text: str, table: dict[int, Any]) -> str:
     pieces = [table.get(ord(letter), letter) for letter in text]
     return "".join([chr(piece) if isinstance(piece, int) else piece or "" for piece in pieces])
+
+
+def method_strptime(owner: Any, text: str, form: str) -> Any:
+    """Monty takes `24` for the year 24, so a script that tries `%Y` before `%y` would not notice."""
+    moment = owner.strptime(text, form)
+    if "%Y" in form and isinstance(moment, date) and f"{moment.year:04d}" not in text:
+        raise ValueError(f"time data {text!r} does not match format {form!r}")
+    return moment
 
 
 def method_isocalendar(day: date) -> IsoCalendarDate:

@@ -12,11 +12,15 @@ def glob(pathname: Any, recursive: bool = False, root_dir: Any = None) -> list[s
             start = lead
             pattern = pattern.removeprefix(lead)
     root = Path(root_dir or ".")
-    shows_hidden = pattern.startswith(".") or "/." in pattern
+    hidden_allowed = _count_hidden(pattern)
     found = ["/".join(path.parts[len(root.parts) :]) for path in root.glob(pattern)]
-    shown = [path for path in found if path and (shows_hidden or "/." not in "/" + path)]
+    shown = [path for path in found if path and _count_hidden(path) <= hidden_allowed]
     end = "/" if pattern.endswith("/") else ""
     return sorted([start + path + end for path in shown])
+
+
+def _count_hidden(path: str) -> int:
+    return ("/" + path).count("/.")
 
 
 def iglob(pathname: Any, recursive: bool = False, root_dir: Any = None) -> Any:

@@ -1,11 +1,14 @@
-"""`io.StringIO`, for reading a text or for collecting one."""
+"""`io.StringIO`."""
 
 from typing import Any
 
 
 class StringIO:
-    def __init__(self, text: str = "", newline: Any = None) -> None:
-        self._pieces = [text]
+    def __init__(self, initial_value: str = "", newline: Any = "\n") -> None:
+        if newline is None:
+            initial_value = initial_value.replace("\r\n", "\n").replace("\r", "\n")
+        self._pieces = [initial_value]
+        self._length = len(initial_value)
         self._position = 0
 
     def getvalue(self) -> str:
@@ -14,12 +17,19 @@ class StringIO:
         return self._pieces[0]
 
     def write(self, text: str) -> int:
-        self._pieces.append(text)
+        end = self._position + len(text)
+        if self._position == self._length:
+            self._pieces.append(text)
+        else:
+            old = self.getvalue()
+            self._pieces = [old[: self._position].ljust(self._position, "\0"), text, old[end:]]
+        self._position = end
+        self._length = max(self._length, end)
         return len(text)
 
     def read(self, size: int = -1) -> str:
-        rest = self.getvalue()[self._position :]
-        text = rest if size < 0 else rest[:size]
+        end = self._length if size < 0 else self._position + size
+        text = self.getvalue()[self._position : end]
         self._position += len(text)
         return text
 
@@ -39,7 +49,14 @@ class StringIO:
         pass
 
     def __iter__(self) -> Any:
-        return iter(self.readlines())
+        start = self._position
+        lines = self.readlines()
+        self._position = start
+        return map(self._pass_over, lines)
+
+    def _pass_over(self, line: str) -> str:
+        self._position += len(line)
+        return line
 
     def __next__(self) -> str:
         line = self.readline()

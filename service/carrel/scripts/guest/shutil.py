@@ -36,5 +36,7 @@ def move(src: Any, dst: Any) -> Any:
 
 
 def rmtree(path: Any, ignore_errors: bool = False) -> None:
-    if os.path.exists(path) or not ignore_errors:
+    if os.path.isfile(path) and not ignore_errors:
+        raise NotADirectoryError(f"Not a directory: '{path}'")
+    if os.path.isdir(path) or not ignore_errors:
         carrel_host.delete_file(os.path.abspath(path), recursive=True)

@@ -1,4 +1,4 @@
-"""The common functions of `textwrap`. Lines break only at spaces."""
+"""The common functions of `textwrap`. Lines break only at spaces, and runs of them become one."""
 
 
 def wrap(text: str, width: int = 70) -> list[str]:
@@ -25,7 +25,10 @@ def shorten(text: str, width: int, placeholder: str = " [...]") -> str:
 
 def dedent(text: str) -> str:
     lines = text.split("\n")
-    margin = min([len(line) - len(line.lstrip()) for line in lines if line.strip()], default=0)
+    indents = [line[: len(line) - len(line.lstrip())] for line in lines if line.strip()]
+    margin = min([len(indent) for indent in indents], default=0)
+    while len({indent[:margin] for indent in indents}) > 1:
+        margin -= 1
     return "\n".join([line[margin:] if line.strip() else "" for line in lines])
 
 
