@@ -12,7 +12,7 @@ from itertools import zip_longest
 from typing import Literal
 
 from carrel.text.comparing import pairing
-from carrel.text.comparing.paragraphs import Paragraph, Text, paragraphs_of
+from carrel.text.comparing.paragraphs import Paragraph, Text, paragraphs_of, without_typography
 from carrel.text.comparing.words import changed_words, unchanged
 from carrel.text.three_way_merge import Hunk, hunks
 
@@ -66,11 +66,15 @@ def differences(old_text: Text, new_text: Text) -> list[Difference]:
     changes = _with_reworded_moves(list(_changes(old, new, found)))
     changes = _in_blocks(changes, old, new)
     if as_sentences:  # where they end is no difference
-        changes = [
-            change for change in changes if change.kind != "changed" or change.old_text != change.new_text
-        ]
+        changes = [change for change in changes if not _prints_alike(change)]
     kept = [(old[old_index], new[new_index]) for old_index, new_index in unchanged(found, len(old))]
     return changes + _renumberings(kept)
+
+
+def _prints_alike(change: Difference) -> bool:
+    if change.kind != "changed":
+        return False
+    return without_typography(change.old_text) == without_typography(change.new_text)
 
 
 def _joined(paragraphs: list[Paragraph], without_breaks: bool) -> str:

@@ -15,6 +15,10 @@ from carrel.text.comparing.clause_numbers import ClauseCounter, ClauseNumber
 
 _COUNTED_MARK = re.compile(r"\[(Footnote|Endnote|Comment|Change) (?:\d+|[ivxlc]+)\]")
 _SENTENCE = re.compile(r"\S.*?(?:(?<=\w\w[.!?;])(?= )|[。！？]|$)")
+_NOTE = re.compile(r"^\[(?:Footnote|Endnote) (\w+)\] ")
+_NOTE_MARK = re.compile(r"\[(?:Footnote|Endnote) (\w+)\]")
+_BULLET = re.compile(r"(?<!\S)[•◦▪‣●○■–](?= )")
+_RAISING = re.compile(r"(?<!\d)\^(?=\d)")
 _LINES_AT_AN_EDGE = 2
 
 
@@ -60,6 +64,11 @@ def paragraphs_of(text: Text, *, as_sentences: bool, with_empty: bool) -> list[P
     ]
 
 
+def without_typography(words: str) -> str:
+    """Level what depends on who printed a text: the shape of a bullet, and whether a note's mark reads as raised."""
+    return _RAISING.sub("", _BULLET.sub("-", words))
+
+
 def _paragraph(text: Text, words: str, line: int, last_line: int, number: ClauseNumber | None) -> Paragraph:
     key = words[len(number.label) :] if number else words
     if text.is_document and "[" in key:
@@ -69,14 +78,17 @@ def _paragraph(text: Text, words: str, line: int, last_line: int, number: Clause
 
 def _sentences(text: Text) -> list[Paragraph]:
     running = _running_lines(text)
+    repeated = _repeated_table_headers(text, running)
     counter = ClauseCounter()
     sentences: list[Paragraph] = []
     block: list[tuple[int, str]] = []
     number = None
     for place, spaced in enumerate(text.lines, 1):
         line = " ".join(spaced.split())
-        if not line or place in running:
+        if not line or place in running or place in repeated:
             continue
+        if text.is_document and not text.is_printed:  # as its notes would be printed
+            line = _NOTE_MARK.sub(r"^\1", _NOTE.sub(r"\1 ", line))
         previous = block[-1][1] if block else ""
         next_number = counter.number_of(line, previous)
         if next_number or line.startswith("| ") or previous.startswith("| "):
@@ -87,7 +99,8 @@ def _sentences(text: Text) -> list[Paragraph]:
     sentences += _cut_block(text, block, number)
     first_places: dict[str, int] = {}
     for place, wording in running.items():
-        first_places.setdefault(wording, place)
+        if wording != "#":  # a page's number alone
+            first_places.setdefault(wording, place)
     return sentences + [Paragraph(wording, at, at, None, wording) for wording, at in first_places.items()]
 
 
@@ -105,6 +118,27 @@ def _cut_block(text: Text, block: list[tuple[int, str]], number: ClauseNumber | 
         number = None
     if number:  # no words came after it
         yield _paragraph(text, joined, block[0][0], block[0][0], number)
+
+
+def _repeated_table_headers(text: Text, running: Container[int]) -> set[int]:
+    """Find the rows with which a table that goes on over a page's end starts again."""
+    if not text.is_printed:
+        return set()
+    repeated = set()
+    header = None
+    previous_page = 0
+    for place, line in enumerate(text.lines, 1):
+        if not line.strip() or place in running:
+            continue
+        page = bisect_right(text.pages, place)
+        if not line.startswith("| "):
+            header = None
+        elif header is None:
+            header = line
+        elif line == header and page > previous_page:
+            repeated.add(place)
+        previous_page = page
+    return repeated
 
 
 def _running_lines(text: Text) -> dict[int, str]:
