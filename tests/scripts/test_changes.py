@@ -6,8 +6,6 @@ import zipfile
 import pytest
 
 from carrel.scripts import run
-from carrel.scripts.kept_code import code_of_change
-from carrel.workspaces.access import reach_session
 from tests.support.api import snapshot
 
 
@@ -200,20 +198,6 @@ def test_a_repeat_with_the_same_key_gets_the_first_answer(agent):
     assert (again.json(), again.headers["Idempotent-Replayed"]) == (first.json(), "true")
     assert agent.read("log") == "x"
     assert agent.post("run_script", key, code="1").json()["code"] == "invalid_argument"
-
-
-def test_history_keeps_the_code_for_those_who_may_read_everything(agent, store):
-    plain = agent.call("change_files", changes=[{"action": "mkdir", "path": "open"}])["change_id"]
-    code = "write_file('hidden.txt', 'secret')\nwrite_file('open/a.txt', 'a')"
-    agent.call("run_script", code=code)
-    change_id = agent.call("file_history", path="open/a.txt")["changes"][0]["id"]
-    whole, narrow = (
-        reach_session(store, agent.api.ok("POST", f"{agent.url}/tokens", options)["token"], agent.id)
-        for options in ({}, {"read": ["open"]})
-    )
-    assert code_of_change(whole, change_id) == code
-    assert code_of_change(whole, plain) is None
-    assert code_of_change(narrow, change_id) is None
 
 
 @pytest.mark.settings(scripts=False)

@@ -1,4 +1,4 @@
-"""The type of the answer of `run_script`."""
+"""The types of the answers about scripts."""
 
 from typing import NotRequired
 
@@ -19,3 +19,8 @@ class ScriptResult(TypedDict):
     remarks: NotRequired[list[str]]
     """What its calls did not read, guessed or left out."""
     dry_run: NotRequired[bool]
+
+
+class KeptScript(TypedDict):
+    code: str | None
+    """The code of the script that made the change. None if no script did."""

@@ -3,6 +3,7 @@
 from sqlalchemy import select
 
 from carrel.db.schema import changes
+from carrel.errors import CarrelError
 from carrel.history.log import change_row
 from carrel.workspaces.access import Workspace
 
@@ -10,11 +11,15 @@ from carrel.workspaces.access import Workspace
 def code_of_change(workspace: Workspace, change_id: int) -> str | None:
     """The script's code, or None if no script made the change.
 
-    Code may name any file and quote from it, so a caller from whom some files are hidden is given none.
+    Code may name any file and quote from it, so a caller from whom some files are hidden is refused.
     """
     row = change_row(workspace.log(), change_id)
     if workspace.caller.scope.hides:
-        return None
+        raise CarrelError(
+            "forbidden",
+            "A script's code may quote any file, and this token may read only some.",
+            "Use a token without `read`.",
+        )
     query = select(changes.c.script).where(changes.c.workspace_id == workspace.id, changes.c.id == row.batch)
     with workspace.store.db.read() as connection:
         code: str | None = connection.scalar(query)
