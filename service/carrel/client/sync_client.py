@@ -99,6 +99,7 @@ class Workspace:
     events = _sync_iterator(AsyncWorkspace.events)
     history = _sync_iterator(AsyncWorkspace.history)
     download_archive = _sync_method(AsyncWorkspace.download_archive)
+    get_script = _sync_method(AsyncWorkspace.get_script)
     undo = _sync_method(AsyncWorkspace.undo)
     create_checkpoint = _sync_method(AsyncWorkspace.create_checkpoint)
     list_checkpoints = _sync_iterator(AsyncWorkspace.list_checkpoints)
