@@ -26,6 +26,8 @@ from carrel.results.history import (
     Undone,
     WorkspaceUsage,
 )
+from carrel.results.scripts import KeptScript
+from carrel.scripts.kept_code import code_of_change
 from carrel.workspaces.access import Workspace, reach_workspace
 
 router = routing.router("History", "/workspaces/{workspace_id}")
@@ -76,6 +78,12 @@ def list_history(
     if since is not None:
         raise bad_argument("since", "cannot go with `after`.", "Give one of them. `after` is for polling.")
     return Json(log.changes_after(workspace, paging, after, path))
+
+
+@router.get("/history/{change_id}/script")
+def get_script(workspace: InWorkspace, change_id: int) -> KeptScript:
+    """The code of the script that made a change. 403 for a token that may read only some paths."""
+    return KeptScript(code=code_of_change(workspace, change_id))
 
 
 @router.post("/history/{change_id}/undo", response_model=Undone, openapi_extra=TAKES_KEY)

@@ -136,6 +136,12 @@ class AsyncWorkspace:
         """
         return self._requester.items(self._in_workspace("history"), path=path, since=since, after=after)
 
+    async def get_script(self, change_id: int) -> str | None:
+        """The code of the script that made a change, or None if no script did."""
+        url = self._in_workspace("history", str(change_id), "script")
+        kept = await self._requester.json(ApiRequest("GET", url))
+        return cast(str | None, kept["code"])
+
     async def undo(
         self, change_id: int, *, force: bool = False, skip_conflicts: bool = False, dry_run: bool = False
     ) -> Undone:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Integer, Table, delete, func, literal_column, select, update
+from sqlalchemy import ColumnElement, Integer, Table, delete, func, literal_column, select, update
 
 from carrel import disk
 from carrel.change.recovery import intent_path
@@ -62,7 +62,12 @@ def erase_files(store: Store, workspace_id: str, root: str, in_trash: Path) -> N
 def erase_rows(store: Store, workspace_id: str) -> None:
     """Delete the workspace's row, and all that belongs to it."""
     _thin_out(store, contents, contents.c.workspace_id == workspace_id, contents.c.data)
-    _thin_out(store, changes, changes.c.workspace_id == workspace_id, changes.c.path)
+    _thin_out(
+        store,
+        changes,
+        changes.c.workspace_id == workspace_id,
+        func.coalesce(changes.c.script, changes.c.path),
+    )
     thin_out_messages(store, sessions.c.workspace_id == workspace_id)
     with store.db.write() as connection:
         connection.execute(delete(workspaces).where(workspaces.c.id == workspace_id))
@@ -83,7 +88,7 @@ def thin_out_messages(store: Store, of_sessions: ColumnElement[bool]) -> None:
 
 
 def _thin_out(
-    store: Store, table: Table, condition: ColumnElement[bool], largest_column: Column[Any]
+    store: Store, table: Table, condition: ColumnElement[bool], largest_column: ColumnElement[Any]
 ) -> None:
     """Delete the matching rows a batch at a time, since SQLite's other writers wait for each transaction.
 
