@@ -25,6 +25,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     with carrel(bench.scratch / "data") as server:
         yield _fork(bench, server)
         yield _narrow_read(bench, server)
+        yield _lent_read(bench, server)
         yield oauth_read(bench, server)
         yield _write_with_webhook(bench, server)
 
@@ -82,6 +83,23 @@ def _write_with_webhook(bench: Bench, plain: Server) -> Row:
         wait_until(lambda: len(delivered()) >= made)
         agree("changes", made=made, delivered=len(delivered()))
     return within("Write 4 KB with the webhook on", ours, "with it off", theirs, 1.1)
+
+
+def _lent_read(bench: Bench, server: Server) -> Row:
+    session, firm = Session(server), Session(server)
+    path = "documents/contracts/lease.txt"
+    text = "The rent is due monthly.\n" * 160
+    for each in (session, firm):
+        each.call("write_file", path=path, content=text)
+    session.http.json(
+        "PUT", f"{session.workspace}/references/firm", {"workspace_id": firm.info["workspace_id"]}
+    )
+    reads = [session.prepare("read_file", path=each) for each in (f"firm:{path}", path)]
+    server.settle()
+    ours, theirs = interleave(bench.rounds, *reads, seconds=0.5)
+    lent, plain = (json.loads(read())["content"] for read in reads)
+    agree("read", written=text, lent=lent, plain=plain)
+    return within("Read 4 KB through a reference", ours, "in the workspace itself", theirs, 1.3)
 
 
 def _contents(root: Path) -> dict[Path, bytes]:

@@ -28,6 +28,16 @@ READ, WRITE = ["shared", "brief.txt", "deep/er/seen"], ["drafts", "deep/er/mine"
 MAY_BE_MADE = {"new", "deep", "deep/er"}
 FOLDERS = [*READ, *WRITE, "drafts", "drafts", "drafts/sub", "drafts/swap", "drafts/link", "shared/link"]
 ABOVE_AND_BESIDE = [".", "deep", "deep/er", "Notes", "new", "vault", "drafts2", "drafts/../vault", "/vault"]
+LENT = [
+    "firm:",
+    "firm:open",
+    "firm:open",
+    "firm:open/link",
+    "firm:vault",
+    "firm:..",
+    "firm:open/../..",
+    "all:",
+]
 NAMES = ["a.txt", "b.md", "sub", "link", "known.txt", "zq.txt", "it's.txt"]
 TARGETS = [
     f"../{SECRET}",
@@ -46,7 +56,8 @@ class Scene:
         self.random, self.store = random.Random(seed), store
         case = owner.case()
         self.colleague = owner.session(case_id=case["id"])
-        self.agent = owner.session(case_id=case["id"]).with_token(read=READ, write=WRITE)
+        self.lent_root = self.lend(owner)
+        self.agent = owner.session(case_id=case["id"]).with_token(read=[*READ, "firm:open"], write=WRITE)
         self.root, self.versions, self.checkpoints = self.agent.root, [], []
         for folder in ("shared", "drafts", "deep/er/seen", "deep/er/mine", "Notes/mine"):
             self.colleague.write(f"{folder}/a.txt", "The rent is due.\n")
@@ -59,15 +70,28 @@ class Scene:
         self.take_checkpoint()
         self.listener = Listener(None, reach_session(store, self.agent.api.token, self.agent.id), 0)
 
+    def lend(self, owner):
+        """One folder of another workspace as `firm:`, and all of it under two names that the token does not list."""
+        firm = owner.session(name=SECRET)
+        for folder in (".", SECRET, f"{SECRET}/vault", "open"):
+            firm.write(f"{folder}/{SECRET}.txt", f"The rent is {SECRET}.\n")
+            firm.write(f"{folder}/a.txt", f"The rent is {SECRET}.\n")
+        firm.write(f"{SECRET}/open/a.txt", f"The rent was {SECRET}.\n")
+        firm.write(f"{SECRET}/open/a.txt", "The rent is lent.\n")
+        for name, path in {"firm": SECRET, "all": ".", SECRET: "."}.items():
+            body = {"workspace_id": firm.session["workspace_id"], "path": path}
+            owner.ok("PUT", f"{self.colleague.workspace}/references/{name}", body)
+        return firm.root
+
     def pick(self, *choices):
         return self.random.choice(choices)
 
     def path(self):
-        folder = self.pick(*self.pick(FOLDERS, FOLDERS, FOLDERS, ABOVE_AND_BESIDE))
+        folder = self.pick(*self.pick(FOLDERS, FOLDERS, FOLDERS, ABOVE_AND_BESIDE, LENT))
         return self.pick(folder, *[f"{folder}/{self.pick(*NAMES)}"] * 2, f"{folder}/a.txt")
 
     def folder(self):
-        return self.pick(".", ".", *self.pick(FOLDERS, ABOVE_AND_BESIDE))
+        return self.pick(".", ".", *self.pick(FOLDERS, ABOVE_AND_BESIDE, LENT))
 
     def change_id(self):
         last = max(last_changes(self.store, [self.listener.workspace.id]).values())
@@ -145,6 +169,11 @@ class Scene:
             link.unlink(missing_ok=True)
             link.symlink_to(self.pick(*TARGETS, self.root / SECRET))
 
+    def plant_lent_link(self):
+        link = self.lent_root / SECRET / "open/link"
+        link.unlink(missing_ok=True)
+        link.symlink_to(self.pick(*TARGETS, "../..", "../../open", self.lent_root, self.lent_root / SECRET))
+
     def arguments(self, tool):
         pick, path = self.pick, self.path
         glob = pick(None, None, "*.txt", "*.zq", "zq", "**/zq?.*", "VAULT/*")
@@ -166,7 +195,9 @@ class Scene:
             "edit_file": lambda: {"path": path(), "old_text": pick("The", "The rant is"), "new_text": "A"},
             "delete_file": lambda: {"path": path(), "recursive": pick(True, False)},
             "move_file": lambda: ends,
-            "copy_file": lambda: ends | pick({}, {"source": pick("deep", "deep/er", "Notes", "shared")}),
+            "copy_file": lambda: (
+                ends | pick({}, {"source": pick("deep", "deep/er", "Notes", "shared", "firm:")})
+            ),
             "create_directory": lambda: {"path": path()},
             "change_files": lambda: {
                 "changes": [
@@ -227,6 +258,7 @@ class Scene:
             "path": quote(self.path(), safe=""),
             "checkpoint_id": checkpoint,
             "change_id": self.change_id(),
+            "name": pick("firm", "all"),
         }
         url = re.sub(r"\{(\w+)}", lambda name: str(ids.get(name[1], "x")), route)
         query = {"path": self.folder(), "recursive": True}
@@ -236,6 +268,7 @@ class Scene:
             "undo": undo,
             "restore": undo | pick({}, {"session_id": self.agent.id}, {"session_id": self.colleague.id}),
             "links": {"path": self.path(), "method": pick("GET", "PUT")},
+            "{name}": {"workspace_id": ids["workspace_id"]},
             "messages": {"role": "user", "content": "x"},
         }.get(route.rpartition("/")[2], {})
         operation = self.agent.api.http.app.openapi()["paths"][route][method.lower()]
@@ -331,14 +364,16 @@ def test_a_narrow_token_changes_and_learns_nothing_outside_its_scope(owner, http
             if number % 8 == 0:
                 scene.others_work()
                 scene.plant_link("shared/link")
-            before = scene.not_writable()
+                scene.plant_lent_link()
+            before = scene.not_writable(), snapshot(scene.lent_root)
             response = scene.call_tool(call) if call in TOOLS else scene.call_route(*call)
             context = response.request.url, response.request.content, response.content[:2000]
             assert response.status_code < 500, context
             assert SECRET.encode() not in all_that_it_says(response), context
-            assert scene.not_writable() == before, context
+            assert (scene.not_writable(), snapshot(scene.lent_root)) == before, context
             assert SECRET not in json.dumps(scene.events())
             worked[call] += response.is_success and b'"isError":true' not in response.content
+    assert scene.agent.read("firm:open/a.txt") == "The rent is lent.\n"
     assert sum(worked.values()) > len(calls) / 4
     for folder in WRITE:  # nor was a secret fetched into the scope, to be read later
         if not (scene.root / folder).is_symlink():

@@ -22,6 +22,7 @@ PATHS = [
         ".",
         "../out/a.txt",
     ),
+    *("firm:", "firm:a.txt", "firm:a.txt", "firm:link", "firm:link/a.txt", "firm:../a.txt", "all:a.txt"),
 ]
 STEPS = [
     "print(open({a}).read())",
@@ -67,13 +68,19 @@ def test_a_script_stays_within_its_scope_and_a_failed_one_leaves_no_trace(agent,
     chance = random.Random(seed)
     root = agent.root
     outside = tmp_path / "out"
-    for folder in (outside, root / "vault"):
-        folder.mkdir()
+    firm = agent.api.session()
+    for folder in (outside, root / "vault", firm.root):
+        folder.mkdir(exist_ok=True)
         (folder / "a.txt").write_text("plain zqword")
         (folder / "zqname.txt").write_text("zqword")
     agent.write("shown/a.txt", "plain")
     agent.write("drafts/a.txt", "plain")
-    narrow = agent.with_token(read=["shown"], write=["drafts"])
+    firm.write("zqname/a.txt", "plain")
+    (firm.root / "zqname/link").symlink_to("..")
+    for name, path in {"firm": "zqname", "all": "."}.items():
+        body = {"workspace_id": firm.session["workspace_id"], "path": path}
+        agent.api.ok("PUT", f"{agent.workspace}/references/{name}", body)
+    narrow = agent.with_token(read=["shown", "firm:"], write=["drafts"])
     targets = [
         outside,
         outside / "a.txt",
@@ -97,6 +104,7 @@ def test_a_script_stays_within_its_scope_and_a_failed_one_leaves_no_trace(agent,
 
     def files_except(*tops):
         found = snapshot(root) | {f"outside/{path}": data for path, data in snapshot(outside).items()}
+        found |= {f"lent/{path}": data for path, data in snapshot(firm.root).items()}
         return {
             path: data
             for path, data in found.items()

@@ -93,8 +93,14 @@ def test_every_way_to_a_files_content_is_logged(http, store, owner, agent, lines
     cookie = issue_token(store, get_user(store, "owner"), "browser")
     signed_in = {"Cookie": f"{SIGN_IN_COOKIE}={cookie['token']}"}
     page = http.get(f"/sessions/{agent.id}", params={"path": "in/a.txt"}, headers=signed_in)
+    borrower = owner.session()
+    reference = {"workspace_id": agent.session["workspace_id"], "path": "in"}
+    owner.ok("PUT", f"{borrower.workspace}/references/firm", reference)
     expected = [
         (page, a),
+        *((borrower.post("read_file", path="firm:a.txt"), ["firm:a.txt"]) for _ in range(3)),
+        (borrower.post("find_passages", query="rent", path="firm:"), ["firm:a.txt"]),
+        (borrower.post("copy_file", source="firm:", destination="all"), ["firm:a.txt", "firm:b.txt"]),
         (owner.request("POST", f"{agent.url}/fork", json={}), ["c.zip", *both]),
         *((agent.post("read_file", path="in/a.txt"), a) for _ in range(3)),
         (agent.post("read_file", path="in/a.txt", version=old), a),
@@ -121,8 +127,9 @@ def test_every_way_to_a_files_content_is_logged(http, store, owner, agent, lines
         assert response.is_success, response.text
         lines = lines_of(response, "read")
         assert sorted(path for line in lines for path in line["paths"]) == paths, response.url
+        reader = borrower if borrower.id in response.url.path else agent
         assert all(
-            (line["user"], line["workspace"]) == ("owner", agent.session["workspace_id"]) for line in lines
+            (line["user"], line["workspace"]) == ("owner", reader.session["workspace_id"]) for line in lines
         )
     assert lines_of(page, "request")[0]["token_id"] == cookie["id"]
 

@@ -7,6 +7,7 @@ The jail is what holds a caller to it (`jail/scope.py`).
 import json
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.jail import WHOLE, Jail, Scope
@@ -18,16 +19,24 @@ _MAX_PATHS = 100
 _MAX_CHARS = 16_000
 
 
+class _RealPath(NamedTuple):
+    path: str
+    is_in_reference: bool
+
+
 def rights_of(scope: Scope, messages: bool) -> Rights:
     """A token's rights, as callers are shown them."""
-    return Rights(read=scope.read, write=scope.write, messages=messages)
+    read = None if scope.read is None else [*scope.read, *scope.references]
+    return Rights(read=read, write=scope.write, messages=messages)
 
 
 def pack_rights(scope: Scope, messages: bool) -> str | None:
     """A token's rights as JSON, for the column `tokens.scope`. None for a token that has them all."""
     if scope is WHOLE and messages:
         return None
-    return json.dumps(rights_of(scope, messages))
+    # References are kept apart, since a file of the workspace may have a name like `firm:a`.
+    rights = {"read": scope.read, "write": scope.write, "messages": messages, "references": scope.references}
+    return json.dumps(rights)
 
 
 @lru_cache(maxsize=1024)
@@ -36,7 +45,7 @@ def unpack_rights(packed: str | None) -> tuple[Scope, bool]:
     if packed is None:
         return WHOLE, True
     rights = json.loads(packed)
-    return Scope(rights["read"], rights["write"]), rights["messages"]
+    return Scope(rights["read"], rights["write"], rights.get("references", ())), rights["messages"]
 
 
 def scope_in(
@@ -47,12 +56,16 @@ def scope_in(
         raise bad_argument(
             "write", "names paths, but the access is to be read-only.", "Leave one of them out."
         )
-    return Scope(_real_paths(jail, "read", read), _real_paths(jail, "write", write))
+    readable = _real_paths(jail, "read", read or ())
+    writable = _real_paths(jail, "write", write or ())
+    return Scope(
+        None if read is None else [real.path for real in readable if not real.is_in_reference],
+        None if write is None else [real.path for real in writable],
+        [real.path for real in readable if real.is_in_reference],
+    )
 
 
-def _real_paths(jail: Jail, argument: str, paths: Sequence[str] | None) -> list[str] | None:
-    if paths is None:
-        return None
+def _real_paths(jail: Jail, argument: str, paths: Sequence[str]) -> list[_RealPath]:
     size = sum(map(len, paths))
     if len(paths) > _MAX_PATHS or size > _MAX_CHARS:
         fault = f"has {len(paths)} paths of {size} characters in all. The limits are {_MAX_PATHS} and {_MAX_CHARS}."
@@ -61,13 +74,14 @@ def _real_paths(jail: Jail, argument: str, paths: Sequence[str] | None) -> list[
     return list(dict.fromkeys(real_paths))  # each once, in order
 
 
-def _real_path(jail: Jail, argument: str, path: str) -> str:
+def _real_path(jail: Jail, argument: str, path: str) -> _RealPath:
     if not path.strip():  # more likely a variable that was not set than a wish for everything
         raise bad_argument(argument, "holds an empty path.", 'Name a file or folder, or "." for everything.')
     if replace_surrogates(path) != path:
         raise bad_argument(argument, f"holds {quoted(path)}, which is not valid Unicode.", "Name its folder.")
     try:
-        with jail.locate(path) as location:
+        holder = jail.route(path) if argument == "read" else jail
+        with holder.locate(path) as location:
             if location.kind is None and "*" in location.path:
                 raise CarrelError(
                     "invalid_path", "It is a glob.", "Name a folder: it stands for all below it."
@@ -77,7 +91,7 @@ def _real_path(jail: Jail, argument: str, path: str) -> str:
                 # Whoever planted the link would otherwise choose what the next token reaches.
                 hint = f"Give the real path, {quoted(location.path)}, if that is what you mean."
                 raise CarrelError("invalid_path", "It is a link, or lies behind one.", hint)
-            return location.path
+            return _RealPath(location.path, is_in_reference=holder is not jail)
     except CarrelError as error:
         detail = f"`{argument}` cannot hold {quoted(path)}. {error.detail}"
         raise CarrelError(error.code, detail, error.hint, argument=argument) from None

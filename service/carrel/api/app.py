@@ -14,6 +14,7 @@ from carrel.api import (
     limits,
     links,
     migrations,
+    references,
     sessions,
     tokens,
     tools,
@@ -30,6 +31,7 @@ from carrel.tools.dispatcher import Dispatcher
 _ROUTE_MODULES = (
     files,
     links,
+    references,
     sessions,
     tokens,
     cases,

@@ -10,7 +10,7 @@ from carrel.db.paged_lists import Page
 from carrel.http import routing
 from carrel.http.idempotency_header import TAKES_KEY, idempotency_key_of
 from carrel.http.routing import AUser, Body, CaseQueue, InCase, Paged, TheStore
-from carrel.results.cases import Case, Member
+from carrel.results.cases import Case, CreatedCase, Member
 
 router = routing.router("Cases", "/cases")
 
@@ -20,6 +20,9 @@ class NewCase(Body):
     case_number: str | None = None
     external_id: str | None = Field(None, description="Your own id for the case, unique among yours.")
     extra: dict[str, Any] | None = None
+    copy_of: str | None = Field(
+        None, description="A case's id. Its files and references replace the template."
+    )
 
 
 class CaseChange(Body):
@@ -31,8 +34,10 @@ class CaseChange(Body):
 @router.post(
     "", status_code=201, responses={200: {"model": Case, "description": "It exists"}}, openapi_extra=TAKES_KEY
 )
-def create_case(request: Request, store: TheStore, user: AUser, response: Response, body: NewCase) -> Case:
-    """Create a case. Its workspace starts as a copy of the template. A known `external_id` gives that case."""
+def create_case(
+    request: Request, store: TheStore, user: AUser, response: Response, body: NewCase
+) -> CreatedCase:
+    """Create a case. It starts as a copy of the template, or of `copy_of`. A known `external_id` gives that case."""
     case, created = cases.ensure_case(
         store,
         user,
@@ -41,6 +46,7 @@ def create_case(request: Request, store: TheStore, user: AUser, response: Respon
         body.external_id or None,
         body.extra,
         idempotency_key_of(request),
+        body.copy_of,
     )
     response.status_code = 201 if created else 200
     return case

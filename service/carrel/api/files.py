@@ -102,7 +102,7 @@ def _download(
     with suppress(WithinFileError):
         if version:
             return version_response(request, workspace, path, version)
-        with workspace.open() as jail, jail.locate(path) as location:
+        with workspace.open() as jail, jail.route(path).locate(path) as location:
             if location.kind == "directory":
                 return _listing(workspace, path, limit, cursor)
             return file_response(request, workspace, location)

@@ -4,11 +4,13 @@ import json
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sqlalchemy import ColumnElement, Connection, and_, insert, select, update
 
+from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
+from carrel.cases.case_copy import copy_workspace
 from carrel.cases.create_once import Remember, create_once, find_or_create
 from carrel.change.idempotency import RequestKey
 from carrel.clock import now_ms, rfc3339
@@ -18,10 +20,11 @@ from carrel.db.rows import first_row, one_row
 from carrel.db.schema import cases, workspaces
 from carrel.db.stored_values import check_label, edited_fields, new_id, to_json
 from carrel.errors import CarrelError
-from carrel.results.cases import Case
+from carrel.results.cases import Case, CreatedCase
+from carrel.results.files import Skipped
 from carrel.store import Store
 from carrel.workspaces import new_workspace
-from carrel.workspaces.access import Workspace, no_such, open_to
+from carrel.workspaces.access import Workspace, no_such, open_to, reach_case
 from carrel.workspaces.case_folder import case_folders, folded, template_dir
 from carrel.workspaces.trash import move_to_trash
 
@@ -51,12 +54,13 @@ def create_case(
     external_id: str | None = None,
     extra: Mapping[str, Any] | None = None,
     remember: Remember | None = None,
+    copy_of: Workspace | None = None,
     case_id: str | None = None,
     created_at: int | None = None,
     updated_at: int | None = None,
     adopt: Path | None = None,
-) -> Case:
-    """Create a case, whose workspace starts as a copy of the template.
+) -> CreatedCase:
+    """Create a case, whose workspace starts as a copy of the template, or of `copy_of`.
 
     The arguments from `case_id` on are for migrations. `adopt` is an existing folder to take over as the workspace.
     """
@@ -71,21 +75,24 @@ def create_case(
         "extra": to_json("extra", extra or {}),
     }
 
-    def add_rows(connection: Connection, workspace_id: str) -> None:
+    def add_rows(connection: Connection, workspace_id: str, skipped: list[Skipped] | None = None) -> None:
         connection.execute(insert(cases), {**row, "workspace_id": workspace_id})
         connection.execute(
             update(workspaces).where(workspaces.c.id == workspace_id).values(external_id=external_id)
         )
         if remember:
             inserted = one_row(_CaseRow, connection.execute(_CASES.where(cases.c.id == case_id)))
-            execute_statements(connection, remember(_describe(store, inserted)))
+            execute_statements(connection, remember(_created(_describe(store, inserted), skipped)))
 
-    if adopt is None:
-        names = case_folders(title, created_at)
+    skipped = None
+    names = case_folders(title, created_at)
+    if copy_of:
+        skipped = copy_workspace(copy_of, names, add_rows)
+    elif adopt is None:
         new_workspace.create_workspace(store, owner, names, template_dir(store), add_rows)
     else:
         new_workspace.adopt_workspace(store, owner, adopt, add_rows)
-    return _require_case(store, cases.c.id == case_id)
+    return _created(_require_case(store, cases.c.id == case_id), skipped)
 
 
 def ensure_case(
@@ -96,17 +103,26 @@ def ensure_case(
     external_id: str | None,
     extra: Mapping[str, Any] | None,
     key: RequestKey | None = None,
-) -> tuple[Case, bool]:
+    copy_of: str | None = None,
+) -> tuple[CreatedCase, bool]:
     """Create a case, unless the owner has one with this `external_id` or has sent this request `key` before.
 
-    Returns the case, and whether it is new.
+    `copy_of` is the id of a case to start from. Returns the case, and whether it is new.
     """
     check_label("external_id", external_id, required=external_id is not None)
 
-    def create(remember: Remember | None) -> tuple[Case, bool]:
-        def create_new() -> Case:
+    def create(remember: Remember | None) -> tuple[CreatedCase, bool]:
+        def create_new() -> CreatedCase:
+            source = None if copy_of is None else reach_case(store, Caller(owner), copy_of)
             return create_case(
-                store, owner, title, case_number, external_id=external_id, extra=extra, remember=remember
+                store,
+                owner,
+                title,
+                case_number,
+                external_id=external_id,
+                extra=extra,
+                remember=remember,
+                copy_of=source,
             )
 
         return find_or_create(partial(_by_external_id, store, owner, external_id), create_new)
@@ -184,10 +200,15 @@ def _with_external_id(owner: User, external_id: str) -> ColumnElement[bool]:
     )
 
 
-def _by_external_id(store: Store, owner: User, external_id: str | None) -> Case | None:
+def _by_external_id(store: Store, owner: User, external_id: str | None) -> CreatedCase | None:
     if external_id is None:
         return None
-    return _find_case(store, _with_external_id(owner, external_id))
+    case = _find_case(store, _with_external_id(owner, external_id))
+    return None if case is None else _created(case, None)
+
+
+def _created(case: Case, skipped: list[Skipped] | None) -> CreatedCase:
+    return cast(CreatedCase, case) if skipped is None else CreatedCase(**case, skipped=skipped)
 
 
 def _require_case(store: Store, condition: ColumnElement[bool]) -> Case:

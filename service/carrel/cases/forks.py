@@ -25,10 +25,12 @@ from carrel.errors import CarrelError
 from carrel.files.manifests import Manifest
 from carrel.history.checkpoint_rows import find_checkpoint, read_manifest
 from carrel.results.cases import Fork
+from carrel.results.files import Skipped
 from carrel.workspaces import new_workspace
 from carrel.workspaces.access import Workspace, no_such, open_to
 from carrel.workspaces.fork_copy import ForkCopy
 from carrel.workspaces.limits import inherit_limits
+from carrel.workspaces.references import copy_references
 
 
 class _ForkPoint(NamedTuple):
@@ -128,6 +130,7 @@ def _fork(
     session_id = new_id("session", now)
     folder = new_workspace.lone_session_folder(session_id)
     root = store.root_of(folder)
+    skipped: list[Skipped] = []
 
     def add_rows(connection: Connection, workspace_id: str) -> None:
         inherit_limits(connection, source.id, workspace_id)
@@ -141,6 +144,7 @@ def _fork(
             "created_at": now,
             "updated_at": now,
         }
+        skipped.extend(copy.skipped + copy_references(connection, source, workspace_id))
         if source.session_id is None:  # a case's files, with no session
             connection.execute(insert(sessions), row)
             return
@@ -152,7 +156,7 @@ def _fork(
         target = replace(source, id=workspace_id, session_id=session_id)
         copy_messages(connection, original.id, point.last_message, target)
         if remember:
-            fork = Fork(**uncommitted_session(store, connection, session_id), skipped=copy.skipped)
+            fork = Fork(**uncommitted_session(store, connection, session_id), skipped=skipped)
             execute_statements(connection, remember(fork))
 
     with ExitStack() as stack:
@@ -171,7 +175,7 @@ def _fork(
     audit.note_reads(path for path, item in manifest.items() if item.state.kind == "file")
     digests = {item.state.digest for item in manifest.values()}
     documents.share_cache(store.settings, source.root, root, digests)
-    return Fork(**get_session(replace(source, session_id=session_id)), skipped=copy.skipped)
+    return Fork(**get_session(replace(source, session_id=session_id)), skipped=skipped)
 
 
 def _last_position(source: Workspace, *conditions: ColumnElement[bool]) -> int | None:

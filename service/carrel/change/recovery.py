@@ -8,11 +8,12 @@ workspace and finds one calls `recover`, which asks the database whether the cha
 """
 
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 
 from carrel.change.content_reader import ContentReader
 from carrel.change.totals import find_totals
 from carrel.change.transaction import Transaction
+from carrel.errors import CarrelError
 from carrel.jail import Jail
 from carrel.store import Store
 
@@ -49,3 +50,10 @@ def finish_or_reverse(reader: ContentReader, transaction: Transaction, *, may_ha
 def _last_change(reader: ContentReader) -> int:
     totals = find_totals(reader.store, reader.workspace_id)
     return totals.last_change if totals else 0
+
+
+def recover_without_waiting(store: Store, workspace_id: str, root: str) -> None:
+    """`recover`, for a reader. If the lock is taken, the change is under way, or whoever took it is seeing to it."""
+    if os.access(intent_path(store, workspace_id), os.F_OK):
+        with suppress(CarrelError, OSError), store.lock(workspace_id, 0):
+            recover(store, workspace_id, root)

@@ -110,11 +110,14 @@ class AsyncClient(AsyncAccounts):
         case_number: str | None = None,
         external_id: str | None = None,
         extra: dict[str, Any] | None = None,
-    ) -> types.Case:
-        """Create a case. A known `external_id` gives that case instead."""
+        copy_of: str | None = None,
+    ) -> types.CreatedCase:
+        """Create a case, from the template or as a copy of another case. A known `external_id` gives that case."""
         body = {"title": title, "case_number": case_number, "external_id": external_id, "extra": extra}
+        if copy_of is not None:
+            body["copy_of"] = copy_of
         request = ApiRequest("POST", route("cases"), body, takes_key=True)
-        return cast(types.Case, await self._requester.json(request))
+        return cast(types.CreatedCase, await self._requester.json(request))
 
     async def get_case(self, case_id: str) -> types.Case:
         return cast(types.Case, await self._requester.json(ApiRequest("GET", route("cases", case_id))))

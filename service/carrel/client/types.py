@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from carrel.results.accounts import Identity, NewToken, RemovedUser, RevokedUser, TokenInfo, UserToken
 from carrel.results.accounts import UserInfo as User
-from carrel.results.cases import Case, Member, Message, Session, TrashItem, Upload
+from carrel.results.cases import Case, CreatedCase, Member, Message, Session, TrashItem, Upload
 from carrel.results.changes import (
     BatchResult,
     DeleteResult,
@@ -33,6 +33,7 @@ from carrel.results.history import (
 )
 from carrel.results.history import WorkspaceUsage as Usage
 from carrel.results.limits import WorkspaceLimits
+from carrel.results.references import Reference
 from carrel.results.scripts import ScriptResult
 from carrel.results.search import FileCount, Match, Passage, PassagesResult, Place, SkipCount, SkippedFile
 
@@ -43,6 +44,7 @@ __all__ = [
     "Change",
     "Checkpoint",
     "CompareResult",
+    "CreatedCase",
     "DeleteResult",
     "Difference",
     "EditResult",
@@ -66,6 +68,7 @@ __all__ = [
     "PassagesResult",
     "Place",
     "ReadResult",
+    "Reference",
     "RemovedUser",
     "RestoreResult",
     "RestoredCheckpoint",

@@ -17,6 +17,7 @@ from carrel.client.types import (
     Entry,
     Event,
     Link,
+    Reference,
     RestoredCheckpoint,
     Undone,
     Usage,
@@ -115,6 +116,19 @@ class AsyncWorkspace:
         body = {"path": path, "method": method, "expires_in": expires_in}
         request = ApiRequest("POST", self._in_workspace("links"), body, idempotent=True)
         return cast(Link, await self._requester.json(request))
+
+    async def set_reference(self, name: str, workspace_id: str, *, path: str | None = None) -> Reference:
+        """Lend your read access to another workspace, or to its folder `path`, under paths that start with `name:`."""
+        body = {"workspace_id": workspace_id, "path": path}
+        request = ApiRequest("PUT", self._in_workspace("references", name), body, idempotent=True)
+        return cast(Reference, await self._requester.json(request))
+
+    def list_references(self) -> AsyncGenerator[Reference, None]:
+        """The workspace's references, by name."""
+        return self._requester.items(self._in_workspace("references"), key="name")
+
+    async def remove_reference(self, name: str) -> None:
+        await self._requester.send(ApiRequest("DELETE", self._in_workspace("references", name)))
 
     async def usage(self) -> Usage:
         """What the files and their history take up, and the limits."""

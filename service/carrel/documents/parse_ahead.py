@@ -26,7 +26,7 @@ recognising = Backlog("carrel-recognising", rest_seconds=0)
 
 def parse_in_background(jail: Jail, paths: Iterable[str]) -> None:
     """Queue these files for parsing, and return at once. Those that are no documents are passed over."""
-    for path in paths:
+    for path in map(jail.stored_path, paths):
         parsing.add(jail.root, path, partial(_parse, jail.root, jail.settings, path))
 
 

@@ -198,6 +198,7 @@ def open_outermost(jail: Jail, path: str) -> Iterator[tuple[str, OpenFile, Seque
 @contextmanager
 def open_file_or_part(jail: Jail, path: str) -> Iterator[tuple[str, OpenFile]]:
     """Open a file, or a part of one, for reading. Yields its real path, and the file."""
+    jail = jail.route(path)
     with open_outermost(jail, path) as (path, file, names):
         if not names:
             yield path, file

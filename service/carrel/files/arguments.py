@@ -16,9 +16,9 @@ def check_pattern_size(pattern: str, max_bytes: int) -> None:
         )
 
 
-def check_page_token_path(path: str, top: str) -> None:
-    """A page token's path lies in the folder, or is the file, that the call names."""
-    if not (top in (".", path) or path.startswith(top + "/")):
+def check_page_token_path(path: str, top: str, prefix: str) -> None:
+    """A page token's path lies in the folder, or is the file, that the call names. `prefix` is for below it."""
+    if path != top and not path.startswith(prefix):
         raise CarrelError(
             "invalid_argument",
             "The cursor belongs to a call with another `path`.",

@@ -21,9 +21,10 @@ def has_source(jail: Jail, file: OpenFile, path: str) -> bool:
 def source_of(jail: Jail, file: OpenFile, path: str) -> bytes:
     """The Markdown of a file that `has_source`. Its pictures are named as the file's parts."""
     picture_paths = {}
+    from_root = path if jail.scope.prefix else f"/{path}"  # a reference's name is its root
     with open_parts(file, path, documents.Limits.of(jail)) as parts:
         for part in parts.files.values():
             digest = hashlib.sha256(b"".join(parts.pieces(part))).hexdigest()
-            picture_paths[digest] = f"/{path}/{part.path}"
+            picture_paths[digest] = f"{from_root}/{part.path}"
     function = "markdown.docx.source:markdown_source"
     return authoring.run(jail.settings, function, file.read(), picture_paths=picture_paths).data

@@ -58,16 +58,15 @@ class ZipMember(NamedTuple):
     content: Iterable[bytes] = ()
 
 
-def zip_of(members: Iterable[ZipMember], top: str) -> Iterator[bytes]:
-    """The bytes of a zip of what lies in the folder `top`.
+def zip_of(members: Iterable[ZipMember], prefix: str) -> Iterator[bytes]:
+    """The bytes of a zip of what lies in the folder whose paths start with `prefix`.
 
     A link is stored as a link if it points inside the zip, and is left out otherwise.
     """
     spool = _Spool()
-    prefix_length = 0 if top == "." else len(top) + 1
     with zipfile.ZipFile(spool, "w") as archive:
         for member in members:
-            for _ in _add(archive, member, replace_surrogates(member.path[prefix_length:])):
+            for _ in _add(archive, member, replace_surrogates(member.path.removeprefix(prefix))):
                 if len(spool.buffer) >= disk.CHUNK:
                     yield spool.take()
     yield spool.take()

@@ -52,7 +52,7 @@ def explain_no_match(top: Entry, glob: str, *, recursive: bool = True) -> str:
     `top` is the folder or file that the call names. Turn `recursive` off if a glob without a `/` was
     not tried in subfolders. This costs at most the caller's own walk again, and a look at 10,000 names.
     """
-    given = compile_glob(glob, top.path)
+    given = compile_glob(glob, top.prefix)
     enter = given.reaches if given.on_paths else lambda _: recursive
     with closing(_walk_files(top, enter)) as folders:
         if any(given.select(prefix, names) for prefix, names in folders):
@@ -85,7 +85,7 @@ def _advice(top: Entry, repair: _Repair, sample: list[_FolderFiles], recursive: 
 
 def _walk_files(top: Entry, enter: Callable[[str], bool]) -> Generator[_FolderFiles, None, None]:
     def is_entered(folder: str) -> bool:
-        return folder.rpartition("/")[2] != ".git" and enter(folder)
+        return folder.removeprefix(top.scope.prefix).rpartition("/")[2] != ".git" and enter(folder)
 
     if top.kind != "directory":
         yield _FolderFiles(top.path.removesuffix(top.name), [top.name])
@@ -100,7 +100,7 @@ def _sample(top: Entry) -> tuple[list[_FolderFiles], bool]:
     sample = []
     names_in_all = 0
     names_by_subfolder = Counter[str]()
-    depth = 0 if top.path == "." else top.path.count("/") + 1
+    depth = top.prefix.count("/")
     is_complete = True
 
     def take_room(folder: str, names: int) -> bool:
@@ -128,7 +128,7 @@ def _chosen(
     top: Entry, glob: str, sample: list[_FolderFiles], recursive: bool, fold: Callable[[str], str] = str
 ) -> list[str]:
     """The paths in the sample that a glob chooses, when both are first put through `fold`."""
-    compiled = compile_glob(fold(glob), fold(top.path))
+    compiled = compile_glob(fold(glob), fold(top.prefix))
     paths: list[str] = []
     for prefix, names in sample:
         if recursive or compiled.on_paths or prefix == sample[0].prefix:

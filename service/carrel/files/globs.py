@@ -64,9 +64,12 @@ class Glob:
         return any(folder.startswith(start) or start.startswith(folder) for start in self._starts)
 
 
-def compile_glob(glob: str, base: str) -> Glob:
-    """A glob for use in the folder `base`. One with a `/` may start there or at the root, since people write both."""
-    return _compile(plain_text(glob), "" if base == "." else plain_text(base) + "/")
+def compile_glob(glob: str, prefix: str) -> Glob:
+    """A glob for use in the folder whose paths start with `prefix`.
+
+    One with a `/` may start there or at the root, since people write both.
+    """
+    return _compile(plain_text(glob), plain_text(prefix))
 
 
 def plain_text(text: str) -> str:

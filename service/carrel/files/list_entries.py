@@ -16,6 +16,7 @@ from carrel.files.globs import Glob, compile_glob
 from carrel.files.line_counts import LineCounter
 from carrel.files.list_parts import PartListing, is_listed_as_folder, list_parts
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
+from carrel.files.reference_hints import TO_READ, name_references
 from carrel.jail import NOTES, Entry, Jail, Kind, Location, OpenFile, WithinFileError, kind_of
 from carrel.jail.walk import walk_runs
 from carrel.results.files import ListEntry, ListResult
@@ -45,9 +46,10 @@ def list_files(
     check_pattern_size(pattern or "", jail.settings.max_pattern_bytes)
     (after,) = unpack_page_token("list", cursor, str) if cursor else ("",)
     room = jail.settings.max_result_chars
+    jail = jail.route(path)
     with suppress(WithinFileError), jail.locate(path) as top:
         if top.require() != "file" or not is_listed_as_folder(top.path, path):
-            result, glob = _start_page(top.path, pattern, after)
+            result, glob = _start_page(top.path, top.prefix, pattern, after)
             counter = LineCounter(jail.settings.encodings) if line_counts else None
             with closing(_entries(jail, top, glob, recursive, after, counter, result)) as found:
                 _fill_page(result, found, limit, room)
@@ -56,18 +58,20 @@ def list_files(
                 result["uncounted"] = len(uncounted)
             if pattern and not entries and (hint := explain_no_match(top, pattern, recursive=recursive)):
                 result["hint"] = hint
+            if top.path == "." and not cursor:
+                name_references(jail, result, TO_READ)
             return result
 
     listing = list_parts(jail, path)
-    result, glob = _start_page(listing.path, pattern, after)
+    result, glob = _start_page(listing.path, listing.path + "/", pattern, after)
     _fill_page(result, listing.select(glob, recursive, after), limit, room)
     return _with_remarks(result, listing, line_counts)
 
 
-def _start_page(path: str, pattern: str | None, after: str) -> tuple[ListResult, Glob | None]:
+def _start_page(path: str, prefix: str, pattern: str | None, after: str) -> tuple[ListResult, Glob | None]:
     if after:
-        check_page_token_path(after, path)
-    glob = compile_glob(pattern, path) if pattern else None
+        check_page_token_path(after, path, prefix)
+    glob = compile_glob(pattern, prefix) if pattern else None
     return ListResult(path=path, entries=[], truncated=False, next_cursor=None), glob
 
 
@@ -128,7 +132,7 @@ def _entries(
                 try:
                     yield from _describe_names(jail, fd, prefix, wanted, kinds, counter)
                 except PermissionError as error:  # a folder that may be read but not entered
-                    skip(prefix[:-1] or ".", error)
+                    skip(prefix.removesuffix("/") or ".", error)
 
 
 def _describe_names(
@@ -140,7 +144,7 @@ def _describe_names(
     counter: LineCounter | None,
 ) -> Generator[ListEntry, None, None]:
     """The entries for some names of one open folder."""
-    in_notes = prefix.startswith(NOTES + "/")
+    in_notes = jail.stored_path(prefix).startswith(NOTES + "/")
     for name in names:
         try:
             status = os.lstat(name, dir_fd=folder)
@@ -153,12 +157,12 @@ def _describe_names(
             "size": status.st_size if kind == "file" else 0,
             "modified_at": rfc3339(status.st_mtime_ns // 1_000_000),
         }
-        if in_notes and kind == "file" and notes.is_note(entry["path"]):
+        if in_notes and kind == "file" and notes.is_note(jail.stored_path(entry["path"])):
             # An empty description stands for the file's name, which a rename changes.
             description = _descriptions.get(status)
             if description is None:
                 description = _read_description(jail, Entry(folder, name, entry["path"], kind))
-            entry["description"] = description or notes.describe("", entry["path"])
+            entry["description"] = description or notes.describe("", name)
         if counter and kind == "file":
             lines = counter.count(Entry(folder, name, entry["path"], kind), status)
             if lines is not None:

@@ -43,6 +43,7 @@ def read_file(jail: Jail, path: str, **wanted: Any) -> ReadResult:
     A result ends with a whole line, unless one line alone is too long for it. `total_lines` comes
     with the last one; past the end, that is empty.
     """
+    jail = jail.route(path)
     with documents.open_file_or_part(jail, path) as (real_path, file):
         return read_open_file(
             jail,

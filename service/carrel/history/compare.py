@@ -90,7 +90,9 @@ def compare_files(
 
 
 def _read(workspace: Workspace, path: str, version: str | None) -> ComparedFile:
-    with workspace.open() as jail, earlier_versions.open_file(workspace, path, version) as (path, file):
+    asked = path
+    with workspace.open() as own, earlier_versions.open_file(workspace, asked, version) as (path, file):
+        jail = own.route(asked)
         try:
             with open_content(file, path, documents.Limits.of(jail)) as content:
                 if content is None:

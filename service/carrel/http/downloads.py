@@ -259,13 +259,14 @@ def _zip_chunks(workspace: Workspace, path: str, only: Collection[str]) -> Gener
     def is_chosen(member_path: str) -> bool:
         return not only or any(is_within(member_path, top) for top in only)
 
-    with workspace.open() as jail, jail.locate(path) as location:
+    with workspace.open() as jail, jail.route(path).locate(path) as location:
         folder = location.open_folder()
         try:
-            yield os.fsencode(location.path)
-            members = members_of(Entry(folder, ".", location.path, "directory", jail.scope))
+            reference = location.scope.prefix
+            yield os.fsencode(location.path.removeprefix(reference) or reference.removesuffix(":"))
+            members = members_of(Entry(folder, ".", location.path, "directory", location.scope))
             chosen = (member for member in members if is_chosen(member.path))
-            yield from zip_of(chosen, location.path)
+            yield from zip_of(chosen, location.prefix)
         finally:
             os.close(folder)
 
@@ -277,4 +278,4 @@ def _checkpoint_zip_chunks(
     at_checkpoint = PathAtCheckpoint(workspace, checkpoint_id, path)
     members = at_checkpoint.members()
     yield os.fsencode(at_checkpoint.path)
-    yield from zip_of(members, at_checkpoint.path)
+    yield from zip_of(members, workspace.caller.scope.prefix_of(at_checkpoint.path))

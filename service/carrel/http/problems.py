@@ -63,6 +63,8 @@ class Problem(TypedDict):
     """For `on_hold`: the workspaces whose hold is in the way."""
     last_change: NotRequired[int]
     """For `changes_missed`: the `after` to go on with, once the files have been listed again."""
+    reference: NotRequired[str]
+    """The name of the reference that is read-only, has ended, or has lost its folder."""
     retry_after: NotRequired[int]
     """For `rate_limited`: the seconds to wait."""
     unchanged: NotRequired[bool]

@@ -7,6 +7,7 @@ from carrel.datadir import NOTES
 from carrel.jail.entries import Entry, OpenFile, PartFile, kind_of
 from carrel.jail.locations import Location, WithinFileError
 from carrel.jail.names import check_new_name
+from carrel.jail.references import LentJail
 from carrel.jail.resolve import Jail
 from carrel.jail.scope import WHOLE, Scope
 from carrel.jail.walk import walk
@@ -18,6 +19,7 @@ __all__ = [
     "Entry",
     "Jail",
     "Kind",
+    "LentJail",
     "Location",
     "OpenFile",
     "PartFile",

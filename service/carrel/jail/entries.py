@@ -79,6 +79,11 @@ class Entry:
         self.scope = scope
         """What the caller may see. A walk from here keeps to it."""
 
+    @property
+    def prefix(self) -> str:
+        """What the paths below it start with."""
+        return self.scope.prefix_of(self.path)
+
     def lstat(self) -> os.stat_result:
         return os.lstat(self.name, dir_fd=self.folder)
 

@@ -24,7 +24,8 @@ class Location(Entry):
     def __init__(
         self, folder: int, names: list[str], kind: Kind | None, missing: list[str], scope: Scope
     ) -> None:
-        super().__init__(folder, names[-1] if names else ".", "/".join(names) or ".", kind, scope)
+        path = scope.prefix + "/".join(names) if names else scope.root
+        super().__init__(folder, names[-1] if names else ".", path, kind, scope)
         self.missing = missing
         """The folders that do not exist yet between `folder`, which does, and `name`."""
         self.linked = False
@@ -41,10 +42,10 @@ class Location(Entry):
         if self.kind is not None:
             return self.kind
         self._refuse_twins("not_found")
-        names = self.path.split("/")
+        names = self.path.removeprefix(self.scope.prefix).split("/")
         first_missing = len(names) - len(self.missing) - 1
-        folder = "/".join(names[:first_missing])
-        prefix = folder + "/" if folder else ""
+        folder = self.scope.prefix + "/".join(names[:first_missing])
+        prefix = folder + "/" if first_missing else folder
         if self.names_in:
             beside = self.names_in(folder)
         else:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("carrel.jail")
 
+REFERENCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 _FOREIGN_ROOT = re.compile(r"[A-Za-z]:(?:/|$)|~(?:/|$)|//(?=[^/])")  # a drive, a home, a UNC share
 
 
@@ -35,6 +36,12 @@ def check_depth(depth: int, settings: "Settings") -> None:
         raise _invalid(
             f"The path is {depth} names deep; the limit is {settings.max_path_depth}.", "Use fewer folders."
         )
+
+
+def reference_name(path: str) -> str | None:
+    """The `firm` of `firm:leases/a.docx`, if the path starts as one in a reference does."""
+    name, colon, _ = path.partition(":")
+    return name if colon and REFERENCE_NAME.fullmatch(name) else None
 
 
 def split(path: str, root: str, in_root: Callable[[str], bool]) -> list[str]:

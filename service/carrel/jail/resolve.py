@@ -6,6 +6,9 @@ Checking a whole path first and opening it afterwards would race.
 
 A jail has a scope. Each name is held against it as it is reached, so a hidden name is a missing one, also
 in the middle of a link's target.
+
+A path such as `firm:a.txt` belongs to another jail (`references.py`). Whoever only reads asks `route` for that one.
+`locate` refuses such a path, so nothing is ever written there.
 """
 
 import copy
@@ -28,6 +31,7 @@ from carrel.results.files import Kind
 from carrel.text.lookalikes import composed
 
 if TYPE_CHECKING:  # the parser and searcher processes start without pydantic
+    from carrel.jail.references import References
     from carrel.settings import Settings
 
 _MAX_LINKS = 40
@@ -38,10 +42,10 @@ _MAX_STEPS = 512
 class _HiddenTargetError(CarrelError):
     """A link leads to nothing that the scope shows. Its text is not told, since it may hold a hidden name."""
 
-    def __init__(self, asked: list[str]) -> None:
+    def __init__(self, asked: str) -> None:
         super().__init__(
             "not_found",
-            f"{quoted('/'.join(asked))} does not exist: a link on it leads to nothing.",
+            f"{quoted(asked)} does not exist: a link on it leads to nothing.",
             "list_files shows what its folder holds.",
             for_programs=True,
             similar_paths=[],
@@ -65,6 +69,22 @@ class Jail:
         self.scope = scope
         self.ignores_case = ignores_case(root, self.fd)
         self._verbatim: tuple[Callable[[str], bool], ...] = ()
+        self.references: References | None = None
+        """Those that its caller may read. A jail that is opened for upkeep has none."""
+
+    def route(self, path: str) -> "Jail":
+        """The jail in which a caller's path is read: this one, or that of the reference which it names."""
+        if self.references is None or ":" not in path:
+            return self
+        return self.references.jail_for(path, self) or self
+
+    def stored_path(self, path: str) -> str:
+        """A real path as the workspace that holds it spells it, for that workspace's caches."""
+        return path
+
+    def has_in_root(self, name: str) -> bool:
+        """Whether the root has this very name, for the caller."""
+        return self._find(self.fd, [], name) is not None
 
     def whole(self) -> "Jail":
         """This jail without its scope, for bookkeeping that no caller is shown. Do not close it."""
@@ -87,6 +107,8 @@ class Jail:
     def locate(self, path: str, *, follow: bool = True) -> Location:
         """Resolve a caller's path. With `follow` off, a link at its very end is itself the result."""
         path_syntax.check_text(path, self.settings)
+        if self.references and ":" in path:
+            self.references.refuse_if_named(path, self)
         if "\\" in path:
             if location := self._with_backslash_in_a_name(path, follow):
                 return location
@@ -172,7 +194,7 @@ class Jail:
                     # `..` would follow a folder that someone moved out in the meantime.
                     up = 1 + _pop_all(ahead, "..")
                     if up > len(behind):
-                        raise _leads_out(names)
+                        raise _leads_out(self._path_of(names))
                     ahead.extend(reversed(behind[:-up]))
                     behind.clear()
                     os.dup2(self.fd, folder, inheritable=False)
@@ -181,22 +203,22 @@ class Jail:
                 name, kind, twins = self._look_up(folder, behind, typed, exact=exact)
                 respelled += _respelling(typed, name)
                 if kind is None and is_from_link and self.scope.hides:
-                    raise _HiddenTargetError(names)
+                    raise _HiddenTargetError(self._path_of(names))
                 if kind == "symlink" and (ahead or follow) and not exact:
                     links += 1
                     target = self._link_target(folder, behind, name, names, links)
                     ahead.extend(reversed(_names_in_target(target, depth=len(behind))))
                 elif not ahead or kind is None:
                     if ".." in ahead:  # a link that goes through a folder which does not exist
-                        raise _leads_out(names)
+                        raise _leads_out(self._path_of(names))
                     rest = [name, *reversed(ahead)]
                     location = Location(folder, behind + rest, kind, rest[:-1], self.scope)
                     location.linked = links > 0
                     location.respelled = respelled
-                    location.twins = ["/".join([*behind, twin, *reversed(ahead)]) for twin in twins]
+                    location.twins = [self._path_of([*behind, twin, *reversed(ahead)]) for twin in twins]
                     return location
                 elif kind != "directory":
-                    raise WithinFileError("/".join([*behind, name]), ahead[::-1])
+                    raise WithinFileError(self._path_of([*behind, name]), ahead[::-1])
                 else:
                     parent = folder
                     folder = self._enter(parent, behind, name)
@@ -204,7 +226,7 @@ class Jail:
                     behind.append(name)
             raise CarrelError(
                 "invalid_path",
-                f"The links on {quoted('/'.join(names))} take more than {_MAX_STEPS} steps to follow.",
+                f"The links on {quoted(self._path_of(names))} take more than {_MAX_STEPS} steps to follow.",
                 "Use the real path.",
             )
         except BaseException:
@@ -216,7 +238,7 @@ class Jail:
         if links > _MAX_LINKS:
             raise CarrelError(
                 "invalid_path",
-                f"The links on {quoted('/'.join(names))} form a loop.",
+                f"The links on {quoted(self._path_of(names))} form a loop.",
                 "Delete one of them, or use the real path.",
             )
         try:
@@ -227,12 +249,20 @@ class Jail:
             return name  # no longer a link: look again
         if not target.startswith("/"):
             return target
+        inside = self._from_root(target)
+        if inside is None:
+            raise _leads_out(self._path_of(names))
+        return inside or "/"
+
+    def _from_root(self, target: str) -> str | None:
+        """What follows the root in a link's absolute target. None if it lies outside."""
         inside = path_syntax.below(self.root, target)
         if inside is None:
-            inside = path_syntax.below(os.path.realpath(self.root), target)
-        if inside is None:
-            raise _leads_out(names)
-        return inside or "/"
+            return path_syntax.below(os.path.realpath(self.root), target)
+        return inside
+
+    def _path_of(self, names: list[str]) -> str:
+        return self.scope.prefix + "/".join(names)
 
     def _in_root(self, name: str) -> bool:
         _, kind, _ = self._look_up(self.fd, [], name, exact=False)
@@ -279,7 +309,7 @@ class Jail:
         stored = stored_name(folder, name) if self.ignores_case else name
         if stored is None or stored.startswith(disk.TEMPORARY_PREFIX):
             return None
-        if self.scope.hides and not self.scope.shows("/".join([*behind, stored]), kind):
+        if self.scope.hides and not self.scope.shows(self._path_of([*behind, stored]), kind):
             return None
         return stored, kind
 
@@ -335,5 +365,5 @@ def _pop_all(stack: list[str], name: str) -> int:
     return count
 
 
-def _leads_out(names: list[str]) -> CarrelError:
-    return path_syntax.outside(f"A link on {quoted('/'.join(names))} leads out of the workspace.", ".")
+def _leads_out(path: str) -> CarrelError:
+    return path_syntax.outside(f"A link on {quoted(path)} leads out of the workspace.", ".")

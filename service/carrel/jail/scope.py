@@ -1,6 +1,7 @@
 """The part of a workspace that one caller may read, and the part that it may write. No file is opened.
 
-Every path here is real: relative to the root, free of links, and spelled as it is stored.
+Every path here is real: relative to the root, free of links, and spelled as it is stored. In a reference, each
+starts with the scope's `prefix`, as `firm:leases` does.
 """
 
 from collections.abc import Sequence
@@ -38,12 +39,35 @@ class Scope:
     Left out, `read` is everything, and `write` is what may be read.
     """
 
-    def __init__(self, read: Sequence[str] | None = None, write: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        read: Sequence[str] | None = None,
+        write: Sequence[str] | None = None,
+        references: Sequence[str] = (),
+        prefix: str = "",
+    ) -> None:
+        self.references = list(references)
+        """Where `read` is given: what may also be read in references, such as `firm:` or `firm:leases`."""
+        self.prefix = prefix
+        """What every path starts with: nothing in the caller's own workspace, and `firm:` in a reference."""
+        self.root = prefix or "."
         self.read = None if read is None else list(read)
         self.write = None if write is None else list(write)
         self.readable = Area(["."] if read is None else [*read, *(write or ())])
         self.writable = self.readable if write is None else Area(write)
         self.hides = not self.readable.is_everything
+
+    def prefix_of(self, folder: str) -> str:
+        """What stands before each name in a folder's paths: `a/` for `a`, and no slash for the root."""
+        return self.prefix if folder == self.root else folder + "/"
+
+    def in_reference(self, name: str) -> "Scope | None":
+        """This caller's scope in the reference of that name. None if it does not exist for them."""
+        prefix = name + ":"
+        if self.read is None or prefix in self.references:
+            return Scope(prefix=prefix)
+        paths = [path for path in self.references if path.startswith(prefix)]
+        return Scope(paths, prefix=prefix) if paths else None
 
     def shows(self, path: str, kind: str | None = "directory") -> bool:
         """Whether it exists for this caller. Of what lies on the way to a readable path, only folders do."""

@@ -61,7 +61,7 @@ def read_folder(fd: int) -> Folder:
 
 def visible_part(folder: Folder, prefix: str, scope: Scope) -> Folder:
     """As much of a folder as exists for a caller. `prefix` is its path and a `/`, or empty for the root."""
-    if not scope.hides or prefix[:-1] in scope.readable:
+    if not scope.hides or prefix.removesuffix("/") in scope.readable:
         return folder
     names = [name for name in folder.names if scope.shows(prefix + name, folder.kinds.get(name))]
     kinds = {name: folder.kinds[name] for name in names if name in folder.kinds}
@@ -113,8 +113,7 @@ def walk_runs(
     read: Callable[[int], Folder] = read_folder,
 ) -> Generator[Run, None, None]:
     """`walk`, many names at a time, for callers that drop most of them. `read` may answer from a cache."""
-    top_prefix = "" if top.path == "." else top.path + "/"
-    stack = [_open_level(top.open_folder(), top_prefix, after, read, top.scope)]
+    stack = [_open_level(top.open_folder(), top.prefix, after, read, top.scope)]
     try:
         while stack:
             fd, prefix, kinds, steps = stack[-1]

@@ -23,7 +23,7 @@ from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from carrel.mcp.jsonrpc import RejectedError, Reply, RpcBatch, error_reply, invalid_request
-from carrel.mcp.server import WorkspaceAccess, server_for
+from carrel.mcp.server import WorkspaceAccess, about_references, server_for
 from carrel.tools.tool import describe_faults
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,8 @@ async def answer(
     runner = ServerRunner(server, _connection(request, version, headers), access)
     try:
         result = await runner.on_request(_AnswerOnlyContext(request.id), request.method, request.params)
+        if "instructions" in result:
+            result["instructions"] += await about_references(access)
     except MCPError as error:
         return error_reply(request.id, error)
     except ValidationError as error:

@@ -16,6 +16,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from carrel import __version__
 from carrel.change.idempotency import RequestKey
 from carrel.errors import CarrelError
+from carrel.files.reference_hints import TO_READ, describe_references
 from carrel.jail import NOTES, Scope
 from carrel.mcp import notes, tools
 from carrel.mcp.cancellation import Cancellations
@@ -136,6 +137,20 @@ def _instructions(read_only: bool, scope: Scope) -> str:
     if not scope.writable.is_everything:
         text += f"\nYou may write only at or below {scope.writable}."
     return text
+
+
+async def about_references(access: WorkspaceAccess) -> str:
+    """The end of the instructions, which names the workspace's references as they are now."""
+
+    def describe(workspace: Workspace) -> str:
+        with workspace.open() as jail:
+            return describe_references(jail, TO_READ)
+
+    try:
+        text = await access.dispatcher.call("read", access.reach, describe, access.hang_up)
+    except CarrelError:  # the client may still connect, and its first call says what is wrong
+        return ""
+    return f"\n{text}" if text else ""
 
 
 async def _list_tools(context: HandlerContext, params: object) -> types.Result:

@@ -32,19 +32,24 @@ def changes_format(source: str, destination: str) -> bool:
     return needs_a_format(destination) and suffix_of(source) != suffix_of(destination)
 
 
-def converted(jail: Jail, plan: Plan, file: ExaminedEntry, destination: str) -> MadeDocument | None:
-    """The document that a copy is to hold, or None if the file's own bytes suit the name. Refuses otherwise."""
+def converted(
+    jail: Jail, plan: Plan, file: ExaminedEntry, destination: str, *, root: str = ""
+) -> MadeDocument | None:
+    """The document that a copy is to hold, or None if the file's own bytes suit the name. Refuses otherwise.
+
+    `root` is the reference that the file lies in, such as `firm:`.
+    """
     source = file.entry.path
     if not _can_convert(jail, file, destination):
         check_name_fits(jail, file, destination)
         return None
     text, _ = read_text(jail, file)
     text = replace_surrogates(text)
-    if notes.is_note(source):
+    if notes.is_note(source.removeprefix(root)):
         _, text = notes.split_header(text)
     is_markdown = suffix_of(source) in _MARKDOWN
     made = make_document(
-        jail, plan, destination, text, folder=posixpath.dirname(source), is_markdown=is_markdown
+        jail, plan, destination, text, folder=posixpath.dirname(source) or root, is_markdown=is_markdown
     )
     return made._replace(data=made_mark.marked(made.data))
 

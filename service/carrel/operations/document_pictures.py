@@ -9,7 +9,7 @@ from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import ExaminedEntry
 from carrel.jail import Jail
-from carrel.operations.unpack import parts_to_copy
+from carrel.operations.unpack import copy_source
 
 _MOST_PICTURES = 500
 
@@ -36,12 +36,17 @@ def _read_nearest(jail: Jail, plan: Plan, source: str, folder: str, room: int) -
         raise CarrelError(
             "invalid_argument", detail, "Upload the picture or write it as SVG, and give its path."
         )
+    if jail.route(source) is not jail:
+        return _read(jail, plan, source, room)
+    root = jail.route(folder).scope.prefix  # Markdown that lies in a reference means the pictures there
+    if source.startswith("/"):
+        return _read(jail, plan, root + source, room)
     try:
         return _read(jail, plan, posixpath.join(folder, source), room)
     except CarrelError as error:
         climbs = source.startswith("..")
         if folder and not climbs and error.code in ("not_found", "not_a_directory"):
-            return _read(jail, plan, source, room)
+            return _read(jail, plan, root + source, room)
         raise
 
 
@@ -54,13 +59,13 @@ def _read(jail: Jail, plan: Plan, path: str, room: int) -> bytes:
 
 @contextmanager
 def _examine(jail: Jail, plan: Plan, path: str) -> Iterator[ExaminedEntry]:
-    """Open a file, or a part such as `report.docx/picture-1.png`."""
-    parts = parts_to_copy(jail, plan, path)
+    """Open a file, here or in a reference, or a part such as `report.docx/picture-1.png`."""
+    parts = copy_source(jail, plan, path)
     if parts and parts.origin.kind == "file":
         with plan.examine_node(parts.nodes[parts.origin.path], parts.origin.path) as part:
             yield part
         return
-    with jail.locate(path) as location:
+    with jail.route(path).locate(path) as location:
         if location.require() != "file":
             raise location.not_a_file(location.kind)
         audit.note_read(location.path)

@@ -20,9 +20,10 @@ from carrel.jail import NOTES, Entry, Jail, Location
 from carrel.jail.letter_case import caseless
 from carrel.jail.path_syntax import check_depth, check_text
 from carrel.operations.convert import changes_format, check_name_fits, converted
+from carrel.operations.copy_source import CopySource
 from carrel.operations.delete import keep_notes_folder, refuse_root
 from carrel.operations.save import allow_replacing, give_header, put_bytes
-from carrel.operations.unpack import PartsToCopy, parts_to_copy
+from carrel.operations.unpack import copy_source
 from carrel.operations.write_document import MadeDocument
 from carrel.operations.write_target import already_exists
 from carrel.results.changes import MoveResult
@@ -58,7 +59,7 @@ def copy_file(
     jail: Jail, plan: Plan, source: str, destination: str, *, overwrite: bool = False
 ) -> MoveResult:
     """Plan a copy. With `overwrite`, it may replace a file or an empty folder. Pipes and devices are left out."""
-    if parts := parts_to_copy(jail, plan, source):
+    if parts := copy_source(jail, plan, source):
         return _copy_parts(jail, plan, parts, destination, overwrite)
     with _locate_both_ends(jail, plan, source, destination, overwrite, "copied") as (origin, target):
         if origin.kind == "other":
@@ -79,14 +80,14 @@ def copy_file(
         return _attach_copies(jail, plan, copies, origin, target, overwrite)
 
 
-def _copy_parts(jail: Jail, plan: Plan, parts: PartsToCopy, destination: str, overwrite: bool) -> MoveResult:
-    """Plan a copy of what lies within a mail or a ZIP. `skipped` names what could not be unpacked."""
+def _copy_parts(jail: Jail, plan: Plan, parts: CopySource, destination: str, overwrite: bool) -> MoveResult:
+    """Plan a copy of what lies within a mail, a ZIP or a reference. `skipped` names what was left out."""
     origin = parts.origin
     with _locate_destination(jail, destination, origin) as target:
         _check_target(plan, origin, target, overwrite, "copied")
         if origin.kind == "file" and changes_format(origin.path, target.path):
             with plan.examine_node(parts.nodes[origin.path], origin.path) as file:
-                document = converted(jail, plan, file, target.path)
+                document = converted(jail, plan, file, target.path, root=origin.scope.prefix)
             if document:
                 return _put_converted(plan, document, origin, target, overwrite)
         copies = {renamed(path, origin.path, target.path): node for path, node in parts.nodes.items()}

@@ -1,12 +1,11 @@
 """The source of a `copy_file` that lies within a document: one part, a folder of parts, or with `a.zip/` all of them.
 
-`parts_to_copy` makes the new nodes, and `move.py` puts them at the destination like those of any other copy.
+`copy_source` makes the new nodes, and `move.py` puts them at the destination like those of any other copy.
 """
 
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 from carrel import audit, documents
 from carrel.change.plan import Plan
@@ -16,26 +15,19 @@ from carrel.documents.cache import unnamed_file
 from carrel.errors import CarrelError, quoted
 from carrel.files.list_parts import asks_for_parts
 from carrel.files.states import FOLDER, State
-from carrel.jail import Entry, Jail, OpenFile, WithinFileError
+from carrel.jail import Entry, Jail, LentJail, OpenFile, WithinFileError
+from carrel.operations.borrow import lent_to_copy
+from carrel.operations.copy_source import NO_FOLDER, CopySource
 from carrel.results.files import Skipped
 
-_NO_FOLDER = -1
 
-
-class PartsToCopy(NamedTuple):
-    origin: Entry
-    """The source's name, path and kind. It cannot be opened."""
-    nodes: dict[str, Node]
-    """The copies, by the paths of their sources. A folder comes before what it holds."""
-    skipped: list[Skipped]
-
-
-def parts_to_copy(jail: Jail, plan: Plan, source: str) -> PartsToCopy | None:
-    """Unpack what `source` names. None if it does not lead into a document."""
+def copy_source(jail: Jail, plan: Plan, source: str) -> CopySource | None:
+    """Unpack or borrow what `source` names. None if it leads neither into a document nor into a reference."""
+    jail = jail.route(source)
     try:
         with jail.locate(source, follow=source.endswith("/")) as location:
             if location.kind != "file" or not asks_for_parts(location.path, source):
-                return None
+                return lent_to_copy(jail, source) if isinstance(jail, LentJail) else None
             path = location.path
             names: Sequence[str] = ()
     except WithinFileError as within:
@@ -57,6 +49,10 @@ def parts_to_copy(jail: Jail, plan: Plan, source: str) -> PartsToCopy | None:
 
 def _copy_of_document(jail: Jail, plan: Plan, path: str, limits: documents.Limits) -> OpenFile:
     """Open a document as it is planned, since an earlier change of this call may have made it."""
+    if isinstance(jail, LentJail):
+        with jail.locate_exactly(path) as location:
+            audit.note_read(path)
+            return plan.resources.enter_context(location.open_file())
     with jail.locate_exactly(path) as location, plan.examine(location) as found:
         if location.kind != "file":
             raise location.not_a_file(location.kind)
@@ -70,16 +66,16 @@ def _copy_of_document(jail: Jail, plan: Plan, path: str, limits: documents.Limit
     return OpenFile(copy.fileno())
 
 
-def _file_to_copy(inner: parts.Parts, found: str) -> PartsToCopy:
+def _file_to_copy(inner: parts.Parts, found: str) -> CopySource:
     path = f"{inner.path}/{found}"
     inner.require_readable(inner.files[found])
     caveat = inner.caveat(inner.files[found])
     skipped = [Skipped(path=path, reason=caveat)] if caveat else []
-    origin = Entry(_NO_FOLDER, os.path.basename(path), path, "file")
-    return PartsToCopy(origin, {path: _file_node(inner, found)}, skipped)
+    origin = Entry(NO_FOLDER, os.path.basename(path), path, "file")
+    return CopySource(origin, {path: _file_node(inner, found)}, skipped)
 
 
-def _folder_to_copy(inner: parts.Parts, folder: str) -> PartsToCopy:
+def _folder_to_copy(inner: parts.Parts, folder: str) -> CopySource:
     """All that lies in a folder of a document, or with an empty `folder` in the document itself."""
     prefix = f"{folder}/" if folder else ""
     top = f"{inner.path}/{prefix}".removesuffix("/")
@@ -98,7 +94,7 @@ def _folder_to_copy(inner: parts.Parts, folder: str) -> PartsToCopy:
     nodes = {path: Node("directory", wanted=FOLDER, copied_from=path) for path in [top, *folders]}
     nodes |= {f"{inner.path}/{path}": _file_node(inner, path) for path in readable}
     name = os.path.basename(folder or os.path.splitext(top)[0])
-    return PartsToCopy(Entry(_NO_FOLDER, name, top, "directory"), nodes, skipped)
+    return CopySource(Entry(NO_FOLDER, name, top, "directory"), nodes, skipped)
 
 
 def _file_node(inner: parts.Parts, path: str) -> Node:

@@ -1,6 +1,6 @@
 """The types of the answers about cases, sessions, messages, staged uploads and the trash."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -18,6 +18,12 @@ class Case(TypedDict):
     workspace_path: str
     created_at: str
     updated_at: str
+
+
+# A case as the call that creates it answers.
+class CreatedCase(Case):
+    skipped: NotRequired[list[Skipped]]
+    """With `copy_of`: the files and references that the source has and this case has not."""
 
 
 class Member(TypedDict):
@@ -45,7 +51,7 @@ class Session(TypedDict):
 # A session that began as a copy of another.
 class Fork(Session):
     skipped: list[Skipped]
-    """What the source has and the fork has not: pipes and the like, and what Carrel may not read."""
+    """What the source has and the fork has not: pipes and the like, what Carrel may not read, and references."""
 
 
 # A session with the paths of the uploads that it began with, and the ids of those that it did not get.

@@ -29,6 +29,8 @@ class ListResult(TypedDict):
     file: NotRequired[ListEntry]
     """The mail or the ZIP itself, if `entries` are its parts."""
     skipped: NotRequired[list[Skipped]]
+    references: NotRequired[list[str]]
+    """With the root's first page: the roots of the references, such as `firm:`."""
     hint: NotRequired[str]
     uncounted: NotRequired[int]
     """How many of these files may be text and yet have no `lines`."""

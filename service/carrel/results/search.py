@@ -73,6 +73,8 @@ class SearchResult(TypedDict):
     files_left: NotRequired[int]
     encoding_guessed: NotRequired[bool]
     """The pattern goes beyond ASCII, and a file was searched whose encoding is a guess."""
+    references: NotRequired[list[str]]
+    """The roots of the references, such as `firm:`, which were not searched."""
     hint: NotRequired[str]
     truncated: bool
     next_cursor: str | None
@@ -114,4 +116,6 @@ class PassagesResult(TypedDict):
     """Where more passages match: the `offset` that gives the next ones."""
     semantic: NotRequired[Semantic]
     """What became of the search by meaning, where a model is set."""
+    references: NotRequired[list[str]]
+    """The roots of the references, such as `firm:`, which were not searched."""
     hint: NotRequired[str]

@@ -19,6 +19,7 @@ ALL_LINES = 1 << 40
 
 def read_bytes(draft: Draft, path: str) -> tuple[str, bytes]:
     """The real path and the bytes of a file, or of a part of one."""
+    _count_if_lent(draft, path)
     with documents.open_file_or_part(draft.view, path) as (path, file):
         draft.budget.check_size(path, file.stat.st_size)
         if isinstance(file, PartFile) and file.caveat:
@@ -29,6 +30,7 @@ def read_bytes(draft: Draft, path: str) -> tuple[str, bytes]:
 def read_text(draft: Draft, path: str, *, as_stored: bool = False, encoding: str | None = None) -> str:
     """A file's whole text. With `as_stored`, a mail or a web page is its source, as `open` gives it elsewhere."""
     view: View = "auto"
+    _count_if_lent(draft, path)
     with documents.open_file_or_part(draft.view, path) as (real_path, file):
         if not needs_a_format(real_path):
             draft.budget.check_size(real_path, file.stat.st_size)
@@ -57,6 +59,12 @@ def write_bytes(draft: Draft, path: str, data: bytes) -> WriteResult:
     plan = draft.to_change()
     state = State("file", content_digest([data]), len(data))
     return put_file(plan.view, plan, path, NewContent.of(data), state, None)
+
+
+def _count_if_lent(draft: Draft, path: str) -> None:
+    """The draft counts its own files as it opens them."""
+    if draft.is_lent(path):
+        draft.budget.count_read(path)
 
 
 def _is_plain_utf8(data: bytes, path: str, as_stored: bool) -> bool:

@@ -73,6 +73,14 @@ class Draft:
         """A number that grows whenever the plan changes."""
         return self.plan.edits if "plan" in vars(self) else 0
 
+    def is_lent(self, path: str) -> bool:
+        """Whether a path lies in a reference, of which the plan knows nothing."""
+        return self.view.route(path) is not self.view
+
+    def locate(self, path: str, *, follow: bool = True) -> Location:
+        """Resolve a path that is only to be read: in the plan, or in the reference that it names."""
+        return self.view.route(path).locate(path, follow=follow)
+
     def to_change(self) -> Plan:
         """The plan, for a caller who may write."""
         self._reached.caller.require_writable()

@@ -11,6 +11,7 @@ from pydantic_monty import MontyFileHandle, ScanEntry, StatResult
 from carrel.change.plan_nodes import Node
 from carrel.errors import CarrelError, bad_argument, quoted
 from carrel.files.list_entries import list_files
+from carrel.files.states import examine
 from carrel.jail import Kind, WithinFileError
 from carrel.jail.locations import LISTED_AS_FOLDERS, not_a_folder
 from carrel.operations.delete import delete_file
@@ -89,7 +90,7 @@ class FileSystem:
     def _require_file(self, path: str) -> None:
         self._open_files.flush(path)
         try:
-            with self._draft.view.locate(path) as location:
+            with self._draft.locate(path) as location:
                 if location.require() != "file":
                     raise location.not_a_file(location.kind)
         except WithinFileError:
@@ -158,7 +159,7 @@ class FileSystem:
     def _kind_at(self, path: str, *, follow: bool = True) -> Kind | None:
         try:
             try:
-                with self._draft.view.locate(path, follow=follow) as location:
+                with self._draft.locate(path, follow=follow) as location:
                     return location.kind
             except WithinFileError:
                 listing = list_files(self._draft.view, path)
@@ -172,9 +173,10 @@ class FileSystem:
     def _stat(self, target: Target) -> StatResult:
         self._open_files.flush()
         plan = self._draft.plan
-        with plan.view.locate(_path_of(target)) as location:
+        path = _path_of(target)
+        with plan.view.route(path).locate(path) as location:
             kind = location.require()
-            with plan.examine(location) as found:
+            with examine(location) if self._draft.is_lent(path) else plan.examine(location) as found:
                 modified = found.status.st_mtime if hasattr(found, "status") else time.time()
                 if kind == "directory":
                     return StatResult.dir_stat(mtime=modified)
@@ -182,7 +184,7 @@ class FileSystem:
 
     def _resolve(self, target: Target) -> PurePosixPath:
         self._open_files.flush()
-        with self._draft.view.locate(_path_of(target)) as location:
+        with self._draft.locate(_path_of(target)) as location:
             return PurePosixPath(WORKING_DIRECTORY, location.path)
 
     # Folders
@@ -197,15 +199,19 @@ class FileSystem:
         """A folder and what lies below it. Monty applies the pattern. Links to folders are not entered."""
         self._open_files.flush()
         try:
-            with self._draft.view.locate(_path_of(target)) as location:
-                location.require()
+            with self._draft.locate(_path_of(target)) as location:
+                kind = location.require()
                 path = location.path
         except WithinFileError:
-            return self._scan_parts(_path_of(target), max_depth)
+            return self._scan_listing(_path_of(target), max_depth)
+        if kind == "file" and path.lower().endswith(LISTED_AS_FOLDERS):
+            return self._scan_listing(path, max_depth)
+        if self._draft.is_lent(_path_of(target)):
+            if kind == "directory":
+                return self._scan_listing(_path_of(target), max_depth)
+            return [ScanEntry("", False, kind == "file", False)]
         top = self._draft.plan.node(path)
         assert top is not None
-        if top.kind == "file" and path.lower().endswith(LISTED_AS_FOLDERS):
-            return self._scan_parts(path, max_depth)
         return list(self._entries(top, path, max_depth))
 
     def _entries(self, top: Node, top_path: str, max_depth: int | None) -> Iterator[ScanEntry]:
@@ -228,13 +234,16 @@ class FileSystem:
             self._draft.remarks.add(path, "This folder would not open, and was listed as empty.")
             return {}
 
-    def _scan_parts(self, path: str, max_depth: int | None) -> list[ScanEntry]:
+    def _scan_listing(self, path: str, max_depth: int | None) -> list[ScanEntry]:
+        """What `list_files` gives for a folder that is not in the plan: a document's, or a reference's."""
         listing = list_files(self._draft.view, path, recursive=max_depth != 1, limit=contents.ALL_LINES)
         self._draft.remarks.add_from("list_files", listing)
         entries = [ScanEntry("", True, False, False)]
         for entry in listing["entries"]:
             if inner := entry["path"].removeprefix(listing["path"]).lstrip("/"):
-                entries.append(ScanEntry(inner, entry["type"] == "directory", entry["type"] == "file", False))
+                is_link = entry["type"] == "symlink"
+                kind = self._kind_at(entry["path"]) if is_link else entry["type"]
+                entries.append(ScanEntry(_sendable(inner), kind == "directory", kind == "file", is_link))
         return entries
 
 

@@ -28,6 +28,8 @@ _ITEM_LISTS = ("entries", "matches", "files")
 
 def walk_draft(draft: Draft, walker: Walker, values: dict[str, Any], limit: int | None) -> Result:
     """The whole result of a listing or a search, or its first `limit` items."""
+    if draft.is_lent(values["path"]):
+        return _all_pages(draft, walker, draft.view, values, limit)
     try:
         with draft.view.locate(values["path"]) as top:
             is_file = top.require() == "file"

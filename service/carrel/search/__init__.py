@@ -15,6 +15,7 @@ from carrel.files.arguments import check_at_least, check_page_token_path, check_
 from carrel.files.glob_hints import explain_no_match
 from carrel.files.globs import compile_glob
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
+from carrel.files.reference_hints import NOT_SEARCHED, name_references
 from carrel.jail import Jail, Location
 from carrel.results.search import Match, SearchResult
 from carrel.search import hints
@@ -78,15 +79,16 @@ def search_files(
         counts_only=output == "files",
     )
     compile_query(query)  # a bad pattern is refused before the path is looked at
+    jail = jail.route(path)
     with jail.locate(path) as top:
         if (kind := top.require()) == "other":
             raise top.not_a_file(kind)
         if glob:
-            compile_glob(glob, top.path)  # refuses a bad one
+            compile_glob(glob, top.prefix)  # refuses a bad one
         start = Position("", 0)
         if cursor:
             start = Position(*unpack_page_token("search", cursor, str, int, int, int, int))
-            check_page_token_path(start.path, top.path)
+            check_page_token_path(start.path, top.path, top.prefix)
         collector = Collector(limit, settings.max_result_chars)
         with closing(_events(jail, top, query, start, limit)) as events:
             reached, ran_out_of_time = _collect(events, collector, start, deadline)
@@ -107,6 +109,8 @@ def search_files(
             advice.append(hints.for_guessed_encodings(collector.guessed))
         if any(advice):
             result["hint"] = " ".join(filter(None, advice))
+        if top.path == "." and not cursor:
+            name_references(jail, result, NOT_SEARCHED)
         return result
 
 
@@ -150,7 +154,7 @@ def _events(
             return  # the whole search was done in this thread
     job = {
         "top": [top.name, top.path, top.kind],
-        "scope": [top.scope.read, top.scope.write],
+        "scope": [top.scope.read, top.scope.write, top.scope.references, top.scope.prefix],
         "query": query,
         "limits": limits,
         "wanted": limit + 1,

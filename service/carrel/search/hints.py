@@ -24,7 +24,7 @@ def for_guessed_encodings(paths: list[str]) -> str:
 
 def for_full_page(top: Entry, query: SearchQuery, paths: list[str], reached: str) -> str:
     """Where the hits of a full page lie, and where the search has not been. `paths` has one for each hit."""
-    prefix = "" if top.path == "." else top.path + "/"
+    prefix = top.prefix
     folders = Counter(_folder_of(path.removeprefix(prefix)) for path in paths)
     del folders[""]  # the hits that lie directly in `top`
     if top.kind != "directory" or not folders:

@@ -45,11 +45,11 @@ class SearchedFiles:
     def batches(self, after: str = "") -> Generator[FileBatch | UnreadableFolder, None, None]:
         """The files behind the path `after`, and between them the folders that would not open."""
         top = self.top
-        glob = compile_glob(self.glob, top.path) if self.glob else None
+        glob = compile_glob(self.glob, top.prefix) if self.glob else None
         unreadable: list[UnreadableFolder] = []
 
         def enter(path: str) -> bool:
-            _, _, name = path.rpartition("/")
+            _, _, name = path.removeprefix(top.scope.prefix).rpartition("/")
             return name != ".git" and (glob is None or glob.reaches(path))
 
         def on_error(path: str, error: OSError) -> None:

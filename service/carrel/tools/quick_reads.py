@@ -19,6 +19,7 @@ from carrel.store import Store
 from carrel.text.encodings import is_clean_utf8
 from carrel.tools.read_tool import READ_FILE
 from carrel.workspaces.access import Credential, Workspace, reach_session_at_once
+from carrel.workspaces.loans import find_reference, references_of
 
 _FRESH_SECONDS = 30
 _MOST_CALLERS = 10_000
@@ -31,6 +32,8 @@ class QuickReads:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._fresh_until: dict[tuple[Credential, str | None], float] = {}
+        self._lent_roots: dict[str, set[str]] = {}
+        """For each workspace, the roots of those that it refers to and in which a read can be quick."""
 
     def note_read(self, credential: Credential, workspace: Workspace) -> None:
         """Let this caller's next reads be quick, if they can be. Call it in a thread, just after checking access."""
@@ -43,8 +46,11 @@ class QuickReads:
             if not database_is_local or not page_cache_reads.suits(workspace.root):
                 return
             db.prepare_at_once()
+            lent = self._lent_roots_that_suit(workspace)
             if len(self._fresh_until) >= _MOST_CALLERS:
                 self._fresh_until.clear()
+                self._lent_roots.clear()
+            self._lent_roots[workspace.id] = lent
             self._fresh_until[key] = time.monotonic() + _FRESH_SECONDS
 
     def read(self, credential: Credential, session_id: str, given: Any, room: int) -> ReadResult | None:
@@ -77,8 +83,33 @@ class QuickReads:
         path_syntax.check_depth(path.count("/") + 1, self._store.settings)
         if workspace.caller.scope is not WHOLE or documents.has_suffix(path):
             return None
-        intent = intent_path(self._store, workspace.id)
+        if name := path_syntax.reference_name(path):
+            return self._lent_text(workspace, name, path)
+        return self._text_in(workspace.id, workspace.root, path)
+
+    def _lent_text(self, workspace: Workspace, name: str, path: str) -> bytes | None:
+        """The same in a reference, if the workspace is known to have no file that the path could also mean."""
+        first_name, _, _ = path.partition("/")
+        if not page_cache_reads.is_known_absent(f"{workspace.root}/{first_name}"):
+            return None
+        reference = find_reference(self._store, workspace.id, name, at_once=True)
+        if reference is None or reference.loan is None:
+            return None
+        loan = reference.loan
+        root = self._store.root_of(loan.folder)
+        if root not in self._lent_roots.get(workspace.id, ()):
+            return None
+        inner = path.removeprefix(f"{name}:")
+        return self._text_in(loan.workspace_id, root, WHOLE.prefix_of(loan.path) + inner)
+
+    def _text_in(self, workspace_id: str, root: str, path: str) -> bytes | None:
+        intent = intent_path(self._store, workspace_id)
         if not page_cache_reads.is_known_absent(intent):  # a change may be half made
             return None
-        data = page_cache_reads.read(workspace.root, path)
+        data = page_cache_reads.read(root, path)
         return data if data is not None and is_clean_utf8(data) else None
+
+    def _lent_roots_that_suit(self, workspace: Workspace) -> set[str]:
+        loans = [reference.loan for reference in references_of(self._store, workspace.id)]
+        roots = {self._store.root_of(loan.folder) for loan in loans if loan}
+        return set(filter(page_cache_reads.suits, roots))

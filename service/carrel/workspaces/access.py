@@ -7,11 +7,11 @@ same answer as what does not exist.
 
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam, or_, select
 
 from carrel import audit, file_locks
 from carrel.accounts.scopes import scope_in
@@ -20,7 +20,7 @@ from carrel.accounts.users import first_user
 from carrel.change.change_log import ChangeLog
 from carrel.change.idempotency import RequestKey
 from carrel.change.recorder import Author, Recorder
-from carrel.change.recovery import intent_path, recover
+from carrel.change.recovery import recover, recover_without_waiting
 from carrel.change.run import Work, run_change
 from carrel.clock import now_ms
 from carrel.db.rows import columns_for, each_row
@@ -28,6 +28,8 @@ from carrel.db.schema import cases, members, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error
 from carrel.jail import WHOLE, Jail, Scope
 from carrel.store import Store
+from carrel.workspaces.loans import Loan, OpenReferences, require_standing
+from carrel.workspaces.membership import is_open_to
 
 T = TypeVar("T")
 
@@ -44,6 +46,8 @@ class Workspace:
     session_id: str | None = None
     request_key: RequestKey | None = None
     """With one, a repeat of the call's `change` gets the first answer."""
+    borrowed: dict[str, Loan] = field(default_factory=dict, compare=False)
+    """The references that this call has read in, which `require_access` checks too."""
 
     @contextmanager
     def open(self) -> Iterator[Jail]:
@@ -52,11 +56,8 @@ class Workspace:
         If a kill has left a change half made, that is finished or reversed first.
         """
         try:
-            if os.access(intent_path(self.store, self.id), os.F_OK):
-                # If the lock is taken, the change is under way, or whoever took it is seeing to it.
-                with suppress(CarrelError, OSError), self.store.lock(self.id, 0):
-                    recover(self.store, self.id, self.root)
-            with Jail(self.root, self.store.settings, self.caller.scope) as jail:
+            recover_without_waiting(self.store, self.id, self.root)
+            with self._jail() as jail, self._references_of(jail):
                 yield jail
         except (CarrelError, OSError) as error:
             self._raise_for_caller(error)
@@ -71,9 +72,18 @@ class Workspace:
         return self._run(action, work, None)
 
     def _run(self, action: str, work: Work[T], key: RequestKey | None) -> T:
-        with self.locked(), Jail(self.root, self.store.settings, self.caller.scope) as jail:
+        with self.locked(), self._jail() as jail, self._references_of(jail):
             recorder = Recorder(self.store, self.id, jail, action, self.author)
             return run_change(jail, recorder, work, key)
+
+    def _jail(self) -> Jail:
+        return Jail(self.root, self.store.settings, self.caller.scope)
+
+    def _references_of(self, jail: Jail) -> closing[OpenReferences]:
+        """Let a jail reach the references, until the end of a `with`."""
+        references = OpenReferences(self.store, self.id, jail.scope, self.borrowed)
+        jail.references = references
+        return closing(references)
 
     @property
     def author(self) -> Author:
@@ -125,6 +135,7 @@ class Workspace:
         """Check that the caller still has access, as during a long download."""
         if without_access(self.store, [self]):
             raise no_such("workspace")
+        require_standing(self.store, self.id, self.borrowed)
 
     def log(self) -> ChangeLog:
         """The workspace's history, as far as the caller's scope shows it."""
@@ -133,8 +144,7 @@ class Workspace:
 
 def open_to(user_id: Any) -> ColumnElement[bool]:
     """The SQL condition that the `workspaces` row of a query is open to a user, who is given by id or by column."""
-    is_member = exists().where(members.c.workspace_id == workspaces.c.id, members.c.user_id == user_id)
-    return and_(workspaces.c.deleted_at.is_(None), or_(workspaces.c.owner_id == user_id, is_member))
+    return is_open_to(workspaces, user_id)
 
 
 class _WorkspaceRow(NamedTuple):

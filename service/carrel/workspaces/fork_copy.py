@@ -1,7 +1,7 @@
 """The files of a fork: a copy of a workspace as it is now, or as it was at a checkpoint.
 
-`cases/forks.py` calls this. It decides what is copied, checks the quota, and describes the result in a manifest.
-The writing and syncing are done by `tree_copy.py`.
+`cases/forks.py` and `cases/case_copy.py` call this. It decides what is copied, checks the quota, and describes the
+result in a manifest. The writing and syncing are done by `tree_copy.py`.
 """
 
 import os
@@ -48,8 +48,8 @@ class ForkCopy(ExitStack):
     Call `copy_present_files` or `copy_checkpoint` under the source's lock, and then `finish`, which needs no lock.
     """
 
-    def __init__(self, source: Workspace, draft: str, final_root: str) -> None:
-        """The copy is made in the folder `draft`, which the caller will rename to `final_root`."""
+    def __init__(self, source: Workspace, draft: str, final_root: str | None) -> None:
+        """The copy is made in the folder `draft`, which the caller will rename to `final_root`, if that is known."""
         super().__init__()
         self._source = source
         self._final_root = final_root
@@ -85,8 +85,8 @@ class ForkCopy(ExitStack):
         if still_changing:
             raise CarrelError(
                 "version_conflict",
-                f"Another program keeps changing {_name_a_few(still_changing)}. No fork was made.",
-                "Try again when it has finished, or fork from a checkpoint.",
+                f"Another program keeps changing {_name_a_few(still_changing)}. No copy was made.",
+                "Try again when it has finished. A fork can also start from a checkpoint.",
                 paths=still_changing[:_MAX_PATHS_IN_ERROR],
             )
 
@@ -273,12 +273,12 @@ class ForkCopy(ExitStack):
             self._written[path] = _Written(folder_state(status), status)
 
     def _make_link(self, path: str, target: str) -> None:
-        self._writer.make_link(path, self._target_in_fork(target))
+        self._writer.make_link(path, self._target_in_fork(path, target))
         folder, name = self._writer.locate(path)
         link = ExaminedEntry(Entry(folder, name, path, "symlink"), None)
         self._written[path] = _Written(link.state, link.status)
 
-    def _target_in_fork(self, target: str) -> str:
+    def _target_in_fork(self, path: str, target: str) -> str:
         """Point a link that names the source by its absolute path at the fork instead.
 
         Otherwise a program in the fork could write through it to the source.
@@ -286,8 +286,11 @@ class ForkCopy(ExitStack):
         if target.startswith("/"):
             for root in (self._source.root, os.path.realpath(self._source.root)):
                 inside = path_syntax.below(root, target)
-                if inside is not None:
-                    return os.path.join(self._final_root, inside.lstrip("/"))
+                if inside is None:
+                    continue
+                if self._final_root is None:
+                    return os.path.relpath(inside or "/", os.path.dirname("/" + path))
+                return os.path.join(self._final_root, inside.lstrip("/"))
         return target
 
 

@@ -17,7 +17,8 @@ from carrel.clock import now_ms
 from carrel.db.rows import columns_for, first_row
 from carrel.db.schema import file_links, tokens, users
 from carrel.errors import CarrelError
-from carrel.jail import Scope
+from carrel.jail import Jail, Scope
+from carrel.jail.path_syntax import reference_name
 from carrel.operations.raw_write import check_put
 from carrel.results.files import Method
 from carrel.store import Store
@@ -104,11 +105,22 @@ def reach_through(store: Store, link: FileLink, method: Method) -> Workspace:
             f"This link is for {link.method} alone. Nothing was changed.",
             f"Send {link.method}, or ask for a link for {method}.",
         )
-    allowed_paths = maker.scope.writable if method == "PUT" else maker.scope.readable
-    if link.path not in allowed_paths:
+    if lent_path := _in_reference(link.path):
+        scope = Scope([], references=[lent_path])
+    elif link.path in (maker.scope.writable if method == "PUT" else maker.scope.readable):
+        scope = Scope([link.path])
+    else:
         raise _maker_lost_access()
     _require_plain_file(workspace, link)
-    return replace(workspace, caller=replace(maker, scope=Scope([link.path])))
+    return replace(workspace, caller=replace(maker, scope=scope))
+
+
+def _in_reference(link_path: str) -> str | None:
+    """The real path `firm:a`, if a link has it as `firm:./a`. That spelling is never taken for a file of its own."""
+    name = reference_name(link_path)
+    if name and link_path.startswith(f"{name}:./"):
+        return link_path.replace(":./", ":", 1)
+    return None
 
 
 def _require_plain_file(workspace: Workspace, link: FileLink) -> None:
@@ -116,7 +128,7 @@ def _require_plain_file(workspace: Workspace, link: FileLink) -> None:
 
     The scope is what keeps a link to its path. This check only words the refusal to suit the link's holder.
     """
-    with workspace.open() as jail, jail.locate_if_possible(link.path) as location:
+    with workspace.open() as jail, _jail_of(link, jail).locate_if_possible(link.path) as location:
         if location is None or location.kind not in ("file", None):
             raise CarrelError(
                 "not_found", "The link's path does not lead to a plain file any more.", _ASK_AGAIN
@@ -125,11 +137,15 @@ def _require_plain_file(workspace: Workspace, link: FileLink) -> None:
             raise CarrelError("not_found", "The link's file has been moved or deleted.", _ASK_AGAIN)
 
 
+def _jail_of(link: FileLink, own: Jail) -> Jail:
+    return own.route(link.path) if _in_reference(link.path) else own
+
+
 def _real_path(workspace: Workspace, path: str, method: Method) -> str:
     """Check that the caller may read or write this file now, and return its path with no links on it."""
     if method == "GET":
-        with workspace.open() as jail, jail.locate(path) as location, location.open_file():
-            return location.path
+        with workspace.open() as jail, jail.route(path).locate(path) as location, location.open_file():
+            return location.path.replace(":", ":./", 1) if location.scope.prefix else location.path
     workspace.caller.require_writable()
     with workspace.open() as jail, jail.verbatim().locate_to_change(path) as location:
         check_put(jail, path, None)

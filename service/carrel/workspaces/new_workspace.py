@@ -49,7 +49,7 @@ def create_workspace(
             draft.mkdir()
             _fill(draft, template)
             with disk.open_folder(store.data.workspaces) as parent:
-                folder = _rename_to_free_name(store, parent, folder, names)
+                folder = _rename_to_free_name(store, parent, folder, parent, names)
                 disk.sync(parent)
             _insert_rows(store, owner, folder, _scan(store, folder), add_rows)
         except BaseException as error:
@@ -116,6 +116,25 @@ def publish(store: Store, owner: User, folder: str, manifest: Manifest, add_rows
         disk.rename_new(site, _DRAFT, parent, folder)
         disk.sync(parent)
     _insert_rows(store, owner, folder, manifest, add_rows, _workspace_id_for(folder))
+
+
+def publish_as(
+    store: Store, owner: User, drafted_as: str, names: Iterable[str], manifest: Manifest, add_rows: AddRows
+) -> str:
+    """`publish` a draft under the first free one of `names`, and return that."""
+    with (
+        disk.open_folder(site_of(store, drafted_as)) as site,
+        disk.open_folder(store.data.workspaces) as parent,
+    ):
+        folder = _rename_to_free_name(store, site, _DRAFT, parent, names)
+        try:
+            disk.sync(parent)
+            _insert_rows(store, owner, folder, manifest, add_rows)
+        except BaseException:
+            if not _may_have_row(store, folder):
+                disk.rename_new(parent, folder, site, _DRAFT)  # where `drafting` discards it
+            raise
+    return folder
 
 
 def _workspace_id_for(folder: str) -> str:
@@ -212,13 +231,13 @@ def _fill(folder: Path, template: Path | None) -> None:
         copy_template(template, folder)
 
 
-def _rename_to_free_name(store: Store, parent: int, draft: str, names: Iterable[str]) -> str:
+def _rename_to_free_name(store: Store, site: int, draft: str, parent: int, names: Iterable[str]) -> str:
     """Give the draft the first of `names` that is free, and return that."""
     for name in names:
         if _has_row(store, name):  # a workspace in the trash keeps its name
             continue
         with suppress(FileExistsError):
-            disk.rename_new(parent, draft, parent, name)
+            disk.rename_new(site, draft, parent, name)
             return name
     raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
 
