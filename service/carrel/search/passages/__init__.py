@@ -6,6 +6,7 @@
 
 from carrel.errors import bad_argument
 from carrel.files.arguments import check_pattern_size
+from carrel.files.reference_hints import NOT_SEARCHED, name_references
 from carrel.jail import Jail
 from carrel.results.search import Passage, PassagesResult
 from carrel.search.passages.background_index import index_later
@@ -47,7 +48,11 @@ def find_passages(
         raise bad_argument("offset", f"is {offset}.", f"Give 0 to {MOST_OFFSET}, or ask a narrower question.")
     check_pattern_size(glob or "", jail.settings.max_pattern_bytes)
     parsed = parse_query(query)
+    jail = jail.route(path)
     with jail.locate(path) as top:
         if (kind := top.require()) == "other":
             raise top.not_a_file(kind)
-        return find(jail, workspace_id, parsed, top, glob, Wanted(offset, limit))
+        result = find(jail, workspace_id, parsed, top, glob, Wanted(offset, limit))
+    if top.path == "." and not offset:
+        name_references(jail, result, NOT_SEARCHED)
+    return result

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from carrel import audit
 from carrel.files.glob_hints import explain_no_match
-from carrel.jail import Jail, Location
+from carrel.jail import Jail, LentJail, Location
 from carrel.results.search import Passage, PassagesResult
 from carrel.search.hints import for_guessed_encodings
 from carrel.search.passages import background_index, index_folders
@@ -53,6 +53,12 @@ def find(
     """Answer a call whose arguments have been checked."""
     deadline = time.monotonic() + jail.settings.search_seconds
     present, skipped = survey(top, glob)
+    lent = jail if isinstance(jail, LentJail) else None
+    if lent:  # the index is the lent workspace's own, and knows the files by their paths there
+        jail = lent.home
+        workspace_id = lent.workspace_id
+        present = {lent.stored_path(path): mark for path, mark in present.items()}
+        skipped = {lent.stored_path(path): skip for path, skip in skipped.items()}
     with Index(jail, workspace_id) as index:
         index_folders.note_use(index.folder)
         while True:
@@ -81,6 +87,10 @@ def find(
 
     hints = []
     guessed = [entry.file.path for entry in entries if entry.file.guessed]
+    if lent:
+        guessed = list(map(lent.shown_path, guessed))
+        skipped = {lent.shown_path(path): skip for path, skip in skipped.items()}
+        _show_as_lent(lent, ranking.passages)
     if guessed and not (ranking.passages and query.text.isascii()):
         hints.append(for_guessed_encodings(guessed))
     if glob and not present:
@@ -89,6 +99,16 @@ def find(
         reason = index.save_error.strerror
         hints.append(f"The index cannot be stored ({reason}). Name a smaller `path`, or use search_files.")
     return _result(ranking, wanted.offset, skipped, len(pending), hints, jail.settings.max_result_chars)
+
+
+def _show_as_lent(lent: LentJail, passages: list[Passage]) -> None:
+    """Respell the passages' paths, which are the index's, as paths in the reference."""
+    for passage in passages:
+        passage["path"] = lent.shown_path(passage["path"])
+        if "part_path" in passage:
+            passage["part_path"] = lent.shown_path(passage["part_path"])
+        if "also_in" in passage:
+            passage["also_in"] = list(map(lent.shown_path, passage["also_in"]))
 
 
 def _rank(
