@@ -93,7 +93,7 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
     link = await dispatcher.run("read", partial(find_link, store, key))
 
     def respond(workspace: Workspace) -> Response:
-        with workspace.open() as jail, jail.locate(link.path) as location:
+        with workspace.open() as jail, jail.route(link.path).locate(link.path) as location:
             return file_response(request, workspace, location)
 
     reach = partial(reach_through, store, link, "GET")
