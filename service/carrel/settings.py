@@ -157,6 +157,13 @@ class Settings(BaseSettings):
     def _make_absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
 
+    @field_validator("public_url")
+    @classmethod
+    def _check_public_url(cls, url: str | None) -> str | None:
+        if url and not url.lower().startswith(("http://", "https://")):
+            raise ValueError(f"{url!r} has no scheme. Give it in full, as https://carrel.example.com")
+        return url
+
     @field_validator("allowed_origins")
     @classmethod
     def _normalise_origins(cls, text: str) -> str:

@@ -57,6 +57,10 @@ def scene(owner, user, store):
     agent = owner.session(case_id=case["id"])
     agent.write("a.txt", SECRET)
     owner.ok("POST", f"{agent.url}/messages", {"role": "user", "content": SECRET})
+    lent = owner.session(name=SECRET)
+    lent.write(f"{SECRET}/a.txt", SECRET)
+    reference = {"workspace_id": lent.session["workspace_id"], "path": SECRET}
+    owner.ok("PUT", f"{agent.workspace}/references/member", reference)  # the name that `requests` uses
     deleted = owner.session(name=SECRET)
     owner.ok("DELETE", deleted.url)
     ids = {
@@ -195,6 +199,8 @@ def test_a_narrow_token_neither_learns_nor_changes_what_is_outside(http, scene, 
             assert snapshot(narrow.root) == files, (method, route)
     assert everything(store)[0]["messages"] == messages
     assert everything(store)[0]["file_links"] == []
+    assert len(everything(store)[0]["loans"]) == 1
+    assert narrow.refused("read_file", path="member:a.txt")["code"] == "not_found"
 
 
 def test_a_read_only_token_changes_nothing(http, scene, store):

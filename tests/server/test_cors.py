@@ -92,3 +92,9 @@ def test_an_origin_is_taken_as_a_browser_sends_it(written, sent):
 def test_what_could_never_match_is_refused_at_the_start(written):
     with pytest.raises(CarrelError, match="CARREL_ALLOWED_ORIGINS"):
         load_settings(allowed_origins=written)
+
+
+@pytest.mark.parametrize("written", ["carrel.example.com", "carrel.example.com:8443/files"])
+def test_a_public_address_without_its_scheme_is_refused(written):
+    with pytest.raises(CarrelError, match="CARREL_PUBLIC_URL"):
+        load_settings(public_url=written)
