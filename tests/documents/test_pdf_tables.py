@@ -53,7 +53,7 @@ def test_a_table_with_headings_of_its_own_continues_none(lines):
 def test_what_stands_above_a_ruled_table_is_not_in_its_headings(lines):
     people = page([["Chair", "Clerk"]], (72, 200), top=740)
     agenda = [["Time", "Item"], ["Ten", "Welcome"], ["Noon", "Budget"]]
-    rules = "".join(f"60 {y} m 400 {y} l S " for y in (696, 682, 668))
+    rules = "".join(f"60 {y} m 400 {y} l S " for y in (760, 696, 682, 668))
     assert lines(people + page(agenda, (72, 200)) + rules)[-3:] == as_rows(agenda)
 
 

@@ -67,6 +67,13 @@ def test_edit_leaves_mixed_line_ends_and_stray_bytes_alone(agent):
     assert (agent.root / "a.log").read_bytes() == start + b"a\r\nB\nC\r\nd\n\xe8\xa8"
 
 
+def test_an_edit_of_line_ends_alone_says_that_nothing_changed(agent):
+    (agent.root / "a.txt").write_bytes(b"a\r\nb\r\n")
+    result = agent.call("edit_file", path="a.txt", old_text="a\r\nb", new_text="a\nb")
+    assert result["replacements"] == 0
+    assert "line ends" in result["detail"]
+
+
 def test_edit_refuses_a_letter_that_the_encoding_lacks(agent):
     (agent.root / "a.txt").write_bytes("Le garçon a reçu le dossier très tôt.".encode("cp1252"))
     assert "windows-1252" in agent.refused("edit_file", path="a.txt", old_text="Le", new_text="計")["detail"]

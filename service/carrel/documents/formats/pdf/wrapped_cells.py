@@ -19,6 +19,7 @@ Cells = dict[int, list[Piece]]
 """A table's row: the lines of each cell that is not empty, by the index of its column."""
 
 _CLOSER = 0.9  # of the distance between two rows
+_WRAPPED_HEADING = 1.7  # between baselines, in heights of a line
 _WITH_UNIT = re.compile(r"[-+−(]?\d[\d.,]*\)? ?[a-z]{1,3}")
 
 
@@ -29,6 +30,7 @@ def table_rows(rows: list[Row], lines: list[Cells], levels: list[float]) -> list
         for upper, lower in pairwise(rows)
     ]
     is_grid = _is_grid(lines, is_ruled_off)
+    first_rule = is_ruled_off.index(True) if is_grid else 0
     distances = [spacing(upper, lower) for upper, lower in pairwise(rows)]
     above_amounts = [
         distance for distance, line in zip(distances, lines[1:], strict=True) if _has_amounts(line)
@@ -45,8 +47,8 @@ def table_rows(rows: list[Row], lines: list[Cells], levels: list[float]) -> list
         begins = (
             not is_grid and 0 not in line and not _has_amounts(line) and next_distance < _CLOSER * distance
         )
-        is_above_rules = bool(levels) and rows[index][0].baseline > levels[-1]
-        is_apart = is_ruled_off[index] or (is_above_rules and distance > WRAPPED)
+        # No rule need part the headings from what stands above the table.
+        is_apart = is_ruled_off[index] or (index < first_rule and distance > _WRAPPED_HEADING)
         if is_apart or _both_have_amounts(above, line) or (begins and not is_head):
             is_joined = False
         elif is_head and _is_stacked(above, line, distance):
