@@ -118,7 +118,7 @@ def test_a_stray_cell_in_the_far_corner_takes_one_short_line(read):
         sheet.write("A1", "near")
         sheet.write("XFD1048576", "far")
 
-    assert rows(read(workbook(fill))) == ["| near |", "", "|  | [XFD1048576] far |"]
+    assert rows(read(workbook(fill))) == ["| near |", "[1048574 empty rows]", "|  | [XFD1048576] far |"]
 
 
 def test_charts_are_read_and_a_pasted_scan_is_reported(read, tmp_path):

@@ -104,7 +104,7 @@ print("Pay now." in read_text("letter.docx"))
 """
     assert output_of(agent, code) == "['in'] True 14\n[['n', 'fee'], ['007', 4], ['=sum', 8]]\nTrue\n"
     assert zipfile.is_zipfile(agent.root / "letter.docx")
-    for broken in ("open('b.docx', 'wb').write(b'text')", "open('b.pptx', 'w')", "open('letter.docx', 'a')"):
+    for broken in ("open('b.docx', 'wb').write(b'text')", "open('b.pptx', 'w')", "open('b.xls', 'a')"):
         assert agent.refused("run_script", code=broken)["cause"] == "binary_file"
 
 

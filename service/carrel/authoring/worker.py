@@ -38,7 +38,7 @@ def _call(job: dict[str, Any], contents: Sequence[bytes]) -> Authored:
         traceback.print_exc()  # into the server's log
         raise CarrelError(
             "internal_error",
-            "The document could not be written, by a fault in Carrel. Nothing was changed.",
+            "The document could not be written, by a fault in the server. Nothing was changed.",
             "Tell the operator, whose log has the details.",
         ) from None
     if len(authored.data) > job["max_bytes"]:

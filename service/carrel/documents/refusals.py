@@ -24,7 +24,7 @@ _REFUSALS = {
         "encrypted: it opens only with its recipient's key", "Ask the recipient for a decrypted copy."
     ),
     "damaged": _Refusal("damaged: it does not parse", "Ask for another copy, or restore an earlier one."),
-    "unknown": _Refusal("in a format that Carrel does not read", "Ask for a copy as PDF, DOCX or text."),
+    "unknown": _Refusal("in a format that this server does not read", "Ask for a copy as PDF, DOCX or text."),
     "scanned": _Refusal(
         "scanned or a picture, which only `carrel[ocr]` reads",
         "The operator can install that extra, and must leave CARREL_OCR on. Or ask for a copy with text.",

@@ -33,7 +33,7 @@ def edit_word_file(jail: Jail, plan: Plan, path: str, old: ExaminedEntry, **argu
         "tracked.edit:edit_document",
         old.read(),
         path=path,
-        author=_author_of(plan),
+        author=author_of(plan),
         limits=list(documents.Limits.of(jail)),
         most_diff_chars=min(MOST_DIFF_CHARS, settings.max_result_chars),
         **arguments,
@@ -44,7 +44,7 @@ def edit_word_file(jail: Jail, plan: Plan, path: str, old: ExaminedEntry, **argu
     return result
 
 
-def _author_of(plan: Plan) -> str:
+def author_of(plan: Plan) -> str:
     """The name that Word shows beside the change."""
     session_id = plan.recorder.author.session_id
     query = select(func.coalesce(sessions.c.name, sessions.c.external_id)).where(sessions.c.id == session_id)

@@ -20,9 +20,10 @@ MADE_FROM_TEXT = (".docx", ".pdf", ".xlsx")
 _MARKDOWN_HINT = (
     "Write Markdown to a new name that ends in .docx, .pdf or .md, or CSV to one that ends in .xlsx."
 )
-_WORD_HINT = "Change its text with edit_file, or write Markdown to a new .docx name."
+_WORD_HINT = "Change its text with edit_file, append to it, or write Markdown to a new .docx name."
 _WORKBOOK_HINT = (
-    "Change its cells with set_cells in run_script, or write CSV or Markdown tables to a new .xlsx name."
+    "Change it with set_cells or write_table in run_script, "
+    "or write CSV or Markdown tables to a new .xlsx name."
 )
 _WAYS_TO_CHANGE = {".docx": _WORD_HINT, ".xlsx": _WORKBOOK_HINT, ".xlsm": _WORKBOOK_HINT}
 _SURROGATE = re.compile("[\ud800-\udfff]")

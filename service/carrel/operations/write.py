@@ -14,6 +14,8 @@ from carrel.files.append_state import AppendState
 from carrel.files.states import FOLDER, ExaminedEntry, check_version
 from carrel.jail import Jail
 from carrel.operations.append import append, ending_of
+from carrel.operations.append_word import append_to_word_file
+from carrel.operations.edit_word import is_word_file
 from carrel.operations.save import allow_replacing, put_bytes, remarks, save_text, write_result
 from carrel.operations.text_files import (
     check_characters,
@@ -51,9 +53,7 @@ def write_file(
         if old and expected_version is not None:
             plan.rely_on(old)
         if old and old.size and mode == "append":
-            if notes.is_note(location.path):
-                return _append_to_note(jail, plan, old, content, description, encoding)
-            return _append(jail, plan, old, content, encoding)
+            return _append_by_kind(jail, plan, old, content, description, encoding)
         if old and mode == "overwrite" and expected_version is None and location.is_typed_apart():
             raise location.other_spelling("already_exists")
         check_utf8(encoding)
@@ -92,6 +92,17 @@ def _write_note(
     was = _first_line(jail, old) if old else ""
     result, saved = save_text(jail, plan, path, old, text, UTF8, was=was, description=description)
     return {**result, **remarks(path, text, saved, UTF8)}
+
+
+def _append_by_kind(
+    jail: Jail, plan: Plan, old: ExaminedEntry, content: str, description: str | None, encoding: str | None
+) -> WriteResult:
+    path = old.entry.path
+    if is_word_file(old, path):
+        return append_to_word_file(jail, plan, path, old, content)
+    if notes.is_note(path):
+        return _append_to_note(jail, plan, old, content, description, encoding)
+    return _append(jail, plan, old, content, encoding)
 
 
 def _append_to_note(

@@ -43,12 +43,6 @@ def write_document(jail: Jail, plan: Plan, path: str, old: ExaminedEntry | None,
     return result
 
 
-def put_document(jail: Jail, plan: Plan, path: str, old: ExaminedEntry | None, data: bytes) -> WriteResult:
-    """Plan a document that Carrel has just made, in place of `old` if that may be replaced."""
-    check_replaceable(jail, old)
-    return _put_marked(plan, path, old, data)
-
-
 def check_replaceable(jail: Jail, old: ExaminedEntry | None) -> None:
     """Refuse to make a document in place of one that would lose something by it."""
     if old is None or not old.size or is_plain_text(jail, old):
@@ -58,7 +52,7 @@ def check_replaceable(jail: Jail, old: ExaminedEntry | None) -> None:
     path = old.entry.path
     raise CarrelError(
         "binary_file",
-        f"{quoted(path)} was not made from text by Carrel, or has been changed since, so writing it anew would "
+        f"{quoted(path)} was not made by write_file, or has been changed since, so writing it anew would "
         "lose its layout or those changes. Nothing was changed.",
         f"{way_to_change(path)} To replace it all the same, delete it first.",
         for_programs=True,
@@ -72,7 +66,7 @@ def make_document(
     _rely_on_free_name(plan, path)
     content = text.encode()
     suffix = suffix_of(path)
-    _check_content(path, content)
+    check_content(path, content)
     if suffix == ".xlsx":
         workbook = authoring.run(jail.settings, "sheets.jobs:from_text", content)
         return MadeDocument(workbook.data, workbook.facts["warnings"])
@@ -101,7 +95,7 @@ def _rely_on_free_name(plan: Plan, path: str) -> None:
             folder.absent.add(posixpath.basename(step))
 
 
-def _check_content(path: str, content: bytes) -> None:
+def check_content(path: str, content: bytes) -> None:
     if content.startswith((b"%PDF-", b"PK\x03\x04", b"{\\rtf")):
         raise CarrelError(
             "binary_file",

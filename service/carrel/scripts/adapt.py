@@ -38,11 +38,23 @@ _METHODS = {
 _METHODS_WITH_ENCODING = {"write_text", "open"}
 _TAKING_A_KEY = {"sorted", "sort", "min", "max", "nlargest", "nsmallest", "groupby"}
 _LAZY_FUNCTIONS = {"enumerate", "reversed", "zip"}
+_WITHIN_EMAIL = ("email.policy", "email.utils", "email.parser")
+"""One stand-in has the names of all these."""
+_WRITERS = {
+    "write_file",
+    "write_table",
+    "set_cells",
+    "copy_file",
+    "move_file",
+    "delete_file",
+    "create_directory",
+}
 _ATTRIBUTES = {
     "sys.exit": f"{_HELPERS}.exit_",
     "sys.stdout.write": f"{_HELPERS}.write_out",
     "sys.stderr.write": f"{_HELPERS}.write_out",
     "str.maketrans": f"{_HELPERS}.maketrans",
+    **dict.fromkeys(_WITHIN_EMAIL, "email"),
     "collections.OrderedDict": "dict",
     "datetime.UTC": "datetime.timezone.utc",
     "pathlib.PurePath": "pathlib.Path",
@@ -123,10 +135,20 @@ class _Adapter(ast.NodeTransformer):
             elif isinstance(node, ast.ImportFrom) and node.module != "sys":
                 self._own_names.update(alias.asname or alias.name for alias in node.names)
 
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        """A last line that only writes is not echoed. The reply names what has changed."""
+        match node.body:
+            case [*_, ast.Expr(ast.Call(ast.Name(name)))] if name in _WRITERS - self._own_names:
+                node.body.append(ast.copy_location(ast.Expr(ast.Constant(None)), node.body[-1]))
+                self.has_rewritten = True
+        return self.generic_visit(node)
+
     # Imports
 
     def visit_Import(self, node: ast.Import) -> ast.AST:
         for alias in node.names:
+            if alias.name in _WITHIN_EMAIL:
+                alias.name = "email"
             if alias.name in guest.MODULES:
                 alias.asname = alias.asname or alias.name
                 alias.name = guest.name_for(alias.name)
@@ -135,6 +157,13 @@ class _Adapter(ast.NodeTransformer):
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
         statements: list[ast.stmt] = [node]
+        if node.module in _WITHIN_EMAIL:
+            node.module = "email"
+        for alias in list(node.names):
+            if f"{node.module}.{alias.name}" in _WITHIN_EMAIL:
+                node.names.remove(alias)
+                whole = ast.alias(guest.name_for("email"), alias.asname or alias.name)
+                statements.append(ast.copy_location(ast.Import([whole]), node))
         if node.module in guest.MODULES:
             node.module = guest.name_for(node.module)
             self.has_rewritten = True

@@ -5,10 +5,11 @@ from typing import Any
 
 from pydantic_monty import MontyNamedTuple
 
-from carrel.authoring import sheets
+from carrel.authoring import made_mark, sheets
 from carrel.errors import bad_argument
 from carrel.operations.save import put_bytes
-from carrel.operations.write_document import is_made_from_text, put_document
+from carrel.operations.text_files import suffix_of
+from carrel.operations.write_document import check_replaceable, is_made_from_text
 from carrel.operations.write_target import write_target
 from carrel.results.changes import WriteResult
 from carrel.scripts import contents
@@ -27,6 +28,8 @@ class Functions:
         self._open_files = open_files
         self._shifted: dict[str, set[str]] = {}
         """For each workbook, the sheets whose rows the script was last given under other numbers."""
+        self._read: dict[str, dict[str, bool]] = {}
+        """For each workbook, the sheets that the script has read, each with its last `all_rows`."""
 
     def by_name(self) -> dict[str, Callable[..., Any]]:
         return {
@@ -48,6 +51,7 @@ class Functions:
         path, data = contents.read_bytes(self._draft, as_path(path))
         table = sheets.read_table(data, path, self._draft.view.settings, sheet, all_rows=all_rows)
         self._remark(path, table.remarks)
+        self._read.setdefault(path, {})[table.sheet] = bool(all_rows)
         shifted = self._shifted.setdefault(path, set())
         if table.is_shifted:
             shifted.add(table.sheet)
@@ -55,22 +59,41 @@ class Functions:
             shifted.discard(table.sheet)
         return table.rows
 
-    def write_table(self, path: Any, rows: object) -> WriteResult:
+    def write_table(
+        self, path: Any, rows: object, sheet: str | int | None = None, formats: object = None
+    ) -> WriteResult:
         self._open_files.flush()
         plan = self._draft.to_change()
+        settings = plan.jail.settings
+        rows = _with_formulas(rows)
         with write_target(plan.view, plan, as_path(path)) as (location, old):
             path = location.path
-            written = sheets.write_table(_with_formulas(rows), path, plan.jail.settings)
-            self._draft.budget.count_written(len(written.data))
-            if is_made_from_text(path):
-                result = put_document(plan.view, plan, path, old, written.data)
+            read = self._read.get(path, {})
+            if old and suffix_of(path) in (".xlsx", ".xlsm") and old.start(2).startswith(b"PK"):
+                _, data = contents.read_bytes(self._draft, path)
+                data, remarks = sheets.rewrite_table(data, path, rows, settings, sheet, read)
             else:
-                result = put_bytes(plan, path, old, written.data)
-        self._shifted.pop(path, None)
-        self._remark(path, written.remarks)
+                if isinstance(sheet, str) and not isinstance(rows, dict):
+                    rows = {sheet: rows}
+                data, remarks = sheets.write_table(rows, path, settings)
+                if is_made_from_text(path):
+                    check_replaceable(plan.view, old)
+                    data = made_mark.marked(data)
+            if formats:
+                names = list(rows) if isinstance(rows, dict) else [sheet or next(iter(read), None)]
+                data = sheets.with_formats(data, path, formats, settings, names)
+            if old and is_made_from_text(path):
+                plan.rely_on(old)  # a person may save it while the script runs
+            self._draft.budget.count_written(len(data))
+            result = put_bytes(plan, path, old, data)
+        if made_mark.is_as_made(data):
+            self._shifted.pop(path, None)
+        self._remark(path, remarks)
         return result
 
-    def set_cells(self, path: Any, cells: Any, sheet: str | int | None = None) -> WriteResult:
+    def set_cells(
+        self, path: Any, cells: Any, sheet: str | int | None = None, formats: object = None
+    ) -> WriteResult:
         self._open_files.flush()
         plan = self._draft.to_change()
         with write_target(plan.view, plan, as_path(path)) as (location, old):
@@ -80,8 +103,11 @@ class Functions:
             written = sheets.set_cells(
                 data, path, _with_formulas(cells), plan.jail.settings, sheet, shifted=shifted
             )
-            self._draft.budget.count_written(len(written.data))
-            result = put_bytes(plan, path, old, written.data)
+            data = written.data
+            if formats:
+                data = sheets.with_formats(data, path, formats, plan.jail.settings, [sheet])
+            self._draft.budget.count_written(len(data))
+            result = put_bytes(plan, path, old, data)
         self._remark(path, written.remarks)
         return result
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection
 
 MODULES = (
-    "base64 bisect calendar collections copy csv dataclasses datetime decimal fnmatch functools glob hashlib heapq io "
-    "itertools json math operator os pathlib pprint random re shutil statistics string textwrap time tomllib typing "
-    "unicodedata"
+    "base64 bisect calendar collections copy csv dataclasses datetime decimal email fnmatch functools glob hashlib "
+    "heapq io itertools json math operator os pathlib pprint random re shutil statistics string textwrap "
+    "time tomllib typing unicodedata"
 )
 
 _TABLES = (
-    "read_table(path, sheet) gives a CSV's or a workbook's rows as lists. write_table(path, rows) makes one, and "
+    "read_table(path, sheet) gives a CSV's or a workbook's rows as lists. write_table(path, rows) writes them, and "
     'set_cells(path, {"B5": 900}) changes cells. Group and sum with dicts, Counter and statistics.'
 )
 _WORD = (
@@ -59,6 +59,7 @@ _FOR_MESSAGES = {
     r"attribute '(A|ASCII)'": "Spell the set out, as in [0-9A-Za-z_].",
     r"'PosixPath' and 'PosixPath'": "Compare them as strings, with str(path).",
     r"'(dict|list|set)' object has no attribute '(get|append|add)'": "Methods are no values here. Use a lambda.",
+    r"_carrel_email": "`email` only reads mail, and decodes its headers. Write a new mail as plain text.",
     r"Sniffer": "read_table(path) detects the delimiter.",
     r"module 'os' has no attribute '(system|popen)": "A script runs no programs. Use search_files and list_files.",
     r"name '(asdict|astuple|fields)'": "Use a dict or a namedtuple.",

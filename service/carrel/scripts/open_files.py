@@ -7,6 +7,7 @@ see them, so that a file of many lines is planned once.
 from dataclasses import dataclass, field
 
 from carrel.errors import bad_argument, quoted
+from carrel.operations.edit_word import is_word_file
 from carrel.operations.text_files import check_text_fits, encodable
 from carrel.operations.write import write_file
 from carrel.operations.write_document import check_replaceable, is_made_from_text
@@ -45,6 +46,8 @@ class OpenFiles:
             file = _OpenFile(location.path, "b" in mode, encoding, replaces="w" in mode or old is None)
             if not file.is_binary and is_made_from_text(file.path) and file.replaces:
                 check_replaceable(plan.view, old)
+                file.encoding = None
+            elif not file.is_binary and old and not file.replaces and is_word_file(old, file.path):
                 file.encoding = None
             elif not file.is_binary:
                 check_text_fits(plan.view, file.path, old)

@@ -19,7 +19,7 @@ import orjson
 from carrel.errors import CarrelError
 from carrel.settings import Settings
 from carrel.tools.list_tool import LEAST_ENTRY_JSON_CHARS, LIST_FILES, cut_listing
-from carrel.tools.read_tool import READ_FILE
+from carrel.tools.read_tool import READ_FILE, render_without_pictures
 from carrel.tools.tool import ThreadPoolName, Tool, ToolResult
 from carrel.workspaces.access import Workspace
 
@@ -57,13 +57,15 @@ def answer_call(
     values = tool.parse_for(workspace, given)
     if tool is LIST_FILES and structured:  # entries that cannot fit are not worth listing
         values["limit"] = min(values["limit"], max(limit // LEAST_ENTRY_JSON_CHARS, 1))
-    if tool is READ_FILE:
+    is_read = tool is READ_FILE
+    if is_read:
         values["takes_pictures"] = takes_pictures
+        tool = tool if takes_pictures else replace(tool, render=render_without_pictures)
     room = first_room(tool, workspace.store.settings)
     margin = _MARGIN
     while True:
         page = tool.run(_with_room(workspace, room), **values)
-        if tool is READ_FILE and "image" in page:
+        if is_read and "image" in page:
             return _picture_answer(page, limit, structured, takes_pictures)
         answer, size = _whole_answer(tool, page, structured)
         while size > limit and tool is LIST_FILES:

@@ -6,6 +6,7 @@ Whatever Carrel says beside a file's own text is put in brackets.
 from collections.abc import Mapping
 from typing import Any
 
+from carrel.results.files import PageStart, ReadResult
 from carrel.results.search import READ_IN_PART, skip_label
 from carrel.tools.name_escapes import escape
 
@@ -54,3 +55,9 @@ def page_label(unit: str, label: str | None) -> str:
 def counted(number: int, noun: str) -> str:
     """A number with its noun, such as `1 line` or `2 lines`."""
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def page_mark(result: ReadResult, start: PageStart) -> str:
+    unit = result.get("page_unit", "page")
+    mark = f"{unit.title()} {start['page']} of {result['total_pages']}{page_label(unit, start.get('label'))}"
+    return f"[{mark}, not read]" if start["page"] in result.get("unread_pages", ()) else f"[{mark}]"

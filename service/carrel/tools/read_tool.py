@@ -11,16 +11,18 @@ from carrel.errors import CarrelError
 from carrel.files import read_lines
 from carrel.files.versions import unquoted_version
 from carrel.history import earlier_versions
-from carrel.results.files import PageStart, ReadResult, View
+from carrel.results.files import ReadResult, View
 from carrel.text.encodings import with_line_feeds
 from carrel.tools.arguments import Arguments, Count, PageToken, Path
-from carrel.tools.model_text import counted, page_label, truncation_lines
+from carrel.tools.model_text import counted, page_mark, truncation_lines
 from carrel.tools.name_escapes import escape
+from carrel.tools.sheet_lines import sheet_lines
 from carrel.tools.tool import Tool, ToolResult
 from carrel.workspaces.access import Workspace
 
 _ONLY_PICTURES = ("scanned", "recognising", "unrecognised", "blank", "illegible")
 """The causes for which a document gives no text, and can still be looked at."""
+_LOOK_AT_PAGE = '[view="image" shows a page that was not read.]'
 
 
 def _number_as_text(value: Any) -> Any:
@@ -50,7 +52,7 @@ def _read_file(workspace: Workspace, path: str, version: str | None, **options: 
     try:
         return _read_now_or_earlier(workspace, path, version, options)
     except CarrelError as error:
-        if error.extra.get("cause") in _ONLY_PICTURES:
+        if error.extra.get("cause") in _ONLY_PICTURES and options.get("takes_pictures", True):
             error.hint = f'view="image" shows it. {error.hint}'
         raise
 
@@ -73,7 +75,7 @@ def _render_read(result: ReadResult) -> str:
     if "unread" in result:
         lines.append(f"[{result['unread']}]")
     if "unread_pages" in result and "page_unit" not in result:
-        lines.append('[view="image" shows a page that was not read.]')
+        lines.append(_LOOK_AT_PAGE)
     if "has_source" in result:
         lines.append('[view="source" gives its Markdown, which write_file takes to write it anew.]')
     if "encoding_guessed" in result:
@@ -85,10 +87,23 @@ def _render_read(result: ReadResult) -> str:
     return "\n".join([*lines, f"[version {result['version']}]"])
 
 
+def render_without_pictures(result: ReadResult) -> str:
+    """The text for a connection that carries no pictures, which does not recommend looking at one."""
+    result = result.copy()
+    if "unread" in result:
+        result["unread"] = result["unread"].replace(', which view="image" shows', "")
+    text = _render_read(result).replace(f"\n{_LOOK_AT_PAGE}", "")
+    return text.replace(
+        '\n[view="image" shows ', "\n[The picture is "
+    )  # a file's own lines start with a number
+
+
 def _caption(result: ReadResult) -> str:
     """The text that a model reads beside a picture."""
     page = f", page {result['page']} of {result['total_pages']}" if "page" in result else ""
     facts = f"{result['mime_type']}, {result['size']} bytes, version {result['version']}"
+    if page:  # the type is the drawn page's, and the size the whole file's
+        facts = f"version {result['version']}"
     lines = [f"{escape(result['path'])}{page} ({facts})"]
     if "scaled_to" in result:
         sizes = (
@@ -112,8 +127,14 @@ def _numbered_lines(result: ReadResult) -> list[str]:
     for picture in result.get("pictures", ()):
         if picture["line"] - first < len(lines):
             lines[picture["line"] - first] += f'\n[view="image" shows {escape(picture["path"])}]'
+    if result.get("page_unit") == "sheet":
+        return _with_ending(result, content, sheet_lines(result, texts, lines))
     for start in reversed(result.get("pages", ())):
-        lines.insert(max(start["line"] - first, 0), _page_mark(result, start))
+        lines.insert(max(start["line"] - first, 0), page_mark(result, start))
+    return _with_ending(result, content, lines)
+
+
+def _with_ending(result: ReadResult, content: str, lines: list[str]) -> list[str]:
     if not content and "total_lines" not in result:
         lines.append(f"[These pages end at line {result['end_line']}.]")
     elif not content:
@@ -123,17 +144,11 @@ def _numbered_lines(result: ReadResult) -> list[str]:
     return lines + truncation_lines(result, f" {where} line {result['end_line']}")
 
 
-def _page_mark(result: ReadResult, start: PageStart) -> str:
-    unit = result.get("page_unit", "page")
-    mark = f"{unit.title()} {start['page']} of {result['total_pages']}{page_label(unit, start.get('label'))}"
-    return f"[{mark}, not read]" if start["page"] in result.get("unread_pages", ()) else f"[{mark}]"
-
-
 def _outline_lines(result: ReadResult) -> list[str]:
     size = counted(result["total_lines"], "line")
     if "total_pages" in result:
         size += ", " + counted(result["total_pages"], result.get("page_unit", "page"))
-    headings = result["content"].removesuffix("\n") or "[It has no headings or bookmarks that Carrel knows.]"
+    headings = result["content"].removesuffix("\n") or "[It has no headings or bookmarks.]"
     return [headings, f"[{size}]", *truncation_lines(result)]
 
 

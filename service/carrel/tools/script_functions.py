@@ -51,6 +51,7 @@ class _ToolFunction:
         values = self._tool.parse_for(self._draft.on_disk, given)
         limit = values["limit"] if given.get("limit") else None
         result = dict(self._run(values, limit))
+        result.pop("short_diff", None)  # `diff` has all of it
         self._draft.remarks.add_from(self._tool.name, result)
         return result
 
@@ -177,8 +178,8 @@ def _restore_version(draft: Draft, path: str, version: str | None, **others: Any
     if not version or others["change_id"] or others["expected_version"]:
         raise CarrelError(
             "invalid_argument",
-            "In a script, restore_file takes only `path` and `version`.",
-            "Take a version from file_history, or call the tool restore_file outside the script.",
+            "In a script, restore_file needs a `version`, and takes only `path` beside it.",
+            "Take one from file_history(path). To undo a change, call the tool restore_file outside the script.",
         )
     draft.to_change()
     with earlier_versions.open_file(draft.on_disk, path, unquoted_version(version)) as (_, file):

@@ -14,16 +14,17 @@ NAME = "run_script"
 
 _MOST_CHANGES_NAMED = 40
 _DESCRIPTION = """\
-Run Python in the workspace: compute over files, or do many steps in one call. Returns what it prints. \
-Its changes are made together at the end, or not at all. No variables are kept.
-open, os, pathlib, glob, shutil, csv, json, re, datetime, decimal, statistics and collections work. \
+Run Python in the workspace, to compute over files or do many steps at once. Returns what it prints. \
+Changes are all or nothing. No variables are kept.
+open, os, pathlib, glob, shutil, csv, json, re, datetime, decimal, statistics, collections and email work. \
 No pandas, openpyxl, docx or other packages, no network, no yield.
-Functions, without import:
+Without import:
 read_text(path): all text of any file or document.
-read_table(path, sheet=None, all_rows=False): a CSV or workbook as lists, header first, with typed numbers and \
-dates and None for empty. all_rows keeps titles and empty rows, so rows[i] is row i+1.
-write_table(path, rows or {sheet: rows}): a new .xlsx or .csv.
-set_cells(path, {"B5": 900}, sheet=None): edit a workbook; None clears.
+read_table(path, sheet=None, all_rows=False): a CSV or workbook as lists, header first, typed, None for empty. \
+all_rows keeps titles and empty rows, so rows[i] is row i+1.
+write_table(path, rows or {sheet: rows}, formats={"C": "0%"}): .xlsx or .csv. \
+Write back to sort, add or delete rows or columns; styles stay.
+set_cells(path, {"B5": 900}, sheet=None): edit cells; None clears.
 formula("SUM(B2:B4)"): a value for those two.
 The other tools, unpaged, returning dicts: write_file("a.docx", markdown), \
 list_files(path, recursive=True)["entries"] (path, type, size), \
@@ -72,5 +73,5 @@ def _render(result: ScriptResult) -> str:
     if "dry_run" in result:
         lines.append("[This was a dry run. Nothing was changed.]")
     if result["change_id"] is not None:
-        lines.append(f'[restore_file(path=".", change_id={result["change_id"]}) takes all of this back.]')
+        lines.append(f"[change_id {result['change_id']}]")
     return "\n".join(lines) or "[It printed nothing, and changed nothing.]"

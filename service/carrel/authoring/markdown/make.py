@@ -56,7 +56,7 @@ def _from_markdown(text: str, remarks: Remarks) -> tuple[tree.Document, list[str
     settings, body = split_front_matter(text)
     reader = BlockReader(body, remarks)
     blocks = reader.read()
-    page = settings.page or _page_for(reader.tables)
+    page = settings.page or page_for(reader.tables)
     for table in reader.tables:
         table_widths.fit(table, page.text_width)
         if not table_widths.fits(table, page.text_width):
@@ -71,7 +71,7 @@ def _from_markdown(text: str, remarks: Remarks) -> tuple[tree.Document, list[str
     return document, list(reader.picture_sources)
 
 
-def _page_for(tables: list[tree.Table]) -> tree.Page:
+def page_for(tables: list[tree.Table]) -> tree.Page:
     if all(table_widths.fits(table, A4.text_width) for table in tables):
         return A4
     return A4.turned()

@@ -4,10 +4,11 @@ The functions here are called in the server. They block, and need no lock. A `pa
 name for messages. What concerns a workbook goes on in a child process, in `jobs.py`.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from carrel import authoring, documents
+from carrel.authoring import made_mark
 from carrel.authoring.sheets import csv_files, values
 from carrel.authoring.sheets.tables import Table
 from carrel.authoring.sheets.values import Formula
@@ -18,7 +19,16 @@ from carrel.text import encodings
 if TYPE_CHECKING:
     from carrel.settings import Settings
 
-__all__ = ["Formula", "Table", "Written", "read_table", "set_cells", "write_table"]
+__all__ = [
+    "Formula",
+    "Table",
+    "Written",
+    "read_table",
+    "rewrite_table",
+    "set_cells",
+    "with_formats",
+    "write_table",
+]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
@@ -68,6 +78,43 @@ def write_table(rows: object, path: str, settings: "Settings") -> Written:
         return Written(*csv_files.write(sheets, _DELIMITERS[suffix]))
     answer = authoring.run(settings, "sheets.jobs:write_table", values.pack(list(sheets.items())))
     return Written(answer.data, answer.facts["warnings"])
+
+
+def rewrite_table(
+    data: bytes, path: str, rows: object, settings: "Settings", sheet: str | int | None, read: dict[str, bool]
+) -> Written:
+    """Put `rows`, or `{sheet: rows}`, into an existing XLSX or XLSM file.
+
+    `read` has the sheets that the caller has read, each with its `all_rows`.
+    """
+    checked = values.checked_sheets(rows)
+    wanted = list(checked) if isinstance(rows, Mapping) else [values.checked_sheet(sheet)]
+    answer = authoring.run(
+        settings,
+        "sheets.jobs:rewrite_table",
+        data,
+        values.pack(list(zip(wanted, checked.values(), strict=True))),
+        path=path,
+        read=read,
+        is_as_made=made_mark.is_as_made(data),
+        limits=_limits(settings),
+    )
+    return Written(
+        made_mark.marked(answer.data) if answer.facts["is_new"] else answer.data, answer.facts["warnings"]
+    )
+
+
+def with_formats(
+    data: bytes, path: str, formats: object, settings: "Settings", sheets: list[str | int | None]
+) -> bytes:
+    """Give cells of these sheets number formats, such as `{"C": "0.0%"}`."""
+    if not isinstance(formats, Mapping):
+        raise bad_argument("formats", "is not a dict.", 'Give one such as {"C": "0.0%"}.')
+    codes = {str(place): str(code) for place, code in formats.items()}
+    job = "sheets.jobs:set_formats"
+    return authoring.run(
+        settings, job, data, path=path, sheets=sheets, formats=codes, limits=_limits(settings)
+    ).data
 
 
 def set_cells(

@@ -89,7 +89,7 @@ class Calculation:
                 differing.add((sheet, position))
         # What differs only through a cell that is being replaced says nothing about the library.
         replaced = differing & self.changed
-        why = "was stored with another result than Carrel computes, even before this change"
+        why = "was stored with another result than is computed here, even before this change"
         return dict.fromkeys(differing - replaced - graph.downstream(replaced), why)
 
     def _compute(self, stale: set[Place], distrusted: dict[Place, str]) -> _Computed:

@@ -45,7 +45,7 @@ def mark_pivot_tables(book: Workbook, changed: set[Place]) -> list[str]:
     for sheet in book.sheets:
         for pivot in sheet.part.related("pivotTable"):
             for cache in pivot.related("pivotCacheDefinition"):
-                if any(_is_changed(book, sheet, source, changed) for source in _pivot_sources(cache)):
+                if any(_is_changed(book, sheet, source, changed) for source in pivot_sources(cache)):
                     book.edit(cache).set("refreshOnLoad", "1")
                     remarks.append(
                         f"The pivot table on {quoted(sheet.name)}, and formulas that read it, keep their old "
@@ -54,7 +54,7 @@ def mark_pivot_tables(book: Workbook, changed: set[Place]) -> list[str]:
     return remarks
 
 
-def _pivot_sources(cache: OfficePart) -> list[str]:
+def pivot_sources(cache: OfficePart) -> list[str]:
     root = cache.root()
     sources = [*root.iterfind(".//{*}worksheetSource"), *root.iterfind(".//{*}rangeSet")]
     return [

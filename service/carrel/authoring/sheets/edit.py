@@ -8,7 +8,15 @@ from typing import NamedTuple
 from carrel.authoring.sheets import copies, new_formulas
 from carrel.authoring.sheets.calculation import Calculation, name_of
 from carrel.authoring.sheets.dependencies import Place
-from carrel.authoring.sheets.sheet_xml import CellFormula, Element, Sheet, Stored, store, write_formula
+from carrel.authoring.sheets.sheet_xml import (
+    CellFormula,
+    Element,
+    Sheet,
+    Stored,
+    store,
+    stored_in,
+    write_formula,
+)
 from carrel.authoring.sheets.tables import some
 from carrel.authoring.sheets.values import Cell, Formula, storable
 from carrel.authoring.sheets.workbook_xml import Workbook
@@ -42,7 +50,7 @@ def place_of(address: str, book: Workbook, sheet: Sheet) -> Place:
     return sheet, (row, column)
 
 
-def set_cells(book: Workbook, cells: dict[Place, Cell]) -> list[str]:
+def set_cells(book: Workbook, cells: dict[Place, Cell], *, tells_of_replaced: bool = True) -> list[str]:
     """Change the workbook. Returns remarks."""
     sheets = list(dict.fromkeys(sheet for sheet, _ in cells))
     for sheet in sheets:
@@ -57,9 +65,24 @@ def set_cells(book: Workbook, cells: dict[Place, Cell]) -> list[str]:
     copies.update_charts(book, calculation.changed)
     remarks += copies.remarks_on_newer_charts(book, calculation.changed)
     remarks += copies.mark_pivot_tables(book, calculation.changed)
-    if lost := [name_of(place) for place in replaced if not isinstance(cells[place], Formula)]:
+    lost = [name_of(place) for place in replaced if not isinstance(cells[place], Formula)]
+    if lost and tells_of_replaced:
         remarks.append(f"A value has replaced the formula in {some(lost)}.")
     return [*remarks, *_other_remarks(book, cells, sheets)]
+
+
+def content_of(book: Workbook, place: Place) -> tuple[object, ...]:
+    """A cell's formula, value and style, in a form that is equal however they are stored."""
+    sheet, position = place
+    cell = sheet.find(*position)
+    formula = sheet.formulas.get(position)
+    value: object = stored_in(cell)
+    match value:
+        case Stored("s", index) if xlsx_elements.whole_number(index) < len(book.shared_strings):
+            value = Stored("str", book.shared_strings[xlsx_elements.whole_number(index)])
+        case Stored("n", number):
+            value = number.removesuffix(".0")
+    return formula and formula.text, value, None if cell is None else cell.get("s")
 
 
 def _check_free(book: Workbook, sheet: Sheet, cells: list[tuple[int, int]]) -> None:
@@ -110,7 +133,7 @@ def _write(book: Workbook, place: Place, value: Cell) -> None:
     elif isinstance(value, bool):
         store(cell, Stored("b", str(int(value))))
     elif isinstance(value, int | float):
-        store(cell, Stored("n", repr(value)))
+        store(cell, Stored("n", repr(value).removesuffix(".0")))
     else:
         store(cell, Stored("inlineStr", value) if value else None)
 

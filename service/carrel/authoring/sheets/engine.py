@@ -57,7 +57,7 @@ def obstacle(place: Place, inputs: Inputs) -> str:
         return "is a data table"
     for function in sorted(inputs.functions):
         if function in _NEEDS_THE_FILE or not _is_known(function):
-            return f"calls {function}, which Carrel does not compute"
+            return f"calls {function}, which is not computed here"
     if inputs.functions & SKIPS_ITS_KIND:
         for source, area in inputs.areas:
             if bisect_left(source.hidden_rows, area.top) < bisect_left(source.hidden_rows, area.bottom + 1):

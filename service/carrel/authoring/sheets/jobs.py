@@ -7,7 +7,18 @@ from typing import Any
 from lxml import etree
 
 from carrel.authoring import Authored
-from carrel.authoring.sheets import edit, new_workbook, sheet_table, text_tables, values
+from carrel.authoring.sheets import (
+    edit,
+    new_workbook,
+    number_formats,
+    rewrite,
+    sheet_table,
+    tables,
+    text_tables,
+    ties,
+    values,
+)
+from carrel.authoring.sheets.calculation import name_of
 from carrel.authoring.sheets.new_workbook import NewSheet
 from carrel.authoring.sheets.workbook_xml import Workbook
 from carrel.documents import Limits, UnreadableError, containers
@@ -58,11 +69,74 @@ def set_cells(
                 "sheet's row numbers. Nothing was changed.",
                 "Read it with read_table(path, sheet, all_rows=True): rows[i] is then row i + 1.",
             )
+        before = [edit.content_of(book, place) for place in by_place]
         remarks = edit.set_cells(book, by_place)
+        is_same = before == [edit.content_of(book, place) for place in by_place]
         names_no_sheet = sheet is None and any("!" not in address for address, _ in given)
         if names_no_sheet and len(book.sheets) > 1 and chosen in {own for own, _ in by_place}:
             remarks.append(f"No sheet was named, so the cells were set on {quoted(chosen.name)}.")
-        return Authored(book.save(), {"warnings": remarks})
+        return Authored(data if is_same else book.save(), {"warnings": remarks})
+
+
+def rewrite_table(
+    data: bytes,
+    sheets: bytes,
+    *,
+    path: str,
+    read: dict[str, bool],
+    is_as_made: bool,
+    limits: list[Any],
+) -> Authored:
+    """Put rows into an existing workbook. `sheets` pairs each sheet, or None for the usual one, with its rows."""
+    with _refusing_unreadable(path, damage=(*DAMAGE_ERRORS, etree.XMLSyntaxError)):
+        book = _open_for_editing(data, path, Limits(*limits))
+        given = values.unpack(sheets)
+        if is_as_made and _is_made_anew(book, [name for name, _ in given], read):
+            return _made_anew(book, given, read)
+        remarks = []
+        for wanted, rows in given:
+            if wanted is None and len(read) > 1:
+                raise ties.refusal("The script has read several sheets of this workbook.", "Pass `sheet`.")
+            sheet = book.choose_sheet(next(iter(read), None) if wanted is None else wanted)
+            old = sheet_table.read_sheet("xlsx", data, Limits(*limits), sheet.name, all_rows=True).rows
+            remarks += rewrite.rewrite_sheet(book, sheet, old, rows, read.get(sheet.name))
+            if wanted is None and len(book.sheets) > 1:
+                remarks.append(f"The rows went to the sheet {quoted(sheet.name)}. The others are kept.")
+        is_changed = any(sheet.is_changed for sheet in book.sheets)
+        return Authored(book.save() if is_changed else data, {"warnings": remarks, "is_new": False})
+
+
+def set_formats(
+    data: bytes, *, path: str, sheets: list[str | int | None], formats: dict[str, str], limits: list[Any]
+) -> Authored:
+    with _refusing_unreadable(path, damage=(*DAMAGE_ERRORS, etree.XMLSyntaxError)):
+        book = _open_for_editing(data, path, Limits(*limits))
+        for sheet in sheets:
+            number_formats.set_formats(book, book.choose_sheet(sheet), formats)
+        return Authored(book.save(), {})
+
+
+def _is_made_anew(book: Workbook, wanted: list[str | int | None], read: dict[str, bool]) -> bool:
+    """Whether a workbook that Carrel made is replaced as a whole, so that its columns fit the new rows."""
+    names = [name for name in wanted if isinstance(name, str)]
+    keeps_all_sheets = {sheet.name for sheet in book.sheets} <= set(names)
+    if keeps_all_sheets and len(names) > len(book.sheets):
+        return True
+    if not read:
+        return wanted == [None] or not all(map(book.sheet_named, names))
+    has_formulas = any(sheet.formulas for sheet in book.sheets)
+    return not has_formulas and (keeps_all_sheets or (wanted == [None] and len(book.sheets) == 1))
+
+
+def _made_anew(book: Workbook, given: list[Any], read: dict[str, bool]) -> Authored:
+    usual = next(iter(read), "Sheet1")
+    data, remarks = new_workbook.make([NewSheet(name or usual, rows, {}) for name, rows in given])
+    if lost := [name_of((sheet, position)) for sheet in book.sheets for position in sheet.formulas]:
+        remarks.append(f"The workbook was made anew, without its earlier formulas in {tables.some(lost)}.")
+    if len(book.sheets) > 1:
+        earlier = tables.some(quoted(sheet.name) for sheet in book.sheets)
+        remarks.append(f"These rows replace all of its earlier sheets: {earlier}.")
+    return Authored(data, {"warnings": remarks, "is_new": True})
 
 
 def _open_for_editing(data: bytes, path: str, limits: Limits) -> Workbook:

@@ -76,9 +76,7 @@ def _with_results(
     own = book.choose_sheet(sheet.name)
     Calculation(book, [(own, cell) for cell in sheet.without_result]).finish()
     table = read_sheet("xlsx", book.save(), limits, wanted, all_rows, may_compute=False)
-    table.remarks.append(
-        "The file holds formulas without their results. Carrel computed those that it could."
-    )
+    table.remarks.append("The file holds formulas without their results. They were computed where possible.")
     return table
 
 

@@ -147,6 +147,13 @@ class Sheet:
     def find(self, row: int, column: int) -> Element | None:
         return self._cells(row).get(column) if row in self._rows else None
 
+    def positions(self) -> list[Position]:
+        """Where it has cells, be they empty."""
+        return [(row, column) for row in self._rows for column in self._cells(row)]
+
+    def row_attributes(self, row: int) -> dict[str, str]:
+        return dict(self._rows[row].attrib) if row in self._rows else {}
+
     def cell(self, row: int, column: int) -> Element:
         """Return a cell that is to be changed. A new one has the style of its row or column."""
         self.is_changed = True

@@ -44,8 +44,8 @@ def edit_document(
     """Make the edit. The facts are the tool's result, but for its version. No data means that nothing changed."""
     new_text = _storable("new_text", new_text)
     comment = _storable("comment", comment or "")
-    author = " ".join(_NOT_IN_XML.sub(" ", author).split())[:_MOST_AUTHOR_CHARS]
-    view = _open(data, Limits(*limits), path)
+    author = author_name(author)
+    view = open_view(data, Limits(*limits), path)
     fields = Fields(list(view.file.roots.values()))
     matches = find_matches(view, fields, path, _with_line_feeds(old_text), new_text, replace_all=replace_all)
     steps = [list(_steps_in(view, passage)) for passage in matches.passages]
@@ -57,14 +57,9 @@ def edit_document(
 
     revisions = Revisions(view.file, author, is_tracked=track_changes)
     _take(view, revisions, fields, steps, comment, matches.first_chars)
-    try:
-        saved = view.file.save()
-    except DAMAGE_ERRORS:
-        raise UnreadableError("damaged").about(path) from None
-    except UnreadableError as error:
-        raise error.about(path) from None
+    saved = saved_bytes(view, path)
 
-    comparison = Comparison.of(view.text, _open(saved, Limits(*limits), path).text)
+    comparison = Comparison.of(view.text, open_view(saved, Limits(*limits), path).text)
     result["diff"], result["truncated"] = comparison.unified(path, most_diff_chars)
     result["short_diff"] = comparison.short()
     if changes_text:
@@ -72,6 +67,19 @@ def edit_document(
         result["lines"] = _new_line_numbers(matches.passages)
     result["detail"] = " ".join(_remarks(revisions, steps, matches, comment))
     return Authored(saved, result)
+
+
+def author_name(author: str) -> str:
+    return " ".join(_NOT_IN_XML.sub(" ", author).split())[:_MOST_AUTHOR_CHARS]
+
+
+def saved_bytes(view: View, path: str) -> bytes:
+    try:
+        return view.file.save()
+    except DAMAGE_ERRORS:
+        raise UnreadableError("damaged").about(path) from None
+    except UnreadableError as error:
+        raise error.about(path) from None
 
 
 def _with_line_feeds(text: str) -> str:
@@ -85,7 +93,7 @@ def _storable(argument: str, text: str) -> str:
     return _with_line_feeds(text)
 
 
-def _open(data: bytes, limits: Limits, path: str) -> View:
+def open_view(data: bytes, limits: Limits, path: str) -> View:
     try:
         return View(data, limits)
     except DAMAGE_ERRORS:

@@ -14,6 +14,7 @@ from carrel.authoring.tracked.markup import Node, ancestors, refusal
 _PLACE = re.compile(r"\[(?:Header|Footer|(?:Footnote|Endnote) [^\]]+|Unused \w+)\] ")
 _BAR = re.compile(r"(?<!\\)\|")
 _COUNT = re.compile(r"\d+|(?<![^\W\d_])(?:[a-z]{1,4}|[A-Z]{1,4})(?![^\W\d_])")
+_FIRST_LABEL = re.compile(r"\(?[1aAiI][.)]\s*")
 _NEARBY_PARAGRAPHS = 60
 
 
@@ -90,8 +91,28 @@ def new_lines(text: str, old: list[OldLine], paragraphs: list[Paragraph]) -> lis
         elif has_rows and line.startswith("|"):
             found.append(NewLine("", line, None, is_row=True))
         else:
-            found.append(_with_label(line, numbered, typed, reach=len(lines) + len(old)))
+            new = _with_label(line, numbered, typed, reach=len(lines) + len(old))
+            if _starts_another_list(new, found, old):
+                numbered = {pattern: own for pattern, own in numbered.items() if not re.match(pattern, line)}
+                new = NewLine("", line, None, is_row=False)
+            found.append(new)
     return found
+
+
+def _starts_another_list(line: NewLine, earlier: list[NewLine], old: list[OldLine]) -> bool:
+    """Whether a line counts from the start, away from the list that it looks like. It then keeps its typed number."""
+    if not line.numbered_like or not _FIRST_LABEL.fullmatch(line.label):
+        return False
+    if earlier and earlier[-1].label:  # an inner list starts anew by itself
+        return False
+    pattern = _pattern_of(line.numbered_like.shown.label)
+    is_in_that_list = any(re.fullmatch(pattern, each.label) for each in old)
+    has_the_first = any(each.label == line.label for each in old)
+    if is_in_that_list:
+        return not has_the_first and bool(earlier)
+    last = old[-1].paragraph
+    stands_before_it = last is not None and line.numbered_like.index == last.index + 1
+    return not stands_before_it
 
 
 def _without_place(line: str, old: list[OldLine]) -> str:

@@ -61,12 +61,25 @@ def find_matches(
         )
     if len(editable) > 1 and not replace_all:
         raise ambiguous_match((view.line_at(start) + 1 for start in editable), len(editable), path)
+    if len(editable) == 1 and new.startswith(wanted + "\n"):
+        closing = _closing_marks(view, editable[0] + len(wanted))
+        new = wanted + closing + new.removeprefix(wanted)
+        wanted += closing
     passages = _passages(view, editable, len(wanted), new)
     chars = [char for line in passages[0].lines for char in view.chars_of(line)]
     offset = editable[0] - view.line_starts[passages[0].lines[0]]
     return Matches(
         passages, len(editable), chars[offset : offset + len(wanted)], list(dict.fromkeys(left_alone))
     )
+
+
+def _closing_marks(view: View, position: int) -> str:
+    """The rest of a line, if it only closes marks such as `[Not filled in: …]`. A new paragraph goes behind that."""
+    line = view.line_at(position)
+    rest = view.chars_of(line)[position - view.line_starts[line] : -1]
+    if all(char.kind == "style" or char.text == " " for char in rest):
+        return "".join(char.text for char in rest)
+    return ""
 
 
 def _as_in_the_view(view: View, old_text: str, new_text: str) -> tuple[str, str]:

@@ -102,11 +102,11 @@ class View:
         return [self._trace(text) for text in self._document.repeats.get(self._anchored_lines[line], ())]
 
     def is_heading(self, paragraph: Paragraph) -> bool:
+        return self.heading_level(paragraph) > 0
+
+    def heading_level(self, paragraph: Paragraph) -> int:
         properties = paragraph.shown.elements[-1].iterfind("{*}pPr/*")
-        return (
-            self._document.styles.heading_level({each.tag.rpartition("}")[2]: each for each in properties})
-            > 0
-        )
+        return self._document.styles.heading_level({each.tag.rpartition("}")[2]: each for each in properties})
 
     def _trace(self, anchored: str) -> list[Char]:
         pieces = _ANCHOR.split(anchored + "\n")

@@ -8,7 +8,19 @@ from functools import cache
 from importlib import resources
 from pathlib import PurePosixPath
 
-MODULES = ("calendar", "glob", "heapq", "io", "operator", "pprint", "re", "shutil", "string", "textwrap")
+MODULES = (
+    "calendar",
+    "email",
+    "glob",
+    "heapq",
+    "io",
+    "operator",
+    "pprint",
+    "re",
+    "shutil",
+    "string",
+    "textwrap",
+)
 HOST_MODULE = "carrel_host"
 """The module through which these reach the script's functions."""
 SUCCESS = "exit(0)"

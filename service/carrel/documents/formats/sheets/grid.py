@@ -81,11 +81,11 @@ class Grid:
             self.merged.append(_MergedRange(first_row, last_row, column))
 
     def write(self) -> None:
-        """Write a line for each row. Any number of empty rows between two others is one empty line."""
+        """Write a line for each row. An empty one between two others is an empty line, and others are counted."""
         row_numbers = sorted(self.rows)
         self._mark_merged_cells(row_numbers)
         slots, after_gap = self._column_slots()
-        previous = None
+        previous = -1
         for row in row_numbers:
             cells = self.rows[row]
             texts = [""] * (slots[max(cells)] + 1)
@@ -95,8 +95,11 @@ class Grid:
                 if column in after_gap:
                     text = f"[{cell_name(row, column)}] {text}"
                 texts[slots[column]] = text
-            if previous is not None and row > previous + 1:
-                self._out.line()
+            empty_rows = row - previous - 1
+            if empty_rows > 1:
+                self._out.line(f"[{empty_rows} empty rows]")
+            elif empty_rows:
+                self._out.line("[1 empty row]" if previous < 0 else "")
             line = text_marks.row(texts)
             self._out.line(f"[Hidden row] {line}" if row in self.hidden_rows else line)
             previous = row
