@@ -139,7 +139,7 @@ WRITE_FILE = Tool(
     name="write_file",
     description=(
         "Write a text file, making its folders. Markdown becomes a real .docx or .pdf, and CSV or Markdown tables "
-        "an .xlsx. Keep notes for later as Notes/<topic>.md, with a description."
+        "an .xlsx. Appending works on a .docx too. Keep notes for later as Notes/<topic>.md, with a description."
     ),
     arguments=WriteFile,
     result=WriteResult,
@@ -187,7 +187,8 @@ MOVE_FILE = Tool(
 
 COPY_FILE = Tool(
     name="copy_file",
-    description="Copy a file or folder. Copying a.zip/ unpacks it.",
+    description="Copy a file or folder. Copying a.zip/ unpacks it. "
+    "A new suffix converts: docx to pdf, pdf to jpg, xlsx to csv.",
     arguments=MoveFile,
     result=MoveResult,
     run=Changes("copy", copy_file),
