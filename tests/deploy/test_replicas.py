@@ -9,11 +9,13 @@ import httpx
 import pytest
 
 from checks.soak import soak
+from tests.oauth.application import CALLBACK, Application
 from tests.support.api import Api
 from tests.support.needs import missing
 from tests.support.postgres import Postgres, find_programs
 from tests.support.replicas import NGINX, Replicas
 from tests.support.server import wait_until
+from tests.web.visitor import Visitor
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -82,6 +84,24 @@ def test_a_link_works_through_nginx_and_its_key_is_in_no_log(service, agent):
     logged = "".join(log.read_text() for log in service.folder.glob("*.log"))
     assert up[-43:] not in logged
     assert down[-43:] not in logged
+
+
+def test_an_application_connects_by_oauth_through_nginx_and_no_secret_is_in_a_log(service, agent):
+    app = Application(agent.api.http, redirect_uris=[CALLBACK, CALLBACK + "x" * 900])
+    assert app.resource == f"{service.url}/mcp"
+    with httpx.Client(base_url=service.url, follow_redirects=True, timeout=60) as http:
+        person = Visitor(http)
+        assert http.get(app.consent_url()).url.path == "/sign-in"
+        person.sign_in(token=agent.api.token)
+        code = app.code(person)
+    tokens = app.refresh(app.redeem(code).json()).json()
+    assert all(app.works(tokens) for _ in range(4))
+    app.revoke(tokens["refresh_token"])
+    assert not any(app.works(tokens) for _ in range(4))
+    logged = "".join(log.read_text() for log in service.folder.glob("*.log"))
+    assert not any(
+        secret[-43:] in logged for secret in (code, tokens["access_token"], tokens["refresh_token"])
+    )
 
 
 def test_while_the_database_is_down_the_answer_is_503_and_service_resumes_by_itself(service, database, agent):

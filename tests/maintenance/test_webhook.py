@@ -2,8 +2,12 @@
 
 import json
 import os
+import re
 import threading
 from contextlib import contextmanager
+from http.server import HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import delete, select
@@ -150,12 +154,48 @@ def test_the_pause_doubles_up_to_five_minutes_and_is_stored(store, agent, monkey
         now += seconds * 260
 
 
-def test_what_was_pruned_first_is_a_reload_and_what_was_erased_is_not_sent(store, owner, agent, receiver):
+def test_a_purge_is_told_if_it_erased_changes_that_waited_and_names_nothing(store, owner, receiver):
+    def purge(agent):
+        owner.ok("DELETE", agent.url)
+        owner.ok("DELETE", f"/v1/trash/{agent.id}")
+
+    earlier, unchanged, changed = (owner.session(external_id=f"private-{number}") for number in range(3))
+    earlier.write("private.txt", "a")
+    purge(earlier)  # before there is a webhook
     positions.start_once(store.db)
-    erased = owner.session()
-    erased.write("erased.txt", "a")
-    owner.ok("DELETE", erased.url)
-    owner.ok("DELETE", f"/v1/trash/{erased.id}")
+    changed.write("private.txt", "a")
+    purge(unchanged)
+    purge(changed)
+    receiver.answer = lambda message: 503
+    with sending(store, receiver):
+        wait_until(lambda: positions.backlog(store.db).failing_workspaces == 1)
+        receiver.answer = lambda message: 204
+        wait_until(lambda: positions.backlog(store.db).failing_workspaces == 0)
+    [message] = receiver.accepted(changed.session["workspace_id"])
+    assert (message["type"], message["data"]["reason"]) == ("workspace.reload", "purged")
+    assert len({message_id for message_id, _, _ in receiver.tries}) == 1
+    assert "private" not in json.dumps(receiver.tries)
+
+
+def test_the_manuals_receiver_prints_each_change(store, owner, receiver, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/webhook.md").read_text()
+    code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    definitions, _, start = code.rpartition("HTTPServer(")
+    assert start == '("127.0.0.1", 9000), Receiver).serve_forever()\n'
+    monkeypatch.setenv("CARREL_WEBHOOK_SECRET", SECRET)
+    example = {}
+    exec(definitions, example)
+    with HTTPServer(("127.0.0.1", 0), example["Receiver"]) as server:
+        server.timeout = 30
+        with sending(store, SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}/carrel")):
+            owner.session(case_id=owner.case(external_id="matter-7")["id"]).write("terms.txt", "a")
+            server.handle_request()
+            wait_until(lambda: all_delivered(store))
+    assert capsys.readouterr().out == "matter-7 write terms.txt\n"
+
+
+def test_what_was_pruned_first_is_a_reload(store, agent, receiver):
+    positions.start_once(store.db)
     for name in ("1.txt", "2.txt", "3.txt"):
         agent.write(name, "a")
     with store.db.write() as connection:

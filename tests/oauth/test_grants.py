@@ -1,15 +1,23 @@
 """Discovery, registration, codes and tokens, as an application meets them."""
 
+import base64
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from starlette.testclient import TestClient
 
 from carrel.accounts.oauth import grants
+from carrel.maintenance.backups.create_backup import take_backup
+from carrel.maintenance.backups.restore_backup import restore_backup
 from carrel.maintenance.cleanup import clean_up
+from carrel.server import create_app
+from carrel.settings import Settings
+from carrel.store import Store
 from tests.api.test_access import SECRET, everything, requests, scene, send  # noqa: F401 (a fixture)
 from tests.mcp.wires import request
-from tests.oauth.application import CALLBACK, Application
+from tests.oauth.application import CALLBACK, Application, given
 from tests.support.api import Api
 
 PING = request("ping")
@@ -137,6 +145,47 @@ def test_of_simultaneous_uses_one_succeeds(app, me):
     with ThreadPoolExecutor(4) as threads:
         for answers in (threads.map(app.redeem, [code] * 4), threads.map(app.refresh, [tokens] * 4)):
             assert sorted(answer.status_code for answer in answers) == [200, 400, 400, 400]
+
+
+def test_two_refreshes_at_once_keep_the_connection_but_a_late_repeat_ends_it(app, me, store, later):
+    first = app.connect(me)
+    with ThreadPoolExecutor(4) as threads:
+        [second] = [answer.json() for answer in threads.map(app.refresh, [first] * 4) if answer.is_success]
+    third = app.refresh(second).json()
+    later(50)
+    before = everything(store)
+    assert error_of(app.refresh(second)) == "invalid_grant"
+    assert everything(store) == before
+    assert app.works(third)
+    later(11)
+    assert error_of(app.refresh(second)) == "invalid_grant"
+    assert not app.works(third)
+
+
+def test_a_made_up_client_id_claims_no_more_than_a_registration(http, me):
+    def with_changed(client_id, **fields):
+        held = json.loads(base64.urlsafe_b64decode(client_id.removeprefix("client_") + "==")) | fields
+        packed = json.dumps(given(held), separators=(",", ":")).encode()
+        return Application(http, "client_" + base64.urlsafe_b64encode(packed).decode().rstrip("="))
+
+    app = Application(http, token_endpoint_auth_method="client_secret_post")
+    without_secret = with_changed(app.id, secret=None)
+    assert error_of(without_secret.redeem(app.code(me))) == "invalid_grant"
+    assert without_secret.works(without_secret.connect(me))  # it is a client, but another one
+    for uri in ("javascript:alert(1)", "http://app.example/"):
+        answer = with_changed(app.id, uris=[uri]).ask(me, query={"redirect_uri": uri})
+        assert (answer.status_code, answer.headers.get("location")) == (400, None)
+
+
+def test_a_restored_backup_keeps_a_connection(app, me, store, tmp_path):
+    tokens = app.connect(me)
+    take_backup(store, tmp_path / "backup")
+    settings = Settings(data_dir=tmp_path / "restored")
+    restore_backup(settings, tmp_path / "backup")
+    with Store(settings) as restored, TestClient(create_app(restored)) as http:
+        again = Application(http, app.id)
+        assert again.works(tokens)
+        assert again.works(again.refresh(tokens).json())
 
 
 def test_codes_access_tokens_and_idle_connections_expire(app, me, store, later):

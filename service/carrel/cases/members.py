@@ -11,6 +11,7 @@ from carrel.accounts.users import get_user
 from carrel.cases.cases import require_owner
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Page, Paging
+from carrel.db.reference_tables import loans, reference_names
 from carrel.db.rows import one_row
 from carrel.db.schema import file_links, members, sessions, tokens, users
 from carrel.errors import CarrelError, quoted
@@ -62,7 +63,8 @@ def leave_case(workspace: Workspace) -> None:
 def _end_membership(workspace: Workspace, user_id: str, name: str) -> None:
     """Remove a member, whose sessions stay with the case.
 
-    The tokens of those sessions end for good, and so do all tokens and links that the member made for the case.
+    The tokens of those sessions end for good, and so do all tokens and links that the member made for the case,
+    and the references that they set in it or to it.
     """
     case_sessions = select(sessions.c.id).where(sessions.c.workspace_id == workspace.id)
     theirs = or_(
@@ -83,6 +85,9 @@ def _end_membership(workspace: Workspace, user_id: str, name: str) -> None:
                 file_links.c.workspace_id == workspace.id, file_links.c.token_id.in_(their_tokens)
             )
         )
+        its_references = select(reference_names.c.id).where(reference_names.c.workspace_id == workspace.id)
+        from_or_to_it = or_(loans.c.workspace_id == workspace.id, loans.c.reference_id.in_(its_references))
+        connection.execute(delete(loans).where(loans.c.user_id == user_id, from_or_to_it))
 
 
 def _id_of_named_member(workspace: Workspace, name: str) -> str:

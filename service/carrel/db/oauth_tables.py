@@ -18,6 +18,7 @@ oauth_connections = Table(
     Column("family_digest", Text, unique=True),  # of the start that all its refresh tokens share
     Column("refresh_digest", Text),  # of the newest refresh token
     Column("refreshed_at", BigInteger),
+    Column("spent_digest", Text),  # of the refresh token that the newest replaced
 )
 
 oauth_access_tokens = Table(

@@ -6,6 +6,8 @@ from typing_extensions import TypedDict
 
 from carrel.results.history import ChangeInfo
 
+ReloadReason = Literal["pruned", "restored", "purged"]
+
 
 class WebhookChange(ChangeInfo):
     session_external_id: str | None
@@ -26,7 +28,7 @@ class ChangedData(WebhookSubject):
 
 
 class ReloadData(WebhookSubject):
-    reason: Literal["pruned", "restored"]
+    reason: ReloadReason
     after: int
 
 

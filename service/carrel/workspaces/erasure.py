@@ -18,6 +18,7 @@ from carrel.db.migration_tables import legacy_notes
 from carrel.db.own_limits import is_on_hold
 from carrel.db.rows import each_row
 from carrel.db.schema import changes, contents, messages, sessions, workspaces
+from carrel.db.webhook_tables import note_purge
 from carrel.documents import erase_cache
 from carrel.search.passages.index_folders import folder_of as index_folder
 from carrel.store import Store
@@ -70,6 +71,7 @@ def erase_rows(store: Store, workspace_id: str) -> None:
     )
     thin_out_messages(store, sessions.c.workspace_id == workspace_id)
     with store.db.write() as connection:
+        note_purge(connection, workspace_id)
         connection.execute(delete(workspaces).where(workspaces.c.id == workspace_id))
         # A migration's ledger keeps its entries, but a note's name is its title.
         connection.execute(

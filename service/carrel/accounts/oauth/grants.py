@@ -2,7 +2,8 @@
 
 All of them belong to a *connection*, which hangs on one session token. That token expires with the code, and from then
 on with the newest refresh token. A connection's refresh tokens all start alike, so that a used one is known for what
-it is without being kept. A code or refresh token that comes a second time has been copied, and ends the connection.
+it is without being kept. A code or refresh token that comes a second time is refused. It has been copied, and so ends
+the connection, unless it was replaced a moment ago: clients do send two refreshes at once.
 """
 
 import base64
@@ -28,6 +29,7 @@ from carrel.store import Store
 CODE_SECONDS = 600
 ACCESS_SECONDS = 3600
 IDLE_DAYS = 90
+OVERLAP_SECONDS = 60
 
 _FAMILY_CHARS = len(new_secret())
 _ACCESS_TOKENS_KEPT = 2  # calls that set out just before a refresh still have the one before
@@ -155,7 +157,12 @@ def _rotate(store: Store, token_id: str, *, family: str, spent_digest: str | Non
     replacement = (
         update(connections)
         .where(connections.c.token_id == token_id, connections.c.refresh_digest == spent_digest)
-        .values(family_digest=hash_token(family), refresh_digest=hash_token(refresh_token), refreshed_at=now)
+        .values(
+            family_digest=hash_token(family),
+            refresh_digest=hash_token(refresh_token),
+            spent_digest=spent_digest,
+            refreshed_at=now,
+        )
     )
     with store.db.write() as connection:
         # The token's row comes first, since that is the order in which a revocation locks the two.
@@ -167,8 +174,23 @@ def _rotate(store: Store, token_id: str, *, family: str, spent_digest: str | Non
                 "expires_in": ACCESS_SECONDS,
                 "refresh_token": refresh_token,
             }
+        if spent_digest and _was_just_replaced(connection, token_id, spent_digest):
+            raise OAuthError(
+                "invalid_grant",
+                "That refresh token was replaced a moment ago.",
+                "Use the tokens that were given for it. If they were lost, have the user connect again.",
+            )
         connection.execute(delete(tokens).where(is_its_token))
     raise _invalid_grant("That code or refresh token has been used before, so the connection has been ended.")
+
+
+def _was_just_replaced(connection: Connection, token_id: str, digest: str) -> bool:
+    query = select(connections.c.token_id).where(
+        connections.c.token_id == token_id,
+        connections.c.spent_digest == digest,
+        connections.c.refreshed_at > now_ms() - OVERLAP_SECONDS * 1000,
+    )
+    return connection.scalar(query) is not None
 
 
 def _add_access_token(connection: Connection, token_id: str) -> str:

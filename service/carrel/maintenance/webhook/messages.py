@@ -4,7 +4,7 @@ import base64
 import hmac
 import json
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from sqlalchemy import select
 
@@ -16,10 +16,11 @@ from carrel.db.rows import all_rows
 from carrel.db.schema import cases, changes, sessions, workspaces
 from carrel.history.log import describe_change
 from carrel.jail import WHOLE
-from carrel.maintenance.webhook.positions import Position
+from carrel.maintenance.webhook.positions import Position, Purge
 from carrel.results.webhook import (
     ChangedData,
     ReloadData,
+    ReloadReason,
     WebhookChange,
     WebhookSubject,
     WorkspaceChanged,
@@ -65,15 +66,24 @@ _SUBJECTS = (
 )
 
 
-def next_message(db: Database, position: Position) -> NextMessage:
+def next_message(db: Database, position: Position | Purge) -> NextMessage:
     """The changes after the last one delivered or, if those cannot be told, the advice to reload."""
+    if isinstance(position, Purge):
+        only_its_id = WebhookSubject(
+            workspace_id=position.id,
+            case_id=None,
+            case_external_id=None,
+            session_id=None,
+            session_external_id=None,
+        )
+        return _reload(only_its_id, "purged", position.purged_at, position.last_change)
     delivered = position.delivered
     end = position.message_end
     query = ChangeLog(db, position.id).where(changes.c.id > delivered).order_by(changes.c.id)
     with db.read() as connection:
         rows = all_rows(ChangeRow, connection.execute(query.limit(max(end - delivered, 0))))
         found = connection.execute(_SUBJECTS.where(workspaces.c.id == position.id)).first()
-    if found is None:  # it has just been erased
+    if found is None:  # it has just been purged, which is told next
         return NextMessage(None, end)
     subject = cast(WebhookSubject, found._asdict())
     if position.restored_at:
@@ -90,9 +100,7 @@ def next_message(db: Database, position: Position) -> NextMessage:
     return NextMessage(_message(payload, f"{listed[0].id}_{last.id}_{last.at}"), end)
 
 
-def _reload(
-    subject: WebhookSubject, reason: Literal["pruned", "restored"], at: int, after: int
-) -> NextMessage:
+def _reload(subject: WebhookSubject, reason: ReloadReason, at: int, after: int) -> NextMessage:
     data = ReloadData(**subject, reason=reason, after=after)
     payload = WorkspaceReload(type="workspace.reload", timestamp=rfc3339(at), data=data)
     return NextMessage(_message(payload, f"{reason}_{at}"), after)

@@ -14,7 +14,7 @@ from carrel import __version__, file_locks
 from carrel.errors import CarrelError
 from carrel.maintenance.webhook import positions
 from carrel.maintenance.webhook.messages import Message, next_message
-from carrel.maintenance.webhook.positions import Outcome, Position
+from carrel.maintenance.webhook.positions import Outcome, Position, Purge
 from carrel.queues import BusyError
 from carrel.settings import webhook_keys
 from carrel.store import Store
@@ -57,6 +57,11 @@ def _send_until_stopped(store: Store, stopping: threading.Event) -> None:
             sender.close()
 
 
+def _is_behind(position: Position | Purge) -> bool:
+    """Whether more changes wait than its next message holds."""
+    return isinstance(position, Position) and position.message_end < position.last_change
+
+
 class Sender:
     """The tries that are under way. Only the holder of the lock may have one."""
 
@@ -74,20 +79,21 @@ class Sender:
         ended = [attempt.result() for attempt in self._under_way.values() if attempt.done()]
         room = _MOST_UNDER_WAY - len(self._under_way) + len(ended)
         starting = positions.due_positions(self._db, room, leaving_out=list(self._under_way))
+        busy = [*self._under_way, *(position.id for position in starting)]
+        purges = positions.due_purges(self._db, room - len(starting), leaving_out=busy)
         positions.record(self._db, ended, starting)
         for outcome in ended:
             del self._under_way[outcome.position.id]
-        for position in starting:
+        for position in (*starting, *purges):
             self._under_way[position.id] = self._threads.submit(self._try, position)
         moving = starting + [outcome.position for outcome in ended if outcome.delivered is not None]
-        is_behind = any(position.message_end < position.last_change for position in moving)
-        return _HURRIED_ROUND_SECONDS if is_behind else _ROUND_SECONDS
+        return _HURRIED_ROUND_SECONDS if any(map(_is_behind, moving)) else _ROUND_SECONDS
 
     def close(self) -> None:
         """Wait for the posts that have begun, so that the next sender's do not overtake them."""
         self._threads.shutdown(cancel_futures=True)
 
-    def _try(self, position: Position) -> Outcome:
+    def _try(self, position: Position | Purge) -> Outcome:
         """Send a workspace's next message. Whatever goes wrong holds up this workspace alone."""
         try:
             message, up_to = next_message(self._db, position)
