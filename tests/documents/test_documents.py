@@ -14,6 +14,7 @@ from carrel.documents.formats.docx import OLE_MAGIC
 from carrel.files.read_lines import read_file
 from carrel.files.versions import content_digest
 from carrel.search import search_files
+from tests.documents.makers import png, repacked
 from tests.documents.samples import docx, pdf, run
 from tests.support.files import children, matches, pages, places, refused, settle, whole_text
 
@@ -26,7 +27,7 @@ UNREADABLE = {
     "noise.pdf": (bytes(range(256)), "damaged"),
     "locked.docx": (OLE_MAGIC + bytes(8) + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
     "renamed.docx": (OLE_MAGIC + bytes(8), "does not read"),
-    "scan.docx": (docx("<w:p/>", image=""), "scanned"),
+    "scan.docx": (repacked(docx("<w:p/>", image=""), {"word/image.xml": lambda _: png(600, 800)}), "scanned"),
     "cut.docx": (docx(f"<w:p>{run('needle')}</w:p>")[:200], "damaged"),
     "broken.docx": (docx(f"<w:p>{run('needle')}</w:p><w:p>"), "damaged"),
     "laughs.docx": (

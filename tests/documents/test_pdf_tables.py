@@ -63,6 +63,16 @@ def test_rows_of_numbers_with_units_stay_apart_between_two_rules(lines):
     assert lines(page(table, (72, 200)) + rules) == as_rows(table)
 
 
+def test_the_last_row_of_a_ruled_table_keeps_its_wrapped_cell(lines):
+    table = [["Payee", "Purpose", "Sum"], ["Elm", "Rent", "7.00"], ["Oak", "Repair of", "9.00"]]
+    rules = "".join(f"60 {y} m 400 {y} l S " for y in (696, 682, 648))
+    rest = shown("the roof", 200, 654, size=10) + shown("Thanks", 200, 636, size=10)
+    assert lines(page(table, (72, 200, 340)) + rest + rules)[2:] == [
+        "| Oak | Repair of the roof | 9.00 |",
+        "Thanks",
+    ]
+
+
 def test_a_raised_capital_is_marked(lines):
     assert lines(shown("500") + shown("B", 90.5, 724, size=7)) == ["500^B"]
 

@@ -42,7 +42,7 @@ class BlockWriter:
         """Yield the text of a block, line by line."""
         rows = _levelled(rows)
         done = 0
-        for start, end in _table_spans(rows):
+        for start, end in _table_spans(rows, self._rules):
             if table := self._table_lines(rows[start:end]):
                 yield from map(self._line, rows[done:start])
                 yield from table
@@ -94,7 +94,7 @@ def _levelled(rows: list[Row]) -> list[Row]:
     return levelled
 
 
-def _table_spans(rows: list[Row]) -> Iterator[tuple[int, int]]:
+def _table_spans(rows: list[Row], rules: Rules) -> Iterator[tuple[int, int]]:
     """Yield the start and end of each run of rows that may be a table."""
     floor = 0
     at = 0
@@ -103,6 +103,7 @@ def _table_spans(rows: list[Row]) -> Iterator[tuple[int, int]]:
             at += 1
             continue
         end, fullest = _end_of_table(rows, at)
+        end = _end_of_last_cells(rows, at, end, fullest, rules)
         start = at
         while start > floor and _is_overhang(rows[start - 1], fullest, spacing(rows[start - 1], rows[start])):
             start -= 1
@@ -134,6 +135,22 @@ def _end_of_table(rows: list[Row], start: int) -> tuple[int, Row]:
         end = at + 1
         is_after_blank = False
     return end, fullest
+
+
+def _end_of_last_cells(rows: list[Row], start: int, end: int, fullest: Row, rules: Rules) -> int:
+    """Return a table's end with the further lines of its last row, which a rule under them shows to be its own."""
+    if end == len(rows) or len(rows[end]) > 1 or spacing(rows[end - 1], rows[end]) > _BLANK_LINE:
+        return end
+    levels = rules.levels_across(fullest[0].left, fullest[-1].right)
+    below = [level for level in levels if level < rows[end - 1][0].baseline]
+    between = [level for level in levels[len(below) :] if level < rows[start][0].baseline]
+    if not below or len(between) < 2:
+        return end
+    within = [row for row in rows[end:] if row[0].baseline > below[-1]]
+    if not within or any(len(row) > 1 or straddles(row, fullest) for row in within):
+        return end
+    last = within[-1][0]
+    return end + len(within) if last.baseline - below[-1] < WRAPPED * last.height else end
 
 
 def _is_prose(row: Row, fullest: Row) -> bool:
