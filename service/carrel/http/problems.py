@@ -59,6 +59,12 @@ class Problem(TypedDict):
     """For `forbidden` to a narrow token: the paths that it may write."""
     existing: NotRequired[str]
     """For a new user's name that is taken: the name as it is stored."""
+    characters: NotRequired[list[str]]
+    """For a refused PDF: the first few characters that no font has."""
+    line: NotRequired[int | None]
+    """For `script_failed`: the line of the script, from 1."""
+    output: NotRequired[str]
+    """For `script_failed`: what the script had printed."""
     workspace_ids: NotRequired[list[str]]
     """For `on_hold`: the workspaces whose hold is in the way."""
     last_change: NotRequired[int]
