@@ -115,7 +115,7 @@ def _describe(row: _ConnectionRow) -> ConnectionInfo:
         session_id=row.session_id,
         case_title=row.title,
         read_only=row.read_only,
-        read=list(scope.readable.paths) if scope.hides else None,
+        read=[*scope.readable.paths, *scope.references] if scope.hides else None,
         write=scope.write,
         created_at=rfc3339(row.created_at),
         refreshed_at=None if row.refreshed_at is None else rfc3339(row.refreshed_at),
