@@ -138,7 +138,7 @@ def test_a_new_name_under_which_a_file_would_not_open_is_refused(agent):
         ("copy_file", "a.md", "b.doc", "Keep its suffix"),
         ("copy_file", "a.csv", "b.docx", "Keep its suffix"),
         ("copy_file", "a.html", "b.pdf", "Keep its suffix"),
-        ("copy_file", "a.docx", "b.pdf", "Keep its suffix"),
+        ("move_file", "a.docx", "b.pdf", "Copy it"),
         ("move_file", "a.docx", "b.xlsx", "Keep its suffix"),
         ("move_file", "a.docx", "b.odt", "Keep its suffix"),
     ]:

@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import io
 from email.message import EmailMessage
 
 import docx
@@ -9,6 +10,7 @@ import openpyxl
 import pytest
 from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font
+from PIL import Image
 
 from carrel.tools.read_tool import READ_FILE
 
@@ -182,6 +184,30 @@ def test_a_model_is_told_the_rows_own_numbers(agent):
     assert lines[lines.index("[Line 3 is row 2]") + 1] == "     3\t| a |"
     assert lines[lines.index("[Line 7 is row 8]") + 1] == "     7\t| c |"
     assert sum("Sheet 1" in line for line in lines) == 1
+
+
+def test_a_copy_converts_word_files_pages_pictures_and_workbooks(agent):
+    save_report(agent)
+    agent.call("write_file", path="a.docx", content="| Cost | Due |\n|---|---|\n| 12 | May |", mode="append")
+    assert "Not kept" in agent.call("copy_file", source="a.docx", destination="a.pdf")["warnings"][0]
+    text = text_of(agent, "a.pdf")
+    assert all(words in text for words in ("Report", "2. Second", "The end.", "May"))
+    assert "Secret" not in text
+
+    agent.call("write_file", path="two.pdf", content="One\n\n\\newpage\n\nTwo")
+    assert "page 1 of 2" in agent.call("copy_file", source="two.pdf", destination="1.png")["warnings"][0]
+    agent.call("copy_file", source="two.pdf/2.jpg", destination="2.jpg")
+    agent.call("copy_file", source="1.png", destination="1.jpg")
+    pictures = [
+        Image.open(io.BytesIO((agent.root / name).read_bytes())) for name in ("1.png", "1.jpg", "2.jpg")
+    ]
+    assert [picture.format for picture in pictures] == ["PNG", "JPEG", "JPEG"]
+    assert pictures[1].tobytes() != pictures[2].tobytes()
+    assert "no page 3" in agent.refused("copy_file", source="two.pdf/3.jpg", destination="3.jpg")["detail"]
+
+    save_workbook(agent, SCORES[:2])
+    agent.call("copy_file", source="a.xlsx", destination="a.csv")
+    assert (agent.root / "a.csv").read_text() == "Name,Score,Town\nLiam,74,Ayr\n"
 
 
 def test_a_script_reads_mail_as_python_does(agent, capsys):

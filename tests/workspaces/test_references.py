@@ -170,6 +170,9 @@ def test_a_reference_is_the_source_of_copies_and_pictures(agent, firm):
     agent.write("drafts/new.docx", "![Logo](firm:logo.svg)\n")
     for document in ("letter.docx", "drafts/new.docx"):
         assert any("media/" in name for name in zipfile.ZipFile(agent.root / document).namelist())
+    firm.write(f"{HIDDEN}/a.pdf", "One page")
+    agent.call("copy_file", source="firm:a.pdf/1.png", destination="page.png")
+    assert (agent.root / "page.png").read_bytes().startswith(b"\x89PNG")
     last = agent.call("file_history", path="a.txt")["changes"][0]
     assert last["source"] == "firm:leases/a.txt"
     agent.call("restore_file", path=".", change_id=last["id"])

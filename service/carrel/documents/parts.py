@@ -102,6 +102,10 @@ class Parts:
         if shortfall := self.document.shortfall():
             detail = f"{quoted(path)} is not among the parts that were read. {shortfall}"
         hint = f"list_files shows what {quoted(folder)} holds."
+        if not beside:
+            hint = f"{quoted(folder)} holds no files. read_file reads the document itself."
+        if not beside and folder.lower().endswith(".pdf"):
+            hint += " copy_file to a .jpg name makes a picture of a page."
         if near:
             hint = f"Did you mean {' or '.join(map(quoted, near))}? {hint}"
         return CarrelError("not_found", detail, hint, for_programs=True, path=path, similar_paths=near)

@@ -13,6 +13,7 @@ from carrel.errors import CarrelError, quoted
 from carrel.files import notes
 from carrel.files.states import ExaminedEntry
 from carrel.jail import Jail
+from carrel.operations import convert_binary
 from carrel.operations.text_files import is_plain_text, needs_a_format, read_text, suffix_of
 from carrel.operations.write_document import MadeDocument, is_made_from_text, make_document
 from carrel.text.encodings import HEAD, replace_surrogates
@@ -29,6 +30,8 @@ _OLD_OFFICE_KINDS = ("doc", "xls", "ppt", "msg")
 
 def changes_format(source: str, destination: str) -> bool:
     """Whether the new name promises a binary format that the old one did not."""
+    if convert_binary.is_workbook_to_csv(source, destination):
+        return True
     return needs_a_format(destination) and suffix_of(source) != suffix_of(destination)
 
 
@@ -40,6 +43,8 @@ def converted(
     `root` is the reference that the file lies in, such as `firm:`.
     """
     source = file.entry.path
+    if convert_binary.can_convert(file, destination):
+        return convert_binary.convert(jail, file, destination)
     if not _can_convert(jail, file, destination):
         check_name_fits(jail, file, destination)
         return None
@@ -57,9 +62,9 @@ def converted(
 def check_name_fits(jail: Jail, file: ExaminedEntry, destination: str) -> None:
     """Refuse to give a file a name under which it would not open."""
     source = file.entry.path
-    if _fits(jail, file, destination):
+    if not needs_a_format(destination) or _fits(jail, file, destination):
         return
-    if _can_convert(jail, file, destination):
+    if _can_convert(jail, file, destination) or convert_binary.can_convert(file, destination):
         hint = "Copy it to that name instead, which converts it."
     else:
         hint = "Keep its suffix. To convert it, read it and write its text to a .docx, .pdf or .xlsx name."

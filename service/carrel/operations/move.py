@@ -19,6 +19,7 @@ from carrel.files.states import State
 from carrel.jail import NOTES, Entry, Jail, Location
 from carrel.jail.letter_case import caseless
 from carrel.jail.path_syntax import check_depth, check_text
+from carrel.operations import convert_binary
 from carrel.operations.convert import changes_format, check_name_fits, converted
 from carrel.operations.copy_source import CopySource
 from carrel.operations.delete import keep_notes_folder, refuse_root
@@ -59,6 +60,27 @@ def copy_file(
     jail: Jail, plan: Plan, source: str, destination: str, *, overwrite: bool = False
 ) -> MoveResult:
     """Plan a copy. With `overwrite`, it may replace a file or an empty folder. Pipes and devices are left out."""
+    try:
+        return _copy(jail, plan, source, destination, overwrite)
+    except CarrelError as error:
+        page = convert_binary.named_page(source, destination)
+        if error.code != "not_found" or page is None:
+            raise
+        pdf, number = page
+        if elsewhere := copy_source(jail, plan, pdf):
+            if elsewhere.origin.kind != "file":
+                raise
+            return _copy_page(jail, plan, elsewhere, number, destination, overwrite)
+        with _locate_both_ends(jail, plan, pdf, destination, overwrite, "copied") as (origin, target):
+            if origin.kind != "file":
+                raise
+            audit.note_read(origin.path)
+            with plan.examine(origin) as file:
+                picture = convert_binary.convert(jail, file, target.path, number)
+            return _put_converted(plan, picture, origin, target, overwrite)
+
+
+def _copy(jail: Jail, plan: Plan, source: str, destination: str, overwrite: bool) -> MoveResult:
     if parts := copy_source(jail, plan, source):
         return _copy_parts(jail, plan, parts, destination, overwrite)
     with _locate_both_ends(jail, plan, source, destination, overwrite, "copied") as (origin, target):
@@ -98,6 +120,18 @@ def _copy_parts(jail: Jail, plan: Plan, parts: CopySource, destination: str, ove
     if parts.skipped:
         result["skipped"] = parts.skipped
     return result
+
+
+def _copy_page(
+    jail: Jail, plan: Plan, pdf: CopySource, number: int, destination: str, overwrite: bool
+) -> MoveResult:
+    """Plan a picture of one page of a PDF that lies within a mail, a ZIP or a reference."""
+    origin = pdf.origin
+    with _locate_destination(jail, destination, origin) as target:
+        _check_target(plan, origin, target, overwrite, "copied")
+        with plan.examine_node(pdf.nodes[origin.path], origin.path) as file:
+            picture = convert_binary.convert(jail, file, target.path, number)
+        return _put_converted(plan, picture, origin, target, overwrite)
 
 
 def _attach_copies(
