@@ -1,6 +1,8 @@
 """Defines a new automatic list in a Word file, which counts apart from all the others."""
 
-from carrel.authoring.tracked.markup import Node, attribute, find, make
+from lxml import etree
+
+from carrel.authoring.tracked.markup import Node, attribute, find, make, qualified
 from carrel.authoring.tracked.word_file import WordFile
 
 INDENT = 720
@@ -11,7 +13,8 @@ def new_list(file: WordFile, start: int | None, delimiter: str, depth: int) -> s
     """Add a list that counts from `start`, or has bullets. Returns its id."""
     root = file.root_of("numbering")
     if root is None:
-        root = make(file.body(), "numbering")
+        body = file.body()
+        root = etree.Element(qualified(body, "numbering"), nsmap={"w": etree.QName(body).namespace or ""})
         file.add_part("numbering", root)
     file.touch(root)
     abstract_id = _free_id(root, "abstractNum", "abstractNumId")

@@ -28,6 +28,7 @@ class WordFile(Package):
         """The parts that have been parsed or made, by their names in lower case."""
         self._touched: set[Node] = set()
         self._new_names: list[str] = []
+        self._added_by_kind: dict[str, Node] = {}
         if sum(member.file_size for member in self._archive.infolist()) > out.limits.max_bytes:
             raise UnreadableError("large")
         declared = OfficePart(self, "").related("officeDocument")
@@ -48,7 +49,7 @@ class WordFile(Package):
     def root_of(self, kind: str) -> Node | None:
         """The root of the part of that kind, such as `comments`."""
         parts = self.main.related(kind)
-        return self.xml(parts[0].name) if parts else None
+        return self.xml(parts[0].name) if parts else self._added_by_kind.get(kind)
 
     def check_protection(self, *, changes_text: bool, is_tracked: bool) -> None:
         """Refuse what Word would not let a person do."""
@@ -80,6 +81,7 @@ class WordFile(Package):
             file_name = f"more-{file_name}"
         name = posixpath.join(folder, file_name)
         self._add(name, root)
+        self._added_by_kind[kind] = root
 
         index_name = posixpath.join(folder, "_rels", f"{self.main.file_name}.rels")
         if index_name not in self:
