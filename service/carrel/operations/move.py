@@ -123,7 +123,7 @@ def _copy_parts(jail: Jail, plan: Plan, parts: CopySource, destination: str, ove
 
 
 def _copy_page(
-    jail: Jail, plan: Plan, pdf: CopySource, number: int, destination: str, overwrite: bool
+    jail: Jail, plan: Plan, pdf: CopySource, number: str, destination: str, overwrite: bool
 ) -> MoveResult:
     """Plan a picture of one page of a PDF that lies within a mail, a ZIP or a reference."""
     origin = pdf.origin
