@@ -5,14 +5,25 @@ Outlook, and most programs when they forward, only put the earlier message's hea
 
 import re
 
-_FROM = re.compile(r"[\s*|]*(?:from|von|de|da|van|fra|från|od|от|发件人|差出人)\s?[:：]", re.IGNORECASE)
-_SUBJECT = re.compile(
-    r"^[\s*|]*(?:subject|betreff|objet|asunto|assunto|oggetto|onderwerp|emne|ämne|temat|тема|主题|件名)\s?[:：]",
-    re.IGNORECASE | re.MULTILINE,
+_FROM_WORDS = (
+    "from|von|de|da|van|fra|från|od|от|від|lähettäjä|feladó|kimden|de la|από|من|מאת"
+    "|发件人|寄件者|差出人|보낸 ?사람"
 )
-_OF_MAIL_ONLY = re.compile(
-    r"\w@\w|^[\s*|]*(?:sent|gesendet|envoyé|enviado|inviato|verzonden)\b", re.IGNORECASE | re.MULTILINE
+_SUBJECT_WORDS = (
+    "subject|betreff|objet|asunto|assunto|oggetto|onderwerp|emne|ämne|temat|předmět|тема|aihe|tárgy|konu|subiect"
+    "|θέμα|الموضوع|נושא|主题|主旨|件名|제목"
 )
+_SENT_WORDS = (
+    "sent|gesendet|envoyé|enviad[oa]|inviato|verzonden|sendt|skickat|wysłan[eo]|odesláno|отправлено|надіслано"
+    "|lähetetty|elküldve|küldve|gönderildi|gönderilme|trimis|στάλθηκε|تم الإرسال|נשלח"
+    "|发送时间|寄件日期|送信日時|보낸 ?날짜"
+)
+_START = r"^[\s*|\u200e\u200f]*"
+_FLAGS = re.IGNORECASE | re.MULTILINE
+
+_FROM = re.compile(rf"{_START}(?:{_FROM_WORDS})\s?[:：]", _FLAGS)
+_SUBJECT = re.compile(rf"{_START}(?:{_SUBJECT_WORDS})\s?[:：]", _FLAGS)
+_OF_MAIL_ONLY = re.compile(rf"\w@\w|{_START}(?:{_SENT_WORDS})\b", _FLAGS)
 """What tells a mail's headers from those of a memo."""
 _MOST_HEADER_LINES = 12
 _NOTICE = "[Quoted from here on, with any answers that were typed into it]"
