@@ -3,7 +3,7 @@
 For each page, `page_characters.py` takes the text and `graphics.py` all else that is drawn, in which `pictures.py`
 and `drawings.py` find what text cannot give. `annotations.py` adds what was written over the page, and `layout.py`
 puts it all into the order of reading. `hyphens.py` then joins words split over lines. `damage.py` finds the pages
-that are cut short.
+that are cut short, and `hidden_text.py` the words that do not show.
 """
 
 import re
@@ -21,6 +21,7 @@ from carrel.documents.formats.pdf.damage import DamageFinder
 from carrel.documents.formats.pdf.doubled_letters import restore_doubled_letters
 from carrel.documents.formats.pdf.drawings import drawings_on
 from carrel.documents.formats.pdf.graphics import Graphics
+from carrel.documents.formats.pdf.hidden_text import mark_hidden_text
 from carrel.documents.formats.pdf.hyphens import HyphenMender
 from carrel.documents.formats.pdf.layout import PageLayout
 from carrel.documents.formats.pdf.page_characters import PageCharacters
@@ -112,6 +113,7 @@ class _PdfReader:
         characters = PageCharacters(page, respace=self._respace)
         graphics = Graphics(page)
         restore_doubled_letters(characters, graphics)
+        mark_hidden_text(page, characters, graphics)
         pictures = pictures_on(page, graphics, characters)
         layout = PageLayout(characters, graphics.rules, page.get_rotation())
         additions = AnnotationReader(page, characters, lambda: self._spare_document[index]).apply()

@@ -41,6 +41,9 @@ def cuts(characters: PageCharacters, indexes: Indexes, sides: Floats, rules: lis
     # What is filled in on a line of underscores is drawn apart, and must come before the next label.
     is_blank = codes == ord("_")
     is_cut[1:] |= is_blank[:-2] & is_blank[1:-1] & ~is_blank[2:] & (gaps[1:] > WORD_GAP * higher[1:])
+    # What was written over hidden words is drawn apart too, and must come before the rest of their line.
+    if characters.hidden_ends:
+        is_cut |= np.isin(indexes[:-1], characters.hidden_ends) & (gaps > WORD_GAP * higher)
     _cut_at_rules(is_cut, sides, rules)
     return is_cut
 

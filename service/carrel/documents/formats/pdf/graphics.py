@@ -1,11 +1,13 @@
 """Lists what a PDF's page shows besides text: its rules, its other shapes and its images, in form objects too."""
 
 import ctypes
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
+import numpy as np
 import pypdfium2  # type: ignore[import-untyped,unused-ignore]
 
 from carrel.documents.formats.pdf.pdfium import Box, c, unchecked
@@ -17,6 +19,7 @@ _STRAIGHT = 0.6  # points by which a level or upright line may be off
 _MOST_CORNER = 20  # points; the largest radius of a frame's corner
 _MOST_SEGMENTS = 2000  # a path with more is no grid
 _WHITE = 250
+_BLACK = 10
 
 _page_object = unchecked(c.FPDFPage_GetObject, c.FPDF_PAGEOBJECT)
 _form_object = unchecked(c.FPDFFormObj_GetObject, c.FPDF_PAGEOBJECT)
@@ -35,6 +38,8 @@ _floats = (ctypes.c_float * 6)()
 _float_places = [ctypes.byref(_floats, 4 * at) for at in range(4)]
 _numbers = (ctypes.c_uint * 4)()
 _number_places = [ctypes.byref(_numbers, 4 * at) for at in range(4)]
+_reds = (ctypes.c_uint * 2048)()
+_red_places = [ctypes.byref(_reds, 4 * at) for at in range(len(_reds))]
 
 
 class Shape(NamedTuple):
@@ -42,6 +47,15 @@ class Shape(NamedTuple):
 
     box: Box
     segments: int
+
+
+class Fill(NamedTuple):
+    """A filled path of any colour, which may hide text."""
+
+    box: Box
+    texts_before: int
+    """How many objects drew text before it."""
+    is_black: bool
 
 
 class Placed(NamedTuple):
@@ -60,8 +74,10 @@ class Graphics:
         self.blocks: list[Box] = []
         """Coloured rectangles: the shading of a table's cells, or the bars of a chart."""
         self.shapes: list[Shape] = []
+        self.fills: list[Fill] = []
         self.images: list[Placed] = []
         self._texts: list[tuple[list[Any], Any]] = []  # objects, with the matrix of the form that they are in
+        self._text_count = 0
         count = c.FPDFPage_CountObjects(page.raw)
         self._add_objects(list(map(_page_object, repeat(page.raw), range(count))), None)
 
@@ -72,9 +88,19 @@ class Graphics:
                 if c.FPDFTextObj_GetTextRenderMode(handle) == c.FPDF_TEXTRENDERMODE_INVISIBLE:
                     yield _bounds(handle, matrix)
 
+    def white_texts(self) -> Iterator[Placed]:
+        """Yield the objects whose text would not show on paper."""
+        for handles, matrix in self._texts:
+            for handle in filter(_is_white, _with_full_red(handles)):
+                yield Placed(handle, _bounds(handle, matrix))
+
+    def place_of(self, text: Any) -> int:
+        """Return how many objects drew text before this one."""
+        return self._text_places.get(bytes(text), len(self._all_texts))
+
     def text_and_next(self, text: Any) -> list[Placed]:
         """Return an object that draws text, and the one after it, with their bounds in their own space."""
-        at = self._text_places.get(bytes(text), len(self._all_texts))
+        at = self.place_of(text)
         return [Placed(handle, _bounds(handle, None)) for handle in self._all_texts[at : at + 2]]
 
     def hide_text(self) -> None:
@@ -93,15 +119,18 @@ class Graphics:
 
     def _add_objects(self, handles: list[Any], matrix: Any) -> None:
         """`matrix` leads from the form object that they are in to the page. It is None on the page itself."""
-        texts = []
+        texts: list[Any] = []
         for handle, kind in zip(handles, map(_kind_of, handles), strict=True):
             if kind == c.FPDF_PAGEOBJ_TEXT:
                 texts.append(handle)
+                self._text_count += 1
             elif kind == c.FPDF_PAGEOBJ_PATH:
                 self._add_path(handle, matrix)
             elif kind == c.FPDF_PAGEOBJ_IMAGE:
                 self.images.append(Placed(handle, _bounds(handle, matrix)))
             elif kind == c.FPDF_PAGEOBJ_FORM:
+                self._texts.append((texts, matrix))
+                texts = []
                 count = c.FPDFFormObj_CountObjects(handle)
                 inner = list(map(_form_object, repeat(handle), range(count)))
                 self._add_objects(inner, _matrix_of(handle, matrix))
@@ -114,6 +143,8 @@ class Graphics:
             return
         _get_draw_mode(path, *_number_places[:2])
         is_filled, is_stroked = _numbers[:2]
+        if is_filled:
+            self.fills.append(Fill(box, self._text_count, is_black(path)))
         is_coloured = is_filled and not _is_white(path)
         if not is_coloured and not is_stroked:
             return
@@ -150,9 +181,24 @@ def _matrix_of(handle: Any, outer: Any) -> Any:
     return own if outer is None else own.multiply(outer)
 
 
-def _is_white(path: Any) -> bool:
+def is_black(handle: Any) -> bool:
+    """Whether a path or a text is filled with black."""
+    return bool(_get_fill(handle, *_number_places)) and max(_numbers[:3]) <= _BLACK
+
+
+def _with_full_red(handles: list[Any]) -> Iterator[Any]:
+    """Yield the objects that may be white. `map` makes the calls, since each letter may be an object."""
+    unwanted = [repeat(place) for place in _number_places[1:]]
+    for start in range(0, len(handles), len(_reds)):
+        batch = handles[start : start + len(_reds)]
+        deque(map(_get_fill, batch, _red_places, *unwanted), maxlen=0)
+        reds = np.ctypeslib.as_array(_reds)[: len(batch)]
+        yield from (batch[at] for at in np.flatnonzero(reds >= _WHITE))
+
+
+def _is_white(handle: Any) -> bool:
     """Whether its filling does not show on paper."""
-    if not _get_fill(path, *_number_places):
+    if not _get_fill(handle, *_number_places):
         return False
     red, green, blue, opacity = _numbers
     return not opacity or min(red, green, blue) >= _WHITE

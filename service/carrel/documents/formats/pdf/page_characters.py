@@ -62,6 +62,8 @@ class PageCharacters:
         """The left, bottom, right and top of each."""
         self._is_ink = ~np.isin(self.codes, _SPACES)
         self._struck: set[int] = set()
+        self.hidden_ends: list[int] = []
+        """The last index of each stretch that is marked as hidden."""
         self._mark_unmapped(text)
         for found in _MAYBE_SYMBOL.finditer(text):
             if (shown := in_font(found[0], self._font_at(found.start()))) != found[0]:
@@ -99,6 +101,10 @@ class PageCharacters:
         _origin(self._raw, at, ctypes.byref(x), ctypes.byref(y))
         return x.value, y.value
 
+    def ink_box(self, at: int) -> Box:
+        """Return the box that hugs a character's shape."""
+        return Box(*self._page.get_charbox(at))
+
     def is_drawn_space(self, at: int) -> bool:
         """Whether a character is a space of the file's, and not one that PDFium has put into a gap."""
         return self.plain[at] in " \xa0" and not c.FPDFText_IsGenerated(self._raw, at)
@@ -132,14 +138,25 @@ class PageCharacters:
         """Mark these characters as struck, but for those that are so already. Each line has its own marks."""
         places = places - self._struck
         self._struck |= places
+        for run in self._runs(places):
+            self.chars[run[0]] = "~~" + self.chars[run[0]]
+            self.chars[run[-1]] += "~~"
+
+    def hide(self, places: set[int]) -> None:
+        """Mark these characters as hidden, where they make a word or a number. Each line has its own mark."""
+        for run in self._runs(places):
+            if any(self.plain[at].isalnum() for at in run):
+                self.chars[run[0]] = "[Hidden: " + self.chars[run[0]]
+                self.chars[run[-1]] += "]"
+                self.hidden_ends.append(run[-1])
+
+    def _runs(self, places: set[int]) -> list[list[int]]:
+        """Group the characters that follow one another on a line."""
         if not places:
-            return
+            return []
         letters_and_line_ends = [at for at, char in enumerate(self.chars) if at in self.boxes or char == "\n"]
-        for is_struck, group in groupby(letters_and_line_ends, places.__contains__):
-            if is_struck:
-                run = list(group)
-                self.chars[run[0]] = "~~" + self.chars[run[0]]
-                self.chars[run[-1]] += "~~"
+        groups = groupby(letters_and_line_ends, places.__contains__)
+        return [list(group) for is_chosen, group in groups if is_chosen]
 
     @cached_property
     def _centres(self) -> tuple[Floats, Floats]:

@@ -18,6 +18,7 @@ _RISE = 0.15
 _DESCENT = 0.2
 
 _MARK_HEIGHT = 10  # points
+_RAISED_SHAPE = 0.4  # of its own height, above the baseline
 EXPONENT = re.compile(r"[-+−]?\d|[^\W\d_](?![^\W\d])")  # and not the `st` of `1st`
 
 
@@ -170,3 +171,26 @@ def _mark_raised(
             for between in range(before + 1, at):
                 characters.chars[between] = characters.chars[between].strip()
             characters.chars[at] = "^" + characters.chars[at]
+    if turn == 0:
+        _mark_raised_shapes(characters, indexes, sides)
+
+
+def _mark_raised_shapes(characters: PageCharacters, indexes: Indexes, sides: Floats) -> None:
+    """Put `^` before a digit that stands on the baseline and has a raised shape, as a font's own superscripts do."""
+    codes = characters.codes[indexes]
+    widths = sides[:, 2] - sides[:, 0]
+    is_digit = (codes >= ord("0")) & (codes <= ord("9"))
+    is_narrower = widths[1:] < 0.9 * widths[:-1]
+    is_after_a_word = ~is_digit[:-1] & ~np.roll(is_digit, 1)[:-1]
+    may_be_raised = is_digit[1:] & (np.diff(indexes) == 1) & (is_narrower | is_after_a_word)
+    for at in indexes[1:][may_be_raised].tolist():
+        if _has_raised_shape(characters, at) and not _has_raised_shape(characters, at - 1):
+            characters.chars[at] = "^" + characters.chars[at].removeprefix("^")
+
+
+def _has_raised_shape(characters: PageCharacters, at: int) -> bool:
+    if not characters.plain[at].isdigit():
+        return False
+    _, baseline = characters.origin(at)
+    ink = characters.ink_box(at)
+    return ink.bottom - baseline > _RAISED_SHAPE * ink.height > 0

@@ -72,7 +72,7 @@ def join_vowel_signs(characters: PageCharacters, indexes: Indexes) -> Indexes:
 def text_of(characters: PageCharacters, indexes: Indexes, sides: Floats, is_page_from_the_right: bool) -> str:
     """Return the text of a piece, whose characters are sorted from left to right."""
     glyphs = _spaced_glyphs(characters, indexes, sides)
-    directions = "".join(map(_direction, glyphs))
+    directions = _directions(glyphs)
     is_item_number = is_page_from_the_right and glyphs[0] == "." and "L" not in directions
     if "R" not in directions and not is_item_number:
         return "".join(glyphs)
@@ -141,6 +141,19 @@ def _texts_of_glyph(characters: PageCharacters, indexes: list[int]) -> list[str]
     turned = [at for at in reversed(indexes) if occurs_in(characters.plain[at])]
     others = [at for at in indexes if at not in turned]
     return ["".join(characters.chars[at] for at in part) for part in (turned, others) if part]
+
+
+def _directions(glyphs: list[str]) -> str:
+    """After an Arabic word, unlike a Hebrew one, a hyphen joins no digits: `2020-2024` is set as `2024-2020`."""
+    directions = list(map(_direction, glyphs))
+    follows_arabic = False
+    for at in reversed(range(len(glyphs))):
+        kinds = set(map(unicodedata.bidirectional, glyphs[at]))
+        if directions[at] in "LR":
+            follows_arabic = "AL" in kinds
+        elif follows_arabic and "ES" in kinds and directions[at - 1 : at] == ["d"]:
+            directions[at] = " "
+    return "".join(directions)
 
 
 def _direction(glyph: str) -> str:

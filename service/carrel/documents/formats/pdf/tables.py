@@ -56,7 +56,7 @@ class BlockWriter:
     def _table_lines(self, rows: list[Row]) -> list[str]:
         """Write rows as a table. Empty if they make none."""
         columns = columns_of(rows, self._rules)
-        is_table = _is_table(rows, columns)
+        is_table = _is_table(rows, columns) or _is_ruled(rows, self._rules)
         continued = self._earlier.continued_by(columns) if is_table or _is_lone_entry(rows) else None
         if continued:
             grid, places = continued
@@ -192,6 +192,15 @@ def _is_table(rows: list[Row], columns: list[Column]) -> bool:
         return False
     lined_up = [column for column in columns if len(column.pieces) > 1]
     return len(lined_up) >= max(2, len(columns) / 3)
+
+
+def _is_ruled(rows: list[Row], rules: Rules) -> bool:
+    """Whether upright lines part all pieces of several rows, which then need not line up."""
+    split_rows = [row for row in rows if len(row) > 1]
+    neighbours = (pair for row in split_rows for pair in pairwise(row))
+    return len(split_rows) > 1 and all(
+        rules.part(one.right, other.left, one.baseline) for one, other in neighbours
+    )
 
 
 def _is_prose_with_wide_spaces(split_rows: list[Row], columns: list[Column]) -> bool:
