@@ -205,6 +205,7 @@ class Client:
     remove_user = _sync_method(AsyncClient.remove_user)
     get_limits = _sync_method(AsyncClient.get_limits)
     set_limits = _sync_method(AsyncClient.set_limits)
+    list_holds = _sync_iterator(AsyncClient.list_holds)
     list_trash = _sync_iterator(AsyncClient.list_trash)
     restore_from_trash = _sync_method(AsyncClient.restore_from_trash)
     purge_from_trash = _sync_method(AsyncClient.purge_from_trash)
