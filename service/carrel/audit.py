@@ -6,7 +6,8 @@ hands a file's content to a caller, adds to it. Outside a request these function
 
 from collections.abc import Iterable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(slots=True)
@@ -19,6 +20,16 @@ class Trail:
     user_name: str | None = None
     token_id: str | None = None
     workspace_id: str | None = None
+    lent: dict[str, dict[str, str]] = field(default_factory=dict)
+    """What each reference that it has opened stood for, by the start of its paths, such as `firm:`."""
+
+    def reads(self) -> list[tuple[dict[str, Any], list[str]]]:
+        """The paths in groups, each with its fields for the log: those of each reference, and the others."""
+        by_prefix: dict[str, list[str]] = {}
+        for path in self.paths or ():
+            prefix = next(filter(path.startswith, self.lent), "")
+            by_prefix.setdefault(prefix, []).append(path)
+        return [({"lent": self.lent[prefix]} if prefix else {}, paths) for prefix, paths in by_prefix.items()]
 
 
 _trail: ContextVar[Trail | None] = ContextVar("trail", default=None)
@@ -44,6 +55,13 @@ def note_workspace(user_id: str, workspace_id: str) -> None:
     trail = _trail.get()
     if trail and trail.workspace_id is None and trail.user_id == user_id:
         trail.workspace_id = workspace_id
+
+
+def note_reference(name: str, workspace_id: str, path: str) -> None:
+    """Note which folder of which workspace a reference lends, since the name may stand for another tomorrow."""
+    trail = _trail.get()
+    if trail and trail.paths is not None:
+        trail.lent[f"{name}:"] = {"workspace": workspace_id, "path": path}
 
 
 def note_read(path: str) -> None:

@@ -35,7 +35,9 @@ def age(store, days):
 
 def kept(store):
     with store.db.read() as connection:
-        return [set(connection.execute(select(table))) for table in (changes, contents, checkpoints, messages)]
+        return [
+            set(connection.execute(select(table))) for table in (changes, contents, checkpoints, messages)
+        ]
 
 
 def with_a_past(agent):
@@ -74,10 +76,19 @@ def test_own_limits_replace_the_quota_until_they_are_taken_away_and_a_fork_inher
 def test_only_an_admin_sets_limits_and_only_sensible_ones(user, owner, agent):
     admin, url = user("admin"), f"{agent.workspace}/limits"
     assert owner.request("PATCH", url, json={"hold": False}).status_code == 403
-    for body in ({"bytes": 0}, {"files": True}, {"bytes": 1 << 70}, {"history_days": 1e9}, {"hold": None}, {"a": 1}):
+    for body in (
+        {"bytes": 0},
+        {"files": True},
+        {"bytes": 1 << 70},
+        {"history_days": 1e9},
+        {"hold": None},
+        {"a": 1},
+    ):
         assert admin.request("PATCH", url, json=body).json()["code"] == "invalid_argument", body
     for absent in ("absent", "%00", "schema"):
-        assert admin.request("PATCH", f"/v1/workspaces/{absent}/limits", json={"hold": True}).status_code == 404
+        assert (
+            admin.request("PATCH", f"/v1/workspaces/{absent}/limits", json={"hold": True}).status_code == 404
+        )
     assert admin.ok("GET", url)["hold"] is False
     assert admin.request("GET", agent.workspace).status_code == 404
 
@@ -194,3 +205,12 @@ def test_an_erasure_under_way_stops_at_a_new_hold(store, user, owner, monkeypatc
     with pytest.raises(CarrelError, match="on_hold"):
         user_erasure.erase_user(store, "owner", by=None)
     assert kept(store) == before
+
+
+def test_an_admin_lists_the_holds_also_in_the_trash(owner, user, limit):
+    live, trashed, lifted = (owner.session() for _ in range(3))
+    held = [limit(agent, hold=True, files=9) for agent in (live, trashed, lifted)][:2]
+    limit(lifted, hold=False)
+    owner.ok("DELETE", trashed.url)
+    assert user("admin").ok("GET", "/v1/holds")["items"] == sorted(held, key=lambda each: each["id"])
+    assert owner.request("GET", "/v1/holds").status_code == 403

@@ -1,4 +1,4 @@
-"""What becomes of a reference when its lender's membership changes."""
+"""What a reference gives after its lender has left, and to a token that does not list it."""
 
 import pytest
 
@@ -23,3 +23,21 @@ def test_a_lender_who_is_let_in_again_does_not_bring_an_ended_reference_back(own
     assert agent.read("owners:a.txt") == LEASE
     lend(agent, firm, api=maker)
     assert agent.read("firm:a.txt") == LEASE
+
+
+def test_history_names_a_lent_file_only_to_tokens_that_may_read_it(owner, agent):
+    firm = owner.session()
+    firm.write("merger.txt", LEASE)
+    lend(agent, firm)
+    agent.call("copy_file", source="firm:merger.txt", destination="a.txt")
+    script = agent.call("run_script", code="write_file('b.txt', read_text('firm:merger.txt'))")
+    history = f"{agent.workspace}/history"
+    urls = (history, f"{history}?after=0", f"{history}/{script['change_id']}/script")
+
+    def names_it(caller):
+        answers = [caller.post("file_history"), *(caller.api.request("GET", url) for url in urls)]
+        return ["merger" in answer.text for answer in answers]
+
+    assert names_it(agent.with_token()) == [True] * 4
+    assert names_it(agent.with_token(read=[".", "firm:"])) == [True, True, True, False]
+    assert names_it(agent.with_token(read=["."])) == [False] * 4

@@ -56,6 +56,10 @@ class AsyncAccounts:
         request = ApiRequest("PATCH", route("workspaces", workspace_id, "limits"), fields, idempotent=True)
         return cast(types.WorkspaceLimits, await self._requester.json(request))
 
+    def list_holds(self) -> AsyncGenerator[types.WorkspaceLimits, None]:
+        """The limits of each workspace that is on hold. This needs an admin's token."""
+        return self._requester.items(route("holds"))
+
     def list_trash(self) -> AsyncGenerator[types.TrashItem, None]:
         """Your deleted cases and lone sessions, newest first."""
         return self._requester.items(route("trash"))

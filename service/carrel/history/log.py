@@ -26,6 +26,7 @@ from carrel.history.lineage import Lineage
 from carrel.history.timeline import current_path_of
 from carrel.jail import Jail, Scope
 from carrel.jail.letter_case import caseless
+from carrel.jail.path_syntax import reference_name
 from carrel.results.history import ChangeInfo, HistoryResult
 from carrel.text.lookalikes import plain_spelling
 from carrel.workspaces.access import Workspace
@@ -171,13 +172,22 @@ def describe_change(row: ChangeRow, scope: Scope) -> ChangeInfo:
 
 def _without_hidden_end(change: ChangeInfo, scope: Scope) -> ChangeInfo:
     """Hide the end of a move that the scope hides. What came from there reads as new, and what went as deleted."""
-    if "source" in change and not scope.shows(change["source"], change["type"]):
+    if "source" in change and not _shows_source(scope, change["source"], change["type"]):
         del change["source"]
         change["action"] = "mkdir" if change["type"] == "directory" else "write"
     if "destination" in change and not scope.shows(change["destination"], change["type"]):
         del change["destination"]
         change["action"] = "delete"
     return change
+
+
+def _shows_source(scope: Scope, source: str, kind: str) -> bool:
+    """A copy's source may lie in a reference, which even a token that reads all of the workspace need not see."""
+    if name := reference_name(source):
+        lent = scope.in_reference(name)
+        if lent is None or not lent.shows(source, kind):
+            return False
+    return scope.shows(source, kind)
 
 
 def _as_recorded(row: ChangeRow, scope: Scope) -> ChangeInfo:

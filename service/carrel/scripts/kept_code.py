@@ -11,10 +11,10 @@ from carrel.workspaces.access import Workspace
 def code_of_change(workspace: Workspace, change_id: int) -> str | None:
     """The script's code, or None if no script made the change.
 
-    Code may name any file and quote from it, so a caller from whom some files are hidden is refused.
+    Code may name any file and quote from it, also in a reference, so a token with `read` is refused.
     """
     row = change_row(workspace.log(), change_id)
-    if workspace.caller.scope.hides:
+    if workspace.caller.scope.read is not None:
         raise CarrelError(
             "forbidden",
             "A script's code may quote any file, and this token may read only some.",

@@ -96,7 +96,8 @@ class _RequestRecorder:
             "workspace": trail.workspace_id,
         }
         if trail.paths:
-            self._log.put_reads(whose, list(trail.paths))
+            for source, paths in trail.reads():
+                self._log.put_reads(whose | source, paths)
         fields = {
             **whose,
             "method": method,

@@ -11,10 +11,12 @@ from sqlalchemy import Connection, select, update
 
 from carrel import audit, disk_reserve
 from carrel.accounts.users import User
-from carrel.db.own_limits import OwnLimits, limits_in
+from carrel.db.own_limits import OwnLimits, held_workspaces, limits_in
+from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import columns_for, first_row
 from carrel.db.schema import workspaces
 from carrel.results.limits import DefaultLimits, WorkspaceLimits
+from carrel.settings import Settings
 from carrel.store import Store
 from carrel.workspaces.access import no_such
 
@@ -38,7 +40,18 @@ def get_limits(store: Store, admin: User, workspace_id: str) -> WorkspaceLimits:
     if own is None:
         raise no_such("workspace")
     audit.note_workspace(admin.id, workspace_id)
-    settings = store.settings
+    return _describe(store.settings, workspace_id, own)
+
+
+def list_holds(store: Store, paging: Paging) -> Page[WorkspaceLimits]:
+    """The workspaces that are on hold, by id."""
+    held = paging.cut(held_workspaces(store.db))
+    with store.db.read() as connection:
+        items = [_describe(store.settings, each, limits_in(connection, each)) for each in held["items"]]
+    return paging.of(items, held["total"])
+
+
+def _describe(settings: Settings, workspace_id: str, own: OwnLimits) -> WorkspaceLimits:
     return WorkspaceLimits(
         id=workspace_id,
         bytes=own.max_bytes,

@@ -84,7 +84,8 @@ class Sender:
         positions.record(self._db, ended, starting)
         for outcome in ended:
             del self._under_way[outcome.position.id]
-        for position in (*starting, *purges):
+        due: list[Position | Purge] = [*starting, *purges]
+        for position in due:
             self._under_way[position.id] = self._threads.submit(self._try, position)
         moving = starting + [outcome.position for outcome in ended if outcome.delivered is not None]
         return _HURRIED_ROUND_SECONDS if any(map(_is_behind, moving)) else _ROUND_SECONDS
