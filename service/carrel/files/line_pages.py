@@ -99,9 +99,12 @@ def page_numbers(document: DocumentText, path: str, asked: str) -> range:
         if label and label.casefold() == asked.strip().casefold():
             return range(page, page + 1)
     units = document.unit if total == 1 else f"{document.unit}s"
+    extent = f"{total} {units}."
+    if shortfall := document.shortfall():  # the page may be among what was not read
+        extent = f"{total} {units} as far as it was read. {shortfall}"
     raise bad_argument(
         "pages",
-        f"is {quoted(asked, 40)}, and {quoted(path)} has {total} {units}.",
+        f"is {quoted(asked, 40)}, and {quoted(path)} has {extent}",
         'Give one number or one range, counted from 1, as "7" or "3-5".',
     )
 

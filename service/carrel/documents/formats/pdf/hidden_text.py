@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from carrel.documents.formats.pdf.graphics import Graphics, is_black
 from carrel.documents.formats.pdf.page_characters import PageCharacters
-from carrel.documents.formats.pdf.pdfium import Box, c
+from carrel.documents.formats.pdf.pdfium import c, pixels_of
 
 _LONGEST_SIDE = 1600  # pixels
 _MARGIN = 4  # points
@@ -28,13 +28,11 @@ def mark_hidden_text(page: Any, characters: PageCharacters, graphics: Graphics) 
             suspects[at] = text
     if not suspects:
         return
-    has_trace, to_pixels = _traces_of(page, list(suspects.values()))
+    has_trace, bitmap = _traces_of(page, list(suspects.values()))
     hidden = set()
     for at in suspects:
         ink = characters.ink_box(at)
-        area = Box.around([to_pixels(ink.left, ink.bottom), to_pixels(ink.right, ink.top)])
-        left, top, right, bottom = (max(int(side), 0) for side in area)  # pixels count from the top
-        pixels = has_trace[top : bottom + 1, left : right + 1]
+        pixels = has_trace[pixels_of(ink, bitmap, page)]
         if ink.area and pixels.size and not pixels.any():
             hidden.add(at)
     characters.hide(hidden)
@@ -68,7 +66,7 @@ def _white_on_paper(characters: PageCharacters, graphics: Graphics) -> Iterator[
 
 
 def _traces_of(page: Any, texts: list[Any]) -> tuple[NDArray[np.bool_], Any]:
-    """Return which pixels these objects change, and the function that leads from the page to a pixel."""
+    """Return which pixels these objects change, and the rendering that has them."""
     scale = _LONGEST_SIDE / max(*page.get_size(), 1)
     options = {"scale": scale, "grayscale": True, "draw_annots": False, "may_draw_forms": False}
     with_them = page.render(**options)
@@ -78,4 +76,4 @@ def _traces_of(page: Any, texts: list[Any]) -> tuple[NDArray[np.bool_], Any]:
     for text in texts:
         c.FPDFPageObj_SetIsActive(text, True)
     change = abs(with_them.to_numpy().astype(np.int16) - without_them.to_numpy())
-    return change >= _FAINTEST, with_them.get_posconv(page).to_bitmap
+    return change >= _FAINTEST, with_them

@@ -78,6 +78,14 @@ class Box(NamedTuple):
         return across + max(self.bottom - other.top, other.bottom - self.top, 0)
 
 
+def pixels_of(box: Box, bitmap: Any, page: Any) -> tuple[slice, slice]:
+    """Return the rows and the columns that a box takes in a rendering of its whole page."""
+    to_bitmap = bitmap.get_posconv(page).to_bitmap
+    area = Box.around([to_bitmap(box.left, box.bottom), to_bitmap(box.right, box.top)])
+    left, top, right, bottom = (int(side) for side in area)  # pixels count from the top
+    return slice(max(top, 0), max(bottom + 1, 0)), slice(max(left, 0), max(right + 1, 0))
+
+
 def string(function: Callable[..., int], *arguments: Any) -> str:
     """Call one of the functions that fill a buffer with UTF-16, and that give its size if there is none."""
     buffer = ctypes.create_string_buffer(max(function(*arguments, None, 0), 2))

@@ -4,12 +4,13 @@ import ctypes
 import hashlib
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from PIL.Image import Image
 
 from carrel.documents.formats.pdf.drawings import around, clustered
 from carrel.documents.formats.pdf.graphics import Graphics, Placed
 from carrel.documents.formats.pdf.page_characters import PageCharacters
-from carrel.documents.formats.pdf.pdfium import Box, c
+from carrel.documents.formats.pdf.pdfium import Box, c, pixels_of
 from carrel.documents.formats.shared.picture_sizes import SCAN
 
 _BODY = 300
@@ -22,6 +23,8 @@ _SMALLEST_LETTER = 4  # points
 _RULE = 8  # points high
 _PIXELS = 2000
 _MOST_SCALE = 4
+_SKETCH_PIXELS = 800
+_INK = 50  # shades of grey away from the paper
 _SURROUND = 10  # points that are rendered around a picture
 
 
@@ -44,7 +47,7 @@ def pictures_on(page: Any, graphics: Graphics, characters: PageCharacters) -> Pi
         return Pictures("scan")
     images = [each._replace(box=each.box.within(sheet)) for each in graphics.images]
     images = [each for each in images if each.box.area and _has_detail(each.handle)]
-    boxes = _unread_pictures(images, graphics, sheet)
+    boxes = _unread_pictures(page, images, graphics, characters)
     if not boxes:
         return Pictures()
     if sum(box.area for box in boxes if _is_bare(box, characters, sheet)) >= SCAN * sheet.area:
@@ -74,13 +77,36 @@ def render(page: Any, boxes: tuple[Box, ...], *, with_text: bool) -> Image:
     return image
 
 
-def _unread_pictures(images: list[Placed], graphics: Graphics, sheet: Box) -> list[Box]:
+def _unread_pictures(
+    page: Any, images: list[Placed], graphics: Graphics, characters: PageCharacters
+) -> list[Box]:
     """Return where the pictures are that have room for a letter, and no text laid over them by a scanner."""
     pictures = clustered((each.box for each in images), near=1)  # some scanners store a page as many strips
-    smallest = min(_SMALLEST_LETTER, _LOGO * sheet.height)
+    smallest = min(_SMALLEST_LETTER, _LOGO * Box(*page.get_bbox()).height)
     pictures = [box for box in pictures if min(box.width, box.height) >= smallest]
     recognised = list(graphics.invisible_texts()) if pictures else []
-    return [box for box in pictures if not any(map(box.holds, recognised))]
+    overlaid = [box for box in pictures if any(map(box.holds, recognised))]
+    return [
+        box for box in pictures if box not in overlaid or _shows_more_than_its_text(page, box, characters)
+    ]
+
+
+def _shows_more_than_its_text(page: Any, picture: Box, characters: PageCharacters) -> bool:
+    """Whether a few invisible words, such as a watermark, leave most of a picture's ink unaccounted for."""
+    places = characters.within(picture)
+    if len(places) >= _BODY:
+        return False
+    scale = _SKETCH_PIXELS / max(page.get_size())
+    bitmap = page.render(scale=scale, grayscale=True, draw_annots=False, may_draw_forms=False)
+    shades = bitmap.to_numpy().astype(np.int16)
+    area = pixels_of(picture, bitmap, page)
+    if not shades[area].size:
+        return False
+    is_ink = abs(shades - np.median(shades[area])) > _INK
+    all_ink = is_ink[area].sum()
+    for at in places.tolist():
+        is_ink[pixels_of(characters.boxes[at], bitmap, page)] = False
+    return bool(is_ink[area].sum() > all_ink / 2)
 
 
 def _has_detail(image: Any) -> bool:
