@@ -3,7 +3,7 @@
 from alembic import context
 from sqlalchemy import Connection
 
-from carrel.db import migration_tables, oauth_tables, reference_tables  # noqa: F401  (each adds its tables to the metadata)
+from carrel.db import migration_tables, oauth_tables, reference_tables, webhook_tables  # noqa: F401  (each adds its tables to the metadata)
 from carrel.db.schema import metadata
 from carrel.store import Store
 

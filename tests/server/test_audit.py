@@ -135,6 +135,28 @@ def test_every_way_to_a_files_content_is_logged(http, store, owner, agent, lines
 
 
 @pytest.mark.settings(log_reads=True)
+def test_a_lent_file_is_logged_with_the_workspace_that_holds_it(owner, agent, lines_of):
+    firm = owner.session()
+    firm.write("Notes/taste.md", "Short letters.")
+    agent.write("a.txt", "Long letters.")
+    firms_id = firm.session["workspace_id"]
+    owner.ok("PUT", f"{agent.workspace}/references/firm", {"workspace_id": firms_id, "path": "Notes"})
+    reads = [
+        agent.post("read_file", path="firm:taste.md") for _ in range(3)
+    ]  # the later ones take the shortcut
+    listing = agent.post("list_files", path="firm:")  # which quotes the note
+    comparison = agent.post("compare_files", path="a.txt", other="firm:taste.md")
+
+    def logged(response):
+        return [(line["paths"], line.get("lent")) for line in lines_of(response, "read")]
+
+    lent = (["firm:taste.md"], {"workspace": firms_id, "path": "Notes"})
+    for response in (*reads, listing):
+        assert logged(response) == [lent]
+    assert sorted(logged(comparison)) == [(["a.txt"], None), lent]
+
+
+@pytest.mark.settings(log_reads=True)
 def test_many_and_strange_names_stay_text_in_short_lines_at_any_level(owner, agent, log, lines_of, tmp_path):
     log.setLevel("ERROR")
     names = ['"}\n{"message":"forged', "caf\udce9", *(f"{number:0200}" for number in range(60))]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 
+from carrel import audit
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, from_os_error
 from carrel.file_cache import FileCache
@@ -84,6 +85,7 @@ def _fill_page(result: ListResult, found: Iterable[ListEntry], limit: int, room:
             result["next_cursor"] = pack_page_token("list", entries[-1]["path"])
             break
         entries.append(entry)
+    audit.note_reads(entry["path"] for entry in entries if "description" in entry)
 
 
 def _with_remarks(result: ListResult, listing: PartListing, line_counts: bool) -> ListResult:

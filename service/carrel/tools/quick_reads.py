@@ -99,6 +99,7 @@ class QuickReads:
         root = self._store.root_of(loan.folder)
         if root not in self._lent_roots.get(workspace.id, ()):
             return None
+        audit.note_reference(name, loan.workspace_id, loan.path)
         inner = path.removeprefix(f"{name}:")
         return self._text_in(loan.workspace_id, root, WHOLE.prefix_of(loan.path) + inner)
 

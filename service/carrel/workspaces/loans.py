@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, and_, bindparam, select
 
+from carrel import audit
 from carrel.change.recovery import recover_without_waiting
 from carrel.db.reference_tables import loans, reference_names
 from carrel.db.schema import workspaces
@@ -116,6 +117,7 @@ class OpenReferences(References):
                 raise _ended(name)
             self._jails[name] = self._open_loan(name, reference.loan, scope)
             self._borrowed[name] = reference.loan
+            audit.note_reference(name, reference.loan.workspace_id, reference.loan.path)
         return self._jails[name]
 
     def close(self) -> None:

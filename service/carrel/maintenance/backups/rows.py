@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import URL, Column, ColumnElement, Connection, Table, delete, func, insert, select, update
 
-from carrel.db import migration_tables, oauth_tables, reference_tables  # noqa: F401  (each adds its tables to the metadata)
+from carrel.db import migration_tables, oauth_tables, reference_tables, webhook_tables  # noqa: F401  (each adds its tables to the metadata)
 from carrel.db.database import Database
 from carrel.db.rows import columns_for, each_row, first_row
 from carrel.db.schema import changes, checkpoints, contents, inventories, metadata, workspaces
