@@ -209,6 +209,15 @@ def test_an_outlook_message_is_read_whichever_body_it_has(read, body):
     assert read(compound_file(outlook({0x37: "A"} | body)), "a.msg")["content"] == "Subject: A\n\nСрок 30\n"
 
 
+def test_an_earlier_message_is_quoted_in_a_body_of_rich_text(read):
+    rich = rb"{\rtf1\ansi No.\par {\b From:} Bob\line Sent: Monday\line Subject: A\par We pay {\strike 5} 9.\par}"
+    lines = read(compound_file(outlook({0x1009: compressed_rtf.compress(rich)})), "a.msg")[
+        "content"
+    ].splitlines()
+    assert "No." in lines
+    assert lines[-4:] == ["> From: Bob", "> Sent: Monday", "> Subject: A", "> We pay ~~5~~ 9."]
+
+
 def test_a_damaged_outlook_message_is_refused(read):
     with refused("binary_file") as caught:
         read(compound_file(outlook({0x1000: SENTENCE * 99}))[:3000], "a.msg")

@@ -5,6 +5,7 @@ Headers, footers and comments become footnotes with a label, and list numbers be
 """
 
 import re
+from collections.abc import Callable
 
 from carrel.documents.formats.shared import anydoc_blocks
 from carrel.documents.text_writer import TextWriter
@@ -24,7 +25,8 @@ _OTHER_REPLACEMENTS = {b"nosupersub": rb"\b0 ", b"pn": rb"\unknown "}
 _NOTHING = rb"\outl0 "  # changes nothing, but ends the control word before it
 
 
-def read(data: bytes, out: TextWriter) -> None:
+def read(data: bytes, out: TextWriter, rewrite: Callable[[list[str]], list[str]] | None = None) -> None:
+    """`rewrite` is given all the lines of the body, and returns what to write for them."""
     data = charsets.without_bom(data).lstrip()
     if not data.startswith(b"{\\rtf") and not encodings.is_binary(data):  # a text that was only named so
         out.line(out.decode(data).rstrip())
@@ -36,6 +38,12 @@ def read(data: bytes, out: TextWriter) -> None:
     if b"\\objdata" in data:
         out.gap("an embedded object was not read")
     document = anydoc_blocks.parse(_relabel(data), "rtf")
+    if rewrite:
+        writer = anydoc_blocks.AnydocWriter(document, out, relabelled=True)
+        lines = writer.body_lines()
+        if (rewritten := rewrite(lines)) != lines:
+            writer.write_all(body=rewritten)
+            return
     anydoc_blocks.AnydocWriter(document, out, relabelled=True).write_all()
 
 

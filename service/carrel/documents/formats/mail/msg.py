@@ -244,7 +244,7 @@ def _write_body(message: _PropertyFolder, out: TextWriter) -> bool:
         compressed = message.binary(_RTF_BODY)
         rich = compressed_rtf.decompress(compressed) if compressed else b""
         if rich and (not plain.strip() or _LOST_IN_PLAIN.search(rich)):
-            rtf.read(rich.rstrip(b"\0"), out)
+            rtf.read(rich.rstrip(b"\0"), out, rewrite=quotes.mark_earlier_messages)
             return True
     except Exception:  # the library raises nothing narrower, and the attachments are still to be read
         out.gap("the formatted body is damaged")

@@ -85,6 +85,15 @@ class AnydocWriter:
             if self._has_text:
                 self._write_pending_pictures(is_alone=False)
 
+    def body_lines(self) -> list[str]:
+        """Return the body's lines, for `write_all` to take once they are changed. Its pictures then come last."""
+        return [
+            line
+            for block in self._document.blocks
+            for line in "\n".join(self._lines(block)).split("\n")
+            if line
+        ]
+
     def text(self, inlines: list[anydoc.Inline] | None) -> str:
         """Join inlines into text, with marks for what is struck, hidden or raised."""
         text = ""
