@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = r"""
 import csv, glob, heapq, io, os, re, shutil, textwrap
 from collections import Counter, namedtuple
@@ -62,6 +64,48 @@ except NotADirectoryError:
     print(os.path.exists("rents.csv"))
 """
 
+STAND_INS = r"""
+import dataclasses, datetime, difflib, re
+from collections import namedtuple
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from pathlib import Path
+
+state = 1
+def text_of(length, letters):
+    global state
+    text = ""
+    for _ in range(length):
+        state = state * 48271 % 2147483647
+        text += letters[state % len(letters)]
+    return text
+
+words = [text_of(length % 14, "abc ") for length in range(60)]
+print([difflib.SequenceMatcher(None, a, b).ratio() for a, b in zip(words, words[3:])])
+print([difflib.get_close_matches(word, words[10:], cutoff=0.5) for word in words[:10]])
+long = text_of(260, "eeeeeeeeee      " + "".join([chr(code) for code in range(40, 123)]))
+for other in (long[9:] + "x", long[100:] + long[:100], long[::-1], long.split()):
+    print([difflib.SequenceMatcher(a=long, b=other, autojunk=junk).ratio() for junk in (True, False)])
+
+for n in (1.5, -0.1, 2.5, 1 / 3, 45000.999999, 7):
+    print(timedelta(n), datetime.timedelta(hours=n, minutes=-n), timedelta(microseconds=n), timedelta(weeks=n))
+print(re.findall(r'''(\d+) \  [ #]  # it's a [ count
+    \# (x) $''', "12  #X\n", re.VERBOSE | re.I))
+
+@dataclass
+class Line:
+    cost: float
+    parts: list
+line = Line(1.5, [Line(2, []), (Line(3, []),), {"a": Line(4, [])}, namedtuple("Pair", "a")(Line(5, []))])
+print(asdict(line), dataclasses.asdict(line)["parts"] is line.parts)
+
+Path("a.txt").write_text("b\na\nc\n")
+print([pair for pair in enumerate(open("a.txt"), 1)], sorted(Path("a.txt").open()), list(open("a.txt", "rb")))
+with open("a.txt", encoding="utf-8") as file, open("a.txt") as other:
+    print(next(other), list(zip(file, other)))
+print(list(map(str.strip, open("a.txt"))))
+"""
+
 NEWER_F_STRINGS = r"""import re  # it's
 row = {"name": "ab\n"}
 print(f"{re.sub("b$", "", row["name"])!r:>{len("1234567")}} {{}} {"\t".join(f"{k}{row["name"][0]}" for k in row)}")
@@ -69,11 +113,12 @@ row["none"]
 """
 
 
-def test_a_script_gives_the_results_that_cpython_gives(agent, tmp_path):
+@pytest.mark.parametrize("program", [PROGRAM, STAND_INS], ids=["language", "stand-ins"])
+def test_a_script_gives_the_results_that_cpython_gives(agent, tmp_path, program):
     beside = tmp_path / "cpython"
     beside.mkdir()
-    expected = subprocess.run([sys.executable, "-c", PROGRAM], cwd=beside, capture_output=True, check=True)
-    result = agent.call("run_script", code=PROGRAM)
+    expected = subprocess.run([sys.executable, "-c", program], cwd=beside, capture_output=True, check=True)
+    result = agent.call("run_script", code=program)
     assert result["output"].splitlines() == expected.stdout.decode().splitlines()
     assert "remarks" not in result
 

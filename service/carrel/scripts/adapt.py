@@ -38,6 +38,7 @@ _METHODS = {
 _METHODS_WITH_ENCODING = {"write_text", "open"}
 _TAKING_A_KEY = {"sorted", "sort", "min", "max", "nlargest", "nsmallest", "groupby"}
 _LAZY_FUNCTIONS = {"enumerate", "reversed", "zip"}
+_TAKING_LINES = {"enumerate", "filter", "list", "map", "max", "min", "set", "sorted", "tuple", "zip"}
 _WITHIN_EMAIL = ("email.policy", "email.utils", "email.parser")
 """One stand-in has the names of all these."""
 _WRITERS = {
@@ -56,6 +57,7 @@ _ATTRIBUTES = {
     "str.maketrans": f"{_HELPERS}.maketrans",
     **dict.fromkeys(_WITHIN_EMAIL, "email"),
     "collections.OrderedDict": "dict",
+    "dataclasses.asdict": f"{_HELPERS}.asdict",
     "datetime.UTC": "datetime.timezone.utc",
     "pathlib.PurePath": "pathlib.Path",
     "pathlib.PurePosixPath": "pathlib.Path",
@@ -65,6 +67,7 @@ _IMPORTED_NAMES = {
     "collections.OrderedDict": "dict",
     "pathlib.PurePath": f"{_HELPERS}.Path",
     "pathlib.PurePosixPath": f"{_HELPERS}.Path",
+    "dataclasses.asdict": f"{_HELPERS}.asdict",
     "__future__.annotations": "None",
 }
 
@@ -124,7 +127,10 @@ class _Adapter(ast.NodeTransformer):
         self._own_functions: set[str] = set()
         self._own_names: set[str] = set()
         """What the script defines itself, and so is not rewritten."""
+        self._opens_files = False
         for node in chain.from_iterable(map(ast.walk, trees)):
+            if _is_open_call(node):
+                self._opens_files = True
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 self._own_functions.add(node.name)
                 self._own_names.add(node.name)
@@ -232,8 +238,13 @@ class _Adapter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        if self._opens_files and self._builtin_name(node) in _TAKING_LINES:
+            node.args = list(map(self._loaded, node.args))
         self.generic_visit(node)
-        takes_a_key = _dotted_name(node.func).rpartition(".")[2] in _TAKING_A_KEY
+        called = _dotted_name(node.func).rpartition(".")[2]
+        if called == "timedelta" and called not in self._own_functions:
+            return self._helper_call("timedelta_", node.args, node.keywords)
+        takes_a_key = called in _TAKING_A_KEY
         for keyword in node.keywords:
             if takes_a_key and keyword.arg == "key":
                 keyword.value = self._as_function(keyword.value)
@@ -286,6 +297,10 @@ class _Adapter(ast.NodeTransformer):
             return ast.Call(bind, [node.value], [])
         return node
 
+    def _loaded(self, node: ast.expr) -> ast.expr:
+        may_be_a_file = isinstance(node, ast.Name) or _is_open_call(node)
+        return self._helper_call("loaded", [node], []) if may_be_a_file else node
+
     def _as_iterator(self, node: ast.expr) -> ast.expr:
         """Monty makes a list of a generator expression, and of `zip` and its like."""
         return self._helper_call("iter_", [node], [])
@@ -318,6 +333,10 @@ def _parse(code: str) -> ast.Module:
 
 def _statements(tree: ast.AST) -> Iterator[ast.stmt]:
     return (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+
+
+def _is_open_call(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and _dotted_name(node.func).rpartition(".")[2] == "open"
 
 
 def _dotted_name(node: ast.expr) -> str:

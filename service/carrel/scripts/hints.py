@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 
 MODULES = (
-    "base64 bisect calendar collections copy csv dataclasses datetime decimal email fnmatch functools glob hashlib "
-    "heapq io itertools json math operator os pathlib pprint random re shutil statistics string textwrap "
+    "base64 bisect calendar collections copy csv dataclasses datetime decimal difflib email fnmatch functools glob "
+    "hashlib heapq io itertools json math operator os pathlib pprint random re shutil statistics string textwrap "
     "time tomllib typing unicodedata"
 )
 
@@ -31,8 +31,9 @@ _FOR_MODULES = {
     "attachment. Write a new mail as plain text.",
     "icalendar ics vobject yaml configparser": "Read it as text, and take its lines apart with split or re.",
     "xml lxml bs4 html": 'read_file(path, view="text")["content"] is the text of a page. Use re for its markup.',
-    "difflib": 'compare_files(path, other)["diff"] shows the changed words.',
-    "dateutil pytz zoneinfo": "Use datetime.strptime, timedelta, timezone and calendar.monthrange.",
+    "rapidfuzz fuzzywuzzy thefuzz Levenshtein": "Use difflib.get_close_matches, or SequenceMatcher's ratio.",
+    "dateutil": "Use datetime.strptime, timedelta, timezone and calendar.monthrange.",
+    "pytz zoneinfo": "There are no named zones. Use timezone(timedelta(hours=2)), with the offset on that date.",
     "subprocess socket requests urllib http httpx multiprocessing threading": "A script has no network and no other "
     "programs. search_files, list_files, copy_file and move_file do the shell's work.",
     "tempfile": "Keep it in a variable, or write a file and delete it before the end.",
@@ -54,15 +55,19 @@ _FOR_MESSAGES = {
     r"cannot suspend": "Files and tools cannot be used in a callback. Compute those values in a loop first.",
     r"is not an iterator": "Wrap it in iter().",
     r"update modes": "Read the file, and then write it anew.",
-    r"unknown encoding": "read_text(path) detects the encoding, and open takes `encoding`.",
-    r"attribute '(X|VERBOSE)'": "Write the pattern without spaces and comments.",
+    r"unknown encoding": 'Let the file do it: open(path, "w", encoding="cp1252"). read_text(path) detects the encoding.',
+    r"_carrel_difflib|SequenceMatcher": "difflib has get_close_matches and SequenceMatcher(None, a, b).ratio(). "
+    'compare_files(path, other)["diff"] shows the changed words.',
+    r"(name|attribute) '(Template|Formatter)'": 'Use text.format(**values), or text.replace("$name", value).',
+    r"'datetime.timedelta' and 'float'|'float' and 'datetime.timedelta'": "Compute with its total_seconds(), and "
+    "make a timedelta(seconds=…) of the result.",
     r"attribute '(A|ASCII)'": "Spell the set out, as in [0-9A-Za-z_].",
     r"'PosixPath' and 'PosixPath'": "Compare them as strings, with str(path).",
     r"'(dict|list|set)' object has no attribute '(get|append|add)'": "Methods are no values here. Use a lambda.",
     r"_carrel_email": "`email` only reads mail, and decodes its headers. Write a new mail as plain text.",
     r"Sniffer": "read_table(path) detects the delimiter.",
     r"module 'os' has no attribute '(system|popen)": "A script runs no programs. Use search_files and list_files.",
-    r"name '(asdict|astuple|fields)'": "Use a dict or a namedtuple.",
+    r"(name|attribute) '(astuple|fields)'": "Use dataclasses.asdict.",
     r"cmp_to_key": "Sort by a key that is a tuple.",
     r"between instances of 'NoneType'|and 'NoneType'|'NoneType' and": "An empty cell is None. Test for it first.",
     r"^TypeError: list indices": "read_table gives lists. For dicts: head, *rows = table, then dict(zip(head, row)).",

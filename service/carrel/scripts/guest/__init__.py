@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 
 MODULES = (
     "calendar",
+    "difflib",
     "email",
     "glob",
     "heapq",

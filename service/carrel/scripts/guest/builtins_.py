@@ -2,12 +2,14 @@
 
 import sys
 from collections import Counter, namedtuple
-from datetime import date
+from copy import deepcopy
+from datetime import date, timedelta
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 IsoCalendarDate = namedtuple("IsoCalendarDate", ["year", "week", "weekday"])
+_MICROSECONDS = (1, 1000, 10**6, 60 * 10**6, 3600 * 10**6, 86400 * 10**6, 604800 * 10**6)
 
 # Ordering. Monty compares no paths, and its callbacks cannot use files, so the keys are worked out first.
 
@@ -125,6 +127,13 @@ def open_(
     return open(file, mode, newline=newline)
 
 
+def loaded(value: Any) -> Any:
+    """Monty's `list` and its like cannot wait for a file, so one is fetched before they get it."""
+    if type(value).__name__.endswith(("TextIOWrapper", "BufferedReader")):
+        value.seek(value.tell())
+    return value
+
+
 def method_open(path: Any, *arguments: Any, **options: Any) -> Any:
     return open_(path, *arguments, **options)
 
@@ -183,6 +192,24 @@ def parents(path: Any) -> Any:
     return found
 
 
+# Dataclasses
+
+
+def asdict(record: Any) -> dict[str, Any]:
+    return {name: _as_plain(getattr(record, name)) for name in record.__dataclass_fields__}
+
+
+def _as_plain(value: Any) -> Any:
+    if hasattr(value, "__dataclass_fields__"):
+        return asdict(value)
+    if isinstance(value, dict):
+        return {key: _as_plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        items = [_as_plain(item) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    return deepcopy(value)
+
+
 # Text and dates
 
 
@@ -205,6 +232,28 @@ def method_strptime(owner: Any, text: str, form: str) -> Any:
     if "%Y" in form and isinstance(moment, date) and f"{moment.year:04d}" not in text:
         raise ValueError(f"time data {text!r} does not match format {form!r}")
     return moment
+
+
+def timedelta_(
+    days: float = 0,
+    seconds: float = 0,
+    microseconds: float = 0,
+    milliseconds: float = 0,
+    minutes: float = 0,
+    hours: float = 0,
+    weeks: float = 0,
+) -> timedelta:
+    """Monty's takes only whole numbers. What is left of a microsecond is rounded to the even one."""
+    amounts = (microseconds, milliseconds, seconds, minutes, hours, days, weeks)
+    whole = 0
+    rest = 0.0
+    for amount, unit in zip(amounts, _MICROSECONDS, strict=True):
+        if amount != 0:
+            fraction = (amount - int(amount)) * float(unit)
+            whole += int(amount) * unit + int(fraction)
+            rest += fraction - int(fraction)
+    whole += round(rest + whole % 2) - whole % 2
+    return timedelta(seconds=whole // 10**6, microseconds=whole % 10**6)
 
 
 def method_isocalendar(day: date) -> IsoCalendarDate:

@@ -6,11 +6,13 @@ from typing import Any
 I = IGNORECASE = re.IGNORECASE  # noqa: E741
 M = MULTILINE = re.MULTILINE
 S = DOTALL = re.DOTALL
+X = VERBOSE = 64
 U = UNICODE = NOFLAG = 0
 Match = re.Match
 error = PatternError = re.error
 escape = re.escape
 
+_ESCAPE_OR_SET = r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]"
 _ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "\\": "\\"}
 _patterns: dict[tuple[str, int], "Pattern"] = {}
 _templates: dict[str, list[tuple[str, Any]]] = {}
@@ -20,6 +22,9 @@ class Pattern:
     def __init__(self, pattern: str, flags: int) -> None:
         self.pattern = pattern
         self.flags = flags
+        if flags & VERBOSE:
+            pattern = _without_layout(pattern)
+            flags -= VERBOSE
         self._plain = re.compile(pattern, flags)
         self._for_whole_lines = self._plain
         if "$" in pattern and not flags & MULTILINE and not re.match(r"\(\?[a-z]*m[a-z]*\)", pattern):
@@ -66,8 +71,13 @@ class Pattern:
         return "".join(pieces), len(matches)
 
 
+def _without_layout(pattern: str) -> str:
+    pieces = re.findall(f"(?s){_ESCAPE_OR_SET}|#[^\n]*|.", pattern)
+    return "".join([piece for piece in pieces if piece[0] not in "# \t\n\r\v\f"])
+
+
 def _with_python_ends(pattern: str) -> str:
-    pieces = re.findall(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.", pattern)  # an escape or a set is one piece
+    pieces = re.findall(f"(?s){_ESCAPE_OR_SET}|.", pattern)
     return "".join([r"(?=\n?\Z)" if piece == "$" else piece for piece in pieces])
 
 
