@@ -55,7 +55,7 @@ def fill(store: Store, api: Api) -> dict[str, str]:
     for number in range(50):  # too much for the database, once they are deleted together
         (packed.root / f"many/{number}.txt").write_text(f"{number:7}" * 1000)
     packed.call("delete_file", path="many", recursive=True)
-    return {
+    return fill_hosting(store, api, case["workspace_id"]) | {
         "appended": appended[-1],
         "outlived": erased.session["case_id"],
         "fork": api.ok("POST", f"{agent.url}/fork", {"checkpoint_id": checkpoint})["id"],
@@ -68,6 +68,16 @@ def fill(store: Store, api: Api) -> dict[str, str]:
         "checkpoint": checkpoint,
         "deleted": deleted.id,
     }
+
+
+def fill_hosting(store: Store, api: Api, lent_id: str) -> dict[str, str]:
+    """A workspace on hold, with a reference, and a script that has made a Word file."""
+    worker = api.session(external_id="worker")
+    api.ok("PUT", f"{worker.workspace}/references/firm", {"workspace_id": lent_id, "path": "Notes"})
+    script = worker.call("run_script", code='write_file("letter.docx", "# Offer")')
+    admin = Api(api.http, issue_token(store, ensure_user(store, "admin"))["token"])
+    admin.ok("PATCH", f"{worker.workspace}/limits", {"files": 1000, "hold": True})
+    return {"script": script["change_id"], "admin_token": admin.token}
 
 
 def as_nobodys(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -68,6 +68,15 @@ def test_released_data_opens_whole(release, unpack, tmp_path, request):
         visitor.sign_in(token=facts["token"])
         assert "Erased" in visitor.reads(f"/cases/{facts['outlived']}/history")
 
+    if "script" in facts:  # from 0.4.0 on
+        worker = owner.session(external_id="worker")
+        assert worker.read("firm:plan.md") == "_Description: The plan_\n\nfirst"
+        script = owner.ok("GET", f"{worker.workspace}/history/{facts['script']}/script")
+        assert script["code"] == 'write_file("letter.docx", "# Offer")'
+        assert not worker.write("letter.docx", "# New offer")["created"]  # it is still known to be Carrel's
+        limits = Api(http, facts["admin_token"]).ok("GET", f"{worker.workspace}/limits")
+        assert (limits["files"], limits["hold"]) == (1000, True)
+
     assert Path(trash.restore(store, facts["deleted"])["path"], "a.txt").read_text() == "in the trash"
     assert owner.session(external_id="old-chat").read("Notes/Plan.md") == "_Description: Plan_\n\nStep one"
     (table,) = store.data.archives.glob("*.jsonl")
