@@ -134,7 +134,7 @@ def test_formulas_go_with_their_rows_and_are_never_lost_silently(agent):
         ("Total", "=SUM(B2:B3)", None),
     ]
     assert saved_sheet(agent, data_only=True)["C2"].value == 10
-    for expression, cell in (("[head] + rows[1:]", "B4"), ("[head, ['a', 5, 11]] + rows[1:]", "C2")):
+    for expression, cell in (("[head, rows[2]] + rows[:2]", "B4"), ("[head, ['a', 5, 11]] + rows[1:]", "C2")):
         assert f"formula in Sheet!{cell}" in agent.refused("run_script", code=rewriting(expression))["detail"]
     output_of(agent, rewriting("[head, rows[1], ['Total', formula('SUM(B2:B2)')]]"))
     assert [row[1] for row in saved_sheet(agent, data_only=True).values][:3] == ["Count", 2, 2]

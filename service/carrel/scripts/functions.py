@@ -45,11 +45,13 @@ class Functions:
         return contents.read_text(self._draft, as_path(path), encoding=encoding and str(encoding))
 
     def read_table(
-        self, path: Any, sheet: str | int | None = None, all_rows: bool = False
+        self, path: Any, sheet: str | int | None = None, all_rows: bool = False, day_first: bool | None = None
     ) -> Sequence[object]:
         self._open_files.flush(as_path(path))
         path, data = contents.read_bytes(self._draft, as_path(path))
-        table = sheets.read_table(data, path, self._draft.view.settings, sheet, all_rows=all_rows)
+        table = sheets.read_table(
+            data, path, self._draft.view.settings, sheet, all_rows=all_rows, day_first=day_first
+        )
         self._remark(path, table.remarks)
         self._read.setdefault(path, {})[table.sheet] = bool(all_rows)
         shifted = self._shifted.setdefault(path, set())

@@ -55,7 +55,7 @@ _FOR_MESSAGES = {
     r"cannot suspend": "Files and tools cannot be used in a callback. Compute those values in a loop first.",
     r"is not an iterator": "Wrap it in iter().",
     r"update modes": "Read the file, and then write it anew.",
-    r"unknown encoding": 'Let the file do it: open(path, "w", encoding="cp1252"). read_text(path) detects the encoding.',
+    r"unknown encoding": 'Give it to the file: open(path, "w", encoding="cp1252"). read_text(path) detects it.',
     r"_carrel_difflib|SequenceMatcher": "difflib has get_close_matches and SequenceMatcher(None, a, b).ratio(). "
     'compare_files(path, other)["diff"] shows the changed words.',
     r"(name|attribute) '(Template|Formatter)'": 'Use text.format(**values), or text.replace("$name", value).',

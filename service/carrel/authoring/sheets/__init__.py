@@ -41,19 +41,27 @@ class Written(NamedTuple):
 
 
 def read_table(
-    data: bytes, path: str, settings: "Settings", sheet: str | int | None = None, *, all_rows: bool = False
+    data: bytes,
+    path: str,
+    settings: "Settings",
+    sheet: str | int | None = None,
+    *,
+    all_rows: bool = False,
+    day_first: bool | None = None,
 ) -> Table:
     """Read a CSV, or one sheet of a workbook: by its name, by its number from 1, or else the first with cells.
 
-    A title and empty rows are left out, unless `all_rows` is set.
+    A title and empty rows are left out, unless `all_rows` is set. `day_first` is for dates that are stored as text.
     """
+    if day_first is not None and not isinstance(day_first, bool):
+        raise bad_argument("day_first", "is neither True nor False.", "With True, 03/04/2025 is in April.")
     head = data[: encodings.HEAD]
     if encodings.is_binary(head):
         kind = documents.kind_of_binary(head, path)
     else:
         kind = documents.kind_of_text(head, path, markup=True)
     if kind is None and not data.startswith(b"PK\x03\x04"):
-        return csv_files.read(data, path, settings.encodings, sheet, all_rows=all_rows)
+        return csv_files.read(data, path, settings.encodings, sheet, all_rows=all_rows, day_first=day_first)
     answer = authoring.run(
         settings,
         "sheets.jobs:read_table",
@@ -62,6 +70,7 @@ def read_table(
         path=path,
         sheet=values.checked_sheet(sheet),
         all_rows=bool(all_rows),
+        day_first=day_first,
         limits=_limits(settings),
     )
     return Table(values.unpack(answer.data), **answer.facts)

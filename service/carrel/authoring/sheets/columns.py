@@ -40,6 +40,8 @@ class Typed(NamedTuple):
     remarks: list[str]
     units: dict[int, str]
     """The currency or `%` that was taken off a column's numbers."""
+    unsure_dates: list[str]
+    """The columns in which the order of day and month was guessed."""
 
 
 @dataclass
@@ -54,10 +56,17 @@ class _Column:
     """The values below the first row, if they needed no closer look."""
 
 
-def typed(rows: list[list[str]], *, is_continental: bool = False, keeps_units: bool = False) -> Typed:
+def typed(
+    rows: list[list[str]],
+    *,
+    is_continental: bool = False,
+    keeps_units: bool = False,
+    day_first: bool | None = None,
+) -> Typed:
     """Give rows of one length their types, in place.
 
     `is_continental` speaks for decimal commas and the day first, if nothing else does.
+    `day_first` decides for all dates that can be read in both ways.
     With `keeps_units`, the caller shows each column's unit, so no remark tells of it.
     """
     width = len(rows[0]) if rows else 0
@@ -73,12 +82,15 @@ def typed(rows: list[list[str]], *, is_continental: bool = False, keeps_units: b
     is_european = is_continental or has_commas or not all_units.isdisjoint({"£", "€", "GBP", "EUR"})
     is_month_first = month_votes > 0 if month_votes else not is_european
 
-    result = Typed(rows, [], {})
+    result = Typed(rows, [], {}, [])
     typed_columns = []
     for index, column in enumerate(columns):
         takes_second = has_commas if column.parser is spellings.read_number else is_month_first
         if column.votes:
             takes_second = column.votes > 0
+        is_told = day_first is not None and column.parser is spellings.read_date
+        if is_told:
+            takes_second = not day_first
         label = f"Column {quoted(column.texts[0], 40) if column.texts[0] else index + 1}"
         units = {reading.unit for reading in column.readings.values()}
         if len(units - {""}) > 1 or {"%", ""} <= units:
@@ -94,7 +106,10 @@ def typed(rows: list[list[str]], *, is_continental: bool = False, keeps_units: b
                 )
                 result.remarks.append(f"{label} holds {meaning}.")
         typed_columns.append(_values(column, takes_second))
-        result.remarks.extend(f"{label} {doubt}" for doubt in _doubts(column, takes_second))
+        order = _against_order(column, takes_second) if is_told else _ambiguities(column, takes_second)
+        if order and not is_told and column.parser is spellings.read_date:
+            result.unsure_dates.append(label)
+        result.remarks.extend(f"{label} {doubt}" for doubt in order + _doubts(column, takes_second))
     for row, values in zip(rows, zip(*typed_columns, strict=True), strict=False):
         row[:] = values  # making as many new lists would take longer than all the rest
     return result
@@ -178,11 +193,17 @@ def _chosen(reading: Readings, takes_second: bool) -> Any:
     return reading.first
 
 
-def _doubts(column: _Column, takes_second: bool) -> list[str]:
-    """Say what is uncertain about a column. Each continues a sentence that starts with the column."""
+def _against_order(column: _Column, month_first: bool) -> list[str]:
+    """Tell of a date that cannot have the order which the caller has named."""
+    for text, reading in column.readings.items():
+        if (reading.second if month_first else reading.first) is None:
+            return [f"does not fit day_first: {quoted(text)} was taken as {_chosen(reading, month_first)}."]
+    return []
+
+
+def _ambiguities(column: _Column, takes_second: bool) -> list[str]:
+    """Tell of texts that can be read in two ways. Each continues a sentence that starts with the column."""
     readings = column.readings
-    if not readings:
-        return []
     doubts = []
     only_first = next((text for text, reading in readings.items() if reading.second is None), None)
     only_second = next((text for text, reading in readings.items() if reading.first is None), None)
@@ -195,6 +216,15 @@ def _doubts(column: _Column, takes_second: bool) -> list[str]:
                 other = _chosen(reading, not takes_second)
                 doubts.append(f"is ambiguous: {quoted(text)} was taken as {taken}, and could be {other}.")
                 break
+    return doubts
+
+
+def _doubts(column: _Column, takes_second: bool) -> list[str]:
+    """Say what else is uncertain about a column."""
+    readings = column.readings
+    if not readings:
+        return []
+    doubts = []
     text, reading = next(iter(readings.items()))
     if _THREE_PAIRS.fullmatch(text.strip()):
         taken = _chosen(reading, takes_second)

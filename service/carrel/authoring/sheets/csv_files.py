@@ -34,7 +34,9 @@ class Split(NamedTuple):
     """Whether it has the semicolons of countries that write a decimal comma."""
 
 
-def read(data: bytes, path: str, candidates: str, sheet: object, *, all_rows: bool) -> Table:
+def read(
+    data: bytes, path: str, candidates: str, sheet: object, *, all_rows: bool, day_first: bool | None
+) -> Table:
     """Read a CSV file. `candidates` are the encodings that it may have."""
     if sheet not in (None, 1):
         raise bad_argument("sheet", f"was given, but {quoted(path)} is text and has none.", "Leave it out.")
@@ -43,7 +45,7 @@ def read(data: bytes, path: str, candidates: str, sheet: object, *, all_rows: bo
         detail = f"{quoted(path)} is neither a workbook nor text."
         raise CarrelError("binary_file", detail, "Ask for a copy as XLSX, or as CSV in UTF-8.")
     text = encoding.show(data.removeprefix(encoding.bom))
-    table = table_of(split(text), all_rows=all_rows)
+    table = table_of(split(text), all_rows=all_rows, day_first=day_first)
     if encoding.guessed:
         table.remarks.append(f"The encoding is a guess: {encoding.name}.")
     if "\ufffd" in text:
@@ -64,7 +66,7 @@ def split(text: str) -> Split:
     return Split(rows[1:] if declared else rows, is_continental=delimiter == ";")
 
 
-def table_of(texts: Split, *, all_rows: bool) -> Table:
+def table_of(texts: Split, *, all_rows: bool, day_first: bool | None) -> Table:
     """Make a table of texts: find its header, and give its columns their types."""
     start = tables.header_index(texts.rows)
     title = texts.rows[:start]
@@ -72,7 +74,11 @@ def table_of(texts: Split, *, all_rows: bool) -> Table:
     if not all_rows:
         body = [row for row in body if (row and row[0].strip()) or "".join(row).strip()]
     remarks = make_even(body)
-    rows, doubts, _ = columns.typed(body, is_continental=texts.is_continental)
+    rows, doubts, _, unsure_dates = columns.typed(
+        body, is_continental=texts.is_continental, day_first=day_first
+    )
+    if unsure_dates:
+        doubts.append("Say which comes first in its dates with read_table(path, day_first=True), or False.")
     if all_rows:
         rows = [[text or None for text in row] for row in title] + rows
         width = max(map(len, rows), default=0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from lxml import etree
 
-from carrel.authoring import Authored
+from carrel.authoring import Authored, made_mark
 from carrel.authoring.sheets import (
     edit,
     new_workbook,
@@ -27,14 +27,21 @@ from carrel.errors import CarrelError, quoted
 
 
 def read_table(
-    data: bytes, *, kind: str, path: str, sheet: str | int | None, all_rows: bool, limits: list[Any]
+    data: bytes,
+    *,
+    kind: str,
+    path: str,
+    sheet: str | int | None,
+    all_rows: bool,
+    day_first: bool | None,
+    limits: list[Any],
 ) -> Authored:
     with _refusing_unreadable(path, damage=(Exception,)):  # each library has its own ways to say it
         kind = containers.kind_of(data) or kind
         if kind in sheet_table.READERS:
             table = sheet_table.read_sheet(kind, data, Limits(*limits), sheet, all_rows)
         elif kind in ("xlsb", "html"):
-            table = sheet_table.read_shown_text(kind, data, Limits(*limits), sheet, all_rows)
+            table = sheet_table.read_shown_text(kind, data, Limits(*limits), sheet, all_rows, day_first)
         else:
             hint = "read_text gives its text, with a table's rows as `| a | b |`."
             raise CarrelError("invalid_argument", f"{quoted(path)} is neither a workbook nor a CSV.", hint)
@@ -91,8 +98,10 @@ def rewrite_table(
     with _refusing_unreadable(path, damage=(*DAMAGE_ERRORS, etree.XMLSyntaxError)):
         book = _open_for_editing(data, path, Limits(*limits))
         given = values.unpack(sheets)
-        if is_as_made and _is_made_anew(book, [name for name, _ in given], read):
-            return _made_anew(book, given, read)
+        if is_as_made:
+            loses_more = bool(read) and _has_more_than_rows(book, data, Limits(*limits))
+            if _is_made_anew(book, [name for name, _ in given], read, loses_more):
+                return _made_anew(book, given, read, loses_more)
         remarks = []
         for wanted, rows in given:
             if wanted is None and len(read) > 1:
@@ -116,7 +125,22 @@ def set_formats(
         return Authored(book.save(), {})
 
 
-def _is_made_anew(book: Workbook, wanted: list[str | int | None], read: dict[str, bool]) -> bool:
+def _has_more_than_rows(book: Workbook, data: bytes, limits: Limits) -> bool:
+    """Whether a workbook that Carrel made has what `read_table` does not give: formulas, a title, or units."""
+    if any(sheet.formulas for sheet in book.sheets):
+        return True
+    plain = [
+        NewSheet(
+            sheet.name, sheet_table.read_sheet("xlsx", data, limits, sheet.name, all_rows=False).rows, {}
+        )
+        for sheet in book.sheets
+    ]
+    return made_mark.marked(new_workbook.make(plain)[0]) != data
+
+
+def _is_made_anew(
+    book: Workbook, wanted: list[str | int | None], read: dict[str, bool], loses_more: bool
+) -> bool:
     """Whether a workbook that Carrel made is replaced as a whole, so that its columns fit the new rows."""
     names = [name for name in wanted if isinstance(name, str)]
     keeps_all_sheets = {sheet.name for sheet in book.sheets} <= set(names)
@@ -124,15 +148,18 @@ def _is_made_anew(book: Workbook, wanted: list[str | int | None], read: dict[str
         return True
     if not read:
         return wanted == [None] or not all(map(book.sheet_named, names))
-    has_formulas = any(sheet.formulas for sheet in book.sheets)
-    return not has_formulas and (keeps_all_sheets or (wanted == [None] and len(book.sheets) == 1))
+    return not loses_more and (keeps_all_sheets or (wanted == [None] and len(book.sheets) == 1))
 
 
-def _made_anew(book: Workbook, given: list[Any], read: dict[str, bool]) -> Authored:
+def _made_anew(book: Workbook, given: list[Any], read: dict[str, bool], loses_more: bool) -> Authored:
     usual = next(iter(read), "Sheet1")
     data, remarks = new_workbook.make([NewSheet(name or usual, rows, {}) for name, rows in given])
     if lost := [name_of((sheet, position)) for sheet in book.sheets for position in sheet.formulas]:
         remarks.append(f"The workbook was made anew, without its earlier formulas in {tables.some(lost)}.")
+    elif loses_more:
+        remarks.append(
+            "The workbook was made anew of these rows alone, without earlier titles, currencies or %."
+        )
     if len(book.sheets) > 1:
         earlier = tables.some(quoted(sheet.name) for sheet in book.sheets)
         remarks.append(f"These rows replace all of its earlier sheets: {earlier}.")

@@ -38,6 +38,21 @@ class Axis:
                 return False
         return True
 
+    def stretched(self, first: int, last: int) -> tuple[int, int] | None:
+        """Where a range is now, with the fresh ones in and next to it. None if it is gone, or others are in it."""
+        members = {new for new, old in self.sources.items() if first <= old <= last}
+        if not members:
+            return None
+        start = min(members)
+        end = max(members)
+        while start - 1 in self.fresh:
+            start -= 1
+        while end + 1 in self.fresh:
+            end += 1
+        if any(start <= new <= end for new in self.sources.keys() - members):
+            return None
+        return start, end
+
 
 class Rearrangement:
     """Both grids start at A1 and are of one width. `header` is the number of the old header's row."""

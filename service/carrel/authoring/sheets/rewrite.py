@@ -35,7 +35,10 @@ def rewrite_sheet(book: Workbook, sheet: Sheet, old: Rows, rows: Rows, read_whol
     for position, stored in as_stored.items():
         store(sheet.cell(*position), stored)
     if change.rows.fresh and any(each.formulas or each.part.related("drawing") for each in book.sheets):
-        remarks.append("Formulas and charts keep their ranges, which may leave out the new rows.")
+        remarks.append(
+            "A total just below its rows takes in new ones. "
+            "Other formulas and charts keep their ranges, which may leave them out."
+        )
     return remarks
 
 
@@ -57,10 +60,13 @@ def _differing_cells(
             elif source in sheet.formulas and not isinstance(value, Formula):
                 if not is_carried:
                     raise _replaces_formula(sheet, source)
+                text = sheet.formulas[source].text
                 if change.moves_cells:
-                    value = Formula(ties.carried_formula(book, sheet, change, source, position))
-                if source != position:
-                    cells[sheet, position] = value
+                    carried = ties.carried_formula(book, sheet, change, source, position)
+                else:
+                    carried = ties.stretched_total(sheet, change, source, position) or text
+                if source != position or carried != text:
+                    cells[sheet, position] = Formula(carried)
             elif not _is_same(old[row][column], value) or position in sheet.formulas:
                 cells[sheet, position] = value
                 if is_carried and (stored := stored_in(sheet.find(*source))) and stored.kind in ("s", "e"):
@@ -77,7 +83,7 @@ def _unseen_formulas(book: Workbook, sheet: Sheet, change: Rearrangement) -> set
     }
     if change.moves_cells:
         for position in unseen:
-            ties.carried_formula(book, sheet, change, position, position)
+            ties.check_unmoved_formula(book, sheet, change, position)
     return unseen
 
 

@@ -81,7 +81,7 @@ def _with_results(
 
 
 def read_shown_text(
-    kind: str, data: bytes, limits: Limits, wanted: str | int | None, all_rows: bool
+    kind: str, data: bytes, limits: Limits, wanted: str | int | None, all_rows: bool, day_first: bool | None
 ) -> Table:
     """Read a format whose reader gives only what the cells show: XLSB, and HTML, as many an `.xls` really is."""
     target = io.BytesIO()
@@ -102,7 +102,9 @@ def read_shown_text(
         [cell.strip().replace("\\|", "|") for cell in _BORDER.split(line)[1:-1]]
         for line in filter(_is_row, pages[index])
     ]
-    table = csv_files.table_of(csv_files.Split(texts, is_continental=False), all_rows=all_rows)
+    table = csv_files.table_of(
+        csv_files.Split(texts, is_continental=False), all_rows=all_rows, day_first=day_first
+    )
     table.remarks.append("In this format the cells are read as they are shown, so numbers may be rounded.")
     table.remarks.extend(_gap_remarks(record["gaps"]))
     if wanted is None:

@@ -17,7 +17,7 @@ from carrel.authoring.tracked.view import View
 from carrel.documents.limits import Limits
 
 _NEARBY_PARAGRAPHS = 30
-_NOT_INHERITED = ("sectPr", "pageBreakBefore", "framePr", "numPr", "keepNext", "rPr")
+_NOT_INHERITED = ("sectPr", "pageBreakBefore", "framePr", "keepNext", "rPr")
 _TYPEFACE = ("rFonts", "sz", "szCs")
 _TABLE_WIDTH = 9000  # in twentieths of a point
 _BORDERS = ("top", "left", "bottom", "right", "insideH", "insideV")

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Literal, NamedTuple, cast
 
 from carrel.authoring.tracked.markup import Node, name_of
@@ -98,11 +99,18 @@ class Paragraph:
         """Add the marks that `piece` has around these characters. From the right, since opening marks hold words."""
         if len(chars) == len(piece):
             return chars
+        lead = min(len(piece) - len(piece.lstrip()), len(list(takewhile(_is_space, chars))))
+        spaces = chars[:lead]  # which stand before the opening mark, though that may end in a space too
+        chars = chars[lead:]
         marked = []
-        for shown in reversed(piece):
+        for shown in reversed(piece[lead:]):
             is_own = chars and chars[-1].text == shown
             marked.append(chars.pop() if is_own else Char(shown, "style", self))
-        return marked[::-1]
+        return spaces + marked[::-1]
+
+
+def _is_space(char: Char) -> bool:
+    return char.text.isspace()
 
 
 def _composed(chars: list[Char]) -> list[Char]:

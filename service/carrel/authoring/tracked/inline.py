@@ -201,7 +201,10 @@ class InlineEditor:
             return copy_properties(_run_properties(before[0]))
         if neighbours := before + models_among(step.after[:1]):
             plainest = min(neighbours, key=lambda char: _count_properties(_run_properties(char)))
-            return copy_properties(_run_properties(plainest), "vertAlign", "position")
+            side = step.before if plainest in before else step.after
+            is_outside_marks = plainest.text.isspace() and _leads_to_a_mark(side)
+            without = _MARKED_FORMATS if is_outside_marks else ("vertAlign", "position")
+            return copy_properties(_run_properties(plainest), *without)
         return usual_format(step.paragraph)
 
 
@@ -224,6 +227,11 @@ def usual_format(paragraph: Paragraph) -> Node | None:
 
 def _first_stored(chars: list[Char]) -> Char | None:
     return next((char for char in chars if char.node is not None), None)
+
+
+def _leads_to_a_mark(chars: list[Char]) -> bool:
+    """Whether only spaces come before a mark. Those at the edge of hidden text are shown outside its marks."""
+    return next((char.kind for char in chars if char.kind != "text" or char.text.strip()), None) == "style"
 
 
 def _run_properties(char: Char) -> Node | None:

@@ -194,6 +194,11 @@ def _narrowed(hunk: Hunk, chars: list[Char], text: str) -> Hunk:
         space = chars[hunk.start - 1]
         if (space.kind, deleted[-1].kind) == ("text", "end") and space.text == deleted[-1].text:
             return hunk._replace(start=hunk.start - 1, end=hunk.end - 1)
+    if not deleted and hunk.start > 0 and inserted[-1:].isspace():
+        space = chars[hunk.start - 1]
+        is_before_a_mark = hunk.end < len(chars) and chars[hunk.end].kind == "style"
+        if is_before_a_mark and (space.kind, space.text) == ("text", inserted[-1]):  # it may be hidden too
+            return Hunk(*(place - 1 for place in hunk))
     if len({format_of(char.node) for char in deleted if char.node is not None}) < 2:
         return hunk
     head = common_length(text_of(deleted), inserted)
