@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 
 from carrel.errors import CarrelError, quoted
 from carrel.jail import path_syntax
+from carrel.jail.jail import Jail
 from carrel.jail.locations import Location
-from carrel.jail.resolve import Jail
 from carrel.jail.scope import Scope
 
 
