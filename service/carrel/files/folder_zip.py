@@ -22,6 +22,8 @@ from carrel.text.encodings import replace_surrogates
 _EARLIEST_TIME = 315_619_200  # 2 January 1980: a zip has no earlier dates
 _LATEST_TIME = 4_102_444_800  # the year 2100
 _SAMPLE_BYTES = 16 << 10
+_MOST_NAMED_BYTES = 60_000  # a zip's comment ends at 64 KiB
+_LEFT_OUT = "These links, pipes or devices were left out of this zip:"
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -56,19 +58,30 @@ class ZipMember(NamedTuple):
     modified: float
     size: int = 0
     content: Iterable[bytes] = ()
+    is_left_out: bool = False
+
+    @classmethod
+    def left_out(cls, path: str) -> "ZipMember":
+        """One that the zip is only to name."""
+        return cls(path, mode=0, modified=0, is_left_out=True)
 
 
 def zip_of(members: Iterable[ZipMember], prefix: str) -> Iterator[bytes]:
     """The bytes of a zip of what lies in the folder whose paths start with `prefix`.
 
-    A link is stored as a link if it points inside the zip, and is left out otherwise.
+    A link is stored as a link if it points inside the zip, and is left out otherwise. The zip's comment names all
+    that was left out.
     """
     spool = _Spool()
+    left_out: list[str] = []
     with zipfile.ZipFile(spool, "w") as archive:
         for member in members:
-            for _ in _add(archive, member, replace_surrogates(member.path.removeprefix(prefix))):
+            name = replace_surrogates(member.path.removeprefix(prefix))
+            for _ in _add(archive, member, name, left_out):
                 if len(spool.buffer) >= disk.CHUNK:
                     yield spool.take()
+        if left_out:
+            archive.comment = _comment_on(left_out)
     yield spool.take()
 
 
@@ -95,14 +108,19 @@ def members_of(top: Entry) -> Iterator[ZipMember]:
                 status = entry.lstat()
                 target = [os.fsencode(entry.read_link())] if entry.kind == "symlink" else []
                 yield ZipMember(entry.path, status.st_mode, status.st_mtime, content=target)
+            else:
+                yield ZipMember.left_out(entry.path)
         except CarrelError:  # no longer a file
             continue
         except OSError as error:
             _raise_unless_gone(error)
 
 
-def _add(archive: zipfile.ZipFile, member: ZipMember, name: str) -> Iterator[None]:
-    """Write one member, pausing after each piece."""
+def _add(archive: zipfile.ZipFile, member: ZipMember, name: str, left_out: list[str]) -> Iterator[None]:
+    """Write one member, pausing after each piece, or else add its name to `left_out`."""
+    if member.is_left_out:
+        left_out.append(name)
+        return
     is_folder = stat.S_ISDIR(member.mode)
     modified = min(max(member.modified, _EARLIEST_TIME), _LATEST_TIME)
     info = zipfile.ZipInfo(name + "/" if is_folder else name, time.localtime(modified)[:6])
@@ -121,7 +139,21 @@ def _add(archive: zipfile.ZipFile, member: ZipMember, name: str) -> Iterator[Non
                 yield
     elif is_folder or _stays_inside(name, os.fsdecode(first)):
         archive.writestr(info, first)
+    else:
+        left_out.append(name)
     yield
+
+
+def _comment_on(left_out: list[str]) -> bytes:
+    """Names are escaped, since `unzip` prints them, and a raw one could pass for the record that ends a zip."""
+    comment = bytearray(f"{_LEFT_OUT}\n".encode())
+    for named, name in enumerate(left_out):
+        line = f"{name!r}\n".encode()
+        if len(comment) + len(line) > _MOST_NAMED_BYTES:
+            comment += f"and {len(left_out) - named} more\n".encode()
+            break
+        comment += line
+    return bytes(comment)
 
 
 def _stays_inside(link: str, target: str) -> bool:

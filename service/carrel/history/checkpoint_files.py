@@ -82,7 +82,7 @@ class PathAtCheckpoint:
         zipped = {path: state for path, state in states.items() if is_zipped(state.kind, self._scope)}
         if self._reader.missing({state.digest for state in zipped.values() if state.digest}):
             raise DamagedContentError
-        return map(self._member, zipped)
+        return (self._member(path) if path in zipped else ZipMember.left_out(path) for path in states)
 
     def _member(self, path: str) -> ZipMember:
         state = self._manifest[path].state
