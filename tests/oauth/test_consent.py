@@ -52,6 +52,27 @@ def test_the_chosen_rights_hold(app, me, case):
     assert "works in a lone session" in listed
 
 
+def test_a_cases_references_are_named_and_can_be_chosen(app, me, owner, case):
+    def page():
+        return me.get(app.consent_url(case=case.id)).text
+
+    assert "other workspaces" not in page()
+    for name in ("firm", "memory"):
+        lent = owner.session()
+        lent.write("a.txt", f"in {name}")
+        owner.ok(
+            "PUT",
+            f"{case.agent.workspace}/references/{name}",
+            {"workspace_id": lent.session["workspace_id"]},
+        )
+    assert "also reads other workspaces" in page()
+    offered = re.findall(r'name="(read|write)" value="([^"]*)"> <bdi>(\w+:)</bdi>', page())
+    assert [(right, label) for right, _, label in offered] == [("read", "firm:"), ("read", "memory:")]
+    tokens = app.connect(me, case.id, read=offered[0][1])
+    assert "in firm" in text_of(app.call(tokens, "read_file", path="firm:a.txt"))
+    assert app.call(tokens, "read_file", path="memory:a.txt")["isError"]
+
+
 def test_a_refusal_makes_nothing(app, me, visitor, case, store):
     stranger = visitor("stranger")
     before = everything(store)

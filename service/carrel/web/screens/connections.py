@@ -20,6 +20,7 @@ from carrel.web.folder_pages import top_folders
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.workspaces.access import reach_case
+from carrel.workspaces.references import list_references
 
 _CASES_ON_A_PAGE = 8
 
@@ -37,7 +38,15 @@ def consent_screen(visit: PageVisit) -> Response:
         workspace = reach_case(visit.store, visit.require_caller(), case_id)
         with workspace.open() as jail:
             folders = top_folders(jail)
-        return _render(visit, "consent_rights.html", request, case=get_case(workspace), folders=folders)
+        references = [f"{each['name']}:" for each in list_references(workspace) if each["available"]]
+        return _render(
+            visit,
+            "consent_rights.html",
+            request,
+            case=get_case(workspace),
+            folders=folders,
+            references=references,
+        )
     if visit.query.text("lone"):
         return _render(visit, "consent_rights.html", request, case=None)
     search = visit.query.line("q")
