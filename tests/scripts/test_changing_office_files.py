@@ -54,6 +54,15 @@ def test_a_total_takes_in_a_spare_row_that_is_filled(agent):
     assert saved_sheet(agent, data_only=True)["B6"].value == 4321
 
 
+def test_a_total_keeps_its_spare_rows_and_does_not_take_in_a_subtotal(agent):
+    save_workbook(agent, [*COSTS[:-1], [], ["Total", "=SUM(B2:B5)"]])
+    output_of(agent, "rows = read_table('a.xlsx', all_rows=True)\ndel rows[1]\nwrite_table('a.xlsx', rows)")
+    assert saved_sheet(agent)["B5"].value == "=SUM(B2:B4)"
+    code = rewriting("[head] + rows[:-1] + [['Subtotal', 320]] + rows[-1:]")
+    save_workbook(agent, [*COSTS[:-1], ["Total", "=SUM(B2:B4)"]])
+    assert "formula in Sheet!B5" in agent.refused("run_script", code=code)["detail"]
+
+
 def add_picture(sheet):
     data = io.BytesIO()
     Image.new("RGB", (2, 2)).save(data, "png")

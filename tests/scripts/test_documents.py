@@ -44,10 +44,15 @@ def test_a_word_edit_and_a_first_copy_out_of_an_archive_leave_the_workspace_free
     put_box(agent)
     agent.write("lease.docx", "The rent is 700.")
     run = ProcessPool.run
+    workspace_id = agent.session["workspace_id"]
     was_locked = []
 
     def watched_run(pool, job, *others, **options):
-        was_locked.append(file_locks.is_locked(store.lock_path(agent.session["workspace_id"])))
+        is_awaited = (
+            "function" in job.body or job.body.get("view") == "parts"
+        )  # others work in the background
+        if is_awaited and workspace_id in options["owners"]:
+            was_locked.append(file_locks.is_locked(store.lock_path(workspace_id)))
         return run(pool, job, *others, **options)
 
     monkeypatch.setattr(ProcessPool, "run", watched_run)

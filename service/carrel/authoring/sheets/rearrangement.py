@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from carrel.authoring.sheets.tables import is_total
 from carrel.authoring.sheets.values import Cell, Rows
 from carrel.documents.formats.sheets.references import Area
 
@@ -73,6 +74,7 @@ class Rearrangement:
         _pair(sources, old_rows, new_rows)
         _pair(sources, [each[:1] for each in old_rows], [each[:1] for each in new_rows])
         self.rows = _axis(sources, old, new)
+        self.fresh_totals = [row for row in self.rows.fresh if is_total(new[row])]
 
     @property
     def moves_cells(self) -> bool:

@@ -100,9 +100,12 @@ def stretched_total(sheet: Sheet, change: Rearrangement, old: Position, new: Pos
     rows = change.rows.stretched(area.top, area.bottom) if is_just_below else None
     if rows is None or rows[1] >= new[0] or not change.columns.stays(area.left, area.right):
         return None
-    if new == old and change.keeps_together(area) and area.top <= rows[0] and rows[1] <= area.bottom:
-        return formula.text  # with the spare rows that it may have
-    return f"{opening}{left}{rows[0] + 1}:{right}{rows[1] + 1})"
+    first, last = rows
+    has_others_between = any(row in change.rows.sources for row in range(last + 1, new[0]))
+    if has_others_between or any(first <= row <= last for row in change.fresh_totals):
+        return None
+    last = max(last, area.bottom + new[0] - old[0])  # it keeps the spare rows that it had
+    return f"{opening}{left}{first + 1}:{right}{last + 1})"
 
 
 def _would_be_wrong(what: str, hint: str = _WAY_OUT) -> CarrelError:

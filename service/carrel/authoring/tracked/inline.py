@@ -203,8 +203,8 @@ class InlineEditor:
             plainest = min(neighbours, key=lambda char: _count_properties(_run_properties(char)))
             side = step.before if plainest in before else step.after
             is_outside_marks = plainest.text.isspace() and _leads_to_a_mark(side)
-            without = _MARKED_FORMATS if is_outside_marks else ("vertAlign", "position")
-            return copy_properties(_run_properties(plainest), *without)
+            dropped = _MARKED_FORMATS if is_outside_marks else ("vertAlign", "position")
+            return copy_properties(_run_properties(plainest), *dropped)
         return usual_format(step.paragraph)
 
 
