@@ -25,7 +25,9 @@ def test_a_page_of_a_lent_pdf_is_copied_as_a_picture(agent, firm):
     picture = Image.open(io.BytesIO((agent.root / "page.jpg").read_bytes()))
     assert picture.format == "JPEG"
     assert picture.getpixel((40, 40)) == pytest.approx((0, 0, 255), abs=12)
-    assert "no page 3" in agent.refused("copy_file", source="firm:a.pdf/3.jpg", destination="no.jpg")["detail"]
+    assert (
+        "no page 3" in agent.refused("copy_file", source="firm:a.pdf/3.jpg", destination="no.jpg")["detail"]
+    )
     assert not (agent.root / "no.jpg").exists()
 
 
@@ -43,3 +45,25 @@ print(read_text('firm:a.docx'), read_text('firm:b.xlsx'), read_table('firm:b.xls
     cache = cache_folder(store.settings)
     holding = [cache / path for path, data in snapshot(cache).items() if data and b"deposit" in data]
     assert {str(path.parent) for path in holding} == {folder_of(str(cache), str(firm.root))}
+
+
+def test_glob_and_shutil_take_a_references_name_for_a_folder(agent, firm, owner):
+    for path in ("a.csv", "b.txt", "old/c.csv"):
+        firm.write(path, "text")
+    (agent.root / "notes:d.csv").write_text("its own")
+    expected = {
+        "firm:*.csv": ["firm:a.csv"],
+        "firm:/*.csv": ["firm:/a.csv"],
+        "firm:**/*.csv": ["firm:a.csv", "firm:old/c.csv"],
+        "firm:o*/*": ["firm:old/c.csv"],
+        "firm:b.txt": ["firm:b.txt"],
+        "notes:*": ["notes:d.csv"],
+    }
+    code = f"import glob\n{{pattern: glob.glob(pattern, recursive=True) for pattern in {list(expected)}}}"
+    assert agent.call("run_script", code=code)["output"] == str(expected)
+
+    agent.call("run_script", code="import os, shutil\nos.mkdir('in')\nshutil.copy('firm:a.csv', 'in')")
+    assert snapshot(agent.root / "in") == {"a.csv": b"text"}
+
+    owner.ok("DELETE", f"/v1/sessions/{firm.session['id']}")
+    assert "has ended" in agent.refused("run_script", code="import glob\nglob.glob('firm:*')")["detail"]

@@ -8,8 +8,15 @@ import carrel_host  # type: ignore[import-not-found]
 
 def _whole_path(source: Any, destination: Any) -> Any:
     if os.path.isdir(destination):
-        return os.path.join(destination, os.path.basename(str(source).rstrip("/")))
+        return os.path.join(destination, _name_of(str(source)))
     return destination
+
+
+def _name_of(path: str) -> str:
+    """A path's last name. That of `firm:a.txt`, in a reference's root, is `a.txt`."""
+    name = os.path.basename(path.rstrip("/"))
+    reference, _, rest = name.partition(":")
+    return rest if rest and os.path.isdir(f"{reference}:") else name
 
 
 def copyfile(src: Any, dst: Any) -> Any:
