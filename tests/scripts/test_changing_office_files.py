@@ -63,6 +63,21 @@ def test_a_total_keeps_its_spare_rows_and_does_not_take_in_a_subtotal(agent):
     assert "formula in Sheet!B5" in agent.refused("run_script", code=code)["detail"]
 
 
+def test_the_same_rows_and_no_rows_are_each_remarked_on(agent):
+    save_workbook(agent, SCORES)
+    assert "changed nothing" in agent.call("run_script", code=rewriting("[head] + rows"))["remarks"][-1]
+    assert "emptied" in agent.call("run_script", code="write_table('a.xlsx', [])")["remarks"][0]
+    assert not any(map(any, saved_sheet(agent).values))
+
+
+def test_an_appended_paragraph_is_read_only_once(agent):
+    save_report(agent)
+    agent.call("write_file", path="a.docx", content="The tenant pays the rent in May.", mode="append")
+    text = text_of(agent, "a.docx")
+    assert text.count("rent in May") == 1
+    assert "[inserted: The tenant pays …]" in text
+
+
 def add_picture(sheet):
     data = io.BytesIO()
     Image.new("RGB", (2, 2)).save(data, "png")

@@ -88,7 +88,7 @@ LACKING = [
     ("import zoneinfo", "timezone("),
     ("'é'.encode('cp1252')", "open("),
     ("import nothing_known", "csv"),
-    ("def rows(): yield 1", "list"),
+    ("def rows(): x = yield 1", "list"),
     ("class Fault(Exception): pass", "ValueError"),
     ("print(1", "line"),
     ("read_tabel('a.csv')", "read_table"),

@@ -104,6 +104,42 @@ print([pair for pair in enumerate(open("a.txt"), 1)], sorted(Path("a.txt").open(
 with open("a.txt", encoding="utf-8") as file, open("a.txt") as other:
     print(next(other), list(zip(file, other)))
 print(list(map(str.strip, open("a.txt"))))
+
+def lines(name):
+    "Its lines."
+    def twice(text):
+        return text * 2
+    with open(name) as file:
+        for line in file:
+            if line == "c\n":
+                return
+            yield {"text": twice(line)}
+def flat(value):
+    if isinstance(value, list):
+        for item in value:
+            yield from flat(item)
+    else:
+        yield int(value)
+found = lines("a.txt")
+print(next(found), list(found), list(found), sum(flat([1, ["2", [3]]])))
+numbers = flat([1, 2, "x"])
+try:
+    for number in numbers:
+        print(number)
+except ValueError:
+    print("no number")
+
+totals = {"a": 2, "b": 1}
+print(min(totals, key=totals.__getitem__), list(filter(totals.__contains__, "abc")), max(["a", "bb"], key=str.__len__))
+
+import uuid
+from types import SimpleNamespace
+person = SimpleNamespace(name="Bo")
+person.age = 3
+print(person.name, person.age, person in [None, person], repr(person)[:19])
+one = uuid.uuid4()
+print(bool(re.fullmatch(r"\w{8}-\w{4}-4\w{3}-[89ab]\w{3}-\w{12}", f"{one}")), str(one).replace("-", "") == one.hex)
+print(len({uuid.uuid4().hex for _ in range(9)}))
 """
 
 NEWER_F_STRINGS = r"""import re  # it's
@@ -126,6 +162,24 @@ def test_a_script_gives_the_results_that_cpython_gives(agent, tmp_path, program)
 def test_a_script_with_the_f_strings_of_python_3_12_is_adapted_too(agent):
     problem = agent.refused("run_script", code=NEWER_F_STRINGS)
     assert (problem["output"], problem["line"]) == ("  'a\\n' {} namea\n", 4)
+
+
+@pytest.mark.slow
+def test_a_generator_that_cannot_be_worked_out_whole_says_so(agent):
+    endless = "def ones():\n    while True:\n        yield 1\nsum(ones())"
+    reusing = "def batches():\n    batch = [1]\n    yield batch\n    batch.clear()\nfor each in batches(): print(each)"
+    for code in (endless, reusing):
+        assert "worked out whole" in agent.refused("run_script", code=code)["detail"]
+
+
+def test_an_error_in_a_generator_has_its_own_line(agent):
+    code = "def numbers():\n    yield 1\n    yield int('x')\n\nprint(list(numbers()))"
+    assert agent.refused("run_script", code=code)["line"] == 3
+
+
+def test_each_script_gets_other_uuids(agent):
+    code = "import random, uuid\nrandom.seed(1)\nprint(uuid.uuid4())"
+    assert agent.call("run_script", code=code)["output"] != agent.call("run_script", code=code)["output"]
 
 
 def test_what_cannot_be_done_alike_is_refused(agent):

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from carrel.scripts import guest, laziness
+from carrel.scripts import generators, guest, laziness
 from carrel.scripts.f_strings import MaskedCode, mask_fields, unmask_fields
 
 _FILE_NAME = "<script>"
@@ -36,6 +36,25 @@ _METHODS = {
     "writelines",
 }
 _METHODS_WITH_ENCODING = {"write_text", "open"}
+_METHODS_AS_VALUES = {
+    "get",
+    "index",
+    "count",
+    "match",
+    "search",
+    "fullmatch",
+    "format",
+    "join",
+    "find",
+    "startswith",
+    "endswith",
+}
+_OPERATORS = {
+    "__getitem__": "lambda key: owner[key]",
+    "__contains__": "lambda item: item in owner",
+    "__eq__": "lambda other: owner == other",
+    "__ne__": "lambda other: owner != other",
+}
 _TAKING_A_KEY = {"sorted", "sort", "min", "max", "nlargest", "nsmallest", "groupby"}
 _LAZY_FUNCTIONS = {"enumerate", "reversed", "zip"}
 _TAKING_LINES = {"enumerate", "filter", "list", "map", "max", "min", "set", "sorted", "tuple", "zip"}
@@ -128,9 +147,12 @@ class _Adapter(ast.NodeTransformer):
         self._own_names: set[str] = set()
         """What the script defines itself, and so is not rewritten."""
         self._opens_files = False
+        self._catches_errors = False
         for node in chain.from_iterable(map(ast.walk, trees)):
             if _is_open_call(node):
                 self._opens_files = True
+            elif isinstance(node, ast.ExceptHandler):
+                self._catches_errors = True
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 self._own_functions.add(node.name)
                 self._own_names.add(node.name)
@@ -181,6 +203,12 @@ class _Adapter(ast.NodeTransformer):
         return statements if node.names else statements[1:]
 
     # Statements
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        self.generic_visit(node)
+        if generators.is_generator(node):
+            generators.gather(node, self._helper_call("Gathered", [], []), defers_errors=self._catches_errors)
+        return node
 
     def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
         self.generic_visit(node)
@@ -290,9 +318,13 @@ class _Adapter(ast.NodeTransformer):
         """Monty has no methods as values, such as `str.lower` or `totals.get`. A lambda calls one in their place."""
         if not isinstance(node, ast.Attribute):
             return node
+        if node.attr == "__len__":
+            return self._expression("lambda items: len(items)")
+        if node.attr in _OPERATORS:
+            return ast.Call(self._expression(f"lambda owner: {_OPERATORS[node.attr]}"), [node.value], [])
         if _dotted_name(node) == f"str.{node.attr}":
             return self._expression(f"lambda text, *rest: text.{node.attr}(*rest)")
-        if node.attr in ("get", "index", "count", "match", "search", "fullmatch", "format", "join", "find"):
+        if node.attr in _METHODS_AS_VALUES:
             bind = self._expression(f"lambda owner: lambda *values: owner.{node.attr}(*values)")
             return ast.Call(bind, [node.value], [])
         return node

@@ -72,8 +72,10 @@ class Functions:
             path = location.path
             read = self._read.get(path, {})
             if old and suffix_of(path) in (".xlsx", ".xlsm") and old.start(2).startswith(b"PK"):
-                _, data = contents.read_bytes(self._draft, path)
-                data, remarks = sheets.rewrite_table(data, path, rows, settings, sheet, read)
+                _, before = contents.read_bytes(self._draft, path)
+                data, remarks = sheets.rewrite_table(before, path, rows, settings, sheet, read)
+                if data == before and not formats:
+                    remarks = ["It already holds these rows, so write_table changed nothing."]
             else:
                 if isinstance(sheet, str) and not isinstance(rows, dict):
                     rows = {sheet: rows}

@@ -7,7 +7,7 @@ from collections.abc import Collection
 MODULES = (
     "base64 bisect calendar collections copy csv dataclasses datetime decimal difflib email fnmatch functools glob "
     "hashlib heapq io itertools json math operator os pathlib pprint random re shutil statistics string textwrap "
-    "time tomllib typing unicodedata"
+    "time tomllib types typing unicodedata uuid"
 )
 
 _TABLES = (
@@ -40,11 +40,12 @@ _FOR_MODULES = {
     "carrel tools": "The tools are functions already. Leave the import out.",
     "fractions": "Use decimal.Decimal.",
     "enum abc traceback contextlib logging warnings locale argparse": "Leave it out, and use plain values and print.",
-    "uuid secrets": "Use random or hashlib.",
+    "secrets": "Use random or hashlib.",
     "chardet codecs": "read_text(path) detects the encoding, and open takes `encoding`.",
 }
 _FOR_MESSAGES = {
-    r"yield": "Append to a list, and return that.",
+    r"generator is worked out whole": "Let it end, and have it yield a new list or dict each time.",
+    r"yield": "Use yield only as a statement. Or append to a list, and return that.",
     r"'del'": "Set the attribute to None.",
     r"method decorators": "Use plain methods and functions.",
     r"subclassing": "Raise ValueError or RuntimeError, and wrap a dict or a list in place of inheriting from it.",
@@ -63,7 +64,7 @@ _FOR_MESSAGES = {
     "make a timedelta(seconds=…) of the result.",
     r"attribute '(A|ASCII)'": "Spell the set out, as in [0-9A-Za-z_].",
     r"'PosixPath' and 'PosixPath'": "Compare them as strings, with str(path).",
-    r"'(dict|list|set)' object has no attribute '(get|append|add)'": "Methods are no values here. Use a lambda.",
+    r"'(dict|list|set)' object has no attribute '(get|append|add|__\w+__)'": "A method is no value here. Use a lambda.",
     r"_carrel_email": "`email` only reads mail, and decodes its headers. Write a new mail as plain text.",
     r"Sniffer": "read_table(path) detects the delimiter.",
     r"module 'os' has no attribute '(system|popen)": "A script runs no programs. Use search_files and list_files.",

@@ -17,7 +17,7 @@ _DESCRIPTION = """\
 Run Python in the workspace, to compute over files or do many steps at once. Returns what it prints. \
 Changes are all or nothing. No variables are kept.
 open, os, pathlib, glob, shutil, csv, json, re, datetime, decimal, statistics, collections and email work. \
-No pandas, openpyxl, docx or other packages, no network, no yield.
+No pandas, openpyxl, docx or other packages, no network.
 Without import:
 read_text(path): all text of any file or document.
 read_table(path, sheet=None, all_rows=False): a CSV or workbook as lists, header first, typed, None for empty. \

@@ -27,6 +27,8 @@ def rewrite_sheet(book: Workbook, sheet: Sheet, old: Rows, rows: Rows, read_whol
     if change.moves_cells:
         ties.check_ties(book, sheet, change)
     remarks = _removed_formulas(sheet, change)
+    if old and not rows:
+        remarks.append(f"There were no rows, so the sheet {quoted(sheet.name)} was emptied.")
     cells, as_stored = _differing_cells(book, sheet, change, old, new)
     if not cells:
         return remarks
@@ -89,10 +91,10 @@ def _unseen_formulas(book: Workbook, sheet: Sheet, change: Rearrangement) -> set
 
 def _placed(sheet: Sheet, old: Rows, rows: Rows, header: int, read_whole: bool | None) -> Rows:
     """The new rows from A1 on. A title that `read_table` leaves out stays above them."""
-    if read_whole or not old:
+    if read_whole or not old or not rows:
         return rows
     headings = set(old[header]) - {None}
-    if rows and headings.intersection(rows[0]):
+    if headings.intersection(rows[0]):
         return _under_title(old, rows, header)
     if read_whole is None and len(rows) > header and headings.intersection(rows[header]):
         return rows
@@ -100,7 +102,7 @@ def _placed(sheet: Sheet, old: Rows, rows: Rows, header: int, read_whole: bool |
         return _under_title(old, rows, header)
     raise ties.refusal(
         f"The rows have none of the headings of the sheet {quoted(sheet.name)}, and would overwrite what it holds.",
-        "To change that sheet, read it first with read_table. Else pass `sheet`, or write to a new name.",
+        "To replace what it holds, call read_table(path, sheet) first, in the same script. Or write to a new name.",
     )
 
 

@@ -21,6 +21,8 @@ MODULES = (
     "shutil",
     "string",
     "textwrap",
+    "types",
+    "uuid",
 )
 HOST_MODULE = "carrel_host"
 """The module through which these reach the script's functions."""

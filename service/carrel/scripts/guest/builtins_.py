@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 IsoCalendarDate = namedtuple("IsoCalendarDate", ["year", "week", "weekday"])
+_MOST_YIELDED = 1_000_000
 _MICROSECONDS = (1, 1000, 10**6, 60 * 10**6, 3600 * 10**6, 86400 * 10**6, 604800 * 10**6)
 
 # Ordering. Monty compares no paths, and its callbacks cannot use files, so the keys are worked out first.
@@ -93,6 +94,51 @@ def until(found: list[Any], items: Any) -> Any:
     if isinstance(items, (list, tuple, str, set, dict)):
         return items
     return _Until(found, items)
+
+
+class Gathered:
+    """What a generator function has yielded. See `generators.py`."""
+
+    def __init__(self) -> None:
+        self._values: list[Any] = []
+        self._snapshots: list[tuple[Any, Any]] = []
+
+    def add(self, value: Any) -> None:
+        if len(self._values) == _MOST_YIELDED:
+            raise RuntimeError(
+                f"a generator is worked out whole, and this one yields over {_MOST_YIELDED} values"
+            )
+        self._values.append(value)
+        for part in value if isinstance(value, tuple) else (value,):
+            if isinstance(part, (list, dict, set)):
+                self._snapshots.append((part, part.copy()))
+
+    def add_all(self, values: Any) -> None:
+        for value in values:
+            self.add(value)
+
+    def values(self, error: Exception | None = None) -> Any:
+        """An iterator. An `error` is raised only when the values before it have been used."""
+        for part, snapshot in self._snapshots:
+            if part != snapshot:
+                raise RuntimeError(
+                    "a generator is worked out whole, and this one changes what it has yielded"
+                )
+        return iter(self._values) if error is None else _ThenFailing(self._values, error)
+
+
+class _ThenFailing:
+    def __init__(self, values: list[Any], error: Exception) -> None:
+        self._waiting = values[::-1]
+        self._error = error
+
+    def __iter__(self) -> Any:
+        return self
+
+    def __next__(self) -> Any:
+        if not self._waiting:
+            raise self._error
+        return self._waiting.pop()
 
 
 # Statements

@@ -44,16 +44,19 @@ class SequenceMatcher:
         """Its starts and its length, within these ranges of `a` and `b`. Of several, the earliest."""
         if not left or not right:
             return 0, 0, 0
-        i, j, size = left[0], right[0], 0
+        best = (left[0], right[0], 0)
         lengths: dict[int, int] = {}  # of the matches that end at `end` in `a`, by their ends in `b`
         for end in left:
             ends = places.get(self.a[end], [])
             lengths = {place: lengths.get(place - 1, 0) + 1 for place in ends if place in right}
             for place, length in lengths.items():
-                if length > size:
-                    i, j, size = end + 1 - length, place + 1 - length, length
+                if length > best[2]:
+                    best = (end + 1 - length, place + 1 - length, length)
+        i, j, size = best
         while i - 1 in left and j - 1 in right and self.a[i - 1] == self.b[j - 1]:
-            i, j, size = i - 1, j - 1, size + 1
+            i -= 1
+            j -= 1
+            size += 1
         while i + size in left and j + size in right and self.a[i + size] == self.b[j + size]:
             size += 1
         return i, j, size

@@ -13,6 +13,7 @@ from carrel.documents.formats.shared.text_marks import one_line
 
 _UNMARKED_SUPERSCRIPTS = re.compile(r"st|nd|rd|th|er|re|ère|e|ème|o|a|TM|SM")
 _ONE_TERM = re.compile(r"[-−+]?\w+|\(.*\)|\[.*\]")
+_OPENING_WORDS = 3
 _CONTEXT_WORDS = 6
 
 
@@ -93,8 +94,11 @@ def redline(spans: list[Span]) -> str:
     if not changes:
         return ""
     text = ""
+    is_all_new = len(changes) == len(spans) and all(change.kind == "inserted" for change in changes)
     for change, group in groupby(spans, lambda span: span.change):
         piece = _text_of(group)
+        if is_all_new and len(set(changes)) == 1:  # the paragraph itself shows the words
+            piece = _opening_of(piece)
         if change is None or change.kind == "formatted":
             piece = _abridge(piece)
         text += f"[{change.kind}: {piece}]" if change else piece
@@ -131,6 +135,11 @@ def _mark_script(before: str, text: str, after: str, sign: str) -> str:
         return text
     marked = words if _ONE_TERM.fullmatch(words) and not runs_on else f"({words})"
     return text.replace(words, sign + marked)
+
+
+def _opening_of(text: str) -> str:
+    words = text.split(" ")
+    return text if len(words) <= _OPENING_WORDS + 1 else " ".join([*words[:_OPENING_WORDS], "…"])
 
 
 def _abridge(text: str) -> str:
