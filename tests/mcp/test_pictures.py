@@ -94,4 +94,5 @@ def test_what_cannot_be_shown_is_refused(agent, posts, data, code):
 def test_the_text_view_of_a_picture_is_what_rest_gives(agent, posts):
     Image.new("L", (30, 20), "white").save(agent.root / "a.png")
     (block,) = posts.call("read_file", path="a.png", view="text")["content"]
-    assert block["text"] == agent.post("read_file", {"Accept": "text/plain"}, path="a.png", view="text").text
+    over_rest = agent.post("read_file", {"Accept": "text/plain, image/*"}, path="a.png", view="text")
+    assert block["text"] == over_rest.text
