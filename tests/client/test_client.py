@@ -97,7 +97,7 @@ def test_a_session_token_is_enough_until_it_is_revoked(session, connect):
     agent = connect(token=issued["token"])
     own = agent.session(session.id)
     assert [entry["path"] for entry in own.list_files()] == ["Notes"]
-    assert {tool["name"] for tool in own.tools()} == READING_TOOLS
+    assert {tool["name"] for tool in own.tools()} == READING_TOOLS | {"run_script"}
     with pytest.raises(ForbiddenError, match="read_only"):
         own.upload("a", b"")
     with pytest.raises(NotFoundError, match="only its own session"):

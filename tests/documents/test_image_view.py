@@ -130,7 +130,7 @@ def test_a_logo_on_every_slide_is_one_short_line_and_one_picture(agent):
     slides.save(agent.root / "a.pptx")
     said = agent.post("read_file", {"Accept": "text/plain"}, path="a.pptx").text
     assert said.count("a.pptx/picture-1.png") == 1
-    assert '[Read only in part: slides 1-12: small pictures.]' in said
+    assert "[Read only in part: slides 1-12: small pictures.]" in said
 
 
 def test_a_workbook_has_a_view_of_its_formulas_and_other_files_do_not(jail, put):

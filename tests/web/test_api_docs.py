@@ -40,5 +40,5 @@ def test_the_routes_marked_for_admins_are_those_that_refuse_another_user(http, o
                 marked.add((method, path))
             if owner.request(method.upper(), re.sub(r"{\w+}", "none", path)).status_code == 403:
                 refusing.add((method, path))
-    assert marked == refusing
+    assert marked == refusing - {("post", "/mcp")}  # that takes a session's token, and no user's
     assert ("get", "/v1/cursor/sessions") in marked

@@ -274,7 +274,7 @@ def test_lent_notes_show_their_descriptions(agent, firm):
     assert (entry["path"], entry["description"]) == ("memory:taste.md", "What the client likes")
 
 
-@pytest.mark.parametrize("end", ["lent membership", "own membership", "user", "trash", "purge"])
+@pytest.mark.parametrize("end", ["lent membership", "own membership", "user", "revoked", "trash", "purge"])
 def test_a_reference_ends_with_its_makers_access_and_then_shows_no_name(owner, user, end):
     maker = user(f"{HIDDEN}-maker")
     own, lent = owner.case(), owner.case(f"Firm {HIDDEN}")
@@ -287,6 +287,8 @@ def test_a_reference_ends_with_its_makers_access_and_then_shows_no_name(owner, u
     assert agent.read("firm:a.txt") == agent.read("firm:a.txt") == LEASE
     if end == "user":
         user("admin").ok("DELETE", f"/v1/users/{HIDDEN}-maker")
+    elif end == "revoked":
+        user("admin").ok("POST", f"/v1/users/{HIDDEN}-maker/revoke")
     elif end.endswith("membership"):
         owner.ok("DELETE", members[end.startswith("lent")])
     else:

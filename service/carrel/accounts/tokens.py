@@ -17,6 +17,7 @@ from carrel.accounts.scopes import pack_rights, rights_of, unpack_rights
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.paged_lists import Page, Paging
+from carrel.db.reference_tables import loans
 from carrel.db.rows import one_row
 from carrel.db.schema import tokens, users
 from carrel.db.stored_values import check_label, new_id
@@ -236,9 +237,13 @@ def revoke_token(store: Store, token_id: str, *, session_id: str | None = None) 
 
 
 def revoke_user(store: Store, user: User) -> int:
-    """End all of a user's access: every token, those of agents too, and the password. Returns the count."""
+    """End all of a user's access: every token, those of agents too, the password, and what they have lent.
+
+    Returns the number of tokens.
+    """
     with store.db.write() as connection:
         connection.execute(update(users).where(users.c.id == user.id).values(password_hash=None))
+        connection.execute(delete(loans).where(loans.c.user_id == user.id))
         return connection.execute(delete(tokens).where(tokens.c.user_id == user.id)).rowcount
 
 
