@@ -7,6 +7,6 @@ to a file comes back here as a call, and is answered from a plan:
 - `draft.py` is the workspace as the script sees it, and `conflicts.py` checks at the end that it still fits.
 - `file_system.py` answers `open`, `os` and `pathlib`, with `open_files.py` for what is being written.
 - `functions.py` has the tools and the other functions, with `overlay.py` for listings and searches.
-- `adapt.py` rewrites the common Python that Monty lacks, into calls of `guest/`. `laziness.py` and
-  `f_strings.py` help it, and `hints.py` explains the rest.
+- `adapt.py` rewrites the common Python that Monty lacks, into calls of `guest/`. The rules are in `rewrites.py`,
+  `generators.py`, `laziness.py` and `f_strings.py`, and `hints.py` explains the rest.
 """

@@ -1,4 +1,4 @@
-"""The functions and methods that `adapt.py` calls in place of Monty's own."""
+"""The functions and methods that `rewrites.py` calls in place of Monty's own."""
 
 import sys
 from collections import Counter, namedtuple
