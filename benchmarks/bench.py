@@ -33,7 +33,7 @@ class Bench:
 
     @property
     def rounds(self) -> int:
-        return self.size(9, quick=3)
+        return self.size(9, quick=2)
 
     def size(self, full: T, *, quick: T) -> T:
         return quick if self.quick else full

@@ -46,7 +46,7 @@ def rows(bench: Bench, data: Path, server: Server, session: Session, gain: float
     """
     text = prose(4096)
     (session.root / "page.md").write_text(text)
-    calls = bench.size(3000, quick=600)
+    calls = bench.size(3000, quick=300)
 
     def compare(
         name: str,

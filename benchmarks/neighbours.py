@@ -84,7 +84,7 @@ def _behind_a_copy(route: str, body: object, bench: Bench, server: Server) -> Ab
     os.sync()
     copy = session.encode("copy_file", source="source", destination="copy")
     waiter = session.http.encode("POST", route.format(tools=session.tools, workspace=session.workspace), body)
-    return _under_way(server, [copy, *[waiter] * 40])
+    return _under_way(server, [copy, *[waiter] * bench.size(40, quick=4)])
 
 
 def _first_reads(bench: Bench, server: Server) -> AbstractContextManager[None]:

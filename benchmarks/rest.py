@@ -110,7 +110,7 @@ def _throughput(bench: Bench, session: Session, server: Server, peer: Server, fl
             *(partial(rate, bench, *each, span) for each in requests),
             partial(rate, bench, server, read, span, 1),
         ]
-        ours, theirs, with_fastapi, most, alone = alternate(bench.size(5, quick=2), *measures)
+        ours, theirs, with_fastapi, most, alone = alternate(bench.size(5, quick=1), *measures)
     work = f"Reads a second, {CONNECTIONS} connections"
     yield more(work, ours, "Jupyter", theirs, 6)
     yield more(work, ours, "one connection", alone, 1)

@@ -67,7 +67,7 @@ def _calls_per_second(bench: Bench, data: Path, server: Server, session: Session
         agree(tool, ours=session.call(tool, path="read.txt"), plain=plain_session.call(tool, path="read.txt"))
         request = session.encode(tool, path="read.txt")
         measures = [partial(rate, bench, contender, request, 1) for contender in (server, plain)]
-        ours, theirs = alternate(bench.size(5, quick=2), *measures)
+        ours, theirs = alternate(bench.size(5, quick=1), *measures)
     return more(
         f"`{tool}` a second, {CONNECTIONS} connections",
         ours,

@@ -78,6 +78,7 @@ def test_a_read_only_token_is_shown_only_what_it_may_call(agent):
         "find_passages",
         "compare_files",
         "file_history",
+        "run_script",
     ]
     instructions = posts.result("initialize", **HELLO)["instructions"]
     assert "read-only" in instructions
