@@ -224,6 +224,8 @@ def test_the_page_says_when_the_network_is_gone_and_when_it_is_back(open_page):
     expect(page.get_by_text("Carrel is out of reach")).to_be_visible()
     page.context.set_offline(False)
     expect(page.get_by_text("Carrel is out of reach")).to_be_hidden()
+    page.context.set_offline(True)  # also on a page that has found all well before
+    expect(page.get_by_text("Carrel is out of reach")).to_be_visible()
 
 
 @pytest.mark.slow

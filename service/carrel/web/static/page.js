@@ -41,7 +41,7 @@ const standing = new Map();
 export function stand(subject, text, link) {
   if (standing.get(subject)?.text === text) return;
   standing.get(subject)?.notice?.remove();
-  standing.set(subject, { text, notice: text && show(text, link) });
+  standing.set(subject, { text, notice: text ? show(text, link) : null });
 }
 
 export function isReachable() {
