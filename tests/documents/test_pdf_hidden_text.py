@@ -39,6 +39,11 @@ def multiply(canvas):
     canvas.setBlendMode("Multiply")
 
 
+def cover_all_but_tails(canvas):
+    canvas.setFillColorRGB(*WHITE)
+    canvas.rect(40, 499, 100, 15, fill=1, stroke=0)
+
+
 PLAIN = "The fee is 500 a month"
 HIDDEN = "The fee is [Hidden: 500] a month"
 CASES = {
@@ -49,6 +54,7 @@ CASES = {
         [fee, lambda canvas: paint(canvas, WHITE), lambda canvas: write(canvas, "900", x=105)],
         "The fee is [Hidden: 500] 900 a month",
     ),
+    "a tail shows": ([lambda canvas: write(canvas, "unpaid"), cover_all_but_tails], "[Hidden: unpaid]"),
     "white on black": ([lambda canvas: paint(canvas, BLACK), fee_with_a_white_amount], PLAIN),
     "shaded": ([lambda canvas: paint(canvas, YELLOW), fee], PLAIN),
     "tinted": ([fee, lambda canvas: paint(canvas, YELLOW, alpha=0.4)], PLAIN),

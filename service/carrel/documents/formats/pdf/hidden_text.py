@@ -4,6 +4,7 @@ Where and in which colour text is drawn only makes it suspect. The page is then 
 so that a highlighter's stroke or a clipped box does not count as a cover.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,8 @@ from carrel.documents.formats.pdf.pdfium import c, pixels_of
 
 _LONGEST_SIDE = 1600  # pixels
 _MARGIN = 4  # points
+_ROUNDING = 0.5  # points
+_WORD = re.compile(r"[A-Za-zÀ-ԯ]+")  # Latin, Greek and Cyrillic
 _FAINTEST = 6  # of 255 shades of grey
 
 
@@ -32,10 +35,21 @@ def mark_hidden_text(page: Any, characters: PageCharacters, graphics: Graphics) 
     hidden = set()
     for at in suspects:
         ink = characters.ink_box(at)
-        pixels = has_trace[pixels_of(ink, bitmap, page)]
+        # A thin letter is drawn to the nearest pixel, which may lie beside its box.
+        wider = ink._replace(left=ink.left - _ROUNDING, right=ink.right + _ROUNDING)
+        pixels = has_trace[pixels_of(wider, bitmap, page)]
         if ink.area and pixels.size and not pixels.any():
             hidden.add(at)
-    characters.hide(hidden)
+    characters.hide(_with_whole_words(hidden, characters.plain))
+
+
+def _with_whole_words(hidden: set[int], text: str) -> set[int]:
+    """Have a word that is hidden at both ends be so throughout. The tail of a `p` may show below its cover."""
+    whole = set(hidden)
+    for word in _WORD.finditer(text):
+        if word.start() in hidden and word.end() - 1 in hidden:
+            whole.update(range(*word.span()))
+    return whole
 
 
 def _under_fills(characters: PageCharacters, graphics: Graphics) -> Iterator[int]:
