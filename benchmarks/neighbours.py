@@ -29,6 +29,11 @@ _serial = count()
 
 
 def rows(bench: Bench) -> Iterator[Row]:
+    return beside_each(bench, _LOADS)
+
+
+def beside_each(bench: Bench, loads: dict[str, Load]) -> Iterator[Row]:
+    """One user's reads and writes while another makes each of these loads, on a server of its own."""
     data = bench.scratch / "data"
     with carrel(data) as server:
         add = [sys.executable, "-m", "carrel", "users", "add", "other", "--data-dir", str(data)]
@@ -39,7 +44,7 @@ def rows(bench: Bench) -> Iterator[Row]:
             "read": other.prepare("read_file", path="read.txt"),
             "write": overwrite(other.http, "POST", f"{other.tools}/write_file", path="write.txt"),
         }
-        for name, load in _LOADS.items():
+        for name, load in loads.items():
             idle, busy = ({kind: list[float]() for kind in calls} for _ in range(2))
             for _ in range(bench.size(3, quick=1)):
                 _measure(calls, idle)
@@ -60,7 +65,7 @@ def _measure(calls: dict[str, Callable[[], object]], figures: dict[str, list[flo
 
 
 @contextmanager
-def _under_way(server: Server, requests: Sequence[bytes]) -> Iterator[None]:
+def under_way(server: Server, requests: Sequence[bytes]) -> Iterator[None]:
     """Each on a connection of its own. The load must outlast the block."""
     with ExitStack() as stack:
         connections = [
@@ -84,7 +89,7 @@ def _behind_a_copy(route: str, body: object, bench: Bench, server: Server) -> Ab
     os.sync()
     copy = session.encode("copy_file", source="source", destination="copy")
     waiter = session.http.encode("POST", route.format(tools=session.tools, workspace=session.workspace), body)
-    return _under_way(server, [copy, *[waiter] * bench.size(40, quick=4)])
+    return under_way(server, [copy, *[waiter] * bench.size(40, quick=4)])
 
 
 def _first_reads(bench: Bench, server: Server) -> AbstractContextManager[None]:
@@ -94,7 +99,7 @@ def _first_reads(bench: Bench, server: Server) -> AbstractContextManager[None]:
             data + b"\n%% %d" % next(_serial)
         )  # so that none is cached
         requests.append(session.encode("read_file", path=f"{number}.pdf", limit=1))
-    return _under_way(server, requests)
+    return under_way(server, requests)
 
 
 @contextmanager

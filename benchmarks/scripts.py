@@ -1,14 +1,16 @@
-"""A trivial script beside a read, and a sum over a CSV's rows beside CPython's whole process."""
+"""A trivial script beside a read, a sum over a CSV beside CPython, and a neighbour of scripts that never rest."""
 
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
 from benchmarks.bench import Bench
+from benchmarks.neighbours import beside_each, under_way
 from benchmarks.rows import Row, megabytes, under, within
-from benchmarks.servers import Session, carrel
+from benchmarks.servers import Server, Session, carrel
 from benchmarks.timing import agree, alternate, interleave, timed
 
 SUM = """
@@ -20,11 +22,32 @@ with open({name!r}, newline="") as file:
         total += int(row["cents"])
 print(total)
 """
+RESTLESS = """
+import time
+
+until = time.time() + 4
+while time.time() < until:
+    {step}
+"""
 
 
 def rows(bench: Bench) -> Iterator[Row]:
+    yield from _speed(bench)
+    yield from beside_each(bench, {"4 scripts that never rest": _restless_scripts})
+
+
+def _restless_scripts(bench: Bench, server: Server) -> AbstractContextManager[None]:
+    session = Session(server)
+    _write_ledger(session.root / "ledger.csv", 50_000)
+    steps = ["sum(range(10**6))", "sum(range(10**6))", 'read_table("ledger.csv")', 'search_files("Payee 7,")']
+    return under_way(
+        server, [session.encode("run_script", code=RESTLESS.format(step=step)) for step in steps]
+    )
+
+
+def _speed(bench: Bench) -> Iterator[Row]:
     count = bench.size(200_000, quick=20_000)
-    with carrel(bench.scratch / "data") as server:
+    with carrel(bench.scratch / "alone") as server:
         session = Session(server)
         (session.root / "a.txt").write_text("The rent is due on the first.\n")
         _write_ledger(session.root / "ledger.csv", count)
