@@ -24,7 +24,7 @@ GROUPS = {
     "mcp": "MCP over stdio",
     "history": "History and checkpoints",
     "storage": "What history stores",
-    "hosting": "Forks and narrow tokens",
+    "hosting": "Forks, tokens, references and the webhook",
     "events": "Live events",
     "transfers": "Large transfers",
     "legacy": "Migrating notes",
