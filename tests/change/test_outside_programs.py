@@ -159,6 +159,7 @@ TARGETS |= {"delete": ["d/b.txt", "d/new.txt"], "move over": ["a.txt", "d/b.txt"
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow
 def test_each_write_of_another_program_is_on_disk_or_in_history(owner, store, monkeypatch, change):
     """Each step meets one seeded deed. With `OUTSIDE_DEEDS=24` it meets them all."""
     chance = random.Random(change)

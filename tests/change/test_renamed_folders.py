@@ -36,6 +36,7 @@ def shown_contents(root):
 
 @pytest.mark.parametrize("deed", ["rename", "rename and make anew"])
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow
 def test_each_file_is_on_disk_or_in_history(owner, store, monkeypatch, change, deed):
     monkeypatch.setattr(outside, "act", rename_the_folder)
     for number in itertools.count(1):

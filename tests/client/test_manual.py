@@ -29,6 +29,7 @@ def test_the_python_prints_what_its_comments_say(model, capsys, monkeypatch, tmp
     assert sorted(os.listdir()) == ["everything.zip", "scan.tiff"]
 
 
+@pytest.mark.slow
 def test_the_shell_commands_work_on_an_empty_data_directory(env, tmp_path):
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     done = subprocess.run(

@@ -26,6 +26,7 @@ def test_the_first_backup_and_restore_print_what_the_page_shows(env, agent, tmp_
     check_examples([backup, restore], tmp_path, env)
 
 
+@pytest.mark.slow
 def test_the_operators_first_commands_start_a_service_that_is_ready(tmp_path):
     start, ask, *_ = blocks_of("docs/operator.md")
     port = free_port()

@@ -132,6 +132,7 @@ def test_unchanged_files_are_stored_once(agent, store):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_every_version_and_every_checkpoint_of_a_random_history_is_restored(agent, workspace, seed):
     chance = random.Random(seed)
     versions = {}

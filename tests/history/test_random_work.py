@@ -275,6 +275,7 @@ class Scene:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("WORK_SEEDS", "4"))))
+@pytest.mark.slow
 def test_a_sessions_work_is_what_still_stands_of_it(owner, http, store, seed):
     scene = Scene(owner, http, seed)
     changes = [scene.create, scene.edit, scene.edit, scene.edit, scene.move, scene.move, scene.delete]

@@ -23,10 +23,15 @@ KEYED_CHANGES = CHANGES | {
     "replace": tool("write_file", path="top.txt", content="new"),
 }
 QUICK_CHANGES = ("short append", "edit", "create", "replace")
-SLOW_CHANGES = [
-    pytest.param(name, marks=pytest.mark.slow) for name in KEYED_CHANGES if name not in QUICK_CHANGES
+# test_atomicity.py has a fault at each step of the other changes too, without a key.
+CASES = [
+    *itertools.product(QUICK_CHANGES, [False, True]),
+    *(
+        pytest.param(name, True, marks=pytest.mark.slow)
+        for name in KEYED_CHANGES
+        if name not in QUICK_CHANGES
+    ),
 ]
-FAULT_OR_KILL = pytest.mark.parametrize("kill", [False, True], ids=["fault", "kill"])
 
 
 def prepared(owner, store, change):
@@ -48,8 +53,7 @@ def outcome(agent, *, kill):
     return files, [(each["action"], each["path"]) for each in history]
 
 
-@FAULT_OR_KILL
-@pytest.mark.parametrize("change", [*QUICK_CHANGES, *SLOW_CHANGES])
+@pytest.mark.parametrize(("change", "kill"), CASES)
 def test_a_repeat_after_each_step_gives_one_change(owner, store, monkeypatch, change, kill):
     agent, _, act = prepared(owner, store, change)
     act()
@@ -66,7 +70,7 @@ def test_a_repeat_after_each_step_gives_one_change(owner, store, monkeypatch, ch
     assert replayed == {False, True}
 
 
-@FAULT_OR_KILL
+@pytest.mark.parametrize("kill", [False, True], ids=["fault", "kill"])
 @pytest.mark.parametrize("in_case", [False, True], ids=["lone", "in a case"])
 def test_a_repeat_after_each_step_gives_one_session_with_its_files(owner, store, monkeypatch, in_case, kill):
     user = ensure_user(store, "owner")

@@ -346,6 +346,7 @@ def all_that_it_says(response):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SCOPE_SEEDS", "1"))))
+@pytest.mark.slow
 def test_a_narrow_token_changes_and_learns_nothing_outside_its_scope(owner, http, store, seed):
     scene = Scene(owner, store, seed)
     scene.colleague.api.ok("POST", f"{scene.agent.url}/messages", {"role": "user", "content": SECRET})

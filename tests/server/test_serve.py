@@ -53,6 +53,7 @@ def test_an_address_that_is_not_valid_is_a_clear_error(carrel):
 
 
 @pytest.mark.parametrize(("workers", "how"), [(1, signal.SIGINT), (2, signal.SIGTERM)])
+@pytest.mark.slow
 def test_a_stop_ends_event_streams_and_lets_an_upload_finish(env, store, workers, how):
     with Server(env, workers=workers) as server, httpx.Client(base_url=server.url, timeout=30) as http:
         admin = admin_of(http, store)
@@ -79,6 +80,7 @@ def test_a_stop_ends_event_streams_and_lets_an_upload_finish(env, store, workers
         assert '"level":"error"' not in server.output()
 
 
+@pytest.mark.slow
 def test_workers_share_metrics_and_the_rate_limit_and_end_with_their_parent(env, store, token_of):
     with Server({**env, "CARREL_RATE_LIMIT": "30"}, workers=2) as server:
         children = psutil.Process(server.process.pid).children()

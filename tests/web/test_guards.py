@@ -100,6 +100,7 @@ def test_a_form_has_the_limit_of_a_json_body(me, case):
 
 
 @pytest.mark.parametrize("odd", ["", "../%00", "%FF", "9" * 5000], ids=["empty", "nul", "not utf-8", "long"])
+@pytest.mark.slow
 def test_odd_values_never_crash_a_screen_or_a_form(visitor, user, odd):
     admin, api = visitor("admin"), user("admin")
     lone, case = api.session(), api.case()

@@ -90,6 +90,7 @@ def prepared(owner):
 
 @pytest.mark.parametrize("code", ERRORS, ids=["disk full", "io error"])
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow
 def test_a_failure_at_any_step_leaves_the_old_content_or_the_new(owner, store, monkeypatch, change, code):
     unbroken = prepared(owner)
     old = snapshot(unbroken.root)

@@ -194,6 +194,7 @@ def test_a_journal_of_a_newer_release_or_another_store_is_not_replayed(scene, tm
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_any_run_of_migrations_keeps_each_chat_in_one_place_and_can_be_taken_back(build, seed):
     chance = random.Random(seed)
     layout = "BCDE"[seed % 4]
