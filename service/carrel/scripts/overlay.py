@@ -12,7 +12,7 @@ from operator import itemgetter
 from typing import Any
 
 from carrel.documents.cache_folders import scratch_folder
-from carrel.jail import Jail, WithinFileError
+from carrel.jail import WHOLE, Jail, WithinFileError
 from carrel.jail.locations import LISTED_AS_FOLDERS
 from carrel.scripts.budget import ScriptEndedError
 from carrel.scripts.draft import Draft
@@ -43,7 +43,7 @@ def walk_draft(draft: Draft, walker: Walker, values: dict[str, Any], limit: int 
 
     deleted, changed, added = draft.differing_paths()
     values = {**values, "path": path}
-    prefix = "" if path == "." else path + "/"
+    prefix = WHOLE.prefix_of(path)
     written = {other for other in changed | added if other == path or other.startswith(prefix)}
     results = []
     if path not in written:

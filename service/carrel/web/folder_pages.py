@@ -25,7 +25,7 @@ _orders = FileCache[list[str]](24 << 20)
 def folder_page(jail: Jail, path: str, paging: Paging) -> Page[ListEntry]:
     """One page of a folder. Only that page's entries are looked at, so a huge folder opens as fast as a small one."""
     with jail.locate(path) as location:
-        prefix = "" if location.path == "." else location.path + "/"
+        prefix = location.prefix
         folder = location.open_folder()
     try:
         names = _sorted_names(folder)

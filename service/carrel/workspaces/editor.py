@@ -22,7 +22,7 @@ from carrel.operations.save import save_text
 from carrel.operations.text_files import check_characters, decode_reversibly
 from carrel.operations.write import write_file
 from carrel.settings import MIB, Settings
-from carrel.text.encodings import UTF8, Encoding, replace_surrogates
+from carrel.text.encodings import UTF8, Encoding, replace_surrogates, with_line_feeds
 from carrel.text.three_way_merge import common_length, merge
 from carrel.workspaces.access import Workspace
 
@@ -74,7 +74,7 @@ def with_extension(name: str, folder: str) -> str:
 
 def as_typed(text: str) -> str:
     """A text as a text box would give it back: with LF line ends, and U+FFFD for NULs and stray bytes."""
-    return replace_surrogates(text).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
+    return with_line_feeds(replace_surrogates(text).replace("\0", "\ufffd"), cr=True)
 
 
 def open_text(workspace: Workspace, path: str, named: str | None = None) -> EditableText:

@@ -22,6 +22,7 @@ from carrel.documents.limits import Limits
 from carrel.documents.refusals import UnreadableError
 from carrel.errors import bad_argument
 from carrel.text.diffs import MOST_LINES_LISTED, Comparison
+from carrel.text.encodings import with_line_feeds
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN = re.compile(r"\*\*\S|~~\S|^#{1,6} |^\|.*\|$|\]\(http", re.MULTILINE)
@@ -47,7 +48,9 @@ def edit_document(
     author = author_name(author)
     view = open_view(data, Limits(*limits), path)
     fields = Fields(list(view.file.roots.values()))
-    matches = find_matches(view, fields, path, _with_line_feeds(old_text), new_text, replace_all=replace_all)
+    matches = find_matches(
+        view, fields, path, with_line_feeds(old_text, cr=True), new_text, replace_all=replace_all
+    )
     steps = [list(_steps_in(view, passage)) for passage in matches.passages]
     changes_text = any(steps)
     result = {"path": path, "replacements": 0, "lines": [], "short_diff": "", "diff": "", "truncated": False}
@@ -82,15 +85,11 @@ def saved_bytes(view: View, path: str) -> bytes:
         raise error.about(path) from None
 
 
-def _with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def _storable(argument: str, text: str) -> str:
     if found := _NOT_IN_XML.search(text):
         fault = f"holds the control character U+{ord(found[0]):04X}, which a Word file cannot store."
         raise bad_argument(argument, fault, "Leave it out.")
-    return _with_line_feeds(text)
+    return with_line_feeds(text, cr=True)
 
 
 def open_view(data: bytes, limits: Limits, path: str) -> View:

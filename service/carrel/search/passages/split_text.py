@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from carrel.text.encodings import with_line_feeds
+
 PASSAGE_CHARS = 1000
 LONGEST_WHOLE_LINE = 1100
 """A longer line is given in pieces."""
@@ -44,7 +46,7 @@ def split_into_passages(text: str, pages: Iterable[int], headings: Iterable[int]
 
 def passage_digest(passage: str) -> int:
     """A 64-bit hash that is the same for equal passages, whatever their line ends."""
-    plain = passage.strip().replace("\r\n", "\n").replace("\r", "\n")
+    plain = with_line_feeds(passage.strip(), cr=True)
     return int.from_bytes(hashlib.blake2b(plain.encode(errors="replace"), digest_size=8).digest())
 
 
