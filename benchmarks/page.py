@@ -5,7 +5,6 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -13,6 +12,7 @@ import psutil
 from benchmarks.bench import Bench
 from benchmarks.chart import draw
 from benchmarks.rows import Row
+from carrel import __version__
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
@@ -45,7 +45,7 @@ def conditions_of(group: str, bench: Bench) -> str:
         f"{psutil.cpu_count()} cores of {model[1] if model else platform.machine()}, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {disk.fstype}, Linux {platform.release().split('-')[0]}"
     )
-    versions = {"Carrel": version("carrel"), "Python": platform.python_version()}
+    versions = {"Carrel": __version__, "Python": platform.python_version()}
     versions |= {"SQLite": sqlite3.sqlite_version, **bench.versions}
     software = ", ".join(f"{name} {number}" for name, number in versions.items())
     return f"<sub>`python -m benchmarks {group}`, {datetime.now(UTC):%Y-%m-%d}. {hardware}. {software}.</sub>"
