@@ -1,6 +1,7 @@
 """A picture of every screen of the web page, wide and narrow, light and dark, to look at after a change.
 
 Run `python -m checks.screenshots FOLDER`. `wide-light-note.png` is the picture in the README.
+Add the names of modules in `tests/web/tours/` to take only their screens.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from carrel.settings import Settings
 from carrel.store import Store
 from tests.support.api import Api
 from tests.support.server import Server
-from tests.web import showcase
+from tests.web import showcase, tours
 from tests.web.chromium import NARROW, WIDE, chromium, sign_in
 
 _LONGEST = 1800
@@ -26,7 +27,9 @@ _LONGEST = 1800
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("tours", nargs="*")
+    arguments = parser.parse_args()
+    folder = arguments.folder
     with tempfile.TemporaryDirectory() as scratch:
         data, cursor = Path(scratch, "data"), showcase.cursor_store(Path(scratch))[0]
         with Store(Settings(data_dir=data, database_url=None)) as store:
@@ -35,12 +38,14 @@ def main() -> None:
         env = {"CARREL_DATA_DIR": str(data), "CARREL_DATABASE_URL": "", "CARREL_CURSOR_DIR": str(cursor.root)}
         with Server(env) as server, httpx.Client(base_url=server.url) as http, chromium() as browser:
             admin = Api(http, token)
-            page = _signed_in(browser, server.url, token)
-            for name in showcase.tour(page, *showcase.fill(admin)):
-                _take(page, folder, name)
-            page, agent = _signed_in(browser, server.url, token), admin.session(case_id=admin.case()["id"])
-            for name in showcase.tour_of_files(page, agent, Path(scratch)):
-                _take(page, folder, f"files-{name}")
+            if not arguments.tours:
+                page = _signed_in(browser, server.url, token)
+                for name in showcase.tour(page, *showcase.fill(admin)):
+                    _take(page, folder, name)
+            for tour in arguments.tours or tours.NAMES:
+                page = _signed_in(browser, server.url, token)
+                for name in tours.load(tour)(page, admin, Path(tempfile.mkdtemp(dir=scratch))):
+                    _take(page, folder, f"{tour}-{name}")
 
 
 def _signed_in(browser: Browser, url: str, token: str) -> Page:

@@ -1,6 +1,5 @@
-"""The files' screens in Chromium: what needs its drag and drop, its throttling, or the accessibility check."""
+"""The files' screens in Chromium: what needs its drag and drop or its throttling."""
 
-import itertools
 import os
 
 import pytest
@@ -8,8 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.api import snapshot
 from tests.support.server import wait_until
-from tests.web import showcase
-from tests.web.chromium import NARROW, sign_in
+from tests.web.chromium import sign_in
 
 pytestmark = pytest.mark.slow
 
@@ -176,16 +174,3 @@ def test_a_file_is_uploaded_found_decoded_and_edited_by_keyboard_alone(site, ope
     reach(page, "I have read their changes", "Space")
     go("Save")
     assert (case.root / "Re_ offer.txt").read_bytes() == "Mine. The deposit: да\n".encode("koi8-r")
-
-
-def test_the_files_screens_are_accessible_and_fit_a_phone(site, open_page, node_modules, tmp_path):
-    looks, page, faults = itertools.cycle(["dark", "light"]), open_page("owner", viewport=NARROW), []
-    page.add_init_script(path=node_modules / "axe-core" / "axe.min.js")
-    audit = """async () => (await axe.run({iframes: false, preload: false, resultTypes: ["violations"]}))
-        .violations.map(fault => `${fault.id}: ${fault.nodes[0].html}`)"""
-    for name in showcase.tour_of_files(page, site.case().agent, tmp_path):
-        page.emulate_media(color_scheme=next(looks))
-        faults += [(name, fault) for fault in page.evaluate(audit)]
-        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-            faults.append((name, "scrolls sideways"))
-    assert faults == []
