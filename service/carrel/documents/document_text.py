@@ -18,8 +18,9 @@ from carrel.errors import quoted
 
 SMALL_PICTURE = "a small picture"
 """The `what` of a gap while its picture is being recognised. Without OCR it is reported as `LOGO`."""
-DRAWING = 'drawings, which view="image" shows'
-LOGO = 'small pictures, which view="image" shows'
+CAN_BE_LOOKED_AT = ', which view="image" shows'
+DRAWING = f"drawings{CAN_BE_LOOKED_AT}"
+LOGO = f"small pictures{CAN_BE_LOOKED_AT}"
 PAST_THE_LIMIT = f"the files past the first {MOST_PARTS} were not read"
 _MOST_GAPS_NAMED = 5
 _MOST_RANGES_NAMED = 12

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from carrel.documents.document_text import CAN_BE_LOOKED_AT
 from carrel.errors import CarrelError
 from carrel.files import read_lines
 from carrel.files.versions import unquoted_version
@@ -68,13 +69,14 @@ def _read_now_or_earlier(
         return read_lines.read_open_file(jail, path, file, request, version=unquoted_version(version))
 
 
-def _render_read(result: ReadResult) -> str:
+def _render_read(result: ReadResult, *, takes_pictures: bool = True) -> str:
     if "mime_type" in result:
         return _caption(result)
-    lines = _outline_lines(result) if "outline" in result else _numbered_lines(result)
+    lines = _outline_lines(result) if "outline" in result else _numbered_lines(result, takes_pictures)
     if "unread" in result:
-        lines.append(f"[{result['unread']}]")
-    if "unread_pages" in result and "page_unit" not in result:
+        unread = result["unread"] if takes_pictures else result["unread"].replace(CAN_BE_LOOKED_AT, "")
+        lines.append(f"[{unread}]")
+    if takes_pictures and "unread_pages" in result and "page_unit" not in result:
         lines.append(_LOOK_AT_PAGE)
     if "has_source" in result:
         lines.append('[view="source" gives its Markdown, which write_file takes to write it anew.]')
@@ -89,13 +91,7 @@ def _render_read(result: ReadResult) -> str:
 
 def render_without_pictures(result: ReadResult) -> str:
     """The text for a connection that carries no pictures, which does not recommend looking at one."""
-    result = result.copy()
-    if "unread" in result:
-        result["unread"] = result["unread"].replace(', which view="image" shows', "")
-    text = _render_read(result).replace(f"\n{_LOOK_AT_PAGE}", "")
-    return text.replace(
-        '\n[view="image" shows ', "\n[The picture is "
-    )  # a file's own lines start with a number
+    return _render_read(result, takes_pictures=False)
 
 
 def _caption(result: ReadResult) -> str:
@@ -118,15 +114,16 @@ def _caption(result: ReadResult) -> str:
     return "\n".join(lines)
 
 
-def _numbered_lines(result: ReadResult) -> list[str]:
+def _numbered_lines(result: ReadResult, takes_pictures: bool) -> list[str]:
     """The content as `cat -n` prints it, with a mark at each page's start and a remark on where it ends."""
     content = with_line_feeds(result["content"], "line_end" in result)
     first = result["start_line"]
     texts = content.removesuffix("\n").split("\n") if content else []
     lines = [f"{number:6}\t{text}" for number, text in enumerate(texts, first)]
+    lead_in = 'view="image" shows' if takes_pictures else "The picture is"
     for picture in result.get("pictures", ()):
         if picture["line"] - first < len(lines):
-            lines[picture["line"] - first] += f'\n[view="image" shows {escape(picture["path"])}]'
+            lines[picture["line"] - first] += f"\n[{lead_in} {escape(picture['path'])}]"
     if result.get("page_unit") == "sheet":
         return _with_ending(result, content, sheet_lines(result, texts, lines))
     for start in reversed(result.get("pages", ())):
