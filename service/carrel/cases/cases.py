@@ -69,7 +69,7 @@ def create_case(
     case_id = case_id or new_id("case", created_at)
     row = {
         "id": case_id,
-        **_label_columns(title, case_number),
+        **label_columns(title, case_number),
         "created_at": created_at,
         "updated_at": updated_at or created_at,
         "extra": to_json("extra", extra or {}),
@@ -162,7 +162,7 @@ def update_case(
         if old is None:
             raise no_such("case")
         edited = edited_fields(fields, seen or {}, old._asdict())
-        columns = _label_columns(edited.get("title", old.title), edited.get("case_number", old.case_number))
+        columns = label_columns(edited.get("title", old.title), edited.get("case_number", old.case_number))
         if "extra" in edited:
             columns["extra"] = to_json("extra", edited["extra"] or {})
         connection.execute(update(cases).where(is_this_case).values(**columns, updated_at=now_ms()))
@@ -181,7 +181,7 @@ def require_owner(workspace: Workspace, action: str) -> None:
         raise CarrelError("forbidden", f"Only the case's owner may {action}.", "Ask the owner.")
 
 
-def _label_columns(title: str, case_number: str | None) -> dict[str, Any]:
+def label_columns(title: str, case_number: str | None) -> dict[str, Any]:
     """Check a title and a number, and return the columns that hold them."""
     check_label("title", title, required=True)
     check_label("case_number", case_number)

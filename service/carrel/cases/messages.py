@@ -212,9 +212,13 @@ def _replaced_by(
     return replaced
 
 
+def counted_bytes(role: str, content: str, metadata: str) -> int:
+    """The bytes that a message counts for. Its content and metadata are JSON text."""
+    return _ROW_BYTES + sum(len(text.encode()) for text in (role, content, metadata))
+
+
 def _size(row: _MessageRow) -> int:
-    """The bytes that a message counts for."""
-    return _ROW_BYTES + sum(len(text.encode()) for text in (row.role, row.content, row.metadata))
+    return counted_bytes(row.role, row.content, row.metadata)
 
 
 def _new_row(message: MessageToAdd, now: int) -> _MessageRow:

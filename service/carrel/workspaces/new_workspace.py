@@ -80,7 +80,7 @@ def create_with_files(
         with Jail(str(draft), store.settings) as jail:
             jail.root = store.root_of(folder)  # where the parsers and the index will look for its files
             unborn = UncommittedWorkspace(str(site_of(store, folder) / "intent"), commit)
-            recorder = Recorder(store, _workspace_id_for(folder), jail, "upload", author, unborn)
+            recorder = Recorder(store, workspace_id_for(folder), jail, "upload", author, unborn)
             run_change(jail, recorder, work)
 
 
@@ -115,7 +115,7 @@ def publish(store: Store, owner: User, folder: str, manifest: Manifest, add_rows
     with disk.open_folder(site_of(store, folder)) as site, disk.open_folder(store.data.workspaces) as parent:
         disk.rename_new(site, _DRAFT, parent, folder)
         disk.sync(parent)
-    _insert_rows(store, owner, folder, manifest, add_rows, _workspace_id_for(folder))
+    _insert_rows(store, owner, folder, manifest, add_rows, workspace_id_for(folder))
 
 
 def publish_as(
@@ -137,7 +137,7 @@ def publish_as(
     return folder
 
 
-def _workspace_id_for(folder: str) -> str:
+def workspace_id_for(folder: str) -> str:
     """The id of a drafted workspace: the folder `session-1-a` gives `ws_1_a`.
 
     It follows from the folder's name so that `discard` can find the history of a draft that has no row.
@@ -176,7 +176,7 @@ def discard(store: Store, folder: str) -> None:
     store.db.require_commits_ended()
     site = site_of(store, folder)
     if site.exists() and not _has_row(store, folder):
-        disk.remove_path(store.data.history / _workspace_id_for(folder))
+        disk.remove_path(store.data.history / workspace_id_for(folder))
         if not (site / _DRAFT).exists():  # it was moved into place already
             disk.remove_path(store.data.workspaces / folder)
     disk.remove_path(site)
