@@ -90,6 +90,8 @@ workspaces = Table(
     Column("send_at", BigInteger),
     _required("failed_sends", Integer, server_default="0"),
     Column("restored_at", BigInteger),
+    # When the clean-up next looks at it. 0 is its next round. See maintenance/cleanup_schedule.py.
+    Column("clean_at", BigInteger, server_default="0", index=True),
     _unique_for_owner("external_id"),
     Index(None, "owner_id"),
     Index(
@@ -180,7 +182,7 @@ tokens = Table(
     _part_of("session_id", "sessions", nullable=True, index=True),
     _required("read_only", Boolean),
     _required("created_at", BigInteger),
-    Column("expires_at", BigInteger),
+    Column("expires_at", BigInteger, index=True),
     Column("name", Text),
     Column("scope", Text),  # JSON, for a narrow token
 )
