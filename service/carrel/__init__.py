@@ -1,3 +1,3 @@
 """Carrel: a persistent, jailed directory for every agent session or case."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
