@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, exc, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, exc, func, make_url, select
 
 from carrel.errors import CarrelError
 from carrel.legacy.reports import MigrationError
@@ -76,12 +76,9 @@ def _create_engine(url: URL, writable: bool) -> Engine:
     if url.get_backend_name() == "sqlite":
         uri = _sqlite_uri(Path((url.database or "").removeprefix("file:")).expanduser(), writable)
         return create_engine("sqlite://", creator=lambda: _open_sqlite(uri, writable), poolclass=NullPool)
-    if url.drivername in ("postgres", "postgresql", "postgresql+asyncpg"):
-        query: dict[str, Any] = {"connect_timeout": str(LOCK_SECONDS), "client_encoding": "utf8", **url.query}
-        if schema := query.pop("schema", None):  # Prisma's
-            query["options"] = f'-csearch_path="{schema}"'
-        url = url.set(drivername="postgresql+psycopg", query=query)
     try:
+        if url.drivername in ("postgres", "postgresql", "postgresql+asyncpg", "postgresql+psycopg"):
+            return _postgres_engine(url)
         return create_engine(url, poolclass=NullPool, hide_parameters=True)
     except ImportError as error:
         extra = ", which Carrel's `postgres` extra brings" if error.name == "psycopg" else ""
@@ -96,6 +93,27 @@ def _create_engine(url: URL, writable: bool) -> Engine:
             f"No SQLAlchemy dialect or driver {url.drivername!r} is installed.",
             f"Install its package beside Carrel. {_CHECK_FROM}",
         ) from None
+
+
+def _postgres_engine(url: URL) -> Engine:
+    """An engine that keeps nothing in the server's session, since a pooler such as PgBouncer may lie between."""
+    query: dict[str, Any] = {"connect_timeout": str(LOCK_SECONDS), "client_encoding": "utf8", **url.query}
+    schema = query.pop("schema", None)  # these two are Prisma's
+    query.pop("pgbouncer", None)
+    engine = create_engine(
+        url.set(drivername="postgresql+psycopg", query=query),
+        poolclass=NullPool,
+        hide_parameters=True,
+        connect_args={"prepare_threshold": None},
+    )
+
+    def use_schema(connection: Connection) -> None:
+        connection.execute(select(func.set_config("search_path", f'"{schema}"', True)))
+        connection.dialect.default_schema_name = connection.scalar(select(func.current_schema()))
+
+    if schema:
+        event.listen(engine, "begin", use_schema)
+    return engine
 
 
 def _sqlite_uri(path: Path, writable: bool) -> str:
