@@ -22,6 +22,21 @@ def answers(url):
         return False
 
 
+def start_nginx(site, folder, port, replica_ports):
+    """Run a configuration such as the shipped one, with nothing changed but its three addresses."""
+    site = site.replace("listen 8080", f"listen 127.0.0.1:{port}")
+    for number, replica_port in enumerate(replica_ports, 1):
+        site = site.replace(f"carrel-{number}:8000", f"127.0.0.1:{replica_port}")
+    temporary = "".join(
+        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    process = "daemon off; master_process off; pid nginx.pid; events { worker_connections 1024; }"
+    (folder / "nginx.conf").write_text(f"{process}\nhttp {{ access_log off; {temporary}\n{site}}}\n")
+    with open(folder / "nginx.log", "a") as log:
+        command = [NGINX, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+        return subprocess.Popen(command, stdout=log, stderr=log)
+
+
 class Replica:
     def __init__(self, env, log):
         self.env, self.log, self.port = env, log, free_port()
@@ -60,25 +75,12 @@ class Replicas:
         self.replicas = [Replica(env, folder / f"carrel-{number}.log") for number in (1, 2)]
         self.nginx = None
         try:
-            self._start_nginx(port)
+            ports = [replica.port for replica in self.replicas]
+            self.nginx = start_nginx(NGINX_CONF.read_text(), folder, port, ports)
             self.wait_until_ready()
         except BaseException:
             self.stop()
             raise
-
-    def _start_nginx(self, port):
-        """The shipped configuration, with nothing changed but its three addresses."""
-        site = NGINX_CONF.read_text().replace("listen 8080", f"listen 127.0.0.1:{port}")
-        for number, replica in enumerate(self.replicas, 1):
-            site = site.replace(f"carrel-{number}:8000", f"127.0.0.1:{replica.port}")
-        temporary = "".join(
-            f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        )
-        process = "daemon off; master_process off; pid nginx.pid; events { worker_connections 1024; }"
-        (self.folder / "nginx.conf").write_text(f"{process}\nhttp {{ access_log off; {temporary}\n{site}}}\n")
-        with open(self.folder / "nginx.log", "a") as log:
-            command = [NGINX, "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
-            self.nginx = subprocess.Popen(command, stdout=log, stderr=log)
 
     def wait_until_ready(self):
         wait_until(lambda: all([replica.is_ready() for replica in self.replicas]), 120)  # noqa: C419
