@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import bindparam, func, literal_column, select, update
 
 from carrel.change.quota import Usage
 from carrel.clock import now_ms
@@ -46,6 +46,7 @@ _UPDATE = (
         folders_used=bindparam("folders"),
         last_change=bindparam("last"),
         send_at=func.coalesce(workspaces.c.send_at, bindparam("now")),  # so that the webhook finds it
+        clean_at=literal_column("0"),  # and the clean-up's next round
     )
 )
 
