@@ -3,12 +3,66 @@
 `maintenance/user_erasure.py` is the other way out, which erases their work instead. It begins with `shut_out`.
 """
 
-from sqlalchemy import Connection, delete, func, or_, select, update
+from typing import NamedTuple
+
+from sqlalchemy import Connection, Select, delete, func, or_, select, update
 
 from carrel.accounts.users import User, first_user, users_locked
-from carrel.db.schema import deleted_sessions, idempotency_keys, members, sessions, tokens, users, workspaces
+from carrel.db.reference_tables import loans
+from carrel.db.schema import (
+    cases,
+    deleted_sessions,
+    idempotency_keys,
+    members,
+    sessions,
+    tokens,
+    users,
+    workspaces,
+)
 from carrel.errors import CarrelError, quoted
 from carrel.store import Store
+
+
+class Holdings(NamedTuple):
+    """How much a user has, of each kind that their removal treats in its own way."""
+
+    cases: int
+    lone_sessions: int
+    in_trash: int
+    """These three pass to the heir."""
+    sessions_by_case_owner: dict[str, int]
+    """Their sessions in other people's cases, which pass to those people."""
+    memberships: int
+    references: int
+    """These two end."""
+
+
+def holdings_of(store: Store, user: User) -> Holdings:
+    owned = select(func.count()).select_from(workspaces.outerjoin(cases))
+    owned = owned.where(workspaces.c.owner_id == user.id)
+    live = owned.where(workspaces.c.deleted_at.is_(None))
+    elsewhere = (
+        select(users.c.name, func.count())
+        .select_from(sessions)
+        .join(workspaces, workspaces.c.id == sessions.c.workspace_id)
+        .join(users, users.c.id == workspaces.c.owner_id)
+        .where(sessions.c.owner_id == user.id, users.c.id != user.id)
+        .group_by(users.c.name)
+        .order_by(users.c.name)
+    )
+    with store.db.read() as connection:
+
+        def count(query: Select[int]) -> int:
+            return connection.execute(query).scalar_one()
+
+        return Holdings(
+            cases=count(live.where(cases.c.id.is_not(None))),
+            lone_sessions=count(live.where(cases.c.id.is_(None))),
+            in_trash=count(owned.where(workspaces.c.deleted_at.is_not(None))),
+            sessions_by_case_owner=dict(connection.execute(elsewhere).all()),
+            memberships=count(select(func.count()).where(members.c.user_id == user.id)),
+            references=count(select(func.count()).where(loans.c.user_id == user.id)),
+        )
 
 
 def require_someone_else(user: User, by: User | None) -> None:

@@ -11,7 +11,7 @@ from functools import cache
 from sqlalchemy import delete, select
 
 from carrel.accounts.tokens import CALLER_QUERY, Caller, caller_from, hash_token, issue_token
-from carrel.accounts.users import User, find_user, first_user, set_password
+from carrel.accounts.users import User, find_user, first_user, name_key, set_password, stored_name
 from carrel.clock import now_ms
 from carrel.db import counters
 from carrel.db.schema import tokens, users
@@ -109,17 +109,34 @@ def needs_current_password(store: Store, caller: Caller) -> bool:
 
 def change_password(store: Store, caller: Caller, current: str, new: str, address: str) -> str:
     """Change the caller's own password. That ends all their sign-ins, so it returns a new token to go on with."""
-    user = caller.user
-    if needs_current_password(store, caller):
-        verified_user = _verify_password(store, user.name, current, address)
-        if verified_user is None:
-            raise CarrelError(
-                "forbidden",
-                "The current password is wrong.",
-                "Try again, sign in with a token, or ask an admin.",
-            )
-    set_password(store, user, new)
-    return _issue_browser_token(store, user)
+    _require_current_password(store, caller, current, address)
+    set_password(store, caller.user, new)
+    return _issue_browser_token(store, caller.user)
+
+
+def issue_own_token(
+    store: Store, caller: Caller, current: str, address: str, *, name: str | None, expires_in: float | None
+) -> str:
+    """Make a user's token for the caller. A token can replace the password, so it takes the same proof."""
+    _require_current_password(store, caller, current, address)
+    return issue_token(store, caller.user, name=name, expires_in=expires_in)["token"]
+
+
+def admin_without_password(store: Store) -> str | None:
+    """The name of the oldest admin, for as long as no admin has a password."""
+    query = select(users.c.name, users.c.password_hash).where(users.c.is_admin).order_by(users.c.created_at)
+    with store.db.read() as connection:
+        digests: dict[str, str | None] = dict(connection.execute(query).all())
+    return None if any(digests.values()) else next(iter(digests), None)
+
+
+def _require_current_password(store: Store, caller: Caller, current: str, address: str) -> None:
+    if not needs_current_password(store, caller):
+        return
+    if _verify_password(store, caller.user.name, current, address) is None:
+        raise CarrelError(
+            "forbidden", "The current password is wrong.", "Try again, sign in with a token, or ask an admin."
+        )
 
 
 def _issue_browser_token(store: Store, user: User, token_name: str | None = None) -> str:
@@ -136,9 +153,10 @@ def _verify_password(store: Store, name: str, password: str, address: str) -> Us
     from argon2.exceptions import InvalidHashError, VerificationError
 
     _count_attempt_from(store, address)
-    user = find_user(store, name)
+    user = find_user(store, stored_name(store, name))
     digest = _password_hash(store, user) if user else None
-    by_name = _counter_name("name", f"{name} {digest}")  # a new password starts a new count
+    # All spellings of a name share one count, and a new password starts a new one.
+    by_name = _counter_name("name", f"{name_key(name)} {digest}")
     try:
         _count_attempt(store, by_name, store.settings.sign_in_attempts)
     except CarrelError:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, and_, bindparam, delete, insert, select, update
 
 from carrel import audit
 from carrel.accounts.scopes import pack_rights, rights_of, unpack_rights
@@ -215,6 +215,18 @@ def list_session_tokens(store: Store, session_id: str, paging: Paging) -> Page[T
         return paging.fetch_rows(connection, query, TokenRow, _token_info)
 
 
+def list_own_tokens(store: Store, user: User, paging: Paging) -> Page[TokenInfo]:
+    """The tokens that act as this user, whoever made them."""
+    query = select(tokens).where(tokens.c.user_id == user.id, tokens.c.kind == "user")
+    with store.db.read() as connection:
+        return paging.fetch_rows(connection, query.order_by(tokens.c.id.desc()), TokenRow, _token_info)
+
+
+def revoke_own_token(store: Store, user: User, token_id: str) -> None:
+    """End one of those that `list_own_tokens` gives."""
+    _revoke(store, token_id, and_(tokens.c.user_id == user.id, tokens.c.kind == "user"))
+
+
 def token_makers(store: Store, session_id: str) -> dict[str, str]:
     """The name of the user who made each of a session's tokens, by the token's id."""
     query = select(tokens.c.id, users.c.name).join(users).where(tokens.c.session_id == session_id)
@@ -224,8 +236,12 @@ def token_makers(store: Store, session_id: str) -> dict[str, str]:
 
 def revoke_token(store: Store, token_id: str, *, session_id: str | None = None) -> None:
     """End one token of that session or, with no session, one token that has none."""
+    _revoke(store, token_id, tokens.c.session_id == session_id)
+
+
+def _revoke(store: Store, token_id: str, is_callers: ColumnElement[bool]) -> None:
     check_label("token_id", token_id)
-    deletion = delete(tokens).where(tokens.c.id == token_id, tokens.c.session_id == session_id)
+    deletion = delete(tokens).where(tokens.c.id == token_id, is_callers)
     with store.db.write() as connection:
         if not connection.execute(deletion).rowcount:
             raise CarrelError(

@@ -102,6 +102,15 @@ def get_user(store: Store, name: str) -> User:
     )
 
 
+def stored_name(store: Store, typed: str) -> str:
+    """The name that a person means: `bob` for `Bob`, if only one user has such a name. Otherwise what they typed."""
+    if find_user(store, typed):
+        return typed
+    key = name_key(typed)
+    alike = {name for name in names_in_use(store) if name_key(name) == key}
+    return alike.pop() if len(alike) == 1 else typed
+
+
 def list_users(store: Store) -> list[UserInfo]:
     with store.db.read() as connection:
         rows = each_row(_UserRow, connection.execute(select(users).order_by(users.c.name)))

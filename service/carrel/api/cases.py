@@ -26,6 +26,8 @@ class NewCase(Body):
 
 
 class CaseChange(Body):
+    model_config = routing.example_of_change(title="A new title")
+
     title: str = ""
     case_number: str | None = None
     extra: dict[str, Any] | None = None

@@ -20,6 +20,8 @@ Days = Annotated[float, Field(strict=True, gt=0, le=KEEP_EVERYTHING["history_day
 
 
 class LimitsChange(Body):
+    model_config = routing.example_of_change(files=500_000)
+
     bytes: Amount | None = Field(None, description="The quota of bytes.")
     files: Amount | None = Field(None, description="The quota of files.")
     history_days: Days | None = Field(None, description="How long history is kept.")

@@ -26,7 +26,7 @@ _DESCRIPTION = """\
 Press **Authorize** and paste a token, which is sent as `Authorization: Bearer TOKEN`.
 
 - The first admin's token is in the file `admin.token` in the data directory.
-- `carrel users token NAME` makes a user's token, and so does an admin under [Users](/users).
+- Make a token of your own under [your account](/account). `carrel users token NAME` makes one for any user.
 - `POST /v1/sessions/{session_id}/tokens` makes an agent's token, which reaches only that session.
 
 Routes marked **(admin)** need an admin's token.

@@ -31,6 +31,8 @@ router = routing.router("Sessions")
 
 
 class SessionChange(Body):
+    model_config = routing.example_of_change(name="A new name")
+
     name: str | None = None
     type: str | None = None
     model: str | None = None

@@ -4,6 +4,7 @@ A session is one conversation. It works in its case's workspace or, as a *lone* 
 """
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -26,7 +27,7 @@ from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import all_rows, first_row, one_row, row_from
 from carrel.db.schema import changes, deleted_sessions, sessions, workspaces
 from carrel.db.sqlite_scrub import note_erasure
-from carrel.db.stored_values import check_label, edited_fields, new_id, to_json
+from carrel.db.stored_values import ID_PATTERN, check_label, edited_fields, new_id, to_json
 from carrel.errors import CarrelError
 from carrel.results.cases import Session
 from carrel.store import Store
@@ -71,6 +72,7 @@ class _DeletedSessionRow(NamedTuple):
 
 
 UNTITLED = "Untitled session"
+_FORMER_OWNERS = re.compile(f"^(?:{ID_PATTERN}/)+")  # which `accounts/removal.py` puts before an external id
 _INSERT = insert(sessions)
 _SESSIONS = select(sessions, workspaces.c.folder).select_from(sessions.join(workspaces))
 
@@ -262,7 +264,11 @@ def list_sessions(
 
 def title_of(session: Mapping[str, Any]) -> str:
     """What people know a session by."""
-    return session["name"] or session["external_id"] or UNTITLED
+    return session["name"] or _without_former_owners(session["external_id"] or "") or UNTITLED
+
+
+def _without_former_owners(external_id: str) -> str:
+    return _FORMER_OWNERS.sub("", external_id)
 
 
 def titles_of(workspace: Workspace, session_ids: Collection[str]) -> dict[str, SessionTitle]:
@@ -277,7 +283,9 @@ def titles_of(workspace: Workspace, session_ids: Collection[str]) -> dict[str, S
         live = all_rows(_NamesRow, connection.execute(live_query))
         deleted = all_rows(_DeletedSessionRow, connection.execute(deleted_query))
     titles = {row.id: SessionTitle(title_of(row._asdict()), is_deleted=False) for row in live}
-    return titles | {row.id: SessionTitle(row.title, is_deleted=True) for row in deleted}
+    for gone in deleted:
+        titles[gone.id] = SessionTitle(_without_former_owners(gone.title), is_deleted=True)
+    return titles
 
 
 def update_session(

@@ -29,6 +29,12 @@ Or start a session for an agent:
 
 {url}/docs lists every route. Ctrl+C stops the service.
 """
+_NO_PASSWORD = """
+No admin has a password yet. To sign in at {url}, choose "Use a token instead".
+The first token was saved in {token_file}, and this makes another:
+
+  carrel users token {admin} --data-dir {data_dir}
+"""
 
 
 @app.command(epilog=examples("carrel serve --port 8000 --workers 2"))
@@ -59,14 +65,17 @@ def _url(host: str, port: int) -> str:
 
 
 def _announce(store: "Store", own_url: str) -> None:
-    """Say where the service is. On the first run, also create the admin and say how to sign in."""
+    """Say where the service is. Create the admin on the first run, and say how to sign in until one has a password."""
     from carrel.accounts.first_run import create_first_admin
-    from carrel.accounts.sign_in import LINK_HOURS, sign_in_link_path
+    from carrel.accounts.sign_in import LINK_HOURS, admin_without_password, sign_in_link_path
 
     admin = create_first_admin(store)
     say(f"Serving {store.data.root} at {own_url}")
+    url = (store.settings.public_url or own_url).rstrip("/")
+    token_file = shlex.quote(str(store.data.admin_token))
     if admin:
-        url = (store.settings.public_url or own_url).rstrip("/")
-        token_file = shlex.quote(str(store.data.admin_token))
         link = url + sign_in_link_path(store, admin)
         say(_WELCOME.format(url=url, token_file=token_file, link=link, hours=LINK_HOURS))
+    elif name := admin_without_password(store):
+        data_dir = shlex.quote(str(store.data.root))
+        say(_NO_PASSWORD.format(url=url, token_file=token_file, admin=shlex.quote(name), data_dir=data_dir))

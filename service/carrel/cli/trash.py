@@ -23,7 +23,7 @@ def list_(as_json: AsJson = False, data_dir: DataDirOption = None) -> None:
     if as_json:
         print_json({"items": items})
     elif items:
-        print_table(("id", "type", "name", "owner", "deleted_at"), items)
+        print_table(("id", "type", "name", "case_number", "owner", "deleted_at"), items)
     else:
         say("The trash is empty.")
 

@@ -11,6 +11,8 @@ from carrel.errors import CarrelError, bad_argument, quoted
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 MAX_LABEL_CHARS = 500
+ID_PATTERN = "[a-z]+_[0-9]+_[0-9a-f]{12}"
+"""A regular expression for what `new_id` makes."""
 
 
 def new_id(prefix: str, ms: int | None = None) -> str:

@@ -29,5 +29,7 @@ def _describe(names: dict[str, bool], sentence: str) -> str:
     if available:
         sentences.append(sentence.format(names=", ".join(available)))
     if ended:
-        sentences.append(f"These references have ended, and cannot be read: {', '.join(ended)}.")
+        sentences.append(
+            f"These references have ended or lost their folder, and cannot be read: {', '.join(ended)}."
+        )
     return " ".join(sentences)

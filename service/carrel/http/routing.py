@@ -66,6 +66,11 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+def example_of_change(**fields: Any) -> ConfigDict:
+    """The settings of a PATCH's body. Without an example, Swagger UI sends every field, and so empties them."""
+    return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
 class _ParsedRequest(Request):
     """A request whose body has been read as JSON, whatever type it declared: `curl -d` says it is a form."""
 

@@ -83,6 +83,7 @@ class TrashItem(TypedDict):
     id: str
     type: Literal["case", "session"]
     name: str | None
+    case_number: str | None
     owner: str
     workspace_id: str
     deleted_at: str

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 class Reference(TypedDict):
     name: str
     available: bool
-    """False if whoever made it has lost access, or what it lent was deleted."""
+    """False if whoever made it has lost access, or what it lent was moved or deleted."""
     workspace_id: str | None
     """This and the next two are null if it is not available, and for a session's token."""
     path: str | None

@@ -23,6 +23,8 @@ from carrel.web.screens import (  # noqa: F401 (each adds its routes)
     editor,
     files,
     history,
+    limits,
+    references,
     search,
     selections,
     sessions,
@@ -37,7 +39,7 @@ def install(app: FastAPI) -> None:
     """Add the routes. They are Starlette's own, so the OpenAPI schema leaves them out."""
     app.router.routes.extend([assets.ROUTE, *ROUTES])
     for_programs = app.router.default
-    for_people = request_response(Screen(_unknown_address, "anyone", "read").respond)
+    for_people = request_response(Screen("", _unknown_address, "anyone", "read").respond)
 
     async def no_route(scope: Scope, receive: Receive, send: Send) -> None:
         is_page = scope.get("method") == "GET" and not scope["path"].startswith("/v1/")

@@ -10,6 +10,7 @@ from carrel.cases.cases import get_case
 from carrel.cases.sessions import get_session, title_of
 from carrel.db.own_limits import limits_of
 from carrel.results.cases import Case, Session
+from carrel.web.human_text import numbered
 from carrel.web.page_visit import PageVisit, url
 from carrel.workspaces.access import Workspace, reach_case, reach_session
 
@@ -26,6 +27,15 @@ class CaseOrSession:
     case: Case | None = None
     session: Session | None = None
     """Set for a lone session."""
+
+    @property
+    def label(self) -> str:
+        """Its title, with its case number."""
+        return numbered(self.title, self.case["case_number"] if self.case else None)
+
+    @property
+    def is_on_hold(self) -> bool:
+        return limits_of(self.workspace.store.db, self.workspace.id).hold
 
     @property
     def history_days(self) -> float:

@@ -10,10 +10,16 @@ from urllib.parse import quote
 
 from carrel.errors import CarrelError
 from carrel.results.files import Skipped
+from carrel.web.plain_words import plain, plain_advice
 
 _UNITS = ("KB", "MB", "GB", "TB")
 _FIELD_LABELS = {
     "case_number": "case number",
+    "history_bytes": "size of the history",
+    "history_days": "days of history",
+    "bytes": "size of the files",
+    "files": "number of files",
+    "workspace_id": "choice",
     "q": "search",
     "pattern": "search",
     "external_id": "id",
@@ -35,6 +41,7 @@ def detail(error: CarrelError) -> str:
     if error.argument:
         label = _FIELD_LABELS.get(error.argument, error.argument)
         sentence = error.detail_with(f"the {label}")
+    sentence = plain(sentence)
     return sentence[:1].upper() + sentence[1:]
 
 
@@ -42,7 +49,16 @@ def hint(error: CarrelError) -> str:
     """What a person can do about an error."""
     if error.code == "already_exists":  # the core's other ways out are arguments that the page lacks
         return "Choose another name."
-    return _HINTS_FOR_PEOPLE.get(error.code, "") if error.for_programs else error.hint
+    if error.extra.get("cause") == "scanned":
+        return "Ask the operator to turn text recognition on, or ask for a copy with text."
+    if error.for_programs:
+        return _HINTS_FOR_PEOPLE.get(error.code, "")
+    return plain_advice(error.hint)
+
+
+def numbered(title: str, case_number: str | None) -> str:
+    """A title with its case number, which tells two cases of one title apart."""
+    return f"{title} ({case_number})" if case_number else title
 
 
 def size(count: float) -> str:

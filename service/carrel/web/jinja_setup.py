@@ -10,6 +10,7 @@ from carrel.cases.sessions import title_of
 from carrel.files.notes import without_marks
 from carrel.web import human_text
 from carrel.web.assets import asset_url
+from carrel.web.plain_words import plain, plain_advice
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -23,6 +24,7 @@ _FILTERS_IN_HUMAN_TEXT = (
     "hint",
     "last_page",
     "name_of",
+    "numbered",
     "packed",
     "size",
 )
@@ -44,5 +46,7 @@ def templates() -> "Environment":
     environment.globals.update(asset=asset_url)
     for name in _FILTERS_IN_HUMAN_TEXT:
         environment.filters[name] = getattr(human_text, name)
-    environment.filters.update(title_of=title_of, without_marks=without_marks)
+    environment.filters.update(
+        plain=plain, plain_advice=plain_advice, title_of=title_of, without_marks=without_marks
+    )
     return environment

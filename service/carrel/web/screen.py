@@ -10,7 +10,7 @@ A screen is a function that renders a page, with a handler for each of the page'
 
 A form posts to its screen's own URL, and names its action in the field `do`. So a form that is refused can be
 shown again where it was, with what was typed. A post is checked for its origin, size, sign-in and form token,
-in that order. Handlers run in a thread.
+in that order. Handlers run in a thread. Each action is also put into words in `action_names.py`.
 """
 
 import logging
@@ -65,6 +65,8 @@ class _Action:
 class Screen:
     """One page: the function that shows it, who may see it, and its forms."""
 
+    route: str
+    """The first of its routes."""
     show: Handler
     audience: Audience
     thread_pool: ThreadPoolName
@@ -137,14 +139,14 @@ class Screen:
         except FAILURES as failure:
             visit.failure = as_error(failure)
         if visit.caller is None and self.audience != "anyone":  # the sign-in ended while the form waited
-            return await dispatcher.run("read", partial(held_form_page, visit))
+            return await dispatcher.run("read", partial(held_form_page, visit, self.route))
         return await _run_handler(self.thread_pool, visit, self.show)
 
     def _action_asked_for(self, visit: PageVisit, body: bytes) -> _Action | Response:
         """The action that the form names, or else the page on which the visitor has to sign in first."""
         visit.form = parse_form(body)
         visit.identify()
-        if self.audience != "anyone" and (held := hold_unless_signed_in(visit)):
+        if self.audience != "anyone" and (held := hold_unless_signed_in(visit, self.route)):
             return held
         self._check_audience(visit)
         action = self.actions.get(visit.form.text("do"))
@@ -200,7 +202,7 @@ def screen(
     """Declare a screen. Its handlers run in a thread."""
 
     def declare(show: Handler) -> Screen:
-        declared = Screen(show, audience, thread_pool, forms_lead_away)
+        declared = Screen(paths[0], show, audience, thread_pool, forms_lead_away)
         add_routes(paths, declared.respond, "GET", "POST")
         return declared
 

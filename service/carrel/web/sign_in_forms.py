@@ -8,6 +8,8 @@ from starlette.responses import Response
 from carrel.accounts import sign_in
 from carrel.errors import CarrelError
 from carrel.web import guards
+from carrel.web.action_names import action_name
+from carrel.web.human_text import counted
 from carrel.web.page_visit import PageVisit
 
 _PASSWORD_LABELS = {"current_password": "The current password, again", "password": "The new password, again"}
@@ -33,7 +35,7 @@ def replace_sign_in(visit: PageVisit, fresh: str) -> None:
     visit.identify()
 
 
-def hold_unless_signed_in(visit: PageVisit) -> Response | None:
+def hold_unless_signed_in(visit: PageVisit, route: str) -> Response | None:
     """The page that holds the form, or None if the form may be carried out now.
 
     No password is put into a page, so those are asked for again, and the form waits until they are there.
@@ -51,11 +53,11 @@ def hold_unless_signed_in(visit: PageVisit) -> Response | None:
     has_passwords = all(form.text(name) for name in form.getlist("retyped"))
     if is_signed_in and has_passwords:
         return None
-    return held_form_page(visit)
+    return held_form_page(visit, route)
 
 
-def held_form_page(visit: PageVisit) -> Response:
-    """A sign-in form that carries the fields of the form that was sent."""
+def held_form_page(visit: PageVisit, route: str) -> Response:
+    """A sign-in form that carries the fields of the form that was sent to `route`, and says what that will do."""
     form = visit.form
     retyped = {}
     for name, label in _PASSWORD_LABELS.items():
@@ -66,4 +68,15 @@ def held_form_page(visit: PageVisit) -> Response:
         if not name.startswith("sign_in_") and name not in (*retyped, "retyped", "form_token"):
             held.append((name, value))
     status = visit.failure.status if visit.failure else 403
-    return visit.render("held.html", status, held=held, retyped=retyped)
+    doing = action_name(route, form.text("do"))
+    return visit.render("held.html", status, held=held, retyped=retyped, doing=doing, about=_subjects(visit))
+
+
+def _subjects(visit: PageVisit) -> list[str]:
+    """What the form is about. It all comes from the request, since nothing may be looked up for a stranger."""
+    form = visit.form
+    paths = form.paths("picked") or visit.query.getlist("path")
+    subjects = [*form.getlist("about"), visit.query.text("name"), form.line("name"), form.line("title")]
+    if paths:
+        subjects.append(paths[0] if len(paths) == 1 else counted(len(paths), "item"))
+    return [each for each in dict.fromkeys(subjects) if each not in ("", ".")]

@@ -80,6 +80,21 @@ def references_in(connection: Connection, workspace_id: str) -> list[StoredRefer
     return sorted(map(_stored_reference, rows))
 
 
+def is_available(store: Store, reference: StoredReference) -> bool:
+    """Whether it can be read now: its loan stands, and the folder is still where it was lent."""
+    loan = reference.loan
+    if loan is None:
+        return False
+    try:
+        with (
+            Jail(store.root_of(loan.folder), store.settings) as home,
+            home.locate_if_possible(loan.path) as folder,
+        ):
+            return folder is not None and folder.kind == "directory"
+    except (CarrelError, OSError):
+        return False
+
+
 def require_standing(store: Store, workspace_id: str, borrowed: dict[str, Loan]) -> None:
     """Refuse unless each of these loans is still what its name stands for, as during a long download."""
     for name, loan in borrowed.items():
@@ -101,7 +116,7 @@ class OpenReferences(References):
 
     def names(self) -> dict[str, bool]:
         return {
-            reference.name: reference.loan is not None
+            reference.name: is_available(self._store, reference)
             for reference in references_of(self._store, self._workspace_id)
             if self._scope.in_reference(reference.name)
         }

@@ -14,19 +14,21 @@ from carrel.jail.path_syntax import REFERENCE_NAME
 from carrel.results.files import Skipped
 from carrel.results.references import Reference
 from carrel.workspaces.access import Workspace, hold_user, hold_workspace, no_such, open_to, reach_workspace
-from carrel.workspaces.loans import StoredReference, references_in, references_of
+from carrel.workspaces.loans import StoredReference, is_available, references_in, references_of
 
 MOST_REFERENCES = 50
 
 
-def set_reference(workspace: Workspace, name: str, lent_id: str, path: str = ".") -> tuple[Reference, bool]:
+def set_reference(
+    workspace: Workspace, name: str, lent_id: str, path: str = ".", *, may_replace: bool = True
+) -> tuple[Reference, bool]:
     """Lend the caller's access to the folder `path` of another workspace. Also returns whether the name is new."""
     user_id = lender_id(workspace)
     if not REFERENCE_NAME.fullmatch(name):
         raise bad_argument(
             "name",
             f"is {quoted(name)}, which a reference cannot have.",
-            "Use up to 40 ASCII letters, digits, `-` and `_`, starting with a letter or digit, and no colon.",
+            "Use up to 40 ASCII letters, digits, hyphens and underscores, starting with a letter or digit.",
         )
     if lent_id == workspace.id:
         raise bad_argument("workspace_id", "is this workspace's own.", "Give that of the workspace to read.")
@@ -37,6 +39,10 @@ def set_reference(workspace: Workspace, name: str, lent_id: str, path: str = "."
             if not hold_workspace(connection, workspace_id):
                 raise no_such("workspace")
         replaced = connection.execute(delete(reference_names).where(_is_named(workspace, name))).rowcount
+        if replaced and not may_replace:
+            raise CarrelError(
+                "already_exists", f"There is a reference {quoted(name)} already.", "Choose another name."
+            )
         _insert(connection, workspace.id, name, lent_id, path, user_id)
         references = {each.name: each for each in references_in(connection, workspace.id)}
         if len(references) > MOST_REFERENCES:
@@ -124,10 +130,11 @@ def _insert(
 
 
 def _describe(workspace: Workspace, reference: StoredReference) -> Reference:
-    shown = reference.loan if workspace.caller.session_id is None else None
+    available = is_available(workspace.store, reference)
+    shown = reference.loan if available and workspace.caller.session_id is None else None
     return Reference(
         name=reference.name,
-        available=reference.loan is not None,
+        available=available,
         workspace_id=shown.workspace_id if shown else None,
         path=shown.path if shown else None,
         lender_id=shown.user_id if shown else None,

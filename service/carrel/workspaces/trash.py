@@ -37,6 +37,7 @@ class Trashed(TypedDict):
     id: str
     type: Literal["case", "session"]
     name: str | None
+    case_number: str | None
     owner: str
     workspace_id: str
     path: str
@@ -59,6 +60,7 @@ class _TrashedRow(NamedTuple):
     owner_name: str
     case_id: str | None
     case_title: str | None
+    case_number: str | None
     case_external_id: str | None
     session_id: str | None
     session_name: str | None
@@ -74,6 +76,7 @@ _TRASHED = (
         users.c.name.label("owner_name"),
         cases.c.id.label("case_id"),
         cases.c.title.label("case_title"),
+        cases.c.case_number,
         workspaces.c.external_id.label("case_external_id"),
         sessions.c.id.label("session_id"),
         sessions.c.name.label("session_name"),
@@ -283,8 +286,11 @@ def _find(store: Store, name: str, owner: User | None) -> _TrashedRow:
             row = first_row(_TrashedRow, connection.execute(query))
         if row is not None:
             return row
-    hint = "`carrel trash list` shows the ids." if owner is None else "List the trash to see the ids."
-    raise CarrelError("not_found", f"{quoted(name)} is not in the trash.", hint, for_programs=True)
+    if owner is None:
+        hint = "`carrel trash list` shows the ids."
+        raise CarrelError("not_found", f"{quoted(name)} is not in the trash.", hint, for_programs=True)
+    hint = "It may have been restored or erased already. Look at the trash again."
+    raise CarrelError("not_found", "That is not in the trash.", hint)
 
 
 def _describe(store: Store, row: _TrashedRow) -> Trashed:
@@ -292,6 +298,7 @@ def _describe(store: Store, row: _TrashedRow) -> Trashed:
         id=row.case_id or row.session_id or row.workspace_id,
         type="case" if row.case_id else "session",
         name=row.case_title or row.session_name,
+        case_number=row.case_number,
         owner=row.owner_name,
         workspace_id=row.workspace_id,
         path=str(place_in_trash(store, row.workspace_id, store.root_of(row.folder))),

@@ -1,14 +1,16 @@
-"""The screens for signing in and out, and for setting one's own password."""
+"""The screens for signing in and out, and for one's own password and tokens."""
 
 from starlette.responses import Response
 
-from carrel.accounts import sign_in
+from carrel.accounts import sign_in, tokens
 from carrel.accounts.users import MIN_PASSWORD_CHARS
+from carrel.clock import now_ms, rfc3339
 from carrel.errors import CarrelError
 from carrel.web.guards import local_url
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.web.sign_in_forms import replace_sign_in, sign_in_from_form
+from carrel.web.token_forms import LIFETIMES, chosen_lifetime
 
 
 @screen("/sign-in", audience="anyone")
@@ -48,11 +50,7 @@ def follow_link(visit: PageVisit) -> Response:
 
 @screen("/account")
 def account(visit: PageVisit) -> Response:
-    has_password = sign_in.has_password(visit.store, visit.user)
-    needs_current = sign_in.needs_current_password(visit.store, visit.require_caller())
-    return visit.render(
-        "account.html", has_password=has_password, needs_current=needs_current, shortest=MIN_PASSWORD_CHARS
-    )
+    return _account_screen(visit, None)
 
 
 @account.action("password")
@@ -62,3 +60,36 @@ def change_password(visit: PageVisit) -> Response:
     fresh = sign_in.change_password(visit.store, visit.require_caller(), current, new, visit.address)
     replace_sign_in(visit, fresh)
     return visit.redirect("/account", "Your password is set. Other browsers have been signed out.")
+
+
+@account.action("token")
+def new_token(visit: PageVisit) -> Response:
+    form = visit.form
+    token = sign_in.issue_own_token(
+        visit.store,
+        visit.require_caller(),
+        form.text("current_password"),
+        visit.address,
+        name=form.line("name") or None,
+        expires_in=chosen_lifetime(form),
+    )
+    return _account_screen(visit, token)
+
+
+@account.action("revoke")
+def revoke(visit: PageVisit) -> Response:
+    tokens.revoke_own_token(visit.store, visit.user, visit.form.text("token"))
+    return visit.redirect(visit.here(), "The token no longer works.")
+
+
+def _account_screen(visit: PageVisit, minted: str | None) -> Response:
+    return visit.render(
+        "account.html",
+        has_password=sign_in.has_password(visit.store, visit.user),
+        needs_current=sign_in.needs_current_password(visit.store, visit.require_caller()),
+        shortest=MIN_PASSWORD_CHARS,
+        tokens=tokens.list_own_tokens(visit.store, visit.user, visit.paging(25)),
+        minted=minted,
+        lifetimes=LIFETIMES,
+        now=rfc3339(now_ms()),
+    )

@@ -1,9 +1,9 @@
-"""The home screen, which lists a user's cases, and a case's settings: its title, its members, and deleting it."""
+"""The home screen, which lists a user's cases, and a case's settings: its title, members, copy and deletion."""
 
 from starlette.responses import Response
 
 from carrel.accounts.sign_in import has_password
-from carrel.accounts.users import name_of_user
+from carrel.accounts.users import name_of_user, stored_name
 from carrel.cases import cases, members
 from carrel.cases.sessions import list_sessions
 from carrel.db.paged_lists import Paging
@@ -59,7 +59,7 @@ def rename(visit: PageVisit) -> Response:
 
 @settings.action("add-member")
 def add_member(visit: PageVisit) -> Response:
-    member = members.add_member(reach(visit), visit.form.line("name"))
+    member = members.add_member(reach(visit), stored_name(visit.store, visit.form.line("name")))
     return visit.redirect(visit.here(), f"{member['name']} is now a member.")
 
 
@@ -68,6 +68,17 @@ def remove_member(visit: PageVisit) -> Response:
     name = visit.form.text("name")
     members.remove_member(reach(visit), name)
     return visit.redirect(visit.here(), f"{name} is no longer a member.")
+
+
+@settings.action("copy")
+def copy(visit: PageVisit) -> Response:
+    title = visit.form.line("title")
+    number = visit.form.line("case_number") or None
+    case = cases.create_case(visit.store, visit.user, title, number, copy_of=reach(visit))
+    address = case_url(case["id"])
+    if not case["skipped"]:
+        return visit.redirect(address, "This is the new case. The one that it came from is unchanged.")
+    return visit.render("copied.html", title=title, address=address, skipped=case["skipped"])
 
 
 @settings.action("leave")

@@ -7,16 +7,13 @@ from starlette.responses import Response
 
 from carrel.accounts import tokens
 from carrel.clock import now_ms, rfc3339
-from carrel.errors import CarrelError
 from carrel.http.request_state import public_url_of
 from carrel.web.case_or_session import reach, session_url
 from carrel.web.folder_pages import top_folders
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.web.screens.sessions import about_session
-
-_DAY = 86_400
-_LIFETIMES = {"1 day": _DAY, "30 days": 30 * _DAY, "1 year": 365 * _DAY, "Never": None}
+from carrel.web.token_forms import LIFETIMES, chosen_lifetime, typed_folders
 
 
 @screen("/sessions/{session_id}/connect")
@@ -29,13 +26,8 @@ def create_token(visit: PageVisit) -> Response:
     """Make a token and show it, once. The answer is the page itself, since a redirect would have to carry the token."""
     workspace = reach(visit)
     form = visit.form
-    lifetime = form.get("expires", "Never")
     read_only = "read_only" in form
-    if lifetime not in _LIFETIMES:
-        raise CarrelError("invalid_argument", "That is not one of the lifetimes.", "Choose from the list.")
-    writable = form.paths("write")
-    if other_folder := form.line("other"):
-        writable.append(other_folder)
+    writable = form.paths("write") + typed_folders(workspace, form.line("other"))
     scope = workspace.narrowed_to(None, writable or None, read_only=read_only)
     new = tokens.issue_token(
         visit.store,
@@ -43,7 +35,7 @@ def create_token(visit: PageVisit) -> Response:
         "session",
         session_id=workspace.session_id,
         read_only=read_only,
-        expires_in=_LIFETIMES[lifetime],
+        expires_in=chosen_lifetime(form),
         name=form.line("name") or None,
         scope=scope,
     )
@@ -68,7 +60,7 @@ def _render_screen(visit: PageVisit, minted: dict[str, str] | None) -> Response:
         now=rfc3339(now_ms()),
         folders=folders,
         minted=minted,
-        lifetimes=_LIFETIMES,
+        lifetimes=LIFETIMES,
         **about,
     )
 

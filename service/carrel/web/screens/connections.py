@@ -19,6 +19,7 @@ from carrel.web.case_or_session import session_url
 from carrel.web.folder_pages import top_folders
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
+from carrel.web.token_forms import typed_folders
 from carrel.workspaces.access import reach_case
 from carrel.workspaces.references import list_references
 
@@ -79,7 +80,8 @@ def _request_of(visit: PageVisit) -> AuthorizationRequest:
 def _chosen_folders(visit: PageVisit, name: str) -> list[str]:
     folders = visit.form.paths(name)
     if typed := visit.form.line(f"other_{name}"):
-        folders.append(typed)
+        case = reach_case(visit.store, visit.require_caller(), visit.query.text("case"))
+        folders += typed_folders(case, typed)
     return folders
 
 

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from carrel.accounts import tokens, users
-from carrel.accounts.removal import remove_user, require_someone_else
+from carrel.accounts.removal import holdings_of, remove_user, require_someone_else
 from carrel.accounts.users import MIN_PASSWORD_CHARS, User
 from carrel.web.page_visit import PageVisit, url
 from carrel.web.screen import screen
@@ -53,11 +53,15 @@ def revoke(visit: PageVisit) -> Response:
 @one_user.action("remove")
 def remove(visit: PageVisit) -> Response:
     user = _user_in_query(visit)
-    heir = users.get_user(visit.store, visit.form.line("heir") or visit.user.name)
+    typed = visit.form.line("heir") or visit.user.name
+    heir = users.get_user(visit.store, users.stored_name(visit.store, typed))
+    case_owners = holdings_of(visit.store, user).sessions_by_case_owner
     passed_to = remove_user(visit.store, user, heir, by=visit.user)
     notice = f"Removed {user.name}."
     if passed_to:
-        notice += f" {passed_to} has their work."
+        notice += f" {passed_to} has their cases, lone sessions and trash."
+    if case_owners:
+        notice += f" Their sessions in other people's cases went to the owners: {', '.join(case_owners)}."
     return visit.redirect("/users", notice)
 
 
@@ -73,4 +77,7 @@ def _someone_else(visit: PageVisit) -> User:
 
 def _user_screen(visit: PageVisit, user: User, token: str | None) -> Response:
     address = url("/user", name=user.name)
-    return visit.render("user.html", user=user, token=token, address=address, shortest=MIN_PASSWORD_CHARS)
+    holdings = holdings_of(visit.store, user)
+    return visit.render(
+        "user.html", user=user, token=token, address=address, holdings=holdings, shortest=MIN_PASSWORD_CHARS
+    )

@@ -1,0 +1,98 @@
+"""Finding cases and lone sessions by their labels: title, number and owner. Nothing here opens one."""
+
+from typing import NamedTuple
+
+from sqlalchemy import and_, or_, select
+
+from carrel.accounts.users import User
+from carrel.cases.sessions import title_of
+from carrel.db.paged_lists import Page, Paging
+from carrel.db.rows import first_row
+from carrel.db.schema import cases, sessions, users, workspaces
+from carrel.db.stored_values import check_label
+from carrel.store import Store
+from carrel.workspaces.access import open_to
+from carrel.workspaces.case_folder import folded
+
+
+class Label(NamedTuple):
+    """What a workspace is known by, and how much it holds. It has either a case or a lone session."""
+
+    workspace_id: str
+    case_id: str | None
+    case_title: str | None
+    case_number: str | None
+    session_id: str | None
+    session_name: str | None
+    session_external_id: str | None
+    owner: str
+    hold: bool
+    bytes_used: int
+    files_used: int
+    deleted_at: int | None
+
+    @property
+    def title(self) -> str:
+        return self.case_title or title_of(
+            {"name": self.session_name, "external_id": self.session_external_id}
+        )
+
+
+_LABELS = (
+    select(
+        workspaces.c.id.label("workspace_id"),
+        cases.c.id.label("case_id"),
+        cases.c.title.label("case_title"),
+        cases.c.case_number,
+        sessions.c.id.label("session_id"),
+        sessions.c.name.label("session_name"),
+        sessions.c.external_id.label("session_external_id"),
+        users.c.name.label("owner"),
+        *workspaces.c["hold", "bytes_used", "files_used", "deleted_at"],
+    )
+    .select_from(workspaces.join(users))
+    .outerjoin(cases, cases.c.workspace_id == workspaces.c.id)
+    .outerjoin(sessions, and_(sessions.c.workspace_id == workspaces.c.id, sessions.c.case_id.is_(None)))
+    .order_by(cases.c.id.is_(None), workspaces.c.created_at.desc(), workspaces.c.id.desc())
+)
+
+
+def find_labels(
+    store: Store,
+    paging: Paging,
+    search: str,
+    *,
+    reader: User | None,
+    owner: str = "",
+    only_held: bool = False,
+    other_than: str = "",
+) -> Page[Label]:
+    """Those that have each word of `search` in their title, number or owner's name. Cases come first.
+
+    `reader` keeps what is open to that user. None is for admins, and gives everybody's, also from the trash.
+    """
+    check_label("q", search)
+    check_label("name", owner)
+    query = _LABELS.where(workspaces.c.id != other_than)
+    if reader:
+        query = query.where(open_to(reader.id))
+    if owner:
+        query = query.where(users.c.name == owner)
+    if only_held:
+        query = query.where(workspaces.c.hold)
+    for word in search.split():
+        names = (users.c.name, sessions.c.name, sessions.c.external_id)
+        in_names = [name.icontains(word, autoescape=True) for name in names]
+        query = query.where(or_(cases.c.search_text.contains(folded(word), autoescape=True), *in_names))
+    with store.db.read() as connection:
+        return paging.fetch_rows(connection, query, Label, lambda label: label)
+
+
+def label_of(store: Store, workspace_id: str, *, reader: User | None) -> Label | None:
+    """One workspace's label, or None if there is none for `reader`, who is as for `find_labels`."""
+    check_label("workspace_id", workspace_id)
+    query = _LABELS.where(workspaces.c.id == workspace_id)
+    if reader:
+        query = query.where(open_to(reader.id))
+    with store.db.read() as connection:
+        return first_row(Label, connection.execute(query))
