@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from carrel.api import (
     cases,
     cursor,
+    exports,
     files,
     health,
     history,
@@ -36,6 +37,7 @@ _ROUTE_MODULES = (
     tokens,
     cases,
     history,
+    exports,
     limits,
     tools,
     users,

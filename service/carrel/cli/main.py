@@ -6,6 +6,7 @@ To add a subcommand, write a module here with a Typer `app`, and list it in `COM
 import atexit
 import gc
 import importlib
+import keyword
 import sys
 from typing import Any, NoReturn
 
@@ -27,6 +28,8 @@ COMMANDS = {
     "cursor": "List, export, import, move and copy Cursor chats.",
     "trash": "List, restore and purge deleted cases and sessions.",
     "prune": "Cut history down to a size, to get disk space back.",
+    "export": "Write one case or lone session into a file, with its history.",
+    "import": "Make a new case or lone session of an export.",
     "backup": "Copy the data directory and the database, while serving.",
     "restore": "Fill an empty data directory from a backup.",
     "doctor": "Find and mend faults in the data directory.",
@@ -49,7 +52,8 @@ class _LazyGroup(TyperGroup):
 
 def load_command(name: str) -> Any:
     """Import a subcommand's module, and return its command or group."""
-    loaded = typer.main.get_command(importlib.import_module(f"carrel.cli.{name}").app)
+    module = f"{name}_" if keyword.iskeyword(name) else name
+    loaded = typer.main.get_command(importlib.import_module(f"carrel.cli.{module}").app)
     loaded.name = name
     return loaded
 

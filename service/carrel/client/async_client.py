@@ -13,7 +13,7 @@ from carrel.client.local_files import Progress, UploadSource, open_upload
 from carrel.client.requester import Requester
 from carrel.client.session import AsyncSession
 from carrel.client.transports import AwaitedIO, BlockingIO
-from carrel.client.workspace import AsyncWorkspace
+from carrel.client.workspace import TAR_TYPE, AsyncWorkspace
 from carrel.errors import quoted
 
 TIMEOUT = 120.0
@@ -118,6 +118,14 @@ class AsyncClient(AsyncAccounts):
             body["copy_of"] = copy_of
         request = ApiRequest("POST", route("cases"), body, takes_key=True)
         return cast(types.CreatedCase, await self._requester.json(request))
+
+    async def import_workspace(
+        self, source: UploadSource, *, progress: Progress | None = None
+    ) -> types.ImportedCase | types.ImportedSession:
+        """Make a new case or lone session of an export: bytes, a local path, or an open file. A case has a `title`."""
+        with open_upload(source, progress) as body:
+            request = ApiRequest("POST", route("imports"), body, headers={"Content-Type": TAR_TYPE})
+            return cast(types.ImportedCase | types.ImportedSession, await self._requester.json(request))
 
     async def get_case(self, case_id: str) -> types.Case:
         return cast(types.Case, await self._requester.json(ApiRequest("GET", route("cases", case_id))))

@@ -18,6 +18,7 @@ from carrel.results.changes import (
     MoveResult,
     WriteResult,
 )
+from carrel.results.exports import ImportedCase, ImportedSession
 from carrel.results.files import Kind, OutlineEntry, PageStart, ReadResult, Skipped, View
 from carrel.results.files import ListEntry as Entry
 from carrel.results.files import NewLink as Link
@@ -53,6 +54,8 @@ __all__ = [
     "FileCount",
     "FolderResult",
     "Identity",
+    "ImportedCase",
+    "ImportedSession",
     "Kind",
     "LimitFields",
     "Limits",

@@ -28,6 +28,7 @@ from carrel.errors import quoted
 _FILE_TYPE = "application/octet-stream"
 _LISTING_TYPE = "application/json"
 _ZIP_TYPE = "application/zip"
+TAR_TYPE = "application/x-tar"
 # A range counts the bytes as they are stored, so no proxy may compress them.
 _AS_STORED = {"Accept-Encoding": "identity"}
 
@@ -177,6 +178,14 @@ class AsyncWorkspace:
             "GET", self._in_workspace("archive"), query={"path": path, "checkpoint": checkpoint}
         )
         return await self._save(self._stream(request, path, _ZIP_TYPE), destination, progress)
+
+    async def export(self, destination: LocalPath, *, progress: Progress | None = None) -> int:
+        """Save the whole case or lone session for `import_workspace`, as a file that appears only once it is whole.
+
+        Returns its size.
+        """
+        request = ApiRequest("GET", self._in_workspace("export"))
+        return await self._save(self._stream(request, ".", TAR_TYPE), destination, progress)
 
     async def create_checkpoint(self, name: str | None = None) -> Checkpoint:
         """Remember the whole workspace as it is now."""

@@ -1,0 +1,39 @@
+"""The command `carrel import`, which makes a new case or lone session of an export."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from carrel.cli.options import AsJson, DataDirOption, command, examples, open_store
+from carrel.cli.output import print_json, printable, say
+from carrel.local_paths import local_path
+
+app = command()
+
+
+@app.command(epilog=examples("carrel import smith.tar --user alice"))
+def import_(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", parser=local_path, help="What `carrel export` wrote.")
+    ],
+    user: Annotated[str, typer.Option("--user", metavar="NAME", help="The user whom it is to belong to.")],
+    as_json: AsJson = False,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Make a new case or lone session of an export."""
+    from carrel.accounts.tokens import Caller
+    from carrel.accounts.users import ADMIN, ensure_user, get_user
+    from carrel.maintenance.exports.importer import import_export
+
+    with open(file.expanduser(), "rb") as source, open_store(data_dir) as store:
+        owner = ensure_user(store, ADMIN) if user == ADMIN else get_user(store, user)
+        imported = import_export(store, Caller(owner), source)
+    for skipped in imported["skipped"]:
+        say(f"Not in the export: {printable(skipped['path'])}: {printable(skipped['reason'])}")
+    for sentence in (*imported["notes"], *imported["not_carried"]):
+        say(printable(sentence))
+    if as_json:
+        print_json(imported)
+    else:
+        print(f"Imported as {imported['id']}, in {printable(imported['workspace_path'])}")

@@ -1,0 +1,18 @@
+"""Exports and imports through the client, and as the manual shows them."""
+
+from carrel.client import Client
+from tests.docs.transcripts import check_examples, examples_of
+
+
+def test_a_session_is_exported_and_imported_by_another_user(served, new_user, tmp_path):
+    with Client(served.url, new_user()[1]) as sender, Client(served.url, new_user()[1]) as receiver:
+        session = sender.create_session(name="Chat")
+        session.upload("large.bin", bytes(3 << 20))
+        assert session.export(tmp_path / "chat.tar") == (tmp_path / "chat.tar").stat().st_size
+        imported = receiver.import_workspace(tmp_path / "chat.tar")
+        assert imported["name"] == "Chat"
+        assert receiver.session(imported["id"]).read_bytes("large.bin") == bytes(3 << 20)
+
+
+def test_the_manuals_example_works(served, token, tmp_path):
+    check_examples(examples_of("docs/export.md"), tmp_path, {"CARREL_URL": served.url, "CARREL_TOKEN": token})
