@@ -25,7 +25,7 @@ from carrel.documents.refusals import UnreadableError
 from carrel.file_cache import FileCache
 from carrel.jail import OpenFile
 
-_FORMAT = 6  # in each name; raise it when the text that a parser gives changes
+_FORMAT = 7  # in each name; raise it when the text that a parser gives changes
 _RETRY_SECONDS = 600
 _TOUCH_SECONDS = 3600
 _LOCK_SECONDS = 3600

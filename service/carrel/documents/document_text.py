@@ -3,6 +3,7 @@
 `cache.open_text` hands out a `DocumentText`. It is made from the record that `text_writer.TextWriter.finish` wrote.
 """
 
+import json
 import time
 from bisect import bisect_right
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 from carrel.documents.format_table import FORMATS
 from carrel.documents.limits import MOST_PARTS
 from carrel.documents.refusals import UnreadableError
+from carrel.documents.structure import Structure
 from carrel.errors import quoted
 
 SMALL_PICTURE = "a small picture"
@@ -120,6 +122,11 @@ class DocumentText:
     @property
     def pictures(self) -> list[PlacedPicture]:
         return [PlacedPicture(*fields) for fields in self.record["pictures"]]
+
+    @cached_property
+    def structures(self) -> list[Structure]:
+        """What some of its lines are. One that lies within another comes before it."""
+        return [Structure(*fields) for fields in json.loads(self.record["structures"])]
 
     @property
     def unread_pages(self) -> list[int]:

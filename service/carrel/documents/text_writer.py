@@ -6,8 +6,10 @@ file. Everything else becomes the record that `finish` returns, from which `docu
 """
 
 import importlib
+import json
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any
 
 from carrel.documents import containers, format_table
@@ -24,6 +26,7 @@ from carrel.documents.limits import MOST_LEVELS, MOST_PARTS, Limits
 from carrel.documents.ocr_batches import DAMAGED, Recogniser
 from carrel.documents.part_names import CurrentFile, PartPath
 from carrel.documents.refusals import UnreadableError, refusing_damage
+from carrel.documents.structure import Structure, StructureKind
 from carrel.text.charsets import decode_declared
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 _ILLEGIBLE = "[illegible]"  # what OCR gives for words that it cannot make out
 _MOST_HEADINGS = 10_000
 _MOST_PICTURES = 10_000
+_MOST_STRUCTURES = 50_000  # further lines are shown as their text, which says the same
 _MOST_TITLE_CHARS = 200
 _TIME_FOR_PAGES = 0.6  # of the time limit; what was read by then is worth more than a refusal
 _RECENT_GAPS = 10  # a gap that is among so many latest ones is not recorded again
@@ -63,6 +67,7 @@ class TextWriter:
         self._headings: list[Heading] = []
         self._part_starts: list[tuple[int, str, str]] = []  # a line, and the place and path that begin there
         self._pictures: list[PlacedPicture] = []
+        self._structures: list[Structure] = []
         self._gaps: list[Gap] = []
         self._guesses: dict[str, str] = {}  # a part's path, and its guessed encoding
 
@@ -74,6 +79,19 @@ class TextWriter:
         self._next_line += text.count("\n")
         if self._written_bytes > self.limits.max_bytes:
             raise UnreadableError("large")
+
+    @property
+    def next_line(self) -> int:
+        """The number that the next line will have."""
+        return self._next_line
+
+    @contextmanager
+    def structured(self, kind: StructureKind, **facts: Any) -> Iterator[None]:
+        """Record what the lines are that are written within the `with`. `structure.py` lists the kinds."""
+        first_line = self._next_line
+        yield
+        if self._next_line > first_line and len(self._structures) < _MOST_STRUCTURES:
+            self._structures.append(Structure(first_line, self._next_line - 1, kind, facts))
 
     def page(self, label: str = "", *, announce: bool = False) -> None:
         """Begin a page, slide or sheet. `label` is its printed number or its name.
@@ -229,6 +247,7 @@ class TextWriter:
             "headings": self._headings,
             "parts": self._part_starts,
             "pictures": self._pictures,
+            "structures": json.dumps(self._structures),  # as one string, which a search need not parse
             "gaps": self._gaps,
             "guesses": self._guesses,
         }
@@ -254,7 +273,8 @@ class TextWriter:
         outer = self._file
         self._file = CurrentFile((*outer.nesting, name), f"{outer.prefix}{claimed.path}/", outer.kind)
         self._mark_part_start()
-        self.line(f"[{file.label}: {name}]")
+        with self.structured("part", path=self._file.prefix.removesuffix("/")):
+            self.line(f"[{file.label}: {name}]")
         try:
             if len(self._file.nesting) > MOST_LEVELS:
                 raise UnreadableError("nested")

@@ -12,6 +12,7 @@ from carrel.documents.formats.docx.document import DocxLine, Output, WordDocumen
 from carrel.documents.formats.docx.elements import attribute, body_of
 from carrel.documents.formats.shared.package import OfficePart
 from carrel.documents.refusals import UnreadableError
+from carrel.documents.structure import Piece
 from carrel.documents.text_writer import TextWriter
 
 OLE_MAGIC = b"\xd0\xcf\x11\xe0"
@@ -23,7 +24,7 @@ def read(data: bytes, out: TextWriter) -> None:
     main = OfficePart.main(data, out, "word/document.xml")
     document = WordDocument(main, out)
     write_text(document, body_of(main))
-    _write(document, _tracked_changes(document))
+    _write_tracked_changes(document)
     document.read_postponed_snippets()
     for part in document.objects.values():
         part.embed(out)
@@ -38,7 +39,7 @@ def write_text(document: WordDocument, body: Iterable[Element]) -> None:
             document.read_picture(picture)
     _write(document, _headers_and_footers(document))
     _write(document, _notes(document))
-    _write(document, _comments(document))
+    _write_comments(document)
 
 
 def _write(document: WordDocument, outputs: Iterable[Output]) -> None:
@@ -46,20 +47,35 @@ def _write(document: WordDocument, outputs: Iterable[Output]) -> None:
         if isinstance(output, DocxLine):
             if output.level:
                 document.out.heading(output.heading, output.level)
-            document.out.line(output.text)
+            _write_line(document, output)
             if not document.has_text and output.text.replace("[Picture]", "").strip():
                 document.has_text = True
         else:
             output()
 
 
+def _write_line(document: WordDocument, line: DocxLine) -> None:
+    out = document.out
+    if not line.cells:
+        out.line(line.text)
+        return
+    document.change_lines |= dict.fromkeys(line.changes, out.next_line)
+    comment_ids = [piece.text for cell in line.cells for piece in cell if piece.kind == "comment"]
+    document.comment_lines |= dict.fromkeys(comment_ids, out.next_line)
+    with out.structured("redline", cells=line.cells, is_row=line.is_row):
+        out.line(line.text)
+
+
 def _labelled(label: str, document: WordDocument, part: OfficePart, element: Element) -> Iterator[Output]:
     """Read a header, a note or the like, and start each of its lines with `label`."""
     for output in BlockReader(document, part).read(element):
         if isinstance(output, DocxLine):
-            for line in output.text.split("\n"):
-                if line.strip():
-                    yield DocxLine(f"{label} {line.strip()}")
+            lines = [f"{label} {line.strip()}" for line in output.text.split("\n") if line.strip()]
+            if output.cells:
+                cells = ((Piece(f"{label} "), *output.cells[0]), *output.cells[1:])
+                yield output._replace(text="\n".join(lines), level=0, cells=cells)
+            else:
+                yield from map(DocxLine, lines)
         else:
             yield output
 
@@ -90,16 +106,30 @@ def _is_content(note: Element) -> bool:
     return attribute(note, "type") in ("", "normal")
 
 
-def _comments(document: WordDocument) -> Iterator[Output]:
+def _write_comments(document: WordDocument) -> None:
     for part, root in document.parts("comments"):
         for comment in root:
-            label = f"[Comment {attribute(comment, 'id')}]"
+            comment_id = attribute(comment, "id")
+            label = f"[Comment {comment_id}]"
             if author := attribute(comment, "author"):
                 label += f" {author}:"
-            yield from _labelled(label, document, part, comment)
+            outputs = list(_labelled(label, document, part, comment))
+            lines = [output.text for output in outputs if isinstance(output, DocxLine)]
+            with document.out.structured(
+                "comment",
+                anchor=document.comment_lines.get(comment_id),
+                id=comment_id,
+                author=author,
+                day=attribute(comment, "date").partition("T")[0],
+                text="\n".join(line.removeprefix(f"{label} ") for line in lines),
+            ):
+                _write(document, outputs)
 
 
-def _tracked_changes(document: WordDocument) -> Iterator[Output]:
+def _write_tracked_changes(document: WordDocument) -> None:
     for count, change in enumerate(document.changes, 1):
-        line = f"[Change {count}] {change}"
-        yield DocxLine(line, heading="Tracked changes", level=1) if count == 1 else DocxLine(line)
+        line = DocxLine(f"[Change {count}] {change}")
+        if count == 1:
+            line = line._replace(heading="Tracked changes", level=1)
+        with document.out.structured("change", anchor=document.change_lines.get(count)):
+            _write(document, [line])

@@ -12,11 +12,12 @@ from carrel.documents.formats.docx.document import DocxLine, Output, ShownParagr
 from carrel.documents.formats.docx.drawings import Drawing
 from carrel.documents.formats.docx.elements import attribute, child, is_on, number, value
 from carrel.documents.formats.docx.runs import RunCollector, context_within, tracked_change_of
-from carrel.documents.formats.docx.spans import PLAIN, Span, accepted_text, redline
+from carrel.documents.formats.docx.spans import PLAIN, Span, accepted_text, pieces_of, redline
 from carrel.documents.formats.docx.styles import Properties, properties_in
 from carrel.documents.formats.shared import text_marks
 from carrel.documents.formats.shared.package import OfficePart, name_of
 from carrel.documents.formats.shared.picture_sizes import FIGURE
+from carrel.documents.structure import Piece
 
 _MOST_COLUMNS = 64  # Word's own limit is 63
 _LAYOUT_CHANGES = {
@@ -129,14 +130,21 @@ class BlockReader:
 
         text = accepted_text(runs.spans)
         end_marks = list(filter(None, runs.end_marks))
-        if changes := redline(runs.with_unseen_changes()):
+        after_text = [Piece(f" {mark}") for mark in end_marks]
+        all_spans = runs.with_unseen_changes()
+        numbers: tuple[int, ...] = ()
+        if changes := redline(all_spans):
             self._document.changes.append(changes)
+            numbers = (len(self._document.changes),)
             end_marks.append(f"[Change {len(self._document.changes)}]")
         if text or end_marks or even_empty:
             label = self._document.list_numbers.next_label(properties)
             shown = ShownParagraph(label, text, end_marks, runs.spans, paragraphs, self._part, self._in_cell)
             level = self._document.styles.heading_level(properties)
-            yield DocxLine(self._document.text_of(shown), heading=label + text, level=level)
+            line = DocxLine(self._document.text_of(shown), heading=label + text, level=level, changes=numbers)
+            if changes or any(span.comment_id for span in all_spans):
+                line = line._replace(cells=((Piece(label), *pieces_of(all_spans), *after_text),))
+            yield line
         for drawing in runs.drawings:
             yield from self._drawing(drawing)
 
@@ -168,12 +176,15 @@ class BlockReader:
             return
         self._note_layout_change(properties.values())
         cells = [""] * _column_count(attribute(properties.get("gridBefore")))
+        paragraphs: list[list[DocxLine]] = [[] for _ in cells]
         after_row: list[Output] = []
         for cell, cell_context in _cells(row, context):
             lines = []
+            paragraphs.append([])
             for output in BlockReader(self._document, self._part, in_cell=True).read(cell, cell_context):
                 if isinstance(output, DocxLine):
                     lines += output.text.split("\n")
+                    paragraphs[-1].append(output)
                 else:
                     after_row.append(output)
             text = " ".join(filter(None, lines))
@@ -182,10 +193,9 @@ class BlockReader:
                 text = text_marks.MERGED
             cells.append(text or self._document.text_of_empty(cell))
             cells += [""] * (_column_count(value(cell, "tcPr", "gridSpan")) - 1)
-        if self._in_cell:
-            yield DocxLine(f"[Row: {'; '.join(cells)}]")
-        else:
-            yield DocxLine(text_marks.row(cells))
+            paragraphs += [[] for _ in cells[len(paragraphs) :]]
+        row_text = f"[Row: {'; '.join(cells)}]" if self._in_cell else text_marks.row(cells)
+        yield _row_line(row_text, cells, paragraphs)
         yield from after_row
 
     def _removed_row(self, row: Element, context: Span) -> Iterator[Output]:
@@ -206,6 +216,26 @@ class BlockReader:
             part.embed(self._document.out, "Inserted file")
         else:
             self._document.gap("an inserted file is missing")
+
+
+def _row_line(text: str, cells: list[str], paragraphs: list[list[DocxLine]]) -> DocxLine:
+    """Make a row's line, with a redline if any paragraph in its cells has one."""
+    marked = [paragraph for in_cell in paragraphs for paragraph in in_cell if paragraph.cells]
+    if not marked:
+        return DocxLine(text)
+    redlines = tuple(_redline_of_cell(*cell) for cell in zip(cells, paragraphs, strict=True))
+    changes = tuple(change for paragraph in marked for change in paragraph.changes)
+    return DocxLine(text, cells=redlines, is_row=True, changes=changes)
+
+
+def _redline_of_cell(text: str, paragraphs: list[DocxLine]) -> tuple[Piece, ...]:
+    if not any(paragraph.cells for paragraph in paragraphs):
+        return (Piece(text),)
+    pieces: list[Piece] = []
+    for paragraph in paragraphs:
+        for inner_cell in paragraph.cells or [(Piece(paragraph.text),)]:
+            pieces += [*inner_cell, Piece(" ")]
+    return tuple(pieces)
 
 
 def _cells(element: Element, context: Span) -> Iterator[tuple[Element, Span]]:

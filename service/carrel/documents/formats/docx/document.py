@@ -12,6 +12,7 @@ from carrel.documents.formats.docx.styles import Styles
 from carrel.documents.formats.shared import drawingml, pictures
 from carrel.documents.formats.shared.package import DAMAGE_ERRORS, OfficePart
 from carrel.documents.formats.shared.picture_sizes import SCAN
+from carrel.documents.structure import Piece
 from carrel.documents.text_writer import TextWriter
 
 _VECTOR_SUFFIXES = (".emf", ".wmf", ".emz", ".wmz", ".svg")
@@ -23,6 +24,11 @@ class DocxLine(NamedTuple):
     text: str
     heading: str = ""
     level: int = 0
+    cells: tuple[tuple[Piece, ...], ...] = ()
+    """Its redline, if it has tracked changes or comments. A paragraph has one cell."""
+    is_row: bool = False
+    changes: tuple[int, ...] = ()
+    """The numbers under which its changes are listed."""
 
 
 Output = DocxLine | Callable[[], None]
@@ -59,6 +65,10 @@ class WordDocument:
         """How many sections have ended so far."""
         self.changes: list[str] = []
         """A description of the tracked changes of each line that has any."""
+        self.change_lines: dict[int, int] = {}
+        """The line that each of those was written to, by its number."""
+        self.comment_lines: dict[str, int] = {}
+        """The line that each comment is on, by its id."""
         self.objects: dict[str, OfficePart] = {}
         """Other programs' embedded files, by name."""
         self.has_text = False

@@ -169,7 +169,7 @@ class RunCollector:
     def _add_reference(self, kind: str, reference: Element, context: Span) -> None:
         note_id = attribute(reference, "id")
         if kind == "comment":
-            self.spans.append(Span(f"[Comment {note_id}]"))
+            self.spans.append(Span(f"[Comment {note_id}]", comment_id=note_id))
         elif context.is_removed:
             self._add_text(f"[{kind.title()}]", _on_the_baseline(context))
         elif attribute(reference, "customMarkFollows") in ("1", "true", "on"):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared.text_marks import one_line
+from carrel.documents.structure import Piece
 
 _UNMARKED_SUPERSCRIPTS = re.compile(r"st|nd|rd|th|er|re|ère|e|ème|o|a|TM|SM")
 _ONE_TERM = re.compile(r"[-−+]?\w+|\(.*\)|\[.*\]")
@@ -44,6 +45,8 @@ class Span(NamedTuple):
     change: TrackedChange | None = None
     source: Element | None = None
     """The element that gave the text."""
+    comment_id: str = ""
+    """Set if it is the mark of a comment."""
 
     @property
     def is_removed(self) -> bool:
@@ -85,6 +88,17 @@ def marked_pieces(spans: Iterable[Span]) -> Iterator[tuple[list[Span], str]]:
             piece = _enclose(f"[{formatting.aside}: ", piece, "]")
         before = piece[-1]
         yield group, piece
+
+
+def pieces_of(spans: Iterable[Span]) -> Iterator[Piece]:
+    """Yield a line's text with what is removed still in it, cut wherever a change or a comment is."""
+    with_text = (span for span in spans if span.text)
+    for (change, is_comment), group in groupby(with_text, lambda span: (span.change, bool(span.comment_id))):
+        if is_comment:
+            yield from (Piece(span.comment_id, "comment") for span in group)
+        else:
+            text = accepted_text(span._replace(change=None) for span in group)
+            yield Piece(text, *change) if change else Piece(text)
 
 
 def redline(spans: list[Span]) -> str:

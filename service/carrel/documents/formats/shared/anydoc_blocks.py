@@ -7,6 +7,7 @@ Only its `to_document` is called, which never leaves this machine.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import groupby
 
 import anydoc
@@ -68,7 +69,7 @@ class AnydocWriter:
         self._write_pending_pictures(is_alone=not self._has_text)
 
     def write(self, blocks: Sequence[anydoc.Block | str], quote_prefix: str = "") -> None:
-        """Write lines, and blocks with their pictures. The lines of a quotation start with `quote_prefix`."""
+        """Write lines, and blocks with their pictures. With `quote_prefix`, a quotation is a slide's notes."""
         for block in blocks:
             if isinstance(block, str):
                 self._out.line(block)
@@ -80,7 +81,8 @@ class AnydocWriter:
                 if block.kind != "block_quote":
                     self._out.line(line)
                 elif line != "*":  # what stands for a slide's number
-                    self._out.line(quote_prefix + line)
+                    with self._out.structured("notes") if quote_prefix else nullcontext():
+                        self._out.line(quote_prefix + line)
                 self._has_text = True
             if self._has_text:
                 self._write_pending_pictures(is_alone=False)

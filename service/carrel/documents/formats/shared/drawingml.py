@@ -4,11 +4,12 @@ Their XML, DrawingML, is the same on a slide, over a sheet and in a Word documen
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared import pictures, text_marks
+from carrel.documents.formats.shared.bullets import Bullets, depth_of
 from carrel.documents.formats.shared.package import OfficePart, attribute, name_of
 from carrel.documents.formats.sheets import numbers
 from carrel.documents.text_writer import TextWriter
@@ -20,9 +21,15 @@ _MOST_CHART_POINTS = 1 << 20
 
 
 class ShapeWriter:
-    """Writes the shapes of one part. `page_area` is the area of a slide, and 0 for a sheet."""
+    """Writes the shapes of one part. `page_area` is the area of a slide, and 0 for a sheet.
 
-    def __init__(self, part: OfficePart, out: TextWriter, page_area: int = 0) -> None:
+    With `bullets`, the items of lists are recorded as such.
+    """
+
+    def __init__(
+        self, part: OfficePart, out: TextWriter, page_area: int = 0, bullets: Bullets | None = None
+    ) -> None:
+        self._bullets = bullets
         self._part = part
         self._out = out
         self._page_area = page_area
@@ -38,8 +45,9 @@ class ShapeWriter:
             name = name_of(shape)
             if name in ("sp", "cxnSp"):
                 is_hidden = shape.find("*/{*}cNvPr[@hidden='1']") is not None
-                for line in lines_of(shape):
-                    self._out.line(label + (text_marks.hidden(line) if is_hidden else line))
+                for paragraph, line in _paragraphs_of(shape):
+                    with self._as_item(shape, paragraph):
+                        self._out.line(label + (text_marks.hidden(line) if is_hidden else line))
                 self._write_links(shape)
                 self._write_picture(shape, is_alone)
             elif name in ("pic", "bg"):
@@ -52,6 +60,13 @@ class ShapeWriter:
                 self.write(shape[:1], is_alone=is_alone, label=label)
             else:
                 self.write(shape, is_alone=is_alone, label=label)
+
+    def _as_item(self, shape: Element, paragraph: Element) -> AbstractContextManager[None]:
+        """Record the paragraph as an item of a list, if it is one."""
+        if self._bullets is None or not self._bullets.has_bullet(shape, paragraph):
+            return nullcontext()
+        is_numbered = paragraph.find("{*}pPr/{*}buAutoNum") is not None
+        return self._out.structured("bullet", depth=depth_of(paragraph), is_numbered=is_numbered)
 
     def _follow(self, element: Element | None, name: str) -> OfficePart | None:
         return self._part.follow(attribute(element, name))
@@ -119,22 +134,25 @@ def area_of(size: Element) -> int:
 
 def lines_of(shape: Element) -> Iterator[str]:
     """Yield a line for each paragraph that has text, with its number if it is in a numbered list."""
+    return (line for _, line in _paragraphs_of(shape))
+
+
+def _paragraphs_of(shape: Element) -> Iterator[tuple[Element, str]]:
     counts: dict[int, int] = {}  # the latest number at each depth
     for paragraph in shape.iterfind(".//{*}p"):
         text = "".join(map(_run_text, paragraph)).replace("\xa0", " ").strip()
         if not text:
             continue
-        properties = paragraph.find("{*}pPr")
-        depth = 0 if properties is None else int(properties.get("lvl", 0))
+        depth = depth_of(paragraph)
         numbering = paragraph.find("{*}pPr/{*}buAutoNum")
         # Deeper lists end here. A paragraph without a number also ends the list at its own depth.
         counts = {level: count for level, count in counts.items() if level <= depth}
         if numbering is None:
             counts.pop(depth, None)
-            yield text
+            yield paragraph, text
         else:
             counts[depth] = counts[depth] + 1 if depth in counts else int(numbering.get("startAt", 1))
-            yield f"{_list_label(counts[depth], numbering.get('type', ''))} {text}"
+            yield paragraph, f"{_list_label(counts[depth], numbering.get('type', ''))} {text}"
 
 
 def _list_label(count: int, scheme: str) -> str:

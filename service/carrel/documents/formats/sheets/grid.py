@@ -85,6 +85,15 @@ class Grid:
         row_numbers = sorted(self.rows)
         self._mark_merged_cells(row_numbers)
         slots, after_gap = self._column_slots()
+        columns = list(range(max(slots.values(), default=-1) + 1))
+        for column, slot in slots.items():
+            columns[slot] = column
+        for slot in range(1, len(columns)):  # the empty columns between the used ones
+            columns[slot] = max(columns[slot], columns[slot - 1] + 1)
+        with self._out.structured("grid", columns=columns, runs=_runs_of(row_numbers)):
+            self._write_rows(row_numbers, slots, after_gap)
+
+    def _write_rows(self, row_numbers: list[int], slots: dict[int, int], after_gap: set[int]) -> None:
         previous = -1
         for row in row_numbers:
             cells = self.rows[row]
@@ -141,6 +150,21 @@ class NewGrid(Protocol):
     """Makes the grid for a workbook's next sheet."""
 
     def __call__(self, name: str, out: TextWriter, *, hidden: bool = False) -> Grid: ...
+
+
+def _runs_of(row_numbers: list[int]) -> list[list[int]]:
+    """Tell which line holds which row. Any number of empty rows takes one line, so a run ends at two or more."""
+    runs: list[list[int]] = []
+    line = -1
+    previous = -1
+    for row in row_numbers:
+        line += min(row - previous, 2)
+        if runs and row - previous <= 2:
+            runs[-1][2] += row - previous
+        else:
+            runs.append([line, row, 1])
+        previous = row
+    return runs
 
 
 def position(reference: str) -> tuple[int, int]:

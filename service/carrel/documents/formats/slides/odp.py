@@ -29,7 +29,8 @@ def read(data: bytes, out: TextWriter) -> None:
         document.write(other_shapes, is_alone=not any(map(_shows_text, other_shapes)))
         if footer_text := footers.get(attribute(slide, "use-footer-name")):
             out.line(footer_text)
-        document.write(slide.iterfind("{*}notes/{*}frame"), "[Notes] ")
+        with out.structured("notes"):
+            document.write(slide.iterfind("{*}notes/{*}frame"), "[Notes] ")
         document.write_margins_and_notes(master="")  # only the notes, since no master page has this name
 
 

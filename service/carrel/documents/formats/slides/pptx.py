@@ -3,6 +3,7 @@
 from xml.etree.ElementTree import Element
 
 from carrel.documents.formats.shared import text_marks
+from carrel.documents.formats.shared.bullets import Bullets, DeckBullets
 from carrel.documents.formats.shared.drawingml import ShapeWriter, area_of, lines_of
 from carrel.documents.formats.shared.package import DAMAGE_ERRORS, OfficePart, attribute
 from carrel.documents.formats.slides.pptx_order import ShapeOrder
@@ -21,11 +22,12 @@ def read(data: bytes, out: TextWriter) -> None:
     authors = {author.get("id"): author.get("name", "") for part in author_lists for author in part.root()}
     written_templates: set[OfficePart] = set()
     order = ShapeOrder()
+    bullets = DeckBullets()
     for slide in deck.iterfind("{*}sldIdLst/{*}sldId"):
         out.page()
         try:
             part = main.require(attribute(slide, "id"))
-            _write_slide(part, slide_area, order, out)
+            _write_slide(part, slide_area, order, bullets.of(part), out)
             _write_template(part, written_templates, out)
             for comments in part.related("comments"):
                 _write_comments(comments.root(), authors, out)
@@ -33,7 +35,9 @@ def read(data: bytes, out: TextWriter) -> None:
             out.unread("damaged")
 
 
-def _write_slide(part: OfficePart, slide_area: int, order: ShapeOrder, out: TextWriter) -> None:
+def _write_slide(
+    part: OfficePart, slide_area: int, order: ShapeOrder, bullets: Bullets, out: TextWriter
+) -> None:
     slide = part.root()
     if slide.get("show") in ("0", "false"):
         out.line("[Hidden slide]")
@@ -47,12 +51,13 @@ def _write_slide(part: OfficePart, slide_area: int, order: ShapeOrder, out: Text
     has_text = any(
         next(lines_of(shape), "") for shape in shapes if _placeholder_type(shape) not in _FOOTER_AND_DATE
     )
-    ShapeWriter(part, out, slide_area).write(order.sort(shapes, part), is_alone=not has_text)
+    ShapeWriter(part, out, slide_area, bullets).write(order.sort(shapes, part), is_alone=not has_text)
     for notes in part.related("notesSlide"):
         bodies = [
             shape for shape in notes.root().iterfind(_SHAPES) if _placeholder_type(shape) in ("body", None)
         ]
-        ShapeWriter(notes, out, slide_area).write(bodies, label="[Notes] ")
+        with out.structured("notes"):
+            ShapeWriter(notes, out, slide_area).write(bodies, label="[Notes] ")
 
 
 def _write_template(part: OfficePart, written_templates: set[OfficePart], out: TextWriter) -> None:
