@@ -10,6 +10,8 @@ from urllib.parse import quote, unquote
 
 from markupsafe import Markup
 
+from carrel.text.task_boxes import with_task_box
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
@@ -20,7 +22,6 @@ UrlOfPath = Callable[[str, bool], str]
 _WEB_OR_MAIL_URL = re.compile(r"(?:https?://|mailto:)", re.IGNORECASE)
 _ANY_ABSOLUTE_URL = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 _PAGE_FRAGMENT = re.compile(r"#(?:.*&)?page=(\d{1,9})\b")
-_TASK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 _ANCHOR_PREFIX = "section-"  # keeps a heading's id apart from the page's own
 
 
@@ -75,10 +76,10 @@ def render(text: str, url_of: UrlOfPath | None = None, folder: str = ".", *, bel
 
 
 def _show_task_box(list_item: "Token", first_text: "Token") -> None:
-    for typed, box in _TASK_BOXES.items():
-        if first_text.content.startswith(typed):
-            list_item.attrs["class"] = "task"
-            first_text.content = box + first_text.content.removeprefix(typed)
+    shown = with_task_box(first_text.content)
+    if shown != first_text.content:
+        list_item.attrs["class"] = "task"
+        first_text.content = shown
 
 
 def _with_safe_targets(tokens: list["Token"], url_of: UrlOfPath | None, folder: str) -> Iterator["Token"]:

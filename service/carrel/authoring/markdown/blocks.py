@@ -16,6 +16,7 @@ from carrel.authoring.markdown.inlines import InlineReader, slug, text_of, writa
 from carrel.authoring.markdown.remarks import Remark, Remarks
 from carrel.authoring.markdown.syntax import MOST_LEVELS, line_of, syntax_tree, too_deep
 from carrel.errors import CarrelError
+from carrel.text.task_boxes import with_task_box
 
 _MOST_COLUMNS = 30
 _SHORTEST_SIGNATURE_LINE = 8
@@ -26,7 +27,6 @@ _PAGE_BREAK = re.compile(
     re.IGNORECASE,
 )
 _ROWS = re.compile(r"\|.*\|(?:\n *\|.*\|)+")
-_TASK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
 class BlockReader:
@@ -246,6 +246,5 @@ def _numbers_of(node: SyntaxTreeNode) -> list[int | None]:
 
 def _show_task_box(paragraph: tree.Paragraph) -> None:
     first = paragraph.inlines[0] if paragraph.inlines else None
-    for typed, box in _TASK_BOXES.items():
-        if isinstance(first, tree.Text) and first.text.startswith(typed):
-            first.text = box + first.text.removeprefix(typed)
+    if isinstance(first, tree.Text):
+        first.text = with_task_box(first.text)
