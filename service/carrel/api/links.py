@@ -3,6 +3,7 @@
 `create_link` makes one. The routes of `keyed_router` serve it, and go by the secret `key` in its query.
 """
 
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -14,17 +15,25 @@ from carrel.errors import CarrelError
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS
-from carrel.http.downloads import file_response
+from carrel.http.downloads import file_response, part_response
 from carrel.http.idempotency_header import KEY_PARAMETER, idempotency_key_of, mark_if_replayed
 from carrel.http.json import Json
 from carrel.http.problems import as_error, problem_response
 from carrel.http.request_state import LINK_PATH, dispatcher_of, public_url_of, store_of
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
 from carrel.http.uploads import receive_file, upload_response
+from carrel.jail import WithinFileError
 from carrel.results.changes import WriteResult
 from carrel.results.files import Method, NewLink
 from carrel.workspaces.access import Workspace
-from carrel.workspaces.links import DEFAULT_SECONDS, MAX_SECONDS, find_link, make_link, reach_through
+from carrel.workspaces.links import (
+    DEFAULT_SECONDS,
+    MAX_SECONDS,
+    find_link,
+    make_link,
+    part_is_gone,
+    reach_through,
+)
 
 _SECRET_URL_HEADERS = {"Cache-Control": "private, no-store", "Referrer-Policy": "no-referrer"}
 
@@ -54,7 +63,9 @@ Key = Annotated[str, Query(description="The link's secret, as it is in the link'
 
 
 class LinkRequest(Body):
-    path: str = Field(description="One file. For PUT it need not exist.")
+    path: str = Field(
+        description="One file, or for GET a file in a mail or a ZIP. For PUT it need not exist."
+    )
     method: Method | None = Field("GET", description="A link for GET takes HEAD too.")
     expires_in: float | None = Field(
         None, gt=0, le=MAX_SECONDS, description=f"Seconds. Default: {DEFAULT_SECONDS}."
@@ -93,8 +104,18 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
     link = await dispatcher.run("read", partial(find_link, store, key))
 
     def respond(workspace: Workspace) -> Response:
-        with workspace.open() as jail, jail.route(link.path).locate(link.path) as location:
+        with (
+            suppress(WithinFileError),
+            workspace.open() as jail,
+            jail.route(link.path).locate(link.path) as location,
+        ):
             return file_response(request, workspace, location)
+        try:
+            return part_response(request, workspace, link.path, None)
+        except CarrelError as error:
+            if error.code in ("not_found", "is_directory", "not_a_directory"):
+                raise part_is_gone() from None
+            raise
 
     reach = partial(reach_through, store, link, "GET")
     return await dispatcher.call("read", reach, respond, hang_up_of(request))

@@ -100,10 +100,17 @@ def file_response(
         return _open_file_response(request, workspace, entry.name, file, inline_type)
 
 
-def part_response(request: Request, workspace: Workspace, path: str, version: str | None) -> Response:
+def part_response(
+    request: Request,
+    workspace: Workspace,
+    path: str,
+    version: str | None,
+    *,
+    inline_type: InlineType | None = None,
+) -> Response:
     """A file within a mail or a ZIP, as that is now or was in an earlier version."""
     with open_file(workspace, path, version) as (path, file):
-        return _open_file_response(request, workspace, os.path.basename(path), file, None)
+        return _open_file_response(request, workspace, os.path.basename(path), file, inline_type)
 
 
 def _open_file_response(

@@ -7,17 +7,19 @@ rights of its own, so whatever ends that access ends the link. `make_link` makes
 
 import os
 import secrets
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, select
 
+from carrel import documents
 from carrel.accounts.tokens import CALLER_COLUMNS, TokenRow, caller_from, hash_token, unauthorized
 from carrel.clock import now_ms
 from carrel.db.rows import columns_for, first_row
 from carrel.db.schema import file_links, tokens, users
 from carrel.errors import CarrelError
-from carrel.jail import Jail, Scope
+from carrel.jail import Jail, Scope, WithinFileError
 from carrel.jail.path_syntax import reference_name
 from carrel.operations.raw_write import check_put
 from carrel.results.files import Method
@@ -91,7 +93,10 @@ def find_link(store: Store, key: str) -> FileLink:
 
 
 def reach_through(store: Store, link: FileLink, method: Method) -> Workspace:
-    """The workspace as the link's maker reaches it now, in a jail that shows the link's path alone."""
+    """The workspace as the link's maker reaches it now, in a jail that shows the link's path alone.
+
+    For a part, the jail shows the mail or the ZIP that holds it.
+    """
     try:
         maker = caller_from(store.db.direct((_MAKER, {"id": link.token_id})))
         workspace = reach_workspace(store, maker, link.workspace_id)
@@ -105,6 +110,8 @@ def reach_through(store: Store, link: FileLink, method: Method) -> Workspace:
             f"This link is for {link.method} alone. Nothing was changed.",
             f"Send {link.method}, or ask for a link for {method}.",
         )
+    if method == "GET":
+        link = replace(link, path=_outermost_file(workspace, link))
     if lent_path := _in_reference(link.path):
         scope = Scope([], references=[lent_path])
     elif link.path in (maker.scope.writable if method == "PUT" else maker.scope.readable):
@@ -113,6 +120,27 @@ def reach_through(store: Store, link: FileLink, method: Method) -> Workspace:
         raise _maker_lost_access()
     _require_plain_file(workspace, link)
     return replace(workspace, caller=replace(maker, scope=scope))
+
+
+def _outermost_file(workspace: Workspace, link: FileLink) -> str:
+    """The file that a link's path leads into, or else that path itself."""
+    with workspace.open() as jail, suppress(CarrelError):  # any other fault is worded later
+        try:
+            _jail_of(link, jail).locate(link.path).close()
+        except WithinFileError as within:
+            outer = _as_link_path(within.file_path, in_reference=bool(_in_reference(link.path)))
+            if link.path.startswith(f"{outer}/"):  # and not through a symbolic link
+                return outer
+    return link.path
+
+
+def _as_link_path(real_path: str, *, in_reference: bool) -> str:
+    return real_path.replace(":", ":./", 1) if in_reference else real_path
+
+
+def part_is_gone() -> CarrelError:
+    """The refusal for a link whose part cannot be had. It names nothing else that the document holds."""
+    return CarrelError("not_found", "The link's file is no longer in the document that held it.", _ASK_AGAIN)
 
 
 def _in_reference(link_path: str) -> str | None:
@@ -144,8 +172,8 @@ def _jail_of(link: FileLink, own: Jail) -> Jail:
 def _real_path(workspace: Workspace, path: str, method: Method) -> str:
     """Check that the caller may read or write this file now, and return its path with no links on it."""
     if method == "GET":
-        with workspace.open() as jail, jail.route(path).locate(path) as location, location.open_file():
-            return location.path.replace(":", ":./", 1) if location.scope.prefix else location.path
+        with workspace.open() as jail, documents.open_file_or_part(jail, path) as (real_path, _):
+            return _as_link_path(real_path, in_reference=bool(jail.route(path).scope.prefix))
     workspace.caller.require_writable()
     with workspace.open() as jail, jail.verbatim().locate_to_change(path) as location:
         check_put(jail, path, None)
