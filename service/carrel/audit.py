@@ -4,7 +4,8 @@
 hands a file's content to a caller, adds to it. Outside a request these functions do nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +23,8 @@ class Trail:
     workspace_id: str | None = None
     lent: dict[str, dict[str, str]] = field(default_factory=dict)
     """What each reference that it has opened stood for, by the start of its paths, such as `firm:`."""
+    paths_by_workspace: dict[str, dict[str, None]] = field(default_factory=dict)
+    """The files that it has read, if it reads in several workspaces."""
 
     def reads(self) -> list[tuple[dict[str, Any], list[str]]]:
         """The paths in groups, each with its fields for the log: those of each reference, and the others."""
@@ -29,7 +32,13 @@ class Trail:
         for path in self.paths or ():
             prefix = next(filter(path.startswith, self.lent), "")
             by_prefix.setdefault(prefix, []).append(path)
-        return [({"lent": self.lent[prefix]} if prefix else {}, paths) for prefix, paths in by_prefix.items()]
+        groups: list[tuple[dict[str, Any], list[str]]] = [
+            ({"lent": self.lent[prefix]} if prefix else {}, paths) for prefix, paths in by_prefix.items()
+        ]
+        for workspace_id, read in self.paths_by_workspace.items():
+            if read:
+                groups.append(({"workspace": workspace_id}, list(read)))
+        return groups
 
 
 _trail: ContextVar[Trail | None] = ContextVar("trail", default=None)
@@ -62,6 +71,21 @@ def note_reference(name: str, workspace_id: str, path: str) -> None:
     trail = _trail.get()
     if trail and trail.paths is not None:
         trail.lent[f"{name}:"] = {"workspace": workspace_id, "path": path}
+
+
+@contextmanager
+def reading_in(workspace_id: str) -> Iterator[None]:
+    """Note the reads within the `with` as that workspace's, for a request that goes through several."""
+    trail = _trail.get()
+    if trail is None or trail.paths is None:
+        yield
+        return
+    outer = trail.paths
+    trail.paths = trail.paths_by_workspace.setdefault(workspace_id, {})
+    try:
+        yield
+    finally:
+        trail.paths = outer
 
 
 def note_read(path: str) -> None:

@@ -51,13 +51,15 @@ def search_files(
     after: int | None = None,
     limit: int = 100,
     cursor: str | None = None,
+    deadline: float | None = None,
 ) -> SearchResult:
     """The matching lines by path and line. A page that the deadline cut may hold none.
 
     `skipped` names every document and folder that could not be searched whole, and the first binary files.
+    `deadline` is a time of `time.monotonic`, for a caller whose searches share one.
     """
     settings = jail.settings
-    deadline = time.monotonic() + settings.search_seconds
+    deadline = deadline or time.monotonic() + settings.search_seconds
     check_at_least("limit", limit, 1)
     for name, count in {"context": context, "before": before, "after": after}.items():
         if count is not None and not 0 <= count <= MAX_CONTEXT:

@@ -95,7 +95,7 @@ class _RequestRecorder:
             "token_id": trail.token_id,
             "workspace": trail.workspace_id,
         }
-        if trail.paths:
+        if trail.paths is not None:
             for source, paths in trail.reads():
                 self._log.put_reads(whose | source, paths)
         fields = {
