@@ -65,7 +65,7 @@ def test_mail_shows_its_headers_body_and_attachments_and_has_a_source(me, case):
     assert "Content-Transfer-Encoding: base64" in me.reads(link(shown, "source=1"))
 
 
-def test_a_workbook_shows_its_sheets_as_tables(me, case):
+def test_a_workbook_shows_one_sheet_at_a_time(me, case):
     def fill(book):
         fees = book.add_worksheet("Fees")
         fees.write_row(0, 0, ["a|b", None, "<i>"])
@@ -75,10 +75,13 @@ def test_a_workbook_shows_its_sheets_as_tables(me, case):
 
     (case.root / "a.xlsx").write_bytes(makers.workbook(fill))
     shown = me.get(case.url, path="a.xlsx")
-    rows = [re.findall("<td[^>]*>(.*?)</td>", row) for row in re.findall("<tr.*", shown.text)]
-    assert rows == [["", "a|b", "", "&lt;i&gt;"], ["[Hidden row]", "secret", "2"], ["Postage"]]
+    rows = [
+        re.findall("<td[^>]*>(.*?)</td>", row) for row in re.findall("<tr.*?</tr>", shown.text, re.DOTALL)
+    ]
+    assert rows == [[], ["a|b", "", "&lt;i&gt;"], ["secret", "2", ""]]
+    assert "2 hidden secret" in words(shown)
     second = me.reads(link(shown, "page=2"))
-    assert ("Sheet 2 of 2: Costs Postage" in second, "secret" in second) == (True, False)
+    assert ("Row A 1 Postage" in second, "secret" in second) == (True, False)
 
 
 def test_slides_are_shown_one_by_one(me, case):

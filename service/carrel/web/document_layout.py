@@ -1,19 +1,23 @@
 """Arranging a document's lines for the page: as pages, sheets or slides, with tables, mail headers and attachments.
 
-The lines are those that `read_file` gives. Their form tells what they are: `| a | b |` is a table's row, and
-`[Attachment: name]` opens a file within the file.
+The lines are those that `read_file` gives. Tables and headers are told by their form, as in `| a | b |`. Whatever
+must not be forged, such as a tracked change, is told by the structure that the document's reader has recorded.
 """
 
 import re
+from collections import defaultdict
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from carrel.documents import DocumentText
+from carrel.documents.structure import Structure
 from carrel.results.files import ReadResult
 
-BlockKind = Literal["text", "table", "fields", "part"]
+BlockKind = Literal["text", "table", "fields", "part", "bullets", "notes"]
 
+_BLOCK_KINDS: dict[str, BlockKind] = {"part": "part", "bullet": "bullets", "notes": "notes"}
+_SHOWN_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 _MAIL_FIELD = re.compile(r"(?:Resent-)?(?:From|Sender|Reply-To|To|Cc|Bcc|Date|Subject): ")
-_PART_START = re.compile(r"\[(?:Attachment|File): .*\]")
 _TABLE_ROW = re.compile(r"(?:\[[^\]|]*\] )*\| .* \|")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _SHEET_NAME = re.compile(r"\[Sheet \d+(?:: .*)?\]")
@@ -23,6 +27,7 @@ _SECTION_NAME = re.compile(r"\[(?:Sheet|Message) \d+(?:: .*)?\]")
 class NumberedLine(NamedTuple):
     number: int
     text: str
+    structure: Structure | None = None
 
     @property
     def remark(self) -> str:
@@ -53,14 +58,54 @@ class Section(NamedTuple):
     """The number of the line that only names the section, and is left to its heading."""
 
 
-def sections_of(read: ReadResult, texts: list[str]) -> list[Section]:
+class Layout:
+    """What a document's reader has recorded of its lines, by their numbers."""
+
+    def __init__(self, document: DocumentText) -> None:
+        self.is_slides = document.unit == "slide"
+        self.structures: dict[int, Structure] = {}
+        self.comments: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
+        """The comments on each line."""
+        self.comment_numbers: dict[tuple[int, str], int] = {}
+        """Each comment's number for the reader, by its line and its id."""
+        self.pictures: defaultdict[int, list[str]] = defaultdict(list)
+        for structure in document.structures:
+            self._add(structure)
+        for picture in document.pictures:
+            if picture.path.lower().endswith(_SHOWN_PICTURES):
+                self.pictures[picture.line].append(picture.path)
+
+    @property
+    def has_changes(self) -> bool:
+        return any(structure.kind == "change" for structure in self.structures.values())
+
+    def shown_at(self, line: int) -> int:
+        """The line with which a line is shown: a comment or a listed change is shown with its paragraph."""
+        structure = self.structures.get(line)
+        if structure and structure.kind == "redline":
+            return structure.first_line
+        return (structure and structure.facts.get("anchor")) or line
+
+    def _add(self, structure: Structure) -> None:
+        anchor = structure.facts.get("anchor")
+        if anchor and anchor not in self.structures:  # there were too many to record
+            return
+        if structure.kind != "grid":
+            for line in range(structure.first_line, structure.last_line + 1):
+                self.structures.setdefault(line, structure)
+        if structure.kind == "comment" and anchor:
+            self.comments[anchor].append(structure.facts)
+            self.comment_numbers[anchor, structure.facts["id"]] = len(self.comment_numbers) + 1
+
+
+def sections_of(read: ReadResult, texts: list[str], layout: Layout) -> list[Section]:
     """Arrange `texts`, which are the lines of the result `read`."""
     first_number = read["start_line"]
     lines = [NumberedLine(number, text) for number, text in enumerate(texts, first_number)]
     page_starts = read.get("pages", [])
     in_sheet = read.get("page_unit") == "sheet"
     if not page_starts:
-        return [Section(None, "", _blocks(lines, in_sheet))]
+        return [Section(None, "", blocks_of(lines, layout, in_sheet))]
 
     later_starts = [max(start["line"] - first_number, 0) for start in page_starts[1:]]
     bounds = pairwise([0, *later_starts, len(lines)])
@@ -71,15 +116,20 @@ def sections_of(read: ReadResult, texts: list[str]) -> list[Section]:
         if page_lines and _SECTION_NAME.fullmatch(page_lines[0].text):
             heading_line = page_lines.pop(0).number
         label = page_start.get("label", "")
-        sections.append(Section(page_start["page"], label, _blocks(page_lines, in_sheet), heading_line))
+        blocks = blocks_of(page_lines, layout, in_sheet)
+        sections.append(Section(page_start["page"], label, blocks, heading_line))
     return sections
 
 
-def _blocks(lines: list[NumberedLine], in_sheet: bool) -> list[Block]:
+def blocks_of(lines: list[NumberedLine], layout: Layout, in_sheet: bool = False) -> list[Block]:
+    """Group lines by their kind. Those that are shown with another line are left out."""
     blocks: list[Block] = []
     previous: BlockKind | None = None
     for line in lines:
-        kind = _kind_of_line(line.text, previous)
+        if layout.shown_at(line.number) != line.number:
+            continue
+        line = line._replace(structure=layout.structures.get(line.number))
+        kind = _kind_of_line(line, previous, layout)
         if kind == "part":
             in_sheet = False
         elif _SHEET_NAME.fullmatch(line.text):  # of a workbook that is attached
@@ -93,11 +143,13 @@ def _blocks(lines: list[NumberedLine], in_sheet: bool) -> list[Block]:
     return blocks
 
 
-def _kind_of_line(text: str, previous: BlockKind | None) -> BlockKind:
-    if previous in (None, "fields", "part") and _MAIL_FIELD.match(text):
+def _kind_of_line(line: NumberedLine, previous: BlockKind | None, layout: Layout) -> BlockKind:
+    if line.structure:
+        if line.structure.facts.get("is_row"):
+            return "table"
+        return _BLOCK_KINDS.get(line.structure.kind, "text")
+    if layout.is_slides and line.text.startswith("- "):  # the older formats have their bullets in the text
+        return "bullets"
+    if previous in (None, "fields", "part") and _MAIL_FIELD.match(line.text):
         return "fields"
-    if _TABLE_ROW.fullmatch(text):
-        return "table"
-    if _PART_START.fullmatch(text):
-        return "part"
-    return "text"
+    return "table" if _TABLE_ROW.fullmatch(line.text) else "text"

@@ -1,4 +1,4 @@
-"""Deciding how a file is shown (as a picture, a PDF, Markdown, a document or plain text), and reading the part to show.
+"""Deciding how a file is shown (as a picture, a PDF, Markdown, a document, a grid or text), and reading what to show.
 
 Start at `preview`. A file's first bytes decide, so a page named `photo.png` is never served as one.
 """
@@ -14,6 +14,7 @@ from markupsafe import Markup
 from carrel import audit, documents
 from carrel.errors import CarrelError
 from carrel.files import notes
+from carrel.files.content import TextContent, open_content
 from carrel.files.read_lines import ReadRequest, line_in_page_token, read_open_file
 from carrel.images import image_type
 from carrel.jail import Jail, OpenFile
@@ -21,8 +22,9 @@ from carrel.results.files import OutlineEntry, ReadResult, View
 from carrel.text import encodings
 from carrel.web import markdown
 from carrel.web.case_or_session import CaseOrSession
-from carrel.web.document_layout import Section, sections_of
+from carrel.web.document_layout import Block, Layout, Section, blocks_of, sections_of
 from carrel.web.encoding_choices import ENCODING_CHOICES
+from carrel.web.grids import Grid, csv_grid, sheet_grid
 from carrel.web.human_text import folder_of
 from carrel.web.page_visit import Fields
 
@@ -41,7 +43,7 @@ _Read = Callable[[ReadRequest], ReadResult]
 class Preview:
     """All that the template `parts/preview.html` needs to show one file."""
 
-    kind: Literal["image", "pdf", "markdown", "document", "text", "none"]
+    kind: Literal["image", "pdf", "markdown", "document", "csv", "text", "none"]
     has_source: bool = False
     """It can be shown both as it looks and as text."""
     is_source: bool = False
@@ -54,6 +56,15 @@ class Preview:
     description: str | None = None
     lines: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    layout: Layout | None = None
+    grid: Grid | None = None
+    beside_grid: list[Block] = field(default_factory=list)
+    no_grid: CarrelError | None = None
+    """Why a CSV is shown as text."""
+    marked: range = range(0)
+    """The lines that a search has led to."""
+    version: str | None = None
+    """Set if it is an earlier one."""
     titles: dict[int, str] = field(default_factory=dict)
     """A document's headings, by line."""
     sheets: list[OutlineEntry] = field(default_factory=list)
@@ -79,9 +90,25 @@ def preview(
 
     audit.note_read(path)
     shown, view = _choose_form(jail, path, file, query)
-    if shown.kind in ("markdown", "document", "text"):
+    shown.version = version
+    if line := query.id("line"):
+        shown.marked = range(line, max(query.id("last"), line) + 1)
+    if shown.kind in ("markdown", "document", "csv", "text"):
         try:
-            _add_text(shown, place, read, query, view)
+            if shown.kind in ("document", "csv"):
+                shown.read = read(
+                    ReadRequest(limit=1, view=view)
+                )  # this waits for a scan, and words a refusal
+                limits = documents.Limits.of(jail)
+                with open_content(
+                    file, path, limits, view=view, encoding=query.get("encoding") or None
+                ) as content:
+                    assert content is not None
+                    _add_layout(shown, shown.read, jail, content, query)
+            if shown.grid is None:
+                _add_text(shown, place, read, query, view)
+            if shown.kind == "document":
+                _add_outline(shown, read)
         except CarrelError as error:
             shown.kind = "none"
             shown.refusal = error
@@ -119,14 +146,17 @@ def _choose_form(jail: Jail, path: str, file: OpenFile, query: Fields) -> tuple[
     else:
         is_document = bool(documents.kind_of_binary(head, path))
     is_markdown = is_text and path.lower().endswith((".md", ".markdown"))
+    is_csv = is_text and path.lower().endswith((".csv", ".tsv"))
 
     shown = Preview("text", is_text=is_text, is_pdf=media_type == PDF, page=query.id("page") or None)
-    shown.has_source = is_markdown or media_type in (PDF, SVG) or (is_text and is_document)
+    shown.has_source = is_markdown or is_csv or media_type in (PDF, SVG) or (is_text and is_document)
     if is_text and is_document and "source" in query:
         # A `line` alone does not ask for the source here: its number is one of the document's text.
         view = "source"
         is_document = False
         shown.is_source = True
+    elif is_csv:
+        shown.is_source = "source" in query
     elif is_markdown or media_type:
         shown.is_source = "source" in query or "line" in query
     shown.has_encoding = not is_document and (not media_type or shown.is_source)
@@ -139,12 +169,50 @@ def _choose_form(jail: Jail, path: str, file: OpenFile, query: Fields) -> tuple[
         shown.kind = "none"
     elif is_markdown and not shown.is_source:
         shown.kind = "markdown"
+    elif is_csv and not shown.is_source:
+        shown.kind = "csv"
     return shown, view
+
+
+def _add_layout(shown: Preview, facts: ReadResult, jail: Jail, content: TextContent, query: Fields) -> None:
+    """Add a document's structure, and the grid of a sheet or a CSV."""
+    line = query.id("line") or query.id("start")
+    if content.document:
+        shown.layout = Layout(content.document)
+        if shown.marked and (elsewhere := shown.layout.shown_at(line)) < line:
+            shown.marked = range(elsewhere, max(shown.marked.stop - line, 1) + elsewhere)
+    if shown.kind == "csv":
+        try:
+            if content.end > jail.settings.max_document_bytes:
+                raise CarrelError("too_large", "It is too large.", "Download it.")
+            shown.grid = csv_grid(jail.settings, content, line) if content.end > content.start else None
+        except CarrelError as error:
+            shown.no_grid = error
+    elif shown.layout and facts.get("page_unit") == "sheet" and content.pages:
+        sheet = max(content.page_of(line), 1) if line else min(query.number("page"), len(content.pages))
+        shown.grid = sheet_grid(content, sheet, line)
+        if query.id("page") > len(content.pages):
+            shown.lacks = "page"
+        shown.page = sheet
+        if shown.grid:
+            shown.beside_grid = blocks_of(shown.grid.others, shown.layout)
+    if shown.grid and query.id("line") > shown.grid.last_line:
+        shown.lacks = "line"
+
+
+def _add_outline(shown: Preview, read: _Read) -> None:
+    outline = read(ReadRequest(limit=_MOST_HEADINGS, view="outline"))
+    shown.titles = {entry["line"]: entry["title"] for entry in outline["outline"]}
+    if outline.get("page_unit") == "sheet":
+        first_of_each: dict[int, OutlineEntry] = {}
+        for entry in outline["outline"]:
+            first_of_each.setdefault(entry["page"], entry)
+        shown.sheets = list(first_of_each.values())
 
 
 def _add_text(shown: Preview, place: CaseOrSession, read: _Read, query: Fields, view: View) -> None:
     limit = _LINES_OF_MARKDOWN if shown.kind == "markdown" else _LINES_SHOWN
-    part = _read_wanted_part(read, ReadRequest(limit=limit, view=view), query)
+    part = _read_wanted_part(read, ReadRequest(limit=limit, view=view), query, shown.marked)
     shown.read = part
     body = part["content"]
     if shown.kind == "markdown":
@@ -153,12 +221,8 @@ def _add_text(shown: Preview, place: CaseOrSession, read: _Read, query: Fields, 
         shown.html = render_in(place, body, folder_of(part["path"]))
     elif body:
         shown.lines = encodings.with_line_feeds(body, "line_end" in part).removesuffix("\n").split("\n")
-    if shown.kind == "document" and body:
-        shown.sections = sections_of(part, shown.lines)
-        outline = read(ReadRequest(limit=_MOST_HEADINGS, view="outline"))["outline"]
-        shown.titles = {entry["line"]: entry["title"] for entry in outline}
-        if part.get("page_unit") == "sheet" and part["total_pages"] > 1:
-            shown.sheets = outline
+    if shown.layout and body:
+        shown.sections = sections_of(part, shown.lines, shown.layout)
     _add_position(shown, part, query.id("line"))
 
 
@@ -177,7 +241,7 @@ def _add_position(shown: Preview, part: ReadResult, wanted_line: int) -> None:
         shown.earlier = max(part["start_line"] - length, 1)
 
 
-def _read_wanted_part(read: _Read, request: ReadRequest, query: Fields) -> ReadResult:
+def _read_wanted_part(read: _Read, request: ReadRequest, query: Fields, marked: range) -> ReadResult:
     """Read the part that the query asks for: by `cursor`, `start`, `line` or `page`."""
     if page_token := query.get("cursor"):
         try:
@@ -190,11 +254,11 @@ def _read_wanted_part(read: _Read, request: ReadRequest, query: Fields) -> ReadR
     if "start" in query:
         return read(request._replace(offset=query.number("start")))
 
-    line = query.number("line")
+    line = marked[0] if marked else 1
     page = query.number("page")
     part = read(request._replace(offset=max(line - _LINES_BEFORE_THE_WANTED, 1)))
     if "line" not in query and 1 < page <= part.get("total_pages", 0):
         return read(request._replace(pages=f"{page}-"))
-    if part["truncated"] and part["end_line"] < line:  # the lines before it are so long that they fill a part
+    if part["truncated"] and part["end_line"] < marked.stop - 1:  # the lines before them take too much room
         return read(request._replace(offset=line))
     return part

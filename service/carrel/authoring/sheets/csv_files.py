@@ -32,6 +32,8 @@ class Split(NamedTuple):
     rows: list[list[str]]
     is_continental: bool
     """Whether it has the semicolons of countries that write a decimal comma."""
+    first_line: int = 1
+    """The line of the file on which the first row starts."""
 
 
 def read(
@@ -56,14 +58,19 @@ def read(
 def split(text: str) -> Split:
     """Split a CSV into its cells, at the delimiter that it declares or that fits it best."""
     text = text.removeprefix("\ufeff").removesuffix("\x1a")  # DOS ends a file with the latter
+    first_line = 1
     if fenced := _FENCED.fullmatch(text):  # as a chat gives it
         text = fenced[1]
+        first_line += 1
     declared = _DECLARATION.match(text)
     delimiter = declared[1] if declared else _delimiter(text[:_SAMPLE_CHARACTERS])
     check_size(text.count(delimiter) + max(text.count("\n"), text.count("\r")))
     lines = io.StringIO(text, newline="").readlines()
     rows = _rows(lines, delimiter)
-    return Split(rows[1:] if declared else rows, is_continental=delimiter == ";")
+    if declared:
+        del rows[0]
+        first_line += 1
+    return Split(rows, delimiter == ";", first_line)
 
 
 def table_of(texts: Split, *, all_rows: bool, day_first: bool | None) -> Table:

@@ -1,5 +1,7 @@
 """The web page's routes that give no HTML: downloads, pictures, uploads and the stream of changes."""
 
+import posixpath
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -8,19 +10,29 @@ from starlette.responses import Response
 
 from carrel.errors import CarrelError
 from carrel.http.bodies import hang_up_of
-from carrel.http.downloads import archive_response, content_disposition, file_response, version_response
+from carrel.http.downloads import (
+    INERT_HEADERS,
+    InlineType,
+    archive_response,
+    content_disposition,
+    file_response,
+    part_response,
+    version_response,
+)
 from carrel.http.events import event_response
 from carrel.http.json import Json
 from carrel.http.problems import CODE_HEADER, as_error
 from carrel.http.request_state import dispatcher_of
 from carrel.http.uploads import receive_file
+from carrel.jail import WithinFileError
 from carrel.jail.names import usable_name
 from carrel.web import guards, human_text
-from carrel.web.case_or_session import reach, workspace_routes
+from carrel.web.case_or_session import place_of, reach, workspace_routes
 from carrel.web.page_visit import PageVisit
 from carrel.web.previews import PDF, SVG, media_type_of
 from carrel.web.screen import FAILURES, add_routes, finish, screen
 from carrel.workspaces.access import Workspace
+from carrel.workspaces.take_out import as_document
 from carrel.workspaces.transfers import put_folder
 
 
@@ -28,19 +40,43 @@ from carrel.workspaces.transfers import put_folder
 def download(visit: PageVisit) -> Response:
     """A file's bytes, or a folder as a zip."""
     workspace = reach(visit)
-    if version := visit.query.text("version"):
-        return version_response(visit.request, workspace, visit.path, version)
-    with workspace.open() as jail, jail.locate(visit.path) as location:
-        if location.kind != "directory":
-            return file_response(visit.request, workspace, location)
-    return archive_response(workspace, visit.path)
+    if not visit.query.text("version"):
+        with suppress(WithinFileError), workspace.open() as jail, jail.locate(visit.path) as location:
+            if location.kind == "directory":
+                return archive_response(workspace, visit.path)
+    return _bytes_response(visit, workspace)
+
+
+@screen(*workspace_routes("/as-document"))
+def download_as_document(visit: PageVisit) -> Response:
+    """A note as a Word file or a PDF. If that cannot show all of the note, a page says so first."""
+    place = place_of(visit)
+    suffix = ".pdf" if visit.query.text("format") == "pdf" else ".docx"
+    made = as_document(place.workspace, visit.path, suffix)
+    name = posixpath.splitext(human_text.name_of(visit.path))[0] + suffix
+    if made.warnings and "anyway" not in visit.query:
+        return visit.render("as_document.html", place=place, name=name, warnings=made.warnings)
+    headers = {**INERT_HEADERS, "Content-Disposition": content_disposition(name)}
+    return Response(made.data, headers=headers, media_type="application/octet-stream")
+
+
+def _bytes_response(
+    visit: PageVisit, workspace: Workspace, inline_type: InlineType | None = None
+) -> Response:
+    """A file or a part of one, as it is now or in the version that the query names."""
+    request = visit.request
+    version = visit.query.text("version")
+    with suppress(WithinFileError):
+        if version:
+            return version_response(request, workspace, visit.path, version, inline_type=inline_type)
+        with workspace.open() as jail, jail.locate(visit.path) as location:
+            return file_response(request, workspace, location, inline_type=inline_type)
+    return part_response(request, workspace, visit.path, version, inline_type=inline_type)
 
 
 @screen(*workspace_routes("/view"))
 def view(visit: PageVisit) -> Response:
     """An image or a PDF, for the page to show. Anything else is a download."""
-    workspace = reach(visit)
-    version = visit.query.text("version")
     media_type: str | None = None
 
     def note_media_type(head: bytes, name: str) -> str | None:
@@ -49,15 +85,9 @@ def view(visit: PageVisit) -> Response:
         media_type = media_type_of(head, name)
         return media_type
 
-    if version:
-        path = visit.path
-        response = version_response(visit.request, workspace, path, version, inline_type=note_media_type)
-    else:
-        with workspace.open() as jail, jail.locate(visit.path) as location:
-            path = location.path
-            response = file_response(visit.request, workspace, location, inline_type=note_media_type)
+    response = _bytes_response(visit, reach(visit), note_media_type)
     if media_type == SVG:  # in an `img` it can neither run nor load anything; opened by itself, it downloads
-        response.headers["Content-Disposition"] = content_disposition(human_text.name_of(path))
+        response.headers["Content-Disposition"] = content_disposition(human_text.name_of(visit.path))
     if media_type == PDF:  # browsers refuse to start their PDF viewer in a sandbox
         response.headers["Content-Security-Policy"] = "default-src 'none'; frame-ancestors 'self'"
     return response
