@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import anyio
 import anyio.to_thread
 
+from carrel import queues
 from carrel.accounts.oauth.addresses import split_plain_url
 from carrel.accounts.oauth.refusals import OAuthError
 from carrel.errors import CarrelError
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _MOST_BYTES = 16 * 1024
 _SECONDS = 5.0
 _CONNECT_SECONDS = 2.0  # for each of a host's addresses
+_FETCHES_AT_ONCE = 4  # for each user
 _GLOBAL_UNICAST = ip_network("2000::/3")
 
 
@@ -31,9 +33,13 @@ def fetch_document(url: str) -> bytes:
     parts = split_plain_url(url)
     if parts is None or parts.path in ("", "/") or {".", ".."} & set(parts.path.split("/")):
         raise _not_fetched("its address is not a plain https URL with a path")
+    call = queues.current.get()
+    of_this_user = ("client documents", call.owners if call else ())
     try:
-        # A loop of its own gives one deadline for all steps. The caller's context would name the server's loop.
-        return Context().run(anyio.run, _fetch, url)
+        # The host may be slow, so the call gives up its place among the threads that others read with.
+        with queues.aside(), queues.turn(of_this_user, _FETCHES_AT_ONCE, "the application's document"):
+            # A loop of its own gives one deadline for all steps. The caller's context would name the server's loop.
+            return Context().run(anyio.run, _fetch, url)
     except TimeoutError:
         raise _not_fetched(f"it took more than {_SECONDS:g} seconds") from None
 
