@@ -17,12 +17,13 @@ _PIECE = re.compile(
 _FOR_PROGRAMS = re.compile(r"`[a-z_]+`|\b[a-z]+_(?:files?|directory|script|history|passages)\b|\b\w+=\w")
 _SENTENCE = re.compile(rf"(?:{_QUOTED}|.)+?(?:[.?](?= |$)|$)")
 _NOUNS = {"migration": "move or copy", "ws": "workspace", "ref": "reference"}
+_NAMES_A_VIEW = ', which view="image" shows'
 _NEEDS_OCR = "which only `carrel[ocr]` reads"
 
 
 def plain(text: str) -> str:
     """A statement of the core's, such as an error's detail or the reason why a file was skipped."""
-    return _PIECE.sub(_reworded, without_package_names(text))
+    return _PIECE.sub(_reworded, without_package_names(text).replace(_NAMES_A_VIEW, ""))
 
 
 def plain_advice(hint: str) -> str:
