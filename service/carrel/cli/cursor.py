@@ -19,13 +19,14 @@ from carrel.cli.output import print_json, print_table, printable, progress, say
 from carrel.cursor.chat_export import ExportFormat, export_text
 from carrel.cursor.import_targets import ImportTarget, default_owner
 from carrel.cursor.listings import read_overview
+from carrel.cursor.packs.destinations import parse_folder_pairs
 from carrel.cursor.problems import abridge_problems, is_not_understood
 from carrel.cursor.results import CursorProblem, MigrationReport, Mode
 from carrel.datadir import default_data_dir
 from carrel.local_paths import local_path
 
 app = group(
-    "List, export, import, move and copy Cursor chats. A SESSION is a chat's id, or its index in `sessions`.",
+    "List, export, import, move, copy and pack Cursor chats. A SESSION is a chat's id, or its index in `sessions`.",
     "carrel cursor move --from ~/old-name --to ~/new-name",
 )
 
@@ -54,6 +55,7 @@ Sessions = Annotated[list[str] | None, typer.Argument(metavar="SESSION", help="I
 InWorkspace = Annotated[str | None, typer.Option(metavar="PATH", help="A workspace's path, URI or id.")]
 
 _KEEP_CLOSED = "Keep Cursor closed until this command ends."
+_UNDONE_LABELS = {"move": "Chats put back", "copy": "Copies removed", "unpack": "Chats taken back"}
 _TERMINAL_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
@@ -286,6 +288,69 @@ _add_migration_command("move", "Move chats to another workspace. Quit Cursor fir
 _add_migration_command("copy", "Copy chats to another workspace, under new ids. Quit Cursor first.")
 
 
+@app.command(
+    epilog=examples("carrel cursor pack --workspace ~/app --out app.pack", "carrel cursor pack 1 4 --out two.pack")
+)
+def pack(
+    out: Annotated[Path, typer.Option(metavar="FILE", parser=local_path, help="The pack to write.")],
+    sessions: Sessions = None,
+    workspace: InWorkspace = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every chat.")] = False,
+    cursor_dir: CursorDir = None,
+    cursor_home: CursorHome = None,
+    data_dir: DataDirOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write chats, with all that they need to be continued, into a file for another machine."""
+    if [bool(sessions), workspace is not None, everything].count(True) != 1:
+        raise typer.BadParameter("Give one of SESSION, --workspace and --all.")
+    report = cursor.pack(
+        cursor.locate(cursor_dir, cursor_home),
+        out,
+        sessions=sessions or (),
+        workspace=workspace,
+        everything=everything,
+        data_dir=data_dir,
+    )
+    last_line = _count_line(report, "Chats packed", "On the other machine: carrel cursor unpack FILE --to PATH")
+    _print_results(report, as_json, "session_id", "workspace", "name", last_line=last_line)
+
+
+@app.command(
+    epilog=examples(
+        "carrel cursor unpack app.pack --to ~/app", "carrel cursor unpack all.pack --map /Users/me=/home/me"
+    )
+)
+def unpack(
+    file: Annotated[Path, typer.Argument(metavar="FILE", parser=local_path, help="A file from `pack`.")],
+    destination: Annotated[
+        str | None, typer.Option("--to", metavar="PATH", help="A workspace's path, URI or id.")
+    ] = None,
+    pairs: Annotated[
+        list[str] | None,
+        typer.Option("--map", metavar="OLD=NEW", help="Where a packed folder, and each below it, is here."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would happen.")] = False,
+    cursor_dir: CursorDir = None,
+    cursor_home: CursorHome = None,
+    data_dir: DataDirOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put a pack's chats into this machine's Cursor, or bring them up to date. Quit Cursor first."""
+    folders = parse_folder_pairs(pairs or ())
+    if not dry_run:
+        say(_KEEP_CLOSED)
+    store = cursor.locate(cursor_dir, cursor_home)
+    report = cursor.unpack(store, file, destination, folders=folders, dry_run=dry_run, data_dir=data_dir)
+    if not as_json and any(result["action"] == "kept_twice" for result in report["results"]):
+        say("A chat that was continued on both machines is kept twice. The packed one gets a new id.")
+    label = "Nothing was changed. Chats that can be unpacked" if dry_run else "Chats that are here now"
+    how_to_undo = f"To take it back: carrel cursor undo {report['migration_id']}"
+    last_line = _count_line(report, label, how_to_undo if report["migration_id"] else "")
+    columns = ("session_id", "name", "source", "workspace", "action")
+    _print_results(report, as_json, *columns, last_line=last_line)
+
+
 @app.command(epilog=examples("carrel cursor undo migration_1766650000000_1a2b3c4d"))
 def undo(
     migration_id: Annotated[str, typer.Argument(metavar="MIGRATION_ID", help="As `migrations` lists it.")],
@@ -294,10 +359,10 @@ def undo(
     data_dir: DataDirOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put back what a move or copy changed, and keep what Cursor wrote since. Quit Cursor first."""
+    """Put back what a move, copy or unpack changed, and keep what Cursor wrote since. Quit Cursor first."""
     say(_KEEP_CLOSED)
     report = cursor.undo(cursor.locate(cursor_dir, cursor_home), migration_id, data_dir=data_dir)
-    _print_migration(report, as_json, "Chats put back" if report["mode"] == "move" else "Copies removed")
+    _print_migration(report, as_json, _UNDONE_LABELS[report["mode"]])
 
 
 @app.command(epilog=examples("carrel cursor migrations"))
@@ -307,7 +372,7 @@ def migrations(
     data_dir: DataDirOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """List earlier moves and copies, newest first."""
+    """List earlier moves, copies and unpacks, newest first."""
     listing = cursor.list_migrations(cursor.locate(cursor_dir, cursor_home), data_dir=data_dir)
     if as_json:
         print_json(listing)
@@ -348,14 +413,17 @@ def _print_listing(listing: Mapping[str, Any], as_json: bool, *columns: str) -> 
 
 def _print_migration(report: MigrationReport, as_json: bool, count_label: str, next_step: str = "") -> None:
     """`_print_results` for a move, copy or undo, with a last line that counts the chats."""
-    succeeded = sum(1 for result in report["results"] if result["ok"])
-    last_line = f"{count_label}: {succeeded} of {len(report['results'])}."
-    if succeeded and next_step:
-        last_line += f" {next_step}"
+    last_line = _count_line(report, count_label, next_step)
     columns = ["session_id"]
     if report["mode"] == "copy" and not report["dry_run"]:
         columns.append("new_session_id")
     _print_results(report, as_json, *columns, last_line=last_line)
+
+
+def _count_line(report: Mapping[str, Any], label: str, next_step: str) -> str:
+    succeeded = sum(1 for result in report["results"] if result["ok"])
+    line = f"{label}: {succeeded} of {len(report['results'])}."
+    return f"{line} {next_step}" if succeeded and next_step else line
 
 
 def _print_results(report: Mapping[str, Any], as_json: bool, *columns: str, last_line: str = "") -> None:

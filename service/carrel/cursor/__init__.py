@@ -1,4 +1,4 @@
-"""Cursor's chats: list, search, export, import, move, copy and undo. `docs/cursor.md` is the manual.
+"""Cursor's chats: list, search, export, import, move, copy, pack, unpack and undo. `docs/cursor.md` is the manual.
 
     store = cursor.locate()
     cursor.list_sessions(store, workspace="~/app")
@@ -19,6 +19,8 @@ from carrel.cursor.import_targets import Local, Remote
 from carrel.cursor.listings import list_sessions, list_workspaces
 from carrel.cursor.markdown import to_markdown
 from carrel.cursor.migration.commands import list_migrations, migrate, undo
+from carrel.cursor.packs.packing import pack
+from carrel.cursor.packs.unpacking import unpack
 from carrel.cursor.storage.store import CursorStore, locate
 from carrel.cursor.whole_chat import read_session
 
@@ -34,8 +36,10 @@ __all__ = [
     "list_workspaces",
     "locate",
     "migrate",
+    "pack",
     "read_session",
     "search",
     "to_markdown",
     "undo",
+    "unpack",
 ]

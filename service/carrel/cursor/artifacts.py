@@ -115,7 +115,8 @@ class ArtifactFinder:
             return {}
         migrations = defaultdict(list)
         for summary in summaries:
-            if summary.mode == "copy" or summary.state != "undone":
+            is_standing_move = summary.mode == "move" and summary.state != "undone"
+            if is_standing_move or summary.mode == "copy":
                 for new_id in summary.new_ids.values():
                     migrations[new_id].append(summary)
         return migrations

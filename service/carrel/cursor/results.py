@@ -8,6 +8,8 @@ from typing import Any, Generic, Literal, NotRequired, TypeVar
 from typing_extensions import TypedDict
 
 Mode = Literal["move", "copy"]
+JournalMode = Literal["move", "copy", "unpack"]
+UnpackAction = Literal["added", "updated", "unchanged", "newer_here", "kept_twice"]
 ItemType = TypeVar("ItemType")
 
 
@@ -114,7 +116,7 @@ class Outcome(TypedDict):
 
 class MigrationReport(TypedDict):
     migration_id: str | None
-    mode: Mode
+    mode: JournalMode
     dry_run: bool
     results: list[Outcome]
     problems: list[CursorProblem]
@@ -126,10 +128,10 @@ class Named(TypedDict):
     name: str
 
 
-# An earlier move or copy, as its journal describes it.
+# An earlier move, copy or unpack, as its journal describes it.
 class PastMigration(TypedDict):
     id: str
-    mode: Mode
+    mode: JournalMode
     state: str
     created_at: str
     sources: list[Named]
@@ -150,4 +152,34 @@ class Imported(TypedDict):
 
 class ImportReport(TypedDict):
     results: list[Imported]
+    problems: list[CursorProblem]
+
+
+# Whether one chat went into a pack.
+class Packed(TypedDict):
+    session_id: str
+    name: str
+    workspace: str | None
+    ok: bool
+    error: CursorProblem | None
+
+
+class PackReport(TypedDict):
+    results: list[Packed]
+    problems: list[CursorProblem]
+
+
+# What an unpack did with one chat.
+class Unpacked(Outcome):
+    name: str
+    source: str | None  # its folder on the other machine
+    workspace: str | None  # its folder here
+    action: UnpackAction | None
+
+
+class UnpackReport(TypedDict):
+    migration_id: str | None
+    mode: Literal["unpack"]
+    dry_run: bool
+    results: list[Unpacked]
     problems: list[CursorProblem]

@@ -42,7 +42,17 @@ def _write(transfer: ChatTransfer) -> None:
     membership = transfer.global_edits.document(_MEMBERSHIP_KEY)
     if projects is None or membership is None:
         return
-    joining_ids = [chat.new_id for chat in transfer.chats if chat.id in membership or not chat.is_subagent]
+    own_project_ids = [
+        project.get("id")
+        for project in objects(projects)
+        if as_object(project.get("workspace")).get("id") == transfer.destination.id
+    ]
+    joining_ids = [
+        chat.new_id
+        for chat in transfer.chats
+        if (chat.id in membership or not chat.is_subagent)
+        and not (chat.replaces_header and chat.id in membership and membership[chat.id] in own_project_ids)
+    ]
     if not joining_ids:
         return
     project = _find_project(projects, transfer.destination)

@@ -4,8 +4,9 @@ A tab sometimes lacks a reply that the workspace's prompt log (`prompt_log.py`) 
 replies back, and a migration takes a tab's part of the log along.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from carrel.cursor.json_values import Object, as_id, as_list, as_ms, as_object, first_text, headline, objects
 from carrel.cursor.layouts import prompt_log, workspace_list
@@ -38,6 +39,41 @@ class _Tab:
     list_field: str = ""  # `tabs` or `threads`
     why_immovable: str = ""
     exchanges: list[LoggedExchange] = field(default_factory=list)  # its part of the prompt log
+
+
+class CarriedTab(NamedTuple):
+    """A tab outside any database, as a pack holds it."""
+
+    list_field: str
+    stored: Object
+    log_entries: list[tuple[str, Object]]  # its part of the prompt log, each entry with its key
+
+    @classmethod
+    def parse(cls, value: object, tab_id: str) -> Self:
+        """The tab with this id in a pack's JSON. Raises ValueError if it is not one."""
+        match value:
+            case {"list_field": "tabs" | "threads" as list_field, "stored": dict(stored), "log_entries": list(log)}:
+                tab = cls(list_field, stored, list(map(_parse_log_entry, log)))
+                if _stored_id(stored) == tab_id and tab.messages():
+                    return tab
+        raise ValueError("not a tab")
+
+    def messages(self) -> list[CursorMessage]:
+        return _messages_in(self.stored.get(_MESSAGES_FIELD_BY_LIST[self.list_field]))
+
+    def rewritten(self, rewrite: Callable[[Any], Any], new_id: str, new_title: str | None) -> Self:
+        stored = rewrite(self.stored)
+        stored |= {id_field: new_id for id_field in _ID_FIELDS if self.stored.get(id_field) == _stored_id(self.stored)}
+        if new_title:
+            stored["chatTitle"] = new_title
+        return self._replace(stored=stored)
+
+
+def _parse_log_entry(value: object) -> tuple[str, Object]:
+    match value:
+        case [str(key), dict(entry)] if key in (PROMPTS_KEY, GENERATIONS_KEY):
+            return key, entry
+    raise ValueError("not an entry of the prompt log")
 
 
 def _read(database: StateDb) -> ChatList | None:
@@ -172,6 +208,29 @@ def _add_tab(destination: PendingEdits, tab: _Tab, chat: MigratingChat) -> None:
     append(_KEY, destination.document(_KEY, {}).setdefault(tab.list_field, []), chat.rewrite(tab.stored))
     for key, entry in _log_entries(tab):
         append(key, destination.document(key, []), entry)
+
+
+def carried_tab(database: StateDb, tab_id: str) -> CarriedTab:
+    for tab in _read_tabs(database):
+        if tab.id == tab_id:
+            return CarriedTab(tab.list_field, tab.stored, _log_entries(tab))
+    raise database.not_understood(f"The chat {tab_id}", "has gone while it was read")
+
+
+def put_tab(destination: PendingEdits, tab: CarriedTab) -> None:
+    """Add a tab to a workspace, in place of any with its id."""
+    tabs = destination.document(_KEY, {}).setdefault(tab.list_field, [])
+    logs = {key: destination.document(key, []) for key, _ in tab.log_entries}
+    if not all(isinstance(items, list) for items in (tabs, *logs.values())):
+        raise destination.database.not_understood(f"The value of {_KEY} or of the prompt log")
+    ids = list(map(_stored_id, tabs))
+    if _stored_id(tab.stored) in ids:
+        tabs[ids.index(_stored_id(tab.stored))] = tab.stored
+    else:
+        tabs.append(tab.stored)
+    for key, entry in tab.log_entries:
+        if logs[key].count(entry) < tab.log_entries.count((key, entry)):
+            logs[key].append(entry)
 
 
 def _remove_tab(source: PendingEdits, tab: _Tab) -> None:

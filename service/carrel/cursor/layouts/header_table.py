@@ -66,7 +66,10 @@ def _write(transfer: ChatTransfer) -> None:
             continue
         listed = as_object(parse_json(row["value"])) if row else None
         header = global_list.header_in_destination(chat, listed, transfer.destination)
-        row = row or _new_row(database, chat, header)
+        if row is None:
+            row = _derived_columns(database, chat, header) | {"value": ""}
+        elif chat.replaces_header:
+            row |= _derived_columns(database, chat, header)
         changed_columns = {
             _ID_COLUMN: chat.new_id,
             "workspaceId": transfer.destination.id,
@@ -75,7 +78,7 @@ def _write(transfer: ChatTransfer) -> None:
         transfer.global_edits.put(header_address(chat.new_id), row | changed_columns)
 
 
-def _new_row(database: StateDb, chat: MigratingChat, header: Object) -> StoredRow:
+def _derived_columns(database: StateDb, chat: MigratingChat, header: Object) -> StoredRow:
     """The columns that Cursor derives from a header. Those that Carrel does not know get their default."""
     created = as_ms(header.get("createdAt"))
     updated = as_ms(header.get("lastUpdatedAt"))
@@ -86,7 +89,6 @@ def _new_row(database: StateDb, chat: MigratingChat, header: Object) -> StoredRo
         "isSubagent": 1 if chat.is_subagent or records.parent_id(header) else 0,
         "recency": updated or created or 0,
         "checkpointAt": as_ms(header.get("conversationCheckpointLastUpdatedAt")),
-        "value": "",
     }
     return {column: value for column, value in derived.items() if column in database.columns(TABLE)}
 

@@ -7,7 +7,7 @@ JSON object that a list holds for one chat, with its id, name and times.
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from carrel.cursor.json_values import Object, as_id, objects
 from carrel.cursor.results import CursorMessage
@@ -43,7 +43,7 @@ class ChatList(NamedTuple):
 
 @dataclass
 class MigratingChat:
-    """One chat or subagent that is being moved or copied."""
+    """One chat or subagent that is being moved, copied or unpacked."""
 
     id: str
     new_id: str  # the same as `id` in a move
@@ -51,6 +51,12 @@ class MigratingChat:
     header: Object | None  # as it will be; None for a subagent that no list names
     rewrite: Callable[[Any], Any]  # gives any JSON of this chat its new ids and paths
     is_subagent: bool = False
+    replaces_header: bool = False  # whether `header` is newer than any that a list has for it
+
+    @classmethod
+    def from_pack(cls, chat_id: str, header: Object, is_subagent: bool) -> Self:
+        """A chat that arrives from another machine, with its header as it is to be."""
+        return cls(chat_id, chat_id, None, header, lambda listed: header, is_subagent, replaces_header=True)
 
 
 @dataclass

@@ -62,6 +62,8 @@ def _write(transfer: ChatTransfer) -> None:
     headers = _headers_in(destination.document(KEY))
     if headers is not None:
         present = headers_by_id(headers)
+        newer = {chat.new_id: chat.header for chat in transfer.chats if chat.replaces_header}
+        headers[:] = [newer.get(header_id(header), header) for header in headers]
         headers += [header for header in arriving if header_id(header) not in present]
     elif needs_list:
         raise destination.database.not_understood("The list of chats", "has gone where Carrel cannot find it")

@@ -1,7 +1,8 @@
 """The journal of a migration: a SQLite file in the data directory, from which it is carried out and undone.
 
 It holds a `MigrationSummary`, and every row of Cursor's that changes, before and after. A changed row is either a
-chat's *own* row, such as a message, or a *list* row, which many chats share.
+chat's *own* row, such as a message, or a *list* row, which many chats share. That of an unpack also holds the
+shared rows and the files that it adds, so it can be finished without the pack.
 """
 
 import base64
@@ -20,7 +21,7 @@ from typing import Any, Literal, NamedTuple
 from carrel import durable
 from carrel.clock import now_ms
 from carrel.cursor.problems import problem_from
-from carrel.cursor.results import Mode, Outcome
+from carrel.cursor.results import JournalMode, Outcome, Unpacked
 from carrel.cursor.storage.database import RowAddress, StoredRow
 from carrel.cursor.storage.pending_edits import RowChange
 from carrel.cursor.storage.records import RECORD
@@ -30,7 +31,8 @@ from carrel.errors import CarrelError, quoted
 
 MigrationState = Literal["running", "done", "undoing", "undone", "abandoned"]
 
-_FORMAT = 1
+_FORMAT = 2  # the first had no unpacks
+_SHARED_OWNER = ""  # in place of a chat's id, for a shared row
 # The summary is stored as two rows of JSON, and these fields are in the second. The first journals have only one.
 _SECOND_ROW_FIELDS = ("names", "origins", "target_label", "images")
 _MIGRATION_ID = re.compile(r"migration_\d+_[0-9a-f]+")
@@ -39,6 +41,7 @@ PRAGMA user_version = {_FORMAT};
 CREATE TABLE summary (json TEXT NOT NULL);
 CREATE TABLE changes (workspace TEXT, owner TEXT, address TEXT NOT NULL, before TEXT, after TEXT);
 CREATE INDEX changes_by_owner ON changes (owner);
+CREATE TABLE files (workspace_id TEXT NOT NULL, name TEXT NOT NULL, saved_ms INTEGER, content BLOB NOT NULL);
 """
 
 
@@ -47,12 +50,12 @@ class MigrationSummary:
     """What a migration does, and how far it has come. The fields are stored under these names."""
 
     store: str  # the real path of the `User` folder
-    mode: Mode
+    mode: JournalMode
     request: list[
         Any
     ]  # [mode, sessions, source, destination] as typed, to know the command if it is run again
     destination: str  # its path
-    destination_id: str
+    destination_id: str  # empty for an unpack into several workspaces
     id: str = ""
     state: MigrationState = "running"
     created: int = field(default_factory=now_ms)
@@ -68,9 +71,19 @@ class MigrationSummary:
     origins: dict[str, str] = field(default_factory=dict)  # the label of each workspace that they came from
     target_label: str = ""
     images: dict[str, str] = field(default_factory=dict)  # each file to copy, and the workspace that has it
+    # Only an unpack has these. It files each chat under the id that the chat has here.
+    placements: dict[str, str] = field(default_factory=dict)  # the id of each chat's workspace
+    unpacked: list[Unpacked] = field(default_factory=list)  # a result for each chat of the pack
 
     def __post_init__(self) -> None:
         self.id = self.id or f"migration_{self.created}_{secrets.token_hex(4)}"
+
+    @property
+    def destination_ids(self) -> list[str]:
+        return sorted(set(self.placements.values())) if self.mode == "unpack" else [self.destination_id]
+
+    def destination_of(self, chat_id: str) -> str:
+        return self.placements.get(chat_id, self.destination_id)
 
     @property
     def new_ids(self) -> dict[str, str]:
@@ -106,6 +119,15 @@ def make_outcome(session_id: str, new_id: str | None, error: CarrelError | None)
     }
 
 
+class ArrivingFile(NamedTuple):
+    """A pasted image, or a snapshot for the local history, that an unpack adds."""
+
+    workspace_id: str
+    name: str  # the image's file name, or the URI of the file that the snapshot is of
+    saved_ms: int | None  # None for an image
+    content: bytes
+
+
 class _ChangeRow(NamedTuple):
     """A row of the table `changes`. Each value is JSON."""
 
@@ -135,6 +157,21 @@ class RowJournal:
         )
         with self._connection:
             self._connection.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", rows)
+
+    def add_shared(self, changes: Iterable[RowChange]) -> None:
+        self.add(None, changes, _SHARED_OWNER)
+
+    def shared_changes(self) -> Iterator[RowChange]:
+        return self._changes("owner = ?", _SHARED_OWNER, "ASC")
+
+    def add_files(self, files: Iterable[ArrivingFile]) -> None:
+        with self._connection:
+            self._connection.executemany("INSERT INTO files VALUES (?, ?, ?, ?)", files)
+
+    def files(self) -> Iterator[ArrivingFile]:
+        """The files that an unpack adds. Older journals have no such table, and none of them is of an unpack."""
+        if self.summary.mode == "unpack":
+            yield from map(ArrivingFile._make, self._connection.execute("SELECT * FROM files ORDER BY rowid"))
 
     def list_changes(self, workspace_id: str | None) -> Iterator[RowChange]:
         """The changes to the list rows of one database."""

@@ -19,6 +19,8 @@ from carrel.cursor.storage.workspaces import StoredWorkspace
 
 def record_departures(catalog: Catalog, summary: MigrationSummary, data_dir: Path | None) -> None:
     """Log the stays of the chats that a migration is about to move or copy. A copy inherits its original's."""
+    if summary.mode == "unpack":  # its chats bring their snapshots along
+        return
     log = move_log.load(catalog.store)
     finder = ArtifactFinder(catalog, data_dir)
     for chat_id, new_id in summary.new_ids.items():
@@ -52,6 +54,8 @@ def record_returns(catalog: Catalog, summary: MigrationSummary, data_dir: Path |
 
 def tidy_after_undo(catalog: Catalog, summary: MigrationSummary, data_dir: Path | None) -> None:
     """Drop from the log the copies that are gone, and the chats that are as if they had never been moved."""
+    if summary.mode == "unpack":
+        return
     log = move_log.load(catalog.store)
     finder = ArtifactFinder(catalog, data_dir)
     for chat_id in summary.arriving_ids & log.keys():

@@ -5,6 +5,8 @@ where it is going before it is taken from where it was. `row_writer.py` writes t
 """
 
 from carrel.cursor.chat_lists import read_lists
+from carrel.cursor.migration import unpacked_files
+from carrel.cursor.migration.overtaken_updates import remove_unnamed_messages
 from carrel.cursor.migration.database_locks import MigrationDatabases
 from carrel.cursor.migration.journal import RowJournal, make_outcome
 from carrel.cursor.migration.row_writer import RowWriter
@@ -21,14 +23,17 @@ def forwards(journal: RowJournal, databases: MigrationDatabases) -> None:
     summary = journal.summary
     writer = RowWriter(journal, databases, backwards=False)
     try:
-        _copy_images(journal, databases)
+        _add_files(journal, databases)
         writer.write(None)
-        writer.write(summary.destination_id)
+        for destination_id in summary.destination_ids:
+            writer.write(destination_id)
         _require_arrival(journal, databases)
     except CarrelError as error:
         if error.code in ("disk_full", "database_locked"):  # putting back would fail too
             raise _stopped_error(journal, error) from error
         backwards(journal, databases)
+        if all(result["ok"] for result in summary.undo_results):
+            unpacked_files.remove_files(journal, databases.store)
         hint = "What it had changed was put back. " + error.hint
         raise CarrelError("migration_failed", f"{summary.id} failed. {error.detail}", hint) from error
     try:
@@ -47,11 +52,16 @@ def backwards(journal: RowJournal, databases: MigrationDatabases) -> None:
             journal.save("abandoned")  # it can never be finished, and must not block later ones
         raise refusal
     reasons_to_leave = chats_to_leave(journal, databases)
+    if summary.mode == "unpack" and summary.state != "done":
+        for chat_id in reasons_to_leave:
+            remove_unnamed_messages(journal, databases, chat_id)
     writer = RowWriter(journal, databases, backwards=True, chats_to_leave=reasons_to_leave.keys())
     journal.save("undoing")
     try:
-        for workspace_id in (*summary.source_ids, summary.destination_id, None):
+        for workspace_id in (*summary.source_ids, *summary.destination_ids, None):
             writer.write(workspace_id)
+        if any(journal.shared_changes()):
+            writer.remove_shared_rows(unpacked_files.shared_keys_in_use(databases.global_db))
     except CarrelError as error:
         raise _stopped_error(journal, error) from error
     summary.undo_results = [
@@ -64,19 +74,22 @@ def backwards(journal: RowJournal, databases: MigrationDatabases) -> None:
     journal.save("undone")
 
 
-def _copy_images(journal: RowJournal, databases: MigrationDatabases) -> None:
+def _add_files(journal: RowJournal, databases: MigrationDatabases) -> None:
     try:
         images.copy_images(databases.store, journal.summary.images, journal.summary.destination_id)
+        unpacked_files.add_files(journal, databases.store)
     except OSError as error:
-        detail = f"A pasted image cannot be copied: {error.strerror}."
+        detail = f"A pasted image or a snapshot cannot be copied: {error.strerror}."
         raise CarrelError("migration_failed", detail, "Check the free space and the permissions.") from error
 
 
 def _require_arrival(journal: RowJournal, databases: MigrationDatabases) -> None:
     """Read the databases afresh, and raise unless each chat is in the destination's sidebar and has its record."""
     summary = journal.summary
-    in_sidebar = _ids_in_sidebar(databases, summary.destination_id)
-    missing = [chat_id for chat_id in summary.new_ids.values() if chat_id not in in_sidebar]
+    in_sidebar = {workspace_id: _ids_in_sidebar(databases, workspace_id) for workspace_id in summary.destination_ids}
+    missing = [
+        new_id for chat_id, new_id in summary.new_ids.items() if new_id not in in_sidebar[summary.destination_of(chat_id)]
+    ]
     missing += [
         chat_id for chat_id in summary.recorded if not records.has_record(databases.global_db, chat_id)
     ]

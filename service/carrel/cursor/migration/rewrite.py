@@ -41,6 +41,7 @@ _UNTOUCHED_FIELDS = frozenset(
 _EMBEDDED_JSON_FIELDS = frozenset(("rawArgs", "params", "result", "additionalData", "bubbleDataMap"))
 _LOCATION_FIELDS = ("uri", "configPath")  # of a workspace's identifier
 _ROW_KEY = re.compile(r"(?P<kind_and_id>\w+:[^:]+)(?P<tail>:.+)")
+_RELATIVE_ON_WINDOWS = re.compile(r'[^\\/:*?"<>|\n]+(\\[^\\/:*?"<>|\n]+)+\\?')
 _LONGEST_TEXT_WITH_IDS = 4096
 
 
@@ -48,14 +49,17 @@ class ChatRewriter:
     """Rewrites the JSON of one chat and its subagents. `new_ids` maps each of their ids to the one it will have."""
 
     def __init__(
-        self, source: StoredWorkspace | None, destination: StoredWorkspace, new_ids: Mapping[str, str]
+        self, source: StoredWorkspace | None, destination: StoredWorkspace, new_ids: Mapping[str, str],
+        image_folder: ProjectLocation | None = None,
     ) -> None:
+        self._image_folder = image_folder  # the destination's, if the chat comes from another machine
         self._destination = destination
         self._source_id = source.id if source else None
         self._new_ids = {old: new for old, new in new_ids.items() if old != new}
         # A multi-root workspace is a file. It says nothing of where its projects went.
         self._old_root = source.location if source and not source.multi_root else None
         self._new_root = None if destination.multi_root else destination.location
+        self._leaves_windows = _is_on_windows(source) and not _is_on_windows(destination)
         self.image_references: set[str] = set()  # the pasted images that were met so far
 
     def rewrite(self, document: Any) -> Any:
@@ -116,7 +120,9 @@ class ChatRewriter:
         return rewritten
 
     def _rewrite_uri_object(self, uri: Object, field: str) -> Object:
-        if WORKSPACE_IN_IMAGE_PATH.search(str(uri["path"])):
+        if image := WORKSPACE_IN_IMAGE_PATH.search(str(uri["path"])):
+            if self._image_folder:
+                return _point_uri_object_at(uri, self._image_folder.join(image["file_name"]))
             return {
                 name: self._rewrite_image_path(inner) if isinstance(inner, str) else inner
                 for name, inner in uri.items()
@@ -148,6 +154,8 @@ class ChatRewriter:
         if field == "workspaceId" and text == self._source_id:
             return self._destination.id
         if _PATH_FIELD.search(field):
+            if self._leaves_windows and _RELATIVE_ON_WINDOWS.fullmatch(text):
+                return text.replace("\\", "/")
             return self._rewrite_path(text)
         if field.endswith("Key") and (key := _ROW_KEY.match(text)):  # it names one of the chat's rows
             return self._rewrite_ids(key["kind_and_id"]) + self.rewrite_key_tail(key["tail"])
@@ -167,6 +175,8 @@ class ChatRewriter:
         if match is None:
             return path
         self.image_references.add(match["file_name"])
+        if self._image_folder and (old := parse_location(path)):
+            return _spell_like(path, old, self._image_folder.join(match["file_name"]))
         return path[: match.start()] + self._destination.id + path[match.end() :]
 
     def _rewrite_path(self, text: str) -> str:
@@ -193,6 +203,10 @@ class ChatRewriter:
             return None
         relative = location.relative_to(self._old_root)
         return None if relative is None else self._new_root.join(relative)
+
+
+def _is_on_windows(workspace: StoredWorkspace | None) -> bool:
+    return workspace is not None and workspace.location is not None and workspace.location.on_windows
 
 
 def _spell_like(old_text: str, old: ProjectLocation, new: ProjectLocation) -> str:

@@ -61,13 +61,21 @@ class RowWriter:
         self._migrating_ids = summary.arriving_ids - self._left_ids
         # Reading every database here also finds any that is in use, before the first write.
         self._cursor_edits: dict[str, _CursorEdit] = {}
-        for workspace_id in (None, *summary.source_ids, summary.destination_id):
+        for workspace_id in (None, *summary.source_ids, *summary.destination_ids):
             self._cursor_edits.update(self._find_cursor_edits(databases.get(workspace_id)))
 
     def write(self, workspace_id: str | None) -> None:
         """Apply the journal's changes to a workspace's database, or with None to the global one."""
+        self._write_batches(workspace_id, self._batches(self._databases.get(workspace_id)))
+
+    def remove_shared_rows(self, keys_in_use: Collection[str]) -> None:
+        """The last step backwards: remove the shared rows that an unpack added, but for those that are in use."""
+        unused = (write for write in self._shared_writes() if write.change.address.key not in keys_in_use)
+        self._write_batches(None, _split_into_batches(unused))
+
+    def _write_batches(self, workspace_id: str | None, batches: Iterable[list[_RowWrite]]) -> None:
         database = self._databases.get(workspace_id)
-        for batch in self._batches(database):
+        for batch in batches:
             if not batch:
                 continue
             with self._databases.transaction(workspace_id):
@@ -100,7 +108,15 @@ class RowWriter:
             return [list(list_writes)]  # few rows, and an older chat must not part from its prompt log
         if self._backwards:
             return _split_into_batches(chain(list_writes, self._own_writes()))
-        return _split_into_batches(chain(self._own_writes(), list_writes))
+        return _split_into_batches(chain(self._shared_writes(), self._own_writes(), list_writes))
+
+    def _shared_writes(self) -> Iterator[_RowWrite]:
+        for change in self._journal.shared_changes():
+            yield _RowWrite(change, partial(self._choose_shared_row, change))
+
+    def _choose_shared_row(self, change: RowChange, current: StoredRow | None) -> StoredRow | None:
+        base, goal = self._base_and_goal(change)
+        return goal if _matches(current, base) else current
 
     def _own_writes(self) -> Iterator[_RowWrite]:
         for owner_id in self._owner_ids:

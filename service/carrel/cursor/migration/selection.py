@@ -32,7 +32,7 @@ def select_chats(
 ) -> ChatSelection:
     """Select the named `sessions`, or if there is a `source`, all of its chats."""
     destination_twins = find_workspaces(catalog, destination)
-    target = _twin_to_write(catalog, destination_twins, destination)
+    target = workspace_to_write(catalog, destination_twins, destination)
     if source is None:
         return ChatSelection(_named_chats(catalog, sessions, destination_twins), target)
 
@@ -56,7 +56,7 @@ def select_chats(
     return ChatSelection(chats, target)
 
 
-def _twin_to_write(catalog: Catalog, twins: list[StoredWorkspace], typed: str) -> StoredWorkspace:
+def workspace_to_write(catalog: Catalog, twins: list[StoredWorkspace], typed: str) -> StoredWorkspace:
     """Of the destination folder's workspaces, the one that Cursor opens. Raises if it cannot be written."""
     target = latest_twin(catalog.store, twins)
     if target is None:

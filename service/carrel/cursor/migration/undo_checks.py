@@ -1,7 +1,7 @@
 """What an undo must find out first: what Cursor has done since the migration.
 
 If Cursor has converted a list to another layout, nothing can be undone (`conversion_error`). If it has deleted a
-chat or written to a copy, that chat is left as it is (`chats_to_leave`).
+chat, or written to a copy or to an unpacked chat, that chat is left as it is (`chats_to_leave`).
 """
 
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ def chats_to_leave(journal: RowJournal, databases: MigrationDatabases) -> dict[s
     """
     summary = journal.summary
     recorded_ids = set(summary.recorded)
-    is_copy = summary.mode == "copy"
+    is_copy = summary.mode != "move"  # an unpacked chat is a copy too, of one on another machine
     with_changed_copy = set(_chats_with_changed_copy(journal, databases)) if is_copy else set()
     reasons = {}
     for chat_id, new_id in summary.new_ids.items():
@@ -73,6 +73,8 @@ def chats_to_leave(journal: RowJournal, databases: MigrationDatabases) -> dict[s
             reasons[chat_id] = deleted_chat_error(new_id, "It stays deleted.")
         elif is_copy:
             detail = f"The copy {new_id} has changed since it was made, so it was kept."
+            if summary.mode == "unpack":
+                detail = f"The chat {new_id} has changed since it was unpacked, so it was kept as it is."
             hint = "Delete it in Cursor if you do not want it."
             reasons[chat_id] = CarrelError("version_conflict", detail, hint)
     return reasons
@@ -90,7 +92,7 @@ def _chats_with_changed_copy(journal: RowJournal, databases: MigrationDatabases)
             journalled_keys.add(change.address.key)
             current = global_db.row(change.address)
             was_deleted = current is None or current["value"] is None
-            if not was_deleted and current != change.after:
+            if not was_deleted and current not in (change.before, change.after):
                 is_changed = True
         present_keys = (
             own_key.of(copy_id)
@@ -104,12 +106,13 @@ def _chats_with_changed_copy(journal: RowJournal, databases: MigrationDatabases)
 def _copies_with_changed_entry(journal: RowJournal, databases: MigrationDatabases) -> Iterator[str]:
     """The copies whose entry in a list is no longer as the migration wrote it."""
     copy_ids = journal.summary.arriving_ids
-    for workspace_id in (None, journal.summary.destination_id):
+    for workspace_id in (None, *journal.summary.destination_ids):
         for change in journal.list_changes(workspace_id):
             current = databases.get(workspace_id).row(change.address)
             if current == change.after:
                 continue
             written = entries_in_row(change.after, copy_ids)
+            replaced = entries_in_row(change.before, copy_ids)
             for copy_id, entry in find_entries(document_of(current), copy_ids):
-                if copy_id in written and entry != written[copy_id]:
+                if copy_id in written and entry not in (written[copy_id], replaced.get(copy_id)):
                     yield copy_id

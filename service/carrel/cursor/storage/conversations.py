@@ -107,6 +107,12 @@ class Conversations:
             message["metadata"]["inferred"] = "order"
         return messages
 
+    def message_keys(self, chat_id: str) -> list[str]:
+        """The keys of the rows that the chat's order names."""
+        record = as_object(self._database.json_or_none(records.RECORD + chat_id, CONTENT))
+        order = self._read_order(chat_id, record, signs=[])
+        return [f"{BUBBLE}{chat_id}:{as_text(entry.get('bubbleId'))}" for entry in order]
+
     def _read_order(self, chat_id: str, record: Object, signs: list[str]) -> list[Object]:
         """The chat's order. If some of it is missing, that is added to `signs`.
 

@@ -109,7 +109,7 @@ class CursorDatabase:
             with self._translating_errors():
                 uri = f"{_file_uri(self.path)}?{options}" if self.exists else ":memory:"
                 self._connection = sqlite3.connect(uri, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
-                self._connection.text_factory = lambda raw: raw.decode(errors="surrogateescape")
+                self._connection.text_factory = _decode_text
             for statement in statements:
                 self._execute(statement)
             self.tables = frozenset(table.name for table in self.schema("table"))
@@ -285,6 +285,30 @@ class StateDb(CursorDatabase):
         return int(self.first_value(sql, [prefix, key_after_prefix(prefix)]))
 
 
+class ScratchDb(StateDb):
+    """A database of Carrel's own, with the two tables. SQLite keeps it in an unnamed file, which goes with it."""
+
+    def __init__(self) -> None:
+        CursorDatabase.__init__(self, Path(), "the pack's temporary file")
+        self.workspace_id = None
+        self.tables = frozenset((ITEMS, CONTENT))
+        self._connection = sqlite3.connect("", isolation_level=None)
+        self._connection.text_factory = _decode_text
+        for table in self.tables:
+            self._execute(f"CREATE TABLE {table} (key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)")
+
+    def add(self, table: str, key: str, value: Any) -> None:
+        placeholder = _TEXT if isinstance(value, str) else "?"
+        self._execute(f"INSERT INTO {table} VALUES ({_TEXT}, {placeholder})", [_bindable(key), _bindable(value)])
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        assert self._connection
+        with self._translating_errors(), self._connection:
+            self._execute("BEGIN")
+            yield
+
+
 def item_address(key: str) -> RowAddress:
     return RowAddress(ITEMS, "key", key)
 
@@ -301,6 +325,10 @@ def key_after_prefix(prefix: str) -> str:
 def quote_name(identifier: str) -> str:
     """The name of a table or column, quoted for SQL."""
     return '"' + identifier.replace('"', '""') + '"'
+
+
+def _decode_text(raw: bytes) -> str:
+    return raw.decode(errors="surrogateescape")
 
 
 def _bindable(value: Any) -> Any:

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from carrel import durable
 from carrel.cursor.json_values import UUID, first_text, objects
-from carrel.cursor.storage.store import CursorStore, files_in, folders_in
+from carrel.cursor.storage.project_locations import ProjectLocation, locations_meant_by
+from carrel.cursor.storage.store import CursorStore, files_in, folders_in, write_durably
 
 # Matches the workspace's id in any spelling of an image's path.
 WORKSPACE_IN_IMAGE_PATH = re.compile(
@@ -23,6 +24,13 @@ WORKSPACE_IN_IMAGE_PATH = re.compile(
 )
 
 _IMAGE_NAME = re.compile(r"\w[\w.-]*\.(png|jpe?g|gif|webp|bmp)", re.IGNORECASE | re.ASCII)
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)\.", re.IGNORECASE)
+_LONGEST_NAME = 200
+
+
+def is_image_name(name: str) -> bool:
+    """Whether this names an image's file, and on every system one inside the folder that it is joined to."""
+    return len(name) <= _LONGEST_NAME and bool(_IMAGE_NAME.fullmatch(name)) and not _WINDOWS_DEVICE.match(name)
 
 
 def references_in(listed: object) -> list[str]:
@@ -95,6 +103,29 @@ def remove_copies(store: CursorStore, sources: dict[str, str], workspace_id: str
         if (_image_folder(store, source_id) / name).exists():
             with suppress(OSError):
                 (_image_folder(store, workspace_id) / name).unlink()
+
+
+def is_present(store: CursorStore, workspace_id: str, name: str) -> bool:
+    return os.path.lexists(_image_folder(store, workspace_id) / name)
+
+
+def add_image(store: CursorStore, workspace_id: str, name: str, content: bytes) -> None:
+    """Give a workspace an image, unless it has a file of that name."""
+    file = _image_folder(store, workspace_id) / name
+    if not os.path.lexists(file):
+        file.parent.mkdir(exist_ok=True)
+        write_durably(file, content)
+
+
+def remove_image(store: CursorStore, workspace_id: str, name: str) -> None:
+    (_image_folder(store, workspace_id) / name).unlink(missing_ok=True)
+
+
+def folder_as_cursor_sees_it(store: CursorStore, workspace_id: str) -> ProjectLocation:
+    """A workspace's folder of images. Under WSL, Cursor knows `/mnt/c/Users/…/AppData/…` by its drive."""
+    literal, *others = locations_meant_by(str(_image_folder(store, workspace_id)))
+    on_drive = [location for location in others if location.on_windows and not location.authority]
+    return on_drive[0] if on_drive and "AppData" in literal.parts else literal
 
 
 def _image_folder(store: CursorStore, workspace_id: str) -> Path:

@@ -1,9 +1,13 @@
-"""Reading Cursor's local history, which has a snapshot of a file from each time that it was saved.
+"""Reading and adding to Cursor's local history, which has a snapshot of a file from each time that it was saved.
 
 `History/` has a folder for each file. In it, `entries.json` names the file and lists its snapshots.
 """
 
 import base64
+import hashlib
+import json
+import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +18,10 @@ from carrel.cursor.json_values import Object, as_id, as_ms, as_object, as_text, 
 from carrel.cursor.problems import ReportProblem, unreadable
 from carrel.cursor.results import Artifact
 from carrel.cursor.storage.project_locations import ProjectLocation, parse_location
-from carrel.cursor.storage.store import CursorStore, folders_in
+from carrel.cursor.storage.store import CursorStore, folders_in, write_durably
 
+_INDEX = "entries.json"
+_EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,16}\Z")
 _SAVE_LAG_MS = 60_000  # an edit is saved a little after the message that made it
 
 
@@ -68,6 +74,52 @@ class LocalHistory:
         entries = self._entries_by_project[project]
         return [entry for entry in entries if start_ms <= entry.saved_ms <= end_ms + _SAVE_LAG_MS]
 
+    def has(self, resource: ProjectLocation, saved_ms: int) -> bool:
+        """Whether a file has a snapshot from this moment."""
+        history = self._by_location.get(resource)
+        return history is not None and saved_ms in dict(history.saves)
+
+    def add(self, uri: str, saved_ms: int, content: bytes) -> None:
+        """Add a snapshot of the file with this URI. Adding it again changes nothing."""
+        folder = self._folder_of(uri)
+        index = _read_index(folder) or {"version": 1, "resource": uri}
+        entries = objects(index.get("entries"))
+        name = _snapshot_name(uri, saved_ms, content)
+        if any(entry.get("id") == name for entry in entries):
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        write_durably(folder / name, content)
+        entries.append({"id": name, "timestamp": saved_ms})
+        entries.sort(key=lambda entry: as_ms(entry.get("timestamp")) or 0)
+        write_durably(folder / _INDEX, json.dumps(index | {"entries": entries}).encode())
+
+    def remove(self, uri: str, saved_ms: int, content: bytes) -> None:
+        """Take back `add`. The snapshots that Cursor has taken since stay."""
+        folder = self._folder_of(uri)
+        index = _read_index(folder)
+        name = _snapshot_name(uri, saved_ms, content)
+        others = [entry for entry in objects(index.get("entries")) if entry.get("id") != name]
+        (folder / name).unlink(missing_ok=True)
+        if others:
+            write_durably(folder / _INDEX, json.dumps(index | {"entries": others}).encode())
+        else:
+            (folder / _INDEX).unlink(missing_ok=True)
+            folder.rmdir()
+
+    def _folder_of(self, uri: str) -> Path:
+        """The folder that has a file's history, or else the one in which Cursor will look for it."""
+        location = parse_location(uri)
+        if location and (history := self._by_location.get(location)):
+            return history.folder
+        folder = self._folder / _editor_hash(uri)
+        while os.path.lexists(folder / _INDEX) and _read_index(folder).get("resource") != uri:
+            folder = folder.with_name(f"{folder.name}_")  # it is another file's, or damaged
+        return folder
+
+    @cached_property
+    def _by_location(self) -> dict[ProjectLocation, _FileHistory]:
+        return {history.location: history for history in self._file_histories}
+
     def _all_entries(self, project: ProjectLocation) -> Iterator[SnapshotEntry]:
         for history in self._file_histories:
             if path := history.location.relative_to(project):
@@ -79,7 +131,7 @@ class LocalHistory:
         histories = []
         for folder in folders_in(self._folder):
             try:
-                index = as_object(parse_json((folder / "entries.json").read_bytes()))
+                index = as_object(parse_json((folder / _INDEX).read_bytes()))
             except FileNotFoundError:
                 continue
             except OSError:
@@ -89,6 +141,27 @@ class LocalHistory:
             elif location := parse_location(index.get("resource")):
                 histories.append(_FileHistory(location, folder, _saves_in(index)))
         return histories
+
+
+def _read_index(folder: Path) -> Object:
+    try:
+        return as_object(parse_json((folder / _INDEX).read_bytes()))
+    except FileNotFoundError:
+        return {}
+
+
+def _editor_hash(uri: str) -> str:
+    """The name that VS Code gives a file's folder: its hash of the URI, a signed number of 32 bits, in hex."""
+    number = 149417
+    for byte in uri.encode():
+        number = (number * 31 + byte) % 2**32
+    return f"{number - 2**32 if number >= 2**31 else number:x}"
+
+
+def _snapshot_name(uri: str, saved_ms: int, content: bytes) -> str:
+    extension = _EXTENSION.search(uri)
+    digest = hashlib.sha256(b"%d:%b" % (saved_ms, content)).hexdigest()
+    return digest[:12] + (extension.group() if extension else "")
 
 
 def _saves_in(index: Object) -> list[tuple[int, str]]:

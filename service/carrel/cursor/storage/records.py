@@ -16,7 +16,7 @@ from carrel.cursor.storage.database import CONTENT, StateDb, key_after_prefix
 RECORD = "composerData:"
 BUBBLE = "bubbleId:"
 ORDER_CHUNK = "composerConvHeaders:"
-# These rows are addressed by their content and shared between chats: never copied, changed or deleted.
+# These rows are addressed by their content and shared between chats: a move or copy leaves them alone.
 SHARED_KINDS = ("agentKv:blob:", "composer.content.")
 # The values of these rows are the user's files as they were, even where they happen to be JSON.
 VERBATIM_KINDS = ("ofsContent:",)
@@ -47,6 +47,7 @@ KNOWN_KINDS = frozenset(
 _TWO_PART_KIND = "agentKv:"
 _LAST_KEY = "\U0010ffff"
 _LEADING_WORDS = re.compile(r"[A-Za-z]+(?:[.:](?:[A-Za-z]+|v\d+)(?=[.:]|$))*")
+_CHAT_KIND = re.compile(r"(?!secret:)(agentKv:)?[A-Za-z][\w.-]*:", re.ASCII)
 _SUBAGENT_FIELDS = ("subagentComposerIds", "subComposerIds")
 _HEADER_FIELDS = (
     "name",
@@ -122,6 +123,11 @@ def present_kinds(database: StateDb) -> list[str]:
         else:
             start = key + "\x01"  # just after this key
     return kinds
+
+
+def is_chat_kind(kind: str) -> bool:
+    """Whether rows of this kind can be a chat's own. Those of shared rows, sign-ins and secrets cannot."""
+    return bool(_CHAT_KIND.fullmatch(kind)) and not kind.startswith((*SHARED_KINDS, "cursorAuth"))
 
 
 def _kind_of(key: str) -> str:

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from carrel import durable
 from carrel.errors import CarrelError
 
 _DATABASE_NAME = "state.vscdb"
@@ -128,6 +129,13 @@ def files_in(parent: Path) -> list[Path]:
     except OSError:
         return []
     return [parent / name for name in sorted(names)]
+
+
+def write_durably(file: Path, content: bytes) -> None:
+    """Write a file of Cursor's, so that it is either whole or as it was."""
+    with durable.drafting(file.with_name(f"{file.name}.partial"), 0o666) as draft:
+        draft.write_bytes(content)
+        durable.publish(draft, file)
 
 
 def _has_storage(root: Path) -> bool:
