@@ -89,9 +89,8 @@ def test_a_form_without_its_text_does_not_empty_the_file(me, case):
 
 
 def send_again(me, refused, **fields):
-    return me.post(
-        str(refused.url), "save", text=text_box(refused), version=field(refused, "version"), **fields
-    )
+    kept = {name: field(refused, name) for name in ("version", "seen", "encoding")}
+    return me.post(str(refused.url), "save", **{"text": text_box(refused), **kept, **fields})
 
 
 @pytest.mark.parametrize(
@@ -149,7 +148,7 @@ def test_a_character_that_the_encoding_lacks_is_refused_until_utf8_is_chosen(me,
     (case.root / "a.txt").write_bytes(FRENCH.encode("cp1252"))
     refused = edit(me, case, "a.txt", lambda text: text + "漢")
     assert (refused.status_code, text_box(refused)[-1], "Save as UTF-8" in refused.text) == (422, "漢", True)
-    edit(me, case, "a.txt", lambda text: text + "漢", as_utf8="")
+    edit(me, case, "a.txt", lambda text: text + "漢", as_utf8=field(refused, "as_utf8"))
     assert (case.root / "a.txt").read_bytes() == f"{FRENCH}漢".encode()
 
 

@@ -224,7 +224,7 @@ def test_a_sessions_work_since_a_checkpoint_is_shown_and_taken_back(me, case, ow
     assert ((case.root / "new.txt").exists(), "mine" in case.agent.read("shared.txt")) == (False, True)
     take_back(me, moved)
     assert (case.root / "README.md").exists()
-    assert "No work to show" in words(take_back(me, everything))
+    assert "Nothing of this session’s work since then still stands" in words(take_back(me, everything))
     assert case.agent.read("shared.txt") == "".join(lines).replace("line 18", "theirs")
     assert case.agent.read("other.txt") == "other"
 

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.support.api import snapshot
-from tests.web.visitor import form_of, links, words
+from tests.web.visitor import form_of, link, links, words
 
 PATHS = ["a.txt", "b.txt", "one/a.txt", "one/b.txt", "two/a.txt", "one", "two"]
 
@@ -58,3 +58,53 @@ def test_every_link_opens_and_take_back_changes_just_what_it_names(me, case, own
                 assert all(path in named or path.partition("/")[0] in named for path in changed), address
                 taken += bool(changed)
     assert taken
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
+def test_a_sessions_work_misses_no_write_and_offers_no_empty_take_back(me, case, owner, seed):
+    chance, agents = random.Random(seed), [case.agent, owner.session(case_id=case.id)]
+    for _ in range(16):
+        change_something(chance, chance.choice(agents))
+    listed = owner.ok("GET", f"{case.agent.workspace}/history")["items"]
+    for agent in agents:
+        work = me.get(f"/sessions/{agent.id}/work")
+        for change in listed:
+            if (
+                change["session_id"] == agent.id
+                and change["action"] == "write"
+                and not change["previous_version"]
+            ):
+                assert change["path"].rpartition("/")[2] in words(work) or "then called" in words(work)
+        for address in (each for each in links(work) if "/take-back" in each):
+            assert "There is nothing to take back" not in me.reads(address), address
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
+def test_a_version_is_restored_to_the_file_that_had_it_and_to_no_other(me, case, seed):
+    """Each file keeps a first line of its own through all its edits, by which it is known here."""
+    chance = random.Random(seed)
+    for step in range(24):
+        path, other = chance.choice(PATHS), chance.choice(PATHS)
+        if path.endswith(".txt") and chance.random() < 0.6:
+            case.agent.post("write_file", path=path, content=f"line {step}\n", mode="append")
+        elif chance.random() < 0.8:
+            case.agent.post("move_file", source=path, destination=other, overwrite=True)
+        else:
+            case.agent.post("delete_file", path=path, recursive=True)
+    pages = [each for each in links(me.get(f"{case.url}/history")) if "/change?" in each]
+    addresses = [each for page in pages for each in links(me.get(page)) if "/version?" in each]
+    for address in chance.sample(addresses, 6):
+        viewed, before = me.get(address), files(case.root)
+        content = me.get(link(viewed, "/download")).content
+        if "has this content now" in words(viewed) or content in before.values():
+            continue
+        first_line = content.splitlines()[0]
+        own = [path for path, now in before.items() if now.splitlines()[0] == first_line]
+        action = "restore-beside" if "keep both" in words(viewed) else "restore"
+        me.does(address, action, **form_of(viewed, action))
+        after = files(case.root)
+        (written,) = (path for path, now in after.items() if before.get(path) != now)
+        assert after[written] == content
+        assert written in own or written not in before, address

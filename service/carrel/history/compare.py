@@ -53,8 +53,15 @@ def compare(workspace: Workspace, path: str, other: str | None, version: str | N
             "Pass the newer file as `other`, or an earlier version of `path`, from file_history, as `version`.",
             for_programs=True,
         )
+    return compare_versions(workspace, path, version, other or path, None)
+
+
+def compare_versions(
+    workspace: Workspace, path: str, version: str | None, other: str, other_version: str | None
+) -> FileComparison:
+    """Compare two files, each in an earlier version or, without one, as it is now."""
     old = _read(workspace, path, version)
-    new = _read(workspace, other or path, None)
+    new = _read(workspace, other, other_version)
     return FileComparison(old, new, [] if old.digest == new.digest else differences(old.text, new.text))
 
 
@@ -85,7 +92,7 @@ def compare_files(
     if not result["identical"] and (unread := list(_unread(comparison))):
         result["unread"] = unread
     if not found:
-        result["detail"] = _sameness(comparison)
+        result["detail"] = sameness(comparison)
     return result
 
 
@@ -190,7 +197,7 @@ def _unread(comparison: FileComparison) -> Iterator[Skipped]:
             )
 
 
-def _sameness(comparison: FileComparison) -> str:
+def sameness(comparison: FileComparison) -> str:
     """Say exactly how far two files without differences are the same."""
     old, new, _ = comparison
     if old.digest == new.digest:

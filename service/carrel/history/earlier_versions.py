@@ -15,7 +15,7 @@ from carrel.errors import CarrelError, quoted
 from carrel.files.states import State, examine_at
 from carrel.files.versions import unquoted_version
 from carrel.history.log import lineage_of, path_in_history
-from carrel.history.timeline import current_path_of
+from carrel.history.whereabouts import whereabouts
 from carrel.jail import Jail, OpenFile, WithinFileError
 from carrel.workspaces.access import Workspace
 
@@ -56,7 +56,7 @@ def read_content(workspace: Workspace, jail: Jail, state: State, *paths: str) ->
         yield reader.read(state.digest or "")
         return
     if row := log.last(changes.c.digest == state.digest):
-        paths += (current_path_of(log, row),)
+        paths += (whereabouts(log, row).path,)
     for path in paths:
         with examine_at(jail, path) as found:
             if found and found.size == state.size and found.state.digest == state.digest:

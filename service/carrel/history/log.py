@@ -23,7 +23,6 @@ from carrel.db.schema import changes
 from carrel.errors import CarrelError
 from carrel.files.page_tokens import pack_page_token, unpack_page_token
 from carrel.history.lineage import Lineage
-from carrel.history.timeline import current_path_of
 from carrel.jail import Jail, Scope
 from carrel.jail.letter_case import caseless
 from carrel.jail.path_syntax import reference_name
@@ -116,12 +115,6 @@ def _require_all_after(workspace: Workspace, after: int) -> None:
         for_programs=True,
         last_change=last_change,
     )
-
-
-def path_now(workspace: Workspace, change: ChangeInfo) -> str:
-    """Where the file that a change left has been moved since."""
-    log = workspace.log()
-    return current_path_of(log, change_row(log, change["id"]))
 
 
 def change_row(log: ChangeLog, change_id: int) -> ChangeRow:

@@ -12,14 +12,11 @@ undo asks it about the changes that it is to reverse:
 decides what each change reverses.
 """
 
-import os
-
 from sqlalchemy import ColumnElement, false
 
 from carrel.change.change_log import NEWEST, ChangeLog
 from carrel.change.change_rows import ChangeRow
 from carrel.change.recorder import OUTSIDE
-from carrel.db.schema import changes
 from carrel.files.states import FOLDER, State, same
 from carrel.history.detect_reversals import NewValues, ReplayedChanges
 from carrel.history.file_identity import FileChange, NameInFolder, Removal, RemovalCause, TrackedFile
@@ -265,12 +262,6 @@ class Timeline:
         if destination != file.place.value:
             self._record_move(event, file, destination)
         self._edit(event, file)
-
-
-def current_path_of(log: ChangeLog, row: ChangeRow) -> str:
-    """Where the file that a row is about has been moved since."""
-    changed = Timeline(log, row.id - 1, changes.c.id == row.id).of_row(row)
-    return changed[-1].file.path if changed else os.fsdecode(row.path)
 
 
 def _can_return_as(file: TrackedFile, state: State | None) -> bool:

@@ -9,7 +9,7 @@ by the rules in `revert_rules.py`. An undo is a change like any other, so it can
 
 from sqlalchemy import and_, or_
 
-from carrel.change.change_log import ChangeLog, at_path
+from carrel.change.change_log import NEWEST, ChangeLog, at_path
 from carrel.change.change_rows import ChangeRow
 from carrel.change.plan import Plan
 from carrel.change.plan_nodes import NewContent
@@ -27,6 +27,7 @@ from carrel.history.log import change_row, lineage_of, path_in_history
 from carrel.history.outside_changes import reconcile
 from carrel.history.replayed_rows import RESTORE
 from carrel.history.undo_plans import OnConflict, Undo
+from carrel.history.whereabouts import whereabouts
 from carrel.jail import Jail
 from carrel.results.files import Skipped
 from carrel.results.history import Difference, RestoreResult, Undone
@@ -255,7 +256,23 @@ def _restore_version(
     pieces = plan.resources.enter_context(read_content(workspace, jail, state))
     node = plan.put(path, state, NewContent(lambda: pieces))
     node.may_replace = not is_guarded
-    return Undone(changes=[Difference(path=path, change="changed" if found else "added")], skipped=[])
+    undone = Undone(changes=[Difference(path=path, change="changed" if found else "added")], skipped=[])
+    if not is_guarded and (moved_to := _moved_away_with(workspace.log(), path, version)):
+        undone["detail"] = (
+            f"The file that had this version here has been moved to {quoted(moved_to)}, and was not changed. "
+            "If that one was meant, take this restore back, and restore the version there."
+        )
+    return undone
+
+
+def _moved_away_with(log: ChangeLog, path: str, version: str) -> str | None:
+    """Where the file is that last had a version at a path, if it has left that path."""
+    row = log.last(at_path(path), log.has_version(version))
+    move = log.last_move(path, NEWEST)
+    if row is None or move is None or move.id < row.id:
+        return None
+    now = whereabouts(log, row, before=row.version != version)
+    return now.path if now.fate == "there" and now.path != path else None
 
 
 def _record_outside_change(workspace: Workspace, path: str) -> None:

@@ -65,7 +65,11 @@ def changes_at_path(
     files = {change.file for change in changes}
     chosen = {file for file in files if _lies_at(file, path, before, is_vacant=found is None)}
     if old_name:
+        # If the file that has the name now is among them, one that merely had it then is not meant.
+        is_settled = any(not (file.is_folder or file.removal) and file.path == path for file in chosen)
         for change in changes:
+            if is_settled and change.verb in ("made", "edited"):
+                continue
             if any(is_within(path_then, old_name) for path_then in change.paths):
                 chosen.add(change.file)
     else:

@@ -1,5 +1,7 @@
 """The code of the script that made a change. It is kept in the change's first row, and so lasts as long as that."""
 
+from collections.abc import Collection
+
 from sqlalchemy import select
 
 from carrel.db.schema import changes
@@ -24,3 +26,17 @@ def code_of_change(workspace: Workspace, change_id: int) -> str | None:
     with workspace.store.db.read() as connection:
         code: str | None = connection.scalar(query)
     return code
+
+
+def made_by_scripts(workspace: Workspace, change_ids: Collection[int]) -> set[int]:
+    """Those of some changes that a script made."""
+    first = changes.alias()
+    query = select(changes.c.id).where(
+        changes.c.workspace_id == workspace.id,
+        changes.c.id.in_(change_ids),
+        first.c.workspace_id == workspace.id,
+        first.c.id == changes.c.batch,
+        first.c.script.is_not(None),
+    )
+    with workspace.store.db.read() as connection:
+        return set(connection.scalars(query))

@@ -1,6 +1,5 @@
 """The difference that a change made, as the rows of a table, with the words that changed marked."""
 
-import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter
@@ -10,8 +9,8 @@ from carrel import documents
 from carrel.errors import CarrelError
 from carrel.history.review.comparisons import Effect, comparable_text_of
 from carrel.jail import Jail
+from carrel.text.comparing.words import changed_words
 from carrel.text.diffs import MOST_LINE_CHARS, Comparison
-from carrel.text.three_way_merge import common_length
 from carrel.workspaces.access import Workspace
 
 _MOST_CHARS = 300_000
@@ -21,15 +20,6 @@ _WHY_NOT_COMPARED = {
     "not_found": "One of the two versions is no longer kept.",
     "too_large": "It is too large to compare.",
 }
-_WORD_OR_SIGN = re.compile(r"\w+|\W")
-
-
-class LineParts(NamedTuple):
-    """A line, cut where it differs from its counterpart. One that has none is all `start`."""
-
-    start: str = ""
-    differing: str = ""
-    end: str = ""
 
 
 class DiffRow(NamedTuple):
@@ -38,7 +28,8 @@ class DiffRow(NamedTuple):
     kind: Literal["same", "removed", "added", "gap"]
     old_number: int | None = None
     new_number: int | None = None
-    parts: LineParts = LineParts()
+    parts: Sequence[str] = ()
+    """Its text, cut so that every second part differs from the line's counterpart."""
 
 
 class DiffTable(NamedTuple):
@@ -73,7 +64,7 @@ def diff_table(old: str, new: str, room: int = _MOST_CHARS) -> DiffTable:
         room -= len(text) + _CHARS_OF_AN_EMPTY_ROW
         if text != line.text or room < 0:
             is_cut = True
-        rows.append(DiffRow(line.kind, line.old_number, line.new_number, LineParts(text)))
+        rows.append(DiffRow(line.kind, line.old_number, line.new_number, [text]))
         if room < 0:
             break
     return DiffTable(_with_changed_words_marked(rows), is_cut)
@@ -119,19 +110,15 @@ def _with_changed_words_marked(rows: list[DiffRow]) -> list[DiffRow]:
 
 
 def _mark_pair(removed: DiffRow, added: DiffRow) -> tuple[DiffRow, DiffRow]:
-    old_words = _WORD_OR_SIGN.findall(removed.parts.start)
-    new_words = _WORD_OR_SIGN.findall(added.parts.start)
-    same_at_start = common_length(old_words, new_words)
-    same_at_end = common_length(old_words[same_at_start:][::-1], new_words[same_at_start:][::-1])
-    if not same_at_start and not same_at_end:
+    (old,) = removed.parts
+    (new,) = added.parts
+    found = changed_words(old, new)
+    if sum(hunk.end - hunk.start for hunk in found) == len(old):  # they have nothing in common
         return removed, added
+    old_cuts = [cut for hunk in found for cut in (hunk.start, hunk.end)]
+    new_cuts = [cut for hunk in found for cut in (hunk.new_start, hunk.new_end)]
+    return removed._replace(parts=_cut(old, old_cuts)), added._replace(parts=_cut(new, new_cuts))
 
-    def parts_of(words: list[str]) -> LineParts:
-        end = len(words) - same_at_end
-        return LineParts(
-            start="".join(words[:same_at_start]),
-            differing="".join(words[same_at_start:end]),
-            end="".join(words[end:]),
-        )
 
-    return removed._replace(parts=parts_of(old_words)), added._replace(parts=parts_of(new_words))
+def _cut(text: str, cuts: list[int]) -> list[str]:
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]

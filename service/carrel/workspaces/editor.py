@@ -2,7 +2,7 @@
 
 A browser's text box forgets a file's encoding, its line ends and any stray bytes. So `save_typed` lays what was
 typed over the file as it is stored, and the lines that were not touched keep their bytes. It also merges in what
-someone else has changed since `open_text`.
+someone else has changed since `open_text`. Where that clashes, `merge_around_clashes` gives the text to go on from.
 """
 
 import itertools
@@ -22,7 +22,8 @@ from carrel.operations.save import save_text
 from carrel.operations.text_files import check_characters, decode_reversibly
 from carrel.operations.write import write_file
 from carrel.settings import MIB, Settings
-from carrel.text.encodings import UTF8, Encoding, replace_surrogates, with_line_feeds
+from carrel.text.clashes import Resolutions, resolve
+from carrel.text.encodings import UTF8, Encoding, detect, replace_surrogates, with_line_feeds
 from carrel.text.three_way_merge import common_length, merge
 from carrel.workspaces.access import Workspace
 
@@ -40,6 +41,7 @@ class EditableText(NamedTuple):
     """All of the file, as `as_typed` spells it."""
     version: str
     encoding: str
+    is_guessed: bool
 
 
 class SaveResult(NamedTuple):
@@ -88,7 +90,7 @@ def open_text(workspace: Workspace, path: str, named: str | None = None) -> Edit
         audit.note_read(location.path)
         with examine(location) as found:
             text, encoding = _whole_text(jail, found, location.path, named)
-            return EditableText(location.path, as_typed(text), found.version, encoding.name)
+            return EditableText(location.path, as_typed(text), found.version, encoding.name, encoding.guessed)
 
 
 def save_typed(
@@ -98,11 +100,12 @@ def save_typed(
     version: str | None,
     *,
     named: str | None = None,
-    as_utf8: bool = False,
+    utf8_from: str | None = None,
 ) -> SaveResult:
     """Save what was typed over `version`, merged with any later changes. With None, the file must not exist.
 
-    `named` is the file's encoding, where the guess is wrong.
+    `named` is the file's encoding, where the guess is wrong. With `utf8_from` the file becomes UTF-8, which makes
+    its reading permanent. So that must name the encoding in which the caller has seen the text to be right.
     """
     check_characters(text=typed)
     typed = as_typed(typed)
@@ -117,7 +120,7 @@ def save_typed(
                 raise stale_version(location.path, exists=False)
             with plan.examine(location) as old:
                 plan.rely_on(old)
-                return _save_over(plan, location.path, old, typed, version or "", named, as_utf8)
+                return _save_over(plan, location.path, old, typed, version or "", named, utf8_from)
 
     if version is None:
         return workspace.change("write", create)
@@ -129,6 +132,8 @@ def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -
 
     The file must still be at `version`.
     """
+    if not named:
+        raise _unconfirmed_encoding(path)
 
     def work(plan: Plan) -> None:
         with plan.view.locate_to_change(path) as location:
@@ -138,26 +143,56 @@ def convert_to_utf8(workspace: Workspace, path: str, version: str, named: str) -
                 check_version(location.path, old.version, version)
                 plan.rely_on(old)
                 text, _ = _whole_text(plan.view, old, location.path, named)
-                if replace_surrogates(text) != text:
-                    detail = f"Some of {quoted(location.path)} is not {named}. Nothing was changed."
-                    raise CarrelError("invalid_argument", detail, "Choose another encoding.")
+                _require_no_stray_bytes(location.path, text, named)
                 save_text(plan.view, plan, location.path, old, text, UTF8, was=text)
 
     workspace.change("edit", work)
 
 
+def merge_around_clashes(
+    workspace: Workspace, typed: str, version: str, present: EditableText, *, seen: str, named: str | None
+) -> Resolutions | None:
+    """Merge what was typed over `version` with the `present` file, after `save_typed` has refused to.
+
+    `seen` is a version in between that an earlier call has merged into the typed text already, or is empty.
+    Returns None if history lacks the text that both started from.
+    """
+    history = ContentReader(workspace.store, workspace.id)
+    settings = workspace.store.settings
+    if seen and seen != present.version:
+        between = _earlier_text(history, settings, seen, named)
+        if between is None:
+            return None
+        typed = resolve(between, typed, present.text).ours
+    base = _earlier_text(history, settings, version, named)
+    if base is None:
+        return None
+    merged = resolve(base, typed, present.text)
+    return merged._replace(ours=typed) if seen else merged  # a change of theirs may have been typed away
+
+
 def _save_over(
-    plan: Plan, path: str, old: ExaminedEntry, typed: str, version: str, named: str | None, as_utf8: bool
+    plan: Plan,
+    path: str,
+    old: ExaminedEntry,
+    typed: str,
+    version: str,
+    named: str | None,
+    utf8_from: str | None,
 ) -> SaveResult:
     before, encoding = _whole_text(plan.view, old, path, named)
     merged: str | None = typed
-    if old.version != version:
-        merged = _merge_with_later_changes(plan.recorder.contents, version, encoding, typed, before)
+    if old.version != version and typed != as_typed(before):
+        base = _earlier_text(plan.recorder.contents, plan.view.settings, version, named)
+        merged = None if base is None else _merge(base, typed, as_typed(before))
     if merged is None:
         raise stale_version(path, exists=True)
     is_merged = merged != typed
-    if as_utf8:
-        text = _restore_untouched_lines(replace_surrogates(before), merged)
+    if utf8_from is not None:
+        if encoding.guessed and utf8_from != encoding.name:
+            raise _unconfirmed_encoding(path)
+        _require_no_stray_bytes(path, before, encoding.name)
+        text = _restore_untouched_lines(before, merged)
         encoding = UTF8
     else:
         text = _restore_untouched_lines(before, merged)
@@ -167,15 +202,22 @@ def _save_over(
     return SaveResult(path, written["version"], is_merged)
 
 
-def _merge_with_later_changes(
-    history: ContentReader, version: str, encoding: Encoding, typed: str, present: str
-) -> str | None:
-    """Merge what was typed over `version` with the file's `present` text.
+def _unconfirmed_encoding(path: str) -> CarrelError:
+    detail = f"The encoding of {quoted(path)} is only a guess. Nothing was changed."
+    return CarrelError("invalid_argument", detail, "Choose its encoding, and check that the text reads well.")
 
-    Returns None if both changed the same lines, or if history no longer has the text that both started from.
+
+def _require_no_stray_bytes(path: str, text: str, encoding: str) -> None:
+    if replace_surrogates(text) != text:
+        detail = f"Some of {quoted(path)} is not {encoding}. Nothing was changed."
+        raise CarrelError("invalid_argument", detail, "Choose another encoding.")
+
+
+def _earlier_text(history: ContentReader, settings: Settings, version: str, named: str | None) -> str | None:
+    """A version as the editor showed it, or None if history no longer has it.
+
+    Its encoding is told from its own bytes, since a later change may have changed the guess.
     """
-    if typed == as_typed(present):
-        return typed
     if not version.isalnum() or not history.has(version):  # so small a file's version is its digest
         return None
     data = b""
@@ -183,8 +225,13 @@ def _merge_with_later_changes(
         data += piece
         if len(data) > _MAX_BYTES:  # no editor was opened on that
             return None
-    base = encoding.show(data.removeprefix(encoding.bom))
-    merged = merge(as_typed(base).encode(), typed.encode(), as_typed(present).encode(), neighbours=True)
+    encoding = detect(data, settings.encodings, complete=False, named=named)
+    return as_typed(encoding.show(data.removeprefix(encoding.bom))) if encoding else None
+
+
+def _merge(base: str, typed: str, present: str) -> str | None:
+    """Both changes to `base`, or None if they are to the same lines."""
+    merged = merge(base.encode(), typed.encode(), present.encode(), neighbours=True)
     return None if merged is None else merged.decode()
 
 

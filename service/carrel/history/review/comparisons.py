@@ -71,13 +71,15 @@ def effect_of(workspace: Workspace, change_id: int) -> Effect:
     row = change_row(workspace.log(), change_id)
     old = side_of(row.before)
     new = side_of(row.after)
+    if row.move and row.source and not old:
+        return Effect(os.fsdecode(row.path), "moved", new, new, os.fsdecode(row.source))
     return Effect(os.fsdecode(row.path), effect_kind(old, new), old, new)
 
 
 def effect_of_restoring(workspace: Workspace, jail: Jail, path: str, version: str) -> Effect:
     """What restoring a version would do to a path."""
     old = side_of(state_at(jail, path))
-    new = Side(find_version(workspace, jail, path, version))
+    new = Side(find_version(workspace, jail, path, version, anywhere=True))
     return Effect(path, effect_kind(old, new), old, new)
 
 

@@ -5,7 +5,6 @@ the user's consent. `take_back` plans again under the lock, and goes ahead only 
 """
 
 from collections.abc import Iterator
-from operator import attrgetter
 from typing import NamedTuple
 
 from carrel.change.plan import Plan
@@ -13,12 +12,10 @@ from carrel.errors import CarrelError
 from carrel.files.versions import content_digest
 from carrel.history.checkpoint_restore import undo_of_session
 from carrel.history.conflicts import Conflict, changed_since_review
-from carrel.history.file_identity import FileChange, TrackedFile
 from carrel.history.finish_plan import complete_plan, prepare_to_publish
-from carrel.history.log import path_in_history
+from carrel.history.log import change_row, path_in_history
 from carrel.history.replayed_rows import RESTORE
-from carrel.history.revert_rules import with_edits_joined
-from carrel.history.review.comparisons import Effect, Side, effect_kind, side_of
+from carrel.history.review.comparisons import Effect, Side, side_of
 from carrel.history.review.entries import rows_of_entry
 from carrel.history.undo_plans import IN_THE_WAY, Undo
 from carrel.results.files import Skipped
@@ -34,17 +31,25 @@ class WorkToUndo(NamedTuple):
     checkpoint_id: str | None = None
     path: str = "."
     """Only as much of it as concerns this file or folder."""
+    skip_conflicts: bool = True
+    """Leave alone the files where later work is in the way, unless there would then be nothing to take back."""
 
 
 class UndoPreview(NamedTuple):
     """What an undo would do, and what is in its way."""
 
     effects: list[Effect]
-    """What the undo does, if the work in `conflicts` is replaced."""
+    """What the undo does, with the work in `conflicts` replaced or else `left_alone`."""
     conflicts: list[Conflict]
     total_conflicts: int
     """How many paths are in the way. `conflicts` may name only the first of them."""
     skipped: list[Skipped]
+    left_alone: int = 0
+    """How many paths it leaves as they are because of the conflicts. If none, it replaces the later work."""
+
+    @property
+    def replaces_later_work(self) -> bool:
+        return bool(self.conflicts) and not self.left_alone
 
     @property
     def plan_digest(self) -> str:
@@ -54,7 +59,9 @@ class UndoPreview(NamedTuple):
         for effect in self.effects:
             replaced_work = effect.path in in_the_way and effect.old
             effects.append(((effect.path, effect.change), effect.source, replaced_work))
-        return content_digest([ascii((effects, self.conflicts, self.total_conflicts)).encode()])
+        return content_digest(
+            [ascii((effects, self.conflicts, self.total_conflicts, self.left_alone)).encode()]
+        )
 
 
 def review(workspace: Workspace, work: WorkToUndo) -> UndoPreview:
@@ -77,7 +84,7 @@ def take_back(
         planned = _plan_undo(workspace, plan, work)
         if planned.plan_digest != plan_digest:
             raise changed_since_review()
-        if planned.conflicts and not force:
+        if planned.replaces_later_work and not force:
             raise CarrelError(
                 "later_changes",
                 "Later work is in the way. Nothing was changed.",
@@ -92,30 +99,19 @@ def take_back(
     return workspace.change(RESTORE, carry_out)
 
 
-def work_done(workspace: Workspace, work: WorkToUndo) -> UndoPreview:
-    """What still stands of some work. Here the `effects` are the work itself, and not what would take it back."""
-
-    def preview(plan: Plan) -> UndoPreview:
-        undo = _undo_of(workspace, plan, work)
-        blocked = undo.fill_plan_around_conflicts()
-        effects, skipped = _complete_and_describe(plan)
-        conflicts, total = _plan_or_find_conflicts(undo) if blocked else ([], 0)
-        plan.clear()
-        done = [effect.reversed() for effect in effects]
-        done += _as_recorded(blocked)
-        not_kept = [skip for skip in skipped if skip["reason"] != IN_THE_WAY]
-        return UndoPreview(sorted(done, key=attrgetter("path")), conflicts, total, not_kept)
-
-    return workspace.change(RESTORE, preview)
-
-
 def _plan_undo(workspace: Workspace, plan: Plan, work: WorkToUndo) -> UndoPreview:
-    """Fill the plan with the undo, replacing any later work that is in the way, and describe it."""
+    """Fill the plan with the undo, around any later work that is in the way or over it, and describe it."""
     undo = _undo_of(workspace, plan, work)
-    conflicts, total = _plan_or_find_conflicts(undo)
+    conflicts, total = plan_or_find_conflicts(undo)
+    if conflicts and work.skip_conflicts:
+        undo.fill_plan("skip")
+        effects, skipped = complete_and_describe(plan)
+        if effects:
+            not_kept = [skip for skip in skipped if skip["reason"] != IN_THE_WAY]
+            return UndoPreview(effects, conflicts, total, not_kept, left_alone=total)
     if conflicts:
         undo.fill_plan("replace")
-    effects, skipped = _complete_and_describe(plan)
+    effects, skipped = complete_and_describe(plan)
     if not effects:
         return UndoPreview([], [], 0, skipped)
     return UndoPreview(effects, conflicts, total, skipped)
@@ -124,15 +120,19 @@ def _plan_undo(workspace: Workspace, plan: Plan, work: WorkToUndo) -> UndoPrevie
 def _undo_of(workspace: Workspace, plan: Plan, work: WorkToUndo) -> Undo:
     if work.session_id:
         undo = undo_of_session(workspace, plan, work.session_id, work.checkpoint_id)
-    else:
-        undo = Undo.of_rows(plan, rows_of_entry(plan.recorder.log, work.change_id))
+        return undo if work.path == "." else undo.only(path_in_history(workspace, plan.jail, work.path))
+    log = plan.recorder.log
+    undo = Undo.of_rows(plan, rows_of_entry(log, work.change_id))
     if work.path == ".":
         return undo
+    changed = undo.timeline.of_row(change_row(log, work.change_id))
+    if changed and not changed[-1].file.is_folder:  # by now the path may be another file's
+        return undo.only(changed[-1].file.successor.path)
     path = path_in_history(workspace, plan.jail, work.path)
-    return undo.only(path, old_name=None if work.session_id else path)
+    return undo.only(path, old_name=path)
 
 
-def _plan_or_find_conflicts(undo: Undo) -> tuple[list[Conflict], int]:
+def plan_or_find_conflicts(undo: Undo) -> tuple[list[Conflict], int]:
     """Return the conflicts and the number of their paths. If there are none, the plan now holds the undo."""
     try:
         undo.fill_plan("refuse")
@@ -143,7 +143,8 @@ def _plan_or_find_conflicts(undo: Undo) -> tuple[list[Conflict], int]:
     return [], 0
 
 
-def _complete_and_describe(plan: Plan) -> tuple[list[Effect], list[Skipped]]:
+def complete_and_describe(plan: Plan) -> tuple[list[Effect], list[Skipped]]:
+    """What a plan would do, and what it has to skip."""
     try:
         differences, skipped = complete_plan(plan)
     except CarrelError as error:
@@ -151,21 +152,6 @@ def _complete_and_describe(plan: Plan) -> tuple[list[Effect], list[Skipped]]:
             raise
         return [], error.extra["skipped"]
     return list(_effects(plan, differences)), skipped
-
-
-def _as_recorded(changes: list[FileChange]) -> Iterator[Effect]:
-    """Changes that later work has built on, as they were when they were made."""
-    by_file: dict[TrackedFile, list[FileChange]] = {}
-    for change in changes:
-        by_file.setdefault(change.file, []).append(change)
-    for file, own in by_file.items():
-        for change in with_edits_joined(own):
-            old = side_of(change.before)
-            new = side_of(change.after)
-            if change.source:
-                yield Effect(file.path, "moved", new, new, change.paths[-1])
-            else:
-                yield Effect(file.path, effect_kind(old, new), old, new)
 
 
 def _effects(plan: Plan, differences: list[Difference]) -> Iterator[Effect]:

@@ -1,17 +1,28 @@
 """The screen that edits a text file.
 
-What others changed meanwhile in other lines is merged. Any other change is shown, and never overwritten unseen.
+What others changed meanwhile in other lines is merged. A clash is shown, and never overwritten unseen. The form's
+fields say what its text rests on:
+
+    version   the version that it was typed over
+    seen      after a clash: the later version whose other changes have been merged into it
+    over      the box that says "I have read their changes", which holds that later version
+    encoding  the encoding in which the file was shown
 """
+
+from typing import Any
 
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
 from carrel.files.notes import is_note
+from carrel.files.states import stale_version
+from carrel.text.rereading import reread, samples_of
 from carrel.web.case_or_session import CaseOrSession, place_of, workspace_routes
 from carrel.web.diffs import diff_table
+from carrel.web.encoding_choices import other_readings
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
-from carrel.workspaces.editor import EditableText, as_typed, open_text, save_typed
+from carrel.workspaces.editor import EditableText, as_typed, merge_around_clashes, open_text, save_typed
 
 _CONFLICTS = ("version_conflict", "already_exists")
 
@@ -27,60 +38,109 @@ def editor(visit: PageVisit) -> Response:
     if failure and "text" not in visit.form:
         raise failure
     saved = _saved_text(place, visit)
-    if failure:
-        text = as_typed(visit.form.text("text"))
-        version = _version_typed_over(visit)
-    elif saved:
-        text = saved.text
-        version = saved.version
-    else:
-        text = version = ""
-    # A file that is gone still gets an editor: the tab may hold text that was typed for it.
-    is_gone = not (saved or failure or "new" in visit.query)
-    is_conflict = failure is not None and failure.code in _CONFLICTS
-    return visit.render(
-        "editor.html",
-        404 if is_gone else 200,
-        is_gone=is_gone,
-        place=place,
-        path=saved.path if saved else visit.path,
-        saved=saved,
-        text=text,
-        version=version,
-        is_note=is_note(visit.path),
-        conflict=is_conflict,
-        diff=diff_table(saved.text, text) if is_conflict and saved else None,
-    )
+    if not failure:
+        # A file that is gone still gets an editor: the tab may hold text that was typed for it.
+        is_gone = not (saved or "new" in visit.query)
+        opened = {"text": saved.text, "version": saved.version} if saved else {}
+        return _render(visit, place, saved, 404 if is_gone else 200, is_gone=is_gone, **opened)
+    values = _typed_values(visit)
+    if failure.code in _CONFLICTS:
+        values["conflict"] = True
+        if saved:
+            values |= _clash_values(visit, place, saved, values)
+    elif failure.code == "invalid_argument" and saved and not saved.encoding.startswith("utf"):
+        values["offers_utf8"] = True
+        values["samples"] = samples_of(saved.text)
+        values["readings"] = other_readings(values["samples"], saved.encoding)
+    return _render(visit, place, saved, **values)
 
 
 @editor.change("save")
 def save(visit: PageVisit) -> Response:
     place = place_of(visit)
     form = visit.form
-    encoding = visit.query.get("encoding") or None
+    encoding = _named_encoding(visit)
     if "text" not in form:
         raise CarrelError("invalid_argument", "The form has no text. Nothing was changed.", "Save it again.")
+    if _unconfirmed_version(visit):
+        raise stale_version(visit.path, exists=True)
     version = _version_typed_over(visit) or None
-    as_utf8 = "as_utf8" in form
-    saved = save_typed(place.workspace, visit.path, form["text"], version, named=encoding, as_utf8=as_utf8)
+    utf8_from = form.get("as_utf8")
+    saved = save_typed(
+        place.workspace, visit.path, form["text"], version, named=encoding, utf8_from=utf8_from
+    )
     notice = "Saved, together with what someone else changed meanwhile." if saved.is_merged else "Saved."
     notice = " ".join([notice, *saved.warnings])
     return visit.redirect(
-        place.url("", saved.path, encoding=None if as_utf8 else encoding) + "#saved", notice
+        place.url("", saved.path, encoding=None if utf8_from else encoding) + "#saved", notice
     )
 
 
-def _version_typed_over(visit: PageVisit) -> str:
-    """The version that the typed text is to replace.
+@editor.action("reread")
+def read_in_another_encoding(visit: PageVisit) -> Response:
+    """Show the typed text again, as it would be had the file been opened in the encoding of the query."""
+    place = place_of(visit)
+    misread = open_text(place.workspace, visit.path, visit.form.get("encoding") or None)
+    saved = open_text(place.workspace, visit.path, _named_encoding(visit))
+    values = _typed_values(visit)
+    values["text"] = reread(values["text"], misread.text, saved.text)
+    return _render(visit, place, saved, is_reread=True, **values)
 
-    The field `over` is the box that says "I have read their changes", and holds the version that was read.
-    """
+
+def _render(
+    visit: PageVisit, place: CaseOrSession, saved: EditableText | None, status: int = 200, **values: Any
+) -> Response:
+    path = saved.path if saved else visit.path
+    return visit.render(
+        "editor.html", status, place=place, path=path, saved=saved, is_note=is_note(path), **values
+    )
+
+
+def _typed_values(visit: PageVisit) -> dict[str, Any]:
+    return {
+        "is_typed": True,
+        "text": as_typed(visit.form.text("text")),
+        "version": _version_typed_over(visit),
+        "seen": _unconfirmed_version(visit),
+    }
+
+
+def _clash_values(
+    visit: PageVisit, place: CaseOrSession, saved: EditableText, typed: dict[str, Any]
+) -> dict[str, Any]:
+    """The text with all of the other's changes that do not clash, and the table of those that do."""
+    merged = merge_around_clashes(
+        place.workspace,
+        typed["text"],
+        typed["version"],
+        saved,
+        seen=typed["seen"],
+        named=_named_encoding(visit),
+    )
+    if merged is None:
+        return {"seen": saved.version, "diff": diff_table(saved.text, typed["text"])}
+    has_clashes = merged.theirs != merged.ours
+    diff = diff_table(merged.theirs if has_clashes else saved.text, merged.ours)
+    return {"seen": saved.version, "text": merged.ours, "diff": diff, "is_merged": True}
+
+
+def _version_typed_over(visit: PageVisit) -> str:
+    """The version that the typed text is to replace."""
     return visit.form.get("over", visit.form.text("version"))
+
+
+def _unconfirmed_version(visit: PageVisit) -> str:
+    """The version whose clashes were shown, unless the box has been ticked."""
+    return "" if "over" in visit.form else visit.form.text("seen")
+
+
+def _named_encoding(visit: PageVisit) -> str | None:
+    return visit.query.get("encoding") or None
 
 
 def _saved_text(place: CaseOrSession, visit: PageVisit) -> EditableText | None:
     try:
-        return open_text(place.workspace, visit.path, visit.query.get("encoding") or None)
+        return open_text(place.workspace, visit.path, _named_encoding(visit))
     except CarrelError as error:
         if error.code != "not_found":
             raise

@@ -4,7 +4,7 @@ import { draft, forgetDraft, keepDraft } from "./drafts.js";
 import { isReachable } from "./page.js";
 
 const form = document.getElementById("editor");
-const { text: box, version } = form.elements;
+const { text: box, version, seen } = form.elements;
 const { encoding, limit } = form.dataset;
 const refused = "unsaved" in box.dataset;
 const show = (id, shown) => (document.getElementById(id).hidden = !shown);
@@ -12,7 +12,7 @@ let isChecked = false;
 
 function remember(isSent = false) {
   if (box.toggleAttribute("data-unsaved", refused || box.value !== box.defaultValue)) {
-    keepDraft({ text: box.value, version: version.value, encoding, isSent });
+    keepDraft({ text: box.value, version: version.value, seen: seen.value, encoding, isSent });
   } else {
     forgetDraft();
   }
@@ -24,6 +24,7 @@ function restore() {
   if (kept.text !== box.value) {
     box.value = kept.text;
     version.value = kept.version;
+    seen.value = kept.seen ?? "";
     show("restored", true);
   }
   remember();
