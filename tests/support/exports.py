@@ -7,6 +7,8 @@ import tarfile
 from carrel.container import Kind, Member, container_bytes
 from tests.support.api import Agent
 
+_KINDS = {tarfile.REGTYPE: "file", tarfile.DIRTYPE: "directory", tarfile.SYMTYPE: "symlink"}
+
 
 def export(agent):
     response = agent.api.request("GET", f"{agent.workspace}/export")
@@ -41,7 +43,7 @@ class Unpacked:
         with tarfile.open(fileobj=io.BytesIO(data)) as archive:
             for info in archive:
                 content = archive.extractfile(info).read() if info.isfile() else b""
-                kind = "file" if info.isfile() else "directory" if info.isdir() else "symlink"
+                kind = _KINDS[info.type]
                 self.members[info.name] = Member(
                     info.name, kind, len(content), [content], info.mode, 0, info.linkname
                 )

@@ -89,6 +89,7 @@ def test_a_case_goes_from_sqlite_to_postgresql_and_its_old_changes_are_taken_bac
     assert without_ids(history_of(new_a)) == without_ids(history_of(a))
     assert {(change["user"], change["session_id"]) for change in history_of(new_a)} == {
         ("owner", new_a.id),
+        ("owner", None),
         ("member", new_b.id),
     }
     assert messages_of(new_a) == messages_of(a)
@@ -115,7 +116,9 @@ def test_a_case_goes_from_sqlite_to_postgresql_and_its_old_changes_are_taken_bac
 
 def test_an_import_beside_its_original_takes_nothing_of_it(owner, user, store):
     case = owner.case(case_number="24-1", external_id="matter")
-    member, stranger, admin = user("member"), user("stranger"), user("admin")
+    member = user("member")
+    stranger = user("stranger")
+    admin = user("admin")
     owner.ok("PUT", f"/v1/cases/{case['id']}/members/member")
     agent = owner.session(case_id=case["id"], external_id="chat")
     gone = member.session(case_id=case["id"], name="Gone")

@@ -3,14 +3,14 @@
 import json
 import os
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Select, select
 
 from carrel import disk
 from carrel.change.change_rows import ChangeRow
 from carrel.change.content_reader import ContentReader, split_parts
-from carrel.db.rows import row_from
+from carrel.db.rows import first_row, row_from
 from carrel.db.schema import (
     cases,
     changes,
@@ -35,6 +35,18 @@ from carrel.maintenance.exports.spool import Extent, Spool
 
 _ROWS_AT_ONCE = 200
 _MESSAGES_AT_ONCE = 10  # each may have megabytes
+
+
+class _ContentRow(NamedTuple):
+    digest: str
+    parts: bytes | None
+    data: bytes | None
+    pack: str | None
+    start: int
+    size: int
+    compressed: bool
+    appends: int
+    spare: bool
 
 
 class WorkspaceRows:
@@ -134,8 +146,10 @@ class WorkspaceRows:
         """Add the kept content to `index`. Returns how much of it was no longer there."""
         missing = 0
         query = select(contents).where(reader.own).order_by(contents.c.pack, contents.c.start)
-        for row in self._each(query):
-            extent = _copy_own_bytes(reader, row, index.spool)
+        for stored in self._each(query):
+            row = row_from(_ContentRow, stored._asdict())
+            is_named_by_etag = row.digest.startswith("s")  # revision 0003 found no content for it
+            extent = None if is_named_by_etag else _copy_own_bytes(reader, row, index.spool)
             if extent is not None:
                 record = ContentRecord(
                     digest=row.digest,
@@ -158,19 +172,19 @@ class WorkspaceRows:
             yield from result
 
 
-def _copy_own_bytes(reader: ContentReader, row: Row[*tuple[Any, ...]], spool: Spool) -> Extent | None:
+def _copy_own_bytes(reader: ContentReader, row: _ContentRow, spool: Spool) -> Extent | None:
     """Copy the bytes of a row of `contents`. None if they are gone."""
     if row.pack is None:
         return spool.add([row.data or b""])
     try:
         fd = os.open(os.path.join(reader.folder, row.pack), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except FileNotFoundError:
+        query = select(contents).where(reader.own, contents.c.digest == row.digest)
         with reader.store.db.read() as connection:
-            now = connection.execute(
-                select(contents).where(reader.own, contents.c.digest == row.digest)
-            ).first()
-        was_repacked = now and now.pack != row.pack and (now.parts, now.size) == (row.parts, row.size)
-        return _copy_own_bytes(reader, now, spool) if now and was_repacked else None
+            now = first_row(_ContentRow, connection.execute(query))
+        if now is None or now.pack == row.pack or (now.parts, now.size) != (row.parts, row.size):
+            return None
+        return _copy_own_bytes(reader, now, spool)  # pruning has just moved it to another pack
     try:
         return spool.add(disk.read_chunks(fd, row.start, row.start + row.size))
     finally:

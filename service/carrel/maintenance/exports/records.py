@@ -80,17 +80,17 @@ def _check_nesting(value: Any) -> Any:
 
 _DEEPEST_JSON = 200
 _MOST_NAME_BYTES = 3 * MAX_NAME_BYTES  # macOS counts a name's characters, and not its bytes
-_LATEST_MS = 253_402_300_799_999
 
 Path = Annotated[str, PlainValidator(check_path)]
 Text = Annotated[str, AfterValidator(_check_text)]
 Label = Annotated[str, Field(max_length=MAX_LABEL_CHARS), AfterValidator(_check_text)]
+Author = Annotated[str, Field(max_length=2 * MAX_LABEL_CHARS), AfterValidator(_check_text)]
 Json = Annotated[Any, AfterValidator(_check_nesting)]
 JsonObject = Annotated[dict[str, Any], AfterValidator(_check_nesting)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Word = Annotated[str, Field(pattern=r"^[0-9a-z_]{1,64}$")]
 Count = Annotated[int, Field(ge=0, lt=1 << 52)]
-Time = Annotated[int, Field(ge=-_LATEST_MS, le=_LATEST_MS)]
+Time = Annotated[int, Field(gt=-(1 << 63), lt=1 << 63)]
 
 
 class Record(BaseModel):
@@ -196,7 +196,8 @@ class StateRecord(Record):
     """What a path held. A link's content is its target, and `other` is what could not be read."""
 
     kind: Literal["file", "directory", "symlink", "other"]
-    digest: Digest | None = None
+    digest: Annotated[str, Field(pattern=r"^[0-9a-fs][0-9a-f]{31}$")] | None = None
+    """One that starts with `s` is the ETag of a large file whose content nobody has seen. It matches nothing."""
     size: Count = 0
     mode: Annotated[int, Field(ge=0, le=0o7777)] | None = None
     version: Word | None = None
@@ -235,7 +236,7 @@ class ChangeRecord(Record):
     path: Path
     before: StateRecord | None = None
     after: StateRecord | None = None
-    author: Label | None = None
+    author: Author | None = None
     session: Label | None = None
     implied: bool = False
     move: Literal["moved", "carried"] | None = None
@@ -263,7 +264,7 @@ class CheckpointRecord(Record):
     """Kept content, which is a manifest of format 2. See `files/manifests.py`."""
     last_change: Count
     automatic: bool = False
-    author: Label | None = None
+    author: Author | None = None
     session: Label | None = None
     created_at: Time
 

@@ -21,8 +21,8 @@ class StagedRows:
         """Stage rows, which must all have the same columns."""
         batch: list[bytes] = []
         size = 0
-        for row in rows:
-            batch.append(marshal.dumps(row))
+        for columns in rows:
+            batch.append(marshal.dumps(columns))
             size += len(batch[-1])
             if size >= _BATCH_BYTES:
                 self._add_batch(table, batch)
@@ -34,7 +34,7 @@ class StagedRows:
     def insert(self, connection: Connection) -> None:
         for table, extent in self._batches:
             batch = marshal.loads(b"".join(self._spool.read(extent)))
-            connection.execute(table.insert(), [marshal.loads(row) for row in batch])
+            connection.execute(table.insert(), [marshal.loads(columns) for columns in batch])
 
     def _add_batch(self, table: Table, batch: list[bytes]) -> None:
         self._batches.append((table, self._spool.add([marshal.dumps(batch)])))
