@@ -34,7 +34,6 @@ def run(*arguments):
         "remote:",
         "[::1]:x",
         r"\\nas\x",
-        "-",
     ],
 )
 def test_a_backup_to_another_machine_is_refused(here, place):
@@ -76,7 +75,7 @@ def test_a_variable_refuses_a_url_for_a_folder(monkeypatch, name):
 @pytest.mark.parametrize("place", ["./nas:backups", "backups/nas:x", "carrel-2026-03-01T09:15:00"])
 def test_a_local_name_may_hold_a_colon(here, place):
     assert run("backup", place).exit_code == 0
-    assert (here / place / "backup.json").is_file()
+    assert (here / place / "backup.tar").is_file()
 
 
 def test_what_exists_here_is_local_but_a_url_never_is(here):

@@ -1,13 +1,16 @@
 """What a backup holds, and what a restore refuses."""
 
 import errno
+import io
 import json
 import os
 import shutil
 import stat
+import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from sqlalchemy import select
@@ -16,12 +19,13 @@ from starlette.testclient import TestClient
 from carrel import disk
 from carrel.accounts.users import ensure_user
 from carrel.cases.cases import create_case
+from carrel.container import ContainerReader, Kind, Member, container_bytes, json_member
 from carrel.db.schema import metadata
 from carrel.errors import CarrelError
 from carrel.jail import Entry
-from carrel.maintenance.backups import layout, pack_files
-from carrel.maintenance.backups.create_backup import take_backup
-from carrel.maintenance.backups.restore_backup import restore_backup
+from carrel.maintenance.backups import layout
+from carrel.maintenance.backups.create_backup import take_backup, write_backup
+from carrel.maintenance.backups.restore_backup import restore_backup, restore_stream
 from carrel.maintenance.doctor import run_doctor
 from carrel.maintenance.volume import check_volume, restore_marker
 from carrel.server import create_app
@@ -31,6 +35,8 @@ from carrel.workspaces import trash
 from checks.load import make_clients, version_of
 from tests.support.api import Agent, Api, snapshot
 from tests.support.server import wait_until
+
+EMPTY_FOLDERS = {"workspaces", "trash", "history", "uploads", "cache", "locks"}
 
 
 @pytest.fixture
@@ -113,7 +119,7 @@ def test_every_row_file_mode_link_and_time_comes_back(store, owner, user, backup
 
     assert take_backup(store, backup)["failed"] == []
     assert {stat.S_IMODE(path.stat().st_mode) for path in (backup, *backup.iterdir())} == {0o700, 0o600}
-    assert b"outside the workspace" not in (backup / layout.CONTENTS).read_bytes()
+    assert b"outside the workspace" not in (backup / layout.ARCHIVE).read_bytes()
     http = restored()
 
     new = http.app.state.store
@@ -159,32 +165,6 @@ def test_a_backup_under_load_has_all_that_came_before_it_and_agrees_with_itself(
         for _, version in versions:
             agent.call("restore_file", path="as it was", version=version)
             assert version_of((agent.root / "as it was").read_bytes()) == version
-
-
-def test_changes_between_the_two_passes_are_in_both_files_and_history(
-    store, owner, backup, restored, monkeypatch
-):
-    written, trashed, purged = (owner.session() for _ in range(3))
-    for agent in (written, trashed, purged):
-        agent.write("a.txt", "first")
-    read_ahead, calls = pack_files.Packer.read_ahead, []
-
-    def and_then_change(packer, *roots):
-        read_ahead(packer, *roots)
-        if not calls:
-            owner.ok("DELETE", trashed.url)
-            owner.ok("DELETE", purged.url)
-            trash.purge(store, purged.id)
-        if written.root in roots:
-            written.write("a.txt", "later")
-        calls.append(roots)
-
-    monkeypatch.setattr(pack_files.Packer, "read_ahead", and_then_change)
-    assert take_backup(store, backup)["failed"] == []
-    http = restored()
-    assert run_doctor(http.app.state.store)["findings"] == []
-    assert [again(agent, http).read("a.txt") for agent in (written, trashed)] == ["later", "first"]
-    assert Api(http, owner.token).request("GET", purged.url).status_code == 404
 
 
 def test_a_large_file_can_still_be_had_by_the_version_that_it_had(store, agent, backup, restored):
@@ -249,7 +229,7 @@ def test_a_backup_replaces_nothing_and_one_that_fails_leaves_nothing(store, agen
     def full(fd):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(disk, "sync", full)
+    monkeypatch.setattr(disk.Draft, "sync", full)
     with pytest.raises(OSError, match="No space"):
         take_backup(store, backup.with_name("second"))
     assert snapshot(backup.parent) == before
@@ -272,43 +252,63 @@ def test_restoring_over_files_or_rows_is_refused(store, agent, backup, target):
         assert (rows_of(used), snapshot(used.data.workspaces)) == (rows, {})
 
 
-@pytest.mark.parametrize("name", [layout.CONTENTS, layout.INDEX, layout.DATABASE, layout.MANIFEST])
-def test_a_damaged_backup_restores_nothing_and_a_sound_one_can_follow(store, agent, backup, target, name):
-    agent.write("a.txt", "a" * 100)
+def test_a_damaged_backup_restores_nothing_and_a_sound_one_can_follow(store, agent, backup, target):
+    agent.write("é.txt", "a" * 100)
     agent.write("b.txt", "b" * 100)
+    (agent.root / "final").mkdir(0o500)
     take_backup(store, backup)
-    sound = (backup / name).read_bytes()
-    (backup / name).write_bytes(sound[:-10])
-    with pytest.raises(CarrelError, match="damaged"):
-        restore_backup(target, backup)
-    assert not list(target.data_dir.glob("workspaces/*"))
-    (backup / name).write_bytes(sound)
-    assert restore_backup(target, backup)["files"] == 2
+    sound = (backup / layout.ARCHIVE).read_bytes()
+    with tarfile.open(backup / layout.ARCHIVE) as archive:
+        between_members = archive.getmember("backup.json").offset
+    for damaged in (
+        sound[:between_members],
+        sound[:-10],
+        sound.replace(b"b" * 100, b"c" * 100),
+        sound.replace(b'"table":"users"', b'"table":"usurs"'),
+        sound.replace(b"path=data/workspaces", b"path=data/workspices"),
+    ):
+        with pytest.raises(CarrelError, match="damaged"):
+            restore_stream(target, io.BytesIO(damaged))
+        left = {path.name for path in target.data_dir.rglob("*") if path.parent.name != "locks"}
+        assert {name for name in left if not name.startswith("carrel.db")} <= EMPTY_FOLDERS
+    assert restore_backup(target, backup / layout.ARCHIVE)["files"] == 2
 
 
-@pytest.mark.parametrize("later", [{"format": 2}, {"revision": "9999"}])
-def test_a_later_release_s_backup_is_refused(store, backup, target, later):
-    (backup / layout.MANIFEST).write_text(json.dumps({**take_backup(store, backup), **later}))
+@pytest.mark.parametrize(("number", "revision"), [(3, "0016"), (2, "9999")])
+def test_a_later_release_s_backup_is_refused(target, number, revision):
+    later = b"".join(container_bytes(Kind("backup", number), [], {"revision": revision}))
     with pytest.raises(CarrelError, match="later release"):
-        restore_backup(target, backup)
+        restore_stream(target, io.BytesIO(later))
     assert not target.data_dir.exists()
 
 
-@pytest.mark.parametrize("path", ["../outside/a", "workspaces/link/a", "link/a"])
-def test_no_index_makes_a_restore_write_outside(store, backup, target, tmp_path, path):
+def test_no_member_makes_a_restore_write_or_remove_outside(store, target, tmp_path):
     (tmp_path / "outside").mkdir()
-    manifest, common = take_backup(store, backup), {"mode": 0o700, "mtime_ns": 0}
-    links = [
-        {"path": at, "type": "symlink", "target": str(tmp_path / "outside")}
-        for at in ("link", "workspaces/link")
-    ]
-    items = [*links, {"path": path, "type": "directory"}]
-    (backup / layout.INDEX).write_text("".join(json.dumps(common | item) + "\n" for item in items))
-    manifest["sha256"][layout.INDEX] = layout.file_sha256(backup / layout.INDEX)
-    (backup / layout.MANIFEST).write_text(json.dumps(manifest))
-    with pytest.raises((CarrelError, OSError)):
-        restore_backup(target, backup)
-    assert snapshot(tmp_path / "outside") == {}
+    (tmp_path / "outside/kept").write_text("kept")
+    stream = io.BytesIO()
+    write_backup(store, stream.write)
+    stream.seek(0)
+    about = ContainerReader(stream, layout.BACKUP).about
+    link = Member("data/workspaces/link", "symlink", target=str(tmp_path / "outside"))
+    for member in (
+        Member("data/workspaces/link/a"),
+        Member("data/carrel.db"),
+        json_member("withdrawn/1.json", ["workspaces/link/kept", "../outside/kept"]),
+    ):
+        hostile = b"".join(container_bytes(layout.BACKUP, [link, member], about))
+        with pytest.raises(CarrelError, match="leads out"):
+            restore_stream(target, io.BytesIO(hostile))
+        assert snapshot(tmp_path / "outside") == {"kept": b"kept"}
+
+
+@pytest.mark.parametrize("name", ["contents.bin", "index.jsonl", "database.db", "backup.json"])
+def test_a_damaged_backup_of_an_earlier_release_restores_nothing(target, tmp_path, name):
+    shutil.unpack_archive(Path(__file__).parents[1] / "releases/0.4.0.tar.gz", tmp_path / "released")
+    part = tmp_path / "released/backup" / name
+    part.write_bytes(part.read_bytes()[:-10])
+    with pytest.raises(CarrelError, match="damaged"):
+        restore_backup(target, part.parent)
+    assert not list(target.data_dir.glob("workspaces/*"))
 
 
 def test_a_half_restored_directory_is_not_served(store, agent, backup, target):
@@ -348,5 +348,5 @@ def test_a_workspace_that_stays_locked_is_named_and_the_backup_goes_on(store, ow
     with store.lock(locked.session["workspace_id"]):
         done = carrel("backup", tmp_path / "backup")
     assert (done.returncode, locked.session["workspace_id"] in done.stdout + done.stderr) == (1, True)
-    held = (tmp_path / "backup/contents.bin").read_bytes()
+    held = (tmp_path / "backup/backup.tar").read_bytes()
     assert (b"locked" in held, b"free" in held) == (True, True)

@@ -1,35 +1,52 @@
 """The command `carrel restore`, which fills an empty data directory and database from a backup."""
 
-from pathlib import Path
+import sys
 from typing import Annotated
 
 import typer
 
-from carrel.cli.backup import print_manifest
+from carrel.cli.backup import STREAM, say_failed, summary
 from carrel.cli.options import AsJson, DataDirOption, command, examples
-from carrel.cli.output import printable, progress, say
+from carrel.cli.output import print_json, printable, progress, say
+from carrel.errors import CarrelError
 from carrel.local_paths import local_path
 
 app = command()
 
 
-@app.command(epilog=examples("carrel restore /mnt/backups/carrel-2026-03-01 --data-dir /srv/carrel"))
+@app.command(
+    epilog=examples(
+        "carrel restore /mnt/backups/carrel-2026-03-01 --data-dir /srv/carrel",
+        "restic dump latest carrel.tar | carrel restore - --data-dir /srv/carrel",
+    )
+)
 def restore(
     source: Annotated[
-        Path, typer.Argument(metavar="SRC", parser=local_path, help="A folder that `carrel backup` wrote.")
+        str, typer.Argument(metavar="SRC", help="A backup's folder or file, or - for standard input.")
     ],
     as_json: AsJson = False,
     data_dir: DataDirOption = None,
 ) -> None:
     """Fill an empty data directory and database from a backup. Either kind of database takes any backup."""
-    from carrel.maintenance.backups.restore_backup import restore_backup
+    from carrel.maintenance.backups.restore_backup import restore_backup, restore_stream
     from carrel.settings import load_settings
 
+    if source == STREAM and sys.stdin.isatty():
+        raise CarrelError(
+            "invalid_argument",
+            "Standard input is a terminal.",
+            "Pipe the backup in, or name its folder or file.",
+        )
     settings = load_settings(data_dir=data_dir)
     with progress("Restoring") as advance:
-        manifest = restore_backup(settings, source.expanduser(), advance)
+        if source == STREAM:
+            manifest = restore_stream(settings, sys.stdin.buffer, advance)
+        else:
+            manifest = restore_backup(settings, local_path(source).expanduser(), advance)
     for folder, name in manifest["adopted"].items():
         say(printable(f"The folder {folder} is now {name}, in the data directory."))
-    print_manifest(
-        manifest, f"Restored the backup of {manifest['created_at']} into", settings.data_dir, as_json
-    )
+    say_failed(manifest)
+    if as_json:
+        print_json({"path": str(settings.data_dir), **manifest})
+    else:
+        print(summary(manifest, f"Restored the backup of {manifest['created_at']} into {settings.data_dir}"))

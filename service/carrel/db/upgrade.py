@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, delete, inspect, table, text
 
 from carrel import file_locks
 from carrel.datadir import bundled
@@ -48,11 +48,19 @@ def upgrade(db: Database, lock_file: Path, data_dir: Path, digests: Mapping[str,
             if not db.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
             if not _is_current(connection):
-                _run_alembic(connection, data_dir=data_dir, digests=digests or {})
+                _run_alembic(connection, "head", data_dir=data_dir, digests=digests or {})
             if is_rebuild_due:
                 connection.execute(
                     db.insert(counters).values(name=REBUILD_DUE, count=1).on_conflict_do_nothing()
                 )
+
+
+def create_schema(connection: Connection, data_dir: Path, revision: str) -> None:
+    """Give a new database the tables of a revision, which may be an earlier one, with no rows in them."""
+    _run_alembic(connection, revision, data_dir=data_dir, digests={})
+    for name in inspect(connection).get_table_names():
+        if name != "alembic_version":
+            connection.execute(delete(table(name)))
 
 
 def _prepare_sqlite(db: Database) -> bool:
@@ -89,7 +97,7 @@ def _is_current(connection: Connection) -> bool:
     return revision == known[-1]
 
 
-def _run_alembic(connection: Connection, **attributes: object) -> None:
+def _run_alembic(connection: Connection, revision: str, **attributes: object) -> None:
     from alembic import command, context, op
     from alembic.config import Config
 
@@ -99,7 +107,7 @@ def _run_alembic(connection: Connection, **attributes: object) -> None:
     # its own revisions needs its own back afterwards.
     host_proxies = [getattr(module, "_proxy", None) for module in (context, op)]
     try:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
     finally:
         for proxy in filter(None, host_proxies):
             proxy._install_proxy()

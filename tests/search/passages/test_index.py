@@ -248,7 +248,7 @@ def test_an_index_is_in_no_backup_and_no_concern_of_the_doctor(store, agent, car
     assert "passages" not in carrel("doctor", check=True).stdout.replace(str(tmp_path), "")
     carrel("backup", tmp_path / "backup", check=True)
     assert list(store.data.cache.rglob("*.terms"))
-    assert not list((tmp_path / "backup").rglob("*.terms"))
+    assert b".terms" not in (tmp_path / "backup/backup.tar").read_bytes()
 
 
 @pytest.mark.settings(index_bytes=1000)

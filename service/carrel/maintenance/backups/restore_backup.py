@@ -1,42 +1,73 @@
 """Restoring a backup into an empty data directory and an empty database, which may be SQLite or PostgreSQL."""
 
-import shutil
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
 
 from sqlalchemy import delete
 
 from carrel import disk
+from carrel.container.reader import Source
 from carrel.datadir import DataDir
 from carrel.db import retention_settings
 from carrel.db.schema import counters, stored_settings
 from carrel.errors import CarrelError
 from carrel.maintenance.backups import rows
-from carrel.maintenance.backups.layout import DATABASE, BackupManifest, Progress, read_manifest
-from carrel.maintenance.backups.unpack_files import items_of, unpack
+from carrel.maintenance.backups.first_format import FirstFormatBackup
+from carrel.maintenance.backups.layout import ARCHIVE, MANIFEST, BackupManifest, Progress
+from carrel.maintenance.backups.read_backup import StreamedBackup
+from carrel.maintenance.backups.unpack_files import Unpacker
 from carrel.maintenance.data_folders import is_database
 from carrel.maintenance.volume import restore_marker
 from carrel.maintenance.webhook.positions import note_restore
 from carrel.settings import Settings
 from carrel.store import Store
 
-_HISTORY_DIGEST_CHARS = 32
+
+class _Backup(Protocol):
+    """A backup of a format and a revision that this release knows."""
+
+    digests: dict[str, str]
+    """What the upgrade of its rows needs to know of its files."""
+
+    def unpack(self, files: Unpacker, database: Path) -> BackupManifest:
+        """Create its files, and put its rows into the empty SQLite file `database`. Raises if it is damaged."""
 
 
 def restore_backup(
     settings: Settings, backup: Path, progress: Progress = lambda done, total: None
 ) -> BackupManifest:
-    """Restore a backup, and return its manifest.
+    """Restore a backup from its folder or its file, and return its manifest."""
+    archive = backup / ARCHIVE if backup.is_dir() else backup
+    if archive.exists():
+        with open(archive, "rb") as file:
+            return restore_stream(settings, file, progress, archive.stat().st_size or None)
+    if (backup / MANIFEST).exists():
+        old = FirstFormatBackup(backup)
+        return _restore(settings, old, progress, old.manifest["bytes"])
+    raise CarrelError(
+        "not_found",
+        f"{backup} is not a finished backup: there is no {ARCHIVE} in it.",
+        "Name the folder that was given to `carrel backup`, or a file that holds what `carrel backup -` wrote.",
+    )
 
-    The files come first and the rows last, in one commit. A failure before that takes the files away again.
-    """
-    manifest = read_manifest(backup)
+
+def restore_stream(
+    settings: Settings, source: Source, progress: Progress = lambda done, total: None, size: int | None = None
+) -> BackupManifest:
+    """Restore a backup as it is read, and return its manifest."""
+    return _restore(settings, StreamedBackup(source), progress, size)
+
+
+def _restore(settings: Settings, backup: _Backup, progress: Progress, size: int | None) -> BackupManifest:
+    """The files come first and the rows last, in one commit. A failure before that takes the files away again."""
     done = 0
 
-    def on_bytes(size: int) -> None:
+    def on_bytes(count: int) -> None:
         nonlocal done
-        done += size
-        progress(done, manifest["bytes"])
+        done += count
+        progress(done, size)
 
     _require_no_files(settings)  # before a store is opened, which would upgrade a database that is there
     with Store(settings, keep_stored=True) as store, store.lock("first-run"):
@@ -44,8 +75,7 @@ def restore_backup(
         _require_no_rows(store)
         disk.write_file(restore_marker(store), b"`carrel restore` is running, or was cut off.\n")
         try:
-            unpack(backup, store.data.root, on_bytes)
-            _copy_rows(store, backup)
+            manifest = _fill(store, backup, Unpacker(store.data.root, on_bytes))
         except BaseException:
             with suppress(CarrelError):  # a commit can fail on its way back
                 store.db.require_commits_ended()
@@ -93,36 +123,24 @@ def _require_no_rows(store: Store) -> None:
         )
 
 
-def _copy_rows(store: Store, backup: Path) -> None:
-    """Upgrade a scratch copy of the backup's database to this release, and copy its rows in one commit."""
-    scratch = store.data.cache / disk.temporary_name()
-    try:
-        scratch.touch(0o600)
-        shutil.copyfile(backup / DATABASE, scratch)
-        digests = {  # by which the upgrade from revision 0002 finds the content of large files
-            item["version"]: item["sha256"][:_HISTORY_DIGEST_CHARS]
-            for item in items_of(backup)
-            if "version" in item
-        }
-        with (
-            rows.sqlite_file(scratch, store.data.root, digests) as old,
-            old.read() as source,
-            store.db.write() as target,
-        ):
+def _fill(store: Store, backup: _Backup, files: Unpacker) -> BackupManifest:
+    with TemporaryDirectory(prefix=disk.TEMPORARY_PREFIX, dir=store.data.cache) as scratch:
+        database = Path(scratch, "backup.db")
+        manifest = backup.unpack(files, database)
+        files.finish()
+        with rows.upgraded(database, store.data.root, backup.digests) as source, store.db.write() as target:
             target.execute(delete(counters))
             target.execute(delete(stored_settings))
             rows.copy_tables(source, target)
             note_restore(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+    return manifest
 
 
 def _remove_restored_files(store: Store) -> None:
     """Empty the data directory, all of which came from the backup. The marker goes last, if the rest did."""
     for path in _files_in(store.settings):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        elif path != restore_marker(store):
-            path.unlink()
+        if path != restore_marker(store):
+            with suppress(OSError):
+                disk.remove_path(path)
     if _files_in(store.settings) == [restore_marker(store)]:
         restore_marker(store).unlink()

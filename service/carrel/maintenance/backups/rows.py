@@ -1,70 +1,44 @@
-"""Copying rows between Carrel's database and a backup's `database.db`, in either direction.
+"""Reading Carrel's database for a backup, and filling it from one. Either may be SQLite or PostgreSQL.
 
-Both have the same revision of the schema. Either may be SQLite, and Carrel's own may be PostgreSQL.
+The service goes on working during a backup. So a workspace's history is not read with the other tables, but later,
+as of a moment under its lock, to agree with its files.
 
-The service goes on working during a backup. So all rows are copied first, and each workspace's are copied again
-(`catch_up`) under its lock, to agree with its files.
+A restore gathers the rows in a SQLite file with the backup's revision of the schema, and upgrades that.
 """
 
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, cast
 
-from sqlalchemy import URL, Column, ColumnElement, Connection, Table, delete, func, insert, select, update
+from sqlalchemy import URL, ColumnElement, Connection, Table, func, insert, select
 
 from carrel.db import migration_tables, oauth_tables, reference_tables, webhook_tables  # noqa: F401  (each adds its tables to the metadata)
 from carrel.db.database import Database
-from carrel.db.rows import columns_for, each_row, first_row
 from carrel.db.schema import changes, checkpoints, contents, inventories, metadata, workspaces
-from carrel.db.upgrade import upgrade
+from carrel.db.upgrade import create_schema, upgrade
+from carrel.maintenance.backups.row_files import write_rows
 
 _BATCH_ROWS = 500
 _BATCH_BYTES = 8 << 20
 _ROWS_PER_FETCH = 20  # at a time from PostgreSQL: a message or a manifest may have megabytes
 
-
-class _HistoryTable(NamedTuple):
-    """A table of a workspace's history, as `catch_up` compares it."""
-
-    key: Column[Any]
-    mutable: Column[Any]
-    """The only column of a row that can change, or the key again if none can."""
-
-
-_HISTORY_TABLES = (
-    _HistoryTable(changes.c.id, changes.c.id),
-    _HistoryTable(contents.c.digest, contents.c.pack),
-    _HistoryTable(checkpoints.c.id, checkpoints.c.signature),
-)
-
-
-class _RowVersion(NamedTuple):
-    key: int | str
-    mutable: int | str | None
-
-
-class _WorkspaceCounts(NamedTuple):
-    bytes_used: int
-    files_used: int
-    folders_used: int
-    last_change: int
-    send_at: int | None
+_HISTORY_TABLES = (changes, contents, checkpoints, inventories)
+_COUNTS = [
+    workspaces.c[name]
+    for name in ("id", "bytes_used", "files_used", "folders_used", "last_change", "send_at", "clean_at")
+]
+"""The columns of a workspace's own row that its lock guards."""
 
 
 @contextmanager
-def sqlite_file(path: Path, data_dir: Path, digests: Mapping[str, str] | None = None) -> Iterator[Database]:
-    """Open a SQLite file as a database, upgraded to this release's revision. Afterwards it has no log beside it."""
-    db = Database(URL.create("sqlite", database=str(path)).render_as_string())
-    try:
-        with tempfile.TemporaryDirectory() as scratch:  # a backup's disk need not have locks
-            upgrade(db, Path(scratch, "lock"), data_dir, digests)
+def upgraded(path: Path, data_dir: Path, digests: Mapping[str, str]) -> Iterator[Connection]:
+    """Upgrade a scratch SQLite file to this release's revision, and give a connection that reads it."""
+    with closing(_open_sqlite(path)) as db:
+        upgrade(db, path.with_name("upgrade.lock"), data_dir, digests)
         with db.read() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode=DELETE")
-        yield db
-    finally:
-        db.close()
+            yield connection
 
 
 @contextmanager
@@ -82,6 +56,41 @@ def snapshot(db: Database) -> Iterator[Connection]:
                 connection.connection.rollback()
 
 
+def dump_installation(source: Connection, file: IO[bytes], new_folders: Mapping[str, str]) -> None:
+    """Write every table but those of history. `new_folders` has another folder for some workspaces, by id."""
+    for table in metadata.sorted_tables:
+        if table not in _HISTORY_TABLES:
+            _dump(source, file, table)
+    write_rows(file, [workspaces.c.id, workspaces.c.folder], new_folders.items(), update=True)
+
+
+def dump_workspace(source: Connection, file: IO[bytes], workspace_id: str) -> None:
+    """Write the rows that a workspace's lock guards: its counts and its history."""
+    counts = source.execute(select(*_COUNTS).where(workspaces.c.id == workspace_id))
+    write_rows(file, _COUNTS, counts, update=True)
+    for table in _HISTORY_TABLES:
+        _dump(source, file, table, table.c.workspace_id == workspace_id)
+
+
+def _dump(source: Connection, file: IO[bytes], table: Table, *conditions: ColumnElement[bool]) -> None:
+    query = select(table).where(*conditions).order_by(*table.primary_key)
+    write_rows(file, list(table.c), source.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)))
+
+
+@contextmanager
+def new_sqlite_file(path: Path, data_dir: Path, revision: str) -> Iterator[sqlite3.Connection]:
+    """Make a scratch database with an empty schema of this revision, and give a transaction on it."""
+    with closing(_open_sqlite(path)) as db:
+        with db.write() as connection:
+            create_schema(connection, data_dir, revision)
+        with db.write() as connection:
+            yield cast(sqlite3.Connection, connection.connection.driver_connection)
+
+
+def _open_sqlite(path: Path) -> Database:
+    return Database(URL.create("sqlite", database=str(path)).render_as_string())
+
+
 def copy_tables(source: Connection, target: Connection) -> None:
     """Copy every row of every table. On PostgreSQL, each sequence then goes on after the copied ids."""
     for table in metadata.sorted_tables:
@@ -92,48 +101,16 @@ def copy_tables(source: Connection, target: Connection) -> None:
             target.execute(select(func.setval(sequence, func.max(serial))))
 
 
-def catch_up(source: Connection, target: Connection, workspace_id: str) -> None:
-    """Bring the target up to date with the rows that a workspace's lock guards: its counts and its history.
-
-    A workspace that the source no longer has is deleted from the target.
-    """
-    is_this = workspaces.c.id == workspace_id
-    query = select(*columns_for(_WorkspaceCounts, workspaces)).where(is_this)
-    counts = first_row(_WorkspaceCounts, source.execute(query))
-    if counts is None:
-        target.execute(delete(workspaces).where(is_this))
-        return
-    target.execute(update(workspaces).where(is_this).values(counts._asdict()))
-    for history_table in _HISTORY_TABLES:
-        _copy_differences(source, target, history_table, workspace_id)
-    target.execute(delete(inventories).where(inventories.c.workspace_id == workspace_id))
-    _copy(source, target, inventories, inventories.c.workspace_id == workspace_id)
-
-
-def _copy_differences(
-    source: Connection, target: Connection, history_table: _HistoryTable, workspace_id: str
-) -> None:
-    key = history_table.key
-    in_workspace = key.table.c.workspace_id == workspace_id
-    query = select(key.label("key"), history_table.mutable.label("mutable")).where(in_workspace)
-    in_source = set(each_row(_RowVersion, source.execute(query)))
-    in_target = set(each_row(_RowVersion, target.execute(query)))
-    for keys in _batches(sorted(row.key for row in in_target - in_source)):
-        target.execute(delete(key.table).where(in_workspace, key.in_(keys)))
-    for keys in _batches(sorted(row.key for row in in_source - in_target)):
-        _copy(source, target, key.table, in_workspace, key.in_(keys))
-
-
 def tables_with_rows(connection: Connection) -> list[str]:
     return [
         table.name for table in metadata.sorted_tables if connection.scalar(select(select(table).exists()))
     ]
 
 
-def _copy(source: Connection, target: Connection, table: Table, *conditions: ColumnElement[bool]) -> None:
+def _copy(source: Connection, target: Connection, table: Table) -> None:
     batch: list[dict[str, Any]] = []
     size = 0
-    for row in source.execute(select(table).where(*conditions).execution_options(yield_per=_ROWS_PER_FETCH)):
+    for row in source.execute(select(table).execution_options(yield_per=_ROWS_PER_FETCH)):
         batch.append(row._asdict())
         size += sum(len(value) for value in row if isinstance(value, str | bytes))
         if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
@@ -142,7 +119,3 @@ def _copy(source: Connection, target: Connection, table: Table, *conditions: Col
             size = 0
     if batch:
         target.execute(insert(table), batch)
-
-
-def _batches(keys: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (keys[start : start + _BATCH_ROWS] for start in range(0, len(keys), _BATCH_ROWS))

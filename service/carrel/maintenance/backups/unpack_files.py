@@ -1,10 +1,9 @@
 """Creating a backup's files, folders and links in a data directory, for `restore_backup.py`.
 
-Nothing is replaced, and nothing is written through a link.
+Nothing is replaced, and nothing is written or removed through a link.
 """
 
-import hashlib
-import json
+import errno
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -12,91 +11,118 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from carrel import disk
-from carrel.errors import quoted
+from carrel.container import Member
+from carrel.container.members import stays_inside
+from carrel.errors import CarrelError, quoted
 from carrel.jail.entries import FOLDER_FLAGS
-from carrel.maintenance.backups.layout import CONTENTS, INDEX, BackupItem, damaged
+from carrel.maintenance.backups.layout import BACKUP
 
 _RUN_AS_OWNER = stat.S_ISUID | stat.S_ISGID  # a restored file has a new owner, who may be root
+_NO_SUCH_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
-def items_of(backup: Path) -> Iterator[BackupItem]:
-    """Read the backup's index. Refuses a path that could lead out of the data directory."""
-    with open(backup / INDEX, "rb") as index:
-        for line in index:
-            item: BackupItem = json.loads(line)
-            if {"", ".", ".."} & set(item["path"].split("/")):
-                raise damaged(f"the path {quoted(item['path'])}")
-            yield item
+class Unpacker:
+    """Fills a new data directory. A member's name is its path in there."""
+
+    def __init__(self, root: Path, on_bytes: Callable[[int], None]) -> None:
+        self.root = root
+        self._on_bytes = on_bytes
+        self._existing = set(os.listdir(root))  # the database and the empty folders of a new data directory
+        self._unfinished: dict[str, Member] = {}
+
+    def create(self, member: Member) -> None:
+        path = member.name
+        if member.type == "directory" and path in self._existing:
+            return
+        try:
+            with self._parent_of(path) as (folder, name):
+                if member.type == "file":
+                    self._write_file(member, folder, name)
+                elif member.type == "symlink":
+                    _make_link(member, folder, name)
+                else:
+                    if path not in self._unfinished:  # one that changed during the backup comes again
+                        os.mkdir(name, 0o700, dir_fd=folder)
+                    self._unfinished[path] = member
+        except FileExistsError:
+            raise CarrelError(
+                "already_exists",
+                f"The backup's {quoted(path)} has the same name here as another of its paths.",
+                "Restore onto a filesystem that tells upper from lower case. If this one does, use another backup.",
+            ) from None
+        except OSError as error:
+            if error.errno in _NO_SUCH_FOLDER:
+                raise BACKUP.damaged(f"{quoted(path)} lies in no folder of it") from None
+            raise
+
+    def withdraw(self, path: str) -> None:
+        """Remove what was created under this path, unless it has gone with its folder."""
+        self._unfinished.pop(path, None)
+        try:
+            with self._parent_of(path) as (folder, name):
+                disk.remove_tree(folder, name)
+        except OSError as error:
+            if error.errno not in _NO_SUCH_FOLDER:
+                raise
+
+    def finish_folders(self) -> None:
+        """Set the folders' modes and times. Filling a folder changes its time, and its mode may forbid it."""
+        for path in sorted(self._unfinished, reverse=True):
+            member = self._unfinished.pop(path)
+            with self._open_folder(path.split("/")) as folder:
+                _finish(folder, member.mode, member.mtime_ns)
+
+    def finish(self) -> None:
+        """Return once all is in place and durable."""
+        self.finish_folders()
+        for name in {".", *self._existing} - {"lost+found"}:  # each may be on another disk
+            if (self.root / name).is_dir():
+                with disk.open_folder(self.root / name) as folder:
+                    disk.sync_all(folder)
+
+    @contextmanager
+    def _parent_of(self, path: str) -> Iterator[tuple[int, str]]:
+        if not stays_inside(path) or path in self._existing:
+            raise BACKUP.damaged(f"the path {quoted(path)} leads out of its place")
+        *parents, name = path.split("/")
+        with self._open_folder(parents) as folder:
+            yield folder, name
+
+    @contextmanager
+    def _open_folder(self, names: list[str]) -> Iterator[int]:
+        """Open a folder, a name at a time. Only one that existed may be a link, as to another disk."""
+        start = self.root
+        if names and names[0] in self._existing:
+            start = self.root / names[0]
+            names = names[1:]
+        fd = os.open(start, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for name in names:
+                outer = fd
+                fd = os.open(name, FOLDER_FLAGS, dir_fd=outer)
+                os.close(outer)
+            yield fd
+        finally:
+            os.close(fd)
+
+    def _write_file(self, member: Member, folder: int, name: str) -> None:
+        fd = disk.new_file(folder, name)
+        try:
+            for chunk in member.chunks:
+                disk.write_all(fd, chunk)
+                self._on_bytes(len(chunk))
+            _finish(fd, member.mode & ~_RUN_AS_OWNER, member.mtime_ns)
+        finally:
+            os.close(fd)
 
 
-def unpack(backup: Path, root: Path, on_bytes: Callable[[int], None]) -> None:
-    """Create all the backup's items under `root`. Each file is checked, and is durable when this returns."""
-    existing = set(os.listdir(root))  # the empty folders of a new data directory
-    folders: list[BackupItem] = []
-    with open(backup / CONTENTS, "rb") as contents:
-        for item in items_of(backup):
-            *parents, name = item["path"].split("/")
-            with _open_folder(root, existing, parents) as folder:
-                if item["type"] == "file":
-                    _write_file(contents.fileno(), item, folder, name, on_bytes)
-                elif item["type"] == "symlink":
-                    _make_link(item, folder, name)
-                elif item["path"] not in existing:
-                    os.mkdir(name, 0o700, dir_fd=folder)
-                    folders.append(item)
-    # Folders are finished last, since filling one changes its time, and its mode may forbid filling it.
-    for item in reversed(folders):
-        with _open_folder(root, existing, item["path"].split("/")) as folder:
-            _finish(folder, item["mode"], item["mtime_ns"])
-    disk.sync_folder(root)
-    for name in existing - {"lost+found"}:
-        if (root / name).is_dir():
-            disk.sync_folder(root / name)
-
-
-@contextmanager
-def _open_folder(root: Path, existing: set[str], names: list[str]) -> Iterator[int]:
-    """Open a folder below `root`, a name at a time. Only an `existing` one may be a link, as to another disk."""
-    start = root
-    if names and names[0] in existing:
-        start = root / names[0]
-        names = names[1:]
-    fd = os.open(start, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for name in names:
-            outer = fd
-            fd = os.open(name, FOLDER_FLAGS, dir_fd=outer)
-            os.close(outer)
-        yield fd
-    finally:
-        os.close(fd)
-
-
-def _make_link(item: BackupItem, folder: int, name: str) -> None:
-    os.symlink(item["target"], name, dir_fd=folder)
+def _make_link(member: Member, folder: int, name: str) -> None:
+    os.symlink(member.target, name, dir_fd=folder)
     with suppress(NotImplementedError):
-        os.utime(name, ns=(item["mtime_ns"], item["mtime_ns"]), dir_fd=folder, follow_symlinks=False)
-
-
-def _write_file(
-    contents: int, item: BackupItem, folder: int, name: str, on_bytes: Callable[[int], None]
-) -> None:
-    digest = hashlib.sha256()
-    fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
-    try:
-        for chunk in disk.read_chunks(contents, item["offset"], item["offset"] + item["size"]):
-            disk.write_all(fd, chunk)
-            digest.update(chunk)
-            on_bytes(len(chunk))
-        if digest.hexdigest() != item["sha256"]:
-            raise damaged(f"the content of {quoted(item['path'])}")
-        _finish(fd, item["mode"] & ~_RUN_AS_OWNER, item["mtime_ns"])
-    finally:
-        os.close(fd)
+        os.utime(name, ns=(member.mtime_ns, member.mtime_ns), dir_fd=folder, follow_symlinks=False)
 
 
 def _finish(fd: int, mode: int, mtime_ns: int) -> None:
-    """Set the mode and the time of a file or folder, and sync it."""
     os.fchmod(fd, mode)
     os.utime(fd, ns=(mtime_ns, mtime_ns))
-    disk.sync(fd)
+    disk.sync_later(fd)
