@@ -80,6 +80,16 @@ def test_a_csv_that_is_no_table_is_shown_as_text_with_the_reason(me, case):
     assert "This file is empty" in me.reads(case.url, path="empty.csv")
 
 
+def test_an_attached_sheet_keeps_its_columns_below_empty_rows(me, case):
+    def fill(book):
+        sheet = book.add_worksheet()
+        for row in (0, 2, 6):
+            sheet.write_row(row, 0, ["Rent", row])
+
+    (case.root / "a.eml").write_bytes(makers.mail("", {"a.xlsx": makers.workbook(fill)}).as_bytes())
+    assert me.get(case.url, path="a.eml").text.count("<table") == 1
+
+
 def test_a_zip_opens_like_a_folder_down_to_an_attachments_file(me, case):
     (case.root / "a.zip").write_bytes(reading_samples.bundle())
     shown = me.get(case.url, path="a.zip")

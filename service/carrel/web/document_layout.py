@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from carrel.documents import DocumentText
 from carrel.documents.structure import Structure
 from carrel.results.files import ReadResult
+from carrel.web.plain_words import without_package_names
 
 BlockKind = Literal["text", "table", "fields", "part", "bullets", "notes"]
 
@@ -20,7 +21,9 @@ _SHOWN_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 _MAIL_FIELD = re.compile(r"(?:Resent-)?(?:From|Sender|Reply-To|To|Cc|Bcc|Date|Subject): ")
 _TABLE_ROW = re.compile(r"(?:\[[^\]|]*\] )*\| .* \|")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
+_EMPTY_ROWS = re.compile(r"(?:\[\d+ empty rows\])?")
 _SHEET_NAME = re.compile(r"\[Sheet \d+(?:: .*)?\]")
+_PICTURE = re.compile(r"\[Picture(?:: [^\]]*)?\]")
 _SECTION_NAME = re.compile(r"\[(?:Sheet|Message) \d+(?:: .*)?\]")
 
 
@@ -33,6 +36,10 @@ class NumberedLine(NamedTuple):
     def remark(self) -> str:
         """What stands before a table's row, such as that it is hidden."""
         return self.text.partition("|")[0].strip()
+
+    @property
+    def is_only_a_picture(self) -> bool:
+        return _PICTURE.fullmatch(self.text) is not None
 
     @property
     def cells(self) -> list[str]:
@@ -128,14 +135,14 @@ def blocks_of(lines: list[NumberedLine], layout: Layout, in_sheet: bool = False)
     for line in lines:
         if layout.shown_at(line.number) != line.number:
             continue
-        line = line._replace(structure=layout.structures.get(line.number))
+        line = NumberedLine(line.number, without_package_names(line.text), layout.structures.get(line.number))
         kind = _kind_of_line(line, previous, layout)
         if kind == "part":
             in_sheet = False
         elif _SHEET_NAME.fullmatch(line.text):  # of a workbook that is attached
             in_sheet = True
-        elif in_sheet and previous == "table" and not line.text:
-            kind = "table"  # a sheet's columns go on below an empty row
+        elif in_sheet and previous == "table" and _EMPTY_ROWS.fullmatch(line.text):
+            kind = "table"  # a sheet's columns go on below empty rows
         if kind != previous:
             blocks.append(Block(kind, []))
         blocks[-1].lines.append(line)

@@ -115,7 +115,7 @@ def _content_values(
 ) -> dict[str, Any]:
     """How a file or a part is shown. A ZIP is only listed, and a mail's attachments are listed above its text."""
     kind = kind_of_file(file, path)
-    if kind == "zip":
+    if kind == "zip" and documents.has_suffix(path):
         return _archive_values(visit, jail, path + "/")
     shown = preview(place, jail, path, file, visit.query)
     if kind and documents.FORMATS[kind].folder == "mail" and shown.kind == "document":
