@@ -85,7 +85,9 @@ def test_an_admin_finds_a_case_and_holds_it_without_opening_it(me, visitor, owne
 
 
 def test_only_the_limits_that_were_typed_are_saved(visitor, user, case):
-    admin, api, route = visitor("admin"), user("admin"), f"{case.agent.workspace}/limits"
+    admin = visitor("admin")
+    api = user("admin")
+    route = f"{case.agent.workspace}/limits"
     address = f"/limit?of={case.agent.session['workspace_id']}"
     api.ok("PATCH", route, {"history_bytes": 1_000_000_001, "files": 5})
     form = form_of(admin.get(address), "limits")

@@ -12,7 +12,9 @@ AUDIT = """async () => (await axe.run({iframes: false, preload: false, resultTyp
 @pytest.mark.slow
 @pytest.mark.parametrize("tour", tours.NAMES)
 def test_the_screens_are_accessible_and_fit_a_phone(site, open_page, node_modules, tmp_path, tour):
-    looks, page, faults = itertools.cycle(["dark", "light"]), open_page("admin", viewport=NARROW), []
+    looks = itertools.cycle(["dark", "light"])
+    page = open_page("admin", viewport=NARROW)
+    faults = []
     site.api("member")
     page.add_init_script(path=node_modules / "axe-core" / "axe.min.js")
     for name in tours.load(tour)(page, site.api("admin"), tmp_path):

@@ -39,6 +39,7 @@ ACTION_NAMES = {
         "delete": "Delete a file or folder",
         "move": "Move or copy what you selected",
         "delete-picked": "Delete what you selected",
+        "save-part": "Save a file from a mail or a ZIP",
         "zip": "Download what you selected",
     },
     f"{_CASE}/checkpoint": {
@@ -46,7 +47,7 @@ ACTION_NAMES = {
         "fork": "Fork from a checkpoint",
     },
     f"{_CASE}/checkpoints": {"create": "Take a checkpoint"},
-    f"{_CASE}/edit": {"save": "Save your text"},
+    f"{_CASE}/edit": {"save": "Save your text", "reread": "Read your text in another encoding"},
     f"{_CASE}/references": {"remove": "Remove a reference"},
     f"{_CASE}/references/new": {"add": "Set a reference"},
     f"{_CASE}/sessions": {"start": "Start a session"},
@@ -59,7 +60,10 @@ ACTION_NAMES = {
         "delete": "Move a case to the trash",
     },
     f"{_CASE}/take-back": {"take-back": "Take changes back"},
-    f"{_CASE}/version": {"restore": "Restore an earlier version of a file"},
+    f"{_CASE}/version": {
+        "restore": "Restore an earlier version of a file",
+        "restore-beside": "Restore an earlier version under a new name",
+    },
     f"{_SESSION}/connect": {"mint": "Make a token for an agent", "revoke": "Revoke an agent's token"},
     f"{_SESSION}/settings": {"rename": "Rename a session", "delete": "Delete a session, with its messages"},
 }

@@ -73,6 +73,15 @@ def is_form_token(given: str, sign_in: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), form_token(sign_in).encode())
 
 
+def require_own_script(request: Request, sign_in: str) -> None:
+    """Refuse an upload that no page of this sign-in has sent. Its form token comes in a header."""
+    require_same_origin(request)
+    if not is_form_token(request.headers.get("carrel-form-token", ""), sign_in):
+        raise CarrelError(
+            "unauthorized", "This page's sign-in has ended.", "Sign in in another tab, and retry."
+        )
+
+
 def set_cookie(request: Request, response: Response, name: str, value: str, seconds: float) -> None:
     """Set a cookie that scripts cannot read. An empty value removes it."""
     public_address = store_of(request).settings.public_url or ""

@@ -212,7 +212,7 @@ def _in_the_way(root: Path, owner: User | None) -> CarrelError:
 
 def _set_deleted_at(connection: Connection, workspace_id: str, deleted_at: int | None) -> None:
     connection.execute(
-        update(workspaces).where(workspaces.c.id == workspace_id).values(deleted_at=deleted_at)
+        update(workspaces).where(workspaces.c.id == workspace_id).values(deleted_at=deleted_at, clean_at=0)
     )
     connection.execute(
         update(sessions).where(sessions.c.workspace_id == workspace_id).values(deleted_at=deleted_at)

@@ -1,4 +1,4 @@
-"""References, copies of cases, limits and holds, and the accounts' screens."""
+"""References, copies of cases, imports, limits and holds, and the accounts' screens."""
 
 
 def tour(page, admin, folder):
@@ -27,6 +27,17 @@ def tour(page, admin, folder):
     page.get_by_label("Name of the new case").fill("Mill Lane lease")
     press("Create case")
     yield "copied"
+    page.goto(f"/cases/{case['id']}/settings")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the export").press("Enter")
+    download.value.save_as(folder / "case.tar")
+    page.goto("/import")
+    page.get_by_label("The export").set_input_files(folder / "case.tar")
+    page.get_by_role("button", name="Import").press("Enter")
+    page.get_by_role("link", name="Open it").wait_for()
+    yield "import"
+    page.goto("/")
+    yield "cases"
     page.goto(f"/limit?of={case['workspace_id']}")
     press("Place a hold")
     yield "limits"
