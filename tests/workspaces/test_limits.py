@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 
 from carrel import disk_reserve
 from carrel.accounts.users import get_user
-from carrel.db.schema import changes, checkpoints, contents, messages
+from carrel.db.schema import changes, checkpoints, contents, messages, workspaces
 from carrel.errors import CarrelError
 from carrel.history import pruner
 from carrel.maintenance import user_erasure
@@ -31,6 +31,7 @@ def age(store, days):
     with store.db.write() as connection:
         connection.execute(update(changes).values(at=changes.c.at - days * DAY_MS))
         connection.execute(update(checkpoints).values(created_at=checkpoints.c.created_at - days * DAY_MS))
+        connection.execute(update(workspaces).values(clean_at=workspaces.c.clean_at - days * DAY_MS))
 
 
 def kept(store):

@@ -1,28 +1,38 @@
 """The hourly clean-up, which a server runs in the background and `carrel doctor --fix` runs once.
 
 It removes what has expired (uploads, tokens, links, counters, old history and caches), and the half-made
-workspaces that killed processes left.
+workspaces that killed processes left. It looks only at the workspaces that `cleanup_schedule.py` says are due.
 """
 
 import logging
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import Table, delete, select
+from sqlalchemy import Table, delete, func, select
 from typing_extensions import TypedDict
 
 from carrel import disk_reserve
 from carrel.clock import now_ms
 from carrel.db.counters import count
 from carrel.db.rows import columns_for, each_row
-from carrel.db.schema import changes, counters, file_links, idempotency_keys, tokens, uploads, workspaces
+from carrel.db.schema import (
+    changes,
+    counters,
+    file_links,
+    idempotency_keys,
+    inventories,
+    tokens,
+    uploads,
+    workspaces,
+)
 from carrel.documents import prune_cache
 from carrel.errors import CarrelError
 from carrel.history.outside_changes import reconcile
-from carrel.history.pruner import due_for_pruning, prune
+from carrel.history.pruner import Pruned, due_for_pruning, prune
+from carrel.maintenance import cleanup_schedule
 from carrel.search.passages import prune_indexes
 from carrel.store import Store
 from carrel.workspaces import new_workspace
@@ -34,6 +44,7 @@ log = logging.getLogger("carrel.cleanup")
 _ROUND_SECONDS = 3600
 _FIRST_TRY_SECONDS = 5
 _NEXT_TRY_SECONDS = 300
+_REST_SECONDS = 300  # a workspace that was written to so lately is scanned in a later round
 _STAGING_SECONDS = 600  # far longer than an upload's file waits for its row
 
 
@@ -82,18 +93,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> CleanupCo
         checkpoints=0,
         bytes=freed + prune_cache(store.settings) + prune_indexes(store.settings),
     )
-    for workspace_id in dict.fromkeys([*due_for_pruning(store), *_lately_changed(store)]):
-        if stopping and stopping.is_set():
-            break
-        try:
-            workspace = owners_workspace(store, workspace_id)
-            reconcile(workspace)  # so that the quota counts what other programs added
-            store.refresh_settings()
-            pruned = prune(workspace)
-        except (CarrelError, OSError) as error:  # one broken workspace must not stop the others' turn
-            cause = error.detail if isinstance(error, CarrelError) else error.strerror
-            log.warning("History was not pruned: %s", cause, extra={"fields": {"workspace": workspace_id}})
-            continue
+    for pruned in _clean_due_workspaces(store, stopping or threading.Event()):
         cleaned["changes"] += pruned.changes
         cleaned["checkpoints"] += pruned.checkpoints
         cleaned["bytes"] += pruned.bytes
@@ -102,14 +102,50 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> CleanupCo
     return cleaned
 
 
-def _lately_changed(store: Store) -> Sequence[str]:
-    """The workspaces that were written to since the last round, and have come to rest."""
-    until = now_ms() - 1000 * _NEXT_TRY_SECONDS
-    since = until - 1000 * (_ROUND_SECONDS + _NEXT_TRY_SECONDS)
+def _clean_due_workspaces(store: Store, stopping: threading.Event) -> Iterator[Pruned]:
+    """Scan and prune those that need it. One that fails, or is still being written to, stays due."""
+    for batch in cleanup_schedule.due_batches(store):
+        if stopping.is_set():
+            return
+        claimed_at = cleanup_schedule.claim(store, batch)
+        to_prune = set(due_for_pruning(store, workspaces.c.id.in_(batch)))
+        unscanned = _unscanned(store, batch)
+        rested_before = now_ms() - 1000 * _REST_SECONDS
+        to_scan = {workspace_id for workspace_id, at in unscanned.items() if at <= rested_before}
+        unfinished = unscanned.keys() - to_scan
+        for workspace_id in sorted(to_prune | to_scan):
+            if stopping.is_set():
+                return
+            try:
+                yield _scan_and_prune(store, workspace_id, save=workspace_id in unscanned)
+            except (CarrelError, OSError) as error:  # one broken workspace must not stop the others' turn
+                cause = error.detail if isinstance(error, CarrelError) else error.strerror
+                log.warning(
+                    "History was not pruned: %s", cause, extra={"fields": {"workspace": workspace_id}}
+                )
+                unfinished.add(workspace_id)
+        cleanup_schedule.finish(store, set(batch) - unfinished, claimed_at)
+
+
+def _scan_and_prune(store: Store, workspace_id: str, *, save: bool) -> Pruned:
+    workspace = owners_workspace(store, workspace_id)
+    reconcile(workspace, save=save)  # so that the quota counts what other programs added
+    store.refresh_settings()
+    return prune(workspace)
+
+
+def _unscanned(store: Store, ids: Sequence[str]) -> dict[str, int]:
+    """Those of the workspaces that were written to since their last scan, each with the time of its last change."""
     is_last_change = (changes.c.workspace_id == workspaces.c.id) & (changes.c.id == workspaces.c.last_change)
-    query = select(workspaces.c.id).join(changes, is_last_change).where(workspaces.c.deleted_at.is_(None))
+    query = (
+        select(workspaces.c.id, changes.c.at)
+        .join(changes, is_last_change)
+        .outerjoin(inventories, inventories.c.workspace_id == workspaces.c.id)
+        .where(workspaces.c.id.in_(ids), workspaces.c.deleted_at.is_(None))
+        .where(workspaces.c.last_change > func.coalesce(inventories.c.change_id, 0))
+    )
     with store.db.read() as connection:
-        return connection.scalars(query.where(changes.c.at.between(since, until))).all()
+        return dict(connection.execute(query).all())
 
 
 def _delete_expired(store: Store, table: Table) -> int:

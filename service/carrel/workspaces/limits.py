@@ -77,6 +77,7 @@ def set_limits(store: Store, admin: User, workspace_id: str, fields: Mapping[str
     if not fields:
         return unchanged
     columns = {_COLUMN_OF[name]: value for name, value in fields.items()}
+    columns["clean_at"] = 0  # so that the clean-up's next round goes by the new limits
     disk_reserve.release_if_full(store.data)
     with store.lock(workspace_id), store.db.write() as connection:
         connection.execute(update(workspaces).where(workspaces.c.id == workspace_id).values(columns))
