@@ -1,10 +1,12 @@
 """Carrel behind PgBouncer in transaction mode, where no two transactions need share a session."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psycopg
 import pytest
 
+from carrel.db.database import Database
 from carrel.legacy.source.database import SourceTable, open_source
 from carrel.maintenance.cleanup import clean_up
 from carrel.queues import BusyError
@@ -44,6 +46,13 @@ def test_more_writers_than_connections_all_succeed_and_leave_nothing_in_a_sessio
         + (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())"""
     with psycopg.connect(store.settings.database_url, autocommit=True) as connection:
         assert [connection.execute(left).fetchone()[0] for _ in range(3)] == [0, 0, 0]
+
+
+def test_without_a_pooler_statements_are_prepared(postgres):
+    with closing(Database(postgres.new_database())) as db, db.read() as connection:
+        for _ in range(7):
+            prepared = connection.exec_driver_sql("SELECT count(*) FROM pg_prepared_statements").scalar()
+    assert prepared == 1
 
 
 def test_a_fence_is_shut_while_a_transaction_within_it_is_open(store):

@@ -202,7 +202,7 @@ class Database:
             if self.is_sqlite:
                 self._begin_on_sqlite(driver, deadline - time.monotonic())
             else:
-                driver.execute(self._fences.begin_statement())
+                driver.execute(self._fences.begin_statement(), prepare=False)
             try:
                 yield
                 self.commit(driver)

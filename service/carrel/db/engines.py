@@ -69,10 +69,10 @@ def _postgres_engine(url: URL, seconds: float, silence_limit: Callable[[], float
 
     @event.listens_for(engine, "do_connect")
     def connect(dialect: Dialect, record: object, arguments: Any, keywords: Any) -> ConnectionWithTimeout:
-        # Behind a pooler such as PgBouncer, each transaction may run in another session. So nothing may outlive
-        # a transaction: no prepared statement, and no setting, lock or cursor either.
-        connection = ConnectionWithTimeout.connect(*arguments, **keywords, prepare_threshold=None)
+        connection = ConnectionWithTimeout.connect(*arguments, **keywords, autocommit=True)
         connection.silence_limit = silence_limit
+        if connection.is_pooled():
+            connection.prepare_threshold = None
         return connection
 
     return engine

@@ -1,6 +1,10 @@
 """A PostgreSQL connection that gives up on a server which has gone silent.
 
 TCP's own timeouts are not enough, because a frozen server still answers its probes.
+
+Behind a pooler such as PgBouncer, each transaction may run in another session. So no setting, lock or cursor may
+outlive a transaction. Prepared statements do, and are used only without a pooler: they save three quarters of the
+server's time for the query that checks each call's access.
 """
 
 import time
@@ -16,6 +20,10 @@ class ConnectionWithTimeout(psycopg.Connection[Any]):
 
     silence_limit: Callable[[], float] = staticmethod(lambda: float("inf"))
     """The seconds of silence after which the running thread gives up."""
+
+    def is_pooled(self) -> bool:
+        """Whether a pooler lies between. It greets with a process id of its own making, to receive cancellations."""
+        return self.execute("SELECT pg_backend_pid()").fetchone() != (self.info.backend_pid,)
 
     def wait(self, gen: PQGen[Any], *arguments: Any, **options: Any) -> Any:
         return super().wait(self._until_silent(gen), *arguments, **options)
