@@ -144,6 +144,11 @@ _BY_ERRNO: dict[int | None, tuple[str, str, str]] = {
     errno.ELOOP: ("outside_workspace", "The path became a link, which was not followed.", _CHANGED_MEANWHILE),
     errno.ENAMETOOLONG: ("invalid_path", "A name is too long.", "Use names of at most 255 bytes."),
     errno.EXDEV: ("invalid_path", "The paths lie on two filesystems.", "Copy it, then delete the original."),
+    errno.ESTALE: (
+        "unavailable",
+        "Another machine replaced or deleted a file or folder while this call was using it.",
+        "Check whether the change was made, then try again. If it goes on, the operator must mount the volume again.",
+    ),
     errno.ENOLCK: (
         "unavailable",
         "The data directory's filesystem gives no locks.",

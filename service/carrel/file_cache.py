@@ -5,12 +5,15 @@ and `settled` state that rule, for code that keeps such values elsewhere.
 """
 
 import os
+import stat
 import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import Generic, TypeVar
+
+from carrel.shared_volumes import is_shared
 
 T = TypeVar("T")
 
@@ -20,6 +23,11 @@ ENTRY_BYTES = 450
 _SECOND_NS = 1_000_000_000
 _COARSE_TICK_NS = 2 * _SECOND_NS  # on a filesystem that stores whole seconds
 _FINE_TICK_NS = 50_000_000
+# On a shared volume a change may leave the times as they are for much longer. JuiceFS does not move a folder's for
+# 100 ms after the last change, and GlusterFS moves none back for a machine whose clock is behind. A file that Carrel
+# changes gets another inode or size. A folder has only its times, so it is given far longer.
+_SHARED_FILE_TICK_NS = 2 * _SECOND_NS
+_SHARED_FOLDER_TICK_NS = 60 * _SECOND_NS
 
 _Key = tuple[int, ...]
 # `fingerprint` and the device, in a form that runs no Python code: a search asks for every file.
@@ -40,9 +48,14 @@ def settled(status: os.stat_result, now_ns: int | None = None) -> bool:
     Only then may something derived from the file be cached under its fingerprint. Take `now_ns`
     before reading the content.
     """
+    return (now_ns or time.time_ns()) - status.st_ctime_ns > _tick_ns(status)
+
+
+def _tick_ns(status: os.stat_result) -> int:
+    if is_shared(status.st_dev):
+        return _SHARED_FOLDER_TICK_NS if stat.S_ISDIR(status.st_mode) else _SHARED_FILE_TICK_NS
     whole_seconds = status.st_ctime_ns % _SECOND_NS == 0
-    tick_ns = _COARSE_TICK_NS if whole_seconds else _FINE_TICK_NS
-    return (now_ns or time.time_ns()) - status.st_ctime_ns > tick_ns
+    return _COARSE_TICK_NS if whole_seconds else _FINE_TICK_NS
 
 
 class FileCache(Generic[T]):

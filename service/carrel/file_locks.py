@@ -15,6 +15,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from carrel import queues
+from carrel.shared_volumes import try_flock
 
 ANOTHER_CHANGE = "another change to finish"
 """What a `BusyError` says that the call was waiting for."""
@@ -66,7 +67,7 @@ class LockClaim:
     def _try_file(self) -> bool:
         if self._fd is None:
             self._fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)  # NFS locks only what may be written
-        return _try_lock(self._fd)
+        return try_flock(self._fd)
 
     def _poll(self, fd: int, polled: Future[None]) -> None:
         """Try the lock until it is held or the claim is given up.
@@ -76,7 +77,7 @@ class LockClaim:
         started = time.monotonic()
         try:
             try:
-                while not (self._released or _try_lock(fd)):
+                while not (self._released or try_flock(fd)):
                     time.sleep(_pause_after(time.monotonic() - started))
             finally:
                 os.close(fd)
@@ -141,7 +142,7 @@ def is_locked(path: str | Path, folder: int | None = None) -> bool:
     """Whether any process, on any machine, holds this regular file's lock."""
     fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
-        return not _try_lock(fd, fcntl.LOCK_SH)
+        return not try_flock(fd, fcntl.LOCK_SH)
     finally:
         os.close(fd)
 
@@ -157,11 +158,3 @@ def _wait_in_thread(claim: LockClaim, seconds: float) -> None:
 def _pause_after(waited: float) -> float:
     """The pause between two tries: a hundredth of the wait so far, within bounds."""
     return min(max(waited / 100, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-
-
-def _try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
-    try:
-        fcntl.flock(fd, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -61,7 +61,7 @@ class Store:
             try:
                 yield
             finally:
-                disk_reserve.hold(self.data)
+                disk_reserve.hold_if_due(self.data)
 
     def lock_path(self, name: str) -> str:
         return f"{self.data.locks}/{name}"

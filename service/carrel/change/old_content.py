@@ -48,9 +48,13 @@ class OldContent:
         """
         with self._jail.parent_of(hidden) as parent:
             try:
-                kind = kind_of(os.lstat(parent.name, dir_fd=parent.folder))
+                status = os.lstat(parent.name, dir_fd=parent.folder)
             except FileNotFoundError:
                 return {}
+            kind = kind_of(status)
+            earlier = self._kept.get(_key_of(status))
+            if kind == "file" and earlier and earlier.is_settled:
+                return {path: earlier.state}
             return self._keep_all(Entry(parent.folder, parent.name, path, kind))
 
     def _keep_all(self, top: Entry) -> dict[str, State]:
@@ -63,7 +67,7 @@ class OldContent:
     def _keep(self, found: ExaminedEntry) -> State:
         if found.file is None:
             return self._recorder.keep(found)
-        key = found.status.st_ino, found.status.st_size, found.status.st_mtime_ns
+        key = _key_of(found.status)
         earlier = self._kept.get(key)
         if earlier and (earlier.is_settled or earlier.state.digest == found.state.digest):
             return earlier.state
@@ -71,6 +75,10 @@ class OldContent:
         state = self._recorder.keep(found)
         self._kept[key] = _KeptFile(state, is_settled)
         return state
+
+
+def _key_of(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _with_all_it_holds(top: Entry) -> Iterator[Entry]:

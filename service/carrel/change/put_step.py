@@ -48,7 +48,7 @@ class Put(Step):
     _has_other_names: bool = False
     """It is a hard link, so what it replaces may have the same inode."""
     _may_leave_a_gap: bool = False
-    _was_exchanged: bool = False
+    _has_left_no_aside: bool = False
 
     @property
     def aside(self) -> str:
@@ -63,7 +63,7 @@ class Put(Step):
         """The hidden names that may be left once the step has been taken."""
         if not self.replaces:
             return []
-        return [self.hidden] if self._was_exchanged else [self.hidden, self.aside]
+        return [self.hidden] if self._has_left_no_aside else [self.hidden, self.aside]
 
     def allow_a_gap(self) -> None:
         """Let the step work without hard links. The name is then empty for a moment."""
@@ -85,8 +85,8 @@ class Put(Step):
                 self._replace(new, target)
 
     def _replace(self, new: Parent, target: Parent) -> None:
-        self._was_exchanged = disk.exchange(new.folder, new.name, target.folder, target.name)
-        if self._was_exchanged:
+        if disk.exchange(new.folder, new.name, target.folder, target.name):
+            self._has_left_no_aside = True
             return
         aside = os.path.basename(self.aside)
         if self._may_leave_a_gap:
@@ -96,6 +96,7 @@ class Put(Step):
         os.rename(new.name, target.name, src_dir_fd=new.folder, dst_dir_fd=target.folder)
         # This does nothing between two links to one file, which leaves `aside` to be deleted at the end.
         os.rename(aside, new.name, src_dir_fd=new.folder, dst_dir_fd=new.folder)
+        self._has_left_no_aside = self.seal is not None  # new content is no link to the old
 
     def reverse(self, jail: Jail, since_ns: int | None) -> None:
         if since_ns is not None and self.seal is not None:

@@ -7,9 +7,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
+from carrel import disk
 from carrel.errors import CarrelError
 from carrel.files.states import State, usage
-from carrel.jail import Jail, walk
+from carrel.jail import Jail
+from carrel.jail.walk import walk_runs
 from carrel.settings import Settings
 
 
@@ -70,12 +72,15 @@ def count_shown(jail: Jail) -> Usage:
     """Count what is on disk now, as far as the jail's scope shows it."""
     size = files = folders = 0
     with jail.locate_exactly(".") as root:
-        for entry in walk(root, on_error=lambda path, error: None):
-            with suppress(FileNotFoundError):
-                if entry.kind == "file":
-                    size += entry.lstat().st_size
-                if entry.kind == "directory":
-                    folders += 1
-                else:
-                    files += 1
+        for folder, _prefix, names, other_kinds in walk_runs(root, on_error=lambda path, error: None):
+            lstat = disk.lstat_for(folder, names)
+            for name in names:
+                kind = other_kinds.get(name, "file")
+                with suppress(FileNotFoundError):
+                    if kind == "file":
+                        size += lstat(name, dir_fd=folder).st_size
+                    if kind == "directory":
+                        folders += 1
+                    else:
+                        files += 1
     return Usage(size, files, folders)

@@ -38,6 +38,8 @@ class Stager:
         self._plan = plan
         self._unsynced: list[int] = []
         self._checksum = 0
+        self._inodes: dict[Node, int] = {}
+        """Of the files that have been written."""
 
     def stage(self, top: Node, folder: str, *, is_edit: bool) -> Staged:
         """Stage a file or link, or a new folder with all that it holds, in this folder on disk."""
@@ -47,7 +49,7 @@ class Stager:
             states = {top: self._create(parent.folder, parent.name, top, is_edit=is_edit)}
             if top.kind == "directory":
                 states |= self._fill_folder(parent.folder, parent.name, top)
-            inode = os.lstat(parent.name, dir_fd=parent.folder).st_ino
+            inode = self._inodes.get(top) or os.lstat(parent.name, dir_fd=parent.folder).st_ino
         return Staged(parent.name, inode, self._checksum, states)
 
     def take_over(self, node: Node, draft: disk.Draft) -> Staged:
@@ -56,7 +58,7 @@ class Stager:
         state = self._finish_file(draft.fd, node, self._plan.state_of(node).digest or "", is_edit=False)
         name = draft.give_up()
         self._plan.recorder.transaction.adopt_hidden(name)
-        return Staged(name, os.fstat(draft.fd).st_ino, self._checksum, {node: state})
+        return Staged(name, self._inodes[node], self._checksum, {node: state})
 
     def sync(self) -> None:
         with closing(self):
@@ -117,6 +119,7 @@ class Stager:
         if node.content and node.content.modified_ns is not None:
             os.utime(fd, ns=(node.content.modified_ns, node.content.modified_ns))
         status = os.fstat(fd)
+        self._inodes[node] = status.st_ino
         self._checksum += checksum_part(status)
         if node.content and not node.content.is_kept_elsewhere:
             self._plan.recorder.keep_new(digest, fd, status.st_size, node.data, is_edit=is_edit)

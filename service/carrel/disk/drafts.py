@@ -1,6 +1,5 @@
 """Writing a file so that it appears whole or not at all: first under a hidden name, then synced and renamed."""
 
-import fcntl
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from carrel.disk.files import copy_bytes, open_folder, write_all
 from carrel.disk.renames import rename_new
 from carrel.durable import sync
+from carrel.shared_volumes import try_flock
 
 TEMPORARY_PREFIX = ".carrel-tmp-"
 """Marks a file that is still being written. The jail neither shows nor opens such a name."""
@@ -25,7 +25,7 @@ class Draft:
         self._name: str | None = name or temporary_name()
         self.fd = os.open(self._name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
         with suppress(OSError):  # tells `carrel doctor` that this is no leftover of a crash
-            fcntl.flock(self.fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            try_flock(self.fd)
         self.folder = os.dup(folder)
         self.size = 0
 

@@ -12,6 +12,7 @@ from queue import SimpleQueue
 
 from carrel.disk.drafts import temporary_name
 from carrel.disk.files import open_folder
+from carrel.shared_volumes import is_shared
 
 _MAX_WAITING_TO_CLOSE = 16
 _to_close = SimpleQueue[int]()
@@ -24,8 +25,9 @@ def remove_tree(folder: int, name: str) -> None:
     Each folder is first brought up into the top one, so neither the stack nor the open descriptors grow
     with the tree's depth.
     """
-    if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
-        _unlink_quickly(folder, name)
+    status = os.lstat(name, dir_fd=folder)
+    if not stat.S_ISDIR(status.st_mode):
+        _unlink_quickly(folder, name, status.st_dev)
         return
     top = _open_to_empty(folder, name)
     try:
@@ -48,12 +50,13 @@ def remove_path(path: Path) -> None:
                 raise
 
 
-def _unlink_quickly(folder: int, name: str) -> None:
+def _unlink_quickly(folder: int, name: str, device: int) -> None:
     """Delete a file's name now, and leave the freeing of its blocks to a background thread.
 
-    Freeing takes as long as a sync does, and falls to whoever closes the file last.
+    Freeing takes as long as a sync does, and falls to whoever closes the file last. A shared volume leaves it to its
+    server.
     """
-    if sys.platform != "linux" or _to_close.qsize() >= _MAX_WAITING_TO_CLOSE:
+    if sys.platform != "linux" or is_shared(device) or _to_close.qsize() >= _MAX_WAITING_TO_CLOSE:
         os.unlink(name, dir_fd=folder)
         return
     _start_closing_thread()

@@ -4,6 +4,7 @@ import ctypes
 import os
 
 from carrel.durable import sync
+from carrel.shared_volumes import is_shared
 
 # Only Linux has these.
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -23,6 +24,8 @@ def sync_later(fd: int) -> None:
     """Prepare one of many files and folders for the `sync_all` that will make them all durable."""
     if _sync_filesystem is None:
         os.fsync(fd)  # on macOS this is cheap, since it stops at the drive's cache
+    elif is_shared(os.fstat(fd).st_dev):
+        os.fsync(fd)  # FUSE answers `syncfs` itself, and tells its server nothing
 
 
 def sync_all(folder: int) -> None:

@@ -18,9 +18,17 @@ def cached_folder(fd: int) -> Folder:
     """`read_folder`, from the cache if the folder's times are the same. Any change of a name changes those."""
     status = os.fstat(fd)
     folder = _folders.get(status)
-    if folder is None:
-        now = time.time_ns()
-        folder = read_folder(fd)
-        size = sum(map(len, folder.names)) + _NAME_BYTES * len(folder.names) + _KIND_BYTES * len(folder.kinds)
-        _folders.put(status, now, folder, size + _FOLDER_BYTES)
+    return _read_and_keep(fd, status) if folder is None else folder
+
+
+def fresh_folder(fd: int) -> Folder:
+    """`read_folder`, whose answer replaces the cache's. It is for a caller who compares it with a later walk."""
+    return _read_and_keep(fd, os.fstat(fd))
+
+
+def _read_and_keep(fd: int, status: os.stat_result) -> Folder:
+    now = time.time_ns()
+    folder = read_folder(fd)
+    size = sum(map(len, folder.names)) + _NAME_BYTES * len(folder.names) + _KIND_BYTES * len(folder.kinds)
+    _folders.put(status, now, folder, size + _FOLDER_BYTES)
     return folder

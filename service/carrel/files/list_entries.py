@@ -5,7 +5,7 @@ import time
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 
-from carrel import audit
+from carrel import audit, disk
 from carrel.clock import rfc3339
 from carrel.errors import CarrelError, from_os_error
 from carrel.file_cache import FileCache
@@ -147,9 +147,10 @@ def _describe_names(
 ) -> Generator[ListEntry, None, None]:
     """The entries for some names of one open folder."""
     in_notes = jail.stored_path(prefix).startswith(NOTES + "/")
+    lstat = disk.lstat_for(folder, names)
     for name in names:
         try:
-            status = os.lstat(name, dir_fd=folder)
+            status = lstat(name, dir_fd=folder)
         except FileNotFoundError:
             continue
         kind = kinds.get(name, "file")

@@ -17,6 +17,7 @@ from contextlib import ExitStack
 from operator import itemgetter
 from typing import NamedTuple
 
+from carrel import disk
 from carrel.errors import CarrelError
 from carrel.file_cache import fingerprint, settled
 from carrel.files.folder_cache import cached_folder
@@ -54,11 +55,12 @@ def survey(jail: Jail) -> dict[str, Mark]:
             root, on_error=lambda path, error: raise_unless_out_of_reach(error), read=cached_folder
         )
         for folder, prefix, names, kinds in runs:
+            lstat = disk.lstat_for(folder, names)
             for name in names:
                 try:
                     kind = kinds.get(name)
                     if kind != "other":
-                        marks[prefix + name] = _mark(os.lstat(name, dir_fd=folder), kind)
+                        marks[prefix + name] = _mark(lstat(name, dir_fd=folder), kind)
                 except OSError as error:
                     raise_unless_out_of_reach(error)
     return marks

@@ -93,13 +93,14 @@ def walk(
     enter: Callable[[str], bool] | None = None,
     after: str = "",
     on_error: Callable[[str, OSError], None] | None = None,
+    read: Callable[[int], Folder] = read_folder,
 ) -> Iterator[Entry]:
     """All that its scope shows below the folder `top`, by path. An entry is usable until the next is taken.
 
     `enter` is asked, with its path, whether to go into a folder. `after` resumes behind that path.
-    A folder that cannot be opened goes to `on_error`; without one, the error is raised.
+    A folder that cannot be opened goes to `on_error`; without one, the error is raised. `read` lists a folder.
     """
-    for fd, prefix, names, kinds in walk_runs(top, enter=enter, after=after, on_error=on_error):
+    for fd, prefix, names, kinds in walk_runs(top, enter=enter, after=after, on_error=on_error, read=read):
         for name in names:
             yield Entry(fd, name, prefix + name, kinds.get(name, "file"), top.scope)
 

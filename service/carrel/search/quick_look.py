@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import repeat
 
+from carrel import disk
 from carrel.documents import has_suffix, kind_of_binary
 from carrel.file_cache import FileCache
 from carrel.jail.walk import read_small
@@ -117,12 +118,15 @@ class QuickLook:
         without_filters = zip(names, repeat(None))
         if self._filters is None or self._filter_test is None:
             return without_filters
-        lstat = partial(os.lstat, dir_fd=folder)
         try:
             # Asking is a fifth of the cost of looking, so after a miss one file asks for its neighbours.
-            if self._last_batch_had_no_filters and self._filters.get(lstat(names[-1])) is None:
+            if (
+                self._last_batch_had_no_filters
+                and self._filters.get(os.lstat(names[-1], dir_fd=folder)) is None
+            ):
                 self.unfiltered += len(names)
                 return without_filters
+            lstat = partial(disk.lstat_for(folder, names), dir_fd=folder)
             filters = self._filters.get_all(map(lstat, names))
         except OSError:
             return without_filters

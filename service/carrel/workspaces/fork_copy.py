@@ -18,6 +18,7 @@ from carrel.db.own_limits import limits_of
 from carrel.errors import CarrelError, quoted
 from carrel.file_cache import fingerprint, settled
 from carrel.files import manifests
+from carrel.files.folder_cache import fresh_folder
 from carrel.files.manifests import Manifest, ManifestItem
 from carrel.files.states import ExaminedEntry, State, examine_at, file_state, folder_state
 from carrel.files.versions import HASHED_UP_TO, content_digest, large_version
@@ -70,10 +71,11 @@ class ForkCopy(ExitStack):
         """Copy the workspace as it is.
 
         The lock does not stop other programs. So what they change is copied again, until a scan finds no change.
+        The copy and the scans must go by the same listings, or they would differ in every round.
         """
         self._require_room(count_usage(self._jail))
         with self._jail.locate_exactly(".") as top:
-            for entry in walk(top, on_error=self._skip):
+            for entry in walk(top, on_error=self._skip, read=fresh_folder):
                 self._copy_entry(entry)
         for _ in range(_MAX_ROUNDS):
             changed = self._changed_since_copied()

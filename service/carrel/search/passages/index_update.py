@@ -3,14 +3,13 @@
 `survey` lists the files as they are now. An `IndexUpdate` reads those that the index lacks, and adds them in batches.
 """
 
-import os
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from carrel import documents
+from carrel import disk, documents
 from carrel.documents import pool
 from carrel.errors import CarrelError
 from carrel.file_cache import fingerprint, settled
@@ -53,9 +52,10 @@ def survey(top: Entry, glob: str | None = None) -> Survey:
                 failed[batch.prefix.removesuffix("/")] = Skip.of(batch.error)
                 continue
             folder, prefix, names = batch
+            lstat = disk.lstat_for(folder, names)
             for name in names:
                 try:
-                    present[prefix + name] = fingerprint(os.lstat(name, dir_fd=folder))
+                    present[prefix + name] = fingerprint(lstat(name, dir_fd=folder))
                 except FileNotFoundError:
                     pass
                 except OSError as error:
