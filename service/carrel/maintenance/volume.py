@@ -13,10 +13,11 @@ from typing import NamedTuple
 from carrel import disk
 from carrel.errors import CarrelError
 from carrel.file_locks import is_locked
+from carrel.maintenance import glusterfs
 from carrel.store import Store
 
 _NFS = ("nfs", "nfs4")
-_NETWORK_FILESYSTEMS = (*_NFS, "cifs", "smb3", "smbfs", "ceph", "fuse.glusterfs", "fuse.sshfs")
+_NETWORK_FILESYSTEMS = (*_NFS, "cifs", "smb3", "smbfs", "ceph", glusterfs.KIND, "fuse.juicefs", "fuse.sshfs")
 _LOCAL_LOCKS = {"nolock", "nolocks", "locallocks", "local_lock=all", "local_lock=flock", "nobrl"}
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _SOFT = {"soft", "softerr"}
@@ -24,10 +25,11 @@ _NO_ATTRIBUTE_CACHE = {"acregmax=0", "acdirmax=0"}  # how the kernel reports `ac
 
 
 class Mount(NamedTuple):
-    """A mounted filesystem's type, such as `nfs4`, and its options."""
+    """A mounted filesystem's type, such as `nfs4`, its options, and where it is mounted."""
 
     kind: str
     options: frozenset[str]
+    place: Path = Path("/")
 
 
 def restore_marker(store: Store) -> Path:
@@ -78,7 +80,7 @@ def mount_of(path: Path) -> Mount:
         return Mount("", frozenset())
     # Reversed, since a later mount hides an earlier one at the same place.
     nearest = max(reversed(holding), key=lambda mount: len(mount.mountpoint))
-    return Mount(nearest.fstype, frozenset(nearest.opts.split(",")))
+    return Mount(nearest.fstype, frozenset(nearest.opts.split(",")), Path(nearest.mountpoint))
 
 
 def judge_mount(mount: Mount, *, sqlite: bool) -> list[str]:
@@ -102,6 +104,8 @@ def _warnings(mount: Mount, sqlite: bool) -> Iterator[str]:
             f"The data directory is on a network filesystem ({mount.kind}), where SQLite is corrupted as soon "
             "as two machines open it. Use it from this machine alone, or use PostgreSQL."
         )
+    if mount.kind == glusterfs.KIND:
+        yield from _judge_glusterfs(mount, sqlite)
     if mount.kind not in _NFS:
         return
     if mount.options & _SOFT:
@@ -110,6 +114,39 @@ def _warnings(mount: Mount, sqlite: bool) -> Iterator[str]:
         yield (
             "The data directory's NFS mount caches names and times, so this machine may miss another's changes "
             "for up to a minute. With replicas on several machines, mount it with `lookupcache=none,actimeo=0`."
+        )
+
+
+def _judge_glusterfs(mount: Mount, sqlite: bool) -> Iterator[str]:
+    """Refuse a mount that would hide another replica's changes, as Gluster's defaults do, and warn of the rest."""
+    if sqlite:  # there is no other replica, and SQLite cannot map its shared memory with direct I/O
+        return
+    try:
+        client = glusterfs.Client.at(mount.place)
+    except OSError:  # as where only a folder of the mount is bound into a container
+        yield (
+            "The data directory is on GlusterFS, whose options cannot be checked: there is no `.meta` in "
+            f"{mount.place}. Mount the top of the volume here, and keep the data directory in a folder of it."
+        )
+        return
+    remedies = []
+    if missing := client.missing_volume_options():
+        remedies.append(f"Run `gluster volume set VOLUME {' '.join(missing)}`.")
+    if missing := client.missing_mount_options():
+        remedies.append(f"Mount it again, and add the options `{','.join(missing)}`.")
+    if remedies:
+        raise _unfit("is GlusterFS with caches that would hide another replica's changes", " ".join(remedies))
+    if "default_permissions" in mount.options:
+        yield "The data directory's GlusterFS mount asks twice about each folder on a path. Mount it with `acl`."
+    if client.event_threads < glusterfs.ADVISED_EVENT_THREADS:
+        yield (
+            "The data directory's GlusterFS mount has so few threads that it can hang when several workers are "
+            f"killed at once. Run `gluster volume set VOLUME client.event-threads {glusterfs.ADVISED_EVENT_THREADS}`."
+        )
+    if client.is_distributed:
+        yield (
+            "The data directory's GlusterFS volume is distributed, so a listing can miss a file that is being "
+            "replaced. Use a volume on which every brick has every file, such as `replica 3` with three bricks."
         )
 
 
