@@ -69,10 +69,12 @@ class Replica:
 class Replicas:
     """Both replicas start at once, on whatever state the database is in. Use this in a `with`."""
 
-    def __init__(self, env, folder):
+    def __init__(self, env, folder, data_dirs=None):
+        """With `data_dirs`, each reaches the data directory through a mount of its own."""
         self.folder, port = folder, free_port()
         self.url = f"http://127.0.0.1:{port}"
-        self.replicas = [Replica(env, folder / f"carrel-{number}.log") for number in (1, 2)]
+        envs = [{**env, "CARREL_DATA_DIR": str(path)} for path in data_dirs] if data_dirs else [env, env]
+        self.replicas = [Replica(own, folder / f"carrel-{number}.log") for number, own in enumerate(envs, 1)]
         self.nginx = None
         try:
             ports = [replica.port for replica in self.replicas]
