@@ -161,7 +161,7 @@ def abandoned_drafts(store: Store) -> Iterator[str]:
 
     Each is locked until the next is taken, so `discard` it before that.
     """
-    for name in sorted(os.listdir(store.data.workspaces)):
+    for name in os.listdir(store.data.workspaces):
         if name.startswith(_SITE_PREFIX):
             folder = name.removeprefix(_SITE_PREFIX)
             with suppress(BusyError), store.lock(folder, 0):
