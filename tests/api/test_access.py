@@ -148,7 +148,9 @@ def test_what_is_anothers_answers_exactly_as_what_does_not_exist(http, scene, st
     for (method, route, url, body), (_, _, absent_url, _) in zip(
         requests(http, scene[1]), absent, strict=True
     ):
-        is_for_users = who != "another session" and re.match("/v1/(cases|sessions|uploads|trash)", route)
+        is_for_users = who != "another session" and re.match(
+            "/v1/(cases|sessions|uploads|imports|trash)", route
+        )
         if route == LIMITS:
             response = send(api, method, url, body)
             assert response.status_code == (200 if who == "admin" else 403), method

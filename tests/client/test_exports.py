@@ -1,7 +1,11 @@
 """Exports and imports through the client, and as the manual shows them."""
 
+import pytest
+
 from carrel.client import Client
+from carrel.errors import CarrelError
 from tests.docs.transcripts import check_examples, examples_of
+from tests.support.exports import Unpacked
 
 
 def test_a_session_is_exported_and_imported_by_another_user(served, new_user, tmp_path):
@@ -16,3 +20,14 @@ def test_a_session_is_exported_and_imported_by_another_user(served, new_user, tm
 
 def test_the_manuals_example_works(served, token, tmp_path):
     check_examples(examples_of("docs/export.md"), tmp_path, {"CARREL_URL": served.url, "CARREL_TOKEN": token})
+
+
+def test_a_refusal_in_the_middle_of_an_upload_reaches_the_client(served, token, tmp_path):
+    with Client(served.url, token) as client:
+        client.create_session().export(tmp_path / "empty.tar")
+        unpacked = Unpacked((tmp_path / "empty.tar").read_bytes())
+        unpacked.about["sizes"]["bytes"] = 1 << 50
+        unpacked.write("files/large.bin", bytes(20 << 20))
+        with pytest.raises(CarrelError) as refusal:
+            client.import_workspace(unpacked.packed())
+    assert refusal.value.code == "quota_exceeded"

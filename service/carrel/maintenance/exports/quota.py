@@ -8,6 +8,7 @@ from carrel.settings import KIB, MIB, Settings
 
 _RECORDS_ALLOWANCE = 64 * MIB
 """What records may take beyond a quota, which counts only the content that they describe."""
+_HISTORY_PER_RECORD_BYTE = 32
 _ESCAPED_FACTOR = 3  # what writing text as ASCII adds at most
 _WRAPPING_BYTES = 3 * KIB  # around each member of the tar, apart from its path
 _VERSIONS_FACTOR = 20
@@ -28,14 +29,18 @@ def require_fit(settings: Settings, sizes: Sizes) -> None:
     if of_talk > _ESCAPED_FACTOR * message_limit(settings) + _RECORDS_ALLOWANCE:
         raise too_many_messages(settings)
     kept = sizes.parts[records.CONTENT_BYTES]
-    of_history = sum(sizes.parts.values()) - of_talk
-    if kept > settings.history_bytes or of_history > settings.history_bytes + records_allowance(settings):
+    of_records = sum(sizes.parts.values()) - of_talk - kept
+    if kept > settings.history_bytes or of_records > records_allowance(settings):
         raise too_much_history(settings)
 
 
 def records_allowance(settings: Settings) -> int:
     """The bytes that history's records may take, and so may one checkpoint's list of paths."""
-    return _RECORDS_ALLOWANCE + settings.max_workspace_files * KIB
+    return (
+        _RECORDS_ALLOWANCE
+        + settings.max_workspace_files * KIB
+        + settings.history_bytes // _HISTORY_PER_RECORD_BYTE
+    )
 
 
 def message_limit(settings: Settings) -> int:
@@ -67,6 +72,7 @@ def too_many_messages(settings: Settings) -> CarrelError:
 def too_much_history(settings: Settings) -> CarrelError:
     return CarrelError(
         "quota_exceeded",
-        f"The export's history is past the limit of {settings.history_bytes:d} bytes. Nothing was imported.",
+        f"The export's history is past the limit of {settings.history_bytes:d} bytes of content, or "
+        f"of {records_allowance(settings)} bytes of records. Nothing was imported.",
         "Ask the operator to raise CARREL_HISTORY_BYTES, or have the history pruned before it is exported.",
     )

@@ -1,7 +1,7 @@
 """Rows that wait in a spool for the import's one commit, which then has nothing to do but insert them."""
 
 import marshal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, Table
@@ -17,12 +17,12 @@ class StagedRows:
         self._spool = spool
         self._batches: list[tuple[Table, Extent]] = []
 
-    def add(self, table: Table, rows: Iterable[dict[str, Any]]) -> None:
+    def add(self, table: Table, rows: Iterable[Mapping[str, Any]]) -> None:
         """Stage rows, which must all have the same columns."""
         batch: list[bytes] = []
         size = 0
         for columns in rows:
-            batch.append(marshal.dumps(columns))
+            batch.append(marshal.dumps(dict(columns)))
             size += len(batch[-1])
             if size >= _BATCH_BYTES:
                 self._add_batch(table, batch)
