@@ -27,10 +27,12 @@ GROUPS = {
     "hosting": "Forks, tokens, references and the webhook",
     "events": "Live events",
     "transfers": "Large transfers",
+    "backup": "Backups",
     "legacy": "Migrating notes",
     "cursor": "Cursor stores",
     "web": "The web page",
     "growth": "Ten times the size",
+    "upkeep": "What each workspace adds",
     "memory": "Memory",
 }
 """Each is a module here with `rows(bench) -> Iterable[Row]`, and a heading on the page."""
