@@ -78,7 +78,9 @@ def test_an_admin_finds_a_case_and_holds_it_without_opening_it(me, visitor, owne
     assert "On hold" in me.reads(f"{case.url}/settings")
     me.does(f"{case.url}/settings", "delete")
     assert me.post("/trash", "purge", id=case.id).status_code == 409
-    assert rows(admin.get("/limits", held=1)) == ["Test Case Case · owned by owner · in the trash on hold"]
+    [held] = rows(admin.get("/limits", held=1))
+    assert held.startswith("Test Case Case · owned by owner")
+    assert held.endswith("in the trash on hold")
     admin.does(address, "lift")
     me.does("/trash", "purge", id=case.id)
     assert admin.post(address, "hold").status_code == 404

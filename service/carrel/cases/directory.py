@@ -6,6 +6,7 @@ from sqlalchemy import and_, or_, select
 
 from carrel.accounts.users import User
 from carrel.cases.sessions import title_of
+from carrel.clock import rfc3339
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import first_row
 from carrel.db.schema import cases, sessions, users, workspaces
@@ -29,7 +30,12 @@ class Label(NamedTuple):
     hold: bool
     bytes_used: int
     files_used: int
+    created_at: int
     deleted_at: int | None
+
+    @property
+    def made(self) -> str:
+        return rfc3339(self.created_at)
 
     @property
     def title(self) -> str:
@@ -48,7 +54,7 @@ _LABELS = (
         sessions.c.name.label("session_name"),
         sessions.c.external_id.label("session_external_id"),
         users.c.name.label("owner"),
-        *workspaces.c["hold", "bytes_used", "files_used", "deleted_at"],
+        *workspaces.c["hold", "bytes_used", "files_used", "created_at", "deleted_at"],
     )
     .select_from(workspaces.join(users))
     .outerjoin(cases, cases.c.workspace_id == workspaces.c.id)
