@@ -38,7 +38,8 @@ def tour(page, admin, folder):
     yield "name-taken"
     page.goto(f"{base}/compare?path=reply.txt")
     yield "compare-with"
-    follow("lease.txt")
+    with page.expect_navigation():
+        page.get_by_role("link", name="lease.txt", exact=True).press("Enter")
     follow("Swap them")
     yield "compare"
 

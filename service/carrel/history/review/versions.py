@@ -9,6 +9,7 @@ import posixpath
 from contextlib import suppress
 from typing import NamedTuple
 
+from carrel.change.change_rows import ChangeRow
 from carrel.errors import CarrelError
 from carrel.files.states import examine_at
 from carrel.history.conflicts import changed_since_review
@@ -35,6 +36,7 @@ def find_home(workspace: Workspace, path: str, version: str, change_id: int = 0)
     """Follow the file that had this version in the change `change_id` or, without one, last had it at `path`."""
     log = workspace.log()
     with workspace.open() as jail:
+        row: ChangeRow | None
         if change_id:
             row = change_row(log, change_id)
         else:

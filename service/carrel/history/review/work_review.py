@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from carrel.change.change_log import NEWEST
+from carrel.change.paths import with_ancestors
 from carrel.change.plan import Plan
 from carrel.files.states import same
 from carrel.history.checkpoint_restore import undo_of_session
@@ -67,11 +68,16 @@ def session_work(workspace: Workspace, session_id: str, checkpoint_id: str | Non
         undo = undo_of_session(workspace, plan, session_id, checkpoint_id)
         blocked = undo.fill_plan_around_conflicts()
         reverses, skipped = complete_and_describe(plan)
-        conflicts, _ = plan_or_find_conflicts(undo) if blocked else ([], 0)
+        conflicts: list[Conflict] = []
+        forced: list[Effect] = []
+        if blocked:
+            conflicts, _ = plan_or_find_conflicts(undo)
+            undo.fill_plan("replace")
+            forced, skipped = complete_and_describe(plan)
         plan.clear()
         since = find_checkpoint(workspace, checkpoint_id).change_id if checkpoint_id else 0
         done = [change for change in undo.timeline.changes if change.session_id == session_id]
-        sorter = _Sorter(plan, undo, [change for change in done if change.id > since])
+        sorter = _Sorter(plan, undo, [change for change in done if change.id > since], forced)
         not_kept = {skip["path"] for skip in skipped if skip["reason"] != IN_THE_WAY}
         items = list(sorter.items([effect.reversed() for effect in reverses], blocked, not_kept))
         items.sort(key=lambda item: (item.is_past, item.effect.path))
@@ -83,7 +89,10 @@ def session_work(workspace: Workspace, session_id: str, checkpoint_id: str | Non
 class _Sorter:
     """Gives each file that a session changed its `Standing`. The plan is empty, and so shows what is on disk."""
 
-    def __init__(self, plan: Plan, undo: Undo, done: list[FileChange]) -> None:
+    def __init__(self, plan: Plan, undo: Undo, done: list[FileChange], forced: list[Effect]) -> None:
+        """`forced` is what the undo would do if it replaced the later work."""
+        self._forced_moves = {effect.source for effect in forced if effect.source}
+        self._forced_paths = {effect.path for effect in forced}
         self._plan = plan
         self._done = _by_file(done)
         self._to_revert = _by_file(undo.to_revert.changes)
@@ -96,13 +105,13 @@ class _Sorter:
         last_changes: dict[str, FileChange] = {}
         for file, changes in self._done.items():
             paths = self._paths_of(file)
-            if file in blocked_files:
-                if self._was_deleted_since(file, blocked_files[file]):
-                    yield from self._past_items(file, changes)
-                else:
-                    yield from _as_recorded(file, blocked_files[file], "in the way")
-            elif paths & not_kept:
+            if paths & not_kept:
                 yield from _as_recorded(file, self._to_revert[file], "not kept")
+            elif file in blocked_files:
+                if any(map(self._is_changed_by_force, paths)):
+                    yield from _as_recorded(file, blocked_files[file], "in the way")
+                else:
+                    yield from self._past_items(file, changes)
             elif paths & paths_left:
                 if not file.removal:
                     last_changes[file.path] = changes[-1]
@@ -121,6 +130,9 @@ class _Sorter:
         if changes[-1].verb == "removed":
             return {path_given_places(self._places_before, file) or file.path}
         return {file.successor.path}
+
+    def _is_changed_by_force(self, path: str) -> bool:
+        return path in self._forced_paths or not self._forced_moves.isdisjoint(with_ancestors(path))
 
     def _was_deleted_since(self, file: TrackedFile, changes: list[FileChange]) -> bool:
         if changes[-1].verb == "removed":

@@ -35,13 +35,16 @@ def work_of_session(visit: PageVisit) -> Response:
     deletes = {change_id: describe_change(change_row(log, change_id), log.scope) for change_id in delete_ids}
     authors = [change["session_id"] for change in deletes.values()]
     authors += [conflict["session_id"] for conflict in work.conflicts]
+    present = {item.effect.path for item in work.items if not item.is_past}
+    in_the_way = {item.effect.path for item in work.items if item.standing == "in the way"}
     return visit.render(
         "work.html",
         since=since,
         checkpoints=checkpoints,
         page=page,
         compared=compare_effects(place.workspace, [item.effect for item in page["items"]]),
-        standing_paths=len({item.effect.path for item in work.items if not item.is_past}),
+        standing_paths=len(present - in_the_way),
+        paths_in_the_way=len(in_the_way),
         can_take_back=any(item.can_be_taken_back for item in work.items),
         conflicts=work.conflicts,
         deletes=deletes,
