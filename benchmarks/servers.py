@@ -147,9 +147,9 @@ def jupyter(bench: Bench, root: Path) -> Iterator[Server]:
 
 
 @contextmanager
-def bare(root: Path) -> Iterator[Server]:
+def bare(root: Path, module: str = "benchmarks.bare") -> Iterator[Server]:
     options = ["--host", HOST, "--no-access-log", "--no-server-header"]
-    with serve(["-m", "uvicorn", "benchmarks.bare:app", *options], {"BARE_ROOT": str(root)}) as server:
+    with serve(["-m", "uvicorn", f"{module}:app", *options], {"BARE_ROOT": str(root)}) as server:
         yield server
 
 

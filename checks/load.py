@@ -9,7 +9,7 @@ import random
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ import httpx
 _CLIENTS_IN_A_CASE = 4
 _FILES = 6
 _LOG = "log.txt"
-_CONTESTED = "contested.txt"
+CONTESTED = "contested.txt"
 
 
 def version_of(content: bytes) -> str:
@@ -35,7 +35,9 @@ def is_whole(content: bytes) -> bool:
     return version_of(content[:-32]).encode() == content[-32:]
 
 
-def make_clients(http: httpx.Client, token: str, count: int, seed: int) -> list["Client"]:
+def make_clients(
+    http: httpx.Client, token: str, count: int, seed: int, kind: type["Client"] | None = None
+) -> list["Client"]:
     def post(url: str, body: dict[str, Any]) -> Any:
         return (
             http.post(url, json=body, headers={"Authorization": f"Bearer {token}"}).raise_for_status().json()
@@ -45,7 +47,8 @@ def make_clients(http: httpx.Client, token: str, count: int, seed: int) -> list[
     sessions = [
         post("/v1/sessions", {"case_id": cases[at // _CLIENTS_IN_A_CASE]["id"]}) for at in range(count)
     ]
-    return [Client(http, token, session, f"client-{at}", seed) for at, session in enumerate(sessions)]
+    kind = kind or Client
+    return [kind(http, token, session, f"client-{at}", seed) for at, session in enumerate(sessions)]
 
 
 class Client:
@@ -65,9 +68,12 @@ class Client:
         self.sessions: list[str] = []
         self.answers: Counter[str] = Counter()
         self.acknowledged = 0
+        self.done: Counter[str] = Counter()
+        """How many of the rarer calls were acknowledged."""
         self.faults: list[str] = []
 
-    def run(self, stop: threading.Event) -> None:
+    def calls(self) -> dict[Callable[[], object], int]:
+        """What it does, and how often."""
         calls = {
             self._write: 20,
             self._put: 6,
@@ -76,7 +82,16 @@ class Client:
             self._delete: 5,
             self._append: 10,
         }
-        calls |= {self._contest: 6, self._read: 25, self._look: 10, self._say: 6, self._start_session: 1}
+        return calls | {
+            self._contest: 6,
+            self._read: 25,
+            self._look: 10,
+            self._say: 6,
+            self._start_session: 1,
+        }
+
+    def run(self, stop: threading.Event) -> None:
+        calls = self.calls()
         while not stop.is_set():
             self._step += 1
             self._chance.choices(list(calls), list(calls.values()))[0]()
@@ -86,7 +101,7 @@ class Client:
         for path, possible in self.possible.items():
             if self._on_disk(path) not in possible:
                 yield f"{self.root / path} is not what was acknowledged"
-        if (file := self.root / _CONTESTED).exists() and not is_whole(file.read_bytes()):
+        if (file := self.root / CONTESTED).exists() and not is_whole(file.read_bytes()):
             yield f"{file} is torn"
         log = (self.root / _LOG).read_text().splitlines() if self.lines else []
         promised = set(self.lines)
@@ -98,7 +113,7 @@ class Client:
         changes = self._all(f"{self._workspace}/history")
         for path, version in set(self.versions) - {(change["path"], change["version"]) for change in changes}:
             yield f"History lacks version {version} of {self.root / path}"
-        for path in (*self.possible, _LOG, _CONTESTED):
+        for path in (*self.possible, _LOG, CONTESTED):
             file, last = (
                 self.root / path,
                 self._get(f"{self._workspace}/history", path=path, page_size=1)["items"],
@@ -161,11 +176,11 @@ class Client:
             self._acknowledge(_LOG, answer)
 
     def _contest(self) -> None:
-        if answer := self._tool("write_file", path=_CONTESTED, content=self._content(500).decode()):
-            self._acknowledge(_CONTESTED, answer)
-        answer = self._send("GET", f"{self._workspace}/files/{_CONTESTED}", also=404)
+        if answer := self._tool("write_file", path=CONTESTED, content=self._content(500).decode()):
+            self._acknowledge(CONTESTED, answer)
+        answer = self._send("GET", f"{self._workspace}/files/{CONTESTED}", also=404)
         if answer and answer.is_success and not is_whole(answer.content):
-            self.faults.append(f"A read of {self.root / _CONTESTED} was torn")
+            self.faults.append(f"A read of {self.root / CONTESTED} was torn")
 
     def _read(self, path: str | None = None) -> bytes | None:
         path = path or self._own_path()
