@@ -29,7 +29,7 @@ def sheets_of(text: str) -> tuple[list[NewSheet], list[str]]:
     """Return the sheets that a text describes, and remarks on how it was read."""
     lines = [line.strip() for line in re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))]
     if not any(map(_RULE.fullmatch, lines)):
-        rows, is_continental = csv_files.split(text)
+        rows, is_continental, _ = csv_files.split(text)
         start = tables.header_index(rows)
         typed = _typed(rows[start:], is_continental)
         return [NewSheet("Sheet1", rows[:start] + typed.rows, typed.units)], typed.remarks
