@@ -1,4 +1,4 @@
-"""Checks that three Cursor readers by other authors find moved and copied chats where they belong.
+"""Checks that three Cursor readers by other authors find moved, copied and unpacked chats where they belong.
 
 None of them reads layout A. Run:
 
@@ -15,6 +15,7 @@ from itertools import product
 from pathlib import Path
 
 from tests.cursor.conftest import Bench
+from tests.cursor.packs.machines import Machine
 from tests.cursor.stores import Space
 
 # Each prints {chat id: [text of each message]} for the workspace with this path and id.
@@ -78,12 +79,40 @@ def _agrees(program: str, layouts: str, mode: str, home: str) -> bool:
     return "Fixed one." in before[first] and after == (left, arrived) and undone == (before, {})
 
 
+def _sees_unpacked(program: str, layouts: str, home: str) -> bool:
+    """Whether a reader sees a chat from a machine of each layout, then their updates, and none after the undos."""
+    newest, _, destination = layouts
+    here = Machine(Path(home, ".config"), newest + destination, "/home/new app")
+    others = {layout: Machine(Path(home, layout), layout * 2) for layout in "ABCDE"}
+    chats = {layout: other.app.chat(layout) for layout, other in others.items()}
+    reports = [here.take_from(other) for other in others.values()]
+    for layout, other in others.items():
+        other.say(chats[layout], "And then?")
+        reports.append(here.take_from(other))
+    seen = _read(program, home, here.app)
+    for report in reversed(reports):
+        here.undo(report)
+    unread = [
+        layout
+        for layout, chat in chats.items()
+        if not {f"Fixed {layout}.", "And then?"} <= set(seen.get(chat, ()))
+    ]
+    # A chat keeps its own form in any list. A reader from before Cursor 3.26 lists one of E, but cannot read it.
+    if unread:
+        print(f"  no messages read in the chats from: {', '.join(unread)}")
+    is_whole = seen.keys() == set(chats.values()) and unread in ([], ["E"])
+    return is_whole and _read(program, home, here.app) == {}
+
+
 def main() -> int:
     failures = 0
     for name, (program, all_layouts) in READERS.items():
-        for layouts, mode in product(all_layouts, ("move", "copy")):
+        for layouts, mode in product(all_layouts, ("move", "copy", "unpack")):
             with tempfile.TemporaryDirectory() as home:
-                agrees = _agrees(program, layouts, mode, home)
+                if mode == "unpack":
+                    agrees = _sees_unpacked(program, layouts, home)
+                else:
+                    agrees = _agrees(program, layouts, mode, home)
             if not agrees:
                 failures += 1
             print(f"{name}, {layouts}, {mode} and undo: {'agrees' if agrees else 'DISAGREES'}", flush=True)

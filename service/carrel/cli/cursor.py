@@ -289,7 +289,9 @@ _add_migration_command("copy", "Copy chats to another workspace, under new ids. 
 
 
 @app.command(
-    epilog=examples("carrel cursor pack --workspace ~/app --out app.pack", "carrel cursor pack 1 4 --out two.pack")
+    epilog=examples(
+        "carrel cursor pack --workspace ~/app --out app.pack", "carrel cursor pack 1 4 --out two.pack"
+    )
 )
 def pack(
     out: Annotated[Path, typer.Option(metavar="FILE", parser=local_path, help="The pack to write.")],
@@ -312,7 +314,9 @@ def pack(
         everything=everything,
         data_dir=data_dir,
     )
-    last_line = _count_line(report, "Chats packed", "On the other machine: carrel cursor unpack FILE --to PATH")
+    last_line = _count_line(
+        report, "Chats packed", "On the other machine: carrel cursor unpack FILE --to PATH"
+    )
     _print_results(report, as_json, "session_id", "workspace", "name", last_line=last_line)
 
 

@@ -52,7 +52,11 @@ class CarriedTab(NamedTuple):
     def parse(cls, value: object, tab_id: str) -> Self:
         """The tab with this id in a pack's JSON. Raises ValueError if it is not one."""
         match value:
-            case {"list_field": "tabs" | "threads" as list_field, "stored": dict(stored), "log_entries": list(log)}:
+            case {
+                "list_field": "tabs" | "threads" as list_field,
+                "stored": dict(stored),
+                "log_entries": list(log),
+            }:
                 tab = cls(list_field, stored, list(map(_parse_log_entry, log)))
                 if _stored_id(stored) == tab_id and tab.messages():
                     return tab
@@ -63,7 +67,11 @@ class CarriedTab(NamedTuple):
 
     def rewritten(self, rewrite: Callable[[Any], Any], new_id: str, new_title: str | None) -> Self:
         stored = rewrite(self.stored)
-        stored |= {id_field: new_id for id_field in _ID_FIELDS if self.stored.get(id_field) == _stored_id(self.stored)}
+        stored |= {
+            id_field: new_id
+            for id_field in _ID_FIELDS
+            if self.stored.get(id_field) == _stored_id(self.stored)
+        }
         if new_title:
             stored["chatTitle"] = new_title
         return self._replace(stored=stored)

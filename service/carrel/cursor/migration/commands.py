@@ -94,9 +94,9 @@ def undo(store: CursorStore, migration_id: str, *, data_dir: Path | None = None)
                 record_moves.record_returns(catalog_now(databases), summary, data_dir)
                 replay.backwards(journal, databases)
                 _remove_copied_images(store, journals, summary)
-                if _reported_state(summary) == "undone" and not _has_standing_successor(journals, summary):
-                    unpacked_files.remove_files(journal, store)
                 record_moves.tidy_after_undo(catalog_now(databases), summary, data_dir)
+            if _reported_state(summary) == "undone" and not _has_standing_successor(journals, summary):
+                unpacked_files.remove_files(journal, store)
     notices = [interruption_notice(other, is_finished=True) for other in others]
     return _report(summary, summary.undo_results, notices)
 

@@ -42,7 +42,11 @@ def remove_unnamed_messages(journal: RowJournal, databases: MigrationDatabases, 
     """
     database = databases.global_db
     conversations = Conversations(database)
-    named = {key for member_id in journal.summary.families[chat_id] for key in conversations.message_keys(member_id)}
+    named = {
+        key
+        for member_id in journal.summary.families[chat_id]
+        for key in conversations.message_keys(member_id)
+    }
     unnamed = [
         change.address
         for change in journal.own_changes(chat_id)

@@ -6,9 +6,9 @@ where it is going before it is taken from where it was. `row_writer.py` writes t
 
 from carrel.cursor.chat_lists import read_lists
 from carrel.cursor.migration import unpacked_files
-from carrel.cursor.migration.overtaken_updates import remove_unnamed_messages
 from carrel.cursor.migration.database_locks import MigrationDatabases
 from carrel.cursor.migration.journal import RowJournal, make_outcome
+from carrel.cursor.migration.overtaken_updates import remove_unnamed_messages
 from carrel.cursor.migration.row_writer import RowWriter
 from carrel.cursor.migration.undo_checks import chats_to_leave, conversion_error
 from carrel.cursor.storage import images, records
@@ -86,9 +86,13 @@ def _add_files(journal: RowJournal, databases: MigrationDatabases) -> None:
 def _require_arrival(journal: RowJournal, databases: MigrationDatabases) -> None:
     """Read the databases afresh, and raise unless each chat is in the destination's sidebar and has its record."""
     summary = journal.summary
-    in_sidebar = {workspace_id: _ids_in_sidebar(databases, workspace_id) for workspace_id in summary.destination_ids}
+    in_sidebar = {
+        workspace_id: _ids_in_sidebar(databases, workspace_id) for workspace_id in summary.destination_ids
+    }
     missing = [
-        new_id for chat_id, new_id in summary.new_ids.items() if new_id not in in_sidebar[summary.destination_of(chat_id)]
+        new_id
+        for chat_id, new_id in summary.new_ids.items()
+        if new_id not in in_sidebar[summary.destination_of(chat_id)]
     ]
     missing += [
         chat_id for chat_id in summary.recorded if not records.has_record(databases.global_db, chat_id)

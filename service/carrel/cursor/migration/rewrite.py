@@ -49,7 +49,10 @@ class ChatRewriter:
     """Rewrites the JSON of one chat and its subagents. `new_ids` maps each of their ids to the one it will have."""
 
     def __init__(
-        self, source: StoredWorkspace | None, destination: StoredWorkspace, new_ids: Mapping[str, str],
+        self,
+        source: StoredWorkspace | None,
+        destination: StoredWorkspace,
+        new_ids: Mapping[str, str],
         image_folder: ProjectLocation | None = None,
     ) -> None:
         self._image_folder = image_folder  # the destination's, if the chat comes from another machine

@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 
-from carrel.cursor.json_values import Object
-from carrel.cursor.migration.database_locks import MigrationDatabases
 from carrel.cursor.migration.journal import RowJournal
 from carrel.cursor.problems import ignore_problem
 from carrel.cursor.storage import images, records

@@ -11,7 +11,9 @@ from carrel.cursor.storage.project_locations import is_uri, make_location, parse
 from carrel.cursor.storage.workspaces import StoredWorkspace
 from carrel.errors import CarrelError, quoted
 
+NO_WORKSPACE = "none"  # in a mapping, it stands for the chats that belong to no workspace
 _MOST_NAMED_FOLDERS = 10
+_NOWHERE = StoredWorkspace(NO_WORKSPACE, None)
 
 
 class Destinations:
@@ -24,7 +26,7 @@ class Destinations:
         self._catalog = catalog
         self._folders = folders
         self._rest = None if rest is None else self._find(rest)
-        sources = [chat.workspace for chat in pack.chats if chat.workspace]
+        sources = {chat.workspace or _NOWHERE for chat in pack.chats}
         for old in folders:
             if all(_path_below(old, source) is None for source in sources):
                 detail = f"The pack has no chats from {quoted(old)}."
@@ -40,11 +42,12 @@ class Destinations:
 
     def of(self, source: StoredWorkspace | None) -> StoredWorkspace:
         """Raises `workspace_not_found` if Cursor has no workspace for it here."""
-        if source and (old := self._mapped_from(source)):
+        source = source or _NOWHERE
+        if old := self._mapped_from(source):
             return self._find(_joined(self._folders[old], _path_below(old, source)))
         if self._rest:
             return self._rest
-        location = source.location if source else None
+        location = source.location
         if location and any(known.location == location for known in self._catalog.workspaces.values()):
             return self._find(location.uri)
         what = quoted(location.native) if location else "a window without a folder"
@@ -56,7 +59,12 @@ class Destinations:
 
     def _mapped_from(self, source: StoredWorkspace) -> str | None:
         """Of the mapped folders that hold this workspace, the nearest."""
-        below = {old: path for old in self._folders if (path := _path_below(old, source)) is not None}
+        below = {}
+        for old, new in self._folders.items():
+            path = _path_below(old, source)
+            is_workspace_id = new in self._catalog.workspaces  # nothing lies below an id
+            if path == "" or (path and not is_workspace_id):
+                below[old] = path
         return min(below, key=lambda old: len(below[old]), default=None)
 
     def _find(self, typed: str) -> StoredWorkspace:
@@ -101,7 +109,7 @@ def _joined(folder: str, below: str | None) -> str:
     return folder.rstrip("/\\") + "/" + (quote(below, errors="replace") if is_uri(folder) else below)
 
 
-def _listed(sources: list[StoredWorkspace]) -> str:
+def _listed(sources: Iterable[StoredWorkspace]) -> str:
     names = sorted({quoted(source_name(source) or "") for source in sources})
     if len(names) > _MOST_NAMED_FOLDERS:
         names[_MOST_NAMED_FOLDERS:] = [f"and {len(names) - _MOST_NAMED_FOLDERS} more"]

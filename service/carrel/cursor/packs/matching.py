@@ -125,7 +125,9 @@ class _Matcher:
             if member.not_understood:
                 raise member.not_understood
             if has_agent_host_database(self._catalog.store, member.id):
-                detail = f"Cursor's agent host has a database for the chat {member.id}, which may hold more of it."
+                detail = (
+                    f"Cursor's agent host has a database for the chat {member.id}, which may hold more of it."
+                )
                 raise CarrelError("unsupported_layout", detail, "The chat was left as it is here.")
         return said
 
@@ -164,7 +166,8 @@ def _said(messages_by_id: Mapping[str, Iterable[CursorMessage]]) -> _Said:
         subagent = stem_of(chat_id) if position else ""
         for message in messages:
             metadata = message["metadata"]
-            if metadata.get("inferred") in (None, "order"):  # a reply from the prompt log is not the tab's own
+            is_from_prompt_log = metadata.get("inferred") not in (None, "order")
+            if not is_from_prompt_log:
                 tools = [as_text(call.get("name")) for call in metadata.get("tool_calls", ())]
                 words = [as_text(metadata.get("thinking")), message["content"], *tools]
                 said[_MessageKey(subagent, message["id"])] = "".join(words)

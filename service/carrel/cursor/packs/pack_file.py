@@ -211,7 +211,11 @@ def _parse_row(row: object) -> tuple[str, Any]:
 def _parse_problem(problem: object) -> CursorProblem:
     match problem:
         case {"code": str(code), "detail": str(detail), "hint": str(hint)}:
-            return {"code": as_text(code), "detail": as_text(detail), "hint": as_text(hint)}
+            return {
+                "code": as_text(code),
+                "detail": f"When it was packed: {as_text(detail)}",
+                "hint": as_text(hint),
+            }
     raise ValueError("not a problem")
 
 

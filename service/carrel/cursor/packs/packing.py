@@ -92,8 +92,8 @@ def gather(
             results = _Packer(catalog, content, data_dir).add_all(chats)
             if error := catalog.global_db.incomplete_read():
                 raise error
-            problems = catalog.problems()
-        yield content, {"results": results, "problems": problems + content.problems}
+            content.problems += [problem for problem in catalog.problems() if problem not in content.problems]
+        yield content, {"results": results, "problems": content.problems}
 
 
 def _select(catalog: Catalog, sessions: Sequence[IdOrIndex], workspace: str | None) -> list[Chat]:
@@ -128,6 +128,8 @@ class _Packer:
                 errors[chat] = error
         if not self._pack.chats:
             raise next(iter(errors.values()))
+        for error in errors.values():
+            self._note_error(error)
         return [
             {
                 "session_id": chat.id,
@@ -276,7 +278,9 @@ def _as_member(chat: Chat, is_top: bool) -> PackedMember:
 
 
 def _refusal(chat: Chat, why: str) -> CarrelError:
-    return CarrelError("unsupported_layout", f"Carrel cannot pack the chat {chat.id}: {why}.", _EXPORT_INSTEAD)
+    return CarrelError(
+        "unsupported_layout", f"Carrel cannot pack the chat {chat.id}: {why}.", _EXPORT_INSTEAD
+    )
 
 
 def _sign_in_tokens(global_db: StateDb) -> set[bytes]:

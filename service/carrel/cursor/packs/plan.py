@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
+from carrel.cursor.artifacts import folder_uri
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chat_lists import live_list_names, read_live_list_names
 from carrel.cursor.chats import Chat
-from carrel.cursor.json_values import UUID, Object, as_object, as_text, dump_json, parse_json
+from carrel.cursor.json_values import UUID, Object, dump_json, parse_json
 from carrel.cursor.layouts import LAYOUTS, chat_tabs
 from carrel.cursor.layouts.interface import ChatTransfer, MigratingChat
 from carrel.cursor.migration.database_locks import MigrationDatabases
@@ -29,7 +30,6 @@ from carrel.cursor.storage.pending_edits import PendingEdits, RowChange
 from carrel.cursor.storage.project_locations import parse_location
 from carrel.cursor.storage.shared_rows import SharedRowFinder
 from carrel.cursor.storage.workspaces import StoredWorkspace
-from carrel.cursor.artifacts import folder_uri
 from carrel.cursor.workspace_labels import workspace_labels
 from carrel.errors import CarrelError
 
@@ -40,7 +40,9 @@ _MESSAGE_KINDS = (records.RECORD, records.BUBBLE, records.ORDER_CHUNK)
 class UnpackPlanner:
     """Fills one journal, and its summary. Call `plan` once."""
 
-    def __init__(self, catalog: Catalog, databases: MigrationDatabases, journal: RowJournal, pack: Pack) -> None:
+    def __init__(
+        self, catalog: Catalog, databases: MigrationDatabases, journal: RowJournal, pack: Pack
+    ) -> None:
         self._catalog = catalog
         self._databases = databases
         self._journal = journal
@@ -113,7 +115,9 @@ class UnpackPlanner:
         """The workspace of a chat that is here already. It is brought up to date where it is."""
         if local is None or local.workspace is None:
             return None
-        return workspace_to_write(self._catalog, [local.workspace], local.workspace_path or local.workspace.id)
+        return workspace_to_write(
+            self._catalog, [local.workspace], local.workspace_path or local.workspace.id
+        )
 
     def _plan_family(self, chat: PackedChat, match: Match, destination: StoredWorkspace) -> str:
         """Plan a chat and its subagents, and return the chat's id here. If this raises, none of them is planned."""
@@ -157,7 +161,9 @@ class UnpackPlanner:
         for packed_id in packed_ids:
             if packed_id in new_ids:
                 continue
-            branches = [id_ for id_ in unpaired if id_ not in packed_ids and stem_of(id_) == stem_of(packed_id)]
+            branches = [
+                id_ for id_ in unpaired if id_ not in packed_ids and stem_of(id_) == stem_of(packed_id)
+            ]
             if packed_id in unpaired:
                 new_ids[packed_id] = packed_id
             elif branches:
@@ -184,7 +190,9 @@ class UnpackPlanner:
             self._edits[destination.id] = PendingEdits(database)
         return self._edits[destination.id]
 
-    def _row_changes(self, old_id: str, new_id: str, rewriter: ChatRewriter, naming: Object) -> Iterator[RowChange]:
+    def _row_changes(
+        self, old_id: str, new_id: str, rewriter: ChatRewriter, naming: Object
+    ) -> Iterator[RowChange]:
         """The changes to one chat's own rows. One that stays as it is counts too, so that an undo knows it."""
         database = self._catalog.global_db
         # Other things than chats have keys of the same form. Only a chat that is here shows that these are not.

@@ -1,6 +1,5 @@
 """`unpack`: the public function that puts a pack's chats into this machine's Cursor."""
 
-import hashlib
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +13,7 @@ from carrel.cursor.packs.pack_file import Pack, read_pack
 from carrel.cursor.packs.plan import UnpackPlanner
 from carrel.cursor.results import CursorProblem, Unpacked, UnpackReport
 from carrel.cursor.storage.store import CursorStore
-from carrel.errors import CarrelError, quoted
+from carrel.errors import CarrelError
 
 
 def unpack(

@@ -299,7 +299,9 @@ class ScratchDb(StateDb):
 
     def add(self, table: str, key: str, value: Any) -> None:
         placeholder = _TEXT if isinstance(value, str) else "?"
-        self._execute(f"INSERT INTO {table} VALUES ({_TEXT}, {placeholder})", [_bindable(key), _bindable(value)])
+        self._execute(
+            f"INSERT INTO {table} VALUES ({_TEXT}, {placeholder})", [_bindable(key), _bindable(value)]
+        )
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:

@@ -30,7 +30,9 @@ _LONGEST_NAME = 200
 
 def is_image_name(name: str) -> bool:
     """Whether this names an image's file, and on every system one inside the folder that it is joined to."""
-    return len(name) <= _LONGEST_NAME and bool(_IMAGE_NAME.fullmatch(name)) and not _WINDOWS_DEVICE.match(name)
+    return (
+        len(name) <= _LONGEST_NAME and bool(_IMAGE_NAME.fullmatch(name)) and not _WINDOWS_DEVICE.match(name)
+    )
 
 
 def references_in(listed: object) -> list[str]:

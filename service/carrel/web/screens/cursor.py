@@ -10,10 +10,12 @@ from carrel.cursor.listings import list_sessions_with_overview, read_overview
 from carrel.cursor.problems import abridge_problems
 from carrel.cursor.results import MigrationReport, Mode, PastMigration
 from carrel.errors import CarrelError
+from carrel.http.cursor_packs import pack_response
 from carrel.http.request_state import cursor_store_of
 from carrel.web.conversation import turn_of
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
+from carrel.web.screens import cursor_packs  # noqa: F401 (it adds its routes)
 
 _WORKSPACES_A_PAGE = 100
 _CHATS_A_PAGE = 200
@@ -80,6 +82,13 @@ def run(visit: PageVisit) -> Response:
     return _render_report(visit, _migrate(visit, dry_run=False), "done")
 
 
+@chats.action("pack")
+def pack(visit: PageVisit) -> Response:
+    if not visit.form.getlist("chat"):
+        raise CarrelError("invalid_argument", "Nothing is chosen.", "Tick the chats to pack.")
+    return pack_response(visit.store, visit.form.getlist("chat"))
+
+
 @screen("/cursor/chat", audience="admins", thread_pool="search")
 def one_chat(visit: PageVisit) -> Response:
     chat = cursor.read_session(cursor_store_of(visit.store), visit.query.text("id"), artifacts=False)
@@ -119,5 +128,11 @@ def _render_report(visit: PageVisit, report: MigrationReport, stage: str) -> Res
         stage=stage,
         overview=overview,
         destination=label,
+        former_names={
+            chat["id"]: chat["name"]
+            for migration in _migrations(visit)
+            if migration["id"] == report["migration_id"]
+            for chat in migration["chats"]
+        },
         problems=problems,
     )
