@@ -92,15 +92,9 @@ def _sees_unpacked(program: str, layouts: str, home: str) -> bool:
     seen = _read(program, home, here.app)
     for report in reversed(reports):
         here.undo(report)
-    unread = [
-        layout
-        for layout, chat in chats.items()
-        if not {f"Fixed {layout}.", "And then?"} <= set(seen.get(chat, ()))
-    ]
-    # A chat keeps its own form in any list. A reader from before Cursor 3.26 lists one of E, but cannot read it.
-    if unread:
-        print(f"  no messages read in the chats from: {', '.join(unread)}")
-    is_whole = seen.keys() == set(chats.values()) and unread in ([], ["E"])
+    is_whole = seen.keys() == set(chats.values()) and all(
+        {f"Fixed {layout}.", "And then?"} <= set(seen[chat]) for layout, chat in chats.items()
+    )
     return is_whole and _read(program, home, here.app) == {}
 
 

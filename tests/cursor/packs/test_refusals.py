@@ -121,8 +121,9 @@ def test_a_pack_cannot_write_a_row_that_is_not_its_chats(old, new):
             f"secret:{CHAT}",
             "composer.content.unasked",
         ]
-        keys += [f"bubbleId:{victim}:z", "composerVirtualRowHeights:_recentIds", f"agentKv:blob:{taken}"]
-        rows += [[key, '{"type": 1, "text": "foreign"}'] for key in keys]
+        keys += ["composerVirtualRowHeights:_recentIds", f"agentKv:blob:{taken}"]
+        rows += [[key, "foreign"] for key in keys]
+        rows.append([f"bubbleId:{victim}:z", '{"type": 1, "text": "foreign"}'])
         rows.append([f"composerData:{victim}", '{"fullConversationHeadersOnly": [{"bubbleId": "z"}]}'])
 
     before = new.dump()["globalStorage"]

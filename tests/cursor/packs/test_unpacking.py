@@ -33,7 +33,13 @@ def new(tmp_path):
     return Machine(tmp_path / "new", "DD", "/home/new app")
 
 
-@pytest.mark.parametrize("source", "ABCDE")
+def seen_to_keep_orders_in_rows(machine):
+    machine.db.put("composerConvHeaders:another:000000", [], KV)
+
+
+@pytest.mark.parametrize(
+    "source", ["B", "E", *(pytest.param(name, marks=pytest.mark.slow) for name in "ACD")]
+)
 def test_a_chat_goes_to_each_layout_is_updated_there_and_undo_leaves_every_row(tmp_path, source):
     old = Machine(tmp_path / "old", source * 2)
     old.full_chat()
@@ -48,6 +54,7 @@ def test_a_chat_goes_to_each_layout_is_updated_there_and_undo_leaves_every_row(t
         updated = new.take_from(old)
         assert (actions(added), actions(updated), updated["problems"]) == (["added"], ["updated"], [])
         assert new.app.sidebar() == [CHAT]
+        assert len(new.db.get(f"composerData:{CHAT}", KV)["fullConversationHeadersOnly"]) == 6
         assert same_but_for_paths(new, old, CHAT)
         assert b'{"role":"user","content":"deep"}' in {
             value for (value,) in new.db.sql(f"SELECT value FROM {KV}")
@@ -104,6 +111,7 @@ def test_a_chat_continued_on_both_sides_is_kept_twice_and_never_a_third_time(old
 
 
 def test_a_message_that_was_edited_away_on_one_side_makes_no_second_chat(old, new):
+    seen_to_keep_orders_in_rows(new)
     old.say(CHAT, "First try.")
     new.take_from(old)
     with new.db.edit(f"composerData:{CHAT}", KV) as record:
@@ -218,6 +226,7 @@ def test_a_kill_at_any_commit_loses_nothing(tmp_path, operation):
 
 
 def test_a_chat_that_is_continued_after_an_interrupted_update_is_kept_twice(old, new, monkeypatch):
+    seen_to_keep_orders_in_rows(new)
     new.take_from(old)
     old.say(CHAT, "Left.")
     old.pack()
@@ -228,12 +237,15 @@ def test_a_chat_that_is_continued_after_an_interrupted_update_is_kept_twice(old,
             raise KeyboardInterrupt
         put(database, address, row)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr("carrel.cursor.migration.row_writer._MOST_ROWS", 1)
         patch.setattr(StateDb, "put", put_until_the_record)
-        new.unpack(old.file)
+        with pytest.raises(KeyboardInterrupt):
+            new.unpack(old.file)
     assert "Left." in str(new.rows_of(CHAT))
     assert "Left." not in new.texts(CHAT)
+    with new.db.edit(f"composerConvHeaders:{CHAT}:000001", KV) as chunk:
+        chunk.pop()  # Cursor writes the order from what it has read, which is what the record counts
     new.say(CHAT, "Right.")
     assert actions(new.unpack(old.file)) == ["kept_twice"]
     assert sorted(new.texts(chat)[-1] for chat in new.ids()) == ["Left.", "Right."]

@@ -11,30 +11,29 @@ from carrel.cursor.artifacts import folder_uri
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chat_lists import live_list_names, read_live_list_names
 from carrel.cursor.chats import Chat
-from carrel.cursor.json_values import UUID, Object, dump_json, parse_json
+from carrel.cursor.json_values import Object
 from carrel.cursor.layouts import LAYOUTS, chat_tabs
 from carrel.cursor.layouts.interface import ChatTransfer, MigratingChat
 from carrel.cursor.migration.database_locks import MigrationDatabases
 from carrel.cursor.migration.journal import ArrivingFile, RowJournal, make_outcome
 from carrel.cursor.migration.rewrite import ChatRewriter
 from carrel.cursor.migration.selection import workspace_to_write
+from carrel.cursor.packs.arriving_rows import ArrivingRows
 from carrel.cursor.packs.destinations import Destinations, source_name
 from carrel.cursor.packs.matching import Match, branch_id, is_stored, match_chats, stem_of
 from carrel.cursor.packs.pack_file import IMAGES, PACK, Pack, PackedChat
 from carrel.cursor.problems import problem_from, unreadable
 from carrel.cursor.results import Unpacked
 from carrel.cursor.storage import images, records
-from carrel.cursor.storage.database import CONTENT, ITEMS, StoredRow, content_address
+from carrel.cursor.storage.database import ITEMS
 from carrel.cursor.storage.local_history import LocalHistory
-from carrel.cursor.storage.pending_edits import PendingEdits, RowChange
+from carrel.cursor.storage.pending_edits import PendingEdits
 from carrel.cursor.storage.project_locations import parse_location
-from carrel.cursor.storage.shared_rows import SharedRowFinder
 from carrel.cursor.storage.workspaces import StoredWorkspace
 from carrel.cursor.workspace_labels import workspace_labels
 from carrel.errors import CarrelError
 
 _BRANCH_MARK = " (from another machine)"
-_MESSAGE_KINDS = (records.RECORD, records.BUBBLE, records.ORDER_CHUNK)
 
 
 class UnpackPlanner:
@@ -52,10 +51,7 @@ class UnpackPlanner:
         self._live_global_lists = live_list_names(
             found for found in catalog.lists if found.workspace_id is None
         )
-        # The order comes after the messages that it names. The journal puts the record last of all.
-        kinds = filter(records.is_chat_kind, records.present_kinds(pack.database))
-        self._kinds = sorted(kinds, key=lambda kind: kind == records.ORDER_CHUNK)
-        self._shared = SharedRowFinder(pack.database)
+        self._rows = ArrivingRows(catalog, pack, names_workspace=bool(self._live_global_lists))
         self._history = LocalHistory(catalog.store, catalog.report)
         self._taken_ids: set[str] = set()
         self._edits: dict[str, PendingEdits] = {}  # by the id of each destination
@@ -70,7 +66,7 @@ class UnpackPlanner:
             self._plan_lists()
         except (RecursionError, UnicodeError) as error:
             raise PACK.damaged("a chat in it is nested too deeply, or is not text") from error
-        self._plan_shared_rows()
+        self._journal.add_shared(self._rows.shared_changes())
         targets = [self._labels[workspace_id] for workspace_id in self._summary.destination_ids]
         self._summary.target_label = ", ".join(targets)
         if len(targets) == 1:
@@ -134,7 +130,7 @@ class UnpackPlanner:
             chat_tabs.put_tab(edits, chat.tab.rewritten(rewriter.rewrite, new_id, naming.get("name")))
         else:
             changes = (
-                self._row_changes(old_id, new_ids[old_id], rewriter, naming if old_id == chat.id else {})
+                self._rows.own_changes(old_id, new_ids[old_id], rewriter, naming if old_id == chat.id else {})
                 for old_id in new_ids
             )
             self._journal.add(None, chain.from_iterable(changes), owner=new_id)
@@ -190,48 +186,6 @@ class UnpackPlanner:
             self._edits[destination.id] = PendingEdits(database)
         return self._edits[destination.id]
 
-    def _row_changes(
-        self, old_id: str, new_id: str, rewriter: ChatRewriter, naming: Object
-    ) -> Iterator[RowChange]:
-        """The changes to one chat's own rows. One that stays as it is counts too, so that an undo knows it."""
-        database = self._catalog.global_db
-        # Other things than chats have keys of the same form. Only a chat that is here shows that these are not.
-        is_known_chat = new_id in self._catalog.chats and bool(UUID.search(new_id))
-        planned = set()
-        for own_key in records.own_keys(self._pack.database, self._kinds, old_id):
-            key = own_key._replace(tail=rewriter.rewrite_key_tail(own_key.tail)).of(new_id)
-            before = database.row(content_address(key))
-            may_write = before is None or is_known_chat or own_key.kind in _MESSAGE_KINDS
-            if key in planned or not may_write:
-                continue
-            planned.add(key)
-            value = self._new_value(own_key, old_id, new_id, rewriter, naming)
-            yield RowChange(content_address(key), before, (before or {}) | {"key": key, "value": value})
-        for own_key in records.own_keys(database, self._catalog.content.conversations.kinds, new_id):
-            address = content_address(own_key.of(new_id))
-            if address.key not in planned and (is_known_chat or own_key.kind in _MESSAGE_KINDS):
-                row = database.row(address)
-                yield RowChange(address, row, row)
-
-    def _new_value(
-        self, own_key: records.OwnKey, old_id: str, new_id: str, rewriter: ChatRewriter, naming: Object
-    ) -> object:
-        value = self._packed_row(own_key.of(old_id))["value"]
-        if own_key.kind in records.VERBATIM_KINDS:
-            return value
-        value = rewriter.rewrite_stored(value)
-        record = parse_json(value) if own_key == (records.RECORD, "") else None
-        if not isinstance(record, dict):
-            return value
-        if naming or record.get("composerId", new_id) != new_id:
-            value = dump_json(record | naming | {"composerId": new_id}, like=value)
-        return rewriter.with_workspace_identifier(value) if self._live_global_lists else value
-
-    def _packed_row(self, key: str) -> StoredRow:
-        row = self._pack.database.row(content_address(key))
-        assert row
-        return row
-
     def _enter_members(
         self,
         chat: PackedChat,
@@ -244,7 +198,7 @@ class UnpackPlanner:
         for member in chat.members:
             new_id = new_ids[member.id]
             is_subagent = member.id != chat.id
-            self._shared.follow_chat(self._kinds, member.id)
+            self._rows.note_shared_rows_of(member.id)
             if records.has_record(self._pack.database, member.id):
                 self._summary.recorded.append(new_id)
             if member.header is None:
@@ -275,14 +229,6 @@ class UnpackPlanner:
             if not self._history.has(resource, snapshot.saved_ms):
                 content = self._pack.file(snapshot.member)
                 yield ArrivingFile(destination.id, resource.uri, snapshot.saved_ms, content)
-
-    def _plan_shared_rows(self) -> None:
-        """Journal the shared rows that this store lacks. One that it has is never replaced."""
-        database = self._catalog.global_db
-        missing = (content_address(key) for key in self._shared.found if database.raw(key, CONTENT) is None)
-        self._journal.add_shared(
-            RowChange(address, database.row(address), self._packed_row(address.key)) for address in missing
-        )
 
     def _plan_lists(self) -> None:
         """Have each layout edit its lists, and journal the edits."""

@@ -113,6 +113,13 @@ class Conversations:
         order = self._read_order(chat_id, record, signs=[])
         return [f"{BUBBLE}{chat_id}:{as_text(entry.get('bubbleId'))}" for entry in order]
 
+    def with_order_in_record(self, chat_id: str, record: Object) -> Object:
+        """The record as builds before 3.26 write it. Later ones convert such a record when they next write to it."""
+        if "headerLog" not in record:
+            return record
+        older = {field: value for field, value in record.items() if field != "headerLog"}
+        return older | {_ORDER_FIELD: self._read_order(chat_id, record, signs=[])}
+
     def _read_order(self, chat_id: str, record: Object, signs: list[str]) -> list[Object]:
         """The chat's order. If some of it is missing, that is added to `signs`.
 
