@@ -187,8 +187,9 @@ def _require_not_moved_on(journals: RowJournals, summary: MigrationSummary) -> N
             return
         if later.state == "done" and later.mode != "copy" and later.arriving_ids & summary.arriving_ids:
             deed = "moved some of these chats on" if later.mode == "move" else "updated some of these chats"
-            detail = f"{later.id} has {deed}."
-            raise CarrelError("migration_failed", detail, f"Nothing was changed. Undo {later.id} first.")
+            detail = f"A later {later.mode} ({later.id}) has {deed}."
+            hint = f"Nothing was changed. Undo that {later.mode} ({later.id}) first."
+            raise CarrelError("migration_failed", detail, hint)
 
 
 def _remove_copied_images(store: CursorStore, journals: RowJournals, summary: MigrationSummary) -> None:
@@ -212,7 +213,8 @@ def _has_standing_successor(journals: RowJournals, summary: MigrationSummary) ->
 
 def interruption_notice(summary: MigrationSummary, is_finished: bool) -> CursorProblem:
     hint = "It has now been finished." if is_finished else "The next move, copy or undo finishes it first."
-    return {"code": "migration_failed", "detail": f"{summary.id} had been interrupted.", "hint": hint}
+    detail = f"An earlier {summary.mode} ({summary.id}) had been interrupted."
+    return {"code": "migration_failed", "detail": detail, "hint": hint}
 
 
 def _report(
