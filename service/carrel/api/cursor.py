@@ -158,7 +158,7 @@ async def unpack_cursor_sessions(
 ) -> UnpackReport:
     """Put the chats of the pack in the body into Cursor, or bring them up to date. It is undone as a migration."""
     folders = parse_folder_pairs(pairs or ())
-    with tempfile.TemporaryFile(dir=store.data.cache) as file:
+    with tempfile.TemporaryFile(dir=store.data.uploads) as file:
         await receive_pack(request, file)
 
         def unpack(admin: Caller) -> UnpackReport:

@@ -32,7 +32,7 @@ def pack_response(
 ) -> Response:
     """A pack as a download. That has no room for a report, so a chat that cannot go refuses the whole."""
     with ExitStack() as stack:
-        file = stack.enter_context(tempfile.TemporaryFile(dir=store.data.cache))
+        file = stack.enter_context(tempfile.TemporaryFile(dir=store.data.uploads))
         cursor_store = cursor_store_of(store)
         with gather(cursor_store, sessions, workspace, everything, store.data.root) as (pack, report):
             if not skip_refused:

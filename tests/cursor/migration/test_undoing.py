@@ -189,7 +189,7 @@ def test_a_journal_of_a_newer_release_or_another_store_is_not_replayed(scene, tm
     )
     [journal] = (s.bench.data_dir / "cursor").iterdir()
     with closing(sqlite3.connect(journal)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 99")
     assert "Upgrade" in refusal(s.bench.undo, report).hint
 
 
