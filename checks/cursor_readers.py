@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tests.cursor.conftest import Bench
 from tests.cursor.packs.machines import Machine
-from tests.cursor.stores import Space
+from tests.cursor.stores import Space, iso
 
 # Each prints {chat id: [text of each message]} for the workspace with this path and id.
 _CHAT_TIMELINE = """
@@ -87,7 +87,8 @@ def _sees_unpacked(program: str, layouts: str, home: str) -> bool:
     chats = {layout: other.app.chat(layout) for layout, other in others.items()}
     reports = [here.take_from(other) for other in others.values()]
     for layout, other in others.items():
-        other.say(chats[layout], "And then?")
+        question = {"type": 1, "text": "And then?", "createdAt": iso(other.tick())}
+        other.add_message(chats[layout], "next", question)
         reports.append(here.take_from(other))
     seen = _read(program, home, here.app)
     for report in reversed(reports):

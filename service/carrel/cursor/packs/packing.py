@@ -128,8 +128,8 @@ class _Packer:
                 errors[chat] = error
         if not self._pack.chats:
             raise next(iter(errors.values()))
-        for error in errors.values():
-            self._note_error(error)
+        for refusal in errors.values():
+            self._note_error(refusal)
         return [
             {
                 "session_id": chat.id,
