@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from carrel.store import Store
 
 STREAM = "-"
+_PIPE_BYTES = 1 << 20
 
 app = command()
 
@@ -79,6 +81,8 @@ def _write_to_output(store: "Store", advance: "Progress") -> "BackupManifest":
     is_file = stat.S_ISREG(os.fstat(output).st_mode)
     if is_file:
         require_outside(store, Path("/dev/stdout").resolve())
+    else:
+        _widen_pipe(output)
     try:
         manifest = write_backup(store, partial(disk.write_all, output), advance)
     except BrokenPipeError:
@@ -90,6 +94,15 @@ def _write_to_output(store: "Store", advance: "Progress") -> "BackupManifest":
     if is_file:
         disk.sync(output)
     return manifest
+
+
+def _widen_pipe(fd: int) -> None:
+    """Let the backup read on while its reader works. A pipe's usual 64 KiB would make the two take turns."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # it is no pipe, or the system's limit is lower
+            fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 def say_failed(manifest: "BackupManifest") -> None:
