@@ -80,6 +80,7 @@ class HistoryClient(Client):
         path = path or self._own_path()
         lines = len(self.lines)
         while len(self.possible[path]) > 1 and len(self.lines) == lines and not self.faults:
+            self._step += 1  # which makes its line a new one
             self._append()
         return super()._read(path)
 
