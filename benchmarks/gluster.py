@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import count, cycle
+from itertools import chain, count, cycle
 from typing import Any, NamedTuple
 
 from benchmarks import corpus
@@ -53,27 +53,21 @@ def _measure(bench: Bench) -> list[Row]:
         url = stack.enter_context(PgBouncer(postgres)).url_for(postgres.new_database())
         server = stack.enter_context(carrel(mount / "data", database_url=url))
         session = Session(server)
-        floor = stack.enter_context(bare(session.root, "benchmarks.bare_changes")).connect()
-        pairs = [
-            *_reads(bench, session, floor),
-            *_changes(session, floor),
-            _fork(bench, server, session, floor),
-        ]
-        times = [_times(bench, server, pair) for pair in pairs]
-        if bench.quick:  # asking for the counts takes seconds
-            return [
-                within(pair.work, ours, "bare", theirs, _TARGET)
-                for pair, (ours, theirs) in zip(pairs, times, strict=True)
-            ]
-        cluster.command("volume", "profile", volume, "start")
+        floor = stack.enter_context(bare(session.root, "benchmarks.bare_mount")).connect()
+        if not bench.quick:  # asking for the counts takes seconds
+            cluster.command("volume", "profile", volume, "start")
+        # The reads come last. Once there is an index, each change is followed by work in the background.
+        pairs = chain(
+            _changes(session, floor), _forks(bench, server, session, floor), _reads(bench, session, floor)
+        )
         rows = []
-        for pair, (ours, theirs) in zip(pairs, times, strict=True):
-            our_trips, their_trips = (
-                _round_trips(cluster, volume, pair, call) for call in (pair.ours, pair.bare)
-            )
-            rows.append(
-                within(f"{pair.work}: {our_trips} round trips", ours, f"bare, {their_trips}", theirs, _TARGET)
-            )
+        for pair in pairs:
+            ours, theirs = _times(bench, server, pair)
+            work, peer = pair.work, "bare"
+            if not bench.quick:
+                work += f", {_round_trips(cluster, volume, pair, pair.ours)} round trips"
+                peer += f", {_round_trips(cluster, volume, pair, pair.bare)}"
+            rows.append(within(work, ours, peer, theirs, _TARGET))
         return rows
 
 
@@ -121,14 +115,14 @@ def _reads(bench: Bench, session: Session, floor: Connection) -> Iterator[_Pair]
     agree("read", carrel=session.call("read_file", path="read.txt")["content"], written=TEXT)
     yield pair("Read 4 KB", "read_file", "/read", 15, path="read.txt")
 
-    listed = session.call("list_files", path="plain"), floor.json("POST", "/list", {"path": "plain"})
+    listed = session.call("list_files", path="plain"), floor.json("POST", "/list-within", {"path": "plain"})
     agree("list", carrel=paths(listed[0], "entries"), bare=paths(listed[1], "entries"))
-    yield pair(f"List {files} files", "list_files", "/list", 1, path="plain")
+    yield pair(f"List {files} files", "list_files", "/list-within", 1, path="plain")
 
     query = {"path": "plain", "pattern": "000007"}
-    found = session.call("search_files", **query), floor.json("POST", "/search", query)
+    found = session.call("search_files", **query), floor.json("POST", "/search-within", query)
     agree("search", carrel=paths(found[0], "matches"), bare=paths(found[1], "matches"))
-    yield pair(f"Search {files} files", "search_files", "/search", 1, **query)
+    yield pair(f"Search {files} files", "search_files", "/search-within", 1, **query)
 
     ranked = session.call("find_passages", path="plain", query="000007")
     agree("passages", carrel=paths(ranked, "passages")[:1], written=["plain/000007.md"])
@@ -216,13 +210,13 @@ def _changes(session: Session, floor: Connection) -> Iterator[_Pair]:
     )
 
 
-def _fork(bench: Bench, server: Server, session: Session, floor: Connection) -> _Pair:
+def _forks(bench: Bench, server: Server, session: Session, floor: Connection) -> Iterator[_Pair]:
     files = bench.size(30, quick=3)
     serial = count()
     source = Session(server)
     for folder in (source.root, session.root / "forked"):
         corpus.fill(folder, files, 1024)
-    return _Pair(
+    yield _Pair(
         f"Fork {files} files",
         source.http.prepare("POST", f"/v1/sessions/{source.info['id']}/fork", {}),
         lambda: floor.json("POST", "/fork", {"path": "forked", "content": f"fork-{next(serial)}"}),
