@@ -15,7 +15,9 @@ ACTION_NAMES = {
     "/cursor/chats": {
         "preview": "Preview a move or copy of Cursor chats",
         "run": "Move or copy Cursor chats",
+        "pack": "Download a pack of Cursor chats",
     },
+    "/cursor/unpack": {"preview": "Preview the unpacking of Cursor chats", "run": "Unpack Cursor chats"},
     "/limit": {
         "hold": "Place a hold",
         "lift": "Lift a hold, so that history can be cleared and the files erased",
