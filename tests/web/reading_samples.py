@@ -8,6 +8,19 @@ from tests.documents import makers, samples
 from tests.documents.samples import paragraph, run
 
 
+def short_ledger():
+    """Just long enough to scroll. The accessibility check takes long over each cell."""
+
+    def fill(book):
+        fees = book.add_worksheet("Fees")
+        fees.write_row(2, 0, ["Item", "Amount"])
+        for row in range(3, 32):
+            fees.write_row(row, 0, [f"item-{row + 1}", 300])
+        book.add_worksheet("Costs")
+
+    return makers.workbook(fill)
+
+
 def ledger():
     def fill(book):
         fees = book.add_worksheet("Fees")

@@ -105,6 +105,7 @@ def test_a_zip_opens_like_a_folder_down_to_an_attachments_file(me, case):
     mail = me.get(case.url, path=MAIL)
     assert re.search("2 attachments fees.csv .* inner.zip .* See attached", words(mail))
     assert not [link for link in links(mail) if "forged" in link]
+    assert me.get(next(link for link in links(mail) if "/compare" in link)).status_code == 200
     assert grid(me.get(case.url, path=f"{MAIL}/fees.csv"))[2] == {"A": "1", "B": "2"}
 
 

@@ -9,7 +9,7 @@ def tour(page, admin, folder):
     agent = admin.session(case_id=admin.case("Harbour lease")["id"])
     base = f"/cases/{agent.session['case_id']}"
     for name, content in {
-        "fees.xlsx": reading_samples.ledger(),
+        "fees.xlsx": reading_samples.short_ledger(),
         "bundle.zip": reading_samples.bundle(),
         "opening.pptx": reading_samples.deck(),
         "lease.docx": reading_samples.redline(),
@@ -17,8 +17,8 @@ def tour(page, admin, folder):
     }.items():
         agent.raw("PUT", name, content=content)
 
-    page.goto(f"{base}?path=fees.xlsx&line=150#line")
-    for text in ("item-149", "Amount", "D"):  # the headings stay in view
+    page.goto(f"{base}?path=fees.xlsx&line=30#line")
+    for text in ("item-30", "Amount", "B"):  # the headings stay in view
         expect(page.locator(".cells").get_by_text(text, exact=True)).to_be_in_viewport()
     yield "grid"
     for name, address in {

@@ -107,11 +107,7 @@ async def upload(request: Request) -> Response:
 
 async def _receive(visit: PageVisit, name: str) -> object:
     request = visit.request
-    guards.require_same_origin(request)
-    if not guards.is_form_token(request.headers.get("carrel-form-token", ""), visit.sign_in):
-        raise CarrelError(
-            "unauthorized", "This page's sign-in has ended.", "Sign in in another tab, and retry."
-        )
+    guards.require_own_script(request, visit.sign_in)
     if "\\" in name:  # part of a name where it comes from, and a separator here
         raise CarrelError("invalid_path", "A name cannot hold a backslash.", "Rename it.")
     path = f"{visit.path}/{name}" if name else visit.path
