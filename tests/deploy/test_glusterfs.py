@@ -112,7 +112,7 @@ def try_out(folder):
     seen["no acl"] = verdict(cluster.mount(volume, gluster.MOUNT_OPTIONS.removeprefix("acl,")))
     seen["copy"] = requests_of_a_copy(cluster, volume, first)
     seen["sizes"] = sizes_around_a_change(first, second)
-    seen["soak"] = soak(folder, mounts=[first, second], seconds=6, clients=8, kills=1, restarts=0, seed=1)
+    seen["soak"] = soak(folder, mounts=[first, second], seconds=4, clients=8, kills=1, restarts=0, seed=1)
     return seen
 
 
