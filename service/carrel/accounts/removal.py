@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Select, delete, func, or_, select, update
 from carrel.accounts.users import User, first_user, users_locked
 from carrel.db.reference_tables import loans
 from carrel.db.schema import (
+    BEING_IMPORTED,
     cases,
     deleted_sessions,
     idempotency_keys,
@@ -58,7 +59,7 @@ def holdings_of(store: Store, user: User) -> Holdings:
         return Holdings(
             cases=count(live.where(cases.c.id.is_not(None))),
             lone_sessions=count(live.where(cases.c.id.is_(None))),
-            in_trash=count(owned.where(workspaces.c.deleted_at.is_not(None))),
+            in_trash=count(owned.where(workspaces.c.deleted_at != BEING_IMPORTED)),
             sessions_by_case_owner=dict(connection.execute(elsewhere).all()),
             memberships=count(select(func.count()).where(members.c.user_id == user.id)),
             references=count(select(func.count()).where(loans.c.user_id == user.id)),

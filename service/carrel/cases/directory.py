@@ -9,7 +9,7 @@ from carrel.cases.sessions import title_of
 from carrel.clock import rfc3339
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import first_row
-from carrel.db.schema import cases, sessions, users, workspaces
+from carrel.db.schema import BEING_IMPORTED, cases, sessions, users, workspaces
 from carrel.db.stored_values import check_label
 from carrel.store import Store
 from carrel.workspaces.access import open_to
@@ -59,6 +59,7 @@ _LABELS = (
     .select_from(workspaces.join(users))
     .outerjoin(cases, cases.c.workspace_id == workspaces.c.id)
     .outerjoin(sessions, and_(sessions.c.workspace_id == workspaces.c.id, sessions.c.case_id.is_(None)))
+    .where(workspaces.c.deleted_at.is_distinct_from(BEING_IMPORTED))
     .order_by(cases.c.id.is_(None), workspaces.c.created_at.desc(), workspaces.c.id.desc())
 )
 
