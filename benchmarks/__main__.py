@@ -27,6 +27,7 @@ GROUPS = {
     "hosting": "Forks, tokens, references and the webhook",
     "events": "Live events",
     "transfers": "Large transfers",
+    "gluster": "Calls on GlusterFS",
     "backup": "Backups",
     "legacy": "Migrating notes",
     "cursor": "Cursor stores",
