@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from carrel.change.change_log import NEWEST
 from carrel.change.paths import with_ancestors
 from carrel.change.plan import Plan
+from carrel.errors import CarrelError
 from carrel.files.states import same
 from carrel.history.checkpoint_restore import undo_of_session
 from carrel.history.checkpoint_rows import find_checkpoint
@@ -72,8 +73,11 @@ def session_work(workspace: Workspace, session_id: str, checkpoint_id: str | Non
         forced: list[Effect] = []
         if blocked:
             conflicts, _ = plan_or_find_conflicts(undo)
-            undo.fill_plan("replace")
-            forced, skipped = complete_and_describe(plan)
+            try:
+                undo.fill_plan("replace")
+                forced, skipped = complete_and_describe(plan)
+            except CarrelError:  # the question before taking it back says why
+                forced = [Effect(change.file.successor.path, "changed", None, None) for change in blocked]
         plan.clear()
         since = find_checkpoint(workspace, checkpoint_id).change_id if checkpoint_id else 0
         done = [change for change in undo.timeline.changes if change.session_id == session_id]
