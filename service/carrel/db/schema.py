@@ -65,6 +65,9 @@ users = Table(
     _required("created_at", BigInteger),
 )
 
+BEING_IMPORTED = -1
+"""The `deleted_at` of a workspace that does not exist yet. See maintenance/exports/hidden_rows.py."""
+
 workspaces = Table(
     "workspaces",
     metadata,
