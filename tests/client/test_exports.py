@@ -1,5 +1,6 @@
 """Exports and imports through the client, and as the manual shows them."""
 
+import httpx
 import pytest
 
 from carrel.client import Client
@@ -16,6 +17,19 @@ def test_a_session_is_exported_and_imported_by_another_user(served, new_user, tm
         imported = receiver.import_workspace(tmp_path / "chat.tar")
         assert imported["name"] == "Chat"
         assert receiver.session(imported["id"]).read_bytes("large.bin") == bytes(3 << 20)
+
+
+@pytest.mark.parametrize(("options", "usual", "long"), [({}, 120, 1800), ({"timeout": 5}, 5, 5)])
+def test_an_import_has_a_key_and_more_time_unless_a_timeout_is_given(options, usual, long):
+    sent = []
+
+    def answer(request):
+        sent.append((request.extensions["timeout"]["read"], "Idempotency-Key" in request.headers))
+        return httpx.Response(200, json={}, headers={"Carrel-Idempotency-Hours": "24"})
+
+    with Client("http://127.0.0.1", "token", transport=httpx.MockTransport(answer), **options) as client:
+        client.import_workspace(b"")
+    assert sent == [(usual, False), (long, True)]
 
 
 def test_the_manuals_example_works(served, token, tmp_path):

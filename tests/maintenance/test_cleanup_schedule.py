@@ -8,6 +8,7 @@ from sqlalchemy import event
 from carrel.maintenance import cleanup
 from carrel.maintenance.cleanup import clean_up
 from carrel.store import Store
+from carrel.workspaces import new_workspace
 
 pytestmark = pytest.mark.settings(history_days=10, history_bytes=1500)
 
@@ -65,6 +66,28 @@ def test_idle_workspaces_add_nothing_to_a_round(store, owner, settle):
     owner.request("DELETE", trashed.url)
     settle()
     assert statements_of_a_round(store) == with_none
+
+
+def test_one_that_always_fails_keeps_no_other_from_being_pruned(store, owner, wait_days, monkeypatch):
+    agents = [owner.session(), owner.session()]
+    for agent in agents:
+        agent.write("a.txt", "old")
+    broken = min(agent.session["workspace_id"] for agent in agents)
+    new_workspace.site_of(store, "session-1-a").mkdir()
+    prune = cleanup.prune
+
+    def prune_the_other(workspace):
+        if workspace.id == broken:
+            raise ValueError("a row that cannot be read")
+        return prune(workspace)
+
+    def refuse(*arguments):
+        raise PermissionError
+
+    monkeypatch.setattr(cleanup, "prune", prune_the_other)
+    monkeypatch.setattr(new_workspace, "discard", refuse)
+    wait_days(11)
+    assert clean_up(store)["changes"] == 1
 
 
 def test_changes_and_checkpoints_age_out_each_in_its_time(store, owner, idle, wait_days, settle):

@@ -4,8 +4,11 @@ import io
 import json
 import tarfile
 
+from sqlalchemy import func, select
+
 from carrel.container import Kind, Member, container_bytes
-from tests.support.api import Agent
+from carrel.db.schema import metadata
+from tests.support.api import Agent, snapshot
 
 _KINDS = {tarfile.REGTYPE: "file", tarfile.DIRTYPE: "directory", tarfile.SYMTYPE: "symlink"}
 
@@ -33,6 +36,17 @@ def counterpart(api, answer, old_id):
 
 def history_of(agent):
     return agent.api.ok("GET", f"{agent.workspace}/history?page_size=1000")["items"]
+
+
+def all_that_is_stored(store):
+    """Each table's number of rows, the workspaces' files and the packs."""
+    with store.db.read() as connection:
+        rows = {
+            name: connection.scalar(select(func.count()).select_from(table))
+            for name, table in metadata.tables.items()
+            if name != "counters"  # which count erasures too
+        }
+    return rows, snapshot(store.data.workspaces), snapshot(store.data.history)
 
 
 class Unpacked:

@@ -6,6 +6,7 @@ from fastapi import Request, Response
 
 from carrel.http import routing
 from carrel.http.exports import TAR, export_response, receive_export
+from carrel.http.idempotency_header import TAKES_KEY
 from carrel.http.routing import AUser, InWorkspace, caller_of
 from carrel.results.exports import ImportedCase, ImportedSession
 
@@ -22,7 +23,9 @@ def export_workspace(workspace: InWorkspace) -> Response:
     return export_response(workspace)
 
 
-@router.post("/imports", status_code=201, openapi_extra={"requestBody": {"content": _TAR_CONTENT}})
+@router.post(
+    "/imports", status_code=201, openapi_extra={**TAKES_KEY, "requestBody": {"content": _TAR_CONTENT}}
+)
 async def import_workspace(request: Request, user: AUser) -> ImportedCase | ImportedSession:
     """Make a new case or lone session of the export in the raw body. It belongs to you."""
     return await receive_export(request, partial(caller_of, request))

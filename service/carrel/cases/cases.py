@@ -81,8 +81,8 @@ def create_case(
             update(workspaces).where(workspaces.c.id == workspace_id).values(external_id=external_id)
         )
         if remember:
-            inserted = one_row(_CaseRow, connection.execute(_CASES.where(cases.c.id == case_id)))
-            execute_statements(connection, remember(_created(_describe(store, inserted), skipped)))
+            inserted = uncommitted_case(store, connection, case_id)
+            execute_statements(connection, remember(_created(inserted, skipped)))
 
     skipped = None
     names = case_folders(title, created_at)
@@ -132,6 +132,12 @@ def ensure_case(
 
 def get_case(workspace: Workspace) -> Case:
     return _require_case(workspace.store, cases.c.workspace_id == workspace.id)
+
+
+def uncommitted_case(store: Store, connection: Connection, case_id: str) -> Case:
+    """A case as the transaction that inserts it sees it."""
+    row = one_row(_CaseRow, connection.execute(_CASES.where(cases.c.id == case_id)))
+    return _describe(store, row)
 
 
 def list_cases(

@@ -41,7 +41,7 @@ class AsyncAccounts:
         self, name: str, *, to: str | None = None, erase: bool = False
     ) -> types.RemovedUser:
         """Remove a user. Their work passes to `to`, by default the oldest admin, or with `erase` is purged."""
-        request = ApiRequest("DELETE", _user_route(name), query={"to": to, "erase": erase})
+        request = ApiRequest("DELETE", _user_route(name), query={"to": to, "erase": erase}, takes_long=True)
         return cast(types.RemovedUser, await self._requester.json(request))
 
     async def get_limits(self, workspace_id: str) -> types.WorkspaceLimits:
@@ -71,7 +71,7 @@ class AsyncAccounts:
 
     async def purge_from_trash(self, item_id: str) -> bool:
         """Erase the case or session with this id for good. False if the server is still finishing that."""
-        response = await self._requester.send(ApiRequest("DELETE", route("trash", item_id)))
+        response = await self._requester.send(ApiRequest("DELETE", route("trash", item_id), takes_long=True))
         return response.status_code != 202
 
 

@@ -24,6 +24,8 @@ class ApiRequest:
     """Though not a GET, it may arrive twice, even with another caller's change in between."""
     takes_key: bool = False
     """It is a change that takes an `Idempotency-Key`."""
+    takes_long: bool = False
+    """The larger the workspace is, the longer the server may work on it before it answers."""
 
     @property
     def repeatable(self) -> bool:

@@ -10,13 +10,12 @@ from carrel.client import errors, types
 from carrel.client.accounts import AsyncAccounts
 from carrel.client.api_request import ApiRequest, escaped, route
 from carrel.client.local_files import Progress, UploadSource, open_upload
-from carrel.client.requester import Requester
+from carrel.client.requester import Requester, Timeout
 from carrel.client.session import AsyncSession
 from carrel.client.transports import AwaitedIO, BlockingIO
 from carrel.client.workspace import TAR_TYPE, AsyncWorkspace
 from carrel.errors import quoted
 
-TIMEOUT = 120.0
 RETRIES = 3
 # An unknown id is never created: an empty workspace in a deleted one's place would look like lost work.
 _SESSION_ID = re.compile(r"session_\d+_[0-9a-f]{12}")
@@ -25,7 +24,8 @@ _SESSION_ID = re.compile(r"session_\d+_[0-9a-f]{12}")
 class AsyncClient(AsyncAccounts):
     """A connection to a server. `url` and `token` default to CARREL_URL and CARREL_TOKEN.
 
-    `timeout` bounds each wait for the server, in seconds, not a whole transfer.
+    `timeout` bounds each wait for the server, in seconds, not a whole transfer. "auto" is 2 minutes, and 30
+    for what takes long in a large workspace, such as a fork or an export.
     """
 
     _io_class: ClassVar[type[AwaitedIO | BlockingIO]] = AwaitedIO
@@ -35,7 +35,7 @@ class AsyncClient(AsyncAccounts):
         url: str | None = None,
         token: str | None = None,
         *,
-        timeout: float | None = TIMEOUT,
+        timeout: Timeout = "auto",
         retries: int = RETRIES,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
@@ -116,7 +116,7 @@ class AsyncClient(AsyncAccounts):
         body = {"title": title, "case_number": case_number, "external_id": external_id, "extra": extra}
         if copy_of is not None:
             body["copy_of"] = copy_of
-        request = ApiRequest("POST", route("cases"), body, takes_key=True)
+        request = ApiRequest("POST", route("cases"), body, takes_key=True, takes_long=copy_of is not None)
         return cast(types.CreatedCase, await self._requester.json(request))
 
     async def import_workspace(
@@ -124,7 +124,10 @@ class AsyncClient(AsyncAccounts):
     ) -> types.ImportedCase | types.ImportedSession:
         """Make a new case or lone session of an export: bytes, a local path, or an open file. A case has a `title`."""
         with open_upload(source, progress) as body:
-            request = ApiRequest("POST", route("imports"), body, headers={"Content-Type": TAR_TYPE})
+            headers = {"Content-Type": TAR_TYPE}
+            request = ApiRequest(
+                "POST", route("imports"), body, headers=headers, takes_key=True, takes_long=True
+            )
             return cast(types.ImportedCase | types.ImportedSession, await self._requester.json(request))
 
     async def get_case(self, case_id: str) -> types.Case:

@@ -12,7 +12,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 import httpx
 
@@ -28,10 +28,14 @@ _KEYS_HEADER = "Carrel-Idempotency-Hours"
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30
 _CONNECT_SECONDS = 10
+_USUAL_SECONDS = 120
+_LONG_SECONDS = 1800  # as long as deploy/nginx.conf waits
 _TRANSIENT_STATUSES = (502, 503, 504)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 # We drop an idle connection before a server or proxy does: not every change sent just then can be repeated.
 _LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=100, keepalive_expiry=30)
+
+Timeout = float | Literal["auto"] | None
 
 
 class Requester:
@@ -42,7 +46,7 @@ class Requester:
         io_class: type[BlockingIO | AwaitedIO],
         url: str | None,
         token: str | None,
-        timeout: float | None,
+        timeout: Timeout,
         retries: int,
         transport: Any,
     ) -> None:
@@ -50,8 +54,9 @@ class Requester:
         self._retries = retries
         self._server_honours_keys: bool | None = None
         headers = {"Authorization": f"Bearer {_checked_token(token)}", "User-Agent": f"carrel/{__version__}"}
-        timeouts = httpx.Timeout(timeout, connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS))
-        self.io = io_class(headers=headers, timeout=timeouts, limits=_LIMITS, transport=transport)
+        self._usual_timeouts = _timeouts(_USUAL_SECONDS if timeout == "auto" else timeout)
+        self._long_timeouts = _timeouts(_LONG_SECONDS if timeout == "auto" else timeout)
+        self.io = io_class(headers=headers, limits=_LIMITS, transport=transport)
 
     async def send(self, request: ApiRequest, *, stream: bool = False) -> httpx.Response:
         """Send a request, again if need be, and return its successful response. A failure is a `CarrelError`.
@@ -182,8 +187,11 @@ class Requester:
         url = self._url + request.route
         if query:
             url += f"?{query}"
+        timeouts = self._long_timeouts if request.takes_long else self._usual_timeouts
         try:
-            return self.io.http.build_request(request.method, url, content=content, headers=headers)
+            return self.io.http.build_request(
+                request.method, url, content=content, headers=headers, timeout=timeouts
+            )
         except httpx.InvalidURL:
             raise errors.InvalidRequestError(
                 "too_large", "A path, id or filter is too long for a URL.", "Use a shorter one."
@@ -206,6 +214,10 @@ class Requester:
             return seconds if seconds <= _LONGEST_PAUSE else None
         backoff: float = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE)
         return backoff * random.uniform(0.5, 1)
+
+
+def _timeouts(seconds: float | None) -> httpx.Timeout:
+    return httpx.Timeout(seconds, connect=min(seconds or _CONNECT_SECONDS, _CONNECT_SECONDS))
 
 
 def _last_error(request: ApiRequest, response: httpx.Response, maybe_done: bool) -> CarrelError:

@@ -32,7 +32,7 @@ class AsyncSession(AsyncTools):
 
         Returns False if the server is still erasing its messages.
         """
-        response = await self._requester.send(ApiRequest("DELETE", self._in_session()))
+        response = await self._requester.send(ApiRequest("DELETE", self._in_session(), takes_long=True))
         return response.status_code != 202
 
     async def fork(
@@ -53,7 +53,7 @@ class AsyncSession(AsyncTools):
             "name": name,
             "external_id": external_id,
         }
-        request = ApiRequest("POST", self._in_session("fork"), body, takes_key=True)
+        request = ApiRequest("POST", self._in_session("fork"), body, takes_key=True, takes_long=True)
         return AsyncSession(self._requester, await self._requester.json(request))
 
     async def add_message(

@@ -10,7 +10,8 @@ from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar
 
 import httpx
 
-from carrel.client.async_client import RETRIES, TIMEOUT, AsyncClient
+from carrel.client.async_client import RETRIES, AsyncClient
+from carrel.client.requester import Timeout
 from carrel.client.session import AsyncSession
 from carrel.client.tools import SearchOptions
 from carrel.client.transports import BlockingIO, run_blocking
@@ -159,7 +160,8 @@ class _AsyncClientOverBlockingIO(AsyncClient):
 class Client:
     """A connection to a server, which threads may share. `url` and `token` default to CARREL_URL and CARREL_TOKEN.
 
-    `timeout` bounds each wait for the server, in seconds, not a whole transfer.
+    `timeout` bounds each wait for the server, in seconds, not a whole transfer. "auto" is 2 minutes, and 30
+    for what takes long in a large workspace, such as a fork or an export.
     """
 
     def __init__(
@@ -167,7 +169,7 @@ class Client:
         url: str | None = None,
         token: str | None = None,
         *,
-        timeout: float | None = TIMEOUT,
+        timeout: Timeout = "auto",
         retries: int = RETRIES,
         transport: httpx.BaseTransport | None = None,
     ) -> None:

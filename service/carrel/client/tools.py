@@ -301,7 +301,12 @@ class AsyncTools(AsyncWorkspace):
         body = arguments if isinstance(arguments, Mapping | str | None) else json.dumps(arguments)
         only_reads = name in READING_TOOLS
         return ApiRequest(
-            "POST", self._in_session("tools", name), body, idempotent=only_reads, takes_key=not only_reads
+            "POST",
+            self._in_session("tools", name),
+            body,
+            idempotent=only_reads,
+            takes_key=not only_reads,
+            takes_long=name in ("change_files", "run_script"),
         )
 
     def _in_session(self, *names: str) -> str:

@@ -163,7 +163,8 @@ class AsyncWorkspace:
         """Take back the call that made a change, and nothing else. Later work in the way is a `ConflictError`."""
         url = self._in_workspace("history", str(change_id), "undo")
         body = {"force": force, "skip_conflicts": skip_conflicts, "dry_run": dry_run}
-        return cast(Undone, await self._requester.json(ApiRequest("POST", url, body, takes_key=True)))
+        request = ApiRequest("POST", url, body, takes_key=True, takes_long=True)
+        return cast(Undone, await self._requester.json(request))
 
     async def download_archive(
         self,
@@ -184,12 +185,14 @@ class AsyncWorkspace:
 
         Returns its size.
         """
-        request = ApiRequest("GET", self._in_workspace("export"))
+        request = ApiRequest("GET", self._in_workspace("export"), takes_long=True)
         return await self._save(self._stream(request, ".", TAR_TYPE), destination, progress)
 
     async def create_checkpoint(self, name: str | None = None) -> Checkpoint:
         """Remember the whole workspace as it is now."""
-        request = ApiRequest("POST", self._in_workspace("checkpoints"), {"name": name}, takes_key=True)
+        request = ApiRequest(
+            "POST", self._in_workspace("checkpoints"), {"name": name}, takes_key=True, takes_long=True
+        )
         return cast(Checkpoint, await self._requester.json(request))
 
     def list_checkpoints(self) -> AsyncGenerator[Checkpoint, None]:
@@ -217,7 +220,11 @@ class AsyncWorkspace:
             "dry_run": dry_run,
         }
         request = ApiRequest(
-            "POST", self._in_workspace("checkpoints", checkpoint_id, "restore"), body, takes_key=True
+            "POST",
+            self._in_workspace("checkpoints", checkpoint_id, "restore"),
+            body,
+            takes_key=True,
+            takes_long=True,
         )
         return cast(RestoredCheckpoint, await self._requester.json(request))
 

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from carrel.accounts.tokens import Caller
 from carrel.errors import from_os_error
 from carrel.http.downloads import INERT_HEADERS, ClosingStream, content_disposition
+from carrel.http.idempotency_header import idempotency_key_of
 from carrel.http.request_state import dispatcher_of, store_of
 from carrel.http.uploads import stream_into, whole_length
 from carrel.maintenance.exports.exporter import Export
@@ -43,8 +44,9 @@ async def receive_export(request: Request, reach: Callable[[], Caller]) -> Impor
     """Import a request's body. `reach` is asked again at the end, since access may end during an upload."""
     dispatcher = dispatcher_of(request)
     whole_length(request)
+    begin = partial(IncomingExport, store_of(request), key=idempotency_key_of(request))
     try:
-        incoming = await dispatcher.call("write", reach, partial(IncomingExport, store_of(request)))
+        incoming = await dispatcher.call("write", reach, begin)
         with incoming:
             await stream_into(incoming.write, request)
             return await dispatcher.call("write", reach, incoming.finish)

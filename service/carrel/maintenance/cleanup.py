@@ -33,6 +33,7 @@ from carrel.errors import CarrelError
 from carrel.history.outside_changes import reconcile
 from carrel.history.pruner import Pruned, due_for_pruning, prune
 from carrel.maintenance import cleanup_schedule
+from carrel.maintenance.exports import hidden_rows
 from carrel.search.passages import prune_indexes
 from carrel.store import Store
 from carrel.workspaces import new_workspace
@@ -83,8 +84,7 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> CleanupCo
     _delete_expired(store, counters)
     _delete_expired(store, file_links)
     _delete_expired(store, idempotency_keys)
-    for draft in new_workspace.abandoned_drafts(store):
-        new_workspace.discard(store, draft)
+    _discard_half_made(store)
     freed = _delete_upload_files(store)
     cleaned = CleanupCounts(
         uploads=_delete_expired(store, uploads),
@@ -100,6 +100,19 @@ def clean_up(store: Store, stopping: threading.Event | None = None) -> CleanupCo
     scrub(store)
     disk_reserve.hold(store.data)
     return cleaned
+
+
+def _discard_half_made(store: Store) -> None:
+    """What cannot be deleted is logged. It would otherwise end every round before any history is pruned."""
+    for draft in new_workspace.abandoned_drafts(store):
+        try:
+            new_workspace.discard(store, draft)
+        except OSError as error:
+            log.warning("A draft was not deleted: %s", error.strerror, extra={"fields": {"folder": draft}})
+    try:
+        hidden_rows.erase_abandoned(store)
+    except OSError as error:
+        log.warning("A killed import was not deleted: %s", error.strerror)
 
 
 def _clean_due_workspaces(store: Store, stopping: threading.Event) -> Iterator[Pruned]:
@@ -123,6 +136,9 @@ def _clean_due_workspaces(store: Store, stopping: threading.Event) -> Iterator[P
                 log.warning(
                     "History was not pruned: %s", cause, extra={"fields": {"workspace": workspace_id}}
                 )
+                unfinished.add(workspace_id)
+            except Exception:
+                log.exception("History was not pruned.", extra={"fields": {"workspace": workspace_id}})
                 unfinished.add(workspace_id)
         cleanup_schedule.finish(store, set(batch) - unfinished, claimed_at)
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, make_url, select
 from carrel import disk
 from carrel.datadir import DataDir
 from carrel.db.rows import all_rows, columns_for, first_row
-from carrel.db.schema import workspaces
+from carrel.db.schema import BEING_IMPORTED, workspaces
 from carrel.settings import Settings
 from carrel.store import Store
 from carrel.workspaces.new_workspace import site_of
@@ -27,7 +27,9 @@ class WorkspaceFolder(NamedTuple):
     deleted_at: int | None
 
 
-_FOLDERS = select(*columns_for(WorkspaceFolder, workspaces))
+_FOLDERS = select(*columns_for(WorkspaceFolder, workspaces)).where(
+    workspaces.c.deleted_at.is_distinct_from(BEING_IMPORTED)
+)
 
 
 def all_workspaces(connection: Connection) -> list[WorkspaceFolder]:

@@ -13,6 +13,7 @@ from carrel.db.schema import deleted_sessions, sessions, uploads, users, workspa
 from carrel.db.sqlite_scrub import note_erasure
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.maintenance.data_folders import is_live
+from carrel.maintenance.exports import hidden_rows
 from carrel.store import Store
 from carrel.workspaces import trash
 from carrel.workspaces.access import owners_workspace
@@ -77,6 +78,8 @@ def _workspaces_of(store: Store, user: User) -> Sequence[str]:
 
 
 def _purge(store: Store, workspace_id: str, user: User) -> None:
+    if hidden_rows.erase_if_hidden(store, workspace_id):  # an import that is under way then fails
+        return
     in_use = is_live(store, workspace_id)
     try:
         refuse_if_on_hold(store.db, workspace_id, "its owner cannot be erased")

@@ -17,7 +17,7 @@ from carrel.db import sqlite_scrub
 from carrel.db.migration_tables import legacy_notes
 from carrel.db.own_limits import is_on_hold
 from carrel.db.rows import each_row
-from carrel.db.schema import changes, contents, messages, sessions, workspaces
+from carrel.db.schema import changes, checkpoints, contents, messages, sessions, workspaces
 from carrel.db.webhook_tables import note_purge
 from carrel.documents import erase_cache
 from carrel.search.passages.index_folders import folder_of as index_folder
@@ -69,6 +69,7 @@ def erase_rows(store: Store, workspace_id: str) -> None:
         changes.c.workspace_id == workspace_id,
         func.coalesce(changes.c.script, changes.c.path),
     )
+    _thin_out(store, checkpoints, checkpoints.c.workspace_id == workspace_id, checkpoints.c.name)
     thin_out_messages(store, sessions.c.workspace_id == workspace_id)
     with store.db.write() as connection:
         note_purge(connection, workspace_id)

@@ -112,10 +112,15 @@ def drafting(store: Store, folder: str) -> Iterator[Path]:
 
 def publish(store: Store, owner: User, folder: str, manifest: Manifest, add_rows: AddRows) -> None:
     """Move a draft into place, and commit its rows. What it holds must be durable, and as `manifest` says."""
+    move_into_place(store, folder)
+    _insert_rows(store, owner, folder, manifest, add_rows, workspace_id_for(folder))
+
+
+def move_into_place(store: Store, folder: str) -> None:
+    """The first half of `publish`, for a caller who commits the workspace's row itself."""
     with disk.open_folder(site_of(store, folder)) as site, disk.open_folder(store.data.workspaces) as parent:
         disk.rename_new(site, _DRAFT, parent, folder)
         disk.sync(parent)
-    _insert_rows(store, owner, folder, manifest, add_rows, workspace_id_for(folder))
 
 
 def publish_as(
@@ -156,6 +161,10 @@ def site_of(store: Store, folder: str) -> Path:
     return store.data.workspaces / (_SITE_PREFIX + folder)
 
 
+def folder_drafted_in(site_name: str) -> str:
+    return site_name.removeprefix(_SITE_PREFIX)
+
+
 def abandoned_drafts(store: Store) -> Iterator[str]:
     """The folder names of the workspaces that a kill left half made.
 
@@ -163,7 +172,7 @@ def abandoned_drafts(store: Store) -> Iterator[str]:
     """
     for name in os.listdir(store.data.workspaces):
         if name.startswith(_SITE_PREFIX):
-            folder = name.removeprefix(_SITE_PREFIX)
+            folder = folder_drafted_in(name)
             with suppress(BusyError), store.lock(folder, 0):
                 if site_of(store, folder).exists():
                     yield folder

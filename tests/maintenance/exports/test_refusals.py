@@ -8,19 +8,18 @@ import random
 
 import pytest
 import zstandard
-from sqlalchemy import func, select
 
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import get_user
 from carrel.container import Member
-from carrel.db.schema import metadata
 from carrel.errors import CarrelError
 from carrel.maintenance.cleanup import clean_up
+from carrel.maintenance.exports import hidden_rows
 from carrel.maintenance.exports.importer import IncomingExport, import_export
 from carrel.store import Store
 from carrel.workspaces import new_workspace
-from tests.support.api import Agent, snapshot
-from tests.support.exports import Unpacked, export, imported, try_import
+from tests.support.api import Agent
+from tests.support.exports import Unpacked, all_that_is_stored, export, imported, try_import
 from tests.support.history import checkpoint, last_change, try_undo
 
 CHANGES = "history/changes.jsonl"
@@ -35,14 +34,6 @@ def data(agent):
     checkpoint(agent)
     agent.write("d/a.txt", "second")
     return export(agent)
-
-
-def all_that_is_stored(store):
-    with store.db.read() as connection:
-        rows = [
-            connection.scalar(select(func.count()).select_from(table)) for table in metadata.sorted_tables
-        ]
-    return rows, snapshot(store.data.workspaces), snapshot(store.data.history)
 
 
 def digest_of(content):
@@ -168,6 +159,29 @@ def test_a_few_parts_cannot_stand_for_endless_work(data, owner):
     assert try_import(owner, unpacked.packed()).json()["code"] == "too_large"
 
 
+@pytest.mark.settings(max_workspace_bytes=10_000)
+def test_a_version_that_understates_its_size_is_not_brought_back_past_the_quota(agent, owner):
+    agent.write("a", "small")
+    agent.call("delete_file", path="a")
+    unpacked = Unpacked(export(agent))
+    zeros = bytes(6000)
+    start = add_content(unpacked, zstandard.compress(zeros), digest=digest_of(zeros), zstd=True)
+    doubled = add_content(unpacked, b"", digest=digest_of(zeros * 2), parts=[start, start], appends=1)
+    with_fields(CHANGES, before={"kind": "file", "digest": doubled, "size": 5})(unpacked)
+    twin = Agent(owner, imported(owner, unpacked.packed()))
+    url = f"{twin.workspace}/history/{last_change(twin)}/undo"
+    assert owner.request("POST", url, json={"force": True}).json().get("code") == "quota_exceeded"
+
+
+@pytest.mark.settings(max_workspace_files=100)
+def test_a_small_checkpoint_cannot_fill_the_memory(data, owner):
+    unpacked = Unpacked(data)
+    lists = b"[2,[" + b"[]," * 300_000 + b"[]],[]]"
+    manifest = add_content(unpacked, zstandard.compress(lists), digest=digest_of(lists), zstd=True)
+    with_fields(CHECKPOINTS, manifest=manifest)(unpacked)
+    assert "more paths" in try_import(owner, unpacked.packed()).json()["detail"]
+
+
 def test_history_brings_back_no_link_that_leads_out(agent, owner):
     agent.write("a", "../outside")
     agent.call("delete_file", path="a")
@@ -194,16 +208,19 @@ def test_messages_past_their_quota_are_refused(data, owner, store):
     assert all_that_is_stored(store) == before
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("step", ["publish", "_insert_rows"])
-def test_the_clean_up_deletes_what_a_killed_import_left(data, store, step):
+@pytest.mark.parametrize(
+    ("module", "step"), [(hidden_rows, "begin"), (new_workspace, "move_into_place"), (hidden_rows, "reveal")]
+)
+def test_the_clean_up_deletes_what_a_killed_import_left(data, store, module, step):
     caller = Caller(get_user(store, "owner"))
     clean_up(store)
     before = all_that_is_stored(store)
     child = os.fork()
     if child == 0:
         try:
-            setattr(new_workspace, step, lambda *arguments: os._exit(9))
+            setattr(module, step, lambda *arguments: os._exit(9))
             import_export(Store(store.settings), caller, io.BytesIO(data))
         finally:
             os._exit(1)

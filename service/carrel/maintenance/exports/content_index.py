@@ -7,6 +7,7 @@ import hashlib
 import sqlite3
 from collections import OrderedDict
 from collections.abc import Iterator
+from itertools import chain
 
 import zstandard
 
@@ -35,19 +36,22 @@ class ContentIndex:
         self._hashes: OrderedDict[str, hashlib._Hash] = OrderedDict()
         """Of the content that was proved last, so that an append to it is proved without reading it again."""
         self._db = sqlite3.connect("")  # on disk once it is large, and with no name
-        self._db.execute(f"CREATE TABLE content ({_COLUMNS}, UNIQUE (digest))")
+        self._db.execute(f"CREATE TABLE content ({_COLUMNS}, length, UNIQUE (digest))")
 
     def add(self, record: ContentRecord) -> None:
         """Add a record, whose `start` is a place in the spool. Of two with one digest, the first counts."""
         parts = bytes.fromhex("".join(record.parts))
         values = (record.digest, parts, record.start, record.size, record.zstd, record.appends, record.spare)
-        self._db.execute("INSERT OR IGNORE INTO content VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+        self._db.execute(f"INSERT OR IGNORE INTO content ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
     def add_bytes(self, data: bytes) -> str:
         """Add new content, and return its digest."""
         digest = content_digest([data])
-        start, size = self.spool.add([data])
-        self.add(ContentRecord(digest=digest, start=start, size=size))
+        if not self.has(digest):
+            stored = min(data, zstandard.compress(data), key=len)
+            start, size = self.spool.add([stored])
+            self.add(ContentRecord(digest=digest, start=start, size=size, zstd=stored is not data))
+            self._set_length(digest, len(data))
         return digest
 
     def records(self, order: str = "rowid") -> Iterator[ContentRecord]:
@@ -55,6 +59,11 @@ class ContentIndex:
 
     def has(self, digest: str) -> bool:
         return self._db.execute("SELECT 1 FROM content WHERE digest = ?", (digest,)).fetchone() is not None
+
+    def length_of(self, digest: str) -> int | None:
+        """The length of proved content, once it is put together. None if it is not kept."""
+        row = self._db.execute("SELECT length FROM content WHERE digest = ?", (digest,)).fetchone()
+        return row[0] if row else None
 
     def remove(self, digest: str) -> None:
         self._db.execute("DELETE FROM content WHERE digest = ?", (digest,))
@@ -85,19 +94,23 @@ class ContentIndex:
         parts = record.parts
         if parts and parts[0] in self._hashes:
             running = self._hashes[parts[0]].copy()
+            length = self.length_of(parts[0]) or 0
             parts = parts[1:]
         else:
             running = hashlib.sha256()
-        for part in parts:
-            for piece in self._pieces(part):
-                running.update(piece)
-        for piece in self._own_bytes(record):
+            length = 0
+        for piece in chain(chain.from_iterable(map(self._pieces, parts)), self._own_bytes(record)):
             running.update(piece)
+            length += len(piece)
         if as_digest(running) != record.digest:
             raise DamagedContentError
+        self._set_length(record.digest, length)
         self._hashes[record.digest] = running
         if len(self._hashes) > _MOST_HASHES_REMEMBERED:
             self._hashes.popitem(last=False)
+
+    def _set_length(self, digest: str, length: int) -> None:
+        self._db.execute("UPDATE content SET length = ? WHERE digest = ?", (length, digest))
 
     def _pieces(self, digest: str) -> Iterator[bytes]:
         """The content, unchecked. The stack has each record on the way down, with the parts that are still to come."""

@@ -6,7 +6,7 @@ slowly the stream is read after that, nobody waits for it.
 
 import logging
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import chain
 from typing import Self
 
@@ -20,7 +20,7 @@ from carrel.maintenance.backups.rows import snapshot
 from carrel.maintenance.exports import records
 from carrel.maintenance.exports.content_index import ContentIndex
 from carrel.maintenance.exports.copied_files import CopiedFiles
-from carrel.maintenance.exports.read_rows import WorkspaceRows
+from carrel.maintenance.exports.read_rows import PrunedMeanwhileError, WorkspaceRows
 from carrel.maintenance.exports.records import (
     CheckpointRecord,
     ContentRecord,
@@ -37,6 +37,8 @@ from carrel.workspaces.access import Workspace
 
 log = logging.getLogger("carrel.exports")
 
+_TRIES = 3  # at a workspace that is being pruned
+
 
 class Export:
     """A copy of a case or lone session, which is made at once. Close it, or use it in a `with`."""
@@ -48,10 +50,7 @@ class Export:
         self._lost_contents = 0
         self._lost_checkpoints = 0
         try:
-            with ExitStack() as on_failure:
-                self._spool = on_failure.enter_context(Spool(workspace.store))
-                self._files, self._summary = self._copy()
-                on_failure.pop_all()
+            self._files, self._summary = self._copy_unpruned()
         except OSError as error:
             raise from_os_error(error) from error
         audit.note_reads(entry.path for entry in self._files.entries if entry.kind == "file")
@@ -101,9 +100,25 @@ class Export:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _copy_unpruned(self) -> tuple[CopiedFiles, Summary]:
+        """Copy the workspace, again if pruning takes content away that its versions or checkpoints need."""
+        for _ in range(_TRIES):
+            with suppress(PrunedMeanwhileError), ExitStack() as on_failure:
+                self._spool = on_failure.enter_context(Spool(self._workspace.store))
+                copy = self._copy()
+                self._workspace.require_access()  # it may have been deleted or erased meanwhile
+                on_failure.pop_all()
+                return copy
+        raise CarrelError(
+            "version_conflict",
+            "The workspace's history is being pruned. No export was made.",
+            "Try again in a few minutes.",
+        )
+
     def _copy(self) -> tuple[CopiedFiles, Summary]:
         workspace = self._workspace
         store = workspace.store
+        workspace.require_access()
         with workspace.open() as jail, ExitStack() as stack:
             files = CopiedFiles(jail, self._spool)
             files.read_ahead()

@@ -29,7 +29,7 @@ def index_content(index: ContentIndex, records: Iterable[ContentRecord], content
 def content_rows(index: ContentIndex, reader: ContentReader) -> Iterator[dict[str, Any]]:
     """Write the packs, and yield the rows of `contents`. All is durable once the last has been taken.
 
-    No bytes go into the database, which keeps the import's commit short.
+    No bytes go into the database, which keeps the import's transactions few.
     """
     with _Packs(reader) as packs:
         for record in index.records():

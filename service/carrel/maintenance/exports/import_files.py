@@ -7,7 +7,6 @@ from carrel import disk, disk_reserve
 from carrel.change.quota import Usage
 from carrel.container import Member
 from carrel.errors import quoted
-from carrel.files.manifests import Manifest, ManifestItem
 from carrel.files.states import State
 from carrel.jail import path_syntax
 from carrel.maintenance.exports import links, records
@@ -28,7 +27,7 @@ class ImportedFiles:
         self._index = index
         self._declared = Usage(sizes.bytes, sizes.files, sizes.folders)
         self._usage = Usage()
-        self._manifest: Manifest = {}
+        self._paths: set[str] = set()
         self._folders: dict[str, Member] = {}
 
     def add(self, member: Member) -> None:
@@ -44,14 +43,13 @@ class ImportedFiles:
             self._make_link(path, member.target)
         else:
             self._write_file(path, member)
-        self._manifest[path] = ManifestItem(state, (), settled=False)
+        self._paths.add(path)
 
-    def finish(self) -> Manifest:
-        """Make the files durable. Returns their kinds and sizes."""
+    def finish(self) -> None:
+        """Make the files durable."""
         if self._usage != self._declared:
             raise damaged("it holds less than its header says")
         self._writer.finish(self._finish_folder)
-        return self._manifest
 
     def _checked_path(self, name: str) -> str:
         top, _, path = name.partition("/")
@@ -62,7 +60,7 @@ class ImportedFiles:
         path_syntax.check_text(path, self._settings)
         path_syntax.check_depth(path.count("/") + 1, self._settings)
         folder = os.path.dirname(path)
-        if top != records.FILES or path in self._manifest or (folder and folder not in self._folders):
+        if top != records.FILES or path in self._paths or (folder and folder not in self._folders):
             raise damaged(f"{quoted(name)} is out of place")
         return path
 

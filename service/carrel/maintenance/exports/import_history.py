@@ -60,6 +60,7 @@ class ImportedHistory:
         self._namesakes: set[str] = set()
         self._oldest = self._now
         self._has_unsafe_links = False
+        self._rewritten_bytes = 0
 
     @property
     def notes(self) -> list[str]:
@@ -163,7 +164,13 @@ class ImportedHistory:
         return name
 
     def _safe_state(self, path: str, state: State) -> State:
-        """The state, unless bringing it back could make a link that leads out of the workspace."""
+        """The state, with its content's true size, by which the quota is checked when it is brought back.
+
+        A link that could lead out of the workspace is not brought back at all.
+        """
+        length = self._index.length_of(state.digest) if state.digest else None
+        if state.kind == "file" and length is not None:
+            return state._replace(size=length)
         if state.kind != "symlink":
             return state
         target = self._index.read(state.digest or "", links.LONGEST_TARGET_BYTES)
@@ -175,16 +182,22 @@ class ImportedHistory:
         return UNREAD
 
     def _safe_manifest(self, digest: str) -> tuple[str, Manifest]:
-        """Check a checkpoint's manifest. One with unsafe links is written anew, and so gets another digest."""
+        """Check a checkpoint's manifest. One with unsafe states is written anew, and so gets another digest."""
         packed = self._index.read(digest, quota.records_allowance(self._settings))
         if packed is None:
             raise damaged("a checkpoint's list of paths is missing or too long")
+        if sum(map(packed.count, (b",", b"[", b"{"))) > quota.most_manifest_values(self._settings):
+            raise damaged("a checkpoint lists more paths than a workspace may hold")
         manifest = _checked_manifest(packed)
         safe = {
             path: item._replace(state=self._safe_state(path, item.state)) for path, item in manifest.items()
         }
         if safe != manifest:
+            size_before = self._index.spool.size
             digest = self._index.add_bytes(manifests.pack(safe))
+            self._rewritten_bytes += self._index.spool.size - size_before
+            if self._rewritten_bytes > self._settings.history_bytes:
+                raise quota.too_much_history(self._settings)
         return digest, safe
 
 

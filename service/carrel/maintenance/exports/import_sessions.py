@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import Connection, Table, insert, select, update
+from sqlalchemy import Connection, func, select, update
 
 from carrel.accounts.users import User
 from carrel.cases.cases import label_columns
 from carrel.cases.messages import counted_bytes
 from carrel.cases.sessions import UNTITLED
 from carrel.clock import now_ms
-from carrel.db.schema import cases, deleted_sessions, sessions, users, workspaces
+from carrel.db.schema import BEING_IMPORTED, sessions, workspaces
 from carrel.db.stored_values import new_id, to_json
 from carrel.errors import CarrelError, quoted
 from carrel.maintenance.exports import quota
@@ -21,15 +21,16 @@ from carrel.settings import Settings
 
 
 class ImportedSessions:
-    """Use `number`, then `message_rows`, and `insert` in the commit."""
+    """Use `number`, then `message_rows`, then the rows of the sessions, and `reveal` in the last commit."""
 
-    def __init__(self, settings: Settings, owner: User, case: CaseRecord | None) -> None:
+    def __init__(self, settings: Settings, owner: User, workspace_id: str, case: CaseRecord | None) -> None:
         self.case_id = new_id("case") if case else None
         self.new_ids: dict[str, str] = {}
         """Of the sessions that still exist, by the id that each had."""
         self.notes: list[str] = []
         self._settings = settings
         self._owner = owner
+        self._workspace_id = workspace_id
         self._case = case
         self._ids_of_deleted: dict[str, str] = {}
         self._message_bytes: Counter[str] = Counter()
@@ -41,6 +42,8 @@ class ImportedSessions:
                 raise damaged("two sessions have one id")
             ids = self._ids_of_deleted if record.deleted else self.new_ids
             ids[record.id] = new_id("session")
+            if len(self.new_ids) + len(self._ids_of_deleted) > quota.MOST_SESSIONS:
+                raise quota.too_many_sessions()
         if self._case is None and len(self.new_ids) != 1:
             raise damaged("it has neither a case nor one lone session")
 
@@ -91,75 +94,91 @@ class ImportedSessions:
                 "created_at": record.created_at,
             }
 
-    def insert(self, connection: Connection, workspace_id: str, records: Iterable[SessionRecord]) -> None:
-        # With the owner's row held, two imports cannot both find an external id free.
-        connection.execute(
-            select(users.c.id).where(users.c.id == self._owner.id).with_for_update(key_share=True)
-        )
-        if self._case:
-            self._insert_case(connection, workspace_id, self._case)
+    def session_rows(self, records: Iterable[SessionRecord]) -> Iterator[dict[str, Any]]:
+        """The rows of the sessions that still exist. Until `reveal`, their external ids are not taken."""
+        external_ids: set[str] = set()  # two members may each have used the same one
         for record in records:
-            row = {
-                "id": self.id_in_history(record.id),
-                "workspace_id": workspace_id,
-                "owner_id": self._owner.id,
-            }
             if record.deleted:
-                connection.execute(insert(deleted_sessions), {**row, "title": record.name or UNTITLED})
-            else:
-                connection.execute(insert(sessions), row | self._session_columns(connection, record))
+                continue
+            external_id = record.external_id or None
+            name = record.name
+            if external_id in external_ids:
+                self._note_taken("session", external_id)
+                name = name or external_id
+                external_id = None
+            elif external_id:
+                external_ids.add(external_id)
+            yield self._keys_of(record) | {
+                "case_id": self.case_id,
+                "external_id": external_id,
+                "name": name,
+                "type": record.type,
+                "model": record.model,
+                "extra": _as_json(record.extra),
+                "created_at": min(record.created_at, now_ms()),
+                "updated_at": min(record.updated_at, now_ms()),
+                "deleted_at": BEING_IMPORTED,
+                "message_bytes": self._message_bytes[record.id],
+            }
 
-    def _insert_case(self, connection: Connection, workspace_id: str, case: CaseRecord) -> None:
+    def deleted_session_rows(self, records: Iterable[SessionRecord]) -> Iterator[dict[str, Any]]:
+        for record in records:
+            if record.deleted:
+                yield self._keys_of(record) | {"title": record.name or UNTITLED}
+
+    def case_row(self, case: CaseRecord) -> dict[str, Any]:
         if not case.title.strip():
             raise damaged("its case has no title")
-        row = {
+        return {
             "id": self.case_id,
-            "workspace_id": workspace_id,
+            "workspace_id": self._workspace_id,
             **label_columns(case.title, case.case_number),
             "extra": _as_json(case.extra),
             "created_at": min(case.created_at, now_ms()),
             "updated_at": min(case.updated_at, now_ms()),
         }
-        connection.execute(insert(cases), row)
-        external_id = self._if_free(connection, workspaces, "case", case.external_id)
-        connection.execute(
-            update(workspaces).where(workspaces.c.id == workspace_id).values(external_id=external_id)
-        )
 
-    def _session_columns(self, connection: Connection, record: SessionRecord) -> dict[str, Any]:
-        external_id = self._if_free(connection, sessions, "session", record.external_id)
-        name = record.name
-        if external_id is None and not name:  # people knew it by its external id
-            name = record.external_id
+    def reveal(self, connection: Connection) -> None:
+        """Take the external ids, but for those that the owner uses already. They go on naming what they name now."""
+        if self._case and self._case.external_id:
+            self._name_case(connection, self._case.external_id)
+        own = sessions.c.workspace_id == self._workspace_id
+        live = sessions.alias()
+        in_use = select(live.c.id).where(
+            live.c.external_id == sessions.c.external_id,
+            live.c.owner_id == self._owner.id,
+            live.c.deleted_at.is_(None),
+        )
+        for external_id in connection.scalars(select(sessions.c.external_id).where(own, in_use.exists())):
+            self._note_taken("session", external_id)
+        # People knew a session with no name by its external id.
+        name = func.coalesce(func.nullif(sessions.c.name, ""), sessions.c.external_id)
+        connection.execute(update(sessions).where(own, in_use.exists()).values(name=name, external_id=None))
+        connection.execute(update(sessions).where(own).values(deleted_at=None))
+
+    def _keys_of(self, record: SessionRecord) -> dict[str, Any]:
         return {
-            "case_id": self.case_id,
-            "external_id": external_id,
-            "name": name,
-            "type": record.type,
-            "model": record.model,
-            "extra": _as_json(record.extra),
-            "created_at": min(record.created_at, now_ms()),
-            "updated_at": min(record.updated_at, now_ms()),
-            "message_bytes": self._message_bytes[record.id],
+            "id": self.id_in_history(record.id),
+            "workspace_id": self._workspace_id,
+            "owner_id": self._owner.id,
         }
 
-    def _if_free(
-        self, connection: Connection, table: Table, noun: str, external_id: str | None
-    ) -> str | None:
-        """The external id, unless the owner uses it already. Then it goes on naming what it names now."""
-        if not external_id:
-            return None
-        in_use = select(table.c.id).where(
-            table.c.external_id == external_id,
-            table.c.owner_id == self._owner.id,
-            table.c.deleted_at.is_(None),
+    def _name_case(self, connection: Connection, external_id: str) -> None:
+        in_use = select(workspaces.c.id).where(
+            workspaces.c.external_id == external_id,
+            workspaces.c.owner_id == self._owner.id,
+            workspaces.c.deleted_at.is_(None),
         )
-        if connection.scalar(in_use) is None:
-            return external_id
+        if connection.scalar(in_use):
+            self._note_taken("case", external_id)
+            return
+        own_row = update(workspaces).where(workspaces.c.id == self._workspace_id)
+        connection.execute(own_row.values(external_id=external_id))
+
+    def _note_taken(self, noun: str, external_id: str) -> None:
         self.notes.append(
             f"Another {noun} of yours has the external id {quoted(external_id)}, so the imported one has none."
         )
-        return None
 
 
 def _as_json(value: Any) -> str:

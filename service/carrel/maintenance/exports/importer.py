@@ -1,30 +1,48 @@
 """Making a new case or lone session of an export, which any user may send and nobody vouches for.
 
 `import_export` checks the declared sizes against the quota, and unpacks into a draft. It then checks every record,
-and commits all rows at once. No id, pack or folder of the export's is used, so it can name nothing that is here
-already. Until the commit, a refusal or a kill leaves only the draft, which `new_workspace.discard` deletes.
+inserts the rows where nobody sees them (`hidden_rows.py`), and reveals them in one short commit. No id, pack or folder
+of the export's is used, so it can name nothing that is here already. A refusal deletes the draft and the hidden rows,
+and after a kill the clean-up does.
 """
 
+import hashlib
 import io
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import islice
 from typing import IO
 
-from sqlalchemy import Connection, delete, insert, update
+from sqlalchemy import Connection, select
 
-from carrel import disk_reserve
+from carrel import audit, disk_reserve
 from carrel.accounts.tokens import Caller
 from carrel.accounts.users import User
-from carrel.cases.cases import get_case
-from carrel.cases.sessions import get_session
+from carrel.cases.cases import uncommitted_case
+from carrel.cases.create_once import Remember, create_once
+from carrel.cases.sessions import uncommitted_session
 from carrel.change.content_reader import ContentReader
+from carrel.change.idempotency import RequestKey
+from carrel.change.quota import Usage
 from carrel.container import ContainerReader, Member
-from carrel.db.schema import changes, checkpoints, contents, inventories, messages, workspaces
+from carrel.db.database import execute_statements
+from carrel.db.schema import (
+    cases,
+    changes,
+    checkpoints,
+    contents,
+    deleted_sessions,
+    inventories,
+    messages,
+    sessions,
+    users,
+)
 from carrel.db.stored_values import new_id
-from carrel.files.manifests import Manifest
-from carrel.maintenance.exports import quota, records
+from carrel.errors import CarrelError
+from carrel.files.versions import as_digest
+from carrel.maintenance.exports import hidden_rows, quota, records
 from carrel.maintenance.exports.content_index import ContentIndex
 from carrel.maintenance.exports.import_content import content_rows, index_content
 from carrel.maintenance.exports.import_files import ImportedFiles
@@ -38,7 +56,6 @@ from carrel.results.files import Skipped
 from carrel.settings import MIB, Settings
 from carrel.store import Store
 from carrel.workspaces import new_workspace
-from carrel.workspaces.access import reach_case, reach_session
 from carrel.workspaces.case_folder import slug
 from carrel.workspaces.tree_copy import TreeWriter
 
@@ -48,7 +65,9 @@ _LONGEST_SUMMARY_BYTES = 64 * MIB
 _MOST_SKIPPED_TOLD = 1000
 
 
-def import_export(store: Store, caller: Caller, file: IO[bytes]) -> ImportedCase | ImportedSession:
+def import_export(
+    store: Store, caller: Caller, file: IO[bytes], remember: Remember | None = None
+) -> ImportedCase | ImportedSession:
     """Import the export that `file` holds from its present position on, for the caller. It is only read forwards."""
     owner = require_importer(caller)
     reader = ContainerReader(file, records.KIND, links=True)
@@ -58,12 +77,10 @@ def import_export(store: Store, caller: Caller, file: IO[bytes]) -> ImportedCase
     summary = records.parse(Summary, summary_bytes, records.SUMMARY)
     with _Import(store, owner, sizes, summary) as work:
         work.unpack(members)
-        report = work.commit()
+        imported = work.commit(remember)
+    audit.note_workspace(owner.id, work.workspace_id)
     log.info("imported", extra={"fields": {"user": owner.name, "workspace": work.workspace_id}})
-    if work.sessions.case_id:
-        return ImportedCase(**get_case(reach_case(store, caller, work.sessions.case_id)), **report)
-    [session_id] = work.sessions.new_ids.values()
-    return ImportedSession(**get_session(reach_session(store, caller, session_id)), **report)
+    return imported
 
 
 def require_importer(caller: Caller) -> User:
@@ -75,10 +92,12 @@ def require_importer(caller: Caller) -> User:
 class IncomingExport(Spool):
     """An export that is still arriving. One that is past the quota is refused at its first piece."""
 
-    def __init__(self, store: Store, caller: Caller) -> None:
+    def __init__(self, store: Store, caller: Caller, key: RequestKey | None = None) -> None:
         require_importer(caller)
         super().__init__(store)
         self._store = store
+        self._key = key
+        self._hash = hashlib.sha256()
         self._most_bytes: int | None = None
 
     def write(self, data: bytes) -> None:
@@ -90,10 +109,20 @@ class IncomingExport(Spool):
         if self.size + len(data) > self._most_bytes:
             raise damaged("it holds more than its header says")
         self.add([data])
+        if self._key:
+            self._hash.update(data)
 
     def finish(self, caller: Caller) -> ImportedCase | ImportedSession:
-        self.file.seek(0)
-        return import_export(self._store, caller, self.file)
+        """Import what has arrived, unless the request's key has imported it before."""
+
+        def create(remember: Remember | None) -> tuple[ImportedCase | ImportedSession, bool]:
+            self.file.seek(0)
+            return import_export(self._store, caller, self.file, remember), True
+
+        if self._key:
+            self._key.body_digest = as_digest(self._hash)
+        imported, _ = create_once(self._store, require_importer(caller), self._key, create)
+        return imported
 
 
 class _Import(ExitStack):
@@ -107,9 +136,8 @@ class _Import(ExitStack):
         self._summary = summary
         self._folder = _new_folder(summary)
         self._parts: dict[str, Extent] = {}
-        self._manifest: Manifest = {}
         self.workspace_id = new_workspace.workspace_id_for(self._folder)
-        self.sessions = ImportedSessions(store.settings, owner, summary.case)
+        self._sessions = ImportedSessions(store.settings, owner, self.workspace_id, summary.case)
 
     def unpack(self, members: Iterator[Member]) -> None:
         """Read the export to its end, where its checksum is. The records go into a spool, the files into the draft."""
@@ -128,44 +156,72 @@ class _Import(ExitStack):
             files = ImportedFiles(settings, writer, self._sizes, self._index)
             for member in members:
                 files.add(member)
-            self._manifest = files.finish()
+            files.finish()
 
-    def commit(self) -> ImportReport:
+    def commit(self, remember: Remember | None) -> ImportedCase | ImportedSession:
         """Check the records, write the packs, and make the workspace."""
         store = self._store
+        owner = self._owner
+        sizes = self._sizes
+        rows = StagedRows(self.enter_context(Spool(store)))
+        history = self._stage(rows)
+        skipped = list(islice(self._records(records.SkippedRecord, records.SKIPPED), _MOST_SKIPPED_TOLD))
+
+        self.callback(self._erase_if_unfinished)
+        usage = Usage(sizes.bytes, sizes.files, sizes.folders)
+        hidden_rows.begin(store, owner, self._folder, usage, self._summary.last_change)
+        rows.insert(store.db)
+        new_workspace.move_into_place(store, self._folder)
+        with store.db.write() as connection:
+            # With the owner's row held, two imports cannot both find an external id free.
+            connection.execute(
+                select(users.c.id).where(users.c.id == owner.id).with_for_update(key_share=True)
+            )
+            hidden_rows.reveal(connection, owner, self._folder)
+            self._sessions.reveal(connection)
+            report = ImportReport(
+                not_carried=list(NOT_CARRIED),
+                notes=self._summary.notes + self._sessions.notes + history.notes,
+                skipped=[Skipped(path=record.path, reason=record.reason) for record in skipped],
+                session_ids=self._sessions.new_ids,
+            )
+            imported = self._describe(connection, report)
+            if remember:
+                execute_statements(connection, remember(imported))
+        return imported
+
+    def _stage(self, rows: StagedRows) -> ImportedHistory:
+        """Check every record and stage its row."""
+        store = self._store
         summary = self._summary
+        imported = self._sessions
+        session_records = partial(self._records, records.SessionRecord, records.SESSIONS)
         content = self._records(records.ContentRecord, records.CONTENT)
         index_content(self._index, content, self._parts[records.CONTENT_BYTES])
-        self.sessions.number(self._records(records.SessionRecord, records.SESSIONS))
-        history = ImportedHistory(store, self._owner, self.workspace_id, summary, self.sessions, self._index)
-        rows = StagedRows(self.enter_context(Spool(store)))
-        rows.add(messages, self.sessions.message_rows(self._records(records.MessageRecord, records.MESSAGES)))
+        imported.number(session_records())
+        if summary.case:
+            rows.add(cases, [imported.case_row(summary.case)])
+        rows.add(messages, imported.message_rows(self._records(records.MessageRecord, records.MESSAGES)))
+        rows.add(sessions, imported.session_rows(session_records()))
+        rows.add(deleted_sessions, imported.deleted_session_rows(session_records()))
+        history = ImportedHistory(store, self._owner, self.workspace_id, summary, imported, self._index)
         rows.add(changes, history.change_rows(self._records(records.ChangeRecord, records.CHANGES)))
         rows.add(
             checkpoints, history.checkpoint_rows(self._records(records.CheckpointRecord, records.CHECKPOINTS))
         )
-        inventory = history.inventory_row(self._records(records.PathRecord, records.INVENTORY))
-        skipped = list(islice(self._records(records.SkippedRecord, records.SKIPPED), _MOST_SKIPPED_TOLD))
+        rows.add(inventories, [history.inventory_row(self._records(records.PathRecord, records.INVENTORY))])
         rows.add(contents, content_rows(self._index, ContentReader(store, self.workspace_id)))
+        return history
 
-        def add_rows(connection: Connection, workspace_id: str) -> None:
-            self.sessions.insert(
-                connection, workspace_id, self._records(records.SessionRecord, records.SESSIONS)
-            )
-            rows.insert(connection)
-            connection.execute(delete(inventories).where(inventories.c.workspace_id == workspace_id))
-            connection.execute(insert(inventories), inventory)
-            own_row = update(workspaces).where(workspaces.c.id == workspace_id)
-            # To the webhook, the old changes are no news.
-            connection.execute(own_row.values(last_change=summary.last_change, delivered=summary.last_change))
+    def _describe(self, connection: Connection, report: ImportReport) -> ImportedCase | ImportedSession:
+        if case_id := self._sessions.case_id:
+            return ImportedCase(**uncommitted_case(self._store, connection, case_id), **report)
+        [session_id] = self._sessions.new_ids.values()
+        return ImportedSession(**uncommitted_session(self._store, connection, session_id), **report)
 
-        new_workspace.publish(store, self._owner, self._folder, self._manifest, add_rows)
-        return ImportReport(
-            not_carried=list(NOT_CARRIED),
-            notes=summary.notes + self.sessions.notes + history.notes,
-            skipped=[Skipped(path=record.path, reason=record.reason) for record in skipped],
-            session_ids=self.sessions.new_ids,
-        )
+    def _erase_if_unfinished(self) -> None:
+        with suppress(CarrelError):  # the clean-up tries again
+            hidden_rows.erase_if_hidden(self._store, self.workspace_id)
 
     def _records(self, kind: type[R], part: str) -> Iterator[R]:
         return self._spool.records(kind, self._parts[part], part)

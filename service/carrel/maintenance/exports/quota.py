@@ -8,10 +8,14 @@ from carrel.settings import KIB, MIB, Settings
 
 _RECORDS_ALLOWANCE = 64 * MIB
 """What records may take beyond a quota, which counts only the content that they describe."""
+MOST_SESSIONS = 100_000
+"""An import's last transaction updates each session's row, while SQLite's other writers wait."""
 _HISTORY_PER_RECORD_BYTE = 32
 _ESCAPED_FACTOR = 3  # what writing text as ASCII adds at most
 _WRAPPING_BYTES = 3 * KIB  # around each member of the tar, apart from its path
 _VERSIONS_FACTOR = 20
+_VALUES_PER_PATH = 16
+_VALUES_ALLOWANCE = 500_000
 _MOST_EXPANSION = 50_000  # a huge file of zeros comes to less than half of this
 
 
@@ -25,6 +29,8 @@ def require_fit(settings: Settings, sizes: Sizes) -> None:
             f"The export has {sizes.bytes} bytes in {sizes.files} files and {sizes.folders} folders. {refusal.detail}",
             "Ask the operator for a larger quota, or export less.",
         )
+    if sizes.parts[records.SESSIONS] > _RECORDS_ALLOWANCE:
+        raise too_many_sessions()
     of_talk = sizes.parts[records.SESSIONS] + sizes.parts[records.MESSAGES]
     if of_talk > _ESCAPED_FACTOR * message_limit(settings) + _RECORDS_ALLOWANCE:
         raise too_many_messages(settings)
@@ -43,6 +49,12 @@ def records_allowance(settings: Settings) -> int:
     )
 
 
+def most_manifest_values(settings: Settings) -> int:
+    """The JSON values that a checkpoint's list of paths may have. Parsed, each takes far more room than its text."""
+    folders = settings.max_workspace_folders or settings.max_workspace_files
+    return _VALUES_PER_PATH * (settings.max_workspace_files + folders) + _VALUES_ALLOWANCE
+
+
 def message_limit(settings: Settings) -> int:
     return settings.max_message_bytes or settings.max_workspace_bytes
 
@@ -59,6 +71,15 @@ def longest_stream(settings: Settings, sizes: Sizes) -> int:
     for_each_path = _WRAPPING_BYTES + 2 * settings.max_path_bytes
     paths = sizes.files + sizes.folders
     return sizes.bytes + sum(sizes.parts.values()) + paths * for_each_path + _RECORDS_ALLOWANCE
+
+
+def too_many_sessions() -> CarrelError:
+    return CarrelError(
+        "too_large",
+        f"An import takes {MOST_SESSIONS} sessions, with {_RECORDS_ALLOWANCE} bytes of names and `extra`. "
+        "Nothing was imported.",
+        "Move the whole installation with a backup.",
+    )
 
 
 def too_many_messages(settings: Settings) -> CarrelError:

@@ -37,6 +37,10 @@ _ROWS_AT_ONCE = 200
 _MESSAGES_AT_ONCE = 10  # each may have megabytes
 
 
+class PrunedMeanwhileError(Exception):
+    """Kept content that the snapshot lists has been deleted since."""
+
+
 class _ContentRow(NamedTuple):
     digest: str
     parts: bytes | None
@@ -143,7 +147,7 @@ class WorkspaceRows:
             )
 
     def copy_contents(self, reader: ContentReader, index: ContentIndex) -> int:
-        """Add the kept content to `index`. Returns how much of it was no longer there."""
+        """Add the kept content to `index`. Returns how much of it is lost."""
         missing = 0
         query = select(contents).where(reader.own).order_by(contents.c.pack, contents.c.start)
         for stored in self._each(query):
@@ -173,7 +177,7 @@ class WorkspaceRows:
 
 
 def _copy_own_bytes(reader: ContentReader, row: _ContentRow, spool: Spool) -> Extent | None:
-    """Copy the bytes of a row of `contents`. None if they are gone."""
+    """Copy the bytes of a row of `contents`. None if they are lost, or were only a spare copy."""
     if row.pack is None:
         return spool.add([row.data or b""])
     try:
@@ -182,8 +186,12 @@ def _copy_own_bytes(reader: ContentReader, row: _ContentRow, spool: Spool) -> Ex
         query = select(contents).where(reader.own, contents.c.digest == row.digest)
         with reader.store.db.read() as connection:
             now = first_row(_ContentRow, connection.execute(query))
-        if now is None or now.pack == row.pack or (now.parts, now.size) != (row.parts, row.size):
+        if now is not None and now.pack == row.pack:
             return None
+        if now is None or (now.parts, now.size) != (row.parts, row.size):
+            if row.spare:
+                return None
+            raise PrunedMeanwhileError from None
         return _copy_own_bytes(reader, now, spool)  # pruning has just moved it to another pack
     try:
         return spool.add(disk.read_chunks(fd, row.start, row.start + row.size))

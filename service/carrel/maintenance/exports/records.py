@@ -158,7 +158,7 @@ class Summary(Record):
         if not self.lost_contents and not self.lost_checkpoints:
             return []
         lost = f"{self.lost_contents} pieces of kept content, and {self.lost_checkpoints} checkpoints"
-        return [f"Some history was damaged, or was pruned during the export, and was left out: {lost}."]
+        return [f"Some history was damaged, and was left out: {lost}."]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,15 +1,18 @@
-"""Rows that wait in a spool for the import's one commit, which then has nothing to do but insert them."""
+"""Rows that wait in a spool until all of an import has been checked, and are then inserted a batch at a time."""
 
 import marshal
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Table
 
+from carrel.db.database import Database
+from carrel.db.schema import metadata
 from carrel.maintenance.exports.spool import Extent, Spool
-from carrel.settings import MIB
+from carrel.settings import KIB
 
-_BATCH_BYTES = MIB
+_BATCH_BYTES = 256 * KIB
 
 
 class StagedRows:
@@ -31,10 +34,17 @@ class StagedRows:
         if batch:
             self._add_batch(table, batch)
 
-    def insert(self, connection: Connection) -> None:
-        for table, extent in self._batches:
+    def insert(self, db: Database) -> None:
+        """Commit each batch by itself, since SQLite's other writers wait for each transaction."""
+        tables = metadata.sorted_tables  # each after those that it refers to
+        for table, extent in sorted(self._batches, key=lambda batch: tables.index(batch[0])):
             batch = marshal.loads(b"".join(self._spool.read(extent)))
-            connection.execute(table.insert(), [marshal.loads(columns) for columns in batch])
+            rows = [marshal.loads(columns) for columns in batch]
+            with db.write() as connection:
+                started = time.monotonic()
+                connection.execute(table.insert(), rows)
+            if db.is_sqlite:
+                time.sleep(time.monotonic() - started)  # other writers get half of the time
 
     def _add_batch(self, table: Table, batch: list[bytes]) -> None:
         self._batches.append((table, self._spool.add([marshal.dumps(batch)])))
