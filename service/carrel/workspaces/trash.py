@@ -22,7 +22,7 @@ from carrel.clock import now_ms, rfc3339
 from carrel.db.own_limits import refuse_if_on_hold
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import each_row, first_row
-from carrel.db.schema import cases, file_links, sessions, tokens, users, workspaces
+from carrel.db.schema import BEING_IMPORTED, cases, file_links, sessions, tokens, users, workspaces
 from carrel.errors import CarrelError, from_os_error, quoted
 from carrel.search.passages import remove_index
 from carrel.store import Store
@@ -85,7 +85,7 @@ _TRASHED = (
     .select_from(workspaces.join(users))
     .outerjoin(cases, cases.c.workspace_id == workspaces.c.id)
     .outerjoin(sessions, and_(sessions.c.workspace_id == workspaces.c.id, sessions.c.case_id.is_(None)))
-    .where(workspaces.c.deleted_at.is_not(None))
+    .where(workspaces.c.deleted_at.is_not(None), workspaces.c.deleted_at != BEING_IMPORTED)
     .order_by(workspaces.c.deleted_at.desc(), workspaces.c.id.desc())
 )
 

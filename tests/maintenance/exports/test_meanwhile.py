@@ -5,11 +5,15 @@ import random
 import pytest
 
 from carrel.history.pruner import prune
+from carrel.maintenance.backups.create_backup import take_backup
+from carrel.maintenance.backups.restore_backup import restore_backup
 from carrel.maintenance.cleanup import clean_up
 from carrel.maintenance.doctor import run_doctor
 from carrel.maintenance.exports import staged_rows
 from carrel.maintenance.exports.read_rows import WorkspaceRows
 from carrel.maintenance.user_erasure import erase_user
+from carrel.settings import Settings
+from carrel.store import Store
 from carrel.workspaces import new_workspace, trash
 from carrel.workspaces.access import owners_workspace
 from tests.support.api import Agent
@@ -92,6 +96,21 @@ def test_an_import_whose_user_goes_meanwhile_leaves_nothing(in_case, user, store
     rows, *folders_now = all_that_is_stored(store)
     assert folders_now == folders
     assert (rows["workspaces"], rows["messages"]) == (1, 1)
+
+
+@pytest.mark.slow
+def test_a_backup_in_the_middle_of_an_import_restores_without_it(
+    in_case, owner, store, once_before, tmp_path
+):
+    once_before(new_workspace, "move_into_place", lambda: take_backup(store, tmp_path / "backup"))
+    imported(owner, export(in_case))
+    target = Settings(data_dir=tmp_path / "restored", database_url=None)
+    manifest = restore_backup(target, tmp_path / "backup")
+    assert (manifest["workspaces"], manifest["failed"]) == (1, [])
+    with Store(target) as restored:
+        clean_up(restored)
+        rows, *_ = all_that_is_stored(restored)
+    assert (rows["workspaces"], rows["cases"], rows["messages"]) == (1, 1, 1)
 
 
 def test_a_repeated_import_makes_no_second_copy(in_case, owner, once_before):
