@@ -4,6 +4,10 @@ import random
 
 import pytest
 
+from carrel.accounts.removal import holdings_of
+from carrel.accounts.users import get_user
+from carrel.cases.directory import find_labels
+from carrel.db.paged_lists import Paging
 from carrel.history.pruner import prune
 from carrel.maintenance.backups.create_backup import take_backup
 from carrel.maintenance.backups.restore_backup import restore_backup
@@ -66,6 +70,8 @@ def test_others_write_between_an_imports_rows_and_see_nothing_of_it(in_case, use
 
     def insert(rows, db):
         commit_rows(rows, TakingTurns())
+        assert find_labels(store, Paging(), "", reader=None)["total"] == 1
+        assert holdings_of(store, get_user(store, "other")).in_trash == 0
         clean_up(store)
         report = run_doctor(store, fix=True)
         assert (report["workspaces"], report["findings"]) == (1, [])
