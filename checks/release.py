@@ -1,7 +1,7 @@
 """Freeze what this release stores: `python -m checks.release`.
 
-It writes tests/releases/<version>.tar.gz, a data directory and a backup of it, which every later
-release must open. Run it once for each release that changes a stored format, and never rewrite one.
+It writes tests/releases/<version>.tar.gz, a data directory, a backup of it, a case's export and a pack of
+Cursor's chats, which every later release must open. Run it once for each release that changes a stored format, and never rewrite one.
 """
 
 import json
@@ -21,7 +21,9 @@ from carrel.maintenance.backups.create_backup import take_backup
 from carrel.server import create_app
 from carrel.settings import Settings
 from carrel.store import Store
+from tests.cursor.packs.machines import Machine
 from tests.support.api import Api
+from tests.support.exports import export
 
 RELEASES = Path(__file__).parent.parent / "tests/releases"
 NOTES = """
@@ -56,6 +58,7 @@ def fill(store: Store, api: Api) -> dict[str, str]:
         (packed.root / f"many/{number}.txt").write_text(f"{number:7}" * 1000)
     packed.call("delete_file", path="many", recursive=True)
     return fill_hosting(store, api, case["workspace_id"]) | {
+        "case": case["id"],
         "appended": appended[-1],
         "outlived": erased.session["case_id"],
         "fork": api.ok("POST", f"{agent.url}/fork", {"checkpoint_id": checkpoint})["id"],
@@ -80,6 +83,15 @@ def fill_hosting(store: Store, api: Api, lent_id: str) -> dict[str, str]:
     return {"script": script["change_id"], "admin_token": admin.token}
 
 
+def make_pack(folder: Path) -> Path:
+    """A recent chat with all that it can have, and a tab of the oldest panel."""
+    machine = Machine(folder, "EE")
+    machine.full_chat()
+    machine.app.old_chat("tab", "Why?", "Because.")
+    machine.pack()
+    return machine.file
+
+
 def as_nobodys(member: tarfile.TarInfo) -> tarfile.TarInfo:
     member.uid = member.gid = 0
     member.uname = member.gname = ""
@@ -93,10 +105,16 @@ def main() -> None:
             database.executescript(NOTES)
         with Store(Settings(data_dir=folder / "data", database_url=None)) as store:
             token = issue_token(store, ensure_user(store, "owner"))["token"]
-            facts = fill(store, Api(TestClient(create_app(store)), token))
+            api = Api(TestClient(create_app(store)), token)
+            facts = fill(store, api)
+            (folder / "export.tar").write_bytes(
+                export(api.session(case_id=facts["case"], external_id="chat"))
+            )
             migrate_notes(folder / "app.db", owner="owner", store=store)
             migrate_notes(folder / "app.db", owner="owner", store=store, decommission=True)
             take_backup(store, folder / "backup")
+        with tempfile.TemporaryDirectory(prefix="cursor-") as cursor_folder:
+            make_pack(Path(cursor_folder)).rename(folder / "chats.pack")
         (folder / "facts.json").write_text(json.dumps(facts))
         with tarfile.open(RELEASES / f"{__version__}.tar.gz", "x:gz") as archive:
             archive.add(folder, ".", filter=as_nobodys)
