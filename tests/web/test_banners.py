@@ -33,6 +33,19 @@ def test_both_banners_show_on_a_page_that_has_long_been_open(site, open_page):
     expect(page.get_by_text("Your sign-in has ended")).to_be_visible()
 
 
+def test_a_screen_that_follows_no_changes_tells_of_the_sign_ins_end_too(site, open_page):
+    page = open_page("owner")
+    page.clock.install()
+    page.goto("/trash")
+    ended = page.get_by_text("Your sign-in has ended")
+    with page.expect_response("**/sign-in"):
+        page.clock.fast_forward(21_000)
+    expect(ended).to_be_hidden()
+    page.context.request.post("/sign-in", form={"do": "sign-out"})
+    page.clock.fast_forward(21_000)
+    expect(ended).to_be_visible()
+
+
 def test_the_docs_example_renames_a_case_and_keeps_its_number(site, open_page):
     page = open_page()
     page.goto("/docs#/Cases/update_case")

@@ -14,6 +14,7 @@ def test_a_case_and_a_lone_session_travel_to_another_user(me, visitor, case, age
     for source, address in ((case.agent, case.url), (agent, f"/sessions/{agent.id}")):
         source.write("plan.md", "The plan")
         assert f"{address}/export" in links(me.get(f"{address}/settings"))
+        assert "(symbolic links) that may lead out" in me.reads(f"{address}/settings")
         imported = send(other, me.get(f"{address}/export").content)
         assert "is imported" in words(imported)
         assert faults_in(imported) == []

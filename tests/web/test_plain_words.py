@@ -107,6 +107,33 @@ def test_ids_and_backticks_go_but_the_users_own_text_stays(said, shown):
     assert plain(said) == shown
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "invoice_123_202401151230",
+        "case_1766650000000_3f9c2a71b0de",
+        'plans, which view="image" shows',
+        "scans, which only `carrel[ocr]` reads",
+        "it's (case_1766650000000_3f9c2a71b0de)",
+    ],
+)
+def test_a_file_is_called_by_its_name_whatever_that_looks_like(name):
+    said = f"{name!r} does not exist."
+    assert plain(said) == plain_advice(said) == said
+
+
+def test_a_name_without_quotation_marks_is_no_id_either():
+    for name in ("scan_7_202401151230", "a/case_7_202401151230", "case_7_202401151230.png"):
+        assert plain(f"The image {name} cannot be read.") == f"The image {name} cannot be read."
+
+
+def test_a_documents_own_words_are_never_reworded(me, case):
+    sentence = "Scans, which only `carrel[ocr]` reads, are zebras."
+    (case.root / "a.eml").write_bytes(makers.mail(sentence, {}).as_bytes())
+    assert sentence in me.reads(case.url, path="a.eml")
+    assert "which only `carrel[ocr]` reads" in me.reads(f"{case.url}/search", q="zebras")
+
+
 def test_advice_about_arguments_and_tools_is_left_out():
     hint = "Open 'my_file. x=1.txt'. Leave `view` out. Use write_file. Try again."
     assert plain_advice(hint) == "Open 'my_file. x=1.txt'. Try again."

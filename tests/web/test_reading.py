@@ -1,10 +1,14 @@
 import html
 import io
 import re
+import time
 import zipfile
+from unittest.mock import Mock
 
 import pytest
 
+from carrel import authoring
+from carrel.file_cache import settled
 from tests.documents import makers
 from tests.web import reading_samples
 from tests.web.visitor import links, words
@@ -69,6 +73,21 @@ def test_a_csv_is_a_grid_whose_rows_may_take_several_lines(me, case, start, deli
     assert (first[2], first[3]) == ({"A": "Zoë", "B": f"two{end}lines <b>"}, {})
     assert (second[1], second[300]) == ({"A": "Name", "B": "Note"}, {"A": "n300", "B": "x"})
     assert marked(first_hit(me, case, "n250")) == ["250 n250 x"]
+
+
+def test_a_long_csv_is_not_split_again_for_each_page(me, case, monkeypatch):
+    file = case.root / "a.csv"
+    file.write_text("Name,Sum\n" + "".join(f"é{row},x\n" for row in range(2, 4302)))
+    while not settled(file.stat()):
+        time.sleep(0.02)
+    run = Mock(wraps=authoring.run)
+    monkeypatch.setattr(authoring, "run", run)
+    for line, splits in ((1, 1), (201, 1), (4000, 1), (4001, 2), (4301, 2), (4000, 3)):
+        assert grid(me.get(case.url, path="a.csv", start=line))[max(line, 2)]["A"] == f"é{max(line, 2)}"
+        assert run.call_count == splits
+    assert grid(me.get(case.url, path="a.csv", encoding="windows-1252"))[2]["A"] == "Ã©2"
+    file.write_text("Name,Sum\nnew,y\n")
+    assert grid(me.get(case.url, path="a.csv", encoding="windows-1252"))[2]["A"] == "new"
 
 
 def test_a_csv_that_is_no_table_is_shown_as_text_with_the_reason(me, case):

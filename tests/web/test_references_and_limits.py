@@ -70,6 +70,9 @@ def test_an_admin_finds_a_case_and_holds_it_without_opening_it(me, visitor, owne
     owner.session(name="Translation")
     for search, count in {"owner": 3, "p-1 OWNER": 1, "transl": 1}.items():
         assert len(rows(admin.get("/limits", q=search))) == count
+    for nothing in ("", " "):
+        assert "Nothing is on hold" in admin.reads("/limits", q=nothing)
+    assert len(rows(admin.get("/limits", owner="owner"))) == 3
     address = link(admin.get("/limits", q="test case"), "/limit")
     for refused in (me.get("/limits"), me.get(address), me.post(address, "hold")):
         assert refused.status_code == 403
@@ -78,7 +81,7 @@ def test_an_admin_finds_a_case_and_holds_it_without_opening_it(me, visitor, owne
     assert "On hold" in me.reads(f"{case.url}/settings")
     me.does(f"{case.url}/settings", "delete")
     assert me.post("/trash", "purge", id=case.id).status_code == 409
-    [held] = rows(admin.get("/limits", held=1))
+    [held] = rows(admin.get("/limits"))
     assert held.startswith("Test Case Case · owned by owner")
     assert held.endswith("in the trash on hold")
     admin.does(address, "lift")

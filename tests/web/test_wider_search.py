@@ -74,6 +74,7 @@ def test_all_cases_are_searched_but_none_that_is_not_open_to_the_person(me, owne
     owner.ok("DELETE", f"/v1/cases/{trashed.id}")
     shutil.rmtree(broken.root)
     found = me.get("/search", q="zebra")
+    assert "Names of files, lone sessions and the trash are not searched" in words(found)
     assert re.search(
         "through 2 cases. Broken This case could not be searched.* Mine More in this case", words(found)
     )

@@ -76,7 +76,8 @@ def find_labels(
 ) -> Page[Label]:
     """Those that have each word of `search` in their title, number or owner's name. Cases come first.
 
-    `reader` keeps what is open to that user. None is for admins, and gives everybody's, also from the trash.
+    `reader` keeps what is open to that user. None is for admins, and searches everybody's, also in the trash.
+    A title is its owner's business, so an admin who asks for nothing in particular gets only those on hold.
     """
     check_label("q", search)
     check_label("name", owner)
@@ -85,9 +86,10 @@ def find_labels(
         query = query.where(open_to(reader.id))
     if owner:
         query = query.where(users.c.name == owner)
-    if only_held:
+    words = [word for word in search.split() if folded(word)]
+    if only_held or not (reader or owner or words):
         query = query.where(workspaces.c.hold)
-    for word in search.split():
+    for word in words:
         names = (users.c.name, sessions.c.name, sessions.c.external_id)
         in_names = [name.icontains(word, autoescape=True) for name in names]
         query = query.where(or_(cases.c.search_text.contains(folded(word), autoescape=True), *in_names))

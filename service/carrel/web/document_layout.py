@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 from carrel.documents import DocumentText
 from carrel.documents.structure import Structure
 from carrel.results.files import ReadResult
-from carrel.web.plain_words import without_package_names
 
 BlockKind = Literal["text", "table", "fields", "part", "bullets", "notes"]
 
@@ -135,7 +134,7 @@ def blocks_of(lines: list[NumberedLine], layout: Layout, in_sheet: bool = False)
     for line in lines:
         if layout.shown_at(line.number) != line.number:
             continue
-        line = NumberedLine(line.number, without_package_names(line.text), layout.structures.get(line.number))
+        line = NumberedLine(line.number, line.text, layout.structures.get(line.number))
         kind = _kind_of_line(line, previous, layout)
         if kind == "part":
             in_sheet = False

@@ -1,5 +1,7 @@
 """A sheet or a CSV as one grid with its true row numbers and column letters, a page of rows at a time."""
 
+import json
+import time
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -10,10 +12,12 @@ from carrel.authoring.sheets.csv_pages import rows_per_page
 from carrel.authoring.sheets.tables import TOP_ROWS, header_index
 from carrel.documents.formats.sheets.grid import column_letters
 from carrel.documents.structure import Structure
+from carrel.file_cache import FileCache
 from carrel.files import line_pages
 from carrel.files.content import TextContent
+from carrel.jail import OpenFile
 from carrel.settings import Settings
-from carrel.text.encodings import replace_surrogates
+from carrel.text.encodings import Encoding, replace_surrogates
 from carrel.web.document_layout import NumberedLine
 
 
@@ -48,12 +52,28 @@ class Grid:
     """What the sheet has beside its cells, such as charts and text boxes."""
 
 
-def csv_grid(settings: Settings, content: TextContent, line: int) -> Grid:
+class _CsvPages(NamedTuple):
+    """Neighbouring pages of a CSV, as `csv_pages.pages_around` gives them."""
+
+    encoding: Encoding
+    pages: list[bytes]
+    starts: list[int]
+    end: int | None
+
+    def has(self, line: int) -> bool:
+        return self.starts[0] <= line and (self.end is None or line < self.end)
+
+
+# An open screen is rendered again at each change in its workspace, and splitting takes a process that writers need.
+_csv_pages: FileCache[_CsvPages] = FileCache(32 << 20)
+
+
+def csv_grid(settings: Settings, file: OpenFile, content: TextContent, line: int) -> Grid:
     """The page of a CSV that holds a line."""
-    text = content.encoding.show(content.read_exactly(content.start, content.end))
-    data = replace_surrogates(text).encode()
-    line_end = "\r" if content.encoding.cr else "\n"
-    page = authoring.run(settings, "sheets.csv_pages:page_at", data, line=line, line_end=line_end).facts
+    known = _csv_pages.get(file.stat)
+    if known is None or known.encoding != content.encoding or not known.has(line):
+        known = _split_and_keep(settings, file, content.encoding, line)
+    page = json.loads(known.pages[bisect_right(known.starts, line) - 1])
     rows = [Row(*fields) for fields in page["rows"]]
     return Grid(
         columns=[column_letters(column) for column in range(page["width"])],
@@ -66,6 +86,17 @@ def csv_grid(settings: Settings, content: TextContent, line: int) -> Grid:
         last_page=page["last_line"],
         rows_before=rows[0].number - 1 if rows else 0,
     )
+
+
+def _split_and_keep(settings: Settings, file: OpenFile, encoding: Encoding, line: int) -> _CsvPages:
+    now = time.time_ns()
+    text = encoding.show(file.read()[len(encoding.bom) :])
+    data = replace_surrogates(text).encode()
+    line_end = "\r" if encoding.cr else "\n"
+    answer = authoring.run(settings, "sheets.csv_pages:pages_around", data, line=line, line_end=line_end)
+    pages = _CsvPages(encoding, answer.data.split(b"\n"), **answer.facts)
+    _csv_pages.put(file.stat, now, pages, len(answer.data))
+    return pages
 
 
 def sheet_grid(content: TextContent, sheet: int, line: int) -> Grid | None:

@@ -6,24 +6,27 @@ Ids, backticks and advice about arguments go. What stands in quotation marks is 
 import re
 
 from carrel.db.stored_values import ID_PATTERN
+from carrel.documents.document_text import CAN_BE_LOOKED_AT
 
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
+_NEEDS_OCR = "which only `carrel[ocr]` reads"
+_KINDS = "case|checkpoint|message|migration|ref|session|token|user|ws"
+_ID = rf"(?<![\w/.-])(?=(?:{_KINDS})_){ID_PATTERN}(?![\w/-]|\.\w)"  # and not a part of a file's name
 _PIECE = re.compile(
-    rf"(?P<aside> \({ID_PATTERN}\))"
-    rf"|(?:(?P<article>[Tt]he|no) (?:case|session|migration) )?(?P<id>'{ID_PATTERN}'|\b{ID_PATTERN}\b)"
+    rf"(?P<aside> \({_ID}\)|{re.escape(CAN_BE_LOOKED_AT)})"
+    rf"|(?P<ocr>{re.escape(_NEEDS_OCR)})"
+    rf"|(?:(?P<article>[Tt]he|no) (?:case|session|migration) (?P<quote>')?)?(?P<id>{_ID})(?(quote)')"
     rf"|{_QUOTED}"
     r"|`(?P<code>[^`]+)`"
 )
 _FOR_PROGRAMS = re.compile(r"`[a-z_]+`|\b[a-z]+_(?:files?|directory|script|history|passages)\b|\b\w+=\w")
-_SENTENCE = re.compile(rf"(?:{_QUOTED}|.)+?(?:[.?](?= |$)|$)")
+_SENTENCE = re.compile(rf"(?:{_QUOTED}|.)+?(?:[.?](?= |$)|$)", re.DOTALL)
 _NOUNS = {"migration": "move or copy", "ws": "workspace", "ref": "reference"}
-_NAMES_A_VIEW = ', which view="image" shows'
-_NEEDS_OCR = "which only `carrel[ocr]` reads"
 
 
 def plain(text: str) -> str:
     """A statement of the core's, such as an error's detail or the reason why a file was skipped."""
-    return _PIECE.sub(_reworded, without_package_names(text).replace(_NAMES_A_VIEW, ""))
+    return _PIECE.sub(_reworded, text)
 
 
 def plain_advice(hint: str) -> str:
@@ -41,8 +44,10 @@ def without_package_names(text: str) -> str:
 def _reworded(piece: re.Match[str]) -> str:
     if piece["aside"]:
         return ""
+    if piece["ocr"]:
+        return "and this server is not set up to recognise text"
     if piece["id"]:
-        kind = piece["id"].strip("'").partition("_")[0]
+        kind = piece["id"].partition("_")[0]
         noun = _NOUNS.get(kind, kind)
         if piece["article"] == "no":
             return f"no such {noun}"

@@ -104,7 +104,7 @@ def preview(
                     file, path, limits, view=view, encoding=query.get("encoding") or None
                 ) as content:
                     assert content is not None
-                    _add_layout(shown, shown.read, jail, content, query)
+                    _add_layout(shown, shown.read, jail, file, content, query)
             if shown.grid is None:
                 _add_text(shown, place, read, query, view)
             if shown.kind == "document":
@@ -174,7 +174,9 @@ def _choose_form(jail: Jail, path: str, file: OpenFile, query: Fields) -> tuple[
     return shown, view
 
 
-def _add_layout(shown: Preview, facts: ReadResult, jail: Jail, content: TextContent, query: Fields) -> None:
+def _add_layout(
+    shown: Preview, facts: ReadResult, jail: Jail, file: OpenFile, content: TextContent, query: Fields
+) -> None:
     """Add a document's structure, and the grid of a sheet or a CSV."""
     line = query.id("line") or query.id("start")
     if content.document:
@@ -185,7 +187,7 @@ def _add_layout(shown: Preview, facts: ReadResult, jail: Jail, content: TextCont
         try:
             if content.end > jail.settings.max_document_bytes:
                 raise CarrelError("too_large", "It is too large.", "Download it.")
-            shown.grid = csv_grid(jail.settings, content, line) if content.end > content.start else None
+            shown.grid = csv_grid(jail.settings, file, content, line) if content.end > content.start else None
         except CarrelError as error:
             shown.no_grid = error
     elif shown.layout and facts.get("page_unit") == "sheet" and content.pages:

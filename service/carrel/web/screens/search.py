@@ -20,7 +20,6 @@ from carrel.text.lookalikes import LOOKALIKES, plain_spelling
 from carrel.tools.registry import TOOLS
 from carrel.web.case_or_session import CaseOrSession, case_url, place_of, workspace_routes
 from carrel.web.page_visit import Fields, PageVisit
-from carrel.web.plain_words import without_package_names
 from carrel.web.screen import screen
 
 _FIRST_NAMES = 20
@@ -149,7 +148,7 @@ def _shown_lines(result: Mapping[str, Any], phrase: str, query: Fields) -> _Foun
         whole_text = " ".join(
             [match["text"], *match["after"]]
         )  # `after` holds the rest of a match that wraps
-        return _without_far_ends(pattern.split(without_package_names(whole_text)))
+        return _without_far_ends(pattern.split(whole_text))
 
     return {
         "files": [(path, list(lines)) for path, lines in groupby(result["matches"], itemgetter("path"))],

@@ -3,7 +3,7 @@
 // A region with `data-live="steady"` has rows that people aim at, so it stays put and says that there is more.
 // One with `data-polled` shows what makes no event, such as messages. Its value, if any, spares the server a render.
 
-import { checkReach, localizeTimes, stand } from "./page.js";
+import { checkReach, localizeTimes, stand, tellOfSignIn } from "./page.js";
 
 const base = document.querySelector("[data-place]").dataset.place;
 const tree = document.getElementById("tree");
@@ -71,7 +71,7 @@ async function refreshTree() {
 
 async function refreshRegions() {
   const page = await load(location.href, polled?.dataset.polled);
-  stand("sign-in", page === null ? "Your sign-in has ended." : "", { href: "", textContent: "Sign in again" });
+  tellOfSignIn(page === null);
   if (!page) return;
   if (!page.querySelector("[data-place]")) return location.reload(); // it is gone, or no longer shared
   if (isBusy()) return void (due = true);

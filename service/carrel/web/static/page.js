@@ -49,14 +49,25 @@ export function isReachable() {
   return asked.then((response) => response.status < 500, () => false);
 }
 
+export function tellOfSignIn(hasEnded) {
+  stand("sign-in", hasEnded ? "Your sign-in has ended." : "", { href: "", textContent: "Sign in again" });
+}
+
+/** The page for signing in leads on whoever is signed in. A request that fails tells nothing. */
+function checkSignIn() {
+  const options = { method: "HEAD", redirect: "manual", headers: { "Carrel-Refresh": "1" } };
+  fetch("/sign-in", options).then(({ ok, type }) => (ok || type === "opaqueredirect") && tellOfSignIn(ok), () => {});
+}
+
 let nextCheck;
 
-/** Say so if the server does not answer, and keep asking while the page is in view. */
+/** Say so if the server does not answer or the sign-in has ended, and keep asking while the page is in view. */
 export async function checkReach() {
   clearTimeout(nextCheck);
   if (document.hidden) return;
   const answers = await isReachable();
   stand("reach", answers ? "" : "Carrel is out of reach, so this may be out of date. Trying again…");
+  if (answers && "signedIn" in document.body.dataset) checkSignIn();
   clearTimeout(nextCheck);
   nextCheck = setTimeout(checkReach, answers ? 20_000 : 2000);
 }
