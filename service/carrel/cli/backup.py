@@ -1,6 +1,7 @@
 """The command `carrel backup`, which writes the data directory and the database as one tar stream."""
 
 import os
+import signal
 import stat
 import sys
 from contextlib import suppress
@@ -44,6 +45,7 @@ def backup(
     target = None if destination == STREAM else local_path(destination).expanduser().absolute()
     if target is None:
         _require_free_output(as_json)
+    clean_up_on_signals()
     with open_store(data_dir) as store, progress("Backing up") as advance:
         manifest = take_backup(store, target, advance) if target else _write_to_output(store, advance)
     for skipped in manifest["skipped"]:
@@ -55,7 +57,17 @@ def backup(
         print_json({"path": str(target), **manifest})
     else:
         print(summary(manifest, f"Backed up {store.data.root} to {target}"))
-    raise typer.Exit(1 if manifest["failed"] else 0)
+    faults = manifest["failed"]
+    if target is None:  # whoever reads a stream discards it if this fails, and all other workspaces with it
+        faults = [fault for fault in faults if fault["lacks_data"]]
+    raise typer.Exit(1 if faults else 0)
+
+
+def clean_up_on_signals() -> None:
+    """Have `kill` and a closed terminal end the command as Ctrl-C does, which removes what it wrote."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored
+            signal.signal(number, signal.default_int_handler)
 
 
 def _require_free_output(as_json: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from carrel.cli.backup import STREAM, say_failed, summary
+from carrel.cli.backup import STREAM, clean_up_on_signals, say_failed, summary
 from carrel.cli.options import AsJson, DataDirOption, command, examples
 from carrel.cli.output import print_json, printable, progress, say
 from carrel.errors import CarrelError
@@ -17,7 +17,7 @@ app = command()
 @app.command(
     epilog=examples(
         "carrel restore /mnt/backups/carrel-2026-03-01 --data-dir /srv/carrel",
-        "restic dump latest carrel.tar | carrel restore - --data-dir /srv/carrel",
+        "restic dump --path /carrel.tar latest carrel.tar | carrel restore - --data-dir /srv/carrel",
     )
 )
 def restore(
@@ -38,6 +38,7 @@ def restore(
             "Pipe the backup in, or name its folder or file.",
         )
     settings = load_settings(data_dir=data_dir)
+    clean_up_on_signals()
     with progress("Restoring") as advance:
         if source == STREAM:
             manifest = restore_stream(settings, sys.stdin.buffer, advance)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from carrel import disk
+from carrel.datadir import DataDir
 from carrel.errors import CarrelError
 from carrel.file_locks import is_locked
 from carrel.maintenance import glusterfs
@@ -20,6 +21,7 @@ _NFS = ("nfs", "nfs4")
 _NETWORK_FILESYSTEMS = (*_NFS, "cifs", "smb3", "smbfs", "ceph", glusterfs.KIND, "fuse.juicefs", "fuse.sshfs")
 _LOCAL_LOCKS = {"nolock", "nolocks", "locallocks", "local_lock=all", "local_lock=flock", "nobrl"}
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_RESTORE_MARKER = "restore.unfinished"
 _SOFT = {"soft", "softerr"}
 _NO_ATTRIBUTE_CACHE = {"acregmax=0", "acdirmax=0"}  # how the kernel reports `actimeo=0` and `noac`
 
@@ -34,7 +36,17 @@ class Mount(NamedTuple):
 
 def restore_marker(store: Store) -> Path:
     """The file that is there while the data directory is only half restored."""
-    return store.data.root / "restore.unfinished"
+    return store.data.root / _RESTORE_MARKER
+
+
+def require_no_restore(data: DataDir) -> None:
+    """Refuse a data directory that is only half restored."""
+    if (data.root / _RESTORE_MARKER).exists():
+        raise CarrelError(
+            "unavailable",
+            f"A restore into {data.root} is running, or was cut off.",
+            "Wait for it. If it was cut off, empty the data directory and the database, and restore again.",
+        )
 
 
 def check_writable(store: Store) -> None:
@@ -51,12 +63,7 @@ def check_writable(store: Store) -> None:
 
 def check_volume(store: Store) -> list[str]:
     """Refuse a filesystem on which changes could be lost. Returns warnings about one that needs care."""
-    if restore_marker(store).exists():
-        raise CarrelError(
-            "unavailable",
-            f"A restore into {store.data.root} is running, or was cut off.",
-            "Wait for it. If it was cut off, empty the data directory and the database, and restore again.",
-        )
+    require_no_restore(store.data)
     try:
         _try_locking_and_renaming(store.data.locks)
     except OSError as error:

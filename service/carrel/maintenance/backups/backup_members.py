@@ -17,6 +17,7 @@ from carrel.change.recovery import recover
 from carrel.clock import now_ms, rfc3339
 from carrel.container import Member, file_member, json_member
 from carrel.db.upgrade import known_revisions
+from carrel.errors import CarrelError
 from carrel.maintenance.backups import rows
 from carrel.maintenance.backups.layout import (
     BACKUP,
@@ -24,8 +25,8 @@ from carrel.maintenance.backups.layout import (
     PURGED,
     ROWS,
     BackupManifest,
+    Fault,
     Progress,
-    SkippedPath,
 )
 from carrel.maintenance.backups.tree_members import Place, TreeCopy
 from carrel.maintenance.data_folders import (
@@ -40,7 +41,7 @@ from carrel.maintenance.data_folders import (
 from carrel.queues import BusyError
 from carrel.store import Store
 
-_TRIES = 3  # at a workspace that changes a great deal, or in which another program is writing a file
+_TRIES = 3  # at a workspace that is locked, that changes a great deal, or in which another program is writing a file
 _ROWS_IN_MEMORY_BYTES = 4 << 20  # more wait in a temporary file, so that no transaction waits for the reader
 
 
@@ -94,12 +95,13 @@ class BackupRun:
             yield from copy.stream(self._places(current, path))
             with ExitStack() as held, self._file_for_rows() as history:
                 with ExitStack() as lock:
-                    faults = _lock_and_recover(self._store, row.id, lock)
+                    faults = _lock_and_recover(self._store, row.id, path, lock)
+                    if faults and tries_left:
+                        continue
                     with rows.snapshot(self._store.db) as source:
                         current = find_workspace(source, row.id)  # this fixes the snapshot's moment
                         changed = copy.freeze(self._places(current, path), held, may_give_up=tries_left > 0)
-                        if current and not folder_of(self._store, current).is_dir():
-                            faults.append("The workspace's folder is missing.")
+                        faults += _check_folder(self._store, current, path)
                         lock.close()
                         if changed is None:
                             continue
@@ -111,7 +113,7 @@ class BackupRun:
                 yield file_member(f"{ROWS}{row.id}.rows", history) if current else Member(PURGED + row.id)
                 break
         self._count(copy)
-        self.manifest["failed"] += [SkippedPath(path=path, reason=fault) for fault in faults]
+        self.manifest["failed"] += faults
         if current:
             self.manifest["workspaces"] += 1
 
@@ -148,19 +150,30 @@ class BackupRun:
         return SpooledTemporaryFile(_ROWS_IN_MEMORY_BYTES, dir=str(self._scratch))
 
 
-def _lock_and_recover(store: Store, workspace_id: str, stack: ExitStack) -> list[str]:
+def _lock_and_recover(store: Store, workspace_id: str, path: str, stack: ExitStack) -> list[Fault]:
     """Lock a workspace until `stack` is closed, and settle a change that was cut off. Returns what went wrong."""
     try:
         stack.enter_context(store.lock(workspace_id))
+        with store.db.read() as connection:
+            row = find_workspace(connection, workspace_id)
+        if row:
+            recover(store, row.id, str(folder_of(store, row)))
     except BusyError:
-        return [
-            f"Workspace {workspace_id} stayed locked. It was copied as it was, perhaps in the middle of a change."
-        ]
-    with store.db.read() as connection:
-        row = find_workspace(connection, workspace_id)
-    if row:
-        recover(store, row.id, str(folder_of(store, row)))
-    return []
+        cause = f"Workspace {workspace_id} stayed locked."
+    except (CarrelError, OSError) as error:
+        detail = error.detail if isinstance(error, CarrelError) else f"{error.strerror}."
+        cause = f"Workspace {workspace_id} could not be settled: {detail}"
+    else:
+        return []
+    reason = f"{cause} It was copied as it was, perhaps in the middle of a change."
+    return [Fault(path=path, reason=reason, lacks_data=False)]
+
+
+def _check_folder(store: Store, row: WorkspaceFolder | None, path: str) -> list[Fault]:
+    """A deleted workspace rightly has no folder while it is purged, and after a purge that was cut off."""
+    if row is None or os.path.isdir(folder_of(store, row)):
+        return []
+    return [Fault(path=path, reason="The workspace's folder is missing.", lacks_data=row.deleted_at is None)]
 
 
 def _names_for_adopted(workspace_rows: list[WorkspaceFolder], taken: set[str]) -> dict[str, str]:

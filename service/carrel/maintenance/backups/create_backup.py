@@ -13,6 +13,7 @@ from carrel.db.schema import workspaces
 from carrel.errors import CarrelError
 from carrel.maintenance.backups.backup_members import BackupRun
 from carrel.maintenance.backups.layout import ARCHIVE, BACKUP, BackupManifest, Progress
+from carrel.maintenance.volume import require_no_restore
 from carrel.store import Store
 
 
@@ -33,9 +34,10 @@ def write_backup(
 ) -> BackupManifest:
     """Give a backup to `write`, a chunk at a time. No lock or transaction is held while that runs.
 
-    Rows wait for their turn in nameless files in `scratch`, or else in the cache.
+    Rows wait for their turn in nameless files in `scratch`, or else beside the uploads: the cache may be deleted.
     """
-    run = BackupRun(store, scratch or store.data.cache)
+    require_no_restore(store.data)
+    run = BackupRun(store, scratch or store.data.uploads)
     about = {"release": run.manifest["release"], "revision": run.manifest["revision"]}
     with closing(run.members(progress)) as members:
         for chunk in container_bytes(BACKUP, members, about):
@@ -48,7 +50,9 @@ def require_outside(store: Store, target: Path) -> None:
     with store.db.read() as connection:
         absolute_folders = select(workspaces.c.folder).where(workspaces.c.folder.startswith("/"))
         adopted = connection.scalars(absolute_folders).all()
-    for source in (store.data.root, store.data.workspaces, *map(Path, adopted)):
+    data = store.data
+    may_be_links = (data.workspaces, data.trash, data.history, data.uploads, data.archives, data.cursor)
+    for source in (data.root, *may_be_links, *map(Path, adopted)):
         if target.resolve().is_relative_to(source.resolve()):
             raise CarrelError(
                 "invalid_argument",

@@ -16,6 +16,7 @@ order, what changes together lies together, and only the last members tell one r
 """
 
 from collections.abc import Callable
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -41,8 +42,15 @@ class SkippedPath(TypedDict):
     reason: str
 
 
+class Fault(SkippedPath):
+    """A path that is not safe in the backup."""
+
+    lacks_data: NotRequired[bool]
+    """False if it was only in the middle of a change. Releases up to 0.4.0 do not say."""
+
+
 class BackupManifest(TypedDict):
-    """The content of `backup.json`."""
+    """The content of `backup.json`. A restore checks it against this, so a new key must be `NotRequired`."""
 
     format: int
     release: str
@@ -55,5 +63,5 @@ class BackupManifest(TypedDict):
     """Folders that lay outside the data directory, and the names that they have in the backup."""
     skipped: list[SkippedPath]
     """Pipes, sockets and devices, which hold nothing."""
-    failed: list[SkippedPath]
-    """What could not be read, and so is missing from the backup."""
+    failed: list[Fault]
+    """What could not be read, or was copied in the middle of a change."""

@@ -5,21 +5,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
-from sqlalchemy import delete
+from sqlalchemy import Connection, delete
 
 from carrel import disk
+from carrel.container.members import stays_inside
 from carrel.container.reader import Source
 from carrel.datadir import DataDir
 from carrel.db import retention_settings
 from carrel.db.schema import counters, stored_settings
-from carrel.errors import CarrelError
+from carrel.errors import CarrelError, quoted
 from carrel.maintenance.backups import rows
 from carrel.maintenance.backups.first_format import FirstFormatBackup
-from carrel.maintenance.backups.layout import ARCHIVE, MANIFEST, BackupManifest, Progress
+from carrel.maintenance.backups.layout import ARCHIVE, BACKUP, MANIFEST, BackupManifest, Progress
 from carrel.maintenance.backups.read_backup import StreamedBackup
 from carrel.maintenance.backups.unpack_files import Unpacker
-from carrel.maintenance.data_folders import is_database
-from carrel.maintenance.volume import restore_marker
+from carrel.maintenance.data_folders import all_workspaces, is_database
+from carrel.maintenance.volume import require_no_restore, restore_marker
 from carrel.maintenance.webhook.positions import note_restore
 from carrel.settings import Settings
 from carrel.store import Store
@@ -89,6 +90,7 @@ def _restore(settings: Settings, backup: _Backup, progress: Progress, size: int 
 
 
 def _require_no_files(settings: Settings) -> None:
+    require_no_restore(DataDir(settings.data_dir))
     if found := _files_in(settings):
         raise CarrelError(
             "already_exists",
@@ -129,11 +131,27 @@ def _fill(store: Store, backup: _Backup, files: Unpacker) -> BackupManifest:
         manifest = backup.unpack(files, database)
         files.finish()
         with rows.upgraded(database, store.data.root, backup.digests) as source, store.db.write() as target:
+            _require_folders_inside(store.data, source)
             target.execute(delete(counters))
             target.execute(delete(stored_settings))
             rows.copy_tables(source, target)
             note_restore(target)
     return manifest
+
+
+def _require_folders_inside(data: DataDir, source: Connection) -> None:
+    """Refuse a row or a link that would have the server work outside. No backup that Carrel wrote has one."""
+    folders = [data.archives, data.cursor]
+    for row in all_workspaces(source):
+        for name in (row.folder, row.id):
+            if "/" in name or not stays_inside(name):
+                raise BACKUP.damaged(f"the workspace {quoted(name)} leads out of its place")
+        folders += [data.workspaces / row.folder, data.trash / row.folder, data.history / row.id]
+    for folder in folders:
+        if folder.is_symlink():
+            raise BACKUP.damaged(
+                f"the link {quoted(str(folder.relative_to(data.root)))} leads out of its place"
+            )
 
 
 def _remove_restored_files(store: Store) -> None:

@@ -8,6 +8,7 @@ that an open file had.
 No link is followed, and only regular files are opened.
 """
 
+import errno
 import os
 import stat
 import tempfile
@@ -25,10 +26,16 @@ from carrel.container.members import CHUNK, MemberType
 from carrel.errors import CarrelError
 from carrel.file_cache import fingerprint, settled
 from carrel.jail import Entry, OpenFile, kind_of, walk
-from carrel.maintenance.backups.layout import DATA, WITHDRAWN, SkippedPath
+from carrel.maintenance.backups.layout import DATA, WITHDRAWN, Fault, SkippedPath
 
 MOST_OPEN_FILES = 128  # macOS allows a process 256
 _TORN = "Another program kept writing it, so its copy may be torn."
+_REPLACED = (
+    errno.ELOOP,
+    errno.ENOTDIR,
+    errno.ENXIO,
+    errno.ESTALE,
+)  # from opening what was listed as another thing
 
 
 class Place(NamedTuple):
@@ -71,7 +78,7 @@ class TreeCopy:
         self.links: list[Member] = []
         """No pass sends these. They come after all else, so that no path in the backup ever leads through one."""
         self.skipped: list[SkippedPath] = []
-        self.failed: list[SkippedPath] = []
+        self.failed: list[Fault] = []
         self.is_torn = False
         self._sent: dict[str, _Sent] = {}
 
@@ -151,7 +158,7 @@ class TreeCopy:
         if reason:
             file.sent.fingerprint = None
             self.is_torn = True
-            self.failed.append(SkippedPath(path=file.path, reason=reason))
+            self.failed.append(Fault(path=file.path, reason=reason, lacks_data=bool(errors)))
 
     def _differences(
         self, places: list[Place], seen: dict[str, _Sent], only: Set[str] | None = None
@@ -191,6 +198,8 @@ class TreeCopy:
             return None
         if entry.kind == "directory":
             status = entry.lstat()
+            if kind_of(status) != "directory":  # or the next pass would take this file for sent
+                raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
             seen[path] = _as_sent(status, is_folder=True)
             return _without_content(path, "directory", status)
         opened = entry.open_file()
@@ -223,9 +232,15 @@ class TreeCopy:
             self._fail(place.path, error)
 
     def _fail(self, path: str, error: OSError | CarrelError) -> None:
-        if not isinstance(error, FileNotFoundError):  # another program deleted it meanwhile
-            reason = error.strerror if isinstance(error, OSError) else "It changed while it was read"
-            self.failed.append(SkippedPath(path=path, reason=f"{reason}."))
+        if isinstance(error, FileNotFoundError):  # another program deleted it meanwhile
+            return
+        if isinstance(error, OSError) and error.errno not in _REPLACED:
+            self.failed.append(Fault(path=path, reason=f"{error.strerror}.", lacks_data=True))
+            return
+        self.is_torn = True
+        self.failed.append(
+            Fault(path=path, reason="It was replaced whenever it was opened.", lacks_data=True)
+        )
 
 
 def _as_sent(status: os.stat_result, *, is_folder: bool) -> _Sent:

@@ -18,6 +18,7 @@ from carrel.jail.entries import FOLDER_FLAGS
 from carrel.maintenance.backups.layout import BACKUP
 
 _RUN_AS_OWNER = stat.S_ISUID | stat.S_ISGID  # a restored file has a new owner, who may be root
+_NEVER_BACKED_UP = ("cache", "locks", "lost+found")
 _NO_SUCH_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -82,7 +83,7 @@ class Unpacker:
 
     @contextmanager
     def _parent_of(self, path: str) -> Iterator[tuple[int, str]]:
-        if not stays_inside(path) or path in self._existing:
+        if not stays_inside(path) or path in self._existing or path.partition("/")[0] in _NEVER_BACKED_UP:
             raise BACKUP.damaged(f"the path {quoted(path)} leads out of its place")
         *parents, name = path.split("/")
         with self._open_folder(parents) as folder:
