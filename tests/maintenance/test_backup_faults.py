@@ -153,7 +153,6 @@ def test_a_forged_backup_gives_the_server_no_way_outside(store, agent, target, t
 
     for forged in (
         link("locks/users"),
-        link("archives"),
         link(f"workspaces/{agent.root.name}"),
         folder(outside),
         folder(".."),
@@ -162,3 +161,7 @@ def test_a_forged_backup_gives_the_server_no_way_outside(store, agent, target, t
         with pytest.raises(CarrelError, match="leads out"):
             restore_stream(target, io.BytesIO(forgery))
         assert not [path for path in target.data_dir.rglob("*") if path.is_symlink()]
+    restore_stream(
+        target, io.BytesIO(b"".join(container_bytes(BACKUP, [*sound, link("archives")], reader.about)))
+    )
+    assert not os.path.lexists(target.data_dir / "archives")

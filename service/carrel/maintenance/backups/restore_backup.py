@@ -129,6 +129,9 @@ def _fill(store: Store, backup: _Backup, files: Unpacker) -> BackupManifest:
     with TemporaryDirectory(prefix=disk.TEMPORARY_PREFIX, dir=store.data.cache) as scratch:
         database = Path(scratch, "backup.db")
         manifest = backup.unpack(files, database)
+        for part in (store.data.archives, store.data.cursor):
+            if part.is_symlink():  # earlier releases kept a link whose disk was gone
+                part.unlink()
         files.finish()
         with rows.upgraded(database, store.data.root, backup.digests) as source, store.db.write() as target:
             _require_folders_inside(store.data, source)
@@ -141,7 +144,7 @@ def _fill(store: Store, backup: _Backup, files: Unpacker) -> BackupManifest:
 
 def _require_folders_inside(data: DataDir, source: Connection) -> None:
     """Refuse a row or a link that would have the server work outside. No backup that Carrel wrote has one."""
-    folders = [data.archives, data.cursor]
+    folders: list[Path] = []
     for row in all_workspaces(source):
         for name in (row.folder, row.id):
             if "/" in name or not stays_inside(name):
