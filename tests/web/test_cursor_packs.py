@@ -36,3 +36,15 @@ def test_the_page_takes_a_pack_previews_unpacks_undoes_and_gives_one(served, tmp
     assert actions(laptop.unpack(laptop.file)) == ["unchanged"]
     undone = admin.does("/cursor", "undo", migration=field(admin.get("/cursor"), "migration"))
     assert ("<b>Bold</b>" in words(undone), served.ids()) == (True, [])
+
+
+def test_the_page_says_what_a_pack_lacks_before_it_gives_it(served, visitor):
+    chat = served.app.chat("Lost picture")
+    served.app.paste(chat, b"picture")
+    for image in served.root.glob("workspaceStorage/*/images/*"):
+        image.unlink()
+    admin = visitor("admin")
+    warning = admin.does("/cursor/chats", "pack", chat=chat)
+    assert "An image of the chat 'Lost picture' was no longer" in words(warning)
+    download = admin.does("/cursor/chats", "pack", chat=chat, anyway=field(warning, "anyway"))
+    assert download.headers["Carrel-Pack-Problems"] == "1"

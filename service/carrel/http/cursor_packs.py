@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 
 from carrel import disk
 from carrel.cursor.lookup import IdOrIndex
-from carrel.cursor.packs.pack_file import pack_bytes
+from carrel.cursor.packs.pack_file import Pack, pack_bytes
 from carrel.cursor.packs.packing import gather
 from carrel.cursor.results import PackReport
 from carrel.errors import CarrelError
@@ -31,17 +31,21 @@ def pack_response(
     skip_refused: bool = False,
 ) -> Response:
     """A pack as a download. That has no room for a report, so a chat that cannot go refuses the whole."""
+    with gather(cursor_store_of(store), sessions, workspace, everything, store.data.root) as (pack, report):
+        if not skip_refused:
+            _require_all_packed(report)
+        return download_of(store, pack)
+
+
+def download_of(store: Store, pack: Pack) -> Response:
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile(dir=store.data.uploads))
-        cursor_store = cursor_store_of(store)
-        with gather(cursor_store, sessions, workspace, everything, store.data.root) as (pack, report):
-            if not skip_refused:
-                _require_all_packed(report)
-            file.writelines(pack_bytes(pack))
+        file.writelines(pack_bytes(pack))
         headers = {
             **INERT_HEADERS,
             "Content-Disposition": content_disposition("cursor-chats.pack"),
             "Content-Length": str(file.tell()),
+            "Carrel-Pack-Problems": str(len(pack.problems)),
         }
         return StreamingResponse(_chunks(file, stack.pop_all()), headers=headers, media_type=MEDIA_TYPE)
 

@@ -110,6 +110,15 @@ def test_a_chat_continued_on_both_sides_is_kept_twice_and_never_a_third_time(old
     assert (old.read(CHAT)["name"], new.read(branch["id"])["name"]) == ("full", branch["name"])
 
 
+def test_a_chat_that_is_kept_twice_needs_no_destination(old, new):
+    new.take_from(old)
+    old.say(CHAT, "Left.")
+    new.say(CHAT, "Right.")
+    new.pack()
+    assert actions(old.unpack(new.file, destination=None)) == ["kept_twice"]
+    assert len(old.app.sidebar()) == 2
+
+
 def test_a_message_that_was_edited_away_on_one_side_makes_no_second_chat(old, new):
     seen_to_keep_orders_in_rows(new)
     old.say(CHAT, "First try.")

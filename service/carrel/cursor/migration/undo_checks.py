@@ -73,9 +73,10 @@ def chats_to_leave(journal: RowJournal, databases: MigrationDatabases) -> dict[s
             reasons[chat_id] = deleted_chat_error(new_id, "It stays deleted.")
         elif is_copy:
             detail = f"The copy {new_id} has changed since it was made, so it was kept."
+            hint = "Delete it in Cursor if you do not want it."
             if summary.mode == "unpack":
                 detail = f"The chat {new_id} has changed since it was unpacked, so it was kept as it is."
-            hint = "Delete it in Cursor if you do not want it."
+                hint = "What was written in it since may exist nowhere else."
             reasons[chat_id] = CarrelError("version_conflict", detail, hint)
     return reasons
 

@@ -29,6 +29,7 @@ _SUBAGENT_PREFIX = "task-"  # Cursor knows some subagents by it
 class Match(NamedTuple):
     action: UnpackAction
     local: Chat | None = None  # the chat that is the packed one, unless that is added or kept twice
+    beside: Chat | None = None  # the chat of the same id, if the packed one is kept twice
 
 
 class _MessageKey(NamedTuple):
@@ -72,7 +73,7 @@ class _Matcher:
         self._matched: set[Chat] = set()
         self._by_stem: dict[str, list[Chat]] = defaultdict(list)
         for chat in catalog.sessions:
-            if is_stored(catalog, chat) and not chat.why_immovable:
+            if _can_travel(catalog, chat):
                 self._by_stem[stem_of(chat.stored_id)].append(chat)
 
     def match(self, packed: PackedChat, by_id: bool) -> Match | CarrelError:
@@ -93,11 +94,13 @@ class _Matcher:
                     return Match(action, local)
         except CarrelError as error:
             return error
-        return Match("kept_twice" if any(chat.stored_id == packed.id for chat in relatives) else "added")
+        namesake = next((chat for chat in relatives if chat.stored_id == packed.id), None)
+        return Match("kept_twice", beside=namesake) if namesake else Match("added")
 
     def _compare(self, packed: PackedChat, said_there: _Said, local: Chat) -> UnpackAction | None:
         """What makes `local` hold all of the packed chat. None if each has something that the other lacks."""
-        family = self._catalog.family(local)
+        # No pack has a subagent that is only a transcript, so that one says nothing of who has gone further.
+        family = [member for member in self._catalog.family(local) if _can_travel(self._catalog, member)]
         said_here = self._said_here(family)
         if not said_here and local.stored_id != packed.id:
             return None
@@ -147,6 +150,10 @@ def is_stored(catalog: Catalog, chat: Chat) -> bool:
     """Whether the store has the chat itself, and not only what a deletion leaves, or a transcript."""
     is_elsewhere = chat.held_in or chat.id in catalog.content.agent_chats
     return bool(is_elsewhere) or records.has_record(catalog.global_db, chat.id)
+
+
+def _can_travel(catalog: Catalog, chat: Chat) -> bool:
+    return is_stored(catalog, chat) and not chat.why_immovable
 
 
 def _raise_if_not_understood(error: CarrelError) -> None:

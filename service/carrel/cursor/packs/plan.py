@@ -94,7 +94,7 @@ class UnpackPlanner:
                 local_id = match.local.stored_id
                 result["workspace"] = match.local.workspace_path
             else:
-                destination = self._home_of(match.local) or destinations.of(chat.workspace)
+                destination = self._home_of(match.local or match.beside) or destinations.of(chat.workspace)
                 local_id = self._plan_family(chat, match, destination)
                 result["workspace"] = destination.path
         except CarrelError as error:
@@ -108,7 +108,7 @@ class UnpackPlanner:
         return result
 
     def _home_of(self, local: Chat | None) -> StoredWorkspace | None:
-        """The workspace of a chat that is here already. It is brought up to date where it is."""
+        """The workspace of a chat that is here already. It is updated there, and its branch goes there."""
         if local is None or local.workspace is None:
             return None
         return workspace_to_write(

@@ -23,16 +23,21 @@ _DEEPEST_NESTING = 24
 _WHOLE_KEY = re.compile(rb'"((?:agentKv:blob:|composer\.content\.)\w+)\\*"')
 _WHOLE_HASH = re.compile(rb'"([0-9a-f]{64})\\*"')
 _PROTOBUF_FIELD = re.compile(rb'(?:State|Binary)\\*": ?\\*"(~?[A-Za-z0-9+/]+=*)\\*"')
-_HEX = re.compile(rb"(?:[0-9a-f]{2})+")
+_PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF|%PDF")
+_HEX = re.compile(rb"(?:[0-9a-f]{2})++")
 
 
 class SharedRowFinder:
-    """Follows references in one database. `found` has the key of each shared row that was reached so far."""
+    """Follows references in one database. `found` has the key of each shared row that was reached so far.
+
+    `unreadable_count` says how many of those may be encrypted, so that the blobs which they name were not reached.
+    """
 
     def __init__(self, database: StateDb) -> None:
         self._database = database
         self._tried: set[str] = set()
         self.found: list[str] = []
+        self.unreadable_count = 0
 
     def follow_chat(self, kinds: list[str], chat_id: str) -> None:
         for own_key in records.own_keys(self._database, kinds, chat_id):
@@ -54,6 +59,8 @@ class SharedRowFinder:
             self.found.append(key)
             if key.startswith(_BLOB):
                 waiting += _keys_named_in(content)
+                if not _is_readable(content):
+                    self.unreadable_count += 1
 
 
 def count_missing_blobs(database: StateDb, record: Object) -> int:
@@ -68,22 +75,40 @@ def count_missing_blobs(database: StateDb, record: Object) -> int:
     return missing
 
 
+def encoded_states(value: bytes) -> Iterator[bytes]:
+    """The bytes that a row spells in hex or base64, as its whole value or in a field for the agent's state."""
+    if value.startswith(b"~") or _HEX.fullmatch(value):
+        yield _decode(value)
+    for encoded in _PROTOBUF_FIELD.findall(value):
+        yield _decode(encoded)
+
+
+def _is_readable(blob: bytes) -> bool:
+    """Whether a blob is text, a picture or a protobuf. What is encrypted is none of these."""
+    if _HEX.fullmatch(blob):
+        blob = _decode(blob)
+    with suppress(ValueError):
+        blob.decode()
+        return True
+    with suppress(ValueError):
+        list(byte_fields(blob))
+        return True
+    return bool(_PICTURE.match(blob))
+
+
 def _keys_named_in(value: bytes) -> Iterator[str]:
     """The keys that a value may refer to. Some are of no row."""
     if _HEX.fullmatch(value):
         yield _BLOB + value.decode()
-        yield from _keys_in_protobuf(_decode(value))
-    elif value.startswith(b"~"):
-        yield from _keys_in_protobuf(_decode(value))
-    elif not value.startswith((b"{", b"[")):
+    elif not value.startswith((b"{", b"[", b"~")):
         yield from _keys_in_protobuf(value)
     for key in _WHOLE_KEY.findall(value):
         yield key.decode()
     for digest in _WHOLE_HASH.findall(value):
         yield _BLOB + digest.decode()
         yield _FILE_TEXT + digest.decode()
-    for encoded in _PROTOBUF_FIELD.findall(value):
-        yield from _keys_in_protobuf(_decode(encoded))
+    for state in encoded_states(value):
+        yield from _keys_in_protobuf(state)
 
 
 def _decode(text: bytes) -> bytes:

@@ -10,12 +10,12 @@ from carrel.cursor.listings import list_sessions_with_overview, read_overview
 from carrel.cursor.problems import abridge_problems
 from carrel.cursor.results import MigrationReport, Mode, PastMigration
 from carrel.errors import CarrelError
-from carrel.http.cursor_packs import pack_response
 from carrel.http.request_state import cursor_store_of
 from carrel.web.conversation import turn_of
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.web.screens import cursor_packs  # noqa: F401 (it adds its routes)
+from carrel.web.screens.cursor_packs import download_or_warn
 
 _WORKSPACES_A_PAGE = 100
 _CHATS_A_PAGE = 200
@@ -86,7 +86,7 @@ def run(visit: PageVisit) -> Response:
 def pack(visit: PageVisit) -> Response:
     if not visit.form.getlist("chat"):
         raise CarrelError("invalid_argument", "Nothing is chosen.", "Tick the chats to pack.")
-    return pack_response(visit.store, visit.form.getlist("chat"))
+    return download_or_warn(visit, visit.form.getlist("chat"))
 
 
 @screen("/cursor/chat", audience="admins", thread_pool="search")

@@ -1,4 +1,4 @@
-"""The web page's screen that unpacks Cursor's chats from another machine, and the upload that feeds it.
+"""The web page's download of a pack of Cursor's chats, the screen that unpacks one, and the upload that feeds it.
 
 An uploaded pack waits in the cache while the admin chooses its destinations. Each admin has at most one.
 """
@@ -7,6 +7,7 @@ import re
 import secrets
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,12 +17,15 @@ from starlette.responses import Response
 
 from carrel import cursor, durable
 from carrel.accounts.tokens import Caller
+from carrel.cursor.json_values import UUID
 from carrel.cursor.listings import read_overview
 from carrel.cursor.packs.destinations import NO_WORKSPACE, source_name
 from carrel.cursor.packs.pack_file import read_pack
+from carrel.cursor.packs.packing import gather
 from carrel.cursor.problems import abridge_problems
-from carrel.errors import CarrelError
-from carrel.http.cursor_packs import receive_pack
+from carrel.cursor.results import CursorProblem, Packed, Unpacked
+from carrel.errors import CarrelError, quoted
+from carrel.http.cursor_packs import download_of, receive_pack
 from carrel.http.json import Json
 from carrel.http.problems import as_error
 from carrel.http.request_state import cursor_store_of, dispatcher_of
@@ -31,6 +35,32 @@ from carrel.web.screen import FAILURES, add_routes, finish, screen
 
 _WAITING_SECONDS = 24 * 3600
 _PACK_NAME = re.compile(r"[0-9a-f]{32}")
+_CHAT_BY_ID = re.compile(rf"\b(?P<article>[Tt]he) chat (?P<id>(?:task-)?{UUID.pattern})")
+
+
+def download_or_warn(visit: PageVisit, chat_ids: list[str]) -> Response:
+    """A pack of these chats. If it lacks anything, a screen says so first."""
+    store = visit.store
+    with gather(cursor_store_of(store), chat_ids, None, False, store.data.root) as (pack, report):
+        if not report["problems"] or visit.form.text("anyway"):
+            return download_of(store, pack)
+    problems = _with_names(report["problems"], report["results"])
+    return visit.render("cursor_pack.html", results=report["results"], problems=problems)
+
+
+def _with_names(problems: list[CursorProblem], results: Sequence[Packed | Unpacked]) -> list[CursorProblem]:
+    """The problems for people, who know a chat by its name and not by its id."""
+    names = {result["session_id"]: result["name"] for result in results}
+
+    def named(found: re.Match[str]) -> str:
+        if name := names.get(found["id"]):
+            return f"{found['article']} chat {quoted(name)}"
+        return "A chat" if found["article"] == "The" else "a chat"
+
+    return [
+        {**problem, "detail": _CHAT_BY_ID.sub(named, problem["detail"])}
+        for problem in abridge_problems(problems)
+    ]
 
 
 @screen("/cursor/unpack", audience="admins", thread_pool="search")
@@ -81,7 +111,7 @@ def _unpack(visit: PageVisit, *, dry_run: bool) -> Response:
     )
     if not dry_run:
         file.unlink(missing_ok=True)
-    problems = abridge_problems(report["problems"])
+    problems = _with_names(report["problems"], report["results"])
     return visit.render("cursor_unpacked.html", report=report, chosen=chosen, problems=problems)
 
 
