@@ -13,6 +13,14 @@ from carrel.errors import CarrelError, quoted
 
 _MAX_EXTENDED_BYTES = 1 << 16
 _MAX_JSON_BYTES = 16 << 20
+_DECOMPRESSORS = {
+    b"\x1f\x8b": "gunzip",
+    b"\x28\xb5\x2f\xfd": "unzstd",
+    b"\xfd7zXZ\0": "unxz",
+    b"BZh": "bunzip2",
+    b"PK\x03\x04": "unzip",
+}
+_COMMANDS = {"backup": "carrel restore", "export": "carrel import", "pack": "carrel cursor unpack"}
 
 
 class Source(Protocol):
@@ -70,26 +78,40 @@ class ContainerReader:
     def _read_opening(self) -> dict[str, Any]:
         block = self._read_up_to(headers.BLOCK)
         if not block.startswith(OPENING.encode() + b"\0"):
-            raise self._wrong_kind(f"It does not start with {OPENING}." if block else "It is empty.")
+            raise self._no_container(block)
         member = self._read_header(block + self._read(headers.BLOCK - len(block)))
         self._unread = member.size
         about = self.read_json(member._replace(chunks=self._content()))
         self._read(len(headers.padding(member.size)))
         match about:
             case {"kind": str(name)} if name != self._kind.name:
-                raise self._wrong_kind(f"Its kind is {quoted(name, 40)}.")
+                raise self._other_kind(name)
             case {"kind": str(), "format": int(number)} if number > self._kind.format:
                 raise self._kind.too_new()
             case {"kind": str(), "format": int()}:
                 return dict(about)
         raise self._kind.damaged(f"{OPENING} lacks the kind or the format")
 
-    def _wrong_kind(self, reason: str) -> CarrelError:
-        return CarrelError(
-            "invalid_argument",
-            f"This is not a Carrel {self._kind.name}. {reason}",
-            f"Give the {self._kind.name} as Carrel wrote it: not compressed, and not unpacked and packed again.",
-        )
+    def _no_container(self, start: bytes) -> CarrelError:
+        name = self._kind.name
+        if not start:
+            return self._wrong_kind("It is empty.", "Check the program that wrote or sent it.")
+        for signature, program in _DECOMPRESSORS.items():
+            if start.startswith(signature):
+                hint = f"If it holds the {name}, get that out first, as with `{program}`."
+                return self._wrong_kind("It is compressed.", hint)
+        if start.startswith(b"--") and b"form-data" in start:
+            hint = "Send the file itself as the body, as with `curl -X POST --upload-file`."
+            return self._wrong_kind("It is a form.", hint)
+        hint = f"Give the {name} as Carrel wrote it: not compressed, and not unpacked and packed again."
+        return self._wrong_kind(f"It does not start with {OPENING}.", hint)
+
+    def _other_kind(self, name: str) -> CarrelError:
+        hint = f"`{_COMMANDS[name]}` reads that kind." if name in _COMMANDS else "Name another file."
+        return self._wrong_kind(f"Its kind is {quoted(name, 40)}.", hint)
+
+    def _wrong_kind(self, reason: str, hint: str) -> CarrelError:
+        return CarrelError("invalid_argument", f"This is not a Carrel {self._kind.name}. {reason}", hint)
 
     def _read_header(self, data: bytes) -> Member:
         try:
