@@ -49,6 +49,19 @@ class Timeline:
         """What is at a path now. If no row has named it, it is taken to have been there all along."""
         return self._tree.find(path, is_folder=is_folder)
 
+    def find_as_of(self, path: str, change_id: int) -> tuple[TrackedFile, str]:
+        """What was at a path just after a change. Creations since then must have been replayed.
+
+        If no row has named it, this is the nearest of its folders that one has, with the rest of the path.
+        """
+        existing = [file for file in self._tree.files if file.exists.value_after(change_id)]
+        by_place = {file.place.value_after(change_id): file for file in reversed(existing)}
+        file = self._tree.root
+        names = path.split("/")
+        while names and NameInFolder(file, names[0]) in by_place:
+            file = by_place[NameInFolder(file, names.pop(0))]
+        return file, "/".join(names)
+
     def add_outside_change(self, file: TrackedFile, found: State | None) -> None:
         """Take in what another program has done at a file's path, before any scan has recorded it."""
         before = None if file.removal else file.state

@@ -137,6 +137,11 @@ class PageVisit:
         """The file or folder that the screen is about."""
         return self.query.text("path") or "."
 
+    @property
+    def as_of(self) -> int | None:
+        """The latest change when the form was shown, if it says. See `history/whereabouts.py`."""
+        return self.form.id("as_of") if self.form.text("as_of") else None
+
     def paging(self, size: int) -> Paging:
         """The page of a list that the query asks for."""
         if self.request.method == "GET":

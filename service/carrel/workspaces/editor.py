@@ -17,6 +17,7 @@ from carrel.change.content_reader import ContentReader
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import ExaminedEntry, check_version, examine, stale_version
+from carrel.history.whereabouts import follow
 from carrel.jail import NOTES, Jail
 from carrel.operations.save import save_text
 from carrel.operations.text_files import check_characters, decode_reversibly
@@ -101,12 +102,17 @@ def save_typed(
     *,
     named: str | None = None,
     utf8_from: str | None = None,
+    as_of: int | None = None,
 ) -> SaveResult:
     """Save what was typed over `version`, merged with any later changes. With None, the file must not exist.
 
     `named` is the file's encoding, where the guess is wrong. With `utf8_from` the file becomes UTF-8, which makes
     its reading permanent. So that must name the encoding in which the caller has seen the text to be right.
+
+    `as_of` is the latest change when the file was opened. The file is followed through its moves since, so hold the
+    workspace's lock. If it was deleted, nothing is merged with another that has its name.
     """
+    path, fate = follow(workspace, path, as_of)
     check_characters(text=typed)
     typed = as_typed(typed)
 
@@ -119,6 +125,8 @@ def save_typed(
             if location.kind != "file":
                 raise stale_version(location.path, exists=False)
             with plan.examine(location) as old:
+                if fate == "deleted":
+                    check_version(location.path, old.version, version)
                 plan.rely_on(old)
                 return _save_over(plan, location.path, old, typed, version or "", named, utf8_from)
 

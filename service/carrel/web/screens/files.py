@@ -10,6 +10,7 @@ from carrel import documents
 from carrel.db.paged_lists import Paging
 from carrel.documents.parts import kind_of_file
 from carrel.errors import CarrelError, from_os_error
+from carrel.history.whereabouts import latest_change, require_same_files
 from carrel.jail import NOTES, Jail, Location, OpenFile, WithinFileError, check_new_name
 from carrel.text.encodings import replace_surrogates
 from carrel.tools.registry import TOOLS
@@ -33,6 +34,7 @@ def browse(visit: PageVisit) -> Response:
     place = place_of(visit)
     if place.case and "session_id" in visit.request.path_params:
         return visit.redirect(visit.request.url.path + "/messages")
+    as_of = latest_change(place.workspace)
     with place.workspace.open() as jail:
         path = visit.path
         status = 200
@@ -45,7 +47,8 @@ def browse(visit: PageVisit) -> Response:
             template = "missing.html"
             values = {"error": error}
             status = error.status
-        return visit.render(template, status, place=place, path=path, tree=tree_of(jail, path), **values)
+        branch = tree_of(jail, path)
+        return visit.render(template, status, place=place, path=path, tree=branch, as_of=as_of, **values)
 
 
 def _hit_in_a_part(visit: PageVisit, place: CaseOrSession, jail: Jail) -> str | None:
@@ -170,6 +173,7 @@ def rename(visit: PageVisit) -> Response:
     destination = f"{folder_of(visit.path)}/{name}"
     if posixpath.normpath(destination) == visit.path:
         return visit.redirect(visit.here())
+    require_same_files(place.workspace, [visit.path], visit.as_of)
     moved = TOOLS["move_file"].call(place.workspace, {"source": visit.path, "destination": destination})
     return visit.redirect(place.url("", moved["destination"]), f"It is now {moved['destination']}.")
 
@@ -194,6 +198,7 @@ def to_utf8(visit: PageVisit) -> Response:
 @browse.change("delete")
 def delete(visit: PageVisit) -> Response:
     place = place_of(visit)
+    require_same_files(place.workspace, [visit.path], visit.as_of)
     path = TOOLS["delete_file"].call(place.workspace, {"path": visit.path, "recursive": True})["path"]
     return visit.redirect(
         place.url("", folder_of(path)), f"Deleted {name_of(path)}. History can bring it back."

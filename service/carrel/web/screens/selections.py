@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
+from carrel.history.whereabouts import require_same_files
 from carrel.http.downloads import archive_response
 from carrel.web.case_or_session import place_of, reach, workspace_routes
 from carrel.web.folder_pages import folder_page
@@ -32,6 +33,7 @@ def move(visit: PageVisit) -> Response:
         raise CarrelError(
             "invalid_argument", "No other folder is chosen.", "Open the one that it is to go to."
         )
+    require_same_files(place.workspace, paths, visit.as_of)
     put_into(place.workspace, paths, folder, copy=copy)
     verb = "Copied" if copy else "Moved"
     destination = "the top" if folder == "." else folder
@@ -46,6 +48,7 @@ def move(visit: PageVisit) -> Response:
 def delete(visit: PageVisit) -> Response:
     workspace = place_of(visit).workspace
     paths = _picked(visit)
+    require_same_files(workspace, paths, visit.as_of)
     delete_all(workspace, paths)
     return visit.redirect(visit.here(), f"Deleted {named(paths)}. You can take that back under History.")
 

@@ -2,7 +2,11 @@
 
 import { say } from "./page.js";
 
-const key = `draft ${document.querySelector("[data-draft]").dataset.draft}`;
+const [user, file] = document.querySelector("[data-draft]").dataset.draft.split(" ");
+// After a save, the address says under which name the file was opened, if it has been moved since.
+const [mark, openedAs] = location.hash.split(":");
+const isSaved = mark === "#saved";
+const key = `draft ${user} ${isSaved && openedAs ? decodeURIComponent(openedAs) : file}`;
 
 export const draft = () => JSON.parse(sessionStorage.getItem(key));
 
@@ -17,7 +21,7 @@ export function keepDraft(kept) {
 }
 
 // A save leads here, even by way of signing in again.
-if (location.hash === "#saved") {
+if (isSaved) {
   history.replaceState(null, "", location.pathname + location.search);
   if (draft()?.isSent) forgetDraft();
   else if (draft()) say("What you typed after saving is not saved. Choose “Edit” to get it back.");

@@ -4,7 +4,7 @@ import { draft, forgetDraft, keepDraft } from "./drafts.js";
 import { isReachable } from "./page.js";
 
 const form = document.getElementById("editor");
-const { text: box, version, seen } = form.elements;
+const { text: box, version, seen, as_of: asOf } = form.elements;
 const { encoding, limit } = form.dataset;
 const refused = "unsaved" in box.dataset;
 const show = (id, shown) => (document.getElementById(id).hidden = !shown);
@@ -12,7 +12,7 @@ let isChecked = false;
 
 function remember(isSent = false) {
   if (box.toggleAttribute("data-unsaved", refused || box.value !== box.defaultValue)) {
-    keepDraft({ text: box.value, version: version.value, seen: seen.value, encoding, isSent });
+    keepDraft({ text: box.value, version: version.value, seen: seen.value, asOf: asOf.value, encoding, isSent });
   } else {
     forgetDraft();
   }
@@ -25,6 +25,7 @@ function restore() {
     box.value = kept.text;
     version.value = kept.version;
     seen.value = kept.seen ?? "";
+    asOf.value = kept.asOf ?? "";
     show("restored", true);
   }
   remember();
