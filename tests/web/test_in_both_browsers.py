@@ -75,6 +75,19 @@ def test_unsaved_text_survives_leaving_and_is_merged_with_later_work(tab, case):
 
 
 @pytest.mark.usefixtures("editing")
+def test_unsaved_text_follows_its_file_and_is_forgotten_once_saved(tab, case):
+    tab.open(case.url)
+    case.agent.call("move_file", source="a.txt", destination="b.txt")
+    case.agent.write("a.txt", "another")
+    tab.back()
+    assert tab.text_box() == "My one\ntwo\n"
+    tab.save()
+    tab.sees("is now b.txt")
+    wait_until(lambda: tab.run("sessionStorage.length") == 0)
+    assert (case.agent.read("a.txt"), case.agent.read("b.txt")) == ("another", "My one\ntwo\n")
+
+
+@pytest.mark.usefixtures("editing")
 def test_saving_a_second_time_does_not_override_a_conflict(tab, case):
     case.agent.write("a.txt", "Their one\ntwo\n")
     tab.save()

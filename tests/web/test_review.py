@@ -194,3 +194,14 @@ def test_versions_are_compared_and_what_cannot_be_is_said(me, case):
     case.agent.raw("PUT", "a.bin", content=bytes(9))
     assert "has no text" in words(me.get(f"{case.url}/compare", path="a.txt", other="a.bin"))
     assert me.get(f"{case.url}/compare", path="a.txt", other="missing").status_code == 404
+
+
+def test_what_a_session_wrote_after_the_question_was_shown_is_not_taken_back_unseen(me, case):
+    case.agent.write("a.txt", "a start")
+    question = me.get(address := take_backs(work(me, case))[0])
+    case.agent.write("a.txt", "the whole brief")
+    refused = me.post(address, "take-back", **form_of(question, "take-back"))
+    assert (refused.is_client_error, "the whole brief" in words(refused)) == (True, True)
+    assert case.agent.read("a.txt") == "the whole brief"
+    me.does(address, "take-back", **form_of(refused, "take-back"))
+    assert not (case.root / "a.txt").exists()

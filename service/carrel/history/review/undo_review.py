@@ -46,6 +46,8 @@ class UndoPreview(NamedTuple):
     skipped: list[Skipped]
     left_alone: int = 0
     """How many paths it leaves as they are because of the conflicts. If none, it replaces the later work."""
+    last_change_id: int = 0
+    """The newest of the changes that it takes back. A session may go on working while the preview is read."""
 
     @property
     def replaces_later_work(self) -> bool:
@@ -53,15 +55,14 @@ class UndoPreview(NamedTuple):
 
     @property
     def plan_digest(self) -> str:
-        """A digest that differs if other paths would be touched, or other work would be replaced."""
+        """A digest that differs if other paths would be touched, or other work would be taken back or replaced."""
         in_the_way = {conflict["path"] for conflict in self.conflicts}
         effects = []
         for effect in self.effects:
             replaced_work = effect.path in in_the_way and effect.old
             effects.append(((effect.path, effect.change), effect.source, replaced_work))
-        return content_digest(
-            [ascii((effects, self.conflicts, self.total_conflicts, self.left_alone)).encode()]
-        )
+        facts = (effects, self.conflicts, self.total_conflicts, self.left_alone, self.last_change_id)
+        return content_digest([ascii(facts).encode()])
 
 
 def review(workspace: Workspace, work: WorkToUndo) -> UndoPreview:
@@ -102,19 +103,22 @@ def take_back(
 def _plan_undo(workspace: Workspace, plan: Plan, work: WorkToUndo) -> UndoPreview:
     """Fill the plan with the undo, around any later work that is in the way or over it, and describe it."""
     undo = _undo_of(workspace, plan, work)
+    last_change_id = max((change.id for change in undo.to_revert.changes), default=0)
     conflicts, total = plan_or_find_conflicts(undo)
     if conflicts and work.skip_conflicts:
         undo.fill_plan("skip")
         effects, skipped = complete_and_describe(plan)
         if effects:
             not_kept = [skip for skip in skipped if skip["reason"] != IN_THE_WAY]
-            return UndoPreview(effects, conflicts, total, not_kept, left_alone=total)
+            return UndoPreview(
+                effects, conflicts, total, not_kept, left_alone=total, last_change_id=last_change_id
+            )
     if conflicts:
         undo.fill_plan("replace")
     effects, skipped = complete_and_describe(plan)
     if not effects:
         return UndoPreview([], [], 0, skipped)
-    return UndoPreview(effects, conflicts, total, skipped)
+    return UndoPreview(effects, conflicts, total, skipped, last_change_id=last_change_id)
 
 
 def _undo_of(workspace: Workspace, plan: Plan, work: WorkToUndo) -> Undo:
