@@ -15,6 +15,7 @@ from starlette.testclient import TestClient
 
 from carrel.container import bytes_member, container_bytes, json_member
 from carrel.db.schema import users
+from carrel.errors import CarrelError
 from carrel.maintenance.backups import tree_members
 from carrel.maintenance.backups.create_backup import write_backup
 from carrel.maintenance.backups.layout import BACKUP
@@ -224,3 +225,15 @@ def test_rows_of_an_earlier_revision_are_upgraded(target):
     restore_stream(target, io.BytesIO(b"".join(container_bytes(BACKUP, members, {"revision": "0001"}))))
     with Store(target) as new, new.db.read() as connection:
         assert connection.execute(select(users.c.name, users.c.is_admin)).all() == [("admin", True)]
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+def test_a_cut_off_backup_leaves_the_data_directory_as_it_was(store, agent, target, was_there):
+    agent.write("a.txt", "text")
+    stream, _ = back_up(store)
+    if was_there:
+        (target.data_dir / "lost+found").mkdir(parents=True)
+    with pytest.raises(CarrelError, match="cut off"):
+        restore_stream(target, io.BytesIO(stream.getvalue()[:-2000]))
+    assert target.data_dir.exists() == was_there
+    assert [path.name for path in target.data_dir.glob("*")] == (["lost+found"] if was_there else [])

@@ -34,6 +34,8 @@ Mark = tuple[int, ...]
 Keep = Callable[[ExaminedEntry], State]
 """Stores a file's content, and returns its state."""
 
+WHY_UNREAD = "The checkpoint lacks it: it could not be read, or an export left it out."
+
 
 class ManifestItem(NamedTuple):
     """What a manifest says of one path."""

@@ -14,7 +14,7 @@ from carrel.change.paths import with_ancestors
 from carrel.change.plan import Plan
 from carrel.db.schema import changes, sessions
 from carrel.errors import bad_argument
-from carrel.files.manifests import Manifest
+from carrel.files.manifests import WHY_UNREAD, Manifest
 from carrel.files.states import State
 from carrel.history import checkpoint_snapshot
 from carrel.history.checkpoint_diff import changed_paths, plan_digest_of
@@ -130,7 +130,7 @@ def _plan_roll_back(plan: Plan, then: Manifest, plan_digest: str | None) -> None
 
 def _reason_to_skip(plan: Plan, path: str, now: State | None, then: Manifest) -> str | None:
     if any(ancestor in then and then[ancestor].state == UNREAD for ancestor in with_ancestors(path)):
-        return "Carrel could not read it when the checkpoint was taken."
+        return WHY_UNREAD
     if now is None:
         node = plan.node(path)
         if node and node.kind != "other":  # it is there, though the survey could not read it

@@ -19,7 +19,7 @@ from carrel.errors import CarrelError, quoted
 from carrel.file_cache import fingerprint, settled
 from carrel.files import manifests
 from carrel.files.folder_cache import fresh_folder
-from carrel.files.manifests import Manifest, ManifestItem
+from carrel.files.manifests import WHY_UNREAD, Manifest, ManifestItem
 from carrel.files.states import ExaminedEntry, State, examine_at, file_state, folder_state
 from carrel.files.versions import HASHED_UP_TO, content_digest, large_version
 from carrel.jail import NOTES, Entry, Jail, OpenFile, path_syntax, walk
@@ -106,7 +106,7 @@ class ForkCopy(ExitStack):
             digest = item.state.digest or ""
             try:
                 if item.state.kind == "other":
-                    self._skip_reasons[path] = "Carrel could not read it when the checkpoint was taken."
+                    self._skip_reasons[path] = WHY_UNREAD
                 elif item.state.kind == "directory":
                     self._make_folder(path, item.state)
                 elif item.state.kind == "symlink":

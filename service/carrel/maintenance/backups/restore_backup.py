@@ -1,6 +1,6 @@
 """Restoring a backup into an empty data directory and an empty database, which may be SQLite or PostgreSQL."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
@@ -47,9 +47,10 @@ def restore_backup(
     if (backup / MANIFEST).exists():
         old = FirstFormatBackup(backup)
         return _restore(settings, old, progress, old.manifest["bytes"])
+    fault = f"is not a finished backup: there is no {ARCHIVE} in it" if backup.exists() else "does not exist"
     raise CarrelError(
         "not_found",
-        f"{backup} is not a finished backup: there is no {ARCHIVE} in it.",
+        f"{backup} {fault}.",
         "Name the folder that was given to `carrel backup`, or a file that holds what `carrel backup -` wrote.",
     )
 
@@ -71,7 +72,9 @@ def _restore(settings: Settings, backup: _Backup, progress: Progress, size: int 
         progress(done, size)
 
     _require_no_files(settings)  # before a store is opened, which would upgrade a database that is there
-    with Store(settings, keep_stored=True) as store, store.lock("first-run"):
+    root = DataDir(settings.data_dir).root
+    was_there = {root, *root.iterdir()} if root.exists() else set()
+    with ExitStack() as once_closed, Store(settings, keep_stored=True) as store, store.lock("first-run"):
         _require_no_files(settings)
         _require_no_rows(store)
         disk.write_file(restore_marker(store), b"`carrel restore` is running, or was cut off.\n")
@@ -81,7 +84,7 @@ def _restore(settings: Settings, backup: _Backup, progress: Progress, size: int 
             with suppress(CarrelError):  # a commit can fail on its way back
                 store.db.require_commits_ended()
                 _require_no_rows(store)
-                _remove_restored_files(store)
+                once_closed.callback(_remove_what_was_made, store, was_there)
             raise
         retention_settings.store_given(store.db, settings)
         restore_marker(store).unlink()
@@ -157,11 +160,16 @@ def _require_folders_inside(data: DataDir, source: Connection) -> None:
             )
 
 
-def _remove_restored_files(store: Store) -> None:
-    """Empty the data directory, all of which came from the backup. The marker goes last, if the rest did."""
-    for path in _files_in(store.settings):
-        if path != restore_marker(store):
-            with suppress(OSError):
-                disk.remove_path(path)
-    if _files_in(store.settings) == [restore_marker(store)]:
-        restore_marker(store).unlink()
+def _remove_what_was_made(store: Store, was_there: set[Path]) -> None:
+    """Leave the data directory as it was found. The marker keeps others out, and goes last, if the rest did."""
+    root = store.data.root
+    marker = restore_marker(store)
+    made = {*_files_in(store.settings), *root.iterdir()} - was_there
+    for path in made - {marker}:
+        with suppress(OSError):
+            disk.remove_path(path)
+    if _files_in(store.settings) == [marker]:
+        marker.unlink()
+    if root not in was_there:
+        with suppress(OSError):
+            root.rmdir()
