@@ -76,9 +76,11 @@ def test_our_own_origin_is_known_behind_a_proxy_too(me, origin):
 
 
 def test_the_admins_screens_and_forms_refuse_other_users(me, case, agent):
-    for _, url, actions in addresses(case, agent):
+    token = {"Carrel-Form-Token": me.form_token}
+    for route, url, actions in addresses(case, agent):
         if url.startswith(("/user", "/cursor")):
-            answers = [me.get(url), *(me.post(f"{url}?name=owner", do, name="new") for do in actions)]
+            answers = [me.http.put(url, headers=token) if "PUT" in route.methods else me.get(url)]
+            answers += [me.post(f"{url}?name=owner", do, name="new") for do in actions]
             assert {answer.status_code for answer in answers} == {403}, url
 
 
