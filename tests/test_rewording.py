@@ -86,10 +86,12 @@ def test_the_log_has_the_code_from_every_door(agent, me, log, tmp_path):
 
 
 def test_the_page_shows_hints_for_people_and_replaces_those_for_programs(me, hint):
-    assert hint in words(me.post("/account", "password", current_password="", password="short"))
+    assert hint.replace("`", "") in words(
+        me.post("/account", "password", current_password="", password="short")
+    )
     missing = words(me.get("/cases/unknown"))
     assert "It may have been moved or deleted" in missing
-    assert hint not in missing
+    assert hint.replace("`", "") not in missing
 
 
 def test_the_page_leaves_binary_files_out_of_what_a_search_skipped(agent, me):

@@ -118,7 +118,7 @@ def test_an_empty_history_and_the_tree_follow_changes_and_keep_the_keyboards_pla
     case, page = site.case(), open_page("owner")
     page.goto(f"{case.url}/history")
     (case.root / "drafts/by-hand.txt").write_text("from another program")
-    expect(page.get_by_role("link", name="drafts/by-hand.txt")).to_be_visible()
+    expect(page.get_by_role("link", name="drafts/by-hand.txt", exact=True)).to_be_visible()
     follow(page, "Files")
     toggle = page.get_by_role("button", name="Contents of drafts")
     toggle.press("Enter")

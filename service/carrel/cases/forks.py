@@ -111,6 +111,7 @@ def _earlier_fork(source: Workspace, external_id: str | None) -> Fork | None:
             "already_exists",
             "That `external_id` belongs to a session which is no fork of this one. No fork was made.",
             "Give the fork an `external_id` of its own.",
+            for_programs=True,
             argument="external_id",
         )
     return Fork(**session, skipped=[])
@@ -200,6 +201,7 @@ def _position_of(source: Workspace, message_id: str | None) -> int:
             "not_found",
             "This session has no such message.",
             "Give the `id` of one of the session's own messages.",
+            for_programs=True,
             argument="message_id",
         )
     return position

@@ -191,6 +191,7 @@ def _require_in_case(existing: Session, case_id: str | None) -> None:
         "already_exists",
         f"That `external_id` belongs to {place}, which is not where this call asks for one. Nothing was made.",
         "Use another `external_id`. To go on with that session, send its own `case_id`, or none if it is alone.",
+        for_programs=True,
         argument="external_id",
         existing=existing["id"],
     )
@@ -223,6 +224,7 @@ def session_by_external_id(store: Store, owner: User, external_id: str | None) -
             "already_exists",
             "That `external_id` belongs to your session in a case that you are no longer a member of.",
             "Use another `external_id`, or ask the case's owner for access.",
+            for_programs=True,
             argument="external_id",
         )
     return _describe(store, row_from(_SessionRow, dict(columns)))

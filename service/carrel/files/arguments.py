@@ -5,7 +5,9 @@ from carrel.errors import CarrelError, bad_argument
 
 def check_at_least(name: str, value: int, least: int) -> None:
     if value < least:
-        raise bad_argument(name, f"is {value}.", f"Give {least} or more, or leave `{name}` out.")
+        raise bad_argument(
+            name, f"is {value}.", f"Give {least} or more, or leave `{name}` out.", for_programs=True
+        )
 
 
 def check_pattern_size(pattern: str, max_bytes: int) -> None:

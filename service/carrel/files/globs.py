@@ -102,6 +102,7 @@ def _compile(glob: str, base: str) -> Glob:
             "invalid_pattern",
             f"The glob {quoted(glob)} does not parse: {error}.",
             "Write it like `*.md`, `drafts/**/*.txt` or `*.{pdf,docx}`. `\\[` and `\\{` are plain brackets.",
+            for_programs=True,
         ) from None
     fixed_start = _WILD.split(body, maxsplit=1)[0]
     starts = (fixed_start, base + fixed_start)

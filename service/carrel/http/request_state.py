@@ -59,5 +59,6 @@ def cursor_store_of(store: Store) -> CursorStore:
             "source_unavailable",
             "This server has no Cursor folder.",
             "Set CARREL_CURSOR_DIR and restart it, or run `carrel cursor` on the machine that has Cursor.",
+            for_programs=True,
         )
     return CursorStore(locate(store.settings.cursor_dir).root, home)

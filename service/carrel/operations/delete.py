@@ -23,6 +23,7 @@ def delete_file(
                 "directory_not_empty",
                 f"{quoted(location.path)} is not empty. Nothing was deleted.",
                 "Pass recursive=true to delete it with all that it holds.",
+                for_programs=True,
             )
     plan.delete(location.path)
     keep_notes_folder(plan, location.path)

@@ -93,7 +93,7 @@ def encoding_of(jail: Jail, old: ExaminedEntry, named: str | None = None) -> Enc
         marked = by_bom(start)
         if encoding and marked and encoding.bom != marked.bom:
             fault = f"is {quoted(named, 40)}, but {quoted(path)} starts with the BOM of {marked.name}."
-            raise bad_argument("encoding", fault, "Leave `encoding` out.")
+            raise bad_argument("encoding", fault, "Leave `encoding` out.", for_programs=True)
     if encoding is None or old.size % encoding.unit:
         raise binary_file(path)
     return encoding
@@ -116,7 +116,7 @@ def check_utf8(named: str | None) -> None:
         if not named or codecs.lookup(named).name == "utf-8":
             return
     fault = "is for an append to a file that has text. A whole new text is stored as UTF-8."
-    raise bad_argument("encoding", fault, "Leave `encoding` out.")
+    raise bad_argument("encoding", fault, "Leave `encoding` out.", for_programs=True)
 
 
 @contextmanager
@@ -135,6 +135,7 @@ def encodable(encoding: Encoding, path: str) -> Iterator[None]:
             "invalid_argument",
             f"{quoted(path)} {seems} in {encoding.name}, which has no {error.object[error.start]!r}.",
             hint,
+            for_programs=True,
         ) from None
 
 

@@ -26,6 +26,7 @@ def write_target(jail: Jail, plan: Plan | None, path: str) -> Iterator[tuple[Loc
                 "invalid_path",
                 f"{quoted(location.path + '/')} names a folder.",
                 "Add the file's name, or use create_directory.",
+                for_programs=True,
             )
         else:
             location.check_new_names()

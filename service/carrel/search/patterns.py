@@ -158,6 +158,7 @@ class _Rewriter:
                 f"The pattern has a `{text}` with nothing before it to repeat.",
                 "It is a regular expression: `.*` is any text, and `glob` picks files by name. "
                 + _LITERAL_HINT,
+                for_programs=True,
             )
         self._parts.append(text.replace("{,", "{0,").replace(" ", ""))
         # In `ab+?` the `b` is certain and in `ab+*` it is not. Dropping it is right for both.

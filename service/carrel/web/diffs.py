@@ -7,11 +7,10 @@ from typing import Literal, NamedTuple
 
 from carrel import documents
 from carrel.errors import CarrelError
-from carrel.history.review.comparisons import ComparableText, Effect, comparable_text_of
+from carrel.history.review.comparisons import Effect, comparable_text_of
 from carrel.jail import Jail
 from carrel.text.comparing.words import changed_words
 from carrel.text.diffs import MOST_LINE_CHARS, Comparison
-from carrel.web.plain_words import without_package_names
 from carrel.workspaces.access import Workspace
 
 _MOST_CHARS = 300_000
@@ -89,7 +88,7 @@ def _compare_path(workspace: Workspace, jail: Jail, effect: Effect, room: int) -
     except CarrelError as error:
         return ComparedPath(effect, remark=_WHY_NOT_COMPARED.get(error.code) or error.detail)
 
-    table = diff_table(_as_shown(old), _as_shown(new), room)
+    table = diff_table(old.text, new.text, room)
     remarks = []
     if old.is_document and new.is_document:
         remarks.append("The documents’ words are compared, not their looks.")
@@ -98,10 +97,6 @@ def _compare_path(workspace: Workspace, jail: Jail, effect: Effect, room: int) -
     if unread := new.unread or old.unread:
         remarks.append(unread)
     return ComparedPath(effect, table, " ".join(remarks))
-
-
-def _as_shown(side: ComparableText) -> str:
-    return without_package_names(side.text) if side.is_document else side.text
 
 
 def _with_changed_words_marked(rows: list[DiffRow]) -> list[DiffRow]:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from carrel.errors import CarrelError
 from carrel.results.files import Skipped
-from carrel.web.plain_words import plain, plain_advice
+from carrel.web.plain_words import plain
 
 _UNITS = ("KB", "MB", "GB", "TB")
 _FIELD_LABELS = {
@@ -31,6 +31,7 @@ _HINTS_FOR_PEOPLE = {
     "not_a_directory": "Choose another folder.",
     "not_found": "It may have been moved or deleted, or not be shared with you.",
     "unauthorized": "Sign in again.",
+    "unavailable": "Ask the operator to put it right.",
     "version_conflict": "Look at it as it is now, and try again.",
 }
 
@@ -51,9 +52,11 @@ def hint(error: CarrelError) -> str:
         return "Choose another name."
     if error.extra.get("cause") == "scanned":
         return "Ask the operator to turn text recognition on, or ask for a copy with text."
+    if error.argument == "query":
+        return "Type a question, or words that the passage would hold."
     if error.for_programs:
         return _HINTS_FOR_PEOPLE.get(error.code, "")
-    return plain_advice(error.hint)
+    return plain(error.hint)
 
 
 def numbered(title: str, case_number: str | None) -> str:

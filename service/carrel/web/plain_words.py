@@ -36,11 +36,6 @@ def plain_advice(hint: str) -> str:
     return plain("".join(kept).strip())
 
 
-def without_package_names(text: str) -> str:
-    """This much is safe for a document's text too, in which Carrel marks the parts that it did not read."""
-    return text.replace(_NEEDS_OCR, "and this server is not set up to recognise text")
-
-
 def _reworded(piece: re.Match[str]) -> str:
     if piece["aside"]:
         return ""

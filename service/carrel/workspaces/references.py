@@ -95,12 +95,17 @@ def lender_id(workspace: Workspace) -> str:
 def _real_folder(lent: Workspace, path: str) -> str:
     if not path.strip():  # more likely a variable that was not set than a wish to lend everything
         raise bad_argument(
-            "path", "is empty.", "Name a folder, or leave `path` out to lend all of the workspace."
+            "path",
+            "is empty.",
+            "Name a folder, or leave `path` out to lend all of the workspace.",
+            for_programs=True,
         )
     with lent.open() as jail:
         if jail.route(path) is not jail:
             hint = "Give the `workspace_id` of the workspace that holds the folder."
-            raise bad_argument("path", "lies in a reference, and references do not chain.", hint)
+            raise bad_argument(
+                "path", "lies in a reference, and references do not chain.", hint, for_programs=True
+            )
         with jail.locate(path) as location:
             if location.require() != "directory":
                 raise not_a_folder(location.path)

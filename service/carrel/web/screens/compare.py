@@ -18,7 +18,6 @@ from carrel.text.comparing.paragraphs import Paragraph
 from carrel.web.case_or_session import CaseOrSession, place_of, workspace_routes
 from carrel.web.human_text import folder_of
 from carrel.web.page_visit import PageVisit
-from carrel.web.plain_words import without_package_names
 from carrel.web.screen import screen
 
 _RECENT_CHANGES = Paging(1, 20)
@@ -111,7 +110,7 @@ def _shown(difference: Difference, comparison: FileComparison) -> ShownDifferenc
     room = _MOST_CHARS
     for piece in _pieces_of(difference):
         if piece.text and room > 0:
-            pieces.append(piece._replace(text=without_package_names(piece.text)[:room]))
+            pieces.append(piece._replace(text=piece.text[:room]))
         room -= len(piece.text)
     return ShownDifference(
         kind=difference.kind,
