@@ -100,11 +100,12 @@ def test_removing_a_user_says_where_each_part_of_their_work_goes(visitor, user, 
     owner.ok("PUT", f"/v1/cases/{case.id}/members/bob")
     bob.session(case_id=case.id, external_id="first")
     bob.case()
+    assert "you name below gets their 1 case." in admin.reads("/user", name="bob")
     bob.case()
     bob.session()
     bob.ok("DELETE", bob.session().url)
     asked = admin.reads("/user", name="bob")
-    assert "2 cases, 1 lone session and 1 item in the trash go to the user that you name" in asked
+    assert "you name below gets their 2 cases, 1 lone session and 1 item in the trash." in asked
     assert "owner gets the 1 session" in asked
     told = words(admin.does("/user?name=bob", "remove", heir="Carol"))
     assert "carol has their cases" in told

@@ -135,6 +135,7 @@ def test_taking_back_all_leaves_conflicting_files_alone_unless_told_otherwise(me
     (replacing,) = (each for each in links(question) if "replace=1" in each)
     assert "Left alone" in words(take_back(me, str(question.url)))
     assert (case.agent.read("a.txt"), (case.root / "b.txt").exists()) == ("theirs\n", False)
+    assert "Later work lies over this session’s work in 1 path." in words(work(me, case))
     take_back(me, replacing)
     assert not (case.root / "a.txt").exists()
 
