@@ -11,10 +11,10 @@ from tests.web.test_guards import addresses
 from tests.web.visitor import links, words
 
 FOR_PROGRAMS = re.compile(
-    r"\b[a-z]+_\d{13}_[0-9a-f]{12}|`|carrel\[|\b[a-z]+_(?:id|files?|number|text|bytes|days)\b"
+    r"\b[a-z]+_\d{13}_[0-9a-f]{8}|`|carrel\[|\b[a-z]+_(?:id|files?|number|text|bytes|days)\b"
 )
 NO_PAGES = ("/docs", "/static", "/download", "/view?", "/export")
-MIGRATION = "migration_1766650000000_3f9c2a71b0de"
+MIGRATION = "migration_1766650000000_3f9c2a71"
 
 
 def faults_in(response):

@@ -11,7 +11,8 @@ from carrel.documents.document_text import CAN_BE_LOOKED_AT
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
 _NEEDS_OCR = "which only `carrel[ocr]` reads"
 _KINDS = "case|checkpoint|message|migration|ref|session|token|user|ws"
-_ID = rf"(?<![\w/.-])(?=(?:{_KINDS})_){ID_PATTERN}(?![\w/-]|\.\w)"  # and not a part of a file's name
+_ANY_ID = f"(?:{ID_PATTERN}|migration_[0-9]+_[0-9a-f]{{8}})"  # that of a Cursor migration is shorter
+_ID = rf"(?<![\w/.-])(?=(?:{_KINDS})_){_ANY_ID}(?![\w/-]|\.\w)"  # and not a part of a file's name
 _PIECE = re.compile(
     rf"(?P<aside> \({_ID}\)|{re.escape(CAN_BE_LOOKED_AT)})"
     rf"|(?P<ocr>{re.escape(_NEEDS_OCR)})"

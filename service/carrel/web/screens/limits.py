@@ -103,5 +103,6 @@ def _amount(name: str, text: str | None) -> float | None:
     if not 0 < amount <= field.most or not (is_whole or field.takes_fractions):
         kind = "number" if field.takes_fractions else "whole number"
         fault = f"must be a {kind} above 0, and at most {int(field.most // field.unit):,}."
-        raise bad_argument(name, fault, "Type only the number, or leave the field empty.")
+        example = "2 or 0.5" if field.takes_fractions else "2000"
+        raise bad_argument(name, fault, f"Type only the number, such as {example}, or leave the field empty.")
     return amount
