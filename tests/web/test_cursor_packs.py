@@ -48,3 +48,21 @@ def test_the_page_says_what_a_pack_lacks_before_it_gives_it(served, visitor):
     assert "An image of the chat 'Lost picture' was no longer" in words(warning)
     download = admin.does("/cursor/chats", "pack", chat=chat, anyway=field(warning, "anyway"))
     assert download.headers["Carrel-Pack-Problems"] == "1"
+
+
+def test_a_refused_undo_shows_no_id(served, tmp_path, visitor):
+    laptop = Machine(tmp_path / "laptop")
+    laptop.full_chat()
+    admin = visitor("admin")
+    migrations = []
+    for text in ("First.", "Second."):
+        laptop.say(CHAT, text)
+        laptop.pack()
+        headers = {"Carrel-Form-Token": admin.form_token}
+        url = admin.http.put("/cursor/packs", content=laptop.file.read_bytes(), headers=headers).json()[
+            "next"
+        ]
+        admin.does(url, "run", source=field(admin.get(url), "source"), destination=served.app.id)
+        migrations.append(field(admin.get("/cursor"), "migration"))
+    said = words(admin.post("/cursor", "undo", migration=migrations[0]))
+    assert ("Undo that unpack first." in said, "migration_" in said) == (True, False)
