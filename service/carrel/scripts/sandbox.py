@@ -126,6 +126,8 @@ class Sandbox:
     def _system_call(self, *, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], **_: Any) -> Any:
         if name == "Path.read_text" and (source := guest.source_at(args[0])):
             return source
+        if name == "Path.read_text" and guest.is_package_of_one(args[0]):
+            raise FileNotFoundError(str(args[0]))
         if name not in self._system_calls:
             return monty.NOT_HANDLED
         return self._answer(partial(self._system_calls[name], *args, **kwargs))

@@ -45,6 +45,15 @@ def source_at(path: object) -> str | None:
     return None
 
 
+def is_package_of_one(path: object) -> bool:
+    """Whether Monty is looking for a package that has the name of one of these, as it does first."""
+    return (
+        isinstance(path, PurePosixPath)
+        and path.name == "__init__.py"
+        and f"{path.parent.name}.py" in _FILE_NAMES
+    )
+
+
 @cache
 def _source(file_name: str) -> str:
     return resources.files(__name__).joinpath(file_name).read_text()
