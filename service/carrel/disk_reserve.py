@@ -39,7 +39,7 @@ def hold(data: DataDir) -> None:
     """Create the reserve file, or bring it up to its size. On a nearly full disk it takes half of what is left."""
     _seen_whole_at.pop(data.reserve, None)
     with suppress(OSError):
-        held = data.reserve.stat().st_size if data.reserve.exists() else 0
+        held = _size_of(data.reserve)
         if held >= _MAX_RESERVE_BYTES:
             _seen_whole_at[data.reserve] = time.monotonic()
             return
@@ -65,6 +65,13 @@ def release_if_full(data: DataDir) -> None:
     if not has_room(data.locks, 0):
         data.reserve.unlink(missing_ok=True)
         _seen_whole_at.pop(data.reserve, None)
+
+
+def _size_of(reserve: Path) -> int:
+    try:
+        return reserve.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 def _free_bytes(volume: os.statvfs_result) -> int:

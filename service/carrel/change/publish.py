@@ -26,6 +26,7 @@ from carrel.change.stage import Staged, Stager
 from carrel.change.steps import Append, MakeFolder, Rename, SetAside, SetFolderMode, Step
 from carrel.change.verify import changed_meanwhile, taken_meanwhile, verify
 from carrel.files.states import FOLDER, Change, examine_at, state_at
+from carrel.files.versions import HASHED_UP_TO
 from carrel.jail.letter_case import caseless
 
 _ATOMIC_BYTES = 4096  # a kill does not cut a write of one page short
@@ -111,7 +112,8 @@ class _Publication:
             was_to_go_anyway = isinstance(step, SetAside) and step in self._displacing
             if not was_to_go_anyway:
                 raise changed_meanwhile(step.path) from error
-        if step in self._displacing:
+        has_displaced_nothing = isinstance(step, Put) and not step.hidden_names()
+        if step in self._displacing and not has_displaced_nothing:
             hidden, displaced = self._displacing[step]
             displaced.update(self._old_content.keep_displaced(hidden, step.path))
 
@@ -169,10 +171,19 @@ class _Publication:
                 else:
                     folder = self._folder_on_disk(node).origin or "."
                     staged[node] = stager.stage(node, folder, is_edit=old.origin is not None)
-                if old.origin:  # while the disk is busy with the new content
+                if old.origin and self._must_keep_ahead(old):  # while the disk is busy with the new content
                     self._old_content.keep_ahead(old.origin)
             stager.sync()
         return staged
+
+    def _must_keep_ahead(self, old: Node) -> bool:
+        """Not if history has what the plan read, and `verify` is going to read the file again to be sure of that."""
+        is_read_again = old.is_relied_on and old.settled_mark is None
+        if not is_read_again or old.found is None or old.found.digest is None:
+            return True
+        if old.found.size > HASHED_UP_TO:  # its digest is cached until the rename, and slow to make after it
+            return True
+        return not self._recorder.content_writer.has(old.found.digest)
 
     # The steps, and for each the rows that it will give
 
@@ -239,7 +250,8 @@ class _Publication:
         hidden = os.path.join(self._paths.get(folder, ""), staged.name)
         is_in_place = top.origin == path or top in self._replacements
         replaces = top.kind != "directory" and (is_in_place or self._may_replace_unseen(top))
-        displaced = self._add_put(Put(hidden, path, staged.inode, staged.checksum, replaces))
+        put = Put(hidden, path, staged.inode, staged.checksum, replaces, _expects_a_free_name=not is_in_place)
+        displaced = self._add_put(put)
         for node, state in staged.states.items():
             node.wanted = state
         self._to_record.append(partial(self._published.record_put, top, displaced))

@@ -47,7 +47,10 @@ class Put(Step):
     replaces: bool
     _has_other_names: bool = False
     """It is a hard link, so what it replaces may have the same inode."""
+    _expects_a_free_name: bool = False
+    """It `replaces` only what another program may have made since the plan looked."""
     _may_leave_a_gap: bool = False
+    _found_a_free_name: bool = False
     _has_left_no_aside: bool = False
 
     @property
@@ -61,7 +64,7 @@ class Put(Step):
 
     def hidden_names(self) -> list[str]:
         """The hidden names that may be left once the step has been taken."""
-        if not self.replaces:
+        if not self.replaces or self._found_a_free_name:
             return []
         return [self.hidden] if self._has_left_no_aside else [self.hidden, self.aside]
 
@@ -73,7 +76,7 @@ class Put(Step):
         with jail.parent_of(self.hidden) as new, jail.parent_of(self.path) as target:
             if self.seal is None:  # another program may have saved it since it was planned on
                 self.inode = os.lstat(new.name, dir_fd=new.folder).st_ino
-            if self.replaces:
+            if self.replaces and not self._expects_a_free_name:
                 with suppress(FileNotFoundError):
                     self._replace(new, target)
                     return
@@ -82,7 +85,11 @@ class Put(Step):
             except FileExistsError:
                 if not self.replaces:
                     raise
-                self._replace(new, target)
+                with suppress(FileNotFoundError):
+                    self._replace(new, target)
+                    return
+                disk.rename_new(new.folder, new.name, target.folder, target.name)  # it has gone again
+            self._found_a_free_name = True
 
     def _replace(self, new: Parent, target: Parent) -> None:
         if disk.exchange(new.folder, new.name, target.folder, target.name):

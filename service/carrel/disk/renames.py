@@ -47,19 +47,19 @@ def _rename_new_portably(source_folder: int, source: str, target_folder: int, ta
     There, link, mkdir and O_EXCL still fail on a name that is taken. So a file is linked to its new name. For a
     folder, or where there are no hard links, an empty placeholder claims the name, and is then replaced.
     """
+    try:
+        os.link(source, target, src_dir_fd=source_folder, dst_dir_fd=target_folder, follow_symlinks=False)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, *_UNSUPPORTED):  # a folder gives EPERM
+            raise
+    else:
+        _unlink_old_name(source_folder, source, target_folder, target)
+        return
     is_folder = stat.S_ISDIR(os.lstat(source, dir_fd=source_folder).st_mode)
     if is_folder:
         os.mkdir(target, dir_fd=target_folder)
     else:
-        try:
-            os.link(source, target, src_dir_fd=source_folder, dst_dir_fd=target_folder, follow_symlinks=False)
-        except OSError as error:
-            if error.errno not in (errno.EPERM, *_UNSUPPORTED):
-                raise
-            os.close(os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, dir_fd=target_folder))
-        else:
-            _unlink_old_name(source_folder, source, target_folder, target)
-            return
+        os.close(os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, dir_fd=target_folder))
     try:
         os.rename(source, target, src_dir_fd=source_folder, dst_dir_fd=target_folder)
     except OSError:
