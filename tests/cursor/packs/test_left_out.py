@@ -4,24 +4,10 @@ import base64
 import json
 import random
 
-import pytest
-
-from tests.cursor.packs.machines import CHAT, KV, Machine, actions
+from tests.cursor.packs.machines import CHAT, KV, actions
 from tests.cursor.stores import CANARY, id_of
 
 LINE = json.dumps({"role": "user", "message": {"content": [{"type": "text", "text": "Look around."}]}})
-
-
-@pytest.fixture
-def old(tmp_path):
-    machine = Machine(tmp_path / "old")
-    machine.full_chat()
-    return machine
-
-
-@pytest.fixture
-def new(tmp_path):
-    return Machine(tmp_path / "new", "DD", "/home/app")
 
 
 def jwt(issuer, subject="auth0|user_1"):

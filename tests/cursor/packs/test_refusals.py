@@ -10,20 +10,8 @@ import pytest
 from carrel import cursor
 from carrel.container import Kind, bytes_member, container_bytes
 from carrel.errors import CarrelError
-from tests.cursor.packs.machines import CHAT, KV, SUBAGENT, Machine, actions
+from tests.cursor.packs.machines import CHAT, KV, SUBAGENT, actions
 from tests.cursor.stores import CANARY, id_of
-
-
-@pytest.fixture
-def old(tmp_path):
-    machine = Machine(tmp_path / "old")
-    machine.full_chat()
-    return machine
-
-
-@pytest.fixture
-def new(tmp_path):
-    return Machine(tmp_path / "new", "DD", "/home/app")
 
 
 def members_of(file):
