@@ -33,6 +33,7 @@ class Jail(Resolver):
                 "unavailable",
                 "The workspace's folder is missing on the server.",
                 "Ask the operator to run `carrel doctor` and to put the folder back.",
+                for_programs=True,
             ) from None
         super().__init__(fd, root, scope)
         self.settings = settings
