@@ -1,7 +1,8 @@
 """Freeze what this release stores: `python -m checks.release`.
 
-It writes tests/releases/<version>.tar.gz, a data directory, a backup of it, a case's export and a pack of
-Cursor's chats, which every later release must open. Run it once for each release that changes a stored format, and never rewrite one.
+It writes tests/releases/<version>.tar.gz: a data directory, a backup of it, a case's export and a pack of
+Cursor's chats, which every later release must open. Run it once for each release that changes a stored
+format, and never rewrite one.
 """
 
 import json
