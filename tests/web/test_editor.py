@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from carrel.history.review.editor import open_text, save_typed
 from carrel.workspaces.access import reach_case
-from carrel.workspaces.editor import open_text, save_typed
 from tests.web.visitor import field, text_box, words
 
 FRENCH = "Le défendeur a été informé de la décision.\r\nIl conteste la créance, déjà réglée à l'été.\r\n"

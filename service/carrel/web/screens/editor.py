@@ -18,6 +18,7 @@ from starlette.responses import Response
 from carrel.errors import CarrelError
 from carrel.files.notes import is_note
 from carrel.files.states import stale_version
+from carrel.history.review.editor import EditableText, as_typed, merge_around_clashes, open_text, save_typed
 from carrel.history.whereabouts import follow, latest_change
 from carrel.text.rereading import reread, samples_of
 from carrel.web.case_or_session import CaseOrSession, place_of, workspace_routes
@@ -25,7 +26,6 @@ from carrel.web.diffs import diff_table
 from carrel.web.encoding_choices import other_readings
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
-from carrel.workspaces.editor import EditableText, as_typed, merge_around_clashes, open_text, save_typed
 
 _CONFLICTS = ("version_conflict", "already_exists")
 

@@ -10,6 +10,7 @@ from carrel import documents
 from carrel.db.paged_lists import Paging
 from carrel.documents.parts import kind_of_file
 from carrel.errors import CarrelError, from_os_error
+from carrel.history.review.editor import convert_to_utf8, editing_limit, with_extension
 from carrel.history.whereabouts import latest_change, require_same_files
 from carrel.jail import NOTES, Jail, Location, OpenFile, WithinFileError, check_new_name
 from carrel.text.encodings import replace_surrogates
@@ -22,7 +23,6 @@ from carrel.web.page_visit import PageVisit
 from carrel.web.parts import contents_of, place_in_part
 from carrel.web.previews import preview
 from carrel.web.screen import screen
-from carrel.workspaces.editor import convert_to_utf8, editing_limit, with_extension
 from carrel.workspaces.take_out import save_part
 
 _FIRST_NOTES = Paging(1, 8)
