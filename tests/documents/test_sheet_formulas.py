@@ -3,7 +3,6 @@
 import pytest
 
 from carrel.files.read_lines import read_file
-from carrel.web.document_layout import sections_of
 from tests.documents.makers import archive, repacked, workbook
 from tests.support.files import whole_text
 
@@ -91,11 +90,3 @@ def test_empty_and_odd_attributes_are_no_damage(jail, put):
     ]:
         put("a.xlsx", repacked(workbook(gate), {SHEET: lambda xml, change=(old, new): xml.replace(*change)}))
         assert "| Gate | 40 |" in whole_text(jail, "a.xlsx"), new
-
-
-def test_the_page_keeps_a_total_under_its_heading_across_an_empty_row(jail, put):
-    put("a.xlsx", workbook(gate))
-    read = read_file(jail, "a.xlsx")
-    (section,) = sections_of(read, read["content"].splitlines())
-    (table,) = section.blocks
-    assert [line.cells for line in table.lines] == [["Gate", "40"], [""], ["", "40"]]

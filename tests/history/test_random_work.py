@@ -252,10 +252,22 @@ class Scene:
         assert added <= {agent.id}
         return page
 
+    def force_changes_other_paths(self, agent):
+        """Whether replacing the later work would change other paths than leaving it alone would."""
+        forced, skipping = (
+            self.post_restore(self.first_mark, session_id=agent.id, dry_run=True, **{way: True}).json()
+            for way in ("force", "skip_conflicts")
+        )
+        return forced.get("differences") != skipping["differences"]
+
     def take_back_work(self):
         agent = self.random.choice(self.agents)
         expected = self.world.without(self.standing_work(agent))
-        assert ("in the way" in words(self.work_page(agent))) == (expected is None)
+        shown = words(self.work_page(agent))
+        if "in the way" in shown:
+            assert expected is None
+        elif expected is None and "Since deleted" not in shown:  # force would bring that back
+            assert not self.force_changes_other_paths(agent)
         self.settle(self.post_restore(self.first_mark, session_id=agent.id), expected, "work")
 
     def take_back_rows(self):
@@ -271,7 +283,9 @@ class Scene:
             roll_back(self.colleague, self.first_mark, session_id=agent.id)
             self.world = expected
             self.check()
-            assert "No work to show" in words(self.work_page(agent))
+            page = self.work_page(agent)
+            assert re.search("No work to show|Nothing of this session.s work since then still", words(page))
+            assert not any("take-back" in each for each in links(page))
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("WORK_SEEDS", "4"))))

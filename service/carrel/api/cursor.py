@@ -31,15 +31,14 @@ from carrel.cursor.results import (
 from carrel.db.paged_lists import Item, Page, Paging
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
-from carrel.http.cursor_packs import MEDIA_TYPE, pack_response, receive_pack
+from carrel.http.cursor_packs import pack_response, receive_pack
 from carrel.http.json import Json
 from carrel.http.request_state import cursor_store_of, dispatcher_of
-from carrel.http.routing import AnAdmin, Body, Paged, TheStore
+from carrel.http.routing import BINARY_CONTENT, TAR_CONTENT, AnAdmin, Body, Paged, TheStore
 
 router = routing.router("Cursor", "/cursor")
 
 _MOST_SESSIONS = 10_000
-_PACK_CONTENT = {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}
 
 
 def _cursor_store_for_admin(store: TheStore, admin: AnAdmin) -> CursorStore:
@@ -135,7 +134,7 @@ def undo_cursor_migration(cursor_store: TheCursor, store: TheStore, migration_id
     return cursor.undo(cursor_store, migration_id, data_dir=store.data.root)
 
 
-@router.post("/packs", response_model=PackReport, responses={200: {"content": _PACK_CONTENT}})
+@router.post("/packs", response_model=PackReport, responses={200: {"content": TAR_CONTENT}})
 def pack_cursor_sessions(cursor_store: TheCursor, store: TheStore, body: NewCursorPack) -> Response:
     """Download chats as a pack, for another machine."""
     sessions = body.sessions or ()
@@ -145,7 +144,7 @@ def pack_cursor_sessions(cursor_store: TheCursor, store: TheStore, body: NewCurs
     return pack_response(store, sessions, body.workspace, bool(body.all), bool(body.skip_refused))
 
 
-@router.post("/unpacks", openapi_extra={"requestBody": {"required": True, "content": _PACK_CONTENT}})
+@router.post("/unpacks", openapi_extra={"requestBody": {"required": True, "content": BINARY_CONTENT}})
 async def unpack_cursor_sessions(
     request: Request,
     cursor_store: TheCursor,

@@ -5,18 +5,16 @@ from functools import partial
 from fastapi import Request, Response
 
 from carrel.http import routing
-from carrel.http.exports import TAR, export_response, receive_export
+from carrel.http.exports import export_response, receive_export
 from carrel.http.idempotency_header import TAKES_KEY
-from carrel.http.routing import AUser, InWorkspace, caller_of
+from carrel.http.routing import BINARY_CONTENT, TAR_CONTENT, AUser, InWorkspace, caller_of
 from carrel.results.exports import ImportedCase, ImportedSession
 
 router = routing.router("Exports")
 
-_TAR_CONTENT = {TAR: {"schema": {"type": "string", "format": "binary"}}}
-
 
 @router.get(
-    "/workspaces/{workspace_id}/export", response_class=Response, responses={200: {"content": _TAR_CONTENT}}
+    "/workspaces/{workspace_id}/export", response_class=Response, responses={200: {"content": TAR_CONTENT}}
 )
 def export_workspace(workspace: InWorkspace) -> Response:
     """A case or lone session as a tar stream, with its history, checkpoints, sessions and messages."""
@@ -24,7 +22,7 @@ def export_workspace(workspace: InWorkspace) -> Response:
 
 
 @router.post(
-    "/imports", status_code=201, openapi_extra={**TAKES_KEY, "requestBody": {"content": _TAR_CONTENT}}
+    "/imports", status_code=201, openapi_extra={**TAKES_KEY, "requestBody": {"content": BINARY_CONTENT}}
 )
 async def import_workspace(request: Request, user: AUser) -> ImportedCase | ImportedSession:
     """Make a new case or lone session of the export in the raw body. It belongs to you."""

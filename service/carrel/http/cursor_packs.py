@@ -16,11 +16,10 @@ from carrel.cursor.results import PackReport
 from carrel.errors import CarrelError
 from carrel.http.downloads import INERT_HEADERS, content_disposition
 from carrel.http.request_state import cursor_store_of, store_of
+from carrel.http.routing import TAR
 from carrel.http.uploads import stream_into, whole_length
 from carrel.store import Store
 from carrel.workspaces.pending_uploads import check_upload_size
-
-MEDIA_TYPE = "application/x-tar"
 
 
 def pack_response(
@@ -47,7 +46,7 @@ def download_of(store: Store, pack: Pack) -> Response:
             "Content-Length": str(file.tell()),
             "Carrel-Pack-Problems": str(len(pack.problems)),
         }
-        return StreamingResponse(_chunks(file, stack.pop_all()), headers=headers, media_type=MEDIA_TYPE)
+        return StreamingResponse(_chunks(file, stack.pop_all()), headers=headers, media_type=TAR)
 
 
 def _require_all_packed(report: PackReport) -> None:

@@ -12,13 +12,12 @@ from carrel.errors import from_os_error
 from carrel.http.downloads import INERT_HEADERS, ClosingStream, content_disposition
 from carrel.http.idempotency_header import idempotency_key_of
 from carrel.http.request_state import dispatcher_of, store_of
+from carrel.http.routing import TAR
 from carrel.http.uploads import stream_into, whole_length
 from carrel.maintenance.exports.exporter import Export
 from carrel.maintenance.exports.importer import IncomingExport
 from carrel.results.exports import ImportedCase, ImportedSession
 from carrel.workspaces.access import Workspace
-
-TAR = "application/x-tar"
 
 
 def export_response(workspace: Workspace) -> Response:

@@ -55,6 +55,8 @@ A = TypeVar("A", bound=Admitted)
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 BINARY_CONTENT = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+TAR = "application/x-tar"
+TAR_CONTENT = {TAR: {"schema": {"type": "string", "format": "binary"}}}
 MAX_PAGE_SIZE = 1000
 PageNumber = Annotated[int, Query(ge=1, le=10**9)]
 PageSize = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]

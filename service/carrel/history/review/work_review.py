@@ -190,6 +190,8 @@ def _as_recorded(file: TrackedFile, changes: list[FileChange], standing: Standin
         new = side_of(change.after)
         path = file.successor.path
         if change.source:
+            if path == change.paths[-1]:  # it has been moved back
+                path = change.paths[0]
             effect = Effect(path, "moved", new, new, change.paths[-1])
         else:
             effect = Effect(path, effect_kind(old, new), old, new)
