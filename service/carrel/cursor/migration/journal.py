@@ -17,6 +17,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+from weakref import WeakSet
 
 from carrel import durable
 from carrel.clock import now_ms
@@ -141,7 +142,13 @@ class RowJournal:
 
     def __init__(self, connection: sqlite3.Connection, summary: MigrationSummary) -> None:
         self._connection = connection
+        self._readers = WeakSet[sqlite3.Cursor]()
         self.summary = summary
+
+    def close(self) -> None:
+        """End the reads that stopped halfway. Each would keep the file locked for as long as an error refers to it."""
+        for reader in list(self._readers):
+            reader.close()
 
     def add(self, workspace_id: str | None, changes: Iterable[RowChange], owner: str | None = None) -> None:
         """Store all of these changes or none. `owner` is the chat whose own rows they are; a list row has none."""
@@ -171,7 +178,7 @@ class RowJournal:
     def files(self) -> Iterator[ArrivingFile]:
         """The files that an unpack adds. Older journals have no such table, and none of them is of an unpack."""
         if self.summary.mode == "unpack":
-            yield from map(ArrivingFile._make, self._connection.execute("SELECT * FROM files ORDER BY rowid"))
+            yield from map(ArrivingFile._make, self._select("SELECT * FROM files ORDER BY rowid"))
 
     def list_changes(self, workspace_id: str | None) -> Iterator[RowChange]:
         """The changes to the list rows of one database."""
@@ -191,9 +198,14 @@ class RowJournal:
 
     def _changes(self, condition: str, parameter: str | None, direction: str) -> Iterator[RowChange]:
         sql = f"SELECT address, before, after FROM changes WHERE {condition} ORDER BY rowid {direction}"
-        for row in map(_ChangeRow._make, self._connection.execute(sql, [parameter])):
+        for row in map(_ChangeRow._make, self._select(sql, parameter)):
             address = RowAddress._make(json.loads(row.address))
             yield RowChange(address, _decode_row(row.before), _decode_row(row.after))
+
+    def _select(self, sql: str, *parameters: str | None) -> sqlite3.Cursor:
+        reader = self._connection.execute(sql, parameters)
+        self._readers.add(reader)
+        return reader
 
     def save(self, state: MigrationState) -> None:
         """Set the summary's state, and store the summary."""
@@ -236,7 +248,8 @@ class RowJournals:
             with _connect(self._file(migration_id)) as connection:
                 summary = _read_summary(connection, migration_id)
                 if summary.store == self.store_name:
-                    yield RowJournal(connection, summary)
+                    with closing(RowJournal(connection, summary)) as journal:
+                        yield journal
                     return
         raise CarrelError(
             "not_found",
