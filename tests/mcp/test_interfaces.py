@@ -127,6 +127,7 @@ def test_the_official_typescript_client_calls_every_tool(remote, env, node_modul
         assert structures(seen["results"]) == expected
 
 
+@pytest.mark.slow
 def test_stdio_and_a_server_lose_no_edit_in_one_workspace(remote, env):
     agent, rounds = remote.session(), 40
     agent.write("list.txt", "END\n")

@@ -7,6 +7,8 @@ import pytest
 from tests.support.server import wait_until
 from tests.web.tabs import ChromiumTab, FirefoxTab, Line, firefox
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def driver():
@@ -14,7 +16,7 @@ def driver():
         yield driver
 
 
-@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
+@pytest.fixture(params=["chromium", "firefox"])
 def tab(request, site, open_page):
     with Line(site.url) as line:
         page = open_page("owner")
@@ -128,7 +130,6 @@ def test_uploads_have_a_total_and_those_that_failed_are_retried(tab, case, tmp_p
     assert (len(os.listdir(case.root / "final")), tab.warns_of_leaving()) == (12, False)
 
 
-@pytest.mark.slow
 def test_taken_names_are_all_skipped_or_all_replaced(tab, case, tmp_path):
     picked = files(tmp_path, "a.txt", "b.txt", "c.txt")
     picked[0].write_bytes(large := bytes(8 << 20))  # refused before it is all sent

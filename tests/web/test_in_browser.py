@@ -17,6 +17,8 @@ from tests.support.server import Server
 from tests.web import showcase
 from tests.web.chromium import NARROW, WIDE, sign_in
 
+pytestmark = pytest.mark.slow
+
 
 def press(page, name):
     page.get_by_role("button", name=name).filter(visible=True).last.click()
@@ -48,7 +50,6 @@ def start_session(page, site, name):
     return Agent(api, api.ok("GET", server["url"].removesuffix("/mcp")))
 
 
-@pytest.mark.slow
 def test_a_case_from_signing_in_to_restoring_a_note(site, open_page):
     set_password(site.store, ensure_user(site.store, "owner"), "correct horse")
     page = open_page()
@@ -91,7 +92,6 @@ def test_a_case_from_signing_in_to_restoring_a_note(site, open_page):
     assert page.errors == []
 
 
-@pytest.mark.slow
 def test_a_member_sees_the_case_only_while_they_are_one(site, open_page):
     case, owner, other = site.case("Shared matter"), open_page("owner"), open_page("second")
     other.goto("/")
@@ -113,7 +113,6 @@ def test_a_member_sees_the_case_only_while_they_are_one(site, open_page):
     expect(other.get_by_text("No cases yet")).to_be_visible()
 
 
-@pytest.mark.slow
 def test_an_empty_history_and_the_tree_follow_changes_and_keep_the_keyboards_place(site, open_page):
     case, page = site.case(), open_page("owner")
     page.goto(f"{case.url}/history")
@@ -128,7 +127,6 @@ def test_an_empty_history_and_the_tree_follow_changes_and_keep_the_keyboards_pla
     expect(toggle).to_be_focused()
 
 
-@pytest.mark.slow
 def test_a_folder_is_made_and_deleted_by_keyboard_alone(site, open_page):
     case, page = site.case(), open_page("owner")
 
@@ -144,7 +142,6 @@ def test_a_folder_is_made_and_deleted_by_keyboard_alone(site, open_page):
     assert not (case.root / "Exhibits").exists()
 
 
-@pytest.mark.slow
 def test_the_historys_rows_stay_put_and_take_back_asks_first(site, open_page):
     case, page = site.case(), open_page("owner")
     case.agent.write("aimed-at.txt", "a")
@@ -180,7 +177,6 @@ def test_settings_that_were_opened_earlier_keep_a_colleagues_case_number(site, o
     assert site.api("owner").ok("GET", f"/v1/cases/{case.id}")["case_number"] == "8"
 
 
-@pytest.mark.slow
 def test_a_new_user_gets_their_password_though_the_sign_in_ended_and_the_name_was_taken(site, open_page):
     page = open_page("admin")
     page.goto("/users")
@@ -200,7 +196,6 @@ def test_a_new_user_gets_their_password_though_the_sign_in_ended_and_the_name_wa
     expect(page.get_by_text("newcomer can now sign in")).to_be_visible()
 
 
-@pytest.mark.slow
 def test_messages_and_checkpoints_follow_changes_and_leave_open_what_was_opened(site, open_page):
     case, page, other = site.case(), open_page("owner"), open_page("owner")
     api, messages = case.agent.api, f"{case.agent.url}/messages"
@@ -228,7 +223,6 @@ def test_the_page_says_when_the_network_is_gone_and_when_it_is_back(open_page):
     expect(page.get_by_text("Carrel is out of reach")).to_be_visible()
 
 
-@pytest.mark.slow
 def test_the_page_says_when_the_server_has_stopped(site, browser):
     settings = site.store.settings
     env = {"CARREL_DATA_DIR": str(settings.data_dir), "CARREL_DATABASE_URL": settings.database_url or ""}
@@ -241,7 +235,6 @@ def test_the_page_says_when_the_server_has_stopped(site, browser):
         expect(page.get_by_text("Carrel is out of reach")).to_be_visible(timeout=15_000)
 
 
-@pytest.mark.slow
 def test_work_is_taken_back_forked_and_fetched_from_the_trash_by_keyboard_alone(site, open_page):
     case, page = site.case(), open_page("typist")
     agent = site.api("typist").session(name="Typing")
@@ -370,7 +363,6 @@ def test_a_form_posted_from_another_local_origin_changes_nothing(site, open_page
     assert page.goto(case.url).ok
 
 
-@pytest.mark.slow
 def test_every_screen_is_accessible_and_fits_a_phone(site, open_page, node_modules):
     """An audit takes a second, so the screens take turns at the two looks."""
     looks = itertools.cycle([(NARROW, "dark"), (WIDE, "light")])

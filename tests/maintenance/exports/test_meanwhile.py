@@ -70,7 +70,7 @@ def test_others_write_between_an_imports_rows_and_see_nothing_of_it(in_case, use
 
     def insert(rows, db):
         commit_rows(rows, TakingTurns())
-        assert find_labels(store, Paging(), "", reader=None)["total"] == 1
+        assert find_labels(store, Paging(), "case", reader=None)["total"] == 1
         assert holdings_of(store, get_user(store, "other")).in_trash == 0
         clean_up(store)
         report = run_doctor(store, fix=True)
