@@ -2,13 +2,14 @@
 
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from sqlalchemy import func, select
 
 from carrel import disk
 from carrel.change import idempotency
+from carrel.change.recorder import Recorder
 from carrel.db import schema
 from tests.support.api import Api, snapshot
 from tests.support.history import checkpoint, last_change
@@ -292,3 +293,20 @@ def test_openapi_names_the_header_on_the_calls_that_take_it(http):
     }
     assert keyed >= {"call_write_file", "put_file", "put_linked_file", "mcp", "create_session", "undo_change"}
     assert not keyed & {"call_read_file", "get_file", "create_token"}
+
+
+def test_a_repeat_that_sees_the_first_uploads_file_waits_for_its_key(agent, monkeypatch):
+    call = CALLS["streamed put"](agent)
+    commit = Recorder.commit
+    repeats = []
+
+    def commit_late(recorder):
+        if not repeats and (agent.root / "new").exists():
+            repeats.append(pool.submit(send, agent.api, call))
+            wait(repeats, timeout=0.5)
+        commit(recorder)
+
+    monkeypatch.setattr(Recorder, "commit", commit_late)
+    with ThreadPoolExecutor(1) as pool:
+        first = send(agent.api, call)
+    assert (repeats[0].result().status_code, repeats[0].result().content) == (201, first.content)

@@ -60,8 +60,10 @@ async def _receive_through_draft(
         try:
             return transfers.begin_put(workspace, path, size, precondition)
         except CarrelError:
-            if _has_used_key(workspace):  # the first request has landed just now
-                return None
+            if key:
+                with workspace.locked():  # the first request's file shows before its key does
+                    if _has_used_key(workspace):
+                        return None
             raise
 
     incoming = await dispatcher.call("write", reach, begin)
