@@ -53,6 +53,8 @@ def main() -> int:
     )  # an installed program does not compile itself at each start
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that servers and scratch files go too
     for group in options.groups or GROUPS:
+        if group in options.skip:
+            continue
         print(f"\n{GROUPS[group]} ({group})", flush=True)
         start = time.monotonic()
         outcomes[group] = run(group, GROUPS[group], quick=options.quick, write=options.write)
@@ -69,6 +71,9 @@ def main() -> int:
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"{', '.join(GROUPS)} (default: all)")
+    parser.add_argument(
+        "--skip", nargs="+", default=[], choices=GROUPS, metavar="GROUP", help="leave these out"
+    )
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--quick", action="store_true", help="small sizes and few rounds, to try things out")
     either.add_argument("--write", action="store_true", help="put the figures in docs/performance.md")
