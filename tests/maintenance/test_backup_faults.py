@@ -1,5 +1,6 @@
 """Which faults fail a backup, and what a restore makes of a kill or of a backup that was forged."""
 
+import _thread
 import errno
 import io
 import os
@@ -7,7 +8,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -18,7 +21,7 @@ from carrel.jail import Entry
 from carrel.maintenance.backups import backup_members
 from carrel.maintenance.backups.create_backup import take_backup, write_backup
 from carrel.maintenance.backups.layout import BACKUP
-from carrel.maintenance.backups.restore_backup import restore_stream
+from carrel.maintenance.backups.restore_backup import restore_backup, restore_stream
 from carrel.maintenance.volume import restore_marker
 from carrel.settings import Settings
 from tests.maintenance.test_backup_stream import back_up, marked
@@ -131,8 +134,33 @@ def test_a_restore_that_is_told_to_end_removes_what_it_wrote(store, agent, env, 
         restore.stdin.flush()
         wait_until(lambda: list(target.data_dir.glob("workspaces/*/a.bin")))
         restore.send_signal(signal.SIGTERM)
-        assert restore.wait() != 0
+        assert restore.wait(60) != 0
     assert list(target.data_dir.glob("workspaces/*")) + list(target.data_dir.glob("restore.*")) == []
+
+
+def test_a_signal_that_interrupts_no_read_ends_a_restore_from_a_silent_pipe(store, agent, target, tmp_path):
+    agent.raw("PUT", "a.bin", content=marked(b"MARK"))
+    stream, _ = back_up(store)
+    os.mkfifo(tmp_path / "pipe")
+    ended = threading.Event()
+
+    def write_then_signal():
+        with open(tmp_path / "pipe", "wb") as pipe:
+            pipe.write(stream.read(600_000))
+            pipe.flush()
+            time.sleep(0.1)
+            _thread.interrupt_main(signal.SIGUSR1)  # as if it had come just before the read
+            return ended.wait(30)
+
+    earlier_handler = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with ThreadPoolExecutor() as threads:
+        ended_while_open = threads.submit(write_then_signal)
+        with pytest.raises(KeyboardInterrupt):
+            restore_backup(target, tmp_path / "pipe")
+        ended.set()
+    signal.signal(signal.SIGUSR1, earlier_handler)
+    assert ended_while_open.result()
+    assert not target.data_dir.exists()
 
 
 def test_a_forged_backup_gives_the_server_no_way_outside(store, agent, target, tmp_path):

@@ -45,7 +45,8 @@ def backup(
     target = None if destination == STREAM else local_path(destination).expanduser().absolute()
     if target is None:
         _require_free_output(as_json)
-    clean_up_on_signals()
+    else:
+        clean_up_on_signals()  # a stream leaves nothing to remove, so `kill` may end it at once
     with open_store(data_dir) as store, progress("Backing up") as advance:
         manifest = take_backup(store, target, advance) if target else _write_to_output(store, advance)
     for skipped in manifest["skipped"]:

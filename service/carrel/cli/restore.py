@@ -28,6 +28,7 @@ def restore(
     data_dir: DataDirOption = None,
 ) -> None:
     """Fill an empty data directory and database from a backup. Either kind of database takes any backup."""
+    from carrel.maintenance.backups.pipe_source import PipeSource
     from carrel.maintenance.backups.restore_backup import restore_backup, restore_stream
     from carrel.settings import load_settings
 
@@ -41,7 +42,7 @@ def restore(
     clean_up_on_signals()
     with progress("Restoring") as advance:
         if source == STREAM:
-            manifest = restore_stream(settings, sys.stdin.buffer, advance)
+            manifest = restore_stream(settings, PipeSource(sys.stdin.fileno()), advance)
         else:
             manifest = restore_backup(settings, local_path(source).expanduser(), advance)
     for folder, name in manifest["adopted"].items():

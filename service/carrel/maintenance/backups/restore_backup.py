@@ -17,6 +17,7 @@ from carrel.errors import CarrelError, quoted
 from carrel.maintenance.backups import rows
 from carrel.maintenance.backups.first_format import FirstFormatBackup
 from carrel.maintenance.backups.layout import ARCHIVE, BACKUP, MANIFEST, BackupManifest, Progress
+from carrel.maintenance.backups.pipe_source import PipeSource
 from carrel.maintenance.backups.read_backup import StreamedBackup
 from carrel.maintenance.backups.unpack_files import Unpacker
 from carrel.maintenance.data_folders import all_workspaces, is_database
@@ -43,7 +44,8 @@ def restore_backup(
     archive = backup / ARCHIVE if backup.is_dir() else backup
     if archive.exists():
         with open(archive, "rb") as file:
-            return restore_stream(settings, file, progress, archive.stat().st_size or None)
+            size = archive.stat().st_size or None  # a named pipe has none
+            return restore_stream(settings, PipeSource(file.fileno()), progress, size)
     if (backup / MANIFEST).exists():
         old = FirstFormatBackup(backup)
         return _restore(settings, old, progress, old.manifest["bytes"])
