@@ -13,6 +13,7 @@ from starlette.testclient import TestClient
 
 from carrel.accounts.tokens import issue_token
 from carrel.accounts.users import ensure_user
+from carrel.documents import pool
 from carrel.maintenance import cleanup
 from carrel.processes import NO_TELEMETRY
 from carrel.server import create_app
@@ -42,6 +43,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite: keeps SQLite as the database, also with --postgres")
     config.addinivalue_line("markers", "slow: runs only with --slow, as in CI")
     Server.may_fork = True
+    for role in (pool.AHEAD, pool.RECOGNISING):
+        role.parsers.niceness = 0  # or they give way to the other workers' tests for minutes
     gc.set_threshold(20_000)  # as the `carrel` command does
     for name in [name for name in os.environ if name.startswith("CARREL_")]:
         del os.environ[name]

@@ -19,6 +19,7 @@ def test_the_page_on_writing_goes_on_from_the_one_on_files(server, token_of, tmp
     check_examples([first, *examples_of("docs/writing.md")], tmp_path, variables)
 
 
+@pytest.mark.slow
 def test_the_first_backup_and_restore_print_what_the_page_shows(env, agent, tmp_path):
     """The page's other commands need PostgreSQL, and tests/deploy/test_manual.py runs them."""
     agent.write("a.txt", "kept")

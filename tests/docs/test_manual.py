@@ -7,6 +7,8 @@ import stat
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from checks import reference
 from tests.support.server import CARREL, Server
 
@@ -39,6 +41,7 @@ def test_every_command_has_an_example():
     ] == []
 
 
+@pytest.mark.slow
 def test_the_readmes_and_the_manuals_commands_work_together_and_survive_a_restart(tmp_path):
     start, call = shell_blocks("README.md")
     assert re.match("python3 run.py serve +#", start)  # with no option, as `Server` starts it

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from tests.docs.transcripts import check_examples, examples_of
 
 # The real run.py installs Carrel and then runs it. The tests have it installed already.
@@ -11,6 +13,7 @@ os.execv({sys.executable!r}, [{sys.executable!r}, "-m", "carrel", *sys.argv[1:]]
 """
 
 
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_shows_and_leaves_nothing_behind(tmp_path):
     clone = tmp_path / "clone"
     home = tmp_path / "home"

@@ -175,6 +175,7 @@ def test_hidden_files_count_towards_the_quota(agent):
     assert narrow.refused("write_file", path="drafts/new.txt", content="x")["code"] == "quota_exceeded"
 
 
+@pytest.mark.slow
 def test_carrel_mcp_takes_a_scope(agent, env):
     fill(agent, FILES + HIDDEN)
     with Pipes(env, "--session", agent.id, "--read", "documents", "--write", "drafts") as pipes:

@@ -85,6 +85,7 @@ def test_four_interfaces_give_the_same_results(remote, server, env):
     assert without_times_and_ids(results) == expected
 
 
+@pytest.mark.slow
 def test_the_official_python_client_calls_every_tool_in_both_eras(remote, env):
     expected = over_rest(remote.session())
 

@@ -69,6 +69,7 @@ def test_the_allowance_comes_back(owner, monkeypatch):
     wait_until(lambda: owner.request("GET", "/v1/cases").status_code == 200, 10)
 
 
+@pytest.mark.slow
 @pytest.mark.settings(rate_limit=300)
 def test_replicas_share_one_allowance_without_a_commit_for_each_request(store, http, token_of):
     token, counts = token_of("owner"), []

@@ -101,6 +101,7 @@ def test_calls_that_meet_a_lock_on_their_way_hold_nobody_else_up(store, owner, a
     assert {future.result().status_code for future in waiting} == {200}
 
 
+@pytest.mark.slow
 @pytest.mark.settings(lock_seconds=3)
 def test_every_writers_deadline_runs_from_its_arrival(store, agent, threads):
     """In waves of threads, the first would be refused three times over before the last had even begun."""
@@ -194,6 +195,7 @@ def test_one_users_documents_take_neither_every_thread_nor_every_parser(server, 
     assert [read.result().strip() for read in reads] == [f"Mine {number}" for number in range(3, 40)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [100, 15 * MIB])
 def test_a_body_with_an_invalid_token_is_refused_unread_and_its_connection_closed(server, agent, length):
     lines = [f"POST {agent.url}/{route}" for route in ("tools/write_file", "messages", "mcp")]

@@ -135,6 +135,7 @@ def random_call(chance):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_random_calls_agree_with_the_model(agent, seed):
     chance, model, outcomes = random.Random(seed), Model(), collections.Counter()

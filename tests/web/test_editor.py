@@ -40,6 +40,7 @@ def test_an_edit_changes_only_the_bytes_of_what_was_typed(me, case):
         assert (case.root / "a.txt").read_bytes() == after
 
 
+@pytest.mark.slow
 def test_the_saved_file_opens_as_it_was_typed(store, owner, case):
     workspace, texts = reach_case(store, owner.token, case.id), st.text("ab\r\n", max_size=12)
 

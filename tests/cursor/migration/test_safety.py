@@ -71,6 +71,7 @@ def kill_once_journalled(s):
             return
 
 
+@pytest.mark.slow
 def test_a_killed_move_leaves_the_source_alone_if_the_destinations_list_has_gone_since(scene):
     s = scene("BBB")
     kill_once_journalled(s)
@@ -82,6 +83,7 @@ def test_a_killed_move_leaves_the_source_alone_if_the_destinations_list_has_gone
     assert s.bench.move("/work/app2", sessions=s.chats[:1])["results"][0]["ok"]
 
 
+@pytest.mark.slow
 def test_any_later_migration_finishes_a_killed_one_and_keeps_what_cursor_wrote_between(scene):
     s = scene("BBB")
     kill_once_journalled(s)

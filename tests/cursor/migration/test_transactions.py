@@ -60,6 +60,7 @@ def test_a_long_chat_is_written_in_parts_and_between_them_cursor_can_open_its_da
     assert (len(list(filter(None, watch.sizes))) >= 6, s.bench.dump()) == (True, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["move", "copy"])
 def test_when_cursor_starts_halfway_the_migration_stops_and_the_next_run_finishes_it(
     scene, watch, monkeypatch, mode

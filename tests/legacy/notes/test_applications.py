@@ -98,6 +98,7 @@ def as_prisma(legacy):
         legacy.insert("Note", note | {"id": f"2{name}", "content": name})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [by_sqlalchemy, by_django, as_prisma])
 def test_notes_reach_the_live_sessions_with_no_map(on_either, make, migrate, store, user):
     legacy = on_either("SELECT 1")
