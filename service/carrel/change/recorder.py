@@ -300,7 +300,9 @@ class Recorder:
             return  # what else the folder held or holds is not known here, so it waits for the next scan
         self._outside_changes.append(Change(path, believed, found, old_path=self.log.last_seen_at(path)))
         if not self._recounted:
-            self._adjust_usage(believed, found)
+            # Only upwards: what history believed may never have been counted, as when it came with an import.
+            adjusted = self._usage.changed(Usage.of([believed]), Usage.of([found]))
+            self._usage = Usage(*map(max, self._usage, adjusted))
 
     def _adjust_usage(self, before: State | None, after: State | None) -> None:
         self._usage = self._usage.changed(Usage.of([before]), Usage.of([after]))

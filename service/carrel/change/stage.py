@@ -108,9 +108,30 @@ class Stager:
             name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666 if wanted.mode is None else 0o600, dir_fd=folder
         )
         self._sync_later(fd)
-        digest = _write(fd, content, wanted.digest)
+        digest = self._write(fd, content, wanted)
         disk.start_writing(fd)
         return self._finish_file(fd, node, digest, is_edit=is_edit)
+
+    def _write(self, fd: int, content: NewContent, wanted: State) -> str:
+        """Write content to a file, and return its digest. Only content in memory is sure to be as planned."""
+        if content.data is not None and wanted.digest:
+            disk.write_all(fd, content.data)
+            return wanted.digest
+        return content_digest(self._write_each(fd, content.pieces(), wanted.size))
+
+    def _write_each(self, fd: int, pieces: Iterable[bytes], admitted: int) -> Iterator[bytes]:
+        """Write the pieces. What goes beyond the `admitted` bytes must first find room in the quota.
+
+        A file may have grown since its copy was planned, and an imported history may understate a version's size.
+        """
+        size = 0
+        for piece in pieces:
+            size += len(piece)
+            if size > admitted:
+                self._plan.admit(size - admitted, files=0, staged=0)
+                admitted = size
+            disk.write_all(fd, piece)
+            yield piece
 
     def _finish_file(self, fd: int, node: Node, digest: str, *, is_edit: bool) -> State:
         """Set a written file's mode and time, have history keep its content, and return its state."""
@@ -134,17 +155,3 @@ class Stager:
                 self.sync()
         finally:
             self._unsynced.append(fd)
-
-
-def _write(fd: int, content: NewContent, digest: str | None) -> str:
-    """Write content to a file, and return its digest. Only content in memory is sure to have the planned `digest`."""
-    if content.data is not None and digest:
-        disk.write_all(fd, content.data)
-        return digest
-    return content_digest(_write_each(fd, content.pieces()))
-
-
-def _write_each(fd: int, pieces: Iterable[bytes]) -> Iterator[bytes]:
-    for piece in pieces:
-        disk.write_all(fd, piece)
-        yield piece

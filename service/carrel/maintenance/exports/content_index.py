@@ -31,6 +31,8 @@ class ContentIndex:
     def __init__(self, spool: Spool, most_bytes_read: int | None = None) -> None:
         """Parts can make a little content stand for a vast amount. `most_bytes_read` bounds that."""
         self.spool = spool
+        self.stored_bytes = 0
+        """The room that all the added records take in a workspace's history."""
         self._most_bytes_read = most_bytes_read
         self._bytes_read = 0
         self._hashes: OrderedDict[str, hashlib._Hash] = OrderedDict()
@@ -42,7 +44,9 @@ class ContentIndex:
         """Add a record, whose `start` is a place in the spool. Of two with one digest, the first counts."""
         parts = bytes.fromhex("".join(record.parts))
         values = (record.digest, parts, record.start, record.size, record.zstd, record.appends, record.spare)
-        self._db.execute(f"INSERT OR IGNORE INTO content ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+        statement = f"INSERT OR IGNORE INTO content ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        if self._db.execute(statement, values).rowcount:
+            self.stored_bytes += record.size + len(parts)
 
     def add_bytes(self, data: bytes) -> str:
         """Add new content, and return its digest."""

@@ -60,7 +60,6 @@ class ImportedHistory:
         self._namesakes: set[str] = set()
         self._oldest = self._now
         self._has_unsafe_links = False
-        self._rewritten_bytes = 0
 
     @property
     def notes(self) -> list[str]:
@@ -164,7 +163,7 @@ class ImportedHistory:
         return name
 
     def _safe_state(self, path: str, state: State) -> State:
-        """The state, with its content's true size, by which the quota is checked when it is brought back.
+        """The state, with its content's true size if that is kept.
 
         A link that could lead out of the workspace is not brought back at all.
         """
@@ -193,11 +192,8 @@ class ImportedHistory:
             path: item._replace(state=self._safe_state(path, item.state)) for path, item in manifest.items()
         }
         if safe != manifest:
-            size_before = self._index.spool.size
             digest = self._index.add_bytes(manifests.pack(safe))
-            self._rewritten_bytes += self._index.spool.size - size_before
-            if self._rewritten_bytes > self._settings.history_bytes:
-                raise quota.too_much_history(self._settings)
+            quota.require_content_fits(self._settings, self._index)
         return digest, safe
 
 

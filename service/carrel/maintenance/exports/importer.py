@@ -198,6 +198,7 @@ class _Import(ExitStack):
         session_records = partial(self._records, records.SessionRecord, records.SESSIONS)
         content = self._records(records.ContentRecord, records.CONTENT)
         index_content(self._index, content, self._parts[records.CONTENT_BYTES])
+        quota.require_content_fits(store.settings, self._index)
         imported.number(session_records())
         if summary.case:
             rows.add(cases, [imported.case_row(summary.case)])

@@ -1,8 +1,9 @@
-"""Whether an export fits this installation's limits. That is decided by its declared sizes, before it is unpacked."""
+"""Whether an export fits this installation's limits. Its declared sizes are checked before it is unpacked."""
 
 from carrel.change.quota import Usage
 from carrel.errors import CarrelError
 from carrel.maintenance.exports import records
+from carrel.maintenance.exports.content_index import ContentIndex
 from carrel.maintenance.exports.records import Sizes
 from carrel.settings import KIB, MIB, Settings
 
@@ -37,6 +38,12 @@ def require_fit(settings: Settings, sizes: Sizes) -> None:
     kept = sizes.parts[records.CONTENT_BYTES]
     of_records = sum(sizes.parts.values()) - of_talk - kept
     if kept > settings.history_bytes or of_records > records_allowance(settings):
+        raise too_much_history(settings)
+
+
+def require_content_fits(settings: Settings, index: ContentIndex) -> None:
+    """Refuse by the content that is really to be kept, which an import adds to: links' targets, and safe manifests."""
+    if index.stored_bytes > settings.history_bytes:
         raise too_much_history(settings)
 
 
