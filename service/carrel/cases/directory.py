@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import and_, or_, select
+from sqlalchemy import or_
 
 from carrel.accounts.users import User
 from carrel.cases.sessions import title_of
 from carrel.clock import rfc3339
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import first_row
-from carrel.db.schema import BEING_IMPORTED, cases, sessions, users, workspaces
+from carrel.db.schema import cases, sessions, users, workspaces
 from carrel.db.stored_values import check_label
+from carrel.db.workspace_labels import WORKSPACE_LABELS
 from carrel.store import Store
 from carrel.workspaces.access import open_to
 from carrel.workspaces.case_folder import folded
@@ -44,24 +45,9 @@ class Label(NamedTuple):
         )
 
 
-_LABELS = (
-    select(
-        workspaces.c.id.label("workspace_id"),
-        cases.c.id.label("case_id"),
-        cases.c.title.label("case_title"),
-        cases.c.case_number,
-        sessions.c.id.label("session_id"),
-        sessions.c.name.label("session_name"),
-        sessions.c.external_id.label("session_external_id"),
-        users.c.name.label("owner"),
-        *workspaces.c["hold", "bytes_used", "files_used", "created_at", "deleted_at"],
-    )
-    .select_from(workspaces.join(users))
-    .outerjoin(cases, cases.c.workspace_id == workspaces.c.id)
-    .outerjoin(sessions, and_(sessions.c.workspace_id == workspaces.c.id, sessions.c.case_id.is_(None)))
-    .where(workspaces.c.deleted_at.is_distinct_from(BEING_IMPORTED))
-    .order_by(cases.c.id.is_(None), workspaces.c.created_at.desc(), workspaces.c.id.desc())
-)
+_LABELS = WORKSPACE_LABELS.add_columns(
+    *workspaces.c["hold", "bytes_used", "files_used", "created_at", "deleted_at"]
+).order_by(cases.c.id.is_(None), workspaces.c.created_at.desc(), workspaces.c.id.desc())
 
 
 def find_labels(

@@ -11,10 +11,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, delete, or_, select, update
-from typing_extensions import TypedDict
+from sqlalchemy import ColumnElement, Connection, Table, delete, or_, select, update
 
 from carrel import audit, disk, disk_reserve
 from carrel.accounts.users import User
@@ -22,8 +21,10 @@ from carrel.clock import now_ms, rfc3339
 from carrel.db.own_limits import refuse_if_on_hold
 from carrel.db.paged_lists import Page, Paging
 from carrel.db.rows import each_row, first_row
-from carrel.db.schema import BEING_IMPORTED, cases, file_links, sessions, tokens, users, workspaces
+from carrel.db.schema import cases, file_links, sessions, tokens, workspaces
+from carrel.db.workspace_labels import WORKSPACE_LABELS
 from carrel.errors import CarrelError, from_os_error, quoted
+from carrel.results.cases import TrashItem
 from carrel.search.passages import remove_index
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, hold_user, hold_workspace
@@ -31,17 +32,10 @@ from carrel.workspaces.erasure import ANSWER_SECONDS, erase_files, erase_rows, s
 from carrel.workspaces.tree_copy import copy_tree
 
 
-class Trashed(TypedDict):
+class Trashed(TrashItem):
     """A case or a lone session in the trash, as the operator sees it. `path` is where its folder lies."""
 
-    id: str
-    type: Literal["case", "session"]
-    name: str | None
-    case_number: str | None
-    owner: str
-    workspace_id: str
     path: str
-    deleted_at: str
 
 
 class OwnTrashed(Trashed):
@@ -57,7 +51,7 @@ class _TrashedRow(NamedTuple):
     folder: str
     deleted_at: int
     owner_id: str
-    owner_name: str
+    owner: str
     case_id: str | None
     case_title: str | None
     case_number: str | None
@@ -68,24 +62,10 @@ class _TrashedRow(NamedTuple):
 
 
 _TRASHED = (
-    select(
-        workspaces.c.id.label("workspace_id"),
-        workspaces.c.folder,
-        workspaces.c.deleted_at,
-        workspaces.c.owner_id,
-        users.c.name.label("owner_name"),
-        cases.c.id.label("case_id"),
-        cases.c.title.label("case_title"),
-        cases.c.case_number,
-        workspaces.c.external_id.label("case_external_id"),
-        sessions.c.id.label("session_id"),
-        sessions.c.name.label("session_name"),
-        sessions.c.external_id.label("session_external_id"),
+    WORKSPACE_LABELS.add_columns(
+        *workspaces.c["folder", "deleted_at", "owner_id"], workspaces.c.external_id.label("case_external_id")
     )
-    .select_from(workspaces.join(users))
-    .outerjoin(cases, cases.c.workspace_id == workspaces.c.id)
-    .outerjoin(sessions, and_(sessions.c.workspace_id == workspaces.c.id, sessions.c.case_id.is_(None)))
-    .where(workspaces.c.deleted_at.is_not(None), workspaces.c.deleted_at != BEING_IMPORTED)
+    .where(workspaces.c.deleted_at.is_not(None))
     .order_by(workspaces.c.deleted_at.desc(), workspaces.c.id.desc())
 )
 
@@ -299,7 +279,7 @@ def _describe(store: Store, row: _TrashedRow) -> Trashed:
         type="case" if row.case_id else "session",
         name=row.case_title or row.session_name,
         case_number=row.case_number,
-        owner=row.owner_name,
+        owner=row.owner,
         workspace_id=row.workspace_id,
         path=str(place_in_trash(store, row.workspace_id, store.root_of(row.folder))),
         deleted_at=rfc3339(row.deleted_at),
