@@ -4,7 +4,6 @@ They need no session. Reading and editing text is done by the tools, in `tools.p
 """
 
 import os
-from contextlib import suppress
 from functools import partial
 from typing import Annotated
 from urllib.parse import unquote_to_bytes
@@ -18,21 +17,12 @@ from carrel.history.checkpoint_files import PathAtCheckpoint
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS, precondition_of
-from carrel.http.downloads import (
-    INERT_HEADERS,
-    ZIP,
-    archive_response,
-    checkpoint_response,
-    file_response,
-    part_response,
-    version_response,
-)
+from carrel.http.downloads import INERT_HEADERS, ZIP, archive_response, checkpoint_response, file_response
 from carrel.http.idempotency_header import KEY_PARAMETER, idempotency_key_of, with_key
 from carrel.http.json import Json
 from carrel.http.request_state import bearer_token, dispatcher_of, store_of
 from carrel.http.routing import BINARY_CONTENT, InWorkspace
 from carrel.http.uploads import receive_file, upload_response
-from carrel.jail import WithinFileError
 from carrel.results.changes import WriteResult
 from carrel.results.files import ListResult
 from carrel.workspaces.access import Workspace, reach_workspace
@@ -99,22 +89,11 @@ def _download(
         if at_checkpoint.state.kind == "directory":
             return Json(at_checkpoint.listing(limit, cursor), headers=INERT_HEADERS)
         return checkpoint_response(request, workspace, at_checkpoint)
-    with suppress(WithinFileError):
-        if version:
-            return version_response(request, workspace, path, version)
-        with workspace.open() as jail, jail.route(path).locate(path) as location:
-            if location.kind == "directory":
-                return _listing(workspace, path, limit, cursor)
-            return file_response(request, workspace, location)
     try:
-        return part_response(request, workspace, path, version)
+        return file_response(request, workspace, path, version)
     except CarrelError as error:
         if error.code != "is_directory" or version:
             raise
-        return _listing(workspace, path, limit, cursor)
-
-
-def _listing(workspace: Workspace, path: str, limit: int, cursor: str | None) -> Response:
     with workspace.open() as jail:
         return Json(list_files(jail, path, limit=limit, cursor=cursor), headers=INERT_HEADERS)
 

@@ -3,7 +3,6 @@
 `create_link` makes one. The routes of `keyed_router` serve it, and go by the secret `key` in its query.
 """
 
-from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -15,14 +14,13 @@ from carrel.errors import CarrelError
 from carrel.http import routing
 from carrel.http.bodies import hang_up_of
 from carrel.http.conditions import CONDITION_PARAMETERS
-from carrel.http.downloads import file_response, part_response
+from carrel.http.downloads import file_response
 from carrel.http.idempotency_header import KEY_PARAMETER, idempotency_key_of, mark_if_replayed
 from carrel.http.json import Json
 from carrel.http.problems import as_error, problem_response
 from carrel.http.request_state import LINK_PATH, dispatcher_of, public_url_of, store_of
 from carrel.http.routing import BINARY_CONTENT, Body, Handler, InWorkspace
 from carrel.http.uploads import receive_file, upload_response
-from carrel.jail import WithinFileError
 from carrel.results.changes import WriteResult
 from carrel.results.files import Method, NewLink
 from carrel.workspaces.access import Workspace
@@ -102,22 +100,17 @@ async def get_linked_file(request: Request, key: Key = "") -> Response:
     store = store_of(request)
     dispatcher = dispatcher_of(request)
     link = await dispatcher.run("read", partial(find_link, store, key))
+    reach = partial(reach_through, store, link, "GET")
 
     def respond(workspace: Workspace) -> Response:
-        with (
-            suppress(WithinFileError),
-            workspace.open() as jail,
-            jail.route(link.path).locate(link.path) as location,
-        ):
-            return file_response(request, workspace, location)
         try:
-            return part_response(request, workspace, link.path, None)
+            return file_response(request, workspace, link.path)
         except CarrelError as error:
-            if error.code in ("not_found", "is_directory", "not_a_directory"):
-                raise part_is_gone() from None
-            raise
+            if error.code not in ("not_found", "is_directory", "not_a_directory"):
+                raise
+            reach()  # which refuses in its own words, if the whole file has just gone
+            raise part_is_gone() from None
 
-    reach = partial(reach_through, store, link, "GET")
     return await dispatcher.call("read", reach, respond, hang_up_of(request))
 
 

@@ -1,4 +1,4 @@
-"""Sends a file, an earlier version of one, or a folder's zip as an HTTP response.
+"""Sends a file, a part or an earlier version of one, or a folder's zip as an HTTP response.
 
 Each `*_response` function honours conditions and ranges where they apply, and sets headers that keep a browser from
 running the content. Call them in a thread, since they open files.
@@ -8,7 +8,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from email.utils import formatdate
 from typing import BinaryIO, NamedTuple
 from urllib.parse import quote
@@ -28,7 +28,7 @@ from carrel.history.checkpoint_files import PathAtCheckpoint
 from carrel.history.earlier_versions import open_file, open_version
 from carrel.http.conditions import as_http_second, check_unchanged, names_version
 from carrel.http.problems import problem_response
-from carrel.jail import Entry, OpenFile
+from carrel.jail import Entry, OpenFile, WithinFileError
 from carrel.text.encodings import HEAD
 from carrel.workspaces.access import Workspace
 
@@ -92,25 +92,28 @@ class _ServedFile(NamedTuple):
 
 
 def file_response(
-    request: Request, workspace: Workspace, entry: Entry, *, inline_type: InlineType | None = None
-) -> Response:
-    """A file as it is now. It is a download, unless `inline_type` finds that a browser may show it."""
-    with entry.open_file() as file:
-        audit.note_read(entry.path)
-        return _open_file_response(request, workspace, entry.name, file, inline_type)
-
-
-def part_response(
     request: Request,
     workspace: Workspace,
     path: str,
-    version: str | None,
+    version: str | None = None,
     *,
     inline_type: InlineType | None = None,
+    follow_references: bool = True,
 ) -> Response:
-    """A file within a mail or a ZIP, as that is now or was in an earlier version."""
-    with open_file(workspace, path, version) as (path, file):
-        return _open_file_response(request, workspace, os.path.basename(path), file, inline_type)
+    """A file, or a part of a mail or a ZIP, as it is now or was in an earlier version.
+
+    It is a download, unless `inline_type` finds that a browser may show it. A folder is refused as `is_directory`.
+    """
+    with suppress(WithinFileError):
+        if version:
+            return _version_response(request, workspace, path, version, inline_type)
+        with workspace.open() as own_jail:
+            jail = own_jail.route(path) if follow_references else own_jail
+            with jail.locate(path) as location, location.open_file() as file:
+                audit.note_read(location.path)
+                return _open_file_response(request, workspace, location.name, file, inline_type)
+    with open_file(workspace, path, version) as (part_path, part):
+        return _open_file_response(request, workspace, os.path.basename(part_path), part, inline_type)
 
 
 def _open_file_response(
@@ -130,8 +133,8 @@ def _open_file_response(
     return _respond(request, workspace, served, inline_as)
 
 
-def version_response(
-    request: Request, workspace: Workspace, path: str, version: str, *, inline_type: InlineType | None = None
+def _version_response(
+    request: Request, workspace: Workspace, path: str, version: str, inline_type: InlineType | None
 ) -> Response:
     """An earlier version of a file, from the history."""
 

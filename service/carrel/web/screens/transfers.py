@@ -16,8 +16,6 @@ from carrel.http.downloads import (
     archive_response,
     content_disposition,
     file_response,
-    part_response,
-    version_response,
 )
 from carrel.http.events import event_response
 from carrel.http.json import Json
@@ -64,14 +62,10 @@ def _bytes_response(
     visit: PageVisit, workspace: Workspace, inline_type: InlineType | None = None
 ) -> Response:
     """A file or a part of one, as it is now or in the version that the query names."""
-    request = visit.request
     version = visit.query.text("version")
-    with suppress(WithinFileError):
-        if version:
-            return version_response(request, workspace, visit.path, version, inline_type=inline_type)
-        with workspace.open() as jail, jail.locate(visit.path) as location:
-            return file_response(request, workspace, location, inline_type=inline_type)
-    return part_response(request, workspace, visit.path, version, inline_type=inline_type)
+    return file_response(
+        visit.request, workspace, visit.path, version, inline_type=inline_type, follow_references=False
+    )
 
 
 @screen(*workspace_routes("/view"))
