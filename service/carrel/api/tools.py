@@ -97,37 +97,27 @@ class _ToolRequest:
         unexpected_input.refuse_unknown_query(request, takes_json=True)
         thread_pool = TOOLS[self._name].thread_pool if self._name in TOOLS else "read"
         async with HeldBody(request, self._admit) as body:
-            if thread_pool == "write":
-                return await self._change(body)
-            if thread_pool == "script":
-                return await self._script(body)
+            if thread_pool in ("write", "script"):
+                return await self._change(body, is_script=thread_pool == "script")
             if response := self._read_quickly(body):
                 return response
             read = partial(self._read, body)
             return await self._dispatcher.call(thread_pool, self._reach, read, hang_up_of(request))
 
-    async def _change(self, body: bytes) -> Response:
+    async def _change(self, body: bytes, *, is_script: bool) -> Response:
+        """Run a tool that may change files, and so takes an idempotency key.
+
+        A script does not queue for its workspace. It takes the lock itself, once it has something to change.
+        """
         unexpected_input.refuse_conditions(self._request)
         key = idempotency_key_of(self._request)
-        response = await self._dispatcher.change(
-            with_key(self._reach, key),
-            self._run_tool,
-            hang_up_of(self._request),
-            prepare=partial(self._checked_arguments, body),
-        )
-        return mark_if_replayed(response, key)
-
-    async def _script(self, body: bytes) -> Response:
-        """A script does not queue for its workspace. It takes the lock itself, once it has something to change."""
-        unexpected_input.refuse_conditions(self._request)
-        key = idempotency_key_of(self._request)
-
-        def run(workspace: Workspace) -> Response:
-            return self._run_tool(workspace, self._checked_arguments(body, workspace))
-
-        response = await self._dispatcher.call(
-            "script", with_key(self._reach, key), run, hang_up_of(self._request)
-        )
+        reach = with_key(self._reach, key)
+        hang_up = hang_up_of(self._request)
+        if is_script:
+            response = await self._dispatcher.call("script", reach, partial(self._run_script, body), hang_up)
+        else:
+            check = partial(self._checked_arguments, body)
+            response = await self._dispatcher.change(reach, self._run_tool, hang_up, prepare=check)
         return mark_if_replayed(response, key)
 
     def _read_quickly(self, body: bytes) -> Response | None:
@@ -167,6 +157,9 @@ class _ToolRequest:
         if self._tool() is READ_FILE:
             self._quick_reads.note_read(self._token, workspace)
         return self._run_tool(workspace, parse_json(body, self._store.settings))
+
+    def _run_script(self, body: bytes, workspace: Workspace) -> Response:
+        return self._run_tool(workspace, self._checked_arguments(body, workspace))
 
     def _checked_arguments(self, body: bytes, workspace: Workspace) -> Any:
         """Parse and check a change's arguments before it queues, so that a bad call is refused without waiting."""
