@@ -70,7 +70,7 @@ def get_case(workspace: InCase) -> Case:
 @router.patch("/{case_id}")
 def update_case(workspace: InCase, body: CaseChange) -> Case:
     """Change the fields that are given. The folder keeps its name."""
-    return cases.update_case(workspace, {name: getattr(body, name) for name in body.model_fields_set})
+    return cases.update_case(workspace, body.given_fields())
 
 
 @router.delete("/{case_id}", status_code=204)

@@ -106,7 +106,7 @@ def get_session(workspace: InSession) -> Session:
 @router.patch("/sessions/{session_id}")
 def update_session(workspace: InSession, body: SessionChange) -> Session:
     """Change the fields that are given."""
-    return sessions.update_session(workspace, {name: getattr(body, name) for name in body.model_fields_set})
+    return sessions.update_session(workspace, body.given_fields())
 
 
 @router.delete("/sessions/{session_id}", status_code=204, responses=ERASING_RESPONSES)

@@ -49,10 +49,14 @@ def _owner() -> Column[str]:
     return Column("owner_id", Text, ForeignKey("users.id"), nullable=False)
 
 
+def _partial_index(name: str | None, *columns: str, where: str, unique: bool = False) -> Index:
+    """An index of only the rows that meet a condition, in either database."""
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
 def _unique_for_owner(name: str) -> Index:
     """An index that keeps a column unique for each owner, among the rows that are not in the trash."""
-    live = text("deleted_at IS NULL")
-    return Index(None, name, "owner_id", unique=True, sqlite_where=live, postgresql_where=live)
+    return _partial_index(None, name, "owner_id", where="deleted_at IS NULL", unique=True)
 
 
 users = Table(
@@ -97,12 +101,7 @@ workspaces = Table(
     Column("clean_at", BigInteger, server_default="0", index=True),
     _unique_for_owner("external_id"),
     Index(None, "owner_id"),
-    Index(
-        None,
-        "send_at",
-        sqlite_where=text("send_at IS NOT NULL"),
-        postgresql_where=text("send_at IS NOT NULL"),
-    ),
+    _partial_index(None, "send_at", where="send_at IS NOT NULL"),
 )
 
 # The users, besides its owner, to whom a case's workspace is open.
@@ -248,15 +247,7 @@ changes = Table(
     Column("old_path", LargeBinary),  # where what it replaced was last seen, if that was at another path
     Column("script", Text),  # in the first row of a script's change: its code
     Index(None, "workspace_id", "path_key", "id"),
-    Index(
-        "ix_changes_moves",
-        "workspace_id",
-        "path_key",
-        "move",
-        "id",
-        sqlite_where=text("move IS NOT NULL"),
-        postgresql_where=text("move IS NOT NULL"),
-    ),
+    _partial_index("ix_changes_moves", "workspace_id", "path_key", "move", "id", where="move IS NOT NULL"),
 )
 
 # The content that history keeps, by digest.

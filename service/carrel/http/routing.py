@@ -67,6 +67,10 @@ class Body(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
+    def given_fields(self) -> dict[str, Any]:
+        """The fields that the caller sent, also those sent as null."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
 
 def example_of_change(**fields: Any) -> ConfigDict:
     """The settings of a PATCH's body. Without an example, Swagger UI sends every field, and so empties them."""
