@@ -225,20 +225,35 @@ def carried_tab(database: StateDb, tab_id: str) -> CarriedTab:
     raise database.not_understood(f"The chat {tab_id}", "has gone while it was read")
 
 
-def put_tab(destination: PendingEdits, tab: CarriedTab) -> None:
-    """Add a tab to a workspace, in place of any with its id."""
-    tabs = destination.document(_KEY, {}).setdefault(tab.list_field, [])
-    logs = {key: destination.document(key, []) for key, _ in tab.log_entries}
-    if not all(isinstance(items, list) for items in (tabs, *logs.values())):
-        raise destination.database.not_understood(f"The value of {_KEY} or of the prompt log")
-    ids = list(map(_stored_id, tabs))
-    if _stored_id(tab.stored) in ids:
-        tabs[ids.index(_stored_id(tab.stored))] = tab.stored
-    else:
-        tabs.append(tab.stored)
-    for key, entry in tab.log_entries:
-        if logs[key].count(entry) < tab.log_entries.count((key, entry)):
-            logs[key].append(entry)
+class ArrivingTabs:
+    """Puts carried tabs into one workspace.
+
+    Replies are matched to equal questions by their order, so each tab needs entries of its own in the prompt log,
+    even if another tab has equal ones.
+    """
+
+    def __init__(self, destination: PendingEdits) -> None:
+        self._destination = destination
+        self._entries_by_tab = {tab.id: _log_entries(tab) for tab in _read_tabs(destination.database)}
+
+    def put(self, tab: CarriedTab) -> None:
+        """Add a tab, in place of any with its id."""
+        destination = self._destination
+        tabs = destination.document(_KEY, {}).setdefault(tab.list_field, [])
+        logs = {key: destination.document(key, []) for key, _ in tab.log_entries}
+        if not all(isinstance(items, list) for items in (tabs, *logs.values())):
+            raise destination.database.not_understood(f"The value of {_KEY} or of the prompt log")
+        tab_id = _stored_id(tab.stored)
+        ids = list(map(_stored_id, tabs))
+        if tab_id in ids:
+            tabs[ids.index(tab_id)] = tab.stored
+        else:
+            tabs.append(tab.stored)
+        self._entries_by_tab[tab_id] = tab.log_entries
+        for key, entry in tab.log_entries:
+            needed = sum(entries.count((key, entry)) for entries in self._entries_by_tab.values())
+            if logs[key].count(entry) < needed:
+                logs[key].append(entry)
 
 
 def _remove_tab(source: PendingEdits, tab: _Tab) -> None:

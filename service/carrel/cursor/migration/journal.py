@@ -97,6 +97,11 @@ class MigrationSummary:
         return {chat_id for family in self.families.values() for chat_id in family}
 
     @property
+    def given_up_ids(self) -> set[str]:
+        """The chats that were taken out of an interrupted unpack, because Cursor had continued them."""
+        return self.placements.keys() - self.families.keys()
+
+    @property
     def source_labels(self) -> dict[str, str]:
         """The workspaces that the chats came from, each with its label.
 

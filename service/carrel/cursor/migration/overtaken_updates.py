@@ -6,6 +6,7 @@ packed one beside it.
 
 from carrel.cursor.migration.database_locks import MigrationDatabases
 from carrel.cursor.migration.journal import RowJournal, make_outcome
+from carrel.cursor.migration.merge import entries_in_row
 from carrel.cursor.storage import records
 from carrel.cursor.storage.conversations import Conversations
 from carrel.errors import CarrelError
@@ -28,9 +29,22 @@ def give_up_overtaken_updates(journal: RowJournal, databases: MigrationDatabases
 
 
 def _is_overtaken(journal: RowJournal, databases: MigrationDatabases, chat_id: str) -> bool:
+    if chat_id not in journal.summary.recorded:
+        return _is_tab_overtaken(journal, databases, chat_id)
     for change in journal.own_changes(chat_id):
         is_updated_record = change.before is not None and change.address.key.startswith(records.RECORD)
         if is_updated_record and databases.global_db.row(change.address) not in (change.before, change.after):
+            return True
+    return False
+
+
+def _is_tab_overtaken(journal: RowJournal, databases: MigrationDatabases, chat_id: str) -> bool:
+    """A chat of the oldest panel has no rows of its own. It is an entry in a list of its workspace."""
+    workspace_id = journal.summary.destination_of(chat_id)
+    for change in journal.list_changes(workspace_id):
+        rows = (change.before, change.after, databases.get(workspace_id).row(change.address))
+        before, after, current = (entries_in_row(row, [chat_id]) for row in rows)
+        if before and current not in (before, after):
             return True
     return False
 

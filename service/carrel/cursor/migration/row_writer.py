@@ -125,7 +125,7 @@ class RowWriter:
 
     def _list_writes(self, database: StateDb) -> Iterator[_RowWrite]:
         merge = ThreeWayMerge(
-            spared_ids=self._left_ids | self._ids_still_needed(database),
+            spared_ids=self._left_ids | self._journal.summary.given_up_ids | self._ids_still_needed(database),
             # A chat that is left may need what came with it, such as its part of the prompt log.
             removable_ids=self._migrating_ids if self._left_ids else None,
         )

@@ -55,6 +55,7 @@ class UnpackPlanner:
         self._history = LocalHistory(catalog.store, catalog.report)
         self._taken_ids: set[str] = set()
         self._edits: dict[str, PendingEdits] = {}  # by the id of each destination
+        self._tabs: dict[str, chat_tabs.ArrivingTabs] = {}  # likewise
         self._arriving: dict[StoredWorkspace, list[MigratingChat]] = defaultdict(list)
 
     def plan(self, destinations: Destinations) -> list[Unpacked]:
@@ -127,7 +128,9 @@ class UnpackPlanner:
         self._require_files(chat)
 
         if chat.tab:
-            chat_tabs.put_tab(edits, chat.tab.rewritten(rewriter.rewrite, new_id, naming.get("name")))
+            if destination.id not in self._tabs:
+                self._tabs[destination.id] = chat_tabs.ArrivingTabs(edits)
+            self._tabs[destination.id].put(chat.tab.rewritten(rewriter.rewrite, new_id, naming.get("name")))
         else:
             changes = (
                 self._rows.own_changes(old_id, new_ids[old_id], rewriter, naming if old_id == chat.id else {})
