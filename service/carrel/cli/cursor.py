@@ -54,6 +54,9 @@ CursorHome = Annotated[
 ]
 Sessions = Annotated[list[str] | None, typer.Argument(metavar="SESSION", help="Ids or indexes.")]
 InWorkspace = Annotated[str | None, typer.Option(metavar="PATH", help="A workspace's path, URI or id.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every chat.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen.")]
+_TO = typer.Option("--to", metavar="PATH", help="A workspace's path, URI or id.")
 
 _KEEP_CLOSED = "Keep Cursor closed until this command ends."
 _UNDONE_LABELS = {"move": "Chats put back", "copy": "Copies removed", "unpack": "Chats taken back"}
@@ -143,7 +146,7 @@ def search(
 )
 def export(
     sessions: Sessions = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every chat.")] = False,
+    everything: Everything = False,
     format: Annotated[
         FormatOption | None, typer.Option(help="Default: md, or json for --json on stdout.")
     ] = None,
@@ -244,14 +247,12 @@ def _add_migration_command(mode: Mode, summary: str) -> None:
 
     @app.command(mode, help=summary, epilog=examples(*example_lines))
     def migrate(
-        destination: Annotated[
-            str, typer.Option("--to", metavar="PATH", help="A workspace's path, URI or id.")
-        ],
+        destination: Annotated[str, _TO],
         sessions: Sessions = None,
         source: Annotated[
             str | None, typer.Option("--from", metavar="PATH", help="Take all its chats.")
         ] = None,
-        dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would happen.")] = False,
+        dry_run: DryRun = False,
         force: Annotated[
             bool, typer.Option("--force", help="With --from: add to chats that are there.")
         ] = False,
@@ -298,7 +299,7 @@ def pack(
     out: Annotated[Path, typer.Option(metavar="FILE", parser=local_path, help="The pack to write.")],
     sessions: Sessions = None,
     workspace: InWorkspace = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every chat.")] = False,
+    everything: Everything = False,
     cursor_dir: CursorDir = None,
     cursor_home: CursorHome = None,
     data_dir: DataDirOption = None,
@@ -337,14 +338,12 @@ def _say_history(results: list[Packed]) -> None:
 )
 def unpack(
     file: Annotated[Path, typer.Argument(metavar="FILE", parser=local_path, help="A file from `pack`.")],
-    destination: Annotated[
-        str | None, typer.Option("--to", metavar="PATH", help="A workspace's path, URI or id.")
-    ] = None,
+    destination: Annotated[str | None, _TO] = None,
     pairs: Annotated[
         list[str] | None,
         typer.Option("--map", metavar="OLD=NEW", help="Where a packed folder, and each below it, is here."),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would happen.")] = False,
+    dry_run: DryRun = False,
     cursor_dir: CursorDir = None,
     cursor_home: CursorHome = None,
     data_dir: DataDirOption = None,
