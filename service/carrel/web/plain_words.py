@@ -8,7 +8,7 @@ import re
 from carrel.db.stored_values import ID_PATTERN
 from carrel.documents.document_text import CAN_BE_LOOKED_AT
 
-_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
+QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
 _NEEDS_OCR = "which only `carrel[ocr]` reads"
 _KINDS = "case|checkpoint|message|migration|ref|session|token|user|ws"
 _ANY_ID = f"(?:{ID_PATTERN}|migration_[0-9]+_[0-9a-f]{{8}})"  # that of a Cursor migration is shorter
@@ -17,11 +17,11 @@ _PIECE = re.compile(
     rf"(?P<aside> \({_ID}\)|{re.escape(CAN_BE_LOOKED_AT)})"
     rf"|(?P<ocr>{re.escape(_NEEDS_OCR)})"
     rf"|(?:(?P<article>[Tt]he|no) (?:case|session|migration) (?P<quote>')?)?(?P<id>{_ID})(?(quote)')"
-    rf"|{_QUOTED}"
+    rf"|{QUOTED}"
     r"|`(?P<code>[^`]+)`"
 )
 _FOR_PROGRAMS = re.compile(r"`[a-z_]+`|\b[a-z]+_(?:files?|directory|script|history|passages)\b|\b\w+=\w")
-_SENTENCE = re.compile(rf"(?:{_QUOTED}|.)+?(?:[.?](?= |$)|$)", re.DOTALL)
+_SENTENCE = re.compile(rf"(?:{QUOTED}|.)+?(?:[.?](?= |$)|$)", re.DOTALL)
 _NOUNS = {"migration": "move or copy", "ws": "workspace", "ref": "reference"}
 
 
@@ -33,7 +33,7 @@ def plain(text: str) -> str:
 def plain_advice(hint: str) -> str:
     """A hint, without those of its sentences that name a tool or an argument."""
     sentences = _SENTENCE.findall(hint)
-    kept = [each for each in sentences if not _FOR_PROGRAMS.search(re.sub(_QUOTED, "", each))]
+    kept = [each for each in sentences if not _FOR_PROGRAMS.search(re.sub(QUOTED, "", each))]
     return plain("".join(kept).strip())
 
 

@@ -12,6 +12,7 @@ from carrel.cursor.results import MigrationReport, Mode, PastMigration
 from carrel.errors import CarrelError
 from carrel.http.request_state import cursor_store_of
 from carrel.web.conversation import turn_of
+from carrel.web.cursor_names import CursorNames, naming_refusals
 from carrel.web.page_visit import PageVisit
 from carrel.web.screen import screen
 from carrel.web.screens import cursor_packs  # noqa: F401 (it adds its routes)
@@ -32,7 +33,7 @@ def workspaces(visit: PageVisit) -> Response:
         "cursor.html",
         overview=overview,
         workspaces=visit.paging(_WORKSPACES_A_PAGE).cut(overview.workspaces["items"]),
-        problems=abridge_problems(overview.workspaces["problems"]),
+        problems=CursorNames.of(overview).problems(abridge_problems(overview.workspaces["problems"])),
         migrations=_migrations(visit),
     )
 
@@ -45,6 +46,7 @@ def past_migrations(visit: PageVisit) -> Response:
 
 
 @workspaces.action("undo")
+@naming_refusals
 def undo(visit: PageVisit) -> Response:
     migration_id = visit.form.text("migration")
     report = cursor.undo(cursor_store_of(visit.store), migration_id, data_dir=visit.store.data.root)
@@ -52,6 +54,7 @@ def undo(visit: PageVisit) -> Response:
 
 
 @screen("/cursor/chats", audience="admins", thread_pool="search")
+@naming_refusals
 def chats(visit: PageVisit) -> Response:
     """The chats of one workspace, or all of them, in a form that moves or copies those that are ticked."""
     chosen = visit.query.get("workspace")
@@ -67,22 +70,25 @@ def chats(visit: PageVisit) -> Response:
         workspace=chosen and overview.labels.get(chosen, chosen),
         destinations=destinations,
         chats=visit.paging(_CHATS_A_PAGE).cut(listing["items"]),
-        problems=abridge_problems(listing["problems"]),
+        problems=CursorNames.of(overview).problems(abridge_problems(listing["problems"])),
     )
 
 
 @chats.action("preview")
+@naming_refusals
 def preview(visit: PageVisit) -> Response:
     return _render_report(visit, _migrate(visit, dry_run=True), "preview")
 
 
 @chats.action("run")
+@naming_refusals
 def run(visit: PageVisit) -> Response:
     """Move or copy the chats. The preview's form names them, so what runs is what was shown."""
     return _render_report(visit, _migrate(visit, dry_run=False), "done")
 
 
 @chats.action("pack")
+@naming_refusals
 def pack(visit: PageVisit) -> Response:
     if not visit.form.getlist("chat"):
         raise CarrelError("invalid_argument", "Nothing is chosen.", "Tick the chats to pack.")
@@ -90,10 +96,14 @@ def pack(visit: PageVisit) -> Response:
 
 
 @screen("/cursor/chat", audience="admins", thread_pool="search")
+@naming_refusals
 def one_chat(visit: PageVisit) -> Response:
-    chat = cursor.read_session(cursor_store_of(visit.store), visit.query.text("id"), artifacts=False)
+    store = cursor_store_of(visit.store)
+    chat = cursor.read_session(store, visit.query.text("id"), artifacts=False)
     page = visit.paging(_MESSAGES_A_PAGE).cut(chat["messages"])
-    return visit.render("cursor_chat.html", chat=chat, messages=page, turns=list(map(turn_of, page["items"])))
+    problems = chat["problems"] and CursorNames.of(read_overview(store)).problems(chat["problems"])
+    turns = list(map(turn_of, page["items"]))
+    return visit.render("cursor_chat.html", chat=chat, messages=page, turns=turns, problems=problems)
 
 
 def _migrate(visit: PageVisit, *, dry_run: bool) -> MigrationReport:
@@ -122,17 +132,19 @@ def _render_report(visit: PageVisit, report: MigrationReport, stage: str) -> Res
     label = overview.labels.get(destination, destination)
     errors = [result["error"] for result in report["results"]]
     problems = abridge_problems([problem for problem in report["problems"] if problem not in errors])
+    former_names = {
+        chat["id"]: chat["name"]
+        for migration in _migrations(visit)
+        if migration["id"] == report["migration_id"]
+        for chat in migration["chats"]
+        if chat["name"] != chat["id"]
+    }
     return visit.render(
         "cursor_report.html",
         report=report,
         stage=stage,
         overview=overview,
         destination=label,
-        former_names={
-            chat["id"]: chat["name"]
-            for migration in _migrations(visit)
-            if migration["id"] == report["migration_id"]
-            for chat in migration["chats"]
-        },
+        names=CursorNames.of(overview, former_names),
         problems=problems,
     )

@@ -17,25 +17,24 @@ from starlette.responses import Response
 
 from carrel import cursor, durable
 from carrel.accounts.tokens import Caller
-from carrel.cursor.json_values import UUID
 from carrel.cursor.listings import read_overview
 from carrel.cursor.packs.destinations import NO_WORKSPACE, source_name
 from carrel.cursor.packs.pack_file import read_pack
 from carrel.cursor.packs.packing import gather
 from carrel.cursor.problems import abridge_problems
-from carrel.cursor.results import CursorProblem, Packed, Unpacked
-from carrel.errors import CarrelError, quoted
+from carrel.cursor.results import Packed, Unpacked
+from carrel.errors import CarrelError
 from carrel.http.cursor_packs import download_of, receive_pack
 from carrel.http.json import Json
 from carrel.http.problems import as_error
 from carrel.http.request_state import cursor_store_of, dispatcher_of
 from carrel.web import guards, human_text
+from carrel.web.cursor_names import CursorNames, naming_refusals
 from carrel.web.page_visit import PageVisit, url
 from carrel.web.screen import FAILURES, add_routes, finish, screen
 
 _WAITING_SECONDS = 24 * 3600
 _PACK_NAME = re.compile(r"[0-9a-f]{32}")
-_CHAT_BY_ID = re.compile(rf"\b(?P<article>[Tt]he) chat (?P<id>(?:task-)?{UUID.pattern})")
 
 
 def download_or_warn(visit: PageVisit, chat_ids: list[str]) -> Response:
@@ -44,23 +43,13 @@ def download_or_warn(visit: PageVisit, chat_ids: list[str]) -> Response:
     with gather(cursor_store_of(store), chat_ids, None, False, store.data.root) as (pack, report):
         if not report["problems"] or visit.form.text("anyway"):
             return download_of(store, pack)
-    problems = _with_names(report["problems"], report["results"])
+    problems = _names(visit, report["results"]).problems(abridge_problems(report["problems"]))
     return visit.render("cursor_pack.html", results=report["results"], problems=problems)
 
 
-def _with_names(problems: list[CursorProblem], results: Sequence[Packed | Unpacked]) -> list[CursorProblem]:
-    """The problems for people, who know a chat by its name and not by its id."""
-    names = {result["session_id"]: result["name"] for result in results}
-
-    def named(found: re.Match[str]) -> str:
-        if name := names.get(found["id"]):
-            return f"{found['article']} chat {quoted(name)}"
-        return "A chat" if found["article"] == "The" else "a chat"
-
-    return [
-        {**problem, "detail": _CHAT_BY_ID.sub(named, problem["detail"])}
-        for problem in abridge_problems(problems)
-    ]
+def _names(visit: PageVisit, results: Sequence[Packed | Unpacked]) -> CursorNames:
+    in_pack = {result["session_id"]: result["name"] for result in results}
+    return CursorNames.of(read_overview(cursor_store_of(visit.store)), in_pack)
 
 
 @screen("/cursor/unpack", audience="admins", thread_pool="search")
@@ -88,11 +77,13 @@ def unpack(visit: PageVisit) -> Response:
 
 
 @unpack.action("preview")
+@naming_refusals
 def preview(visit: PageVisit) -> Response:
     return _unpack(visit, dry_run=True)
 
 
 @unpack.action("run")
+@naming_refusals
 def run(visit: PageVisit) -> Response:
     return _unpack(visit, dry_run=False)
 
@@ -111,8 +102,9 @@ def _unpack(visit: PageVisit, *, dry_run: bool) -> Response:
     )
     if not dry_run:
         file.unlink(missing_ok=True)
-    problems = _with_names(report["problems"], report["results"])
-    return visit.render("cursor_unpacked.html", report=report, chosen=chosen, problems=problems)
+    problems = abridge_problems(report["problems"])
+    names = _names(visit, report["results"])
+    return visit.render("cursor_unpacked.html", report=report, chosen=chosen, problems=problems, names=names)
 
 
 def _chosen(visit: PageVisit) -> dict[str, str]:
