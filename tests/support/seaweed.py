@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import socket
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import httpx
 
 from tests.support.needs import missing
-from tests.support.server import wait_until
+from tests.support.server import free_port, wait_until
 
 _PORTS = [
     f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3", "admin") for kind in ("", ".grpc")
@@ -21,9 +20,7 @@ def s3_server(folder, key, secret):
     """Gives the server's URL. Only this key may use it."""
     if not shutil.which("weed"):
         missing("SeaweedFS is not installed")
-    with ExitStack() as stack:
-        probes = {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for name in _PORTS}
-        ports = {name: probe.getsockname()[1] for name, probe in probes.items()}
+    ports = {name: free_port() for name in _PORTS}
     command = [
         *("weed", "mini", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
         *("-webdav=false", "-admin.ui=false", "-s3.port.iceberg=0"),

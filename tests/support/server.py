@@ -17,8 +17,14 @@ CARREL = [sys.executable, "-m", "carrel"]
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    """A port that nothing listens on, for a server that sets SO_REUSEADDR and may take seconds to start.
+
+    A connection that the listener closes first leaves the port in TIME_WAIT. For that minute, the system gives it to
+    nobody who asks for any port.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        connection, _ = probe.accept()
+        connection.close()
         return probe.getsockname()[1]
 
 
