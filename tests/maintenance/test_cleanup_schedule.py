@@ -1,5 +1,6 @@
 """The clean-up leaves idle workspaces alone, and comes back whenever one has work for it."""
 
+import threading
 import time
 
 import pytest
@@ -46,7 +47,8 @@ def statements_of_a_round(store):
     statements = []
 
     def note(connection, cursor, statement, *rest):
-        statements.append(statement)
+        if threading.current_thread().name != "upkeep":  # which asks the database every few seconds
+            statements.append(statement)
 
     event.listen(store.db.engine, "before_cursor_execute", note)
     clean_up(store)
