@@ -74,7 +74,8 @@ def use_server(access: dict[str, str]) -> None:
             expect(f"the start of {name}", content[: len(start)], start)
             read = http.post(f"{tools}/read_file", json={"path": name})
             expect(f"the sentence in {read.text}", "Rent is due." in read.text, True)
-    expect("the web page", httpx.get(access["CARREL_URL"], follow_redirects=True).status_code, 200)
+    page = httpx.get(access["CARREL_URL"], follow_redirects=True, timeout=120)
+    expect("the web page", page.status_code, 200)
 
 
 def migrate_notes(data: Path) -> None:

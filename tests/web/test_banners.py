@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.server import wait_until
 from tests.web.test_in_browser import tab_to
 
 pytestmark = pytest.mark.slow
@@ -22,9 +23,12 @@ def test_both_banners_show_on_a_page_that_has_long_been_open(site, open_page):
 
     out_of_reach = page.get_by_text("Carrel is out of reach")
     page.route("**/*icon*", lambda route: route.abort())  # the browser gets no event, as when a server dies
-    while not out_of_reach.is_visible():
+
+    def is_told_after_the_next_check():
         page.clock.fast_forward(21_000)
-        assert page.evaluate("performance.now()") < 2_000_000
+        return out_of_reach.is_visible()
+
+    wait_until(is_told_after_the_next_check)
     page.unroute("**/*icon*")
     expect(out_of_reach).to_be_hidden()
 
@@ -50,7 +54,8 @@ def test_the_docs_example_renames_a_case_and_keeps_its_number(site, open_page):
     page = open_page()
     page.goto("/docs#/Cases/update_case")
     route = page.locator("#operations-Cases-update_case")
-    route.get_by_role("button", name="Try it out").click()
+    route.get_by_role("button", name="Try it out").click(timeout=120_000)  # Swagger UI computes for seconds
+    expect(route.locator("textarea")).not_to_have_value("")
     assert json.loads(route.locator("textarea").input_value()) == {"title": "A new title"}
 
 
