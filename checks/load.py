@@ -160,10 +160,10 @@ class Client:
             if answer is None:
                 self._settle(content, source, target)
 
-    def _settle(self, content: bytes, *paths: str) -> None:
-        """A move that was cut off leaves the file at one end. It only goes forward, so look in that order."""
-        if not any(self._on_disk(path) == content for path in paths):
-            self.faults.append(f"A move that was cut off lost {self.root / paths[0]}")
+    def _settle(self, content: bytes, source: str, target: str) -> None:
+        """A move that was cut off leaves the file at one end. It may go there and back: look in that order."""
+        if not any(self._on_disk(path) == content for path in (source, target, source)):
+            self.faults.append(f"A move that was cut off lost {self.root / source}")
 
     def _delete(self) -> None:
         if self._read(path := self._own_path()):

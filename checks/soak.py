@@ -59,8 +59,12 @@ def soak(
     seed: int,
     sqlite: bool = False,
     mounts: Sequence[Path] = (),
+    least_changes: int = 0,
 ) -> dict[str, Any]:
-    """What happened. Its `faults` are empty if all held. With a mount for each replica, PgBouncer is used too."""
+    """What happened. Its `faults` are empty if all held. With a mount for each replica, PgBouncer is used too.
+
+    On a slow machine it goes on past its `seconds`, until `least_changes` have been acknowledged.
+    """
     data_dirs = [place / "data" for place in mounts or (folder, folder)]
     chance = random.Random(seed)
     with ExitStack() as stack:
@@ -84,6 +88,7 @@ def soak(
                     running = [pool.submit(client.run, stop) for client in crowd]
                     try:
                         _disturb(service, postgres, seconds, blows, seed)
+                        wait_until(lambda: sum(client.acknowledged for client in crowd) >= least_changes, 120)
                     finally:
                         stop.set()
                     for each in running:

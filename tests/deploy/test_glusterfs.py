@@ -22,6 +22,8 @@ from tests.support.replicas import NGINX
 from tests.support.server import wait_until
 
 FILES = 20
+PROFILING = {"diagnostics.count-fop-hits": "on", "diagnostics.latency-measurement": "on"}
+"""What `volume profile … start` sets. A brick that is running already would begin to count only some time later."""
 
 
 def verdict(mount):
@@ -41,7 +43,6 @@ def read_after_an_edit_in_place(first, second, name):
 
 def requests_of_a_copy(cluster, volume, mount):
     (mount / "copy").mkdir()
-    cluster.command("volume", "profile", volume, "start")
     with TreeWriter(mount / "copy", sync_each=False) as writer:
         for number in range(FILES):
             with writer.new_file(str(number)) as fd:
@@ -95,7 +96,7 @@ def kill_while_asking_for_locks(mount, times):
 
 def try_out(folder):
     cluster = gluster.Gluster(folder / "gluster")
-    volume = cluster.new_volume(options={})
+    volume = cluster.new_volume(options=PROFILING)
     seen = {"defaults": verdict(cluster.mount(volume, "defaults"))}
     seen["default volume"] = verdict(cluster.mount(volume))
     cluster.set_options(
@@ -112,7 +113,9 @@ def try_out(folder):
     seen["no acl"] = verdict(cluster.mount(volume, gluster.MOUNT_OPTIONS.removeprefix("acl,")))
     seen["copy"] = requests_of_a_copy(cluster, volume, first)
     seen["sizes"] = sizes_around_a_change(first, second)
-    seen["soak"] = soak(folder, mounts=[first, second], seconds=4, clients=8, kills=1, restarts=0, seed=1)
+    seen["soak"] = soak(
+        folder, mounts=[first, second], seconds=4, clients=8, kills=1, restarts=0, seed=1, least_changes=21
+    )
     return seen
 
 

@@ -151,7 +151,7 @@ def test_one_replica_is_enough_and_with_none_nginx_answers_with_a_problem(servic
 
 @pytest.mark.slow
 def test_a_short_soak_loses_nothing(tmp_path):
-    result = soak(tmp_path, seconds=8, clients=16, kills=2, restarts=1, seed=1)
+    result = soak(tmp_path, seconds=8, clients=16, kills=2, restarts=1, seed=1, least_changes=101)
     assert result["faults"] == []
     assert result["acknowledged_changes"] > 100
     assert result["answers"]["503"] > 0
