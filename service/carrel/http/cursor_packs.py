@@ -1,12 +1,11 @@
 """Sending and receiving a pack of Cursor's chats, for the routes under `/v1/cursor` and for the web page."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Sequence
 from typing import IO
 
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
 from carrel import disk
 from carrel.cursor.lookup import IdOrIndex
@@ -14,7 +13,7 @@ from carrel.cursor.packs.pack_file import Pack, pack_bytes
 from carrel.cursor.packs.packing import gather
 from carrel.cursor.results import PackReport
 from carrel.errors import CarrelError
-from carrel.http.downloads import INERT_HEADERS, content_disposition
+from carrel.http.downloads import INERT_HEADERS, ClosingStream, content_disposition
 from carrel.http.request_state import cursor_store_of, store_of
 from carrel.http.routing import TAR
 from carrel.http.uploads import stream_into, whole_length
@@ -37,16 +36,23 @@ def pack_response(
 
 
 def download_of(store: Store, pack: Pack) -> Response:
-    with ExitStack() as stack:
-        file = stack.enter_context(tempfile.TemporaryFile(dir=store.data.uploads))
-        file.writelines(pack_bytes(pack))
-        headers = {
-            **INERT_HEADERS,
-            "Content-Disposition": content_disposition("cursor-chats.pack"),
-            "Content-Length": str(file.tell()),
-            "Carrel-Pack-Problems": str(len(pack.problems)),
-        }
-        return StreamingResponse(_chunks(file, stack.pop_all()), headers=headers, media_type=TAR)
+    headers = {
+        **INERT_HEADERS,
+        "Content-Disposition": content_disposition("cursor-chats.pack"),
+        "Carrel-Pack-Problems": str(len(pack.problems)),
+    }
+
+    def chunks() -> Generator[bytes, None, None]:
+        with tempfile.TemporaryFile(dir=store.data.uploads) as file:
+            file.writelines(pack_bytes(pack))
+            file.flush()
+            headers["Content-Length"] = str(file.tell())
+            yield b""
+            yield from disk.read_chunks(file.fileno())
+
+    stream = chunks()
+    next(stream)  # this writes the file now, while the pack is open and an error can still be sent
+    return ClosingStream(None, stream, 200, headers, TAR)
 
 
 def _require_all_packed(report: PackReport) -> None:
@@ -54,13 +60,6 @@ def _require_all_packed(report: PackReport) -> None:
     if errors:
         detail = f"Some chats cannot be packed ({len(errors)}). {errors[0]['detail']}"
         raise CarrelError(errors[0]["code"], detail, "No pack was made. Leave those chats out.")
-
-
-def _chunks(file: IO[bytes], stack: ExitStack) -> Iterator[bytes]:
-    with stack:
-        file.seek(0)
-        while chunk := file.read(disk.CHUNK):
-            yield chunk
 
 
 async def receive_pack(request: Request, file: IO[bytes]) -> None:

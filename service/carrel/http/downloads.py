@@ -44,17 +44,21 @@ INERT_HEADERS = {
 
 
 class ClosingStream(StreamingResponse):
-    """Streams a generator from threads while its caller has access, and closes it even if the client goes away."""
+    """Streams a generator from threads while its caller has access, and closes it even if the client goes away.
+
+    `workspace` is None for content that belongs to none.
+    """
 
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: Workspace | None,
         chunks: Generator[bytes, None, None],
         status: int,
         headers: Mapping[str, str],
         media_type: str,
     ) -> None:
-        super().__init__(_while_allowed(workspace, chunks), status, headers, media_type)
+        allowed = chunks if workspace is None else _while_allowed(workspace, chunks)
+        super().__init__(allowed, status, headers, media_type)
         self._chunks = chunks
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
