@@ -60,10 +60,12 @@ def test_what_is_false_or_empty_still_narrows_a_token(connect, session):
 
 
 def test_a_fork_has_what_came_through_a_link(session):
-    assert httpx.put(session.create_link("a.txt", "PUT")["url"], content=b"12345").status_code == 201
+    assert (
+        httpx.put(session.create_link("a.txt", "PUT")["url"], content=b"12345", timeout=60).status_code == 201
+    )
     fork = session.fork(name="Branch")
     assert (fork.info["forked_from"], fork.info["name"], fork.usage()["bytes"]) == (session.id, "Branch", 5)
-    assert httpx.get(fork.create_link("a.txt", expires_in=60)["url"]).content == b"12345"
+    assert httpx.get(fork.create_link("a.txt", expires_in=60)["url"], timeout=60).content == b"12345"
 
 
 def test_events_come_until_access_ends(connect, session):

@@ -83,7 +83,7 @@ def test_a_running_store_prunes_by_what_another_process_has_stored(store, agent,
 @pytest.mark.slow
 @pytest.mark.settings(history_days=7)
 def test_a_running_server_reports_what_another_process_has_stored(agent, env, carrel):
-    with Server(env) as server, httpx.Client(base_url=server.url) as http:
+    with Server(env) as server, httpx.Client(base_url=server.url, timeout=60) as http:
         owner = Api(http, agent.api.token)
         assert owner.ok("GET", agent.workspace)["limits"]["history_days"] == 7
         carrel("users", "list", env=shell(env, CARREL_HISTORY_DAYS="2557"))

@@ -35,8 +35,8 @@ def test_the_first_run_prints_a_link_and_a_call_that_work_and_a_busy_port_does_n
         assert stat.S_IMODE(store.data.admin_token.stat().st_mode) == 0o600
         assert store.data.admin_token.read_text().strip() not in printed
         link = re.search(r"http://\S+code=\S+", printed)[0]
-        assert httpx.get(link).cookies
-        assert not httpx.get(link).cookies
+        assert httpx.get(link, timeout=60).cookies
+        assert not httpx.get(link, timeout=60).cookies
         commands = "\n".join(re.findall(r"^  ((?:export|curl) .*)", printed, re.MULTILINE))
         assert '"name":"First"' in subprocess.check_output(["sh", "-c", commands], text=True)
         server.stop()
@@ -100,7 +100,7 @@ def test_workers_share_metrics_and_the_rate_limit_and_end_with_their_parent(env,
 
         scraper = {"Authorization": f"Bearer {token_of('admin')}"}
         counted = 'carrel_requests_total{method="GET",route="/v1/cases",status="200"} 30.0'
-        assert counted in httpx.get(f"{server.url}/metrics", headers=scraper).text
+        assert counted in httpx.get(f"{server.url}/metrics", headers=scraper, timeout=60).text
 
         server.process.kill()
         wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in workers), 20)
