@@ -19,6 +19,7 @@ from benchmarks.bench import Bench
 from benchmarks.wire import HOST, Connection
 from carrel.datadir import DataDir
 from run import ROOT
+from tests.support.server import free_port
 
 _JUPYTER_VERSION = "2.21.3"
 _START_SECONDS = 90
@@ -103,8 +104,7 @@ class Session:
 @contextmanager
 def serve(arguments: Sequence[str], environment: Mapping[str, str]) -> Iterator[Server]:
     """Run Python with these arguments and `--port`. None of the user's own CARREL_ settings reach it."""
-    with socket.create_server((HOST, 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CARREL_")}
     with ExitStack() as stack:
         log = stack.enter_context(tempfile.TemporaryFile())
