@@ -1,6 +1,7 @@
 """The files' screens in Chromium: what needs its drag and drop or its throttling."""
 
 import os
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -174,3 +175,40 @@ def test_a_file_is_uploaded_found_decoded_and_edited_by_keyboard_alone(site, ope
     reach(page, "I have read their changes", "Space")
     go("Save")
     assert (case.root / "Re_ offer.txt").read_bytes() == "Mine. The deposit: да\n".encode("koi8-r")
+
+
+def test_replace_agrees_only_to_the_file_that_was_there_when_it_was_asked(site, open_page):
+    case = site.case()
+    page = open_page("owner")
+    names = ("changed", "gone", "same", "late-changed", "late-moved", "late-new", "late-same")
+    for name in set(names) - {"late-new"}:
+        case.agent.write(name, "old")
+    case.agent.write("other", "theirs")
+    files = [{"name": name, "mimeType": "text/plain", "buffer": b"mine"} for name in names]
+    held = []
+
+    def hold_the_first_three(route):
+        if len(held) < 3:
+            held.append(route)
+        else:
+            route.continue_()
+
+    page.goto(case.url)
+    page.route(re.compile(r"/upload\?.*name=late-"), hold_the_first_three)
+    page.locator("#picker").set_input_files(files)
+    expect(page.get_by_text("A file has this name")).to_have_count(3)
+    wait_until(lambda: page.title() and len(held) == 3)  # asking the page lets Playwright call the handler
+    for name in ("changed", "late-changed", "late-new"):
+        case.agent.raw("PUT", name, content=b"theirs")
+    for name in ("gone", "late-moved"):
+        case.agent.call("delete_file", path=name)
+    case.agent.call("move_file", source="other", destination="late-moved")
+    press(page, "Replace all")
+    for route in held:
+        route.continue_()
+    expect(page.get_by_text("3 of 7 uploaded.")).to_be_visible()
+    expect(page.get_by_text("was changed or put here meanwhile")).to_have_count(4)
+    assert [name for name in names if case.agent.read(name) == "mine"] == ["gone", "same", "late-same"]
+    press(page, "Replace: changed")
+    expect(page.get_by_text("4 of 7 uploaded.")).to_be_visible()
+    assert case.agent.read("changed") == "mine"

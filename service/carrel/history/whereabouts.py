@@ -9,8 +9,9 @@ import os
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from carrel.change.change_log import ChangeLog
+from carrel.change.change_log import ChangeLog, at_path
 from carrel.change.change_rows import ChangeRow
+from carrel.change.paths import with_ancestors
 from carrel.db.schema import changes
 from carrel.errors import CarrelError, quoted
 from carrel.files.states import examine_at
@@ -64,6 +65,11 @@ def require_same_files(workspace: Workspace, paths: Iterable[str], as_of: int | 
             with examine_at(jail, path) as other:
                 if other:
                     raise _name_taken(path, now)
+
+
+def has_changed(workspace: Workspace, path: str, as_of: int) -> bool:
+    """Whether the file at a path was written or came there, alone or with its folder, since the change `as_of`."""
+    return workspace.log().last(changes.c.id > as_of, at_path(*with_ancestors(path))) is not None
 
 
 def _name_taken(path: str, now: Whereabouts) -> CarrelError:

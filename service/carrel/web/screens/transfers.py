@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from carrel.errors import CarrelError
+from carrel.history.whereabouts import has_changed, latest_change
 from carrel.http.bodies import hang_up_of
 from carrel.http.downloads import (
     INERT_HEADERS,
@@ -24,6 +25,7 @@ from carrel.http.request_state import dispatcher_of
 from carrel.http.uploads import receive_file
 from carrel.jail import WithinFileError
 from carrel.jail.names import usable_name
+from carrel.operations.write_target import write_target
 from carrel.web import guards, human_text
 from carrel.web.case_or_session import place_of, reach, workspace_routes
 from carrel.web.page_visit import PageVisit
@@ -87,6 +89,25 @@ def view(visit: PageVisit) -> Response:
     return response
 
 
+@screen(*workspace_routes("/upload-target"))
+def upload_target(visit: PageVisit) -> Response:
+    """The version that an upload would replace, if any, and whether that is newer than the change `as_of`."""
+    workspace = reach(visit)
+    latest = latest_change(workspace)
+    with (
+        workspace.open() as jail,
+        write_target(jail.verbatim(), None, _upload_path(visit)) as (location, old),
+    ):
+        version = old.version if old else None
+        is_newer = "as_of" in visit.query and has_changed(workspace, location.path, visit.query.id("as_of"))
+    return Json({"version": version, "is_newer": is_newer, "as_of": latest})
+
+
+def _upload_path(visit: PageVisit) -> str:
+    name = visit.query.text("name")
+    return f"{visit.path}/{name}" if name else visit.path
+
+
 async def upload(request: Request) -> Response:
     """Store the body at `path`, or at `name` within it. A `name` that ends in a slash makes an empty folder."""
     visit = PageVisit(request)
@@ -104,7 +125,7 @@ async def _receive(visit: PageVisit, name: str) -> object:
     guards.require_own_script(request, visit.sign_in)
     if "\\" in name:  # part of a name where it comes from, and a separator here
         raise CarrelError("invalid_path", "A name cannot hold a backslash.", "Rename it.")
-    path = f"{visit.path}/{name}" if name else visit.path
+    path = _upload_path(visit)
     reach_workspace = partial(_reach_afresh, visit)
     if name.endswith("/"):
         make_folder = partial(put_folder, path=path)

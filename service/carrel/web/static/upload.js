@@ -1,4 +1,7 @@
 // Uploads, by the pickers or by dropping. Each file is one PUT, which lands whole or not at all.
+//
+// An upload replaces only the version that it has as `agreed`. That is the one that the person was asked about or,
+// after "Replace all", one that has not changed since the question, whose moment is `agreedAsOf`.
 
 import { refresh } from "./live.js";
 import { say } from "./page.js";
@@ -60,12 +63,14 @@ class Upload {
     } catch {
       return this.become("failed", "It could not be read.");
     }
+    if (this.agreedAsOf !== undefined && !this.agreed) this.agreeTo(await this.target());
     if (this.state !== "sending") return;
     if (content?.size > Number(panel.dataset.limit)) return this.become("failed", "It is larger than this server’s limit for one upload.");
     request.open("PUT", `${panel.dataset.to}&name=${encodeURIComponent(this.name)}`);
     request.responseType = "json";
     request.setRequestHeader("Carrel-Form-Token", formToken);
-    if (this.ifTaken !== "replace") request.setRequestHeader("If-None-Match", "*");
+    if (this.agreed) request.setRequestHeader("If-Match", `"${this.agreed}"`);
+    else request.setRequestHeader("If-None-Match", "*");
     request.upload.onprogress = ({ loaded, total }) => {
       this.sent = total ? loaded / total : 0;
       showProgress();
@@ -80,8 +85,8 @@ class Upload {
       this.become("done");
       refresh();
     } else if (status === 412) {
-      if (this.ifTaken === "skip") this.skip();
-      else this.become("taken", "A file has this name. If you replace it, History keeps the old one.");
+      if (this.skipsIfTaken) this.skip();
+      else this.ask();
     } else if (problem?.usable) {
       this.usable = problem.usable;
       if (this.takesAnyName || accepted.has(this.flawed())) this.rename();
@@ -89,6 +94,35 @@ class Upload {
     } else {
       this.become("failed", problem?.detail ? `${problem.detail} ${problem.hint}` : `The server refused it (${status}).`);
     }
+  }
+
+  /** What has its name now. Null if the server does not say. */
+  target() {
+    const asOf = this.agreedAsOf === undefined ? "" : `&as_of=${this.agreedAsOf}`;
+    const url = `${panel.dataset.target}&name=${encodeURIComponent(this.name)}${asOf}`;
+    return fetch(url, { headers: { "Carrel-Refresh": "1" } }).then((response) => response.json()).catch(() => null);
+  }
+
+  agreeTo(target) {
+    this.agreed = target?.is_newer ? null : target?.version;
+  }
+
+  /** Ask about the file that is in the way, unless it has gone or an answer for all holds for it. */
+  async ask() {
+    const asOf = this.agreedAsOf;
+    const target = await this.target();
+    if (this.state !== "sending") return;
+    if (this.skipsIfTaken) return this.skip();
+    if (asOf !== this.agreedAsOf) return this.ask(); // "Replace all" came in between
+    if (!target?.version && !(target && this.agreed)) return this.become("failed", "Its name was taken, and what has it could not be looked at.");
+    if (!target.version || (asOf !== undefined && !this.agreed && !target.is_newer)) {
+      this.agreeTo(target);
+      return this.become("waiting");
+    }
+    const isAgain = this.agreed || target.is_newer;
+    Object.assign(this, { askedAbout: target, agreed: null, agreedAsOf: undefined });
+    const fact = isAgain ? "The file of this name was changed or put here meanwhile, so it was not replaced." : "A file has this name.";
+    this.become("taken", `${fact} If you replace it, History keeps the old one.`);
   }
 
   /** How many of its path's names lead up to the first that must change, with that one. */
@@ -108,13 +142,13 @@ class Upload {
     accepted.add(flawed);
     for (const each of new Set([this, ...others])) {
       each.name = each.mended() + each.name.slice(flawed.length);
-      each.ifTaken = null;
+      Object.assign(each, { skipsIfTaken: false, agreed: null, agreedAsOf: undefined });
       each.become("waiting");
     }
   }
 
   replace() {
-    this.ifTaken = "replace";
+    this.agreed = this.askedAbout.version;
     this.become("waiting");
   }
 
@@ -135,8 +169,16 @@ async function retry(failed) {
 
 /** An answer for all holds for those still on their way too, but not for files that are added later. */
 const forAll = {
-  replace: () => answerTaken("replace"),
-  skip: () => answerTaken("skip"),
+  replace() {
+    if (!count("taken")) return;
+    const agreedAsOf = those("taken").reduce((first, each) => Math.min(first, each.askedAbout.as_of), Infinity);
+    for (const each of those("waiting", "sending")) Object.assign(each, { skipsIfTaken: false, agreedAsOf });
+    for (const each of those("taken")) each.replace();
+  },
+  skip() {
+    for (const each of those("waiting", "sending")) Object.assign(each, { skipsIfTaken: true, agreedAsOf: undefined });
+    for (const each of those("taken")) each.skip();
+  },
   rename() {
     for (const each of those("misnamed", "waiting", "sending")) each.takesAnyName = true;
     for (const each of those("misnamed")) if (each.state === "misnamed") each.rename();
@@ -150,11 +192,6 @@ const forAll = {
     document.querySelector("[data-picks]")?.focus();
   },
 };
-
-function answerTaken(answer) {
-  for (const each of those("waiting", "sending")) each.ifTaken = answer;
-  for (const each of those("taken")) each[answer]();
-}
 
 function proceed() {
   for (const next of uploads.waiting) {
