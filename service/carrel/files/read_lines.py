@@ -62,11 +62,12 @@ def read_open_file(
     *,
     version: str | None = None,
     recognise_later: Callable[[], None] | None = None,
+    waits_for_scan: bool = True,
 ) -> ReadResult:
     """`read_file` of an open file. Pass `version` if the file is only a copy of the one that had it.
 
     The caller waits for a scan's first pages if nothing else in it can be read, and for its next ones
-    if there is no `recognise_later`.
+    if there is no `recognise_later`. Without `waits_for_scan`, the first is refused with the cause `recognising`.
     """
     check_at_least("limit", request.limit, 1)
     limits = documents.Limits.of(jail)
@@ -99,6 +100,8 @@ def read_open_file(
             if error.refusal != "recognising" or not recognise_later:
                 raise
             recognise_later()
+            if not waits_for_scan:
+                raise
             return attempt(RECOGNISING)
     except documents.UnreadableError as error:
         raise error.about(path) from None

@@ -5,13 +5,14 @@ Start at `preview`. A file's first bytes decide, so a page named `photo.png` is 
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import ClassVar, Literal
 
 from markupsafe import Markup
 
 from carrel import audit, documents
+from carrel.documents.pool import RECOGNISING
 from carrel.errors import CarrelError
 from carrel.files import notes
 from carrel.files.content import TextContent, open_content
@@ -75,6 +76,8 @@ class Preview:
     earlier: int | None = None
     """The line at which the part before this one starts."""
     refusal: CarrelError | None = None
+    awaits_recognition: bool = False
+    """Some or all of its text is still to come, so the screen asks again."""
     encodings: ClassVar[dict[str, str]] = ENCODING_CHOICES
 
 
@@ -84,9 +87,13 @@ def preview(
     """Show an open file as the URL's query asks. Pass `version` if the file is a copy of an earlier one."""
 
     def read(request: ReadRequest) -> ReadResult:
-        recognise_later = None if version else partial(documents.parse_in_background, jail, [path])
         request = request._replace(encoding=query.get("encoding") or None)
-        return read_open_file(jail, path, file, request, version=version, recognise_later=recognise_later)
+        return read_open_file(
+            jail, path, file, request, version=version, recognise_later=recognise_later, waits_for_scan=False
+        )
+
+    def recognise_later() -> None:
+        shown.awaits_recognition = True
 
     audit.note_read(path)
     shown, view = _choose_form(jail, path, file, query)
@@ -96,9 +103,7 @@ def preview(
     if shown.kind in ("markdown", "document", "csv", "text"):
         try:
             if shown.kind in ("document", "csv"):
-                shown.read = read(
-                    ReadRequest(limit=1, view=view)
-                )  # this waits for a scan, and words a refusal
+                shown.read = read(ReadRequest(limit=1, view=view))  # this words a refusal
                 limits = documents.Limits.of(jail)
                 with open_content(
                     file, path, limits, view=view, encoding=query.get("encoding") or None
@@ -112,6 +117,10 @@ def preview(
         except CarrelError as error:
             shown.kind = "none"
             shown.refusal = error
+    if shown.awaits_recognition:
+        _start_recognising(jail, path, file, view)
+        if not version:
+            documents.parse_in_background(jail, [path])
     return shown
 
 
@@ -133,6 +142,15 @@ def render_in(place: CaseOrSession, source: str, folder: str = ".") -> Markup:
         return place.url("/view" if wants_bytes else "", path)
 
     return markdown.render(source, url_of, folder, below=2)
+
+
+def _start_recognising(jail: Jail, path: str, file: OpenFile, view: View) -> None:
+    """Have the next pictures recognised, without waiting. The backlog may be long, and takes no earlier version."""
+    with (
+        suppress(TimeoutError, documents.UnreadableError),
+        open_content(file, path, documents.Limits.of(jail), view=view, wait=0, role=RECOGNISING),
+    ):
+        pass
 
 
 def _choose_form(jail: Jail, path: str, file: OpenFile, query: Fields) -> tuple[Preview, View]:

@@ -2,6 +2,7 @@
 //
 // A region with `data-live="steady"` has rows that people aim at, so it stays put and says that there is more.
 // One with `data-polled` shows what makes no event, such as messages. Its value, if any, spares the server a render.
+// Within a region, `data-polled` marks what is still to come, and the asking ends when the mark has gone.
 
 import { checkReach, localizeTimes, stand, tellOfSignIn } from "./page.js";
 
@@ -10,7 +11,7 @@ const tree = document.getElementById("tree");
 const regions = [...document.querySelectorAll("[data-live]")];
 const rendered = new Map();
 const FOCUSABLE = "a[href], button, summary";
-const polled = document.querySelector("[data-polled]");
+const polled = document.querySelector("[data-live][data-polled]");
 const POLL = 2500;
 let stream, running, due, treeRequests = 0;
 
@@ -133,6 +134,6 @@ tree?.addEventListener("click", ({ target }) => {
 if (regions.length) {
   for (const region of tree ? [tree, ...regions] : regions) rendered.set(region, markupOf(region));
   document.addEventListener("visibilitychange", listen);
-  if (polled) setInterval(refresh, POLL);
+  setInterval(() => document.querySelector("[data-polled]") && refresh(), POLL);
   listen();
 }
