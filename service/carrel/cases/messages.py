@@ -159,6 +159,8 @@ def _admit(connection: Connection, workspace: Workspace, rows: list[_MessageRow]
             "quota_exceeded",
             f"This would take the workspace's messages past {limit:d} bytes. Nothing was added.",
             "Delete sessions that are no longer needed, or ask the operator to raise CARREL_MAX_MESSAGE_BYTES.",
+            limit=int(limit),
+            limit_of="message_bytes",
         )
     counted = update(sessions).where(sessions.c.id == workspace.session_id)
     connection.execute(counted.values(message_bytes=sessions.c.message_bytes + growth))

@@ -60,6 +60,8 @@ def quota_exceeded(limit: int, unit: str) -> CarrelError:
         "quota_exceeded",
         f"This would take the workspace past its quota of {limit:d} {unit}. Nothing was written.",
         "Delete files that are no longer needed, or ask the operator for a larger quota.",
+        limit=int(limit),
+        limit_of=unit,
     )
 
 

@@ -71,6 +71,10 @@ class Problem(TypedDict):
     """For `changes_missed`: the `after` to go on with, once the files have been listed again."""
     reference: NotRequired[str]
     """The name of the reference that is read-only, has ended, or has lost its folder."""
+    limit: NotRequired[int]
+    """For most `quota_exceeded` and some `too_large`: the limit that was met."""
+    limit_of: NotRequired[str]
+    """What `limit` counts, such as `bytes`, `files` or `upload_bytes`."""
     retry_after: NotRequired[int]
     """For `rate_limited`: the seconds to wait."""
     unchanged: NotRequired[bool]

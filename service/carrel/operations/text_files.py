@@ -145,6 +145,8 @@ def too_large_to_edit(path: str, limit: int) -> CarrelError:
         f"{quoted(path)} is or would be larger than {limit:d} bytes, the limit for editing.",
         "Put the new text in another file.",
         for_programs=True,
+        limit=int(limit),
+        limit_of="edit_bytes",
     )
 
 

@@ -34,10 +34,26 @@ _HINTS_FOR_PEOPLE = {
     "unavailable": "Ask the operator to put it right.",
     "version_conflict": "Look at it as it is now, and try again.",
 }
+_PAST_A_LIMIT = {
+    "bytes": "There is no room for this: the files may take {size} in all.",
+    "files": "There is no room for this: there may be {files} in all.",
+    "folders": "There is no room for this: there may be {folders} in all.",
+    "message_bytes": "There is no room for this: the messages may take {size} in all.",
+    "history_bytes": "The history is too large for this server, which keeps {size} of it.",
+    "upload_bytes": "The upload is larger than the limit of {size}.",
+    "edit_bytes": "The text is larger than {size}, the most that the page edits.",
+}
+"""By an error's `limit_of`."""
 
 
 def detail(error: CarrelError) -> str:
     """What went wrong, with an argument called by its label on the page."""
+    if wording := _PAST_A_LIMIT.get(error.extra.get("limit_of", "")):
+        limit = error.extra["limit"]
+        fact = wording.format(
+            size=size(limit), files=counted(limit, "file"), folders=counted(limit, "folder")
+        )
+        return f"{fact} Nothing was changed."
     sentence = error.detail
     if error.argument:
         label = _FIELD_LABELS.get(error.argument, error.argument)

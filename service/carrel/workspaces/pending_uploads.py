@@ -117,4 +117,6 @@ def check_upload_size(settings: Settings, size: int) -> None:
             "too_large",
             f"The upload is larger than the limit of {settings.max_upload_bytes:d} bytes.",
             "Split the file, or ask the operator to raise CARREL_MAX_UPLOAD_BYTES.",
+            limit=int(settings.max_upload_bytes),
+            limit_of="upload_bytes",
         )

@@ -250,6 +250,8 @@ def _whole_text(jail: Jail, found: ExaminedEntry, path: str, named: str | None) 
             "too_large",
             f"{quoted(path)} is larger than {limit:d} bytes, the most that the page edits.",
             "Download it, change it, and upload it again.",
+            limit=int(limit),
+            limit_of="edit_bytes",
         )
     return decode_reversibly(jail, found, named)
 

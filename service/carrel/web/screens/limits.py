@@ -16,7 +16,9 @@ from carrel.web.screen import screen
 from carrel.workspaces import limits
 from carrel.workspaces.access import no_such
 
-_NUMBER = re.compile(r"([0-9]{1,20}|[1-9][0-9]{0,2}(,[0-9]{3}){1,6})?(\.[0-9]{1,20})?")
+_PLAIN = re.compile(r"[0-9]{1,20}|[0-9]{0,20}[.,][0-9]{1,20}")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3}){1,6}(\.[0-9]{1,20})?")
+_THOUSANDS_OR_FRACTION = re.compile(r"([1-9][0-9]{0,2})([.,])([0-9]{3})")
 
 
 class _Field(NamedTuple):
@@ -96,7 +98,7 @@ def _amount(name: str, text: str | None) -> float | None:
     if text is None:
         return None
     field = _FIELDS[name]
-    amount = float(text.replace(",", "")) * field.unit if _NUMBER.fullmatch(text) else 0.0
+    amount = _number(name, text) * field.unit
     is_whole = amount.is_integer()
     if name != "history_days":
         amount = round(amount)
@@ -106,3 +108,17 @@ def _amount(name: str, text: str | None) -> float | None:
         example = "2 or 0.5" if field.takes_fractions else "2000"
         raise bad_argument(name, fault, f"Type only the number, such as {example}, or leave the field empty.")
     return amount
+
+
+def _number(name: str, text: str) -> float:
+    """A number with a decimal point or a decimal comma, or 0 if it is none. One that reads two ways is refused."""
+    if unclear := _THOUSANDS_OR_FRACTION.fullmatch(text):
+        whole, mark, rest = unclear.groups()
+        if _FIELDS[name].takes_fractions:
+            fraction = f"{whole}.{rest[:2]}" if rest.endswith("0") else f"{whole}.{rest}0"
+            raise bad_argument(name, "can be read in two ways.", f"Type {whole}{rest} or {fraction}.")
+        if mark == ".":
+            raise bad_argument(name, "can be read in two ways.", f"Type only digits, such as {whole}{rest}.")
+    if _GROUPED.fullmatch(text):
+        return float(text.replace(",", ""))
+    return float(text.replace(",", ".")) if _PLAIN.fullmatch(text) else 0.0
