@@ -43,14 +43,11 @@ def test_the_page_says_what_a_pack_lacks_before_it_gives_it(served, visitor):
     served.app.paste(chat, b"picture")
     for image in served.root.glob("workspaceStorage/*/images/*"):
         image.unlink()
-    for path in ("src/main.py", ".env"):
-        served.app.snapshot(path, served.now + 2000, b"saved")
     admin = visitor("admin")
     warning = admin.does("/cursor/chats", "pack", chat=chat)
     assert "An image of the chat 'Lost picture' was no longer" in words(warning)
-    assert "with the history of src/main.py , and without the history of .env" in words(warning)
     download = admin.does("/cursor/chats", "pack", chat=chat, anyway=field(warning, "anyway"))
-    assert download.headers["Carrel-Pack-Problems"] == "2"
+    assert download.headers["Carrel-Pack-Problems"] == "1"
 
 
 def test_a_refused_undo_shows_no_id(served, tmp_path, visitor):

@@ -20,9 +20,8 @@ from carrel.cursor.chat_export import ExportFormat, export_text
 from carrel.cursor.import_targets import ImportTarget, default_owner
 from carrel.cursor.listings import read_overview
 from carrel.cursor.packs.destinations import parse_folder_pairs
-from carrel.cursor.packs.left_behind import listed
 from carrel.cursor.problems import abridge_problems, is_not_understood
-from carrel.cursor.results import CursorProblem, MigrationReport, Mode, Packed
+from carrel.cursor.results import CursorProblem, MigrationReport, Mode
 from carrel.datadir import default_data_dir
 from carrel.local_paths import local_path
 
@@ -316,19 +315,10 @@ def pack(
         everything=everything,
         data_dir=data_dir,
     )
-    if not as_json:
-        _say_history(report["results"])
     last_line = _count_line(
         report, "Chats packed", "On the other machine: carrel cursor unpack FILE --to PATH"
     )
     _print_results(report, as_json, "session_id", "workspace", "name", last_line=last_line)
-
-
-def _say_history(results: list[Packed]) -> None:
-    if packed := {path for result in results for path in result["history"]}:
-        say(f"Local history in the pack: {listed(packed)}.")
-    if left_out := {path for result in results for path in result["history_left_out"]} - packed:
-        say(f"Local history left out: {listed(left_out)}.")
 
 
 @app.command(

@@ -46,13 +46,9 @@ class ArtifactFinder:
         self, chat: Chat, messages: list[CursorMessage], report: ReportProblem
     ) -> Iterator[FileSnapshot]:
         """The chat's artifacts, oldest first. Those that cannot be found are reported."""
-        yield from read_snapshots(self.entries(chat, messages, report), report)
-
-    def entries(self, chat: Chat, messages: list[CursorMessage], report: ReportProblem) -> set[SnapshotEntry]:
-        """The chat's artifacts, not yet read."""
         times = active_times(chat, messages)
         if not times:
-            return set()
+            return
         top_chat = self._top_ancestor(chat)
         present_stay = Stay(folder_uri(chat.workspace), last_active=times[-1], left=times[-1], snapshots=0)
         entries: set[SnapshotEntry] = set()
@@ -65,7 +61,7 @@ class ArtifactFinder:
             if chat is top_chat and lost_count > 0:
                 detail = f"Artifacts that the chat {chat.id} had are no longer in Cursor's local history"
                 report(unreadable(f"{detail} ({lost_count})."))
-        return entries
+        yield from read_snapshots(entries, report)
 
     def count_in_last_stay(self, stays: list[Stay], times: list[int]) -> int:
         """How many snapshots a chat that was active at these times has from the last of its stays."""

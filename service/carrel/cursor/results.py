@@ -160,8 +160,6 @@ class Packed(TypedDict):
     session_id: str
     name: str
     workspace: str | None
-    history: list[str]  # the project's files whose local history went with it
-    history_left_out: list[str]  # the other files that were saved while it ran
     ok: bool
     error: CursorProblem | None
 

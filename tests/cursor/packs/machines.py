@@ -60,7 +60,7 @@ class Machine(Bench):
             self.db.put(keys[field], text, KV)
         call = {
             "name": "edit_file_v2",
-            "params": '{"relativeWorkspacePath": "src/main é.py"}',
+            "params": '{"relativeWorkspacePath": "a.py"}',
             "result": json.dumps(keys),
         }
         self.add_message(CHAT, "edit", {"type": 2, "text": "", "toolFormerData": call})

@@ -34,7 +34,7 @@ def test_a_pack_holds_no_token_and_no_row_that_its_chats_do_not_refer_to(old):
     old.db.put(f"composer.content.{digest}", "private words", KV)
     old.say(CHAT, f"sha256sum says {digest}")
     old.blob(CANARY.encode())
-    old.app.snapshot("src/main é.py", old.now - 3_600_000 + 3000, CANARY.encode())
+    old.app.snapshot("settings.py", old.now - 3_600_000 + 3000, CANARY.encode())
     old.app.chat("unrelated")
     before = old.files()
     report = old.pack(sessions=[CHAT])

@@ -263,7 +263,6 @@ def test_a_chat_that_is_continued_after_an_interrupted_update_is_kept_twice(old,
 def test_the_commands_pack_unpack_and_undo(old, new, run):
     status, _, said = run("pack", "--workspace", old.app.path, "--out", old.file, *old.flags)
     assert (status, "Chats packed: 1 of 1." in said) == (0, True)
-    assert "Local history in the pack: 'src/main é.py'." in said
     flags = [*new.flags, "--data-dir", new.data_dir]
     status, table, said = run("unpack", old.file, "--map", f"/work/app={new.app.path}", *flags)
     assert (status, "added" in table, new.ids()) == (0, True, [CHAT])

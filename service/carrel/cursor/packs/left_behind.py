@@ -39,7 +39,7 @@ def files_left_behind(
     for folder, kind in _KINDS.items():
         if names[folder]:
             hint = f"To keep them, copy them from “{folder}” under the .cursor folder of the old machine."
-            yield not_packed(f"{kind} were not packed: {listed(names[folder])}.", hint)
+            yield not_packed(f"{kind} were not packed: {_listed(names[folder])}.", hint)
     if count := len(chat_ids & catalog.content.transcripts.keys()):
         detail = f"The transcripts that Cursor keeps beside these chats were not packed ({count})."
         yield not_packed(detail, "They repeat the chats' messages, which were.")
@@ -53,8 +53,7 @@ def _registered_plans(catalog: Catalog, chat_ids: set[str]) -> Iterator[str]:
             yield as_text(plan.get("id")) + ".plan.md"
 
 
-def listed(names: set[str]) -> str:
-    """A few of these file names, and the count of the rest."""
-    named = ", ".join(map(quoted, sorted(names)[:_MOST_NAMED_FILES]))
+def _listed(names: set[str]) -> str:
+    listed = ", ".join(map(quoted, sorted(names)[:_MOST_NAMED_FILES]))
     more = len(names) - _MOST_NAMED_FILES
-    return f"{named} and {more} more" if more > 0 else named
+    return f"{listed} and {more} more" if more > 0 else listed

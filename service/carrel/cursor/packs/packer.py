@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from carrel.cursor.artifacts import ArtifactFinder, folder_uri
+from carrel.cursor.artifacts import ArtifactFinder
 from carrel.cursor.catalog import Catalog
 from carrel.cursor.chat_checks import report_unknown_rows
 from carrel.cursor.chats import Chat
@@ -14,15 +14,14 @@ from carrel.cursor.layouts import chat_tabs
 from carrel.cursor.lookup import deleted_chat_error
 from carrel.cursor.packs import pack_file
 from carrel.cursor.packs.left_behind import files_left_behind, files_named_in, not_packed
-from carrel.cursor.packs.own_history import OwnHistory, files_edited_by, files_edited_in
 from carrel.cursor.packs.pack_file import MOST_ITEM_BYTES, Pack, PackedChat, PackedMember, PackedSnapshot
+from carrel.cursor.packs.secret_files import is_named_like_secrets
 from carrel.cursor.packs.sign_in_tokens import SignInTokens
 from carrel.cursor.problems import ignore_problem, problem_from
 from carrel.cursor.results import CursorMessage, CursorProblem, Packed
 from carrel.cursor.storage import records
 from carrel.cursor.storage.database import CONTENT, StateDb, content_address
 from carrel.cursor.storage.images import is_image_name
-from carrel.cursor.storage.local_history import SnapshotEntry, read_snapshots
 from carrel.cursor.storage.shared_rows import SharedRowFinder, count_missing_blobs
 from carrel.cursor.storage.store import agent_host_chat_ids, has_agent_host_database
 from carrel.errors import CarrelError, quoted
@@ -40,9 +39,6 @@ class Packer:
         self._agent_host_ids = agent_host_chat_ids(catalog.store)
         self._taken: set[Chat] = set()
         self._named_files: set[tuple[str, str]] = set()
-        # By chat: the files that were saved while it ran, and those of them whose history was packed.
-        self._saved_files: dict[Chat, set[str]] = {}
-        self._packed_files: dict[Chat, set[str]] = {}
 
     def add_all(self, chats: list[Chat]) -> list[Packed]:
         """Add each chat that can go. A subagent that was named too goes with its parent."""
@@ -61,36 +57,16 @@ class Packer:
             self._note_error(refusal)
         packed_ids = {chat.id for chat in self._taken}
         self._pack.problems += files_left_behind(self._catalog, packed_ids, self._named_files)
-        self._note_history_left_out()
-        return [self._result(chat, errors.get(chat)) for chat in chats]
-
-    def _result(self, chat: Chat, error: CarrelError | None) -> Packed:
-        packed_files = self._packed_files.get(chat, set())
-        return {
-            "session_id": chat.id,
-            "name": chat.name,
-            "workspace": chat.workspace_path,
-            "history": sorted(packed_files),
-            "history_left_out": sorted(self._saved_files.get(chat, set()) - packed_files),
-            "ok": error is None,
-            "error": problem_from(error) if error else None,
-        }
-
-    def _note_history_left_out(self) -> None:
-        """The problem travels in the pack, so it names no file."""
-        left_out = {
-            (chat.workspace_path, path)
-            for chat, saved_files in self._saved_files.items()
-            for path in saved_files - self._packed_files[chat]
-        }
-        if left_out:
-            detail = (
-                f"The local history of some files that were saved meanwhile was left out ({len(left_out)})."
-            )
-            hint = (
-                "A chat takes only that of the files which it edited, and none that is known to hold secrets."
-            )
-            self._record(not_packed(detail, hint))
+        return [
+            {
+                "session_id": chat.id,
+                "name": chat.name,
+                "workspace": chat.workspace_path,
+                "ok": chat not in errors,
+                "error": problem_from(errors[chat]) if chat in errors else None,
+            }
+            for chat in chats
+        ]
 
     def _add_family(self, chat: Chat) -> None:
         self._require_packable(chat)
@@ -112,11 +88,7 @@ class Packer:
                 self._add_rows(chat, family)
             for member in family:
                 packed.images.extend(self._add_images(member, messages[member]))
-            saved = self._history_during(messages)
-            own = self._own_history(chat, messages)
-            packed.snapshots.extend(self._add_snapshots(entry for entry in saved if entry.path in own))
-        self._saved_files[chat] = {entry.path for entry in saved}
-        self._packed_files[chat] = {snapshot.path for snapshot in packed.snapshots}
+                packed.snapshots.extend(self._add_snapshots(member, messages[member]))
         if outside:
             self._note(f"Subagents of the chat {chat.id} are not in Cursor's database ({len(outside)}).")
         report_unknown_rows(self._catalog, family)
@@ -213,27 +185,14 @@ class Packer:
                 if self._add_file(pack_file.IMAGES + file.name, content, f"The image {file.name}"):
                     yield file.name
 
-    def _history_during(self, family: dict[Chat, list[CursorMessage]]) -> set[SnapshotEntry]:
-        return {
-            entry
-            for member, messages in family.items()
-            for entry in self._artifacts.entries(member, messages, self._note_error)
-        }
-
-    def _own_history(self, chat: Chat, family: dict[Chat, list[CursorMessage]]) -> OwnHistory:
-        edited: list[str] = []
-        for member, messages in family.items():
-            edited += files_edited_in(self._catalog.content.record(member.id, ignore_problem) or {})
-            edited += (path for message in messages for path in message["metadata"]["edited_files"])
-        former_folders = [stay.folder for stay in self._artifacts.former_stays(chat, ignore_problem)]
-        return OwnHistory(edited, [*former_folders, folder_uri(chat.workspace)])
-
-    def _add_snapshots(self, entries: Iterable[SnapshotEntry]) -> Iterator[PackedSnapshot]:
-        for snapshot in read_snapshots(entries, self._note_error):
+    def _add_snapshots(self, member: Chat, messages: list[CursorMessage]) -> Iterator[PackedSnapshot]:
+        for snapshot in self._artifacts.snapshots(member, messages, self._note_error):
             name = pack_file.HISTORY + hashlib.sha256(snapshot.content).hexdigest()
             what = f"A snapshot of {quoted(snapshot.path)}"
             if not pack_file.is_relative_path(snapshot.path):
                 self._note(f"{what} was left out: on Windows its name would lead out of the folder.")
+            elif is_named_like_secrets(snapshot.path):
+                self._note(f"{what} was left out: a file of that name usually holds secrets.")
             elif self._add_file(name, snapshot.content, what):
                 yield PackedSnapshot(snapshot.path, snapshot.saved_ms, name)
 
@@ -271,8 +230,7 @@ class Packer:
 def _outline(message: CursorMessage) -> CursorMessage:
     """A message with only what finds its images and snapshots. A whole chat may not fit into memory."""
     images = message["metadata"].get("image_files", [])
-    metadata = {"image_files": images, "edited_files": list(files_edited_by(message))}
-    return {**message, "content": "", "metadata": metadata}
+    return {**message, "content": "", "metadata": {"image_files": images}}
 
 
 def _as_member(chat: Chat, is_top: bool) -> PackedMember:

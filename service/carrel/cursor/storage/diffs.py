@@ -70,11 +70,6 @@ def add_stored(call: Object, bubble: Object, database: StateDb) -> bool:
     return "diff" in call
 
 
-def path_of(call: Object) -> str:
-    """The file that a call's arguments name, or an empty string."""
-    return first_text(as_object(call["arguments"]), *_PATH_FIELDS)
-
-
 def _stored_text(database: StateDb, content_id: object) -> str | None:
     key = FILE_TEXT + as_text(content_id).removeprefix(FILE_TEXT)
     if key in (FILE_TEXT, _EMPTY_TEXT_KEY):
@@ -128,5 +123,6 @@ def _hunks(before: str, after: str) -> str:
 
 def _set_diff(call: Object, hunks: str) -> None:
     if hunks:
-        path = " ".join(path_of(call).splitlines()) or "file"
+        named = first_text(as_object(call["arguments"]), *_PATH_FIELDS)
+        path = " ".join(named.splitlines()) or "file"
         call["diff"] = f"--- {path}\n+++ {path}\n{hunks}"

@@ -74,12 +74,6 @@ def unapplied_edits(record: Object) -> dict[str, dict[int, str]]:
     return dict(statuses)
 
 
-def are_all_unapplied(blocks_of_file: object) -> bool:
-    """Whether a file has edits in a record's `codeBlockData`, and each was rejected or cut short."""
-    statuses = set(map(_status, objects(inner_values(blocks_of_file))))
-    return bool(statuses) and statuses <= {REJECTED, CANCELLED}
-
-
 def _status(holder: Object) -> str:
     stated = as_text(holder.get("status"))
     return _SYNONYMS.get(stated, stated)
