@@ -81,8 +81,8 @@ class World:
             return False
         return len({self.path(entry) for entry in self.entries()}) == len(self.entries())
 
-    def without(self, deeds):
-        """The world with these taken back, or None if later work is in the way."""
+    def without(self, deeds, *, accepts_deletes=False):
+        """The world with these taken back, or None if later work is in the way. On the page, a delete never is."""
         deeds = [deed for deed in deeds if deed in self.standing]
         made = {deed.entry for deed in deeds if deed.is_making}
         came_and_went = {entry for entry in made if not self.exists(entry) and not self.is_folder(entry)}
@@ -91,11 +91,11 @@ class World:
         world.standing -= set(deeds)
         for entry in dict.fromkeys(deed.entry for deed in deeds):
             own = [deed for deed in deeds if deed.entry == entry]
-            if not world.reverse(entry, own, is_made=entry in made):
+            if not world.reverse(entry, own, is_made=entry in made, accepts_deletes=accepts_deletes):
                 return None
         return world if world.is_possible() else None
 
-    def reverse(self, entry, own, *, is_made):
+    def reverse(self, entry, own, *, is_made, accepts_deletes):
         was_gone = not self.exists(entry)
         moves = [deed for deed in own if deed.fact == "place"]
         is_home = bool(moves) and not was_gone and self.facts[entry, "place"] == moves[0].before
@@ -104,6 +104,10 @@ class World:
             if deed.fact == "place" and is_home and self.exists(entry):
                 if not is_made:  # there is nothing to take back, and so they stay
                     self.standing.add(deed)
+                continue
+            if accepts_deletes and deed.fact != "exists" and not self.exists(entry):
+                if now == deed.after and not is_made:
+                    self.facts[entry, deed.fact] = deed.before
                 continue
             is_blocked = deed.fact != "exists" and (
                 not self.exists(entry) or now not in (deed.before, deed.after)
@@ -252,22 +256,15 @@ class Scene:
         assert added <= {agent.id}
         return page
 
-    def force_changes_other_paths(self, agent):
-        """Whether replacing the later work would change other paths than leaving it alone would."""
-        forced, skipping = (
-            self.post_restore(self.first_mark, session_id=agent.id, dry_run=True, **{way: True}).json()
-            for way in ("force", "skip_conflicts")
-        )
-        return forced.get("differences") != skipping["differences"]
-
     def take_back_work(self):
         agent = self.random.choice(self.agents)
-        expected = self.world.without(self.standing_work(agent))
-        shown = words(self.work_page(agent))
-        if "in the way" in shown:
-            assert expected is None
-        elif expected is None and "Since deleted" not in shown:  # force would bring that back
-            assert not self.force_changes_other_paths(agent)
+        work = self.standing_work(agent)
+        is_in_the_way = self.world.without(work, accepts_deletes=True) is None
+        question = f"/sessions/{agent.id}/take-back"
+        asked = self.visitor.reads(question, session=agent.id, since=self.first_mark)
+        assert ("in the way" in words(self.work_page(agent))) == is_in_the_way
+        assert ("in the way" in asked) == is_in_the_way
+        expected = self.world.without(work)
         self.settle(self.post_restore(self.first_mark, session_id=agent.id), expected, "work")
 
     def take_back_rows(self):

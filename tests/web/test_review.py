@@ -4,6 +4,9 @@ import io
 import re
 import zipfile
 
+import pytest
+
+from tests.support.api import snapshot
 from tests.web.test_history import checkpoint, history, take_back, word_file
 from tests.web.visitor import form_of, link, links, words
 
@@ -112,6 +115,34 @@ def test_work_that_another_deleted_or_changed_back_is_shown_and_cannot_be_taken_
     assert "reverted.txt Since changed back" in shown
     assert all(f"+ words in {name}.txt" in shown for name in ("made", "edited", "reverted"))
     assert ("another file" in shown, take_backs(listed)) == (False, [])
+
+
+@pytest.mark.parametrize("replacing", [{}, {"replace": 1}])
+def test_what_another_deleted_is_not_in_the_way_of_the_rest_and_stays_deleted(me, case, owner, replacing):
+    other = owner.session(case_id=case.id)
+    for name in ("edited.txt", "moved.txt", "old/dropped.txt", "old/other.txt", "kept.txt"):
+        other.write(name, "before\n")
+    mark = checkpoint(case.agent, "Start")
+    for name in ("edited.txt", "kept.txt"):
+        case.agent.write(name, "after\n")
+    move(case.agent, "moved.txt", "gone.txt")
+    move(case.agent, "old", "new")
+    case.agent.call("delete_file", path="new/dropped.txt")
+    for name in ("edited.txt", "gone.txt", "new"):
+        other.call("delete_file", path=name, recursive=True)
+    restore = f"{case.agent.workspace}/checkpoints/{mark}/restore"
+    for_programs = case.agent.api.request("POST", restore, json={"session_id": case.agent.id}).json()
+    assert {each["path"] for each in for_programs["conflicts"]} == {"edited.txt", "gone.txt", "new"}
+    listed = work(me, case)
+    question = me.get(f"{case.url}/take-back", session=case.agent.id, **replacing)
+    assert (words(listed).count("Since deleted"), "in the way" in words(listed) + words(question)) == (
+        3,
+        False,
+    )
+    assert "Left alone" not in words(take_back(me, str(question.url)))
+    left = {path: content for path, content in snapshot(case.root).items() if path.endswith(".txt")}
+    assert left == {"kept.txt": b"before\n", "old/dropped.txt": b"before\n"}
+    assert take_backs(work(me, case)) == []
 
 
 def test_work_that_another_moved_and_partly_reverted_shows_what_is_left(me, case, owner):

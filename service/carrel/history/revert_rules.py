@@ -9,7 +9,7 @@ should hold and where it should be:
     made      it goes, unless its content has changed since
 
 Only then are the files put in their places. So a name that a file had only for a while is never in the way. Later
-work that prevents any of this is an `Obstacle`.
+work that prevents any of this is an `Obstacle`. With `accepts_deletes` a later delete is none: the file stays deleted.
 """
 
 from dataclasses import dataclass, field, replace
@@ -59,12 +59,15 @@ class _FileOutcome:
 class Reverter:
     """Plans one undo. Later work that is in the way goes into `obstacles` or, with `force`, is replaced."""
 
-    def __init__(self, plan: Plan, timeline: Timeline, reader: ContentReader, *, force: bool) -> None:
+    def __init__(
+        self, plan: Plan, timeline: Timeline, reader: ContentReader, *, force: bool, accepts_deletes: bool
+    ) -> None:
         self.obstacles: list[Obstacle] = []
         self._plan = plan
         self._timeline = timeline
         self._reader = reader
         self._force = force
+        self._accepts_deletes = accepts_deletes
         self._outcomes: dict[TrackedFile, _FileOutcome] = {}
         self._folders_in_use: list[_FileOutcome] = []
 
@@ -105,6 +108,9 @@ class Reverter:
             outcome.changes.append(change)
             if change.verb == "removed":
                 self._reverse_removal(outcome, change)
+            elif outcome.node is None and self._accepts_deletes:
+                if change.source and outcome.place == change.place and not is_made:
+                    outcome.place = change.source  # for what returns into a deleted folder
             elif change.verb == "edited":
                 self._reverse_edit(outcome, change)
             elif change.verb == "made":

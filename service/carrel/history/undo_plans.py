@@ -41,6 +41,8 @@ class Undo:
     timeline: Timeline
     to_revert: ChangesToRevert
     is_of_session: bool = False
+    accepts_deletes: bool = False
+    """A file that has been deleted since is not in the way, and stays deleted even if later work is replaced."""
 
     @classmethod
     def of_rows(cls, plan: Plan, rows: list[ChangeRow]) -> "Undo":
@@ -102,7 +104,10 @@ class Undo:
     def _attempt(self, to_revert: ChangesToRevert, *, force: bool) -> list[Obstacle]:
         """Fill the plan afresh with the reverse of these changes, and return what is in the way."""
         self.plan.clear()
-        reverter = Reverter(self.plan, self.timeline, self.plan.recorder.contents, force=force)
+        contents = self.plan.recorder.contents
+        reverter = Reverter(
+            self.plan, self.timeline, contents, force=force, accepts_deletes=self.accepts_deletes
+        )
         reverter.revert(to_revert)
         made_only_folders = all(
             change.verb == "made" and change.file.is_folder for change in to_revert.changes

@@ -5,6 +5,7 @@ the user's consent. `take_back` plans again under the lock, and goes ahead only 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from carrel.change.plan import Plan
@@ -121,9 +122,16 @@ def _plan_undo(workspace: Workspace, plan: Plan, work: WorkToUndo) -> UndoPrevie
     return UndoPreview(effects, conflicts, total, skipped, last_change_id=last_change_id)
 
 
+def undo_of_standing_work(
+    workspace: Workspace, plan: Plan, session_id: str, checkpoint_id: str | None
+) -> Undo:
+    """The undo by which a session's work is both listed and taken back. Nothing of it stands in a deleted file."""
+    return replace(undo_of_session(workspace, plan, session_id, checkpoint_id), accepts_deletes=True)
+
+
 def _undo_of(workspace: Workspace, plan: Plan, work: WorkToUndo) -> Undo:
     if work.session_id:
-        undo = undo_of_session(workspace, plan, work.session_id, work.checkpoint_id)
+        undo = undo_of_standing_work(workspace, plan, work.session_id, work.checkpoint_id)
         return undo if work.path == "." else undo.only(path_in_history(workspace, plan.jail, work.path))
     log = plan.recorder.log
     undo = Undo.of_rows(plan, rows_of_entry(log, work.change_id))

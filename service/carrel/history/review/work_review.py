@@ -12,14 +12,17 @@ from carrel.change.paths import with_ancestors
 from carrel.change.plan import Plan
 from carrel.errors import CarrelError
 from carrel.files.states import same
-from carrel.history.checkpoint_restore import undo_of_session
 from carrel.history.checkpoint_rows import find_checkpoint
 from carrel.history.conflicts import Conflict
 from carrel.history.file_identity import FileChange, TrackedFile
 from carrel.history.replayed_rows import RESTORE
 from carrel.history.revert_rules import with_edits_joined
 from carrel.history.review.comparisons import Effect, effect_kind, side_of
-from carrel.history.review.undo_review import complete_and_describe, plan_or_find_conflicts
+from carrel.history.review.undo_review import (
+    complete_and_describe,
+    plan_or_find_conflicts,
+    undo_of_standing_work,
+)
 from carrel.history.undo_plans import IN_THE_WAY, Undo
 from carrel.history.without_moves import path_given_places, places_before
 from carrel.workspaces.access import Workspace
@@ -30,6 +33,7 @@ Standing = Literal[
 """`changed since` has others' changes beside it, and `in the way` on top of it. The last three no longer stand."""
 
 _CAN_BE_TAKEN_BACK = ("stands", "changed since", "in the way")
+_PAST = ("deleted", "taken back", "changed back")
 
 _ChangesByFile = dict[TrackedFile, list[FileChange]]
 
@@ -44,15 +48,17 @@ class WorkItem(NamedTuple):
     """What the file was called when the session last changed it, if not what it is called now."""
     deleted_in: int | None = None
     """The change that deleted the file, if history has it."""
+    is_idle: bool = False
+    """It is `in the way`, but even replacing the later work would leave this path as it is."""
 
     @property
     def can_be_taken_back(self) -> bool:
-        return self.standing in _CAN_BE_TAKEN_BACK
+        return self.standing in _CAN_BE_TAKEN_BACK and not self.is_idle
 
     @property
     def is_past(self) -> bool:
         """Whether nothing of it is left."""
-        return not self.can_be_taken_back and self.standing != "not kept"
+        return self.standing in _PAST
 
 
 class SessionWork(NamedTuple):
@@ -66,7 +72,7 @@ def session_work(workspace: Workspace, session_id: str, checkpoint_id: str | Non
     """A session's work since a checkpoint or, without one, as far back as history goes."""
 
     def preview(plan: Plan) -> SessionWork:
-        undo = undo_of_session(workspace, plan, session_id, checkpoint_id)
+        undo = undo_of_standing_work(workspace, plan, session_id, checkpoint_id)
         blocked = undo.fill_plan_around_conflicts()
         reverses, skipped = complete_and_describe(plan)
         conflicts: list[Conflict] = []
@@ -78,6 +84,8 @@ def session_work(workspace: Workspace, session_id: str, checkpoint_id: str | Non
                 forced, skipped = complete_and_describe(plan)
             except CarrelError:  # the question before taking it back says why
                 forced = [Effect(change.file.successor.path, "changed", None, None) for change in blocked]
+        if not forced:  # as in `review`, nothing is in the way of an undo that would change nothing
+            blocked = []
         plan.clear()
         since = find_checkpoint(workspace, checkpoint_id).change_id if checkpoint_id else 0
         done = [change for change in undo.timeline.changes if change.session_id == session_id]
@@ -112,10 +120,9 @@ class _Sorter:
             if paths & not_kept:
                 yield from _as_recorded(file, self._to_revert[file], "not kept")
             elif file in blocked_files:
-                if any(map(self._is_changed_by_force, paths)):
-                    yield from _as_recorded(file, blocked_files[file], "in the way")
-                else:
-                    yield from self._past_items(file, changes)
+                is_idle = not any(map(self._is_changed_by_force, paths))
+                for item in _as_recorded(file, blocked_files[file], "in the way"):
+                    yield item._replace(is_idle=is_idle)
             elif paths & paths_left:
                 if not file.removal:
                     last_changes[file.path] = changes[-1]
