@@ -35,7 +35,7 @@ def find_version(
             return found.state
     raise CarrelError(
         "not_found",
-        f"{quoted(path)} has no version {quoted(version)}: it never had, or that change has been pruned.",
+        f"{quoted(path)} has no such version: it never had, or that change has been pruned.",
         "file_history lists a file's versions.",
         for_programs=True,
     )
@@ -67,7 +67,7 @@ def read_content(workspace: Workspace, jail: Jail, state: State, *paths: str) ->
         return
     raise CarrelError(
         "not_found",
-        f"Version {quoted(state.version or '')} is not kept: it was pruned, or another program replaced it.",
+        "That version is not kept: it was pruned, or another program replaced it.",
         "file_history lists a file's other versions.",
         for_programs=True,
     )

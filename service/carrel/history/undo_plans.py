@@ -74,6 +74,20 @@ class Undo:
         part = changes_at_path(self.plan.jail, self.timeline, self.to_revert.changes, path, old_name=old_name)
         return replace(self, to_revert=part)
 
+    def only_file(self, file: TrackedFile) -> "Undo":
+        """The part of this undo that concerns one file, and not another to which its name has passed since."""
+        part = self.only(file.successor.path).to_revert
+        own = [change for change in part.changes if change.file.successor is file.successor]
+        names_then = {path for change in own for path in change.paths}
+        meant = {file.successor}
+        for change in part.changes:
+            is_its_deleted_folder = change.file.is_folder and change.file.is_deleted
+            if is_its_deleted_folder or not names_then.isdisjoint(change.paths):
+                meant.add(change.file.successor)
+        changed = [change for change in part.changes if change.file.successor in meant]
+        carried = {other for other in part.carried_files if other.successor in meant}
+        return replace(self, to_revert=ChangesToRevert(changed, part.folder_moves, carried))
+
     def fill_plan(self, on_conflict: OnConflict) -> None:
         """Put the undo into the plan, in place of what that held. May refuse with `later_changes` or `forbidden`."""
         if on_conflict == "skip":

@@ -4,7 +4,7 @@
 the user's consent. `take_back` plans again under the lock, and goes ahead only if the digest is still the same.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from carrel.errors import CarrelError
 from carrel.files.versions import content_digest
 from carrel.history.checkpoint_restore import undo_of_session
 from carrel.history.conflicts import Conflict, changed_since_review
+from carrel.history.file_identity import FileChange
 from carrel.history.finish_plan import complete_plan, prepare_to_publish
 from carrel.history.log import change_row, path_in_history
 from carrel.history.replayed_rows import RESTORE
@@ -49,6 +50,8 @@ class UndoPreview(NamedTuple):
     """How many paths it leaves as they are because of the conflicts. If none, it replaces the later work."""
     last_change_id: int = 0
     """The newest of the changes that it takes back. A session may go on working while the preview is read."""
+    held_up: Sequence[str] = ()
+    """Those of the paths `left_alone` that have no conflict themselves, but need a name that is not free."""
 
     @property
     def replaces_later_work(self) -> bool:
@@ -107,19 +110,27 @@ def _plan_undo(workspace: Workspace, plan: Plan, work: WorkToUndo) -> UndoPrevie
     last_change_id = max((change.id for change in undo.to_revert.changes), default=0)
     conflicts, total = plan_or_find_conflicts(undo)
     if conflicts and work.skip_conflicts:
-        undo.fill_plan("skip")
+        blocked = undo.fill_plan_around_conflicts()
         effects, skipped = complete_and_describe(plan)
         if effects:
             not_kept = [skip for skip in skipped if skip["reason"] != IN_THE_WAY]
-            return UndoPreview(
-                effects, conflicts, total, not_kept, left_alone=total, last_change_id=last_change_id
-            )
+            held_up = _held_up(blocked, conflicts, total)
+            left_alone = total + len(held_up)
+            return UndoPreview(effects, conflicts, total, not_kept, left_alone, last_change_id, held_up)
     if conflicts:
         undo.fill_plan("replace")
     effects, skipped = complete_and_describe(plan)
     if not effects:
         return UndoPreview([], [], 0, skipped)
     return UndoPreview(effects, conflicts, total, skipped, last_change_id=last_change_id)
+
+
+def _held_up(blocked: list[FileChange], conflicts: list[Conflict], total: int) -> list[str]:
+    """The files that stay as they are and are not among the conflicts. That is unknown unless all those are named."""
+    named = {conflict["path"] for conflict in conflicts}
+    if len(named) < total:
+        return []
+    return sorted({change.file.path for change in blocked if change.file.removal is None} - named)
 
 
 def undo_of_standing_work(
@@ -139,7 +150,7 @@ def _undo_of(workspace: Workspace, plan: Plan, work: WorkToUndo) -> Undo:
         return undo
     changed = undo.timeline.of_row(change_row(log, work.change_id))
     if changed and not changed[-1].file.is_folder:  # by now the path may be another file's
-        return undo.only(changed[-1].file.successor.path)
+        return undo.only_file(changed[-1].file)
     path = path_in_history(workspace, plan.jail, work.path)
     return undo.only(path, old_name=path)
 

@@ -11,8 +11,7 @@ from carrel.errors import CarrelError
 from carrel.files.list_entries import list_files
 from carrel.history.compare import FileComparison, compare_versions, sameness
 from carrel.history.log import history_page
-from carrel.history.review.versions import version_at
-from carrel.results.history import ChangeInfo
+from carrel.history.review.versions import find_home, version_at
 from carrel.text.comparing import Difference, Text
 from carrel.text.comparing.paragraphs import Paragraph
 from carrel.web.case_or_session import CaseOrSession, place_of, workspace_routes
@@ -46,6 +45,15 @@ class ShownDifference(NamedTuple):
     is_tracked: bool
 
 
+class OfferedVersion(NamedTuple):
+    """A version to compare with."""
+
+    version: str
+    until: str
+    is_newer: bool
+    """It came after the version that it would be compared with."""
+
+
 @screen(*workspace_routes("/compare"), thread_pool="search")
 def compare(visit: PageVisit) -> Response:
     """Compare `path` with the newer `other`. Either may have a version. Without `other`, ask for it."""
@@ -74,7 +82,7 @@ def compare(visit: PageVisit) -> Response:
 def _choose_other(visit: PageVisit, place: CaseOrSession) -> Response:
     folder = visit.query.text("folder") or folder_of(visit.path)
     with place.workspace.open() as jail:
-        current = version_at(jail, visit.path)
+        has_file = version_at(jail, visit.path) is not None
         try:
             listing = list_files(jail, folder, limit=_ENTRIES_SHOWN, cursor=visit.query.get("cursor"))
         except CarrelError:
@@ -82,6 +90,9 @@ def _choose_other(visit: PageVisit, place: CaseOrSession) -> Response:
                 raise
             folder = "."  # an earlier version's folder may be gone
             listing = list_files(jail, folder, limit=_ENTRIES_SHOWN)
+    own_path, versions = (
+        _other_versions(place, visit.path, visit.query.text("version")) if has_file else ("", [])
+    )
     return visit.render(
         "compare_with.html",
         place=place,
@@ -89,18 +100,29 @@ def _choose_other(visit: PageVisit, place: CaseOrSession) -> Response:
         folder=folder,
         listing=listing,
         hold_parts=_HOLD_PARTS,
-        versions=_earlier_versions(place, visit.path, current) if current else [],
+        own_path=own_path,
+        versions=versions,
     )
 
 
-def _earlier_versions(place: CaseOrSession, path: str, current: str) -> list[ChangeInfo]:
-    """The changes that replaced a file's latest versions, the newest first."""
-    by_version: dict[str, ChangeInfo] = {}
+def _other_versions(place: CaseOrSession, path: str, chosen: str) -> tuple[str, list[OfferedVersion]]:
+    """What the file that had the version `chosen` is called now, and its latest earlier versions, the newest first."""
+    if chosen:
+        home = find_home(place.workspace, path, chosen)
+        if home.free_path:  # the name is another file's
+            return path, []
+        path = home.path
+    with place.workspace.open() as jail:
+        current = version_at(jail, path)
+    offered: dict[str, OfferedVersion] = {}
+    is_newer = chosen not in ("", current)
     for change in history_page(place.workspace, _RECENT_CHANGES, path)["items"]:
         version = change["previous_version"]
-        if version and version != current and change["type"] == "file":
-            by_version.setdefault(version, change)
-    return list(by_version.values())
+        if version == chosen:
+            is_newer = False
+        elif version and version != current and change["type"] == "file":
+            offered.setdefault(version, OfferedVersion(version, change["at"], is_newer))
+    return path, list(offered.values())
 
 
 def _shown(difference: Difference, comparison: FileComparison) -> ShownDifference:
