@@ -20,7 +20,7 @@ from carrel import disk
 from carrel.accounts.users import ensure_user
 from carrel.cases.cases import create_case
 from carrel.container import ContainerReader, Kind, Member, container_bytes, json_member
-from carrel.db.schema import metadata
+from carrel.db.schema import metadata, workspaces
 from carrel.errors import CarrelError
 from carrel.jail import Entry
 from carrel.maintenance.backups import layout
@@ -81,8 +81,13 @@ def tree(root):
 
 
 def rows_of(store):
+    """Each table's rows, without the positions in history that a restore moves on."""
+    moved = {workspaces.c.last_change, workspaces.c.delivered}
+    queries = {
+        name: select(*(c for c in table.c if c not in moved)) for name, table in metadata.tables.items()
+    }
     with store.db.read() as connection:
-        return {name: set(connection.execute(select(table))) for name, table in metadata.tables.items()}
+        return {name: set(connection.execute(query)) for name, query in queries.items()}
 
 
 @into_both

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from sqlalchemy import update
 
-from carrel.db.schema import changes
+from carrel.db.schema import changes, workspaces
 from carrel.history.outside_changes import reconcile
 from carrel.history.pruner import prune
 from carrel.workspaces.access import owners_workspace
@@ -36,6 +36,15 @@ def checkpoint(agent, name):
 
 def word_file(*lines):
     return docx("".join(paragraph(run(line)) for line in lines))
+
+
+def test_a_change_with_the_long_id_that_follows_a_restored_backup_is_taken_back(me, case, store):
+    with store.db.write() as connection:
+        connection.execute(update(workspaces).values(last_change=1_800_000_000_000_000))
+    case.agent.write("a.txt", "a")
+    assert "a.txt" in words(me.get(f"{case.url}/change", id=1_800_000_000_000_001))
+    take_back(me, f"{case.url}/take-back?change=1800000000000001")
+    assert not (case.agent.root / "a.txt").exists()
 
 
 def test_a_copy_a_replacing_move_and_a_removed_folder_are_called_what_they_are(me, case):

@@ -133,6 +133,14 @@ class ChangeLog:
                 return
             position = rows[-1].id
 
+    def has_all_after(self, position: int) -> bool:
+        """Whether a change is one of this history's, and none since has been pruned. Ask with the whole scope.
+
+        Pruning takes the oldest rows first, so its own row or the next proves that. The ids that a restored backup
+        lacks have neither, since later changes go on far above them.
+        """
+        return self.first(changes.c.id.between(position, position + 1)) is not None
+
     def at_or_below(self, path: str) -> ColumnElement[bool]:
         """The condition that a row is about a path or anything in it.
 

@@ -86,13 +86,16 @@ def collect_new_changes(
 
 
 def _news(workspace: Workspace, position: int, last: int) -> NewChanges:
-    end = min(last, position + _ROWS_AT_ONCE)
     log = workspace.log()
-    # With the hidden rows, since a gap must mean pruning.
-    query = log.within(WHOLE).where(changes.c.id > position, changes.c.id <= end).order_by(changes.c.id)
+    # With the hidden rows, since they move the position too.
+    whole = log.within(WHOLE)
+    query = whole.where(changes.c.id > position, changes.c.id <= last).order_by(changes.c.id)
+    query = query.add_columns(log.is_listed().label("is_listed")).limit(_ROWS_AT_ONCE)
     with workspace.store.db.read() as connection:
-        rows = connection.execute(query.add_columns(log.is_listed().label("is_listed"))).all()
-    if len(rows) != end - position:
+        rows = connection.execute(query).all()
+    follows_on = bool(rows) and rows[0].id == position + 1
+    if not follows_on and not whole.has_all_after(position):
         return NewChanges(last, None)
+    end = rows[-1].id if len(rows) == _ROWS_AT_ONCE else last
     listed = [ChangeRow._make(columns) for *columns, is_listed in rows if is_listed]
     return NewChanges(end, [describe_change(row, log.scope) for row in listed])

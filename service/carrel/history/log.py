@@ -103,14 +103,12 @@ def changes_after(
 
 
 def _require_all_after(workspace: Workspace, after: int) -> None:
-    """Pruning takes the oldest rows first. So if the very next one is there, all of them are."""
     last_change = totals_of(workspace.store, workspace.id).last_change
-    if after == last_change or workspace.whole().log().first(changes.c.id == after + 1):
+    if after == last_change or workspace.whole().log().has_all_after(after):
         return
-    cause = "have been pruned" if after < last_change else "are unknown, since history has not come that far"
     raise CarrelError(
         "changes_missed",
-        f"The changes after {after} {cause}.",
+        f"The changes after {after} cannot be told: they were pruned, or history does not know that id.",
         f"List the files again, and go on with after={last_change}.",
         for_programs=True,
         last_change=last_change,

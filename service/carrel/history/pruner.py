@@ -142,13 +142,16 @@ def _drop_old_changes(workspace: Workspace, limits: OwnLimits, oldest_kept: int)
     if first is None or last is None:
         return 0
     reconcile(workspace)  # the inventory must take in the changes that are about to go
-    for start in range(first.id, last.id + 1, _ROWS_AT_ONCE):
-        old = changes.c.id.between(start, min(start + _ROWS_AT_ONCE - 1, last.id))
+    dropped = 0
+    while first and first.id <= last.id:  # by the rows, since ids leap where a backup was restored
+        end = min(first.id + _ROWS_AT_ONCE - 1, last.id)
+        old = delete(changes).where(changes.c.workspace_id == workspace.id, changes.c.id <= end)
         with _locked(workspace, limits), workspace.store.db.write() as connection:
-            connection.execute(delete(changes).where(changes.c.workspace_id == workspace.id, old))
+            dropped += connection.execute(old).rowcount
+        first = log.first(changes.c.id > end)
     with _locked(workspace, limits):
         _forget_sessions(workspace)
-    return last.id - first.id + 1
+    return dropped
 
 
 def _forget_sessions(workspace: Workspace) -> None:

@@ -152,13 +152,15 @@ def _scan_and_prune(store: Store, workspace_id: str, *, save: bool) -> Pruned:
 
 def _unscanned(store: Store, ids: Sequence[str]) -> dict[str, int]:
     """Those of the workspaces that were written to since their last scan, each with the time of its last change."""
-    is_last_change = (changes.c.workspace_id == workspaces.c.id) & (changes.c.id == workspaces.c.last_change)
+    own = changes.alias()  # not by `last_change`, which has no row just after a backup is restored
+    newest = select(func.max(own.c.id)).where(own.c.workspace_id == workspaces.c.id).scalar_subquery()
+    is_last_change = (changes.c.workspace_id == workspaces.c.id) & (changes.c.id == newest)
     query = (
         select(workspaces.c.id, changes.c.at)
-        .join(changes, is_last_change)
+        .join_from(workspaces, changes, is_last_change)
         .outerjoin(inventories, inventories.c.workspace_id == workspaces.c.id)
         .where(workspaces.c.id.in_(ids), workspaces.c.deleted_at.is_(None))
-        .where(workspaces.c.last_change > func.coalesce(inventories.c.change_id, 0))
+        .where(changes.c.id > func.coalesce(inventories.c.change_id, 0))
     )
     with store.db.read() as connection:
         return dict(connection.execute(query).all())

@@ -21,6 +21,7 @@ from carrel.web.jinja_setup import templates
 
 _MOST_FIELDS = 20_000
 _MOST_DIGITS = 9
+_MOST_DIGITS_OF_A_CHANGE = 17
 
 
 class Fields(ImmutableMultiDict[str, str]):
@@ -37,10 +38,14 @@ class Fields(ImmutableMultiDict[str, str]):
         """A count from 1. Whatever else is there counts as 1."""
         return max(self.id(name), 1)
 
-    def id(self, name: str) -> int:
-        """A change's id, or another whole number. Whatever else is there counts as 0, which none has."""
+    def change_id(self, name: str) -> int:
+        """A change's id, which is long once a backup has been restored. Whatever else is there counts as 0."""
+        return self.id(name, _MOST_DIGITS_OF_A_CHANGE)
+
+    def id(self, name: str, most_digits: int = _MOST_DIGITS) -> int:
+        """A whole number. Whatever else is there counts as 0."""
         digits = self.text(name)
-        return int(digits) if digits.isdecimal() and len(digits) <= _MOST_DIGITS else 0
+        return int(digits) if digits.isdecimal() and len(digits) <= most_digits else 0
 
     def paths(self, name: str) -> list[str]:
         """The paths in fields that a template has encoded with the filter `packed`."""
@@ -140,7 +145,7 @@ class PageVisit:
     @property
     def as_of(self) -> int | None:
         """The latest change when the form was shown, if it says. See `history/whereabouts.py`."""
-        return self.form.id("as_of") if self.form.text("as_of") else None
+        return self.form.change_id("as_of") if self.form.text("as_of") else None
 
     def paging(self, size: int) -> Paging:
         """The page of a list that the query asks for."""

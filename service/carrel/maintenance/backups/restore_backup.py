@@ -5,14 +5,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import BigInteger, Connection, case, delete, literal, update
 
 from carrel import disk
+from carrel.clock import now_ms
 from carrel.container.members import stays_inside
 from carrel.container.reader import Source
 from carrel.datadir import DataDir
 from carrel.db import retention_settings
-from carrel.db.schema import counters, stored_settings
+from carrel.db.schema import counters, stored_settings, workspaces
 from carrel.errors import CarrelError, quoted
 from carrel.maintenance.backups import rows
 from carrel.maintenance.backups.first_format import FirstFormatBackup
@@ -143,8 +144,22 @@ def _fill(store: Store, backup: _Backup, files: Unpacker) -> BackupManifest:
             target.execute(delete(counters))
             target.execute(delete(stored_settings))
             rows.copy_tables(source, target)
+            _skip_lost_change_ids(target)
             note_restore(target)
     return manifest
+
+
+def _skip_lost_change_ids(connection: Connection) -> None:
+    """Have changes go on above every id that was handed out since the backup, so that none is used again.
+
+    Nothing here knows those ids. But no workspace makes a change each microsecond, so the clock is past them all, even
+    if this backup has been restored before.
+    """
+    now_us = literal(now_ms() * 1000, BigInteger)
+    last_change = case((workspaces.c.last_change < now_us, now_us), else_=workspaces.c.last_change)
+    connection.execute(
+        update(workspaces).values(last_change=last_change, delivered=last_change, sending_up_to=None)
+    )
 
 
 def _require_folders_inside(data: DataDir, source: Connection) -> None:

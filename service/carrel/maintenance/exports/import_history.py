@@ -33,7 +33,6 @@ from carrel.store import Store
 
 _IMPORTED = " (imported)"
 _DAY_MS = 86_400_000
-_WIDEST_GAP = 1000  # between two changes' numbers. Pruning steps through the numbers, and not the rows
 _MANIFEST_FORMAT = 2
 _MARK_LENGTHS = {"directory": (0, 1), "file": (0, 4), "symlink": (0, 4), "other": (0, 1, 4)}
 
@@ -79,15 +78,12 @@ class ImportedHistory:
         return notes
 
     def change_rows(self, records: Iterable[ChangeRecord]) -> Iterator[dict[str, Any]]:
-        last = None
+        last = 0
         for record in records:
-            is_next = last is None or last < record.id <= last + _WIDEST_GAP
-            if not is_next or record.id > self._summary.last_change:
+            if not last < record.id <= self._summary.last_change:
                 raise damaged("its changes are out of order")
             last = record.id
             yield self._change_row(record)
-        if last is not None and last + _WIDEST_GAP < self._summary.last_change:
-            raise damaged("its last changes are missing")
 
     def checkpoint_rows(self, records: Iterable[CheckpointRecord]) -> Iterator[dict[str, Any]]:
         for record in records:

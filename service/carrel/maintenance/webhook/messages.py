@@ -30,7 +30,7 @@ from carrel.results.webhook import (
 
 class Message(NamedTuple):
     id: str
-    """The same for each try. It holds a time, since a change's id is used again after a backup's restoring."""
+    """The same for each try. It holds a time, since earlier releases used a change's id again after a restore."""
     body: bytes
 
     def headers(self, keys: Sequence[bytes]) -> dict[str, str]:

@@ -47,7 +47,7 @@ def history(visit: PageVisit) -> Response:
 def one_entry(visit: PageVisit) -> Response:
     """All the paths that one call changed."""
     place = place_of(visit)
-    change_id = visit.query.id("id")
+    change_id = visit.query.change_id("id")
     entry = entry_of(place.workspace, change_id)
     lines = lines_page(place.workspace, change_id, visit.paging(100))
     return visit.render(
@@ -59,7 +59,7 @@ def one_entry(visit: PageVisit) -> Response:
 def one_script(visit: PageVisit) -> Response:
     """The code of a script, and what it changed."""
     place = place_of(visit)
-    change_id = visit.query.id("id")
+    change_id = visit.query.change_id("id")
     code = code_of_change(place.workspace, change_id)
     if code is None:
         raise CarrelError("not_found", "No script made this change.", "Choose one under History.")
@@ -81,7 +81,7 @@ def one_script(visit: PageVisit) -> Response:
 def one_change(visit: PageVisit) -> Response:
     """What one change did to one path."""
     place = place_of(visit)
-    change_id = visit.query.id("id")
+    change_id = visit.query.change_id("id")
     alone = entry_of_one(place.workspace, change_id)
     line = alone.lines[0]
     log = place.workspace.log()
@@ -144,7 +144,7 @@ def restore_under_a_free_name(visit: PageVisit) -> Response:
 
 
 def _home_of_version(visit: PageVisit, place: CaseOrSession) -> VersionHome:
-    return find_home(place.workspace, visit.path, _version_in_query(visit), visit.query.id("change"))
+    return find_home(place.workspace, visit.path, _version_in_query(visit), visit.query.change_id("change"))
 
 
 def _version_in_query(visit: PageVisit) -> str:

@@ -92,7 +92,7 @@ def confirm(visit: PageVisit) -> Response:
 def _work_in_query(visit: PageVisit) -> WorkToUndo:
     query = visit.query
     return WorkToUndo(
-        change_id=query.id("change"),
+        change_id=query.change_id("change"),
         session_id=query.get("session") or None,
         checkpoint_id=query.get("since") or None,
         path=visit.path,
