@@ -29,6 +29,7 @@ def require_fit(settings: Settings, sizes: Sizes) -> None:
             "quota_exceeded",
             f"The export has {sizes.bytes} bytes in {sizes.files} files and {sizes.folders} folders. {refusal.detail}",
             "Ask the operator for a larger quota, or export less.",
+            **refusal.extra,
         )
     if sizes.parts[records.SESSIONS] > _RECORDS_ALLOWANCE:
         raise too_many_sessions()
@@ -94,6 +95,8 @@ def too_many_messages(settings: Settings) -> CarrelError:
         "quota_exceeded",
         f"The export's messages are past the limit of {message_limit(settings):d} bytes. Nothing was imported.",
         "Ask the operator to raise CARREL_MAX_MESSAGE_BYTES.",
+        limit=int(message_limit(settings)),
+        limit_of="message_bytes",
     )
 
 
@@ -103,4 +106,6 @@ def too_much_history(settings: Settings) -> CarrelError:
         f"The export's history is past the limit of {settings.history_bytes:d} bytes of content, or "
         f"of {records_allowance(settings)} bytes of records. Nothing was imported.",
         "Ask the operator to raise CARREL_HISTORY_BYTES, or have the history pruned before it is exported.",
+        limit=int(settings.history_bytes),
+        limit_of="history_bytes",
     )
