@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.web.test_exports import send
 from tests.web.visitor import words
 
 
@@ -17,6 +18,7 @@ def test_a_refusal_gives_its_limit_as_the_page_writes_sizes(me, user, case):
     case.agent.raw("PUT", "a.bin", content=bytes(1 << 20))
     refused = me.post(case.url, "move", picked="a.bin", folder="drafts", copy="")
     assert "may take 1.5 MB in all" in words(refused)
+    assert "may take 1 MB in all" in words(send(me, me.get(f"{case.url}/export").content))
     user("admin").ok("PATCH", limits, {"files": 1})
     assert "may be 1 file in all" in me.upload(case.url, "b.txt", b"b").json()["detail"]
 

@@ -99,7 +99,8 @@ def upload_target(visit: PageVisit) -> Response:
         write_target(jail.verbatim(), None, _upload_path(visit)) as (location, old),
     ):
         version = old.version if old else None
-        is_newer = "as_of" in visit.query and has_changed(workspace, location.path, visit.query.id("as_of"))
+        as_of = visit.query.change_id("as_of")
+        is_newer = "as_of" in visit.query and has_changed(workspace, location.path, as_of)
     return Json({"version": version, "is_newer": is_newer, "as_of": latest})
 
 
