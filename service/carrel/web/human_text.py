@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from carrel.errors import CarrelError
+from carrel.history.finish_plan import NOT_KEPT
 from carrel.results.files import Skipped
 from carrel.web.plain_words import plain
 
@@ -133,4 +134,6 @@ def not_restored(skipped: Sequence[Skipped]) -> str:
         return ""
     names = ", ".join(name_of(file["path"]) for file in skipped[:3])
     more = f" and {len(skipped) - 3:,} more" if len(skipped) > 3 else ""
-    return f" Not restored, as the content is no longer kept: {names}{more}."
+    are_all_gone = all(file["reason"] == NOT_KEPT for file in skipped)
+    cause = ", as the content is no longer kept" if are_all_gone else ""
+    return f" Not restored{cause}: {names}{more}."
