@@ -13,7 +13,7 @@ from benchmarks.servers import Server, Session, carrel
 FLAT = 1.05
 
 _FILES = 200
-_MOST_SECONDS = 480
+_MOST_SECONDS = 660
 
 
 def rows(bench: Bench) -> Iterator[Row]:

@@ -7,8 +7,8 @@ import stat
 import pytest
 
 from carrel import disk
-from carrel.workspaces import trash
 from carrel.workspaces.case_folder import copy_template
+from carrel.workspaces.folder_move import move_folder
 
 LONG_AGO_NS = 1_000_000_000 * 10**9
 
@@ -64,7 +64,7 @@ def test_a_template_gives_new_writable_files_and_keeps_its_links(source, tmp_pat
 def test_a_move_to_another_filesystem_keeps_all_but_pipes(source, tmp_path):
     expected = modes_and_times(source)
     del expected["pipe"]
-    trash.move_folder(source, tmp_path / "target")
+    move_folder(source, tmp_path / "target")
     assert modes_and_times(tmp_path / "target") == expected
     assert (tmp_path / "target/Notes/run.sh").read_text() == "text"
     assert not source.exists()
@@ -80,7 +80,7 @@ def test_every_file_and_folder_is_synced_before_the_source_is_deleted(source, tm
 
     monkeypatch.setattr(disk, "sync", note_sync)
     target = tmp_path / "target"
-    trash.move_folder(source, target)
+    move_folder(source, target)
     assert synced == {path.stat().st_ino for path in (target, *target.rglob("*")) if not path.is_symlink()}
 
 
@@ -93,7 +93,36 @@ def test_a_move_that_fails_leaves_the_source_and_no_draft(source, tmp_path, monk
     (tmp_path / "trash").mkdir()
     monkeypatch.setattr(disk, "sync", full)
     with pytest.raises(OSError, match="full") as failure:
-        trash.move_folder(source, tmp_path / "trash/target")
+        move_folder(source, tmp_path / "trash/target")
     assert failure.value.errno == errno.ENOSPC
     assert modes_and_times(source) == before
     assert os.listdir(tmp_path / "trash") == []
+
+
+@pytest.mark.parametrize("name", ["log.txt", "new.txt"])
+def test_what_another_program_writes_during_the_copy_is_kept(owner, agent, store, monkeypatch, name):
+    agent.write("log.txt", "")
+    rename, sync = os.rename, disk.sync
+
+    def refuse_the_workspace(old, new, **options):
+        if old == agent.root:
+            raise OSError(errno.EXDEV, "two filesystems")
+        rename(old, new, **options)
+
+    def write_meanwhile(fd):
+        if list(store.data.trash.glob("*/log.txt")):
+            (agent.root / name).write_text("the only copy")
+        sync(fd)
+
+    monkeypatch.setattr(os, "rename", refuse_the_workspace)
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "sync", write_meanwhile)
+        refused = owner.request("DELETE", agent.url)
+    assert refused.json()["code"] == "version_conflict"
+    assert (agent.call("read_file", path=name)["content"], os.listdir(store.data.trash)) == (
+        "the only copy",
+        [],
+    )
+
+    owner.ok("DELETE", agent.url)
+    assert [path.read_text() for path in store.data.trash.glob(f"*/{name}")] == ["the only copy"]

@@ -5,17 +5,15 @@ folder second, and restoring does the opposite. So a crash in between leaves an 
 still be restored or purged.
 """
 
-import errno
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, or_, select, update
 
-from carrel import audit, disk, disk_reserve
+from carrel import audit, disk_reserve
 from carrel.accounts.users import User
 from carrel.clock import now_ms, rfc3339
 from carrel.db.own_limits import refuse_if_on_hold
@@ -29,7 +27,7 @@ from carrel.search.passages import remove_index
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, hold_user, hold_workspace
 from carrel.workspaces.erasure import ANSWER_SECONDS, erase_files, erase_rows, scrub
-from carrel.workspaces.tree_copy import copy_tree
+from carrel.workspaces.folder_move import move_folder
 
 
 class Trashed(TrashItem):
@@ -80,11 +78,13 @@ def move_to_trash(workspace: Workspace) -> None:
         try:
             if os.path.lexists(workspace.root):
                 move_folder(Path(workspace.root), place_in_trash(store, workspace.id, workspace.root))
-        except OSError as error:
+        except (OSError, CarrelError) as error:
             if os.path.lexists(workspace.root):
                 with store.db.write() as connection:
                     _set_deleted_at(connection, workspace.id, None)
-            raise from_os_error(error) from error
+            if isinstance(error, OSError):
+                raise from_os_error(error) from error
+            raise
         with store.db.write() as connection:
             hold_workspace(connection, workspace.id)
             _delete_tokens_and_links(connection, workspace.id)
@@ -222,37 +222,6 @@ def place_in_trash(store: Store, workspace_id: str, root: str) -> Path:
     if path.parent == store.data.workspaces:
         return store.data.trash / path.name
     return store.data.trash / workspace_id  # an adopted folder's name need not be unique
-
-
-def move_folder(source: Path, target: Path) -> None:
-    """Move a folder durably. Between two filesystems it is copied, and then deleted."""
-    try:
-        os.rename(source, target)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-        _copy_to_other_filesystem(source, target)
-        shutil.rmtree(source, ignore_errors=True)
-    disk.sync_folder(target.parent)
-    disk.sync_folder(source.parent)
-
-
-def _copy_to_other_filesystem(source: Path, target: Path) -> None:
-    """The copy keeps modes, times and extended attributes, and gets its name only when it is whole."""
-    draft = target.with_name(disk.temporary_name())
-    try:
-        draft.mkdir(parents=True)
-        copy_tree(source, draft, _keep_attributes)
-        draft.rename(target)
-        disk.sync_folder(target.parent)
-    finally:
-        with suppress(OSError):
-            disk.remove_path(draft)
-
-
-def _keep_attributes(original: Path, copy: Path) -> None:
-    # A folder's original is a link only at the top, where an adopted workspace may be reached through one.
-    shutil.copystat(original, copy, follow_symlinks=not copy.is_symlink())
 
 
 def _find(store: Store, name: str, owner: User | None) -> _TrashedRow:

@@ -30,7 +30,7 @@ def copy_tree(
     """
     skipped_names = frozenset(skip_files)
     with TreeWriter(target, sync_each=True) as writer:
-        for path, entry in _entries_below(source):
+        for path, entry in entries_below(source):
             if entry.is_symlink():
                 writer.make_link(path, os.readlink(entry))
                 set_attributes(source / path, target / path)
@@ -147,7 +147,7 @@ class TreeWriter(ExitStack):
             disk.sync_later(fd)
 
 
-def _entries_below(top: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def entries_below(top: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Every entry with its relative path, each folder before what it holds.
 
     Unlike the jail's walk, this includes Carrel's hidden names, which an unfinished change may still need.
