@@ -35,7 +35,8 @@ def find_version(
             return found.state
     raise CarrelError(
         "not_found",
-        f"{quoted(path)} has no such version: it never had, or that change has been pruned.",
+        f"{quoted(path)} has no such version: it never had, or that change was pruned, "
+        "or lost when a backup was restored.",
         "file_history lists a file's versions.",
         for_programs=True,
     )

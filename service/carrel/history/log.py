@@ -108,7 +108,8 @@ def _require_all_after(workspace: Workspace, after: int) -> None:
         return
     raise CarrelError(
         "changes_missed",
-        f"The changes after {after} cannot be told: they were pruned, or history does not know that id.",
+        f"The changes after {after} cannot be told: they were pruned, a backup was restored, "
+        "or history does not know that id.",
         f"List the files again, and go on with after={last_change}.",
         for_programs=True,
         last_change=last_change,
@@ -122,7 +123,7 @@ def change_row(log: ChangeLog, change_id: int) -> ChangeRow:
     raise CarrelError(
         "not_found",
         "There is no such change.",
-        "It may have been pruned. List the history.",
+        "It may have been pruned, or lost when a backup was restored. List the history.",
         for_programs=True,
     )
 
