@@ -27,6 +27,21 @@ def test_a_deleted_files_part_of_a_batch_is_not_taken_back_from_the_next_of_its_
     assert case.agent.read("a.txt") == "old b.txt"
 
 
+def test_a_deleted_files_move_can_be_taken_back_when_another_has_its_last_name(me, case):
+    case.agent.write("a.txt", "old a.txt")
+    moved = {"action": "move", "source": "a.txt", "destination": "b.txt"}
+    case.agent.call("change_files", changes=[moved, {"action": "write", "path": "c.txt", "content": "new"}])
+    entry = me.get(link(history(me, case), "/entry"))
+    [page] = [each for each in links(entry) if "/change?" in each and "A change to b.txt" in me.reads(each)]
+    case.agent.call("delete_file", path="b.txt")
+    case.agent.write("b.txt", "another file")
+    address = link(me.get(page), "/take-back")
+    assert "bring back a.txt" in me.reads(address)
+    me.does(address, "take-back", **{**form_of(me.get(address), "take-back"), "force": "1"})
+    texts = [case.agent.read(name) for name in ("a.txt", "b.txt", "c.txt")]
+    assert texts == ["old a.txt", "another file", "new"]
+
+
 def test_the_question_names_a_file_that_has_to_stay_because_another_is_left_alone(me, case, owner):
     other = owner.session(case_id=case.id)
     other.write("brief.txt", "the original")

@@ -217,9 +217,8 @@ changes = Table(
     "changes",
     metadata,
     _part_of("workspace_id", "workspaces", primary_key=True),
-    Column(
-        "id", BigInteger, primary_key=True, autoincrement=False
-    ),  # from 1 in each workspace. Leaps at a restore
+    # It counts from 1 in each workspace, and leaps where a backup was restored.
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
     _required("batch", BigInteger),  # the id of the first change of the same call
     _required("action", Text),
     _required("path", LargeBinary),

@@ -76,7 +76,9 @@ class Undo:
 
     def only_file(self, file: TrackedFile) -> "Undo":
         """The part of this undo that concerns one file, and not another to which its name has passed since."""
-        part = self.only(file.successor.path).to_revert
+        path = file.successor.path
+        is_gone = file.successor.removal is not None
+        part = changes_at_path(self.plan.jail, self.timeline, self.to_revert.changes, path, is_gone=is_gone)
         own = [change for change in part.changes if change.file.successor is file.successor]
         names_then = {path for change in own for path in change.paths}
         meant = {file.successor}

@@ -54,13 +54,20 @@ def path_given_places(places: Mapping[TrackedFile, NameInFolder], file: TrackedF
 
 
 def changes_at_path(
-    jail: Jail, timeline: Timeline, changes: list[FileChange], path: str, *, old_name: str | None = None
+    jail: Jail,
+    timeline: Timeline,
+    changes: list[FileChange],
+    path: str,
+    *,
+    old_name: str | None = None,
+    is_gone: bool = False,
 ) -> ChangesToRevert:
     """As much of some changes as concerns the file or folder at `path`, or that would return there.
 
-    With `old_name`, also what they did under that name.
+    With `old_name`, also what they did under that name. `is_gone` says that the file which is meant was deleted at
+    `path`, whatever has that name now.
     """
-    found = state_at(jail, path)
+    found = None if is_gone else state_at(jail, path)
     before = places_before(changes)
     files = {change.file for change in changes}
     chosen = {file for file in files if _lies_at(file, path, before, is_vacant=found is None)}
