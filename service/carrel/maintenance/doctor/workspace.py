@@ -31,7 +31,8 @@ from carrel.operations.save import give_header
 from carrel.operations.text_files import decode_reversibly
 from carrel.store import Store
 from carrel.workspaces.access import Workspace, owners_workspace
-from carrel.workspaces.trash import move_folder, place_in_trash
+from carrel.workspaces.folder_move import move_folder
+from carrel.workspaces.trash import place_in_trash
 
 
 class _SpareCopy(NamedTuple):
