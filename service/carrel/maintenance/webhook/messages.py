@@ -14,6 +14,7 @@ from carrel.clock import now_ms, rfc3339
 from carrel.db.database import Database
 from carrel.db.rows import all_rows
 from carrel.db.schema import cases, changes, sessions, workspaces
+from carrel.db.workspace_labels import WITH_CASE_OR_SESSION
 from carrel.history.log import describe_change
 from carrel.jail import WHOLE
 from carrel.maintenance.webhook.positions import Position, Purge
@@ -53,17 +54,13 @@ class NextMessage(NamedTuple):
     """The last change that counts as delivered once the message is accepted."""
 
 
-_SUBJECTS = (
-    select(
-        workspaces.c.id.label("workspace_id"),
-        cases.c.id.label("case_id"),
-        workspaces.c.external_id.label("case_external_id"),
-        sessions.c.id.label("session_id"),
-        sessions.c.external_id.label("session_external_id"),
-    )
-    .select_from(workspaces.outerjoin(cases))
-    .outerjoin(sessions, (sessions.c.workspace_id == workspaces.c.id) & cases.c.id.is_(None))
-)
+_SUBJECTS = select(
+    workspaces.c.id.label("workspace_id"),
+    cases.c.id.label("case_id"),
+    workspaces.c.external_id.label("case_external_id"),
+    sessions.c.id.label("session_id"),
+    sessions.c.external_id.label("session_external_id"),
+).select_from(WITH_CASE_OR_SESSION)
 
 
 def next_message(db: Database, position: Position | Purge) -> NextMessage:
